@@ -1,0 +1,277 @@
+//! The IDs that one call gets: where they lie, and how they are rendered.
+
+use super::calendar::{Period, Span, Unit, day_number};
+use super::definition::{Definition, Kind, LOW_BITS, Snowflake};
+use super::error::{Cause, Error, Result, invalid, require};
+use super::state::{Position, State};
+use super::template::{Field, Values};
+
+/// Single snowflakes take their low bits in turn from this many values, for those who shard by them.
+const SPREAD: u64 = 16;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Request {
+    pub ids: u64,
+    /// A segment's IDs must be consecutive.
+    pub is_segment: bool,
+    pub node: Node,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Node {
+    /// The server's `node-id`, which a generator without a node field ignores.
+    Server(u64),
+    Given(u64),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Clock {
+    pub now_ms: i64,
+    /// The second after this server started or was promoted.
+    pub fresh_second_ms: i64,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Grant {
+    /// The positions before the first ID and after the last.
+    pub start: Position,
+    pub end: Position,
+    pub ids: u64,
+    pub node: u64,
+    pub time_ms: i64,
+    /// The calendar period of the positions, if they have one.
+    pub span: Span,
+    pub day: Period,
+}
+
+impl State {
+    /// The IDs that follow `cursor`. `cached_day` spares the calendar while it holds the time.
+    #[inline]
+    pub fn grant(
+        &self,
+        cursor: Position,
+        cached_day: Period,
+        request: &Request,
+        clock: Clock,
+    ) -> Result<Grant> {
+        let definition = &*self.definition;
+        let limits = definition.limits();
+        let mut grant = Grant {
+            start: cursor,
+            end: cursor,
+            ids: request.ids,
+            node: definition.node_field(request.node)?,
+            time_ms: clock.now_ms,
+            span: self.span,
+            day: cached_day,
+        };
+        if let Some(lifetime) = limits.lifetime {
+            grant.time_ms = self.time_at(clock);
+            if clock.now_ms < lifetime.start_ms || grant.time_ms >= lifetime.end_ms {
+                return Err(definition.outside_lifetime(clock.now_ms));
+            }
+        }
+        if let Kind::Snowflake(snowflake) = definition.kind() {
+            grant.place_in_ticks(definition, snowflake, request)?;
+        } else {
+            grant.start.period = self.ceiling.period;
+        }
+        // The cached day lies inside the ceiling's period, so the period can only end with it.
+        if !grant.day.span.contains(grant.time_ms) {
+            self.turn_calendar(&mut grant);
+        }
+        if !matches!(definition.kind(), Kind::Snowflake(_)) {
+            grant.place_in_period(definition, cursor)?;
+        }
+        Ok(grant)
+    }
+
+    /// The time that an ID shows when the clock reads `clock`.
+    #[inline]
+    pub fn time_at(&self, clock: Clock) -> i64 {
+        let mut time_ms = clock.now_ms.max(self.floor_ms).max(self.span.start_ms);
+        // A second line of defence for timestamps, should the ledger be lost. It lapses if the clock
+        // is set back, so that a clock that was wrong at start-up leaves no generator ahead.
+        if clock.now_ms < clock.fresh_second_ms
+            && clock.fresh_second_ms - clock.now_ms <= 1000
+            && matches!(self.definition.kind(), Kind::Timestamp(_))
+        {
+            time_ms = time_ms.max(clock.fresh_second_ms);
+        }
+        time_ms
+    }
+
+    #[cold]
+    fn turn_calendar(&self, grant: &mut Grant) {
+        let Some(unit) = self.definition.limits().reset else {
+            grant.day = self.definition.zone().period_at(Unit::Day, grant.time_ms);
+            return;
+        };
+        let period = self.period_from(unit, grant.time_ms);
+        grant.start.period = day_number(period.first_day).into();
+        grant.span = period.span;
+        grant.day = self.day_within(unit, period, grant.time_ms);
+    }
+}
+
+impl Grant {
+    #[inline]
+    fn place_in_period(&mut self, definition: &Definition, cursor: Position) -> Result<()> {
+        if self.start.period != cursor.period {
+            self.start.count = 0;
+        }
+        self.end = Position {
+            period: self.start.period,
+            count: self.start.count + self.ids,
+        };
+        if self.end.count > definition.limits().capacity {
+            return Err(self.period_is_full(definition));
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn place_in_ticks(
+        &mut self,
+        definition: &Definition,
+        snowflake: &Snowflake,
+        request: &Request,
+    ) -> Result<()> {
+        let limits = definition.limits();
+        let (cursor, capacity) = (self.start, limits.capacity);
+        require!(
+            !request.is_segment || self.ids <= capacity,
+            "a segment of a SNOWFLAKE must fit in one tick, which has {capacity} IDs"
+        );
+        if self.time_ms >= snowflake.tick_start_ms(cursor.period + 1) {
+            let spread = cursor.count & (SPREAD.min(capacity) - 1);
+            self.start = Position {
+                period: snowflake.tick_at(self.time_ms),
+                count: if self.ids == 1 { spread } else { 0 },
+            };
+        }
+        let must_fit = if request.is_segment { self.ids } else { 1 };
+        if self.start.count + must_fit > capacity {
+            self.start = Position {
+                period: self.start.period + 1,
+                count: 0,
+            };
+        }
+        let last = self.start.count + self.ids - 1;
+        self.end = Position {
+            period: self.start.period + (last >> snowflake.count_bits) as i64,
+            count: (last & (capacity - 1)) + 1,
+        };
+        if snowflake.tick_start_ms(self.end.period) >= limits.lifetime.unwrap_or_default().end_ms {
+            return Err(definition.outside_lifetime(self.time_ms));
+        }
+        self.time_ms = self.time_ms.max(snowflake.tick_start_ms(self.start.period));
+        Ok(())
+    }
+
+    #[cold]
+    fn period_is_full(&self, definition: &Definition) -> Error {
+        let limits = definition.limits();
+        let (capacity, end_ms) = (limits.capacity, self.span.end_ms);
+        let outlook = match limits.reset.and(limits.lifetime) {
+            Some(_) if self.ids > capacity => "no period has room for so many".to_owned(),
+            Some(lifetime) if end_ms < lifetime.end_ms => {
+                format!("it has room again at {}", definition.zone().rfc3339(end_ms))
+            }
+            _ => "it will never have more".to_owned(),
+        };
+        Cause::Exhausted.error(format!(
+            "the generator has {} of its {capacity} IDs left and the call needs {}; {outlook}",
+            capacity - self.start.count,
+            self.ids
+        ))
+    }
+
+    /// ID `index` of this grant as a number; for a formatted generator, its `{seq}`.
+    #[inline]
+    pub fn number(&self, definition: &Definition, index: u64) -> u64 {
+        let count = self.start.count + index;
+        match definition.kind() {
+            Kind::Sequence(sequence) => sequence.start + count * sequence.increment,
+            Kind::Timestamp(timestamp) => {
+                let seconds = (self.time_ms - timestamp.epoch_ms) as u64 / 1000;
+                seconds << LOW_BITS | self.node << (LOW_BITS - timestamp.node_bits) | (count + 1)
+            }
+            Kind::Snowflake(snowflake) => {
+                let tick = self.start.period as u64 + (count >> snowflake.count_bits);
+                let count = count & ((1 << snowflake.count_bits) - 1);
+                (tick << snowflake.node_bits | self.node) << snowflake.count_bits | count
+            }
+        }
+    }
+
+    /// Calls `each` with the text of the IDs at `indexes`. Only formatted IDs use `scratch`.
+    #[inline]
+    pub fn render(
+        &self,
+        definition: &Definition,
+        indexes: impl IntoIterator<Item = u64>,
+        scratch: &mut Vec<u8>,
+        mut each: impl FnMut(&[u8]),
+    ) {
+        let numbers = (indexes.into_iter()).map(|index| self.number(definition, index));
+        let Some(template) = definition.template() else {
+            let mut digits = itoa::Buffer::new();
+            return numbers.for_each(|number| each(digits.format(number).as_bytes()));
+        };
+        let shows_clock = [Field::Hour, Field::Minute, Field::Second].map(|f| template.has(f));
+        let second = match shows_clock {
+            [false, false, false] => 0,
+            _ => definition.zone().second_of_day(self.day.span, self.time_ms),
+        };
+        let mut values = Values::at(self.day.first_day, second);
+        values[Field::Node] = self.node;
+        for number in numbers {
+            values[Field::Seq] = number;
+            scratch.clear();
+            template.render(&values, scratch);
+            each(scratch);
+        }
+    }
+
+    pub fn text(&self, definition: &Definition, index: u64) -> Vec<u8> {
+        let mut text = Vec::new();
+        self.render(definition, [index], &mut Vec::new(), |id| text = id.into());
+        text
+    }
+}
+
+impl Definition {
+    #[inline]
+    fn node_field(&self, node: Node) -> Result<u64> {
+        match (node, self.limits().max_node) {
+            (Node::Server(node) | Node::Given(node), Some(max)) if node <= max => Ok(node),
+            (Node::Server(_) | Node::Given(0), None) => Ok(0),
+            (Node::Given(node), None) => Err(invalid!(
+                "NODE {node} does not fit: this generator's IDs have no node field"
+            )),
+            (Node::Given(node), Some(max)) => Err(invalid!(
+                "NODE {node} does not fit this generator's node field, which holds 0 to {max}"
+            )),
+            (Node::Server(node), Some(max)) => Err(invalid!(
+                "idgen.node-id {node} does not fit this generator's node field, which holds 0 to {max}"
+            )),
+        }
+    }
+
+    #[cold]
+    fn outside_lifetime(&self, now_ms: i64) -> Error {
+        let (lifetime, zone) = (self.limits().lifetime.unwrap_or_default(), self.zone());
+        if now_ms < lifetime.start_ms {
+            return Cause::Clock.error(format!(
+                "the server's clock ({}) is before this generator's EPOCH ({}): check the clock, or wait",
+                zone.rfc3339(now_ms),
+                zone.rfc3339(lifetime.start_ms)
+            ));
+        }
+        Cause::Exhausted.error(format!(
+            "the generator's time field ends at {}; it will never have more",
+            zone.rfc3339(lifetime.end_ms)
+        ))
+    }
+}
