@@ -1,0 +1,79 @@
+//! Reading arguments: options in any order and letter case, each at most once.
+
+use std::ops::RangeInclusive;
+
+use crate::core::error::{Result, invalid, quoted, require};
+use crate::core::template::parse_number;
+use crate::server::ffi::Arg;
+
+pub struct Options<'a> {
+    rest: &'a [Arg<'a>],
+    names: &'static [&'static str],
+    /// A bit for each of `names`.
+    seen: u32,
+    current: &'static str,
+}
+
+impl<'a> Options<'a> {
+    #[inline]
+    pub fn new(args: &'a [Arg<'a>], names: &'static [&'static str]) -> Self {
+        Self {
+            rest: args,
+            names,
+            seen: 0,
+            current: "",
+        }
+    }
+
+    /// The next option's name, spelled as in `names`.
+    #[inline]
+    pub fn next_name(&mut self) -> Result<Option<&'static str>> {
+        let Some(word) = self.rest.split_off_first() else {
+            return Ok(None);
+        };
+        let index = keyword("option", word.bytes(), self.names)?;
+        self.current = self.names[index];
+        require!(
+            self.seen & 1 << index == 0,
+            "{} is given twice",
+            self.current
+        );
+        self.seen |= 1 << index;
+        Ok(Some(self.current))
+    }
+
+    /// The next value of the present option.
+    pub fn value(&mut self) -> Result<&'a [u8]> {
+        let value = self.rest.split_off_first().map(|value| value.bytes());
+        value.ok_or_else(|| invalid!("{} lacks a value", self.current))
+    }
+
+    pub fn number(&mut self, range: RangeInclusive<u64>) -> Result<u64> {
+        number(self.current, self.value()?, range)
+    }
+}
+
+/// The index of `word` in `choices`.
+pub fn keyword(what: &str, word: &[u8], choices: &[&str]) -> Result<usize> {
+    (choices.iter())
+        .position(|choice| choice.as_bytes().eq_ignore_ascii_case(word))
+        .ok_or_else(|| {
+            invalid!(
+                "unknown {what} {}: use {}",
+                quoted(word),
+                choices.join(", ")
+            )
+        })
+}
+
+#[inline]
+pub fn number(what: &str, digits: &[u8], range: RangeInclusive<u64>) -> Result<u64> {
+    (parse_number(digits).filter(|number| range.contains(number))).ok_or_else(|| {
+        invalid!(
+            "{what} must be a whole number from {} to {}, not {}",
+            range.start(),
+            range.end(),
+            quoted(digits)
+        )
+    })
+}

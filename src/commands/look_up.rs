@@ -1,0 +1,61 @@
+//! IDGEN.DECODE and IDGEN.BOUNDS: from an ID to its time, and from times to IDs.
+
+use crate::core::error::Result;
+use crate::core::time_input::parse_time;
+use crate::server::Module;
+use crate::server::ffi::{Arg, Argument, Command, Ctx, KeyUse, Reply, Spec};
+
+pub struct Decode;
+
+impl Command for Decode {
+    const SPEC: Spec = Spec {
+        name: c"idgen.decode",
+        summary: c"Returns the time, node and number of an ID.",
+        complexity: c"O(1)",
+        arity: 3,
+        flags: c"readonly fast",
+        acl_categories: c"read fast",
+        key: KeyUse::Read,
+        arguments: &[Argument::KEY, Argument::string(c"id")],
+    };
+
+    fn run(module: &mut Module, ctx: Ctx, args: &[Arg]) -> Result<()> {
+        let definition = &module.read(ctx, args[0])?.record().sole()?.definition;
+        let parts = definition.decode(args[1].bytes())?;
+        let fields = [
+            (parts.time_ms)
+                .map(|time_ms| ("time", Reply::text(definition.zone().rfc3339(time_ms)))),
+            (parts.time_ms).map(|time_ms| ("unix-ms", Reply::Integer(time_ms))),
+            (parts.node).map(|node| ("node", Reply::Integer(node as i64))),
+            // Text, as IDs are, because it can be above 2^53.
+            Some(("seq", Reply::text(parts.seq))),
+        ];
+        ctx.reply(&Reply::map(fields.into_iter().flatten()));
+        Ok(())
+    }
+}
+
+pub struct Bounds;
+
+impl Command for Bounds {
+    const SPEC: Spec = Spec {
+        name: c"idgen.bounds",
+        summary: c"Returns the lowest and the highest ID that a span of time can hold.",
+        arity: 4,
+        arguments: &[
+            Argument::KEY,
+            Argument::string(c"from"),
+            Argument::string(c"to"),
+        ],
+        ..Decode::SPEC
+    };
+
+    fn run(module: &mut Module, ctx: Ctx, args: &[Arg]) -> Result<()> {
+        let definition = &module.read(ctx, args[0])?.record().sole()?.definition;
+        let from = parse_time(args[1].bytes(), definition.zone())?;
+        let to = parse_time(args[2].bytes(), definition.zone())?;
+        let bounds = definition.bounds(from.first_ms, to.last_ms)?;
+        ctx.reply(&Reply::Array(bounds.map(Reply::Bulk).into()));
+        Ok(())
+    }
+}
