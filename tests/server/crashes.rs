@@ -1,0 +1,203 @@
+//! One server that is killed or stopped, under each persistence mode.
+
+use std::fs;
+
+use crate::harness::{Issued, KINDS, Load, Server, create_every_kind};
+
+const AOF: &str = "appendonly yes";
+const PLAIN_AOF: &str = "appendonly yes\naof-use-rdb-preamble no";
+
+fn serving(config: &str) -> (Server, Issued) {
+    let (server, mut issued) = (Server::start(config), Issued::default());
+    create_every_kind(&mut server.client());
+    issued.burst(&mut server.client());
+    (server, issued)
+}
+
+#[test]
+fn kill_with_no_persistence() {
+    let (mut server, mut issued) = serving("");
+    server.crash_and_restart();
+    issued.burst(&mut server.client());
+    issued.assert_only_incr_repeats();
+}
+
+#[test]
+fn kill_with_an_old_snapshot() {
+    let (mut server, mut issued) = serving("");
+    server.client().run("SAVE");
+    (0..5).for_each(|_| issued.burst(&mut server.client()));
+    server.crash_and_restart();
+    issued.burst(&mut server.client());
+    issued.assert_only_incr_repeats();
+}
+
+#[test]
+fn kill_with_the_tail_of_the_aof_cut() {
+    for config in [AOF, PLAIN_AOF] {
+        let (mut server, mut issued) = serving(config);
+        server.client().rewrite_aof();
+        issued.burst(&mut server.client());
+        let kept_bytes = server.aof_bytes() + 7;
+        (0..5).for_each(|_| issued.burst(&mut server.client()));
+        server.kill();
+        server.cut_aof_to(kept_bytes);
+        server.launch();
+        issued.burst(&mut server.client());
+        issued.assert_only_incr_repeats();
+    }
+}
+
+#[test]
+fn kill_during_a_background_save_whose_child_lives_on() {
+    let (mut server, mut issued) = serving("rdb-key-save-delay 300000");
+    server.client().run("BGSAVE");
+    issued.burst(&mut server.client());
+    assert_eq!(server.client().info("rdb_bgsave_in_progress"), "1");
+    let children = format!("/proc/{0}/task/{0}/children", server.pid());
+    let child = fs::read_to_string(children).unwrap();
+    server.crash_and_restart();
+    issued.burst(&mut server.client());
+    issued.assert_only_incr_repeats();
+    std::process::Command::new("sh")
+        .args(["-c", &format!("kill -9 {child}")])
+        .status()
+        .unwrap();
+}
+
+#[test]
+fn repeated_kills_under_concurrent_load() {
+    for config in ["", AOF] {
+        let mut server = Server::start(config);
+        create_every_kind(&mut server.client());
+        let load = Load::default().on(&[server.port]).on(&[server.port]);
+        for _ in 0..8 {
+            load.wait_for_successes(server.port);
+            server.crash_and_restart();
+        }
+        load.wait_for_successes(server.port);
+        load.finish().assert_unique();
+    }
+}
+
+#[test]
+fn a_clean_restart_leaves_no_gap() {
+    for config in ["", "save 3600 1", AOF, PLAIN_AOF] {
+        let mut server = Server::new(config)
+            .with_clock("2026-12-25T08:00:00Z")
+            .started();
+        create_every_kind(&mut server.client());
+        for round in 0..3 {
+            let mut client = server.client();
+            for name in ["stamp", "stamp-node", "plain", "prefixed", "daily"] {
+                let ids = client.run(&format!("IDGEN.NEXT {name} COUNT 7"));
+                let first = ids.split(' ').next().unwrap();
+                let seq = &client.map(&format!("IDGEN.DECODE {name} {first}"))["seq"];
+                assert_eq!(*seq, (round * 7 + 1).to_string(), "{name} with {config:?}");
+            }
+            client.run("IDGEN.NEXT flake");
+            assert_eq!(client.map("IDGEN.INFO flake")["clock-lead-ms"], "0");
+            if round == 1 && config.contains(AOF) {
+                client.rewrite_aof();
+            }
+            // The second start issues nothing, and must pass the cursors on.
+            server.restart();
+            server.restart();
+        }
+    }
+}
+
+#[test]
+fn a_crash_after_a_clean_restart_does_not_resume_twice() {
+    let (mut server, mut issued) = serving("");
+    server.restart();
+    issued.burst(&mut server.client());
+    server.crash_and_restart();
+    issued.burst(&mut server.client());
+    issued.assert_unique();
+}
+
+#[test]
+fn a_backup_of_the_ledger_does_not_resume_below_a_newer_dataset() {
+    let mut server = Server::start(AOF);
+    server.client().run("IDGEN.CREATE a SEQUENCE RESERVE 1000");
+    server.client().run("IDGEN.NEXT a");
+    server.shut_down();
+    let backup = fs::read(server.path("idgen.ledger")).unwrap();
+    server.launch();
+    server.client().run("IDGEN.CREATE a SEQUENCE RESERVE 5");
+    assert_eq!(server.client().run("IDGEN.NEXT a"), "2");
+    server.kill();
+    fs::write(server.path("idgen.ledger"), backup).unwrap();
+    server.launch();
+    assert!(server.client().number("IDGEN.NEXT a") > 1001);
+}
+
+#[test]
+fn the_dataset_alone_carries_every_generator() {
+    for config in ["save 3600 1", AOF, PLAIN_AOF] {
+        let (mut server, mut issued) = serving(config);
+        if config == PLAIN_AOF {
+            server.client().rewrite_aof();
+        }
+        let digest = server.client().run("DEBUG DIGEST");
+        server.shut_down();
+        fs::remove_file(server.path("idgen.ledger")).unwrap();
+        server.launch();
+        assert_eq!(server.client().stat("generators"), KINDS.len() as u64);
+        assert_eq!(server.client().run("DEBUG DIGEST"), digest);
+        assert!(
+            server
+                .log()
+                .contains("is new, but the dataset already has generators")
+        );
+        issued.burst(&mut server.client());
+        issued.assert_unique();
+        assert_ne!(
+            server.client().run("DEBUG DIGEST-VALUE plain"),
+            server.client().run("DEBUG DIGEST-VALUE stamp")
+        );
+    }
+}
+
+#[test]
+fn an_old_snapshot_does_not_revive_a_dropped_generator() {
+    let mut server = Server::start("");
+    let mut client = server.client();
+    for line in [
+        "IDGEN.SEGMENT gone 500",
+        "IDGEN.NEXT reborn",
+        "SAVE",
+        "IDGEN.DROP gone",
+        "IDGEN.DROP reborn",
+    ] {
+        client.run(line);
+    }
+    client.run("IDGEN.CREATE reborn SEQUENCE RESERVE 0");
+    client.run("IDGEN.NEXT reborn");
+    server.crash_and_restart();
+    let mut client = server.client();
+    assert_eq!(client.run("EXISTS gone"), "0");
+    assert_eq!(client.run("IDGEN.SEGMENT gone 2"), "1 2");
+    assert_eq!(client.run("IDGEN.NEXT reborn"), "2");
+}
+
+#[test]
+fn replaying_an_aof_leaves_renamed_and_reused_names_as_they_were() {
+    let mut server = Server::start(AOF);
+    let mut client = server.client();
+    for line in [
+        "IDGEN.SEGMENT tmp 5",
+        "RENAME tmp a",
+        "IDGEN.DROP tmp",
+        "RPUSH tmp item",
+        "RENAME tmp list",
+        "IDGEN.NEXT tmp",
+    ] {
+        client.run(line);
+    }
+    let last = client.number("IDGEN.NEXT a");
+    server.restart();
+    assert_eq!(server.client().number("IDGEN.NEXT a"), last + 1);
+    assert_eq!(server.client().run("LRANGE list 0 -1"), "item");
+}

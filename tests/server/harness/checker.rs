@@ -1,0 +1,113 @@
+//! Records every ID that a test receives, and finds the repeated ones.
+
+use std::collections::{BTreeMap, HashSet};
+
+use super::Client;
+
+/// A generator of every kind. The fault tests run on all of them.
+pub const KINDS: [(&str, &str); 7] = [
+    ("stamp", "TIMESTAMP"),
+    ("stamp-node", "TIMESTAMP NODEBITS 4"),
+    ("plain", "SEQUENCE"),
+    ("prefixed", "SEQUENCE FORMAT {node:2}{seq:16}"),
+    (
+        "daily",
+        "SEQUENCE FORMAT ORD{yyyy}{MM}{dd}-{seq:12} RESET DAILY",
+    ),
+    ("flake", "SNOWFLAKE"),
+    ("flake-js", "SNOWFLAKE TICK 1000 BITS 32 5 16"),
+];
+
+/// The key of a plain INCR counter, which a burst uses beside the generators.
+const INCR_KEY: &str = "incr";
+
+pub fn create_every_kind(client: &mut Client) {
+    for (name, definition) in KINDS {
+        assert_eq!(
+            client.retry(&format!("IDGEN.CREATE {name} {definition}")),
+            "OK"
+        );
+    }
+}
+
+#[derive(Default)]
+pub struct Issued {
+    seen: HashSet<(String, u128)>,
+    repeats: BTreeMap<String, usize>,
+    last_in_burst: BTreeMap<String, u128>,
+}
+
+impl Issued {
+    /// Records the reply to NEXT, SEGMENT or INCR, and gives the range of its IDs.
+    pub fn record(&mut self, command: &str, reply: &str) -> (u128, u128) {
+        let name = command.split(' ').nth(1).unwrap();
+        let mut ids: Vec<_> = reply.split(' ').map(|id| position(name, id)).collect();
+        let range = (ids[0], ids[ids.len() - 1]);
+        if command.starts_with("IDGEN.SEGMENT") {
+            ids = (range.0..=range.1).collect();
+            assert_eq!(
+                command.split(' ').nth(2),
+                Some(ids.len().to_string().as_str())
+            );
+        }
+        for id in ids {
+            if !self.seen.insert((name.to_owned(), id)) {
+                *self.repeats.entry(name.to_owned()).or_default() += 1;
+            }
+        }
+        range
+    }
+
+    /// Takes single IDs, batches and segments from every kind, which must rise, and some from INCR.
+    #[track_caller]
+    pub fn burst(&mut self, client: &mut Client) {
+        for (name, _) in KINDS {
+            let commands = [
+                format!("IDGEN.NEXT {name}"),
+                format!("IDGEN.SEGMENT {name} 20"),
+                format!("IDGEN.NEXT {name} COUNT 3"),
+            ];
+            for command in commands.iter().cycle().take(12) {
+                let (first, last) = self.record(command, &client.retry(command));
+                let before = self.last_in_burst.insert(name.to_owned(), last);
+                assert!(
+                    before < Some(first),
+                    "{command} went back from {before:?} to {first}"
+                );
+            }
+        }
+        let incr = format!("INCR {INCR_KEY}");
+        for _ in 0..10 {
+            self.record(&incr, &client.run(&incr));
+        }
+    }
+
+    pub fn idgen_repeats(&self) -> usize {
+        let repeats = self.repeats.iter().filter(|(name, _)| *name != INCR_KEY);
+        repeats.map(|(_, count)| count).sum()
+    }
+
+    #[track_caller]
+    pub fn assert_unique(&self) {
+        assert!(!self.seen.is_empty());
+        assert_eq!(self.idgen_repeats(), 0, "{:?}", self.repeats);
+    }
+
+    /// For a fault that is known to break INCR: shows that it happened, and that the checker sees it.
+    #[track_caller]
+    pub fn assert_only_incr_repeats(&self) {
+        self.assert_unique();
+        assert!(self.repeats.contains_key(INCR_KEY), "INCR repeated nothing");
+    }
+}
+
+/// The digits of an ID. A timestamp is reduced to its day and count, since the seconds would hide a
+/// repeated count from all but the fastest test.
+fn position(name: &str, id: &str) -> u128 {
+    let digits: String = id.chars().filter(char::is_ascii_digit).collect();
+    let number: u128 = digits.parse().unwrap();
+    if name.starts_with("stamp") {
+        return ((number >> 32) / 86_400) << 32 | number & 0xffff_ffff;
+    }
+    number
+}

@@ -1,0 +1,188 @@
+//! A connection that takes commands as a person types them, and gives replies as text.
+
+use std::collections::HashMap;
+
+use redis::{Connection, RedisError, Value};
+
+use super::{PATIENCE, wait_until};
+
+pub struct Client(Connection);
+
+/// A reply, or an error as `CODE message`.
+type Outcome = Result<Value, String>;
+
+impl Client {
+    pub fn connect(port: u16) -> Result<Self, RedisError> {
+        let connection =
+            redis::Client::open(("127.0.0.1", port))?.get_connection_with_timeout(PATIENCE)?;
+        connection.set_read_timeout(Some(PATIENCE))?;
+        Ok(Self(connection))
+    }
+
+    /// Sends without waiting. A failure shows in [`Self::receive`].
+    pub fn send_words(&mut self, words: &[&[u8]]) {
+        let mut command = redis::Cmd::new();
+        command.arg(words);
+        let _ = self.0.send_packed_command(&command.get_packed_command());
+    }
+
+    /// Words are split at spaces, except inside double quotes.
+    pub fn send(&mut self, line: &str) {
+        let parts = line.split('"').enumerate();
+        let words = parts.flat_map(|(index, part)| match index % 2 {
+            0 => part.split_whitespace().collect(),
+            _ => vec![part],
+        });
+        self.send_words(&words.map(str::as_bytes).collect::<Vec<_>>());
+    }
+
+    pub fn receive(&mut self) -> Outcome {
+        match self.0.recv_response() {
+            Ok(error @ Value::ServerError(_)) => Err(text(&error)),
+            Ok(value) => Ok(value),
+            Err(error) => Err(format!("DISCONNECTED {error}")),
+        }
+    }
+
+    pub fn receive_text(&mut self) -> String {
+        self.receive()
+            .map_or_else(|error| error, |value| text(&value))
+    }
+
+    pub fn call(&mut self, words: &[&[u8]]) -> Outcome {
+        self.send_words(words);
+        self.receive()
+    }
+
+    pub fn try_run(&mut self, line: &str) -> Result<String, String> {
+        self.send(line);
+        self.receive().map(|value| text(&value))
+    }
+
+    #[track_caller]
+    pub fn value(&mut self, line: &str) -> Value {
+        self.send(line);
+        match self.receive() {
+            Ok(value) => value,
+            Err(error) => panic!("{line}: {error}"),
+        }
+    }
+
+    /// The reply, with the items of an array joined by spaces.
+    #[track_caller]
+    pub fn run(&mut self, line: &str) -> String {
+        text(&self.value(line))
+    }
+
+    #[track_caller]
+    pub fn number(&mut self, line: &str) -> u64 {
+        self.run(line).parse().unwrap()
+    }
+
+    #[track_caller]
+    pub fn map(&mut self, line: &str) -> HashMap<String, String> {
+        let value = self.value(line);
+        let pairs = value.as_map_iter().unwrap();
+        pairs
+            .map(|(name, value)| (text(name), text(value)))
+            .collect()
+    }
+
+    /// Asserts that the command fails with `code` and with `cause` in its message.
+    #[track_caller]
+    pub fn refuses(&mut self, line: &str, code: &str, cause: &str) {
+        match self.try_run(line) {
+            Err(error) => assert!(
+                error.starts_with(code) && error.contains(cause),
+                "{line}: {error}"
+            ),
+            Ok(reply) => panic!("{line} gave {reply}"),
+        }
+    }
+
+    /// Repeats the command for as long as the reply is TRYAGAIN.
+    #[track_caller]
+    pub fn retry(&mut self, line: &str) -> String {
+        let mut outcome = Ok(String::new());
+        wait_until(line, || {
+            outcome = self.try_run(line);
+            !outcome
+                .as_ref()
+                .is_err_and(|error| error.starts_with("TRYAGAIN"))
+        });
+        outcome.unwrap()
+    }
+
+    pub fn dump(&mut self, key: &str) -> Vec<u8> {
+        redis::from_redis_value(self.value(&format!("DUMP {key}"))).unwrap()
+    }
+
+    pub fn restore(&mut self, key: &str, payload: &[u8]) -> Outcome {
+        self.call(&[b"RESTORE", key.as_bytes(), b"0", payload, b"REPLACE"])
+    }
+
+    /// A field of INFO; empty if there is none.
+    pub fn info(&mut self, field: &str) -> String {
+        let info = self.run("INFO everything");
+        let value = info
+            .lines()
+            .find_map(|line| line.strip_prefix(field)?.strip_prefix(':'));
+        value.unwrap_or_default().to_owned()
+    }
+
+    /// A number of `INFO idgen`.
+    pub fn stat(&mut self, field: &str) -> u64 {
+        self.info(&format!("idgen_{field}")).parse().unwrap()
+    }
+
+    #[track_caller]
+    pub fn wait_for(&mut self, field: &str, value: &str) {
+        wait_until(&format!("{field} is {value}"), || self.info(field) == value);
+    }
+
+    pub fn unix_time(&mut self) -> i64 {
+        self.run("TIME").split(' ').next().unwrap().parse().unwrap()
+    }
+
+    pub fn knows_command(&mut self, name: &str) -> bool {
+        self.run(&format!("COMMAND INFO {name}")) != "nil"
+    }
+
+    pub fn rewrite_aof(&mut self) {
+        self.run("BGREWRITEAOF");
+        self.wait_for_aof();
+    }
+
+    pub fn wait_for_aof(&mut self) {
+        self.wait_for("aof_rewrite_scheduled", "0");
+        self.wait_for("aof_rewrite_in_progress", "0");
+        assert_eq!(self.info("aof_last_bgrewrite_status"), "ok");
+    }
+
+    /// Makes this server a replica of the one at `port`, and waits for the sync.
+    pub fn follow(&mut self, port: u16) {
+        self.run(&format!("REPLICAOF 127.0.0.1 {port}"));
+        self.wait_for("master_link_status", "up");
+    }
+
+    /// Waits until one replica has applied all that this primary has written.
+    pub fn wait_for_replica(&mut self) {
+        self.run("INCR replica-marker");
+        wait_until("a replica has caught up", || self.run("WAIT 1 100") != "0");
+    }
+}
+
+fn text(value: &Value) -> String {
+    match value {
+        Value::Nil => "nil".into(),
+        Value::Okay => "OK".into(),
+        Value::Int(number) => number.to_string(),
+        Value::BulkString(bytes) => String::from_utf8_lossy(bytes).into_owned(),
+        Value::SimpleString(text) | Value::VerbatimString { text, .. } => text.clone(),
+        Value::Array(items) => items.iter().map(text).collect::<Vec<_>>().join(" "),
+        Value::ServerError(error) => {
+            format!("{} {}", error.code(), error.details().unwrap_or_default())
+        }
+        other => format!("{other:?}"),
+    }
+}

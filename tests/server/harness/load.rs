@@ -1,0 +1,139 @@
+//! Clients that issue from every kind throughout a fault, and record every reply.
+
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
+
+use super::{Client, Issued, KINDS, PATIENCE, wait_until};
+
+/// The errors that a fault may cause. Any other fails the test.
+const EXPECTED: [&str; 9] = [
+    "TRYAGAIN",
+    "DISCONNECTED",
+    "READONLY",
+    "UNBLOCKED",
+    "LOADING",
+    "CLUSTERDOWN",
+    "MOVED",
+    "ASK",
+    "REDIRECT",
+];
+const LEAST_SUCCESSES: usize = 200;
+
+#[derive(Default)]
+struct Shared {
+    is_over: AtomicBool,
+    issued: Mutex<Issued>,
+    successes_by_port: Mutex<HashMap<u16, usize>>,
+}
+
+#[derive(Default)]
+pub struct Load {
+    shared: Arc<Shared>,
+    clients: Vec<JoinHandle<()>>,
+}
+
+impl Load {
+    /// Adds two clients, which follow redirections and try the next of `ports` after an error.
+    pub fn on(mut self, ports: &[u16]) -> Self {
+        for seed in 0..2 {
+            let (shared, ports) = (self.shared.clone(), ports.to_vec());
+            self.clients
+                .push(thread::spawn(move || issue(&shared, &ports, seed)));
+        }
+        self
+    }
+
+    /// Waits until the server at `port` has given enough further replies.
+    #[track_caller]
+    pub fn wait_for_successes(&self, port: u16) {
+        let successes = || {
+            *self
+                .shared
+                .successes_by_port
+                .lock()
+                .unwrap()
+                .entry(port)
+                .or_default()
+        };
+        let target = successes() + LEAST_SUCCESSES;
+        wait_until(&format!("port {port} serves"), || {
+            assert!(
+                !self.clients.iter().any(JoinHandle::is_finished),
+                "a client has failed"
+            );
+            successes() >= target
+        });
+    }
+
+    pub fn finish(mut self) -> Issued {
+        self.shared.is_over.store(true, Ordering::Relaxed);
+        self.clients
+            .drain(..)
+            .for_each(|client| client.join().unwrap());
+        std::mem::take(&mut self.shared.issued.lock().unwrap())
+    }
+}
+
+impl Drop for Load {
+    fn drop(&mut self) {
+        self.shared.is_over.store(true, Ordering::Relaxed);
+    }
+}
+
+fn issue(shared: &Shared, ports: &[u16], seed: u64) {
+    let mut random = fastrand::Rng::with_seed(seed);
+    let mut clients = HashMap::new();
+    let (mut port, mut is_asking) = (ports[0], false);
+    let (mut command, deadline) = (None, Instant::now() + 3 * PATIENCE);
+    while !shared.is_over.load(Ordering::Relaxed) && Instant::now() < deadline {
+        // Leaves the servers some of a small machine.
+        thread::sleep(Duration::from_micros(200));
+        let line = command.get_or_insert_with(|| {
+            match (KINDS[random.usize(..KINDS.len())].0, random.bool()) {
+                (name, true) => format!("IDGEN.NEXT {name}"),
+                (name, false) => format!("IDGEN.SEGMENT {name} {}", random.u32(1..8)),
+            }
+        });
+        let mut client = clients.remove(&port).or_else(|| Client::connect(port).ok());
+        let outcome = client
+            .as_mut()
+            .map_or(Err("DISCONNECTED".into()), |client| {
+                if std::mem::take(&mut is_asking) {
+                    client.try_run("ASKING")?;
+                }
+                client.try_run(line)
+            });
+        let error = match outcome {
+            Ok(reply) => {
+                shared.issued.lock().unwrap().record(line, &reply);
+                *shared
+                    .successes_by_port
+                    .lock()
+                    .unwrap()
+                    .entry(port)
+                    .or_default() += 1;
+                clients.extend(client.map(|client| (port, client)));
+                command = None;
+                continue;
+            }
+            Err(error) => error,
+        };
+        let code = error.split(' ').next().unwrap();
+        assert!(EXPECTED.contains(&code), "{line}: {error}");
+        if !matches!(code, "DISCONNECTED" | "UNBLOCKED") {
+            clients.extend(client.map(|client| (port, client)));
+        }
+        if let "MOVED" | "ASK" = code {
+            (port, is_asking) = (
+                error.rsplit(':').next().unwrap().parse().unwrap(),
+                code == "ASK",
+            );
+        } else {
+            (port, command) = (ports[random.usize(..ports.len())], None);
+            thread::sleep(Duration::from_millis(2));
+        }
+    }
+}

@@ -1,0 +1,35 @@
+mod checker;
+mod client;
+mod load;
+mod pair;
+mod proxy;
+mod server;
+
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+pub use checker::{Issued, KINDS, create_every_kind};
+pub use client::Client;
+pub use load::Load;
+pub use pair::Pair;
+pub use proxy::Proxy;
+pub use server::{Server, module_path, program};
+
+/// Only a bound on a test that has failed: nothing is timed.
+pub const PATIENCE: Duration = Duration::from_secs(60);
+
+#[track_caller]
+pub fn wait_until(what: &str, mut is_true: impl FnMut() -> bool) {
+    let deadline = Instant::now() + PATIENCE;
+    while !is_true() {
+        assert!(Instant::now() < deadline, "gave up waiting until {what}");
+        sleep(Duration::from_millis(5));
+    }
+}
+
+/// Unix seconds of an RFC 3339 time.
+pub fn unix(time: &str) -> i64 {
+    chrono::DateTime::parse_from_rfc3339(time)
+        .unwrap()
+        .timestamp()
+}

@@ -1,0 +1,87 @@
+//! A loopback link that a test can stall or cut, as a network does.
+
+use std::io::{Read, Write};
+use std::net::{Shutdown, TcpListener, TcpStream};
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::{Arc, Mutex};
+use std::thread;
+use std::time::Duration;
+
+#[derive(Default)]
+struct Link {
+    is_stalled: AtomicBool,
+    is_closed: AtomicBool,
+    streams: Mutex<Vec<TcpStream>>,
+}
+
+pub struct Proxy {
+    pub port: u16,
+    link: Arc<Link>,
+}
+
+impl Proxy {
+    pub fn to(target: u16) -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let proxy = Self {
+            port: listener.local_addr().unwrap().port(),
+            link: Arc::default(),
+        };
+        let link = proxy.link.clone();
+        thread::spawn(move || {
+            for near in listener
+                .incoming()
+                .flatten()
+                .take_while(|_| !link.is_closed.load(SeqCst))
+            {
+                let Ok(far) = TcpStream::connect(("127.0.0.1", target)) else {
+                    continue;
+                };
+                for (from, to) in [(&near, &far), (&far, &near)] {
+                    let (from, to, link) = (
+                        from.try_clone().unwrap(),
+                        to.try_clone().unwrap(),
+                        link.clone(),
+                    );
+                    to.set_nodelay(true).unwrap();
+                    link.streams.lock().unwrap().push(from.try_clone().unwrap());
+                    thread::spawn(move || forward(from, to, &link));
+                }
+            }
+        });
+        proxy
+    }
+
+    /// Nothing gets through, and neither end is told.
+    pub fn stall(&self) {
+        self.link.is_stalled.store(true, SeqCst);
+    }
+
+    pub fn resume(&self) {
+        self.link.is_stalled.store(false, SeqCst);
+    }
+}
+
+impl Drop for Proxy {
+    fn drop(&mut self) {
+        self.link.is_closed.store(true, SeqCst);
+        for stream in self.link.streams.lock().unwrap().drain(..) {
+            let _ = stream.shutdown(Shutdown::Both);
+        }
+        self.resume();
+        // Lets the listening thread see that it is closed.
+        let _ = TcpStream::connect(("127.0.0.1", self.port));
+    }
+}
+
+fn forward(mut from: TcpStream, mut to: TcpStream, link: &Link) {
+    let mut buffer = [0; 16 << 10];
+    while let Ok(length @ 1..) = from.read(&mut buffer) {
+        while link.is_stalled.load(SeqCst) {
+            thread::sleep(Duration::from_millis(2));
+        }
+        if to.write_all(&buffer[..length]).is_err() {
+            break;
+        }
+    }
+    let _ = to.shutdown(Shutdown::Both);
+}

@@ -1,0 +1,294 @@
+//! A server process with its own port and directory.
+
+use std::net::TcpListener;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::SystemTime;
+use std::{env, fs, thread};
+
+use tempfile::TempDir;
+
+use super::{Client, unix, wait_until};
+
+/// Cargo builds no cdylib for integration tests, so they ask for one.
+static BUILD_DIR: LazyLock<PathBuf> = LazyLock::new(|| {
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.args(["build", "--quiet", "--lib", "--examples"]);
+    // Build scripts watch these, and would run again for the test's own values.
+    for (name, _) in env::vars()
+        .filter(|(name, _)| name.starts_with("CARGO_PKG") || name.starts_with("CARGO_MANIFEST"))
+    {
+        cargo.env_remove(name);
+    }
+    assert!(cargo.status().unwrap().success());
+    Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("debug")
+});
+
+pub fn module_path() -> PathBuf {
+    let built = || BUILD_DIR.join(format!("libidgen{}", env::consts::DLL_SUFFIX));
+    env::var_os("IDGEN_MODULE").map_or_else(built, |path| fs::canonicalize(path).unwrap())
+}
+
+fn server_program() -> PathBuf {
+    env::var_os("REDIS_SERVER").map_or("redis-server".into(), PathBuf::from)
+}
+
+/// A program that comes with the server under test, such as `redis-cli`.
+pub fn program(name: &str) -> PathBuf {
+    server_program().with_file_name(name)
+}
+
+/// Below the ephemeral range, so that no client takes the port while its server restarts.
+fn free_port() -> u16 {
+    static NEXT: AtomicU32 = AtomicU32::new(0);
+    let candidate =
+        |_| 10_000 + (std::process::id() * 997 + NEXT.fetch_add(1, Ordering::Relaxed)) % 20_000;
+    let mut ports = (0..20_000).map(candidate).map(|port| port as u16);
+    ports
+        .find(|&port| TcpListener::bind(("127.0.0.1", port)).is_ok())
+        .expect("a free port")
+}
+
+fn system_library(name: &str) -> String {
+    let multiarch = format!("/usr/lib/{}-linux-gnu", env::consts::ARCH);
+    let mut paths = [&multiarch, "/usr/lib64", "/usr/lib"]
+        .map(|dir| format!("{dir}/{name}"))
+        .into_iter();
+    paths
+        .find(|path| Path::new(path).exists())
+        .unwrap_or_else(|| panic!("{name} is missing: run `make test`"))
+}
+
+pub struct Server {
+    pub port: u16,
+    pub dir: TempDir,
+    /// Lines of redis.conf, read at each start.
+    pub config: String,
+    /// The module's load arguments; `None` starts without the module.
+    pub module_args: Option<String>,
+    is_sentinel: bool,
+    preload: Vec<String>,
+    process: Option<Child>,
+}
+
+impl Server {
+    /// Not yet started. Without `config` it has no persistence.
+    pub fn new(config: &str) -> Self {
+        Self {
+            port: free_port(),
+            dir: TempDir::new().unwrap(),
+            config: format!(
+                "save ''\nenable-debug-command yes\nenable-module-command yes\nrepl-diskless-sync-delay 0\n{config}\n"
+            ),
+            module_args: Some(String::new()),
+            is_sentinel: false,
+            preload: Vec::new(),
+            process: None,
+        }
+    }
+
+    pub fn start(config: &str) -> Self {
+        Self::new(config).started()
+    }
+
+    pub fn sentinel(config: &str) -> Self {
+        let mut sentinel = Self::new("").without_module();
+        (sentinel.config, sentinel.is_sentinel) = (config.to_owned(), true);
+        sentinel.started()
+    }
+
+    pub fn cluster_node(config: &str) -> Self {
+        Self::start(&format!(
+            "cluster-enabled yes\ncluster-port {}\n{config}",
+            free_port()
+        ))
+    }
+
+    pub fn without_module(mut self) -> Self {
+        self.module_args = None;
+        self
+    }
+
+    /// Gives the server a wall clock that starts at `time` and that [`Self::set_clock`] can step.
+    pub fn with_clock(mut self, time: &str) -> Self {
+        // Without libc in the list, Debian's Redis 7.0 hangs.
+        self.preload
+            .extend(["faketime/libfaketimeMT.so.1", "libc.so.6"].map(system_library));
+        self.set_clock(time);
+        self
+    }
+
+    /// Gives the ledger a disk that [`Self::set_disk`] can break.
+    pub fn with_faulty_disk(mut self) -> Self {
+        let shim = BUILD_DIR.join("examples/libfaulty_disk.so");
+        self.preload.insert(0, shim.display().to_string());
+        self
+    }
+
+    pub fn started(mut self) -> Self {
+        self.launch();
+        self
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.dir.path().join(name)
+    }
+
+    pub fn log(&self) -> String {
+        String::from_utf8_lossy(&fs::read(self.path("log")).unwrap_or_default()).into_owned()
+    }
+
+    pub fn client(&self) -> Client {
+        Client::connect(self.port).unwrap()
+    }
+
+    pub fn launch(&mut self) {
+        assert!(self.try_launch(), "the server did not start");
+    }
+
+    /// `false` if the server exits instead of serving.
+    pub fn try_launch(&mut self) -> bool {
+        assert!(self.process.is_none());
+        let module = (self.module_args.as_ref()).map_or(String::new(), |args| {
+            format!("loadmodule {} {args}\n", module_path().display())
+        });
+        let config = format!(
+            "{module}{}\nport {}\nbind 127.0.0.1\nlogfile log\n",
+            self.config, self.port
+        );
+        fs::write(self.path("redis.conf"), config).unwrap();
+        self.try_launch_on_own_config()
+    }
+
+    /// Starts on redis.conf as the server or the test has left it.
+    pub fn try_launch_on_own_config(&mut self) -> bool {
+        let mut command = Command::new(server_program());
+        command
+            .arg(self.path("redis.conf"))
+            .current_dir(&self.dir)
+            .stdout(Stdio::null());
+        command.args(self.is_sentinel.then_some("--sentinel"));
+        command.stderr(
+            fs::File::options()
+                .append(true)
+                .create(true)
+                .open(self.path("log"))
+                .unwrap(),
+        );
+        command
+            .env("LD_PRELOAD", self.preload.join(" "))
+            .env("FAULTY_DISK", self.path("disk"));
+        command.env("FAKETIME_TIMESTAMP_FILE", self.path("clock"));
+        command
+            .env("FAKETIME_NO_CACHE", "1")
+            .env("DONT_FAKE_MONOTONIC", "1");
+        let mut process = command
+            .spawn()
+            .expect("no server: run `make test`, or set REDIS_SERVER");
+        let mut has_exited = false;
+        let is_serving =
+            || Client::connect(self.port).is_ok_and(|mut client| client.try_run("PING").is_ok());
+        wait_until("the server starts or exits", || {
+            has_exited = process.try_wait().unwrap().is_some();
+            has_exited || is_serving()
+        });
+        self.process = (!has_exited).then_some(process);
+        !has_exited
+    }
+
+    /// kill -9.
+    pub fn kill(&mut self) {
+        if let Some(mut process) = self.process.take() {
+            process.kill().unwrap();
+            process.wait().unwrap();
+        }
+    }
+
+    pub fn shut_down(&mut self) {
+        assert!(self.client().try_run("SHUTDOWN").is_err());
+        let mut process = self.process.take().unwrap();
+        wait_until("the server exits", || process.try_wait().unwrap().is_some());
+        assert!(process.wait().unwrap().success());
+    }
+
+    pub fn crash_and_restart(&mut self) {
+        self.kill();
+        self.launch();
+    }
+
+    pub fn restart(&mut self) {
+        self.shut_down();
+        self.launch();
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.process.as_ref().unwrap().id()
+    }
+
+    pub fn set_clock(&self, time: &str) {
+        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs_f64();
+        self.replace_file("clock", &format!("{:+.3}", unix(time) as f64 - now + 0.002));
+        if self.process.is_some() {
+            let mut client = self.client();
+            wait_until("the server sees its clock", || {
+                (0..3).contains(&(client.unix_time() - unix(time)))
+            });
+        }
+    }
+
+    /// `hang`, `fail`, `full`, or anything else for a healthy disk.
+    pub fn set_disk(&self, fault: &str) {
+        self.replace_file("disk", fault);
+    }
+
+    /// Models a power loss, since kill -9 alone loses nothing that was written.
+    pub fn cut_aof_to(&self, bytes: u64) {
+        fs::File::options()
+            .write(true)
+            .open(self.aof_tail())
+            .unwrap()
+            .set_len(bytes)
+            .unwrap();
+    }
+
+    pub fn aof_bytes(&self) -> u64 {
+        fs::metadata(self.aof_tail()).unwrap().len()
+    }
+
+    fn aof_tail(&self) -> PathBuf {
+        let files = fs::read_dir(self.path("appendonlydir"))
+            .unwrap()
+            .map(|file| file.unwrap().path());
+        files
+            .filter(|path| path.to_string_lossy().ends_with("incr.aof"))
+            .max()
+            .unwrap()
+    }
+
+    fn replace_file(&self, name: &str, text: &str) {
+        fs::write(self.path("next"), text).unwrap();
+        fs::rename(self.path("next"), self.path(name)).unwrap();
+    }
+}
+
+impl Drop for Server {
+    /// Every test also checks that its servers neither crashed nor logged a fault of the module.
+    fn drop(&mut self) {
+        self.kill();
+        let log = self.log();
+        if thread::panicking() {
+            let lines: Vec<_> = log.lines().collect();
+            eprintln!(
+                "--- port {}\n{}",
+                self.port,
+                lines[lines.len().saturating_sub(60)..].join("\n")
+            );
+            return;
+        }
+        for sign in ["BUG REPORT", "internal error", "== CRITICAL =="] {
+            assert!(!log.contains(sign), "{log}");
+        }
+    }
+}

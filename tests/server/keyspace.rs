@@ -1,0 +1,169 @@
+//! Keys that are removed, moved, copied or replaced behind the module's back.
+
+use crate::harness::{Client, Issued, KINDS, Server, create_every_kind, wait_until};
+
+fn names() -> impl Iterator<Item = &'static str> {
+    KINDS.iter().map(|kind| kind.0).chain(["incr"])
+}
+
+fn on_each(client: &mut Client, command: impl Fn(&str) -> String) {
+    names().for_each(|name| _ = client.run(&command(name)));
+}
+
+/// Issues before and after `fault`, which must be one that makes INCR repeat.
+fn survives(config: &str, fault: impl Fn(&mut Client, &mut Issued)) {
+    let server = Server::start(config);
+    let (mut client, mut issued) = (server.client(), Issued::default());
+    create_every_kind(&mut client);
+    issued.burst(&mut client);
+    fault(&mut client, &mut issued);
+    issued.burst(&mut client);
+    issued.assert_only_incr_repeats();
+    assert!(names().all(|name| client.run(&format!("EXISTS {name}")) == "1"));
+}
+
+#[test]
+fn del_and_unlink() {
+    survives("", |client, _| {
+        on_each(client, |name| format!("DEL {name}"))
+    });
+    survives("", |client, _| {
+        on_each(client, |name| format!("UNLINK {name}"))
+    });
+}
+
+#[test]
+fn flushall() {
+    survives("", |client, _| _ = client.run("FLUSHALL"));
+    survives("", |client, _| _ = client.run("FLUSHALL ASYNC"));
+}
+
+#[test]
+fn expiry() {
+    survives("", |client, _| {
+        on_each(client, |name| format!("PEXPIRE {name} 1"));
+        wait_until("the keys expire", || client.run("DBSIZE") == "0");
+    });
+}
+
+#[test]
+fn eviction() {
+    survives("maxmemory-policy allkeys-lru", |client, _| {
+        client.run("CONFIG SET maxmemory 1");
+        wait_until("the keys are evicted", || client.run("DBSIZE") == "0");
+        client.run("CONFIG SET maxmemory 0");
+    });
+}
+
+#[test]
+fn swapdb_with_a_database_that_is_behind() {
+    survives("", |client, issued| {
+        on_each(client, |name| format!("COPY {name} {name} DB 1"));
+        (0..5).for_each(|_| issued.burst(client));
+        client.run("SWAPDB 0 1");
+    });
+}
+
+#[test]
+fn rename_away_and_move_away() {
+    survives("", |client, _| {
+        on_each(client, |name| format!("RENAME {name} old-{name}"))
+    });
+    survives("", |client, _| {
+        on_each(client, |name| format!("MOVE {name} 1"))
+    });
+}
+
+#[test]
+fn restore_of_an_old_dump() {
+    survives("", |client, issued| {
+        let dumps: Vec<_> = names().map(|name| (name, client.dump(name))).collect();
+        (0..5).for_each(|_| issued.burst(client));
+        dumps
+            .iter()
+            .for_each(|(name, dump)| _ = client.restore(name, dump).unwrap());
+    });
+}
+
+#[test]
+fn a_missing_key_costs_no_id_and_a_reload_no_gap() {
+    let server = Server::start("");
+    let mut client = server.client();
+    client.run("IDGEN.SEGMENT a 5");
+    client.run("DEL a");
+    assert_eq!(client.map("IDGEN.INFO a")["last"], "5");
+    assert_eq!(client.run("EXISTS a"), "0");
+    assert_eq!(client.run("IDGEN.NEXT a"), "6");
+    client.run("DEBUG RELOAD");
+    assert_eq!(client.run("IDGEN.NEXT a"), "7");
+}
+
+#[test]
+fn a_moved_value_seeds_a_separate_name() {
+    let server = Server::start("");
+    let mut client = server.client();
+    client.run("IDGEN.CREATE a SEQUENCE RESERVE 0 INCREMENT 10");
+    assert_eq!(client.run("IDGEN.SEGMENT a 3"), "1 21");
+    let dump = client.dump("a");
+    client.restore("restored", &dump).unwrap();
+    client.run("COPY a copied");
+    client.run("RENAME a renamed");
+    for name in ["a", "restored", "copied", "renamed"] {
+        assert_eq!(client.run(&format!("IDGEN.NEXT {name}")), "31");
+    }
+    client.run("IDGEN.DROP a");
+    assert_eq!(client.run("IDGEN.NEXT renamed"), "41");
+    client.run("SWAPDB 0 1");
+    client.run("SELECT 1");
+    assert_eq!(client.run("IDGEN.NEXT renamed"), "51");
+}
+
+#[test]
+fn a_drop_under_one_name_does_not_reach_its_copy() {
+    let server = Server::start("");
+    let mut client = server.client();
+    for line in [
+        "IDGEN.SEGMENT a 1",
+        "COPY a b",
+        "IDGEN.SEGMENT b 900",
+        "IDGEN.DROP a",
+        "IDGEN.SEGMENT a 1",
+    ] {
+        client.run(line);
+    }
+    let dump = client.dump("a");
+    client.restore("b", &dump).unwrap();
+    client.run("COPY a b REPLACE");
+    assert!(client.number("IDGEN.NEXT b") > 900);
+}
+
+#[test]
+fn restore_brings_back_a_dropped_generator_for_good() {
+    let mut server = Server::start("appendonly yes");
+    let mut client = server.client();
+    client.run("IDGEN.SEGMENT a 500");
+    let dump = client.dump("a");
+    client.run("IDGEN.DROP a");
+    let kept_bytes = server.aof_bytes();
+    client.restore("a", &dump).unwrap();
+    let last = client.number("IDGEN.NEXT a");
+    assert!(last > 500);
+    server.kill();
+    server.cut_aof_to(kept_bytes);
+    server.launch();
+    assert!((last + 1..10_000).contains(&server.client().number("IDGEN.NEXT a")));
+}
+
+#[test]
+fn memory_usage_grows_with_what_is_kept() {
+    let server = Server::new("").with_clock("2026-12-01T08:00:00Z").started();
+    let mut client = server.client();
+    client.run("IDGEN.NEXT a");
+    let one_day = client.number("MEMORY USAGE a");
+    for day in 2..=9 {
+        server.set_clock(&format!("2026-12-0{day}T08:00:00Z"));
+        client.run("IDGEN.NEXT a");
+    }
+    assert!((250..500).contains(&one_day), "{one_day}");
+    assert_eq!(client.number("MEMORY USAGE a"), one_day + 8 * 16);
+}

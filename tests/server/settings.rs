@@ -1,0 +1,144 @@
+//! Loading the module, and its settings.
+
+use std::fs;
+
+use crate::harness::{Server, module_path};
+
+#[test]
+fn module_load_takes_arguments_and_unload_is_refused() {
+    let server = Server::new("").without_module().started();
+    let (mut client, load) = (
+        server.client(),
+        format!("MODULE LOAD {}", module_path().display()),
+    );
+    client.run(&format!(
+        "{load} NODE-ID 7 idgen.timeout-ms 5000 ledger-file ids.ledger auto-create NO"
+    ));
+    let settings = client.map("CONFIG GET idgen.*");
+    let expected = [
+        ("node-id", "7"),
+        ("timeout-ms", "5000"),
+        ("ledger-file", "ids.ledger"),
+        ("auto-create", "no"),
+        ("min-replicas", "0"),
+    ];
+    assert_eq!(
+        settings,
+        expected
+            .map(|(name, value)| (format!("idgen.{name}"), value.into()))
+            .into()
+    );
+    assert!(server.path("ids.ledger").exists());
+    client.refuses("MODULE UNLOAD idgen", "ERR", "data types");
+    client.refuses(&load, "ERR", "loading");
+    client.run("IDGEN.CREATE a SEQUENCE FORMAT {node}_{seq}");
+    assert_eq!(client.run("IDGEN.NEXT a"), "7_1");
+}
+
+#[test]
+fn a_bad_load_argument_fails_the_load_with_its_name() {
+    let server = Server::new("").without_module().started();
+    let mut client = server.client();
+    for (args, message) in [
+        ("min-replica 1", "unknown setting 'min-replica'"),
+        ("node-id", "'node-id' needs a value"),
+        ("timeout-ms 0", "'timeout-ms' must be 1 to 3600000, not '0'"),
+        (
+            "auto-create %s%n",
+            "'auto-create' must be yes or no, not '%s%n'",
+        ),
+        ("ledger-file \"\"", "ledger-file must not be empty"),
+    ] {
+        client.refuses(
+            &format!("MODULE LOAD {} {args}", module_path().display()),
+            "ERR",
+            "loading",
+        );
+        assert!(server.log().contains(message), "{args}");
+    }
+    client.run("SET a b");
+    client.run("RENAME a c");
+    client.run("DEBUG RELOAD");
+    assert!(!server.path("idgen.ledger").exists());
+}
+
+#[test]
+fn a_bad_line_in_the_configuration_fails_the_start() {
+    for (line, message) in [
+        ("idgen.min-replicas -1", "min-replicas"),
+        ("idgen.auto-create maybe", "auto-create"),
+        ("idgen.nodeid 1", "onfiguration"),
+    ] {
+        let mut server = Server::new(line);
+        assert!(!server.try_launch(), "{line}");
+        assert!(server.log().contains(message), "{line}");
+    }
+}
+
+#[test]
+fn the_server_survives_loadex_with_an_unknown_setting() {
+    let server = Server::new("").without_module().started();
+    let mut client = server.client();
+    client.refuses(
+        &format!(
+            "MODULE LOADEX {} CONFIG idgen.nodeid 1",
+            module_path().display()
+        ),
+        "ERR",
+        "loading",
+    );
+    for line in ["SET a b", "RENAME a c", "DEBUG RELOAD", "INFO everything"] {
+        client.run(line);
+    }
+    assert_eq!(client.run("GET c"), "b");
+}
+
+#[test]
+fn config_set_applies_and_rewrite_keeps() {
+    let mut server = Server::new("idgen.timeout-ms 2000");
+    server.module_args = Some("node-id 3 timeout-ms 4000".into());
+    server.launch();
+    let mut client = server.client();
+    assert_eq!(
+        client.run("CONFIG GET idgen.timeout-ms"),
+        "idgen.timeout-ms 2000"
+    );
+    client.refuses("CONFIG SET idgen.ledger-file other", "ERR", "immutable");
+    client.refuses("CONFIG SET idgen.min-replicas -1", "ERR", "between");
+    client.run("IDGEN.CREATE a SEQUENCE FORMAT {node:1}-{seq}");
+    assert_eq!(client.run("IDGEN.NEXT a"), "3-1");
+    client.run("CONFIG SET idgen.node-id 10");
+    client.refuses("IDGEN.NEXT a", "ERR", "idgen.node-id 10 does not fit");
+    assert_eq!(client.run("IDGEN.SEGMENT no-node-field 2"), "1 2");
+    client.run("CONFIG SET idgen.node-id 0 idgen.auto-create no");
+    client.run("CONFIG REWRITE");
+    server.shut_down();
+    assert!(server.try_launch_on_own_config());
+    let mut client = server.client();
+    assert_eq!(client.run("IDGEN.NEXT a"), "0-2");
+    client.refuses("IDGEN.NEXT unknown", "ERR", "auto-create is off");
+    client.refuses("IDGEN.SEGMENT unknown 5", "ERR", "auto-create is off");
+}
+
+#[test]
+fn the_example_configuration_loads() {
+    let example = include_str!("../../redis.conf.example");
+    let example = example.replace(
+        "/usr/local/lib/redis/modules/libidgen.so",
+        module_path().to_str().unwrap(),
+    );
+    let mut server = Server::new("");
+    fs::write(
+        server.path("redis.conf"),
+        format!("{example}\nport {}\nlogfile log\n", server.port),
+    )
+    .unwrap();
+    assert!(server.try_launch_on_own_config());
+    assert_eq!(server.client().run("IDGEN.SEGMENT a 2"), "1 2");
+    for name in server.client().map("CONFIG GET idgen.*").keys() {
+        assert!(
+            example.contains(&format!("\n{name} ")),
+            "{name} is not in the example"
+        );
+    }
+}

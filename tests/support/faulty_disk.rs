@@ -1,0 +1,46 @@
+//! Preloaded into a server, this gives its ledger the fault that the file `$FAULTY_DISK` names:
+//! `hang` (a sync waits until the fault ends), `fail` (a sync gives EIO) or `full` (a write gives ENOSPC).
+#![allow(unsafe_code)]
+
+use std::ffi::{c_int, c_void};
+use std::time::Duration;
+use std::{env, fs, thread};
+
+fn has_fault(fd: c_int, fault: &str) -> bool {
+    let path = fs::read_link(format!("/proc/self/fd/{fd}")).unwrap_or_default();
+    let control = env::var("FAULTY_DISK").unwrap_or_default();
+    path.to_string_lossy().contains(".ledger")
+        && fs::read_to_string(control).is_ok_and(|now| now == fault)
+}
+
+fn fail_with(errno: c_int) -> c_int {
+    // SAFETY: the pointer is this thread's errno.
+    unsafe { *libc::__errno_location() = errno };
+    -1
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn fdatasync(fd: c_int) -> c_int {
+    while has_fault(fd, "hang") {
+        thread::sleep(Duration::from_millis(2));
+    }
+    if has_fault(fd, "fail") {
+        return fail_with(libc::EIO);
+    }
+    // SAFETY: the call takes only a descriptor.
+    unsafe { libc::syscall(libc::SYS_fdatasync, fd) as c_int }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn pwrite64(
+    fd: c_int,
+    bytes: *const c_void,
+    length: usize,
+    offset: i64,
+) -> isize {
+    if has_fault(fd, "full") {
+        return fail_with(libc::ENOSPC) as isize;
+    }
+    // SAFETY: these are the caller's arguments, passed on unchanged.
+    unsafe { libc::syscall(libc::SYS_pwrite64, fd, bytes, length, offset) as isize }
+}
