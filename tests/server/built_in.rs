@@ -1,1 +1,221 @@
+//! What a built-in command has: docs, keys, ACL, notifications, INFO and a way to list.
 
+use crate::harness::Server;
+
+const WRITING: [&str; 5] = [
+    "next a",
+    "segment a 5",
+    "create a sequence",
+    "advance a 5",
+    "drop a",
+];
+const READING: [&str; 4] = ["info a", "count a", "decode a 5", "bounds a 0 0"];
+
+fn full_name(command: &str) -> String {
+    format!("idgen.{}", command.split(' ').next().unwrap())
+}
+
+#[test]
+fn commands_have_docs_keys_and_flags() {
+    let server = Server::start("");
+    let mut client = server.client();
+    for (commands, flag, access) in [
+        (&WRITING[..], "write", "RW"),
+        (&READING[..], "readonly", "RO"),
+    ] {
+        for command in commands {
+            let docs = client.run(&format!("COMMAND DOCS {}", full_name(command)));
+            assert!(
+                docs.contains("summary") && docs.contains("arguments name key type key"),
+                "{docs}"
+            );
+            assert!(
+                client
+                    .run(&format!("COMMAND INFO {}", full_name(command)))
+                    .contains(flag)
+            );
+            assert!(
+                client
+                    .run(&format!("COMMAND GETKEYSANDFLAGS idgen.{command}"))
+                    .starts_with(&format!("a {access}"))
+            );
+        }
+    }
+    let docs = client.run("COMMAND DOCS idgen.create");
+    for token in "TIMESTAMP EPOCH NODEBITS SEQUENCE START INCREMENT MAX FORMAT RESET DAILY ADOPT SNOWFLAKE TICK BITS TZ RESERVE RETAIN".split(' ') {
+        assert!(docs.contains(&format!("token {token}")), "{token}");
+    }
+}
+
+#[test]
+fn module_list_has_the_version_of_the_package() {
+    let parts = env!("CARGO_PKG_VERSION")
+        .split('.')
+        .map(|part| part.parse::<u32>().unwrap());
+    let version = parts.fold(0, |version, part| version * 100 + part);
+    assert!(
+        Server::start("")
+            .client()
+            .run("MODULE LIST")
+            .contains(&format!("name idgen ver {version} "))
+    );
+}
+
+#[test]
+fn a_user_without_write_can_only_read() {
+    let server = Server::start("");
+    let mut client = server.client();
+    client.run("IDGEN.CREATE a SNOWFLAKE EPOCH 0");
+    // Redis 7.0 has no categories for modules; there the key's permission does the same.
+    let is_redis_7_0 = client.info("redis_version").starts_with("7.0.");
+    let rules = if is_redis_7_0 {
+        "%R~a +@all"
+    } else {
+        "~a +@all -@write"
+    };
+    client.run(&format!("ACL SETUSER reader on >secret {rules}"));
+    client.run("AUTH reader secret");
+    for command in WRITING.iter().chain(&["merge a x", "info other-key"]) {
+        client.refuses(&format!("idgen.{command}"), "NOPERM", "");
+    }
+    READING
+        .iter()
+        .for_each(|command| _ = client.run(&format!("idgen.{command}")));
+}
+
+#[test]
+fn changes_are_notified_and_repeats_are_not() {
+    let server = Server::start("notify-keyspace-events Kd");
+    let (mut client, mut listener) = (server.client(), server.client());
+    listener.run("SUBSCRIBE __keyspace@0__:a");
+    for command in [
+        "CREATE a SEQUENCE",
+        "ADVANCE a 5",
+        "DROP a",
+        "NEXT a",
+        "DROP a",
+    ] {
+        client.run(&format!("IDGEN.{command}"));
+        client.run(&format!("IDGEN.{command}"));
+    }
+    for event in ["create", "advance", "drop", "create", "drop"] {
+        assert_eq!(
+            listener.receive_text(),
+            format!("message __keyspace@0__:a idgen.{event}")
+        );
+    }
+}
+
+#[test]
+fn info_counts_what_happened() {
+    let server = Server::start("");
+    let mut client = server.client();
+    for line in [
+        "IDGEN.SEGMENT a 500",
+        "IDGEN.NEXT a",
+        "IDGEN.CREATE b SEQUENCE MAX 1",
+        "IDGEN.NEXT c",
+        "IDGEN.DROP c",
+        "SET text x",
+    ] {
+        client.run(line);
+    }
+    for line in [
+        "IDGEN.SEGMENT b 2",
+        "IDGEN.NEXT text",
+        "IDGEN.NEXT text",
+        "IDGEN.NEXT a COUNT 0",
+    ] {
+        client.try_run(line).unwrap_err();
+    }
+    let info = client.run("INFO idgen");
+    for field in [
+        "generators:2",
+        "dropped_names:1",
+        "ids_issued:502",
+        "reservations:2",
+        "held_replies:4",
+        "held_replies_now:0",
+        "timeouts:0",
+        "refused_exhausted:1",
+        "refused_wrongtype:2",
+        "refused_invalid:1",
+        "refused_ledger:0",
+        "ledger_status:ok",
+        "ledger_commits:4",
+    ] {
+        assert!(
+            info.contains(&format!("idgen_{field}\r\n")),
+            "{field} in {info}"
+        );
+    }
+    assert_eq!(
+        client.stat("ledger_bytes"),
+        server.path("idgen.ledger").metadata().unwrap().len()
+    );
+    assert!(
+        client
+            .stat("ledger_last_sync_unix_ms")
+            .abs_diff(client.unix_time() as u64 * 1000)
+            < 60_000
+    );
+}
+
+#[test]
+fn scan_lists_live_names_with_or_without_a_key() {
+    let server = Server::start("");
+    let mut client = server.client();
+    (0..25).for_each(|index| _ = client.run(&format!("IDGEN.NEXT n{index}")));
+    for line in [
+        "DEL n3",
+        "IDGEN.DROP n24",
+        "SELECT 1",
+        "IDGEN.NEXT elsewhere",
+        "SELECT 0",
+    ] {
+        client.run(line);
+    }
+    let (mut cursor, mut names) = ("0".to_owned(), Vec::new());
+    for is_last in [false, false, true] {
+        let reply = client.run(&format!("IDGEN.SCAN {cursor} COUNT 10"));
+        let mut words = reply.split(' ').map(String::from);
+        cursor = words.next().unwrap();
+        names.extend(words);
+        assert_eq!(cursor == "0", is_last);
+    }
+    assert_eq!(
+        names,
+        (0..24).map(|index| format!("n{index}")).collect::<Vec<_>>()
+    );
+}
+
+#[test]
+fn the_module_can_be_removed_while_keeping_the_data() {
+    let mut server = Server::start("");
+    let mut client = server.client();
+    for line in [
+        "SET other kept",
+        "IDGEN.SEGMENT a 500",
+        "IDGEN.NEXT b",
+        "SAVE",
+    ] {
+        client.run(line);
+    }
+    let reserved = client.map("IDGEN.INFO a")["reserved"].clone();
+    for line in [
+        &format!("SET a {reserved}"),
+        "DEL b",
+        "CONFIG SET aof-use-rdb-preamble no",
+        "CONFIG SET appendonly yes",
+    ] {
+        client.run(line);
+    }
+    client.wait_for_aof();
+    client.rewrite_aof();
+    server.shut_down();
+    server.config += "appendonly yes";
+    let server = server.without_module().started();
+    assert_eq!(server.client().run("GET other"), "kept");
+    assert_eq!(server.client().run("INCR a"), "533");
+    server.client().run("DEBUG RELOAD");
+}

@@ -1,1 +1,109 @@
+//! IDGEN.COUNT and IDGEN.INFO.
 
+use crate::harness::{KINDS, Server, create_every_kind};
+
+#[test]
+fn counts_are_exact_across_eviction_and_a_clean_restart() {
+    let mut server = Server::new("").with_clock("2026-12-24T12:00:00Z").started();
+    create_every_kind(&mut server.client());
+    let issue = |server: &Server, step| {
+        for (name, _) in KINDS {
+            server.client().run(&format!("IDGEN.SEGMENT {name} {step}"));
+            server.client().run(&format!("IDGEN.NEXT {name} COUNT 2"));
+        }
+    };
+    issue(&server, 500);
+    server.client().run("FLUSHALL");
+    issue(&server, 1);
+    server.set_clock("2026-12-26T12:00:00Z");
+    issue(&server, 7);
+    server.restart();
+    let mut client = server.client();
+    for (name, _) in KINDS {
+        assert_eq!(client.run(&format!("IDGEN.COUNT {name}")), "9");
+        assert_eq!(client.run(&format!("IDGEN.COUNT {name} 2026/12/24")), "505");
+        let days = client.run(&format!("IDGEN.COUNT {name} 20261224 2026-12-26"));
+        assert_eq!(days, "2026-12-24 505 2026-12-25 0 2026-12-26 9");
+    }
+}
+
+#[test]
+fn a_crash_keeps_earlier_days_and_never_counts_the_reserve() {
+    let mut server = Server::new("").with_clock("2026-12-24T12:00:00Z").started();
+    (0..5).for_each(|_| _ = server.client().run("IDGEN.NEXT a"));
+    server.set_clock("2026-12-25T12:00:00Z");
+    (0..100).for_each(|_| _ = server.client().run("IDGEN.NEXT a"));
+    server.client().wait_for("idgen_ledger_queued_writes", "0");
+    server.crash_and_restart();
+    assert_eq!(server.client().run("IDGEN.COUNT a 2026-12-24"), "5");
+    assert!((16..=100).contains(&server.client().number("IDGEN.COUNT a")));
+}
+
+#[test]
+fn retain_and_reserve_are_tuning() {
+    let mut server = Server::new("").with_clock("2026-12-01T12:00:00Z").started();
+    server
+        .client()
+        .run("IDGEN.CREATE a SEQUENCE RETAIN 3 RESERVE 9");
+    for day in 1..=4 {
+        server.set_clock(&format!("2026-12-0{day}T12:00:00Z"));
+        server.client().run(&format!("IDGEN.SEGMENT a {day}"));
+    }
+    let tuning = |server: &Server| {
+        let info = server.client().map("IDGEN.INFO a");
+        let counts = server.client().map("IDGEN.COUNT a 2026-12-01 2026-12-04");
+        let counts = [1, 2, 3, 4].map(|day| counts[&format!("2026-12-0{day}")].clone());
+        format!("{} {} {}", info["reserve"], info["retain"], counts.concat())
+    };
+    server.client().run("IDGEN.CREATE a SEQUENCE");
+    assert_eq!(tuning(&server), "9 3 0234");
+    server
+        .client()
+        .run("IDGEN.CREATE a SEQUENCE RETAIN 2 RESERVE auto");
+    server.restart();
+    assert_eq!(tuning(&server), "auto 2 0034");
+}
+
+#[test]
+fn info_describes_a_generator() {
+    let server = Server::new("").with_clock("2026-12-25T12:00:00Z").started();
+    let mut client = server.client();
+    client.run("IDGEN.CREATE a SEQUENCE FORMAT A{yy}{MM}-{seq:4} RESET MONTHLY TZ europe/berlin RESERVE 10");
+    assert_eq!(client.map("IDGEN.INFO a")["last"], "nil");
+    client.run("IDGEN.SEGMENT a 5");
+    let expected = [
+        ("kind", "SEQUENCE"),
+        (
+            "definition",
+            "SEQUENCE START 1 INCREMENT 1 MAX 9223372036854775807 FORMAT A{yy}{MM}-{seq:4} RESET MONTHLY TZ Europe/Berlin",
+        ),
+        ("last", "A2612-0005"),
+        ("reserved", "A2612-0015"),
+        ("remaining", "9994"),
+        ("resets-at", "2027-01-01T00:00:00+01:00"),
+        ("runs-out-at", "2100-01-01T00:00:00+01:00"),
+        ("clock-lead-ms", "0"),
+        ("reserve", "10"),
+        ("retain", "400"),
+        ("conflicts", ""),
+    ];
+    assert_eq!(
+        client.map("IDGEN.INFO a"),
+        expected
+            .map(|(name, value)| (name.into(), value.into()))
+            .into()
+    );
+
+    create_every_kind(&mut client);
+    for (name, _) in KINDS {
+        let (id, info) = (
+            client.run(&format!("IDGEN.NEXT {name}")),
+            client.map(&format!("IDGEN.INFO {name}")),
+        );
+        assert_eq!(info["last"], id);
+        assert_eq!(
+            client.run(&format!("IDGEN.CREATE {name} {}", info["definition"])),
+            "OK"
+        );
+    }
+}

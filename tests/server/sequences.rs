@@ -1,1 +1,336 @@
+//! Sequences of events that are easy to get wrong.
 
+use std::fs;
+
+use crate::harness::{Issued, KINDS, Pair, Server, create_every_kind, unix};
+
+fn with_ids(server: Server) -> (Server, Issued) {
+    let mut issued = Issued::default();
+    create_every_kind(&mut server.client());
+    issued.burst(&mut server.client());
+    (server, issued)
+}
+
+fn migrate(from: &Server, to: &Server, name: &str) {
+    assert_eq!(
+        from.client()
+            .run(&format!("MIGRATE 127.0.0.1 {} {name} 0 60000", to.port)),
+        "OK"
+    );
+}
+
+#[test]
+fn evict_then_attach_a_new_replica_then_promote_it() {
+    let (primary, mut issued) = with_ids(Server::start("maxmemory-policy allkeys-random"));
+    for line in ["CONFIG SET maxmemory 1", "CONFIG SET maxmemory 0"] {
+        primary.client().run(line);
+    }
+    assert_eq!(primary.client().run("DBSIZE"), "0");
+    let replica = Server::start("");
+    replica.client().follow(primary.port);
+    replica.client().run("REPLICAOF NO ONE");
+    issued.burst(&mut replica.client());
+    issued.assert_only_incr_repeats();
+}
+
+#[test]
+fn migrate_from_an_old_snapshot_then_crash_the_target() {
+    let (mut source, mut issued) = with_ids(Server::start(""));
+    source.client().run("SAVE");
+    (0..20).for_each(|_| issued.burst(&mut source.client()));
+    source.crash_and_restart();
+    let mut target = Server::start("");
+    KINDS
+        .iter()
+        .for_each(|(name, _)| migrate(&source, &target, name));
+    target.crash_and_restart();
+    issued.burst(&mut target.client());
+    issued.assert_only_incr_repeats();
+}
+
+#[test]
+fn restore_replies_only_after_the_sync() {
+    let (source, target) = (
+        Server::start(""),
+        Server::new("idgen.timeout-ms 600000")
+            .with_faulty_disk()
+            .started(),
+    );
+    source.client().run("IDGEN.SEGMENT a 5");
+    let (mut client, dump) = (target.client(), source.client().dump("a"));
+    target.set_disk("hang");
+    std::thread::scope(|scope| {
+        let restoring = scope.spawn(|| client.restore("a", &dump));
+        source.client().run("BLPOP nothing 0.3");
+        assert!(!restoring.is_finished());
+        target.set_disk("ok");
+        assert!(restoring.join().unwrap().is_ok());
+    });
+}
+
+#[test]
+fn rename_over_a_generator_in_use() {
+    let mut server = Server::start("");
+    let mut client = server.client();
+    for line in [
+        "IDGEN.SEGMENT order 500",
+        "IDGEN.SEGMENT tmp 5",
+        "RENAME tmp order",
+    ] {
+        client.run(line);
+    }
+    assert!(client.number("IDGEN.NEXT order") > 500);
+    client.run("IDGEN.SEGMENT high 9000");
+    client.run("RENAME high order");
+    assert!(client.number("IDGEN.NEXT order") > 9000);
+
+    client.run("IDGEN.CREATE even SEQUENCE START 2 INCREMENT 2 RESERVE 0");
+    client.run("IDGEN.SEGMENT even 50000");
+    client.run("RENAME even order");
+    server.restart();
+    let mut client = server.client();
+    for command in ["NEXT order", "CREATE order SEQUENCE", "ADVANCE order 5"] {
+        client.refuses(&format!("IDGEN.{command}"), "ERR", "two definitions");
+    }
+    assert!(
+        client.map("IDGEN.INFO order")["conflicts"]
+            .ends_with("INCREMENT 2 MAX 9223372036854775807 TZ UTC reserved 100000")
+    );
+    for line in [
+        "MULTI",
+        "IDGEN.DROP order",
+        "IDGEN.CREATE order SEQUENCE",
+        "IDGEN.ADVANCE order 100000",
+        "EXEC",
+    ] {
+        client.run(line);
+    }
+    assert_eq!(client.run("IDGEN.NEXT order"), "100001");
+}
+
+#[test]
+fn rename_away_and_back_and_swapdb_twice() {
+    let (server, mut issued) = with_ids(Server::start(""));
+    let mut client = server.client();
+    KINDS
+        .iter()
+        .for_each(|(name, _)| _ = client.run(&format!("RENAME {name} away-{name}")));
+    issued.burst(&mut client);
+    KINDS
+        .iter()
+        .for_each(|(name, _)| _ = client.run(&format!("RENAME away-{name} {name}")));
+    for _ in 0..2 {
+        issued.burst(&mut client);
+        client.run("SWAPDB 0 1");
+    }
+    client.run("DEBUG RELOAD");
+    issued.burst(&mut client);
+    issued.assert_only_incr_repeats();
+}
+
+#[test]
+fn drop_and_create_then_lose_the_aof_after_the_drop() {
+    let mut server = Server::start("appendonly yes");
+    let mut client = server.client();
+    client.run("IDGEN.SEGMENT a 90000");
+    let before_drop = server.aof_bytes();
+    client.run("IDGEN.DROP a");
+    let after_drop = server.aof_bytes();
+    client.run("IDGEN.CREATE a SEQUENCE RESERVE 0");
+    client.run("IDGEN.SEGMENT a 10");
+    for (kept_bytes, next) in [(after_drop, "11"), (before_drop, "12")] {
+        server.kill();
+        server.cut_aof_to(kept_bytes);
+        server.launch();
+        assert_eq!(server.client().run("IDGEN.NEXT a"), next);
+    }
+}
+
+#[test]
+fn drop_on_one_server_create_on_another_and_migrate_back() {
+    let (a, b) = (Server::start(""), Server::start(""));
+    a.client().run("IDGEN.NEXT name");
+    a.client().run("IDGEN.DROP name");
+    b.client().run("IDGEN.CREATE name SEQUENCE RESERVE 0");
+    b.client().run("IDGEN.SEGMENT name 10");
+    migrate(&b, &a, "name");
+    assert_eq!(a.client().run("IDGEN.NEXT name"), "11");
+
+    a.client().run("IDGEN.DROP name");
+    a.client()
+        .run("IDGEN.CREATE name SEQUENCE START 500 RESERVE 0");
+    migrate(&a, &b, "name");
+    assert_eq!(b.client().run("IDGEN.NEXT name"), "500");
+}
+
+#[test]
+fn a_replica_is_shut_down_cleanly_restarted_and_promoted() {
+    let (mut pair, mut issued) = (Pair::start(Pair::STRICT), Issued::default());
+    issued.burst(&mut pair.primary.client());
+    pair.replica.config += "idgen.min-replicas 0";
+    pair.replica.restart();
+    issued.burst(&mut pair.replica.client());
+    issued.assert_unique();
+}
+
+#[test]
+fn a_replica_is_seeded_from_a_stopped_primarys_directory() {
+    for crashes in [false, true] {
+        let mut primary = Server::start("");
+        primary.client().run("IDGEN.CREATE a SEQUENCE RESERVE 1000");
+        primary.client().run("IDGEN.NEXT a");
+        primary.shut_down();
+        let mut replica = Server::new(&format!("replicaof 127.0.0.1 {}", primary.port));
+        fs::copy(primary.path("idgen.ledger"), replica.path("idgen.ledger")).unwrap();
+        replica.launch();
+        if crashes {
+            replica.config += "replicaof no one";
+            replica.crash_and_restart();
+        }
+        replica.client().run("REPLICAOF NO ONE");
+        assert_eq!(replica.client().run("IDGEN.NEXT a"), "1002");
+        primary.launch();
+        assert_eq!(primary.client().run("IDGEN.NEXT a"), "2");
+    }
+}
+
+#[test]
+fn del_under_a_held_reply_and_an_inline_commit_behind_it() {
+    let mut server = Server::new("idgen.timeout-ms 600000")
+        .with_faulty_disk()
+        .started();
+    let [mut first, mut second, mut script] = [(); 3].map(|()| server.client());
+    server.set_disk("hang");
+    first.send("IDGEN.SEGMENT a 5");
+    second.wait_for("idgen_held_replies_now", "1");
+    second.run("DEL a");
+    second.send("IDGEN.NEXT a");
+    script.wait_for("idgen_held_replies_now", "2");
+    script.send(r#"EVAL "return redis.call('IDGEN.SEGMENT', KEYS[1], 5000)" 1 a"#);
+    server.set_disk("ok");
+    assert_eq!(
+        [first, second, script].map(|mut client| client.receive_text()),
+        ["1 5", "6", "7 5006"]
+    );
+    server.crash_and_restart();
+    assert!(server.client().number("IDGEN.NEXT a") > 5006);
+}
+
+#[test]
+fn a_crash_after_midnight_with_the_clock_back() {
+    let (mut server, mut issued) =
+        with_ids(Server::new("").with_clock("2026-12-25T23:59:57Z").started());
+    server.set_clock("2026-12-26T00:00:00Z");
+    issued.burst(&mut server.client());
+    server.kill();
+    server.set_clock("2026-12-25T23:59:58Z");
+    server.launch();
+    issued.burst(&mut server.client());
+    issued.assert_only_incr_repeats();
+    assert!(
+        server
+            .client()
+            .run("IDGEN.NEXT daily")
+            .starts_with("ORD20261226-")
+    );
+}
+
+#[test]
+fn a_start_in_the_last_second_of_a_day() {
+    let mut server = Server::new("").with_clock("2026-12-25T12:00:00Z").started();
+    server.client().run("IDGEN.NEXT a COUNT 7");
+    server.shut_down();
+    server.set_clock("2026-12-25T23:59:59Z");
+    server.launch();
+    let id = server.client().number("IDGEN.NEXT a");
+    assert!((id >> 32) as i64 + 1_640_995_200 >= unix("2026-12-26T00:00:00Z"));
+    server.set_clock("2026-12-26T00:00:05Z");
+    assert_eq!(
+        [id as u32, server.client().number("IDGEN.NEXT a") as u32],
+        [1, 2]
+    );
+}
+
+#[test]
+fn advance_to_the_future_a_higher_node_and_off_the_increment() {
+    let mut server = Server::new("idgen.node-id 1")
+        .with_clock("2026-12-25T12:00:00Z")
+        .started();
+    let mut client = server.client();
+    create_every_kind(&mut client);
+    client.run("IDGEN.CREATE tens SEQUENCE START 3 INCREMENT 10");
+    let mut targets = Vec::new();
+    for name in ["stamp", "stamp-node", "flake", "flake-js"] {
+        let node = if name == "stamp" { 0 } else { 15 };
+        let high_node = client.number(&format!("IDGEN.NEXT {name} NODE {node}")) + 500;
+        client.run(&format!("IDGEN.ADVANCE {name} {high_node}"));
+        assert!(
+            client.number(&format!("IDGEN.NEXT {name}")) > high_node,
+            "{name}"
+        );
+        let bounds = client.run(&format!(
+            "IDGEN.BOUNDS {name} 2027-03-01 2027-03-01T10:00:00Z"
+        ));
+        targets.push((
+            name,
+            bounds.split(' ').nth(1).unwrap().parse::<u64>().unwrap(),
+        ));
+    }
+    targets
+        .iter()
+        .for_each(|(name, id)| _ = client.run(&format!("IDGEN.ADVANCE {name} {id}")));
+    for line in [
+        "tens 47",
+        "prefixed 990000000000000500",
+        "daily ORD20270301-000000000009",
+        "daily ORD20261225-000000000777",
+    ] {
+        client.run(&format!("IDGEN.ADVANCE {line}"));
+    }
+    server.crash_and_restart();
+    let mut client = server.client();
+    assert!(
+        targets
+            .iter()
+            .all(|(name, id)| client.number(&format!("IDGEN.NEXT {name}")) > *id)
+    );
+    let ids = ["tens", "prefixed", "daily"].map(|name| client.run(&format!("IDGEN.NEXT {name}")));
+    assert_eq!(
+        ids,
+        ["53", "010000000000000501", "ORD20270301-000000000010"]
+    );
+}
+
+#[test]
+fn a_retried_advance_is_ok_only_once_it_is_confirmed() {
+    let pair = Pair::start(&format!("{}\nidgen.timeout-ms 100", Pair::STRICT));
+    let mut client = pair.primary.client();
+    pair.link.stall();
+    (0..3).for_each(|_| client.refuses("IDGEN.ADVANCE plain 5000", "TRYAGAIN", "not confirmed"));
+    pair.link.resume();
+    assert_eq!(client.retry("IDGEN.ADVANCE plain 5000"), "OK");
+    let mut replica = pair.replica.client();
+    replica.run("REPLICAOF NO ONE");
+    replica.run("CONFIG SET idgen.min-replicas 0 idgen.timeout-ms 60000");
+    assert_eq!(replica.run("IDGEN.NEXT plain"), "5001");
+}
+
+#[test]
+fn an_old_snapshot_brings_back_an_adopted_string() {
+    let mut server = Server::start("");
+    let mut client = server.client();
+    for line in [
+        "SET a 100",
+        "SAVE",
+        "INCRBY a 50",
+        "IDGEN.CREATE a SEQUENCE ADOPT RESERVE 0",
+        "IDGEN.SEGMENT a 50",
+    ] {
+        client.run(line);
+    }
+    server.crash_and_restart();
+    let mut client = server.client();
+    client.refuses("IDGEN.NEXT a", "WRONGTYPE", "ADOPT");
+    assert_eq!(client.run("IDGEN.CREATE a SEQUENCE ADOPT RESERVE 0"), "OK");
+    assert_eq!(client.run("IDGEN.NEXT a"), "201");
+}
