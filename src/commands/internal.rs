@@ -31,14 +31,15 @@ impl Command for Barrier {
         name: BARRIER_COMMAND,
         summary: c"Internal: makes a replica sync its ledger before it acknowledges.",
         complexity: c"O(1)",
-        arity: 1,
-        flags: c"",
-        acl_categories: c"slow dangerous",
-        key: KeyUse::NoKey,
-        arguments: &[],
+        arity: 2,
+        flags: c"readonly",
+        acl_categories: c"read slow dangerous",
+        key: KeyUse::Read,
+        arguments: &[Argument::KEY],
     };
 
     fn run(module: &mut Module, ctx: Ctx, _: &[Arg]) -> Result<()> {
-        module.barrier(ctx)
+        module.barrier(ctx);
+        Ok(())
     }
 }

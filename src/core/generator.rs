@@ -260,9 +260,6 @@ impl Generator {
     /// Merges a record that has arrived, and says whether that changed anything.
     pub fn receive(&mut self, arrived: Record, origin: Origin) -> bool {
         let before = self.record.clone();
-        // This server's own files may hold its unused reserve. Anyone else may have issued from theirs.
-        let overtakes_cursor = origin != Origin::Disk
-            && (arrived.states.iter()).any(|state| state.ceiling > self.cursor);
         self.record.receive(arrived, origin);
         let is_same_reserve = match (&before.states[..], &self.record.states[..]) {
             ([old], [new]) => {
@@ -273,7 +270,8 @@ impl Generator {
             _ => false,
         };
         let changed = self.record != before;
-        if overtakes_cursor || (changed && !is_same_reserve) {
+        // Only this server's own files can bring news of a reserve that nobody else has issued from.
+        if changed && !(is_same_reserve && origin == Origin::Disk) {
             self.restart_above_ceiling();
         }
         if changed && origin == Origin::Client {
@@ -317,7 +315,7 @@ impl Generator {
         self.ticket = UNPUBLISHED;
     }
 
-    fn restart_above_ceiling(&mut self) {
+    pub fn restart_above_ceiling(&mut self) {
         self.cursor = self.ceiling();
         self.pace = Pace::default();
         self.day = Period::default();

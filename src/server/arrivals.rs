@@ -1,13 +1,15 @@
-//! States that come from outside the table: by load, replication, RESTORE, RENAME, MOVE or COPY.
+//! States that come from outside the table: by load, replication, RESTORE, or from another name.
 //! Each is merged into the table and the ledger, on any role.
 
 use std::time::Duration;
 
+use super::carrier::Carrier;
 use super::ffi::{self, Arg, Ctx, Value};
-use super::keys::{Carrier, wrong_type};
+use super::keys::wrong_type;
 use super::table::Slot;
 use super::{Module, settings};
-use crate::core::error::{Result, require};
+use crate::core::error::Result;
+use crate::core::generator::Generator;
 use crate::core::name::Name;
 use crate::core::record::{Origin, Record};
 
@@ -16,14 +18,14 @@ pub const LONG_PATIENCE: Duration = Duration::from_secs(30);
 
 pub struct Loading {
     origin: Origin,
-    /// Names whose key may have come back although they are dropped.
-    dropped: Vec<Slot>,
+    /// Names for which the files hold a state that has been dropped since.
+    outdated: Vec<Slot>,
 }
 
 impl Module {
     pub(super) fn begin_loading(&mut self, origin: Origin) {
-        let dropped = Vec::new();
-        self.loading = Some(Loading { origin, dropped });
+        let outdated = Vec::new();
+        self.loading = Some(Loading { origin, outdated });
     }
 
     /// A replica acknowledges a full sync after this, so it waits for the ledger: once for all keys.
@@ -31,12 +33,13 @@ impl Module {
         let Some(loading) = self.loading.take() else {
             return;
         };
-        for slot in loading.dropped {
+        for slot in loading.outdated {
             let entry = self.table.entry(slot);
             let (db, key) = entry.name.parts();
+            let is_its_own = |value: Value| matches!(value, Value::Generator(carrier) if self.carried(carrier).0 == &entry.name);
             if !entry.generator.record().is_live() && ctx.select(db) {
                 ffi::with_arg(key, |key| {
-                    if ctx.with_value(key, |value| matches!(value, Value::Generator(_))) {
+                    if ctx.with_value(key, is_its_own) {
                         ctx.delete(key);
                     }
                 });
@@ -48,36 +51,28 @@ impl Module {
         self.ledger.flush(LONG_PATIENCE);
     }
 
+    /// A value from an RDB or from RESTORE, which was saved under the name `home`.
     pub(super) fn load_value(&mut self, name: Option<Name>, home: Name, record: Record) -> Carrier {
         match name {
-            Some(name) if self.loading.is_some() => {
-                let record = if home == name {
-                    record
-                } else {
-                    record.into_seed()
-                };
-                Carrier::Bound(self.receive(name, record))
+            Some(name) if self.loading.is_some() || !ffi::has_key_events() => {
+                self.receive_value(name, &home, record)
             }
-            // RESTORE can still fail, and must then have changed nothing.
+            // RESTORE can still fail, and should then have changed nothing.
             _ => Carrier::Restored(Box::new((home, record))),
         }
     }
 
-    pub(super) fn load_keyless(&mut self, name: Name, record: Record) {
-        self.receive(name, record);
+    pub(super) fn receive_value(&mut self, name: Name, home: &Name, record: Record) -> Carrier {
+        let carrier = match name == *home {
+            true => self.receive_own(name, record),
+            false => Carrier::Bound(self.receive_seed(name, record.into_seed())),
+        };
+        self.sync_migrated();
+        carrier
     }
 
-    /// After RESTORE, RENAME, MOVE or COPY of any key.
-    pub(super) fn key_arrived(&mut self, ctx: Ctx, key: Arg) {
-        ctx.with_value(key, |value| {
-            if let Value::Generator(carrier) = value {
-                let is_restored = matches!(carrier, Carrier::Restored(_));
-                self.bind(Name::new(ctx.db(), key.bytes()), carrier);
-                if is_restored {
-                    self.sync_migrated();
-                }
-            }
-        });
+    pub(super) fn load_keyless(&mut self, name: Name, record: Record) {
+        self.receive(name, record);
     }
 
     /// IDGEN.MERGE. The key ends up as it was on the server that wrote the record, whatever the table
@@ -95,17 +90,15 @@ impl Module {
             });
             is_ours.then_some(()).ok_or_else(wrong_type)?;
         }
-        let slot = self.receive(Name::new(ctx.db(), key.bytes()), record);
-        let had_key = ctx.with_value(key, |value| match value {
-            Value::Generator(carrier) => {
-                *carrier = Carrier::Bound(slot);
-                true
+        let mut carrier = Some(self.receive_own(Name::new(ctx.db(), key.bytes()), record));
+        ctx.with_value(key, |value| {
+            if let Value::Generator(present) = value {
+                *present = carrier.take().expect("it was just set");
             }
-            _ => false,
         });
-        match (had_key, has_key) {
-            (false, true) => ctx.set_carrier(key, Carrier::Bound(slot)),
-            (true, false) => ctx.delete(key),
+        match (carrier, has_key) {
+            (Some(carrier), true) => ctx.set_carrier(key, carrier),
+            (None, false) => ctx.delete(key),
             _ => {}
         }
         ctx.replicate_this_command();
@@ -115,46 +108,12 @@ impl Module {
     }
 
     /// IDGEN.BARRIER. The primary counts only acknowledgements that come after it.
-    pub fn barrier(&mut self, ctx: Ctx) -> Result<()> {
-        require!(
-            ctx.is_from_primary(),
-            "IDGEN.BARRIER is only for a primary to send to its replicas"
-        );
-        self.ledger.flush(settings::timeout());
+    pub fn barrier(&mut self, ctx: Ctx) {
+        if self.is_replica && ctx.is_from_primary() {
+            self.ledger.flush(settings::timeout());
+            ctx.acknowledge_now();
+        }
         ctx.reply_ok();
-        Ok(())
-    }
-
-    /// Makes `carrier` stand for `name`, after seeding that name with what it carried.
-    #[cold]
-    pub(super) fn bind(&mut self, name: Name, carrier: &mut Carrier) -> Slot {
-        // Replaying an AOF, the source has its latest state and not that of the time. The ledger has
-        // the seed of the time already.
-        let is_seeded = self.origin() == Origin::Disk && self.table.find(&name).is_some();
-        let seed = self.seed(&name, carrier).filter(|_| !is_seeded);
-        let slot = self.receive(name, seed.unwrap_or_default());
-        *carrier = Carrier::Bound(slot);
-        slot
-    }
-
-    /// What `carrier` brings to `name`; `None` if it stands for that name already.
-    pub(super) fn seed(&self, name: &Name, carrier: &Carrier) -> Option<Record> {
-        let (home, record) = self.carried(carrier);
-        match carrier {
-            _ if home != name => Some(record.clone().into_seed()),
-            Carrier::Restored(_) => Some(record.clone()),
-            Carrier::Bound(_) => None,
-        }
-    }
-
-    pub(super) fn carried<'a>(&'a self, carrier: &'a Carrier) -> (&'a Name, &'a Record) {
-        match carrier {
-            Carrier::Restored(restored) => (&restored.0, &restored.1),
-            Carrier::Bound(slot) => {
-                let entry = self.table.entry(*slot);
-                (&entry.name, entry.generator.record())
-            }
-        }
     }
 
     pub(super) fn origin(&self) -> Origin {
@@ -165,6 +124,37 @@ impl Module {
         }
     }
 
+    pub(super) fn receive_seed(&mut self, name: Name, seed: Record) -> Slot {
+        let slot = self.receive(name, seed);
+        if self.origin() != Origin::Disk {
+            // The other name may have issued from anywhere below its ceiling.
+            self.table.update(slot, Generator::restart_above_ceiling);
+        }
+        slot
+    }
+
+    /// Receives a name's own record, and gives the value for its key.
+    fn receive_own(&mut self, name: Name, record: Record) -> Carrier {
+        let as_saved = (self.origin() == Origin::Disk).then(|| record.clone());
+        let slot = self.receive(name, record);
+        let entry = self.table.entry(slot);
+        let is_alive = |saved| {
+            entry
+                .generator
+                .record()
+                .incarnations()
+                .any(|live| live == saved)
+        };
+        match (as_saved, &mut self.loading) {
+            // The AOF may go on to rename the key, from before the DROP.
+            (Some(record), Some(loading)) if !record.incarnations().any(is_alive) => {
+                loading.outdated.push(slot);
+                Carrier::Detached(Box::new((entry.name.clone(), record)))
+            }
+            _ => Carrier::Bound(slot),
+        }
+    }
+
     fn receive(&mut self, name: Name, mut record: Record) -> Slot {
         let (slot, origin) = (self.table.find_or_add(name), self.origin());
         self.table.share_definitions(&mut record);
@@ -172,15 +162,9 @@ impl Module {
             generator.catch_up(self.confirmer.progress());
             generator.receive(record, origin)
         });
-        let entry = self.table.entry(slot);
         if changed {
+            let entry = self.table.entry(slot);
             (self.ledger).write(entry.name.clone(), entry.generator.record().clone());
-        }
-        if let Some(loading) = &mut self.loading
-            && origin == Origin::Disk
-            && !entry.generator.record().is_live()
-        {
-            loading.dropped.push(slot);
         }
         slot
     }

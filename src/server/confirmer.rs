@@ -116,8 +116,8 @@ impl Confirmer {
         is_due
     }
 
-    /// Sends a barrier, or takes the checkpoint of the last one. These are two steps because the
-    /// offset includes a write only after the callback that made it has returned.
+    /// Takes the checkpoint of the last barrier, and sends the next, at which the replicas acknowledge
+    /// it. The offset includes a barrier only after the callback that sent it has returned.
     pub fn step_barrier(&mut self, ctx: Ctx) {
         if !self.awaits_replicas() || ffi::is_paused() || self.missing_replicas().is_some() {
             return;
@@ -125,11 +125,9 @@ impl Confirmer {
         self.timer_set_at = None;
         if self.behind_barrier > self.acks.covered() {
             (self.acks).add_checkpoint(self.behind_barrier, Replication::read().offset);
-            ctx.ask_for_acks();
-        } else if self.published > self.acks.covered() {
-            ctx.replicate_barrier();
-            self.behind_barrier = self.published;
         }
+        ctx.replicate_barrier();
+        self.behind_barrier = self.published;
     }
 
     /// Never true on a replica, which publishes nothing.

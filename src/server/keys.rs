@@ -1,21 +1,13 @@
 //! From a key to its generator, and from a changed generator to its key, ledger and replicas.
 
 use super::Module;
+use super::carrier::Carrier;
 use super::ffi::{Arg, Ctx, Value};
 use super::table::Slot;
 use crate::core::error::{Cause, Error, Result};
 use crate::core::generator::{Extent, Generator};
 use crate::core::name::Name;
 use crate::core::record::Record;
-
-/// The value of a key.
-#[derive(Clone)]
-pub enum Carrier {
-    /// Stands for an entry of the table: the key's own, unless the key was just moved or copied.
-    Bound(Slot),
-    /// What RESTORE brought, and the name that it was dumped from, until the key is in place.
-    Restored(Box<(Name, Record)>),
-}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum KeyState {
@@ -59,7 +51,7 @@ impl Module {
                         {
                             slot
                         }
-                        // SWAPDB moves keys without an event for each.
+                        // The value has come from another name.
                         _ => self.bind(Name::new(ctx.db(), key.bytes()), carrier),
                     };
                     return Ok(Found {

@@ -1,32 +1,14 @@
-//! Start, shutdown, and the changes in between: of role, of settings, of the ledger's health.
+//! Start, shutdown, and the changes in between: of role and of settings.
 
 use std::path::Path;
-use std::sync::Arc;
 
 use super::alarm::Alarm;
 use super::arrivals::LONG_PATIENCE;
 use super::ffi::{self, Ctx, Replication};
 use super::table::Table;
-use super::waiting::WALK_STEP;
 use super::{Module, settings};
 use crate::core::generator::Generator;
 use crate::ledger::Ledger;
-
-/// What the server's thread has seen of the ledger's health.
-#[derive(Default)]
-pub struct LedgerWatch {
-    failure: Option<Arc<str>>,
-    losses: u64,
-    /// Where the walk that writes every record to a new file goes on.
-    refill: Option<usize>,
-    has_checked_dataset: bool,
-}
-
-impl LedgerWatch {
-    pub fn is_refilling(&self) -> bool {
-        self.refill.is_some()
-    }
-}
 
 impl Module {
     pub fn open(ctx: Ctx, ledger_file: &Path) -> Result<Self, String> {
@@ -61,7 +43,7 @@ impl Module {
             alarm,
             confirmer: Default::default(),
             holds: Vec::new(),
-            ledger_watch: LedgerWatch::default(),
+            ledger_watch: Default::default(),
             loading: None,
             snapshot: None,
             is_replica: false,
@@ -124,47 +106,6 @@ impl Module {
                 "replicas are attached and idgen.min-replicas is 0, so a failover can repeat IDs: set it to the number \
                  of replicas that can be promoted, or use IDs with a node field and give each server its own idgen.node-id",
             );
-        }
-    }
-
-    pub(super) fn warn_if_ledger_is_new(&mut self) {
-        let is_first_load = !std::mem::replace(&mut self.ledger_watch.has_checked_dataset, true);
-        if is_first_load && self.ledger.was_created() && self.table.live() > 0 {
-            ffi::warn(&format!(
-                "the ledger {} is new, but the dataset already has generators. If the dataset is older than their \
-                 last use they will repeat IDs: IDGEN.ADVANCE each past the highest ID in use",
-                self.ledger.shown_path()
-            ));
-        }
-    }
-
-    /// Logs what has changed, and refills a file that was lost, as fast as it takes the records.
-    pub(super) fn watch_ledger(&mut self) {
-        let (health, watch) = (self.ledger.health(), &mut self.ledger_watch);
-        if health.failure != watch.failure {
-            match &health.failure {
-                Some(failure) => ffi::warn(failure),
-                None => ffi::notice("the ledger works again"),
-            }
-            watch.failure = health.failure;
-        }
-        if health.losses != watch.losses {
-            ffi::warn(&format!(
-                "the ledger {} was deleted or replaced while in use: writing every generator to it again",
-                self.ledger.shown_path()
-            ));
-            (watch.losses, watch.refill) = (health.losses, Some(0));
-        }
-        let backlog = self.ledger.next_ticket() - 1 - health.synced;
-        if let Some(start) = watch.refill
-            && backlog < WALK_STEP as u64
-        {
-            watch.refill =
-                (start < self.table.len()).then(|| self.table.len().min(start + WALK_STEP));
-            for slot in self.table.slots(start, WALK_STEP) {
-                let entry = self.table.entry(slot);
-                (self.ledger).write(entry.name.clone(), entry.generator.record().clone());
-            }
         }
     }
 }

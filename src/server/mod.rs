@@ -6,10 +6,12 @@
 mod alarm;
 mod answer;
 mod arrivals;
+mod carrier;
 mod confirmer;
 pub mod ffi;
 mod issuing;
 mod keys;
+mod ledger_watch;
 mod lifecycle;
 mod managing;
 mod persistence;
@@ -24,8 +26,8 @@ use crate::core::calendar::TIMES_MS;
 use crate::core::grant::Clock;
 use crate::ledger::Ledger;
 pub use answer::{Answer, Encoding, Shape};
+pub use carrier::Carrier;
 pub use issuing::Order;
-pub use keys::Carrier;
 pub use managing::Existing;
 
 pub const MERGE_COMMAND: &CStr = c"idgen.merge";
@@ -37,7 +39,7 @@ pub struct Module {
     confirmer: confirmer::Confirmer,
     holds: Vec<waiting::Hold>,
     alarm: alarm::Alarm,
-    ledger_watch: lifecycle::LedgerWatch,
+    ledger_watch: ledger_watch::LedgerWatch,
     loading: Option<arrivals::Loading>,
     /// While an RDB is written: by slot, whether a key has carried the name.
     snapshot: Option<Vec<bool>>,

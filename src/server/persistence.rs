@@ -2,7 +2,7 @@
 //! touch the ledger or a lock.
 
 use super::Module;
-use super::keys::Carrier;
+use super::carrier::Carrier;
 use super::table::Entry;
 use crate::core::name::Name;
 use crate::core::record::{Origin, Record};
@@ -22,13 +22,14 @@ impl Module {
         {
             *is_saved = true;
         }
+        let unknown = Record::default();
+        let known = slot.map_or(&unknown, |slot| self.table.entry(slot).generator.record());
         let Some(seed) = self.seed(&name, carrier) else {
-            return save(&name, self.carried(carrier).1);
+            return save(&name, known);
         };
-        let known = slot.map(|slot| self.table.entry(slot).generator.record().clone());
-        let mut record = known.unwrap_or_default();
-        record.receive(seed, Origin::Client);
-        save(&name, &record);
+        let mut seeded = known.clone();
+        seeded.receive(seed, Origin::Client);
+        save(&name, &seeded);
     }
 
     pub(super) fn begin_snapshot(&mut self) {

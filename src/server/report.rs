@@ -41,12 +41,7 @@ impl Module {
         for (cause, name) in Cause::ALL {
             info.field(&format!("refused_{name}"), stats.refusals[cause as usize]);
         }
-        let status = match health.failure {
-            Some(_) => "failing",
-            None if self.ledger_watch.is_refilling() => "refilling",
-            None => "ok",
-        };
-        info.field("ledger_status", status);
+        info.field("ledger_status", self.ledger_watch.status(&health));
         info.field("ledger_bytes", health.file_bytes);
         info.field("ledger_commits", health.commits);
         info.field(

@@ -127,7 +127,6 @@ fn bad_arguments() {
         ("SCAN first", "the cursor"),
         ("SCAN 0 COUNT 10001", "from 1 to 10000"),
         ("MERGE new junk", "format 106"),
-        ("BARRIER", "only for a primary"),
     ];
     changes_nothing(|client| {
         for (command, cause) in cases {
@@ -235,7 +234,10 @@ fn malformed_restore_payloads() {
         // The first ten bytes name the data type; the last of them holds the format.
         let mut later_format = body.to_vec();
         later_format[9] += 1;
-        let cut = (10..body.len()).map(|length| &body[..length]);
+        // On Valkey a whole and valid state is merged even if the server then refuses what follows it,
+        // and there the payload's footer can stand in for the last few bytes.
+        let longest = body.len() - if client.is_valkey() { 5 } else { 1 };
+        let cut = (10..=longest).map(|length| &body[..length]);
         for body in cut.chain([later_format.as_slice()]) {
             for key in ["new", "seq"] {
                 assert!(

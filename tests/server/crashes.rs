@@ -201,3 +201,43 @@ fn replaying_an_aof_leaves_renamed_and_reused_names_as_they_were() {
     assert_eq!(server.client().number("IDGEN.NEXT a"), last + 1);
     assert_eq!(server.client().run("LRANGE list 0 -1"), "item");
 }
+
+#[test]
+fn a_renamed_generator_that_was_never_used_survives_the_drop_of_its_source() {
+    for config in ["save 3600 1", AOF] {
+        let mut server = Server::start(config);
+        for line in [
+            "IDGEN.CREATE tmp SEQUENCE START 70",
+            "RENAME tmp a",
+            "IDGEN.DROP tmp",
+        ] {
+            server.client().run(line);
+        }
+        server.restart();
+        assert_eq!(server.client().run("IDGEN.NEXT a"), "70");
+    }
+}
+
+#[test]
+fn a_seed_reaches_the_ledger() {
+    let mut server = Server::start("");
+    let mut client = server.client();
+    for line in [
+        "IDGEN.CREATE tmp SEQUENCE START 70",
+        "COPY tmp a",
+        "RENAME tmp b",
+    ] {
+        client.run(line);
+    }
+    if client.is_valkey() {
+        // There a name is seeded when it is first used.
+        client.run("IDGEN.INFO a");
+        client.run("IDGEN.INFO b");
+    }
+    client.wait_for("idgen_ledger_queued_writes", "0");
+    server.crash_and_restart();
+    assert_eq!(
+        ["a", "b"].map(|name| server.client().run(&format!("IDGEN.NEXT {name}"))),
+        ["70", "70"]
+    );
+}

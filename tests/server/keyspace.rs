@@ -113,6 +113,9 @@ fn a_moved_value_seeds_a_separate_name() {
     }
     client.run("IDGEN.DROP a");
     assert_eq!(client.run("IDGEN.NEXT renamed"), "41");
+    client.run("RENAME renamed again");
+    client.run("IDGEN.DROP renamed");
+    client.run("RENAME again renamed");
     client.run("SWAPDB 0 1");
     client.run("SELECT 1");
     assert_eq!(client.run("IDGEN.NEXT renamed"), "51");
@@ -166,4 +169,14 @@ fn memory_usage_grows_with_what_is_kept() {
     }
     assert!((250..500).contains(&one_day), "{one_day}");
     assert_eq!(client.number("MEMORY USAGE a"), one_day + 8 * 16);
+}
+
+#[test]
+fn move_and_copy_leave_the_client_in_its_database() {
+    let server = Server::start("");
+    let mut client = server.client();
+    for line in ["MSET a 1 b 2", "MOVE a 1", "COPY b b DB 2"] {
+        client.run(line);
+    }
+    assert!(client.run("CLIENT INFO").contains(" db=0 "));
 }

@@ -87,6 +87,7 @@ fn rename_over_a_generator_in_use() {
     client.run("IDGEN.CREATE even SEQUENCE START 2 INCREMENT 2 RESERVE 0");
     client.run("IDGEN.SEGMENT even 50000");
     client.run("RENAME even order");
+    client.refuses("IDGEN.SEGMENT order 5", "ERR", "two definitions");
     server.restart();
     let mut client = server.client();
     for command in ["NEXT order", "CREATE order SEQUENCE", "ADVANCE order 5"] {

@@ -76,21 +76,16 @@ fn a_bad_line_in_the_configuration_fails_the_start() {
 }
 
 #[test]
-fn the_server_survives_loadex_with_an_unknown_setting() {
+fn module_loadex_takes_settings() {
     let server = Server::new("").without_module().started();
     let mut client = server.client();
-    client.refuses(
-        &format!(
-            "MODULE LOADEX {} CONFIG idgen.nodeid 1",
-            module_path().display()
-        ),
-        "ERR",
-        "loading",
+    let loadex = format!(
+        "MODULE LOADEX {} CONFIG idgen.node-id",
+        module_path().display()
     );
-    for line in ["SET a b", "RENAME a c", "DEBUG RELOAD", "INFO everything"] {
-        client.run(line);
-    }
-    assert_eq!(client.run("GET c"), "b");
+    client.refuses(&format!("{loadex} -1"), "ERR", "loading");
+    client.run(&format!("{loadex} 5"));
+    assert_eq!(client.run("CONFIG GET idgen.node-id"), "idgen.node-id 5");
 }
 
 #[test]

@@ -2,7 +2,7 @@
 //! `hang` (a sync waits until the fault ends), `fail` (a sync gives EIO) or `full` (a write gives ENOSPC).
 #![allow(unsafe_code)]
 
-use std::ffi::{c_int, c_void};
+use std::ffi::{c_char, c_int, c_void};
 use std::time::Duration;
 use std::{env, fs, thread};
 
@@ -43,4 +43,11 @@ unsafe extern "C" fn pwrite64(
     }
     // SAFETY: these are the caller's arguments, passed on unchanged.
     unsafe { libc::syscall(libc::SYS_pwrite64, fd, bytes, length, offset) as isize }
+}
+
+/// Valkey binds a module to libc ahead of preloaded libraries, unless that flag is taken away.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn dlopen(path: *const c_char, flags: c_int) -> *mut c_void {
+    // SAFETY: these are the caller's arguments, for the same namespace.
+    unsafe { libc::dlmopen(libc::LM_ID_BASE, path, flags & !libc::RTLD_DEEPBIND) }
 }

@@ -6,7 +6,7 @@ use std::mem;
 
 use redis_module::raw::{self, RedisModuleIO};
 
-use super::global::{Locked, guarded, with_module};
+use super::global::{Locked, with_module};
 use super::{Arg, ERR, OK, Setup, warn};
 use crate::core::name::Name;
 use crate::core::record::Record;
@@ -31,7 +31,8 @@ impl Setup<'_> {
             mem_usage: Some(memory_usage),
             digest: Some(digest),
             free: Some(free),
-            copy: Some(copy),
+            copy2: Some(copy),
+            unlink2: Some(unlink),
             aux_load: Some(load_keyless),
             // Redis 7.0 knows only the first, and so marks every RDB as needing the module.
             aux_save: Some(save_keyless::<true>),
@@ -214,13 +215,37 @@ unsafe extern "C" fn digest(digest: *mut raw::RedisModuleDigest, value: *mut c_v
     }
 }
 
+/// # Safety
+/// `key` must be what the server passed to the present callback.
+unsafe fn name_of(key: *mut raw::RedisModuleKeyOptCtx) -> Name {
+    // SAFETY: the context and its key are valid during the callback.
+    unsafe {
+        let db = api!(RedisModule_GetDbIdFromOptCtx)(key) as u32;
+        Name::new(
+            db,
+            Arg::new(api!(RedisModule_GetKeyNameFromOptCtx)(key)).bytes(),
+        )
+    }
+}
+
 unsafe extern "C" fn copy(
-    _from: *mut raw::RedisModuleString,
-    _to: *mut raw::RedisModuleString,
+    key: *mut raw::RedisModuleKeyOptCtx,
     value: *const c_void,
 ) -> *mut c_void {
-    // SAFETY: the server passes a live value.
-    into_value(guarded(|| unsafe { carrier(value) }.clone()))
+    // SAFETY: the server passes a live value. It is our allocation, and while we hold the module
+    // nothing else of ours refers to it.
+    into_value(with_module(|module| unsafe {
+        module.detach(name_of(key), &mut *value.cast_mut().cast())
+    }))
+}
+
+/// The value leaves its key: to be freed, or for another key if this is RENAME or MOVE.
+unsafe extern "C" fn unlink(key: *mut raw::RedisModuleKeyOptCtx, value: *const c_void) {
+    // SAFETY: as for `copy`.
+    with_module(|module| unsafe {
+        let carrier = &mut *value.cast_mut().cast::<Carrier>();
+        *carrier = module.detach(name_of(key), carrier);
+    });
 }
 
 /// May run on a background thread, so it must not touch the module.

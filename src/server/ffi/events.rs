@@ -34,8 +34,10 @@ impl Setup<'_> {
                 let event = raw::RedisModuleEvent { id, dataver: 1 };
                 api!(RedisModule_SubscribeToServerEvent)(ctx, event, Some(on_server_event));
             }
-            let class = raw::REDISMODULE_NOTIFY_GENERIC;
-            api!(RedisModule_SubscribeToKeyspaceEvents)(ctx, class, Some(on_key_event));
+            if has_key_events() {
+                let class = raw::REDISMODULE_NOTIFY_GENERIC;
+                api!(RedisModule_SubscribeToKeyspaceEvents)(ctx, class, Some(on_key_event));
+            }
             api!(RedisModule_RegisterInfoFunc)(ctx, Some(info::report));
         }
     }
@@ -74,6 +76,16 @@ unsafe extern "C" fn on_server_event(
     });
 }
 
+/// `false` on Valkey, where a subscription to keyspace events makes every MOVE and COPY, of any key,
+/// leave its client in the other database.
+pub fn has_key_events() -> bool {
+    let mut function = ptr::null_mut::<c_void>();
+    // SAFETY: the name is a C string, and the server writes at most one pointer.
+    unsafe {
+        api!(RedisModule_GetApi)(c"ValkeyModule_Alloc".as_ptr(), (&raw mut function).cast()) != OK
+    }
+}
+
 unsafe extern "C" fn on_key_event(
     ctx: *mut raw::RedisModuleCtx,
     _class: c_int,
@@ -83,7 +95,7 @@ unsafe extern "C" fn on_key_event(
     // SAFETY: the context, the event's name and the key are valid for this call.
     let (ctx, event, key) = unsafe { (Ctx::new(ctx), CStr::from_ptr(event), Arg::new(key)) };
     if let b"restore" | b"rename_to" | b"move_to" | b"copy_to" = event.to_bytes() {
-        with_module(|module| module.key_arrived(ctx, key));
+        with_module(|module| module.find(ctx, key).is_ok());
     }
     OK
 }

@@ -36,7 +36,7 @@ use redis_module::raw;
 pub use blocked::Blocked;
 pub use command::{Argument, Command, KeyUse, Spec};
 pub use config::{Flag, Number};
-pub use events::{soon, wake};
+pub use events::{has_key_events, soon, wake};
 pub use info::InfoSection;
 pub use key::Value;
 pub use load::{Setup, load, unload};

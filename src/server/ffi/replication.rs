@@ -72,15 +72,24 @@ impl Ctx<'_> {
         unsafe { api!(RedisModule_ReplicateVerbatim)(self.0) };
     }
 
+    /// The barrier names a key that it does not use, because Valkey 9.1 can fail a slot migration
+    /// when a module replicates a command that has none.
     pub fn replicate_barrier(self) {
-        // SAFETY: the format takes no argument; `A` keeps the command out of the AOF.
-        unsafe { api!(RedisModule_Replicate)(self.0, BARRIER_COMMAND.as_ptr(), c"A".as_ptr()) };
+        let name = BARRIER_COMMAND.as_ptr();
+        // SAFETY: the format takes one C string; `A` keeps the command out of the AOF.
+        unsafe { api!(RedisModule_Replicate)(self.0, name, c"Ac".as_ptr(), name) };
     }
 
-    /// Replicas otherwise acknowledge once a second. Only speed depends on this undocumented use.
-    pub fn ask_for_acks(self) {
-        let [name, format, getack, all] = [c"REPLCONF", c"Acc", c"GETACK", c"*"].map(CStr::as_ptr);
-        // SAFETY: the format takes two C strings.
-        unsafe { api!(RedisModule_Replicate)(self.0, name, format, getack, all) };
+    /// Makes this replica acknowledge what came before the present command, which it otherwise does
+    /// once a second. Only speed depends on this undocumented use.
+    pub fn acknowledge_now(self) {
+        let [name, format, getack, all] = [c"REPLCONF", c"cc", c"GETACK", c"*"].map(CStr::as_ptr);
+        // SAFETY: the format takes two C strings, and a reply is ours to free.
+        unsafe {
+            let reply = api!(RedisModule_Call)(self.0, name, format, getack, all);
+            if !reply.is_null() {
+                api!(RedisModule_FreeCallReply)(reply);
+            }
+        }
     }
 }

@@ -144,6 +144,10 @@ impl Client {
         self.run("TIME").split(' ').next().unwrap().parse().unwrap()
     }
 
+    pub fn is_valkey(&mut self) -> bool {
+        self.info("server_name") == "valkey"
+    }
+
     pub fn knows_command(&mut self, name: &str) -> bool {
         self.run(&format!("COMMAND INFO {name}")) != "nil"
     }

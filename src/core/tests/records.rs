@@ -1,0 +1,111 @@
+//! Properties of the encoding and of merge.
+
+use proptest::prelude::*;
+
+use super::arbitrary::{START_MS, calls, clock, config, definition, history};
+use crate::core::generator::Generator;
+use crate::core::grant::{Node, Request};
+use crate::core::record::{Origin, Record};
+
+/// Three records of one name, with two definitions among them and some of them dropped.
+fn records() -> impl Strategy<Value = [Record; 3]> {
+    let each = || (0..2_usize, calls(), prop::bool::weighted(0.25));
+    ([definition(), definition()], [each(), each(), each()])
+        .prop_map(|(definitions, each)| {
+            each.map(|(which, calls, is_dropped)| {
+                let mut record = history(&definitions[which], which as u64, &calls)
+                    .0
+                    .record()
+                    .clone();
+                if is_dropped {
+                    record.drop_all();
+                }
+                record
+            })
+        })
+        .prop_filter("one definition for each incarnation", |records| {
+            let states: Vec<_> = records.iter().flat_map(|record| &record.states).collect();
+            states.iter().all(|a| {
+                states
+                    .iter()
+                    .all(|b| (a.definition == b.definition) == (a.incarnations == b.incarnations))
+            })
+        })
+}
+
+/// The merge of `records`, in an order that does not depend on theirs.
+fn merged(records: &[&Record]) -> Record {
+    let mut all = Record::default();
+    records.iter().for_each(|record| all.merge(record));
+    all.states.sort_by_key(|state| state.definition.to_string());
+    all.tombstones.sort();
+    all
+}
+
+proptest! {
+    #![proptest_config(config())]
+
+    #[test]
+    fn merge_ignores_order_grouping_and_repeats([a, b, c] in records()) {
+        let all = merged(&[&a, &b, &c]);
+        prop_assert!(all.is_valid());
+        prop_assert_eq!(&merged(&[&c, &a, &b, &a]), &all);
+        prop_assert_eq!(&merged(&[&a, &merged(&[&c, &b])]), &all);
+    }
+
+    #[test]
+    fn merge_loses_only_what_was_dropped([a, b, c] in records()) {
+        let all = merged(&[&a, &b, &c]);
+        for state in &a.states {
+            match all.states.iter().find(|kept| kept.definition == state.definition) {
+                Some(kept) => prop_assert!(kept.ceiling >= state.ceiling && kept.floor_ms >= state.floor_ms),
+                None => prop_assert!(all.tombstones.contains(&state.incarnations[0])),
+            }
+        }
+    }
+
+    #[test]
+    fn only_the_servers_own_files_stay_dropped(definition in definition(), calls in calls()) {
+        let live = history(&definition, 1, &calls).0.record().clone();
+        for (origin, revives) in [(Origin::Disk, false), (Origin::Primary, true), (Origin::Client, true)] {
+            let mut record = live.clone();
+            record.drop_all();
+            let dropped = record.clone();
+            record.receive(live.clone(), origin);
+            record.receive(dropped, Origin::Disk);
+            prop_assert_eq!(record.is_live(), revives);
+        }
+    }
+
+    #[test]
+    fn decoding_inverts_encoding([a, b, c] in records()) {
+        let record = merged(&[&a, &b, &c]);
+        let bytes = record.encode();
+        prop_assert_eq!(Record::decode(&bytes), Ok(record));
+        prop_assert!((0..bytes.len()).all(|length| Record::decode(&bytes[..length]).is_err()));
+        prop_assert!(Record::decode(&[&bytes[..], &[0]].concat()).is_err());
+    }
+
+    #[test]
+    fn whatever_decodes_can_be_used_and_stored_again(
+        definition in definition(), calls in calls(), edits in prop::collection::vec(any::<(prop::sample::Index, u8)>(), 20),
+    ) {
+        let bytes = history(&definition, 1, &calls).0.record().encode();
+        for (index, byte) in edits {
+            let mut bytes = bytes.clone();
+            *index.get_mut(&mut bytes) = byte;
+            let Ok(record) = Record::decode(&bytes) else { continue };
+            let mut generator = Generator::resume(record, None);
+            for state in &generator.record().states {
+                let _ = (state.id_below(state.ceiling, 0), state.remaining(state.ceiling, clock(START_MS)));
+            }
+            let request = Request { ids: 3, is_segment: false, node: Node::Server(0) };
+            if let Ok(grant) = generator.plan(&request, clock(START_MS)) {
+                generator.reserve(&grant, START_MS);
+                generator.take(&grant);
+                grant.text(&generator.record().states[0].definition, 2);
+            }
+            prop_assert!(Record::decode(&generator.record().encode()).is_ok());
+        }
+    }
+}

@@ -1,0 +1,175 @@
+//! Cases with known answers.
+
+use std::sync::Arc;
+
+use super::arbitrary::{START_MS, clock, zone};
+use crate::core::acks::Acks;
+use crate::core::calendar::{DAY_MS, Unit};
+use crate::core::definition::{Definition, Kind, Sequence, Snowflake};
+use crate::core::generator::{Extent, Generator, TuningChange};
+use crate::core::grant::{Node, Request};
+use crate::core::template::Template;
+use crate::core::time_input::parse_time;
+
+const ONE: Request = Request {
+    ids: 1,
+    is_segment: false,
+    node: Node::Server(0),
+};
+
+fn ms(time: &str) -> i64 {
+    parse_time(time.as_bytes(), zone("UTC")).unwrap().first_ms
+}
+
+fn formatted(template: &str, reset: Option<Unit>, zone_name: &str) -> Arc<Definition> {
+    let format = Template::parse(template.as_bytes()).ok();
+    Definition::new(
+        Kind::Sequence(Sequence {
+            format,
+            reset,
+            ..Sequence::DEFAULT
+        }),
+        zone(zone_name),
+    )
+    .unwrap()
+    .into()
+}
+
+fn created(definition: Arc<Definition>) -> Generator {
+    let mut generator = Generator::default();
+    generator
+        .create(definition, TuningChange::default(), 1)
+        .unwrap();
+    generator
+}
+
+fn next(generator: &mut Generator, now_ms: i64) -> String {
+    let grant = generator.plan(&ONE, clock(now_ms)).unwrap();
+    generator.reserve(&grant, now_ms);
+    generator.take(&grant);
+    String::from_utf8(grant.text(&generator.record().states[0].definition, 0)).unwrap()
+}
+
+#[test]
+fn days_begin_and_end_where_the_zone_says() {
+    for (name, inside, start, end) in [
+        (
+            "America/Santiago",
+            "2026-09-06T12:00:00Z",
+            "2026-09-06T04:00:00Z",
+            "2026-09-07T03:00:00Z",
+        ),
+        (
+            "America/Havana",
+            "2026-11-01T05:30:00Z",
+            "2026-11-01T04:00:00Z",
+            "2026-11-02T05:00:00Z",
+        ),
+        (
+            "America/St_Johns",
+            "2006-10-29T03:00:00Z",
+            "2006-10-29T02:30:00Z",
+            "2006-10-30T03:30:00Z",
+        ),
+        // Samoa had no 30 December 2011.
+        (
+            "Pacific/Apia",
+            "2011-12-30T09:59:59Z",
+            "2011-12-29T10:00:00Z",
+            "2011-12-30T10:00:00Z",
+        ),
+    ] {
+        let span = zone(name).period_at(Unit::Day, ms(inside)).span;
+        assert_eq!((span.start_ms, span.end_ms), (ms(start), ms(end)), "{name}");
+    }
+}
+
+#[test]
+fn a_period_from_other_zone_data_is_neither_overlapped_nor_repeated() {
+    let mut generator = created(formatted("{yyyy}{MM}{dd}-{seq}", Some(Unit::Day), "UTC"));
+    next(&mut generator, ms("2026-12-25T12:00:00Z"));
+    for (stored_end, now, id) in [
+        (
+            "2026-12-26T01:00:00Z",
+            "2026-12-26T00:30:00Z",
+            "20261225-34",
+        ),
+        ("2026-12-25T23:00:00Z", "2026-12-25T23:30:00Z", "20261226-1"),
+    ] {
+        let mut record = generator.record().clone();
+        record.states[0].span.end_ms = ms(stored_end);
+        let mut resumed = Generator::resume(record, None);
+        assert_eq!(next(&mut resumed, ms(now)), id);
+        assert!(resumed.record().is_valid());
+    }
+}
+
+#[test]
+fn bounds_cover_a_repeated_hour() {
+    let definition = formatted("{yyyy}{MM}{dd}{HH}{mm}-{seq:2}", None, "Europe/Berlin");
+    let bounds = definition.bounds(
+        ms("2026-10-25T02:40:00+02:00"),
+        ms("2026-10-25T02:10:00+01:00"),
+    );
+    assert_eq!(bounds.unwrap(), [b"202610250200-00", b"202610250259-99"]);
+}
+
+#[test]
+fn steady_traffic_reserves_every_few_seconds() {
+    let snowflake = Definition::new(Kind::Snowflake(Snowflake::DEFAULT), zone("UTC")).unwrap();
+    for (definition, per_minute) in [
+        (formatted("{seq}", None, "UTC"), 12),
+        (snowflake.into(), 20),
+    ] {
+        let (mut generator, mut reservations) = (created(definition), 0);
+        for elapsed_ms in 0..120_000 {
+            next(&mut generator, START_MS + DAY_MS / 2 + elapsed_ms);
+            if generator.ticket().is_none() {
+                generator.publish(1, Extent::Changes);
+                reservations += i32::from(elapsed_ms >= 60_000);
+            }
+        }
+        assert_eq!(reservations, per_minute);
+    }
+}
+
+#[test]
+fn a_reservation_resends_only_the_days_that_changed() {
+    let mut generator = created(formatted("{seq}", None, "UTC"));
+    for day in 0..30 {
+        let grant = generator
+            .plan(&ONE, clock(START_MS + day * DAY_MS))
+            .unwrap();
+        generator.count(&grant);
+        assert_eq!(
+            generator.publish(1, Extent::Changes).states[0]
+                .counts
+                .heap_bytes(),
+            16
+        );
+    }
+    assert_eq!(
+        generator.publish(1, Extent::Whole).states[0]
+            .counts
+            .heap_bytes(),
+        30 * 16
+    );
+}
+
+#[test]
+fn a_checkpoint_needs_enough_replicas_at_its_offset() {
+    let mut acks = Acks::default();
+    for (ticket, offset) in [(1, 0), (5, 100), (9, 200)] {
+        acks.add_checkpoint(ticket, offset);
+    }
+    for (offsets, acknowledged) in [
+        (&[0, 0][..], 0),
+        (&[900], 0),
+        (&[900, 99], 1),
+        (&[200, 100, 0], 5),
+        (&[200, 200], 9),
+    ] {
+        acks.observe(offsets, 2);
+        assert_eq!(acks.acknowledged(), acknowledged);
+    }
+}
