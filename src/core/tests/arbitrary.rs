@@ -1,9 +1,11 @@
-//! Random definitions and histories for the property tests.
+//! Random definitions and histories for the property tests. Strategies are boxed, because their
+//! nested types are very costly to compile.
 
 use std::sync::Arc;
 
 use proptest::prelude::*;
 use proptest::sample::{select, subsequence};
+use proptest::strategy::Union;
 use proptest::test_runner::RngSeed;
 
 use crate::core::MAX_ID;
@@ -37,24 +39,27 @@ pub fn zone(name: &str) -> Zone {
 }
 
 /// Fields in any order, or date first, with digits and other text between them.
-pub fn template_source() -> impl Strategy<Value = String> {
+pub fn template_source() -> BoxedStrategy<String> {
     let date = vec!["{yyyy}", "{yy}", "{MM}", "{dd}", "{HH}", "{mm}", "{ss}"];
     let seq = select(vec!["{seq}", "{seq:1}", "{seq:3}", "{seq:25}"]);
     let node = select(vec!["", "{node}", "{node:1}", "{node:2}"]);
     let sorted = (subsequence(date, 0..=7), node, seq)
-        .prop_map(|(date, node, seq)| [date, vec![node, seq]].concat());
-    let fields = prop_oneof![sorted.clone(), sorted.prop_shuffle()];
+        .prop_map(|(date, node, seq)| [date, vec![node, seq]].concat())
+        .boxed();
+    let fields = Union::new([sorted.clone(), sorted.prop_shuffle().boxed()]);
     let texts = prop::collection::vec(select(vec!["", "", "", "-", "1", "0A", "A0", "{{"]), 10);
-    (fields, texts).prop_map(|(fields, texts)| {
-        texts
-            .iter()
-            .zip(fields.iter().chain(&[""]))
-            .flat_map(|(a, b)| [*a, *b])
-            .collect()
-    })
+    (fields, texts)
+        .prop_map(|(fields, texts)| {
+            texts
+                .iter()
+                .zip(fields.iter().chain(&[""]))
+                .flat_map(|(a, b)| [*a, *b])
+                .collect()
+        })
+        .boxed()
 }
 
-pub fn definition() -> impl Strategy<Value = Arc<Definition>> {
+pub fn definition() -> BoxedStrategy<Arc<Definition>> {
     let timestamp = (0..32_u32, -9..9_i64).prop_map(|(node_bits, hours)| {
         Some(Kind::Timestamp(Timestamp {
             epoch_ms: DEFAULT_EPOCH_MS + hours * 3_600_000,
@@ -112,12 +117,17 @@ pub fn definition() -> impl Strategy<Value = Arc<Definition>> {
     ]
     .map(zone);
     (
-        prop_oneof![1 => timestamp, 1 => snowflake, 6 => sequence],
+        Union::new_weighted(vec![
+            (1, timestamp.boxed()),
+            (1, snowflake.boxed()),
+            (6, sequence.boxed()),
+        ]),
         select(zones.to_vec()),
     )
         .prop_filter_map("refused", |(kind, zone)| {
             Definition::new(kind?, zone).ok().map(Arc::new)
         })
+        .boxed()
 }
 
 /// A call, and how far the clock moves before it.
@@ -127,8 +137,14 @@ pub struct Call {
     pub request: Request,
 }
 
-pub fn calls() -> impl Strategy<Value = Vec<Call>> {
-    let step_ms = prop_oneof![4 => 0..2_i64, 2 => -2000..5000_i64, 2 => -DAY_MS / 9..DAY_MS, 1 => 0..90 * DAY_MS];
+pub fn calls() -> BoxedStrategy<Vec<Call>> {
+    let step_ms = Union::new_weighted(vec![
+        (4, 0..2),
+        (2, -2000..5000),
+        (2, -DAY_MS / 9..DAY_MS),
+        (1, 0..90 * DAY_MS),
+    ])
+    .boxed();
     let call = (
         step_ms,
         select(vec![1, 1, 1, 2, 11]),
@@ -143,7 +159,7 @@ pub fn calls() -> impl Strategy<Value = Vec<Call>> {
                 node: Node::Server(node),
             },
         });
-    prop::collection::vec(call, 1..40)
+    prop::collection::vec(call, 1..40).boxed()
 }
 
 /// A new generator after `calls`, and what those that succeeded got.

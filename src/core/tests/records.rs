@@ -8,8 +8,8 @@ use crate::core::grant::{Node, Request};
 use crate::core::record::{Origin, Record};
 
 /// Three records of one name, with two definitions among them and some of them dropped.
-fn records() -> impl Strategy<Value = [Record; 3]> {
-    let each = || (0..2_usize, calls(), prop::bool::weighted(0.25));
+fn records() -> BoxedStrategy<[Record; 3]> {
+    let each = || (0..2_usize, calls(), prop::bool::weighted(0.25)).boxed();
     ([definition(), definition()], [each(), each(), each()])
         .prop_map(|(definitions, each)| {
             each.map(|(which, calls, is_dropped)| {
@@ -31,6 +31,7 @@ fn records() -> impl Strategy<Value = [Record; 3]> {
                     .all(|b| (a.definition == b.definition) == (a.incarnations == b.incarnations))
             })
         })
+        .boxed()
 }
 
 /// The merge of `records`, in an order that does not depend on theirs.
