@@ -84,7 +84,19 @@ impl Span {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Period {
     pub first_day: NaiveDate,
+    /// The [`day_number`] of the first day, which every call needs.
+    pub number: i32,
     pub span: Span,
+}
+
+impl Period {
+    pub fn new(first_day: NaiveDate, span: Span) -> Self {
+        Self {
+            first_day,
+            number: day_number(first_day),
+            span,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -174,7 +186,7 @@ impl Zone {
             start_ms: self.day_start_ms(first_day),
             end_ms: self.day_start_ms(unit.next_first_day(date)),
         };
-        Period { first_day, span }
+        Period::new(first_day, span)
     }
 
     pub fn period_at(self, unit: Unit, time_ms: i64) -> Period {

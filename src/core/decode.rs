@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use chrono::NaiveDate;
 
 use super::MAX_ID;
-use super::calendar::{Span, TIMES_MS, day_number};
+use super::calendar::{Span, TIMES_MS};
 use super::definition::{Definition, Kind, LOW_BITS};
 use super::error::{Result, invalid, quoted, require};
 use super::state::{Position, State};
@@ -137,8 +137,8 @@ impl State {
             }
         }
         if let Some(unit) = limits.reset {
-            let first_day = self.definition.zone().period_at(unit, time_ms).first_day;
-            let period = match i64::from(day_number(first_day)).cmp(&self.ceiling.period) {
+            let number = self.definition.zone().period_at(unit, time_ms).number;
+            let period = match i64::from(number).cmp(&self.ceiling.period) {
                 Ordering::Greater => self.period_from(unit, time_ms.max(self.span.end_ms)),
                 Ordering::Equal => self.period_from(unit, self.span.start_ms),
                 // Every later ID is in a later period.
@@ -148,7 +148,7 @@ impl State {
                 }
             };
             past.span = period.span;
-            past.position.period = day_number(period.first_day).into();
+            past.position.period = period.number.into();
         }
         Ok(past)
     }

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::Ticket;
-use super::calendar::{Period, day_number};
+use super::calendar::Period;
 use super::decode::Parts;
 use super::definition::Definition;
 use super::error::{Result, require};
@@ -141,7 +141,7 @@ impl Generator {
     }
 
     /// The IDs that `request` would get. Nothing changes.
-    #[inline]
+    #[inline(always)]
     pub fn plan(&self, request: &Request, clock: Clock) -> Result<Grant> {
         (self.record.sole()?).grant(self.cursor, self.day, request, clock)
     }
@@ -197,7 +197,7 @@ impl Generator {
     /// Counts a grant as it leaves, so that one that timed out is not counted.
     #[inline]
     pub fn count(&mut self, grant: &Grant) {
-        let day = day_number(grant.day.first_day);
+        let day = grant.day.number;
         if let Some(state) = self.record.states.first_mut() {
             state.counts.add(day, grant.ids, state.tuning.retain_days);
             self.note_unpublished(day);

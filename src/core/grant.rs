@@ -1,6 +1,6 @@
 //! The IDs that one call gets: where they lie, and how they are rendered.
 
-use super::calendar::{Period, Span, Unit, day_number};
+use super::calendar::{Period, Span, Unit};
 use super::definition::{Definition, Kind, LOW_BITS, Snowflake};
 use super::error::{Cause, Error, Result, invalid, require};
 use super::state::{Position, State};
@@ -46,7 +46,7 @@ pub struct Grant {
 
 impl State {
     /// The IDs that follow `cursor`. `cached_day` spares the calendar while it holds the time.
-    #[inline]
+    #[inline(always)]
     pub fn grant(
         &self,
         cursor: Position,
@@ -108,7 +108,7 @@ impl State {
             return;
         };
         let period = self.period_from(unit, grant.time_ms);
-        grant.start.period = day_number(period.first_day).into();
+        grant.start.period = period.number.into();
         grant.span = period.span;
         grant.day = self.day_within(unit, period, grant.time_ms);
     }

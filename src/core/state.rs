@@ -5,7 +5,7 @@ use std::sync::Arc;
 use chrono::NaiveDate;
 use serde::{Deserialize, Serialize};
 
-use super::calendar::{DAY_MS, Period, Span, TIMES_MS, Unit, date_of, day_number};
+use super::calendar::{DAY_MS, Period, Span, TIMES_MS, Unit, date_of};
 use super::counts::{Counts, DEFAULT_RETAIN_DAYS, MAX_RETAIN_DAYS};
 use super::definition::{Definition, Kind};
 
@@ -96,10 +96,7 @@ impl State {
     /// The period that holds `time_ms`, or the ceiling's if that is later. Periods never overlap
     /// and never share a first day, whatever this server's zone data says.
     pub fn period_from(&self, unit: Unit, time_ms: i64) -> Period {
-        let current = Period {
-            first_day: date_of(self.ceiling.period),
-            span: self.span,
-        };
+        let current = Period::new(date_of(self.ceiling.period), self.span);
         if time_ms < current.span.end_ms {
             return current;
         }
@@ -117,13 +114,11 @@ impl State {
         let day = self.definition.zone().period_at(Unit::Day, time_ms);
         let after: NaiveDate = unit.next_first_day(period.first_day);
         let last_day = after.pred_opt().unwrap_or(after);
-        Period {
-            first_day: day.first_day.min(last_day).max(period.first_day),
-            span: Span {
-                start_ms: day.span.start_ms.max(period.span.start_ms),
-                end_ms: day.span.end_ms.min(period.span.end_ms),
-            },
-        }
+        let span = Span {
+            start_ms: day.span.start_ms.max(period.span.start_ms),
+            end_ms: day.span.end_ms.min(period.span.end_ms),
+        };
+        Period::new(day.first_day.min(last_day).max(period.first_day), span)
     }
 
     /// Whether this state is one that a server could have written.
@@ -151,7 +146,7 @@ impl State {
                 }
                 let expected = self.definition.zone().period_of_date(unit, date_of(period));
                 let is_near = |a: i64, b: i64| a.abs_diff(b) <= 2 * DAY_MS as u64;
-                i64::from(day_number(expected.first_day)) == period
+                i64::from(expected.number) == period
                     && span.start_ms < span.end_ms
                     && is_near(span.start_ms, expected.span.start_ms)
                     && is_near(span.end_ms, expected.span.end_ms)

@@ -59,8 +59,8 @@ impl State {
                 (tick, (snowflake.tick_at(lifetime.end_ms) - tick) as u64)
             }
             _ => {
-                let first_day = self.present_period(clock).map(|period| period.first_day);
-                (first_day.map_or(0, day_number).into(), 1)
+                let number = self.present_period(clock).map_or(0, |period| period.number);
+                (number.into(), 1)
             }
         };
         let used = if period == cursor.period {

@@ -54,7 +54,7 @@ impl Module {
     #[inline]
     pub fn clock(&self) -> Clock {
         Clock {
-            now_ms: ffi::now_ms().clamp(0, TIMES_MS.end - 1),
+            now_ms: ffi::command_time_ms().clamp(0, TIMES_MS.end - 1),
             fresh_second_ms: self.fresh_second_ms,
         }
     }

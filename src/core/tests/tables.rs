@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::arbitrary::{START_MS, clock, zone};
 use crate::core::acks::Acks;
 use crate::core::calendar::{DAY_MS, Unit};
-use crate::core::definition::{Definition, Kind, Sequence, Snowflake};
+use crate::core::definition::{Definition, Kind, Sequence, Snowflake, Timestamp};
 use crate::core::generator::{Extent, Generator, TuningChange};
 use crate::core::grant::{Node, Request};
 use crate::core::template::Template;
@@ -130,6 +130,35 @@ fn steady_traffic_reserves_every_few_seconds() {
             }
         }
         assert_eq!(reservations, per_minute);
+    }
+}
+
+#[test]
+fn numeric_ids_are_issued_without_allocating() {
+    for kind in [
+        Kind::Timestamp(Timestamp::DEFAULT),
+        Kind::Sequence(Sequence::DEFAULT),
+        Kind::Snowflake(Snowflake::DEFAULT),
+    ] {
+        let definition = Arc::new(Definition::new(kind, zone("Asia/Shanghai")).unwrap());
+        let mut generator = created(definition.clone());
+        let mut allocations = |now_ms| {
+            let issue = || {
+                let grant = generator.plan(&ONE, clock(now_ms)).unwrap();
+                generator.reserve(&grant, now_ms);
+                generator.take(&grant);
+                generator.count(&grant);
+                grant.render(&definition, [0], &mut Vec::new(), |id| {
+                    assert!(!id.is_empty())
+                });
+            };
+            allocation_counter::measure(issue).count_total
+        };
+        assert_eq!(allocations(START_MS), 1, "a day's first ID adds its count");
+        assert_eq!(
+            (1..2000).map(|ms| allocations(START_MS + ms)).sum::<u64>(),
+            0
+        );
     }
 }
 

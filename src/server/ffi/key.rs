@@ -8,7 +8,8 @@ use super::datatype::DATA_TYPE;
 use super::{Arg, Ctx, OK};
 use crate::server::Carrier;
 
-const READ: c_int = raw::REDISMODULE_READ as c_int;
+/// Like INCR, issuing leaves the server's hit rate alone. Redis 7.0 ignores that flag.
+const READ: c_int = (raw::REDISMODULE_READ | raw::REDISMODULE_OPEN_KEY_NOSTATS) as c_int;
 const WRITE: c_int = raw::REDISMODULE_WRITE as c_int;
 
 pub enum Value<'key> {

@@ -153,6 +153,13 @@ pub fn now_ms() -> i64 {
     unsafe { api!(RedisModule_Milliseconds)() }
 }
 
+/// The same as the present command began, which spares a reading. Redis 7.0 does not share it.
+#[inline]
+pub fn command_time_ms() -> i64 {
+    // SAFETY: the function takes no pointer, and its address is only written during the load.
+    unsafe { { raw::RedisModule_CachedMicroseconds }.map_or_else(now_ms, |micros| micros() / 1000) }
+}
+
 /// One line of printable ASCII, whatever `text` holds.
 fn one_line(text: &str) -> CString {
     let mut line = Vec::with_capacity(text.len() + 1);

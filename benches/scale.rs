@@ -1,0 +1,111 @@
+//! One generator for each of very many tenants, and a long run of reservations. Prints Markdown.
+
+mod support;
+
+use std::fs;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use support::harness::Server;
+use support::{drive, pipeline};
+
+const CLIENTS: usize = 50;
+const RESERVATIONS: u64 = 200_000;
+
+fn main() {
+    println!("## Scale on {}\n", support::describe(&Server::start("")));
+    println!("| Names | 100,000 | 1,000,000 |\n| --- | --- | --- |");
+    let [few, many] = [100_000, 1_000_000].map(tenants);
+    for ((label, few), (_, many)) in few.iter().zip(&many) {
+        println!("| {label} | {few:.0} | {many:.0} |");
+    }
+    long_run();
+}
+
+fn tenants(names: u64) -> Vec<(&'static str, f64)> {
+    let mut server = Server::start("");
+    let empty_bytes = used_memory(&server);
+    let bytes_a_name = |server: &Server| (used_memory(server) - empty_bytes) / names as f64;
+    let (new_per_second, new_delay_ms) = use_every_name(&server, names);
+    let mut figures = vec![
+        ("New names a second", new_per_second),
+        (
+            "Longest delay of another client meanwhile, ms",
+            new_delay_ms,
+        ),
+        ("`used_memory` a name, bytes", bytes_a_name(&server)),
+        (
+            "Ledger a name, bytes",
+            server.client().stat("ledger_bytes") as f64 / names as f64,
+        ),
+        ("Shutdown, ms", milliseconds(|| server.shut_down())),
+        ("Start, ms", milliseconds(|| server.launch())),
+    ];
+
+    use_every_name(&server, names);
+    server.client().run("SAVE");
+    server.kill();
+    figures.push((
+        "Start after kill -9, with an RDB of every key, ms",
+        milliseconds(|| server.launch()),
+    ));
+
+    server.shut_down();
+    fs::remove_file(server.path("dump.rdb")).unwrap();
+    let server = server.with_clock("2080-01-01T23:00:00Z").started();
+    use_every_name(&server, names);
+    server.set_clock("2080-01-02T00:00:00Z");
+    figures.push((
+        "Longest delay while every name passes midnight, ms",
+        use_every_name(&server, names).1,
+    ));
+    figures
+}
+
+/// Takes an ID from each name. Gives the rate, and the slowest PING of another client in milliseconds.
+fn use_every_name(server: &Server, names: u64) -> (f64, f64) {
+    let (mut bystander, is_done) = (server.client(), AtomicBool::new(false));
+    thread::scope(|scope| {
+        let pings = scope.spawn(|| {
+            let mut longest_ms = 0.0;
+            while !is_done.load(Relaxed) {
+                longest_ms = milliseconds(|| drop(bystander.run("PING"))).max(longest_ms);
+                thread::sleep(Duration::from_millis(1));
+            }
+            longest_ms
+        });
+        let next = |name| pipeline(&[&format!("IDGEN.NEXT tenant:{name:07}:order")]);
+        let elapsed_ms = milliseconds(|| drop(drive(server, CLIENTS, names, next)));
+        is_done.store(true, Relaxed);
+        (names as f64 * 1e3 / elapsed_ms, pings.join().unwrap())
+    })
+}
+
+fn long_run() {
+    let server = Server::start("");
+    server.client().run("IDGEN.CREATE order SEQUENCE RESERVE 0");
+    println!("\n| Reservations | `used_memory`, bytes | Ledger, bytes |\n| --- | --- | --- |");
+    for _ in 0..5 {
+        drive(&server, CLIENTS, RESERVATIONS, |_| {
+            pipeline(&["IDGEN.NEXT order"])
+        });
+        let memory = used_memory(&server);
+        let [reservations, ledger] =
+            ["reservations", "ledger_bytes"].map(|name| server.client().stat(name));
+        println!("| {reservations} | {memory} | {ledger} |");
+    }
+}
+
+/// Once the load's connections and their buffers are gone.
+fn used_memory(server: &Server) -> f64 {
+    let mut client = server.client();
+    client.wait_for("connected_clients", "1");
+    client.info("used_memory").parse().unwrap()
+}
+
+fn milliseconds(work: impl FnOnce()) -> f64 {
+    let start = Instant::now();
+    work();
+    start.elapsed().as_secs_f64() * 1e3
+}
