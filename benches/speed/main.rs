@@ -92,6 +92,13 @@ fn among_kinds() {
             "a module command that does nothing / INCR",
             ["IDLE.NEXT order", INCR],
         ),
+        (
+            "NEXT / INCR, each over 10,000 names",
+            [
+                "-r 10000 IDGEN.NEXT order:__rand_int__",
+                "-r 10000 INCR counter:__rand_int__",
+            ],
+        ),
         ("formatted / default", ["IDGEN.NEXT text", NEXT]),
         ("snowflake / default", ["IDGEN.NEXT flake", NEXT]),
         (

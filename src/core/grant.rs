@@ -78,7 +78,8 @@ impl State {
         }
         // The cached day lies inside the ceiling's period, so the period can only end with it.
         if !grant.day.span.contains(grant.time_ms) {
-            self.turn_calendar(&mut grant);
+            (grant.start.period, grant.span, grant.day) =
+                self.turn_calendar(grant.start.period, grant.time_ms);
         }
         if !matches!(definition.kind(), Kind::Snowflake(_)) {
             grant.place_in_period(definition, cursor)?;
@@ -101,21 +102,27 @@ impl State {
         time_ms
     }
 
+    /// The period, its span and the day that `time_ms` belongs to.
     #[cold]
-    fn turn_calendar(&self, grant: &mut Grant) {
+    fn turn_calendar(&self, period: i64, time_ms: i64) -> (i64, Span, Period) {
         let Some(unit) = self.definition.limits().reset else {
-            grant.day = self.definition.zone().period_at(Unit::Day, grant.time_ms);
-            return;
+            return (
+                period,
+                self.span,
+                self.definition.zone().period_at(Unit::Day, time_ms),
+            );
         };
-        let period = self.period_from(unit, grant.time_ms);
-        grant.start.period = period.number.into();
-        grant.span = period.span;
-        grant.day = self.day_within(unit, period, grant.time_ms);
+        let period = self.period_from(unit, time_ms);
+        (
+            period.number.into(),
+            period.span,
+            self.day_within(unit, period, time_ms),
+        )
     }
 }
 
 impl Grant {
-    #[inline]
+    #[inline(always)]
     fn place_in_period(&mut self, definition: &Definition, cursor: Position) -> Result<()> {
         if self.start.period != cursor.period {
             self.start.count = 0;
@@ -125,12 +132,12 @@ impl Grant {
             count: self.start.count + self.ids,
         };
         if self.end.count > definition.limits().capacity {
-            return Err(self.period_is_full(definition));
+            return Err(definition.period_is_full(self.start.count, self.ids, self.span.end_ms));
         }
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn place_in_ticks(
         &mut self,
         definition: &Definition,
@@ -169,26 +176,8 @@ impl Grant {
         Ok(())
     }
 
-    #[cold]
-    fn period_is_full(&self, definition: &Definition) -> Error {
-        let limits = definition.limits();
-        let (capacity, end_ms) = (limits.capacity, self.span.end_ms);
-        let outlook = match limits.reset.and(limits.lifetime) {
-            Some(_) if self.ids > capacity => "no period has room for so many".to_owned(),
-            Some(lifetime) if end_ms < lifetime.end_ms => {
-                format!("it has room again at {}", definition.zone().rfc3339(end_ms))
-            }
-            _ => "it will never have more".to_owned(),
-        };
-        Cause::Exhausted.error(format!(
-            "the generator has {} of its {capacity} IDs left and the call needs {}; {outlook}",
-            capacity - self.start.count,
-            self.ids
-        ))
-    }
-
     /// ID `index` of this grant as a number; for a formatted generator, its `{seq}`.
-    #[inline]
+    #[inline(always)]
     pub fn number(&self, definition: &Definition, index: u64) -> u64 {
         let count = self.start.count + index;
         match definition.kind() {
@@ -257,6 +246,23 @@ impl Definition {
                 "idgen.node-id {node} does not fit this generator's node field, which holds 0 to {max}"
             )),
         }
+    }
+
+    #[cold]
+    fn period_is_full(&self, used: u64, wanted: u64, end_ms: i64) -> Error {
+        let limits = self.limits();
+        let capacity = limits.capacity;
+        let outlook = match limits.reset.and(limits.lifetime) {
+            Some(_) if wanted > capacity => "no period has room for so many".to_owned(),
+            Some(lifetime) if end_ms < lifetime.end_ms => {
+                format!("it has room again at {}", self.zone().rfc3339(end_ms))
+            }
+            _ => "it will never have more".to_owned(),
+        };
+        Cause::Exhausted.error(format!(
+            "the generator has {} of its {capacity} IDs left and the call needs {wanted}; {outlook}",
+            capacity - used
+        ))
     }
 
     #[cold]

@@ -32,7 +32,7 @@ impl Pace {
     }
 
     /// Whether less than half of the reserve would be left after `grant`.
-    #[inline]
+    #[inline(always)]
     pub fn is_due(&self, state: &State, grant: &Grant, now_ms: i64) -> bool {
         state.ceiling < self.ceiling_after(state, grant, now_ms, 2)
     }
@@ -52,7 +52,7 @@ impl Pace {
     }
 
     /// The ceiling that leaves `1 / divisor` of the reserve after `grant`.
-    #[inline]
+    #[inline(always)]
     fn ceiling_after(&self, state: &State, grant: &Grant, now_ms: i64, divisor: u32) -> Position {
         let capacity = state.definition.limits().capacity;
         if let Kind::Snowflake(snowflake) = state.definition.kind() {

@@ -39,7 +39,7 @@ pub struct HeldIds {
     pub encoding: Encoding,
 }
 
-#[inline]
+#[inline(always)]
 pub fn send_ids(
     ctx: Ctx,
     definition: &Definition,

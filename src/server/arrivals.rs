@@ -90,6 +90,7 @@ impl Module {
             });
             is_ours.then_some(()).ok_or_else(wrong_type)?;
         }
+        self.sightings.void();
         let mut carrier = Some(self.receive_own(Name::new(ctx.db(), key.bytes()), record));
         ctx.with_value(key, |value| {
             if let Value::Generator(present) = value {

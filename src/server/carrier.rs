@@ -37,6 +37,7 @@ impl Module {
 
     /// What the value under `name` takes along, so that a later DROP of `name` does not reach it.
     pub(super) fn detach(&mut self, name: Name, carrier: &mut Carrier) -> Carrier {
+        self.sightings.void();
         if self.carried(carrier).0 != &name {
             self.bind(name, carrier);
         }

@@ -2,7 +2,6 @@
 
 use super::answer::{Answer, Encoding, HeldIds, Shape, send_ids};
 use super::ffi::{Arg, Ctx};
-use super::keys::{Found, KeyState};
 use super::managing::new_incarnation;
 use super::table::Slot;
 use super::{Module, settings};
@@ -56,9 +55,8 @@ impl Module {
     /// The fast path: no write, replication, system call, lock or allocation.
     #[inline]
     pub fn issue(&mut self, ctx: Ctx, key: Arg, order: &Order) -> Result<()> {
-        let found = self.find(ctx, key)?;
         let clock = self.clock();
-        if let (Some(slot), KeyState::Present) = (found.slot, found.key) {
+        if let Some(slot) = self.find_present(ctx, key, clock.now_ms) {
             let generator = self.table.generator(slot);
             generator.catch_up(self.confirmer.progress());
             // A replica never has a confirmed reserve, so it needs no check here.
@@ -69,7 +67,7 @@ impl Module {
                 return self.send_confirmed(ctx, slot, &grant, order);
             }
         }
-        self.reserve_and_issue(ctx, key, found, order, clock)
+        self.reserve_and_issue(ctx, key, order, clock)
     }
 
     #[inline(always)]
@@ -86,21 +84,16 @@ impl Module {
             order.encoding,
             &mut self.scratch,
         );
-        self.table.note_reached(slot);
+        let reached_ms = generator.reached_ms();
+        self.table.note_reached(reached_ms);
         self.stats.note_issued(grant.ids);
         Ok(())
     }
 
     #[cold]
     #[inline(never)]
-    fn reserve_and_issue(
-        &mut self,
-        ctx: Ctx,
-        key: Arg,
-        found: Found,
-        order: &Order,
-        clock: Clock,
-    ) -> Result<()> {
+    fn reserve_and_issue(&mut self, ctx: Ctx, key: Arg, order: &Order, clock: Clock) -> Result<()> {
+        let found = self.find(ctx, key)?;
         self.begin_write()?;
         let mut draft = self.draft(found.refuse_string()?);
         let is_new = !draft.record().is_live();

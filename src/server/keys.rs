@@ -40,7 +40,18 @@ pub fn wrong_type() -> Error {
 }
 
 impl Module {
-    #[inline]
+    /// The slot of a name whose key is in place.
+    #[inline(always)]
+    pub(super) fn find_present(&mut self, ctx: Ctx, key: Arg, now_ms: i64) -> Option<Slot> {
+        let name = (ctx.db(), key.bytes());
+        self.sightings.find(&self.table, name, now_ms).or_else(|| {
+            let found = self.find(ctx, key).ok()?;
+            let slot = found.slot.filter(|_| found.key == KeyState::Present)?;
+            self.sightings.note(name, slot);
+            Some(slot)
+        })
+    }
+
     pub(super) fn find(&mut self, ctx: Ctx, key: Arg) -> Result<Found> {
         ctx.with_value(key, |value| {
             let key_state = match value {

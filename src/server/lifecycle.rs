@@ -5,6 +5,7 @@ use std::path::Path;
 use super::alarm::Alarm;
 use super::arrivals::LONG_PATIENCE;
 use super::ffi::{self, Ctx, Replication};
+use super::sightings::Sightings;
 use super::table::Table;
 use super::{Module, settings};
 use crate::core::generator::Generator;
@@ -41,6 +42,7 @@ impl Module {
             table,
             ledger,
             alarm,
+            sightings: Sightings::new(),
             confirmer: Default::default(),
             holds: Vec::new(),
             ledger_watch: Default::default(),

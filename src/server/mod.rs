@@ -17,6 +17,7 @@ mod managing;
 mod persistence;
 mod report;
 pub mod settings;
+mod sightings;
 mod table;
 mod waiting;
 
@@ -35,6 +36,7 @@ pub const BARRIER_COMMAND: &CStr = c"idgen.barrier";
 
 pub struct Module {
     table: table::Table,
+    sightings: sightings::Sightings,
     ledger: Ledger,
     confirmer: confirmer::Confirmer,
     holds: Vec<waiting::Hold>,

@@ -107,20 +107,21 @@ impl Table {
         if reached_ms < had_reached_ms && had_reached_ms == self.reached_ms {
             (self.reached_ms, self.lead_walk) = (0, Some(0));
         }
-        self.note_reached(slot);
+        self.note_reached(reached_ms);
         result
     }
 
     #[inline]
-    pub fn note_reached(&mut self, slot: Slot) {
-        self.reached_ms = self.reached_ms.max(self.entry(slot).generator.reached_ms());
+    pub fn note_reached(&mut self, reached_ms: i64) {
+        self.reached_ms = self.reached_ms.max(reached_ms);
     }
 
     /// Goes on recomputing the lead after its holder was dropped; `true` while there is more to do.
     pub fn walk_lead(&mut self, limit: usize) -> bool {
         if let Some(start) = self.lead_walk {
-            self.slots(start, limit)
-                .for_each(|slot| self.note_reached(slot));
+            for slot in self.slots(start, limit) {
+                self.note_reached(self.entry(slot).generator.reached_ms());
+            }
             self.lead_walk = Some(start + limit).filter(|&next| next < self.len());
         }
         self.lead_walk.is_some()

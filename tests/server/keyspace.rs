@@ -99,6 +99,38 @@ fn a_missing_key_costs_no_id_and_a_reload_no_gap() {
 }
 
 #[test]
+fn a_busy_name_notices_at_once_what_happens_to_its_key() {
+    let server = Server::start("");
+    let mut client = server.client();
+    client.run("IDGEN.CREATE a SEQUENCE RESERVE 1000000");
+    // One script, so that no time passes between the change and the next call.
+    let mut after = |change: &str, then: &str| {
+        let next = "redis.call('IDGEN.NEXT', 'a')";
+        client.try_run(&format!(
+            "EVAL \"{next} {next} redis.call({change}) {next} return {then}\" 0"
+        ))
+    };
+    for change in [
+        "'DEL', 'a'",
+        "'RENAME', 'a', 'b'",
+        "'MOVE', 'a', 2",
+        "'FLUSHALL'",
+        "'SWAPDB', 0, 1",
+    ] {
+        assert_eq!(
+            after(change, "redis.call('EXISTS', 'a')"),
+            Ok("1".into()),
+            "{change}"
+        );
+    }
+    assert!(
+        after("'SET', 'a', 1", "0")
+            .unwrap_err()
+            .contains("WRONGTYPE")
+    );
+}
+
+#[test]
 fn a_moved_value_seeds_a_separate_name() {
     let server = Server::start("");
     let mut client = server.client();

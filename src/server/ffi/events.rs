@@ -23,6 +23,8 @@ impl Setup<'_> {
             raw::REDISMODULE_EVENT_REPLICATION_ROLE_CHANGED,
             raw::REDISMODULE_EVENT_REPLICA_CHANGE,
             raw::REDISMODULE_EVENT_LOADING,
+            raw::REDISMODULE_EVENT_FLUSHDB,
+            raw::REDISMODULE_EVENT_SWAPDB,
             raw::REDISMODULE_EVENT_SHUTDOWN,
         ];
         // SAFETY: the module is loading, and can no longer fail to.
@@ -63,6 +65,9 @@ unsafe extern "C" fn on_server_event(
             if change == raw::REDISMODULE_SUBEVENT_REPLICA_CHANGE_ONLINE {
                 module.warn_if_uncovered();
             }
+        }
+        (raw::REDISMODULE_EVENT_FLUSHDB | raw::REDISMODULE_EVENT_SWAPDB, _) => {
+            module.sightings.void()
         }
         (
             _,
