@@ -75,7 +75,9 @@ fn use_every_name(server: &Server, names: u64) -> (f64, f64) {
             }
             longest_ms
         });
-        let next = |name| pipeline(&[&format!("IDGEN.NEXT tenant:{name:07}:order")]);
+        // Names in order would flatter the ledger's B-tree.
+        let scattered = |index: u64| (index as u32).wrapping_mul(0x9e37_79b9);
+        let next = |index| pipeline(&[&format!("IDGEN.NEXT shop:{:08x}:order", scattered(index))]);
         let elapsed_ms = milliseconds(|| drop(drive(server, CLIENTS, names, next)));
         is_done.store(true, Relaxed);
         (names as f64 * 1e3 / elapsed_ms, pings.join().unwrap())

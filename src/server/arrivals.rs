@@ -20,12 +20,18 @@ pub struct Loading {
     origin: Origin,
     /// Names for which the files hold a state that has been dropped since.
     outdated: Vec<Slot>,
+    /// Names that the ledger gets when the load ends.
+    changed: Vec<Slot>,
 }
 
 impl Module {
     pub(super) fn begin_loading(&mut self, origin: Origin) {
-        let outdated = Vec::new();
-        self.loading = Some(Loading { origin, outdated });
+        let changed = self.loading.take().map(|unfinished| unfinished.changed);
+        self.loading = Some(Loading {
+            origin,
+            outdated: Vec::new(),
+            changed: changed.unwrap_or_default(),
+        });
     }
 
     /// A replica acknowledges a full sync after this, so it waits for the ledger: once for all keys.
@@ -47,6 +53,9 @@ impl Module {
         }
         if loading.origin == Origin::Disk {
             self.warn_if_ledger_is_new();
+        }
+        for slot in self.table.in_name_order(loading.changed) {
+            self.write_whole(slot);
         }
         self.ledger.flush(LONG_PATIENCE);
     }
@@ -163,11 +172,17 @@ impl Module {
             generator.catch_up(self.confirmer.progress());
             generator.receive(record, origin)
         });
-        if changed {
-            let entry = self.table.entry(slot);
-            (self.ledger).write(entry.name.clone(), entry.generator.record().clone());
+        match &mut self.loading {
+            _ if !changed => {}
+            Some(loading) => loading.changed.push(slot),
+            None => self.write_whole(slot),
         }
         slot
+    }
+
+    pub(super) fn write_whole(&mut self, slot: Slot) {
+        let entry = self.table.entry(slot);
+        (self.ledger).write(entry.name.clone(), entry.generator.record().clone());
     }
 
     /// The source of a migration deletes its key on our reply, and that reply cannot be held.

@@ -67,10 +67,9 @@ impl Module {
         {
             watch.refill = Some(start + WALK_STEP).filter(|&next| next < self.table.len());
             for slot in self.table.slots(start, WALK_STEP) {
-                let entry = self.table.entry(slot);
-                (self.ledger).write(entry.name.clone(), entry.generator.record().clone());
+                self.write_whole(slot);
             }
-            watch.refill_ticket = self.ledger.next_ticket() - 1;
+            self.ledger_watch.refill_ticket = self.ledger.next_ticket() - 1;
         }
     }
 }

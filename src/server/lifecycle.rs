@@ -66,7 +66,7 @@ impl Module {
 
     /// Records the counts and the cursors, so that the next start leaves no gap.
     pub(super) fn shut_down(mut self) {
-        for slot in self.table.slots(0, usize::MAX) {
+        for slot in self.table.in_name_order(self.table.slots(0, usize::MAX)) {
             self.table
                 .generator(slot)
                 .catch_up(self.confirmer.progress());

@@ -76,6 +76,16 @@ impl Table {
             .map(|index| Slot(index as u32))
     }
 
+    /// The ledger takes very many writes in linear time only in this order.
+    pub fn in_name_order(&self, slots: impl IntoIterator<Item = Slot>) -> Vec<Slot> {
+        let mut named: Vec<_> = (slots.into_iter())
+            .map(|slot| (self.entry(slot).name.as_bytes(), slot))
+            .collect();
+        named.sort_unstable_by_key(|(name, _)| *name);
+        named.dedup();
+        named.into_iter().map(|(_, slot)| slot).collect()
+    }
+
     pub fn find(&self, name: &Name) -> Option<Slot> {
         let hash = self.hash(name);
         let is_match =

@@ -1,5 +1,6 @@
 mod checker;
 mod client;
+mod cluster;
 mod load;
 mod pair;
 mod proxy;
@@ -10,6 +11,7 @@ use std::time::{Duration, Instant};
 
 pub use checker::{Issued, KINDS, create_every_kind};
 pub use client::Client;
+pub use cluster::Cluster;
 pub use load::Load;
 pub use pair::Pair;
 pub use proxy::Proxy;

@@ -144,6 +144,10 @@ impl Server {
         Client::connect(self.port).unwrap()
     }
 
+    pub fn cluster_id(&self) -> String {
+        self.client().run("CLUSTER MYID")
+    }
+
     pub fn launch(&mut self) {
         assert!(self.try_launch(), "the server did not start");
     }

@@ -1,0 +1,89 @@
+//! A real cluster.
+
+use std::process::Command;
+
+use super::{Client, Load, Server, create_every_kind, program, wait_until};
+
+/// Three shards with one replica each. The first has all of the generators' slots.
+pub struct Cluster {
+    pub primaries: [Server; 3],
+    pub replicas: [Server; 3],
+}
+
+impl Cluster {
+    pub fn start() -> Self {
+        let config =
+            "cluster-node-timeout 2000\ncluster-allow-replica-migration no\nidgen.min-replicas 1";
+        let [primaries, replicas] =
+            [(); 2].map(|()| [(); 3].map(|()| Server::cluster_node(config)));
+        let cluster = Self {
+            primaries,
+            replicas,
+        };
+        let mut first = cluster.primaries[0].client();
+        for (epoch, (primary, slots)) in cluster
+            .primaries
+            .iter()
+            .zip(["0 16381", "16382 16382", "16383 16383"])
+            .enumerate()
+        {
+            primary
+                .client()
+                .run(&format!("CLUSTER SET-CONFIG-EPOCH {}", epoch + 1));
+            primary
+                .client()
+                .run(&format!("CLUSTER ADDSLOTSRANGE {slots}"));
+        }
+        for node in cluster.nodes().skip(1) {
+            let bus_port = &node.client().map("CONFIG GET cluster-port")["cluster-port"];
+            first.run(&format!("CLUSTER MEET 127.0.0.1 {} {bus_port}", node.port));
+        }
+        for (primary, replica) in cluster.primaries.iter().zip(&cluster.replicas) {
+            let replicate = format!("CLUSTER REPLICATE {}", primary.cluster_id());
+            wait_until("the replica knows its primary", || {
+                replica.client().try_run(&replicate).is_ok()
+            });
+        }
+        cluster
+            .replicas
+            .iter()
+            .for_each(|replica| replica.client().wait_for("master_link_status", "up"));
+        cluster.settle();
+        create_every_kind(&mut first);
+        cluster
+    }
+
+    pub fn nodes(&self) -> impl Iterator<Item = &Server> {
+        self.primaries.iter().chain(&self.replicas)
+    }
+
+    pub fn load(&self) -> Load {
+        let ports: Vec<_> = self.nodes().map(|node| node.port).collect();
+        Load::default().on(&ports)
+    }
+
+    pub fn settle(&self) {
+        wait_until("the nodes agree", || {
+            let is_ready = |mut client: Client| {
+                client.run("CLUSTER INFO").contains("cluster_state:ok")
+                    && client.run("CLUSTER NODES").matches("slave").count() == 3
+            };
+            self.nodes().map(Server::client).all(is_ready) && self.cli(&["check"]).is_ok()
+        });
+    }
+
+    pub fn cli(&self, args: &[&str]) -> Result<(), String> {
+        let address = format!("127.0.0.1:{}", self.primaries[0].port);
+        let mut cli = Command::new(program("redis-cli"));
+        let output = cli
+            .args(["--cluster", args[0], &address])
+            .args(&args[1..])
+            .output()
+            .unwrap();
+        output
+            .status
+            .success()
+            .then_some(())
+            .ok_or_else(|| String::from_utf8_lossy(&output.stdout).into())
+    }
+}

@@ -1,0 +1,37 @@
+#!/usr/bin/env bash
+# Installs whichever of the named needs are missing, on Debian or Ubuntu. Elsewhere it lists them.
+set -euo pipefail
+
+has() { command -v "$1" >/dev/null; }
+has_library() { [[ -n $(find /usr/lib* -maxdepth 3 -name "$1" -print -quit 2>/dev/null) ]]; }
+fail() {
+    echo "$*" >&2
+    exit 1
+}
+
+server=${REDIS_SERVER:-redis-server}
+packages=()
+for need in "$@"; do
+    case $need in
+    compiler)
+        has cargo || fail "Rust is missing: install it with rustup."
+        has cc || packages+=(build-essential)
+        ;;
+    libclang) [[ -n ${LIBCLANG_PATH:-} ]] || has_library 'libclang.so*' || packages+=(libclang-dev) ;;
+    faketime) has_library 'libfaketimeMT.so.1' || packages+=(faketime) ;;
+    java) has javac || packages+=(default-jdk-headless) ;;
+    server)
+        has "$server" || [[ $server == redis-server ]] || fail "REDIS_SERVER is $server, which does not exist."
+        has "$server" || packages+=(redis-server)
+        ;;
+    *) has "$need" || packages+=("$need") ;;
+    esac
+done
+((${#packages[@]})) || exit 0
+
+has apt-get || fail "Install your system's equivalent of these Debian packages, then try again: ${packages[*]}"
+echo "Installing ${packages[*]}"
+as_root=()
+((EUID == 0)) || as_root=(sudo)
+"${as_root[@]}" apt-get update -qq
+"${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq "${packages[@]}" >/dev/null
