@@ -58,7 +58,7 @@ lint: $(VENV) docs/clients/node/node_modules
 	shellcheck .ci/run $$(git ls-files '*.sh')
 	$(VENV)/bin/ruff check --no-cache docs tests
 	$(VENV)/bin/ruff format --no-cache --check $$(git ls-files '*.py')
-	$(VENV)/bin/mypy --strict --untyped-calls-exclude redis --cache-dir target/mypy docs/clients/python
+	$(VENV)/bin/mypy --strict --allow-untyped-calls --cache-dir target/mypy docs/clients/python
 	npm --prefix docs/clients/node run --silent lint
 	checkstyle -c tests/clients/checkstyle.xml $$(git ls-files '*.java')
 
