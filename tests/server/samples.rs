@@ -1,1 +1,130 @@
+//! Files that released versions wrote, which every later version must open whole.
 
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use crate::harness::{Client, Server};
+
+/// Each name with its definition, its ceiling, and the ID that follows that. Each gave three IDs.
+const GENERATORS: [[&str; 4]; 6] = [
+    [
+        "stamp",
+        "TIMESTAMP EPOCH 2020-01-01T03:30:00Z NODEBITS 4 TZ -03:30",
+        "946527134665408547",
+        "946527134665408548",
+    ],
+    [
+        "plain",
+        "SEQUENCE START 5 INCREMENT 10 MAX 99999 TZ UTC",
+        "525",
+        "535",
+    ],
+    [
+        "daily",
+        "SEQUENCE START 1 INCREMENT 1 MAX 9223372036854775807 FORMAT D{yyyy}{MM}{dd}-{seq:6} RESET DAILY TZ America/New_York",
+        "D20261225-000035",
+        "D20261225-000036",
+    ],
+    [
+        "monthly",
+        "SEQUENCE START 1 INCREMENT 1 MAX 9223372036854775807 FORMAT M{yy}{MM}-{node:2}-{seq} RESET MONTHLY TZ UTC",
+        "M2612-00-35",
+        "M2612-00-36",
+    ],
+    [
+        "yearly",
+        "SEQUENCE START 1 INCREMENT 1 MAX 9223372036854775807 FORMAT Y{yyyy}-{seq} RESET YEARLY TZ UTC",
+        "Y2026-35",
+        "Y2026-36",
+    ],
+    [
+        "flake",
+        "SNOWFLAKE EPOCH 2014-09-01T00:00:00Z TICK 10 BITS 39 16 8 TZ UTC",
+        "652130935759700223",
+        "652130935776477184",
+    ],
+];
+
+fn sample(name: &str) -> PathBuf {
+    Path::new("tests/samples/format-1").join(name)
+}
+
+/// Its clock is some hours behind the samples, so the IDs that follow depend on them alone.
+fn server_with(config: &str, files: &[&str]) -> Server {
+    let server = Server::new(config).with_clock("2026-12-25T12:00:00Z");
+    for file in files {
+        fs::create_dir_all(server.path(file).parent().unwrap()).unwrap();
+        fs::copy(sample(file), server.path(file)).unwrap();
+    }
+    server.started()
+}
+
+fn check_state(client: &mut Client) {
+    for [name, definition, reserved, _] in GENERATORS {
+        let info = client.map(&format!("IDGEN.INFO {name}"));
+        assert_eq!(
+            [&info["definition"], &info["reserved"]],
+            [definition, reserved]
+        );
+        assert_eq!(client.run(&format!("IDGEN.COUNT {name} 2026-12-25")), "3");
+    }
+    let info = client.map("IDGEN.INFO plain");
+    assert_eq!([&info["reserve"], &info["retain"]], ["50", "30"]);
+}
+
+fn check_next_ids(client: &mut Client) {
+    for [name, _, _, next] in GENERATORS {
+        assert_eq!(client.run(&format!("IDGEN.NEXT {name}")), next);
+    }
+}
+
+fn check_names_without_keys(client: &mut Client, next: &str) {
+    client.refuses("IDGEN.INFO dropped", "ERR", "no such generator");
+    assert_eq!(client.stat("dropped_names"), 1);
+    client.run("SELECT 1");
+    assert_eq!(client.run("IDGEN.NEXT keyless"), next);
+}
+
+fn check_dataset(server: &Server) {
+    let mut client = server.client();
+    check_state(&mut client);
+    check_next_ids(&mut client);
+    check_names_without_keys(&mut client, "36");
+}
+
+#[test]
+fn rdb() {
+    check_dataset(&server_with("", &["dump.rdb"]));
+}
+
+#[test]
+fn aof() {
+    let files = ["manifest", "2.base.aof", "2.incr.aof"]
+        .map(|end| format!("appendonlydir/appendonly.aof.{end}"));
+    check_dataset(&server_with(
+        "appendonly yes",
+        &files.each_ref().map(String::as_str),
+    ));
+}
+
+#[test]
+fn dump_payloads() {
+    let server = server_with("", &[]);
+    let mut client = server.client();
+    for [name, ..] in GENERATORS {
+        let payload = fs::read(sample(&format!("{name}.dump"))).unwrap();
+        client.restore(name, &payload).unwrap();
+    }
+    check_state(&mut client);
+    check_next_ids(&mut client);
+}
+
+#[test]
+fn ledger_of_a_clean_shutdown() {
+    let server = server_with("", &["idgen.ledger"]);
+    let mut client = server.client();
+    check_state(&mut client);
+    assert_eq!(client.run("IDGEN.NEXT plain"), "35");
+    assert_eq!(client.run("IDGEN.NEXT daily"), "D20261225-000004");
+    check_names_without_keys(&mut client, "4");
+}

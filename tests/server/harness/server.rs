@@ -186,6 +186,7 @@ impl Server {
             .env("FAULTY_DISK", self.path("disk"));
         command.env("FAKETIME_TIMESTAMP_FILE", self.path("clock"));
         command
+            .env("TZ", "UTC")
             .env("FAKETIME_NO_CACHE", "1")
             .env("DONT_FAKE_MONOTONIC", "1");
         let mut process = command
@@ -240,6 +241,11 @@ impl Server {
                 (0..3).contains(&(client.unix_time() - unix(time)))
             });
         }
+    }
+
+    /// Stops the clock at a UTC time such as `2026-12-25 08:00:00`.
+    pub fn freeze_clock(&self, time: &str) {
+        self.replace_file("clock", time);
     }
 
     /// `hang`, `fail`, `full`, or anything else for a healthy disk.
