@@ -16,7 +16,7 @@ pub fn draw(path: &Path, title: &str, ratios: &[(String, f64)]) -> Result<(), Bo
     let mut chart = ChartBuilder::on(&page)
         .caption(title, ("sans-serif", 22))
         .margin(12)
-        .margin_left(370)
+        .margin_left(270)
         .x_label_area_size(44)
         .build_cartesian_2d(0.0..longest * 1.15, rows..0.0)?;
     (chart.configure_mesh().disable_mesh().label_style(FONT))
@@ -28,7 +28,7 @@ pub fn draw(path: &Path, title: &str, ratios: &[(String, f64)]) -> Result<(), Bo
             [(0.0, y - 0.3), (*ratio, y + 0.3)],
             BAR.filled(),
         ))?;
-        area.draw(&(EmptyElement::at((0.0, y)) + Text::new(label.clone(), (-360, -6), FONT)))?;
+        area.draw(&(EmptyElement::at((0.0, y)) + Text::new(label.clone(), (-260, -6), FONT)))?;
         let value = Text::new(format!("{ratio:.2}x"), (6, -6), FONT);
         area.draw(&(EmptyElement::at((ratio.max(1.0), y)) + value))?;
     }

@@ -17,6 +17,7 @@ const PIPELINED: Load = Load {
 };
 const NEXT: &str = "IDGEN.NEXT order";
 const INCR: &str = "INCR counter";
+const INCR_AND_WAIT: &[&str] = &[INCR, "WAIT 1 0"];
 /// The default kind's layout, as a script makes it.
 const SCRIPT: &str = "local now = tonumber(redis.call('TIME')[1]) \
     return {now - 1640995200, redis.call('INCR', KEYS[1] .. ':' .. math.floor(now / 86400))}";
@@ -28,7 +29,7 @@ fn main() {
     print_header("IDGEN.NEXT against");
     let mut ratios = against_memory();
     ratios.extend(against_durable());
-    among_kinds();
+    other_pairs();
     steady_traffic();
     let path = Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("speed.svg");
     chart::draw(&path, &format!("{title}, against its peers"), &ratios).unwrap();
@@ -71,16 +72,13 @@ fn against_durable() -> Vec<(String, f64)> {
         ("INCR and WAIT 1, 1 client", 1),
         ("INCR and WAIT 1, 50 clients", 50),
     ] {
-        let sides = [&[NEXT][..], &[INCR, "WAIT 1 0"]].map(|lines| Side {
-            server: &server,
-            calls: Calls::RoundTrip(lines),
-        });
+        let sides = [&[NEXT][..], INCR_AND_WAIT].map(|lines| round_trip(&server, lines));
         ratios.push(compare(label, unpipelined(clients), sides));
     }
     ratios
 }
 
-fn among_kinds() {
+fn other_pairs() {
     let idle = module_path().with_file_name("examples/libidle_module.so");
     let server = Server::start(&format!("loadmodule {}", idle.display()));
     let mut client = server.client();
@@ -92,13 +90,6 @@ fn among_kinds() {
             "a module command that does nothing / INCR",
             ["IDLE.NEXT order", INCR],
         ),
-        (
-            "NEXT / INCR, each over 10,000 names",
-            [
-                "-r 10000 IDGEN.NEXT order:__rand_int__",
-                "-r 10000 INCR counter:__rand_int__",
-            ],
-        ),
         ("formatted / default", ["IDGEN.NEXT text", NEXT]),
         ("snowflake / default", ["IDGEN.NEXT flake", NEXT]),
         (
@@ -108,6 +99,19 @@ fn among_kinds() {
     ] {
         compare(label, PIPELINED, lines.map(|line| side(&server, line)));
     }
+    let tenants = [
+        "-r 10000 IDGEN.NEXT order:__rand_int__",
+        "-r 10000 INCR counter:__rand_int__",
+    ]
+    .map(|line| side(&server, line));
+    // Creates the names, and lets their reserves grow to the rate.
+    tenants[0].run(PIPELINED, 5_000_000);
+    compare("NEXT / INCR, each over 10,000 names", PIPELINED, tenants);
+
+    let (primary, _replica) = replicated("");
+    let sides = [&["PING"][..], INCR_AND_WAIT].map(|lines| round_trip(&primary, lines));
+    compare("PING / INCR and WAIT 1, 50 clients", unpipelined(50), sides);
+
     let (batches, load) = (
         side(&server, "IDGEN.NEXT order COUNT 1000"),
         unpipelined(16),
@@ -140,6 +144,13 @@ fn side<'a>(server: &'a Server, line: &'a str) -> Side<'a> {
     Side {
         server,
         calls: Calls::Command(line),
+    }
+}
+
+fn round_trip<'a>(server: &'a Server, lines: &'a [&'a str]) -> Side<'a> {
+    Side {
+        server,
+        calls: Calls::RoundTrip(lines),
     }
 }
 

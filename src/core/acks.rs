@@ -2,16 +2,15 @@
 //!
 //! The primary follows its writes with a barrier, at which a replica syncs its ledger. The
 //! replication offset after a barrier is a checkpoint: a replica that has reached it has made every
-//! earlier ticket durable.
-
-use std::collections::VecDeque;
+//! earlier ticket durable. One checkpoint is awaited at a time, so that a replica syncs in groups
+//! and a slow disk does not make it fall ever further behind.
 
 use super::Ticket;
 
 #[derive(Clone, Debug, Default)]
 pub struct Acks {
     acknowledged: Ticket,
-    checkpoints: VecDeque<(Ticket, u64)>,
+    checkpoint: Option<(Ticket, u64)>,
 }
 
 impl Acks {
@@ -19,29 +18,27 @@ impl Acks {
         self.acknowledged
     }
 
-    /// The last ticket that is acknowledged or has a checkpoint.
-    pub fn covered(&self) -> Ticket {
-        (self.checkpoints.back()).map_or(self.acknowledged, |checkpoint| checkpoint.0)
+    pub fn has_checkpoint(&self) -> bool {
+        self.checkpoint.is_some()
     }
 
-    pub fn add_checkpoint(&mut self, ticket: Ticket, offset: u64) {
+    pub fn set_checkpoint(&mut self, ticket: Ticket, offset: u64) {
         // A replica that is still loading its first snapshot reports offset 0.
-        self.checkpoints.push_back((ticket, offset.max(1)));
+        self.checkpoint = Some((ticket, offset.max(1)));
     }
 
     /// Takes in the offsets that the replicas report, of which `min_replicas` (1 or more) must agree.
     pub fn observe(&mut self, offsets: &[u64], min_replicas: usize) {
-        while let Some(&(ticket, offset)) = self.checkpoints.front()
+        if let Some((ticket, offset)) = self.checkpoint
             && offsets.iter().filter(|&&each| each >= offset).count() >= min_replicas
         {
-            self.acknowledged = ticket;
-            self.checkpoints.pop_front();
+            (self.acknowledged, self.checkpoint) = (ticket, None);
         }
     }
 
     /// For tickets that need no replica.
     pub fn waive_through(&mut self, ticket: Ticket) {
         self.acknowledged = ticket;
-        self.checkpoints.clear();
+        self.checkpoint = None;
     }
 }

@@ -138,6 +138,11 @@ impl Ledger {
         });
     }
 
+    /// Somebody waits for the queued writes, so the thread should not gather more.
+    pub fn hurry(&self) {
+        self.writer.thread().unpark();
+    }
+
     /// Waits until every queued write is synced, for as long as commits come within `patience` of
     /// each other. After giving up it does not wait again until the disk has caught up, so a hung
     /// disk stops the server once.
@@ -148,6 +153,7 @@ impl Ledger {
             if health.failure.is_some() || synced < self.overdue {
                 return false;
             }
+            self.hurry();
             let is_unchanged = |now: &mut Health| now.synced == synced && now.failure.is_none();
             let waited = (self.shared.changed).wait_timeout_while(health, patience, is_unchanged);
             let timeout;

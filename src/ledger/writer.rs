@@ -11,6 +11,8 @@ use crate::core::name::Name;
 
 /// Bounds how long one commit takes, and so how long the next write waits for it.
 const MAX_GROUP: usize = 10_000;
+/// While nobody waits, writes gather this long, or many busy names would keep a core committing.
+const GATHER: Duration = Duration::from_millis(10);
 const RETRY_PAUSE: Duration = Duration::from_millis(100);
 /// How often an idle thread checks that the file is still there.
 const IDLE_CHECK: Duration = Duration::from_millis(500);
@@ -37,6 +39,7 @@ pub fn run(mut store: Store, writes: &Receiver<Write>, shared: &Shared, notify: 
             group.entry(write.name).or_default().add(write.change);
         }
 
+        let is_full = last_ticket - shared.health().synced >= MAX_GROUP as u64;
         let started = Instant::now();
         let failure = store.commit(&group).err();
         let mut health = shared.health();
@@ -54,7 +57,12 @@ pub fn run(mut store: Store, writes: &Receiver<Write>, shared: &Shared, notify: 
         shared.changed.notify_all();
         notify();
         match failure {
-            None => group.clear(),
+            None => {
+                group.clear();
+                if !is_full {
+                    thread::park_timeout(GATHER);
+                }
+            }
             Some(_) => thread::sleep(RETRY_PAUSE),
         }
     }

@@ -61,7 +61,7 @@ impl Confirmer {
     pub fn refresh(&mut self, ledger: &Ledger) {
         if self.min_replicas == 0 {
             self.acks.waive_through(self.published);
-        } else if self.acks.acknowledged() < self.acks.covered() {
+        } else if self.acks.has_checkpoint() {
             (self.acks).observe(&Replication::read().replica_offsets, self.min_replicas);
         }
         self.progress.confirmed = ledger.health().synced.min(self.acks.acknowledged());
@@ -107,9 +107,8 @@ impl Confirmer {
     /// Whether to set a timer for [`Self::step_barrier`]. Timers follow the wall clock and stall when
     /// it steps back, so one that has not fired is replaced.
     pub fn claim_timer(&mut self) -> bool {
-        let is_due = self.awaits_replicas()
-            && self.acks.covered() < self.published
-            && self.timer_set_at.is_none_or(|at| at.elapsed() >= MAX_POLL);
+        let is_due =
+            self.needs_barrier() && self.timer_set_at.is_none_or(|at| at.elapsed() >= MAX_POLL);
         if is_due {
             self.timer_set_at = Some(Instant::now());
         }
@@ -119,15 +118,19 @@ impl Confirmer {
     /// Takes the checkpoint of the last barrier, and sends the next, at which the replicas acknowledge
     /// it. The offset includes a barrier only after the callback that sent it has returned.
     pub fn step_barrier(&mut self, ctx: Ctx) {
-        if !self.awaits_replicas() || ffi::is_paused() || self.missing_replicas().is_some() {
+        if !self.needs_barrier() || ffi::is_paused() || self.missing_replicas().is_some() {
             return;
         }
         self.timer_set_at = None;
-        if self.behind_barrier > self.acks.covered() {
-            (self.acks).add_checkpoint(self.behind_barrier, Replication::read().offset);
+        if self.behind_barrier > self.acks.acknowledged() {
+            (self.acks).set_checkpoint(self.behind_barrier, Replication::read().offset);
         }
         ctx.replicate_barrier();
         self.behind_barrier = self.published;
+    }
+
+    fn needs_barrier(&self) -> bool {
+        self.awaits_replicas() && !self.acks.has_checkpoint()
     }
 
     /// Never true on a replica, which publishes nothing.

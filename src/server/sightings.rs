@@ -10,26 +10,26 @@ use foldhash::fast::RandomState;
 use super::table::{Slot, Table};
 
 /// Names that share a place take turns in it, so crafted names can cost no more than the look-up.
-const PLACES: usize = 4096;
+const PLACES: usize = 1 << 15;
 const WINDOW_MS: u64 = 128;
 
 #[derive(Clone, Copy)]
 struct Sighting {
-    round: u64,
+    round: u32,
     slot: Slot,
 }
 
 pub struct Sightings {
-    places: Box<[Option<Sighting>; PLACES]>,
+    places: Vec<Option<Sighting>>,
     hasher: RandomState,
-    round: u64,
+    round: u32,
     window: u64,
 }
 
 impl Sightings {
     pub fn new() -> Self {
         Self {
-            places: Box::new([None; PLACES]),
+            places: vec![None; PLACES],
             hasher: RandomState::default(),
             round: 0,
             window: 0,
@@ -48,12 +48,12 @@ impl Sightings {
     }
 
     pub fn note(&mut self, name: (u32, &[u8]), slot: Slot) {
-        let round = self.round;
-        self.places[self.place(name)] = Some(Sighting { round, slot });
+        let (place, round) = (self.place(name), self.round);
+        self.places[place] = Some(Sighting { round, slot });
     }
 
     pub fn void(&mut self) {
-        self.round += 1;
+        self.round = self.round.wrapping_add(1);
     }
 
     #[inline(always)]

@@ -62,6 +62,7 @@ impl Module {
             deadline,
         });
         self.stats.held_replies += 1;
+        self.ledger.hurry();
         self.alarm.ring_by(deadline);
     }
 

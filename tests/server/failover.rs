@@ -172,8 +172,9 @@ fn sentinel() {
         .iter()
         .for_each(|replica| replica.client().follow(ports[0]));
     create_every_kind(&mut servers[0].client());
+    // Sentinel pings once a second, so with a shorter patience it can fail over a healthy server.
     let sentinel = Server::sentinel(&format!(
-        "sentinel monitor ids 127.0.0.1 {} 1\nsentinel down-after-milliseconds ids 1000\nsentinel failover-timeout ids 3000",
+        "sentinel monitor ids 127.0.0.1 {} 1\nsentinel down-after-milliseconds ids 2500\nsentinel failover-timeout ids 3000",
         ports[0]
     ));
     let mut asker = sentinel.client();

@@ -204,6 +204,27 @@ fn acknowledgements_are_asked_for_and_steady_traffic_holds_nothing() {
 }
 
 #[test]
+fn reservations_that_queue_behind_an_acknowledgement_share_one_barrier() {
+    let pair = Pair::start("idgen.min-replicas 1\nidgen.timeout-ms 60000");
+    let mut client = pair.primary.client();
+    for name in 0..50 {
+        client.run(&format!("IDGEN.SEGMENT {name} 1"));
+    }
+    client.wait_for_replica();
+    pair.replica.client().run("CONFIG RESETSTAT");
+    pair.link.stall();
+    for name in 0..50 {
+        client.run(&format!("IDGEN.SEGMENT {name} 20"));
+    }
+    assert!(client.stat("reservations") >= 100);
+    pair.link.resume();
+    client.run("IDGEN.SEGMENT last 1");
+    let stats = pair.replica.client().info("cmdstat_idgen.barrier");
+    let barriers: u32 = stats.split(['=', ',']).nth(1).unwrap().parse().unwrap();
+    assert!(barriers <= 6, "{barriers}");
+}
+
+#[test]
 fn an_uncovered_failover_is_logged_and_reported() {
     let primary = Server::start("");
     let mut client = primary.client();

@@ -187,18 +187,15 @@ fn a_reservation_resends_only_the_days_that_changed() {
 
 #[test]
 fn a_checkpoint_needs_enough_replicas_at_its_offset() {
-    let mut acks = Acks::default();
-    for (ticket, offset) in [(1, 0), (5, 100), (9, 200)] {
-        acks.add_checkpoint(ticket, offset);
-    }
-    for (offsets, acknowledged) in [
-        (&[0, 0][..], 0),
-        (&[900], 0),
-        (&[900, 99], 1),
-        (&[200, 100, 0], 5),
-        (&[200, 200], 9),
+    for (checkpoint, offsets, is_acknowledged) in [
+        (0, &[0, 0][..], false),
+        (100, &[900], false),
+        (100, &[900, 99], false),
+        (100, &[200, 100, 0], true),
     ] {
+        let mut acks = Acks::default();
+        acks.set_checkpoint(5, checkpoint);
         acks.observe(offsets, 2);
-        assert_eq!(acks.acknowledged(), acknowledged);
+        assert_eq!(acks.acknowledged() == 5, is_acknowledged, "{offsets:?}");
     }
 }

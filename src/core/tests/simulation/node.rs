@@ -125,9 +125,11 @@ impl Node {
     }
 
     pub fn send_barrier(&mut self) {
-        self.stream.push(Message::Barrier);
-        self.acks
-            .add_checkpoint(self.published, self.stream.len() as u64);
+        if !self.acks.has_checkpoint() {
+            self.stream.push(Message::Barrier);
+            self.acks
+                .set_checkpoint(self.published, self.stream.len() as u64);
+        }
     }
 
     /// The held IDs that may leave now.
