@@ -66,8 +66,8 @@ package: $(LIBRARY)
 	rm -rf target/$(PACKAGE)
 	mkdir target/$(PACKAGE)
 	strip -o target/$(PACKAGE)/libidgen.so $(LIBRARY)
-	cp -r README.md redis.conf.example target/$(PACKAGE)
-	tar -c --exclude node_modules --exclude __pycache__ docs | tar -x -C target/$(PACKAGE)
+	cp README.md redis.conf.example target/$(PACKAGE)
+	tar -c --exclude demo.sh --exclude node_modules --exclude __pycache__ docs | tar -x -C target/$(PACKAGE)
 	objdump -p $(LIBRARY) | grep -o 'GLIBC_[0-9.]*' | sort -V | tail -n 1 \
 		| sed 's/GLIBC_\(.*\)/libidgen.so needs glibc \1 or later./' | tee target/$(PACKAGE)/REQUIRES
 	tar -czf target/$(PACKAGE).tar.gz --owner 0 --group 0 -C target $(PACKAGE)

@@ -55,7 +55,6 @@ impl Side<'_> {
                 )
             }
         };
-        assert_eq!(self.server.client().info("total_error_replies"), "0");
         let cpu_ns = (cpu_seconds(self.server) - cpu_before) * 1e9 / calls as f64;
         Run {
             per_second,

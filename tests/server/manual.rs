@@ -64,3 +64,18 @@ fn a_wrong_example_is_noticed() {
     assert_eq!(shown, ["1) \"1\"", "2) \"6\""]);
     assert_eq!(printed, ["1) \"1\"", "2) \"5\""]);
 }
+
+#[test]
+fn client_snippets_come_from_the_programs_that_are_run() {
+    let page = fs::read_to_string("docs/clients.md").unwrap();
+    let sections: Vec<_> = page.split("\nFrom [").skip(1).collect();
+    assert_eq!(sections.len(), 4);
+    for section in sections {
+        let link = section.split(['(', ')']).nth(1).unwrap();
+        let program = fs::read_to_string(format!("docs/{link}")).unwrap();
+        let snippet = section.split("```").nth(1).unwrap();
+        for line in snippet.lines().skip(1) {
+            assert!(program.contains(line.trim()), "{link} lacks {line}");
+        }
+    }
+}
