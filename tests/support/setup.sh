@@ -3,7 +3,9 @@
 set -euo pipefail
 
 has() { command -v "$1" >/dev/null; }
-has_library() { [[ -n $(find /usr/lib* -maxdepth 3 -name "$1" -print -quit 2>/dev/null) ]]; }
+has_library() { [[ -n $(find /usr/lib* -maxdepth 6 -path "$1" -print -quit 2>/dev/null) ]]; }
+# Some systems have the library without the C headers that it needs.
+has_libclang() { has_library '*/libclang.so*' && has_library '*/clang/*/include/stddef.h'; }
 fail() {
     echo "$*" >&2
     exit 1
@@ -17,8 +19,8 @@ for need in "$@"; do
         has cargo || fail "Rust is missing: install it with rustup."
         has cc || packages+=(build-essential)
         ;;
-    libclang) [[ -n ${LIBCLANG_PATH:-} ]] || has_library 'libclang.so*' || packages+=(libclang-dev) ;;
-    faketime) has_library 'libfaketimeMT.so.1' || packages+=(faketime) ;;
+    libclang) [[ -n ${LIBCLANG_PATH:-} ]] || has_libclang || packages+=(libclang-dev) ;;
+    faketime) has_library '*/libfaketimeMT.so.1' || packages+=(faketime) ;;
     java) has javac || packages+=(default-jdk-headless) ;;
     server)
         has "$server" || [[ $server == redis-server ]] || fail "REDIS_SERVER is $server, which does not exist."
