@@ -55,7 +55,7 @@ fn against_memory() -> Vec<(String, f64)> {
 }
 
 fn against_durable() -> Vec<(String, f64)> {
-    let (everysec, _replica) = replicated("appendonly yes");
+    let (everysec, _replica) = replicated("appendonly yes\nappendfsync everysec");
     let sides = [NEXT, INCR].map(|line| side(&everysec, line));
     let mut ratios = vec![compare("INCR, AOF everysec, one replica", PIPELINED, sides)];
 

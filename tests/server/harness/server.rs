@@ -74,13 +74,14 @@ pub struct Server {
 }
 
 impl Server {
-    /// Not yet started. Without `config` it has no persistence.
+    /// Not yet started. Without `config` it has no persistence. An AOF is not synced, because a
+    /// server postpones its writes during a background sync, and tests look at the file.
     pub fn new(config: &str) -> Self {
         Self {
             port: free_port(),
             dir: TempDir::new().unwrap(),
             config: format!(
-                "save ''\nenable-debug-command yes\nenable-module-command yes\nrepl-diskless-sync-delay 0\n{config}\n"
+                "save ''\nappendfsync no\nenable-debug-command yes\nenable-module-command yes\nrepl-diskless-sync-delay 0\n{config}\n"
             ),
             module_args: Some(String::new()),
             is_sentinel: false,
