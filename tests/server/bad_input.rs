@@ -6,15 +6,13 @@ use crate::harness::{Client, Server};
 fn changes_nothing(refusals: impl FnOnce(&mut Client)) {
     let server = Server::start("appendonly yes");
     let mut client = server.client();
-    for line in [
+    client.run_all(&[
         "IDGEN.SEGMENT seq 5",
         "IDGEN.NEXT stamp",
         "IDGEN.CREATE flake SNOWFLAKE",
         "SET text abc",
         "RPUSH list a",
-    ] {
-        client.run(line);
-    }
+    ]);
     client.run("IDGEN.CREATE form SEQUENCE FORMAT {node:2}-{seq:3}");
     if client.knows_command("ARSET") {
         client.run("ARSET array 0 x");

@@ -110,16 +110,14 @@ fn changes_are_notified_and_repeats_are_not() {
 fn info_counts_what_happened() {
     let server = Server::start("");
     let mut client = server.client();
-    for line in [
+    client.run_all(&[
         "IDGEN.SEGMENT a 500",
         "IDGEN.NEXT a",
         "IDGEN.CREATE b SEQUENCE MAX 1",
         "IDGEN.NEXT c",
         "IDGEN.DROP c",
         "SET text x",
-    ] {
-        client.run(line);
-    }
+    ]);
     for line in [
         "IDGEN.SEGMENT b 2",
         "IDGEN.NEXT text",
@@ -166,15 +164,13 @@ fn scan_lists_live_names_with_or_without_a_key() {
     let server = Server::start("");
     let mut client = server.client();
     (0..25).for_each(|index| _ = client.run(&format!("IDGEN.NEXT n{index}")));
-    for line in [
+    client.run_all(&[
         "DEL n3",
         "IDGEN.DROP n24",
         "SELECT 1",
         "IDGEN.NEXT elsewhere",
         "SELECT 0",
-    ] {
-        client.run(line);
-    }
+    ]);
     let (mut cursor, mut names) = ("0".to_owned(), Vec::new());
     for is_last in [false, false, true] {
         let reply = client.run(&format!("IDGEN.SCAN {cursor} COUNT 10"));
@@ -193,23 +189,19 @@ fn scan_lists_live_names_with_or_without_a_key() {
 fn the_module_can_be_removed_while_keeping_the_data() {
     let mut server = Server::start("");
     let mut client = server.client();
-    for line in [
+    client.run_all(&[
         "SET other kept",
         "IDGEN.SEGMENT a 500",
         "IDGEN.NEXT b",
         "SAVE",
-    ] {
-        client.run(line);
-    }
+    ]);
     let reserved = client.map("IDGEN.INFO a")["reserved"].clone();
-    for line in [
+    client.run_all(&[
         &format!("SET a {reserved}"),
         "DEL b",
         "CONFIG SET aof-use-rdb-preamble no",
         "CONFIG SET appendonly yes",
-    ] {
-        client.run(line);
-    }
+    ]);
     client.wait_for_aof();
     client.rewrite_aof();
     server.shut_down();

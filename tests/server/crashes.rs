@@ -164,15 +164,13 @@ fn the_dataset_alone_carries_every_generator() {
 fn an_old_snapshot_does_not_revive_a_dropped_generator() {
     let mut server = Server::start("");
     let mut client = server.client();
-    for line in [
+    client.run_all(&[
         "IDGEN.SEGMENT gone 500",
         "IDGEN.NEXT reborn",
         "SAVE",
         "IDGEN.DROP gone",
         "IDGEN.DROP reborn",
-    ] {
-        client.run(line);
-    }
+    ]);
     client.run("IDGEN.CREATE reborn SEQUENCE RESERVE 0");
     client.run("IDGEN.NEXT reborn");
     server.crash_and_restart();
@@ -186,16 +184,14 @@ fn an_old_snapshot_does_not_revive_a_dropped_generator() {
 fn replaying_an_aof_leaves_renamed_and_reused_names_as_they_were() {
     let mut server = Server::start(AOF);
     let mut client = server.client();
-    for line in [
+    client.run_all(&[
         "IDGEN.SEGMENT tmp 5",
         "RENAME tmp a",
         "IDGEN.DROP tmp",
         "RPUSH tmp item",
         "RENAME tmp list",
         "IDGEN.NEXT tmp",
-    ] {
-        client.run(line);
-    }
+    ]);
     let last = client.number("IDGEN.NEXT a");
     server.restart();
     assert_eq!(server.client().number("IDGEN.NEXT a"), last + 1);
@@ -206,13 +202,11 @@ fn replaying_an_aof_leaves_renamed_and_reused_names_as_they_were() {
 fn a_renamed_generator_that_was_never_used_survives_the_drop_of_its_source() {
     for config in ["save 3600 1", AOF] {
         let mut server = Server::start(config);
-        for line in [
+        server.client().run_all(&[
             "IDGEN.CREATE tmp SEQUENCE START 70",
             "RENAME tmp a",
             "IDGEN.DROP tmp",
-        ] {
-            server.client().run(line);
-        }
+        ]);
         server.restart();
         assert_eq!(server.client().run("IDGEN.NEXT a"), "70");
     }
@@ -222,13 +216,11 @@ fn a_renamed_generator_that_was_never_used_survives_the_drop_of_its_source() {
 fn a_seed_reaches_the_ledger() {
     let mut server = Server::start("");
     let mut client = server.client();
-    for line in [
+    client.run_all(&[
         "IDGEN.CREATE tmp SEQUENCE START 70",
         "COPY tmp a",
         "RENAME tmp b",
-    ] {
-        client.run(line);
-    }
+    ]);
     if client.is_valkey() {
         // There a name is seeded when it is first used.
         client.run("IDGEN.INFO a");

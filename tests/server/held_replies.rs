@@ -110,13 +110,11 @@ fn shutdown() {
 fn a_write_pause_that_begins_before_the_barrier() {
     let pair = Pair::of(patient(), Server::start(""));
     let mut client = pair.primary.client();
-    for line in [
+    client.run_all(&[
         "MULTI",
         "IDGEN.SEGMENT a 5",
         "CLIENT PAUSE 200 WRITE",
         "EXEC",
-    ] {
-        client.run(line);
-    }
+    ]);
     assert_eq!(client.run("IDGEN.SEGMENT a 5"), "1 5");
 }

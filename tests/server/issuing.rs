@@ -87,15 +87,13 @@ fn a_pipeline_keeps_its_order_across_held_replies() {
 fn multi_and_scripts_issue_durably() {
     let mut server = Server::start("");
     let mut client = server.client();
-    for line in [
+    client.run_all(&[
         "MULTI",
         "IDGEN.SEGMENT a 500",
         "IDGEN.NEXT a",
         "IDGEN.CREATE b SEQUENCE START 7",
         "IDGEN.NEXT b",
-    ] {
-        client.run(line);
-    }
+    ]);
     assert_eq!(client.run("EXEC"), "1 500 501 OK 7");
     let script = r#"EVAL "local id for i = 1, 1000 do id = redis.call('IDGEN.NEXT', KEYS[1]) end return id" 1 a"#;
     assert_eq!(client.run(script), "1501");

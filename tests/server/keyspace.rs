@@ -157,15 +157,13 @@ fn a_moved_value_seeds_a_separate_name() {
 fn a_drop_under_one_name_does_not_reach_its_copy() {
     let server = Server::start("");
     let mut client = server.client();
-    for line in [
+    client.run_all(&[
         "IDGEN.SEGMENT a 1",
         "COPY a b",
         "IDGEN.SEGMENT b 900",
         "IDGEN.DROP a",
         "IDGEN.SEGMENT a 1",
-    ] {
-        client.run(line);
-    }
+    ]);
     let dump = client.dump("a");
     client.restore("b", &dump).unwrap();
     client.run("COPY a b REPLACE");
@@ -207,8 +205,6 @@ fn memory_usage_grows_with_what_is_kept() {
 fn move_and_copy_leave_the_client_in_its_database() {
     let server = Server::start("");
     let mut client = server.client();
-    for line in ["MSET a 1 b 2", "MOVE a 1", "COPY b b DB 2"] {
-        client.run(line);
-    }
+    client.run_all(&["MSET a 1 b 2", "MOVE a 1", "COPY b b DB 2"]);
     assert!(client.run("CLIENT INFO").contains(" db=0 "));
 }

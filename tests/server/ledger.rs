@@ -14,13 +14,11 @@ fn on_faulty_disk(timeout_ms: u32) -> Server {
 fn no_reply_leaves_before_its_sync_and_nobody_else_waits() {
     let server = on_faulty_disk(600_000);
     let mut other = server.client();
-    for line in [
+    other.run_all(&[
         "IDGEN.SEGMENT warm 1",
         "IDGEN.SEGMENT raised 1",
         "IDGEN.SEGMENT dropped 1",
-    ] {
-        other.run(line);
-    }
+    ]);
     server.set_disk("hang");
     let calls = [
         ("IDGEN.SEGMENT a 5", "1 5"),

@@ -67,16 +67,14 @@ fn a_full_sync_carries_everything_into_the_replicas_ledger() {
             .client()
             .restore("gone", &client.dump("gone"))
             .unwrap();
-        for line in [
+        client.run_all(&[
             "IDGEN.DROP gone",
             "DEL plain stamp",
             "SET daily text",
             "SELECT 3",
             "IDGEN.SEGMENT far 500",
             "FLUSHDB",
-        ] {
-            client.run(line);
-        }
+        ]);
         replica.client().follow(primary.port);
         replica.kill();
         let _ = fs::remove_file(replica.path("dump.rdb"));
@@ -265,13 +263,11 @@ fn a_replica_that_replays_a_drop_ends_up_with_the_successor() {
     let mut pair = Pair::start("");
     let mut client = pair.primary.client();
     pair.replica.client().run("SAVE");
-    for line in [
+    client.run_all(&[
         "IDGEN.NEXT plain",
         "IDGEN.DROP plain",
         "IDGEN.CREATE plain SEQUENCE START 70",
-    ] {
-        client.run(line);
-    }
+    ]);
     client.wait_for_replica();
     pair.replica
         .client()

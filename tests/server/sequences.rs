@@ -22,9 +22,9 @@ fn migrate(from: &Server, to: &Server, name: &str) {
 #[test]
 fn evict_then_attach_a_new_replica_then_promote_it() {
     let (primary, mut issued) = with_ids(Server::start("maxmemory-policy allkeys-random"));
-    for line in ["CONFIG SET maxmemory 1", "CONFIG SET maxmemory 0"] {
-        primary.client().run(line);
-    }
+    primary
+        .client()
+        .run_all(&["CONFIG SET maxmemory 1", "CONFIG SET maxmemory 0"]);
     assert_eq!(primary.client().run("DBSIZE"), "0");
     let replica = Server::start("");
     replica.client().follow(primary.port);
@@ -72,13 +72,11 @@ fn restore_replies_only_after_the_sync() {
 fn rename_over_a_generator_in_use() {
     let mut server = Server::start("");
     let mut client = server.client();
-    for line in [
+    client.run_all(&[
         "IDGEN.SEGMENT order 500",
         "IDGEN.SEGMENT tmp 5",
         "RENAME tmp order",
-    ] {
-        client.run(line);
-    }
+    ]);
     assert!(client.number("IDGEN.NEXT order") > 500);
     client.run("IDGEN.SEGMENT high 9000");
     client.run("RENAME high order");
@@ -97,15 +95,13 @@ fn rename_over_a_generator_in_use() {
         client.map("IDGEN.INFO order")["conflicts"]
             .ends_with("INCREMENT 2 MAX 9223372036854775807 TZ UTC reserved 100000")
     );
-    for line in [
+    client.run_all(&[
         "MULTI",
         "IDGEN.DROP order",
         "IDGEN.CREATE order SEQUENCE",
         "IDGEN.ADVANCE order 100000",
         "EXEC",
-    ] {
-        client.run(line);
-    }
+    ]);
     assert_eq!(client.run("IDGEN.NEXT order"), "100001");
 }
 
@@ -320,15 +316,13 @@ fn a_retried_advance_is_ok_only_once_it_is_confirmed() {
 fn an_old_snapshot_brings_back_an_adopted_string() {
     let mut server = Server::start("");
     let mut client = server.client();
-    for line in [
+    client.run_all(&[
         "SET a 100",
         "SAVE",
         "INCRBY a 50",
         "IDGEN.CREATE a SEQUENCE ADOPT RESERVE 0",
         "IDGEN.SEGMENT a 50",
-    ] {
-        client.run(line);
-    }
+    ]);
     server.crash_and_restart();
     let mut client = server.client();
     client.refuses("IDGEN.NEXT a", "WRONGTYPE", "ADOPT");

@@ -1,5 +1,5 @@
-//! Random definitions and histories for the property tests. Strategies are boxed, because their
-//! nested types are very costly to compile.
+//! Inputs for the core's tests: fixed ones, and random definitions and histories. Strategies are
+//! boxed, because their nested types are very costly to compile.
 
 use std::sync::Arc;
 
@@ -17,6 +17,12 @@ use crate::core::template::Template;
 
 /// 2026-09-05T00:00:00Z, shortly before Chile skips a midnight.
 pub const START_MS: i64 = 1_788_566_400_000;
+
+pub const ONE: Request = Request {
+    ids: 1,
+    is_segment: false,
+    node: Node::Server(0),
+};
 
 pub fn config() -> ProptestConfig {
     ProptestConfig {
@@ -36,6 +42,22 @@ pub fn clock(now_ms: i64) -> Clock {
 
 pub fn zone(name: &str) -> Zone {
     Zone::parse(name.as_bytes()).unwrap()
+}
+
+pub fn sequence(template: &str, reset: Option<Unit>) -> Kind {
+    Kind::Sequence(Sequence {
+        format: Template::parse(template.as_bytes()).ok(),
+        reset,
+        ..Sequence::DEFAULT
+    })
+}
+
+pub fn created(definition: Arc<Definition>, incarnation: u64) -> Generator {
+    let mut generator = Generator::default();
+    generator
+        .create(definition, TuningChange::default(), incarnation)
+        .unwrap();
+    generator
 }
 
 /// Fields in any order, or date first, with digits and other text between them.
@@ -168,10 +190,8 @@ pub fn history(
     incarnation: u64,
     calls: &[Call],
 ) -> (Generator, Vec<Grant>) {
-    let (mut generator, mut now_ms, mut grants) = (Generator::default(), START_MS, Vec::new());
-    generator
-        .create(definition.clone(), TuningChange::default(), incarnation)
-        .unwrap();
+    let mut generator = created(definition.clone(), incarnation);
+    let (mut now_ms, mut grants) = (START_MS, Vec::new());
     for call in calls {
         now_ms += call.step_ms;
         if let Ok(grant) = generator.plan(&call.request, clock(now_ms)) {

@@ -5,11 +5,10 @@ use std::collections::{HashMap, HashSet};
 use proptest::prelude::*;
 
 use super::arbitrary::{
-    START_MS, calls, clock, config, definition, history, template_source, zone,
+    ONE, START_MS, calls, clock, config, definition, history, template_source, zone,
 };
 use crate::core::calendar::Zone;
 use crate::core::definition::Kind;
-use crate::core::grant::{Node, Request};
 use crate::core::template::{Template, parse_number};
 use crate::core::time_input::{parse_day, parse_time};
 
@@ -76,8 +75,7 @@ proptest! {
         generator.advance(&definition.decode(&target).unwrap()).unwrap();
         prop_assert!(generator.record().is_valid());
         prop_assert_eq!(generator.advance(&definition.decode(&target).unwrap()), Ok(false));
-        let request = Request { ids: 1, is_segment: false, node: Node::Server(0) };
-        if let Ok(next) = generator.plan(&request, clock(START_MS)) {
+        if let Ok(next) = generator.plan(&ONE, clock(START_MS)) {
             match definition.template() {
                 Some(_) => prop_assert!(next.start >= last.end),
                 None => prop_assert!(Some(next.number(&definition, 0)) > parse_number(&target)),

@@ -2,9 +2,9 @@
 
 use proptest::prelude::*;
 
-use super::arbitrary::{START_MS, calls, clock, config, definition, history};
+use super::arbitrary::{ONE, START_MS, calls, clock, config, definition, history};
 use crate::core::generator::Generator;
-use crate::core::grant::{Node, Request};
+use crate::core::grant::Request;
 use crate::core::record::{Origin, Record};
 
 /// Three records of one name, with two definitions among them and some of them dropped.
@@ -100,7 +100,7 @@ proptest! {
             for state in &generator.record().states {
                 let _ = (state.id_below(state.ceiling, 0), state.remaining(state.ceiling, clock(START_MS)));
             }
-            let request = Request { ids: 3, is_segment: false, node: Node::Server(0) };
+            let request = Request { ids: 3, ..ONE };
             if let Ok(grant) = generator.plan(&request, clock(START_MS)) {
                 generator.reserve(&grant, START_MS);
                 generator.take(&grant);

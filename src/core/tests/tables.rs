@@ -2,45 +2,19 @@
 
 use std::sync::Arc;
 
-use super::arbitrary::{START_MS, clock, zone};
+use super::arbitrary::{ONE, START_MS, clock, created, sequence, zone};
 use crate::core::acks::Acks;
 use crate::core::calendar::{DAY_MS, Unit};
 use crate::core::definition::{Definition, Kind, Sequence, Snowflake, Timestamp};
-use crate::core::generator::{Extent, Generator, TuningChange};
-use crate::core::grant::{Node, Request};
-use crate::core::template::Template;
+use crate::core::generator::{Extent, Generator};
 use crate::core::time_input::parse_time;
-
-const ONE: Request = Request {
-    ids: 1,
-    is_segment: false,
-    node: Node::Server(0),
-};
 
 fn ms(time: &str) -> i64 {
     parse_time(time.as_bytes(), zone("UTC")).unwrap().first_ms
 }
 
 fn formatted(template: &str, reset: Option<Unit>, zone_name: &str) -> Arc<Definition> {
-    let format = Template::parse(template.as_bytes()).ok();
-    Definition::new(
-        Kind::Sequence(Sequence {
-            format,
-            reset,
-            ..Sequence::DEFAULT
-        }),
-        zone(zone_name),
-    )
-    .unwrap()
-    .into()
-}
-
-fn created(definition: Arc<Definition>) -> Generator {
-    let mut generator = Generator::default();
-    generator
-        .create(definition, TuningChange::default(), 1)
-        .unwrap();
-    generator
+    Arc::new(Definition::new(sequence(template, reset), zone(zone_name)).unwrap())
 }
 
 fn next(generator: &mut Generator, now_ms: i64) -> String {
@@ -86,7 +60,7 @@ fn days_begin_and_end_where_the_zone_says() {
 
 #[test]
 fn a_period_from_other_zone_data_is_neither_overlapped_nor_repeated() {
-    let mut generator = created(formatted("{yyyy}{MM}{dd}-{seq}", Some(Unit::Day), "UTC"));
+    let mut generator = created(formatted("{yyyy}{MM}{dd}-{seq}", Some(Unit::Day), "UTC"), 1);
     next(&mut generator, ms("2026-12-25T12:00:00Z"));
     for (stored_end, now, id) in [
         (
@@ -121,7 +95,7 @@ fn steady_traffic_reserves_every_few_seconds() {
         (formatted("{seq}", None, "UTC"), 12),
         (snowflake.into(), 20),
     ] {
-        let (mut generator, mut reservations) = (created(definition), 0);
+        let (mut generator, mut reservations) = (created(definition, 1), 0);
         for elapsed_ms in 0..120_000 {
             next(&mut generator, START_MS + DAY_MS / 2 + elapsed_ms);
             if generator.ticket().is_none() {
@@ -141,7 +115,7 @@ fn numeric_ids_are_issued_without_allocating() {
         Kind::Snowflake(Snowflake::DEFAULT),
     ] {
         let definition = Arc::new(Definition::new(kind, zone("Asia/Shanghai")).unwrap());
-        let mut generator = created(definition.clone());
+        let mut generator = created(definition.clone(), 1);
         let mut allocations = |now_ms| {
             let issue = || {
                 let grant = generator.plan(&ONE, clock(now_ms)).unwrap();
@@ -164,7 +138,7 @@ fn numeric_ids_are_issued_without_allocating() {
 
 #[test]
 fn a_reservation_resends_only_the_days_that_changed() {
-    let mut generator = created(formatted("{seq}", None, "UTC"));
+    let mut generator = created(formatted("{seq}", None, "UTC"), 1);
     for day in 0..30 {
         let grant = generator
             .plan(&ONE, clock(START_MS + day * DAY_MS))

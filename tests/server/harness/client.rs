@@ -75,6 +75,13 @@ impl Client {
     }
 
     #[track_caller]
+    pub fn run_all(&mut self, lines: &[&str]) {
+        for line in lines {
+            self.run(line);
+        }
+    }
+
+    #[track_caller]
     pub fn number(&mut self, line: &str) -> u64 {
         self.run(line).parse().unwrap()
     }

@@ -8,12 +8,11 @@ use std::sync::Arc;
 
 use fastrand::Rng;
 
-use super::arbitrary::{START_MS, zone};
+use super::arbitrary::{START_MS, clock, sequence, zone};
 use crate::core::calendar::{DAY_MS, Unit};
-use crate::core::definition::{Definition, Kind, Sequence, Snowflake, Timestamp};
-use crate::core::grant::{self, Clock, Grant, Request};
+use crate::core::definition::{Definition, Kind, Snowflake, Timestamp};
+use crate::core::grant::{self, Grant, Request};
 use crate::core::record::Origin;
-use crate::core::template::Template;
 use node::{Message, Node, Rules};
 
 const SEEDS: u64 = 150;
@@ -102,10 +101,7 @@ impl World {
             is_segment: self.random.bool(),
             node: grant::Node::Server(node_id),
         };
-        let clock = Clock {
-            now_ms: self.now_ms + server.skew_ms,
-            fresh_second_ms: 0,
-        };
+        let clock = clock(self.now_ms + server.skew_ms);
         if server.link.is_none() {
             let grant = server
                 .node
@@ -208,14 +204,6 @@ impl World {
 
 /// Every kind, each with a node field.
 fn kinds() -> [Kind; 4] {
-    let formatted = |template: &str, reset| {
-        let format = Template::parse(template.as_bytes()).ok();
-        Kind::Sequence(Sequence {
-            format,
-            reset,
-            ..Sequence::DEFAULT
-        })
-    };
     [
         Kind::Timestamp(Timestamp {
             node_bits: 2,
@@ -225,8 +213,8 @@ fn kinds() -> [Kind; 4] {
             count_bits: 4,
             ..Snowflake::DEFAULT
         }),
-        formatted("{node}_{seq}", None),
-        formatted("{yyyy}{MM}{dd}{node:1}{seq:6}", Some(Unit::Day)),
+        sequence("{node}_{seq}", None),
+        sequence("{yyyy}{MM}{dd}{node:1}{seq:6}", Some(Unit::Day)),
     ]
 }
 
