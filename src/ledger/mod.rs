@@ -118,6 +118,11 @@ impl Ledger {
         self.last_ticket + 1
     }
 
+    /// The writes that were not yet synced when `health` was read.
+    pub fn backlog(&self, health: &Health) -> u64 {
+        self.last_ticket - health.synced
+    }
+
     /// Queues `record` to be merged into what the file has for `name`.
     pub fn write(&mut self, name: Name, record: Record) {
         self.write_with_bookmark(name, Some(record), None);

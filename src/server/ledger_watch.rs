@@ -47,6 +47,7 @@ impl Module {
     /// Logs what has changed, and refills a file that was lost, as fast as it takes the records.
     pub(super) fn watch_ledger(&mut self) {
         let (health, watch) = (self.ledger.health(), &mut self.ledger_watch);
+        let backlog = self.ledger.backlog(&health);
         if health.failure != watch.failure {
             match &health.failure {
                 Some(failure) => ffi::warn(failure),
@@ -61,7 +62,6 @@ impl Module {
             ));
             (watch.losses, watch.refill) = (health.losses, Some(0));
         }
-        let backlog = self.ledger.next_ticket() - 1 - health.synced;
         if let Some(start) = watch.refill
             && backlog < WALK_STEP as u64
         {

@@ -44,10 +44,7 @@ impl Module {
         info.field("ledger_status", self.ledger_watch.status(&health));
         info.field("ledger_bytes", health.file_bytes);
         info.field("ledger_commits", health.commits);
-        info.field(
-            "ledger_queued_writes",
-            self.ledger.next_ticket() - 1 - health.synced,
-        );
+        info.field("ledger_queued_writes", self.ledger.backlog(&health));
         info.field("ledger_last_sync_unix_ms", health.last_sync_unix_ms);
         info.field("ledger_last_sync_us", health.last_sync_took.as_micros());
         info.field(
