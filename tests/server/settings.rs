@@ -76,6 +76,21 @@ fn a_bad_line_in_the_configuration_fails_the_start() {
 }
 
 #[test]
+fn redis_survives_loadex_with_an_unknown_setting() {
+    let server = Server::new("").without_module().started();
+    let mut client = server.client();
+    // Valkey 9.1 crashes on this for any module with a data type.
+    if client.is_valkey() {
+        return;
+    }
+    let path = module_path();
+    let loadex = format!("MODULE LOADEX {} CONFIG idgen.nodeid 1", path.display());
+    client.refuses(&loadex, "ERR", "loading");
+    client.run_all(&["SET a b", "RENAME a c", "DEBUG RELOAD", "INFO everything"]);
+    assert_eq!(client.run("GET c"), "b");
+}
+
+#[test]
 fn module_loadex_takes_settings() {
     let server = Server::new("").without_module().started();
     let mut client = server.client();

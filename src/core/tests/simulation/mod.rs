@@ -285,6 +285,7 @@ fn each_part_of_the_rule_is_needed() {
     };
     for (servers, rules) in [
         (1, hasty_primary),
+        (2, hasty_replica),
         (2, hasty_pair),
         (2, rules(0)),
         (3, rules(1)),
