@@ -37,6 +37,15 @@ impl Command for Next {
 
     #[inline]
     fn run(host: &mut Host, ctx: Ctx, args: &[Arg]) -> Result<()> {
+        if let [key] = *args {
+            // The commonest call, compiled for its constants.
+            let node = Node::Server(settings::node_id());
+            let request = Request {
+                node,
+                ..Request::ONE
+            };
+            return calls::issue(host, ctx, key, &request, Style::default());
+        }
         let options = Options::new(&args[1..], &["COUNT", "NODE", "INTEGER"]);
         issue(host, ctx, args[0], 1, Shape::Last, options)
     }
@@ -62,7 +71,7 @@ impl Command for Segment {
     }
 }
 
-#[inline(always)]
+#[inline(never)]
 fn issue(
     host: &mut Host,
     ctx: Ctx,

@@ -52,7 +52,7 @@ impl Command for Scan {
             .slots(cursor, count as usize)
             .map(|slot| table.entry(slot))
         {
-            let (db, key) = entry.name.parts();
+            let (db, key) = entry.name;
             if db == ctx.db() && entry.generator.record().is_live() && glob::matches(pattern, key) {
                 keys.push(Reply::Bulk(key.to_vec()));
             }

@@ -66,7 +66,7 @@ impl Arrivals {
         }
         let entries = load.outdated.iter().map(|&slot| core.table.entry(slot));
         let dropped = entries.filter(|entry| !entry.generator.record().is_live());
-        dropped.map(|entry| entry.name.clone()).collect()
+        dropped.map(|entry| entry.name.into()).collect()
     }
 
     pub fn note_swapped(&mut self, dbs: [u32; 2]) {
@@ -199,9 +199,9 @@ impl Arrivals {
         // In an AOF's replay the source has its latest state, and the ledger has the seed of the time.
         let is_seeded =
             self.loading_from() == Some(Source::Disk) && core.table.find(name.parts()).is_some();
-        let slot = match value.seed(&core.table, &name).filter(|_| !is_seeded) {
+        let slot = match value.seed(&core.table, name.parts()).filter(|_| !is_seeded) {
             Some(seed) => self.receive_seed(core, name, seed),
-            None => core.table.find_or_add(name),
+            None => core.table.find_or_add(name.parts()),
         };
         *value = KeyValue::Bound(slot);
         Ok(slot)
@@ -209,12 +209,12 @@ impl Arrivals {
 
     /// What the value under `name` takes along, so that a later DROP of `name` does not reach it.
     pub fn detach(&mut self, core: &mut Core, name: Name, value: &mut KeyValue) -> KeyValue {
-        if value.contents(&core.table).0 != &name && self.bind(core, name, value).is_err() {
+        if value.contents(&core.table).0 != name.parts() && self.bind(core, name, value).is_err() {
             return value.clone();
         }
         value.end_run(&mut core.table);
         let (name, record) = value.contents(&core.table);
-        KeyValue::Detached(Arc::new((name.clone(), record.clone())))
+        KeyValue::Detached(Arc::new((name.into(), record.clone())))
     }
 
     fn origin(&self, from_disk: Origin, outside_a_load: Origin) -> Origin {
@@ -251,14 +251,14 @@ impl Arrivals {
             // The AOF may go on to rename the key, from before the DROP.
             (Some(record), Some(load)) if !record.incarnations().any(is_alive) => {
                 load.outdated.push(slot);
-                KeyValue::Detached(Arc::new((entry.name.clone(), record)))
+                KeyValue::Detached(Arc::new((entry.name.into(), record)))
             }
             _ => KeyValue::Bound(slot),
         }
     }
 
     fn receive(&mut self, core: &mut Core, name: Name, mut record: Record, origin: Origin) -> Slot {
-        let (slot, term) = (core.table.find_or_add(name), core.term);
+        let (slot, term) = (core.table.find_or_add(name.parts()), core.term);
         core.table.share_definitions(&mut record);
         // The DROP may be an unrelated server's, and this one cannot tell how far the generator has come.
         let distrusts_drops = match origin {

@@ -131,7 +131,7 @@ impl Core {
         // With a shared ledger, what lies below the ceiling may be another server's.
         let keeps_cursors = !self.term.is_shared;
         for slot in self.table.slots(0, usize::MAX) {
-            let name = self.table.entry(slot).name.clone();
+            let name = Name::from(self.table.entry(slot).name);
             let generator = self.read(slot);
             if generator.has_unpublished_counts() {
                 records.insert(name.clone(), generator.record().encode());
@@ -187,7 +187,7 @@ impl Core {
         draft.share_definitions(&mut self.table);
         let (is_live, is_changed) = (draft.record().is_live(), draft.ticket().is_none());
         let lead_ms = draft.reached_ms() - now.wall_ms;
-        let slot = self.table.find_or_add(name.clone());
+        let slot = self.table.find_or_add(name.parts());
         self.table.update(slot, |generator| *generator = draft);
 
         let keeps_ttl = commit.keeps_ttl;
@@ -250,7 +250,7 @@ impl Core {
         let entry = self.table.entry(slot);
         self.last_ticket += 1;
         let record = entry.generator.record().encode();
-        (self.effects).push(Effect::Write(self.last_ticket, entry.name.clone(), record));
+        (self.effects).push(Effect::Write(self.last_ticket, entry.name.into(), record));
         self.last_ticket
     }
 

@@ -72,6 +72,8 @@ pub struct Generator {
     /// The rule: only IDs from the cursor up to here may leave the server.
     confirmed: Position,
     term: u32,
+    /// The length of the run that lies beside the name, as it began.
+    run_ids: u8,
     pace: Pace,
     /// Spares the calendar. It lies inside the ceiling's period.
     day: Period,
@@ -246,9 +248,21 @@ impl Generator {
             .unwrap_or(0)
     }
 
-    /// Consumes and counts what has left of a run.
     #[inline]
-    pub(super) fn note_run(&mut self, ids: u64) {
+    pub(super) fn has_run(&self) -> bool {
+        self.run_ids > 0
+    }
+
+    #[inline]
+    pub(super) fn begin_run(&mut self, run: Run) {
+        self.run_ids = run.left();
+    }
+
+    /// Consumes and counts what has left of a run.
+    pub(super) fn end_run(&mut self, run: Run) {
+        let ids @ 1.. = u64::from(std::mem::take(&mut self.run_ids) - run.left()) else {
+            return;
+        };
         self.cursor.count += ids;
         self.pace.note_more(ids);
         self.count_on(self.day.number, ids);
@@ -360,7 +374,7 @@ impl Generator {
     /// Drops whatever lives under the name, and starts `successor`.
     pub fn replace(&mut self, successor: Option<State>) {
         self.record.drop_all();
-        self.record.states.extend(successor);
+        self.record.states = successor.into_iter().collect();
         self.restart_above_ceiling();
     }
 

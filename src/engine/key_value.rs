@@ -22,9 +22,9 @@ pub enum KeyValue {
 
 impl KeyValue {
     /// The name that the value comes from, and its record.
-    pub fn contents<'a>(&'a self, table: &'a Table) -> (&'a Name, &'a Record) {
+    pub fn contents<'a>(&'a self, table: &'a Table) -> ((u32, &'a [u8]), &'a Record) {
         match self {
-            Self::Detached(saved) | Self::Restored(saved) => (&saved.0, &saved.1),
+            Self::Detached(saved) | Self::Restored(saved) => (saved.0.parts(), &saved.1),
             Self::Bound(slot) => {
                 let entry = table.entry(*slot);
                 (entry.name, entry.generator.record())
@@ -43,28 +43,28 @@ impl KeyValue {
     #[inline]
     pub fn slot_of(&self, table: &Table, name: (u32, &[u8])) -> Option<Slot> {
         match *self {
-            Self::Bound(slot) if table.entry(slot).name.parts() == name => Some(slot),
+            Self::Bound(slot) if table.entry(slot).name == name => Some(slot),
             _ => None,
         }
     }
 
     /// What the value brings to `name`; `None` if it comes from that name.
-    pub fn seed(&self, table: &Table, name: &Name) -> Option<Record> {
+    pub fn seed(&self, table: &Table, name: (u32, &[u8])) -> Option<Record> {
         let (home, record) = self.contents(table);
         (home != name).then(|| record.clone().into_seed())
     }
 
     /// What to save under `name`: all that the table knows, which may be more than the key came with.
-    pub fn to_save<'a>(&'a self, table: &'a Table, name: &'a Name) -> (&'a Name, Cow<'a, Record>) {
-        if table.check_name(name.parts()).is_err() {
+    pub fn to_save<'a>(&'a self, table: &'a Table, name: (u32, &[u8])) -> (Name, Cow<'a, Record>) {
+        if table.check_name(name).is_err() {
             let (home, record) = self.contents(table);
-            return (home, Cow::Borrowed(record));
+            return (home.into(), Cow::Borrowed(record));
         }
-        let known = (table.find(name.parts())).map(|slot| table.entry(slot).generator.record());
+        let known = (table.find(name)).map(|slot| table.entry(slot).generator.record());
         let mut record = known.map_or_else(Cow::default, Cow::Borrowed);
         if let Some(seed) = self.seed(table, name) {
             record.to_mut().receive(seed, Origin::Client);
         }
-        (name, record)
+        (name.into(), record)
     }
 }

@@ -9,6 +9,7 @@
 
 mod advancing;
 pub mod arrivals;
+mod chunks;
 mod claiming;
 mod confirming;
 mod core;
@@ -16,6 +17,7 @@ pub mod doubt;
 pub mod effect;
 pub mod generator;
 pub mod grant;
+mod head;
 pub mod key_value;
 pub mod operation;
 pub mod replicas;
@@ -40,6 +42,7 @@ use effect::{Answer, CallId, ClaimOutcome, Effect, HeldIds, KeyState, Progress};
 use grant::{Form, Grant, Request};
 use operation::Operation;
 use replicas::Replication;
+use run::Run;
 use settings::Settings;
 use table::Slot;
 
@@ -167,7 +170,7 @@ impl Engine {
                 grant.number(&state.definition, 1),
                 state.definition.is_counter(),
             );
-            core.table.run(slot).begin(first, ids, is_counter);
+            core.table.begin_run(slot, Run::new(first, ids, is_counter));
         }
         core.table.note_reached(reached_ms);
         core.stats.ids_issued = core.stats.ids_issued.wrapping_add(grant.ids);

@@ -11,6 +11,7 @@ use std::time::Duration;
 
 use super::core::Core;
 use super::effect::{Effect, Ticket};
+use crate::stored::name::Name;
 use crate::stored::roll_call::{PLAIN_BARRIER, Part};
 
 /// A roll call sends this much, and then pauses, so that it crowds out nothing.
@@ -204,8 +205,9 @@ fn roll_call_part(core: &Core, start: usize) -> (Part, Option<usize>) {
     for slot in core.table.slots(start, usize::MAX) {
         let entry = core.table.entry(slot);
         let record = entry.generator.record().with_counts_since(None).encode();
-        bytes += entry.name.as_bytes().len() + record.len();
-        records.push((entry.name.as_bytes().to_vec(), record));
+        let name = Name::from(entry.name).as_bytes().to_vec();
+        bytes += name.len() + record.len();
+        records.push((name, record));
         if bytes >= PART_BYTES {
             break;
         }

@@ -65,7 +65,7 @@ impl Pace {
             && self.used_ids.saturating_mul(horizon.traffic_ms) / 2
                 > self.reserve_ids.saturating_mul(sample_ms)
             && self.reserve_ids < largest_reserve(state)
-            && state.tuning.reserve.is_none()
+            && { state.tuning.reserve }.is_none()
             && !matches!(state.definition.kind(), Kind::Snowflake(_))
     }
 

@@ -9,8 +9,10 @@ use std::sync::Arc;
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 
+use super::chunks::Chunks;
 use super::generator::Generator;
-use super::run::Run;
+use super::head::Head;
+use super::run::{Round, Run};
 use crate::id::definition::Definition;
 use crate::id::error::{Result, require};
 use crate::stored::name::Name;
@@ -19,12 +21,8 @@ use crate::stored::state::Bookmark;
 
 /// Each write copies the name several times, on the server's thread.
 pub const MAX_KEY_BYTES: usize = 64 << 10;
-/// Entries are kept in chunks, and the index in shards, so that growing never moves many at once.
-/// A chunk fills one of the allocator's sizes.
-const CHUNK_ENTRIES: usize = (64 << 10) / size_of::<Generator>();
+/// The index is kept in shards, so that growing never moves many entries at once.
 const INDEX_SHARDS: usize = 256;
-/// What each name takes here, without what it has on the heap.
-pub const ENTRY_BYTES: usize = size_of::<Head>() + size_of::<Generator>();
 const SHARED_DEFINITIONS: usize = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -34,40 +32,21 @@ impl Slot {
     pub fn index(self) -> usize {
         self.0 as usize
     }
-
-    #[inline(always)]
-    fn within<T>(self, chunks: &[Vec<T>]) -> &T {
-        &chunks[self.index() / CHUNK_ENTRIES][self.index() % CHUNK_ENTRIES]
-    }
-
-    #[inline(always)]
-    fn within_mut<T>(self, chunks: &mut [Vec<T>]) -> &mut T {
-        &mut chunks[self.index() / CHUNK_ENTRIES][self.index() % CHUNK_ENTRIES]
-    }
 }
 
 #[derive(Clone, Copy)]
 pub struct Entry<'table> {
-    pub name: &'table Name,
+    pub name: (u32, &'table [u8]),
     /// Its cursor and counts may lag behind by a run, until [`Table::end_run`].
     pub generator: &'table Generator,
 }
 
-/// All that most calls touch.
-struct Head {
-    name: Name,
-    run: Run,
-}
-
 pub struct Table {
-    heads: Vec<Vec<Head>>,
-    generators: Vec<Vec<Generator>>,
+    heads: Chunks<Head>,
+    generators: Chunks<Generator>,
     index: Box<[HashTable<Slot>; INDEX_SHARDS]>,
     hasher: RandomState,
-    /// The slot that was found last, which spares a busy name the index.
-    recent: Option<Slot>,
-    /// No head starts with this number.
-    round: u32,
+    round: Round,
     recent_definitions: Vec<Arc<Definition>>,
     len: usize,
     live: usize,
@@ -81,10 +60,9 @@ pub struct Table {
 impl Default for Table {
     fn default() -> Self {
         Self {
-            heads: Vec::new(),
-            generators: Vec::new(),
-            recent: None,
-            round: 1,
+            heads: Chunks::new(),
+            generators: Chunks::new(),
+            round: Round::first(),
             index: Box::new(std::array::from_fn(|_| HashTable::new())),
             hasher: RandomState::default(),
             recent_definitions: Vec::new(),
@@ -101,7 +79,7 @@ impl Table {
     /// Adds a name as the file ledger kept it.
     pub fn resume(&mut self, name: Name, mut record: Record, bookmark: Option<Bookmark>) {
         self.share_definitions(&mut record);
-        let slot = self.find_or_add(name);
+        let slot = self.find_or_add(name.parts());
         self.update(slot, |generator| {
             *generator = Generator::resume(record, bookmark)
         });
@@ -126,17 +104,22 @@ impl Table {
     #[inline]
     pub fn entry(&self, slot: Slot) -> Entry<'_> {
         Entry {
-            name: &slot.within(&self.heads).name,
-            generator: slot.within(&self.generators),
+            name: self.heads[slot.index()].name(),
+            generator: &self.generators[slot.index()],
         }
+    }
+
+    /// What a name takes here, without what its record has on the heap.
+    pub fn entry_bytes(name: (u32, &[u8])) -> usize {
+        size_of::<Head>() + Head::new(name).heap_bytes() + size_of::<Generator>()
     }
 
     /// For issuing. What may create or drop a generator goes through [`Self::update`].
     #[inline(always)]
     pub(super) fn generator(&mut self, slot: Slot) -> &mut Generator {
-        let generator = slot.within_mut(&mut self.generators);
-        if let taken @ 1.. = slot.within_mut(&mut self.heads).run.end() {
-            generator.note_run(taken.into());
+        let generator = &mut self.generators[slot.index()];
+        if generator.has_run() {
+            generator.end_run(std::mem::take(self.heads[slot.index()].run()));
         }
         generator
     }
@@ -147,29 +130,32 @@ impl Table {
     }
 
     #[inline(always)]
-    pub(super) fn run(&mut self, slot: Slot) -> &mut Run {
-        &mut slot.within_mut(&mut self.heads).run
+    pub(super) fn begin_run(&mut self, slot: Slot, run: Run) {
+        self.generator(slot).begin_run(run);
+        *self.heads[slot.index()].run() = run;
     }
 
     #[inline(always)]
     pub(super) fn take_from_run(&mut self, slot: Slot, needs_counter: bool) -> Option<u64> {
-        let round = self.round;
-        self.run(slot).take(round, needs_counter)
+        let run = self
+            .is_key_seen(slot)
+            .then(|| self.heads[slot.index()].run())?;
+        run.take(needs_counter)
     }
 
     /// Ends every run, and forgets which keys were seen in place.
     pub fn begin_round(&mut self) {
-        self.round = self.round.checked_add(1).unwrap_or(1);
+        self.round.begin_next();
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn is_key_seen(&self, slot: Slot) -> bool {
-        slot.within(&self.heads).run.round == self.round
+        self.round.has_seen(slot.index())
     }
 
     pub fn note_key(&mut self, slot: Slot, is_in_place: bool) {
         self.end_run(slot);
-        self.run(slot).round = if is_in_place { self.round } else { 0 };
+        self.round.note(slot.index(), is_in_place);
     }
 
     /// At most `limit` slots, from the one numbered `start`.
@@ -185,21 +171,8 @@ impl Table {
             return None;
         }
         let hash = hash(&self.hasher, name);
-        let is_match = |slot: &Slot| slot.within(&self.heads).name.parts() == name;
+        let is_match = |slot: &Slot| self.heads[slot.index()].has_name(name);
         self.index[shard(hash)].find(hash, is_match).copied()
-    }
-
-    #[inline(always)]
-    pub fn find_busy(&mut self, name: (u32, &[u8])) -> Option<Slot> {
-        // The last byte tells most other names from the recent one, with no call.
-        let is_it = |known: (u32, &[u8])| known.1.last() == name.1.last() && known == name;
-        if !self
-            .recent
-            .is_some_and(|slot| is_it(slot.within(&self.heads).name.parts()))
-        {
-            self.recent = self.find(name);
-        }
-        self.recent
     }
 
     /// Refuses a new name that is too long. One that an earlier release has stored keeps working.
@@ -212,23 +185,17 @@ impl Table {
         Ok(())
     }
 
-    pub(super) fn find_or_add(&mut self, name: Name) -> Slot {
-        if let Some(slot) = self.find(name.parts()) {
+    pub(super) fn find_or_add(&mut self, name: (u32, &[u8])) -> Slot {
+        if let Some(slot) = self.find(name) {
             return slot;
         }
-        let (own_hash, slot) = (hash(&self.hasher, name.parts()), Slot(self.len as u32));
-        if self.len.is_multiple_of(CHUNK_ENTRIES) {
-            self.heads.push(Vec::with_capacity(CHUNK_ENTRIES));
-            self.generators.push(Vec::with_capacity(CHUNK_ENTRIES));
-        }
+        let (own_hash, slot) = (hash(&self.hasher, name), Slot(self.len as u32));
         self.len += 1;
-        self.longest_key = self.longest_key.max(name.parts().1.len());
-        self.heads[slot.index() / CHUNK_ENTRIES].push(Head {
-            name,
-            run: Run::default(),
-        });
-        self.generators[slot.index() / CHUNK_ENTRIES].push(Generator::default());
-        let rehash = |known: &Slot| hash(&self.hasher, known.within(&self.heads).name.parts());
+        self.longest_key = self.longest_key.max(name.1.len());
+        self.heads.push(Head::new(name));
+        self.generators.push(Generator::default());
+        self.round.add(slot.index());
+        let rehash = |known: &Slot| hash(&self.hasher, self.heads[known.index()].name());
         self.index[shard(own_hash)].insert_unique(own_hash, slot, rehash);
         slot
     }
@@ -260,7 +227,7 @@ impl Table {
     /// Most names have one of a few definitions, and can point to the same copy.
     pub(super) fn share_definitions(&mut self, record: &mut Record) {
         let recent = &mut self.recent_definitions;
-        for state in &mut record.states {
+        for state in record.states.iter_mut() {
             match recent.iter().find(|known| **known == state.definition) {
                 Some(known) => state.definition = known.clone(),
                 None => {

@@ -186,9 +186,9 @@ pub fn now_ms() -> i64 {
 
 /// The same as the present command began, which spares a reading. Redis 7.0 does not share it.
 #[inline]
-pub fn command_time_ms() -> i64 {
+pub fn command_time_ms() -> Option<i64> {
     // SAFETY: the function takes no pointer, and its address is only written during the load.
-    unsafe { { raw::RedisModule_CachedMicroseconds }.map_or_else(now_ms, |micros| micros() / 1000) }
+    unsafe { { raw::RedisModule_CachedMicroseconds }.map(|micros| micros() / 1000) }
 }
 
 /// One line of printable ASCII, whatever `text` holds.

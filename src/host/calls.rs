@@ -3,10 +3,11 @@
 use std::time::Instant;
 
 use super::replies::{self, Style};
-use super::{Host, effects, keys, settings, wall_ms};
+use super::{Host, effects, keys, settings};
 use crate::engine::effect::{Answer, CallId, KeyState};
 use crate::engine::grant::Request;
 use crate::engine::operation::Operation;
+use crate::engine::table::Slot;
 use crate::engine::{Call, Outcome};
 use crate::ffi::{Arg, Ctx};
 use crate::id::error::Result;
@@ -15,14 +16,27 @@ use crate::stored::name::Name;
 /// The fast path has no write, replication, system call, lock or allocation.
 #[inline(always)]
 pub fn issue(host: &mut Host, ctx: Ctx, key: Arg, request: &Request, style: Style) -> Result<()> {
-    let Some(slot) = host.engine.core.table.find_busy((ctx.db(), key.bytes())) else {
+    let Some(slot) = host.engine.core.table.find((ctx.db(), key.bytes())) else {
         return call(host, ctx, key, Operation::Issue(*request), style);
     };
-    let now_ms = wall_ms();
-    if let Some(number) = host.engine.issue_from_run(slot, request, now_ms) {
-        replies::send_number(ctx, number, style);
-        return Ok(());
+    let now_ms = host.command_clock.now_ms();
+    match host.engine.issue_from_run(slot, request, now_ms) {
+        Some(number) => replies::send_number(ctx, number, style),
+        None => return issue_from_generator(host, ctx, (key, slot), request, style, now_ms),
     }
+    Ok(())
+}
+
+/// Apart, so that a run's call stays short.
+#[inline(never)]
+fn issue_from_generator(
+    host: &mut Host,
+    ctx: Ctx,
+    (key, slot): (Arg, Slot),
+    request: &Request,
+    style: Style,
+    now_ms: i64,
+) -> Result<()> {
     let scratch = &mut host.scratch;
     let is_sent = keys::is_in_place(&mut host.engine.core.table, ctx, key, slot)
         && (host.engine).issue_at_once(

@@ -33,7 +33,7 @@ impl Events for Handler {
             Event::BeforeSleep | Event::AfterSleep => {
                 let (Ok(()) | Err(_)) = HOST.with(ctx.lock(), |host| match event {
                     Event::BeforeSleep => end_turn(host, ctx),
-                    _ => host.turn.is_over = false,
+                    _ => begin_turn(host),
                 });
             }
             _ => _ = with_host(ctx.lock(), |host| handle(host, ctx, event)),
@@ -83,6 +83,11 @@ fn end_load(host: &mut Host, ctx: Ctx, is_complete: bool) {
     }
     host.engine.core.table.begin_round();
     replication::sync(host, ctx.lock(), LONG_PATIENCE, None);
+}
+
+#[inline(always)]
+fn begin_turn(host: &mut Host) {
+    (host.turn.is_over, host.command_clock) = (false, Default::default());
 }
 
 #[inline(always)]

@@ -82,7 +82,7 @@ pub fn delete_if_own(host: &Host, ctx: Ctx, name: &Name) {
     ffi::with_arg(key, |key| {
         if ctx.select(db)
             && let Value::Ours(value) = ctx.value::<Generators>(key)
-            && value.contents(&host.engine.core.table).0 == name
+            && value.contents(&host.engine.core.table).0 == name.parts()
             && !ctx.delete(key)
         {
             ffi::warn(&format!(

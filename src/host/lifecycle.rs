@@ -80,6 +80,7 @@ fn open(ctx: Ctx) -> Result<Host, String> {
         blocked: BTreeMap::new(),
         alarm,
         turn: Turn::default(),
+        command_clock: Default::default(),
         started: Instant::now(),
         is_cluster: ctx.is_cluster(),
         counters: Default::default(),

@@ -5,6 +5,7 @@
 
 mod alarm;
 pub mod calls;
+mod clock;
 mod effects;
 mod events;
 pub mod incr;
@@ -28,9 +29,9 @@ use crate::engine::effect::CallId;
 use crate::engine::grant::Clock;
 use crate::engine::{Engine, Now};
 use crate::ffi::{self, Blocked, Ctx, Lock, Locked, Unavailable};
-use crate::id::calendar::TIMES_MS;
 use crate::id::error::{Cause, Result};
 use crate::ledger::Ledger;
+use clock::{CommandClock, wall_ms};
 use replies::{HeldAnswer, Style};
 
 pub const MERGE_COMMAND: &CStr = c"idgen.merge";
@@ -45,6 +46,7 @@ pub struct Host {
     blocked: BTreeMap<CallId, (Blocked<HeldAnswer>, Style)>,
     alarm: alarm::Alarm,
     turn: Turn,
+    command_clock: CommandClock,
     started: Instant,
     is_cluster: bool,
     counters: report::Counters,
@@ -100,11 +102,6 @@ impl Host {
             ffi::wake();
         }
     }
-}
-
-#[inline]
-fn wall_ms() -> i64 {
-    ffi::command_time_ms().clamp(0, TIMES_MS.end - 1)
 }
 
 /// `None` if the module could not do `work`, which the log explains.

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use super::{HOST, Host, MERGE_COMMAND, effects, log_unavailable, with_host};
 use crate::engine::key_value::KeyValue;
-use crate::engine::table::ENTRY_BYTES;
+use crate::engine::table::Table;
 use crate::ffi::{self, DataType, Event, Io, Lock, TypeHandle, Unavailable};
 use crate::id::error::Error;
 use crate::stored::name::Name;
@@ -80,7 +80,7 @@ impl DataType for Generators {
                 if saved.get(slot.index()) != Some(&true) {
                     table.end_run(slot);
                     let entry = table.entry(slot);
-                    save_named(io, entry.name, entry.generator.record());
+                    save_named(io, &entry.name.into(), entry.generator.record());
                     needs_end = true;
                 }
             }
@@ -103,7 +103,7 @@ impl DataType for Generators {
     fn memory_usage(lock: Lock, value: KeyValue) -> usize {
         let usage = |host: &mut Host| {
             let (name, record) = value.contents(&host.engine.core.table);
-            size_of::<KeyValue>() + ENTRY_BYTES + name.heap_bytes() + record.heap_bytes()
+            size_of::<KeyValue>() + Table::entry_bytes(name) + record.heap_bytes()
         };
         with_host(lock, usage).unwrap_or(0)
     }
@@ -156,16 +156,15 @@ fn with_saved(io: Io, value: &KeyValue, save: impl FnOnce(&Name, &Record)) {
     with_host(io.lock(), |host| {
         value.end_run(&mut host.engine.core.table);
         let table = &host.engine.core.table;
-        let place = io.place().unwrap_or(value.contents(table).0.parts());
+        let place = io.place().unwrap_or(value.contents(table).0);
         if let Some(is_saved) = table
             .find(place)
             .and_then(|it| host.snapshot.get_mut(it.index()))
         {
             *is_saved = true;
         }
-        let name = Name::new(place.0, place.1);
-        let (name, record) = value.to_save(table, &name);
-        save(name, &record);
+        let (name, record) = value.to_save(table, place);
+        save(&name, &record);
     });
 }
 

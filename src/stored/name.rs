@@ -29,9 +29,11 @@ impl Name {
         let (db, key) = self.0.split_first_chunk().unwrap_or((&[0; 4], &[]));
         (u32::from_be_bytes(*db), key)
     }
+}
 
-    pub fn heap_bytes(&self) -> usize {
-        if self.0.spilled() { self.0.len() } else { 0 }
+impl From<(u32, &[u8])> for Name {
+    fn from((db, key): (u32, &[u8])) -> Self {
+        Self::new(db, key)
     }
 }
 

@@ -3,9 +3,9 @@
 //! RDB, AOF, replication and the ledger all hold records, and every record that arrives is merged.
 //! Nothing is decided by age: in doubt the higher ceiling wins, or issuing is refused.
 
-use smallvec::SmallVec;
 use thin_vec::ThinVec;
 
+use super::few::Few;
 use super::incarnation::{Incarnation, MAX_TOMBSTONES, union};
 use super::state::{Position, State};
 use crate::id::definition::Kind;
@@ -38,7 +38,7 @@ impl Origin {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Record {
     /// States that cannot merge with each other. More than one is a conflict.
-    pub states: SmallVec<[State; 1]>,
+    pub states: Few<State>,
     pub tombstones: ThinVec<Incarnation>,
 }
 
@@ -54,7 +54,7 @@ impl Record {
     /// The state to issue from.
     #[inline]
     pub fn sole(&self) -> Result<&State> {
-        match self.states.as_slice() {
+        match &self.states[..] {
             [state] => Ok(state),
             [] => Err(Self::unknown_name()),
             _ => Err(Cause::Conflict.error(
@@ -75,7 +75,7 @@ impl Record {
 
     pub fn merge(&mut self, other: &Self) {
         self.bury(&other.tombstones);
-        for state in &other.states {
+        for state in other.states.iter() {
             let mut state = state.clone();
             (state.incarnations).retain(|each| !self.tombstones.contains(each));
             if state.incarnations.is_empty() {
@@ -102,7 +102,7 @@ impl Record {
                 let is_current = (arrived.incarnations()).all(|i| !self.tombstones.contains(&i));
                 let is_in_use = |own: &&State| !(is_current && is_outgrown(own, &arrived));
                 let in_use = self.states.iter().filter(is_in_use);
-                let in_use: Vec<_> = in_use.flat_map(|own| &own.incarnations).collect();
+                let in_use: Vec<_> = in_use.flat_map(|own| own.incarnations.iter()).collect();
                 arrived.tombstones.retain(|each| !in_use.contains(&each));
                 if origin == Origin::Client {
                     // Or of one that is in use on a server that this one's records go on to.
@@ -115,7 +115,8 @@ impl Record {
         }
         let is_dropped = |each: &Incarnation| self.tombstones.contains(each);
         let is_taken = |each: &Incarnation| is_dropped(each) || arrived.tombstones.contains(each);
-        let incarnations = (arrived.states.iter_mut()).flat_map(|state| &mut state.incarnations);
+        let incarnations =
+            (arrived.states.iter_mut()).flat_map(|state| state.incarnations.iter_mut());
         for dropped in incarnations.filter(|each| is_dropped(each)) {
             match origin {
                 Origin::Client => *dropped = dropped.revived(is_taken),
@@ -166,7 +167,7 @@ impl Record {
         };
         self.tombstones == other.tombstones
             && self.states.len() == other.states.len()
-            && self.states.iter().zip(&other.states).all(is_same)
+            && self.states.iter().zip(other.states.iter()).all(is_same)
     }
 
     pub fn incarnations(&self) -> impl Iterator<Item = Incarnation> {
@@ -194,11 +195,10 @@ impl Record {
         if dropped.is_empty() {
             return;
         }
-        for state in &mut self.states {
+        for state in self.states.iter_mut() {
             state.incarnations.retain(|each| !dropped.contains(each));
         }
         self.states.retain(|state| !state.incarnations.is_empty());
-        self.states.shrink_to_fit();
         self.tombstones = union(&self.tombstones, dropped, MAX_TOMBSTONES);
     }
 }

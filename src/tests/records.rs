@@ -26,7 +26,10 @@ fn records() -> BoxedStrategy<[Record; 3]> {
             })
         })
         .prop_filter("one definition for each incarnation", |records| {
-            let states: Vec<_> = records.iter().flat_map(|record| &record.states).collect();
+            let states: Vec<_> = records
+                .iter()
+                .flat_map(|record| record.states.iter())
+                .collect();
             states.iter().all(|a| {
                 states
                     .iter()
@@ -59,7 +62,7 @@ proptest! {
     #[test]
     fn merge_loses_only_what_was_dropped([a, b, c] in records()) {
         let all = merged(&[&a, &b, &c]);
-        for state in &a.states {
+        for state in a.states.iter() {
             match all.states.iter().find(|kept| kept.definition == state.definition) {
                 Some(kept) => prop_assert!(kept.ceiling >= state.ceiling && kept.floor_ms >= state.floor_ms),
                 None => prop_assert!(all.tombstones.contains(&state.incarnations[0])),
@@ -99,7 +102,7 @@ proptest! {
             *index.get_mut(&mut bytes) = byte;
             let Ok(record) = Record::decode(&bytes) else { continue };
             let mut generator = Generator::resume(record, None);
-            for state in &generator.record().states {
+            for state in generator.record().states.iter() {
                 let _ = (state.id_below(state.ceiling, 0), state.remaining(state.ceiling, clock(START_MS)));
             }
             if let Ok(grant) = issue(&mut generator, &Request { ids: 3, ..Request::ONE }, START_MS) {

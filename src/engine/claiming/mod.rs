@@ -162,7 +162,7 @@ impl Claiming {
             return;
         };
         for slot in core.table.slots(start, STEP) {
-            let name = core.table.entry(slot).name.clone();
+            let name = Name::from(core.table.entry(slot).name);
             let replies = self.step(core, &name, now, |queue, _, _| queue.carry_over());
             send(core, replies);
         }

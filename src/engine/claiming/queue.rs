@@ -413,7 +413,7 @@ impl Queue {
 
     /// Keeps a draft whose record is unchanged.
     fn keep_unstored(&self, core: &mut Core, draft: Generator) {
-        let slot = core.table.find_or_add(self.name.clone());
+        let slot = core.table.find_or_add(self.name.parts());
         core.table.update(slot, |generator| *generator = draft);
     }
 

@@ -16,8 +16,8 @@ use crate::stored::state::Bookmark;
 
 const RECORDS: TableDefinition<&[u8], &[u8]> = TableDefinition::new("records");
 const BOOKMARKS: TableDefinition<&[u8], &[u8]> = TableDefinition::new("bookmarks");
-/// The cache counts towards the server's `used_memory`.
-const CACHE_BYTES: usize = 2 << 20;
+/// The cache counts towards the server's `used_memory`, and the kernel keeps the file's pages too.
+const CACHE_BYTES: usize = 512 << 10;
 
 /// The encoded rows of one commit.
 #[derive(Default)]

@@ -128,14 +128,17 @@ impl Node {
     }
 
     pub fn dump(&self, name: &Name) -> Option<Dump> {
-        let (home, record) = self.keys.get(name)?.to_save(&self.engine.core.table, name);
-        Some((home.clone(), record.encode()))
+        let (home, record) = self
+            .keys
+            .get(name)?
+            .to_save(&self.engine.core.table, name.parts());
+        Some((home, record.encode()))
     }
 
     pub fn snapshot(&self) -> Snapshot {
         let table = &self.engine.core.table;
         let entries = table.slots(0, usize::MAX).map(|slot| table.entry(slot));
-        let keyless = entries.filter(|entry| !self.keys.contains_key(entry.name));
+        let keyless = entries.filter(|entry| !self.keys.contains_key(&entry.name.into()));
         Snapshot {
             keys: self
                 .keys
@@ -143,7 +146,7 @@ impl Node {
                 .filter_map(|name| self.dump(name))
                 .collect(),
             keyless: keyless
-                .map(|entry| (entry.name.clone(), entry.generator.record().encode()))
+                .map(|entry| (entry.name.into(), entry.generator.record().encode()))
                 .collect(),
             stream: self.stream.clone(),
         }

@@ -180,10 +180,7 @@ impl Node {
         let Operation::Issue(request) = operation else {
             return None;
         };
-        let (slot, now_ms) = (
-            self.engine.core.table.find_busy(name.parts())?,
-            self.now.wall_ms,
-        );
+        let (slot, now_ms) = (self.engine.core.table.find(name.parts())?, self.now.wall_ms);
         let mut granted = None;
         if let Some(number) = self.engine.issue_from_run(slot, request, now_ms) {
             // The same run, one ID longer, as the generator itself would have given it.
