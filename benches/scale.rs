@@ -11,6 +11,7 @@ use support::harness::Server;
 use support::{drive, pipeline};
 
 const CLIENTS: usize = 50;
+const STARTS: usize = 5;
 const RESERVATIONS: u64 = 200_000;
 
 fn main() {
@@ -20,6 +21,7 @@ fn main() {
     for ((label, few), (_, many)) in few.iter().zip(&many) {
         println!("| {label} | {few:.0} | {many:.0} |");
     }
+    long_names();
     migration();
     long_run();
 }
@@ -46,10 +48,14 @@ fn tenants(names: u64) -> Vec<(&'static str, f64)> {
 
     use_every_name(&server, names);
     server.client().run("SAVE");
-    server.kill();
+    let mut starts_ms = [(); STARTS].map(|()| {
+        server.kill();
+        milliseconds(|| server.launch())
+    });
+    starts_ms.sort_by(f64::total_cmp);
     figures.push((
         "Start after kill -9, with an RDB of every key, ms",
-        milliseconds(|| server.launch()),
+        starts_ms[STARTS / 2],
     ));
 
     server.shut_down();
@@ -92,6 +98,16 @@ fn longest_delay_ms(server: &Server, work: impl FnOnce()) -> f64 {
         is_done.store(true, Relaxed);
         pings.join().unwrap()
     })
+}
+
+fn long_names() {
+    let (server, names) = (Server::start(""), 100_000);
+    let empty_bytes = used_memory(&server);
+    drive(&server, CLIENTS, names, |index| {
+        pipeline(&[&format!("IDGEN.NEXT {index:048}")])
+    });
+    let bytes = (used_memory(&server) - empty_bytes) / names as f64;
+    println!("\n100,000 names of 48 bytes take {bytes:.0} bytes of `used_memory` each.");
 }
 
 fn migration() {

@@ -3,6 +3,7 @@
 //! Arguments pick sections by name. `IDGEN_BASELINE` names another build of the library to compare with.
 
 mod chart;
+mod limits;
 mod measure;
 mod shared;
 #[path = "../support/mod.rs"]
@@ -13,13 +14,15 @@ use std::path::Path;
 use std::time::Instant;
 
 use measure::{Bar, PIPELINED, Side, compare, print_header, round_trip, side, unpipelined};
-use support::harness::{Server, module_path};
+use support::harness::Server;
 
 const NEXT: &str = "IDGEN.NEXT order";
 const INCR: &str = "INCR counter";
 const INCR_AND_WAIT: &[&str] = &[INCR, "WAIT 1 0"];
 const MANY_NEXT: &str = "-r 10000 IDGEN.NEXT order:__rand_int__";
-const MANY_INCR: &str = "-r 10000 INCR counter:__rand_int__";
+const MANY_INCR: &str = "-r 10000 INCR order:__rand_int__";
+/// 48 bytes, which is too long to lie beside the name's run.
+const LONG_NAME: &str = "tenant:__rand_int__:eu-central-1:invoice-numbers";
 /// The default kind's layout, as a script makes it.
 const SCRIPT: &str = "local now = tonumber(redis.call('TIME')[1]) \
     return {now - 1640995200, redis.call('INCR', KEYS[1] .. ':' .. math.floor(now / 86400))}";
@@ -28,9 +31,10 @@ const STEADY_SECONDS: f64 = 20.0;
 /// A section gives the bars that it has for the chart.
 type Section = fn() -> Vec<Bar>;
 
-const SECTIONS: [(&str, Section); 7] = [
+const SECTIONS: [(&str, Section); 8] = [
     ("memory", against_memory),
     ("served", served_incr),
+    ("limits", limits::measure),
     ("shared", shared::measure),
     ("durable", against_durable),
     ("kinds", kinds),
@@ -61,8 +65,8 @@ fn without_module(config: &str) -> Server {
 }
 
 /// Creates the 10,000 names, and lets their reserves grow to the rate.
-fn busy(server: &Server) -> Side<'_> {
-    let many = side(server, MANY_NEXT);
+fn busy<'a>(server: &'a Server, line: &'a str) -> Side<'a> {
+    let many = side(server, line);
     many.run(PIPELINED, 5_000_000);
     many
 }
@@ -71,6 +75,9 @@ fn against_memory() -> Vec<Bar> {
     let (server, plain) = (Server::start(""), without_module(""));
     let script = plain.client().run(&format!("SCRIPT LOAD \"{SCRIPT}\""));
     let (next, script) = (side(&server, NEXT), format!("EVALSHA {script} 1 daily"));
+    let [long_next, long_incr] =
+        ["IDGEN.NEXT", "INCR"].map(|command| format!("-r 10000 {command} {LONG_NAME}"));
+    let (long_server, long_plain) = (Server::start(""), without_module(""));
     print_header();
     vec![
         compare(
@@ -86,7 +93,15 @@ fn against_memory() -> Vec<Bar> {
         compare(
             "NEXT / INCR, 10,000 busy names",
             PIPELINED,
-            [busy(&server), side(&plain, MANY_INCR)],
+            [busy(&server, MANY_NEXT), side(&plain, MANY_INCR)],
+        ),
+        compare(
+            "NEXT / INCR, 10,000 busy names of 48 bytes",
+            PIPELINED,
+            [
+                busy(&long_server, &long_next),
+                side(&long_plain, &long_incr),
+            ],
         ),
     ]
 }
@@ -187,11 +202,7 @@ fn steady_traffic(label: &str, server: &Server) {
 }
 
 fn kinds() -> Vec<Bar> {
-    let idle = module_path().with_file_name("examples/libidle_module.so");
-    let (server, plain) = (
-        Server::start(&format!("loadmodule {}", idle.display())),
-        without_module(""),
-    );
+    let server = Server::start("");
     server.client().run_all(&[
         "IDGEN.CREATE text SEQUENCE FORMAT ORD{yyyy}{MM}{dd}-{seq:12} RESET DAILY",
         "IDGEN.CREATE flake SNOWFLAKE",
@@ -200,12 +211,6 @@ fn kinds() -> Vec<Bar> {
         "IDGEN.CREATE code SEQUENCE FORMAT T-{seq:7}{check} ALPHABET BASE32 SCRAMBLE 0123456789abcdef",
     ]);
     print_header();
-    let sides = [side(&server, "IDLE.NEXT order"), side(&plain, INCR)];
-    compare(
-        "a module command that does nothing / INCR",
-        PIPELINED,
-        sides,
-    );
     for (label, lines) in [
         (
             "a date template / the default kind",
@@ -293,7 +298,7 @@ fn against_baseline() -> Vec<Bar> {
     compare(
         "10,000 busy names / the baseline",
         PIPELINED,
-        servers.each_ref().map(busy),
+        servers.each_ref().map(|it| busy(it, MANY_NEXT)),
     );
     Vec::new()
 }

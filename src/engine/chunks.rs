@@ -41,3 +41,18 @@ impl<T> IndexMut<usize> for Chunks<T> {
         &mut self.0[index / Self::ITEMS][index % Self::ITEMS]
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn items_keep_their_index_and_their_address() {
+        let mut chunks = Chunks::new();
+        chunks.push([0_usize; 3]);
+        let first = &raw const chunks[0];
+        (1..10_000).for_each(|index| chunks.push([index; 3]));
+        assert!((0..10_000).all(|index| chunks[index] == [index; 3]));
+        assert_eq!(&raw const chunks[0], first);
+    }
+}

@@ -127,20 +127,21 @@ impl Core {
 
     /// For a clean shutdown: the records that have new counts, and the bookmarks.
     pub fn last_writes(&mut self) -> (Writes, Writes) {
-        let (mut records, mut bookmarks) = (Writes::new(), Writes::new());
+        let (mut records, mut bookmarks) = (Vec::new(), Vec::new());
         // With a shared ledger, what lies below the ceiling may be another server's.
         let keeps_cursors = !self.term.is_shared;
         for slot in self.table.slots(0, usize::MAX) {
             let name = Name::from(self.table.entry(slot).name);
             let generator = self.read(slot);
             if generator.has_unpublished_counts() {
-                records.insert(name.clone(), generator.record().encode());
+                records.push((name.clone(), generator.record().encode()));
             }
             if let Some(bookmark) = generator.bookmark().filter(|_| keeps_cursors) {
-                bookmarks.insert(name, bookmark.encode());
+                bookmarks.push((name, bookmark.encode()));
             }
         }
-        (records, bookmarks)
+        // One sort is several times as fast as an insertion for each name.
+        (Writes::from_iter(records), Writes::from_iter(bookmarks))
     }
 
     pub fn check_is_primary(&self) -> Result<()> {

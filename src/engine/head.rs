@@ -74,3 +74,29 @@ impl Head {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_head_has_its_own_name_and_no_other() {
+        for (db, length) in [0, 255, 256]
+            .into_iter()
+            .flat_map(|db| (0..=40).map(move |it| (db, it)))
+        {
+            let key = vec![0; length];
+            let head = Head::new((db, &key));
+            assert_eq!(head.name(), (db, &key[..]));
+            assert!(head.has_name((db, &key)));
+            assert!(!head.has_name((db ^ 256, &key)));
+            assert!(!head.has_name((db, &vec![0; length + 1])));
+            for index in 0..length {
+                let mut other = key.clone();
+                other[index] = 1;
+                assert!(!head.has_name((db, &other)), "byte {index} of {length}");
+                assert!(!head.has_name((db, &key[..index])));
+            }
+        }
+    }
+}

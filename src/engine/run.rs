@@ -84,3 +84,27 @@ impl Round {
         *bits = *bits & !(1 << place) | u32::from(is_seen) << place;
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_round_knows_only_what_was_noted_in_it() {
+        const SLOTS: usize = 100;
+        let (mut round, mut seen) = (Round::first(), [false; SLOTS]);
+        (0..SLOTS).for_each(|slot| round.add(slot));
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..5000 {
+            if random.u8(..50) == 0 {
+                round.begin_next();
+                seen.fill(false);
+            } else {
+                let slot = random.usize(..SLOTS);
+                seen[slot] = random.bool();
+                round.note(slot, seen[slot]);
+            }
+            assert_eq!(std::array::from_fn(|slot| round.has_seen(slot)), seen);
+        }
+    }
+}

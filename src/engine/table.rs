@@ -171,8 +171,12 @@ impl Table {
             return None;
         }
         let hash = hash(&self.hasher, name);
-        let is_match = |slot: &Slot| self.heads[slot.index()].has_name(name);
-        self.index[shard(hash)].find(hash, is_match).copied()
+        let found = self.index[shard(hash)].find(
+            hash,
+            #[inline(always)]
+            |slot| self.heads[slot.index()].has_name(name),
+        );
+        found.copied()
     }
 
     /// Refuses a new name that is too long. One that an earlier release has stored keeps working.

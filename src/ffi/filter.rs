@@ -61,19 +61,18 @@ unsafe extern "C" fn run<F: Filter>(command: *mut raw::RedisModuleCommandFilterC
     // only within its arity, and it gets a reference of its own to the new name.
     guarded(|| unsafe {
         let arity = api!(RedisModule_CommandFilterArgsCount)(command);
-        if !F::RENAMES.iter().any(|rename| rename.1 == arity) {
-            return;
-        }
         let argument =
             |index| Arg::new(api!(RedisModule_CommandFilterArgGet)(command, index)).bytes();
+        // The key first, because most commands end there.
+        let has_arity = arity > 1 && F::RENAMES.iter().any(|rename| rename.1 == arity);
+        if !has_arity || !F::applies_to(Lock::new(), argument(1)) {
+            return;
+        }
         let name = argument(0);
         let is_it = |rename: &(&str, c_int, &CStr)| {
             rename.1 == arity && name.eq_ignore_ascii_case(rename.0.as_bytes())
         };
-        if let Some(index) = F::RENAMES.iter().position(is_it)
-            && arity > 1
-            && F::applies_to(Lock::new(), argument(1))
-        {
+        if let Some(index) = F::RENAMES.iter().position(is_it) {
             let name = F::switch().names[index].load(Relaxed);
             let name = api!(RedisModule_HoldString)(ptr::null_mut(), name);
             api!(RedisModule_CommandFilterArgReplace)(command, 0, name);

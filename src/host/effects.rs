@@ -26,7 +26,7 @@ pub fn carry_out(host: &mut Host, ctx: Option<Ctx>) -> Option<Result<Answer>> {
                 continue;
             }
             Effect::Write(ticket, name, record) => {
-                host.ledger.file.write(ticket, name, record);
+                (host.ledger.file).write(ticket, name, record, settings::timeout());
                 continue;
             }
             Effect::Mark(mark) => {

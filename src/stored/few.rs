@@ -76,3 +76,19 @@ impl<T> DerefMut for Few<T> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn lists_with_the_same_items_are_equal_however_they_were_made() {
+        let mut few = Few::default();
+        (1..=3).for_each(|item| few.push(item));
+        assert_eq!(few[..], [1, 2, 3]);
+        few.retain(|&item| item == 2);
+        assert_eq!(few, Few::one(2));
+        few.retain(|_| false);
+        assert_eq!(few, Few::default());
+    }
+}

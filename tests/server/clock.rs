@@ -81,3 +81,18 @@ fn a_clock_that_jumped_ahead_shows_as_lead_until_the_drop() {
     client.run("IDGEN.DROP a");
     assert!(client.stat("max_clock_lead_ms").abs_diff(3_600_000) < 60_000);
 }
+
+#[test]
+fn a_call_after_a_slow_command_of_its_pipeline_shows_the_later_time() {
+    let server = Server::start("");
+    let mut client = server.client();
+    client.run_all(&["IDGEN.CREATE a SNOWFLAKE", "IDGEN.NEXT a"]);
+    let mut pipeline = redis::pipe();
+    pipeline.cmd("IDGEN.NEXT").arg("a");
+    pipeline.cmd("DEBUG").arg("SLEEP").arg("0.05").ignore();
+    pipeline.cmd("IDGEN.NEXT").arg("a");
+    let connection = redis::Client::open(("127.0.0.1", server.port)).unwrap();
+    let (before, after): (u64, u64) = pipeline.query(&mut { connection }).unwrap();
+    let [before_ms, after_ms] = [before, after].map(|id| id >> 22);
+    assert!(after_ms >= before_ms + 50, "{before_ms} {after_ms}");
+}

@@ -208,3 +208,19 @@ fn move_and_copy_leave_the_client_in_its_database() {
     client.run_all(&["MSET a 1 b 2", "MOVE a 1", "COPY b b DB 2"]);
     assert!(client.run("CLIENT INFO").contains(" db=0 "));
 }
+
+#[test]
+fn names_that_differ_only_in_length_or_database_are_apart() {
+    let mut server = Server::start("databases 300");
+    for expected in ["1 1", "2 2"] {
+        let mut client = server.client();
+        for db in [0, 1, 255, 256, 257] {
+            client.run(&format!("SELECT {db}"));
+            for length in [7, 8, 9, 19, 20, 48] {
+                let line = format!("IDGEN.SEGMENT {} 1", "n".repeat(length));
+                assert_eq!(client.run(&line), expected, "{line} in database {db}");
+            }
+        }
+        server.restart();
+    }
+}

@@ -28,6 +28,8 @@ struct Queue {
     /// The latest of each name, so that a long outage holds one write for each.
     records: Writes,
     bookmarks: Writes,
+    /// How long after a commit the next one begins.
+    gather: Duration,
     /// Whether somebody waits, so that the thread should not gather more.
     is_urgent: bool,
     is_closed: bool,
@@ -96,9 +98,10 @@ impl FileLedger {
         lock(&self.shared.queue).health.clone()
     }
 
-    /// Queues `record` to replace what the file has for `name`. Tickets rise.
-    pub fn write(&self, ticket: Ticket, name: Name, record: Vec<u8>) {
+    /// Queues `record` to replace what the file has for `name`, well within `timeout`. Tickets rise.
+    pub fn write(&self, ticket: Ticket, name: Name, record: Vec<u8>, timeout: Duration) {
         let mut queue = lock(&self.shared.queue);
+        queue.gather = writer::gather_time(timeout);
         queue.records.insert(name, record);
         queue.health.queued = ticket;
         if queue.health.busy_since.is_none() {

@@ -11,15 +11,20 @@ use crate::ledger::{Signals, lock};
 
 /// Bounds how long one commit takes, so that a wait for many can see progress.
 const MAX_GROUP: usize = 10_000;
-/// While nobody waits, writes gather this long, or many busy names would keep a core committing.
-const GATHER: Duration = Duration::from_millis(50);
+const MAX_GATHER: Duration = Duration::from_millis(50);
 const RETRY_PAUSE: Duration = Duration::from_millis(100);
 /// How often an idle thread checks that the file is still there.
 const IDLE_CHECK: Duration = Duration::from_millis(500);
 
+/// While nobody waits, writes gather this long, or many busy names would keep a core committing. A write
+/// that is `timeout` old counts as a stalled disk, so most of that time is left to the disk.
+pub fn gather_time(timeout: Duration) -> Duration {
+    MAX_GATHER.min(timeout / 4)
+}
+
 pub fn run(mut store: Store, shared: &Shared, signals: Signals) {
     let (mut records, mut bookmarks) = (Writes::new(), Writes::new());
-    let mut gather_until = Instant::now();
+    let mut last_commit = Instant::now();
     loop {
         let has_work = |queue: &Queue| {
             queue.health.done < queue.health.queued || queue.health.failure.is_some()
@@ -30,7 +35,7 @@ pub fn run(mut store: Store, shared: &Shared, signals: Signals) {
             waited.unwrap_or_else(PoisonError::into_inner).0
         };
         let queue = wait(lock(&shared.queue), IDLE_CHECK, &has_work);
-        let gather = gather_until.saturating_duration_since(Instant::now());
+        let gather = queue.gather.saturating_sub(last_commit.elapsed());
         let mut queue = wait(queue, gather, &|queue| queue.is_urgent);
         if queue.is_closed {
             return;
@@ -58,7 +63,7 @@ pub fn run(mut store: Store, shared: &Shared, signals: Signals) {
             Ok(()) => (records, bookmarks) = Default::default(),
             Err(_) => thread::sleep(RETRY_PAUSE),
         }
-        gather_until = Instant::now() + GATHER;
+        last_commit = Instant::now();
     }
 }
 
@@ -88,5 +93,16 @@ fn commit_in_groups(
             return Ok(());
         }
         shared.has_progress.notify_all();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn gathering_leaves_most_of_a_short_timeout_to_the_disk() {
+        let gather_ms = |timeout_ms| gather_time(Duration::from_millis(timeout_ms)).as_millis();
+        assert_eq!([20, 200, 1000].map(gather_ms), [5, 50, 50]);
     }
 }
