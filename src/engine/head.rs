@@ -55,9 +55,13 @@ impl Head {
         let mut words = (own.as_chunks::<8>().0.iter()).zip(key.as_chunks::<8>().0);
         (own_db, own.len()) == (db, key.len())
             && words.all(|(a, b)| a == b)
-            && match own.last_chunk::<8>() {
-                None => own.iter().zip(key).all(|(a, b)| a == b),
-                last => last == key.last_chunk(),
+            && match own.len() {
+                8.. => own.last_chunk::<8>() == key.last_chunk(),
+                4.. => {
+                    own.first_chunk::<4>() == key.first_chunk()
+                        && own.last_chunk::<4>() == key.last_chunk()
+                }
+                _ => own.iter().zip(key).all(|(a, b)| a == b),
             }
     }
 

@@ -171,12 +171,13 @@ impl Table {
             return None;
         }
         let hash = hash(&self.hasher, name);
-        let found = self.index[shard(hash)].find(
-            hash,
-            #[inline(always)]
-            |slot| self.heads[slot.index()].has_name(name),
-        );
-        found.copied()
+        // The compiler does not inline the loop of `find`.
+        for &slot in self.index[shard(hash)].iter_hash(hash) {
+            if self.heads[slot.index()].has_name(name) {
+                return Some(slot);
+            }
+        }
+        None
     }
 
     /// Refuses a new name that is too long. One that an earlier release has stored keeps working.
