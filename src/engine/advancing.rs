@@ -17,7 +17,7 @@ pub struct Past {
 
 impl Past {
     fn in_period(period: Option<Period>, count: u64, floor_ms: i64) -> Self {
-        let number = period.map_or(0, |period| period.number);
+        let number = period.map_or(0, Period::number);
         Self {
             position: Position {
                 period: number.into(),
@@ -59,11 +59,11 @@ impl Past {
         };
         let shown = definition.zone().period_at(unit, time_ms);
         let period = match state.period() {
-            Some(own) if own.number == shown.number => own,
-            Some(own) if own.number < shown.number => {
+            Some(own) if own.number() == shown.number() => own,
+            Some(own) if own.number() < shown.number() => {
                 state.period_from(unit, time_ms.max(own.span.end_ms))
             }
-            None if shown.number >= 0 => shown,
+            None if shown.number() >= 0 => shown,
             // Every later ID is in a later period.
             _ => return Ok(Self::in_period(None, 0, floor_ms)),
         };

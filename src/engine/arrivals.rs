@@ -4,6 +4,8 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use chrono::NaiveDate;
+
 use super::core::Core;
 use super::generator::{Generator, News};
 use super::key_value::KeyValue;
@@ -277,7 +279,7 @@ impl Arrivals {
             (News::Nothing, _) => {}
             // The dataset holds that much, and a start would otherwise rewrite most of the ledger.
             (News::Use, Some(load)) if load.source == Source::Disk => {
-                core.table.generator(slot).note_unpublished(i32::MIN)
+                core.table.generator(slot).note_unpublished(NaiveDate::MIN)
             }
             (_, Some(load)) => load.changed.push(slot),
             (_, None) => _ = core.write(slot),

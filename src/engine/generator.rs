@@ -3,6 +3,8 @@
 use std::num::NonZeroU64;
 use std::ops::Range;
 
+use chrono::NaiveDate;
+
 use super::advancing::Past;
 use super::effect::{Ticket, Token};
 use super::grant::{Clock, Grant, Request};
@@ -10,7 +12,7 @@ use super::reserve::{Pace, one_step_up};
 use super::run::Run;
 use super::settings::Horizon;
 use super::table::Table;
-use crate::id::calendar::{Period, Span};
+use crate::id::calendar::{Period, Span, day_number};
 use crate::id::error::Result;
 use crate::stored::record::{Origin, Record};
 use crate::stored::state::{Bookmark, Position, State};
@@ -78,7 +80,7 @@ pub struct Generator {
     /// Spares the calendar. It lies inside the ceiling's period.
     day: Period,
     last_node: u64,
-    first_unpublished_day: Option<i32>,
+    first_unpublished_day: Option<NaiveDate>,
     /// Whether this term has reserved. Until it has, a bookmark or another server may know the ceiling.
     has_reserved: bool,
     /// The ticket that carries the present record, once it is published.
@@ -212,13 +214,15 @@ impl Generator {
     /// Counts a grant as it leaves, so that one that timed out is not counted.
     #[inline]
     pub fn count(&mut self, grant: &Grant) {
-        self.count_on(grant.day.number, grant.ids);
+        self.count_on(grant.day.first_day, grant.ids);
     }
 
     #[inline]
-    fn count_on(&mut self, day: i32, ids: u64) {
+    fn count_on(&mut self, day: NaiveDate, ids: u64) {
         if let Some(state) = self.record.states.first_mut() {
-            state.counts.add(day, ids, state.tuning.retain_days);
+            state
+                .counts
+                .add(day_number(day), ids, state.tuning.retain_days);
             self.note_unpublished(day);
         }
     }
@@ -265,7 +269,7 @@ impl Generator {
         };
         self.cursor.count += ids;
         self.pace.note_more(ids);
-        self.count_on(self.day.number, ids);
+        self.count_on(self.day.first_day, ids);
     }
 
     /// Raises the ceiling past `grant` for the file ledger, if the reserve is running low.
@@ -403,7 +407,7 @@ impl Generator {
             self.restart_above_ceiling();
         }
         if origin == Origin::Client {
-            self.note_unpublished(i32::MIN);
+            self.note_unpublished(NaiveDate::MIN);
         }
         match self.record.has_same_reserves(&before) {
             true => News::Use,
@@ -418,11 +422,11 @@ impl Generator {
     /// Notes that `ticket` carries the record, and gives the first day whose count is news.
     pub fn publish(&mut self, ticket: Ticket) -> Option<i32> {
         self.ticket = NonZeroU64::new(ticket);
-        self.first_unpublished_day.take()
+        self.first_unpublished_day.take().map(day_number)
     }
 
     #[inline]
-    pub fn note_unpublished(&mut self, day: i32) {
+    pub fn note_unpublished(&mut self, day: NaiveDate) {
         self.first_unpublished_day = Some(self.first_unpublished_day.map_or(day, |d| d.min(day)));
     }
 

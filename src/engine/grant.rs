@@ -157,7 +157,7 @@ impl State {
         };
         let period = self.period_from(unit, time_ms);
         (
-            period.number.into(),
+            period.number().into(),
             Some(period.span),
             self.day_within(unit, period, time_ms),
         )

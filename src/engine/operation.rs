@@ -243,7 +243,8 @@ fn alter(draft: &mut Generator, change: &Change, clock: Clock) -> Result<bool> {
         check_template_is_meant(format)?;
     }
     let is_present = |period: i32| i64::from(period) == draft.cursor().period;
-    let is_counting = (state.present_period(clock)).is_none_or(|period| is_present(period.number));
+    let is_counting =
+        (state.present_period(clock)).is_none_or(|period| is_present(period.number()));
     require!(
         !is_counting || draft.cursor().count <= altered.limits().capacity,
         "the generator has used {} IDs, and this MAX or width allows only {}",

@@ -59,7 +59,7 @@ impl State {
                 (tick, (snowflake.tick_at(lifetime.end_ms) - tick) as u64)
             }
             _ => {
-                let number = self.present_period(clock).map_or(0, |period| period.number);
+                let number = self.present_period(clock).map_or(0, Period::number);
                 (number.into(), 1)
             }
         };

@@ -166,12 +166,12 @@ impl Table {
     }
 
     #[inline(always)]
+    #[expect(clippy::manual_find, reason = "the loop of `find` is not inlined")]
     pub fn find(&self, name: (u32, &[u8])) -> Option<Slot> {
         if name.1.len() > self.longest_key {
             return None;
         }
         let hash = hash(&self.hasher, name);
-        // The compiler does not inline the loop of `find`.
         for &slot in self.index[shard(hash)].iter_hash(hash) {
             if self.heads[slot.index()].has_name(name) {
                 return Some(slot);

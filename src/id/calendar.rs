@@ -83,6 +83,7 @@ impl Unit {
 }
 
 /// Days since 1970-01-01: how a date is stored.
+#[inline]
 pub fn day_number(date: NaiveDate) -> i32 {
     date.to_epoch_days()
 }
@@ -115,17 +116,16 @@ impl Span {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Period {
     pub first_day: NaiveDate,
-    /// The [`day_number`] of the first day, which every call needs.
-    pub number: i32,
     pub span: Span,
 }
 
 impl Period {
     pub fn new(first_day: NaiveDate, span: Span) -> Self {
-        Self {
-            first_day,
-            number: day_number(first_day),
-            span,
-        }
+        Self { first_day, span }
+    }
+
+    /// The [`day_number`] of the first day.
+    pub fn number(self) -> i32 {
+        day_number(self.first_day)
     }
 }

@@ -182,7 +182,7 @@ impl State {
         let (unit, number) = (self.definition.limits().reset?, self.ceiling.period);
         let period = ((0..=TIMES_MS.end / DAY_MS).contains(&number))
             .then(|| self.definition.zone().period_of_date(unit, date_of(number)))?;
-        (i64::from(period.number) == number).then_some(period.span)
+        (i64::from(period.number()) == number).then_some(period.span)
     }
 
     fn has_valid_period(&self) -> bool {
