@@ -159,11 +159,17 @@ fn new_string(bytes: &[u8]) -> *mut raw::RedisModuleString {
 
 /// Lends `bytes` to `work` as a string of the server's.
 pub fn with_arg<R>(bytes: &[u8], work: impl FnOnce(Arg) -> R) -> R {
-    let string = new_string(bytes);
-    // SAFETY: the new string is ours, and is freed only after `work` has returned.
+    with_args([bytes], |&[arg]| work(arg))
+}
+
+fn with_args<const N: usize, R>(words: [&[u8]; N], work: impl FnOnce(&[Arg; N]) -> R) -> R {
+    // SAFETY: the new strings are ours, and are freed only after `work` has returned.
     unsafe {
-        let result = work(Arg::new(string));
-        api!(RedisModule_FreeString)(ptr::null_mut(), string);
+        let args = words.map(|word| Arg::new(new_string(word)));
+        let result = work(&args);
+        for arg in args {
+            api!(RedisModule_FreeString)(ptr::null_mut(), arg.0);
+        }
         result
     }
 }

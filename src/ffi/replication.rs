@@ -4,7 +4,7 @@ use std::ffi::CStr;
 
 use redis_module::raw;
 
-use super::{Arg, Ctx, OK, new_string};
+use super::{Arg, Ctx, OK, with_args};
 
 /// The reply to a command that the module has run; null if the server would not run it.
 struct CallReply(*mut raw::RedisModuleCallReply);
@@ -53,22 +53,14 @@ impl Ctx<'_> {
     }
 
     /// Runs a command, and gives its reply in RESP2; `None` if the server would not run it.
-    pub fn run(self, command: &CStr, words: &[&[u8]]) -> Option<Vec<u8>> {
-        // SAFETY: the new strings are ours, and are freed after the call. The reply owns its bytes.
-        unsafe {
-            let args: Vec<_> = words
-                .iter()
-                .map(|word| Arg::new(new_string(word)))
-                .collect();
-            let (reply, mut length) = (self.call(c"v", command, &args), 0);
-            for arg in args {
-                api!(RedisModule_FreeString)(std::ptr::null_mut(), arg.0);
-            }
-            (!reply.0.is_null()).then(|| {
-                let start = api!(RedisModule_CallReplyProto)(reply.0, &mut length);
-                std::slice::from_raw_parts(start.cast(), length).to_vec()
-            })
-        }
+    pub fn run<const N: usize>(self, command: &CStr, words: [&[u8]; N]) -> Option<Vec<u8>> {
+        let reply = with_args(words, |args| self.call(c"v", command, args));
+        let mut length = 0;
+        // SAFETY: the reply is valid, and owns its bytes.
+        (!reply.0.is_null()).then(|| unsafe {
+            let start = api!(RedisModule_CallReplyProto)(reply.0, &mut length);
+            std::slice::from_raw_parts(start.cast(), length).to_vec()
+        })
     }
 
     /// Runs a command as if the client had sent it, and passes on its reply.
@@ -90,10 +82,8 @@ impl Ctx<'_> {
     /// Makes this replica acknowledge what came before the present command, which it otherwise does
     /// once a second. Only speed depends on this undocumented use.
     pub fn acknowledge_now(self) {
-        super::with_arg(b"GETACK", |getack| {
-            super::with_arg(b"*", |all| {
-                drop(self.call(c"v", c"REPLCONF", &[getack, all]))
-            })
+        with_args([b"GETACK", b"*"], |args| {
+            drop(self.call(c"v", c"REPLCONF", args))
         });
     }
 }

@@ -20,7 +20,7 @@ pub fn remove_url(ctx: Ctx) {
         return;
     }
     let entries = ctx
-        .run(c"SLOWLOG", &[b"GET", ENTRIES])
+        .run(c"SLOWLOG", [b"GET", ENTRIES])
         .unwrap_or_default()
         .to_ascii_lowercase();
     let entries = String::from_utf8_lossy(&entries);
@@ -29,7 +29,7 @@ pub fn remove_url(ctx: Ctx) {
         .windows(3)
         .any(|pair| pair[0].ends_with("ledger-url") && pair[2].contains("://"))
     {
-        ffi::warn(match ctx.run(c"SLOWLOG", &[b"RESET"]) {
+        ffi::warn(match ctx.run(c"SLOWLOG", [b"RESET"]) {
             Some(_) => "SLOWLOG had an entry with ledger-url, so it has been emptied",
             None => "SLOWLOG has an entry with ledger-url: send SLOWLOG RESET",
         });
