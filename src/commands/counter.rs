@@ -3,12 +3,13 @@
 use super::Command;
 use crate::engine::effect::KeyState;
 use crate::engine::grant::{Form, Node, Request};
+use crate::engine::operation::not_an_integer;
 use crate::ffi::{Arg, Argument, Ctx, KeyUse, Spec};
 use crate::host::incr::{GET_COMMAND, INCR_COMMAND, INCRBY_COMMAND};
 use crate::host::replies::{Shape, Style};
 use crate::host::{Host, calls, keys, settings};
 use crate::id::definition::Kind;
-use crate::id::error::{Error, Result, invalid};
+use crate::id::error::{Result, invalid};
 
 pub struct Incr;
 
@@ -52,9 +53,7 @@ impl Command for IncrBy {
             ctx.forward(c"INCRBY", args);
             return Ok(());
         }
-        let text = Some(args[1].bytes()).filter(|text| text.len() <= 20);
-        let increment = text.and_then(|text| str::from_utf8(text).ok()?.parse::<i64>().ok());
-        match increment.ok_or_else(not_an_integer)? {
+        match keys::parse_counter(args[1].bytes()).ok_or_else(not_an_integer)? {
             ids @ 1.. => take(host, ctx, args[0], ids as u64),
             0 => {
                 ctx.reply_integer(match last_number(host, ctx, args[0])? {
@@ -138,8 +137,4 @@ fn last_number(host: &mut Host, ctx: Ctx, key: Arg) -> Result<(Option<i64>, KeyS
         KeyState::String(Some(set)) => (Some(last.max(set)), key),
         _ => (Some(last), key),
     })
-}
-
-fn not_an_integer() -> Error {
-    invalid!("value is not an integer or out of range")
 }

@@ -125,7 +125,7 @@ impl Operation {
             return Ok(None);
         };
         let refusal = match self {
-            _ if self.is_incr() => invalid!("value is not an integer or out of range"),
+            _ if self.is_incr() => not_an_integer(),
             Self::Create { adopts: true, .. } => {
                 invalid!("ADOPT needs a key that holds an integer, as INCR leaves it")
             }
@@ -133,6 +133,11 @@ impl Operation {
         };
         value.map(Some).ok_or(refusal)
     }
+}
+
+/// In the server's own words for INCR.
+pub fn not_an_integer() -> Error {
+    invalid!("value is not an integer or out of range")
 }
 
 pub fn holds_a_string() -> Error {

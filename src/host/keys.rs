@@ -43,8 +43,15 @@ pub fn wrong_type() -> Error {
 }
 
 fn read_counter(ctx: Ctx, key: Arg) -> Option<i64> {
-    let text = ctx.read_string(key, MAX_COUNTER_BYTES)?;
-    str::from_utf8(&text).ok()?.parse().ok()
+    parse_counter(&ctx.read_string(key, MAX_COUNTER_BYTES)?)
+}
+
+/// A counter's value, or an increment.
+pub fn parse_counter(text: &[u8]) -> Option<i64> {
+    if text.len() > MAX_COUNTER_BYTES {
+        return None;
+    }
+    str::from_utf8(text).ok()?.parse().ok()
 }
 
 /// Seeds the name with a value that has come from another; `false` if the key has no generator.
@@ -58,7 +65,7 @@ pub fn bind(host: &mut Host, ctx: Ctx, key: Arg) -> bool {
 fn bind_value(host: &mut Host, ctx: Ctx, key: Arg, mut value: KeyValue) -> Result<()> {
     let (engine, name) = (&mut host.engine, (ctx.db(), key.bytes()));
     if value.slot_of(&engine.core.table, name).is_none() {
-        (engine.arrivals).bind(&mut engine.core, Name::new(name.0, name.1), &mut value)?;
+        (engine.arrivals).bind(&mut engine.core, name.into(), &mut value)?;
         ctx.replace_value::<Generators>(key, &value);
         effects::after_arrival(host, ctx.lock());
     }
