@@ -23,9 +23,9 @@ impl ffi::Module for Idgen {
     const NAME: &CStr = c"idgen";
 
     fn start(setup: &Setup, args: &[Arg]) -> Result<(), String> {
-        host::settings::load(setup, args)?;
+        let config = host::Config::load(setup, args)?;
         commands::register(setup)?;
-        host::start(setup)
+        host::start(setup, config)
     }
 
     fn stop(lock: Lock) {

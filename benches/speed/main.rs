@@ -21,7 +21,7 @@ const INCR: &str = "INCR counter";
 const INCR_AND_WAIT: &[&str] = &[INCR, "WAIT 1 0"];
 const MANY_NEXT: &str = "-r 10000 IDGEN.NEXT order:__rand_int__";
 const MANY_INCR: &str = "-r 10000 INCR order:__rand_int__";
-/// 48 bytes, which is too long to lie beside the name's run.
+/// 48 bytes.
 const LONG_NAME: &str = "tenant:__rand_int__:eu-central-1:invoice-numbers";
 /// The default kind's layout, as a script makes it.
 const SCRIPT: &str = "local now = tonumber(redis.call('TIME')[1]) \

@@ -8,6 +8,12 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: The ledger is not ok, so calls fail once the reserves are used. INFO idgen has the cause.
+      - alert: IdgenLedgerFileDown
+        expr: redis_script_values{key="idgen_ledger_file_status_ok"} == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The ledger file is not ok. With a URL calls go on, but the server could not go back to the file.
       - alert: IdgenInDoubt
         expr: redis_script_values{key="idgen_in_doubt"} == 1
         for: 2m

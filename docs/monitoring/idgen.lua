@@ -2,8 +2,10 @@
 -- For redis_exporter's --script. Each number of INFO idgen becomes redis_script_values{key="idgen_..."}.
 -- A word becomes a 0 or a 1 for each value that it can have, such as idgen_ledger_status_ok.
 
+local statuses = { "ok", "failing", "stalled", "connecting", "refilling" }
 local words = {
-  idgen_ledger_status = { "ok", "failing", "stalled", "connecting", "refilling" },
+  idgen_ledger_status = statuses,
+  idgen_ledger_file_status = statuses,
   idgen_failover = {
     "covered", "catching_up", "partly_covered", "uncovered", "too_few_replicas", "no_replicas", "replica",
   },

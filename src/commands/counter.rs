@@ -1,14 +1,11 @@
 //! IDGEN.INCR, IDGEN.INCRBY and IDGEN.GET, which `incr-prefixes` puts in place of the server's own.
 
 use super::Command;
-use crate::engine::effect::KeyState;
-use crate::engine::grant::{Form, Node, Request};
-use crate::engine::operation::not_an_integer;
+use crate::engine::{Form, Node, Request, not_an_integer};
 use crate::ffi::{Arg, Argument, Ctx, KeyUse, Spec};
 use crate::host::incr::{GET_COMMAND, INCR_COMMAND, INCRBY_COMMAND};
 use crate::host::replies::{Shape, Style};
-use crate::host::{Host, calls, keys, settings};
-use crate::id::definition::Kind;
+use crate::host::{Host, calls, parse_counter};
 use crate::id::error::{Result, invalid};
 
 pub struct Incr;
@@ -53,14 +50,12 @@ impl Command for IncrBy {
             ctx.forward(c"INCRBY", args);
             return Ok(());
         }
-        match keys::parse_counter(args[1].bytes()).ok_or_else(not_an_integer)? {
+        match parse_counter(args[1].bytes()).ok_or_else(not_an_integer)? {
             ids @ 1.. => take(host, ctx, args[0], ids as u64),
             0 => {
-                ctx.reply_integer(match last_number(host, ctx, args[0])? {
-                    (Some(last), _) => last,
-                    (None, KeyState::String(value)) => value.ok_or_else(not_an_integer)?,
-                    (None, _) => 0,
-                });
+                let (engine, mut driver, name) = host.at_key(ctx, args[0]);
+                let (_, last) = engine.last_number(&name, &mut driver)?;
+                ctx.reply_integer(last.ok_or_else(not_an_integer)?);
                 Ok(())
             }
             _ => Err(invalid!(
@@ -83,17 +78,9 @@ impl Command for Get {
     };
 
     fn run(host: &mut Host, ctx: Ctx, args: &[Arg]) -> Result<()> {
-        let is_name = host
-            .engine
-            .core
-            .table
-            .check_name((ctx.db(), args[0].bytes()))
-            .is_ok();
-        match is_name
-            .then(|| last_number(host, ctx, args[0]))
-            .transpose()?
-        {
-            Some((Some(last), _)) => ctx.reply_bulk(itoa::Buffer::new().format(last).as_bytes()),
+        let (engine, mut driver, name) = host.at_key(ctx, args[0]);
+        match engine.last_number(&name, &mut driver)? {
+            (true, Some(last)) => ctx.reply_bulk(itoa::Buffer::new().format(last).as_bytes()),
             _ => ctx.forward(c"GET", args),
         }
         Ok(())
@@ -111,7 +98,7 @@ fn take(host: &mut Host, ctx: Ctx, key: Arg, ids: u64) -> Result<()> {
     let request = Request {
         ids,
         is_segment: true,
-        node: Node::Server(settings::node_id()),
+        node: Node::Server(host.node_id()),
         form: Form::Counter,
     };
     let style = Style {
@@ -119,22 +106,4 @@ fn take(host: &mut Host, ctx: Ctx, key: Arg, ids: u64) -> Result<()> {
         is_integer: true,
     };
     calls::issue(host, ctx, key, &request, style)
-}
-
-/// The number that issuing continues after, if the name has a generator and its key no other text.
-fn last_number(host: &mut Host, ctx: Ctx, key: Arg) -> Result<(Option<i64>, KeyState)> {
-    let (generator, key) = keys::find(host, ctx, key)?;
-    let Some(generator) = generator.filter(|_| key != KeyState::String(None)) else {
-        return Ok((None, key));
-    };
-    let definition = &generator.record().sole()?.definition;
-    definition.check_is_counter()?;
-    let Kind::Sequence(sequence) = definition.kind() else {
-        return Ok((None, key));
-    };
-    let last = (sequence.start + generator.cursor().count).wrapping_sub(1) as i64;
-    Ok(match key {
-        KeyState::String(Some(set)) => (Some(last.max(set)), key),
-        _ => (Some(last), key),
-    })
 }

@@ -1,7 +1,7 @@
 //! The options of CREATE, REPAIR and ALTER: how they are documented, and how they are read.
 
 use super::args::{Options, Word, keyword, number};
-use crate::engine::operation::{TuningChange, Wanted};
+use crate::engine::{TuningChange, Wanted};
 use crate::ffi::Argument as A;
 use crate::id::MAX_ID;
 use crate::id::alphabet::{Alphabet, parse_number};

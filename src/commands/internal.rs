@@ -2,7 +2,7 @@
 
 use super::Command;
 use crate::ffi::{Arg, Argument, Ctx, KeyUse, Spec};
-use crate::host::{BARRIER_COMMAND, Host, MERGE_COMMAND, replication};
+use crate::host::{BARRIER_COMMAND, Host, MERGE_COMMAND};
 use crate::id::error::Result;
 use crate::stored::roll_call::PLAIN_BARRIER;
 
@@ -27,7 +27,10 @@ impl Command for Merge {
         if args[1].bytes().first() != Some(&1) {
             ctx.redact(2);
         }
-        replication::merge(host, ctx, args[0], args[1].bytes())
+        let (engine, mut driver, name) = host.at_key(ctx, args[0]);
+        engine.merge(&name, args[1].bytes(), ctx.is_from_primary(), &mut driver)?;
+        ctx.reply_ok();
+        Ok(())
     }
 }
 
@@ -50,7 +53,11 @@ impl Command for Barrier {
         if args[0].bytes() != PLAIN_BARRIER {
             ctx.redact(1);
         }
-        replication::barrier(host, ctx, args[0].bytes());
+        let (engine, mut driver) = host.in_context(ctx);
+        if ctx.is_from_primary() && engine.barrier(args[0].bytes(), &mut driver) {
+            ctx.acknowledge_now();
+        }
+        ctx.reply_ok();
         Ok(())
     }
 }

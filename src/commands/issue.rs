@@ -2,10 +2,10 @@
 
 use super::Command;
 use super::args::{Options, number};
-use crate::engine::grant::{Form, Node, Request};
+use crate::engine::{Form, Node, Request};
 use crate::ffi::{Arg, Argument, Ctx, KeyUse, Spec};
 use crate::host::replies::{Shape, Style};
-use crate::host::{Host, calls, settings};
+use crate::host::{Host, calls};
 use crate::id::definition::MAX_EXACT;
 use crate::id::error::Result;
 
@@ -39,7 +39,7 @@ impl Command for Next {
     fn run(host: &mut Host, ctx: Ctx, args: &[Arg]) -> Result<()> {
         if let [key] = *args {
             // The commonest call, compiled for its constants.
-            let node = Node::Server(settings::node_id());
+            let node = Node::Server(host.node_id());
             let request = Request {
                 node,
                 ..Request::ONE
@@ -83,7 +83,7 @@ fn issue(
     let mut request = Request {
         ids,
         is_segment: shape == Shape::FirstAndLast,
-        node: Node::Server(settings::node_id()),
+        node: Node::Server(host.node_id()),
         form: Form::Text,
     };
     while let Some(name) = options.next_name()? {

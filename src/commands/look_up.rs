@@ -2,7 +2,7 @@
 
 use super::Command;
 use crate::ffi::{Arg, Argument, Ctx, KeyUse, Reply, Spec};
-use crate::host::{Host, keys};
+use crate::host::{Host, wall_ms};
 use crate::id::error::Result;
 use crate::id::time_input::{check_is_not_compact, parse_time};
 
@@ -22,7 +22,8 @@ impl Command for Decode {
     };
 
     fn run(host: &mut Host, ctx: Ctx, args: &[Arg]) -> Result<()> {
-        let definition = &keys::read(host, ctx, args[0])?.record().sole()?.definition;
+        let (engine, mut driver, name) = host.at_key(ctx, args[0]);
+        let definition = &engine.read(&name, &mut driver)?.record.sole()?.definition;
         let parts = definition.decode(args[1].bytes())?;
         let fields = [
             (parts.time_ms)
@@ -54,9 +55,10 @@ impl Command for Bounds {
 
     fn run(host: &mut Host, ctx: Ctx, args: &[Arg]) -> Result<()> {
         for end in &args[1..] {
-            check_is_not_compact(end.bytes(), host.clock().now_ms)?;
+            check_is_not_compact(end.bytes(), wall_ms())?;
         }
-        let definition = &keys::read(host, ctx, args[0])?.record().sole()?.definition;
+        let (engine, mut driver, name) = host.at_key(ctx, args[0]);
+        let definition = &engine.read(&name, &mut driver)?.record.sole()?.definition;
         let from = parse_time(args[1].bytes(), definition.zone())?;
         let to = parse_time(args[2].bytes(), definition.zone())?;
         let bounds = definition.bounds(from.first_ms, to.last_ms)?;

@@ -6,9 +6,9 @@ use super::definition::{
     ALPHABET, FORMAT, KIND, MAX, RESERVE, RETAIN, TZ, parse_change, parse_definition,
     secret_indexes,
 };
-use crate::engine::operation::{Operation, Target};
+use crate::engine::{AdvanceTo, Operation};
 use crate::ffi::{Arg, Argument as A, Ctx, KeyUse, Spec};
-use crate::host::{Host, calls};
+use crate::host::{Host, calls, wall_ms};
 use crate::id::MAX_ID;
 use crate::id::error::{Result, invalid, quoted, require};
 
@@ -32,7 +32,7 @@ impl Command for Create {
 
     fn run(host: &mut Host, ctx: Ctx, args: &[Arg]) -> Result<()> {
         hide_secret(ctx, args);
-        let (wanted, adopts) = parse_definition(&args[1..], host.clock().now_ms)?;
+        let (wanted, adopts) = parse_definition(&args[1..], wall_ms())?;
         calls::manage(host, ctx, args[0], Operation::Create { wanted, adopts })
     }
 }
@@ -75,10 +75,10 @@ impl Command for Advance {
 
     fn run(host: &mut Host, ctx: Ctx, args: &[Arg]) -> Result<()> {
         let target = match args[1..] {
-            [id] => Target::Id(id_text(id)?),
+            [id] => AdvanceTo::Id(id_text(id)?),
             [word, value] => match keyword("option", word.bytes(), &["SEQ", "BY"])? {
-                0 => Target::Seq(number("SEQ", value.bytes(), 0..=MAX_ID)?),
-                _ => Target::By(number("BY", value.bytes(), 1..=MAX_ID)?),
+                0 => AdvanceTo::Seq(number("SEQ", value.bytes(), 0..=MAX_ID)?),
+                _ => AdvanceTo::By(number("BY", value.bytes(), 1..=MAX_ID)?),
             },
             _ => {
                 return Err(invalid!(
@@ -118,7 +118,7 @@ impl Command for Repair {
             args[1].bytes().eq_ignore_ascii_case(b"AFTER"),
             "write IDGEN.REPAIR key AFTER id, and then the definition as for IDGEN.CREATE"
         );
-        let (wanted, adopts) = parse_definition(&args[3..], host.clock().now_ms)?;
+        let (wanted, adopts) = parse_definition(&args[3..], wall_ms())?;
         require!(
             !adopts,
             "ADOPT does not apply to IDGEN.REPAIR: leave it out"
@@ -161,7 +161,10 @@ impl Command for Resume {
     };
 
     fn run(host: &mut Host, ctx: Ctx, _: &[Arg]) -> Result<()> {
-        calls::resume(host, ctx)
+        let (engine, mut driver) = host.in_context(ctx);
+        engine.resume(&mut driver)?;
+        ctx.reply_ok();
+        Ok(())
     }
 }
 

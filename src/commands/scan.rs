@@ -47,13 +47,9 @@ impl Command for Scan {
             "MATCH is longer than {MAX_PATTERN_BYTES} bytes"
         );
 
-        let (table, mut keys, mut work) = (&host.engine.core.table, Vec::new(), 0);
-        for entry in table
-            .slots(cursor, count as usize)
-            .map(|slot| table.entry(slot))
-        {
-            let (db, key) = entry.name;
-            if db == ctx.db() && entry.generator.record().is_live() && glob::matches(pattern, key) {
+        let (mut names, mut keys, mut work) = (host.engine.names(cursor), Vec::new(), 0);
+        for ((db, key), is_live) in names.by_ref().take(count as usize) {
+            if db == ctx.db() && is_live && glob::matches(pattern, key) {
                 keys.push(Reply::Bulk(key.to_vec()));
             }
             (cursor, work) = (cursor + 1, work + key.len() * pattern.len());
@@ -61,7 +57,7 @@ impl Command for Scan {
                 break;
             }
         }
-        let next = if cursor < table.len() { cursor } else { 0 };
+        let next = names.next().map_or(0, |_| cursor);
         ctx.reply(&Reply::Array(vec![Reply::text(next), Reply::Array(keys)]));
         Ok(())
     }

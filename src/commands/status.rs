@@ -2,7 +2,7 @@
 
 use super::Command;
 use crate::ffi::{Arg, Argument, Ctx, KeyUse, Reply, Spec};
-use crate::host::{Host, keys};
+use crate::host::Host;
 use crate::id::MAX_ID;
 use crate::id::error::{Result, invalid, require};
 use crate::id::time_input::parse_day;
@@ -26,16 +26,16 @@ impl Command for Info {
     };
 
     fn run(host: &mut Host, ctx: Ctx, args: &[Arg]) -> Result<()> {
-        let clock = host.clock();
-        let generator = keys::read(host, ctx, args[0])?;
+        let (engine, mut driver, name) = host.at_key(ctx, args[0]);
+        let generator = engine.read(&name, &mut driver)?;
         let (state, rivals) = generator
-            .record()
+            .record
             .states
             .split_first()
             .ok_or_else(Record::unknown_name)?;
-        let (definition, cursor) = (&state.definition, generator.cursor());
+        let (definition, cursor, clock) = (&state.definition, generator.position, generator.clock);
         let id = |state: &State, position| {
-            (state.id_below(position, generator.last_node())).map_or(Reply::Nil, Reply::Bulk)
+            (state.id_below(position, generator.last_node)).map_or(Reply::Nil, Reply::Bulk)
         };
         let time = |time_ms: Option<i64>| {
             time_ms.map_or(Reply::Nil, |ms| Reply::text(definition.zone().rfc3339(ms)))
@@ -66,7 +66,7 @@ impl Command for Info {
             ),
             (
                 "clock-lead-ms",
-                Reply::Integer((generator.reached_ms() - clock.now_ms).max(0)),
+                Reply::Integer((generator.reached_ms - clock.now_ms).max(0)),
             ),
             ("reserve", Reply::text(reserve)),
             ("retain", Reply::Integer(state.tuning.retain_days.into())),
@@ -105,9 +105,10 @@ impl Command for Count {
     };
 
     fn run(host: &mut Host, ctx: Ctx, args: &[Arg]) -> Result<()> {
-        let clock = host.clock();
-        let state = keys::read(host, ctx, args[0])?.record().sole()?;
-        let today = state.today(clock);
+        let (engine, mut driver, name) = host.at_key(ctx, args[0]);
+        let generator = engine.read(&name, &mut driver)?;
+        let state = generator.record.sole()?;
+        let today = state.today(generator.clock);
         let count = |day| Reply::Integer(state.issued_on(day, today).min(MAX_ID) as i64);
         ctx.reply(&match args[1..] {
             [] => count(today),

@@ -1,45 +1,52 @@
-//! What both rules work on: the table, and the one path by which a change is kept and published.
+//! What both policies work on: the table, and the one path by which a change is kept and published.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
+use super::arrivals::Arrivals;
+use super::call::{Answer, HeldIds, WaitingCalls};
 use super::doubt::Doubt;
-use super::effect::{
-    Answer, Effect, Event, FileProgress, HeldIds, KeyChange, KeyState, Ticket, Writes,
-};
-use super::generator::{Generator, Term};
-use super::grant::{Clock, Grant};
-use super::operation::{Circumstances, MAX_LEAD_MS, Operation};
+use super::driver::{Driver, Event, KeyChange, Now, Progress, Replicated, Ticket, Writes};
+use super::generator::{Circumstances, Clock, Generator, Grant, MAX_LEAD_MS, Operation, Term};
+use super::keys::KeyState;
+use super::replicas::Replicas;
 use super::settings::Settings;
-use super::survey::Survey;
-use super::table::{Slot, Table};
-use super::{Now, Start};
+use super::table::{KeyChecks, KeyValue, NameIndex, Survey, Table};
 use crate::id::error::{Cause, Result, quoted};
 use crate::stored::incarnation::Incarnation;
 use crate::stored::name::Name;
 use crate::stored::record::Record;
+use crate::stored::roll_call::Part;
 
 /// The records that one step of a refill writes.
 const REFILL_STEP: usize = 1000;
 
-#[derive(Default)]
+#[derive(Clone, Copy, Default)]
 pub struct Stats {
     pub ids_issued: u64,
     pub reservations: u64,
+    pub held_replies: u64,
+    pub inline_waits: u64,
     pub timeouts: u64,
 }
 
 pub struct Core {
     pub table: Table,
+    pub key_checks: KeyChecks,
+    pub calls: WaitingCalls,
+    pub arrivals: Arrivals,
+    pub replicas: Replicas,
+    pub doubt: Doubt,
     pub stats: Stats,
-    pub(super) settings: Settings,
-    pub(super) term: Term,
-    pub(super) doubt: Doubt,
-    pub(super) file: FileProgress,
-    pub(super) last_ticket: Ticket,
+    pub settings: Settings,
+    pub term: Term,
+    pub is_replica: bool,
+    /// As of the start of the present input.
+    pub now: Now,
+    pub progress: Progress,
+    pub last_ticket: Ticket,
     /// The last ticket of a change that this server has made as a primary.
-    pub(super) published: Ticket,
-    pub(super) effects: Vec<Effect>,
-    is_replica: bool,
+    pub published: Ticket,
+    pub survey: Survey,
     /// The second after this server started or changed its role.
     fresh_second_ms: i64,
     /// A random seed, and how many incarnations have been drawn from it.
@@ -47,101 +54,58 @@ pub struct Core {
     /// Where the walk that writes every record to a new file goes on, and its last write.
     refill: Option<usize>,
     refill_ticket: Ticket,
-    survey: Survey,
 }
 
 /// A draft that is to become the name's generator.
-pub struct Commit {
+pub struct Commit<'a> {
     pub draft: Generator,
     pub key: KeyState,
-    /// Whether a string that it replaces leaves its TTL.
-    pub keeps_ttl: bool,
+    /// The one that has been applied to the draft. Only that may take over a string.
+    pub operation: Option<&'a Operation>,
     pub event: Option<Event>,
 }
 
 impl Core {
-    pub(super) fn new(table: Table, start: &Start, now: Now) -> Self {
-        let mut term = Term::default();
-        term.is_shared = start.is_shared;
-        if start.is_shared {
-            // The directory may be a copy, so a bookmark says nothing of what this process has won.
-            term.forget_cursors();
-        }
+    pub fn new(table: Table, doubt: Doubt, settings: Settings, seed: u64, now: Now) -> Self {
         Self {
+            replicas: Replicas::new(table.len()),
             table,
+            key_checks: KeyChecks::default(),
+            calls: WaitingCalls::default(),
+            arrivals: Arrivals::default(),
+            doubt,
             stats: Stats::default(),
-            settings: start.settings,
-            term,
-            doubt: Doubt::new(start.mark, start.is_ledger_new, start.is_shared),
-            file: FileProgress::default(),
+            settings,
+            term: Term::default(),
+            is_replica: false,
+            now,
+            progress: Progress::default(),
             last_ticket: 0,
             published: 0,
-            effects: Vec::new(),
-            is_replica: false,
+            survey: Survey::default(),
             fresh_second_ms: next_second_ms(now),
-            draws: (start.seed, 0),
+            draws: (seed, 0),
             refill: None,
             refill_ticket: 0,
-            survey: Survey::default(),
         }
     }
 
-    #[inline]
-    pub fn clock(&self, now_ms: i64) -> Clock {
+    pub fn clock(&self) -> Clock {
+        self.clock_at(self.now.wall_ms)
+    }
+
+    #[inline(always)]
+    pub fn clock_at(&self, now_ms: i64) -> Clock {
         Clock {
             now_ms,
             fresh_second_ms: self.fresh_second_ms,
         }
     }
 
-    pub fn settings(&self) -> &Settings {
-        &self.settings
-    }
-
-    pub fn is_replica(&self) -> bool {
-        self.is_replica
-    }
-
-    pub fn is_in_doubt(&self) -> bool {
-        self.doubt.is_in_doubt()
-    }
-
-    /// The server has run a batch of commands.
-    #[inline]
-    pub fn count_turn(&mut self) {
-        self.term.turn = self.term.turn.wrapping_add(1);
-    }
-
-    /// A generator for a command that only reads.
-    pub fn read(&mut self, slot: Slot) -> &Generator {
-        let generator = self.table.generator(slot);
-        generator.catch_up(&self.term);
+    pub fn generator(&mut self, index: NameIndex) -> &mut Generator {
+        let generator = &mut self.table.entry_mut(index).generator;
+        generator.refresh(&self.term, &self.settings.horizon, self.now.wall_ms);
         generator
-    }
-
-    /// As of the last walk over the table, and whether a new one is still under way.
-    pub fn generators_near_end(&mut self, now_ms: i64) -> (usize, bool) {
-        let clock = self.clock(now_ms);
-        self.survey.generators_near_end(&mut self.table, clock)
-    }
-
-    /// For a clean shutdown: the records that have new counts, and the bookmarks.
-    pub fn last_writes(&mut self) -> (Writes, Writes) {
-        let (mut records, mut bookmarks) = (Vec::new(), Vec::new());
-        // With a shared ledger, what lies below the ceiling may be another server's.
-        let keeps_cursors = !self.term.is_shared;
-        for slot in self.table.slots(0, usize::MAX) {
-            let name = Name::from(self.table.entry(slot).name);
-            let generator = self.read(slot);
-            if generator.has_unpublished_counts() {
-                records.push((name.clone(), generator.record().encode()));
-            }
-            if let Some(bookmark) = generator.bookmark().filter(|_| keeps_cursors) {
-                bookmarks.push((name, bookmark.encode()));
-            }
-        }
-        // One sort is several times as fast as an insertion for each name.
-        (Writes::from_iter(records), Writes::from_iter(bookmarks))
     }
 
     pub fn check_is_primary(&self) -> Result<()> {
@@ -153,153 +117,222 @@ impl Core {
         Ok(())
     }
 
-    /// A copy of the name's generator to try a change on.
-    pub(super) fn draft(&mut self, name: &Name) -> Generator {
-        let slot = self.table.find(name.parts());
-        let mut draft = slot.map_or_else(Generator::default, |slot| self.read(slot).clone());
-        draft.catch_up(&self.term);
+    /// A copy of the name's generator to try a change on, so that a refusal changes nothing.
+    pub fn draft(&mut self, name: &Name) -> Generator {
+        let index = self.table.find(name.parts());
+        let mut draft = index.map_or_else(Generator::default, |it| self.generator(it).clone());
+        draft.refresh(&self.term, &self.settings.horizon, self.now.wall_ms);
         draft
     }
 
-    pub(super) fn apply(
+    pub fn apply(
         &mut self,
         operation: &Operation,
         draft: &mut Generator,
         key: KeyState,
-        now: Now,
     ) -> Result<Option<Event>> {
         let mut hasher = DefaultHasher::new();
         self.draws.1 += 1;
         self.draws.hash(&mut hasher);
         let circumstances = Circumstances {
             key,
-            clock: self.clock(now.wall_ms),
+            clock: self.clock(),
             auto_create: self.settings.auto_create,
             incarnation: Incarnation(hasher.finish()),
         };
         operation.apply(draft, &circumstances)
     }
 
+    /// Keeps a draft, and tells nobody.
+    pub fn update_in_memory(&mut self, name: &Name, mut draft: Generator) -> NameIndex {
+        self.table.share_definitions(draft.states_mut());
+        let index = self.table.find_or_add(name.parts());
+        self.table.update(index, |generator| *generator = draft);
+        index
+    }
+
     /// Keeps a draft, and sends its record to the file, the key, the replicas and the AOF if it has
     /// changed or the key has. The command itself is never replicated, since it reads the clock.
-    pub(super) fn commit(&mut self, name: &Name, commit: Commit, now: Now) -> Result<Slot> {
-        let Commit { mut draft, key, .. } = commit;
+    pub fn commit(
+        &mut self,
+        name: &Name,
+        commit: Commit,
+        driver: &mut dyn Driver,
+    ) -> Result<NameIndex> {
+        let Commit { draft, event, .. } = commit;
         check_storable(draft.record())?;
-        draft.share_definitions(&mut self.table);
         let (is_live, is_changed) = (draft.record().is_live(), draft.ticket().is_none());
-        let lead_ms = draft.reached_ms() - now.wall_ms;
-        let slot = self.table.find_or_add(name.parts());
-        self.table.update(slot, |generator| *generator = draft);
+        let lead_ms = draft.reached_ms() - self.now.wall_ms;
+        let index = self.update_in_memory(name, draft);
 
-        let keeps_ttl = commit.keeps_ttl;
-        let key_change = match (key, is_live) {
-            (KeyState::Foreign, _) | (KeyState::String(_), false) => None,
-            (KeyState::Generator, true) | (KeyState::Missing, false) => {
-                is_changed.then_some(KeyChange::None)
-            }
-            (KeyState::Generator, false) => Some(KeyChange::Delete),
-            (KeyState::Missing, true) => Some(KeyChange::Set(slot)),
-            (KeyState::String(_), true) => Some(KeyChange::ReplaceString { slot, keeps_ttl }),
+        if !is_live {
+            self.table.forget_key(name.parts());
+        }
+        let adopter = (commit.operation).filter(|it| it.counter_to_adopt(commit.key).is_ok());
+        let set = KeyChange::Set {
+            value: KeyValue::Bound(index),
+            keeps_ttl: adopter.is_some_and(Operation::is_incr),
         };
-        if is_changed || key_change.is_some() {
-            self.published = self.write(slot);
-            let generator = self.table.generator(slot);
-            let first_new_day = generator.publish(self.published);
-            if let Some(change) = key_change {
-                let record = generator.record();
-                let is_news = change == KeyChange::None && commit.event != Some(Event::Repair);
-                let first_day = if is_news {
-                    first_new_day
-                } else {
-                    Some(i32::MIN)
-                };
-                let bytes = record.with_counts_since(first_day).encode();
-                (self.effects).push(Effect::Publish(name.clone(), change, bytes));
+        let (key, change) = match (commit.key, is_live) {
+            (KeyState::String(_), true) if adopter.is_some() => (commit.key, Some(set)),
+            (KeyState::String(_) | KeyState::Foreign, _) => (KeyState::Foreign, None),
+            (KeyState::Missing, true) => (commit.key, Some(set)),
+            (KeyState::Generator, false) => (commit.key, Some(KeyChange::Delete)),
+            (key, _) => (key, None),
+        };
+        if is_changed || change.is_some() {
+            let has_all_counts = change.is_some() || event == Some(Event::Repair);
+            if change.is_some_and(|change| !driver.change_key(name, change)) {
+                let key = quoted(name.parts().1);
+                driver.warn(&format!("the server refused to change the key {key}"));
             }
+            self.publish(index, key, has_all_counts, driver);
         }
-        if let Some(event) = commit.event {
-            self.effects.push(Effect::Announce(name.clone(), event));
+        if let Some(event) = event {
+            driver.announce(name, event);
         }
-        if matches!(commit.event, Some(Event::Advance | Event::Repair)) && lead_ms > MAX_LEAD_MS {
-            self.effects.push(Effect::Warn(format!(
+        if matches!(event, Some(Event::Advance | Event::Repair)) && lead_ms > MAX_LEAD_MS {
+            driver.warn(&format!(
                 "{} was advanced to {} seconds ahead of the clock, and its IDs will show that time: if this was a \
                  mistake, use IDGEN.REPAIR",
                 quoted(name.parts().1),
                 lead_ms / 1000
-            )));
+            ));
         }
-        Ok(slot)
+        Ok(index)
     }
 
-    /// Consumes a grant of the generator in `slot`.
-    pub(super) fn take(&mut self, slot: Slot, grant: Grant) -> Result<Answer> {
+    /// `key` is what the key held before the change.
+    fn publish(
+        &mut self,
+        index: NameIndex,
+        key: KeyState,
+        has_all_counts: bool,
+        driver: &mut dyn Driver,
+    ) {
+        self.published = self.write(index, driver);
+        self.replicas.note_sent(index, true);
+        let entry = self.table.entry_mut(index);
+        let first_new_day = entry.generator.publish(self.published);
+        let first_day = has_all_counts.then_some(i32::MIN).or(first_new_day);
+        let record = entry.generator.record().with_counts_since(first_day);
+        let (name, record) = (&entry.name, record.encode());
+        let is_sent = match key {
+            KeyState::Foreign => {
+                driver.replicate(Replicated::Barrier(&Part::of_one(name, record).encode()))
+            }
+            KeyState::String(_) => driver.replicate(Replicated::MergeOverString(name, &record)),
+            _ => driver.replicate(Replicated::Merge(name, &record)),
+        };
+        if !is_sent {
+            self.note_replication_failed(driver);
+        }
+    }
+
+    /// The replicas may lack what their offsets will seem to cover.
+    pub fn note_replication_failed(&mut self, driver: &mut dyn Driver) {
+        driver.warn(
+            "internal error: a change could not be replicated, so every record is sent again",
+        );
+        self.term.forget_confirmations();
+        self.replicas.begin_whole_roll_call();
+    }
+
+    /// Consumes a confirmed grant.
+    pub fn take(&mut self, index: NameIndex, grant: Grant) -> Result<Answer> {
         let term = self.term;
-        self.table.update(slot, |generator| {
-            let definition = generator.record().sole()?.definition.clone();
-            generator.take(&grant, &term);
-            Ok(Answer::Ids(HeldIds {
-                slot,
-                incarnation: generator.record().incarnations().next(),
-                definition,
-                grant,
-            }))
-        })
+        let record = self.table.record(index);
+        let (incarnation, definition) = (
+            record.incarnations().next(),
+            record.sole()?.definition.clone(),
+        );
+        let issued = self
+            .table
+            .update(index, |generator| generator.take(grant, &term));
+        Ok(Answer::Ids(HeldIds {
+            index,
+            incarnation,
+            definition,
+            issued,
+        }))
     }
 
-    pub(super) fn write(&mut self, slot: Slot) -> Ticket {
-        self.table.end_run(slot);
-        let entry = self.table.entry(slot);
+    pub fn write(&mut self, index: NameIndex, driver: &mut dyn Driver) -> Ticket {
+        let entry = self.table.entry(index);
         self.last_ticket += 1;
         let record = entry.generator.record().encode();
-        (self.effects).push(Effect::Write(self.last_ticket, entry.name.into(), record));
+        driver.write(self.last_ticket, &entry.name, record);
         self.last_ticket
     }
 
-    pub(super) fn observe(&mut self, file: FileProgress) {
-        if file.losses != self.file.losses {
+    /// For a clean shutdown: the records that have new counts, and the bookmarks if it `keeps_cursors`.
+    pub fn last_writes(&mut self, keeps_cursors: bool) -> (Writes, Writes) {
+        let (mut records, mut bookmarks) = (Vec::new(), Vec::new());
+        for index in self.table.indexes(0, usize::MAX) {
+            let name = self.table.entry(index).name.clone();
+            let generator = self.generator(index);
+            if generator.has_unpublished_counts() {
+                records.push((name.clone(), generator.record().encode()));
+            }
+            if let Some(bookmark) = generator.bookmark().filter(|_| keeps_cursors) {
+                bookmarks.push((name, bookmark.encode()));
+            }
+        }
+        // One sort is several times as fast as an insertion for each name.
+        (Writes::from_iter(records), Writes::from_iter(bookmarks))
+    }
+
+    pub fn observe(&mut self, driver: &mut dyn Driver) {
+        let progress = driver.progress();
+        if progress.file.losses != self.progress.file.losses {
             self.refill = Some(0);
             self.doubt.note_marked();
         }
-        self.file = file;
-        self.settle_doubt();
+        (self.now, self.progress) = (driver.now(), progress);
+        self.settle_doubt(driver);
     }
 
-    pub(super) fn is_refilling(&self) -> bool {
-        self.refill.is_some() || self.file.synced < self.refill_ticket
+    pub fn is_synced(&self) -> bool {
+        self.progress.file.synced >= self.last_ticket
+    }
+
+    pub fn is_refilling_file(&self) -> bool {
+        self.refill.is_some() || self.progress.file.synced < self.refill_ticket
     }
 
     /// One step of each walk over the table; `true` while there is more to do at once.
-    pub(super) fn walk(&mut self, now_ms: i64) -> bool {
+    pub fn walk(&mut self, driver: &mut dyn Driver) -> bool {
         // A lost file is refilled as fast as it takes the records, and its progress causes a turn.
         if let Some(start) = self.refill
-            && self.last_ticket - self.file.synced < REFILL_STEP as u64
+            && self.last_ticket - self.progress.file.synced < REFILL_STEP as u64
         {
-            for slot in self.table.slots(start, REFILL_STEP) {
-                self.refill_ticket = self.write(slot);
+            for index in self.table.indexes(start, REFILL_STEP) {
+                self.refill_ticket = self.write(index, driver);
             }
             self.refill = Some(start + REFILL_STEP).filter(|&next| next < self.table.len());
         }
-        let clock = self.clock(now_ms);
+        let clock = self.clock();
         self.survey.step(&mut self.table, clock)
     }
 
-    pub(super) fn change_role(&mut self, is_replica: bool, now: Now) {
+    pub fn change_role(&mut self, is_replica: bool) {
         self.is_replica = is_replica;
-        self.fresh_second_ms = next_second_ms(now);
+        self.fresh_second_ms = next_second_ms(self.now);
         self.term.forget_cursors();
+        self.replicas.change_role(self.published);
         if is_replica {
-            self.doubt.become_replica(&self.table);
+            self.doubt.become_replica(self.table.is_empty());
+        }
+        let error = Cause::Replicas
+            .error("not confirmed: this server's role has changed; retry on the primary");
+        while let Some((id, ..)) = self.calls.earliest_deadline() {
+            self.calls.reply(id, Err(error.clone()));
         }
     }
 
-    pub(super) fn take_effects(&mut self) -> Vec<Effect> {
-        self.settle_doubt();
-        std::mem::take(&mut self.effects)
-    }
-
-    fn settle_doubt(&mut self) {
-        let is_refilling = self.is_refilling();
-        (self.doubt).settle(self.file.synced, is_refilling, &mut self.effects);
+    pub fn settle_doubt(&mut self, driver: &mut dyn Driver) {
+        let is_refilling = self.is_refilling_file();
+        (self.doubt).settle(self.progress.file.synced, is_refilling, driver);
     }
 }
 

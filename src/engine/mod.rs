@@ -1,322 +1,468 @@
-//! When an ID may leave: the whole rule, as one value with no I/O.
+//! When an ID may leave: the whole rule, with no Redis, clock, I/O, globals or `unsafe` of its own.
 //!
-//! [`Engine`] takes inputs (a call, a record that has arrived, a ledger's answer, the replicas'
-//! offsets, a role change, the time) and queues [`Effect`]s. The server and the simulation are two
-//! drivers of it. No Redis, clock, I/O, globals or `unsafe`.
-//!
-//! A generator issues from memory, up to a position that is *confirmed*. There are two rules for that:
-//! `confirming` for the file ledger, and `claiming` for the shared one.
+//! A generator issues from memory, up to a position that is *confirmed*. `policy` says what that means
+//! for each kind of ledger, and `generator::cursor` checks it for every ID.
 
-mod advancing;
-pub mod arrivals;
-mod chunks;
-mod claiming;
-mod confirming;
+mod arrivals;
+mod call;
 mod core;
-pub mod doubt;
-pub mod effect;
-pub mod generator;
-pub mod grant;
-mod head;
-pub mod key_value;
-pub mod operation;
-pub mod replicas;
-pub mod reserve;
-mod run;
-pub mod settings;
-mod status;
-mod survey;
-pub mod table;
+mod doubt;
+pub mod driver;
+mod generator;
+mod keys;
+mod persistence;
+mod policy;
+mod replicas;
+mod settings;
+mod table;
+#[cfg(test)]
+pub mod testing;
+mod views;
 
 use std::time::Duration;
 
-pub use self::core::Core;
+pub use arrivals::Source;
+pub use call::{Answer, Call, CallId, HeldIds};
+pub use doubt::Mark;
+pub use generator::{
+    AdvanceTo, Form, Issued, Node, Operation, Request, TuningChange, Wanted, not_an_integer,
+};
+pub use persistence::Saved;
+pub use replicas::{Link, Replication, Resyncs};
+pub use settings::Settings;
+pub use table::KeyValue;
+
+use self::core::Core;
 use crate::id::definition::Definition;
-use crate::id::error::{Cause, Error, Result};
-use crate::stored::name::Name;
-use arrivals::Arrivals;
-use claiming::Claiming;
-use confirming::Confirming;
-use doubt::Mark;
-use effect::{Answer, CallId, ClaimOutcome, Effect, HeldIds, KeyState, Progress};
-use grant::{Form, Grant, Request};
-use operation::Operation;
-use replicas::Replication;
-use run::Run;
-use settings::Settings;
-use table::Slot;
+use crate::id::error::Result;
+use crate::stored::name::{Name, NameRef};
+use crate::stored::roll_call::PLAIN_BARRIER;
+use doubt::Doubt;
+use driver::{Driver, Patience};
+use policy::{DatabasePolicy, FilePolicy, LedgerPolicy, SCRIPT_ADVICE};
 
 /// The pause between the steps of a walk over the table.
 const WALK_PAUSE: Duration = Duration::from_millis(1);
-
-#[derive(Clone, Copy, Debug)]
-pub struct Now {
-    pub wall_ms: i64,
-    /// A clock that never steps, for timeouts.
-    pub steady: Duration,
-}
-
-pub struct Call {
-    pub name: Name,
-    pub operation: Operation,
-    pub key: KeyState,
-    /// `false` in MULTI and scripts, where the server itself has to wait.
-    pub can_hold: bool,
-}
-
-pub enum Outcome {
-    Done(Answer),
-    /// An [`Effect::Reply`] follows, unless the driver calls [`Engine::give_up`].
-    Waiting(CallId),
-}
+/// How often work is tried again while writes are paused.
+const PAUSE_POLL: Duration = Duration::from_millis(10);
 
 pub struct Start {
     pub settings: Settings,
-    pub is_shared: bool,
+    pub uses_shared_ledger: bool,
     pub is_replica: bool,
-    pub is_ledger_new: bool,
-    /// The mark of doubt that lay beside the ledger.
-    pub mark: Option<Mark>,
     pub seed: u64,
 }
 
-enum Rule {
-    File(Confirming),
-    Shared(Claiming),
+pub enum ServerEvent {
+    RoleChanged {
+        is_replica: bool,
+    },
+    ReplicaOnline,
+    /// This replica's link is up, and it has never refused a command.
+    LinkIsWhole,
+    LoadBegan(Source),
+    LoadEnded {
+        is_complete: bool,
+    },
+    Flushed,
+    Swapped([u32; 2]),
+    /// By RESTORE, RENAME, MOVE or COPY.
+    KeyArrived(Name),
 }
 
+/// A driver gives it inputs, in this order:
+///
+/// 1. [`Self::start`].
+/// 2. Whatever the server does, as it happens:
+///    - A client's command is [`Self::issue_at_once`] or, failing that, [`Self::call`]. IDs that were an
+///      answer go to [`Self::note_sent`] as they leave.
+///    - The servers' own commands are [`Self::merge`] and [`Self::barrier`].
+///    - The data type's callbacks are in `persistence`, and the views for reading commands in `views`.
+///    - The rest is [`Self::handle`], [`Self::configure`] and [`Self::resume`].
+/// 3. Before the server's loop sleeps, [`Self::end_turn`]. Then step 2 again.
+/// 4. [`Self::stop`].
+///
+/// Each input asks the [`Driver`] for what it needs, and has done its part when it returns.
 pub struct Engine {
-    pub core: Core,
-    pub arrivals: Arrivals,
-    rule: Rule,
-    last_call: CallId,
-    /// The second, the term and the node that the table's round is for.
-    round: (i64, u32, u64),
+    core: Core,
+    policy: Box<dyn LedgerPolicy>,
+    /// How long the server has waited for the ledger in this turn, which `timeout-ms` bounds.
+    waited: Duration,
+    /// Whether the log has said that a restored generator is not synced, since the file last caught up.
+    has_warned_of_arrivals: bool,
+    /// While an RDB is written: by index, whether a key has carried the name.
+    snapshot: Vec<bool>,
 }
 
 impl Engine {
-    /// `table` holds what the file ledger had.
-    pub fn new(table: table::Table, start: Start, now: Now) -> Self {
-        let mut engine = Self {
-            core: Core::new(table, &start, now),
-            arrivals: Arrivals::default(),
-            rule: match start.is_shared {
-                true => Rule::Shared(Claiming::new()),
-                false => Rule::File(Confirming::new()),
-            },
-            last_call: CallId(0),
-            round: (0, 0, 0),
+    pub fn start(
+        saved: Saved,
+        start: Start,
+        driver: &mut dyn Driver,
+    ) -> std::result::Result<Self, String> {
+        let doubt = Doubt::start(saved.mark, saved.is_new, start.uses_shared_ledger, driver)?;
+        let mut core = Core::new(saved.table, doubt, start.settings, start.seed, driver.now());
+        let policy: Box<dyn LedgerPolicy> = match start.uses_shared_ledger {
+            true => Box::<DatabasePolicy>::default(),
+            false => Box::<FilePolicy>::default(),
         };
+        if !policy.owns_reserves() {
+            // The directory may be a copy, so a bookmark says nothing of what this process has won.
+            core.term.forget_cursors();
+            core.arrivals.distrusts_drops = true;
+        }
         if start.is_replica {
-            engine.change_role(true, now);
+            core.change_role(true);
         }
-        engine
+        let engine = Self {
+            core,
+            policy,
+            waited: Duration::ZERO,
+            has_warned_of_arrivals: false,
+            snapshot: Vec::new(),
+        };
+        engine.warn_if_uncovered(driver);
+        driver.ask_for_turn();
+        Ok(engine)
     }
 
-    /// The fastest path: the next number of the name's run. Every issuing call must try it first, since it
-    /// also ends the round when that is due.
-    #[inline(always)]
-    pub fn issue_from_run(&mut self, slot: Slot, request: &Request, now_ms: i64) -> Option<u64> {
-        let node = request.node_for_run();
-        let round = (
-            now_ms / 1000,
-            self.core.term.number(),
-            node.unwrap_or(self.round.2),
-        );
-        if round != self.round {
-            self.round = round;
-            self.core.table.begin_round();
-        }
-        let number = node.and_then(|_| {
-            self.core
-                .table
-                .take_from_run(slot, request.form == Form::Counter)
-        })?;
-        self.core.stats.ids_issued = self.core.stats.ids_issued.wrapping_add(1);
-        Some(number)
-    }
-
-    /// The fast path: passes the IDs to `send` if they are confirmed and no reservation is due. It has
-    /// no effect and allocates nothing. A replica never has a confirmed reserve, so it needs no check.
+    /// The fast path: passes the IDs to `send` if they are confirmed and no reservation is due. It needs
+    /// no driver and allocates nothing. A replica never has a confirmed reserve, so it needs no check.
     #[inline(always)]
     pub fn issue_at_once(
         &mut self,
-        slot: Slot,
+        name: NameRef,
         request: &Request,
         now_ms: i64,
-        send: impl FnOnce(&Definition, &Grant),
+        key_value: impl FnOnce() -> Option<KeyValue>,
+        send: impl FnOnce(&Definition, &Issued),
     ) -> bool {
-        let (clock, core) = (self.core.clock(now_ms), &mut self.core);
-        let generator = core.table.generator(slot);
-        generator.catch_up(&core.term);
+        let (clock, core) = (self.core.clock_at(now_ms), &mut self.core);
+        let Some(index) = core.table.find(name) else {
+            return false;
+        };
+        let (epoch, entry) = (core.key_checks.epoch(now_ms), core.table.entry_mut(index));
+        if entry.key_seen_in != epoch {
+            if !matches!(key_value(), Some(KeyValue::Bound(own)) if own == index) {
+                return false;
+            }
+            entry.key_seen_in = epoch;
+        }
+        let (generator, horizon) = (&mut entry.generator, &core.settings.horizon);
+        generator.refresh(&core.term, horizon, now_ms);
         let Ok(grant) = generator.plan(request, clock) else {
             return false;
         };
-        if !generator.may_issue_at_once(&grant, &core.term, &core.settings.horizon, now_ms) {
-            return false;
-        }
-        generator.take(&grant, &core.term);
-        generator.count(&grant);
-        let Some(state) = generator.record().states.first() else {
-            return false;
-        };
-        send(&state.definition, &grant);
-        let reached_ms = state.reached_ms(grant.end);
-        if request.node_for_run().is_some()
-            && let ids @ 1.. =
-                generator.run_length(&grant, &core.term, &core.settings.horizon, now_ms)
+        if !generator.is_confirmed(grant.end)
+            || generator.is_running_low(grant.end, horizon, now_ms)
+            || core.calls.has_any_for(&entry.name)
         {
-            let (first, is_counter) = (
-                grant.number(&state.definition, 1),
-                state.definition.is_counter(),
-            );
-            core.table.begin_run(slot, Run::new(first, ids, is_counter));
+            return false;
         }
+        let issued = generator.take(grant, &core.term);
+        generator.count(&issued);
+        let state = &generator.record().states[0];
+        send(&state.definition, &issued);
+        let reached_ms = state.reached_ms(issued.end);
         core.table.note_reached(reached_ms);
-        core.stats.ids_issued = core.stats.ids_issued.wrapping_add(grant.ids);
+        core.stats.ids_issued = core.stats.ids_issued.wrapping_add(issued.ids);
         true
     }
 
-    /// Any command that writes.
-    pub fn call(&mut self, call: Call, now: Now) -> Result<Outcome> {
-        self.core.check_is_primary()?;
-        self.core.table.check_name(call.name.parts())?;
-        (self.core.doubt).start_serving(&self.core.table, &self.core.settings);
-        if matches!(call.operation, Operation::Issue(_)) {
-            self.core.doubt.check(&self.core.settings)?;
+    /// Any command that writes. `None` if the driver has held its client, which it releases later.
+    pub fn call(&mut self, call: Call, driver: &mut dyn Driver) -> Option<Result<Answer>> {
+        self.observe(driver);
+        let reply = match self.admit(&call, driver) {
+            Ok(()) => self.run(call, driver),
+            Err(error) => Some(Err(error)),
+        };
+        self.end_input(driver);
+        reply
+    }
+
+    fn admit(&mut self, call: &Call, driver: &mut dyn Driver) -> Result<()> {
+        let core = &mut self.core;
+        core.check_is_primary()?;
+        let key = core.key_state(&call.name, driver)?;
+        if matches!(call.operation, Operation::Drop | Operation::Repair { .. }) {
+            core.bind_swapped(&call.name, driver);
         }
-        self.last_call.0 += 1;
-        match &mut self.rule {
-            Rule::File(rule) => rule.call(&mut self.core, self.last_call, call, now),
-            Rule::Shared(rule) => rule.call(&mut self.core, self.last_call, call, now),
+        (core.doubt).start_serving(core.table.is_empty(), &core.settings);
+        if call.operation.request().is_some() {
+            core.doubt.check(&core.settings)?;
+        }
+        call.operation.counter_to_adopt(key).map(drop)
+    }
+
+    fn run(&mut self, call: Call, driver: &mut dyn Driver) -> Option<Result<Answer>> {
+        let (name, can_hold, core) = (call.name.clone(), call.can_hold, &mut self.core);
+        let id = (core.calls).push(call, core.now.steady + core.settings.timeout);
+        if core.calls.first(&name).is_some_and(|first| first.0 == id) {
+            self.policy.serve(core, &name, driver);
+        }
+        if core.calls.is_waiting(id) && !self.policy.is_usable(core) {
+            self.policy.give_up(core, id, &name, "");
+        }
+        if core.calls.is_waiting(id) {
+            if can_hold && driver.hold(id) {
+                core.stats.held_replies += 1;
+                return None;
+            }
+            self.wait_inline(id, &name, driver);
+        }
+        self.core.calls.take_reply(id)
+    }
+
+    /// MULTI and scripts cannot be held, so the server itself waits: for `timeout-ms` in all, in each turn.
+    fn wait_inline(&mut self, id: CallId, name: &Name, driver: &mut dyn Driver) {
+        self.core.stats.inline_waits += 1;
+        while self.core.calls.is_waiting(id) {
+            let (started, patience) = (self.core.now.steady, self.patience_left());
+            let has_progress = self.policy.wait(&mut self.core, name, patience, driver);
+            self.observe(driver);
+            self.waited += self.core.now.steady - started;
+            if has_progress {
+                self.policy.serve(&mut self.core, name, driver);
+            }
+            if !has_progress || self.patience_left().is_zero() {
+                self.policy.give_up(&mut self.core, id, name, SCRIPT_ADVICE);
+            }
         }
     }
 
-    /// Ends the wait of a call that cannot be held, and says why it has no answer.
-    pub fn give_up(&mut self, id: CallId) -> Error {
-        match &mut self.rule {
-            Rule::File(rule) => rule.give_up(&self.core, id),
-            Rule::Shared(rule) => rule.give_up(&mut self.core, id),
-        }
+    fn patience_left(&self) -> Duration {
+        self.core.settings.timeout.saturating_sub(self.waited)
     }
 
     /// Counts IDs as they leave, so that those of a client that has gone are not counted.
     pub fn note_sent(&mut self, ids: &HeldIds) {
-        let generator = self.core.table.generator(ids.slot);
+        let generator = &mut self.core.table.entry_mut(ids.index).generator;
         if (generator.record().incarnations()).any(|each| Some(each) == ids.incarnation) {
-            generator.count(&ids.grant);
+            generator.count(&ids.issued);
         }
-        self.core.stats.ids_issued = self.core.stats.ids_issued.wrapping_add(ids.grant.ids);
+        self.core.stats.ids_issued = self.core.stats.ids_issued.wrapping_add(ids.issued.ids);
     }
 
-    /// What the driver sees now. It comes before each call and turn, and after a wait for the ledger.
-    /// `replication` is needed only while [`Self::watches_replicas`].
-    pub fn observe(&mut self, progress: Progress, replication: Option<Replication>, now: Now) {
-        self.core.observe(progress.file);
-        match &mut self.rule {
-            Rule::File(rule) => rule.observe(&mut self.core, replication, now),
-            Rule::Shared(rule) => rule.observe(progress.database),
+    /// IDGEN.MERGE.
+    pub fn merge(
+        &mut self,
+        name: &Name,
+        record: &[u8],
+        is_from_primary: bool,
+        driver: &mut dyn Driver,
+    ) -> Result<()> {
+        let merged = self.core.merge(name, record, is_from_primary, driver);
+        self.end_input(driver);
+        merged
+    }
+
+    /// IDGEN.BARRIER from the primary. Says whether the server should acknowledge at once.
+    pub fn barrier(&mut self, argument: &[u8], driver: &mut dyn Driver) -> bool {
+        let (core, is_plain) = (&mut self.core, argument == PLAIN_BARRIER);
+        if !core.is_replica {
+            return false;
         }
-    }
-
-    pub fn watches_replicas(&self) -> bool {
-        matches!(&self.rule, Rule::File(rule) if rule.watches_replicas(&self.core))
-    }
-
-    /// The shared ledger's answer to an [`Effect::Claim`]. Only while the server may replicate.
-    pub fn claim_answered(&mut self, name: &Name, outcome: ClaimOutcome, key: KeyState, now: Now) {
-        if let Rule::Shared(rule) = &mut self.rule {
-            rule.answered(&mut self.core, name, outcome, key, now);
+        let needs_sync = is_plain
+            || core.receive_part(argument, driver).unwrap_or_else(|error| {
+                core.doubt.miss_record(&error.message);
+                true
+            });
+        if needs_sync {
+            let patience = Patience::AtMost(core.settings.timeout);
+            self.sync_to_acknowledge(patience, is_plain, driver);
         }
+        self.end_input(driver);
+        needs_sync
     }
 
-    /// Does what is due, once the server has run a batch of commands, and says when to come again.
-    pub fn turn(&mut self, now: Now, may_replicate: bool) -> Option<Duration> {
+    /// Under either ledger, since the primary may have the other.
+    fn sync_to_acknowledge(
+        &mut self,
+        patience: Patience,
+        is_counted_on: bool,
+        driver: &mut dyn Driver,
+    ) {
+        driver.sync(patience);
+        self.observe(driver);
         let core = &mut self.core;
-        core.doubt.start_serving(&core.table, &core.settings);
-        let is_walking = core.walk(now.wall_ms);
-        let due = match &mut self.rule {
-            Rule::File(rule) => rule.turn(core, now, may_replicate),
-            Rule::Shared(rule) => rule.turn(core, now, may_replicate),
-        };
-        let next_step = is_walking.then_some(now.steady + WALK_PAUSE);
-        due.into_iter().chain(next_step).min()
-    }
-
-    pub fn change_role(&mut self, is_replica: bool, now: Now) {
-        self.core.change_role(is_replica, now);
-        let error = Cause::Replicas
-            .error("not confirmed: this server's role has changed; retry on the primary");
-        match &mut self.rule {
-            Rule::File(rule) => rule.change_role(&mut self.core, &error),
-            Rule::Shared(rule) => rule.change_role(&mut self.core, &error),
+        if core.is_replica {
+            let unsynced = (!core.is_synced()).then_some(core.last_ticket);
+            core.doubt.acknowledge(unsynced, is_counted_on);
         }
     }
 
-    pub fn configure(&mut self, settings: Settings) {
-        let before = std::mem::replace(&mut self.core.settings, settings);
+    pub fn handle(&mut self, event: ServerEvent, driver: &mut dyn Driver) {
+        let core = &mut self.core;
+        core.now = driver.now();
+        match event {
+            ServerEvent::RoleChanged { is_replica } => {
+                core.change_role(is_replica);
+                self.policy.change_role(core);
+            }
+            ServerEvent::ReplicaOnline => {
+                (core.replicas).note_attached(driver.resyncs(), &core.settings);
+                self.warn_if_uncovered(driver);
+            }
+            // A primary with no generators sends no roll call, so a replica with none has all that there is.
+            ServerEvent::LinkIsWhole if core.table.is_empty() => {
+                core.doubt.note_has_everything(core.last_ticket)
+            }
+            ServerEvent::LinkIsWhole => {}
+            ServerEvent::LoadBegan(source) => core.begin_load(source),
+            // A replica acknowledges a full sync after this, so it waits for the file: once for all keys.
+            ServerEvent::LoadEnded { is_complete } => {
+                core.end_load(is_complete, driver);
+                self.sync_to_acknowledge(Patience::WhileItWorks, false, driver);
+            }
+            ServerEvent::Flushed => core.key_checks.forget_all(),
+            ServerEvent::Swapped(dbs) => {
+                core.key_checks.forget_all();
+                core.arrivals.note_swapped(dbs);
+            }
+            // A key of another type has nothing to bind.
+            ServerEvent::KeyArrived(name) => _ = core.key_state(&name, driver),
+        }
+        self.end_input(driver);
+    }
+
+    pub fn configure(&mut self, settings: Settings, driver: &mut dyn Driver) {
+        let core = &mut self.core;
+        let before = std::mem::replace(&mut core.settings, settings);
         let confirmation = |each: &Settings| (each.min_replicas, each.holds_in_doubt);
-        if let Rule::File(rule) = &mut self.rule
-            && confirmation(&before) != confirmation(&settings)
-        {
-            self.core.term.forget_confirmations();
-            rule.replicas.owe_everything_sent();
+        if self.policy.owns_reserves() && confirmation(&before) != confirmation(&core.settings) {
+            core.term.forget_confirmations();
+            core.replicas.require_barrier(&core.settings);
         }
-    }
-
-    /// A replica has come online, and may lack what a partial resync does not carry.
-    pub fn replica_attached(&mut self) {
-        if let Rule::File(rule) = &mut self.rule {
-            rule.replicas.begin_roll_call();
+        if before.min_replicas != core.settings.min_replicas {
+            self.warn_if_uncovered(driver);
         }
-    }
-
-    /// The server has refused to replicate something, so no offset shows what the replicas have.
-    pub fn replicas_missed_a_write(&mut self) {
-        self.core.term.forget_confirmations();
-        self.replica_attached();
-    }
-
-    /// The shared ledger may be another one, or have lost its rows.
-    pub fn database_changed(&mut self) {
-        if let Rule::Shared(rule) = &mut self.rule {
-            rule.begin_carry_over();
-        }
+        self.end_input(driver);
     }
 
     /// IDGEN.RESUME.
-    pub fn resume(&mut self) -> Result<()> {
+    pub fn resume(&mut self, driver: &mut dyn Driver) -> Result<()> {
         self.core.check_is_primary()?;
         self.core.doubt.resume();
+        self.end_input(driver);
         Ok(())
     }
 
-    /// The effects of the inputs so far, which the driver must carry out in order.
-    pub fn take_effects(&mut self) -> Vec<Effect> {
-        self.core.take_effects()
+    /// The server has run a batch of commands. Unless it `has_work`, because the engine has asked for the
+    /// turn, a ledger has come further or the time is up, nothing is due. Says when to come again.
+    #[inline(always)]
+    pub fn end_turn(&mut self, has_work: bool, driver: &mut dyn Driver) -> Option<Duration> {
+        self.core.term.turn = self.core.term.turn.wrapping_add(1);
+        let due = has_work.then(|| self.do_what_is_due(driver)).flatten();
+        self.waited = Duration::ZERO;
+        due
     }
 
-    /// Whether the ledger that counts still lacks records that this server has.
-    pub fn is_refilling(&self) -> bool {
-        match &self.rule {
-            Rule::File(_) => self.core.is_refilling(),
-            Rule::Shared(rule) => !self.core.is_replica() && rule.is_carrying_over(),
+    #[inline(never)]
+    fn do_what_is_due(&mut self, driver: &mut dyn Driver) -> Option<Duration> {
+        self.sync_arrivals(driver);
+        self.observe(driver);
+        let (now, core) = (self.core.now.steady, &mut self.core);
+        (core.doubt).start_serving(core.table.is_empty(), &core.settings);
+        let next_step = core.walk(driver).then_some(now + WALK_PAUSE);
+        let [policy_due, replicas_due] = match driver.is_paused() {
+            true => [Some(now + PAUSE_POLL), None],
+            false => [
+                self.policy.turn(core, driver),
+                send_to_replicas(core, driver),
+            ],
+        };
+        while let Some((id, name, deadline)) = core.calls.earliest_deadline()
+            && deadline <= now
+        {
+            let name = name.clone();
+            self.policy.give_up(core, id, &name, "");
+            core.stats.timeouts += 1;
+        }
+        let deadline = core.calls.earliest_deadline().map(|earliest| earliest.2);
+        self.release_replies(driver);
+        ([next_step, policy_due, replicas_due, deadline]
+            .into_iter()
+            .flatten())
+        .min()
+    }
+
+    /// Records the counts and the cursors, so that the next start leaves no gap.
+    pub fn stop(&mut self, driver: &mut dyn Driver) {
+        self.observe(driver);
+        // Only a primary that has read its rows knows all that the database does of its names.
+        let is_whole = !(self.core.is_replica
+            || self.core.is_refilling_file()
+            || self.policy.is_refilling(&self.core));
+        let (records, bookmarks) = self.core.last_writes(self.policy.owns_reserves());
+        if !driver.write_last(records, bookmarks) {
+            driver.warn("the ledger could not be written at shutdown: the next start leaves a gap, as after a crash");
+        } else if is_whole && driver.progress().file.losses == self.core.progress.file.losses {
+            self.core.doubt.note_clean_stop(driver);
         }
     }
 
-    pub fn waiting_calls(&self) -> usize {
-        match &self.rule {
-            Rule::File(rule) => rule.waiting_calls(),
-            Rule::Shared(rule) => rule.waiting_calls(),
+    /// Takes in how the ledgers and the replicas stand.
+    fn observe(&mut self, driver: &mut dyn Driver) {
+        let core = &mut self.core;
+        core.observe(driver);
+        let has_work = !core.is_replica && core.replicas.has_work(&core.table, &core.settings);
+        let replication = has_work.then(|| driver.replication());
+        (core.replicas).observe(replication, core.settings.min_replicas, core.published);
+        self.has_warned_of_arrivals &= !core.is_synced();
+        self.policy.observe(core);
+    }
+
+    /// Comes last in every input but a turn.
+    fn end_input(&mut self, driver: &mut dyn Driver) {
+        // One sync at the end of the turn does for all, unless a reply could leave before that.
+        if self.core.arrivals.needs_sync && driver.may_reply_at_once() {
+            self.sync_arrivals(driver);
+        }
+        self.release_replies(driver);
+        driver.ask_for_turn();
+    }
+
+    fn release_replies(&mut self, driver: &mut dyn Driver) {
+        self.core.settle_doubt(driver);
+        for (id, reply) in self.core.calls.take_replies() {
+            driver.release(id, reply);
         }
     }
 
-    /// Whether a failover now could repeat IDs, as a word for INFO.
-    pub fn failover_cover(&self, replication: &Replication) -> &'static str {
-        match &self.rule {
-            _ if self.core.is_replica() => "replica",
-            Rule::File(rule) => (rule.replicas).cover(replication, self.core.settings.min_replicas),
-            Rule::Shared(_) => "covered",
+    /// The reply to RESTORE cannot be held.
+    fn sync_arrivals(&mut self, driver: &mut dyn Driver) {
+        if !std::mem::take(&mut self.core.arrivals.needs_sync) {
+            return;
+        }
+        let started = driver.now().steady;
+        self.core.stats.inline_waits += 1;
+        driver.sync(Patience::AtMost(self.patience_left()));
+        self.observe(driver);
+        self.waited += self.core.now.steady - started;
+        if !self.core.is_synced() && !std::mem::replace(&mut self.has_warned_of_arrivals, true) {
+            driver.warn("a restored generator is not in the ledger yet, so a crash now can lose it: stop any migration");
         }
     }
+
+    fn warn_if_uncovered(&self, driver: &mut dyn Driver) {
+        if self.failover_cover(driver) == "uncovered" {
+            driver.warn(
+                "replicas are attached and idgen.min-replicas is 0, so a failover can repeat IDs: set idgen.ledger-url, \
+                 or set min-replicas to the number of replicas that can be promoted, or use IDs with a node field and \
+                 give each server its own idgen.node-id",
+            );
+        }
+    }
+}
+
+fn send_to_replicas(core: &mut Core, driver: &mut dyn Driver) -> Option<Duration> {
+    if core.is_replica || !core.replicas.has_work(&core.table, &core.settings) {
+        return None;
+    }
+    let (needed, now) = (core.settings.min_replicas, core.now.steady);
+    let sent = (core.replicas).turn(&core.table, (needed, core.published), now, driver);
+    sent.unwrap_or_else(|()| {
+        core.note_replication_failed(driver);
+        Some(now + PAUSE_POLL)
+    })
 }

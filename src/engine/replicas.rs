@@ -4,18 +4,18 @@
 //! after a barrier is a checkpoint: a replica that has reached it has made every earlier ticket
 //! durable. One checkpoint is awaited at a time, so that a replica syncs in groups.
 //!
-//! A partial resync carries nothing of what the primary's ledger knows beyond its RDB. So when a
-//! replica comes online, the primary sends every record again, in a roll call.
+//! A partial resync carries nothing of what the primary's ledger knows beyond its stream, so a roll call
+//! follows it. A short one sends just that. A whole one sends every record, for a replica in doubt, and
+//! is worth its bytes only under settings with which doubt holds issuing back.
 
 use std::time::Duration;
 
-use super::core::Core;
-use super::effect::{Effect, Ticket};
-use crate::stored::name::Name;
-use crate::stored::roll_call::{PLAIN_BARRIER, Part};
+use super::driver::{Driver, Replicated, Ticket};
+use super::settings::Settings;
+use super::table::{NameIndex, Table};
+use crate::stored::roll_call::{PART_BYTES, PLAIN_BARRIER, Part};
 
-/// A roll call sends this much, and then pauses, so that it crowds out nothing.
-const PART_BYTES: usize = 32 << 10;
+/// A roll call pauses after each part, so that it crowds out nothing.
 const PART_PAUSE: Duration = Duration::from_millis(5);
 
 /// What the server says of its replication.
@@ -24,6 +24,15 @@ pub struct Replication {
     pub offset: u64,
     /// The connections that are online, oldest first.
     pub links: Vec<Link>,
+    /// Without a backlog, no replica can resync partially to what came before.
+    pub has_backlog: bool,
+}
+
+/// How many resyncs the server has granted.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Resyncs {
+    pub full: u64,
+    pub partial: u64,
 }
 
 #[derive(Clone, Debug)]
@@ -56,34 +65,57 @@ impl Replication {
 
 /// What the replicas need before a failover is covered.
 #[derive(Clone, Copy)]
-enum Debt {
-    /// The records from this slot on, of which the next part is due at this time.
-    RollCall(usize, Duration),
-    /// A roll call once there is a record, since only that ends a replica's doubt.
-    FirstRollCall,
+enum ResendState {
+    RollCall {
+        is_whole: bool,
+        next_index: usize,
+        due: Duration,
+    },
     Barrier,
     /// The offset after the barrier that has just been sent.
     NextOffset,
     Offset(u64),
 }
 
+impl ResendState {
+    fn roll_call(is_whole: bool) -> Self {
+        Self::RollCall {
+            is_whole,
+            next_index: 0,
+            due: Duration::ZERO,
+        }
+    }
+}
+
 pub struct Replicas {
     seen: Replication,
+    resyncs: Resyncs,
     acknowledged: Ticket,
     checkpoint: Option<(Ticket, u64)>,
     /// The last ticket before the last barrier.
     behind_barrier: Ticket,
-    debt: Debt,
+    state: ResendState,
+    /// By index, whether the table has more of a name than the stream has carried.
+    is_unsent: Vec<bool>,
+    /// Whether that has grown since the backlog was last looked at.
+    has_new_unsent: bool,
+    /// Whether a replica has had only a short roll call.
+    has_cut_short: bool,
 }
 
 impl Replicas {
-    pub fn new() -> Self {
+    /// The file ledger has brought so many `names`. Replicas may be attached already.
+    pub fn new(names: usize) -> Self {
         Self {
             seen: Replication::default(),
+            resyncs: Resyncs::default(),
             acknowledged: 0,
             checkpoint: None,
             behind_barrier: 0,
-            debt: Debt::RollCall(0, Duration::ZERO),
+            state: ResendState::roll_call(true),
+            is_unsent: vec![true; names],
+            has_new_unsent: true,
+            has_cut_short: false,
         }
     }
 
@@ -96,31 +128,74 @@ impl Replicas {
         Some(self.seen.online()).filter(|&online| online < needed)
     }
 
-    pub fn has_more_to_send(&self, core: &Core) -> bool {
-        match self.debt {
-            Debt::Offset(_) => false,
-            Debt::FirstRollCall => !core.table.is_empty(),
-            _ => true,
+    /// Whether the replication has to be observed.
+    pub fn has_work(&self, table: &Table, settings: &Settings) -> bool {
+        settings.min_replicas > 0 || self.has_new_unsent || self.has_more_to_send(table)
+    }
+
+    fn has_more_to_send(&self, table: &Table) -> bool {
+        // A replica without the module would log each barrier as a critical error.
+        !(matches!(self.state, ResendState::Offset(_)) || table.is_empty())
+    }
+
+    pub fn note_sent(&mut self, index: NameIndex, is_sent: bool) {
+        if !is_sent {
+            let length = self.is_unsent.len().max(index.number() + 1);
+            self.is_unsent.resize(length, false);
+            self.has_new_unsent = true;
+        }
+        if let Some(is_unsent) = self.is_unsent.get_mut(index.number()) {
+            *is_unsent = !is_sent;
         }
     }
 
-    pub fn begin_roll_call(&mut self) {
-        self.debt = Debt::RollCall(0, Duration::ZERO);
+    /// A full sync begins, whose stream has carried none of the present `names`.
+    pub fn begin_new_stream(&mut self, names: usize) {
+        self.is_unsent = vec![true; names];
     }
 
-    /// For a new `min-replicas`, since nobody has waited for the earlier writes.
-    pub fn owe_everything_sent(&mut self) {
-        if !matches!(self.debt, Debt::RollCall(..) | Debt::FirstRollCall) {
-            self.debt = Debt::Barrier;
+    pub fn begin_whole_roll_call(&mut self) {
+        (self.state, self.has_cut_short) = (ResendState::roll_call(true), false);
+    }
+
+    /// A replica has come online. Its resync counts as partial unless only full ones have been granted
+    /// since the last, and a full one has brought it everything.
+    pub fn note_attached(&mut self, resyncs: Resyncs, settings: &Settings) {
+        let before = std::mem::replace(&mut self.resyncs, resyncs);
+        if resyncs.full != before.full && resyncs.partial == before.partial {
+            self.require_barrier(settings);
+        } else if settings.doubt_holds()
+            || matches!(self.state, ResendState::RollCall { is_whole: true, .. })
+        {
+            self.begin_whole_roll_call();
+        } else {
+            (self.state, self.has_cut_short) = (ResendState::roll_call(false), true);
         }
     }
 
-    /// For tickets that need no replica.
-    pub fn waive_through(&mut self, ticket: Ticket) {
-        (self.acknowledged, self.checkpoint) = (ticket, None);
+    /// For settings under which the replicas count, since nobody has waited for the earlier writes.
+    pub fn require_barrier(&mut self, settings: &Settings) {
+        if self.has_cut_short && settings.doubt_holds() {
+            self.begin_whole_roll_call();
+        } else if settings.min_replicas > 0 && !matches!(self.state, ResendState::RollCall { .. }) {
+            self.state = ResendState::Barrier;
+        }
     }
 
-    pub fn observe(&mut self, replication: Replication, needed: usize) {
+    /// Nothing waits for the old role's tickets any more, and its replicas attach anew.
+    pub fn change_role(&mut self, published: Ticket) {
+        (self.acknowledged, self.checkpoint) = (published, None);
+        (self.state, self.has_new_unsent) = (ResendState::Offset(0), true);
+    }
+
+    /// `replication` is needed while it [has work](Self::has_work).
+    pub fn observe(&mut self, replication: Option<Replication>, needed: usize, published: Ticket) {
+        if needed == 0 {
+            (self.acknowledged, self.checkpoint) = (published, None);
+        }
+        let Some(replication) = replication else {
+            return;
+        };
         if let Some((ticket, offset)) = self.checkpoint
             && replication.count_at(offset) >= needed
         {
@@ -129,39 +204,53 @@ impl Replicas {
         self.seen = replication;
     }
 
-    /// Sends what is due, and says when to come again. The server's offset includes a barrier only in
-    /// the next turn, and a replica acknowledges it at once only when it gets a further one.
-    pub fn turn(&mut self, core: &mut Core, now: Duration) -> Option<Duration> {
+    /// Sends what is due, and says when to come again; `Err` if the server refused to replicate. Its
+    /// offset includes a barrier only in the next turn, and a replica acknowledges that at once only when
+    /// it gets a further one.
+    pub fn turn(
+        &mut self,
+        table: &Table,
+        (needed, published): (usize, Ticket),
+        now: Duration,
+        driver: &mut dyn Driver,
+    ) -> Result<Option<Duration>, ()> {
+        if std::mem::take(&mut self.has_new_unsent) && !driver.replication().has_backlog {
+            self.is_unsent = Vec::new();
+        }
         // A replica that is still loading its first snapshot reports offset 0.
         let offset = self.seen.offset.max(1);
-        let mut barrier = None;
-        self.debt = match self.debt {
-            Debt::Offset(_) => self.debt,
-            _ if self.seen.online() == 0 => Debt::Offset(0),
-            // A replica without the module would log each barrier as a critical error.
-            _ if core.table.is_empty() => Debt::FirstRollCall,
-            Debt::FirstRollCall => Debt::RollCall(0, now),
-            Debt::RollCall(_, due) if now < due => self.debt,
-            Debt::RollCall(start, _) => {
-                let (part, next) = roll_call_part(core, start);
-                barrier = Some(part.encode());
-                next.map_or(Debt::NextOffset, |next| {
-                    Debt::RollCall(next, now + PART_PAUSE)
-                })
+        let (mut part, mut has_barrier) = (None, false);
+        self.state = match self.state {
+            ResendState::Offset(_) => self.state,
+            _ if self.seen.online() == 0 => ResendState::Offset(0),
+            _ if table.is_empty() => self.state,
+            ResendState::RollCall { due, .. } if now < due => self.state,
+            ResendState::RollCall {
+                is_whole,
+                next_index,
+                ..
+            } => match self.fill(part.insert(Part::default()), table, is_whole, next_index) {
+                Some(next_index) => ResendState::RollCall {
+                    is_whole,
+                    next_index,
+                    due: now + PART_PAUSE,
+                },
+                None => ResendState::Barrier,
+            },
+            // Only a primary that counts on its replicas sends plain barriers.
+            _ if needed == 0 => ResendState::Offset(0),
+            ResendState::Barrier => {
+                has_barrier = true;
+                ResendState::NextOffset
             }
-            Debt::Barrier => {
-                barrier = Some(PLAIN_BARRIER.to_vec());
-                Debt::NextOffset
-            }
-            Debt::NextOffset => {
-                barrier = Some(PLAIN_BARRIER.to_vec());
-                Debt::Offset(offset)
+            ResendState::NextOffset => {
+                has_barrier = true;
+                ResendState::Offset(offset)
             }
         };
-        let needed = core.settings.min_replicas;
         let needs_checkpoint = |this: &Self| {
             needed > 0
-                && this.acknowledged < core.published
+                && this.acknowledged < published
                 && this.checkpoint.is_none()
                 && this.too_few(needed).is_none()
         };
@@ -169,54 +258,62 @@ impl Replicas {
             if self.behind_barrier > self.acknowledged {
                 self.checkpoint = Some((self.behind_barrier, offset));
             }
-            barrier.get_or_insert_with(|| PLAIN_BARRIER.to_vec());
-            self.behind_barrier = core.published;
+            (has_barrier, self.behind_barrier) = (true, published);
         }
-        let due = match self.debt {
+        let arguments = [
+            part.map(|part| part.encode()),
+            has_barrier.then(|| PLAIN_BARRIER.to_vec()),
+        ];
+        if !(arguments.iter().flatten()).all(|it| driver.replicate(Replicated::Barrier(it))) {
+            return Err(());
+        }
+        Ok(match self.state {
             _ if needs_checkpoint(self) => Some(now),
-            Debt::RollCall(_, due) => Some(due),
-            Debt::Barrier | Debt::NextOffset => Some(now),
-            Debt::Offset(_) | Debt::FirstRollCall => None,
-        };
-        core.effects.extend(barrier.map(Effect::Barrier));
-        due
+            _ if !self.has_more_to_send(table) => None,
+            ResendState::RollCall { due, .. } => Some(due),
+            _ => Some(now),
+        })
     }
 
-    pub fn cover(&self, replication: &Replication, needed: usize) -> &'static str {
+    /// Fills a part with records from index `start` on, and gives the index after them if there is one.
+    fn fill(
+        &mut self,
+        part: &mut Part,
+        table: &Table,
+        is_whole: bool,
+        start: usize,
+    ) -> Option<usize> {
+        let (mut bytes, mut next) = (0, None);
+        for index in table.indexes(start, usize::MAX) {
+            if bytes >= PART_BYTES {
+                next = Some(index.number());
+                break;
+            }
+            let is_unsent = self.is_unsent.get_mut(index.number());
+            if is_unsent.is_some_and(std::mem::take) || is_whole {
+                let name = table.entry(index).name.as_bytes().to_vec();
+                let record = table.record(index).with_counts_since(None).encode();
+                bytes += name.len() + record.len();
+                part.records.push((name, record));
+            }
+        }
+        (part.is_first, part.is_last) = (is_whole && start == 0, next.is_none());
+        next
+    }
+
+    pub fn cover(&self, replication: &Replication, needed: usize, table: &Table) -> &'static str {
         let online = replication.online();
-        let is_paid = match self.debt {
-            Debt::Offset(at) => replication.count_at(at) == online,
-            debt => matches!(debt, Debt::FirstRollCall),
+        let has_caught_up = match self.state {
+            ResendState::Offset(at) => replication.count_at(at) == online,
+            _ => table.is_empty(),
         };
         match needed {
             0 if online == 0 => "no_replicas",
             0 => "uncovered",
             _ if online < needed => "too_few_replicas",
             _ if online > needed => "partly_covered",
-            _ if is_paid => "covered",
+            _ if has_caught_up => "covered",
             _ => "catching_up",
         }
     }
-}
-
-/// The records from slot `start` on that fit one part, and the slot after them if there is one.
-fn roll_call_part(core: &Core, start: usize) -> (Part, Option<usize>) {
-    let (mut records, mut bytes) = (Vec::new(), 0);
-    for slot in core.table.slots(start, usize::MAX) {
-        let entry = core.table.entry(slot);
-        let record = entry.generator.record().with_counts_since(None).encode();
-        let name = Name::from(entry.name).as_bytes().to_vec();
-        bytes += name.len() + record.len();
-        records.push((name, record));
-        if bytes >= PART_BYTES {
-            break;
-        }
-    }
-    let next = Some(start + records.len()).filter(|&next| next < core.table.len());
-    let part = Part {
-        is_first: start == 0,
-        is_last: next.is_none(),
-        records,
-    };
-    (part, next)
 }

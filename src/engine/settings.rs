@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Settings {
     pub min_replicas: usize,
     pub timeout: Duration,
@@ -12,10 +12,25 @@ pub struct Settings {
     pub horizon: Horizon,
 }
 
+impl Settings {
+    /// Whether a replica's doubt would hold issuing back after its promotion.
+    pub(super) fn doubt_holds(&self) -> bool {
+        self.holds_in_doubt || self.min_replicas > 0
+    }
+}
+
 /// How far ahead generators reserve.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Horizon {
     /// The traffic that an AUTO reserve holds.
     pub traffic_ms: u64,
     pub snowflake_ms: i64,
+}
+
+impl Horizon {
+    /// The span of time over which use is measured.
+    #[inline(always)]
+    pub(super) fn window_ms(&self) -> i64 {
+        self.traffic_ms as i64 / 2
+    }
 }

@@ -7,7 +7,7 @@ use std::mem;
 use redis_module::raw;
 
 use super::locked::{PANIC_REPLY, guarded};
-use super::{Ctx, OK, is_valkey};
+use super::{Ctx, OK, is_valkey, stalled_pipeline};
 
 pub trait HeldReply: Send + 'static {
     /// Not called if the client has gone.
@@ -28,6 +28,7 @@ impl Ctx<'_> {
             | raw::REDISMODULE_CTX_FLAGS_MULTI;
         // Valkey 9 cannot block a RESP3 client that has subscribed.
         !(self.has_any_flag(forbidding) || is_valkey() && self.has_subscribed())
+            && stalled_pipeline::may_block(self.lock())
     }
 
     fn has_subscribed(self) -> bool {
@@ -37,8 +38,7 @@ impl Ctx<'_> {
                 version: 1,
                 ..mem::zeroed()
             };
-            let id = api!(RedisModule_GetClientId)(self.0);
-            api!(RedisModule_GetClientInfoById)((&raw mut info).cast(), id) == OK
+            api!(RedisModule_GetClientInfoById)((&raw mut info).cast(), self.client_id()) == OK
                 && info.flags & u64::from(raw::REDISMODULE_CLIENTINFO_FLAG_PUBSUB) != 0
         }
     }
@@ -72,6 +72,7 @@ unsafe extern "C" fn reply<T: HeldReply>(
         let data = api!(RedisModule_GetBlockedClientPrivateData)(ctx);
         (Ctx::new(ctx), data.cast::<T>().as_ref())
     };
+    guarded(|| stalled_pipeline::note_released(ctx));
     if reply
         .and_then(|reply| guarded(|| reply.send(ctx)))
         .is_none()

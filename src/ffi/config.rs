@@ -3,75 +3,63 @@
 use std::ffi::{CStr, CString, c_char, c_int, c_longlong, c_void};
 use std::ops::RangeInclusive;
 use std::ptr;
-use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
 use redis_module::raw::{self, RedisModuleString};
 
-use super::events::{Event, Events};
 use super::locked::guarded;
 use super::{Arg, Ctx, ERR, Lock, OK, Setup, new_string, one_line};
 
-pub struct Number {
-    pub name: &'static CStr,
-    pub range: RangeInclusive<u64>,
-    pub default: u64,
-    /// May refuse a value within the range.
-    pub check: fn(u64) -> Result<(), String>,
-    value: AtomicU64,
+/// What the settings' values are read into.
+pub trait Configuration: Default + 'static {
+    /// After a CONFIG SET, which is undone if this refuses.
+    fn apply(ctx: Ctx) -> Result<(), String>;
 }
 
-pub struct Flag {
-    pub name: &'static CStr,
-    pub value: AtomicBool,
+/// How a value is checked, and where it goes.
+pub enum ValueKind<C> {
+    Number(RangeInclusive<u64>, fn(&mut C, u64)),
+    Flag(fn(&mut C, bool)),
+    Text(ReadText<C>),
 }
 
-pub struct Text {
+type ReadText<C> = fn(&mut C, &[u8]) -> Result<(), String>;
+
+pub struct Setting<C> {
     pub name: &'static CStr,
     pub default: &'static str,
-    /// Refuses a value, or takes note of it.
-    accept: fn(&[u8]) -> Result<(), String>,
+    pub kind: ValueKind<C>,
     flags: u32,
-    /// CONFIG GET borrows it. Null until it is first set.
+    /// As text, which CONFIG GET borrows. Null until it is first set.
     value: AtomicPtr<RedisModuleString>,
 }
 
-impl Number {
-    pub const fn new(name: &'static CStr, range: RangeInclusive<u64>, default: u64) -> Self {
-        Self {
-            name,
-            range,
-            default,
-            check: |_| Ok(()),
-            value: AtomicU64::new(default),
-        }
-    }
-
-    pub const fn checked_by(self, check: fn(u64) -> Result<(), String>) -> Self {
-        Self { check, ..self }
-    }
-
-    pub fn get(&self) -> u64 {
-        self.value.load(Relaxed)
-    }
-
-    pub fn set(&self, value: u64) {
-        self.value.store(value, Relaxed);
-    }
-}
-
-impl Text {
-    pub const fn new(
-        name: &'static CStr,
-        default: &'static str,
-        accept: fn(&[u8]) -> Result<(), String>,
-    ) -> Self {
+impl<C: Configuration> Setting<C> {
+    const fn new(name: &'static CStr, default: &'static str, kind: ValueKind<C>) -> Self {
         Self {
             name,
             default,
-            accept,
+            kind,
             flags: raw::REDISMODULE_CONFIG_DEFAULT,
             value: AtomicPtr::new(ptr::null_mut()),
         }
+    }
+
+    pub const fn number(
+        name: &'static CStr,
+        default: &'static str,
+        range: RangeInclusive<u64>,
+        store: fn(&mut C, u64),
+    ) -> Self {
+        Self::new(name, default, ValueKind::Number(range, store))
+    }
+
+    pub const fn flag(name: &'static CStr, default: &'static str, store: fn(&mut C, bool)) -> Self {
+        Self::new(name, default, ValueKind::Flag(store))
+    }
+
+    pub const fn text(name: &'static CStr, default: &'static str, read: ReadText<C>) -> Self {
+        Self::new(name, default, ValueKind::Text(read))
     }
 
     pub const fn fixed_at_load(mut self) -> Self {
@@ -94,11 +82,9 @@ impl Text {
         unsafe { Arg::new(string) }.bytes().to_vec()
     }
 
+    /// Checks the value, and keeps it.
     pub fn set(&self, _: Lock, value: &[u8]) -> Result<(), String> {
-        if value.contains(&0) {
-            return Err(format!("{:?} must not hold a NUL", self.name));
-        }
-        (self.accept)(value)?;
+        self.read(&mut C::default(), value)?;
         let old = self.value.swap(new_string(value), Relaxed);
         if !old.is_null() {
             // SAFETY: the string is ours, and whoever borrowed it has copied it under the lock.
@@ -106,66 +92,93 @@ impl Text {
         }
         Ok(())
     }
+
+    pub fn read_into(&self, config: &mut C, lock: Lock) -> Result<(), String> {
+        self.read(config, &self.get(lock))
+    }
+
+    fn read(&self, config: &mut C, value: &[u8]) -> Result<(), String> {
+        let refusal = || format!("{:?} cannot have this value", self.name);
+        match &self.kind {
+            _ if value.contains(&0) => return Err(format!("{:?} must not hold a NUL", self.name)),
+            ValueKind::Number(range, store) => {
+                let number = as_number(value).filter(|number| range.contains(number));
+                store(config, number.ok_or_else(refusal)?)
+            }
+            ValueKind::Flag(store) => store(config, as_flag(value).ok_or_else(refusal)?),
+            ValueKind::Text(read) => read(config, value)?,
+        }
+        Ok(())
+    }
+}
+
+fn as_number(value: &[u8]) -> Option<u64> {
+    str::from_utf8(value).ok()?.parse().ok()
+}
+
+fn as_flag(value: &[u8]) -> Option<bool> {
+    let is = |word: &[u8]| value.eq_ignore_ascii_case(word);
+    (is(b"yes") || is(b"no")).then(|| is(b"yes"))
 }
 
 impl Setup<'_> {
-    pub fn add_number<E: Events>(&self, setting: &'static Number) {
-        // SAFETY: the module is loading, and the callbacks take the data for a static `Number`.
-        unsafe {
-            api!(RedisModule_RegisterNumericConfig)(
-                self.ctx().0,
-                setting.name.as_ptr(),
-                setting.get() as i64,
-                raw::REDISMODULE_CONFIG_DEFAULT,
-                *setting.range.start() as i64,
-                *setting.range.end() as i64,
-                Some(get_number),
-                Some(set_number),
-                Some(apply::<E>),
-                ptr::from_ref(setting).cast_mut().cast(),
-            )
-        };
-    }
-
-    pub fn add_flag<E: Events>(&self, setting: &'static Flag) {
-        // SAFETY: the module is loading, and the callbacks take the data for a static `Flag`.
-        unsafe {
-            api!(RedisModule_RegisterBoolConfig)(
-                self.ctx().0,
-                setting.name.as_ptr(),
-                setting.value.load(Relaxed).into(),
-                raw::REDISMODULE_CONFIG_DEFAULT,
-                Some(get_flag),
-                Some(set_flag),
-                Some(apply::<E>),
-                ptr::from_ref(setting).cast_mut().cast(),
-            )
-        };
-    }
-
-    pub fn add_text<E: Events>(&self, setting: &'static Text) {
-        let default = CString::new(setting.get(self.ctx().lock())).unwrap_or_default();
-        // SAFETY: the module is loading, the server copies the default, and the callbacks take the
-        // data for a static `Text`.
-        unsafe {
-            api!(RedisModule_RegisterStringConfig)(
-                self.ctx().0,
-                setting.name.as_ptr(),
-                default.as_ptr(),
-                setting.flags,
-                Some(get_text),
-                Some(set_text),
-                Some(apply::<E>),
-                ptr::from_ref(setting).cast_mut().cast(),
-            )
-        };
-    }
-
-    /// Applies redis.conf, or else the default, to every setting added so far; `false` if a value was
-    /// refused. A line of redis.conf is used only once.
-    pub fn load_settings(&self) -> bool {
+    /// Then applies redis.conf, or else the default, to every setting added so far. A line of redis.conf
+    /// is used only once.
+    pub fn add_settings<C: Configuration>(
+        &self,
+        settings: &'static [Setting<C>],
+    ) -> Result<(), String> {
+        settings
+            .iter()
+            .for_each(|setting| self.add_setting(setting));
         // SAFETY: the module is loading.
-        unsafe { api!(RedisModule_LoadConfigs)(self.ctx().0) == OK }
+        (unsafe { api!(RedisModule_LoadConfigs)(self.ctx().0) } == OK)
+            .then_some(())
+            .ok_or_else(|| "a setting in the configuration is invalid: see the line above".into())
+    }
+
+    fn add_setting<C: Configuration>(&self, setting: &'static Setting<C>) {
+        let (ctx, name, flags) = (self.ctx().0, setting.name.as_ptr(), setting.flags);
+        let data: *mut c_void = ptr::from_ref(setting).cast_mut().cast();
+        let text = CString::new(setting.get(self.ctx().lock())).unwrap_or_default();
+        // SAFETY: the module is loading, the server copies the default, and the callbacks take the data
+        // for a static `Setting<C>`.
+        unsafe {
+            match &setting.kind {
+                ValueKind::Number(range, _) => api!(RedisModule_RegisterNumericConfig)(
+                    ctx,
+                    name,
+                    get_number::<C>(name, data),
+                    flags,
+                    *range.start() as i64,
+                    *range.end() as i64,
+                    Some(get_number::<C>),
+                    Some(set_number::<C>),
+                    Some(apply::<C>),
+                    data,
+                ),
+                ValueKind::Flag(_) => api!(RedisModule_RegisterBoolConfig)(
+                    ctx,
+                    name,
+                    get_flag::<C>(name, data),
+                    flags,
+                    Some(get_flag::<C>),
+                    Some(set_flag::<C>),
+                    Some(apply::<C>),
+                    data,
+                ),
+                ValueKind::Text(_) => api!(RedisModule_RegisterStringConfig)(
+                    ctx,
+                    name,
+                    text.as_ptr(),
+                    flags,
+                    Some(get_text::<C>),
+                    Some(set_text::<C>),
+                    Some(apply::<C>),
+                    data,
+                ),
+            }
+        };
     }
 }
 
@@ -182,67 +195,77 @@ unsafe fn status(out: ErrorOut, work: impl FnOnce() -> Result<(), String>) -> c_
     ERR
 }
 
-unsafe extern "C" fn get_number(_: *const c_char, data: *mut c_void) -> c_longlong {
-    // SAFETY: the data is the setting that was registered.
-    unsafe { &*data.cast::<Number>() }.get() as i64
+/// # Safety
+/// The caller must have the server's lock, and `data` must be a registered setting.
+unsafe fn get<C: Configuration>(data: *mut c_void) -> Vec<u8> {
+    // SAFETY: the caller's promise.
+    unsafe { (*data.cast::<Setting<C>>()).get(Lock::new()) }
 }
 
-unsafe extern "C" fn set_number(
+/// # Safety
+/// `data` and `error` must be what the server passed to the present callback.
+unsafe fn set<C: Configuration>(data: *mut c_void, value: &[u8], error: ErrorOut) -> c_int {
+    // SAFETY: the caller's promise.
+    unsafe {
+        status(error, || {
+            (*data.cast::<Setting<C>>()).set(Lock::new(), value)
+        })
+    }
+}
+
+unsafe extern "C" fn get_number<C: Configuration>(
+    _: *const c_char,
+    data: *mut c_void,
+) -> c_longlong {
+    // SAFETY: the data is the setting that was registered.
+    as_number(&unsafe { get::<C>(data) }).unwrap_or(0) as i64
+}
+
+unsafe extern "C" fn get_flag<C: Configuration>(_: *const c_char, data: *mut c_void) -> c_int {
+    // SAFETY: the data is the setting that was registered.
+    (as_flag(&unsafe { get::<C>(data) }) == Some(true)).into()
+}
+
+unsafe extern "C" fn get_text<C>(_: *const c_char, data: *mut c_void) -> *mut RedisModuleString {
+    // SAFETY: the data is the setting that was registered.
+    unsafe { &*data.cast::<Setting<C>>() }.value.load(Relaxed)
+}
+
+unsafe extern "C" fn set_number<C: Configuration>(
     _: *const c_char,
     value: c_longlong,
     data: *mut c_void,
     error: ErrorOut,
 ) -> c_int {
-    // SAFETY: the data is the setting that was registered.
-    unsafe {
-        let (setting, value) = (&*data.cast::<Number>(), value as u64);
-        status(error, || {
-            (setting.check)(value).map(|()| setting.set(value))
-        })
-    }
+    // SAFETY: these are the callback's arguments.
+    unsafe { set::<C>(data, value.to_string().as_bytes(), error) }
 }
 
-unsafe extern "C" fn get_flag(_: *const c_char, data: *mut c_void) -> c_int {
-    // SAFETY: the data is the setting that was registered.
-    unsafe { &*data.cast::<Flag>() }.value.load(Relaxed).into()
-}
-
-unsafe extern "C" fn set_flag(
+unsafe extern "C" fn set_flag<C: Configuration>(
     _: *const c_char,
     value: c_int,
     data: *mut c_void,
-    _: ErrorOut,
+    error: ErrorOut,
 ) -> c_int {
-    // SAFETY: the data is the setting that was registered.
-    let setting = unsafe { &*data.cast::<Flag>() };
-    setting.value.store(value != 0, Relaxed);
-    OK
+    // SAFETY: these are the callback's arguments.
+    unsafe { set::<C>(data, if value == 0 { b"no" } else { b"yes" }, error) }
 }
 
-unsafe extern "C" fn get_text(_: *const c_char, data: *mut c_void) -> *mut RedisModuleString {
-    // SAFETY: the data is the setting that was registered.
-    unsafe { &*data.cast::<Text>() }.value.load(Relaxed)
-}
-
-unsafe extern "C" fn set_text(
+unsafe extern "C" fn set_text<C: Configuration>(
     _: *const c_char,
     value: *mut RedisModuleString,
     data: *mut c_void,
     error: ErrorOut,
 ) -> c_int {
-    // SAFETY: the data is the setting that was registered, and the value is valid for this call.
-    unsafe {
-        let (setting, value) = (&*data.cast::<Text>(), Arg::new(value).bytes());
-        status(error, || setting.set(Lock::new(), value))
-    }
+    // SAFETY: these are the callback's arguments.
+    unsafe { set::<C>(data, Arg::new(value).bytes(), error) }
 }
 
-unsafe extern "C" fn apply<E: Events>(
+unsafe extern "C" fn apply<C: Configuration>(
     ctx: *mut raw::RedisModuleCtx,
     _: *mut c_void,
-    _: ErrorOut,
+    error: ErrorOut,
 ) -> c_int {
-    // SAFETY: the context is valid for this call.
-    guarded(|| E::on_event(unsafe { Ctx::new(ctx) }, Event::SettingsChanged));
-    OK
+    // SAFETY: these are the callback's arguments.
+    unsafe { status(error, || C::apply(Ctx::new(ctx))) }
 }

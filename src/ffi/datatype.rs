@@ -28,11 +28,12 @@ pub trait DataType: Sized + 'static {
 
     fn handle() -> &'static TypeHandle<Self>;
     fn load(io: Io) -> Option<Self::Value>;
-    fn save(io: Io, value: Self::Value);
-    fn rewrite(io: Io, value: Self::Value);
-    fn begin_snapshot(lock: Lock);
+    /// In this and the next three, `None` or a panic fails the whole save.
+    fn save(io: Io, value: Self::Value) -> Option<()>;
+    fn rewrite(io: Io, value: Self::Value) -> Option<()>;
+    fn begin_snapshot(lock: Lock) -> Option<()>;
     /// Saves what follows the keys. Unless it `must_write`, it may leave no trace of the module.
-    fn end_snapshot(io: Io, must_write: bool);
+    fn end_snapshot(io: Io, must_write: bool) -> Option<()>;
     fn load_after_keys(io: Io) -> Option<()>;
     fn memory_usage(lock: Lock, value: Self::Value) -> usize;
     fn digest(lock: Lock, value: Self::Value) -> Vec<u8>;
@@ -137,6 +138,14 @@ impl<'call> Io<'call> {
         }
     }
 
+    /// A file with a hole must not replace a good one. The API has no call that fails a save, but an
+    /// unknown command marks any stream as failed.
+    fn write(self, work: impl FnOnce(Self) -> Option<()>) {
+        if guarded(|| work(self)).flatten().is_none() {
+            self.emit(c"(idgen could not save its data)", [&[], &[]]);
+        }
+    }
+
     /// The server may run CONFIG, INFO and reads from inside this call.
     pub fn load<R>(self, parse: impl FnOnce(&[u8]) -> R) -> Option<R> {
         let mut length = 0;
@@ -182,7 +191,7 @@ unsafe extern "C" fn load<D: DataType>(io: *mut RedisModuleIO, version: c_int) -
 
 unsafe extern "C" fn save<D: DataType>(io: *mut RedisModuleIO, value: *mut c_void) {
     // SAFETY: the server passes a live value.
-    guarded(|| D::save(Io(io, PhantomData), unsafe { cloned::<D>(value) }));
+    Io(io, PhantomData).write(|io| D::save(io, unsafe { cloned::<D>(value) }));
 }
 
 unsafe extern "C" fn rewrite<D: DataType>(
@@ -191,15 +200,14 @@ unsafe extern "C" fn rewrite<D: DataType>(
     value: *mut c_void,
 ) {
     // SAFETY: the server passes a live value.
-    guarded(|| D::rewrite(Io(io, PhantomData), unsafe { cloned::<D>(value) }));
+    Io(io, PhantomData).write(|io| D::rewrite(io, unsafe { cloned::<D>(value) }));
 }
 
 unsafe extern "C" fn save_aux<D: DataType, const MUST_WRITE: bool>(
     io: *mut RedisModuleIO,
     when: c_int,
 ) {
-    let io = Io(io, PhantomData);
-    guarded(|| match when {
+    Io(io, PhantomData).write(|io| match when {
         BEFORE_KEYS => D::begin_snapshot(io.lock()),
         _ => D::end_snapshot(io, MUST_WRITE),
     });

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use redis_module::raw;
 
 use super::locked::guarded;
-use super::{Arg, Ctx, InfoSection, OK, Setup, info, is_valkey};
+use super::{Arg, Ctx, InfoSection, Lock, OK, Setup, info, is_valkey, stalled_pipeline};
 
 pub enum Event<'call> {
     /// The server has run a batch of commands, and has not yet sent their replies.
@@ -28,7 +28,6 @@ pub enum Event<'call> {
     Swapped([u32; 2]),
     /// By RESTORE, RENAME, MOVE or COPY, if the server [has such events](Self::reports_keys).
     KeyArrived(Arg<'call>),
-    SettingsChanged,
     Shutdown,
 }
 
@@ -82,6 +81,8 @@ unsafe extern "C" fn on_server_event<E: Events>(
 ) {
     let event = match (event.id, subevent) {
         (raw::REDISMODULE_EVENT_EVENTLOOP, raw::REDISMODULE_SUBEVENT_EVENTLOOP_BEFORE_SLEEP) => {
+            // SAFETY: the server has its lock.
+            guarded(|| stalled_pipeline::resume_released(unsafe { Lock::new() }));
             Event::BeforeSleep
         }
         (raw::REDISMODULE_EVENT_EVENTLOOP, _) => Event::AfterSleep,

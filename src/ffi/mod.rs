@@ -28,6 +28,7 @@ mod load;
 mod locked;
 mod replication;
 mod reply;
+mod stalled_pipeline;
 
 use std::ffi::{CStr, CString, c_int, c_void};
 use std::marker::PhantomData;
@@ -38,7 +39,7 @@ use redis_module::raw;
 
 pub use blocked::{Blocked, HeldReply};
 pub use command::{Argument, Command, KeyUse, Spec};
-pub use config::{Flag, Number, Text};
+pub use config::{Configuration, Setting, ValueKind};
 pub use datatype::{DataType, Io, TypeHandle};
 pub use events::{Event, Events, wake};
 pub use filter::{Filter, FilterSwitch};
@@ -103,6 +104,11 @@ impl<'call> Ctx<'call> {
     pub fn db(self) -> u32 {
         // SAFETY: the context is valid, and has a client.
         unsafe { api!(RedisModule_GetSelectedDb)(self.0) as u32 }
+    }
+
+    fn client_id(self) -> u64 {
+        // SAFETY: the context is valid.
+        unsafe { api!(RedisModule_GetClientId)(self.0) }
     }
 
     pub fn select(self, db: u32) -> bool {

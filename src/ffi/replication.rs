@@ -52,17 +52,6 @@ impl Ctx<'_> {
         })
     }
 
-    /// Runs a command, and gives its reply in RESP2; `None` if the server would not run it.
-    pub fn run<const N: usize>(self, command: &CStr, words: [&[u8]; N]) -> Option<Vec<u8>> {
-        let reply = with_args(words, |args| self.call(c"v", command, args));
-        let mut length = 0;
-        // SAFETY: the reply is valid, and owns its bytes.
-        (!reply.0.is_null()).then(|| unsafe {
-            let start = api!(RedisModule_CallReplyProto)(reply.0, &mut length);
-            std::slice::from_raw_parts(start.cast(), length).to_vec()
-        })
-    }
-
     /// Runs a command as if the client had sent it, and passes on its reply.
     pub fn forward(self, command: &CStr, args: &[Arg]) {
         // Replicate it, reply in the client's protocol, and turn a refusal into an error reply.

@@ -2,7 +2,7 @@
 
 use std::ffi::{CStr, c_int};
 
-use super::{log_unavailable, settings};
+use super::{Config, log_unavailable};
 use crate::ffi::{Ctx, Filter, FilterSwitch, Lock, Locked};
 
 pub const INCR_COMMAND: &CStr = c"idgen.incr";
@@ -33,8 +33,8 @@ impl Filter for Prefixed {
     }
 }
 
-pub fn apply_prefixes(ctx: Ctx) {
-    let prefixes = settings::incr_prefixes(ctx.lock());
+pub fn apply_prefixes(ctx: Ctx, config: &Config) {
+    let prefixes = config.incr_prefixes.clone();
     ctx.set_filter::<Prefixed>(!prefixes.is_empty());
     if let Err(why) = PREFIXES.replace(ctx.lock(), Some(prefixes)) {
         log_unavailable(why);

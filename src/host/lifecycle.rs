@@ -1,152 +1,130 @@
 //! Start, shutdown, and changes of settings.
 
 use std::collections::BTreeMap;
-use std::ffi::OsString;
-use std::os::unix::ffi::OsStringExt;
-use std::path::PathBuf;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use super::alarm::Alarm;
-use super::events::{Handler, wake};
-use super::ledger_watch::LedgerWatch;
+use super::events::{self, Handler, wake};
 use super::persistence::Generators;
-use super::{HOST, Host, Turn, incr, log_unavailable, replication, settings};
-use crate::engine::effect::Writes;
-use crate::engine::table::Table;
-use crate::engine::{Engine, Now, Start};
-use crate::ffi::{self, Ctx, Lock, Setup};
-use crate::ledger::database::{Address, Database, TableName};
+use super::settings::{self, Config};
+use super::{HOST, Host, Surroundings, Turn, incr, log_unavailable};
+use crate::engine::{Engine, Saved, Start};
+use crate::ffi::{self, Ctx, Event, Lock, Setup};
 use crate::ledger::file::FileLedger;
 use crate::ledger::{Ledger, Signals};
 
-/// How long a load or a shutdown waits for one commit. No client is being served then.
-pub const LONG_PATIENCE: Duration = Duration::from_secs(30);
 const SIGNALS: Signals = Signals {
     wake,
     warn: ffi::warn,
 };
 
-pub fn start(setup: &Setup) -> Result<(), String> {
+pub fn start(setup: &Setup, config: Config) -> Result<(), String> {
     let ctx = setup.ctx();
     setup.add_data_type::<Generators>()?;
-    let host = open(ctx)?;
+    let host = open(ctx, config)?;
+    incr::apply_prefixes(ctx, &host.surroundings.config);
     HOST.replace(ctx.lock(), Some(host))
         .map_err(|_| "the module was loaded from within itself")?;
-    incr::apply_prefixes(ctx);
+    // No event says that the link was up before the load.
+    events::pass_on(ctx, Event::LinkToPrimaryUp);
     setup.subscribe::<Handler>();
     Ok(())
 }
 
-fn open(ctx: Ctx) -> Result<Host, String> {
+fn open(ctx: Ctx, config: Config) -> Result<Host, String> {
     let seed =
         getrandom::u64().map_err(|error| format!("the system has no random numbers: {error}"))?;
-    let path = PathBuf::from(OsString::from_vec(settings::LEDGER_FILE.get(ctx.lock())));
-    let mut table = Table::default();
-    let resume = |name, record, bookmark| table.resume(name, record, bookmark);
-    let file = FileLedger::open(&path, resume, SIGNALS)?;
-    ffi::notice(&match file.was_created {
-        true => format!("created the ledger {}", file.shown_path()),
-        false => format!(
-            "the ledger {} has {} generators",
-            file.shown_path(),
-            table.live()
-        ),
+    let mut saved = Saved::default();
+    let add = |name, record, bookmark| saved.add(name, record, bookmark);
+    let file = FileLedger::open(&config.ledger_file, add, SIGNALS)?;
+    (saved.is_new, saved.mark) = (file.was_created, file.mark);
+    let path = file.shown_path();
+    ffi::notice(&match saved.is_new {
+        true => format!("created the ledger {path}"),
+        false => format!("the ledger {path} has {} generators", saved.generators()),
     });
-    let url = settings::LEDGER_URL.get(ctx.lock());
-    let (alarm, database) = match start_threads(ctx.lock(), &url) {
-        Ok(threads) => threads,
-        Err(message) => {
-            close(file, BTreeMap::new(), BTreeMap::new());
-            return Err(message);
-        }
-    };
     let start = Start {
-        settings: settings::for_engine(),
-        is_shared: database.is_some(),
+        settings: config.engine,
+        uses_shared_ledger: config.address.is_some(),
         // No role event fires at start-up.
         is_replica: ctx.is_replica(),
-        is_ledger_new: file.was_created,
-        mark: file.mark,
         seed,
     };
-    let now = Now {
-        wall_ms: ffi::now_ms(),
-        steady: Duration::ZERO,
-    };
-    let mut host = Host {
-        engine: Engine::new(table, start, now),
-        ledger: Ledger { file, database },
-        ledger_watch: LedgerWatch::new(url),
+    let mut surroundings = Surroundings {
+        ledger: Ledger::of(file),
+        config,
         blocked: BTreeMap::new(),
-        alarm,
         turn: Turn::default(),
-        command_clock: Default::default(),
         started: Instant::now(),
-        is_cluster: ctx.is_cluster(),
-        counters: Default::default(),
-        snapshot: Vec::new(),
-        scratch: Vec::new(),
     };
-    replication::warn_if_uncovered(&host, ctx.lock());
-    if ctx.is_replica() {
-        replication::check_link(&mut host, ctx.lock());
-    }
-    host.ask_for_turn();
-    Ok(host)
-}
-
-fn start_threads(lock: Lock, url: &[u8]) -> Result<(Alarm, Option<Database>), String> {
-    let alarm = Alarm::start(wake).map_err(|error| format!("cannot start a thread: {error}"))?;
-    let start_database = || {
-        let table = TableName::parse(&settings::LEDGER_TABLE.get(lock))?;
-        let writer = format!("{} pid {}", settings::hostname(), std::process::id());
-        Database::start(Address::parse(url)?, table, writer, SIGNALS)
-    };
-    match (!url.is_empty()).then(start_database).transpose() {
-        Ok(database) => Ok((alarm, database)),
+    let started = Engine::start(
+        saved,
+        start,
+        &mut surroundings.driver(ctx.lock(), Some(ctx)),
+    )
+    .and_then(|engine| Ok((engine, start_threads(&mut surroundings)?)));
+    match started {
+        Ok((engine, alarm)) => Ok(Host {
+            engine,
+            surroundings,
+            alarm,
+            ledger_watch: Default::default(),
+            command_clock: Default::default(),
+            is_cluster: ctx.is_cluster(),
+            refusals: Default::default(),
+            scratch: Vec::new(),
+        }),
         Err(message) => {
-            alarm.stop();
+            surroundings.ledger.close();
             Err(message)
         }
     }
 }
 
-/// Records the counts and the cursors, so that the next start leaves no gap.
+fn start_threads(Surroundings { ledger, config, .. }: &mut Surroundings) -> Result<Alarm, String> {
+    if let Some(address) = &config.address {
+        let writer = format!("{} pid {}", settings::hostname(), std::process::id());
+        ledger.connect(
+            address.clone(),
+            config.ledger_table.clone(),
+            writer,
+            SIGNALS,
+        )?;
+    }
+    Alarm::start(wake).map_err(|error| format!("cannot start a thread: {error}"))
+}
+
 pub fn stop(lock: Lock) {
     let Ok(Some(mut host)) = HOST.replace(lock, None).map_err(log_unavailable) else {
         return;
     };
-    let (records, bookmarks) = host.engine.core.last_writes();
-    if !(host.alarm.stop() & host.ledger.database.is_none_or(Database::stop)) {
+    let (engine, mut driver) = host.in_callback(lock);
+    engine.stop(&mut driver);
+    if !(host.alarm.stop() & host.surroundings.ledger.close()) {
         ffi::warn("a thread of the module had failed");
     }
-    close(host.ledger.file, records, bookmarks);
 }
 
-fn close(file: FileLedger, records: Writes, bookmarks: Writes) {
-    if !file.close(records, bookmarks, LONG_PATIENCE) {
-        ffi::warn(
-            "the ledger could not be written at shutdown: the next start leaves a gap, as after a crash",
-        );
-    }
-}
-
-pub fn apply_settings(host: &mut Host, ctx: Ctx) {
-    let (before, after) = (
-        host.engine.core.settings().min_replicas,
-        settings::for_engine(),
-    );
-    host.engine.configure(after);
-    if after.min_replicas != before {
-        replication::warn_if_uncovered(host, ctx.lock());
-    }
-    let url = settings::LEDGER_URL.get(ctx.lock());
-    if let Some(database) = &mut host.ledger.database
-        && url != host.ledger_watch.url
-        && let Ok(address) = Address::parse(&url)
-    {
-        database.change_address(address);
-        host.ledger_watch.url = url;
-    }
-    incr::apply_prefixes(ctx);
+/// CONFIG SET has changed some settings, and puts them back if this refuses.
+pub fn apply_settings(ctx: Ctx) -> Result<(), String> {
+    let apply = |host: &mut Host| {
+        let (config, surroundings) = (Config::read(ctx.lock())?, &mut host.surroundings);
+        match (&surroundings.config.address, &config.address) {
+            (Some(old), Some(new)) if old != new => {
+                surroundings.ledger.database().change_address(new.clone())
+            }
+            (Some(_), Some(_)) | (None, None) => {}
+            _ => {
+                return Err("the shared ledger is switched on or off only at load: change redis.conf, and restart".into());
+            }
+        }
+        incr::apply_prefixes(ctx, &config);
+        let settings = config.engine;
+        surroundings.config = config;
+        let (engine, mut driver) = host.in_context(ctx);
+        engine.configure(settings, &mut driver);
+        Ok(())
+    };
+    // During the load there is nothing to apply them to yet.
+    HOST.with(ctx.lock(), apply).unwrap_or(Ok(()))
 }

@@ -1,4 +1,4 @@
-//! The engine's driver inside a server: callbacks become inputs, and effects are carried out.
+//! The engine's driver inside a server: callbacks become inputs, and `driver` does what the engine asks.
 //!
 //! All of it runs under the server's global lock. The other threads only set a flag and wake the
 //! server's loop, and [`events`] then does what is due before that loop sleeps again.
@@ -6,32 +6,32 @@
 mod alarm;
 pub mod calls;
 mod clock;
-mod effects;
+mod driver;
 mod events;
 pub mod incr;
-pub mod keys;
 mod ledger_watch;
 mod lifecycle;
 mod persistence;
-pub mod replication;
+mod replication_info;
 pub mod replies;
 mod report;
-pub mod settings;
-mod slowlog;
+mod settings;
 
 use std::collections::BTreeMap;
 use std::ffi::CStr;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
+pub use clock::wall_ms;
+pub use driver::parse_counter;
 pub use lifecycle::{start, stop};
+pub use settings::Config;
 
-use crate::engine::effect::CallId;
-use crate::engine::grant::Clock;
-use crate::engine::{Engine, Now};
+use crate::engine::{CallId, Engine};
 use crate::ffi::{self, Blocked, Ctx, Lock, Locked, Unavailable};
 use crate::id::error::{Cause, Result};
 use crate::ledger::Ledger;
-use clock::{CommandClock, wall_ms};
+use clock::CommandClock;
+use driver::ServerDriver;
 use replies::{HeldAnswer, Style};
 
 pub const MERGE_COMMAND: &CStr = c"idgen.merge";
@@ -41,66 +41,74 @@ static HOST: Locked<Host> = Locked::closed();
 
 pub struct Host {
     pub engine: Engine,
-    ledger: Ledger,
+    surroundings: Surroundings,
     ledger_watch: ledger_watch::LedgerWatch,
-    blocked: BTreeMap<CallId, (Blocked<HeldAnswer>, Style)>,
     alarm: alarm::Alarm,
-    turn: Turn,
     command_clock: CommandClock,
-    started: Instant,
     is_cluster: bool,
-    counters: report::Counters,
-    /// While an RDB is written: by slot, whether a key has carried the name.
-    snapshot: Vec<bool>,
+    refusals: [u64; Cause::ALL.len()],
     /// Reused for formatted IDs.
     scratch: Vec<u8>,
+}
+
+/// What the engine's driver works on.
+struct Surroundings {
+    config: Config,
+    ledger: Ledger,
+    blocked: BTreeMap<CallId, (Blocked<HeldAnswer>, Style)>,
+    turn: Turn,
+    started: Instant,
 }
 
 /// The present turn of the server's loop.
 #[derive(Default)]
 struct Turn {
-    /// Whether the engine has had an input since its last turn.
+    /// Whether the engine has asked for it.
     has_work: bool,
     /// Whether the turn's work is done. The server still runs some commands before it sleeps.
     is_over: bool,
-    /// How long the server has waited for the ledger, which `timeout-ms` bounds.
-    waited: Duration,
+}
+
+impl Surroundings {
+    #[inline(always)]
+    fn driver<'call>(
+        &mut self,
+        lock: Lock<'call>,
+        ctx: Option<Ctx<'call>>,
+    ) -> ServerDriver<'_, 'call> {
+        ServerDriver {
+            surroundings: self,
+            lock,
+            ctx,
+            key: None,
+            style: Style::default(),
+        }
+    }
 }
 
 impl Host {
+    #[inline(always)]
+    pub fn in_context<'call>(&mut self, ctx: Ctx<'call>) -> (&mut Engine, ServerDriver<'_, 'call>) {
+        (
+            &mut self.engine,
+            self.surroundings.driver(ctx.lock(), Some(ctx)),
+        )
+    }
+
+    fn in_callback<'call>(&mut self, lock: Lock<'call>) -> (&mut Engine, ServerDriver<'_, 'call>) {
+        (&mut self.engine, self.surroundings.driver(lock, None))
+    }
+
     #[inline]
-    pub fn clock(&self) -> Clock {
-        self.engine.core.clock(wall_ms())
+    pub fn node_id(&self) -> u64 {
+        self.surroundings.config.node_id
     }
 
     /// Whether a command may come from a primary's stream, which a cluster's primary also gets while it
     /// imports slots. Asking the server costs more.
     #[inline]
     pub fn may_get_history(&self) -> bool {
-        self.is_cluster || self.engine.core.is_replica()
-    }
-
-    fn now(&self) -> Now {
-        Now {
-            wall_ms: wall_ms(),
-            steady: self.started.elapsed(),
-        }
-    }
-
-    /// Tells the engine how the ledgers and the replicas stand.
-    fn observe(&mut self, lock: Lock) -> Now {
-        let replication = (self.engine.watches_replicas()).then(|| replication::read(lock));
-        let now = self.now();
-        self.engine
-            .observe(self.ledger.progress(), replication, now);
-        now
-    }
-
-    fn ask_for_turn(&mut self) {
-        self.turn.has_work = true;
-        if self.turn.is_over {
-            ffi::wake();
-        }
+        self.is_cluster || self.engine.is_replica()
     }
 }
 

@@ -4,14 +4,12 @@
 //! reads a stream it runs other commands, so the host is not held then.
 
 use std::ffi::{CStr, c_int};
-use std::sync::Arc;
 
-use super::{HOST, Host, MERGE_COMMAND, effects, log_unavailable, with_host};
-use crate::engine::key_value::KeyValue;
-use crate::engine::table::Table;
+use super::{HOST, Host, MERGE_COMMAND, log_unavailable, with_host};
+use crate::engine::KeyValue;
 use crate::ffi::{self, DataType, Event, Io, Lock, TypeHandle, Unavailable};
 use crate::id::error::Error;
-use crate::stored::name::Name;
+use crate::stored::name::{Name, NameRef};
 use crate::stored::record::Record;
 
 pub struct Generators;
@@ -28,90 +26,69 @@ impl DataType for Generators {
     }
 
     fn load(io: Io) -> Option<KeyValue> {
-        let (home, record) = (io.load(Name::from_bytes)??, load_record(io)?);
-        with_host(io.lock(), |host| {
-            let engine = &mut host.engine;
-            let is_loading = engine.arrivals.loading_from().is_some();
-            if let Some(place) = io.place().filter(|_| !is_loading) {
-                let refusal = engine.core.table.check_name(place);
-                refusal.map_err(|error| ffi::warn(&error.message)).ok()?;
-            }
-            // RESTORE can still fail, and should then have changed nothing.
-            let Some((db, key)) = io.place().filter(|_| is_loading || !Event::reports_keys())
-            else {
-                return Some(KeyValue::Restored(Arc::new((home, record))));
-            };
-            let name = Name::new(db, key);
-            let value = (engine.arrivals).receive_value(&mut engine.core, name, home, record);
-            if !is_loading {
-                effects::after_arrival(host, io.lock());
-            }
-            Some(value)
-        })?
-    }
-
-    fn save(io: Io, value: KeyValue) {
-        with_saved(io, &value, |name, record| save_named(io, name, record));
-    }
-
-    fn rewrite(io: Io, value: KeyValue) {
-        with_saved(io, &value, |name, record| {
-            let key = io.place().unwrap_or(name.parts()).1;
-            io.emit(MERGE_COMMAND, [key, &record.encode()]);
+        let saved = (io.load(Name::from_bytes)??, load_record(io)?);
+        let loaded = with_host(io.lock(), |host| {
+            let (engine, mut driver) = host.in_callback(io.lock());
+            engine.load_value(io.place(), saved, Event::reports_keys(), &mut driver)
         });
+        loaded?.map_err(|error| ffi::warn(&error.message)).ok()
     }
 
-    fn begin_snapshot(lock: Lock) {
-        with_host(lock, |host| {
-            host.snapshot = vec![false; host.engine.core.table.len()]
-        });
+    fn save(io: Io, value: KeyValue) -> Option<()> {
+        let (name, record) =
+            with_host(io.lock(), |host| host.engine.save_value(io.place(), &value))?;
+        save_named(io, &name, &record);
+        Some(())
     }
 
-    /// The names that no key has carried, so that a full sync brings a replica everything, and then
-    /// an empty name.
-    fn end_snapshot(io: Io, must_write: bool) {
+    fn rewrite(io: Io, value: KeyValue) -> Option<()> {
+        let (name, record) =
+            with_host(io.lock(), |host| host.engine.save_value(io.place(), &value))?;
+        io.emit(
+            MERGE_COMMAND,
+            [io.place().unwrap_or(name.parts()).1, &record],
+        );
+        Some(())
+    }
+
+    fn begin_snapshot(lock: Lock) -> Option<()> {
+        with_host(lock, |host| host.engine.begin_snapshot())
+    }
+
+    /// The names that no key has carried, and then an empty name.
+    fn end_snapshot(io: Io, must_write: bool) -> Option<()> {
         with_host(io.lock(), |host| {
-            let (saved, table) = (
-                std::mem::take(&mut host.snapshot),
-                &mut host.engine.core.table,
-            );
             let mut needs_end = must_write;
-            for slot in table.slots(0, usize::MAX) {
-                if saved.get(slot.index()) != Some(&true) {
-                    table.end_run(slot);
-                    let entry = table.entry(slot);
-                    save_named(io, &entry.name.into(), entry.generator.record());
-                    needs_end = true;
-                }
-            }
+            host.engine.end_snapshot(|name, record| {
+                save_named(io, name, record);
+                needs_end = true;
+            });
             if needs_end {
                 io.save(&[]);
             }
-        });
+        })
     }
 
     fn load_after_keys(io: Io) -> Option<()> {
         while let Some(name) = io.load(Name::from_bytes)? {
             let record = load_record(io)?;
-            with_host(io.lock(), |Host { engine, .. }| {
-                (engine.arrivals).receive_keyless(&mut engine.core, name, record)
+            with_host(io.lock(), |host| {
+                let (engine, mut driver) = host.in_callback(io.lock());
+                engine.load_keyless(&name, record, &mut driver);
             })?;
         }
         Some(())
     }
 
     fn memory_usage(lock: Lock, value: KeyValue) -> usize {
-        let usage = |host: &mut Host| {
-            let (name, record) = value.contents(&host.engine.core.table);
-            size_of::<KeyValue>() + Table::entry_bytes(name) + record.heap_bytes()
-        };
+        let usage = |host: &mut Host| size_of::<KeyValue>() + host.engine.value_contents(&value).1;
         with_host(lock, usage).unwrap_or(0)
     }
 
     /// Leaves out what a primary knows before its replicas do: the counts and the time floor.
     fn digest(lock: Lock, value: KeyValue) -> Vec<u8> {
         let digest = |host: &mut Host| {
-            let states = value.contents(&host.engine.core.table).1.states.iter();
+            let states = host.engine.value_contents(&value).0.states.iter();
             let mut lines: Vec<_> = states
                 .map(|it| {
                     format!(
@@ -126,11 +103,11 @@ impl DataType for Generators {
         with_host(lock, digest).unwrap_or_default()
     }
 
-    fn copy(lock: Lock, from: (u32, &[u8]), value: &mut KeyValue) -> Option<KeyValue> {
+    fn copy(lock: Lock, from: NameRef, value: &mut KeyValue) -> Option<KeyValue> {
         with_host(lock, |host| detach(host, lock, from, value))
     }
 
-    fn unlink(lock: Lock, from: (u32, &[u8]), value: &mut KeyValue) {
+    fn unlink(lock: Lock, from: NameRef, value: &mut KeyValue) {
         match HOST.with(lock, |host| *value = detach(host, lock, from, value)) {
             // The module itself removes a key, or finds it expired.
             Ok(()) | Err(Unavailable::Reentered) => {}
@@ -139,48 +116,22 @@ impl DataType for Generators {
     }
 }
 
-fn detach(host: &mut Host, lock: Lock, (db, key): (u32, &[u8]), value: &mut KeyValue) -> KeyValue {
-    let engine = &mut host.engine;
-    let was_bound = value.slot_of(&engine.core.table, (db, key)).is_some();
-    let detached = (engine.arrivals).detach(&mut engine.core, Name::new(db, key), value);
-    if let Some(slot) = engine.core.table.find((db, key)) {
-        engine.core.table.note_key(slot, false);
-    }
-    if !was_bound {
-        effects::after_arrival(host, lock);
-    }
-    detached
+fn detach(host: &mut Host, lock: Lock, from: NameRef, value: &mut KeyValue) -> KeyValue {
+    let (engine, mut driver) = host.in_callback(lock);
+    engine.detach_value(from, value, &mut driver)
 }
 
-fn with_saved(io: Io, value: &KeyValue, save: impl FnOnce(&Name, &Record)) {
-    with_host(io.lock(), |host| {
-        value.end_run(&mut host.engine.core.table);
-        let table = &host.engine.core.table;
-        let place = io.place().unwrap_or(value.contents(table).0);
-        if let Some(is_saved) = table
-            .find(place)
-            .and_then(|it| host.snapshot.get_mut(it.index()))
-        {
-            *is_saved = true;
-        }
-        let (name, record) = value.to_save(table, place);
-        save(&name, &record);
-    });
-}
-
-fn save_named(io: Io, name: &Name, record: &Record) {
+fn save_named(io: Io, name: &Name, record: &[u8]) {
     io.save(name.as_bytes());
-    io.save(&record.encode());
+    io.save(record);
 }
 
 fn load_record(io: Io) -> Option<Record> {
     let refuse = |error: Error| {
         ffi::warn(&error.message);
         with_host(io.lock(), |host| {
-            host.engine
-                .arrivals
-                .note_refused(&mut host.engine.core, &error);
-            host.ask_for_turn();
+            let (engine, mut driver) = host.in_callback(io.lock());
+            engine.note_unreadable(&error, &mut driver);
         });
     };
     io.load(Record::decode)?.map_err(refuse).ok()

@@ -1,8 +1,7 @@
 //! The replies of the writing commands, which may have to wait before they are sent.
 
 use super::{Host, run_command};
-use crate::engine::effect::Answer;
-use crate::engine::grant::Grant;
+use crate::engine::{Answer, Issued};
 use crate::ffi::{Ctx, HeldReply};
 use crate::id::definition::Definition;
 use crate::id::error::{Error, Result};
@@ -47,25 +46,7 @@ pub fn send(host: &mut Host, ctx: Ctx, answer: &Answer, style: Style) {
         Answer::Integer(value) => ctx.reply_integer(*value),
         Answer::Ids(ids) => {
             host.engine.note_sent(ids);
-            send_ids(ctx, &ids.definition, &ids.grant, style, &mut host.scratch);
-        }
-    }
-}
-
-#[inline(always)]
-pub fn send_number(ctx: Ctx, number: u64, style: Style) {
-    let copies = if style.shape == Shape::FirstAndLast {
-        2
-    } else {
-        1
-    };
-    if style.shape != Shape::Last {
-        ctx.reply_array(copies);
-    }
-    for _ in 0..copies {
-        match style.is_integer {
-            true => ctx.reply_integer(number as i64),
-            false => ctx.reply_bulk(itoa::Buffer::new().format(number).as_bytes()),
+            send_ids(ctx, &ids.definition, &ids.issued, style, &mut host.scratch);
         }
     }
 }
@@ -74,28 +55,30 @@ pub fn send_number(ctx: Ctx, number: u64, style: Style) {
 pub fn send_ids(
     ctx: Ctx,
     definition: &Definition,
-    grant: &Grant,
+    issued: &Issued,
     style: Style,
     scratch: &mut Vec<u8>,
 ) {
     let (first, length, stride) = match style.shape {
-        Shape::Last => (grant.ids - 1, 1, 0),
-        Shape::Each => (0, grant.ids, 1),
-        Shape::FirstAndLast => (0, 2, grant.ids - 1),
+        Shape::Last => (issued.ids - 1, 1, 0),
+        Shape::Each => (0, issued.ids, 1),
+        Shape::FirstAndLast => (0, 2, issued.ids - 1),
     };
     if style.shape != Shape::Last {
         ctx.reply_array(length as usize);
     }
     let indexes = (0..length).map(|item| first + item * stride);
     match style.is_integer {
-        true => indexes.for_each(|index| ctx.reply_integer(grant.number(definition, index) as i64)),
-        false => grant.render(definition, indexes, scratch, |id| ctx.reply_bulk(id)),
+        true => {
+            indexes.for_each(|index| ctx.reply_integer(issued.number(definition, index) as i64))
+        }
+        false => issued.render(definition, indexes, scratch, |id| ctx.reply_bulk(id)),
     }
 }
 
 #[cold]
 pub fn refuse(host: &mut Host, ctx: Ctx, error: &Error) {
-    host.counters.refusals[error.cause as usize] += 1;
+    host.refusals[error.cause as usize] += 1;
     send_error(ctx, error);
 }
 

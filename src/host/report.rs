@@ -1,57 +1,48 @@
-//! The counters, and `INFO idgen`.
+//! `INFO idgen`.
 
-use super::{Host, ledger_watch, replication};
-use crate::ffi::{self, InfoSection};
+use super::Host;
+use super::ledger_watch::status;
+use crate::ffi::InfoSection;
 use crate::id::error::Cause;
 use crate::id::zone;
 
-#[derive(Default)]
-pub struct Counters {
-    pub held_replies: u64,
-    pub inline_waits: u64,
-    pub refusals: [u64; Cause::ALL.len()],
-}
-
 pub fn report(host: &mut Host, info: InfoSection) {
-    let now_ms = ffi::now_ms();
-    let (near_end, is_surveying) = host.engine.core.generators_near_end(now_ms);
-    if is_surveying {
-        host.ask_for_turn();
-    }
-    let (core, counters, health) = (&host.engine.core, &host.counters, host.ledger.health());
-    info.field("generators", core.table.live());
-    info.field("dropped_names", core.table.len() - core.table.live());
-    info.field("ids_issued", core.stats.ids_issued);
-    info.field("reservations", core.stats.reservations);
-    info.field("held_replies", counters.held_replies);
-    info.field("held_replies_now", host.engine.waiting_calls());
-    info.field("inline_waits", counters.inline_waits);
-    info.field("timeouts", core.stats.timeouts);
+    let (ledger, file) = (&host.surroundings.ledger, &host.surroundings.ledger.file);
+    // Read first, so that the engine has seen whatever loss they have had.
+    let (health, file_health, backend) = (ledger.health(), file.health(), ledger.backend());
+    let (engine, mut driver) = host.in_callback(info.1);
+    let (report, config) = (engine.report(&mut driver), &host.surroundings.config);
+    info.field("generators", report.generators);
+    info.field("dropped_names", report.dropped_names);
+    info.field("ids_issued", report.stats.ids_issued);
+    info.field("reservations", report.stats.reservations);
+    info.field("held_replies", report.stats.held_replies);
+    info.field("held_replies_now", report.waiting_calls);
+    info.field("inline_waits", report.stats.inline_waits);
+    info.field("timeouts", report.stats.timeouts);
     for (cause, name) in Cause::ALL {
-        info.field(
-            &format!("refused_{name}"),
-            counters.refusals[cause as usize],
-        );
+        info.field(&format!("refused_{name}"), host.refusals[cause as usize]);
     }
-    info.field("ledger_status", ledger_watch::status(host, &health));
+    info.field(
+        "ledger_status",
+        status(&health, report.is_refilling, config),
+    );
     info.field("ledger_bytes", health.bytes);
     info.field("ledger_commits", health.commits);
     info.field("ledger_queued_writes", health.queued - health.done);
     info.field("ledger_last_sync_unix_ms", health.last_sync_unix_ms);
     info.field("ledger_last_sync_us", health.last_sync_took.as_micros());
-    info.field(
-        "max_clock_lead_ms",
-        (core.table.reached_ms() - now_ms).max(0),
-    );
-    info.field(
-        "failover",
-        host.engine.failover_cover(&replication::read(info.1)),
-    );
-    info.field("in_doubt", u8::from(core.is_in_doubt()));
-    info.field("ledger_backend", host.ledger.backend());
+    info.field("max_clock_lead_ms", report.max_clock_lead_ms);
+    info.field("failover", report.failover_cover);
+    info.field("in_doubt", u8::from(report.is_in_doubt));
+    info.field("ledger_backend", backend);
     // A comma or an equals sign would make clients take the value apart.
     let failure = health.failure.as_deref().unwrap_or_default();
     info.field("ledger_error", failure.replace([',', '='], " "));
-    info.field("generators_near_end", near_end);
+    info.field("generators_near_end", report.generators_near_end);
     info.field("zone_data", zone::data_version());
+    info.field(
+        "ledger_file_status",
+        status(&file_health, report.is_refilling_file, config),
+    );
 }

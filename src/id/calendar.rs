@@ -98,8 +98,6 @@ pub fn date_of(day_number: i64) -> NaiveDate {
 
 /// The instants from `start_ms` up to, but without, `end_ms`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-// Packed, so that the `Option` that each name has adds no word.
-#[repr(Rust, packed(2))]
 pub struct Span {
     pub start_ms: i64,
     pub end_ms: i64,

@@ -189,12 +189,6 @@ impl Definition {
         self.history().any(|each| each.layout == *layout)
     }
 
-    /// Whether the IDs of one second and one node are consecutive numbers.
-    #[inline]
-    pub fn counts_by_one(&self) -> bool {
-        self.is_counter() || matches!(self.kind(), Kind::Timestamp(_)) && self.template().is_none()
-    }
-
     /// Whether its IDs are consecutive numbers, as those of INCR are.
     #[inline]
     pub fn is_counter(&self) -> bool {

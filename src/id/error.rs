@@ -60,6 +60,15 @@ pub struct Error {
     pub message: String,
 }
 
+impl Error {
+    pub fn followed_by(mut self, advice: &str) -> Self {
+        if !advice.is_empty() {
+            self.message = format!("{}. {advice}", self.message);
+        }
+        self
+    }
+}
+
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(&self.message)

@@ -1,7 +1,7 @@
 //! Where ceilings outlive the process: a file of this server's own, and optionally a database that
 //! servers share. Each has a thread, and the server's thread only queues work for it.
 //!
-//! With a database the file still gets every record, but nobody waits for it.
+//! With a database the file still gets every record, but no ID waits for it.
 
 pub mod database;
 pub mod file;
@@ -9,8 +9,8 @@ pub mod file;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant, SystemTime};
 
-use crate::engine::effect::{DatabaseProgress, FileProgress, Progress};
-use database::Database;
+use crate::engine::driver::{DatabaseProgress, FileProgress, Progress};
+use database::{Address, Database, TableName};
 use file::FileLedger;
 
 /// How a ledger's thread reaches the server. Any thread may call these.
@@ -33,6 +33,8 @@ pub struct Health {
     pub queued: u64,
     /// Since when its thread has had work and made no progress.
     pub busy_since: Option<Instant>,
+    /// Whether it has not been reached yet at its present address.
+    pub is_connecting: bool,
     pub commits: u64,
     pub bytes: u64,
     pub last_sync_unix_ms: u64,
@@ -55,22 +57,51 @@ impl Health {
 
 pub struct Ledger {
     pub file: FileLedger,
-    pub database: Option<Database>,
+    database: Option<Database>,
 }
 
 impl Ledger {
+    pub fn of(file: FileLedger) -> Self {
+        let database = None;
+        Self { file, database }
+    }
+
+    pub fn connect(
+        &mut self,
+        address: Address,
+        table: TableName,
+        writer: String,
+        signals: Signals,
+    ) -> Result<(), String> {
+        self.database = Some(Database::start(address, table, writer, signals)?);
+        Ok(())
+    }
+
+    pub fn database(&mut self) -> &mut Database {
+        (self.database.as_mut()).expect("only a server with a URL uses the database")
+    }
+
+    pub fn database_health(&self) -> Option<Health> {
+        self.database.as_ref().map(Database::health)
+    }
+
+    /// `false` if a thread had failed.
+    pub fn close(self) -> bool {
+        self.database.is_none_or(Database::stop) & self.file.close()
+    }
+
     pub fn backend(&self) -> &'static str {
         self.database.as_ref().map_or("file", Database::backend)
     }
 
     /// That of the ledger which calls wait for.
     pub fn health(&self) -> Health {
-        (self.database.as_ref()).map_or_else(|| self.file.health(), Database::health)
+        self.database_health().unwrap_or_else(|| self.file.health())
     }
 
     pub fn progress(&self) -> Progress {
         let file = self.file.health();
-        let database = self.database.as_ref().map(Database::health);
+        let database = self.database_health();
         Progress {
             file: FileProgress {
                 synced: file.done,
@@ -80,6 +111,7 @@ impl Ledger {
             database: database.map_or_else(Default::default, |health| DatabaseProgress {
                 silent_for: health.busy_for(),
                 failure: health.failure,
+                losses: health.losses,
             }),
         }
     }

@@ -5,7 +5,6 @@
 
 pub mod counts;
 mod encoding;
-mod few;
 mod format1;
 mod format2;
 pub mod incarnation;

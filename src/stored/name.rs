@@ -4,9 +4,12 @@ use std::fmt;
 
 use smallvec::SmallVec;
 
+/// A database number and a key.
+pub type NameRef<'a> = (u32, &'a [u8]);
+
 /// The database number in four big-endian bytes, then the key. The ledger stores it as it is.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Name(SmallVec<[u8; 24]>);
+pub struct Name(SmallVec<[u8; 56]>);
 
 impl Name {
     pub fn new(db: u32, key: &[u8]) -> Self {
@@ -24,15 +27,19 @@ impl Name {
         &self.0
     }
 
+    pub fn heap_bytes(&self) -> usize {
+        if self.0.spilled() { self.0.len() } else { 0 }
+    }
+
     #[inline]
-    pub fn parts(&self) -> (u32, &[u8]) {
+    pub fn parts(&self) -> NameRef<'_> {
         let (db, key) = self.0.split_first_chunk().unwrap_or((&[0; 4], &[]));
         (u32::from_be_bytes(*db), key)
     }
 }
 
-impl From<(u32, &[u8])> for Name {
-    fn from((db, key): (u32, &[u8])) -> Self {
+impl From<NameRef<'_>> for Name {
+    fn from((db, key): NameRef) -> Self {
         Self::new(db, key)
     }
 }

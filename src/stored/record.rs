@@ -3,9 +3,9 @@
 //! RDB, AOF, replication and the ledger all hold records, and every record that arrives is merged.
 //! Nothing is decided by age: in doubt the higher ceiling wins, or issuing is refused.
 
+use smallvec::SmallVec;
 use thin_vec::ThinVec;
 
-use super::few::Few;
 use super::incarnation::{Incarnation, MAX_TOMBSTONES, union};
 use super::state::{Position, State};
 use crate::id::definition::Kind;
@@ -38,7 +38,7 @@ impl Origin {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Record {
     /// States that cannot merge with each other. More than one is a conflict.
-    pub states: Few<State>,
+    pub states: SmallVec<[State; 1]>,
     pub tombstones: ThinVec<Incarnation>,
 }
 
@@ -49,6 +49,12 @@ impl Record {
 
     pub fn is_empty(&self) -> bool {
         self.states.is_empty() && self.tombstones.is_empty()
+    }
+
+    /// That of the first state.
+    #[inline]
+    pub fn ceiling(&self) -> Position {
+        (self.states.first()).map_or_else(Position::default, |state| state.ceiling)
     }
 
     /// The state to issue from.

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use smallvec::{SmallVec, smallvec};
+
 use super::counts::{Counts, DEFAULT_RETAIN_DAYS, MAX_RETAIN_DAYS};
-use super::few::Few;
 use super::incarnation::{Incarnation, union};
 use crate::id::calendar::{DAY_MS, Period, Span, TIMES_MS, Unit, date_of};
 use crate::id::definition::{Definition, Kind};
@@ -30,8 +31,6 @@ pub struct Bookmark {
 
 /// What may change without changing the IDs. The higher revision wins a merge.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-// With an optional span, which is packed too, it fills four words in each name.
-#[repr(Rust, packed(2))]
 pub struct Tuning {
     pub revision: u32,
     /// `None` follows the rate.
@@ -53,7 +52,7 @@ impl Default for Tuning {
 pub struct State {
     pub definition: Arc<Definition>,
     /// The creations that have merged into this state. It lives until all of them are dropped.
-    pub incarnations: Few<Incarnation>,
+    pub incarnations: SmallVec<[Incarnation; 1]>,
     /// No ID above it has been issued.
     pub ceiling: Position,
     /// The ceiling's calendar period, as instants because zone data differs between servers.
@@ -69,7 +68,7 @@ impl State {
     pub fn new(definition: Arc<Definition>, incarnation: Incarnation) -> Self {
         Self {
             definition,
-            incarnations: Few::one(incarnation),
+            incarnations: smallvec![incarnation],
             ceiling: Position::default(),
             span: None,
             floor_ms: 0,

@@ -7,7 +7,7 @@ use proptest::prelude::*;
 use proptest::sample::select;
 
 use super::arbitrary::{START_MS, alter, apply, config, created, defined, issue, ms, next, parse};
-use crate::engine::grant::{Node, Request};
+use crate::engine::{Node, Request};
 use crate::id::alter::Change;
 use crate::id::definition::Definition;
 use crate::stored::record::{Origin, Record};

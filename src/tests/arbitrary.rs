@@ -10,11 +10,9 @@ use proptest::test_runner::RngSeed;
 
 use crate::commands::args::Word;
 use crate::commands::definition::{parse_change, parse_definition};
-use crate::engine::effect::{Event, KeyState};
-use crate::engine::generator::{Generator, Term};
-use crate::engine::grant::{Clock, Grant, Node, Request};
-use crate::engine::operation::{Circumstances, Operation, Wanted};
-use crate::engine::settings::Horizon;
+use crate::engine::testing::{Generator, Grant};
+pub use crate::engine::testing::{apply, clock, created, issue, next};
+use crate::engine::{Node, Operation, Request, Wanted};
 use crate::id::MAX_ID;
 use crate::id::alphabet::Alphabet;
 use crate::id::calendar::DAY_MS;
@@ -22,15 +20,9 @@ use crate::id::definition::{DEFAULT_EPOCH_MS, Definition};
 use crate::id::error::Result;
 use crate::id::time_input::parse_time;
 use crate::id::zone::Zone;
-use crate::stored::incarnation::Incarnation;
-use crate::stored::state::State;
 
 /// 2026-09-05T00:00:00Z, shortly before Chile skips a midnight.
 pub const START_MS: i64 = 1_788_566_400_000;
-pub const HORIZON: Horizon = Horizon {
-    traffic_ms: 10_000,
-    snowflake_ms: 6000,
-};
 pub const SECRET: &str = "a-secret-for-the-tests";
 
 impl Word for &str {
@@ -46,13 +38,6 @@ pub fn config() -> ProptestConfig {
         failure_persistence: None,
         max_local_rejects: 1_000_000,
         ..ProptestConfig::default()
-    }
-}
-
-pub fn clock(now_ms: i64) -> Clock {
-    Clock {
-        now_ms,
-        fresh_second_ms: 0,
     }
 }
 
@@ -84,41 +69,6 @@ pub fn defined(line: &str) -> Arc<Definition> {
 pub fn alter(line: &str) -> Operation {
     let (change, tuning) = parse_change(&line.split(' ').collect::<Vec<_>>()).unwrap();
     Operation::Alter(change, tuning)
-}
-
-pub fn created(definition: Arc<Definition>, incarnation: u64) -> Generator {
-    let mut generator = Generator::default();
-    generator.replace(Some(State::new(definition, Incarnation(incarnation))));
-    generator
-}
-
-pub fn apply(
-    generator: &mut Generator,
-    operation: &Operation,
-    now_ms: i64,
-) -> Result<Option<Event>> {
-    let circumstances = Circumstances {
-        key: KeyState::Generator,
-        clock: clock(now_ms),
-        auto_create: false,
-        incarnation: Incarnation(99),
-    };
-    operation.apply(generator, &circumstances)
-}
-
-/// Issues as if every reservation were confirmed at once.
-pub fn issue(generator: &mut Generator, request: &Request, now_ms: i64) -> Result<Grant> {
-    let (grant, term) = (generator.plan(request, clock(now_ms))?, Term::default());
-    generator.reserve(&grant, &term, &HORIZON, now_ms);
-    generator.take(&grant, &term);
-    generator.count(&grant);
-    Ok(grant)
-}
-
-#[track_caller]
-pub fn next(generator: &mut Generator, now_ms: i64) -> String {
-    let grant = issue(generator, &Request::ONE, now_ms).unwrap();
-    String::from_utf8(grant.text(&generator.record().states[0].definition, 0)).unwrap()
 }
 
 /// Fields in any order, or date first, with characters of the alphabets and other text between them.

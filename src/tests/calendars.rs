@@ -3,7 +3,7 @@
 use chrono::{Datelike, NaiveDate};
 
 use super::arbitrary::{created, defined, ms, next, parse, zone};
-use crate::engine::generator::Generator;
+use crate::engine::testing::Generator;
 use crate::id::calendar::Unit;
 
 #[test]

@@ -5,8 +5,8 @@ use std::collections::HashSet;
 use proptest::prelude::*;
 
 use super::arbitrary::{SECRET, START_MS, alphabet, config, created, defined, issue, next, parse};
-use crate::engine::generator::Generator;
-use crate::engine::grant::{Node, Request};
+use crate::engine::testing::Generator;
+use crate::engine::{Node, Request};
 use crate::id::alphabet::Alphabet;
 use crate::id::scramble::Scramble;
 use crate::stored::record::Record;

@@ -7,8 +7,8 @@ use proptest::prelude::*;
 use super::arbitrary::{
     START_MS, alphabet, apply, calls, clock, config, definition, history, template_source, zone,
 };
-use crate::engine::grant::Request;
-use crate::engine::operation::{Operation, Target};
+use crate::engine::Request;
+use crate::engine::{AdvanceTo, Operation};
 use crate::id::alphabet::{Alphabet, parse_number};
 use crate::id::definition::Kind;
 use crate::id::template::Template;
@@ -75,7 +75,7 @@ proptest! {
         let Some(last) = their_grants.last() else { return Ok(()) };
         let target = last.text(&definition, last.ids - 1);
         let mut generator = history(&definition, 2, &ours).0;
-        let advance = Operation::Advance(Target::Id(target.clone()));
+        let advance = Operation::Advance(AdvanceTo::Id(target.clone()));
         prop_assert_eq!(apply(&mut generator, &advance, START_MS).is_ok(), definition.scramble().is_none());
         if definition.scramble().is_some() {
             return Ok(());
@@ -109,7 +109,7 @@ proptest! {
         let mut id = grant.text(&definition, 0);
         let place = place.index(id.len());
         id.splice(place..=place, typed.bytes());
-        let is_advanced = apply(&mut generator, &Operation::Advance(Target::Id(id.clone())), START_MS).is_ok();
+        let is_advanced = apply(&mut generator, &Operation::Advance(AdvanceTo::Id(id.clone())), START_MS).is_ok();
         prop_assert!(!is_advanced || definition.decode(&id).is_ok());
         prop_assert!(generator.record().is_valid());
     }

@@ -5,8 +5,8 @@ use proptest::prelude::*;
 use super::arbitrary::{
     START_MS, calls, clock, config, created, defined, definition, history, issue,
 };
-use crate::engine::generator::Generator;
-use crate::engine::grant::Request;
+use crate::engine::Request;
+use crate::engine::testing::Generator;
 use crate::stored::record::{Origin, Record};
 
 /// Three records of one name, with two definitions among them and some of them dropped.

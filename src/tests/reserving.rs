@@ -1,8 +1,9 @@
 //! The cost of issuing, and what counts as a replica.
 
-use super::arbitrary::{START_MS, created, defined, issue, next};
-use crate::engine::grant::Request;
-use crate::engine::replicas::{Link, Replication};
+use super::arbitrary::{START_MS, created, defined, issue};
+use crate::engine::Request;
+use crate::engine::testing::issue_and_publish;
+use crate::engine::{Link, Replication};
 use crate::id::calendar::DAY_MS;
 
 #[test]
@@ -10,11 +11,9 @@ fn steady_traffic_reserves_every_few_seconds() {
     for (line, per_minute) in [("SEQUENCE", 12), ("SNOWFLAKE", 20)] {
         let (mut generator, mut reservations) = (created(defined(line), 1), 0);
         for elapsed_ms in 0..120_000 {
-            next(&mut generator, START_MS + DAY_MS / 2 + elapsed_ms);
-            if generator.ticket().is_none() {
-                generator.publish(1);
-                reservations += i32::from(elapsed_ms >= 60_000);
-            }
+            let now_ms = START_MS + DAY_MS / 2 + elapsed_ms;
+            let (_, published) = issue_and_publish(&mut generator, &Request::ONE, now_ms).unwrap();
+            reservations += i32::from(published.is_some() && elapsed_ms >= 60_000);
         }
         assert_eq!(reservations, per_minute);
     }
@@ -43,15 +42,18 @@ fn ids_are_issued_without_allocating() {
 #[test]
 fn a_reservation_resends_only_the_days_that_changed() {
     let mut generator = created(defined("SEQUENCE"), 1);
+    let request = Request {
+        ids: 100,
+        ..Request::ONE
+    };
     for day in 0..30 {
-        next(&mut generator, START_MS + day * DAY_MS);
-        let first_new_day = generator.publish(1);
+        let (_, published) =
+            issue_and_publish(&mut generator, &request, START_MS + day * DAY_MS).unwrap();
+        let sent = generator.record().with_counts_since(published.unwrap());
+        // The day before, whose last call came after its last reservation, and this one.
         assert_eq!(
-            generator.record().with_counts_since(first_new_day).states[0]
-                .counts
-                .days()
-                .count(),
-            1
+            sent.states[0].counts.days().count(),
+            if day == 0 { 0 } else { 2 }
         );
     }
     assert_eq!(generator.record().states[0].counts.days().count(), 30);
@@ -74,9 +76,12 @@ fn a_replica_counts_once_and_a_tool_not_at_all() {
     .map(link)
     .into();
     assert_eq!(
-        Replication { offset: 900, links }
-            .offsets()
-            .collect::<Vec<_>>(),
+        Replication {
+            links,
+            ..Replication::default()
+        }
+        .offsets()
+        .collect::<Vec<_>>(),
         [20, 40, 50]
     );
 }

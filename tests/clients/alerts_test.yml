@@ -81,3 +81,13 @@ tests:
           - exp_labels: {severity: warning, key: idgen_generators_near_end}
             exp_annotations:
               summary: A generator has under a tenth of its IDs or under a year left. IDGEN.ALTER can widen it.
+  - interval: 1m
+    input_series: [{series: 'redis_script_values{key="idgen_ledger_file_status_ok"}', values: 1x9 0x30}]
+    alert_rule_test:
+      - {alertname: IdgenLedgerFileDown, eval_time: 9m}
+      - alertname: IdgenLedgerFileDown
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, key: idgen_ledger_file_status_ok}
+            exp_annotations:
+              summary: The ledger file is not ok. With a URL calls go on, but the server could not go back to the file.

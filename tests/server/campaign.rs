@@ -5,7 +5,9 @@
 use std::env;
 use std::time::{Duration, Instant};
 
-use crate::harness::{Backend, Database, Load, Pair, Proxy, Server, create_every_kind, wait_until};
+use crate::harness::{
+    Backend, Client, Database, Load, Pair, Proxy, Server, create_every_kind, wait_until,
+};
 
 const ROUNDS: usize = 4;
 const FAULTS_IN_A_ROUND: usize = 5;
@@ -138,8 +140,15 @@ fn run(database: Option<Database>) {
             history.push(fault);
             campaign.inflict(fault, index);
             load.wait_for_calls(random.usize(..200));
+            load.pipeline(
+                &mut campaign.servers[index].client(),
+                "IDGEN.SEGMENT piped 1",
+            );
         }
-        load.wait_for_successes(campaign.heal(random.usize(..2)));
+        let primary = campaign.heal(random.usize(..2));
+        load.wait_for_successes(primary);
+        let on_a_new_name = format!("IDGEN.SEGMENT piped{} 1", history.len());
+        load.pipeline(&mut Client::connect(primary).unwrap(), &on_a_new_name);
     }
     let (issued, saves) = (
         load.finish(),

@@ -3,7 +3,7 @@
 use std::io::{Read, Write};
 use std::net::TcpStream;
 
-use crate::harness::{Issued, Pair, Proxy, Server, create_every_kind, wait_until};
+use crate::harness::{Client, Issued, Pair, Proxy, Server, create_every_kind, wait_until};
 
 #[test]
 fn a_replica_with_a_half_dead_link_counts_once() {
@@ -78,4 +78,28 @@ fn config_set_during_a_load_takes_effect() {
     client.run("CONFIG SET key-load-delay 0");
     assert_eq!(loader.receive_text(), "OK");
     client.refuses("IDGEN.NEXT a", "TRYAGAIN", "min-replicas is 1");
+}
+
+#[test]
+fn a_replica_that_connects_is_sent_only_what_it_can_lack() {
+    let pair = Pair::start("");
+    let mut client = pair.primary.client();
+    client.run("CONFIG SET idgen.timeout-ms 60000");
+    client.run("EVAL \"for i = 1, 300 do redis.call('IDGEN.NEXT', 'name' .. i) end\" 0");
+    client.wait_for_replica();
+    let offset = |client: &mut Client| client.info("master_repl_offset").parse::<u64>().unwrap();
+    let (before, second) = (offset(&mut client), Server::start(""));
+    second.client().follow(pair.primary.port);
+    client.run("CLIENT KILL TYPE replica");
+    client.wait_for("sync_partial_ok", "2");
+    wait_until("both have caught up", || {
+        client.run("INCR marker");
+        client.run("WAIT 2 100") == "2"
+    });
+    assert_eq!(
+        second.client().stat("generators"),
+        client.stat("generators")
+    );
+    // A roll call of every name has 30 KB.
+    assert!(offset(&mut client) - before < 5000);
 }

@@ -233,3 +233,26 @@ fn a_seed_reaches_the_ledger() {
         ["70", "70"]
     );
 }
+
+#[test]
+fn a_panic_while_saving_fails_the_save_and_keeps_the_old_file() {
+    let server = Server::new("aof-use-rdb-preamble no")
+        .without_module()
+        .started();
+    let mut client = server.client();
+    client.run("SAVE");
+    let saved = std::fs::read(server.path("dump.rdb")).unwrap();
+    client.run(&format!(
+        "MODULE LOAD {}",
+        crate::harness::example_path("faulty_save")
+    ));
+    client.refuses("SAVE", "ERR", "");
+    client.run("BGSAVE");
+    client.wait_for("rdb_last_bgsave_status", "err");
+    client.run("BGREWRITEAOF");
+    client.wait_for("aof_last_bgrewrite_status", "err");
+    assert_eq!(std::fs::read(server.path("dump.rdb")).unwrap(), saved);
+    assert!(server.log().contains("on purpose") && !server.log().contains("BUG REPORT"));
+    // The panic in it would fail the test.
+    std::fs::remove_file(server.path("log")).unwrap();
+}

@@ -68,7 +68,7 @@ fn timeout_while_the_clock_goes_back() {
     pair.primary.set_clock("2026-12-25T11:00:00Z");
     assert!(waiting.receive_text().starts_with("TRYAGAIN"));
     pair.link.resume();
-    assert_eq!(waiting.retry("IDGEN.NEXT a"), "6");
+    assert_eq!(waiting.retry("IDGEN.NEXT a"), "1");
     assert_eq!(
         (waiting.stat("timeouts"), waiting.number("IDGEN.COUNT a")),
         (1, 1)
@@ -103,7 +103,7 @@ fn shutdown() {
     assert!(waiting.receive().is_err());
     pair.primary.config += "idgen.min-replicas 0";
     pair.primary.launch();
-    assert_eq!(pair.primary.client().run("IDGEN.NEXT a"), "6");
+    assert_eq!(pair.primary.client().run("IDGEN.NEXT a"), "1");
 }
 
 #[test]
@@ -117,4 +117,20 @@ fn a_write_pause_that_begins_before_the_barrier() {
         "EXEC",
     ]);
     assert_eq!(client.run("IDGEN.SEGMENT a 5"), "1 5");
+}
+
+#[test]
+fn a_long_pipeline_goes_on_after_each_held_reply() {
+    for threads in [1, 2] {
+        let server = Server::start(&format!(
+            "io-threads {threads}\nidgen.incr-prefixes id:\nidgen.timeout-ms 60000"
+        ));
+        for round in 0..20 {
+            for command in [format!("IDGEN.NEXT new{round}"), format!("INCR id:{round}")] {
+                let replies = server.client().pipeline(&command, 900 + 100 * round);
+                assert!(replies.iter().all(Result::is_ok), "{command}");
+            }
+        }
+        assert_eq!(server.client().stat("inline_waits"), 0);
+    }
 }

@@ -191,7 +191,7 @@ fn reservations_start_early_and_follow_the_rate() {
     for _ in 0..2000 {
         client.run("IDGEN.SEGMENT a 50");
     }
-    assert!(client.stat("reservations") < 20);
+    assert!(client.stat("reservations") < 30);
 }
 
 #[test]

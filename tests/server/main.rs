@@ -17,6 +17,7 @@ mod coverage;
 mod crashes;
 mod doubt;
 mod failover;
+mod gaps;
 mod held_replies;
 mod issuing;
 mod keyspace;

@@ -183,7 +183,7 @@ fn a_replica_is_seeded_from_a_stopped_primarys_directory() {
 }
 
 #[test]
-fn del_under_a_held_reply_and_an_inline_commit_behind_it() {
+fn del_under_a_held_reply_and_a_script_that_goes_first() {
     let mut server = Server::new("idgen.timeout-ms 600000")
         .with_faulty_disk()
         .started();
@@ -198,7 +198,7 @@ fn del_under_a_held_reply_and_an_inline_commit_behind_it() {
     server.set_disk("ok");
     assert_eq!(
         [first, second, script].map(|mut client| client.receive_text()),
-        ["1 5", "6", "7 5006"]
+        ["5001 5005", "5006", "1 5000"]
     );
     server.crash_and_restart();
     assert!(server.client().number("IDGEN.NEXT a") > 5006);

@@ -19,6 +19,13 @@ pub struct Address {
     pub(super) options: Options,
     /// The password in each spelling that a driver could repeat.
     secrets: Vec<String>,
+    text: String,
+}
+
+impl PartialEq for Address {
+    fn eq(&self, other: &Self) -> bool {
+        self.text == other.text
+    }
 }
 
 impl Address {
@@ -52,7 +59,11 @@ impl Address {
             _ => return Err(refusal("it has another scheme")),
         };
         match options {
-            Ok(options) => Ok(Self { options, secrets }),
+            Ok(options) => Ok(Self {
+                options,
+                secrets,
+                text: text.into(),
+            }),
             Err(error) => Err(refusal(&describe(&*error, &secrets))),
         }
     }
@@ -95,7 +106,7 @@ pub(super) fn take_parameter(url: &mut Url, wanted: &str) -> Option<String> {
 }
 
 /// A table, perhaps after its schema. It is the only setting that becomes a part of a statement.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct TableName(String);
 
 impl TableName {

@@ -19,7 +19,7 @@ use tokio::sync::Notify;
 pub use address::{Address, TableName};
 
 use super::{Health, Signals, lock};
-use crate::engine::effect::{Claim, ClaimOutcome};
+use crate::engine::driver::{Claim, ClaimOutcome};
 use crate::stored::name::Name;
 
 #[derive(Default)]
@@ -56,7 +56,11 @@ impl Database {
         let mut runtime = tokio::runtime::Builder::new_current_thread();
         let runtime = runtime.enable_all().build().map_err(cannot_start)?;
         let (shared, backend) = (Arc::new(Shared::default()), address.backend());
-        lock(&shared.exchange).health.busy_since = Some(Instant::now());
+        lock(&shared.exchange).health = Health {
+            busy_since: Some(Instant::now()),
+            is_connecting: true,
+            ..Health::default()
+        };
         let worker = worker::Worker::new(address, table, writer, shared.clone(), signals);
         let thread = thread::Builder::new().name("idgen-database".into()).spawn({
             let shared = shared.clone();

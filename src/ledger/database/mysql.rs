@@ -7,7 +7,7 @@ use mysql_async::{Conn, Opts, OptsBuilder, Value, from_row_opt};
 use url::Url;
 
 use super::address::{TableName, take_parameter};
-use super::row::{Backend, Failure, NewRow, RowId, StoredRow};
+use super::row::{Backend, Failure, NewRow, RowId, StoredRow, Written};
 
 const NO_SUCH_TABLE: u16 = 1146;
 
@@ -30,6 +30,7 @@ impl Options {
             .ssl_opts(tls)
             // The driver would otherwise leave the address that was given, for a socket that the server names.
             .prefer_socket(false)
+            .client_found_rows(false)
             .setup(vec!["SET autocommit = 1"]);
         Ok(Self(options.into()))
     }
@@ -75,7 +76,7 @@ impl Backend for Mysql {
         Ok(row.map(from_row_opt).transpose()?)
     }
 
-    async fn write(&mut self, rows: &[NewRow<'_>], writer: &str) -> Result<Vec<i64>, Failure> {
+    async fn write(&mut self, rows: &[NewRow<'_>], writer: &str) -> Result<Written, Failure> {
         // The assignments run in order, so the token, which each of them tests, comes last.
         let changed = [
             "record",
@@ -111,7 +112,17 @@ impl Backend for Mysql {
         };
         let values: Vec<_> = rows.iter().flat_map(values).collect();
         self.connection.exec_drop(statement, values).await?;
-        Ok(Vec::new())
+        // A changed row counts as 2. The 1 of a new row can also mean an unchanged one, behind some proxies.
+        Ok(match (rows, self.connection.affected_rows()) {
+            ([row], 2) => Written {
+                tokens: vec![row.token],
+                is_complete: true,
+            },
+            (_, affected) => Written {
+                tokens: Vec::new(),
+                is_complete: affected == 0,
+            },
+        })
     }
 
     async fn read(&mut self, ids: &[RowId]) -> Result<Vec<StoredRow>, Failure> {

@@ -12,7 +12,7 @@ use tokio_postgres_rustls::MakeRustlsConnect;
 use url::Url;
 
 use super::address::{TableName, take_parameter};
-use super::row::{Backend, Failure, NewRow, RowId, StoredRow};
+use super::row::{Backend, Failure, NewRow, RowId, StoredRow, Written};
 
 #[derive(Clone)]
 pub struct Options {
@@ -124,7 +124,7 @@ impl Backend for Postgres {
         Ok(rows.first().map(|row| row.try_get(0)).transpose()?)
     }
 
-    async fn write(&mut self, rows: &[NewRow<'_>], writer: &str) -> Result<Vec<i64>, Failure> {
+    async fn write(&mut self, rows: &[NewRow<'_>], writer: &str) -> Result<Written, Failure> {
         fn column<'a, T>(rows: &'a [NewRow], field: fn(&'a NewRow) -> T) -> Vec<T> {
             rows.iter().map(field).collect()
         }
@@ -154,7 +154,10 @@ impl Backend for Postgres {
             )
             .await?;
         let tokens = written.iter().map(|row| row.try_get(0));
-        Ok(tokens.collect::<Result<_, _>>()?)
+        Ok(Written {
+            tokens: tokens.collect::<Result<_, _>>()?,
+            is_complete: true,
+        })
     }
 
     async fn read(&mut self, ids: &[RowId]) -> Result<Vec<StoredRow>, Failure> {

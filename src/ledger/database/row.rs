@@ -34,6 +34,14 @@ pub struct StoredRow {
     pub record: Vec<u8>,
 }
 
+/// What the reply to a write tells.
+#[derive(Default)]
+pub struct Written {
+    pub tokens: Vec<i64>,
+    /// Whether the other rows are known not to have been written.
+    pub is_complete: bool,
+}
+
 pub trait Backend {
     /// Checks that the table can be written; `false` if it is missing.
     async fn probe(&mut self) -> Result<bool, Failure>;
@@ -43,9 +51,8 @@ pub trait Backend {
     /// The setting that keeps the database from syncing its commits, if there is one.
     async fn unsynced_by(&mut self) -> Result<Option<String>, Failure>;
 
-    /// One statement, for rows in the order of their ids, so that two writers cannot deadlock. Gives
-    /// the tokens that are known to have been written, which spares a reading.
-    async fn write(&mut self, rows: &[NewRow], writer: &str) -> Result<Vec<i64>, Failure>;
+    /// One statement, for rows in the order of their ids, so that two writers cannot deadlock.
+    async fn write(&mut self, rows: &[NewRow], writer: &str) -> Result<Written, Failure>;
 
     async fn read(&mut self, ids: &[RowId]) -> Result<Vec<StoredRow>, Failure>;
 }

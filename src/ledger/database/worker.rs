@@ -11,8 +11,8 @@ use super::Shared;
 use super::address::{Address, Options, TableName};
 use super::mysql::Mysql;
 use super::postgres::Postgres;
-use super::row::{Backend, Failure, NewRow, row_id};
-use crate::engine::effect::{Claim, ClaimOutcome, Token};
+use super::row::{Backend, Failure, NewRow, Written, row_id};
+use crate::engine::driver::{Claim, ClaimOutcome, Token};
 use crate::ledger::{Signals, lock};
 
 /// A connection that is silent for this long is abandoned.
@@ -129,6 +129,8 @@ impl Worker {
         let mut bytes = 0;
         while self.group.len() < MAX_GROUP
             && bytes < MAX_GROUP_BYTES
+            && !self.group.first().is_some_and(must_run_once)
+            && (self.group.is_empty() || !exchange.claims.front().is_some_and(must_run_once))
             && let Some(claim) = exchange.claims.pop_front()
         {
             let record_bytes = claim.proposal.as_ref().map_or(0, |each| each.record.len());
@@ -142,7 +144,7 @@ impl Worker {
     fn answer(&mut self, outcomes: Vec<ClaimOutcome>, commit_started: Option<Instant>) {
         let mut exchange = lock(&self.shared.exchange);
         let health = &mut exchange.health;
-        (health.failure, health.busy_since) = (None, None);
+        (health.failure, health.busy_since, health.is_connecting) = (None, None, false);
         health.done += outcomes.len() as u64;
         if let Some(started) = commit_started {
             health.note_commit(started);
@@ -178,6 +180,11 @@ impl Drop for Worker {
     }
 }
 
+/// Such a claim has a statement of its own, since MySQL only says how many rows it has written.
+fn must_run_once(claim: &Claim) -> bool {
+    claim.proposal.as_ref().is_some_and(|it| it.must_run_once)
+}
+
 async fn in_time<T>(work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
     let silent = |_| format!("it has not answered for {} seconds", PATIENCE.as_secs());
     timeout(PATIENCE, work).await.map_err(silent)?
@@ -210,10 +217,14 @@ async fn run_group(
         }));
     }
     rows.sort_unstable_by_key(|row| row.id);
-    let mut written = HashSet::new();
-    if !rows.is_empty() {
-        written.extend(backend.write(&rows, writer).await?);
-    }
+    let Written {
+        tokens,
+        is_complete,
+    } = match rows.is_empty() {
+        true => Written::default(),
+        false => backend.write(&rows, writer).await?,
+    };
+    let written = HashSet::<_>::from_iter(tokens);
     let unsure = claims.iter().filter(|claim| !written.contains(&claim.2));
     let unsure: Vec<_> = unsure.map(|claim| claim.1).collect();
     let mut stored = HashMap::new();
@@ -222,7 +233,7 @@ async fn run_group(
         stored.extend(rows.map(|row| (row.id.clone(), row)));
     }
     let as_token = |number: i64| NonZeroU64::new(number as u64).map(Token);
-    let outcome = |(_, id, token): (&Claim, [u8; 32], i64)| {
+    let outcome = |(claim, id, token): (&Claim, [u8; 32], i64)| {
         let row = stored.remove(&id[..]);
         // Another server may already have built on the row.
         let is_ours = row
@@ -233,6 +244,7 @@ async fn run_group(
             row,
         ) {
             (Some(token), _) => ClaimOutcome::Won(token),
+            (None, _) if must_run_once(claim) && !is_complete => ClaimOutcome::Unknown,
             (None, None) => ClaimOutcome::NoRow,
             (None, Some(row)) => match as_token(row.token) {
                 Some(token) => ClaimOutcome::Found(token, row.record),

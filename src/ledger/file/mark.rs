@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use super::disk::{sync_directory, with_suffix};
 use super::shown;
-use crate::engine::doubt::Mark;
+use crate::engine::Mark;
 use crate::ledger::Signals;
 
 const RETRY_PAUSE: Duration = Duration::from_millis(500);
@@ -19,13 +19,25 @@ fn path_beside(ledger: &Path) -> PathBuf {
     with_suffix(ledger, ".doubt")
 }
 
-/// A mark that cannot be read counts as the stricter one.
-pub fn read(ledger: &Path) -> Option<Mark> {
-    match fs::read(path_beside(ledger)) {
-        Err(error) if error.kind() == ErrorKind::NotFound => None,
-        Ok(text) if text == b"primary\n" => Some(Mark::Primary),
-        _ => Some(Mark::Replica),
+fn text(mark: Mark) -> &'static [u8] {
+    match mark {
+        Mark::Primary => b"primary\n",
+        Mark::Replica => b"replica\n",
+        Mark::Shared => b"shared\n",
+        Mark::CountedOn => b"counted on\n",
     }
+}
+
+/// A mark that cannot be read counts as the strictest for the file.
+pub fn read(ledger: &Path) -> Option<Mark> {
+    let found = match fs::read(path_beside(ledger)) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return None,
+        found => found.unwrap_or_default(),
+    };
+    let mut marks = [Mark::Primary, Mark::Replica, Mark::CountedOn].into_iter();
+    marks
+        .find(|&mark| text(mark) == found)
+        .or(Some(Mark::Shared))
 }
 
 pub fn write(ledger: &Path, mark: Option<Mark>) -> io::Result<()> {
@@ -33,10 +45,7 @@ pub fn write(ledger: &Path, mark: Option<Mark>) -> io::Result<()> {
     match mark {
         Some(mark) => {
             let mut file = File::create(&path)?;
-            file.write_all(match mark {
-                Mark::Primary => b"primary\n",
-                Mark::Replica => b"replica\n",
-            })?;
+            file.write_all(text(mark))?;
             file.sync_all()?;
         }
         None if fs::exists(&path)? => fs::remove_file(&path)?,

@@ -14,14 +14,14 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use super::{Health, Signals, lock};
-use crate::engine::doubt::Mark;
-use crate::engine::effect::{Ticket, Writes};
+use crate::engine::Mark;
+use crate::engine::driver::{Ticket, Writes};
 use crate::id::error::quoted;
 use crate::stored::name::Name;
 use crate::stored::record::Record;
 use crate::stored::state::Bookmark;
 use mark::Marker;
-use store::Store;
+use store::{Failure, Store};
 
 #[derive(Default)]
 struct Queue {
@@ -114,6 +114,10 @@ impl FileLedger {
         self.marker.set(mark);
     }
 
+    pub fn set_mark_now(&self, mark: Mark) -> Result<(), String> {
+        mark::write(&self.path, Some(mark)).map_err(|error| Failure::Io(error).describe(&self.path))
+    }
+
     /// Somebody waits for the queued writes.
     pub fn hurry(&self) {
         if !std::mem::replace(&mut lock(&self.shared.queue).is_urgent, true) {
@@ -124,7 +128,6 @@ impl FileLedger {
     /// Waits until every queued write is synced, for as long as commits come within `patience` of
     /// each other, and until `deadline` at most. After giving up it does not wait again until the disk
     /// has caught up, so a hung disk stops the server once.
-    #[must_use]
     pub fn flush(&mut self, patience: Duration, deadline: Option<Instant>) -> bool {
         let mut queue = lock(&self.shared.queue);
         while queue.health.done < queue.health.queued {
@@ -148,20 +151,31 @@ impl FileLedger {
         true
     }
 
-    /// Syncs what is queued with these last writes, and closes the file; `false` if the disk failed
-    /// or hung.
+    /// Syncs what is queued with these last writes; `false` if the disk failed or hung.
     #[must_use]
-    pub fn close(mut self, mut records: Writes, bookmarks: Writes, patience: Duration) -> bool {
+    pub fn write_last(
+        &mut self,
+        mut records: Writes,
+        bookmarks: Writes,
+        patience: Duration,
+    ) -> bool {
         let mut queue = lock(&self.shared.queue);
         queue.records.append(&mut records);
         queue.bookmarks = bookmarks;
         queue.health.queued += 1;
         drop(queue);
         self.overdue = 0;
-        let is_synced = self.flush(patience, None);
-        lock(&self.shared.queue).is_closed = true;
+        self.flush(patience, None)
+    }
+
+    /// Ends the threads, unless the disk holds one up; `false` if one had failed.
+    pub fn close(self) -> bool {
+        let mut queue = lock(&self.shared.queue);
+        queue.is_closed = true;
+        let is_stuck = queue.health.done < queue.health.queued;
+        drop(queue);
         self.shared.has_work.notify_one();
-        is_synced && self.writer.join().is_ok() && self.marker.stop()
+        is_stuck || self.writer.join().is_ok() && self.marker.stop()
     }
 }
 

@@ -9,7 +9,7 @@ use redb::{Database, ReadableDatabase, ReadableTable, TableDefinition, WriteTran
 
 use super::disk::{DataFile, Lock, sync_directory, with_suffix};
 use super::{mark, shown};
-use crate::engine::doubt::Mark;
+use crate::engine::Mark;
 use crate::stored::name::Name;
 use crate::stored::record::Record;
 use crate::stored::state::Bookmark;

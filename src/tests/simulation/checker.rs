@@ -1,37 +1,68 @@
-//! Records every ID that has left a server.
+//! Records every ID that has left a server: none may come twice, and each server's must rise.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::engine::effect::HeldIds;
+use super::node::Sent;
+use crate::id::definition::Kind;
 use crate::stored::incarnation::Incarnation;
 use crate::stored::name::Name;
 
 /// Clients drop names only in this database. In the other, no ID may ever come again.
 pub const DROPPED_DB: u32 = 0;
 
+/// The time and the number that an ID shows.
+type Order = (Option<i64>, u64);
+
 #[derive(Default)]
 pub struct Checker {
     seen: BTreeSet<(Name, Option<Incarnation>, Vec<u8>)>,
-    /// What an operator would find in the application's tables: the time and number, and the ID.
-    highest: BTreeMap<Name, (Option<i64>, u64, Vec<u8>)>,
+    /// What an operator would find in the application's tables.
+    highest: BTreeMap<Name, (Order, Vec<u8>)>,
+    /// By node.
+    last: BTreeMap<(usize, Name, Option<Incarnation>), (Order, Vec<u8>)>,
 }
 
 impl Checker {
-    pub fn record(&mut self, name: &Name, ids: &HeldIds) {
-        let creation = ids.incarnation.filter(|_| name.parts().0 == DROPPED_DB);
-        for index in 0..ids.grant.ids {
-            let id = ids.grant.text(&ids.definition, index);
+    /// A timestamp may step back with the clock, so it has to rise only within one `term` of its node.
+    pub fn record(&mut self, node: usize, term: usize, sent: &Sent) {
+        let Sent {
+            name,
+            definition,
+            issued,
+            ..
+        } = sent;
+        let creation = sent.incarnation.filter(|_| name.parts().0 == DROPPED_DB);
+        for index in 0..issued.ids {
+            let id = issued.text(definition, index);
             let is_new = self.seen.insert((name.clone(), creation, id.clone()));
             assert!(is_new, "{} of {name:?} was issued twice", id.escape_ascii());
         }
-        let last = ids.grant.text(&ids.definition, ids.grant.ids - 1);
-        let parts = ids.definition.decode(&last).unwrap();
+        let [first, last] = [0, issued.ids - 1].map(|index| {
+            let id = issued.text(definition, index);
+            let parts = definition.decode(&id).unwrap();
+            ((parts.time_ms, parts.seq), id)
+        });
+        let issuer = match definition.kind() {
+            Kind::Timestamp(_) => term,
+            _ => node,
+        };
+        let before = (self.last).insert((issuer, name.clone(), sent.incarnation), last.clone());
+        assert!(
+            before.is_none_or(|before| before.0 < first.0),
+            "{} of {name:?} does not rise",
+            first.1.escape_ascii()
+        );
         let highest = self.highest.entry(name.clone()).or_default();
-        *highest = highest.clone().max((parts.time_ms, parts.seq, last));
+        *highest = highest.clone().max(last);
     }
 
     pub fn highest(&self, name: &Name) -> Option<Vec<u8>> {
-        self.highest.get(name).map(|highest| highest.2.clone())
+        self.highest.get(name).map(|highest| highest.1.clone())
+    }
+
+    pub fn last(&self, node: usize, name: &Name) -> Vec<u8> {
+        let own = (self.last.iter()).filter(|(key, _)| (key.0, &key.1) == (node, name));
+        own.map(|own| own.1).max().unwrap().1.clone()
     }
 
     pub fn ids(&self) -> u64 {

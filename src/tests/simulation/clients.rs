@@ -1,12 +1,11 @@
 //! What applications and operators send.
 
 use super::checker::DROPPED_DB;
-use super::keyspace::KeyCommand;
-use super::world::{NODES, OUTSIDER, World};
-use crate::engine::Outcome;
-use crate::engine::effect::Answer;
-use crate::engine::grant::Request;
-use crate::engine::operation::{Operation, Target};
+use super::gaps::Gaps;
+use super::keyspace::{Dump, KeyCommand, Value};
+use super::node::Node;
+use super::world::{Flaw, Ledgers, World};
+use crate::engine::{AdvanceTo, CallId, Form, Operation, Request};
 use crate::id::error::{Cause, Result};
 use crate::stored::name::Name;
 use crate::tests::arbitrary::{alter, wanted};
@@ -18,7 +17,22 @@ pub struct Kind {
     old_id: &'static str,
 }
 
-pub const KINDS: [Kind; 6] = [
+pub const KINDS: [Kind; 9] = [
+    Kind {
+        key: "gaps-auto",
+        definition: "SEQUENCE",
+        old_id: "1",
+    },
+    Kind {
+        key: "gaps-10",
+        definition: "SEQUENCE RESERVE 10",
+        old_id: "1",
+    },
+    Kind {
+        key: "counter",
+        definition: "SEQUENCE",
+        old_id: "5",
+    },
     Kind {
         key: "busy",
         definition: "SEQUENCE RESERVE 700",
@@ -56,9 +70,21 @@ const TRIES: usize = 6;
 const SCRIPT_CALLS: usize = 20;
 
 pub fn names() -> impl Iterator<Item = Name> {
-    KINDS
-        .iter()
-        .flat_map(|kind| [0, 1].map(|db| Name::new(db, kind.key.as_bytes())))
+    (KINDS.iter()).flat_map(|kind| [0, 1].map(|db| Name::new(db, kind.key.as_bytes())))
+}
+
+/// The names whose gaps are checked, each with its RESERVE. Nothing but issuing moves them.
+pub fn measured_names() -> impl Iterator<Item = (Name, Option<u64>)> {
+    let keys = [(&b"gaps-auto"[..], None), (b"gaps-10", Some(10))];
+    (keys.into_iter()).map(|(key, reserve)| (Name::new(1, key), reserve))
+}
+
+fn is_measured(name: &Name) -> bool {
+    name.parts().1.starts_with(b"gaps")
+}
+
+fn is_counter(name: &Name) -> bool {
+    name.parts().1 == b"counter"
 }
 
 fn kind_index(name: &Name) -> usize {
@@ -83,59 +109,122 @@ fn repair(name: &Name) -> Operation {
     }
 }
 
+fn issue(name: &Name, ids: u64, is_segment: bool) -> Operation {
+    Operation::Issue(Request {
+        ids,
+        is_segment: is_segment || is_counter(name),
+        form: if is_counter(name) {
+            Form::Counter
+        } else {
+            Form::Text
+        },
+        ..Request::ONE
+    })
+}
+
 impl World {
     fn any_name(&mut self) -> Name {
-        Name::new(
-            self.random.u32(..2),
-            self.random.choice(&KINDS).unwrap().key.as_bytes(),
-        )
+        let name = self.random.choice(names().collect::<Vec<_>>()).unwrap();
+        match is_measured(&name) {
+            true => Name::new(1, name.parts().1),
+            false => name,
+        }
     }
 
     pub fn run_client(&mut self) {
         let name = self.any_name();
-        let index = match self.is_shared {
-            true => self.random.usize(..NODES),
-            false => 2 * self.owners[kind_index(&name)] + self.random.usize(..2),
+        let index = match self.ledgers {
+            Ledgers::Shared => self.random.usize(..self.outsider()),
+            _ => self
+                .random
+                .usize(self.shard(self.owners[kind_index(&name)])),
         };
-        if self.nodes[index].is_paused {
+        let index = match self.nodes[index].machine.config.primary {
+            Some(primary) if self.random.bool() => primary,
+            _ => index,
+        };
+        if self.nodes[index].machine.is_paused {
             return;
         }
         match self.random.u32(..100) {
-            0..3 => self.use_outsider(&name),
-            3..15 if !self.nodes[index].config.is_replica => {
+            0..3 if !is_measured(&name) => self.use_outsider(&name),
+            3..15 if !(self.nodes[index].is_replica() || is_measured(&name)) => {
                 let command = self.key_command(index, name);
                 self.trace(format_args!("{index} {command:?}"));
+                if let KeyCommand::SwapDb = command {
+                    self.gaps.values_mut().for_each(Gaps::note_interruption);
+                }
                 self.nodes[index].run_key_command(command);
             }
             roll => {
-                let is_script = roll >= 85;
                 for _ in 0..self.random.choice([1, 1, 2, 5]).unwrap() {
                     let (shown, operation) = self.operation(&name);
-                    let script = is_script.then_some(&mut self.database);
-                    let refusal = self.nodes[index].call(&name, operation, script).err();
-                    self.trace(format_args!("{index} {shown} {name:?} {refusal:?}"));
+                    self.trace(format_args!(
+                        "{index} {shown} {name:?}, in a script: {}",
+                        roll >= 85
+                    ));
+                    if let Err(refusal) = self.call(index, &name, operation, roll < 85) {
+                        self.trace(format_args!("{index} refuses {name:?}: {refusal}"));
+                    }
                 }
             }
         }
     }
 
+    /// Gives the call if it is held.
+    pub fn call(
+        &mut self,
+        index: usize,
+        name: &Name,
+        operation: Operation,
+        can_hold: bool,
+    ) -> Result<Option<CallId>> {
+        let node = &mut self.nodes[index];
+        if let (Some(gaps), Some(request)) = (self.gaps.get_mut(name), operation.request()) {
+            let waiting = node.waiting.values().filter(|call| call.0 == *name);
+            let has_min_replicas = node.machine.config.settings.min_replicas > 0;
+            gaps.note_asked(
+                request.ids + waiting.map(|call| call.1).sum::<u64>(),
+                has_min_replicas && !can_hold,
+            );
+        }
+        let string = match node.machine.keys.get(name) {
+            // Another primary's DROP may come between the adoption and the ID.
+            Some(Value::String(number)) if name.parts().0 != DROPPED_DB => *number as u64,
+            _ => 0,
+        };
+        let (sent, held) = (node.sent.len(), node.call(name, operation, can_hold));
+        if let Some(own) = node.sent.get(sent).filter(|sent| sent.name == *name) {
+            assert!(
+                own.issued.number(&own.definition, 0) >= string,
+                "a counter went below its string"
+            );
+        }
+        held
+    }
+
     fn operation(&mut self, name: &Name) -> (&'static str, Operation) {
         let kind = &KINDS[kind_index(name)];
         match self.random.u32(..40) {
+            0 if self.flaw == Some(Flaw::ReservesMore) => ("ALTER", alter("RESERVE 5000")),
+            _ if is_measured(name) => {
+                let ids = self.random.choice([1, 1, 1, 1, 1, 1, 3, 200]).unwrap();
+                ("NEXT", issue(name, ids, true))
+            }
             0..2 if name.parts().0 == DROPPED_DB => ("DROP", Operation::Drop),
             2..4 => ("CREATE", create(name)),
             4..7 => ("REPAIR", repair(name)),
             7 => (
                 "ADVANCE id",
-                Operation::Advance(Target::Id(kind.old_id.into())),
+                Operation::Advance(AdvanceTo::Id(kind.old_id.into())),
             ),
             8 => (
                 "ADVANCE SEQ",
-                Operation::Advance(Target::Seq(self.random.u64(..3000))),
+                Operation::Advance(AdvanceTo::Seq(self.random.u64(..3000))),
             ),
             9 => (
                 "ADVANCE BY",
-                Operation::Advance(Target::By(self.random.u64(1..100))),
+                Operation::Advance(AdvanceTo::By(self.random.u64(1..100))),
             ),
             10..13 if kind.key == "daily" => {
                 let width = self.random.u32(8..11);
@@ -145,34 +234,31 @@ impl World {
                 )
             }
             _ => {
-                let (ids, is_segment) = (
-                    self.random.choice([1, 1, 1, 1, 3, 20, 100]).unwrap(),
-                    self.random.bool(),
-                );
-                (
-                    "NEXT",
-                    Operation::Issue(Request {
-                        ids,
-                        is_segment,
-                        ..Request::ONE
-                    }),
-                )
+                let ids = self.random.choice([1, 1, 1, 1, 3, 20, 100]).unwrap();
+                ("NEXT", issue(name, ids, self.random.bool()))
             }
         }
     }
 
     fn key_command(&mut self, index: usize, name: Name) -> KeyCommand {
         let other = self.any_name();
-        let is_here = self.is_shared || self.owners[kind_index(&other)] == index / 2;
+        let is_here = self.ledgers == Ledgers::Shared
+            || self.owners[kind_index(&other)] == index / self.shard_size;
+        let can_move = is_here && other != name && !is_counter(&other);
         let mut dumps = self.dumps.iter().filter(|dump| dump.0 == name);
         match (self.random.u32(..12), dumps.next_back()) {
             (0, _) => KeyCommand::SwapDb,
             (1, _) => KeyCommand::FlushAll,
-            (2, _) if is_here && other != name => KeyCommand::Rename(other, name),
-            (3, _) if is_here && other != name => KeyCommand::Copy(other, name),
-            (4..9, Some(dump)) => KeyCommand::Restore(name, dump.clone()),
+            (2..7, _) if is_counter(&name) => KeyCommand::Set(name, self.random.i64(0..3000)),
+            (2, _) if can_move => KeyCommand::Rename(other, name),
+            (3, _) if can_move => KeyCommand::Copy(other, name),
+            (4..9, Some(dump)) => KeyCommand::Restore(name, dump.1.clone()),
             _ => {
-                self.dumps.extend(self.nodes[index].dump(&name));
+                (self.dumps).extend(
+                    self.nodes[index]
+                        .dump(&name)
+                        .map(|dump| (name.clone(), dump)),
+                );
                 KeyCommand::Delete(name)
             }
         }
@@ -180,36 +266,33 @@ impl World {
 
     /// An unrelated server restores one of our dumps, drops the name, uses it again, and dumps that.
     fn use_outsider(&mut self, name: &Name) {
-        let (dump, outsider) = (
-            self.nodes[self.primary_of(0)].dump(name),
-            &mut self.nodes[OUTSIDER],
-        );
-        if let Some(dump) = dump {
+        let (primary, outsider) = (self.primary_of(0), self.outsider());
+        let (dump, outsider) = (self.nodes[primary].dump(name), &mut self.nodes[outsider]);
+        if let Some(dump @ Dump::Generator(..)) = dump {
             outsider.run_key_command(KeyCommand::Restore(name.clone(), dump));
         }
-        let issue = Operation::Issue(Request {
-            ids: self.random.u64(1..200),
-            ..Request::ONE
-        });
-        for operation in [Operation::Drop, create(name), issue] {
-            outsider
-                .call(name, operation, Some(&mut self.database))
-                .unwrap();
+        for operation in [
+            Operation::Drop,
+            create(name),
+            issue(name, self.random.u64(1..200), false),
+        ] {
+            outsider.call(name, operation, false).unwrap();
         }
-        self.dumps.extend(outsider.dump(name));
+        (self.dumps).extend(outsider.dump(name).map(|dump| (name.clone(), dump)));
     }
 
     /// Sends a command, and waits for its reply.
-    pub fn complete(&mut self, index: usize, name: &Name, operation: Operation) -> Result<Answer> {
-        let id = match self.nodes[index].call(name, operation, None)? {
-            Outcome::Done(answer) => return Ok(answer),
-            Outcome::Waiting(id) => id,
+    pub fn complete(&mut self, index: usize, name: &Name, operation: Operation) -> Result<()> {
+        let Some(id) = self.call(index, name, operation, true)? else {
+            return Ok(());
         };
         self.settle();
-        self.nodes[index]
-            .replies
-            .remove(&id)
-            .expect("a call has had no reply")
+        (self.nodes[index].replies.remove(&id)).expect("a call has had no reply")
+    }
+
+    pub fn resume(&mut self, index: usize) {
+        let node = &mut self.nodes[index];
+        node.engine.resume(&mut node.machine).unwrap();
     }
 
     pub fn create(&mut self, index: usize, name: &Name) {
@@ -217,7 +300,11 @@ impl World {
     }
 
     pub fn recover_from_doubt(&mut self, index: usize) {
-        for name in names() {
+        let (owners, shard) = (self.owners, index / self.shard_size);
+        for name in names().filter(|name| owners[kind_index(name)] == shard) {
+            if is_counter(&name) {
+                self.nodes[index].run_key_command(KeyCommand::Delete(name.clone()));
+            }
             let operations = match self
                 .checker
                 .highest(&name)
@@ -226,7 +313,7 @@ impl World {
                 Some(highest) => [
                     create(&name),
                     repair(&name),
-                    Operation::Advance(Target::Id(highest)),
+                    Operation::Advance(AdvanceTo::Id(highest)),
                 ],
                 None if name.parts().0 == DROPPED_DB => {
                     [Operation::Drop, create(&name), repair(&name)]
@@ -241,10 +328,10 @@ impl World {
                 self.complete(index, &name, Operation::Drop).unwrap();
                 operations
                     .into_iter()
-                    .for_each(|each| drop(self.complete(index, &name, each).unwrap()));
+                    .for_each(|each| self.complete(index, &name, each).unwrap());
             }
         }
-        self.nodes[index].engine.resume().unwrap();
+        self.resume(index);
     }
 
     /// Every name issues again, also to a script, and no call is left waiting.
@@ -262,28 +349,21 @@ impl World {
             "a call has had no reply"
         );
         for shard in 0..2 {
-            let primary = &self.nodes[self.primary_of(shard)];
-            assert_eq!(
-                primary.engine.failover_cover(&primary.replication()),
-                "covered"
+            let primary = self.primary_of(shard);
+            assert!(
+                self.nodes[primary].is_covered(),
+                "a failover is not covered"
             );
         }
         assert!(
-            self.nodes
-                .iter()
-                .all(|node| !node.engine.core.is_in_doubt()),
+            !self.nodes.iter_mut().any(Node::is_in_doubt),
             "a doubt has not ended"
         );
     }
 
     fn try_script(&mut self, index: usize, name: &Name) -> Result<()> {
         let next = |_| {
-            self.nodes[index]
-                .call(
-                    name,
-                    Operation::Issue(Request::ONE),
-                    Some(&mut self.database),
-                )
+            self.call(index, name, issue(name, 1, false), false)
                 .map(drop)
         };
         let result = (0..SCRIPT_CALLS).try_for_each(next);

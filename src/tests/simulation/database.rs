@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::num::NonZeroU64;
 
-use crate::engine::effect::{Claim, ClaimOutcome, Token};
+use crate::engine::driver::{Claim, ClaimOutcome, Token};
 use crate::stored::name::Name;
 
 #[derive(Default)]

@@ -1,10 +1,12 @@
 //! What goes wrong. With the file ledger, a fault that the guarantees list as an exception is left out.
 
 use super::clients::KINDS;
-use super::keyspace::KeyCommand;
-use super::node::{Directory, Health, Node};
-use super::world::{Flaw, NODES, World, partner};
-use crate::engine::doubt::Mark;
+use super::gaps::Gaps;
+use super::keyspace::{Dump, KeyCommand};
+use super::machine::{Directory, Health};
+use super::node::Node;
+use super::world::{Flaw, Ledgers, World};
+use crate::engine::Mark;
 use crate::id::calendar::DAY_MS;
 use crate::stored::name::Name;
 
@@ -12,6 +14,8 @@ use crate::stored::name::Name;
 enum Fault {
     Crash,
     Restart,
+    /// A restart, clean or not, with the other kind of ledger.
+    ChangeLedger,
     Save,
     Wipe,
     LoseLedgerInUse,
@@ -39,6 +43,8 @@ const FAULTS: &[Fault] = {
         Crash,
         Crash,
         Restart,
+        ChangeLedger,
+        ChangeLedger,
         Save,
         Save,
         Wipe,
@@ -82,41 +88,59 @@ impl World {
         }
     }
 
-    fn is_allowed(&self, fault: Fault, index: usize) -> bool {
-        let (node, other) = (&self.nodes[index], &self.nodes[partner(index)]);
-        let is_covered = self.is_shared || !self.is_exposed[index / 2];
-        let is_sole_primary = !node.config.is_replica && other.config.is_replica;
+    /// The other servers of a node's shard.
+    fn partners(&self, index: usize) -> impl Iterator<Item = usize> + use<> {
+        (self.shard(index / self.shard_size)).filter(move |&other| other != index)
+    }
+
+    fn is_allowed(&mut self, fault: Fault, index: usize) -> bool {
+        let is_in_doubt = self.nodes[index].is_in_doubt();
+        let (node, ledgers) = (&self.nodes[index].machine, self.ledgers);
+        let others = || self.partners(index).map(|other| &self.nodes[other].machine);
+        let is_covered = node.config.has_url || !self.is_exposed[index / self.shard_size];
+        let are_others_whole = others().all(|other| other.directory.mark.is_none());
+        let is_only_primary = !node.is_replica() && others().all(|other| other.is_replica());
         match fault {
             Fault::Promote => {
-                node.config.is_replica && (is_covered || self.flaw == Some(Flaw::PromotesUncovered))
+                node.is_replica() && (is_covered || self.flaw == Some(Flaw::PromotesUncovered))
             }
-            Fault::Demote => !node.config.is_replica && !other.config.is_replica,
+            Fault::Demote => !node.is_replica() && !is_only_primary,
+            Fault::ChangeLedger => ledgers == Ledgers::Changing && !is_in_doubt,
             Fault::Wipe | Fault::LoseLedgerInUse => {
-                self.is_shared || is_covered && other.directory.mark.is_none()
+                let is_held = node.config.settings.holds_in_doubt || node.is_replica();
+                ledgers == Ledgers::Shared
+                    || ledgers == Ledgers::File && is_held && is_covered && are_others_whole
             }
-            Fault::CopyDirectory | Fault::Database(_) | Fault::LateCommit => self.is_shared,
+            Fault::CopyDirectory => ledgers == Ledgers::Shared,
+            Fault::Database(_) | Fault::LateCommit => ledgers != Ledgers::File,
             Fault::LowerMinReplicas | Fault::ServeAlone => {
-                let is_whole = |node: &Node| node.directory.mark.is_none();
-                !self.is_shared && is_sole_primary && is_whole(node) && is_whole(other)
+                ledgers == Ledgers::File
+                    && is_only_primary
+                    && node.directory.mark.is_none()
+                    && are_others_whole
             }
-            Fault::MoveSlot => !self.is_shared && self.is_sound(0) && self.is_sound(1),
+            Fault::MoveSlot => ledgers == Ledgers::File && self.is_sound(0) && self.is_sound(1),
             _ => true,
         }
     }
 
     /// Whether the shard is as the manual asks before a reshard.
     fn is_sound(&self, shard: usize) -> bool {
-        let nodes = &self.nodes[2 * shard..][..2];
-        let is_healthy = |node: &Node| {
-            node.disk == Health::Works && node.directory.mark.is_none() && !node.is_paused
+        let nodes = &self.nodes[self.shard(shard)];
+        let is_healthy = |Node { machine, .. }: &Node| {
+            machine.disk == Health::Works && machine.directory.mark.is_none() && !machine.is_paused
         };
-        nodes.iter().all(is_healthy)
-            && nodes.iter().any(Node::is_followed)
-            && !self.is_exposed[shard]
+        let leads =
+            |index: usize| (self.partners(index)).all(|it| self.nodes[index].is_followed_by(it));
+        nodes.iter().all(is_healthy) && self.shard(shard).any(leads) && !self.is_exposed[shard]
     }
 
     fn inflict(&mut self, fault: Fault, index: usize) {
-        let node = &mut self.nodes[index];
+        let Node {
+            engine,
+            machine: node,
+            ..
+        } = &mut self.nodes[index];
         match fault {
             Fault::Crash => {
                 if self.flaw == Some(Flaw::DiskLies) {
@@ -125,10 +149,28 @@ impl World {
                 self.restart(index);
             }
             Fault::Restart => {
-                node.shut_down();
+                engine.stop(node);
                 self.restart(index);
             }
-            Fault::Save => node.directory.rdb = Some(node.snapshot()),
+            Fault::ChangeLedger => {
+                if self.random.bool() {
+                    engine.stop(node);
+                }
+                if self.flaw == Some(Flaw::MarkIsRemoved) {
+                    node.directory.mark = None;
+                }
+                node.config.has_url ^= true;
+                node.config.settings.min_replicas = if node.config.has_url {
+                    0
+                } else {
+                    self.shard_size - 1
+                };
+                self.is_exposed[0] |= !node.is_replica();
+                self.restart(index);
+            }
+            Fault::Save => {
+                self.nodes[index].machine.directory.rdb = Some(self.nodes[index].snapshot())
+            }
             Fault::Wipe => {
                 let rdb = node.directory.rdb.take().filter(|_| self.random.bool());
                 node.directory = Directory {
@@ -143,31 +185,34 @@ impl World {
                 node.progress.file.losses += 1;
             }
             Fault::CopyDirectory => {
-                self.nodes[index].directory =
-                    self.nodes[self.random.usize(..NODES)].directory.clone();
+                let source = self.random.usize(..self.outsider());
+                self.nodes[index].machine.directory = self.nodes[source].machine.directory.clone();
                 self.restart(index);
             }
             Fault::Disk(health) => node.disk = health,
             Fault::Database(health) => node.database = health,
             Fault::LateCommit if self.flaw == Some(Flaw::DatabaseForgets) => {
-                self.database.rows.clear()
+                self.database.borrow_mut().rows.clear()
             }
             Fault::LateCommit => {
-                for claim in std::mem::take(&mut self.database.abandoned) {
+                let mut database = self.database.borrow_mut();
+                for claim in std::mem::take(&mut database.abandoned) {
                     if self.random.bool() {
-                        self.database.run(&claim);
+                        database.run(&claim);
                     }
                 }
             }
             Fault::CutLink => self.cut_link(index),
             Fault::AttachTool => node.has_tool = true,
-            Fault::Promote => {
-                node.change_role(false);
-                self.cut_link(partner(index));
+            Fault::Promote => self.promote(index),
+            Fault::Demote => {
+                let primary = self
+                    .partners(index)
+                    .find(|&it| !self.nodes[it].is_replica());
+                self.demote(index, primary.unwrap());
             }
-            Fault::Demote => self.demote(index),
             Fault::LowerMinReplicas => {
-                self.is_exposed[index / 2] = true;
+                self.is_exposed[index / self.shard_size] = true;
                 self.set_min_replicas(index, 0);
             }
             Fault::ServeAlone => {
@@ -186,49 +231,83 @@ impl World {
         }
     }
 
+    fn interrupt(&mut self, index: usize) {
+        self.record_replies();
+        self.terms[index] += self.nodes.len();
+        self.gaps.values_mut().for_each(Gaps::note_interruption);
+        self.cut_link(index);
+    }
+
     fn restart(&mut self, index: usize) {
-        let old = &mut self.nodes[index];
-        self.database.abandoned.extend(old.claims.drain(..));
-        *old = Node::start(
-            old.config,
-            std::mem::take(&mut old.directory),
-            old.now,
-            self.random.u64(..),
-        );
-        self.cut_link(partner(index));
+        self.interrupt(index);
+        let old = &mut self.nodes[index].machine;
+        (self.database.borrow_mut().abandoned).extend(old.claims.drain(..));
+        let (config, directory) = (old.config.clone(), std::mem::take(&mut old.directory));
+        self.nodes[index] = Node::start(config, directory, old.now, self.random.u64(..));
     }
 
-    fn cut_link(&mut self, primary: usize) {
-        let follower = &mut self.nodes[primary].follower;
-        *follower = follower.filter(|_| self.random.bool());
-        follower
-            .iter_mut()
-            .for_each(|follower| follower.is_silent = true);
+    /// A replica loses its link, which its primary may not notice.
+    fn cut_link(&mut self, index: usize) {
+        for primary in self.partners(index) {
+            let followers = &mut self.nodes[primary].machine.followers;
+            match followers.get_mut(&index) {
+                Some(follower) if self.random.bool() => follower.is_silent = true,
+                _ => _ = followers.remove(&index),
+            }
+        }
     }
 
-    fn demote(&mut self, index: usize) {
-        self.nodes[index].change_role(true);
+    fn promote(&mut self, index: usize) {
+        let old = self.nodes[index].machine.config.primary.unwrap();
+        self.interrupt(index);
+        self.nodes[index].change_role(None);
+        self.is_exposed[index / self.shard_size] |= self.nodes[index].machine.config.has_url;
+        if self.ledgers == Ledgers::Changing {
+            // Two primaries of different kinds know nothing of each other.
+            self.demote(old, index);
+        }
+    }
+
+    /// Its replicas go along.
+    fn demote(&mut self, index: usize, primary: usize) {
+        let is_follower = |&it: &usize| self.nodes[it].machine.config.primary == Some(index);
+        for each in self
+            .partners(index)
+            .filter(is_follower)
+            .chain([index])
+            .collect::<Vec<_>>()
+        {
+            self.interrupt(each);
+            self.nodes[each].change_role(Some(primary));
+        }
     }
 
     fn set_min_replicas(&mut self, index: usize, replicas: usize) {
-        let node = &mut self.nodes[index];
-        node.config.settings.min_replicas = replicas;
-        node.engine.configure(node.config.settings);
+        let Node {
+            engine, machine, ..
+        } = &mut self.nodes[index];
+        machine.config.settings.min_replicas = replicas;
+        engine.configure(machine.config.settings, machine);
     }
 
     fn mend(&mut self, index: usize) {
-        let node = &mut self.nodes[index];
+        let node = &mut self.nodes[index].machine;
         (node.disk, node.database, node.is_paused) = (Health::Works, Health::Works, false);
-        self.set_min_replicas(index, usize::from(!self.is_shared));
+        if !node.config.has_url {
+            self.set_min_replicas(index, self.shard_size - 1);
+        }
     }
 
-    /// A shard's primary. Of two, the one that clients had better use.
-    pub fn primary_of(&self, shard: usize) -> usize {
-        let primaries = [2 * shard, 2 * shard + 1]
-            .into_iter()
-            .filter(|&index| !self.nodes[index].config.is_replica);
-        primaries
-            .min_by_key(|&index| self.nodes[index].engine.core.is_in_doubt())
+    /// A shard's primary. Of several, one that clients had better use.
+    pub fn primary_of(&mut self, shard: usize) -> usize {
+        let rank = |&index: &usize| {
+            (
+                self.nodes[index].is_replica(),
+                self.nodes[index].is_in_doubt(),
+            )
+        };
+        (shard * self.shard_size..(shard + 1) * self.shard_size)
+            .min_by_key(rank)
             .unwrap()
     }
 
@@ -237,7 +316,10 @@ impl World {
         let [from, to] =
             [self.owners[key], 1 - self.owners[key]].map(|shard| self.primary_of(shard));
         let names = [0, 1].map(|db| Name::new(db, KINDS[key].key.as_bytes()));
-        let [Some(first), Some(second)] = names.each_ref().map(|name| self.nodes[from].dump(name))
+        let [
+            Some(first @ Dump::Generator(..)),
+            Some(second @ Dump::Generator(..)),
+        ] = names.each_ref().map(|name| self.nodes[from].dump(name))
         else {
             return;
         };
@@ -245,21 +327,24 @@ impl World {
             self.nodes[to].run_key_command(KeyCommand::Restore(name.clone(), dump));
             self.nodes[from].run_key_command(KeyCommand::Delete(name));
         }
-        self.owners[key] = to / 2;
+        self.assign_slot(key, to / self.shard_size);
+        self.gaps.values_mut().for_each(Gaps::note_interruption);
         self.settle();
     }
 
     /// Does what the manual tells an operator to do.
     pub fn end_faults(&mut self) {
-        (0..NODES).for_each(|index| self.mend(index));
+        (0..self.outsider()).for_each(|index| self.mend(index));
         self.pass_time(2000);
         for shard in 0..2 {
             let primary = self.primary_of(shard);
-            if !self.nodes[partner(primary)].config.is_replica {
-                self.demote(partner(primary));
+            for other in self.partners(primary) {
+                if !self.nodes[other].is_replica() {
+                    self.demote(other, primary);
+                }
             }
             self.settle();
-            if self.nodes[primary].engine.core.is_in_doubt() {
+            if self.nodes[primary].is_in_doubt() {
                 self.recover_from_doubt(primary);
             }
         }

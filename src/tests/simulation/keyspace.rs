@@ -1,21 +1,29 @@
 //! The server's own commands on keys, and its snapshots, with the callbacks that they make.
 
 use std::rc::Rc;
-use std::sync::Arc;
 
 use super::node::Node;
 use super::replication::Command;
-use crate::engine::arrivals::Source;
-use crate::engine::effect::KeyState;
-use crate::engine::key_value::KeyValue;
+use crate::engine::{KeyValue, ServerEvent, Source};
 use crate::stored::name::Name;
 use crate::stored::record::Record;
 
-/// The name that a value was saved under, and its record.
-pub type Dump = (Name, Vec<u8>);
+#[derive(Clone)]
+pub enum Value {
+    Generator(KeyValue),
+    String(i64),
+}
+
+#[derive(Clone, Debug)]
+pub enum Dump {
+    /// The name that it was saved under, and its record.
+    Generator(Name, Vec<u8>),
+    String(i64),
+}
 
 #[derive(Clone, Debug)]
 pub enum KeyCommand {
+    Set(Name, i64),
     Delete(Name),
     Rename(Name, Name),
     Copy(Name, Name),
@@ -26,67 +34,52 @@ pub enum KeyCommand {
 
 #[derive(Clone)]
 pub struct Snapshot {
-    keys: Vec<Dump>,
-    keyless: Vec<Dump>,
+    keys: Vec<(Name, Dump)>,
+    keyless: Vec<(Name, Vec<u8>)>,
     stream: Vec<Rc<Command>>,
 }
 
 impl Node {
-    pub fn key_state(&mut self, name: &Name) -> KeyState {
-        if self.engine.core.is_replica() {
-            return KeyState::Foreign;
-        }
-        match self.bind(name) {
-            true => KeyState::Generator,
-            false => KeyState::Missing,
-        }
-    }
-
-    fn bind(&mut self, name: &Name) -> bool {
-        let (Some(value), engine) = (self.keys.get_mut(name), &mut self.engine) else {
-            return false;
+    fn detach(&mut self, name: &Name) -> Option<Value> {
+        let mut own = match self.machine.keys.get(name)?.clone() {
+            Value::Generator(value) => value,
+            string => return Some(string),
         };
-        if value.slot_of(&engine.core.table, name.parts()).is_none() {
-            engine
-                .arrivals
-                .bind(&mut engine.core, name.clone(), value)
-                .unwrap();
-        }
-        true
+        let detached = (self.engine).detach_value(name.parts(), &mut own, &mut self.machine);
+        self.machine
+            .keys
+            .insert(name.clone(), Value::Generator(own));
+        Some(Value::Generator(detached))
     }
 
-    pub fn bind_swapped(&mut self, name: &Name) {
-        let (own, key) = name.parts();
-        for db in self.engine.arrivals.swapped_with(own) {
-            self.bind(&Name::new(db, key));
-        }
+    fn unlink(&mut self, name: &Name) -> Option<Value> {
+        (self.detach(name)).inspect(|_| _ = self.machine.keys.remove(name))
     }
 
-    fn detach(&mut self, name: &Name) -> Option<KeyValue> {
-        let (value, engine) = (self.keys.get_mut(name)?, &mut self.engine);
-        Some(
-            engine
-                .arrivals
-                .detach(&mut engine.core, name.clone(), value),
-        )
-    }
-
-    fn unlink(&mut self, name: &Name) -> Option<KeyValue> {
-        self.detach(name).inspect(|_| _ = self.keys.remove(name))
-    }
-
-    fn put(&mut self, name: &Name, value: Option<KeyValue>) {
+    fn put(&mut self, name: &Name, value: Option<Value>) {
         let Some(value) = value else { return };
         self.unlink(name);
-        self.keys.insert(name.clone(), value);
-        if self.config.reports_keys {
-            self.bind(name);
+        let is_reported = self.machine.config.reports_keys && matches!(value, Value::Generator(_));
+        self.machine.keys.insert(name.clone(), value);
+        if is_reported {
+            self.handle(ServerEvent::KeyArrived(name.clone()));
         }
+    }
+
+    fn load_value(&mut self, name: &Name, dump: &Dump) -> Value {
+        let saved = match dump {
+            Dump::Generator(home, record) => (home.clone(), Record::decode(record).unwrap()),
+            Dump::String(number) => return Value::String(*number),
+        };
+        let is_reported = self.machine.config.reports_keys;
+        let value =
+            (self.engine).load_value(Some(name.parts()), saved, is_reported, &mut self.machine);
+        Value::Generator(value.unwrap())
     }
 
     pub fn change_keys(&mut self, command: &KeyCommand) {
-        self.engine.core.table.begin_round();
         match command {
+            KeyCommand::Set(name, number) => self.put(name, Some(Value::String(*number))),
             KeyCommand::Delete(name) => _ = self.unlink(name),
             KeyCommand::Rename(from, to) => {
                 let value = self.unlink(from);
@@ -96,83 +89,66 @@ impl Node {
                 let value = self.detach(from);
                 self.put(to, value);
             }
-            KeyCommand::Restore(name, (home, record)) => {
-                let (home, record, engine) = (
-                    home.clone(),
-                    Record::decode(record).unwrap(),
-                    &mut self.engine,
-                );
-                let value = match self.config.reports_keys {
-                    true => KeyValue::Restored(Arc::new((home, record))),
-                    false => {
-                        engine
-                            .arrivals
-                            .receive_value(&mut engine.core, name.clone(), home, record)
-                    }
-                };
+            KeyCommand::Restore(name, dump) => {
+                let value = self.load_value(name, dump);
                 self.put(name, Some(value));
             }
             KeyCommand::SwapDb => {
                 let swap = |(name, value): (Name, _)| {
                     (Name::new(1 - name.parts().0, name.parts().1), value)
                 };
-                self.keys = std::mem::take(&mut self.keys)
-                    .into_iter()
-                    .map(swap)
-                    .collect();
-                self.engine.arrivals.note_swapped([0, 1]);
+                let keys = std::mem::take(&mut self.machine.keys);
+                self.machine.keys = keys.into_iter().map(swap).collect();
+                self.handle(ServerEvent::Swapped([0, 1]));
             }
-            KeyCommand::FlushAll => self.keys.clear(),
+            KeyCommand::FlushAll => {
+                self.machine.keys.clear();
+                self.handle(ServerEvent::Flushed);
+            }
         }
-        self.carry_out();
     }
 
-    pub fn dump(&self, name: &Name) -> Option<Dump> {
-        let (home, record) = self
-            .keys
-            .get(name)?
-            .to_save(&self.engine.core.table, name.parts());
-        Some((home, record.encode()))
+    pub fn run_key_command(&mut self, command: KeyCommand) {
+        self.change_keys(&command);
+        self.machine.append(Command::Keys(command));
     }
 
-    pub fn snapshot(&self) -> Snapshot {
-        let table = &self.engine.core.table;
-        let entries = table.slots(0, usize::MAX).map(|slot| table.entry(slot));
-        let keyless = entries.filter(|entry| !self.keys.contains_key(&entry.name.into()));
+    pub fn dump(&mut self, name: &Name) -> Option<Dump> {
+        Some(match self.machine.keys.get(name)? {
+            Value::String(number) => Dump::String(*number),
+            Value::Generator(value) => {
+                let (home, record) = self.engine.save_value(Some(name.parts()), value);
+                Dump::Generator(home, record)
+            }
+        })
+    }
+
+    pub fn snapshot(&mut self) -> Snapshot {
+        self.engine.begin_snapshot();
+        let names: Vec<_> = self.machine.keys.keys().cloned().collect();
+        let dumps =
+            (names.into_iter()).filter_map(|name| self.dump(&name).map(|dump| (name, dump)));
+        let (keys, mut keyless) = (dumps.collect(), Vec::new());
+        (self.engine).end_snapshot(|name, record| keyless.push((name.clone(), record.into())));
+        let stream = self.machine.stream.clone();
         Snapshot {
-            keys: self
-                .keys
-                .keys()
-                .filter_map(|name| self.dump(name))
-                .collect(),
-            keyless: keyless
-                .map(|entry| (entry.name.into(), entry.generator.record().encode()))
-                .collect(),
-            stream: self.stream.clone(),
+            keys,
+            keyless,
+            stream,
         }
     }
 
     pub fn load(&mut self, snapshot: &Snapshot, source: Source) {
-        let (arrivals, core) = (&mut self.engine.arrivals, &mut self.engine.core);
-        core.table.begin_round();
-        self.keys.clear();
-        self.stream = snapshot.stream.clone();
-        arrivals.begin_load(source);
-        for (name, record) in &snapshot.keys {
-            let value = arrivals.receive_value(
-                core,
-                name.clone(),
-                name.clone(),
-                Record::decode(record).unwrap(),
-            );
-            self.keys.insert(name.clone(), value);
+        self.change_keys(&KeyCommand::FlushAll);
+        (self.machine.stream, self.machine.has_backlog) = (snapshot.stream.clone(), true);
+        self.handle(ServerEvent::LoadBegan(source));
+        for (name, dump) in &snapshot.keys {
+            let value = self.load_value(name, dump);
+            self.machine.keys.insert(name.clone(), value);
         }
         for (name, record) in &snapshot.keyless {
-            arrivals.receive_keyless(core, name.clone(), Record::decode(record).unwrap());
+            (self.engine).load_keyless(name, Record::decode(record).unwrap(), &mut self.machine);
         }
-        for dropped in arrivals.end_load(core, true) {
-            self.keys.remove(&dropped);
-        }
-        self.sync_to_acknowledge();
+        self.handle(ServerEvent::LoadEnded { is_complete: true });
     }
 }

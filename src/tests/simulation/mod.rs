@@ -7,7 +7,9 @@ mod checker;
 mod clients;
 mod database;
 mod faults;
+mod gaps;
 mod keyspace;
+mod machine;
 mod node;
 mod replication;
 mod sequences;
@@ -26,7 +28,6 @@ fn number_in(variable: &str) -> Option<u64> {
     env::var(variable).ok().map(|text| text.parse().unwrap())
 }
 
-/// Even seeds use the file ledger, and odd ones the shared one.
 fn run(seed: u64, flaw: Option<Flaw>) -> Result<Totals, String> {
     let simulate = || {
         let mut world = World::new(seed, flaw, number_in("IDGEN_SEED").is_some());
@@ -63,14 +64,17 @@ fn no_id_repeats_and_service_resumes() {
 
 #[test]
 fn a_broken_condition_of_the_promise_is_found() {
-    for flaw in [
-        Flaw::DiskLies,
-        Flaw::PromotesUncovered,
-        Flaw::DatabaseForgets,
+    for (flaw, finding) in [
+        (Flaw::DiskLies, "was issued twice"),
+        (Flaw::PromotesUncovered, "was issued twice"),
+        (Flaw::DatabaseForgets, "was issued twice"),
+        (Flaw::MarkIsRemoved, "was issued twice"),
+        (Flaw::ReservesMore, "exceeds the formula"),
+        (Flaw::RepliesOutOfOrder, "does not rise"),
     ] {
-        let failure = (0..SEEDS).find_map(|seed| run(seed, Some(flaw)).err());
+        let mut failures = (0..SEEDS).filter_map(|seed| run(seed, Some(flaw)).err());
         assert!(
-            failure.is_some_and(|failure| failure.contains("was issued twice")),
+            failures.any(|failure| failure.contains(finding)),
             "{flaw:?}"
         );
     }

@@ -1,376 +1,167 @@
-//! One server: it gives its engine inputs and carries out the effects, as `host` does.
+//! One server: an engine on its machine, and the clients' commands.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::BTreeMap;
 use std::rc::Rc;
-use std::time::Duration;
+use std::sync::Arc;
 
-use super::database::Database;
-use super::keyspace::Snapshot;
-use super::replication::{Command, Follower};
-use crate::engine::arrivals::Source;
-use crate::engine::doubt::Mark;
-use crate::engine::effect::{
-    Answer, CallId, Claim, ClaimOutcome, Effect, HeldIds, KeyChange, Progress, Ticket, Writes,
+use super::keyspace::Value;
+use super::machine::{Config, Directory, Machine};
+use super::replication::Command;
+use crate::engine::driver::Now;
+use crate::engine::{
+    Answer, Call, CallId, Engine, Issued, Mark, Operation, Saved, ServerEvent, Source, Start,
 };
-use crate::engine::grant::Request;
-use crate::engine::key_value::KeyValue;
-use crate::engine::operation::Operation;
-use crate::engine::settings::Settings;
-use crate::engine::table::Table;
-use crate::engine::{Call, Engine, Now, Outcome, Start};
+use crate::id::definition::Definition;
 use crate::id::error::Result;
+use crate::stored::incarnation::Incarnation;
 use crate::stored::name::Name;
 use crate::stored::record::Record;
 use crate::stored::state::Bookmark;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum Health {
-    #[default]
-    Works,
-    Hangs,
-    Fails,
-}
-
-/// What outlives the process.
-#[derive(Clone, Default)]
-pub struct Directory {
-    pub ledger: Option<Writes>,
-    pub bookmarks: Writes,
-    pub mark: Option<Mark>,
-    pub rdb: Option<Snapshot>,
-}
-
-#[derive(Clone, Copy)]
-pub struct Config {
-    pub settings: Settings,
-    pub is_shared: bool,
-    pub is_replica: bool,
-    /// Whether the server has keyspace events, as Redis does.
-    pub reports_keys: bool,
-}
-
 pub struct Node {
-    pub config: Config,
-    pub directory: Directory,
-    pub now: Now,
     pub engine: Engine,
-    pub keys: BTreeMap<Name, KeyValue>,
-    /// All that has made the dataset. Its length is the replication offset.
-    pub stream: Vec<Rc<Command>>,
-    pub follower: Option<Follower>,
-    /// Whether a tool reads the stream, and acknowledges all of it.
-    pub has_tool: bool,
-    pub is_paused: bool,
-    pub disk: Health,
-    pub database: Health,
-    pub progress: Progress,
-    pub unsynced: VecDeque<(Ticket, Name, Vec<u8>)>,
-    pub claims: VecDeque<Claim>,
-    answers: VecDeque<(Name, ClaimOutcome)>,
-    /// The IDs that have left of each name's last run.
-    runs: BTreeMap<Name, u64>,
-    pub waiting: BTreeMap<CallId, Name>,
-    pub replies: BTreeMap<CallId, Result<Answer>>,
+    pub machine: Machine,
+    /// With the number of IDs that each asks for.
+    pub waiting: BTreeMap<CallId, (Name, u64)>,
+    pub replies: BTreeMap<CallId, Result<()>>,
     /// IDs that have left, until the checker takes them.
-    pub sent: Vec<(Name, HeldIds)>,
+    pub sent: Vec<Sent>,
+}
+
+pub struct Sent {
+    pub name: Name,
+    pub incarnation: Option<Incarnation>,
+    pub definition: Arc<Definition>,
+    pub issued: Issued,
 }
 
 impl Node {
     pub fn start(config: Config, mut directory: Directory, now: Now, seed: u64) -> Self {
-        let is_ledger_new = directory.ledger.is_none();
-        if is_ledger_new {
+        let mut saved = Saved::default();
+        if directory.ledger.is_none() {
             directory.mark.get_or_insert(Mark::Primary);
         }
-        let (mut table, bookmarks) = (Table::default(), std::mem::take(&mut directory.bookmarks));
+        (saved.is_new, saved.mark) = (directory.ledger.is_none(), directory.mark);
+        let bookmarks = std::mem::take(&mut directory.bookmarks);
         for (name, record) in directory.ledger.get_or_insert_default().iter() {
-            let bookmark = bookmarks
-                .get(name)
-                .map(|bytes| Bookmark::decode(bytes).unwrap());
-            table.resume(name.clone(), Record::decode(record).unwrap(), bookmark);
+            let bookmark = (bookmarks.get(name)).map(|bytes| Bookmark::decode(bytes).unwrap());
+            saved.add(name.clone(), Record::decode(record).unwrap(), bookmark);
         }
         let start = Start {
             settings: config.settings,
-            is_shared: config.is_shared,
-            is_replica: config.is_replica,
-            is_ledger_new,
-            mark: directory.mark,
+            uses_shared_ledger: config.has_url,
+            is_replica: config.primary.is_some(),
             seed,
         };
-        let mut node = Self {
+        let mut machine = Machine {
             config,
             directory,
             now,
-            engine: Engine::new(table, start, now),
-            keys: BTreeMap::new(),
             stream: vec![Rc::new(Command::Ping)],
-            follower: None,
-            has_tool: false,
-            is_paused: false,
-            disk: Health::Works,
-            database: Health::Works,
-            progress: Progress::default(),
-            unsynced: VecDeque::new(),
-            claims: VecDeque::new(),
-            answers: VecDeque::new(),
-            runs: BTreeMap::new(),
+            ..Machine::default()
+        };
+        let mut node = Self {
+            engine: Engine::start(saved, start, &mut machine).unwrap(),
+            machine,
             waiting: BTreeMap::new(),
             replies: BTreeMap::new(),
             sent: Vec::new(),
         };
-        if let Some(rdb) = node.directory.rdb.clone() {
+        if let Some(rdb) = node.machine.directory.rdb.clone() {
             node.load(&rdb, Source::Disk);
         }
         node.turn();
         node
     }
 
-    pub fn shut_down(&mut self) {
-        if self.sync(usize::MAX) {
-            let (mut records, bookmarks) = self.engine.core.last_writes();
-            self.directory
-                .ledger
-                .get_or_insert_default()
-                .append(&mut records);
-            self.directory.bookmarks = bookmarks;
-        }
+    pub fn is_replica(&self) -> bool {
+        self.machine.is_replica()
     }
 
-    /// A writing command. A script's is given the database, since the server itself waits for that.
+    pub fn is_in_doubt(&mut self) -> bool {
+        self.engine.report(&mut self.machine).is_in_doubt
+    }
+
+    pub fn is_covered(&mut self) -> bool {
+        self.engine.report(&mut self.machine).failover_cover == "covered"
+    }
+
+    pub fn handle(&mut self, event: ServerEvent) {
+        self.engine.handle(event, &mut self.machine);
+    }
+
+    /// A writing command. Gives the call if it is held.
     pub fn call(
         &mut self,
         name: &Name,
         operation: Operation,
-        script: Option<&mut Database>,
-    ) -> Result<Outcome> {
-        if let Some(ids) = self.issue_at_once(name, &operation) {
-            self.sent.push((name.clone(), ids.clone()));
-            return Ok(Outcome::Done(Answer::Ids(ids)));
+        can_hold: bool,
+    ) -> Result<Option<CallId>> {
+        if self.issue_at_once(name, &operation) {
+            return Ok(None);
         }
-        self.engine.core.check_is_primary()?;
-        let key = self.key_state(name);
-        if self.config.is_shared || matches!(operation, Operation::Drop | Operation::Repair { .. })
-        {
-            self.bind_swapped(name);
-        }
-        self.observe();
+        let ids = operation.request().map_or(0, |request| request.ids);
         let call = Call {
             name: name.clone(),
             operation,
-            key,
-            can_hold: script.is_none(),
+            can_hold,
         };
-        let outcome = self.engine.call(call, self.now);
-        self.carry_out();
-        match outcome? {
-            Outcome::Done(answer) => {
-                self.send(name, &answer);
-                Ok(Outcome::Done(answer))
-            }
-            Outcome::Waiting(id) => {
-                self.waiting.insert(id, name.clone());
-                match script {
-                    Some(database) => self.wait_inline(id, database).map(Outcome::Done),
-                    None => Ok(Outcome::Waiting(id)),
-                }
-            }
+        let reply = self.engine.call(call, &mut self.machine);
+        let held = reply.is_none().then_some(self.machine.last_held);
+        self.waiting
+            .extend(held.map(|id| (id, (name.clone(), ids))));
+        if let Some(Ok(answer)) = &reply {
+            self.send(name, answer);
         }
+        self.send_released();
+        reply.transpose().map(|_| held)
     }
 
-    fn issue_at_once(&mut self, name: &Name, operation: &Operation) -> Option<HeldIds> {
-        let Operation::Issue(request) = operation else {
-            return None;
+    fn issue_at_once(&mut self, name: &Name, operation: &Operation) -> bool {
+        let (Some(request), mut sent) = (operation.request(), None) else {
+            return false;
         };
-        let (slot, now_ms) = (self.engine.core.table.find(name.parts())?, self.now.wall_ms);
-        let mut granted = None;
-        if let Some(number) = self.engine.issue_from_run(slot, request, now_ms) {
-            // The same run, one ID longer, as the generator itself would have given it.
-            let (generator, taken) = (
-                self.engine.core.table.entry(slot).generator,
-                self.runs.get_mut(name).unwrap(),
-            );
-            *taken += 1;
-            let clock = self.engine.core.clock(now_ms);
-            let mut grant = generator
-                .plan(
-                    &Request {
-                        ids: *taken,
-                        is_segment: false,
-                        ..*request
-                    },
-                    clock,
-                )
-                .unwrap();
-            (grant.start.count, grant.ids) = (grant.end.count - 1, 1);
-            assert_eq!(
-                number,
-                grant.number(&generator.record().states[0].definition, 0)
-            );
-            granted = Some(grant);
-        } else {
-            let table = &mut self.engine.core.table;
-            if !table.is_key_seen(slot) {
-                self.keys.get(name)?.slot_of(table, name.parts())?;
-                table.note_key(slot, true);
-            }
-            self.engine
-                .issue_at_once(slot, request, now_ms, |_, grant| granted = Some(*grant));
-            self.runs.insert(name.clone(), 0);
-        }
-        let record = self.engine.core.table.entry(slot).generator.record();
-        Some(HeldIds {
-            slot,
-            grant: granted?,
+        let key_value = || match self.machine.keys.get(name)? {
+            Value::Generator(value) => Some(value.clone()),
+            Value::String(_) => None,
+        };
+        let now_ms = self.machine.now.wall_ms;
+        (self.engine).issue_at_once(name.parts(), &request, now_ms, key_value, |_, ids| {
+            sent = Some(*ids)
+        });
+        let Some(issued) = sent else { return false };
+        let record = self.engine.record(name).unwrap();
+        self.sent.push(Sent {
+            name: name.clone(),
             incarnation: record.incarnations().next(),
             definition: record.states[0].definition.clone(),
-        })
-    }
-
-    fn wait_inline(&mut self, id: CallId, database: &mut Database) -> Result<Answer> {
-        let name = self.waiting[&id].clone();
-        loop {
-            if !self.config.is_shared {
-                self.sync(usize::MAX);
-            }
-            while self.run_claim(database) {}
-            self.observe();
-            let answer = self.answers.iter().position(|answer| answer.0 == name);
-            if let Some((name, outcome)) = answer.and_then(|index| self.answers.remove(index)) {
-                let key = self.key_state(&name);
-                self.engine.claim_answered(&name, outcome, key, self.now);
-            }
-            self.carry_out();
-            if let Some(reply) = self.replies.remove(&id) {
-                return reply;
-            }
-            if answer.is_none() {
-                self.waiting.remove(&id);
-                return Err(self.engine.give_up(id));
-            }
-        }
+            issued,
+        });
+        true
     }
 
     fn send(&mut self, name: &Name, answer: &Answer) {
         if let Answer::Ids(ids) = answer {
             self.engine.note_sent(ids);
-            self.sent.push((name.clone(), ids.clone()));
+            self.sent.push(Sent {
+                name: name.clone(),
+                incarnation: ids.incarnation,
+                definition: ids.definition.clone(),
+                issued: ids.issued,
+            });
         }
     }
 
-    pub fn observe(&mut self) {
-        let replication = self.engine.watches_replicas().then(|| self.replication());
-        self.engine
-            .observe(self.progress.clone(), replication, self.now);
+    pub fn send_released(&mut self) {
+        for (id, reply) in std::mem::take(&mut self.machine.released) {
+            let (name, _) = (self.waiting.remove(&id)).expect("a call has had two replies");
+            reply.iter().for_each(|answer| self.send(&name, answer));
+            self.replies.insert(id, reply.map(drop));
+        }
     }
 
     pub fn turn(&mut self) {
-        self.engine.core.count_turn();
-        if self.engine.arrivals.take_needs_sync() {
-            self.sync(usize::MAX);
-        }
-        self.observe();
-        while !self.is_paused
-            && let Some((name, outcome)) = self.answers.pop_front()
-        {
-            self.bind_swapped(&name);
-            let key = self.key_state(&name);
-            self.engine.claim_answered(&name, outcome, key, self.now);
-            self.carry_out();
-        }
-        self.engine.turn(self.now, !self.is_paused);
-        self.carry_out();
-        assert_eq!(
-            self.engine.waiting_calls(),
-            self.waiting.len(),
-            "a call has been forgotten"
-        );
-    }
-
-    pub fn carry_out(&mut self) {
-        let check =
-            |record: &[u8]| drop(Record::decode(record).expect("a stored record must read back"));
-        for effect in self.engine.take_effects() {
-            match effect {
-                Effect::Reply(id, reply) => {
-                    let name = self
-                        .waiting
-                        .remove(&id)
-                        .expect("a call has had two replies");
-                    reply.iter().for_each(|answer| self.send(&name, answer));
-                    self.replies.insert(id, reply);
-                }
-                Effect::Write(ticket, name, record) => {
-                    check(&record);
-                    self.unsynced.push_back((ticket, name, record));
-                }
-                Effect::Claim(claim) => {
-                    claim
-                        .proposal
-                        .iter()
-                        .for_each(|proposal| check(&proposal.record));
-                    self.claims.push_back(claim);
-                }
-                Effect::Publish(name, change, record) => {
-                    check(&record);
-                    match change {
-                        KeyChange::None => None,
-                        KeyChange::Delete => self.keys.remove(&name),
-                        KeyChange::Set(slot) | KeyChange::ReplaceString { slot, .. } => {
-                            self.keys.insert(name.clone(), KeyValue::Bound(slot))
-                        }
-                    };
-                    self.replicate(Command::Merge(name, record));
-                }
-                Effect::Barrier(argument) => self.replicate(Command::Barrier(argument)),
-                Effect::Mark(mark) => self.directory.mark = mark,
-                Effect::Announce(..) | Effect::Warn(_) | Effect::Notice(_) => {}
-            }
-        }
-    }
-
-    /// Commits up to `writes` of the queued ones; `true` if none is left.
-    pub fn sync(&mut self, writes: usize) -> bool {
-        match self.disk {
-            Health::Hangs => {}
-            Health::Fails => self.progress.file.failure = Some("the disk fails".into()),
-            Health::Works => {
-                self.progress.file.failure = None;
-                for (ticket, name, record) in self.unsynced.drain(..writes.min(self.unsynced.len()))
-                {
-                    self.directory
-                        .ledger
-                        .get_or_insert_default()
-                        .insert(name, record);
-                    self.progress.file.synced = ticket;
-                }
-            }
-        }
-        self.unsynced.is_empty()
-    }
-
-    /// Lets the database's thread take one claim; `false` if it could not.
-    pub fn run_claim(&mut self, database: &mut Database) -> bool {
-        let seen = &mut self.progress.database;
-        match self.database {
-            Health::Hangs => seen.silent_for += Duration::from_millis(300),
-            Health::Fails => {
-                seen.failure = Some("the database fails".into());
-                for claim in self.claims.drain(..) {
-                    self.answers
-                        .push_back((claim.name.clone(), ClaimOutcome::Unknown));
-                    database.abandoned.push(claim);
-                }
-            }
-            Health::Works => {
-                if std::mem::take(seen).failure.is_some() {
-                    self.engine.database_changed();
-                }
-                if let Some(claim) = self.claims.pop_front() {
-                    self.answers
-                        .push_back((claim.name.clone(), database.run(&claim)));
-                    return true;
-                }
-            }
-        }
-        false
+        self.engine.end_turn(true, &mut self.machine);
+        self.send_released();
     }
 }

@@ -1,11 +1,10 @@
-//! A primary's stream, and the replica that follows it.
+//! A primary's stream, and the replicas that follow it.
 
 use std::rc::Rc;
 
 use super::keyspace::KeyCommand;
 use super::node::Node;
-use crate::engine::arrivals::Source;
-use crate::engine::replicas::{Link, Replication};
+use crate::engine::{ServerEvent, Source};
 use crate::stored::name::Name;
 
 pub enum Command {
@@ -15,7 +14,7 @@ pub enum Command {
     Keys(KeyCommand),
 }
 
-/// A primary's connection to its replica.
+/// A primary's connection to one replica.
 #[derive(Clone, Copy)]
 pub struct Follower {
     acknowledged: u64,
@@ -25,111 +24,67 @@ pub struct Follower {
     half_dead: Option<u64>,
 }
 
+impl Follower {
+    pub fn offsets(self) -> impl Iterator<Item = u64> {
+        self.half_dead.into_iter().chain([self.acknowledged])
+    }
+}
+
 impl Node {
-    pub fn replicate(&mut self, command: Command) {
-        assert!(
-            !self.is_paused && !self.engine.core.is_replica(),
-            "the server may not replicate now"
-        );
-        self.stream.push(Rc::new(command));
-    }
-
-    pub fn run_key_command(&mut self, command: KeyCommand) {
-        self.change_keys(&command);
-        self.replicate(Command::Keys(command));
-    }
-
-    pub fn replication(&self) -> Replication {
-        let offset = self.stream.len() as u64;
-        let link = |port, offset| Link {
-            ip: "replica".into(),
-            port,
-            offset,
-        };
-        let offsets = self
-            .follower
-            .iter()
-            .flat_map(|it| [it.half_dead, Some(it.acknowledged)]);
-        let replicas = offsets.flatten().map(|offset| link(6379, offset));
-        Replication {
-            offset,
-            links: replicas
-                .chain(self.has_tool.then(|| link(0, offset)))
-                .collect(),
+    pub fn change_role(&mut self, primary: Option<usize>) {
+        let was_replica = self.is_replica();
+        self.machine.config.primary = primary;
+        self.machine.followers.clear();
+        if was_replica != self.is_replica() {
+            self.handle(ServerEvent::RoleChanged {
+                is_replica: !was_replica,
+            });
+            self.send_released();
         }
     }
 
-    pub fn change_role(&mut self, is_replica: bool) {
-        (self.config.is_replica, self.follower) = (is_replica, None);
-        self.engine.change_role(is_replica, self.now);
-        self.carry_out();
+    pub fn is_followed_by(&self, index: usize) -> bool {
+        (self.machine.followers.get(&index)).is_some_and(|follower| !follower.is_silent)
     }
 
-    pub fn is_followed(&self) -> bool {
-        self.follower.is_some_and(|follower| !follower.is_silent)
-    }
-
-    /// Connects this replica, by a partial resync if it can and the primary still `has_backlog`.
-    pub fn follow(&mut self, primary: &mut Self, has_backlog: bool) {
-        let last = self.stream.len() - 1;
-        let is_prefix = primary
-            .stream
-            .get(last)
-            .is_some_and(|same| Rc::ptr_eq(same, &self.stream[last]));
-        if !(is_prefix && has_backlog) {
+    /// Connects this replica, which is node `index`: by a partial resync if it can, and `may_be_partial`.
+    pub fn follow(&mut self, index: usize, primary: &mut Self, may_be_partial: bool) {
+        let last = self.machine.stream.len() - 1;
+        let is_prefix = (primary.machine.stream.get(last))
+            .is_some_and(|same| Rc::ptr_eq(same, &self.machine.stream[last]));
+        if std::mem::replace(&mut primary.machine.has_backlog, true) && is_prefix && may_be_partial
+        {
+            primary.machine.resyncs.partial += 1;
+        } else {
+            primary.machine.resyncs.full += 1;
             self.load(&primary.snapshot(), Source::Primary);
         }
-        self.engine.arrivals.link_is_whole(&mut self.engine.core);
-        primary.follower = Some(Follower {
-            acknowledged: self.stream.len() as u64,
+        self.handle(ServerEvent::LinkIsWhole);
+        let followers = &mut primary.machine.followers;
+        let follower = Follower {
+            acknowledged: self.machine.stream.len() as u64,
             is_silent: false,
-            half_dead: primary.follower.map(|old| old.acknowledged),
-        });
-        primary.engine.replica_attached();
+            half_dead: followers.get(&index).map(|old| old.acknowledged),
+        };
+        followers.insert(index, follower);
+        primary.handle(ServerEvent::ReplicaOnline);
     }
 
     /// Applies up to `commands` of the primary's stream, and acknowledges them.
-    pub fn catch_up(&mut self, primary: &mut Self, commands: usize) {
-        for command in primary.stream[self.stream.len()..].iter().take(commands) {
+    pub fn catch_up(&mut self, index: usize, primary: &mut Self, commands: usize) {
+        let (stream, followers) = (&primary.machine.stream, &mut primary.machine.followers);
+        for command in stream[self.machine.stream.len()..].iter().take(commands) {
             match &**command {
                 Command::Ping => {}
                 Command::Keys(command) => self.change_keys(command),
-                Command::Merge(name, record) => self.merge(name, record),
-                Command::Barrier(argument) => {
-                    self.engine
-                        .arrivals
-                        .receive_barrier(&mut self.engine.core, argument);
-                    self.sync_to_acknowledge();
-                }
+                Command::Merge(name, record) => self
+                    .engine
+                    .merge(name, record, true, &mut self.machine)
+                    .unwrap(),
+                Command::Barrier(argument) => _ = self.engine.barrier(argument, &mut self.machine),
             }
-            self.stream.push(command.clone());
+            self.machine.stream.push(command.clone());
         }
-        primary.follower.as_mut().unwrap().acknowledged = self.stream.len() as u64;
-    }
-
-    fn merge(&mut self, name: &Name, record: &[u8]) {
-        self.bind_swapped(name);
-        match self
-            .engine
-            .arrivals
-            .merge(&mut self.engine.core, name.clone(), record, true)
-            .unwrap()
-        {
-            (value, true) => self.keys.insert(name.clone(), value),
-            (_, false) => self.keys.remove(name),
-        };
-        self.carry_out();
-    }
-
-    pub fn sync_to_acknowledge(&mut self) {
-        self.carry_out();
-        if !self.config.is_shared {
-            self.sync(usize::MAX);
-            self.observe();
-            if self.engine.core.is_replica() {
-                self.engine.arrivals.acknowledge(&mut self.engine.core);
-            }
-            self.carry_out();
-        }
+        followers.get_mut(&index).unwrap().acknowledged = self.machine.stream.len() as u64;
     }
 }

@@ -1,11 +1,8 @@
 //! Sequences of the shared ledger that need an exact order of events, or hours.
 
-use super::node::Health;
+use super::machine::Health;
 use super::world::World;
-use crate::engine::Outcome;
-use crate::engine::effect::{Answer, CallId};
-use crate::engine::grant::Request;
-use crate::engine::operation::Operation;
+use crate::engine::{AdvanceTo, CallId, Operation, Request};
 use crate::id::error::Cause;
 use crate::stored::name::Name;
 
@@ -21,18 +18,13 @@ fn name(key: &str) -> Name {
 }
 
 fn begin(world: &mut World, index: usize, name: &Name, operation: Operation) -> CallId {
-    match world.nodes[index].call(name, operation, None).unwrap() {
-        Outcome::Waiting(id) => id,
-        Outcome::Done(answer) => panic!("{answer:?} did not wait"),
-    }
+    world.call(index, name, operation, true).unwrap().unwrap()
 }
 
 fn next(world: &mut World, index: usize, name: &Name) -> String {
-    let Ok(Answer::Ids(ids)) = world.complete(index, name, NEXT) else {
-        panic!("no ID")
-    };
+    world.complete(index, name, NEXT).unwrap();
     world.record_replies();
-    String::from_utf8(ids.grant.text(&ids.definition, 0)).unwrap()
+    String::from_utf8(world.checker.last(index, name)).unwrap()
 }
 
 #[test]
@@ -49,10 +41,8 @@ fn the_loser_of_two_creations_adopts_the_winners_definition() {
     );
     let late = begin(&mut world, 2, &name, NEXT);
     world.settle();
-    let Ok(Answer::Ids(ids)) = &world.nodes[2].replies[&late] else {
-        panic!("no ID")
-    };
-    assert_eq!(ids.grant.text(&ids.definition, 0), b"34");
+    assert_eq!(world.nodes[2].replies[&late], Ok(()));
+    assert_eq!(world.checker.last(2, &name), b"34");
     assert_eq!(next(&mut world, 0, &name), "2");
 }
 
@@ -60,11 +50,11 @@ fn the_loser_of_two_creations_adopts_the_winners_definition() {
 fn a_commit_whose_reply_is_lost_leaves_a_gap() {
     let (mut world, name) = (world(), name("plain"));
     begin(&mut world, 2, &name, NEXT);
-    world.nodes[2].database = Health::Fails;
-    world.nodes[2].run_claim(&mut world.database);
-    let claim = world.database.abandoned.pop().unwrap();
-    world.database.run(&claim);
-    world.nodes[2].database = Health::Works;
+    world.nodes[2].machine.database = Health::Fails;
+    world.nodes[2].machine.run_claim();
+    let claim = world.database.borrow_mut().abandoned.pop().unwrap();
+    world.database.borrow_mut().run(&claim);
+    world.nodes[2].machine.database = Health::Works;
     world.settle();
     assert_eq!(next(&mut world, 2, &name), "13");
 }
@@ -73,9 +63,9 @@ fn a_commit_whose_reply_is_lost_leaves_a_gap() {
 fn a_reply_that_comes_after_a_demotion_gives_no_range() {
     let (mut world, name) = (world(), name("plain"));
     let call = begin(&mut world, 2, &name, NEXT);
-    world.nodes[2].run_claim(&mut world.database);
-    world.nodes[2].change_role(true);
-    world.nodes[2].change_role(false);
+    world.nodes[2].machine.run_claim();
+    world.nodes[2].change_role(Some(0));
+    world.nodes[2].change_role(None);
     world.settle();
     assert!(world.nodes[2].replies[&call].is_err());
     assert_eq!(next(&mut world, 2, &name), "12");
@@ -99,22 +89,16 @@ fn a_reply_that_comes_after_a_timeout_serves_the_next_call() {
 fn a_reply_that_comes_after_a_drop_does_not_revive_the_generator() {
     let (mut world, name) = (world(), name("plain"));
     let call = begin(&mut world, 2, &name, NEXT);
-    world.nodes[2].run_claim(&mut world.database);
+    world.nodes[2].machine.run_claim();
     let drop = begin(&mut world, 2, &name, Operation::Drop);
     world.settle();
     let replies = &world.nodes[2].replies;
-    assert!(matches!(
-        [&replies[&call], &replies[&drop]],
-        [Ok(Answer::Ids(_)), Ok(Answer::Integer(1))]
-    ));
+    assert_eq!([&replies[&call], &replies[&drop]], [&Ok(()); 2]);
+    assert_eq!(world.checker.last(2, &name), b"1");
     for index in PRIMARIES {
         assert!(
             world
-                .complete(
-                    index,
-                    &name,
-                    Operation::Advance(crate::engine::operation::Target::By(1))
-                )
+                .complete(index, &name, Operation::Advance(AdvanceTo::By(1)))
                 .is_err()
         );
     }
@@ -123,7 +107,7 @@ fn a_reply_that_comes_after_a_drop_does_not_revive_the_generator() {
 #[test]
 fn two_clocks_on_either_side_of_midnight() {
     let (mut world, name) = (world(), name("daily"));
-    world.skews_ms = [-600_000, 0, 600_000, 0, 0];
+    world.skews_ms = vec![-600_000, 0, 600_000, 0, 0];
     world.pass_time(0);
     assert!(next(&mut world, 0, &name).starts_with("D20260905-"));
     for _ in 0..3000 {
@@ -137,13 +121,15 @@ fn two_clocks_on_either_side_of_midnight() {
 #[test]
 fn two_primaries_keep_a_snowflake_near_the_clock_for_an_hour() {
     let (mut world, name) = (world(), name("flake"));
-    world.skews_ms = [0, 0, 2000, 0, 0];
+    world.skews_ms = vec![0, 0, 2000, 0, 0];
     let end_ms = world.now.wall_ms + 3_600_000;
     while world.now.wall_ms < end_ms {
         world.pass_time(50);
         for index in PRIMARIES {
             next(&mut world, index, &name);
-            let lead_ms = world.nodes[index].engine.core.table.reached_ms() - world.now.wall_ms;
+            let node = &mut world.nodes[index];
+            let lead_ms =
+                node.engine.report(&mut node.machine).max_clock_lead_ms + world.skews_ms[index];
             assert!(lead_ms < 10_000, "{lead_ms}");
         }
     }

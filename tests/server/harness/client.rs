@@ -26,14 +26,19 @@ impl Client {
         let _ = self.0.send_packed_command(&command.get_packed_command());
     }
 
-    /// Words are split at spaces, except inside double quotes.
     pub fn send(&mut self, line: &str) {
-        let parts = line.split('"').enumerate();
-        let words = parts.flat_map(|(index, part)| match index % 2 {
-            0 => part.split_whitespace().collect(),
-            _ => vec![part],
-        });
-        self.send_words(&words.map(str::as_bytes).collect::<Vec<_>>());
+        self.send_words(&words(line));
+    }
+
+    /// Sends the command so many `times` in one write.
+    pub fn pipeline(&mut self, line: &str, times: usize) -> Vec<Result<String, String>> {
+        let packed = redis::Cmd::new().arg(words(line)).get_packed_command();
+        self.0.send_packed_command(&packed.repeat(times)).unwrap();
+        let receive = |_| match self.receive() {
+            Err(error) if error.starts_with("DISCONNECTED") => panic!("{line}: {error}"),
+            outcome => outcome.map(|value| text(&value)),
+        };
+        (0..times).map(receive).collect()
     }
 
     pub fn receive(&mut self) -> Outcome {
@@ -181,6 +186,16 @@ impl Client {
         self.run("INCR replica-marker");
         wait_until("a replica has caught up", || self.run("WAIT 1 100") != "0");
     }
+}
+
+/// Split at spaces, except inside double quotes.
+fn words(line: &str) -> Vec<&[u8]> {
+    let parts = line.split('"').enumerate();
+    let words = parts.flat_map(|(index, part)| match index % 2 {
+        0 => part.split_whitespace().collect(),
+        _ => vec![part],
+    });
+    words.map(str::as_bytes).collect()
 }
 
 fn text(value: &Value) -> String {

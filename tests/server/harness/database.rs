@@ -73,7 +73,7 @@ impl Session {
     }
 
     /// The first column of each row, which must be text.
-    fn run(&mut self, sql: &str) -> Vec<String> {
+    pub fn run(&mut self, sql: &str) -> Vec<String> {
         self.1.block_on(async {
             match &mut self.0 {
                 Connection::Mysql(connection) => connection.query(sql).await.unwrap(),
@@ -161,8 +161,12 @@ impl Database {
         format!("{start}@127.0.0.1:{}/{name}{end}", self.port)
     }
 
+    pub fn admin_session(&self) -> Session {
+        Session::open(&self.admin_url("ids")).unwrap()
+    }
+
     pub fn sql(&self, sql: &str) -> Vec<String> {
-        Session::open(&self.admin_url("ids")).unwrap().run(sql)
+        self.admin_session().run(sql)
     }
 
     pub fn session_of_the_modules_user(&self) -> Session {

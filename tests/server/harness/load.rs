@@ -77,6 +77,16 @@ impl Load {
         });
     }
 
+    /// Sends over 16 KB in one pipeline. Each command must get a reply, which may be a refusal.
+    pub fn pipeline(&self, client: &mut Client, command: &str) {
+        for outcome in client.pipeline(command, 900) {
+            match outcome {
+                Ok(reply) => _ = self.shared.issued.lock().unwrap().record(command, &reply),
+                Err(error) => assert!(EXPECTED.iter().any(|it| error.starts_with(it)), "{error}"),
+            }
+        }
+    }
+
     pub fn finish(mut self) -> Issued {
         self.shared.is_over.store(true, Ordering::Relaxed);
         self.clients

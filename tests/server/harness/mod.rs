@@ -21,7 +21,7 @@ pub use load::Load;
 pub use pair::Pair;
 pub use proxy::Proxy;
 pub use sentinel::Watched;
-pub use server::{Server, copy_directory, free_port, module_path, program};
+pub use server::{Server, copy_directory, example_path, free_port, module_path, program};
 
 /// Only a bound on a test that has failed: nothing is timed.
 pub const PATIENCE: Duration = Duration::from_secs(60);

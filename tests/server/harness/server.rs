@@ -31,6 +31,14 @@ pub fn module_path() -> PathBuf {
     env::var_os("IDGEN_MODULE").map_or_else(built, |path| fs::canonicalize(path).unwrap())
 }
 
+/// One of Cargo.toml's example libraries.
+pub fn example_path(name: &str) -> String {
+    BUILD_DIR
+        .join(format!("examples/lib{name}.so"))
+        .display()
+        .to_string()
+}
+
 fn server_program() -> PathBuf {
     env::var_os("REDIS_SERVER").map_or("redis-server".into(), PathBuf::from)
 }
@@ -115,16 +123,14 @@ impl Server {
 
     /// Gives the server a wall clock that starts at `time` and that [`Self::set_clock`] can step.
     pub fn with_clock(mut self, time: &str) -> Self {
-        let shim = BUILD_DIR.join("examples/libfaulty_clock.so");
-        self.preload.push(shim.display().to_string());
+        self.preload.push(example_path("faulty_clock"));
         self.set_clock(time);
         self
     }
 
     /// Gives the ledger a disk that [`Self::set_disk`] can break.
     pub fn with_faulty_disk(mut self) -> Self {
-        let shim = BUILD_DIR.join("examples/libfaulty_disk.so");
-        self.preload.insert(0, shim.display().to_string());
+        self.preload.insert(0, example_path("faulty_disk"));
         self
     }
 

@@ -16,3 +16,4 @@ mod deployments;
 mod outages;
 mod rows;
 mod sequences;
+mod two_ledgers;

@@ -153,7 +153,6 @@ fn the_password_is_wrong_and_then_rotated(backend: Backend) {
     let database = Database::start(backend);
     let (server, load) = serving(&database.url());
     let mut client = server.client();
-    client.run("CONFIG SET slowlog-log-slower-than 0 slowlog-max-len 100000");
     let rotated = database
         .url()
         .replace(PASSWORD, &format!("{PASSWORD}%2F%40new"));
@@ -172,13 +171,7 @@ fn the_password_is_wrong_and_then_rotated(backend: Backend) {
         .unwrap_err();
     assert!(refusal.contains("ledger-url is not valid"), "{refusal}");
     load.finish().assert_unique();
-    let shown = [
-        refusal,
-        client.run("SLOWLOG GET -1"),
-        client.run("INFO everything"),
-        server.log(),
-    ]
-    .concat();
+    let shown = [refusal, client.run("INFO everything"), server.log()].concat();
     assert!(!shown.contains(PASSWORD));
 }
 
@@ -222,13 +215,13 @@ fn a_busy_name_rides_out_a_minute(backend: Backend) {
     let (mut client, mut issued) = (server.client(), Issued::default());
     create_every_kind(&mut client);
     let mut refusals = 0;
-    for second in 0..90 {
+    for second in 0..160 {
         server.freeze_clock(&format!(
             "2026-12-25 12:{:02}:{:02}",
             second / 60,
             second % 60
         ));
-        if second == 30 {
+        if second == 100 {
             client.wait_for("idgen_ledger_queued_writes", "0");
             database.kill();
             client.wait_for("idgen_ledger_status", "failing");

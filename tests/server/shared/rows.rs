@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use crate::harness::{Backend, Database, PASSWORD, Server, free_port};
+use crate::harness::{Backend, Database, PASSWORD, Proxy, Server, free_port, wait_until};
 
 on_each_database!(
     any_name_has_a_row_of_its_own,
@@ -224,4 +224,34 @@ fn a_bad_setting_fails_the_load_and_an_unreachable_database_does_not() {
     Server::start("")
         .client()
         .refuses(&url, "ERR", "only at load");
+}
+
+/// MySQL does not say which rows a statement has written, and by the time that they are read, two later
+/// claims have replaced both tokens.
+#[test]
+fn a_skip_that_others_have_built_on_runs_once() {
+    let database = Database::start(Backend::Mysql);
+    let (link, other) = (Proxy::to(database.port), started(&database));
+    let server = Server::start(&format!(
+        "idgen.ledger-url {}\nidgen.timeout-ms 60000",
+        database.url_at(link.port)
+    ));
+    let (mut client, mut other, mut admin) =
+        (server.client(), other.client(), database.admin_session());
+    client.retry("IDGEN.CREATE k SEQUENCE RESERVE 0");
+    client.wait_for("idgen_ledger_status", "ok");
+    admin.run("BEGIN; SELECT 'locked' FROM idgen_ledger WHERE name = 'k' FOR UPDATE");
+    client.send("IDGEN.ADVANCE k BY 1000");
+    wait_until("the claim waits for the row", || {
+        !(database.sql("SELECT 'x' FROM information_schema.processlist WHERE command = 'Execute' AND info LIKE 'INSERT%'")).is_empty()
+    });
+    link.stall();
+    admin.run("COMMIT");
+    assert_eq!(
+        [(); 2].map(|()| other.retry("IDGEN.NEXT k")),
+        ["1001", "1002"]
+    );
+    link.resume();
+    assert_eq!(client.receive_text(), "OK");
+    assert_eq!(client.retry("IDGEN.NEXT k"), "1003");
 }

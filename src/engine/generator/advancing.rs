@@ -9,13 +9,13 @@ use crate::stored::state::{Position, State};
 
 /// What a generator must reach for its later IDs to be above some ID.
 #[derive(Default)]
-pub struct Past {
+pub struct AdvanceTarget {
     pub position: Position,
     pub span: Option<Span>,
     pub floor_ms: i64,
 }
 
-impl Past {
+impl AdvanceTarget {
     fn in_period(period: Option<Period>, count: u64, floor_ms: i64) -> Self {
         let number = period.map_or(0, Period::number);
         Self {

@@ -23,15 +23,6 @@ pub struct Request {
 }
 
 impl Request {
-    /// The server's node, if any single number will do.
-    #[inline]
-    pub fn node_for_run(&self) -> Option<u64> {
-        match self.node {
-            Node::Server(node) if self.ids == 1 && self.form != Form::ExactInteger => Some(node),
-            _ => None,
-        }
-    }
-
     pub const ONE: Self = Self {
         ids: 1,
         is_segment: false,
@@ -79,7 +70,7 @@ pub struct Grant {
 }
 
 impl State {
-    /// The IDs that follow `cursor`. `cached_day` spares the calendar while it holds the time.
+    /// The IDs that follow `cursor`. `cached_day` avoids a zone look-up while it holds the time.
     #[inline(always)]
     pub fn grant(
         &self,
@@ -110,7 +101,7 @@ impl State {
         } else {
             grant.start.period = self.ceiling.period;
         }
-        // The cached day lies inside the ceiling's period, so the period can only end with it.
+        // The time is never before the ceiling's period, so a cached day that holds it lies inside that.
         if !grant.day.span.contains(grant.time_ms) {
             (grant.start.period, grant.span, grant.day) =
                 self.turn_calendar(grant.start.period, grant.time_ms);

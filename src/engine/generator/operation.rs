@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
-use super::advancing::Past;
-use super::effect::{Answer, Event, KeyState};
-use super::generator::Generator;
+use super::Generator;
+use super::advancing::AdvanceTarget;
 use super::grant::{Clock, Form, Request};
+use crate::engine::call::Answer;
+use crate::engine::driver::Event;
+use crate::engine::keys::KeyState;
 use crate::id::alter::Change;
 use crate::id::decode::Parts;
 use crate::id::definition::{Definition, Kind, Layout, Sequence, Timestamp};
@@ -20,13 +22,13 @@ pub const MAX_LEAD_MS: i64 = 60_000;
 
 #[derive(Clone, Debug)]
 pub enum Operation {
-    /// NEXT, SEGMENT or INCR. Here it only creates or adopts; the rule then plans the IDs.
+    /// NEXT, SEGMENT or INCR. Here it only creates or adopts; the policy then plans the IDs.
     Issue(Request),
     Create {
         wanted: Wanted,
         adopts: bool,
     },
-    Advance(Target),
+    Advance(AdvanceTo),
     Alter(Change, TuningChange),
     Repair {
         after: Vec<u8>,
@@ -52,7 +54,7 @@ pub struct TuningChange {
 }
 
 #[derive(Clone, Debug)]
-pub enum Target {
+pub enum AdvanceTo {
     Id(Vec<u8>),
     Seq(u64),
     By(u64),
@@ -69,7 +71,11 @@ pub struct Circumstances {
 
 impl Operation {
     /// Gives the event, if it has changed something that is announced.
-    pub fn apply(&self, draft: &mut Generator, now: &Circumstances) -> Result<Option<Event>> {
+    pub(in crate::engine) fn apply(
+        &self,
+        draft: &mut Generator,
+        now: &Circumstances,
+    ) -> Result<Option<Event>> {
         let counter = self.counter_to_adopt(now.key)?;
         let was_live = draft.record().is_live();
         let created = |is_new: bool| is_new.then_some(Event::Create);
@@ -108,10 +114,17 @@ impl Operation {
     }
 
     /// The reply of any but [`Self::Issue`], given what [`Self::apply`] returned.
-    pub fn answer(&self, event: Option<Event>) -> Answer {
+    pub(in crate::engine) fn answer(&self, event: Option<Event>) -> Answer {
         match self {
             Self::Drop => Answer::Integer(event.is_some().into()),
             _ => Answer::Ok,
+        }
+    }
+
+    pub fn request(&self) -> Option<Request> {
+        match self {
+            Self::Issue(request) => Some(*request),
+            _ => None,
         }
     }
 
@@ -120,7 +133,7 @@ impl Operation {
     }
 
     /// The value of an INCR key that this operation takes over. Any other string is an error.
-    pub fn counter_to_adopt(&self, key: KeyState) -> Result<Option<i64>> {
+    pub(in crate::engine) fn counter_to_adopt(&self, key: KeyState) -> Result<Option<i64>> {
         let KeyState::String(value) = key else {
             return Ok(None);
         };
@@ -149,7 +162,7 @@ pub fn holds_a_string() -> Error {
 /// Goes on above the value of an INCR key.
 pub fn adopt(draft: &mut Generator, counter: i64, clock: Clock) -> Result<()> {
     if let Ok(seq) = u64::try_from(counter) {
-        draft.advance(&Past::number(draft.record().sole()?, seq, clock)?)?;
+        draft.advance(&AdvanceTarget::number(draft.record().sole()?, seq, clock)?)?;
     }
     Ok(())
 }
@@ -213,10 +226,10 @@ fn tune(draft: &mut Generator, change: TuningChange) -> Result<bool> {
     Ok(true)
 }
 
-fn advance(draft: &mut Generator, target: &Target, clock: Clock) -> Result<bool> {
+fn advance(draft: &mut Generator, target: &AdvanceTo, clock: Clock) -> Result<bool> {
     let state = draft.record().sole()?;
     let past = match target {
-        Target::Id(id) => {
+        AdvanceTo::Id(id) => {
             require!(
                 state.definition.scramble().is_none(),
                 "one typing error in a scrambled code would use up the generator, so ADVANCE takes none: give SEQ n or BY n"
@@ -231,10 +244,10 @@ fn advance(draft: &mut Generator, target: &Target, clock: Clock) -> Result<bool>
                             invalid!("{error}. To go past a bare number, write SEQ and the number")
                         }
                     })?;
-            Past::id(state, &parts)
+            AdvanceTarget::id(state, &parts)
         }
-        Target::Seq(seq) => Past::number(state, *seq, clock),
-        Target::By(ids) => Past::skipping(state, draft.cursor(), *ids, clock),
+        AdvanceTo::Seq(seq) => AdvanceTarget::number(state, *seq, clock),
+        AdvanceTo::By(ids) => AdvanceTarget::skipping(state, draft.position(), *ids, clock),
     }?;
     draft.advance(&past)
 }
@@ -247,13 +260,13 @@ fn alter(draft: &mut Generator, change: &Change, clock: Clock) -> Result<bool> {
     if let Some(format) = altered.template().filter(|_| change.format.is_some()) {
         check_template_is_meant(format)?;
     }
-    let is_present = |period: i32| i64::from(period) == draft.cursor().period;
+    let is_present = |period: i32| i64::from(period) == draft.position().period;
     let is_counting =
         (state.present_period(clock)).is_none_or(|period| is_present(period.number()));
     require!(
-        !is_counting || draft.cursor().count <= altered.limits().capacity,
+        !is_counting || draft.position().count <= altered.limits().capacity,
         "the generator has used {} IDs, and this MAX or width allows only {}",
-        draft.cursor().count,
+        draft.position().count,
         altered.limits().capacity
     );
     draft.redefine(|state| state.definition = altered.into())?;
@@ -290,7 +303,7 @@ fn repair(
         draft.replace(Some(successor));
     }
     tune(draft, wanted.tuning)?;
-    let has_advanced = draft.advance(&Past::id(draft.record().sole()?, &id)?)?;
+    let has_advanced = draft.advance(&AdvanceTarget::id(draft.record().sole()?, &id)?)?;
     Ok(match is_stuck {
         true => Some(Event::Repair),
         false => has_advanced.then_some(Event::Advance),
@@ -331,8 +344,9 @@ fn brought_back(stuck: &State, latest_ms: i64, now: &Circumstances) -> State {
 }
 
 fn check_was_reserved(state: Option<&State>, id: &Parts) -> Result<()> {
-    let is_reserved =
-        |state: &State| Past::id(state, id).is_ok_and(|past| past.position <= state.ceiling);
+    let is_reserved = |state: &State| {
+        AdvanceTarget::id(state, id).is_ok_and(|past| past.position <= state.ceiling)
+    };
     require!(
         state.is_some_and(is_reserved),
         "this scrambled code was never reserved here, and a typing error in it would use up the generator: check it"

@@ -1,13 +1,13 @@
 //! A slow walk over the table, for the figures in INFO that no single call keeps up to date.
 
-use super::grant::Clock;
-use super::table::Table;
+use super::Table;
+use crate::engine::generator::Clock;
 
 const STEP: usize = 500;
 
 #[derive(Default)]
 pub struct Survey {
-    /// The next slot, and the generators near their end before it.
+    /// The next index, and the generators near their end before it.
     walk: Option<(usize, usize)>,
     near_end: usize,
 }
@@ -28,10 +28,10 @@ impl Survey {
         let Some((start, mut near_end)) = self.walk.take() else {
             return false;
         };
-        for slot in table.slots(start, STEP) {
-            let generator = &*table.generator(slot);
+        for index in table.indexes(start, STEP) {
+            let generator = &table.entry(index).generator;
             let mut states = generator.record().states.iter();
-            near_end += usize::from(states.any(|s| s.is_near_its_end(generator.cursor(), clock)));
+            near_end += usize::from(states.any(|s| s.is_near_its_end(generator.position(), clock)));
             let reached_ms = generator.reached_ms();
             table.note_reached(reached_ms);
         }

@@ -6,14 +6,14 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use super::table::{Slot, Table};
-use crate::stored::name::Name;
+use super::{NameIndex, Table};
+use crate::stored::name::{Name, NameRef};
 use crate::stored::record::{Origin, Record};
 
 #[derive(Clone, Debug)]
 pub enum KeyValue {
     /// Stands for an entry of the table: the key's own, unless SWAPDB has moved the key.
-    Bound(Slot),
+    Bound(NameIndex),
     /// A name's record as it was when the value left that name.
     Detached(Arc<(Name, Record)>),
     /// The same from RESTORE, until its event says that the command has succeeded.
@@ -22,45 +22,35 @@ pub enum KeyValue {
 
 impl KeyValue {
     /// The name that the value comes from, and its record.
-    pub fn contents<'a>(&'a self, table: &'a Table) -> ((u32, &'a [u8]), &'a Record) {
+    pub(in crate::engine) fn contents<'a>(&'a self, table: &'a Table) -> (&'a Name, &'a Record) {
         match self {
-            Self::Detached(saved) | Self::Restored(saved) => (saved.0.parts(), &saved.1),
-            Self::Bound(slot) => {
-                let entry = table.entry(*slot);
-                (entry.name, entry.generator.record())
-            }
+            Self::Detached(saved) | Self::Restored(saved) => (&saved.0, &saved.1),
+            Self::Bound(index) => (&table.entry(*index).name, table.record(*index)),
         }
     }
 
-    /// Comes before the record is saved or copied, so that its counts are exact.
-    pub fn end_run(&self, table: &mut Table) {
-        if let Self::Bound(slot) = self {
-            table.end_run(*slot);
-        }
-    }
-
-    /// The slot, if the value already stands for `name`.
-    #[inline]
-    pub fn slot_of(&self, table: &Table, name: (u32, &[u8])) -> Option<Slot> {
-        match *self {
-            Self::Bound(slot) if table.entry(slot).name == name => Some(slot),
-            _ => None,
-        }
+    /// Whether the value already stands for `name`.
+    pub(in crate::engine) fn is_bound_to(&self, table: &Table, name: NameRef) -> bool {
+        matches!(*self, Self::Bound(index) if table.entry(index).name.parts() == name)
     }
 
     /// What the value brings to `name`; `None` if it comes from that name.
-    pub fn seed(&self, table: &Table, name: (u32, &[u8])) -> Option<Record> {
+    pub(in crate::engine) fn seed(&self, table: &Table, name: NameRef) -> Option<Record> {
         let (home, record) = self.contents(table);
-        (home != name).then(|| record.clone().into_seed())
+        (home.parts() != name).then(|| record.clone().into_seed())
     }
 
     /// What to save under `name`: all that the table knows, which may be more than the key came with.
-    pub fn to_save<'a>(&'a self, table: &'a Table, name: (u32, &[u8])) -> (Name, Cow<'a, Record>) {
+    pub(in crate::engine) fn to_save<'a>(
+        &'a self,
+        table: &'a Table,
+        name: NameRef,
+    ) -> (Name, Cow<'a, Record>) {
         if table.check_name(name).is_err() {
             let (home, record) = self.contents(table);
-            return (home.into(), Cow::Borrowed(record));
+            return (home.clone(), Cow::Borrowed(record));
         }
-        let known = (table.find(name)).map(|slot| table.entry(slot).generator.record());
+        let known = table.find(name).map(|index| table.record(index));
         let mut record = known.map_or_else(Cow::default, Cow::Borrowed);
         if let Some(seed) = self.seed(table, name) {
             record.to_mut().receive(seed, Origin::Client);

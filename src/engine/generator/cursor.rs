@@ -1,0 +1,135 @@
+//! The only way to an ID.
+
+use std::ops::{Deref, Range};
+
+use super::grant::Grant;
+use crate::stored::state::Position;
+
+/// Where a generator stands in this process, and how far the ledger lets it go.
+#[derive(Clone, Debug, Default)]
+pub struct Cursor {
+    /// After the last ID.
+    position: Position,
+    /// Only IDs from the position up to here may leave the server.
+    confirmed: Position,
+    /// A range of the shared ledger that does not touch the present one.
+    next_range: Option<Box<Range<Position>>>,
+}
+
+/// A grant that has passed [`Cursor::take`]. Nothing else makes one, and a reply needs one.
+#[derive(Clone, Copy, Debug)]
+pub struct Issued(Grant);
+
+impl Deref for Issued {
+    type Target = Grant;
+
+    #[inline(always)]
+    fn deref(&self) -> &Grant {
+        &self.0
+    }
+}
+
+impl Cursor {
+    /// With nothing confirmed.
+    pub fn at(position: Position) -> Self {
+        Self {
+            position,
+            ..Self::default()
+        }
+    }
+
+    #[inline(always)]
+    pub fn position(&self) -> Position {
+        self.position
+    }
+
+    #[inline(always)]
+    pub fn confirmed(&self) -> Position {
+        self.confirmed
+    }
+
+    #[inline(always)]
+    pub fn has_next_range(&self) -> bool {
+        self.next_range.is_some()
+    }
+
+    pub fn is_used_up(&self) -> bool {
+        self.position >= self.confirmed && !self.has_next_range()
+    }
+
+    /// Panics, in the release build too, unless the IDs lie between the position and what is confirmed.
+    /// The caller then gets an error, and not an ID that may come again.
+    #[inline(always)]
+    pub fn take(&mut self, grant: Grant) -> Issued {
+        assert!(
+            self.position <= grant.start && grant.start < grant.end && grant.end <= self.confirmed,
+            "IDs outside the confirmed range were about to be issued"
+        );
+        self.position = grant.end;
+        Issued(grant)
+    }
+
+    pub fn skip_to(&mut self, position: Position) {
+        self.position = self.position.max(position);
+    }
+
+    /// For the file, where all that lies below a confirmed ceiling is this server's.
+    #[inline(always)]
+    pub fn confirm_through(&mut self, ceiling: Position) {
+        self.confirmed = ceiling;
+    }
+
+    /// For a range that this process has won in the shared ledger, and has issued nothing of.
+    pub fn add_range(&mut self, range: Range<Position>) {
+        if self.position >= self.confirmed {
+            self.skip_to(range.start);
+        } else if self.confirmed != range.start {
+            return self.next_range = Some(Box::new(range));
+        }
+        self.confirmed = range.end;
+    }
+
+    /// Gives up the rest of the present range; `false` if there is no other.
+    pub fn enter_next_range(&mut self) -> bool {
+        let Some(next) = self.next_range.take() else {
+            return false;
+        };
+        self.skip_to(next.start);
+        self.confirmed = next.end;
+        true
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::panic::{AssertUnwindSafe, catch_unwind};
+
+    use super::*;
+
+    #[test]
+    fn only_confirmed_ids_above_the_position_can_be_taken() {
+        let at = |count| Position { period: 0, count };
+        for (start, end, is_allowed) in [
+            (10, 20, true),
+            (19, 20, true),
+            (9, 11, false),
+            (10, 21, false),
+            (12, 12, false),
+        ] {
+            let mut cursor = Cursor::default();
+            cursor.add_range(at(10)..at(20));
+            let grant = Grant {
+                start: at(start),
+                end: at(end),
+                ids: end - start,
+                node: 0,
+                time_ms: 0,
+                span: None,
+                day: Default::default(),
+            };
+            let taken = catch_unwind(AssertUnwindSafe(|| cursor.take(grant)));
+            assert_eq!(taken.is_ok(), is_allowed, "{start} to {end}");
+            assert_eq!(cursor.position(), at(if is_allowed { end } else { 10 }));
+        }
+    }
+}

@@ -1,0 +1,406 @@
+//! One name's dealings with the shared ledger.
+//!
+//! A claim is made on a draft, which is merged only if it wins. If it loses, the row is merged and the
+//! waiting calls are tried again.
+
+use super::why_unconfirmed;
+use crate::engine::call::{Answer, Call, CallId};
+use crate::engine::core::{Commit, Core, check_storable};
+use crate::engine::driver::{Claim, ClaimOutcome, Driver, Event, Proposal, Token};
+use crate::engine::generator::{AdvanceTo, Generator, MergeResult, Operation, Request, adopt};
+use crate::engine::keys::KeyState;
+use crate::id::error::{Cause, Error, Result, invalid};
+use crate::stored::name::Name;
+use crate::stored::record::{Origin, Record};
+use crate::stored::state::Position;
+
+pub struct Claims {
+    name: Name,
+    under_way: Option<Attempt>,
+    /// Calls up to this one were made before the row was last read.
+    looked_up: CallId,
+    /// Whether the reserve is running low, and no claim for more has won yet.
+    needs_range: bool,
+    pub is_carrying_over: bool,
+    /// A carry-over reads first, since most rows lack nothing.
+    has_read_row: bool,
+}
+
+struct Attempt {
+    purpose: Purpose,
+    /// Without counts, which are each server's own.
+    record: Record,
+    event: Option<Event>,
+    last_call: CallId,
+}
+
+enum Purpose {
+    LookUp,
+    CarryOver,
+    /// For the positions from this one to the proposed ceiling.
+    Range(Position),
+    /// For a call that leaves the cursor at this position.
+    Change(CallId, Operation, Position),
+    /// It was made in an earlier role.
+    Void,
+}
+
+/// What the first call comes to.
+enum Drafted {
+    Answer(Answer),
+    LookUp,
+    Proposal(Box<(Purpose, Generator, Option<Event>)>),
+}
+
+impl Claims {
+    pub fn new(name: Name) -> Self {
+        Self {
+            name,
+            under_way: None,
+            looked_up: CallId::default(),
+            needs_range: false,
+            is_carrying_over: false,
+            has_read_row: false,
+        }
+    }
+
+    pub fn is_done(&self, core: &Core) -> bool {
+        self.under_way.is_none()
+            && !(self.needs_range || self.is_carrying_over || core.calls.has_any_for(&self.name))
+    }
+
+    /// Whether it has come to a stop that no answer will end.
+    pub fn is_parked(&self, core: &Core) -> bool {
+        self.under_way.is_none() && !self.is_done(core)
+    }
+
+    /// Forgets all but that a claim is under way; `false` if none is.
+    pub fn void(&mut self, core: &mut Core) -> bool {
+        let mut under_way = self.under_way.take();
+        if let Some(attempt) = &mut under_way {
+            attempt.purpose = Purpose::Void;
+        }
+        *self = Self {
+            under_way,
+            ..Self::new(self.name.clone())
+        };
+        self.show_claiming(core);
+        self.under_way.is_some()
+    }
+
+    /// Serves the calls that need no database, in order, and makes the claim that the rest need.
+    pub fn serve_and_claim(&mut self, core: &mut Core, may_claim: bool, driver: &mut dyn Driver) {
+        let mut wanted = None;
+        while let Some((id, call)) = core.calls.first(&self.name) {
+            match self.draft_call(core, id, &call, driver) {
+                Ok(Some(Drafted::Answer(answer))) => core.calls.reply(id, Ok(answer)),
+                Err(error) if !self.must_look_up(core, id, &call, &error, may_claim) => {
+                    core.calls.reply(id, Err(error))
+                }
+                drafted => {
+                    wanted = drafted.unwrap_or(Some(Drafted::LookUp));
+                    break;
+                }
+            }
+        }
+        if may_claim
+            && self.under_way.is_none()
+            && let Some(drafted) = wanted.or_else(|| self.background_claim(core))
+        {
+            self.claim(core, drafted, driver);
+        }
+        self.show_claiming(core);
+    }
+
+    /// Another server may know better, except that a call's own arguments do not fit.
+    fn must_look_up(
+        &self,
+        core: &mut Core,
+        id: CallId,
+        call: &Call,
+        error: &Error,
+        may_claim: bool,
+    ) -> bool {
+        let is_live = core.draft(&self.name).record().is_live();
+        let is_issue = call.operation.request().is_some();
+        let is_final = error.cause == Cause::WrongType
+            || is_live && (!may_claim || is_issue && error.cause == Cause::Invalid);
+        !is_final && self.looked_up < id
+    }
+
+    /// `None` while the call has to wait for the claim that is under way.
+    fn draft_call(
+        &mut self,
+        core: &mut Core,
+        id: CallId,
+        Call { operation, .. }: &Call,
+        driver: &mut dyn Driver,
+    ) -> Result<Option<Drafted>> {
+        let key = core.key_state(&self.name, driver)?;
+        if let Some(request) = operation.request()
+            && let Some(answer) = self.issue(core, operation, &request, key, driver)?
+        {
+            return Ok(Some(Drafted::Answer(answer)));
+        }
+        if self.under_way.is_some() {
+            return Ok(None);
+        }
+        let key = core.key_state(&self.name, driver)?;
+        let mut draft = core.draft(&self.name);
+        let before = draft.record().clone();
+        let event = core.apply(operation, &mut draft, key)?;
+        if operation.request().is_some() {
+            return self.draft_range(core, draft, event).map(Some);
+        }
+        check_storable(draft.record())?;
+        // An application repeats its CREATE at every start, also while the database is down.
+        let is_repeat = matches!(operation, Operation::Create { .. })
+            && draft.token.is_some()
+            && *draft.record() == before;
+        if is_repeat {
+            let operation = Some(operation);
+            core.commit(
+                &self.name,
+                Commit {
+                    draft,
+                    key,
+                    operation,
+                    event,
+                },
+                driver,
+            )?;
+        } else if !draft.record().is_empty() {
+            let purpose = Purpose::Change(id, operation.clone(), draft.position());
+            return Ok(Some(Drafted::Proposal(Box::new((purpose, draft, event)))));
+        } else if self.looked_up < id {
+            return Ok(Some(Drafted::LookUp));
+        }
+        Ok(Some(Drafted::Answer(operation.answer(event))))
+    }
+
+    /// Serves a call from a range that is already won; `None` if there is none for it.
+    fn issue(
+        &mut self,
+        core: &mut Core,
+        operation: &Operation,
+        request: &Request,
+        key: KeyState,
+        driver: &mut dyn Driver,
+    ) -> Result<Option<Answer>> {
+        let (mut draft, clock) = (core.draft(&self.name), core.clock());
+        if !draft.record().is_live() {
+            return Ok(None);
+        }
+        core.apply(operation, &mut draft, key)?;
+        let mut grant = draft.plan(request, clock)?;
+        if !draft.is_confirmed(grant.end) && draft.enter_next_range() {
+            grant = draft.plan(request, clock)?;
+        }
+        let is_confirmed = draft.is_confirmed(grant.end);
+        self.needs_range |= draft.is_running_low(grant.end, &core.settings.horizon, clock.now_ms);
+        if !is_confirmed && !matches!(key, KeyState::String(_)) {
+            core.update_in_memory(&self.name, draft);
+            return Ok(None);
+        }
+        let (operation, event) = (Some(operation), None);
+        let index = core.commit(
+            &self.name,
+            Commit {
+                draft,
+                key,
+                operation,
+                event,
+            },
+            driver,
+        )?;
+        is_confirmed.then(|| core.take(index, grant)).transpose()
+    }
+
+    /// A claim for the calls at the front, and a reserve after them.
+    fn draft_range(
+        &self,
+        core: &Core,
+        mut draft: Generator,
+        event: Option<Event>,
+    ) -> Result<Drafted> {
+        let (base, requests) = (draft.ceiling(), core.calls.requests(&self.name));
+        let requests: Vec<_> = requests.collect();
+        draft.draft_claim(&requests, &core.settings.horizon, core.clock())?;
+        check_storable(draft.record())?;
+        if draft.ceiling() == base {
+            return Err(Cause::Exhausted.error("the generator has no IDs left to claim"));
+        }
+        let purpose = Purpose::Range(base);
+        Ok(Drafted::Proposal(Box::new((purpose, draft, event))))
+    }
+
+    /// A claim that no call waits for.
+    fn background_claim(&mut self, core: &mut Core) -> Option<Drafted> {
+        if self.is_done(core) || core.calls.has_any_for(&self.name) {
+            return None;
+        }
+        let draft = core.draft(&self.name);
+        if self.needs_range
+            && draft.record().sole().is_ok()
+            && let Ok(drafted) = self.draft_range(core, draft.clone(), None)
+        {
+            return Some(drafted);
+        }
+        self.needs_range = false;
+        self.is_carrying_over &= !draft.record().is_empty();
+        self.is_carrying_over.then(|| match self.has_read_row {
+            true => Drafted::Proposal(Box::new((Purpose::CarryOver, draft, None))),
+            false => Drafted::LookUp,
+        })
+    }
+
+    fn claim(&mut self, core: &Core, drafted: Drafted, driver: &mut dyn Driver) {
+        let (purpose, draft, event) = match drafted {
+            Drafted::Proposal(proposal) => *proposal,
+            _ => (Purpose::LookUp, Generator::default(), None),
+        };
+        let (record, state) = (
+            draft.record().with_counts_since(None),
+            draft.record().sole(),
+        );
+        let reserved = state.as_ref().ok().and_then(|s| s.id_below(s.ceiling, 0));
+        let proposal = (!record.is_empty()).then(|| Proposal {
+            expected: draft.token,
+            record: record.encode(),
+            must_run_once: matches!(
+                purpose,
+                Purpose::Change(_, Operation::Drop | Operation::Advance(AdvanceTo::By(_)), _)
+            ),
+            definition: state.map_or(String::new(), |state| state.definition.to_string()),
+            reserved: String::from_utf8(reserved.unwrap_or_default()).unwrap_or_default(),
+        });
+        let name = self.name.clone();
+        driver.claim(Claim { name, proposal });
+        self.under_way = Some(Attempt {
+            purpose,
+            record,
+            event,
+            last_call: core.calls.latest(),
+        });
+    }
+
+    pub fn answered(&mut self, core: &mut Core, outcome: ClaimOutcome, driver: &mut dyn Driver) {
+        let Some(attempt) = self.under_way.take() else {
+            return;
+        };
+        let last_call = attempt.last_call;
+        let result = match (outcome, &attempt.purpose) {
+            (_, Purpose::Void) => return,
+            // To run a DROP or a skip again could do it twice.
+            (ClaimOutcome::Unknown, &Purpose::Change(id, ..)) => {
+                return core.calls.reply(id, Err(why_unconfirmed(core)));
+            }
+            (ClaimOutcome::Unknown, _) => return,
+            (ClaimOutcome::Won(token), _) => self.win(core, attempt, token, driver),
+            (ClaimOutcome::Found(token, row), _) => self.merge_row(core, token, &row, driver),
+            (ClaimOutcome::NoRow, _) => Ok(()),
+        };
+        (self.looked_up, self.has_read_row) = (self.looked_up.max(last_call), true);
+        if let Err(error) = result {
+            while let Some((id, _)) = core.calls.first(&self.name) {
+                core.calls.reply(id, Err(error.clone()));
+            }
+            (self.needs_range, self.is_carrying_over) = (false, false);
+        }
+    }
+
+    fn win(
+        &mut self,
+        core: &mut Core,
+        attempt: Attempt,
+        token: Token,
+        driver: &mut dyn Driver,
+    ) -> Result<()> {
+        let key = (core.key_state(&self.name, driver)).unwrap_or(KeyState::Foreign);
+        let before = core.draft(&self.name);
+        let (mut draft, event) = (before.clone(), attempt.event);
+        draft.receive(attempt.record.clone(), Origin::Row);
+        draft.token = Some(token);
+        self.is_carrying_over = false;
+        let won = attempt.record.sole().ok();
+        let won = won.filter(|won| (draft.record().sole()).is_ok_and(|s| s.is_same_generator(won)));
+        let mut operation = None;
+        match &attempt.purpose {
+            &Purpose::Range(base) => {
+                self.needs_range = false;
+                core.stats.reservations += 1;
+                if let Some(won) = won {
+                    draft.add_range(base..won.ceiling, &before);
+                }
+            }
+            Purpose::Change(id, done, position) => {
+                if won.is_some() {
+                    draft.skip_to(*position);
+                    // INCR may have gone on while the claim was under way.
+                    if let Ok(Some(counter)) = done.counter_to_adopt(key) {
+                        adopt(&mut draft, counter, core.clock())?;
+                    }
+                }
+                core.calls.reply(*id, Ok(done.answer(event)));
+                operation = won.map(|_| done);
+            }
+            _ => {
+                core.update_in_memory(&self.name, draft);
+                return Ok(());
+            }
+        }
+        let commit = Commit {
+            draft,
+            key,
+            operation,
+            event,
+        };
+        core.commit(&self.name, commit, driver).map(drop)
+    }
+
+    fn merge_row(
+        &mut self,
+        core: &mut Core,
+        token: Token,
+        row: &[u8],
+        driver: &mut dyn Driver,
+    ) -> Result<()> {
+        let row = Record::decode(row).map_err(|error| {
+            invalid!("this name's row in the shared ledger is refused, and left as it is: {error}")
+        })?;
+        let key = (core.key_state(&self.name, driver)).unwrap_or(KeyState::Foreign);
+        let mut draft = core.draft(&self.name);
+        let mut with_own = row.clone();
+        with_own.merge(draft.record());
+        self.is_carrying_over &= !with_own.has_same_reserves(&row);
+        draft.token = Some(token);
+        let is_news = draft.receive(row, Origin::Row) != MergeResult::Unchanged;
+        if is_news && key == KeyState::Generator && !core.is_replica {
+            let (operation, event) = (None, None);
+            return core
+                .commit(
+                    &self.name,
+                    Commit {
+                        draft,
+                        key,
+                        operation,
+                        event,
+                    },
+                    driver,
+                )
+                .map(drop);
+        }
+        let index = core.update_in_memory(&self.name, draft);
+        if is_news {
+            core.write(index, driver);
+            core.replicas.note_sent(index, false);
+        }
+        Ok(())
+    }
+
+    fn show_claiming(&self, core: &mut Core) {
+        if let Some(index) = core.table.find(self.name.parts()) {
+            core.generator(index).is_claiming = self.needs_range;
+        }
+    }
+}

@@ -1,0 +1,80 @@
+//! Holds one plain sequence, which clients only issue from, to the formula in docs/guarantees.md.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+#[derive(Default)]
+pub struct Gaps {
+    /// `None` for AUTO.
+    reserve: Option<u64>,
+    reserve_ms: i64,
+    /// The time and the size of every call that got its IDs.
+    calls: Vec<(i64, u64)>,
+    /// The most that calls have asked for at once, and the most issued within `reserve-seconds`.
+    asked: u64,
+    recent: u64,
+    has_refused_script: bool,
+    ceiling: u64,
+    /// The highest count, and how many interruptions had come before it.
+    highest: (u64, u64),
+    /// By node, how many had come before its last ID.
+    last_issued: BTreeMap<usize, u64>,
+    interruptions: u64,
+}
+
+impl Gaps {
+    pub fn new(reserve: Option<u64>, reserve_ms: i64) -> Self {
+        Self {
+            reserve,
+            reserve_ms,
+            ..Self::default()
+        }
+    }
+
+    fn largest_gap(&self) -> u64 {
+        let by_use = (2 * self.recent).max(32);
+        self.asked
+            + match self.reserve {
+                Some(reserve) if self.has_refused_script => reserve.max(by_use),
+                reserve => reserve.unwrap_or(by_use),
+            }
+    }
+
+    pub fn note_asked(&mut self, ids: u64, is_script_under_min_replicas: bool) {
+        self.asked = self.asked.max(ids);
+        self.has_refused_script |= is_script_under_min_replicas;
+    }
+
+    /// A crash, a restart, a role change, or a key that moves.
+    pub fn note_interruption(&mut self) {
+        self.interruptions += 1;
+    }
+
+    /// Several primaries each hold ranges, so a gap is theirs together unless `node` is the `only_one`.
+    pub fn check_issued(&mut self, node: usize, counts: Range<u64>, now_ms: i64, only_one: bool) {
+        let own_last = self.last_issued.insert(node, self.interruptions);
+        let interruptions = self.interruptions - self.highest.1.min(own_last.unwrap_or(0));
+        let (gap, allowed) = (
+            counts.start.saturating_sub(self.highest.0),
+            interruptions * self.largest_gap(),
+        );
+        assert!(
+            !only_one || gap <= allowed,
+            "a gap of {gap} exceeds the formula's {allowed}"
+        );
+        self.highest = self.highest.max((counts.end, self.interruptions));
+        self.calls.push((now_ms, counts.end - counts.start));
+        let recent = (self.calls.iter()).filter(|call| call.0 >= now_ms - self.reserve_ms);
+        self.recent = self.recent.max(recent.map(|call| call.1).sum());
+    }
+
+    /// What one reservation adds is a gap if its server crashes now.
+    pub fn check_ceiling(&mut self, ceiling: u64) {
+        let (gap, allowed) = (ceiling.saturating_sub(self.ceiling), self.largest_gap());
+        assert!(
+            gap <= allowed,
+            "a reservation of {gap} exceeds the formula's {allowed}"
+        );
+        self.ceiling = self.ceiling.max(ceiling);
+    }
+}

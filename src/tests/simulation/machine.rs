@@ -1,0 +1,276 @@
+//! All that lies around one engine, as its [`Driver`]: keys, the disk, the stream and the database's thread.
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::rc::Rc;
+use std::time::Duration;
+
+use super::database::Database;
+use super::keyspace::{KeyCommand, Snapshot, Value};
+use super::replication::{Command, Follower};
+use crate::engine::driver::{
+    Claim, ClaimOutcome, Driver, Event, Key, KeyChange, Now, Patience, Progress, Replicated,
+    Ticket, Writes,
+};
+use crate::engine::{Answer, CallId, Link, Mark, Replication, Resyncs, Settings};
+use crate::id::error::Result;
+use crate::stored::name::Name;
+use crate::stored::record::Record;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Health {
+    #[default]
+    Works,
+    Hangs,
+    Fails,
+}
+
+/// What outlives the process.
+#[derive(Clone, Default)]
+pub struct Directory {
+    pub ledger: Option<Writes>,
+    pub bookmarks: Writes,
+    pub mark: Option<Mark>,
+    pub rdb: Option<Snapshot>,
+}
+
+#[derive(Clone, Default)]
+pub struct Config {
+    pub settings: Settings,
+    pub has_url: bool,
+    /// The node that it is a replica of.
+    pub primary: Option<usize>,
+    /// Whether the server has keyspace events, as Redis does.
+    pub reports_keys: bool,
+    /// Those whose slots are another shard's.
+    pub foreign_keys: BTreeSet<&'static [u8]>,
+    pub database: Rc<RefCell<Database>>,
+}
+
+#[derive(Default)]
+pub struct Machine {
+    pub config: Config,
+    pub directory: Directory,
+    pub now: Now,
+    pub keys: BTreeMap<Name, Value>,
+    /// All that has made the dataset. Its length is the replication offset.
+    pub stream: Vec<Rc<Command>>,
+    pub has_backlog: bool,
+    pub followers: BTreeMap<usize, Follower>,
+    pub resyncs: Resyncs,
+    /// Whether a tool reads the stream, and acknowledges all of it.
+    pub has_tool: bool,
+    pub is_paused: bool,
+    pub disk: Health,
+    pub database: Health,
+    pub is_connected: bool,
+    pub progress: Progress,
+    pub unsynced: VecDeque<(Ticket, Name, Vec<u8>)>,
+    pub claims: VecDeque<Claim>,
+    pub answers: VecDeque<(Name, ClaimOutcome)>,
+    pub last_held: CallId,
+    pub released: Vec<(CallId, Result<Answer>)>,
+    /// Every record that was written, until the checker takes it.
+    pub stored: Vec<(Name, Record)>,
+}
+
+impl Machine {
+    pub fn is_replica(&self) -> bool {
+        self.config.primary.is_some()
+    }
+
+    /// Commits up to `writes` of the queued ones.
+    pub fn commit(&mut self, writes: usize) {
+        match self.disk {
+            Health::Hangs => {}
+            Health::Fails => self.progress.file.failure = Some("the disk fails".into()),
+            Health::Works => {
+                self.progress.file.failure = None;
+                for (ticket, name, record) in self.unsynced.drain(..writes.min(self.unsynced.len()))
+                {
+                    (self.directory.ledger.get_or_insert_default()).insert(name, record);
+                    self.progress.file.synced = ticket;
+                }
+            }
+        }
+    }
+
+    /// Lets the database's thread take one claim; `false` if it could not.
+    pub fn run_claim(&mut self) -> bool {
+        let (seen, mut database) = (
+            &mut self.progress.database,
+            self.config.database.borrow_mut(),
+        );
+        match self.database {
+            Health::Hangs => seen.silent_for += Duration::from_millis(300),
+            Health::Fails => {
+                (seen.failure, self.is_connected) = (Some("the database fails".into()), false);
+                for claim in self.claims.drain(..) {
+                    (self.answers).push_back((claim.name.clone(), ClaimOutcome::Unknown));
+                    database.abandoned.push(claim);
+                }
+            }
+            Health::Works => {
+                (seen.failure, seen.silent_for) = (None, Duration::ZERO);
+                seen.losses += u64::from(!std::mem::replace(&mut self.is_connected, true));
+                if let Some(claim) = self.claims.pop_front() {
+                    (self.answers).push_back((claim.name.clone(), database.run(&claim)));
+                    return true;
+                }
+            }
+        }
+        false
+    }
+
+    pub fn append(&mut self, command: Command) {
+        assert!(
+            !self.is_paused && !self.is_replica(),
+            "the server may not replicate now"
+        );
+        self.stream.push(Rc::new(command));
+    }
+}
+
+fn read_back(record: &[u8]) -> Record {
+    Record::decode(record).expect("a stored record must read back")
+}
+
+impl Driver for Machine {
+    fn now(&self) -> Now {
+        self.now
+    }
+
+    fn warn(&mut self, _: &str) {}
+
+    fn notice(&mut self, _: &str) {}
+
+    fn ask_for_turn(&mut self) {}
+
+    fn hold(&mut self, call: CallId) -> bool {
+        self.last_held = call;
+        true
+    }
+
+    fn release(&mut self, call: CallId, reply: Result<Answer>) {
+        self.released.push((call, reply));
+    }
+
+    fn may_reply_at_once(&self) -> bool {
+        !self.config.reports_keys
+    }
+
+    fn key(&mut self, name: &Name) -> Key {
+        match self.keys.get(name) {
+            Some(Value::Generator(value)) => Key::Generator(value.clone()),
+            Some(Value::String(number)) => Key::String(Some(*number)),
+            None if self.config.foreign_keys.contains(name.parts().1) => Key::Elsewhere,
+            None => Key::Missing,
+        }
+    }
+
+    fn change_key(&mut self, name: &Name, change: KeyChange) -> bool {
+        match change {
+            KeyChange::Rebind(value) | KeyChange::Set { value, .. } => {
+                self.keys.insert(name.clone(), Value::Generator(value))
+            }
+            KeyChange::Delete => self.keys.remove(name),
+        };
+        true
+    }
+
+    fn announce(&mut self, _: &Name, _: Event) {}
+
+    fn is_paused(&self) -> bool {
+        self.is_paused
+    }
+
+    fn replicate(&mut self, command: Replicated) -> bool {
+        match command {
+            // That is for its AOF.
+            Replicated::Merge(..) if self.is_replica() => {}
+            Replicated::Merge(name, record) => {
+                self.append(Command::Merge(name.clone(), record.into()))
+            }
+            Replicated::MergeOverString(name, record) => {
+                self.append(Command::Keys(KeyCommand::Delete(name.clone())));
+                self.append(Command::Merge(name.clone(), record.into()));
+            }
+            Replicated::Barrier(argument) => self.append(Command::Barrier(argument.into())),
+        }
+        true
+    }
+
+    fn replication(&self) -> Replication {
+        let offset = self.stream.len() as u64;
+        let link = |port, offset| Link {
+            ip: "replica".into(),
+            port,
+            offset,
+        };
+        let replicas = self.followers.iter().flat_map(|(&index, follower)| {
+            (follower.offsets()).map(move |offset| link(6379 + index as u16, offset))
+        });
+        Replication {
+            offset,
+            links: (replicas.chain(self.has_tool.then(|| link(0, offset)))).collect(),
+            has_backlog: self.has_backlog,
+        }
+    }
+
+    fn resyncs(&self) -> Resyncs {
+        self.resyncs
+    }
+
+    fn progress(&self) -> Progress {
+        self.progress.clone()
+    }
+
+    fn write(&mut self, ticket: Ticket, name: &Name, record: Vec<u8>) {
+        self.stored.push((name.clone(), read_back(&record)));
+        self.unsynced.push_back((ticket, name.clone(), record));
+    }
+
+    fn hurry_writes(&mut self) {}
+
+    fn sync(&mut self, _: Patience) {
+        self.commit(usize::MAX);
+    }
+
+    fn write_last(&mut self, mut records: Writes, bookmarks: Writes) -> bool {
+        self.commit(usize::MAX);
+        if self.disk == Health::Works {
+            (self.directory.ledger.get_or_insert_default()).append(&mut records);
+            self.directory.bookmarks = bookmarks;
+        }
+        self.disk == Health::Works
+    }
+
+    fn set_mark(&mut self, mark: Option<Mark>) {
+        self.directory.mark = mark;
+    }
+
+    fn set_mark_now(&mut self, mark: Mark) -> std::result::Result<(), String> {
+        self.set_mark(Some(mark));
+        Ok(())
+    }
+
+    fn claim(&mut self, claim: Claim) {
+        if let Some(proposal) = &claim.proposal {
+            read_back(&proposal.record);
+        }
+        self.claims.push_back(claim);
+    }
+
+    fn hurry_claims(&mut self) {}
+
+    fn take_answers(&mut self, limit: usize) -> (Vec<(Name, ClaimOutcome)>, bool) {
+        let taken = self.answers.drain(..limit.min(self.answers.len()));
+        (taken.collect(), !self.answers.is_empty())
+    }
+
+    fn wait_for_answer(&mut self, name: &Name, _: Duration) -> Option<ClaimOutcome> {
+        while self.run_claim() {}
+        let place = self.answers.iter().position(|answer| answer.0 == *name)?;
+        self.answers.remove(place).map(|answer| answer.1)
+    }
+}

@@ -1,0 +1,76 @@
+//! A module on idgen's own `ffi`, with one key whose saving panics.
+
+#[allow(dead_code, unused_imports, reason = "only the data type is used")]
+#[path = "../../src/ffi/mod.rs"]
+mod ffi;
+
+use std::ffi::{CStr, c_int};
+
+use ffi::{Arg, DataType, Io, Lock, Module, Setup, TypeHandle};
+
+struct Unsavable;
+
+ffi::export!(Unsavable);
+
+impl Module for Unsavable {
+    const NAME: &CStr = c"unsavable";
+
+    fn start(setup: &Setup, _: &[Arg]) -> Result<(), String> {
+        setup.add_data_type::<Self>()?;
+        assert!(ffi::with_arg(b"key", |key| setup
+            .ctx()
+            .set_value::<Self>(key, 1, None)));
+        Ok(())
+    }
+
+    fn stop(_: Lock) {}
+}
+
+impl DataType for Unsavable {
+    type Value = u8;
+    const NAME: &CStr = c"unsavable";
+    const VERSION: c_int = 1;
+
+    fn handle() -> &'static TypeHandle<Self> {
+        static HANDLE: TypeHandle<Unsavable> = TypeHandle::unregistered();
+        &HANDLE
+    }
+
+    fn load(_: Io) -> Option<u8> {
+        None
+    }
+
+    fn save(_: Io, _: u8) -> Option<()> {
+        panic!("on purpose")
+    }
+
+    fn rewrite(_: Io, _: u8) -> Option<()> {
+        panic!("on purpose")
+    }
+
+    fn begin_snapshot(_: Lock) -> Option<()> {
+        Some(())
+    }
+
+    fn end_snapshot(_: Io, _: bool) -> Option<()> {
+        Some(())
+    }
+
+    fn load_after_keys(_: Io) -> Option<()> {
+        Some(())
+    }
+
+    fn memory_usage(_: Lock, _: u8) -> usize {
+        1
+    }
+
+    fn digest(_: Lock, value: u8) -> Vec<u8> {
+        vec![value]
+    }
+
+    fn copy(_: Lock, _: (u32, &[u8]), value: &mut u8) -> Option<u8> {
+        Some(*value)
+    }
+
+    fn unlink(_: Lock, _: (u32, &[u8]), _: &mut u8) {}
+}
