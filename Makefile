@@ -13,6 +13,9 @@ CONDA := tests/support/conda.sh
 LIBRARY := target/release/libidgen.so
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 VENV := $(CURDIR)/target/venv
+LIBRARIES := tests/clients/libraries
+# The last release, which the upgrade is tested from.
+RELEASED := bfa09bf
 TEST_NEEDS := compiler libclang server openssl postgres mariadb pgbouncer
 
 .PHONY: build demo demo-shared run test test-servers test-clients test-maven-clients test-packages \
@@ -50,9 +53,11 @@ test-servers:
 	set -e; for server in $$($(CONDA) redis-server=7.2.11)/redis-server $$($(CONDA) redis-server=7.4.7)/redis-server \
 		$$(tests/support/valkey8.sh); do $(MAKE) test ONLY='--test server' REDIS_SERVER=$$server; done
 
-test-clients: $(VENV) target/redis-py-5 docs/clients/node/node_modules target/classpath
+test-clients: $(VENV) target/redis-py-5 docs/clients/node/node_modules target/classpath \
+		$(LIBRARIES)/node_modules target/libraries-classpath target/debug/libidgen_released.so
 	$(SETUP) $(TEST_NEEDS) faketime go promtool prometheus-redis-exporter
 	javac -Xlint:all,-path,-classfile -Werror -cp "$$(cat target/classpath)" -d target/clients docs/clients/java/*.java tests/clients/*.java
+	javac -proc:none -Xlint:all,-path,-classfile -Werror -cp "$$(cat target/libraries-classpath)" -d target/clients $(LIBRARIES)/*.java
 	go -C docs/clients/go build -o $(CURDIR)/target/clients/ ./example
 	go -C docs/clients/go build -o $(CURDIR)/target/clients/ $(CURDIR)/tests/clients/drive.go
 	cargo test --locked --test clients -- --test-threads 2
@@ -123,9 +128,19 @@ target/redis-py-5: | $(VENV)
 	$(VENV)/bin/pip install --quiet --disable-pip-version-check --target $@ redis==5.2.1
 
 target/classpath: docs/clients/java/pom.xml
+target/libraries-classpath: $(LIBRARIES)/pom.xml
+target/classpath target/libraries-classpath:
 	$(SETUP) java maven
-	mvn -q -B -f docs/clients/java dependency:build-classpath -Dmdep.outputFile=$(CURDIR)/$@
+	mvn -q -B -f $^ dependency:build-classpath -Dmdep.outputFile=$(CURDIR)/$@
 	touch $@
 
-docs/clients/node/node_modules: docs/clients/node/package-lock.json
+%/node_modules: %/package-lock.json
 	npm --prefix $(@D) ci --no-audit --no-fund
+
+# Under a name of its own, so that it can share the builds of its dependencies.
+target/debug/libidgen_released.so:
+	$(SETUP) compiler libclang
+	mkdir -p target/released
+	git archive $(RELEASED) | tar -x -C target/released
+	sed -i 's/^name = "idgen"/name = "idgen_released"/' target/released/Cargo.toml
+	cargo build --locked --lib --manifest-path target/released/Cargo.toml --target-dir target

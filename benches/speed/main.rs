@@ -122,6 +122,17 @@ fn served_incr() -> Vec<Bar> {
         PIPELINED,
         [served, plain].map(|it| side(it, INCR)),
     );
+    compare(
+        "served INCR / INCR, 50 clients",
+        unpipelined(50),
+        [served, plain].map(|it| side(it, INCR)),
+    );
+    let sides = [served, plain].map(|it| side(it, "SET another 12345"));
+    compare(
+        "SET of another key, `incr-prefixes` set / no module",
+        PIPELINED,
+        sides,
+    );
     for (label, server) in [("set", served), ("empty", unset)] {
         let sides = [server, plain].map(|it| side(it, "GET other"));
         compare(

@@ -55,3 +55,8 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: A generator has under a tenth of its IDs or under a year left. IDGEN.ALTER can widen it.
+      - alert: IdgenCounterLowered
+        expr: increase(redis_script_values{key="idgen_counters_lowered"}[15m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: A served counter was lowered or removed, and did not go back. If it is a rate limiter, do not serve it. The log names the key.

@@ -1,18 +1,32 @@
-//! IDGEN.INCR, IDGEN.INCRBY and IDGEN.GET, which `incr-prefixes` puts in place of the server's own.
+//! IDGEN.INCR, IDGEN.INCRBY, IDGEN.GET and IDGEN.SET, which the filter puts in place of the server's own.
+//!
+//! Each has two halves. The first may have to wait for the ledger. The second may run the server's own
+//! command, and does so while the host is free, since that causes callbacks.
 
-use super::Command;
-use crate::engine::{Form, Node, Request, not_an_integer};
-use crate::ffi::{Arg, Argument, Ctx, KeyUse, Spec};
-use crate::host::incr::{GET_COMMAND, INCR_COMMAND, INCRBY_COMMAND};
-use crate::host::replies::{Shape, Style};
-use crate::host::{Host, calls, parse_counter};
-use crate::id::error::{Result, invalid};
+use crate::engine::{Answer, Operation, Request, ServerEvent, not_an_integer};
+use crate::ffi::{Arg, Argument, Command, Ctx, KeyUse, Spec, parse_integer};
+use crate::host::replies::{self, Delivery, Shape, Style};
+use crate::host::served::{self, GET, INCR, INCRBY, SET};
+use crate::host::{Host, calls, run_command, with_host};
+use crate::id::error::{Cause, Error, Result, invalid, require};
+
+const NUMBER: Style = Style {
+    shape: Shape::Last,
+    is_integer: true,
+};
+
+/// What the first half of a command has found.
+enum Next {
+    Replied,
+    Call(Operation),
+    SecondHalf,
+}
 
 pub struct Incr;
 
 impl Command for Incr {
     const SPEC: Spec = Spec {
-        name: INCR_COMMAND,
+        name: c"idgen.incr",
         summary: c"Returns the next number of a plain sequence, as INCR does. Adopts a string that holds an integer.",
         since: c"1.1.0",
         complexity: c"O(1)",
@@ -24,12 +38,13 @@ impl Command for Incr {
     };
 
     #[inline]
-    fn run(host: &mut Host, ctx: Ctx, args: &[Arg]) -> Result<()> {
-        if is_history(host, ctx) {
-            ctx.forward(c"INCR", args);
-            return Ok(());
-        }
-        take(host, ctx, args[0], 1)
+    fn run(ctx: Ctx, words: &[Arg]) {
+        run_halves(
+            ctx,
+            words,
+            |host| begin_increase(host, ctx, words, 1),
+            finish_increase,
+        );
     }
 }
 
@@ -37,7 +52,7 @@ pub struct IncrBy;
 
 impl Command for IncrBy {
     const SPEC: Spec = Spec {
-        name: INCRBY_COMMAND,
+        name: c"idgen.incrby",
         summary:
             c"Returns the last of some consecutive numbers of a plain sequence, as INCRBY does.",
         arity: 3,
@@ -45,23 +60,96 @@ impl Command for IncrBy {
         ..Incr::SPEC
     };
 
-    fn run(host: &mut Host, ctx: Ctx, args: &[Arg]) -> Result<()> {
-        if is_history(host, ctx) {
-            ctx.forward(c"INCRBY", args);
-            return Ok(());
-        }
-        match parse_counter(args[1].bytes()).ok_or_else(not_an_integer)? {
-            ids @ 1.. => take(host, ctx, args[0], ids as u64),
-            0 => {
-                let (engine, mut driver, name) = host.at_key(ctx, args[0]);
-                let (_, last) = engine.last_number(&name, &mut driver)?;
-                ctx.reply_integer(last.ok_or_else(not_an_integer)?);
-                Ok(())
+    fn run(ctx: Ctx, words: &[Arg]) {
+        let begin = |host: &mut Host| {
+            let increase = parse_integer(words[2].bytes()).or_else(|| parse_leniently(words));
+            begin_increase(host, ctx, words, increase.ok_or_else(not_an_integer)?)
+        };
+        run_halves(ctx, words, begin, finish_increase);
+    }
+}
+
+/// The module's own command has always taken `+5` and `007`.
+fn parse_leniently(words: &[Arg]) -> Option<i64> {
+    let text = str::from_utf8(words[2].bytes()).ok();
+    text.filter(|_| !is_renamed(words))?.parse().ok()
+}
+
+#[inline(always)]
+fn begin_increase(host: &mut Host, ctx: Ctx, words: &[Arg], increase: i64) -> Result<Next> {
+    let (key, request) = (words[1], Request::counter(increase.unsigned_abs()));
+    if is_history(host, ctx) {
+        return Ok(Next::SecondHalf);
+    }
+    let is_served = host.engine.is_served(key.bytes());
+    if is_served && increase > 0 && served::count_at_once(host, ctx, key, &request, NUMBER) {
+        return Ok(Next::Replied);
+    }
+    require!(
+        increase >= 0 || is_renamed(words),
+        "idgen serves this key, so it never goes down: the increment must not be negative"
+    );
+    if !(is_served || is_renamed(words)) && increase > 0 {
+        return calls::issue(host, ctx, key, &request, NUMBER).map(|()| Next::Replied);
+    }
+    begin_slowly(host, ctx, words, increase, is_served)
+}
+
+#[cold]
+fn begin_slowly(
+    host: &mut Host,
+    ctx: Ctx,
+    words: &[Arg],
+    increase: i64,
+    is_served: bool,
+) -> Result<Next> {
+    // The setting may have changed since the command was queued in MULTI.
+    if !is_served && is_renamed(words) {
+        return Ok(Next::SecondHalf);
+    }
+    let (engine, mut driver, name) = host.at_key(ctx, words[1]);
+    let counter = engine.counter(&name, false, &mut driver)?;
+    let number = counter.number();
+    if !is_served {
+        ctx.reply_integer(number.ok_or_else(not_an_integer)?);
+        return Ok(Next::Replied);
+    }
+    engine.check_is_primary()?;
+    Ok(
+        match (number.map(|it| it.checked_add(increase)), increase) {
+            (Some(None), _) if is_renamed(words) => {
+                return Err(invalid!("increment or decrement would overflow"));
             }
-            _ => Err(invalid!(
-                "idgen serves this key, so it never goes down: the increment must not be negative"
-            )),
+            (Some(Some(sum)), 0) if sum < i64::MAX => Next::Call(Operation::Adopt),
+            // No ID comes of these.
+            (_, ..=0) => Next::SecondHalf,
+            (Some(Some(..=0)), _) if !counter.has_floor => Next::SecondHalf,
+            _ => Next::Call(Operation::Issue(Request::counter(increase.unsigned_abs()))),
+        },
+    )
+}
+
+fn finish_increase(ctx: Ctx, words: &[Arg], answer: Result<Answer>) {
+    let prepare = |host: &mut Host| {
+        if let ids @ Answer::Ids(_) = answer? {
+            replies::send(host, ctx, &ids, NUMBER);
+            return Ok(None);
         }
+        let is_history = is_history(host, ctx);
+        if !is_history {
+            check_may_write(ctx)?;
+            note_forwarded(host, ctx, words[1], false);
+        }
+        Ok(Some(is_history))
+    };
+    if let Some(Some(is_history)) = with_refusal(ctx, words, prepare) {
+        ctx.forward(
+            if words.len() == 2 { c"INCR" } else { c"INCRBY" },
+            &words[1..],
+        );
+        with_host(ctx.lock(), |host| {
+            note_forwarded(host, ctx, words[1], is_history)
+        });
     }
 }
 
@@ -69,7 +157,7 @@ pub struct Get;
 
 impl Command for Get {
     const SPEC: Spec = Spec {
-        name: GET_COMMAND,
+        name: c"idgen.get",
         summary: c"Returns the number that a plain sequence continues after. For any other key it is GET.",
         flags: c"readonly fast",
         acl_categories: c"read string fast",
@@ -77,33 +165,181 @@ impl Command for Get {
         ..Incr::SPEC
     };
 
-    fn run(host: &mut Host, ctx: Ctx, args: &[Arg]) -> Result<()> {
-        let (engine, mut driver, name) = host.at_key(ctx, args[0]);
-        match engine.last_number(&name, &mut driver)? {
-            (true, Some(last)) => ctx.reply_bulk(itoa::Buffer::new().format(last).as_bytes()),
-            _ => ctx.forward(c"GET", args),
-        }
-        Ok(())
+    fn run(ctx: Ctx, words: &[Arg]) {
+        let begin = |host: &mut Host| {
+            let (engine, mut driver, name) = host.at_key(ctx, words[1]);
+            Ok(
+                match engine.is_served(name.parts().1) && !engine.is_sure_of(&name, &mut driver) {
+                    true => Next::Call(Operation::Read),
+                    false => Next::SecondHalf,
+                },
+            )
+        };
+        run_halves(ctx, words, begin, finish_get);
     }
 }
 
-/// A primary that does not serve the key replicates a real INCR, which the filter renames too.
+fn finish_get(ctx: Ctx, words: &[Arg], answer: Result<Answer>) {
+    let read = |host: &mut Host| {
+        let (engine, mut driver, name) = host.at_key(ctx, words[1]);
+        answer.and_then(|_| engine.counter(&name, ctx.is_multi() || ctx.is_script(), &mut driver))
+    };
+    match with_refusal(ctx, words, read).map(|counter| counter.protected) {
+        Some(Some(number)) => ctx.reply_bulk(itoa::Buffer::new().format(number).as_bytes()),
+        Some(None) => ctx.forward(c"GET", &words[1..]),
+        None => {}
+    }
+}
+
+pub struct Set;
+
+impl Command for Set {
+    const SPEC: Spec = Spec {
+        name: c"idgen.set",
+        summary: c"Runs SET, once the ledger covers the number if that raises a served counter.",
+        since: c"1.2.0",
+        arity: -3,
+        flags: c"write deny-oom",
+        acl_categories: c"write string slow",
+        key: KeyUse::Overwrite,
+        arguments: &[
+            Argument::KEY,
+            Argument::string(c"value"),
+            Argument::string(c"options").optional(),
+        ],
+        ..Incr::SPEC
+    };
+
+    fn run(ctx: Ctx, words: &[Arg]) {
+        run_halves(ctx, words, |host| begin_set(host, ctx, words), finish_set);
+    }
+}
+
+fn begin_set(host: &mut Host, ctx: Ctx, words: &[Arg]) -> Result<Next> {
+    let key = words[1];
+    if is_history(host, ctx) || host.engine.is_replica() || !host.engine.is_served(key.bytes()) {
+        return Ok(Next::SecondHalf);
+    }
+    if served::was_just_refused(ctx.lock(), key.bytes()) {
+        return Err(Cause::Ledger.error(
+            "not confirmed: INCR or GET of this counter has just been refused, and a SET in its place could repeat a \
+             number; retry the INCR",
+        ));
+    }
+    Ok(match parse_integer(words[2].bytes()) {
+        Some(number @ 1..) if !(is_only_if_missing(words) && ctx.open(key).exists()) => {
+            Next::Call(Operation::Cover(number))
+        }
+        _ => Next::SecondHalf,
+    })
+}
+
+fn is_only_if_missing(words: &[Arg]) -> bool {
+    (words[3..].iter()).any(|option| option.bytes().eq_ignore_ascii_case(b"NX"))
+}
+
+fn finish_set(ctx: Ctx, words: &[Arg], answer: Result<Answer>) {
+    let prepare = |host: &mut Host| {
+        if is_history(host, ctx) {
+            return Ok(true);
+        }
+        answer?;
+        let (engine, _, name) = host.at_key(ctx, words[1]);
+        if let Some(number) = parse_integer(words[2].bytes())
+            && ctx.is_multi()
+            && engine.is_served(name.parts().1)
+            && !is_only_if_missing(words)
+        {
+            engine.check_is_not_replayed(&name, number)?;
+        }
+        check_may_write(ctx).map(|()| false)
+    };
+    let Some(is_history) = with_refusal(ctx, words, prepare) else {
+        return;
+    };
+    match is_history {
+        true => ctx.forward(c"SET", &words[1..]),
+        false => ctx.forward_if_allowed(c"SET", &words[1..]),
+    }
+    with_host(ctx.lock(), |host| {
+        note_forwarded(host, ctx, words[1], is_history)
+    });
+}
+
+#[inline(always)]
+fn run_halves(
+    ctx: Ctx,
+    words: &[Arg],
+    begin: impl FnOnce(&mut Host) -> Result<Next>,
+    finish: fn(Ctx, &[Arg], Result<Answer>),
+) {
+    let answer = run_command(ctx, |host| {
+        Ok(match begin(host) {
+            Ok(Next::Replied) => None,
+            Ok(Next::Call(operation)) => {
+                calls::call(host, ctx, words[1], operation, Delivery::By(finish))
+            }
+            Ok(Next::SecondHalf) => Some(Ok(Answer::Ok)),
+            Err(error) => Some(Err(error)),
+        })
+    });
+    if let Some(Some(answer)) = answer {
+        finish(ctx, words, answer);
+    }
+}
+
+/// `None` if `work` has failed, and the client has been told.
+fn with_refusal<R>(
+    ctx: Ctx,
+    words: &[Arg],
+    work: impl FnOnce(&mut Host) -> Result<R>,
+) -> Option<R> {
+    let attempt = |host: &mut Host| {
+        Ok(work(host)
+            .map_err(|error| refuse(host, ctx, words, &error))
+            .ok())
+    };
+    run_command(ctx, attempt).flatten()
+}
+
+/// Clients repeat a whole script or pipeline on TRYAGAIN, and do not on MISCONF.
+fn refuse(host: &mut Host, ctx: Ctx, words: &[Arg], error: &Error) {
+    let mut code = error.cause.code();
+    if code == "TRYAGAIN" && is_renamed(words) {
+        code = "MISCONF";
+        if !SET.was_given(words[0]) {
+            served::note_refused(ctx.lock(), words[1].bytes(), host.timeout());
+        }
+    }
+    replies::refuse(host, ctx, code, error);
+}
+
+fn is_renamed(words: &[Arg]) -> bool {
+    [&INCR, &INCRBY, &GET, &SET]
+        .iter()
+        .any(|name| name.was_given(words[0]))
+}
+
+/// A primary's stream passes through the filter too, on a writable replica and while slots are imported.
 #[inline]
 fn is_history(host: &Host, ctx: Ctx) -> bool {
     host.may_get_history() && ctx.is_from_primary()
 }
 
-#[inline(always)]
-fn take(host: &mut Host, ctx: Ctx, key: Arg, ids: u64) -> Result<()> {
-    let request = Request {
-        ids,
-        is_segment: true,
-        node: Node::Server(host.node_id()),
-        form: Form::Counter,
-    };
-    let style = Style {
-        shape: Shape::Last,
-        is_integer: true,
-    };
-    calls::issue(host, ctx, key, &request, style)
+/// A failover may have paused writes while the client was held.
+fn check_may_write(ctx: Ctx) -> Result<()> {
+    match ctx.is_paused() {
+        true => {
+            Err(Cause::Replicas.error("not confirmed: writes have been paused meanwhile; retry"))
+        }
+        false => Ok(()),
+    }
+}
+
+fn note_forwarded(host: &mut Host, ctx: Ctx, key: Arg, is_history: bool) {
+    let (engine, mut driver, name) = host.at_key(ctx, key);
+    match is_history {
+        true => engine.handle(ServerEvent::StringArrived(name), &mut driver),
+        false => engine.note_written(&name, &mut driver),
+    }
 }

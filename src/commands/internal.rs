@@ -54,7 +54,9 @@ impl Command for Barrier {
             ctx.redact(1);
         }
         let (engine, mut driver) = host.in_context(ctx);
-        if ctx.is_from_primary() && engine.barrier(args[0].bytes(), &mut driver) {
+        if (ctx.is_from_primary() || ctx.is_loading())
+            && engine.barrier(args[0].bytes(), &mut driver)
+        {
             ctx.acknowledge_now();
         }
         ctx.reply_ok();

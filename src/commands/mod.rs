@@ -3,7 +3,6 @@
 pub mod args;
 mod counter;
 pub mod definition;
-pub mod glob;
 mod internal;
 mod issue;
 mod look_up;
@@ -30,17 +29,18 @@ impl<C: Command> ffi::Command for Hosted<C> {
     const SPEC: Spec = C::SPEC;
 
     #[inline(always)]
-    fn run(ctx: Ctx, args: &[Arg]) {
-        run_command(ctx, |host| C::run(host, ctx, args));
+    fn run(ctx: Ctx, words: &[Arg]) {
+        run_command(ctx, |host| C::run(host, ctx, &words[1..]));
     }
 }
 
 pub fn register(setup: &Setup) -> std::result::Result<(), String> {
     setup.add_command::<Hosted<issue::Next>>()?;
     setup.add_command::<Hosted<issue::Segment>>()?;
-    setup.add_command::<Hosted<counter::Incr>>()?;
-    setup.add_command::<Hosted<counter::IncrBy>>()?;
-    setup.add_command::<Hosted<counter::Get>>()?;
+    setup.add_command::<counter::Incr>()?;
+    setup.add_command::<counter::IncrBy>()?;
+    setup.add_command::<counter::Get>()?;
+    setup.add_command::<counter::Set>()?;
     setup.add_command::<Hosted<manage::Create>>()?;
     setup.add_command::<Hosted<manage::Alter>>()?;
     setup.add_command::<Hosted<manage::Advance>>()?;

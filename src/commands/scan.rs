@@ -1,14 +1,14 @@
 //! IDGEN.SCAN.
 
+use super::Command;
 use super::args::{Options, number};
-use super::{Command, glob};
+use crate::engine::glob::{self, MAX_PATTERN_BYTES};
 use crate::ffi::{Arg, Argument, Ctx, KeyUse, Reply, Spec};
 use crate::host::Host;
 use crate::id::error::{Result, require};
 
 const DEFAULT_COUNT: u64 = 100;
 const MAX_COUNT: u64 = 10_000;
-const MAX_PATTERN_BYTES: usize = 256;
 /// A call ends early once it may have compared or copied this many bytes.
 const MAX_WORK: usize = 8 << 20;
 

@@ -90,6 +90,7 @@ impl Core {
     /// Writes what the load has changed, and removes the keys of dropped names that it has brought back.
     pub fn end_load(&mut self, is_complete: bool, driver: &mut dyn Driver) {
         self.key_checks.forget_all();
+        self.strings.walk = Some(0);
         let Some(mut load) = self.arrivals.load.take() else {
             return;
         };
@@ -156,7 +157,7 @@ impl Core {
         let origin = self.arrivals.origin(Origin::Log, outside_a_load);
         if origin == Origin::Client {
             self.check_is_primary()?;
-            if let KeyState::String(_) = self.key_state(name, driver)? {
+            if let KeyState::String(_) | KeyState::Served(Some(_)) = self.key_state(name, driver)? {
                 return Err(wrong_type());
             }
         }
@@ -198,7 +199,8 @@ impl Core {
         }
         for (name, record) in &part.records {
             let name = Name::from_bytes(name).ok_or_else(damaged)?;
-            self.receive(&name, Record::decode(record)?, Origin::Primary, driver);
+            let origin = self.arrivals.origin(Origin::Log, Origin::Primary);
+            self.receive(&name, Record::decode(record)?, origin, driver);
         }
         if part.is_last {
             self.doubt.end_roll_call(self.last_ticket);

@@ -63,6 +63,10 @@ impl WaitingCalls {
         !self.by_name.is_empty() && self.by_name.contains_key(name)
     }
 
+    pub fn names(&self) -> impl Iterator<Item = &Name> {
+        self.by_name.keys()
+    }
+
     pub fn is_waiting(&self, id: CallId) -> bool {
         self.deadlines.contains_key(&id)
     }
@@ -90,10 +94,14 @@ impl WaitingCalls {
         (self.atomic.is_none_or(|id| id == first.0)).then(|| first.clone())
     }
 
-    /// What the name's first calls ask for, up to one that asks for no IDs.
-    pub fn requests(&self, name: &Name) -> impl Iterator<Item = Request> {
-        let calls = self.by_name.get(name).into_iter().flatten();
-        (calls.map_while(|(_, call)| call.operation.request())).take(MAX_CALLS_IN_RESERVATION)
+    /// What the name's `first` call asks for, and those after it up to one that asks for no IDs.
+    pub fn requests(&self, name: &Name, first: Request) -> impl Iterator<Item = Request> {
+        let later = self.by_name.get(name).into_iter().flatten().skip(1);
+        let later = later.map_while(|(_, call)| call.operation.request());
+        [first]
+            .into_iter()
+            .chain(later)
+            .take(MAX_CALLS_IN_RESERVATION)
     }
 
     pub fn earliest_deadline(&self) -> Option<(CallId, &Name, Duration)> {

@@ -3,13 +3,14 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use super::arrivals::Arrivals;
-use super::call::{Answer, HeldIds, WaitingCalls};
+use super::call::{Answer, Call, HeldIds, WaitingCalls};
 use super::doubt::Doubt;
 use super::driver::{Driver, Event, KeyChange, Now, Progress, Replicated, Ticket, Writes};
 use super::generator::{Circumstances, Clock, Generator, Grant, MAX_LEAD_MS, Operation, Term};
 use super::keys::KeyState;
 use super::replicas::Replicas;
 use super::settings::Settings;
+use super::strings::Strings;
 use super::table::{KeyChecks, KeyValue, NameIndex, Survey, Table};
 use crate::id::error::{Cause, Result, quoted};
 use crate::stored::incarnation::Incarnation;
@@ -27,6 +28,7 @@ pub struct Stats {
     pub held_replies: u64,
     pub inline_waits: u64,
     pub timeouts: u64,
+    pub counters_lowered: u64,
 }
 
 pub struct Core {
@@ -34,6 +36,7 @@ pub struct Core {
     pub key_checks: KeyChecks,
     pub calls: WaitingCalls,
     pub arrivals: Arrivals,
+    pub strings: Strings,
     pub replicas: Replicas,
     pub doubt: Doubt,
     pub stats: Stats,
@@ -73,6 +76,7 @@ impl Core {
             key_checks: KeyChecks::default(),
             calls: WaitingCalls::default(),
             arrivals: Arrivals::default(),
+            strings: Strings::default(),
             doubt,
             stats: Stats::default(),
             settings,
@@ -173,11 +177,12 @@ impl Core {
             value: KeyValue::Bound(index),
             keeps_ttl: adopter.is_some_and(Operation::is_incr),
         };
-        let (key, change) = match (commit.key, is_live) {
-            (KeyState::String(_), true) if adopter.is_some() => (commit.key, Some(set)),
+        let key = self.commit_to_string(index, (commit.key, commit.operation, event), driver);
+        let (key, change) = match (key, is_live) {
+            (KeyState::String(_), true) if adopter.is_some() => (key, Some(set)),
             (KeyState::String(_) | KeyState::Foreign, _) => (KeyState::Foreign, None),
-            (KeyState::Missing, true) => (commit.key, Some(set)),
-            (KeyState::Generator, false) => (commit.key, Some(KeyChange::Delete)),
+            (KeyState::Missing, true) => (key, Some(set)),
+            (KeyState::Generator, false) => (key, Some(KeyChange::Delete)),
             (key, _) => (key, None),
         };
         if is_changed || change.is_some() {
@@ -219,7 +224,7 @@ impl Core {
         let (name, record) = (&entry.name, record.encode());
         let is_sent = match key {
             KeyState::Foreign => {
-                driver.replicate(Replicated::Barrier(&Part::of_one(name, record).encode()))
+                driver.replicate(Replicated::Keyless(&Part::of_one(name, record).encode()))
             }
             KeyState::String(_) => driver.replicate(Replicated::MergeOverString(name, &record)),
             _ => driver.replicate(Replicated::Merge(name, &record)),
@@ -238,9 +243,21 @@ impl Core {
         self.replicas.begin_whole_roll_call();
     }
 
-    /// Consumes a confirmed grant.
-    pub fn take(&mut self, index: NameIndex, grant: Grant) -> Result<Answer> {
-        let term = self.term;
+    /// Answers a call whose grant is confirmed.
+    pub fn take(
+        &mut self,
+        index: NameIndex,
+        grant: Grant,
+        call: &Call,
+        driver: &mut dyn Driver,
+    ) -> Result<Answer> {
+        if call.operation.request().is_none() {
+            return Ok(Answer::Ok);
+        }
+        let (term, key) = (self.term, self.key_state(&call.name, driver)?);
+        if !call.can_hold {
+            self.check_follows_get(index, &grant, key)?;
+        }
         let record = self.table.record(index);
         let (incarnation, definition) = (
             record.incarnations().next(),
@@ -249,6 +266,9 @@ impl Core {
         let issued = self
             .table
             .update(index, |generator| generator.take(grant, &term));
+        if let KeyState::Served(_) = key {
+            self.raise_string(index, key, driver);
+        }
         Ok(Answer::Ids(HeldIds {
             index,
             incarnation,
@@ -319,6 +339,7 @@ impl Core {
         self.is_replica = is_replica;
         self.fresh_second_ms = next_second_ms(self.now);
         self.term.forget_cursors();
+        self.strings.walk = Some(0);
         self.replicas.change_role(self.published);
         if is_replica {
             self.doubt.become_replica(self.table.is_empty());

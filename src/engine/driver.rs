@@ -30,6 +30,10 @@ pub trait Driver {
     /// Tells nobody else of it; `false` if the server refused.
     #[must_use]
     fn change_key(&mut self, name: &Name, change: KeyChange) -> bool;
+    /// Raises a served key `from` a number as INCRBY would, for the replicas too. With `None` it replaces a
+    /// generator, and keeps its TTL. `false` if the server refused.
+    #[must_use]
+    fn raise_string(&mut self, name: &Name, from: Option<i64>, to: i64) -> bool;
     /// Sends a keyspace notification.
     fn announce(&mut self, name: &Name, event: Event);
 
@@ -111,6 +115,9 @@ pub enum Replicated<'a> {
     MergeOverString(&'a Name, &'a [u8]),
     /// IDGEN.BARRIER with this argument.
     Barrier(&'a [u8]),
+    /// The same for the AOF too, with the record of a name whose key cannot carry it.
+    Keyless(&'a [u8]),
+    Delete(&'a Name),
 }
 
 /// Numbers the writes to the file, from 1. They are synced in this order.

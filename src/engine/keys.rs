@@ -2,8 +2,10 @@
 
 use std::sync::Arc;
 
+use super::call::Call;
 use super::core::Core;
 use super::driver::{Driver, Key, KeyChange};
+use super::generator::Operation;
 use super::table::KeyValue;
 use crate::id::error::{Cause, Error, Result};
 use crate::stored::name::Name;
@@ -15,6 +17,8 @@ pub enum KeyState {
     Missing,
     /// With its value, if that is an integer.
     String(Option<i64>),
+    /// The key is served, and is missing or holds this integer.
+    Served(Option<i64>),
     /// Not to be touched: it has another type, or its slot is another server's.
     Foreign,
 }
@@ -36,10 +40,22 @@ impl Core {
                 assert!(is_rebound, "a key that holds a generator takes another");
                 Ok(KeyState::Generator)
             }
+            Key::Missing if self.is_served(name) => Ok(KeyState::Served(None)),
+            Key::String(value @ Some(_)) if self.is_served(name) => Ok(KeyState::Served(value)),
             Key::Missing => Ok(KeyState::Missing),
             Key::String(value) => Ok(KeyState::String(value)),
             Key::Elsewhere => Ok(KeyState::Foreign),
             Key::OtherType => Err(wrong_type()),
+        }
+    }
+
+    /// SET replaces whatever the key holds, so that is no obstacle to covering its number.
+    pub fn key_for(&mut self, call: &Call, driver: &mut dyn Driver) -> Result<KeyState> {
+        match (&call.operation, self.key_state(&call.name, driver)) {
+            (Operation::Cover(_), Ok(KeyState::String(_) | KeyState::Served(_)) | Err(_)) => {
+                Ok(KeyState::Served(None))
+            }
+            (_, key) => key,
         }
     }
 

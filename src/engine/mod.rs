@@ -6,14 +6,19 @@
 mod arrivals;
 mod call;
 mod core;
+mod counters;
 mod doubt;
 pub mod driver;
 mod generator;
+pub mod glob;
 mod keys;
+mod log_limit;
 mod persistence;
 mod policy;
 mod replicas;
+mod served_keys;
 mod settings;
+mod strings;
 mod table;
 #[cfg(test)]
 pub mod testing;
@@ -27,8 +32,10 @@ pub use doubt::Mark;
 pub use generator::{
     AdvanceTo, Form, Issued, Node, Operation, Request, TuningChange, Wanted, not_an_integer,
 };
+pub use log_limit::LogLimit;
 pub use persistence::Saved;
 pub use replicas::{Link, Replication, Resyncs};
+pub use served_keys::ServedKeys;
 pub use settings::Settings;
 pub use table::KeyValue;
 
@@ -40,6 +47,7 @@ use crate::stored::roll_call::PLAIN_BARRIER;
 use doubt::Doubt;
 use driver::{Driver, Patience};
 use policy::{DatabasePolicy, FilePolicy, LedgerPolicy, SCRIPT_ADVICE};
+use table::NameIndex;
 
 /// The pause between the steps of a walk over the table.
 const WALK_PAUSE: Duration = Duration::from_millis(1);
@@ -68,6 +76,8 @@ pub enum ServerEvent {
     Swapped([u32; 2]),
     /// By RESTORE, RENAME, MOVE or COPY.
     KeyArrived(Name),
+    /// A served key's string has come by RESTORE, or in the stream of a slot's old owner.
+    StringArrived(Name),
 }
 
 /// A driver gives it inputs, in this order:
@@ -76,6 +86,7 @@ pub enum ServerEvent {
 /// 2. Whatever the server does, as it happens:
 ///    - A client's command is [`Self::issue_at_once`] or, failing that, [`Self::call`]. IDs that were an
 ///      answer go to [`Self::note_sent`] as they leave.
+///    - A served GET or SET also needs the inputs in `counters`.
 ///    - The servers' own commands are [`Self::merge`] and [`Self::barrier`].
 ///    - The data type's callbacks are in `persistence`, and the views for reading commands in `views`.
 ///    - The rest is [`Self::handle`], [`Self::configure`] and [`Self::resume`].
@@ -137,7 +148,7 @@ impl Engine {
         key_value: impl FnOnce() -> Option<KeyValue>,
         send: impl FnOnce(&Definition, &Issued),
     ) -> bool {
-        let (clock, core) = (self.core.clock_at(now_ms), &mut self.core);
+        let core = &mut self.core;
         let Some(index) = core.table.find(name) else {
             return false;
         };
@@ -148,6 +159,19 @@ impl Engine {
             }
             entry.key_seen_in = epoch;
         }
+        self.take_at_once(index, request, now_ms, send)
+    }
+
+    #[inline(always)]
+    fn take_at_once(
+        &mut self,
+        index: NameIndex,
+        request: &Request,
+        now_ms: i64,
+        send: impl FnOnce(&Definition, &Issued),
+    ) -> bool {
+        let (clock, core) = (self.core.clock_at(now_ms), &mut self.core);
+        let entry = core.table.entry_mut(index);
         let (generator, horizon) = (&mut entry.generator, &core.settings.horizon);
         generator.refresh(&core.term, horizon, now_ms);
         let Ok(grant) = generator.plan(request, clock) else {
@@ -183,12 +207,12 @@ impl Engine {
     fn admit(&mut self, call: &Call, driver: &mut dyn Driver) -> Result<()> {
         let core = &mut self.core;
         core.check_is_primary()?;
-        let key = core.key_state(&call.name, driver)?;
+        let key = core.key_for(call, driver)?;
         if matches!(call.operation, Operation::Drop | Operation::Repair { .. }) {
             core.bind_swapped(&call.name, driver);
         }
         (core.doubt).start_serving(core.table.is_empty(), &core.settings);
-        if call.operation.request().is_some() {
+        if call.operation.shows_ids() {
             core.doubt.check(&core.settings)?;
         }
         call.operation.counter_to_adopt(key).map(drop)
@@ -218,7 +242,9 @@ impl Engine {
         self.core.stats.inline_waits += 1;
         while self.core.calls.is_waiting(id) {
             let (started, patience) = (self.core.now.steady, self.patience_left());
-            let has_progress = self.policy.wait(&mut self.core, name, patience, driver);
+            // Only a GET can come while writes are paused, and an answer might have to be replicated.
+            let has_progress =
+                !driver.is_paused() && self.policy.wait(&mut self.core, name, patience, driver);
             self.observe(driver);
             self.waited += self.core.now.steady - started;
             if has_progress {
@@ -256,9 +282,15 @@ impl Engine {
         merged
     }
 
-    /// IDGEN.BARRIER from the primary. Says whether the server should acknowledge at once.
+    /// IDGEN.BARRIER from the primary or the AOF. Says whether the server should acknowledge at once.
     pub fn barrier(&mut self, argument: &[u8], driver: &mut dyn Driver) -> bool {
         let (core, is_plain) = (&mut self.core, argument == PLAIN_BARRIER);
+        if core.arrivals.is_loading_own_disk() {
+            if let Err(error) = core.receive_part(argument, driver) {
+                driver.warn(&format!("a record in the AOF is left out: {error}"));
+            }
+            return false;
+        }
         if !core.is_replica {
             return false;
         }
@@ -321,6 +353,12 @@ impl Engine {
             }
             // A key of another type has nothing to bind.
             ServerEvent::KeyArrived(name) => _ = core.key_state(&name, driver),
+            ServerEvent::StringArrived(name) => {
+                if core.is_replica || !(self.policy.owns_reserves() && core.is_served(&name)) {
+                    return;
+                }
+                core.adopt_arrival(&name, driver)
+            }
         }
         self.end_input(driver);
     }
@@ -332,6 +370,9 @@ impl Engine {
         if self.policy.owns_reserves() && confirmation(&before) != confirmation(&core.settings) {
             core.term.forget_confirmations();
             core.replicas.require_barrier(&core.settings);
+        }
+        if before.served != core.settings.served {
+            core.change_served_keys(&before.served);
         }
         if before.min_replicas != core.settings.min_replicas {
             self.warn_if_uncovered(driver);
@@ -363,7 +404,8 @@ impl Engine {
         self.observe(driver);
         let (now, core) = (self.core.now.steady, &mut self.core);
         (core.doubt).start_serving(core.table.is_empty(), &core.settings);
-        let next_step = core.walk(driver).then_some(now + WALK_PAUSE);
+        let has_more = core.walk(driver) | (!driver.is_paused() && core.walk_strings(driver));
+        let next_step = has_more.then_some(now + WALK_PAUSE);
         let [policy_due, replicas_due] = match driver.is_paused() {
             true => [Some(now + PAUSE_POLL), None],
             false => [
@@ -378,6 +420,7 @@ impl Engine {
             self.policy.give_up(core, id, &name, "");
             core.stats.timeouts += 1;
         }
+        core.end_turn_of_strings();
         let deadline = core.calls.earliest_deadline().map(|earliest| earliest.2);
         self.release_replies(driver);
         ([next_step, policy_due, replicas_due, deadline]

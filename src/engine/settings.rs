@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+use super::ServedKeys;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Settings {
     pub min_replicas: usize,
     pub timeout: Duration,
@@ -10,6 +12,7 @@ pub struct Settings {
     /// `on-lost-ledger hold`.
     pub holds_in_doubt: bool,
     pub horizon: Horizon,
+    pub served: ServedKeys,
 }
 
 impl Settings {

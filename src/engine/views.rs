@@ -5,7 +5,6 @@ use super::core::Stats;
 use super::driver::Driver;
 use super::generator::{Clock, holds_a_string};
 use super::keys::KeyState;
-use crate::id::definition::Kind;
 use crate::id::error::Result;
 use crate::stored::name::{Name, NameRef};
 use crate::stored::record::Record;
@@ -42,64 +41,36 @@ impl Engine {
         self.core.is_replica
     }
 
-    pub fn read(&mut self, name: &Name, driver: &mut dyn Driver) -> Result<View<'_>> {
-        match self.find(name, driver)? {
-            (_, KeyState::String(_)) => Err(holds_a_string()),
-            (view, _) => view.ok_or_else(Record::unknown_name),
-        }
+    pub fn check_is_primary(&self) -> Result<()> {
+        self.core.check_is_primary()
     }
 
-    /// The number that a counter continues after, if the name has a generator and its key no other text.
-    /// Otherwise the key's own number, which is 0 if it is missing.
-    pub fn last_number(
-        &mut self,
-        name: &Name,
-        driver: &mut dyn Driver,
-    ) -> Result<(bool, Option<i64>)> {
-        if self.core.table.check_name(name.parts()).is_err() {
-            return Ok((false, None));
+    pub fn read(&mut self, name: &Name, driver: &mut dyn Driver) -> Result<View<'_>> {
+        if let KeyState::String(_) = self.bound_key(name, driver)? {
+            return Err(holds_a_string());
         }
-        let (view, key) = self.find(name, driver)?;
-        let held = match key {
-            KeyState::String(value) => value,
-            _ => Some(0),
-        };
-        let (Some(view), Some(held)) = (view, held) else {
-            return Ok((false, held));
-        };
-        let definition = &view.record.sole()?.definition;
-        definition.check_is_counter()?;
-        let Kind::Sequence(sequence) = definition.kind() else {
-            return Ok((false, Some(held)));
-        };
-        let last = (sequence.start + view.position.count).wrapping_sub(1) as i64;
-        Ok(match key {
-            KeyState::String(_) => (true, Some(last.max(held))),
-            _ => (true, Some(last)),
+        let (clock, index) = (self.core.clock(), self.core.table.find(name.parts()));
+        let generator = index.map(|index| &*self.core.generator(index));
+        let generator =
+            (generator.filter(|it| it.record().is_live())).ok_or_else(Record::unknown_name)?;
+        Ok(View {
+            record: generator.record(),
+            position: generator.position(),
+            last_node: generator.last_node(),
+            reached_ms: generator.reached_ms(),
+            clock,
         })
     }
 
-    fn find(
-        &mut self,
-        name: &Name,
-        driver: &mut dyn Driver,
-    ) -> Result<(Option<View<'_>>, KeyState)> {
+    /// A value that has come from another name seeds this one first.
+    pub(super) fn bound_key(&mut self, name: &Name, driver: &mut dyn Driver) -> Result<KeyState> {
         self.core.now = driver.now();
         let ticket = self.core.last_ticket;
         let key = self.core.key_state(name, driver)?;
         if ticket != self.core.last_ticket {
             self.end_input(driver);
         }
-        let (clock, index) = (self.core.clock(), self.core.table.find(name.parts()));
-        let generator = index.map(|index| &*self.core.generator(index));
-        let view = (generator.filter(|it| it.record().is_live())).map(|generator| View {
-            record: generator.record(),
-            position: generator.position(),
-            last_node: generator.last_node(),
-            reached_ms: generator.reached_ms(),
-            clock,
-        });
-        Ok((view, key))
+        Ok(key)
     }
 
     /// The names from the one numbered `start` on, each with whether it is live.

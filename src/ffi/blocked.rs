@@ -7,11 +7,11 @@ use std::mem;
 use redis_module::raw;
 
 use super::locked::{PANIC_REPLY, guarded};
-use super::{Ctx, OK, is_valkey, stalled_pipeline};
+use super::{Arg, Ctx, OK, is_valkey, stalled_pipeline};
 
 pub trait HeldReply: Send + 'static {
-    /// Not called if the client has gone.
-    fn send(&self, ctx: Ctx);
+    /// Not called if the client has gone. `words` are its command.
+    fn send(&self, ctx: Ctx, words: &[Arg]);
 }
 
 /// A blocked client. It must be released even if it has disconnected, or its handle leaks.
@@ -64,17 +64,21 @@ impl<T> Blocked<T> {
 
 unsafe extern "C" fn reply<T: HeldReply>(
     ctx: *mut raw::RedisModuleCtx,
-    _argv: *mut *mut raw::RedisModuleString,
-    _argc: c_int,
+    argv: *mut *mut raw::RedisModuleString,
+    argc: c_int,
 ) -> c_int {
-    // SAFETY: the context is valid for this call, and its data is what `release` passed.
-    let (ctx, reply) = unsafe {
+    // SAFETY: the context and the arguments are valid for this call, and its data is what `release` passed.
+    let (ctx, words, reply) = unsafe {
         let data = api!(RedisModule_GetBlockedClientPrivateData)(ctx);
-        (Ctx::new(ctx), data.cast::<T>().as_ref())
+        (
+            Ctx::new(ctx),
+            Arg::list(argv, argc),
+            data.cast::<T>().as_ref(),
+        )
     };
     guarded(|| stalled_pipeline::note_released(ctx));
     if reply
-        .and_then(|reply| guarded(|| reply.send(ctx)))
+        .and_then(|reply| guarded(|| reply.send(ctx, words)))
         .is_none()
     {
         ctx.reply_error(PANIC_REPLY);

@@ -11,8 +11,8 @@ use super::{Arg, Ctx, OK, Setup};
 pub trait Command {
     const SPEC: Spec;
 
-    /// Replies, or blocks the client. `args` follow the name and fit the arity.
-    fn run(ctx: Ctx, args: &[Arg]);
+    /// Replies, or blocks the client. `words` begin with the name, and fit the arity.
+    fn run(ctx: Ctx, words: &[Arg]);
 }
 
 pub struct Spec {
@@ -34,6 +34,8 @@ pub enum KeyUse {
     NoKey,
     Read,
     Write,
+    /// Without reading it.
+    Overwrite,
 }
 
 /// An argument as COMMAND DOCS shows it.
@@ -173,10 +175,15 @@ fn key_spec(key: KeyUse) -> raw::RedisModuleCommandKeySpec {
     let mut spec: raw::RedisModuleCommandKeySpec = unsafe { mem::zeroed() };
     let flags = match key {
         KeyUse::NoKey => return spec,
-        KeyUse::Read => raw::REDISMODULE_CMD_KEY_RO,
-        KeyUse::Write => raw::REDISMODULE_CMD_KEY_RW | raw::REDISMODULE_CMD_KEY_UPDATE,
+        KeyUse::Read => raw::REDISMODULE_CMD_KEY_RO | raw::REDISMODULE_CMD_KEY_ACCESS,
+        KeyUse::Write => {
+            raw::REDISMODULE_CMD_KEY_RW
+                | raw::REDISMODULE_CMD_KEY_UPDATE
+                | raw::REDISMODULE_CMD_KEY_ACCESS
+        }
+        KeyUse::Overwrite => raw::REDISMODULE_CMD_KEY_OW | raw::REDISMODULE_CMD_KEY_UPDATE,
     };
-    spec.flags = (flags | raw::REDISMODULE_CMD_KEY_ACCESS).into();
+    spec.flags = flags.into();
     spec.begin_search_type = raw::RedisModuleKeySpecBeginSearchType_REDISMODULE_KSPEC_BS_INDEX;
     spec.bs.index.pos = 1;
     spec.find_keys_type = raw::RedisModuleKeySpecFindKeysType_REDISMODULE_KSPEC_FK_RANGE;
@@ -220,7 +227,7 @@ unsafe extern "C" fn call<C: Command>(
 ) -> c_int {
     // SAFETY: the context and the arguments are valid for this call.
     let (ctx, args) = unsafe { (Ctx::new(ctx), Arg::list(argv, argc)) };
-    if guarded(|| C::run(ctx, args.get(1..).unwrap_or_default())).is_none() {
+    if guarded(|| C::run(ctx, args)).is_none() {
         ctx.reply_error(PANIC_REPLY);
     }
     OK

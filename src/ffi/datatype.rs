@@ -77,6 +77,7 @@ impl Setup<'_> {
         };
         let options = raw::REDISMODULE_OPTIONS_HANDLE_IO_ERRORS
             | raw::REDISMODULE_OPTIONS_HANDLE_REPL_ASYNC_LOAD
+            | raw::REDISMODULE_OPTION_NO_IMPLICIT_SIGNAL_MODIFIED
             | ATOMIC_SLOT_MIGRATION;
         // SAFETY: the module is loading, and the server copies the methods.
         let data_type = unsafe {

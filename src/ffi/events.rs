@@ -26,9 +26,18 @@ pub enum Event<'call> {
     },
     Flushed,
     Swapped([u32; 2]),
-    /// By RESTORE, RENAME, MOVE or COPY, if the server [has such events](Self::reports_keys).
-    KeyArrived(Arg<'call>),
+    Key(KeyEvent, Arg<'call>),
     Shutdown,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum KeyEvent {
+    /// This and the next come if the server [has such events](Event::reports_keys).
+    Restored,
+    /// By RENAME, MOVE or COPY.
+    Moved,
+    /// It comes after [`Ctx::subscribe_to_set`].
+    Set,
 }
 
 impl Event<'_> {
@@ -70,6 +79,17 @@ impl Setup<'_> {
             }
             api!(RedisModule_RegisterInfoFunc)(ctx, Some(info::report::<E>));
         }
+    }
+}
+
+impl Ctx<'_> {
+    /// It cannot be undone, and every command that writes a string pays for it.
+    pub fn subscribe_to_set<E: Events>(self) {
+        let class = raw::REDISMODULE_NOTIFY_STRING;
+        // SAFETY: the context is valid.
+        unsafe {
+            api!(RedisModule_SubscribeToKeyspaceEvents)(self.0, class, Some(on_key_event::<E>))
+        };
     }
 }
 
@@ -127,9 +147,13 @@ unsafe extern "C" fn on_key_event<E: Events>(
 ) -> c_int {
     // SAFETY: the context, the event's name and the key are valid for this call.
     let (ctx, event, key) = unsafe { (Ctx::new(ctx), CStr::from_ptr(event), Arg::new(key)) };
-    if let b"restore" | b"rename_to" | b"move_to" | b"copy_to" = event.to_bytes() {
-        guarded(|| E::on_event(ctx, Event::KeyArrived(key)));
-    }
+    let event = match event.to_bytes() {
+        b"restore" => KeyEvent::Restored,
+        b"rename_to" | b"move_to" | b"copy_to" => KeyEvent::Moved,
+        b"set" => KeyEvent::Set,
+        _ => return OK,
+    };
+    guarded(|| E::on_event(ctx, Event::Key(event, key)));
     OK
 }
 

@@ -1,6 +1,7 @@
 //! A command filter that renames some commands. Every command of the server pays for it while it is on.
 
 use std::ffi::{CStr, c_int};
+use std::marker::PhantomData;
 use std::ptr;
 use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
@@ -9,47 +10,79 @@ use redis_module::raw;
 use super::locked::guarded;
 use super::{Arg, Ctx, Lock, new_string};
 
-pub trait Filter: 'static {
-    /// Each command that may be renamed, in small letters, with its exact arity and its new name.
-    /// Only the name is replaced, because inserting an argument crashes Valkey 9.1 under Lua.
-    const RENAMES: [(&str, c_int, &CStr); 3];
-
-    fn applies_to(lock: Lock, key: &[u8]) -> bool;
-    fn switch() -> &'static FilterSwitch;
+pub trait Filter {
+    /// It runs before the server has checked anything, even that the client has logged in. Only the name
+    /// can be replaced, because inserting an argument crashes Valkey 9.1 under Lua.
+    fn new_name(command: Filtered) -> Option<&'static NewName>;
 }
 
-pub struct FilterSwitch {
-    registered: AtomicPtr<raw::RedisModuleCommandFilter>,
-    /// The new names. They are never freed, because queued commands share them.
-    names: [AtomicPtr<raw::RedisModuleString>; 3],
-}
+/// A command on its way in.
+#[derive(Clone, Copy)]
+pub struct Filtered<'call>(
+    *mut raw::RedisModuleCommandFilterCtx,
+    PhantomData<&'call ()>,
+);
 
-impl FilterSwitch {
-    pub const fn off() -> Self {
-        Self {
-            registered: AtomicPtr::new(ptr::null_mut()),
-            names: [const { AtomicPtr::new(ptr::null_mut()) }; 3],
+impl<'call> Filtered<'call> {
+    #[inline]
+    pub fn lock(self) -> Lock<'call> {
+        // SAFETY: it exists only within a call of the server's.
+        unsafe { Lock::new() }
+    }
+
+    /// The name is number 0.
+    #[inline]
+    pub fn word(self, index: c_int) -> Option<&'call [u8]> {
+        // SAFETY: the command is valid, and the server gives null for an index past its end.
+        unsafe {
+            let word = api!(RedisModule_CommandFilterArgGet)(self.0, index);
+            (!word.is_null()).then(|| Arg::new(word).bytes())
         }
+    }
+
+    /// Counts the name.
+    #[inline]
+    pub fn arity(self) -> c_int {
+        // SAFETY: the command is valid.
+        unsafe { api!(RedisModule_CommandFilterArgsCount)(self.0) }
     }
 }
 
+pub struct NewName {
+    pub text: &'static CStr,
+    /// It is never freed, because queued commands share it.
+    string: AtomicPtr<raw::RedisModuleString>,
+}
+
+impl NewName {
+    pub const fn of(text: &'static CStr) -> Self {
+        Self {
+            text,
+            string: AtomicPtr::new(ptr::null_mut()),
+        }
+    }
+
+    /// Whether the filter has given a command this `name`, and not its client.
+    #[inline]
+    pub fn was_given(&self, name: Arg) -> bool {
+        self.string.load(Relaxed) == name.0
+    }
+}
+
+static REGISTERED: AtomicPtr<raw::RedisModuleCommandFilter> = AtomicPtr::new(ptr::null_mut());
+
 impl Ctx<'_> {
+    /// A module has one filter at most.
     pub fn set_filter<F: Filter>(self, is_on: bool) {
-        let switch = F::switch();
-        let registered = switch.registered.load(Relaxed);
+        let registered = REGISTERED.load(Relaxed);
         if is_on && registered.is_null() {
-            for (name, rename) in switch.names.iter().zip(F::RENAMES) {
-                if name.load(Relaxed).is_null() {
-                    name.store(new_string(rename.2.to_bytes()), Relaxed);
-                }
-            }
             let flags = raw::REDISMODULE_CMDFILTER_NOSELF as c_int;
             // SAFETY: the context is valid.
             let filter =
                 unsafe { api!(RedisModule_RegisterCommandFilter)(self.0, Some(run::<F>), flags) };
-            switch.registered.store(filter, Relaxed);
+            REGISTERED.store(filter, Relaxed);
         } else if !is_on && !registered.is_null() {
-            switch.registered.store(ptr::null_mut(), Relaxed);
+            REGISTERED.store(ptr::null_mut(), Relaxed);
             // SAFETY: the filter is registered, and is not running.
             unsafe { api!(RedisModule_UnregisterCommandFilter)(self.0, registered) };
         }
@@ -57,24 +90,16 @@ impl Ctx<'_> {
 }
 
 unsafe extern "C" fn run<F: Filter>(command: *mut raw::RedisModuleCommandFilterCtx) {
-    // SAFETY: the command is valid for this call, which has the server's lock. Its arguments are read
-    // only within its arity, and it gets a reference of its own to the new name.
-    guarded(|| unsafe {
-        let arity = api!(RedisModule_CommandFilterArgsCount)(command);
-        let argument =
-            |index| Arg::new(api!(RedisModule_CommandFilterArgGet)(command, index)).bytes();
-        // The key first, because most commands end there.
-        let has_arity = arity > 1 && F::RENAMES.iter().any(|rename| rename.1 == arity);
-        if !has_arity || !F::applies_to(Lock::new(), argument(1)) {
+    guarded(|| {
+        let Some(name) = F::new_name(Filtered(command, PhantomData)) else {
             return;
-        }
-        let name = argument(0);
-        let is_it = |rename: &(&str, c_int, &CStr)| {
-            rename.1 == arity && name.eq_ignore_ascii_case(rename.0.as_bytes())
         };
-        if let Some(index) = F::RENAMES.iter().position(is_it) {
-            let name = F::switch().names[index].load(Relaxed);
-            let name = api!(RedisModule_HoldString)(ptr::null_mut(), name);
+        if name.string.load(Relaxed).is_null() {
+            name.string.store(new_string(name.text.to_bytes()), Relaxed);
+        }
+        // SAFETY: the command is valid for this call, and gets a reference of its own to the new name.
+        unsafe {
+            let name = api!(RedisModule_HoldString)(ptr::null_mut(), name.string.load(Relaxed));
             api!(RedisModule_CommandFilterArgReplace)(command, 0, name);
         }
     });

@@ -1,4 +1,4 @@
-//! Reading and writing one key. No key stays open beyond one of these calls.
+//! Reading and writing one key.
 
 use std::ffi::{c_int, c_void};
 use std::sync::atomic::Ordering::Relaxed;
@@ -6,120 +6,201 @@ use std::sync::atomic::Ordering::Relaxed;
 use redis_module::raw;
 
 use super::datatype::{boxed, cloned, free};
-use super::{Arg, Ctx, DataType, OK};
+use super::{Arg, Ctx, DataType, OK, with_arg};
 
-/// Like INCR, issuing leaves the server's hit rate alone. Redis 7.0 ignores that flag.
-const READ: c_int = (raw::REDISMODULE_READ | raw::REDISMODULE_OPEN_KEY_NOSTATS) as c_int;
-const WRITE: c_int = raw::REDISMODULE_WRITE as c_int;
+/// Also to look at a key: as with INCR, that is no hit or miss, and sends no `keymiss` event. The module's
+/// options keep the server from taking it for a change.
+const MODE: c_int = (raw::REDISMODULE_READ | raw::REDISMODULE_WRITE) as c_int;
+/// The longest value that INCR leaves: a sign and 19 digits.
+const MAX_INTEGER_BYTES: usize = 20;
 
 pub enum Value<T> {
     Missing,
     /// A clone of the value.
     Ours(T),
-    String,
+    /// With its value, if that is an integer.
+    String(Option<i64>),
     Other,
 }
 
-struct OpenKey(*mut raw::RedisModuleKey);
+/// No command may run while it is open.
+pub struct OpenKey<'call> {
+    key: *mut raw::RedisModuleKey,
+    ctx: Ctx<'call>,
+    name: Arg<'call>,
+}
 
-impl OpenKey {
-    /// Null if the key is missing and is only to be read; the API takes that for an empty key.
+impl<'call> Ctx<'call> {
     #[inline]
-    fn new(ctx: Ctx, name: Arg, mode: c_int) -> Self {
-        // SAFETY: the context and the name are valid.
-        Self(unsafe { api!(RedisModule_OpenKey)(ctx.0, name.0, mode) })
+    pub fn open(self, name: Arg<'call>) -> OpenKey<'call> {
+        // SAFETY: the context and the name are valid. In this mode the result is never null.
+        let key = unsafe { api!(RedisModule_OpenKey)(self.0, name.0, MODE) };
+        OpenKey {
+            key,
+            ctx: self,
+            name,
+        }
+    }
+}
+
+impl Drop for OpenKey<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        // SAFETY: the key is open, and is closed once.
+        unsafe { api!(RedisModule_CloseKey)(self.key) }
+    }
+}
+
+impl OpenKey<'_> {
+    #[inline]
+    pub fn value<D: DataType>(&self) -> Value<D::Value> {
+        match self.value_of::<D>() {
+            // SAFETY: the open key holds a live value of that type.
+            Some(value) => Value::Ours(unsafe { cloned::<D>(value) }),
+            None if self.is_string() => Value::String(self.integer()),
+            None if self.exists() => Value::Other,
+            None => Value::Missing,
+        }
+    }
+
+    pub fn holds<D: DataType>(&self) -> bool {
+        self.value_of::<D>().is_some()
     }
 
     /// The key's value, if that is of the type `D`.
     #[inline]
     fn value_of<D: DataType>(&self) -> Option<*mut c_void> {
-        // SAFETY: the key is open or null.
+        // SAFETY: the key is open.
         unsafe {
-            let found = api!(RedisModule_ModuleTypeGetType)(self.0);
+            let found = api!(RedisModule_ModuleTypeGetType)(self.key);
             (!found.is_null() && found == D::handle().0.load(Relaxed))
-                .then(|| api!(RedisModule_ModuleTypeGetValue)(self.0))
+                .then(|| api!(RedisModule_ModuleTypeGetValue)(self.key))
         }
     }
 
+    #[inline]
     fn is_string(&self) -> bool {
-        // SAFETY: the key is open or null.
-        unsafe { api!(RedisModule_KeyType)(self.0) as isize == raw::REDISMODULE_KEYTYPE_STRING }
+        // SAFETY: the key is open.
+        unsafe { api!(RedisModule_KeyType)(self.key) as isize == raw::REDISMODULE_KEYTYPE_STRING }
     }
-}
 
-impl Drop for OpenKey {
-    #[inline]
-    fn drop(&mut self) {
-        // SAFETY: the key is open or null, and is closed once.
-        unsafe { api!(RedisModule_CloseKey)(self.0) }
+    /// KeyType cannot tell, since it reports a type that the module API does not know as empty.
+    pub fn exists(&self) -> bool {
+        // SAFETY: the key is open. The call fails only if it has no value.
+        unsafe { api!(RedisModule_GetLFU)(self.key, &mut 0) == OK }
     }
-}
 
-impl Ctx<'_> {
-    /// Looks at a key without disturbing WATCH or client tracking.
+    /// The value of a string that INCR would accept.
     #[inline]
-    pub fn value<D: DataType>(self, key: Arg) -> Value<D::Value> {
-        let key = OpenKey::new(self, key, READ);
-        match key.value_of::<D>() {
-            // SAFETY: the open key holds a live value of that type.
-            Some(value) => Value::Ours(unsafe { cloned::<D>(value) }),
-            // A type that the module API does not know is also reported as empty.
-            None if key.0.is_null() => Value::Missing,
-            None if key.is_string() => Value::String,
-            None => Value::Other,
+    pub fn integer(&self) -> Option<i64> {
+        let mut length = 0;
+        // SAFETY: the key is open and a string, and its bytes are read before anything can change them.
+        unsafe {
+            if !self.is_string() || api!(RedisModule_ValueLength)(self.key) > MAX_INTEGER_BYTES {
+                return None;
+            }
+            let start =
+                api!(RedisModule_StringDMA)(self.key, &mut length, raw::REDISMODULE_READ as c_int);
+            parse_integer(
+                (!start.is_null()).then(|| std::slice::from_raw_parts(start.cast(), length))?,
+            )
         }
+    }
+
+    /// Changes a string or a missing key in place, which keeps its TTL; `false` if the server refused.
+    #[inline]
+    #[must_use]
+    pub fn write_string(&self, bytes: &[u8]) -> bool {
+        let mut length = 0;
+        // SAFETY: the key is open for writing, and the bytes go into a buffer of their own length.
+        unsafe {
+            let mut start = api!(RedisModule_StringDMA)(self.key, &mut length, MODE);
+            if length != bytes.len()
+                && api!(RedisModule_StringTruncate)(self.key, bytes.len()) == OK
+            {
+                start = api!(RedisModule_StringDMA)(self.key, &mut length, MODE);
+            }
+            if start.is_null() || length != bytes.len() {
+                return false;
+            }
+            start.copy_from_nonoverlapping(bytes.as_ptr().cast(), length);
+        }
+        self.signal()
+    }
+
+    /// Replaces whatever the key holds, and keeps its TTL; `false` if the server refused.
+    #[must_use]
+    pub fn set_string(&self, bytes: &[u8]) -> bool {
+        let expiry = self.expiry();
+        // SAFETY: the key is open for writing, and takes a reference of its own to the string.
+        with_arg(bytes, |it| unsafe {
+            api!(RedisModule_StringSet)(self.key, it.0) == OK
+        }) && self.expire_at(expiry)
+            && self.signal()
     }
 
     /// Replaces a value of the type `D` unnoticed; `false` if the key has none.
-    pub fn replace_value<D: DataType>(self, key: Arg, value: &D::Value) -> bool {
-        let key = OpenKey::new(self, key, READ);
+    #[must_use]
+    pub fn replace_value<D: DataType>(&self, value: &D::Value) -> bool {
         // SAFETY: the value is our allocation, and no reference to it exists.
-        (key.value_of::<D>())
+        (self.value_of::<D>())
             .map(|present| unsafe { *present.cast() = value.clone() })
             .is_some()
     }
 
-    /// The value of a string key, unless it is longer than `max_bytes`.
-    pub fn read_string(self, key: Arg, max_bytes: usize) -> Option<Vec<u8>> {
-        let (key, mut length) = (OpenKey::new(self, key, READ), 0);
-        // SAFETY: the key is open and a string, and the bytes are copied before it closes.
-        unsafe {
-            if !key.is_string() || api!(RedisModule_ValueLength)(key.0) > max_bytes {
-                return None;
-            }
-            let start = api!(RedisModule_StringDMA)(key.0, &mut length, READ);
-            (!start.is_null()).then(|| std::slice::from_raw_parts(start.cast(), length).to_vec())
-        }
+    /// When the key expires, in Unix milliseconds.
+    pub fn expiry(&self) -> Option<i64> {
+        // SAFETY: the key is open.
+        Some(unsafe { api!(RedisModule_GetAbsExpire)(self.key) }).filter(|&at_ms| at_ms >= 0)
     }
 
-    /// When the key expires, in Unix milliseconds.
-    pub fn expiry(self, key: Arg) -> Option<i64> {
-        let key = OpenKey::new(self, key, READ);
-        // SAFETY: the key is open.
-        let at_ms = (!key.0.is_null()).then(|| unsafe { api!(RedisModule_GetAbsExpire)(key.0) });
-        at_ms.filter(|&at_ms| at_ms >= 0)
+    fn expire_at(&self, expiry: Option<i64>) -> bool {
+        // SAFETY: the key is open for writing.
+        expiry.is_none_or(|at_ms| unsafe { api!(RedisModule_SetAbsExpire)(self.key, at_ms) == OK })
     }
 
     /// Replaces whatever the key holds; `false` if the server refused.
     #[must_use]
-    pub fn set_value<D: DataType>(self, key: Arg, value: D::Value, expiry: Option<i64>) -> bool {
-        let (key, value) = (OpenKey::new(self, key, WRITE), boxed(Some(value)));
+    pub fn set_value<D: DataType>(&self, value: D::Value, keeps_ttl: bool) -> bool {
+        let (expiry, value) = (self.expiry().filter(|_| keeps_ttl), boxed(Some(value)));
         // SAFETY: the key is open for writing. It owns the value if the call succeeds.
         unsafe {
-            if api!(RedisModule_ModuleTypeSetValue)(key.0, D::handle().0.load(Relaxed), value) != OK
+            if api!(RedisModule_ModuleTypeSetValue)(self.key, D::handle().0.load(Relaxed), value)
+                != OK
             {
                 free::<D>(value);
                 return false;
             }
-            expiry.is_none_or(|at_ms| api!(RedisModule_SetAbsExpire)(key.0, at_ms) == OK)
         }
+        self.expire_at(expiry) && self.signal()
     }
 
     /// `false` if the server refused.
     #[must_use]
-    pub fn delete(self, key: Arg) -> bool {
-        let key = OpenKey::new(self, key, WRITE);
+    pub fn delete(&self) -> bool {
         // SAFETY: the key is open for writing.
-        unsafe { api!(RedisModule_DeleteKey)(key.0) == OK }
+        (unsafe { api!(RedisModule_DeleteKey)(self.key) == OK }) && self.signal()
     }
+
+    /// Tells WATCH and client caches of a change.
+    #[inline]
+    fn signal(&self) -> bool {
+        // SAFETY: the context and the name are valid.
+        unsafe { api!(RedisModule_SignalModifiedKey)(self.ctx.0, self.name.0) == OK }
+    }
+}
+
+/// As the server reads an integer: with no plus sign, leading zero or space.
+#[inline]
+pub fn parse_integer(text: &[u8]) -> Option<i64> {
+    let (sign, digits) = match text {
+        b"0" => return Some(0),
+        [b'1'..=b'9', ..] => (1, text),
+        [b'-', b'1'..=b'9', ..] => (-1, &text[1..]),
+        _ => return None,
+    };
+    digits.iter().try_fold(0_i64, |number, &digit| {
+        let digit = digit.is_ascii_digit().then(|| i64::from(digit - b'0'))?;
+        number.checked_mul(10)?.checked_add(sign * digit)
+    })
 }

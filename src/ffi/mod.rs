@@ -15,8 +15,10 @@ macro_rules! api {
     };
 }
 
+mod acl;
 mod allocator;
 mod blocked;
+mod call;
 mod command;
 mod config;
 mod datatype;
@@ -41,10 +43,10 @@ pub use blocked::{Blocked, HeldReply};
 pub use command::{Argument, Command, KeyUse, Spec};
 pub use config::{Configuration, Setting, ValueKind};
 pub use datatype::{DataType, Io, TypeHandle};
-pub use events::{Event, Events, wake};
-pub use filter::{Filter, FilterSwitch};
+pub use events::{Event, Events, KeyEvent, wake};
+pub use filter::{Filter, Filtered, NewName};
 pub use info::{InfoSection, ServerInfo};
-pub use key::Value;
+pub use key::{OpenKey, Value, parse_integer};
 pub(crate) use load::export;
 pub use load::{Module, Setup, load, unload};
 pub use locked::{Lock, Locked, Unavailable};
@@ -87,6 +89,14 @@ impl<'call> Ctx<'call> {
         self.has_any_flag(raw::REDISMODULE_CTX_FLAGS_REPLICATED)
     }
 
+    pub fn is_loading(self) -> bool {
+        self.has_any_flag(raw::REDISMODULE_CTX_FLAGS_LOADING)
+    }
+
+    pub fn is_multi(self) -> bool {
+        self.has_any_flag(raw::REDISMODULE_CTX_FLAGS_MULTI)
+    }
+
     pub fn is_cluster(self) -> bool {
         self.has_any_flag(raw::REDISMODULE_CTX_FLAGS_CLUSTER)
     }
@@ -94,7 +104,7 @@ impl<'call> Ctx<'call> {
     /// Hides an argument of the present command from MONITOR and SLOWLOG. The name is number 0.
     pub fn redact(self, index: usize) {
         // The client that replays an AOF keeps a stale copy of its arguments, which this would index.
-        if !self.has_any_flag(raw::REDISMODULE_CTX_FLAGS_LOADING) {
+        if !self.is_loading() {
             // SAFETY: the context is valid, and the server checks the index.
             unsafe { api!(RedisModule_RedactClientCommandArgument)(self.0, index as c_int) };
         }
@@ -118,9 +128,28 @@ impl<'call> Ctx<'call> {
 
     /// Sends a keyspace notification of the module class.
     pub fn notify(self, event: &CStr, key: Arg) {
-        let class = raw::REDISMODULE_NOTIFY_MODULE;
+        self.notify_as(raw::REDISMODULE_NOTIFY_MODULE, event, key);
+    }
+
+    /// Sends the keyspace notification of INCR and INCRBY.
+    #[inline]
+    pub fn notify_increase(self, key: Arg) {
+        self.notify_as(raw::REDISMODULE_NOTIFY_STRING, c"incrby", key);
+    }
+
+    #[inline]
+    fn notify_as(self, class: c_int, event: &CStr, key: Arg) {
         // SAFETY: the context, the event and the key are valid.
         unsafe { api!(RedisModule_NotifyKeyspaceEvent)(self.0, class, event.as_ptr(), key.0) };
+    }
+}
+
+pub fn is_read_only_replica(_: Lock) -> bool {
+    // SAFETY: without a context the server gives its own flags.
+    unsafe {
+        api!(RedisModule_GetContextFlags)(ptr::null_mut()) as u32
+            & raw::REDISMODULE_CTX_FLAGS_READONLY
+            != 0
     }
 }
 
@@ -168,7 +197,7 @@ pub fn with_arg<R>(bytes: &[u8], work: impl FnOnce(Arg) -> R) -> R {
     with_args([bytes], |&[arg]| work(arg))
 }
 
-fn with_args<const N: usize, R>(words: [&[u8]; N], work: impl FnOnce(&[Arg; N]) -> R) -> R {
+pub fn with_args<const N: usize, R>(words: [&[u8]; N], work: impl FnOnce(&[Arg; N]) -> R) -> R {
     // SAFETY: the new strings are ours, and are freed only after `work` has returned.
     unsafe {
         let args = words.map(|word| Arg::new(new_string(word)));

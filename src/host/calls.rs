@@ -1,9 +1,9 @@
 //! A command's way into the engine, and its reply.
 
 use super::persistence::Generators;
-use super::replies::{self, Style};
-use super::{Host, ServerDriver};
-use crate::engine::{Call, Engine, Operation, Request};
+use super::replies::{self, Delivery, Style};
+use super::{Host, ServerDriver, served};
+use crate::engine::{Answer, Call, Engine, Operation, Request};
 use crate::ffi::{Arg, Ctx, Value};
 use crate::id::error::Result;
 use crate::stored::name::Name;
@@ -16,7 +16,7 @@ pub fn issue(host: &mut Host, ctx: Ctx, key: Arg, request: &Request, style: Styl
         (ctx.db(), key.bytes()),
         request,
         now_ms,
-        || match ctx.value::<Generators>(key) {
+        || match ctx.open(key).value::<Generators>() {
             Value::Ours(value) => Some(value),
             _ => None,
         },
@@ -25,29 +25,57 @@ pub fn issue(host: &mut Host, ctx: Ctx, key: Arg, request: &Request, style: Styl
     );
     match is_sent {
         true => Ok(()),
-        false => call(host, ctx, key, Operation::Issue(*request), style),
+        false => issue_otherwise(host, ctx, key, *request, style),
     }
-}
-
-/// Any other writing command. It replies once it is confirmed.
-pub fn manage(host: &mut Host, ctx: Ctx, key: Arg, operation: Operation) -> Result<()> {
-    call(host, ctx, key, operation, Style::default())
 }
 
 #[cold]
 #[inline(never)]
-fn call(host: &mut Host, ctx: Ctx, key: Arg, operation: Operation, style: Style) -> Result<()> {
-    let (engine, mut driver, name) = host.at_key(ctx, key);
-    driver.style = style;
-    let call = Call {
-        name,
-        operation,
-        can_hold: ctx.can_block(),
-    };
-    if let Some(answer) = engine.call(call, &mut driver) {
+fn issue_otherwise(
+    host: &mut Host,
+    ctx: Ctx,
+    key: Arg,
+    request: Request,
+    style: Style,
+) -> Result<()> {
+    if host.engine.is_served(key.bytes()) && served::count_at_once(host, ctx, key, &request, style)
+    {
+        return Ok(());
+    }
+    reply_to(host, ctx, key, Operation::Issue(request), style)
+}
+
+/// Any other writing command. It replies once it is confirmed.
+pub fn manage(host: &mut Host, ctx: Ctx, key: Arg, operation: Operation) -> Result<()> {
+    reply_to(host, ctx, key, operation, Style::default())
+}
+
+fn reply_to(host: &mut Host, ctx: Ctx, key: Arg, operation: Operation, style: Style) -> Result<()> {
+    if let Some(answer) = call(host, ctx, key, operation, Delivery::Plain(style)) {
         replies::send(host, ctx, &answer?, style);
     }
     Ok(())
+}
+
+/// `None` if the client is held, and gets its answer by `delivery`.
+pub fn call(
+    host: &mut Host,
+    ctx: Ctx,
+    key: Arg,
+    operation: Operation,
+    delivery: Delivery,
+) -> Option<Result<Answer>> {
+    let (engine, mut driver, name) = host.at_key(ctx, key);
+    driver.delivery = delivery;
+    let can_hold = ctx.can_block();
+    engine.call(
+        Call {
+            name,
+            operation,
+            can_hold,
+        },
+        &mut driver,
+    )
 }
 
 impl Host {

@@ -4,8 +4,8 @@ use std::ffi::CStr;
 use std::time::{Duration, Instant};
 
 use super::persistence::Generators;
-use super::replies::{HeldAnswer, Style};
-use super::{BARRIER_COMMAND, MERGE_COMMAND, Surroundings, clock, replication_info};
+use super::replies::{Delivery, HeldAnswer};
+use super::{BARRIER_COMMAND, MERGE_COMMAND, Surroundings, clock, replication_info, served};
 use crate::engine::driver::{
     Claim, ClaimOutcome, Driver, Event, Key, KeyChange, Now, Patience, Progress, Replicated,
     Ticket, Writes,
@@ -17,8 +17,6 @@ use crate::stored::name::Name;
 
 /// How long a load or a shutdown waits for one commit.
 const LONG_PATIENCE: Duration = Duration::from_secs(30);
-/// The longest value that INCR leaves: a sign and 19 digits.
-const MAX_COUNTER_BYTES: usize = 20;
 
 pub struct ServerDriver<'host, 'call> {
     pub(super) surroundings: &'host mut Surroundings,
@@ -28,7 +26,7 @@ pub struct ServerDriver<'host, 'call> {
     /// The present command's key, which the server has already found to be its own.
     pub(super) key: Option<Arg<'call>>,
     /// How a reply that is held will look.
-    pub(super) style: Style,
+    pub(super) delivery: Delivery,
 }
 
 impl ServerDriver<'_, '_> {
@@ -69,13 +67,17 @@ impl Driver for ServerDriver<'_, '_> {
 
     fn hold(&mut self, call: CallId) -> bool {
         let client = self.ctx.and_then(Ctx::block);
-        (client.map(|client| self.surroundings.blocked.insert(call, (client, self.style))))
-            .is_some()
+        (client.map(|client| {
+            self.surroundings
+                .blocked
+                .insert(call, (client, self.delivery))
+        }))
+        .is_some()
     }
 
     fn release(&mut self, call: CallId, answer: Result<Answer>) {
-        if let Some((client, style)) = self.surroundings.blocked.remove(&call) {
-            client.release(HeldAnswer { answer, style });
+        if let Some((client, delivery)) = self.surroundings.blocked.remove(&call) {
+            client.release(HeldAnswer { answer, delivery });
         }
     }
 
@@ -86,28 +88,33 @@ impl Driver for ServerDriver<'_, '_> {
 
     fn key(&mut self, name: &Name) -> Key {
         let is_own = self.key.is_some_and(|own| own.bytes() == name.parts().1);
-        let look = |ctx: Ctx, key: Arg| match ctx.value::<Generators>(key) {
-            Value::Ours(value) => Key::Generator(value),
-            Value::String => Key::String(
-                (ctx.read_string(key, MAX_COUNTER_BYTES)).and_then(|it| parse_counter(&it)),
-            ),
-            Value::Other => Key::OtherType,
-            Value::Missing if is_own || ctx.serves(key) => Key::Missing,
-            Value::Missing => Key::Elsewhere,
+        let look = |ctx: Ctx, key: Arg| {
+            let value = ctx.open(key).value::<Generators>();
+            match value {
+                Value::Ours(value) => Key::Generator(value),
+                Value::String(integer) => Key::String(integer),
+                Value::Other => Key::OtherType,
+                Value::Missing if is_own || ctx.serves(key) => Key::Missing,
+                Value::Missing => Key::Elsewhere,
+            }
         };
         self.at_key(name, look).unwrap_or(Key::Elsewhere)
     }
 
     fn change_key(&mut self, name: &Name, change: KeyChange) -> bool {
         let change = |ctx: Ctx, key: Arg| match change {
-            KeyChange::Rebind(value) => ctx.replace_value::<Generators>(key, &value),
+            KeyChange::Rebind(value) => ctx.open(key).replace_value::<Generators>(&value),
             KeyChange::Set { value, keeps_ttl } => {
-                let expiry = keeps_ttl.then(|| ctx.expiry(key)).flatten();
-                ctx.set_value::<Generators>(key, value, expiry)
+                ctx.open(key).set_value::<Generators>(value, keeps_ttl)
             }
-            KeyChange::Delete => ctx.delete(key),
+            KeyChange::Delete => ctx.open(key).delete(),
         };
         self.at_key(name, change) == Some(true)
+    }
+
+    fn raise_string(&mut self, name: &Name, from: Option<i64>, to: i64) -> bool {
+        let raise = |ctx: Ctx, key: Arg| served::raise_string(ctx, key, ctx.open(key), from, to);
+        self.at_key(name, raise) == Some(true)
     }
 
     fn announce(&mut self, name: &Name, event: Event) {
@@ -131,7 +138,7 @@ impl Driver for ServerDriver<'_, '_> {
                     |at_ms: i64| send(ctx, c"PEXPIREAT", key, at_ms.to_string().as_bytes());
                 ctx.replicate(c"DEL", &[key])
                     && send(ctx, MERGE_COMMAND, key, record)
-                    && ctx.expiry(key).is_none_or(expire)
+                    && ctx.open(key).expiry().is_none_or(expire)
             }),
             // It names a key, because Valkey 9.1 can fail a slot migration over a command that has none.
             Replicated::Barrier(argument) => self.ctx.map(|ctx| {
@@ -139,6 +146,10 @@ impl Driver for ServerDriver<'_, '_> {
                     ctx.replicate_without_aof(BARRIER_COMMAND, &[it])
                 })
             }),
+            Replicated::Keyless(argument) => self
+                .ctx
+                .map(|ctx| ffi::with_arg(argument, |it| ctx.replicate(BARRIER_COMMAND, &[it]))),
+            Replicated::Delete(name) => self.at_key(name, |ctx, key| ctx.replicate(c"DEL", &[key])),
         };
         is_sent == Some(true)
     }
@@ -199,14 +210,6 @@ impl Driver for ServerDriver<'_, '_> {
     fn wait_for_answer(&mut self, name: &Name, patience: Duration) -> Option<ClaimOutcome> {
         (self.surroundings.ledger.database()).wait_for_answer(name, patience)
     }
-}
-
-/// A counter's value, or an increment.
-pub fn parse_counter(text: &[u8]) -> Option<i64> {
-    if text.len() > MAX_COUNTER_BYTES {
-        return None;
-    }
-    str::from_utf8(text).ok()?.parse().ok()
 }
 
 fn event_name(event: Event) -> &'static CStr {

@@ -4,10 +4,13 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::Instant;
 
 use super::persistence::Generators;
-use super::{HOST, Host, lifecycle, replication_info, report, with_host};
+use super::{HOST, Host, lifecycle, replication_info, report, served, with_host};
 use crate::engine::{ServerEvent, Source};
-use crate::ffi::{self, Ctx, Event, Events, InfoSection, Value};
+use crate::ffi::{self, Arg, Ctx, Event, Events, InfoSection, KeyEvent};
 use crate::stored::name::Name;
+
+/// The databases in which a restored string is looked for, where the server has no event for it.
+const MAX_RESTORE_DATABASES: u32 = 256;
 
 static IS_WOKEN: AtomicBool = AtomicBool::new(false);
 
@@ -43,7 +46,10 @@ impl Events for Handler {
 #[inline(never)]
 pub fn pass_on(ctx: Ctx, event: Event) {
     let event = match event {
-        Event::RoleChanged { is_replica } => ServerEvent::RoleChanged { is_replica },
+        Event::RoleChanged { is_replica } => {
+            served::note_role(ctx.lock(), is_replica);
+            ServerEvent::RoleChanged { is_replica }
+        }
         Event::ReplicaOnline => ServerEvent::ReplicaOnline,
         Event::LinkToPrimaryUp if replication_info::is_link_whole(ctx.lock()) => {
             ServerEvent::LinkIsWhole
@@ -55,16 +61,41 @@ pub fn pass_on(ctx: Ctx, event: Event) {
         Event::LoadEnded { is_complete } => ServerEvent::LoadEnded { is_complete },
         Event::Flushed => ServerEvent::Flushed,
         Event::Swapped(dbs) => ServerEvent::Swapped(dbs),
-        // Any key may have arrived, so most are no concern of ours.
-        Event::KeyArrived(key) if matches!(ctx.value::<Generators>(key), Value::Ours(_)) => {
-            ServerEvent::KeyArrived(Name::new(ctx.db(), key.bytes()))
-        }
+        Event::Key(event, key) => return on_key(ctx, event, key),
         _ => return,
     };
     with_host(ctx.lock(), |host| {
         let (engine, mut driver) = host.in_context(ctx);
         engine.handle(event, &mut driver);
     });
+}
+
+/// It may be any key, so most are no concern of ours.
+fn on_key(ctx: Ctx, event: KeyEvent, key: Arg) {
+    let arrival = match event {
+        KeyEvent::Set => None,
+        _ if ctx.open(key).holds::<Generators>() => Some(ServerEvent::KeyArrived as fn(_) -> _),
+        KeyEvent::Restored => Some(ServerEvent::StringArrived as fn(_) -> _),
+        KeyEvent::Moved => return,
+    };
+    with_host(ctx.lock(), |host| match arrival {
+        None => served::cover_after_set(host, ctx, key),
+        Some(arrival) => {
+            let (engine, mut driver, name) = host.at_key(ctx, key);
+            engine.handle(arrival(name), &mut driver);
+        }
+    });
+}
+
+/// The filter does not see which database a RESTORE goes to.
+#[inline(never)]
+fn adopt_restored(host: &mut Host, ctx: Ctx) {
+    let (engine, mut driver) = host.in_context(ctx);
+    for key in served::end_turn(ctx) {
+        for db in (0..MAX_RESTORE_DATABASES).take_while(|&db| ctx.select(db)) {
+            engine.handle(ServerEvent::StringArrived(Name::new(db, &key)), &mut driver);
+        }
+    }
 }
 
 #[inline(always)]
@@ -76,6 +107,9 @@ fn begin_turn(host: &mut Host) {
 fn end_turn(host: &mut Host, ctx: Ctx) {
     let has_work = std::mem::take(&mut host.surroundings.turn.has_work)
         | (IS_WOKEN.load(SeqCst) && IS_WOKEN.swap(false, SeqCst));
+    if has_work {
+        adopt_restored(host, ctx);
+    }
     let (engine, mut driver) = host.in_context(ctx);
     let due = engine.end_turn(has_work, &mut driver);
     let surroundings = &mut host.surroundings;

@@ -7,7 +7,7 @@ use super::alarm::Alarm;
 use super::events::{self, Handler, wake};
 use super::persistence::Generators;
 use super::settings::{self, Config};
-use super::{HOST, Host, Surroundings, Turn, incr, log_unavailable};
+use super::{HOST, Host, Surroundings, Turn, log_unavailable, served};
 use crate::engine::{Engine, Saved, Start};
 use crate::ffi::{self, Ctx, Event, Lock, Setup};
 use crate::ledger::file::FileLedger;
@@ -22,7 +22,7 @@ pub fn start(setup: &Setup, config: Config) -> Result<(), String> {
     let ctx = setup.ctx();
     setup.add_data_type::<Generators>()?;
     let host = open(ctx, config)?;
-    incr::apply_prefixes(ctx, &host.surroundings.config);
+    served::apply(ctx, &host.surroundings.config.engine.served);
     HOST.replace(ctx.lock(), Some(host))
         .map_err(|_| "the module was loaded from within itself")?;
     // No event says that the link was up before the load.
@@ -44,7 +44,7 @@ fn open(ctx: Ctx, config: Config) -> Result<Host, String> {
         false => format!("the ledger {path} has {} generators", saved.generators()),
     });
     let start = Start {
-        settings: config.engine,
+        settings: config.engine.clone(),
         uses_shared_ledger: config.address.is_some(),
         // No role event fires at start-up.
         is_replica: ctx.is_replica(),
@@ -118,8 +118,8 @@ pub fn apply_settings(ctx: Ctx) -> Result<(), String> {
                 return Err("the shared ledger is switched on or off only at load: change redis.conf, and restart".into());
             }
         }
-        incr::apply_prefixes(ctx, &config);
-        let settings = config.engine;
+        served::apply(ctx, &config.engine.served);
+        let settings = config.engine.clone();
         surroundings.config = config;
         let (engine, mut driver) = host.in_context(ctx);
         engine.configure(settings, &mut driver);

@@ -8,21 +8,20 @@ pub mod calls;
 mod clock;
 mod driver;
 mod events;
-pub mod incr;
 mod ledger_watch;
 mod lifecycle;
 mod persistence;
 mod replication_info;
 pub mod replies;
 mod report;
+pub mod served;
 mod settings;
 
 use std::collections::BTreeMap;
 use std::ffi::CStr;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 pub use clock::wall_ms;
-pub use driver::parse_counter;
 pub use lifecycle::{start, stop};
 pub use settings::Config;
 
@@ -32,7 +31,7 @@ use crate::id::error::{Cause, Result};
 use crate::ledger::Ledger;
 use clock::CommandClock;
 use driver::ServerDriver;
-use replies::{HeldAnswer, Style};
+use replies::{Delivery, HeldAnswer};
 
 pub const MERGE_COMMAND: &CStr = c"idgen.merge";
 pub const BARRIER_COMMAND: &CStr = c"idgen.barrier";
@@ -55,7 +54,7 @@ pub struct Host {
 struct Surroundings {
     config: Config,
     ledger: Ledger,
-    blocked: BTreeMap<CallId, (Blocked<HeldAnswer>, Style)>,
+    blocked: BTreeMap<CallId, (Blocked<HeldAnswer>, Delivery)>,
     turn: Turn,
     started: Instant,
 }
@@ -81,7 +80,7 @@ impl Surroundings {
             lock,
             ctx,
             key: None,
-            style: Style::default(),
+            delivery: Delivery::Plain(Default::default()),
         }
     }
 }
@@ -104,6 +103,10 @@ impl Host {
         self.surroundings.config.node_id
     }
 
+    pub fn timeout(&self) -> Duration {
+        self.surroundings.config.engine.timeout
+    }
+
     /// Whether a command may come from a primary's stream, which a cluster's primary also gets while it
     /// imports slots. Asking the server costs more.
     #[inline]
@@ -114,7 +117,7 @@ impl Host {
 
 /// `None` if the module could not do `work`, which the log explains.
 #[inline(always)]
-fn with_host<R>(lock: Lock, work: impl FnOnce(&mut Host) -> R) -> Option<R> {
+pub fn with_host<R>(lock: Lock, work: impl FnOnce(&mut Host) -> R) -> Option<R> {
     HOST.with(lock, work).map_err(log_unavailable).ok()
 }
 
@@ -127,19 +130,19 @@ fn log_unavailable(why: Unavailable) {
     });
 }
 
-/// Runs a command, which replies, holds its reply, or returns an error.
+/// Runs a command, which replies, holds its reply, or returns an error. `None` if it has been refused.
 #[inline(always)]
-pub fn run_command(ctx: Ctx, command: impl FnOnce(&mut Host) -> Result<()>) {
+pub fn run_command<R>(ctx: Ctx, command: impl FnOnce(&mut Host) -> Result<R>) -> Option<R> {
     let ran = with_host(ctx.lock(), |host| {
-        if let Err(error) = command(host) {
-            replies::refuse(host, ctx, &error);
-        }
+        (command(host).map_err(|error| replies::refuse(host, ctx, error.cause.code(), &error))).ok()
     });
     if ran.is_none() {
         let error = Cause::Internal
             .error("idgen failed, or was called from within itself: see the server's log");
-        if (HOST.with(ctx.lock(), |host| replies::refuse(host, ctx, &error))).is_err() {
-            replies::send_error(ctx, &error);
+        let code = error.cause.code();
+        if (HOST.with(ctx.lock(), |host| replies::refuse(host, ctx, code, &error))).is_err() {
+            replies::send_error(ctx, code, &error);
         }
     }
+    ran.flatten()
 }

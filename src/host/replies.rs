@@ -2,7 +2,7 @@
 
 use super::{Host, run_command};
 use crate::engine::{Answer, Issued};
-use crate::ffi::{Ctx, HeldReply};
+use crate::ffi::{Arg, Ctx, HeldReply};
 use crate::id::definition::Definition;
 use crate::id::error::{Error, Result};
 
@@ -21,22 +21,28 @@ pub struct Style {
     pub is_integer: bool,
 }
 
+/// How an answer that was held becomes a reply.
+#[derive(Clone, Copy)]
+pub enum Delivery {
+    Plain(Style),
+    /// The rest of the command runs then, with its words.
+    By(fn(Ctx, &[Arg], Result<Answer>)),
+}
+
 pub struct HeldAnswer {
     pub answer: Result<Answer>,
-    pub style: Style,
+    pub delivery: Delivery,
 }
 
 impl HeldReply for HeldAnswer {
-    fn send(&self, ctx: Ctx) {
-        run_command(ctx, |host| {
-            send(
-                host,
-                ctx,
-                self.answer.as_ref().map_err(Error::clone)?,
-                self.style,
-            );
-            Ok(())
-        });
+    fn send(&self, ctx: Ctx, words: &[Arg]) {
+        let answer = self.answer.clone();
+        match self.delivery {
+            Delivery::Plain(style) => {
+                _ = run_command(ctx, |host| answer.map(|it| send(host, ctx, &it, style)))
+            }
+            Delivery::By(finish) => finish(ctx, words, answer),
+        }
     }
 }
 
@@ -77,11 +83,11 @@ pub fn send_ids(
 }
 
 #[cold]
-pub fn refuse(host: &mut Host, ctx: Ctx, error: &Error) {
+pub fn refuse(host: &mut Host, ctx: Ctx, code: &str, error: &Error) {
     host.refusals[error.cause as usize] += 1;
-    send_error(ctx, error);
+    send_error(ctx, code, error);
 }
 
-pub fn send_error(ctx: Ctx, error: &Error) {
-    ctx.reply_error(&format!("{} {error}", error.cause.code()));
+pub fn send_error(ctx: Ctx, code: &str, error: &Error) {
+    ctx.reply_error(&format!("{code} {error}"));
 }

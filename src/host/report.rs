@@ -45,4 +45,5 @@ pub fn report(host: &mut Host, info: InfoSection) {
         "ledger_file_status",
         status(&file_health, report.is_refilling_file, config),
     );
+    info.field("counters_lowered", report.stats.counters_lowered);
 }

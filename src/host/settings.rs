@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use super::lifecycle::apply_settings;
 use crate::engine::Settings;
+use crate::engine::glob::MAX_PATTERN_BYTES;
 use crate::ffi::{self, Arg, Configuration, Ctx, Lock, Setup, ValueKind};
 use crate::id::alphabet::parse_number;
 use crate::id::definition::MAX_EXACT;
@@ -17,13 +18,14 @@ use crate::ledger::database::{Address, TableName};
 type Setting = ffi::Setting<Config>;
 
 const SHARED_RESERVE_SECONDS: &[u8] = b"300";
-const MAX_PREFIXES: usize = 64;
+/// Of prefixes, and of patterns.
+const MAX_SERVED: usize = 64;
 const SECONDS: RangeInclusive<u64> = 1..=86_400;
 
 /// Each with its default, and how its value goes into a [`Config`]. The URL comes first, because the
 /// default of `reserve-seconds` depends on it.
 #[rustfmt::skip]
-static SETTINGS: [Setting; 11] = [
+static SETTINGS: [Setting; 12] = [
     Setting::text(c"ledger-url", "", read_url).sensitive(),
     Setting::number(c"reserve-seconds", "10", SECONDS, |to, it| to.engine.horizon.traffic_ms = it * 1000),
     Setting::text(c"ledger-file", "idgen.ledger", read_file).fixed_at_load(),
@@ -31,6 +33,7 @@ static SETTINGS: [Setting; 11] = [
     Setting::text(c"node-id", "0", read_node_id),
     Setting::text(c"on-lost-ledger", "serve", read_on_lost_ledger),
     Setting::text(c"incr-prefixes", "", read_prefixes),
+    Setting::text(c"incr-keys", "", read_patterns),
     Setting::number(c"min-replicas", "0", 0..=1000, |to, it| to.engine.min_replicas = it as usize),
     Setting::number(c"timeout-ms", "1000", 1..=3_600_000, |to, it| to.engine.timeout = Duration::from_millis(it)),
     Setting::number(c"snowflake-reserve-seconds", "6", SECONDS, |to, it| to.engine.horizon.snowflake_ms = it as i64 * 1000),
@@ -44,7 +47,6 @@ pub struct Config {
     pub ledger_file: PathBuf,
     pub ledger_table: TableName,
     pub node_id: u64,
-    pub incr_prefixes: Vec<Vec<u8>>,
 }
 
 impl Configuration for Config {
@@ -186,15 +188,25 @@ fn read_on_lost_ledger(config: &mut Config, value: &[u8]) -> Result<(), String> 
 fn read_prefixes(config: &mut Config, value: &[u8]) -> Result<(), String> {
     if let Some(pattern) = words(value).find(|prefix| prefix.ends_with(b"*")) {
         return Err(format!(
-            "incr-prefixes takes the beginnings of keys, and not patterns: leave the * out of {}",
+            "incr-prefixes takes the beginnings of keys, and not patterns: leave the * out of {}, or put it in incr-keys",
             quoted(pattern)
         ));
     }
-    if words(value).count() > MAX_PREFIXES {
+    if words(value).count() > MAX_SERVED {
         return Err(format!(
-            "incr-prefixes takes {MAX_PREFIXES} prefixes at most, since every GET checks each"
+            "incr-prefixes takes {MAX_SERVED} prefixes at most, since every GET checks each"
         ));
     }
-    config.incr_prefixes = words(value).map(Vec::from).collect();
+    config.engine.served.prefixes = words(value).map(Vec::from).collect();
+    Ok(())
+}
+
+fn read_patterns(config: &mut Config, value: &[u8]) -> Result<(), String> {
+    if words(value).count() > MAX_SERVED || words(value).any(|it| it.len() > MAX_PATTERN_BYTES) {
+        return Err(format!(
+            "incr-keys takes {MAX_SERVED} patterns of {MAX_PATTERN_BYTES} bytes at most, since every GET checks each"
+        ));
+    }
+    config.engine.served.patterns = words(value).map(Vec::from).collect();
     Ok(())
 }

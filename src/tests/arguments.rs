@@ -5,7 +5,7 @@ use proptest::sample::select;
 
 use super::arbitrary::{SECRET, START_MS, config, definition_line, parse};
 use crate::commands::definition::{parse_change, parse_definition};
-use crate::commands::glob::matches;
+use crate::engine::glob::matches;
 
 const WORDS: &str = "TIMESTAMP sequence SNOWFLAKE EPOCH NODEBITS START INCREMENT max FORMAT RESET YEARSTART ALPHABET \
     SCRAMBLE ADOPT TZ RESERVE RETAIN TICK BITS AUTO daily WEEKLY YEARLY HEX base32 0 1 7 41 64 -1 04-01 02-29 UTC \

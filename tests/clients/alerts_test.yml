@@ -91,3 +91,13 @@ tests:
           - exp_labels: {severity: warning, key: idgen_ledger_file_status_ok}
             exp_annotations:
               summary: The ledger file is not ok. With a URL calls go on, but the server could not go back to the file.
+  - interval: 1m
+    input_series: [{series: 'redis_script_values{key="idgen_counters_lowered"}', values: 0x9 1x30}]
+    alert_rule_test:
+      - {alertname: IdgenCounterLowered, eval_time: 9m}
+      - alertname: IdgenCounterLowered
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, key: idgen_counters_lowered}
+            exp_annotations:
+              summary: A served counter was lowered or removed, and did not go back. If it is a rate limiter, do not serve it. The log names the key.

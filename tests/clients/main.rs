@@ -6,6 +6,8 @@ mod harness;
 
 mod examples;
 mod failovers;
+mod libraries;
 mod monitoring;
 mod programs;
 mod unedited;
+mod upgrade;

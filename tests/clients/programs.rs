@@ -31,17 +31,20 @@ fn older_python(args: &str) -> Command {
 }
 
 pub fn java(args: &str) -> Command {
+    java_on("target/classpath", args)
+}
+
+pub fn java_with_libraries(args: &str) -> Command {
+    java_on("target/libraries-classpath", args)
+}
+
+fn java_on(classpath_file: &str, args: &str) -> Command {
     let mut java = command(
         "java",
         &format!("-XX:TieredStopAtLevel=1 -XX:+UseSerialGC {args}"),
     );
-    java.env(
-        "CLASSPATH",
-        format!(
-            "target/clients:{}",
-            fs::read_to_string("target/classpath").unwrap()
-        ),
-    );
+    let jars = fs::read_to_string(classpath_file).unwrap();
+    java.env("CLASSPATH", format!("target/clients:{jars}"));
     java
 }
 

@@ -6,7 +6,7 @@ use std::env;
 use std::time::{Duration, Instant};
 
 use crate::harness::{
-    Backend, Client, Database, Load, Pair, Proxy, Server, create_every_kind, wait_until,
+    Backend, Client, Database, Load, Pair, Proxy, SERVED_KEY, Server, create_every_kind, wait_until,
 };
 
 const ROUNDS: usize = 4;
@@ -57,7 +57,7 @@ impl Campaign {
             .map_or(Pair::STRICT.into(), Database::config);
         let servers = [(); 2].map(|()| {
             Server::start(&format!(
-                "{ledger}\nidgen.timeout-ms 200\nshutdown-timeout 0"
+                "{ledger}\nidgen.timeout-ms 200\nshutdown-timeout 0\nidgen.incr-prefixes {SERVED_KEY}"
             ))
         });
         let mut campaign = Self {
@@ -131,6 +131,7 @@ fn run(database: Option<Database>) {
     let faults = &FAULTS[..FAULTS.len() - if database.is_some() { 0 } else { 2 }];
     let (mut campaign, mut random) = (Campaign::start(database), fastrand::Rng::with_seed(seed));
     let load = Load::default()
+        .with_served_key()
         .on(&[campaign.servers[0].port])
         .on(&[campaign.servers[1].port]);
     let (end, mut history) = (Instant::now() + Duration::from_secs(seconds), Vec::new());

@@ -1,32 +1,58 @@
 //! Real clusters under load: failover and every kind of slot migration.
 
-use crate::harness::{Cluster, KINDS, Pair, Server, wait_until};
+use crate::harness::{Cluster, KINDS, Pair, SERVED_KEY, Server, wait_until};
+
+/// A served counter that gets no INCR between its move and the loss of its key.
+const IDLE_KEY: &str = "served-idle";
 
 /// Moves the generators to the second shard and back, twice, under load.
 fn migrate_there_and_back(cluster: &Cluster, migrate: impl Fn(&Server, &Server)) {
-    let (load, [a, b, _]) = (cluster.load(), &cluster.primaries);
+    let (load, [a, b, _]) = (cluster.load().with_served_key(), &cluster.primaries);
     for (from, to) in [(a, b), (b, a), (a, b), (b, a)] {
         load.wait_for_successes(from.port);
+        let idle = from.client().retry(&format!("INCRBY {IDLE_KEY} 5000"));
         migrate(from, to);
         wait_until("the keys have moved", || {
             to.client().number("DBSIZE") > 0 && from.client().number("DBSIZE") < KINDS.len() as u64
         });
         cluster.settle();
+        let mut client = to.client();
+        wait_until("the idle key is served", || {
+            client.try_run(&format!("DEL {IDLE_KEY}")).is_ok()
+        });
+        assert_eq!(client.retry(&format!("INCRBY {IDLE_KEY} 0")), idle);
     }
     load.wait_for_successes(a.port);
     load.finish().assert_unique();
 }
 
 fn slots(node: &Server) -> Vec<u64> {
-    let mut slots = KINDS.map(|(name, _)| node.client().number(&format!("CLUSTER KEYSLOT {name}")));
+    let slot = |name| node.client().number(&format!("CLUSTER KEYSLOT {name}"));
+    let mut slots: Vec<_> = names().map(slot).collect();
     slots.sort();
-    slots.into()
+    slots
+}
+
+fn names() -> impl Iterator<Item = &'static str> {
+    (KINDS.iter().map(|kind| kind.0)).chain([SERVED_KEY, IDLE_KEY])
+}
+
+fn strict_cluster() -> Cluster {
+    let cluster = Cluster::start(&format!(
+        "{}\nidgen.incr-prefixes {SERVED_KEY}",
+        Pair::STRICT
+    ));
+    let mut client = cluster.primaries[0].client();
+    [SERVED_KEY, IDLE_KEY]
+        .iter()
+        .for_each(|key| _ = client.retry(&format!("INCRBY {key} 0")));
+    cluster
 }
 
 #[test]
 fn automatic_failover() {
-    let mut cluster = Cluster::start(Pair::STRICT);
-    let load = cluster.load();
+    let mut cluster = strict_cluster();
+    let load = cluster.load().with_served_key();
     load.wait_for_successes(cluster.primaries[0].port);
     cluster.primaries[0].kill();
     cluster.replicas[0].client().wait_for("role", "master");
@@ -40,7 +66,7 @@ fn automatic_failover() {
 
 #[test]
 fn reshard_there_and_back() {
-    let cluster = Cluster::start(Pair::STRICT);
+    let cluster = strict_cluster();
     // redis-cli moves a node's lowest slots, one by one. So the third shard takes all the empty ones.
     let (used, [first, _, third]) = (slots(&cluster.primaries[0]), &cluster.primaries);
     let empty: Vec<_> = (0..16382)
@@ -56,7 +82,7 @@ fn reshard_there_and_back() {
         .client()
         .run(&format!("CLUSTER ADDSLOTS {}", empty.join(" ")));
     cluster.settle();
-    assert_eq!(first.client().number("DBSIZE"), KINDS.len() as u64);
+    assert_eq!(first.client().number("DBSIZE"), names().count() as u64);
     migrate_there_and_back(&cluster, |from, to| {
         let (from, to, count) = (from.cluster_id(), to.cluster_id(), used.len().to_string());
         let args = [
@@ -75,7 +101,7 @@ fn reshard_there_and_back() {
 
 #[test]
 fn the_servers_best_slot_migration() {
-    let cluster = Cluster::start(Pair::STRICT);
+    let cluster = strict_cluster();
     let mut client = cluster.primaries[0].client();
     let (is_redis_atomic, is_valkey_atomic) = (
         client.knows_command("cluster|migration"),
@@ -111,7 +137,7 @@ fn the_servers_best_slot_migration() {
                 to.cluster_id()
             ));
         } else {
-            for (name, _) in KINDS {
+            for name in names() {
                 let setslot = format!(
                     "CLUSTER SETSLOT {}",
                     source.run(&format!("CLUSTER KEYSLOT {name}"))

@@ -32,6 +32,6 @@ mod replicas;
 mod samples;
 mod scripts;
 mod sequences;
-mod served_incr;
+mod served;
 mod settings;
 mod shared;

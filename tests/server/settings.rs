@@ -27,6 +27,7 @@ fn module_load_takes_arguments_and_unload_is_refused() {
         ("snowflake-reserve-seconds", "6"),
         ("on-lost-ledger", "serve"),
         ("incr-prefixes", ""),
+        ("incr-keys", ""),
     ];
     assert_eq!(
         settings,

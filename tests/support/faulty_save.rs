@@ -19,7 +19,8 @@ impl Module for Unsavable {
         setup.add_data_type::<Self>()?;
         assert!(ffi::with_arg(b"key", |key| setup
             .ctx()
-            .set_value::<Self>(key, 1, None)));
+            .open(key)
+            .set_value::<Self>(1, false)));
         Ok(())
     }
 

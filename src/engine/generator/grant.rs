@@ -29,6 +29,17 @@ impl Request {
         node: Node::Server(0),
         form: Form::Text,
     };
+
+    /// As INCRBY asks.
+    #[inline(always)]
+    pub const fn counter(ids: u64) -> Self {
+        Self {
+            ids,
+            is_segment: true,
+            form: Form::Counter,
+            ..Self::ONE
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -1,6 +1,8 @@
 //! One name in one process: its durable record, and the cursor that issues below the ceiling.
 
 mod advancing;
+mod changes;
+mod counter;
 mod cursor;
 mod grant;
 mod operation;
@@ -50,6 +52,10 @@ pub struct Generator {
     /// Cached day, to avoid a zone look-up. It never lies after the ceiling's period.
     day: Period,
     last_node: u64,
+    /// The highest number that a served key has held in this role, until it is seen to hold less.
+    held: i64,
+    /// The count at which this process last took over from another.
+    inherited: u64,
     first_unpublished_day: Option<NaiveDate>,
     /// Whether this term has reserved in the file. Until it has, a bookmark or another server may know
     /// the ceiling.
@@ -67,9 +73,11 @@ impl Generator {
     pub fn resume(record: Record, bookmark: Option<Bookmark>) -> Self {
         let ceiling = record.ceiling();
         let bookmark = bookmark.filter(|bookmark| bookmark.ceiling == ceiling);
+        let position = bookmark.map_or(ceiling, |bookmark| bookmark.cursor.min(ceiling));
         Self {
             record,
-            cursor: Cursor::at(bookmark.map_or(ceiling, |bookmark| bookmark.cursor.min(ceiling))),
+            cursor: Cursor::at(position),
+            inherited: position.count,
             ..Self::default()
         }
     }
@@ -116,6 +124,7 @@ impl Generator {
         if self.term != term.number {
             if self.term < term.role_number {
                 self.cursor.skip_to(self.ceiling());
+                (self.held, self.inherited) = (0, self.ceiling().count);
             }
             self.forget_confirmation();
             self.term = term.number;
@@ -210,7 +219,8 @@ impl Generator {
         if origin == Origin::Row && same.is_some() {
             // What this process has won stays its own.
             (self.day, self.ticket) = (Period::default(), None);
-            if self.cursor.is_used_up() {
+            if self.cursor.is_used_up() && self.position() < self.ceiling() {
+                self.inherited = self.ceiling().count;
                 self.cursor.skip_to(self.ceiling());
             }
         } else if !(origin.is_own_disk() && same.is_some_and(is_same_reserve)) {
@@ -252,6 +262,7 @@ impl Generator {
     pub fn restart_above_ceiling(&mut self) {
         self.cursor = Cursor::at(self.ceiling());
         self.usage = Usage::default();
+        (self.held, self.inherited) = (0, self.ceiling().count);
         self.day = Period::default();
         self.forget_confirmation();
     }

@@ -1,21 +1,18 @@
-//! What each writing command does to a generator. It is tried on a draft, so a refusal changes nothing.
+//! What a call asks of a generator. It is tried on a draft, so a refusal changes nothing.
 
 use std::sync::Arc;
 
 use super::Generator;
 use super::advancing::AdvanceTarget;
+use super::changes::{advance, alter, auto_create, create, repair, tune};
 use super::grant::{Clock, Form, Request};
 use crate::engine::call::Answer;
 use crate::engine::driver::Event;
 use crate::engine::keys::KeyState;
 use crate::id::alter::Change;
-use crate::id::decode::Parts;
-use crate::id::definition::{Definition, Kind, Layout, Sequence, Timestamp};
+use crate::id::definition::Definition;
 use crate::id::error::{Cause, Error, Result, invalid, require};
-use crate::id::mistakes::check_template_is_meant;
 use crate::stored::incarnation::Incarnation;
-use crate::stored::record::Record;
-use crate::stored::state::{State, Tuning};
 
 /// A generator that is further ahead of the clock than this is stuck.
 pub const MAX_LEAD_MS: i64 = 60_000;
@@ -24,6 +21,12 @@ pub const MAX_LEAD_MS: i64 = 60_000;
 pub enum Operation {
     /// NEXT, SEGMENT or INCR. Here it only creates or adopts; the policy then plans the IDs.
     Issue(Request),
+    /// Before a served GET: makes sure that the generator, if there is one, stands where INCR would go on.
+    Read,
+    /// Before a served SET: has the ledger confirm this number, if the name has a counter. It takes none.
+    Cover(i64),
+    /// INCRBY 0: creates or adopts as INCR does, and takes no number.
+    Adopt,
     Create {
         wanted: Wanted,
         adopts: bool,
@@ -78,16 +81,27 @@ impl Operation {
     ) -> Result<Option<Event>> {
         let counter = self.counter_to_adopt(now.key)?;
         let was_live = draft.record().is_live();
+        let is_served = matches!(now.key, KeyState::Served(_));
+        // Any command goes on above a served string, but only ADOPT puts another kind in its place.
+        let needs_counter =
+            is_served && counter.is_some() && !matches!(self, Self::Create { adopts: true, .. });
+        let is_other_kind =
+            |draft: &Generator| draft.record().sole().is_ok() && draft.last_number().is_none();
+        if needs_counter && is_other_kind(draft) && !self.is_incr() {
+            return Err(holds_a_string());
+        }
         let created = |is_new: bool| is_new.then_some(Event::Create);
         let event = match self {
-            Self::Issue(request) => {
+            Self::Read | Self::Cover(_) => None,
+            Self::Issue(_) | Self::Adopt => {
                 if !was_live {
-                    auto_create(draft, request, now)?;
+                    auto_create(draft, self, now)?;
                 }
-                if request.form == Form::Counter {
+                if self.is_incr() {
                     draft.record().sole()?.definition.check_is_counter()?;
                 }
-                created(!was_live)
+                // A served INCR sends the server's own event, and no other.
+                created(!(was_live || is_served && self.is_incr()))
             }
             Self::Create { wanted, adopts } => {
                 require!(
@@ -95,9 +109,12 @@ impl Operation {
                     "there is no counter to ADOPT under this name: check it, or CREATE without ADOPT and then IDGEN.ADVANCE"
                 );
                 create(draft, wanted, now)?;
-                created(!was_live || counter.is_some())
+                created(!was_live || counter.is_some() && !is_served)
             }
-            Self::Advance(target) => advance(draft, target, now.clock)?.then_some(Event::Advance),
+            Self::Advance(target) => {
+                counter.map_or(Ok(()), |counter| adopt(draft, counter, now.clock))?;
+                advance(draft, target, now.clock)?.then_some(Event::Advance)
+            }
             Self::Alter(change, tuning) => {
                 (alter(draft, change, now.clock)? | tune(draft, *tuning)?).then_some(Event::Alter)
             }
@@ -107,7 +124,10 @@ impl Operation {
                 Event::Drop
             }),
         };
-        if let Some(counter) = counter {
+        if needs_counter && !was_live && is_other_kind(draft) {
+            return Err(holds_a_string());
+        }
+        if let Some(counter) = counter.filter(|_| draft.record().is_live()) {
             adopt(draft, counter, now.clock)?;
         }
         Ok(event)
@@ -129,13 +149,60 @@ impl Operation {
     }
 
     pub fn is_incr(&self) -> bool {
-        matches!(self, Self::Issue(request) if request.form == Form::Counter)
+        matches!(
+            self,
+            Self::Adopt
+                | Self::Issue(Request {
+                    form: Form::Counter,
+                    ..
+                })
+        )
+    }
+
+    /// Whether its caller learns a number, which a server in doubt cannot vouch for.
+    pub fn shows_ids(&self) -> bool {
+        matches!(self, Self::Issue(_) | Self::Read | Self::Adopt)
+    }
+
+    /// Whether it needs confirmed IDs, as opposed to a confirmed change.
+    pub fn needs_range(&self) -> bool {
+        matches!(self, Self::Issue(_) | Self::Cover(_) | Self::Adopt)
+    }
+
+    /// Whether it has nothing to do, if the ledger knows no more than `known`.
+    pub(in crate::engine) fn is_met_by(&self, known: &Generator) -> bool {
+        match *self {
+            Self::Read => true,
+            Self::Cover(number) => known.last_number().is_none_or(|last| number <= last),
+            _ => false,
+        }
+    }
+
+    /// The IDs that have to be confirmed, given the `draft` that it has been applied to.
+    pub(in crate::engine) fn needed(&self, draft: &Generator, key: KeyState) -> Option<Request> {
+        match (self, key) {
+            (Self::Adopt, _) => Some(Request::counter(1)),
+            (&Self::Cover(number), _) => {
+                Some(Request::counter(number.abs_diff(draft.last_number()?)))
+            }
+            // INCRBY from below zero takes only what lies above it.
+            (Self::Issue(request), KeyState::Served(Some(held @ ..0)))
+                if self.is_incr() && draft.floor().is_none() =>
+            {
+                Some(Request::counter(
+                    request.ids.saturating_add_signed(held).max(1),
+                ))
+            }
+            _ => self.request(),
+        }
     }
 
     /// The value of an INCR key that this operation takes over. Any other string is an error.
     pub(in crate::engine) fn counter_to_adopt(&self, key: KeyState) -> Result<Option<i64>> {
-        let KeyState::String(value) = key else {
-            return Ok(None);
+        let value = match key {
+            KeyState::String(value) => value,
+            KeyState::Served(value) => return Ok(value),
+            _ => return Ok(None),
         };
         let refusal = match self {
             _ if self.is_incr() => not_an_integer(),
@@ -164,192 +231,5 @@ pub fn adopt(draft: &mut Generator, counter: i64, clock: Clock) -> Result<()> {
     if let Ok(seq) = u64::try_from(counter) {
         draft.advance(&AdvanceTarget::number(draft.record().sole()?, seq, clock)?)?;
     }
-    Ok(())
-}
-
-fn auto_create(draft: &mut Generator, request: &Request, now: &Circumstances) -> Result<()> {
-    require!(
-        now.auto_create || request.form == Form::Counter,
-        "no such generator, and idgen.auto-create is off: define it with IDGEN.CREATE"
-    );
-    let kind = match request.is_segment {
-        true => Kind::Sequence(Sequence::DEFAULT),
-        false => Kind::Timestamp(Timestamp::DEFAULT),
-    };
-    let definition = Definition::new(Layout::of(kind))?;
-    draft.replace(Some(State::new(definition.into(), now.incarnation)));
-    Ok(())
-}
-
-fn create(draft: &mut Generator, wanted: &Wanted, now: &Circumstances) -> Result<()> {
-    if draft.record().is_live() {
-        let known = &draft.record().sole()?.definition;
-        require!(
-            known.has_had(wanted.definition.layout()),
-            "the generator exists with another definition: {}. Use another name, or IDGEN.DROP it to start again",
-            known.differences(&wanted.definition)
-        );
-    } else {
-        draft.replace(Some(wanted.new_state(now)?));
-    }
-    tune(draft, wanted.tuning).map(drop)
-}
-
-impl Wanted {
-    fn new_state(&self, now: &Circumstances) -> Result<State> {
-        match &self.objection {
-            Some(objection) => Err(objection.clone()),
-            None => Ok(State::new(self.definition.clone(), now.incarnation)),
-        }
-    }
-}
-
-fn tune(draft: &mut Generator, change: TuningChange) -> Result<bool> {
-    let state = draft.record().sole()?;
-    require!(
-        change.reserve.is_none() || !matches!(state.definition.kind(), Kind::Snowflake(_)),
-        "RESERVE does not apply to a SNOWFLAKE, which reserves time: leave it out"
-    );
-    let mut tuning = Tuning {
-        reserve: change.reserve.unwrap_or(state.tuning.reserve),
-        retain_days: change.retain_days.unwrap_or(state.tuning.retain_days),
-        ..state.tuning
-    };
-    if tuning == state.tuning {
-        return Ok(false);
-    }
-    tuning.revision = tuning.revision.saturating_add(1);
-    draft.redefine(|state| {
-        state.tuning = tuning;
-        state.counts.trim(tuning.retain_days);
-    })?;
-    Ok(true)
-}
-
-fn advance(draft: &mut Generator, target: &AdvanceTo, clock: Clock) -> Result<bool> {
-    let state = draft.record().sole()?;
-    let past = match target {
-        AdvanceTo::Id(id) => {
-            require!(
-                state.definition.scramble().is_none(),
-                "one typing error in a scrambled code would use up the generator, so ADVANCE takes none: give SEQ n or BY n"
-            );
-            let parts =
-                state
-                    .definition
-                    .decode(id)
-                    .map_err(|error| match state.definition.kind() {
-                        Kind::Snowflake(_) => error,
-                        _ => {
-                            invalid!("{error}. To go past a bare number, write SEQ and the number")
-                        }
-                    })?;
-            AdvanceTarget::id(state, &parts)
-        }
-        AdvanceTo::Seq(seq) => AdvanceTarget::number(state, *seq, clock),
-        AdvanceTo::By(ids) => AdvanceTarget::skipping(state, draft.position(), *ids, clock),
-    }?;
-    draft.advance(&past)
-}
-
-fn alter(draft: &mut Generator, change: &Change, clock: Clock) -> Result<bool> {
-    let state = draft.record().sole()?;
-    let Some(altered) = state.definition.altered(change)? else {
-        return Ok(false);
-    };
-    if let Some(format) = altered.template().filter(|_| change.format.is_some()) {
-        check_template_is_meant(format)?;
-    }
-    let is_present = |period: i32| i64::from(period) == draft.position().period;
-    let is_counting =
-        (state.present_period(clock)).is_none_or(|period| is_present(period.number()));
-    require!(
-        !is_counting || draft.position().count <= altered.limits().capacity,
-        "the generator has used {} IDs, and this MAX or width allows only {}",
-        draft.position().count,
-        altered.limits().capacity
-    );
-    draft.redefine(|state| state.definition = altered.into())?;
-    Ok(true)
-}
-
-fn repair(
-    draft: &mut Generator,
-    after: &[u8],
-    wanted: &Wanted,
-    now: &Circumstances,
-) -> Result<Option<Event>> {
-    let (states, now_ms) = (&draft.record().states, now.clock.now_ms);
-    let first = states.first().ok_or_else(Record::unknown_name)?;
-    let kept = (states.iter()).find(|state| state.definition.has_had(wanted.definition.layout()));
-    let id = (kept.map_or(&wanted.definition, |state| &state.definition)).decode(after)?;
-    if wanted.definition.scramble().is_some() {
-        check_was_reserved(kept, &id)?;
-    }
-    // A repeat finds the generator where `after` has put it, which may itself be ahead.
-    let asked_ms = id.time_ms.filter(|_| kept.is_some()).unwrap_or(0);
-    let latest_ms = now_ms.max(asked_ms) + MAX_LEAD_MS;
-    let is_stuck = states.len() > 1 || draft.reached_ms() > latest_ms;
-    require!(
-        is_stuck || kept.is_some(),
-        "the generator is not stuck, and has another definition: {}. To change it, use IDGEN.ALTER",
-        first.definition.differences(&wanted.definition)
-    );
-    if is_stuck {
-        let successor = match kept {
-            Some(kept) => brought_back(&above_its_rivals(kept, states), latest_ms, now),
-            None => wanted.new_state(now)?,
-        };
-        draft.replace(Some(successor));
-    }
-    tune(draft, wanted.tuning)?;
-    let has_advanced = draft.advance(&AdvanceTarget::id(draft.record().sole()?, &id)?)?;
-    Ok(match is_stuck {
-        true => Some(Event::Repair),
-        false => has_advanced.then_some(Event::Advance),
-    })
-}
-
-/// `kept`, past what other ALTERs of its first definition have reserved of the same positions.
-fn above_its_rivals(kept: &State, states: &[State]) -> State {
-    let mut raised = kept.clone();
-    let is_rival =
-        |state: &&State| state.definition.history().last() == kept.definition.history().last();
-    for rival in states.iter().filter(is_rival) {
-        raised.raise_ceiling(rival.ceiling, rival.span);
-        raised.floor_ms = raised.floor_ms.max(rival.floor_ms);
-    }
-    raised.ceiling.count = raised.ceiling.count.min(kept.max_count());
-    raised
-}
-
-/// `stuck` as a new generator, without what lies after `latest_ms`. The rest of its ceiling stands.
-fn brought_back(stuck: &State, latest_ms: i64, now: &Circumstances) -> State {
-    let mut state = State {
-        tuning: stuck.tuning,
-        counts: stuck.counts.clone(),
-        ..State::new(stuck.definition.clone(), now.incarnation)
-    };
-    let period_start_ms = match stuck.definition.kind() {
-        Kind::Snowflake(snowflake) => snowflake.tick_start_ms(stuck.ceiling.period),
-        _ => stuck.span.unwrap_or_default().start_ms,
-    };
-    if period_start_ms <= latest_ms {
-        state.raise_ceiling(stuck.ceiling, stuck.span);
-    }
-    if stuck.floor_ms <= latest_ms {
-        state.floor_ms = stuck.floor_ms;
-    }
-    state
-}
-
-fn check_was_reserved(state: Option<&State>, id: &Parts) -> Result<()> {
-    let is_reserved = |state: &State| {
-        AdvanceTarget::id(state, id).is_ok_and(|past| past.position <= state.ceiling)
-    };
-    require!(
-        state.is_some_and(is_reserved),
-        "this scrambled code was never reserved here, and a typing error in it would use up the generator: check it"
-    );
     Ok(())
 }

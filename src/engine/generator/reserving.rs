@@ -7,6 +7,7 @@ use super::{Clock, Generator, Request, Term};
 use crate::engine::settings::Horizon;
 use crate::id::calendar::Span;
 use crate::id::error::Result;
+use crate::stored::record::{Origin, Record};
 use crate::stored::state::{Position, State};
 
 impl Generator {
@@ -98,6 +99,13 @@ impl Generator {
         };
         self.extend_reserve((end.max(period_start), held), horizon, clock.now_ms);
         Ok(())
+    }
+
+    /// Merges a record that this process has written to the shared ledger.
+    pub fn receive_own_claim(&mut self, record: Record) {
+        let inherited = self.inherited;
+        self.receive(record, Origin::Row);
+        self.inherited = inherited.min(self.inherited);
     }
 
     /// Takes a range that this process has won in the shared ledger, given where the cursor was before

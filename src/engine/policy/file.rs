@@ -133,7 +133,7 @@ impl FilePolicy {
                 false => Step::Awaits(*ticket),
             });
         }
-        let key = core.key_state(name, driver)?;
+        let key = core.key_for(call, driver)?;
         if key == KeyState::Foreign {
             // The slot's new owner knows nothing of what this server would reserve now.
             return Err(
@@ -141,11 +141,14 @@ impl FilePolicy {
             );
         }
         let mut draft = core.draft(name);
+        if call.operation.is_met_by(&draft) {
+            return Ok(Step::Done(Answer::Ok));
+        }
         let event = core.apply(&call.operation, &mut draft, key)?;
         if draft.record().is_empty() {
             return Ok(Step::Done(call.operation.answer(event)));
         }
-        let request = call.operation.request();
+        let request = call.operation.needed(&draft, key);
         let grant = request.map(|it| draft.plan(&it, clock)).transpose()?;
         let has_ids = grant.is_some_and(|grant| draft.is_confirmed(grant.end));
         let must_wait = !has_ids && (grant.is_some() || !is_confirmed(draft.ticket()));
@@ -154,13 +157,16 @@ impl FilePolicy {
             return Err(self.why_unconfirmed(core, name));
         }
         let must_retry = must_wait && !call.can_hold && core.settings.min_replicas > 0;
-        if grant.is_some() {
+        if let Some(request) = request {
             let calls = if has_ids || !call.can_hold {
                 1
             } else {
                 usize::MAX
             };
-            let (requests, retry) = (core.calls.requests(name), must_retry.then_some(&term));
+            let (requests, retry) = (
+                core.calls.requests(name, request),
+                must_retry.then_some(&term),
+            );
             draft.reserve(requests.take(calls), retry, &core.settings.horizon, clock)?;
             core.stats.reservations += u64::from(draft.ticket().is_none());
         }
@@ -176,7 +182,7 @@ impl FilePolicy {
 
         let ticket = core.generator(index).ticket().unwrap_or(Ticket::MAX);
         match grant {
-            Some(grant) if has_ids => return core.take(index, grant).map(Step::Done),
+            Some(grant) if has_ids => return core.take(index, grant, call, driver).map(Step::Done),
             None if is_confirmed(Some(ticket)) => {
                 return Ok(Step::Done(call.operation.answer(event)));
             }

@@ -18,6 +18,8 @@ pub struct Checker {
     seen: BTreeSet<(Name, Option<Incarnation>, Vec<u8>)>,
     /// What an operator would find in the application's tables.
     highest: BTreeMap<Name, (Order, Vec<u8>)>,
+    /// By node, the highest number that SET has had covered.
+    set: BTreeMap<(usize, Name), u64>,
     /// By node.
     last: BTreeMap<(usize, Name, Option<Incarnation>), (Order, Vec<u8>)>,
 }
@@ -52,8 +54,19 @@ impl Checker {
             "{} of {name:?} does not rise",
             first.1.escape_ascii()
         );
+        let set = self.set.get(&(node, name.clone()));
+        assert!(
+            set.is_none_or(|&set| first.0.1 > set),
+            "{name:?} went below a SET of {set:?}"
+        );
         let highest = self.highest.entry(name.clone()).or_default();
         *highest = highest.clone().max(last);
+    }
+
+    pub fn record_set(&mut self, node: usize, name: &Name, number: u64) {
+        self.set.insert((node, name.clone()), number);
+        let highest = self.highest.entry(name.clone()).or_default();
+        *highest = (highest.clone()).max(((None, number), number.to_string().into()));
     }
 
     pub fn highest(&self, name: &Name) -> Option<Vec<u8>> {

@@ -17,7 +17,17 @@ pub struct Kind {
     old_id: &'static str,
 }
 
-pub const KINDS: [Kind; 9] = [
+pub const KINDS: [Kind; 11] = [
+    Kind {
+        key: "served",
+        definition: "SEQUENCE",
+        old_id: "5",
+    },
+    Kind {
+        key: "served-blocks",
+        definition: "SEQUENCE",
+        old_id: "5",
+    },
     Kind {
         key: "gaps-auto",
         definition: "SEQUENCE",
@@ -84,7 +94,7 @@ fn is_measured(name: &Name) -> bool {
 }
 
 fn is_counter(name: &Name) -> bool {
-    name.parts().1 == b"counter"
+    name.parts().1 == b"counter" || name.parts().1.starts_with(b"served")
 }
 
 fn kind_index(name: &Name) -> usize {
@@ -148,12 +158,17 @@ impl World {
         }
         match self.random.u32(..100) {
             0..3 if !is_measured(&name) => self.use_outsider(&name),
+            15.. if name.parts().1 == b"served-blocks" => self.take_block(index, &name),
+            15..30 if name.parts().1 == b"served" => self.set_counter(index, &name),
             3..15 if !(self.nodes[index].is_replica() || is_measured(&name)) => {
-                let command = self.key_command(index, name);
+                let command = self.key_command(index, name.clone());
                 self.trace(format_args!("{index} {command:?}"));
                 if let KeyCommand::SwapDb = command {
                     self.gaps.values_mut().for_each(Gaps::note_interruption);
                 }
+                self.record_replies();
+                let hit = names().filter(|it| matches!(command, KeyCommand::SwapDb) || *it == name);
+                self.overwritten.extend(hit.map(|it| (index, it)));
                 self.nodes[index].run_key_command(command);
             }
             roll => {
@@ -336,7 +351,8 @@ impl World {
 
     /// Every name issues again, also to a script, and no call is left waiting.
     pub fn check_service(&mut self) {
-        for name in names() {
+        // SWAPDB may have made the other name of a measured one its seed.
+        for name in names().filter(|name| !is_measured(name) || name.parts().0 == 1) {
             let index = self.primary_of(self.owners[kind_index(&name)]);
             let refusal = (0..TRIES)
                 .map(|_| self.try_script(index, &name).err())

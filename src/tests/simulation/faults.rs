@@ -13,6 +13,8 @@ use crate::stored::name::Name;
 #[derive(Clone, Copy, Debug)]
 enum Fault {
     Crash,
+    /// The whole shard crashes just after its replicas have acknowledged, and this one is promoted.
+    PowerCut,
     Restart,
     /// A restart, clean or not, with the other kind of ledger.
     ChangeLedger,
@@ -42,6 +44,7 @@ const FAULTS: &[Fault] = {
     &[
         Crash,
         Crash,
+        PowerCut,
         Restart,
         ChangeLedger,
         ChangeLedger,
@@ -101,7 +104,7 @@ impl World {
         let are_others_whole = others().all(|other| other.directory.mark.is_none());
         let is_only_primary = !node.is_replica() && others().all(|other| other.is_replica());
         match fault {
-            Fault::Promote => {
+            Fault::Promote | Fault::PowerCut => {
                 node.is_replica() && (is_covered || self.flaw == Some(Flaw::PromotesUncovered))
             }
             Fault::Demote => !node.is_replica() && !is_only_primary,
@@ -147,6 +150,17 @@ impl World {
                     node.directory.ledger.get_or_insert_default().clear();
                 }
                 self.restart(index);
+            }
+            Fault::PowerCut => {
+                let primary = node.config.primary.unwrap();
+                (0..10).for_each(|_| self.run_client());
+                for _ in 0..4 {
+                    self.nodes[primary].machine.commit(usize::MAX);
+                    self.nodes[primary].turn();
+                    (self.partners(primary)).for_each(|it| self.replicate_to(it, usize::MAX));
+                }
+                (self.shard(index / self.shard_size)).for_each(|each| self.restart(each));
+                self.promote(index);
             }
             Fault::Restart => {
                 engine.stop(node);
@@ -287,7 +301,7 @@ impl World {
             engine, machine, ..
         } = &mut self.nodes[index];
         machine.config.settings.min_replicas = replicas;
-        engine.configure(machine.config.settings, machine);
+        engine.configure(machine.config.settings.clone(), machine);
     }
 
     fn mend(&mut self, index: usize) {
@@ -312,15 +326,22 @@ impl World {
     }
 
     fn move_slot(&mut self) {
+        self.settle();
         let key = self.random.usize(..KINDS.len());
         let [from, to] =
             [self.owners[key], 1 - self.owners[key]].map(|shard| self.primary_of(shard));
         let names = [0, 1].map(|db| Name::new(db, KINDS[key].key.as_bytes()));
-        let [
-            Some(first @ Dump::Generator(..)),
-            Some(second @ Dump::Generator(..)),
-        ] = names.each_ref().map(|name| self.nodes[from].dump(name))
-        else {
+        let is_served = KINDS[key].key.starts_with("served");
+        // As the manual says, a counter's key must exist and must not have just been lowered.
+        let carries_its_generator = |name: &Name, dump: &Dump| match dump {
+            Dump::Generator(..) => true,
+            Dump::String(_) => is_served && !self.overwritten.contains(&(from, name.clone())),
+        };
+        let [Some(first), Some(second)] = names.each_ref().map(|name| {
+            self.nodes[from]
+                .dump(name)
+                .filter(|dump| carries_its_generator(name, dump))
+        }) else {
             return;
         };
         for (name, dump) in names.into_iter().zip([first, second]) {

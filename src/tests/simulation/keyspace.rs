@@ -92,6 +92,9 @@ impl Node {
             KeyCommand::Restore(name, dump) => {
                 let value = self.load_value(name, dump);
                 self.put(name, Some(value));
+                if let Dump::String(_) = dump {
+                    self.handle(ServerEvent::StringArrived(name.clone()));
+                }
             }
             KeyCommand::SwapDb => {
                 let swap = |(name, value): (Name, _)| {

@@ -178,6 +178,20 @@ impl Driver for Machine {
         true
     }
 
+    fn raise_string(&mut self, name: &Name, from: Option<i64>, to: i64) -> bool {
+        let held = match self.keys.insert(name.clone(), Value::String(to)) {
+            Some(Value::Generator(_)) => None,
+            Some(Value::String(held)) => Some(held),
+            None => Some(0),
+        };
+        assert!(
+            held == from && from <= Some(to),
+            "{name:?} is not raised from {from:?}"
+        );
+        self.append(Command::Keys(KeyCommand::Set(name.clone(), to)));
+        true
+    }
+
     fn announce(&mut self, _: &Name, _: Event) {}
 
     fn is_paused(&self) -> bool {
@@ -195,7 +209,12 @@ impl Driver for Machine {
                 self.append(Command::Keys(KeyCommand::Delete(name.clone())));
                 self.append(Command::Merge(name.clone(), record.into()));
             }
-            Replicated::Barrier(argument) => self.append(Command::Barrier(argument.into())),
+            Replicated::Barrier(argument) | Replicated::Keyless(argument) => {
+                self.append(Command::Barrier(argument.into()))
+            }
+            Replicated::Delete(name) => {
+                self.append(Command::Keys(KeyCommand::Delete(name.clone())))
+            }
         }
         true
     }

@@ -9,6 +9,7 @@ mod database;
 mod faults;
 mod gaps;
 mod keyspace;
+mod libraries;
 mod machine;
 mod node;
 mod replication;

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::keyspace::Value;
 use super::machine::{Config, Directory, Machine};
 use super::replication::Command;
-use crate::engine::driver::Now;
+use crate::engine::driver::{Driver, Now};
 use crate::engine::{
     Answer, Call, CallId, Engine, Issued, Mark, Operation, Saved, ServerEvent, Source, Start,
 };
@@ -48,7 +48,7 @@ impl Node {
             saved.add(name.clone(), Record::decode(record).unwrap(), bookmark);
         }
         let start = Start {
-            settings: config.settings,
+            settings: config.settings.clone(),
             uses_shared_ledger: config.has_url,
             is_replica: config.primary.is_some(),
             seed,
@@ -126,9 +126,14 @@ impl Node {
             Value::String(_) => None,
         };
         let now_ms = self.machine.now.wall_ms;
-        (self.engine).issue_at_once(name.parts(), &request, now_ms, key_value, |_, ids| {
-            sent = Some(*ids)
-        });
+        let (engine, mut note) = (&mut self.engine, |_: &_, ids: &Issued| sent = Some(*ids));
+        if !engine.issue_at_once(name.parts(), &request, now_ms, key_value, &mut note)
+            && let Some(&Value::String(held)) = self.machine.keys.get(name)
+            && engine.is_served(name.parts().1)
+            && engine.count_at_once(name.parts(), held, &request, now_ms, note)
+        {
+            assert!((self.machine).raise_string(name, Some(held), held + request.ids as i64));
+        }
         let Some(issued) = sent else { return false };
         let record = self.engine.record(name).unwrap();
         self.sent.push(Sent {

@@ -1,7 +1,7 @@
 //! Two shards of two or three servers each, an unrelated server that exchanges dumps with them, and time.
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::rc::Rc;
 use std::time::Duration;
@@ -13,9 +13,9 @@ use super::gaps::Gaps;
 use super::keyspace::Dump;
 use super::machine::{Config, Directory};
 use super::node::Node;
-use crate::engine::Settings;
 use crate::engine::driver::Now;
 use crate::engine::testing::Horizon;
+use crate::engine::{ServedKeys, Settings};
 use crate::id::calendar::DAY_MS;
 use crate::stored::name::Name;
 use crate::stored::record::Record;
@@ -61,6 +61,8 @@ pub struct World {
     pub owners: [usize; KINDS.len()],
     /// By shard: a primary has not counted on its replicas, and none that does has said `covered` since.
     pub is_exposed: [bool; 2],
+    /// By node, the served keys that a client has overwritten since that node last issued from them.
+    pub overwritten: BTreeSet<(usize, Name)>,
     pub dumps: Vec<(Name, Dump)>,
     pub skews_ms: Vec<i64>,
     /// By node, a number that no other node has had, and that changes with each start or role.
@@ -89,6 +91,10 @@ impl World {
                 horizon: Horizon {
                     traffic_ms,
                     snowflake_ms: 6000,
+                },
+                served: ServedKeys {
+                    prefixes: Vec::new(),
+                    patterns: vec![b"served*".into()],
                 },
             },
             reports_keys: random.bool(),
@@ -119,6 +125,7 @@ impl World {
             flaw,
             owners: [0; KINDS.len()],
             is_exposed: [false; 2],
+            overwritten: BTreeSet::new(),
             dumps: Vec::new(),
             now,
             faults: 0,
@@ -225,7 +232,7 @@ impl World {
         }
     }
 
-    fn replicate_to(&mut self, index: usize, commands: usize) {
+    pub fn replicate_to(&mut self, index: usize, commands: usize) {
         let Some(followed) = self.nodes[index].machine.config.primary else {
             return;
         };
@@ -252,6 +259,7 @@ impl World {
                     "{index} sends {name:?} up to {end:?} as {:?}",
                     sent.incarnation
                 ));
+                self.overwritten.remove(&(index, name.clone()));
                 self.checker.record(index, self.terms[index], &sent);
                 if let Some(gaps) = self.gaps.get_mut(name) {
                     let only_one = self.ledgers == Ledgers::File;

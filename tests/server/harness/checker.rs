@@ -4,6 +4,9 @@ use std::collections::{BTreeMap, HashSet};
 
 use super::Client;
 
+/// For the tests that list it in `incr-prefixes`.
+pub const SERVED_KEY: &str = "served";
+
 /// A generator of every kind. The fault tests run on all of them.
 pub const KINDS: [(&str, &str); 7] = [
     ("stamp", "TIMESTAMP"),
@@ -38,10 +41,13 @@ pub struct Issued {
 }
 
 impl Issued {
-    /// Records the reply to NEXT, SEGMENT or INCR, and gives the range of its IDs.
+    /// Records the reply to NEXT, SEGMENT, INCR or INCRBY, and gives the range of its IDs.
     pub fn record(&mut self, command: &str, reply: &str) -> (u128, u128) {
         let name = command.split(' ').nth(1).unwrap();
         let mut ids: Vec<_> = reply.split(' ').map(|id| position(name, id)).collect();
+        if let ["INCRBY", _, step] = command.split(' ').collect::<Vec<_>>()[..] {
+            ids = (ids[0] + 1 - step.parse::<u128>().unwrap()..=ids[0]).collect();
+        }
         let range = (ids[0], ids[ids.len() - 1]);
         if command.starts_with("IDGEN.SEGMENT") {
             ids = (range.0..=range.1).collect();

@@ -112,7 +112,7 @@ impl Client {
         }
     }
 
-    /// Repeats the command for as long as the reply is TRYAGAIN.
+    /// Repeats the command for as long as the reply is TRYAGAIN or MISCONF.
     #[track_caller]
     pub fn retry(&mut self, line: &str) -> String {
         let mut outcome = Ok(String::new());
@@ -120,7 +120,7 @@ impl Client {
             outcome = self.try_run(line);
             !outcome
                 .as_ref()
-                .is_err_and(|error| error.starts_with("TRYAGAIN"))
+                .is_err_and(|error| error.starts_with("TRYAGAIN") || error.starts_with("MISCONF"))
         });
         outcome.unwrap()
     }

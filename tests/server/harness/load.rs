@@ -6,10 +6,11 @@ use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-use super::{Client, Issued, KINDS, wait_until};
+use super::{Client, Issued, KINDS, SERVED_KEY, wait_until};
 
 /// The errors that a fault may cause. Any other fails the test.
-const EXPECTED: [&str; 9] = [
+const EXPECTED: [&str; 10] = [
+    "MISCONF",
     "TRYAGAIN",
     "DISCONNECTED",
     "READONLY",
@@ -25,6 +26,7 @@ const LEAST_SUCCESSES: usize = 200;
 #[derive(Default)]
 struct Shared {
     is_over: AtomicBool,
+    has_served_key: AtomicBool,
     calls: AtomicUsize,
     issued: Mutex<Issued>,
     successes_by_port: Mutex<HashMap<u16, usize>>,
@@ -44,6 +46,12 @@ impl Load {
             self.clients
                 .push(thread::spawn(move || issue(&shared, &ports, seed)));
         }
+        self
+    }
+
+    /// From now on a third of the calls are INCR and INCRBY on [`SERVED_KEY`].
+    pub fn with_served_key(self) -> Self {
+        self.shared.has_served_key.store(true, Ordering::Relaxed);
         self
     }
 
@@ -111,7 +119,10 @@ fn issue(shared: &Shared, ports: &[u16], seed: u64) {
         // Leaves the servers some of a small machine.
         thread::sleep(Duration::from_micros(200));
         let line = command.get_or_insert_with(|| {
+            let is_served = shared.has_served_key.load(Ordering::Relaxed) && random.u32(..3) == 0;
             match (KINDS[random.usize(..KINDS.len())].0, random.bool()) {
+                (_, true) if is_served => format!("INCR {SERVED_KEY}"),
+                (_, false) if is_served => format!("INCRBY {SERVED_KEY} {}", random.u32(1..8)),
                 (name, true) => format!("IDGEN.NEXT {name}"),
                 (name, false) => format!("IDGEN.SEGMENT {name} {}", random.u32(1..8)),
             }

@@ -11,7 +11,7 @@ mod server;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-pub use checker::{Issued, KINDS, create_every_kind};
+pub use checker::{Issued, KINDS, SERVED_KEY, create_every_kind};
 pub use client::Client;
 pub use cluster::Cluster;
 #[allow(unused_imports, reason = "the benchmarks use it")]

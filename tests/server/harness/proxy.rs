@@ -2,13 +2,14 @@
 
 use std::io::{Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU16, AtomicU64, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::Duration;
 
 #[derive(Default)]
 struct Link {
+    target: AtomicU16,
     is_stalled: AtomicBool,
     is_closed: AtomicBool,
     /// Whether one end may close without the other noticing.
@@ -29,6 +30,7 @@ impl Proxy {
             port: listener.local_addr().unwrap().port(),
             link: Arc::default(),
         };
+        proxy.lead_to(target);
         let link = proxy.link.clone();
         thread::spawn(move || {
             for near in listener
@@ -36,7 +38,7 @@ impl Proxy {
                 .flatten()
                 .take_while(|_| !link.is_closed.load(SeqCst))
             {
-                let Ok(far) = TcpStream::connect(("127.0.0.1", target)) else {
+                let Ok(far) = TcpStream::connect(("127.0.0.1", link.target.load(SeqCst))) else {
                     continue;
                 };
                 for (from, to) in [(&near, &far), (&far, &near)] {
@@ -52,6 +54,11 @@ impl Proxy {
             }
         });
         proxy
+    }
+
+    /// For new connections, as an address that follows a failover.
+    pub fn lead_to(&self, target: u16) {
+        self.link.target.store(target, SeqCst);
     }
 
     /// Nothing gets through, and neither end is told.

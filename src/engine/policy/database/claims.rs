@@ -122,8 +122,8 @@ impl Claims {
         may_claim: bool,
     ) -> bool {
         let is_live = core.draft(&self.name).record().is_live();
-        let is_issue = call.operation.request().is_some();
-        let is_final = error.cause == Cause::WrongType
+        let is_issue = call.operation.needs_range();
+        let is_final = matches!(error.cause, Cause::WrongType | Cause::Ledger)
             || is_live && (!may_claim || is_issue && error.cause == Cause::Invalid);
         !is_final && self.looked_up < id
     }
@@ -133,24 +133,36 @@ impl Claims {
         &mut self,
         core: &mut Core,
         id: CallId,
-        Call { operation, .. }: &Call,
+        call: &Call,
         driver: &mut dyn Driver,
     ) -> Result<Option<Drafted>> {
-        let key = core.key_state(&self.name, driver)?;
-        if let Some(request) = operation.request()
-            && let Some(answer) = self.issue(core, operation, &request, key, driver)?
+        let (operation, key) = (&call.operation, core.key_for(call, driver)?);
+        let known = core.draft(&self.name);
+        if operation.is_met_by(&known) {
+            let is_sure = match operation {
+                Operation::Read => known.has_range(),
+                _ => known.record().is_live(),
+            };
+            return Ok(Some(match is_sure || self.looked_up >= id {
+                true => Drafted::Answer(Answer::Ok),
+                false => Drafted::LookUp,
+            }));
+        }
+        if operation.needs_range()
+            && let Some(answer) = self.issue(core, call, known, key, driver)?
         {
             return Ok(Some(Drafted::Answer(answer)));
         }
         if self.under_way.is_some() {
             return Ok(None);
         }
-        let key = core.key_state(&self.name, driver)?;
+        let key = core.key_for(call, driver)?;
         let mut draft = core.draft(&self.name);
         let before = draft.record().clone();
         let event = core.apply(operation, &mut draft, key)?;
-        if operation.request().is_some() {
-            return self.draft_range(core, draft, event).map(Some);
+        if let Some(request) = operation.needed(&draft, key) {
+            let requests: Vec<_> = core.calls.requests(&self.name, request).collect();
+            return draft_range(core, draft, &requests, event).map(Some);
         }
         check_storable(draft.record())?;
         // An application repeats its CREATE at every start, also while the database is down.
@@ -182,20 +194,27 @@ impl Claims {
     fn issue(
         &mut self,
         core: &mut Core,
-        operation: &Operation,
-        request: &Request,
+        call: &Call,
+        mut draft: Generator,
         key: KeyState,
         driver: &mut dyn Driver,
     ) -> Result<Option<Answer>> {
-        let (mut draft, clock) = (core.draft(&self.name), core.clock());
+        let (operation, clock) = (&call.operation, core.clock());
         if !draft.record().is_live() {
             return Ok(None);
         }
         core.apply(operation, &mut draft, key)?;
-        let mut grant = draft.plan(request, clock)?;
-        if !draft.is_confirmed(grant.end) && draft.enter_next_range() {
-            grant = draft.plan(request, clock)?;
-        }
+        let grant = loop {
+            let request = operation.needed(&draft, key).expect("it needs a range");
+            let grant = draft.plan(&request, clock)?;
+            if draft.is_confirmed(grant.end) || !draft.enter_next_range() {
+                break grant;
+            }
+            if operation.is_met_by(&draft) {
+                core.update_in_memory(&self.name, draft);
+                return Ok(Some(Answer::Ok));
+            }
+        };
         let is_confirmed = draft.is_confirmed(grant.end);
         self.needs_range |= draft.is_running_low(grant.end, &core.settings.horizon, clock.now_ms);
         if !is_confirmed && !matches!(key, KeyState::String(_)) {
@@ -213,25 +232,9 @@ impl Claims {
             },
             driver,
         )?;
-        is_confirmed.then(|| core.take(index, grant)).transpose()
-    }
-
-    /// A claim for the calls at the front, and a reserve after them.
-    fn draft_range(
-        &self,
-        core: &Core,
-        mut draft: Generator,
-        event: Option<Event>,
-    ) -> Result<Drafted> {
-        let (base, requests) = (draft.ceiling(), core.calls.requests(&self.name));
-        let requests: Vec<_> = requests.collect();
-        draft.draft_claim(&requests, &core.settings.horizon, core.clock())?;
-        check_storable(draft.record())?;
-        if draft.ceiling() == base {
-            return Err(Cause::Exhausted.error("the generator has no IDs left to claim"));
-        }
-        let purpose = Purpose::Range(base);
-        Ok(Drafted::Proposal(Box::new((purpose, draft, event))))
+        is_confirmed
+            .then(|| core.take(index, grant, call, driver))
+            .transpose()
     }
 
     /// A claim that no call waits for.
@@ -242,7 +245,7 @@ impl Claims {
         let draft = core.draft(&self.name);
         if self.needs_range
             && draft.record().sole().is_ok()
-            && let Ok(drafted) = self.draft_range(core, draft.clone(), None)
+            && let Ok(drafted) = draft_range(core, draft.clone(), &[], None)
         {
             return Some(drafted);
         }
@@ -319,7 +322,7 @@ impl Claims {
         let key = (core.key_state(&self.name, driver)).unwrap_or(KeyState::Foreign);
         let before = core.draft(&self.name);
         let (mut draft, event) = (before.clone(), attempt.event);
-        draft.receive(attempt.record.clone(), Origin::Row);
+        draft.receive_own_claim(attempt.record.clone());
         draft.token = Some(token);
         self.is_carrying_over = false;
         let won = attempt.record.sole().ok();
@@ -403,4 +406,24 @@ impl Claims {
             core.generator(index).is_claiming = self.needs_range;
         }
     }
+}
+
+/// A claim for `requests`, and a reserve after them.
+fn draft_range(
+    core: &Core,
+    mut draft: Generator,
+    requests: &[Request],
+    event: Option<Event>,
+) -> Result<Drafted> {
+    let base = draft.ceiling();
+    draft.draft_claim(requests, &core.settings.horizon, core.clock())?;
+    check_storable(draft.record())?;
+    if draft.ceiling() == base {
+        return Err(Cause::Exhausted.error("the generator has no IDs left to claim"));
+    }
+    Ok(Drafted::Proposal(Box::new((
+        Purpose::Range(base),
+        draft,
+        event,
+    ))))
 }

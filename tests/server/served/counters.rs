@@ -1,25 +1,11 @@
-//! `incr-prefixes`.
+//! What a served counter does, and which keys are served.
 
 use std::collections::HashSet;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::thread;
 
-use crate::harness::{Backend, Client, Cluster, Database, Pair, Server, wait_until};
-
-const SERVED: &str = "idgen.incr-prefixes \"id: other:\"\n";
-
-fn on_both_ledgers(test: impl Fn(&str)) {
-    test(SERVED);
-    let database = Database::start(Backend::Postgres);
-    test(&format!("{SERVED}{}", database.config()));
-}
-
-#[track_caller]
-fn expect(client: &mut Client, steps: &[(&str, &str)]) {
-    for (command, reply) in steps {
-        assert_eq!(client.retry(command), *reply, "{command}");
-    }
-}
+use super::{SERVED, expect, number, on_both_ledgers};
+use crate::harness::{Client, Cluster, Pair, Server, wait_until};
 
 #[test]
 fn a_counter_is_adopted_and_never_goes_down() {
@@ -35,7 +21,7 @@ fn a_counter_is_adopted_and_never_goes_down() {
                 ("INCRBY id:a 10", "11"),
                 ("INCRBY id:a 0", "11"),
                 ("GET id:a", "11"),
-                ("TYPE id:a", "idgen-gen"),
+                ("TYPE id:a", "string"),
                 ("SET id:a 500 EX 9000", "OK"),
                 ("GET id:a", "500"),
                 ("INCR id:a", "501"),
@@ -50,6 +36,11 @@ fn a_counter_is_adopted_and_never_goes_down() {
                 ("IDGEN.INCRBY id:a 2", "505"),
                 ("IDGEN.NEXT id:a", "506"),
                 ("IDGEN.GET id:a", "506"),
+                ("MGET id:a", "506"),
+                ("DECRBY id:a 100", "406"),
+                ("GET id:a", "506"),
+                ("INCRBY id:a -1", "505"),
+                ("MGET id:a", "506"),
                 ("SET id:text abc", "OK"),
                 ("GET id:text", "abc"),
                 ("IDGEN.CREATE id:stamp TIMESTAMP", "OK"),
@@ -60,16 +51,28 @@ fn a_counter_is_adopted_and_never_goes_down() {
         for (command, code, cause) in [
             ("INCR id:text", "ERR", "not an integer"),
             ("INCRBY id:a x", "ERR", "not an integer"),
-            ("INCRBY id:a -1", "ERR", "must not be negative"),
-            ("INCRBY id:a 9223372036854775807", "EXHAUSTED", "IDs left"),
+            ("INCRBY id:a +5", "ERR", "not an integer"),
+            ("INCRBY id:a 007", "ERR", "not an integer"),
+            ("IDGEN.INCRBY id:a -1", "ERR", "must not be negative"),
+            ("INCRBY id:a 9223372036854775807", "ERR", "would overflow"),
+            (
+                "IDGEN.INCRBY id:a 9223372036854775807",
+                "EXHAUSTED",
+                "IDs left",
+            ),
             ("INCR id:stamp", "ERR", "only a plain SEQUENCE"),
             ("INCR id:list", "WRONGTYPE", ""),
             ("GET id:list", "WRONGTYPE", ""),
-            ("DECR id:a", "WRONGTYPE", ""),
             ("INCR id:a 5", "ERR", "wrong number of arguments for 'incr'"),
         ] {
             client.refuses(command, code, cause);
         }
+        assert_eq!(client.stat("counters_lowered"), 5);
+        assert!(
+            server
+                .log()
+                .contains("the served counter 'id:a' was lowered")
+        );
         server.crash_and_restart();
         assert!(server.client().retry("INCR id:a").parse::<u64>().unwrap() > 507);
     });
@@ -144,24 +147,122 @@ fn other_keys_and_commands_behave_as_without_the_module() {
 }
 
 #[test]
-fn acls_check_the_served_command_and_its_key() {
-    let server = Server::start(SERVED);
-    let mut admin = server.client();
-    admin.run("ACL SETUSER app on >secret ~id:* +incr +get");
+fn the_modules_commands_keep_the_string_in_step() {
+    on_both_ledgers(|config| {
+        let server = Server::start(config);
+        let mut client = server.client();
+        expect(
+            &mut client,
+            &[
+                ("IDGEN.NEXT id:a", "1"),
+                ("INCR id:a", "2"),
+                ("IDGEN.SEGMENT id:a 10", "3 12"),
+                ("IDGEN.ADVANCE id:a 700", "OK"),
+                ("MGET id:a", "700"),
+                ("IDGEN.CREATE id:a SEQUENCE", "OK"),
+                ("IDGEN.COUNT id:a", "12"),
+                ("IDGEN.DROP id:a", "1"),
+                ("EXISTS id:a", "0"),
+                ("INCR id:a", "1"),
+                ("IDGEN.ALTER id:a FORMAT A{seq}", "OK"),
+                ("TYPE id:a", "idgen-gen"),
+                ("IDGEN.NEXT id:a", "A2"),
+                ("SET id:b 41", "OK"),
+                ("IDGEN.DROP id:b", "0"),
+                ("IDGEN.CREATE id:b SEQUENCE MAX 50 ADOPT", "OK"),
+                ("TYPE id:b", "string"),
+                ("INCR id:b", "42"),
+                ("IDGEN.CREATE id:c SEQUENCE START 1000", "OK"),
+                ("MGET id:c", "999"),
+                ("INCR id:c", "1000"),
+                ("SET id:d 5", "OK"),
+                ("IDGEN.INCR elsewhere", "1"),
+                ("TYPE elsewhere", "idgen-gen"),
+            ],
+        );
+        client.refuses("SET id:b 51", "EXHAUSTED", "");
+        client.refuses("IDGEN.CREATE id:d TIMESTAMP", "WRONGTYPE", "");
+        assert_eq!(client.run("MGET id:b id:d"), "42 5");
+        assert_eq!(client.stat("counters_lowered"), 0);
+    });
+}
+
+#[test]
+fn set_alone_makes_no_generator() {
+    on_both_ledgers(|config| {
+        let server = Server::start(config);
+        let mut client = server.client();
+        let steps = [
+            ("SET id:a 90", "OK"),
+            ("SET id:a 7", "OK"),
+            ("GET id:a", "7"),
+            ("DEL id:a", "1"),
+            ("GET id:a", "nil"),
+        ];
+        expect(&mut client, &steps);
+        assert_eq!(
+            (client.stat("generators"), client.stat("counters_lowered")),
+            (0, 0)
+        );
+    });
+}
+
+#[test]
+fn patterns_and_warnings() {
+    let server =
+        Server::start("idgen.incr-keys \"bull:*:id *id:*\"\nidgen.incr-prefixes job:*:next");
     let mut client = server.client();
-    client.run("AUTH app secret");
-    client.refuses("INCR id:a", "NOPERM", "idgen.incr");
-    admin.run("ACL SETUSER app +idgen.incr +idgen.get");
-    expect(
-        &mut client,
-        &[
-            ("INCR id:a", "1"),
-            ("GET id:a", "1"),
-            ("GET id:none", "nil"),
-        ],
+    server.wait_for_log("the * in the prefix 'job:*:next'");
+    for (key, is_served) in [
+        (&b"bull:mail:id"[..], true),
+        (b":1:id:x", true),
+        (b"{id:x}:order", true),
+        (b"\xac\xed\x00\x05t\x00\x04id:x", true),
+        (b"bull:mail:limiter", false),
+        (b"job:a:next", false),
+    ] {
+        client.call(&[b"INCR", key]).unwrap();
+        assert_eq!(
+            client.call(&[b"IDGEN.INFO", key]).is_ok(),
+            is_served,
+            "{}",
+            key.escape_ascii()
+        );
+    }
+    client.run_all(&["HINCRBY id:hash a 1", "INCRBYFLOAT id:float 1"]);
+    for _ in 0..100 {
+        client.run_all(&["HINCRBY id:hash a 1", "DEL :1:id:x", "INCR :1:id:x"]);
+    }
+    assert_eq!(client.stat("counters_lowered"), 100);
+    let lines = [
+        "HINCRBY is not served",
+        "INCRBYFLOAT is not served",
+        "was lowered",
+    ]
+    .map(|it| server.log().matches(it).count());
+    assert!(
+        lines.iter().all(|count| (1..=20).contains(count)),
+        "{lines:?}"
     );
-    client.refuses("INCR other:a", "NOPERM", "key");
-    client.refuses("INCRBY id:a 5", "NOPERM", "");
+    for too_much in ["a ".repeat(65), "a".repeat(257)] {
+        client.refuses(
+            &format!("CONFIG SET idgen.incr-keys \"{too_much}\""),
+            "ERR",
+            "64 patterns of 256 bytes",
+        );
+    }
+    client.refuses("CONFIG SET idgen.incr-prefixes id:*", "ERR", "incr-keys");
+}
+
+#[test]
+fn it_works_where_incr_has_been_renamed() {
+    let mut server = Server::start(&format!("{SERVED}appendonly yes\nrename-command incr \"\""));
+    expect(
+        &mut server.client(),
+        &[("INCR id:a", "1"), ("INCR id:a", "2")],
+    );
+    server.restart();
+    assert_eq!(number(&mut server.client(), "MGET id:a"), 2);
 }
 
 #[test]
@@ -186,10 +287,7 @@ fn what_a_stream_or_an_aof_says_is_history() {
         &[("TYPE id:a", "string"), ("INCR id:a", "41")],
     );
     primary.wait_for_replica();
-    expect(
-        &mut replica,
-        &[("TYPE id:a", "idgen-gen"), ("GET id:a", "73")],
-    );
+    expect(&mut replica, &[("TYPE id:a", "string"), ("GET id:a", "41")]);
     assert!(replica.number("TTL id:a") > 8000);
     pair.primary.restart();
     assert!(pair.primary.client().number("TTL id:a") > 8000);
@@ -225,8 +323,8 @@ fn in_a_cluster() {
     });
 }
 
-/// The way back that the manual gives.
-fn switch_off(client: &mut Client) {
+/// The way back that release 1.1 needed, which must keep working.
+fn switch_off_by_script(client: &mut Client) {
     let script = "for _, key in ipairs(KEYS) do redis.call('SET', key, redis.call('IDGEN.GET', key), 'KEEPTTL') end";
     client.run_all(&[
         "MULTI",
@@ -261,7 +359,8 @@ fn it_is_switched_on_and_off_under_load_one_server_at_a_time() {
                 match step % 4 {
                     0 => _ = replica.run(on),
                     1 => _ = primary.run(on),
-                    2 => switch_off(&mut primary),
+                    2 if step % 8 == 2 => switch_off_by_script(&mut primary),
+                    2 => _ = primary.run("CONFIG SET idgen.incr-prefixes \"\""),
                     _ => _ = replica.run("CONFIG SET idgen.incr-prefixes \"\""),
                 }
             }

@@ -1,5 +1,7 @@
 //! The patterns of the server's SCAN: `*`, `?`, `[a-z]`, `[^a]` and `\`. The module API has no matcher.
 
+pub const MAX_PATTERN_BYTES: usize = 256;
+
 /// Takes at most `pattern.len() * text.len()` steps, since only the last `*` is ever tried again.
 pub fn matches(mut pattern: &[u8], mut text: &[u8]) -> bool {
     let mut after_star = None;

@@ -1,0 +1,61 @@
+//! Running the server's own commands.
+
+use std::ffi::CStr;
+
+use redis_module::raw;
+
+use super::{Arg, Ctx, OK, with_args};
+
+/// The reply to a command that the module has run; null if the server would not run it.
+pub(super) struct CallReply(pub(super) *mut raw::RedisModuleCallReply);
+
+impl Drop for CallReply {
+    fn drop(&mut self) {
+        if !self.0.is_null() {
+            // SAFETY: the reply is ours to free.
+            unsafe { api!(RedisModule_FreeCallReply)(self.0) };
+        }
+    }
+}
+
+impl Ctx<'_> {
+    pub(super) fn call(self, format: &CStr, command: &CStr, args: &[Arg]) -> CallReply {
+        let (name, format) = (command.as_ptr(), format.as_ptr());
+        // SAFETY: every format in this layer takes a list of strings and its length.
+        CallReply(unsafe {
+            api!(RedisModule_Call)(self.0, name, format, args.as_ptr(), args.len())
+        })
+    }
+
+    /// Runs a command as if the client had sent it, and passes on its reply.
+    pub fn forward(self, command: &CStr, args: &[Arg]) {
+        // Replicate it, reply in the client's protocol, and turn a refusal into an error reply.
+        self.pass_on(self.call(c"!0Ev", command, args));
+    }
+
+    /// The same, if the client's own ACL rules allow it.
+    pub fn forward_if_allowed(self, command: &CStr, args: &[Arg]) {
+        self.pass_on(self.call(c"!0ECv", command, args));
+    }
+
+    fn pass_on(self, reply: CallReply) {
+        // SAFETY: the context and the reply are valid.
+        let send = || unsafe { api!(RedisModule_ReplyWithCallReply)(self.0, reply.0) };
+        if reply.0.is_null() || send() != OK {
+            self.reply_error("ERR the server did not run the command");
+        }
+    }
+
+    /// Whether a client's command on this key would run here, and not be redirected.
+    pub fn serves(self, key: Arg) -> bool {
+        !self.is_cluster() || !self.call(c"v", c"EXISTS", &[key]).0.is_null()
+    }
+
+    /// Makes this replica acknowledge what came before the present command, which it otherwise does
+    /// once a second. Only speed depends on this undocumented use.
+    pub fn acknowledge_now(self) {
+        with_args([b"GETACK", b"*"], |args| {
+            drop(self.call(c"v", c"REPLCONF", args))
+        });
+    }
+}

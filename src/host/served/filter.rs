@@ -1,0 +1,178 @@
+//! The command filter, which turns INCR, INCRBY, GET and SET on served keys into idgen's commands.
+
+use std::collections::BTreeSet;
+use std::time::{Duration, Instant};
+
+use super::refusals::Refusals;
+use super::set_access::SetAccess;
+use crate::engine::{LogLimit, ServedKeys};
+use crate::ffi::{self, Ctx, Event, Filter, Filtered, Lock, Locked, NewName};
+use crate::host::events::wake;
+use crate::host::log_unavailable;
+use crate::id::error::quoted;
+
+pub static INCR: NewName = NewName::of(c"idgen.incr");
+pub static INCRBY: NewName = NewName::of(c"idgen.incrby");
+pub static GET: NewName = NewName::of(c"idgen.get");
+pub static SET: NewName = NewName::of(c"idgen.set");
+
+/// Apart from the host, because another module may run a command from within one of our calls.
+static STATE: Locked<State> = Locked::closed();
+
+struct State {
+    keys: ServedKeys,
+    is_replica: bool,
+    set_access: SetAccess,
+    refusals: Refusals,
+    /// The served keys of this turn's RESTORE commands, on a server that has no event for them.
+    restored: BTreeSet<Vec<u8>>,
+    log_limit: LogLimit,
+    started: Instant,
+}
+
+#[derive(Clone, Copy)]
+enum Verb {
+    Get,
+    Set,
+    Incr,
+    IncrBy,
+    Restore,
+    NotServed(&'static str),
+    Acl,
+}
+
+impl Verb {
+    #[inline(always)]
+    fn of(name: &[u8]) -> Option<Self> {
+        let is = |known: &str| name.eq_ignore_ascii_case(known.as_bytes());
+        Some(match name.len() {
+            3 if is("get") => Self::Get,
+            3 if is("set") => Self::Set,
+            3 if is("acl") => Self::Acl,
+            4 if is("incr") => Self::Incr,
+            6 if is("incrby") => Self::IncrBy,
+            7 if is("hincrby") => Self::NotServed("HINCRBY"),
+            11 if is("incrbyfloat") => Self::NotServed("INCRBYFLOAT"),
+            7 | 14 if is("restore") || is("restore-asking") => Self::Restore,
+            _ => return None,
+        })
+    }
+}
+
+impl Filter for State {
+    #[inline(always)]
+    fn new_name(command: Filtered) -> Option<&'static NewName> {
+        let (verb, key) = (Verb::of(command.word(0)?)?, command.word(1)?);
+        let look = |state: &mut State| match verb {
+            Verb::Acl => {
+                state.note_acl(key);
+                None
+            }
+            _ if state.keys.contains(key) => state.on_served_key(verb, key, command),
+            _ => None,
+        };
+        STATE.with(command.lock(), look).ok()?
+    }
+}
+
+impl State {
+    fn on_served_key(
+        &mut self,
+        verb: Verb,
+        key: &[u8],
+        command: Filtered,
+    ) -> Option<&'static NewName> {
+        match (verb, command.arity()) {
+            (Verb::Get, 2) => return Some(&GET),
+            // What comes then is the primary's stream, which must be applied as fast as it is made.
+            _ if self.is_replica && ffi::is_read_only_replica(command.lock()) => {}
+            (Verb::Incr, 2) => return Some(&INCR),
+            (Verb::IncrBy, 3) => return Some(&INCRBY),
+            (Verb::Set, _) if !self.set_access.is_limited || self.refusals.contains(key) => {
+                return ffi::parse_integer(command.word(2)?).map(|_| &SET);
+            }
+            (Verb::Restore, _) if !Event::reports_keys() => {
+                self.restored.insert(key.into());
+                wake();
+            }
+            (Verb::NotServed(name), _) if self.log_limit.allows_line(self.started.elapsed()) => {
+                ffi::warn(&format!(
+                    "{name} is not served, so the numbers that it gives for {} can repeat: use INCR or INCRBY on a string",
+                    quoted(key)
+                ))
+            }
+            _ => {}
+        }
+        None
+    }
+
+    #[cold]
+    fn note_acl(&mut self, subcommand: &[u8]) {
+        let changes = ["setuser", "deluser", "load"];
+        if (changes.iter()).any(|it| subcommand.eq_ignore_ascii_case(it.as_bytes())) {
+            self.set_access.needs_check = true;
+            wake();
+        }
+    }
+}
+
+fn with_state<R: Default>(lock: Lock, work: impl FnOnce(&mut State) -> R) -> R {
+    (STATE.with(lock, work).map_err(log_unavailable)).unwrap_or_default()
+}
+
+/// At the start, and after each change of the settings.
+pub fn apply(ctx: Ctx, keys: &ServedKeys) {
+    ctx.set_filter::<State>(!keys.is_empty());
+    let old = STATE.replace(ctx.lock(), None).map_err(log_unavailable);
+    let mut state = old.ok().flatten().unwrap_or_else(|| State {
+        keys: ServedKeys::default(),
+        is_replica: ctx.is_replica(),
+        set_access: SetAccess::default(),
+        refusals: Refusals::default(),
+        restored: BTreeSet::new(),
+        log_limit: LogLimit::default(),
+        started: Instant::now(),
+    });
+    let is_new = |prefix: &&Vec<u8>| !state.keys.prefixes.contains(prefix);
+    for prefix in (keys.prefixes.iter().filter(is_new)).filter(|it| it.contains(&b'*')) {
+        ffi::warn(&format!(
+            "the * in the prefix {} of incr-prefixes stands for itself: for a pattern, use incr-keys",
+            quoted(prefix)
+        ));
+    }
+    state.set_access.needs_check = !keys.is_empty();
+    state.keys = keys.clone();
+    if let Err(why) = STATE.replace(ctx.lock(), Some(state)) {
+        log_unavailable(why);
+    }
+}
+
+/// Comes in each turn that has work, and gives the keys that RESTORE may have brought.
+pub fn end_turn(ctx: Ctx) -> BTreeSet<Vec<u8>> {
+    // The commands of the check pass through the filter, which needs the state.
+    let take = |state: &mut State| {
+        state
+            .set_access
+            .needs_check
+            .then(|| std::mem::take(&mut state.set_access))
+    };
+    if let Some(mut access) = with_state(ctx.lock(), take) {
+        access.check(ctx);
+        with_state(ctx.lock(), |state| state.set_access = access);
+    }
+    with_state(ctx.lock(), |state| std::mem::take(&mut state.restored))
+}
+
+pub fn note_role(lock: Lock, is_replica: bool) {
+    with_state(lock, |state| state.is_replica = is_replica);
+}
+
+pub fn note_refused(lock: Lock, key: &[u8], timeout: Duration) {
+    with_state(lock, |state| {
+        state.refusals.add(key, Instant::now() + timeout)
+    });
+}
+
+pub fn was_just_refused(lock: Lock, key: &[u8]) -> bool {
+    with_state(lock, |state| state.refusals.contains(key))
+}

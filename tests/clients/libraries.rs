@@ -1,0 +1,188 @@
+//! Real libraries with no change, several threads each, through every fault.
+
+use std::collections::{BTreeMap, HashSet};
+use std::io::{BufRead, BufReader};
+use std::process::{Command, Stdio};
+use std::sync::{Arc, Mutex};
+use std::thread;
+
+use crate::harness::{Backend, Database, Proxy, Server, wait_until};
+use crate::programs::{Running, java_with_libraries, node, python};
+
+/// As docs/clients.md gives them.
+const SETTINGS: &str = "idgen.incr-prefixes id:\nidgen.incr-keys \"*id:plain :1:id:* bull:*:id\"\n";
+const BLOCKS: &str = "RIdGenerator";
+/// What follows a slash is another way to the same counter.
+const LABELS: [&str; 9] = [
+    "StringRedisTemplate",
+    "RedisTemplate",
+    "RedisAtomicLong",
+    "RedisAtomicLong/update",
+    "RAtomicLong",
+    BLOCKS,
+    "Django",
+    "django-redis",
+    "BullMQ",
+];
+
+#[derive(Default)]
+struct Tally {
+    seen: HashSet<(String, u64)>,
+    /// By label.
+    ids: BTreeMap<String, usize>,
+    errors: BTreeMap<String, usize>,
+    /// By counter.
+    repeats: BTreeMap<String, usize>,
+}
+
+impl Tally {
+    fn add(&mut self, line: &str) {
+        let Some((label, outcome)) = line.split_once(' ').filter(|it| LABELS.contains(&it.0))
+        else {
+            return;
+        };
+        let Ok(id) = outcome.parse() else {
+            return *self.errors.entry(label.into()).or_default() += 1;
+        };
+        *self.ids.entry(label.into()).or_default() += 1;
+        let counter = label.split('/').next().unwrap();
+        if !self.seen.insert((counter.into(), id)) {
+            *self.repeats.entry(counter.into()).or_default() += 1;
+        }
+    }
+}
+
+struct Libraries {
+    tally: Arc<Mutex<Tally>>,
+    _programs: Vec<Running>,
+}
+
+impl Libraries {
+    fn run(programs: Vec<Command>, ports: &[u16]) -> Self {
+        let tally = Arc::new(Mutex::new(Tally::default()));
+        let start = |mut command: Command| {
+            command.args(ports.iter().map(u16::to_string));
+            let process = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn();
+            let (mut process, tally) = (Running(process.unwrap()), tally.clone());
+            let lines = BufReader::new(process.0.stdout.take().unwrap()).lines();
+            thread::spawn(move || {
+                lines
+                    .map_while(Result::ok)
+                    .for_each(|it| tally.lock().unwrap().add(&it))
+            });
+            process
+        };
+        Self {
+            _programs: programs.into_iter().map(start).collect(),
+            tally,
+        }
+    }
+
+    fn all(port: u16) -> Self {
+        let programs = vec![
+            java_with_libraries("Libraries"),
+            python("tests/clients/libraries/django_caches.py"),
+            node("tests/clients/libraries/jobs.mjs"),
+        ];
+        Self::run(programs, &[port])
+    }
+
+    /// Waits for further IDs from each, and gives the counters that have repeated one since the last call.
+    fn repeats(&self, labels: &[&str]) -> Vec<String> {
+        self.tally.lock().unwrap().ids.clear();
+        for &label in labels {
+            // Once its settings are gone with the data, a block has 5,000 IDs, and two clients hold one.
+            let wanted = if label == BLOCKS { 20_000 } else { 30 };
+            wait_until(label, || {
+                self.tally.lock().unwrap().ids.get(label) >= Some(&wanted)
+            });
+        }
+        std::mem::take(&mut self.tally.lock().unwrap().repeats)
+            .into_keys()
+            .collect()
+    }
+
+    fn wait_for_errors(&self) {
+        self.tally.lock().unwrap().errors.clear();
+        // RIdGenerator tries again until it succeeds.
+        for label in LABELS.into_iter().filter(|&it| it != BLOCKS) {
+            wait_until(label, || {
+                self.tally.lock().unwrap().errors.get(label) >= Some(&10)
+            });
+        }
+    }
+}
+
+/// Gives each fault, with the counters that have repeated an ID after it.
+fn go_through_faults(mut database: Option<Database>) -> Vec<(&'static str, Vec<String>)> {
+    let [mut primary, mut replica] = [(); 2].map(|()| match &database {
+        Some(database) => Server::start(&format!(
+            "{SETTINGS}{}idgen.reserve-seconds 1",
+            database.config()
+        )),
+        None => Server::new("").without_module().started(),
+    });
+    let (address, link) = (Proxy::to(primary.port), Proxy::to(primary.port));
+    let libraries = Libraries::all(address.port);
+    assert_eq!(libraries.repeats(&LABELS), [""; 0]);
+    let mut found = Vec::new();
+    let mut note = |fault| found.push((fault, libraries.repeats(&LABELS)));
+
+    primary.crash_and_restart();
+    note("kill -9");
+    primary.client().run("FLUSHALL");
+    note("FLUSHALL");
+    replica.client().follow(link.port);
+    link.stall();
+    let while_the_replica_lags = libraries.repeats(&LABELS);
+    assert!(database.is_none() || while_the_replica_lags.is_empty());
+    replica.client().run("REPLICAOF NO ONE");
+    address.lead_to(replica.port);
+    primary.kill();
+    note("a failover");
+    replica.wipe_and_restart();
+    note("an empty server");
+    if let Some(database) = &mut database {
+        database.kill();
+        libraries.wait_for_errors();
+        database.launch();
+        note("the database's outage");
+    }
+    found
+}
+
+#[test]
+fn with_idgen_none_repeats() {
+    let found = go_through_faults(Some(Database::start(Backend::Postgres)));
+    assert!(found.iter().all(|fault| fault.1.is_empty()), "{found:?}");
+}
+
+#[test]
+fn without_it_each_repeats_after_each_fault() {
+    let found = go_through_faults(None);
+    assert!(
+        found.iter().all(|fault| fault.1.len() == LABELS.len() - 1),
+        "{found:?}"
+    );
+}
+
+#[test]
+fn blocks_from_two_live_primaries_do_not_overlap() {
+    let database = Database::start(Backend::Postgres);
+    let servers = [(); 2].map(|()| {
+        Server::start(&format!(
+            "{SETTINGS}{}idgen.reserve-seconds 1",
+            database.config()
+        ))
+    });
+    let ports = servers.each_ref().map(|it| it.port);
+    let libraries = Libraries::run(vec![java_with_libraries("Libraries")], &ports);
+    for _ in 0..3 {
+        assert_eq!(libraries.repeats(&[BLOCKS]), [""; 0]);
+    }
+    assert!(
+        servers
+            .iter()
+            .all(|it| it.client().stat("ids_issued") > 5000)
+    );
+}

@@ -1,0 +1,203 @@
+//! The same random commands on a server with idgen and on one without. None lowers a counter, so every reply
+//! and every message must be the same.
+
+use super::on_both_ledgers;
+use crate::harness::{Client, Server};
+
+const STEPS: usize = 2500;
+const COUNTERS: [&str; 4] = ["id:a", "id:b", "other:c", "id:negative"];
+
+/// `@` is a counter, `#` a small number, and `^` a number above any counter's.
+#[rustfmt::skip]
+const ON_COUNTERS: &[&str] = &[
+    "INCR @", "incr @", "INCR @", "INCRBY @ #", "INCRBY @ 0", "DECRBY @ -#", "INCRBYFLOAT @ #", "GET @", "GET @",
+    "MGET @ id:none", "STRLEN @", "GETRANGE @ 0 2", "TYPE @", "EXISTS @", "TOUCH @", "DUMP @", "DBSIZE",
+    "COPY @ copy REPLACE", "PEXPIREAT @ 40000000000#", "PEXPIRETIME @", "PERSIST @", "GETEX @ PERSIST",
+    "INCRBY @ +5", "INCRBY @ 007", "INCRBY @ 1.5", "INCRBY @", "INCR @ 1", "GET @ @", "SET @", "LPUSH @ x",
+    "HINCRBY @ a x", "SET @ 99999999 NONSENSE", "SET @ 99999999 EX 0",
+];
+/// Not for the counter that starts below zero.
+#[rustfmt::skip]
+const RAISING: &[&str] = &[
+    "SET @ ^", "SET @ ^ KEEPTTL", "SET @ ^ GET", "SET @ ^ XX", "SET @ ^ NX", "SET @ ^ PXAT 40000000000#", "SETNX @ ^",
+    "GETSET @ ^", "MSET @ ^ plain #",
+];
+/// Served keys that never get a generator, and so may do anything.
+#[rustfmt::skip]
+const ON_OTHERS: &[&str] = &[
+    "SET id:cache #", "SET id:cache -#", "SET id:cache text", "SET id:cache 007", "GET id:cache", "DEL id:cache",
+    "APPEND id:cache #", "DECR id:cache", "RENAME id:cache id:renamed", "GETDEL id:renamed", "GET id:none",
+    "INCR id:text", "GET id:text", "INCR id:padded", "GET id:padded", "INCR id:list", "INCRBY id:list 0", "GET id:list",
+    "SET id:list 5 GET", "INCRBY id:top 2", "INCRBY id:bottom -2",
+];
+
+/// A primary, its replica, and those who listen to them.
+struct Side {
+    primary: Server,
+    replica: Server,
+    clients: [Client; 2],
+    listeners: [Client; 2],
+}
+
+impl Side {
+    fn start(config: Option<&str>) -> Self {
+        let start = || {
+            let mut server = Server::new(&format!(
+                "appendonly yes\nnotify-keyspace-events KEAmn\n{}",
+                config.map_or(String::new(), |it| format!("{it}idgen.timeout-ms 60000"))
+            ));
+            server.module_args = config.map(|_| String::new());
+            server.started()
+        };
+        let (primary, replica) = (start(), start());
+        replica.client().follow(primary.port);
+        let mut clients = [primary.client(), primary.client()];
+        clients[0].retry("GET id:none");
+        clients[0].run_all(&[
+            "MSET id:text abc id:padded 007 id:negative -900 id:top 9223372036854775806 id:bottom -9223372036854775807",
+            "RPUSH id:list x",
+        ]);
+        clients[0].wait_for_replica();
+        let mut listeners = [primary.client(), replica.client()];
+        let id = listeners[0].run("CLIENT ID");
+        clients[0].run(&format!("CLIENT TRACKING on REDIRECT {id}"));
+        for listener in &mut listeners {
+            listener.run_all(&["PSUBSCRIBE __keyspace*", "SUBSCRIBE __redis__:invalidate"]);
+        }
+        Self {
+            primary,
+            replica,
+            clients,
+            listeners,
+        }
+    }
+
+    fn messages(&mut self) -> [Vec<String>; 2] {
+        self.clients[1].run("PUBLISH __keyspace end");
+        self.listeners.each_mut().map(|listener| {
+            let messages = std::iter::repeat_with(|| listener.receive_text());
+            let mut messages: Vec<_> = messages
+                .take_while(|it| !it.ends_with("__keyspace end"))
+                .collect();
+            // Each kind keeps its order. After a held reply, an invalidation can come before the event.
+            messages.sort_by_key(|it| it.starts_with("pmessage"));
+            messages
+        })
+    }
+}
+
+struct Commands {
+    random: fastrand::Rng,
+    highest: u64,
+}
+
+impl Commands {
+    fn one(&mut self) -> String {
+        let key = self.random.choice(COUNTERS).unwrap();
+        let list = match self.random.u32(..10) {
+            0..2 => ON_OTHERS,
+            2..4 if key != "id:negative" => RAISING,
+            _ => ON_COUNTERS,
+        };
+        self.highest += 100;
+        let (command, small) = (*self.random.choice(list).unwrap(), self.random.u32(10..100));
+        (command.replace('@', key).replace('#', &small.to_string()))
+            .replace('^', &self.highest.to_string())
+    }
+
+    /// Each with the client that sends it.
+    fn step(&mut self) -> Vec<(usize, String)> {
+        let (client, key) = (
+            self.random.usize(..2),
+            self.random.choice(COUNTERS).unwrap(),
+        );
+        match self.random.u32(..10) {
+            0 => vec![
+                (client, format!("WATCH {key}")),
+                (1 - client, self.one()),
+                (client, "MULTI".into()),
+                (client, self.one()),
+                (client, self.one()),
+                (client, "EXEC".into()),
+            ],
+            1 => {
+                let mut call = |how| format!("redis.{how}('{}')", self.one().replace(' ', "', '"));
+                let script = format!(
+                    "return {{{}, {}, {}}}",
+                    call("pcall"),
+                    call("pcall"),
+                    call("call")
+                );
+                vec![(client, format!("EVAL \"{script}\" 0"))]
+            }
+            _ => vec![(client, self.one())],
+        }
+    }
+}
+
+/// Gives the first difference.
+fn compare(config: &str, seed: u64, extra: &[&str]) -> Result<(), String> {
+    let mut sides = [Side::start(Some(config)), Side::start(None)];
+    let mut commands = Commands {
+        random: fastrand::Rng::with_seed(seed),
+        highest: 0,
+    };
+    for step in 0..STEPS {
+        let mut lines = commands.step();
+        if step % 1000 == 500 {
+            lines.extend(
+                extra
+                    .iter()
+                    .chain(&["DEBUG LOADAOF"])
+                    .map(|line| (1, line.to_string())),
+            );
+        }
+        for (client, line) in &lines {
+            let replies = sides.each_mut().map(|side| {
+                side.clients[*client].send(line);
+                side.clients[*client].receive()
+            });
+            same(&format!("seed {seed}, step {step}, {line}"), replies)?;
+        }
+        same(
+            &format!("seed {seed}, after {lines:?}"),
+            sides.each_mut().map(Side::messages),
+        )?;
+        let read = format!("GET {}", COUNTERS[step % COUNTERS.len()]);
+        if step % 50 == 0 {
+            same(
+                "a replica",
+                sides
+                    .each_ref()
+                    .map(|side| side.replica.client().run(&read)),
+            )?;
+        }
+    }
+    let digests =
+        |side: &Side| [&side.primary, &side.replica].map(|it| it.client().run("DEBUG DIGEST"));
+    same("the datasets", sides.each_ref().map(digests))?;
+    let mut client = sides[0].primary.client();
+    assert_eq!(
+        (client.stat("generators"), client.stat("counters_lowered")),
+        (4, 0)
+    );
+    Ok(())
+}
+
+fn same<T: PartialEq + std::fmt::Debug>(what: &str, [ours, theirs]: [T; 2]) -> Result<(), String> {
+    (ours == theirs)
+        .then_some(())
+        .ok_or_else(|| format!("{what}: {ours:?} with idgen, and {theirs:?} without"))
+}
+
+#[test]
+fn every_reply_and_message_is_the_same() {
+    let seed = std::env::var("IDGEN_SEED").map_or(1, |seed| seed.parse().unwrap());
+    on_both_ledgers(|config| compare(config, seed, &[]).unwrap());
+}
+
+#[test]
+fn a_difference_is_found() {
+    let difference = compare(super::SERVED, 1, &["DEL id:a", "GET id:a"]).unwrap_err();
+    assert!(difference.contains("step 500, GET id:a"), "{difference}");
+}

@@ -1,0 +1,205 @@
+//! Served counters through crashes, failovers and outages.
+
+use std::fs;
+
+use super::{SERVED, expect, number, on_both_ledgers};
+use crate::harness::{Backend, Database, Pair, Server, wait_until};
+
+/// As Redisson's RIdGenerator takes a block.
+const BLOCK: &str = "EVAL \"local start = redis.call('get', KEYS[1]) or 0 \
+                     redis.call('incrby', KEYS[1], 100) return tonumber(start)\" 1 id:a";
+
+fn with_database() -> (Database, String) {
+    let database = Database::start(Backend::Postgres);
+    let config = format!("{SERVED}{}", database.config());
+    (database, config)
+}
+
+#[test]
+fn a_set_that_raises_is_covered_and_one_that_does_nothing_moves_nothing() {
+    on_both_ledgers(|config| {
+        let mut server = Server::start(config);
+        let mut client = server.client();
+        expect(
+            &mut client,
+            &[
+                ("INCR id:a", "1"),
+                ("SET id:a 500 NX", "nil"),
+                ("INCR id:a", "2"),
+            ],
+        );
+        client.refuses("SET id:a 600 NONSENSE", "ERR", "syntax");
+        expect(
+            &mut client,
+            &[
+                ("INCR id:a", "3"),
+                ("SET id:a text", "OK"),
+                ("SET id:a 900000", "OK"),
+            ],
+        );
+        server.crash_and_restart();
+        let mut client = server.client();
+        assert!(number(&mut client, "INCR id:a") > 900_000);
+        client.run_all(&["MULTI", "SET id:a 2000000", "DEL id:a", "EXEC"]);
+        assert_eq!(number(&mut client, "INCR id:a"), 2_000_001);
+    });
+}
+
+#[test]
+fn get_asks_the_ledger_on_an_empty_server_and_on_a_replica_that_never_heard() {
+    let (_database, config) = with_database();
+    let mut pair = Pair::start(&config);
+    pair.link.stall();
+    assert_eq!(
+        [(); 2].map(|()| number(&mut pair.primary.client(), BLOCK)),
+        [0, 100]
+    );
+    pair.primary.wipe_and_restart();
+    pair.replica.client().run("REPLICAOF NO ONE");
+    assert!(number(&mut pair.primary.client(), "GET id:a") >= 200);
+    let [first, second] = [&pair.replica, &pair.primary].map(|it| number(&mut it.client(), BLOCK));
+    assert!(first >= 200 && second >= first + 100, "{first} {second}");
+}
+
+#[test]
+fn an_incrby_that_cannot_follow_its_get_is_refused_once() {
+    let (_database, config) = with_database();
+    let servers = [(); 2].map(|()| Server::start(&config));
+    let [mut a, mut b] = servers.each_ref().map(Server::client);
+    assert_eq!(number(&mut a, BLOCK), 0);
+    assert_eq!(number(&mut b, BLOCK), 132);
+    a.refuses(BLOCK, "MISCONF", "what GET has just said");
+    assert_eq!(a.run(BLOCK), "264");
+}
+
+#[test]
+fn an_outage_gives_misconf_and_refuses_a_set_in_place_of_incr() {
+    let (mut database, config) = with_database();
+    let server = Server::start(&format!("{config}idgen.timeout-ms 600000"));
+    let mut client = server.client();
+    expect(
+        &mut client,
+        &[
+            ("INCR id:a", "1"),
+            ("INCR id:b", "1"),
+            ("SET id:text abc", "OK"),
+        ],
+    );
+    database.kill();
+    client.wait_for("idgen_ledger_status", "failing");
+    for command in [
+        "INCRBY id:a 500",
+        "INCR id:new",
+        "GET id:unknown",
+        "SET id:b 5000",
+    ] {
+        client.refuses(command, "MISCONF", "database fails");
+    }
+    for command in ["IDGEN.INCRBY id:a 500", "IDGEN.SEGMENT id:a 500"] {
+        client.refuses(command, "TRYAGAIN", "database fails");
+    }
+    client.refuses("SET id:a 2", "MISCONF", "has just been refused");
+    expect(
+        &mut client,
+        &[
+            ("GET id:a", "1"),
+            ("SET id:b 2", "OK"),
+            ("INCR id:b", "3"),
+            ("GET id:text", "abc"),
+        ],
+    );
+}
+
+#[test]
+fn that_refusal_of_set_ends_after_the_timeout() {
+    let server = Server::start(&format!(
+        "{SERVED}idgen.on-lost-ledger hold\nidgen.timeout-ms 100"
+    ));
+    let mut client = server.client();
+    client.refuses("INCR id:a", "MISCONF", "in doubt");
+    client.refuses("GET id:a", "MISCONF", "in doubt");
+    assert_eq!(client.retry("SET id:a 5"), "OK");
+}
+
+#[test]
+fn a_transaction_that_is_sent_again_after_a_crash_does_not_succeed() {
+    on_both_ledgers(|config| {
+        let mut server = Server::start(config);
+        expect(
+            &mut server.client(),
+            &[("INCRBY id:a 5", "5"), ("INCR id:a", "6")],
+        );
+        let set_in_multi = |server: &Server, number: u64| {
+            let mut client = server.client();
+            client.run_all(&["MULTI", &format!("SET id:a {number}")]);
+            client.run("EXEC")
+        };
+        assert_eq!(set_in_multi(&server, 3), "OK");
+        server.crash_and_restart();
+        assert!(set_in_multi(&server, 6).contains("GET the counter again"));
+        let last = number(&mut server.client(), "GET id:a");
+        assert_eq!(set_in_multi(&server, last + 1), "OK");
+    });
+}
+
+#[test]
+fn a_stale_string_is_raised_after_a_load_and_after_a_promotion() {
+    let mut pair = Pair::start(&format!("{SERVED}{}", Pair::STRICT));
+    let mut client = pair.primary.client();
+    expect(
+        &mut client,
+        &[
+            ("INCR id:a", "1"),
+            ("EXPIRE id:a 9000", "1"),
+            ("SAVE", "OK"),
+        ],
+    );
+    client.wait_for_replica();
+    pair.link.stall();
+    assert_eq!(client.run("INCRBY id:a 9"), "10");
+    assert_eq!(pair.replica.client().run("GET id:a"), "1");
+    pair.replica.client().run("REPLICAOF NO ONE");
+    pair.primary.crash_and_restart();
+    for mut client in [pair.primary.client(), pair.replica.client()] {
+        wait_until("the string is raised", || client.run("MGET id:a") == "33");
+        assert!(client.number("TTL id:a") > 8000);
+        assert_eq!(client.stat("counters_lowered"), 0);
+    }
+}
+
+#[test]
+fn an_rdb_and_an_aof_each_carry_the_floor_of_a_key_that_is_gone() {
+    for config in ["save 1000 1", "appendonly yes"] {
+        let mut server = Server::start(&format!("{SERVED}{config}"));
+        expect(
+            &mut server.client(),
+            &[("INCRBY id:a 500", "500"), ("DEL id:a", "1")],
+        );
+        server.shut_down();
+        fs::remove_file(server.path("idgen.ledger")).unwrap();
+        server.launch();
+        assert!(number(&mut server.client(), "INCR id:a") > 500, "{config}");
+    }
+}
+
+#[test]
+fn a_held_set_waits_out_a_write_pause() {
+    let server = Server::new(&format!("{SERVED}idgen.timeout-ms 600000"))
+        .with_faulty_disk()
+        .started();
+    let (mut client, mut held) = (server.client(), server.client());
+    client.run("INCR id:a");
+    server.set_disk("hang");
+    held.send("SET id:a 5000");
+    client.wait_for("idgen_held_replies_now", "1");
+    assert_eq!(client.run("GET id:a"), "1");
+    client.run("CLIENT PAUSE 600000 WRITE");
+    server.set_disk("");
+    client.wait_for("idgen_ledger_queued_writes", "0");
+    assert_eq!(client.run("GET id:a"), "1");
+    client.run("CLIENT UNPAUSE");
+    assert_eq!(
+        [held.receive_text(), client.run("INCR id:a")],
+        ["OK", "5001"]
+    );
+}

@@ -1,0 +1,29 @@
+//! `incr-prefixes` and `incr-keys`.
+
+mod access;
+mod counters;
+mod differential;
+mod failures;
+mod moving;
+
+use crate::harness::{Backend, Client, Database};
+
+const SERVED: &str = "idgen.incr-prefixes \"id: other:\"\n";
+
+fn on_both_ledgers(test: impl Fn(&str)) {
+    test(SERVED);
+    let database = Database::start(Backend::Postgres);
+    test(&format!("{SERVED}{}", database.config()));
+}
+
+#[track_caller]
+fn expect(client: &mut Client, steps: &[(&str, &str)]) {
+    for (command, reply) in steps {
+        assert_eq!(client.retry(command), *reply, "{command}");
+    }
+}
+
+#[track_caller]
+fn number(client: &mut Client, command: &str) -> u64 {
+    client.retry(command).parse().unwrap()
+}
