@@ -380,10 +380,11 @@ impl Engine {
         self.end_input(driver);
     }
 
-    /// IDGEN.RESUME.
+    /// IDGEN.RESUME. The roll call ends the doubt of the replicas too.
     pub fn resume(&mut self, driver: &mut dyn Driver) -> Result<()> {
         self.core.check_is_primary()?;
         self.core.doubt.resume();
+self.core.replicas.begin_whole_roll_call();
         self.end_input(driver);
         Ok(())
     }

@@ -17,7 +17,7 @@ pub struct Settings {
 
 impl Settings {
     /// Whether a replica's doubt would hold issuing back after its promotion.
-    pub(super) fn doubt_holds(&self) -> bool {
+    pub fn doubt_holds(&self) -> bool {
         self.holds_in_doubt || self.min_replicas > 0
     }
 }

@@ -104,6 +104,7 @@ impl World {
         let are_others_whole = others().all(|other| other.directory.mark.is_none());
         let is_only_primary = !node.is_replica() && others().all(|other| other.is_replica());
         match fault {
+            Fault::Promote | Fault::PowerCut if self.is_unvouched[index / self.shard_size] => false,
             Fault::Promote | Fault::PowerCut => {
                 node.is_replica() && (is_covered || self.flaw == Some(Flaw::PromotesUncovered))
             }
@@ -367,6 +368,8 @@ impl World {
             self.settle();
             if self.nodes[primary].is_in_doubt() {
                 self.recover_from_doubt(primary);
+            } else if !self.nodes[primary].machine.config.settings.doubt_holds() {
+                self.resume(primary);
             }
         }
         self.settle();

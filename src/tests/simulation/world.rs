@@ -63,7 +63,9 @@ pub struct World {
     pub is_exposed: [bool; 2],
     /// By node, the served keys that a client has overwritten since that node last issued from them.
     pub overwritten: BTreeSet<(usize, Name)>,
-    pub dumps: Vec<(Name, Dump)>,
+    /// By shard: a replica in doubt has followed a primary in doubt, after which the manual allows no failover.
+pub is_unvouched: [bool; 2],
+pub dumps: Vec<(Name, Dump)>,
     pub skews_ms: Vec<i64>,
     /// By node, a number that no other node has had, and that changes with each start or role.
     pub terms: Vec<usize>,
@@ -126,7 +128,8 @@ impl World {
             owners: [0; KINDS.len()],
             is_exposed: [false; 2],
             overwritten: BTreeSet::new(),
-            dumps: Vec::new(),
+            is_unvouched: [false; 2],
+dumps: Vec::new(),
             now,
             faults: 0,
             is_traced,
@@ -241,7 +244,8 @@ impl World {
             "{index} replicates, from {own} of {followed}'s {theirs}"
         ));
         let [replica, primary] = self.nodes.get_disjoint_mut([index, followed]).unwrap();
-        match primary.is_followed_by(index) {
+        self.is_unvouched[index / self.shard_size] |= replica.is_in_doubt() && primary.is_in_doubt();
+match primary.is_followed_by(index) {
             true => replica.catch_up(index, primary, commands),
             false => replica.follow(index, primary, self.random.u32(..4) > 0),
         }
