@@ -4,9 +4,9 @@
 //! command, and does so while the host is free, since that causes callbacks.
 
 use crate::engine::{Answer, Operation, Request, ServerEvent, not_an_integer};
-use crate::ffi::{Arg, Argument, Command, Ctx, KeyUse, Spec, parse_integer};
+use crate::ffi::{Arg, Argument, Command, Ctx, KeyUse, NewName, Spec, parse_integer};
 use crate::host::replies::{self, Delivery, Shape, Style};
-use crate::host::served::{self, GET, INCR, INCRBY, SET};
+use crate::host::served::{self, GET, INCR, INCRBY, OWN_INCR, OWN_INCRBY, SET};
 use crate::host::{Host, calls, run_command, with_host};
 use crate::id::error::{Cause, Error, Result, invalid, require};
 
@@ -18,6 +18,8 @@ const NUMBER: Style = Style {
 /// What the first half of a command has found.
 enum Next {
     Replied,
+    /// It has replied, and is to be replicated under this name.
+    Verbatim(&'static NewName),
     Call(Operation),
     SecondHalf,
 }
@@ -38,13 +40,13 @@ impl Command for Incr {
     };
 
     #[inline]
-    fn run(ctx: Ctx, words: &[Arg]) {
+    fn run(ctx: Ctx, words: &[Arg]) -> Option<&'static NewName> {
         run_halves(
             ctx,
             words,
             |host| begin_increase(host, ctx, words, 1),
             finish_increase,
-        );
+        )
     }
 }
 
@@ -60,12 +62,12 @@ impl Command for IncrBy {
         ..Incr::SPEC
     };
 
-    fn run(ctx: Ctx, words: &[Arg]) {
+    fn run(ctx: Ctx, words: &[Arg]) -> Option<&'static NewName> {
         let begin = |host: &mut Host| {
             let increase = parse_integer(words[2].bytes()).or_else(|| parse_leniently(words));
             begin_increase(host, ctx, words, increase.ok_or_else(not_an_integer)?)
         };
-        run_halves(ctx, words, begin, finish_increase);
+        run_halves(ctx, words, begin, finish_increase)
     }
 }
 
@@ -81,10 +83,23 @@ fn begin_increase(host: &mut Host, ctx: Ctx, words: &[Arg], increase: i64) -> Re
     if is_history(host, ctx) {
         return Ok(Next::SecondHalf);
     }
-    let is_served = host.engine.is_served(key.bytes());
-    if is_served && increase > 0 && served::count_at_once(host, ctx, key, &request, NUMBER) {
-        return Ok(Next::Replied);
+    let is_verbatim = is_renamed(words) && host.has_incr;
+    if increase > 0
+        && (is_verbatim || host.engine.is_served(key.bytes()))
+        && served::count_at_once(host, ctx, key, &request, (NUMBER, is_verbatim))
+    {
+        let own_name = if words.len() == 2 {
+            &OWN_INCR
+        } else {
+            &OWN_INCRBY
+        };
+        return Ok(if is_verbatim {
+            Next::Verbatim(own_name)
+        } else {
+            Next::Replied
+        });
     }
+    let is_served = host.engine.is_served(key.bytes());
     require!(
         increase >= 0 || is_renamed(words),
         "idgen serves this key, so it never goes down: the increment must not be negative"
@@ -165,7 +180,7 @@ impl Command for Get {
         ..Incr::SPEC
     };
 
-    fn run(ctx: Ctx, words: &[Arg]) {
+    fn run(ctx: Ctx, words: &[Arg]) -> Option<&'static NewName> {
         let begin = |host: &mut Host| {
             let (engine, mut driver, name) = host.at_key(ctx, words[1]);
             Ok(
@@ -175,7 +190,7 @@ impl Command for Get {
                 },
             )
         };
-        run_halves(ctx, words, begin, finish_get);
+        run_halves(ctx, words, begin, finish_get)
     }
 }
 
@@ -210,8 +225,8 @@ impl Command for Set {
         ..Incr::SPEC
     };
 
-    fn run(ctx: Ctx, words: &[Arg]) {
-        run_halves(ctx, words, |host| begin_set(host, ctx, words), finish_set);
+    fn run(ctx: Ctx, words: &[Arg]) -> Option<&'static NewName> {
+        run_halves(ctx, words, |host| begin_set(host, ctx, words), finish_set)
     }
 }
 
@@ -272,10 +287,15 @@ fn run_halves(
     words: &[Arg],
     begin: impl FnOnce(&mut Host) -> Result<Next>,
     finish: fn(Ctx, &[Arg], Result<Answer>),
-) {
+) -> Option<&'static NewName> {
+    let mut verbatim = None;
     let answer = run_command(ctx, |host| {
         Ok(match begin(host) {
             Ok(Next::Replied) => None,
+            Ok(Next::Verbatim(name)) => {
+                verbatim = Some(name);
+                None
+            }
             Ok(Next::Call(operation)) => {
                 calls::call(host, ctx, words[1], operation, Delivery::By(finish))
             }
@@ -286,6 +306,7 @@ fn run_halves(
     if let Some(Some(answer)) = answer {
         finish(ctx, words, answer);
     }
+    verbatim
 }
 
 /// `None` if `work` has failed, and the client has been told.

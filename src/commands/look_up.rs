@@ -9,6 +9,7 @@ use crate::id::time_input::{check_is_not_compact, parse_time};
 pub struct Decode;
 
 impl Command for Decode {
+    const LOOKS_UP: bool = true;
     const SPEC: Spec = Spec {
         name: c"idgen.decode",
         summary: c"Returns the time, node and number of an ID.",
@@ -41,6 +42,7 @@ impl Command for Decode {
 pub struct Bounds;
 
 impl Command for Bounds {
+    const LOOKS_UP: bool = true;
     const SPEC: Spec = Spec {
         name: c"idgen.bounds",
         summary: c"Returns the lowest and the highest ID that a span of time can hold.",

@@ -12,12 +12,16 @@ mod status;
 
 use std::marker::PhantomData;
 
-use crate::ffi::{self, Arg, Ctx, Setup, Spec};
-use crate::host::{Host, run_command};
+use crate::engine::{Answer, Operation};
+use crate::ffi::{self, Arg, Ctx, NewName, Setup, Spec};
+use crate::host::replies::Delivery;
+use crate::host::{Host, calls, run_command};
 use crate::id::error::Result;
 
 trait Command {
     const SPEC: Spec;
+    /// Whether it only reads a generator, which the shared ledger may know though this server does not.
+    const LOOKS_UP: bool = false;
 
     /// Replies, holds the reply, or returns an error. `args` follow the name and fit the arity.
     fn run(host: &mut Host, ctx: Ctx, args: &[Arg]) -> Result<()>;
@@ -29,8 +33,26 @@ impl<C: Command> ffi::Command for Hosted<C> {
     const SPEC: Spec = C::SPEC;
 
     #[inline(always)]
-    fn run(ctx: Ctx, words: &[Arg]) {
-        run_command(ctx, |host| C::run(host, ctx, &words[1..]));
+    fn run(ctx: Ctx, words: &[Arg]) -> Option<&'static NewName> {
+        run_command(ctx, |host| {
+            if C::LOOKS_UP && host.engine.must_look_up((ctx.db(), words[1].bytes())) {
+                let delivery = Delivery::By(Self::run_after_look_up);
+                match calls::call(host, ctx, words[1], Operation::Read, delivery) {
+                    Some(answer) => drop(answer?),
+                    None => return Ok(()),
+                }
+            }
+            C::run(host, ctx, &words[1..])
+        });
+        None
+    }
+}
+
+impl<C: Command> Hosted<C> {
+    fn run_after_look_up(ctx: Ctx, words: &[Arg], answer: Result<Answer>) {
+        run_command(ctx, |host| {
+            answer.and_then(|_| C::run(host, ctx, &words[1..]))
+        });
     }
 }
 

@@ -12,6 +12,9 @@ const MAX_COUNT: u64 = 10_000;
 /// A call ends early once it may have compared or copied this many bytes.
 const MAX_WORK: usize = 8 << 20;
 
+/// The cursor of a scan that has met no name yet, since 0 would end it.
+const AT_THE_START: usize = u32::MAX as usize;
+
 pub struct Scan;
 
 impl Command for Scan {
@@ -33,7 +36,8 @@ impl Command for Scan {
     };
 
     fn run(host: &mut Host, ctx: Ctx, args: &[Arg]) -> Result<()> {
-        let mut cursor = number("the cursor", args[0].bytes(), 0..=u32::MAX.into())? as usize;
+        let mut cursor =
+            number("the cursor", args[0].bytes(), 0..=u32::MAX.into())? as usize % AT_THE_START;
         let mut options = Options::new(&args[1..], &["MATCH", "COUNT"]);
         let (mut pattern, mut count) = (&b"*"[..], DEFAULT_COUNT);
         while let Some(name) = options.next_name()? {
@@ -57,7 +61,13 @@ impl Command for Scan {
                 break;
             }
         }
-        let next = names.next().map_or(0, |_| cursor);
+        // A script could not wait for the rest of the shared ledger's names.
+        let has_more = names.next().is_some() || host.engine.is_reading_table() && ctx.can_block();
+        let next = match (has_more, cursor) {
+            (false, _) => 0,
+            (true, 0) => AT_THE_START,
+            (true, _) => cursor,
+        };
         ctx.reply(&Reply::Array(vec![Reply::text(next), Reply::Array(keys)]));
         Ok(())
     }

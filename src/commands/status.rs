@@ -13,6 +13,7 @@ use crate::stored::state::State;
 pub struct Info;
 
 impl Command for Info {
+    const LOOKS_UP: bool = true;
     const SPEC: Spec = Spec {
         name: c"idgen.info",
         summary: c"Returns a generator's definition and how far it has come.",
@@ -82,6 +83,7 @@ impl Command for Info {
 pub struct Count;
 
 impl Command for Count {
+    const LOOKS_UP: bool = true;
     const SPEC: Spec = Spec {
         name: c"idgen.count",
         summary: c"Returns how many IDs a generator issued on a day, or on each day of a span.",

@@ -344,6 +344,10 @@ impl Core {
         if is_replica {
             self.doubt.become_replica(self.table.is_empty());
         }
+        self.refuse_waiting_calls();
+    }
+
+    pub fn refuse_waiting_calls(&mut self) {
         let error = Cause::Replicas
             .error("not confirmed: this server's role has changed; retry on the primary");
         while let Some((id, ..)) = self.calls.earliest_deadline() {

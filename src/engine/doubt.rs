@@ -175,6 +175,14 @@ impl Doubt {
         }
     }
 
+    /// This primary has merged every row of the shared ledger, and its file has them once `ticket` is synced.
+    pub fn note_has_table(&mut self, ticket: Ticket) {
+        if (self.reason.as_ref()).is_some_and(|it| matches!(it.mark, Mark::Primary | Mark::Shared))
+        {
+            self.note_has_everything(ticket);
+        }
+    }
+
     pub fn resume(&mut self) {
         (self.reason, self.was_replica) = (None, false);
     }

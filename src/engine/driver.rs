@@ -12,6 +12,7 @@ use super::replicas::{Replication, Resyncs};
 use super::table::KeyValue;
 use crate::id::error::Result;
 use crate::stored::name::Name;
+use crate::stored::state::Position;
 
 pub trait Driver {
     fn now(&self) -> Now;
@@ -64,8 +65,12 @@ pub trait Driver {
     fn claim(&mut self, claim: Claim);
     /// Starts on the queued claims, which then share a statement.
     fn hurry_claims(&mut self);
-    /// At most `limit` answers, and whether more are left.
-    fn take_answers(&mut self, limit: usize) -> (Vec<(Name, ClaimOutcome)>, bool);
+    /// Asks for every row, in place of any earlier walk. No walk has the number 0.
+    fn read_table(&mut self, walk: u64);
+    /// Lets a table that has vanished be made again.
+    fn give_up_lost_table(&mut self);
+    /// At most `limit` items, and whether more are left. It waits up to `patience` for the first.
+    fn take_news(&mut self, limit: usize, patience: Duration) -> (Vec<News>, bool);
     /// Waits for the answer about one name, and leaves the others.
     fn wait_for_answer(&mut self, name: &Name, patience: Duration) -> Option<ClaimOutcome>;
 }
@@ -144,13 +149,17 @@ pub struct Claim {
     pub proposal: Option<Proposal>,
 }
 
-/// It wins if the row is missing, or has the `expected` token.
+/// It wins if the row has the `expected` token, or is missing as expected.
 #[derive(Clone, Debug)]
 pub struct Proposal {
     pub expected: Option<Token>,
     pub record: Vec<u8>,
     /// Whether a win that is taken for a loss would do harm, because the call would be run again.
     pub must_run_once: bool,
+    /// Whether the other primaries have to hear of it.
+    pub is_change: bool,
+    /// Hands back what lies between this and the ceiling.
+    pub unused_from: Option<Position>,
     /// For people who read the table.
     pub definition: String,
     pub reserved: String,
@@ -160,10 +169,29 @@ pub struct Proposal {
 pub enum ClaimOutcome {
     Won(Token),
     /// The proposal lost, or there was none. This is the row.
-    Found(Token, Vec<u8>),
+    Found(Row),
     NoRow,
     /// The proposal may have been committed, or may still be.
     Unknown,
+}
+
+#[derive(Clone, Debug)]
+pub struct Row {
+    pub token: Token,
+    pub record: Vec<u8>,
+    /// What its last write has handed back.
+    pub unused_from: Option<Position>,
+}
+
+/// From the database, in the order in which it was learned.
+#[derive(Clone, Debug)]
+pub enum News {
+    Answer(Name, ClaimOutcome),
+    /// With the number of the walk that has read it, or 0.
+    Row(Name, Row, u64),
+    EndOfTable(u64),
+    /// Other servers have changed more names than the database lists.
+    MissedChanges,
 }
 
 /// How far the ledgers have come.

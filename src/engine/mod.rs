@@ -384,7 +384,8 @@ impl Engine {
     pub fn resume(&mut self, driver: &mut dyn Driver) -> Result<()> {
         self.core.check_is_primary()?;
         self.core.doubt.resume();
-self.core.replicas.begin_whole_roll_call();
+        self.policy.resume(driver);
+        self.core.replicas.begin_whole_roll_call();
         self.end_input(driver);
         Ok(())
     }
@@ -405,7 +406,8 @@ self.core.replicas.begin_whole_roll_call();
         self.observe(driver);
         let (now, core) = (self.core.now.steady, &mut self.core);
         (core.doubt).start_serving(core.table.is_empty(), &core.settings);
-        let has_more = core.walk(driver) | (!driver.is_paused() && core.walk_strings(driver));
+        let has_more = core.walk(driver)
+            | (!driver.is_paused() && core.walk_strings(self.policy.owns_reserves(), driver));
         let next_step = has_more.then_some(now + WALK_PAUSE);
         let [policy_due, replicas_due] = match driver.is_paused() {
             true => [Some(now + PAUSE_POLL), None],
@@ -433,10 +435,11 @@ self.core.replicas.begin_whole_roll_call();
     /// Records the counts and the cursors, so that the next start leaves no gap.
     pub fn stop(&mut self, driver: &mut dyn Driver) {
         self.observe(driver);
-        // Only a primary that has read its rows knows all that the database does of its names.
+        // Only a primary that has read the table knows all that the database does.
         let is_whole = !(self.core.is_replica
             || self.core.is_refilling_file()
             || self.policy.is_refilling(&self.core));
+        self.policy.stop(&mut self.core, driver);
         let (records, bookmarks) = self.core.last_writes(self.policy.owns_reserves());
         if !driver.write_last(records, bookmarks) {
             driver.warn("the ledger could not be written at shutdown: the next start leaves a gap, as after a crash");

@@ -126,7 +126,9 @@ impl Core {
             return Ok(());
         };
         let first = grant.number(&entry.generator.record().sole()?.definition, 0);
-        if i128::from(first) - 1 > told.max(held.unwrap_or(0)).max(0).into() {
+        if !(told.into()..=told.max(held.unwrap_or(0)).max(0).into())
+            .contains(&(i128::from(first) - 1))
+        {
             self.strings.told.remove(&entry.name);
             return Err(Cause::Ledger.error(
                 "not confirmed: the counter cannot go on from what GET has just said, because another server has \
@@ -198,9 +200,9 @@ impl Core {
         }
     }
 
-    /// After a load or a promotion a string may be behind its generator, and a slot that moves would take
-    /// only the string. Release 1.1 has also left keys of the module's type. `true` while there is more.
-    pub fn walk_strings(&mut self, driver: &mut dyn Driver) -> bool {
+    /// After a load or a promotion a string may be behind its generator, and with the file a slot that
+    /// moves would take only the string. Release 1.1 has also left keys of the module's type. `true` while there is more.
+    pub fn walk_strings(&mut self, raises_stale: bool, driver: &mut dyn Driver) -> bool {
         let Some(start) = self.strings.walk.take_if(|_| !self.arrivals.is_loading()) else {
             return false;
         };
@@ -212,6 +214,7 @@ impl Core {
             if self.is_served(&name)
                 && let Ok(key @ (KeyState::Generator | KeyState::Served(Some(_)))) =
                     self.key_state(&name, driver)
+                && (raises_stale || key == KeyState::Generator)
             {
                 self.raise_string(index, key, driver);
             }

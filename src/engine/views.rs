@@ -45,6 +45,20 @@ impl Engine {
         self.core.check_is_primary()
     }
 
+    /// Whether a reading command first calls [`super::Operation::Read`].
+    pub fn must_look_up(&self, name: NameRef) -> bool {
+        let table = &self.core.table;
+        let is_known = table
+            .find(name)
+            .is_some_and(|it| table.record(it).is_live());
+        !(is_known || self.core.is_replica || self.policy.owns_reserves())
+    }
+
+    /// Whether [`Self::names`] is about to get more from the shared ledger.
+    pub fn is_reading_table(&self) -> bool {
+        self.policy.is_reading(&self.core)
+    }
+
     pub fn read(&mut self, name: &Name, driver: &mut dyn Driver) -> Result<View<'_>> {
         if let KeyState::String(_) = self.bound_key(name, driver)? {
             return Err(holds_a_string());

@@ -46,6 +46,18 @@ impl Ctx<'_> {
         }
     }
 
+    /// `false` if `rename-command` has taken away this command of a key and `arity - 2` more arguments.
+    pub fn has_command(self, name: &[u8], arity: usize) -> bool {
+        let mut count = 0;
+        // SAFETY: the list has at least `arity` strings, and the result is ours to free.
+        with_args([name, b"key", b"1"], |words| unsafe {
+            let argv = words[..arity].as_ptr().cast_mut().cast();
+            let keys = api!(RedisModule_GetCommandKeys)(self.0, argv, arity as i32, &mut count);
+            api!(RedisModule_Free)(keys.cast());
+            !keys.is_null()
+        })
+    }
+
     /// Whether a client's command on this key would run here, and not be redirected.
     pub fn serves(self, key: Arg) -> bool {
         !self.is_cluster() || !self.call(c"v", c"EXISTS", &[key]).0.is_null()

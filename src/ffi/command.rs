@@ -6,13 +6,14 @@ use std::{mem, ptr};
 use redis_module::raw;
 
 use super::locked::{PANIC_REPLY, guarded};
-use super::{Arg, Ctx, OK, Setup};
+use super::{Arg, Ctx, NewName, OK, Setup};
 
 pub trait Command {
     const SPEC: Spec;
 
-    /// Replies, or blocks the client. `words` begin with the name, and fit the arity.
-    fn run(ctx: Ctx, words: &[Arg]);
+    /// Replies, or blocks the client. `words` begin with the name, and fit the arity. If it gives a name,
+    /// the same words are replicated under that: a quarter less work for served INCR than [`Ctx::replicate`].
+    fn run(ctx: Ctx, words: &[Arg]) -> Option<&'static NewName>;
 }
 
 pub struct Spec {
@@ -227,8 +228,15 @@ unsafe extern "C" fn call<C: Command>(
 ) -> c_int {
     // SAFETY: the context and the arguments are valid for this call.
     let (ctx, args) = unsafe { (Ctx::new(ctx), Arg::list(argv, argc)) };
-    if guarded(|| C::run(ctx, args)).is_none() {
-        ctx.reply_error(PANIC_REPLY);
+    match guarded(|| C::run(ctx, args)) {
+        None => ctx.reply_error(PANIC_REPLY),
+        // SAFETY: `argv` is the client's own list, and `args` is no longer used. The server copies the list.
+        Some(Some(name)) => unsafe {
+            let own = argv.replace(name.string());
+            api!(RedisModule_ReplicateVerbatim)(ctx.0);
+            argv.write(own);
+        },
+        Some(None) => {}
     }
     OK
 }

@@ -62,6 +62,14 @@ impl NewName {
         }
     }
 
+    #[inline]
+    pub(super) fn string(&self) -> *mut raw::RedisModuleString {
+        if self.string.load(Relaxed).is_null() {
+            self.string.store(new_string(self.text.to_bytes()), Relaxed);
+        }
+        self.string.load(Relaxed)
+    }
+
     /// Whether the filter has given a command this `name`, and not its client.
     #[inline]
     pub fn was_given(&self, name: Arg) -> bool {
@@ -94,12 +102,9 @@ unsafe extern "C" fn run<F: Filter>(command: *mut raw::RedisModuleCommandFilterC
         let Some(name) = F::new_name(Filtered(command, PhantomData)) else {
             return;
         };
-        if name.string.load(Relaxed).is_null() {
-            name.string.store(new_string(name.text.to_bytes()), Relaxed);
-        }
         // SAFETY: the command is valid for this call, and gets a reference of its own to the new name.
         unsafe {
-            let name = api!(RedisModule_HoldString)(ptr::null_mut(), name.string.load(Relaxed));
+            let name = api!(RedisModule_HoldString)(ptr::null_mut(), name.string());
             api!(RedisModule_CommandFilterArgReplace)(command, 0, name);
         }
     });

@@ -150,8 +150,9 @@ impl OpenKey<'_> {
 
     /// When the key expires, in Unix milliseconds.
     pub fn expiry(&self) -> Option<i64> {
-        // SAFETY: the key is open.
-        Some(unsafe { api!(RedisModule_GetAbsExpire)(self.key) }).filter(|&at_ms| at_ms >= 0)
+        // SAFETY: the key is open. It exists, since Redis 8.8 crashes on a missing one.
+        let at_ms = (self.exists()).then(|| unsafe { api!(RedisModule_GetAbsExpire)(self.key) });
+        at_ms.filter(|&at_ms| at_ms >= 0)
     }
 
     fn expire_at(&self, expiry: Option<i64>) -> bool {

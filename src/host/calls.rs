@@ -38,7 +38,8 @@ fn issue_otherwise(
     request: Request,
     style: Style,
 ) -> Result<()> {
-    if host.engine.is_served(key.bytes()) && served::count_at_once(host, ctx, key, &request, style)
+    if host.engine.is_served(key.bytes())
+        && served::count_at_once(host, ctx, key, &request, (style, false))
     {
         return Ok(());
     }

@@ -7,7 +7,7 @@ use super::persistence::Generators;
 use super::replies::{Delivery, HeldAnswer};
 use super::{BARRIER_COMMAND, MERGE_COMMAND, Surroundings, clock, replication_info, served};
 use crate::engine::driver::{
-    Claim, ClaimOutcome, Driver, Event, Key, KeyChange, Now, Patience, Progress, Replicated,
+    Claim, ClaimOutcome, Driver, Event, Key, KeyChange, News, Now, Patience, Progress, Replicated,
     Ticket, Writes,
 };
 use crate::engine::{Answer, CallId, Mark, Replication, Resyncs};
@@ -113,7 +113,7 @@ impl Driver for ServerDriver<'_, '_> {
     }
 
     fn raise_string(&mut self, name: &Name, from: Option<i64>, to: i64) -> bool {
-        let raise = |ctx: Ctx, key: Arg| served::raise_string(ctx, key, ctx.open(key), from, to);
+        let raise = |ctx: Ctx, key: Arg| served::raise_string(ctx, key, from, to);
         self.at_key(name, raise) == Some(true)
     }
 
@@ -203,8 +203,19 @@ impl Driver for ServerDriver<'_, '_> {
         self.surroundings.ledger.database().hurry();
     }
 
-    fn take_answers(&mut self, limit: usize) -> (Vec<(Name, ClaimOutcome)>, bool) {
-        self.surroundings.ledger.database().take_answers(limit)
+    fn read_table(&mut self, walk: u64) {
+        self.surroundings.ledger.database().read_table(walk);
+    }
+
+    fn give_up_lost_table(&mut self) {
+        self.surroundings.ledger.database().give_up_lost_table();
+    }
+
+    fn take_news(&mut self, limit: usize, patience: Duration) -> (Vec<News>, bool) {
+        self.surroundings
+            .ledger
+            .database()
+            .take_news(limit, patience)
     }
 
     fn wait_for_answer(&mut self, name: &Name, patience: Duration) -> Option<ClaimOutcome> {

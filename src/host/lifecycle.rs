@@ -71,6 +71,7 @@ fn open(ctx: Ctx, config: Config) -> Result<Host, String> {
             ledger_watch: Default::default(),
             command_clock: Default::default(),
             is_cluster: ctx.is_cluster(),
+            has_incr: ctx.has_command(b"INCR", 2) && ctx.has_command(b"INCRBY", 3),
             refusals: Default::default(),
             scratch: Vec::new(),
         }),

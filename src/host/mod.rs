@@ -45,6 +45,8 @@ pub struct Host {
     alarm: alarm::Alarm,
     command_clock: CommandClock,
     is_cluster: bool,
+    /// Whether the server has INCR and INCRBY under their own names.
+    pub has_incr: bool,
     refusals: [u64; Cause::ALL.len()],
     /// Reused for formatted IDs.
     scratch: Vec<u8>,

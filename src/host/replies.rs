@@ -72,6 +72,8 @@ pub fn send_ids(
     };
     if style.shape != Shape::Last {
         ctx.reply_array(length as usize);
+    } else if style.is_integer {
+        return ctx.reply_integer(issued.number(definition, first) as i64);
     }
     let indexes = (0..length).map(|item| first + item * stride);
     match style.is_integer {

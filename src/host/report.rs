@@ -10,6 +10,7 @@ pub fn report(host: &mut Host, info: InfoSection) {
     let (ledger, file) = (&host.surroundings.ledger, &host.surroundings.ledger.file);
     // Read first, so that the engine has seen whatever loss they have had.
     let (health, file_health, backend) = (ledger.health(), file.health(), ledger.backend());
+    let table = ledger.table();
     let (engine, mut driver) = host.in_callback(info.1);
     let (report, config) = (engine.report(&mut driver), &host.surroundings.config);
     info.field("generators", report.generators);
@@ -46,4 +47,5 @@ pub fn report(host: &mut Host, info: InfoSection) {
         status(&file_health, report.is_refilling_file, config),
     );
     info.field("counters_lowered", report.stats.counters_lowered);
+    info.field("ledger_table", table.replace([',', '='], " "));
 }

@@ -23,11 +23,12 @@ const MAX_SERVED: usize = 64;
 const SECONDS: RangeInclusive<u64> = 1..=86_400;
 
 /// Each with its default, and how its value goes into a [`Config`]. The URL comes first, because the
-/// default of `reserve-seconds` depends on it.
+/// next two depend on it.
 #[rustfmt::skip]
-static SETTINGS: [Setting; 12] = [
+static SETTINGS: [Setting; 13] = [
     Setting::text(c"ledger-url", "", read_url).sensitive(),
     Setting::number(c"reserve-seconds", "10", SECONDS, |to, it| to.engine.horizon.traffic_ms = it * 1000),
+    Setting::text(c"ledger-password-file", "", read_password_file),
     Setting::text(c"ledger-file", "idgen.ledger", read_file).fixed_at_load(),
     Setting::text(c"ledger-table", "idgen_ledger", read_table).fixed_at_load(),
     Setting::text(c"node-id", "0", read_node_id),
@@ -132,6 +133,13 @@ fn words(text: &[u8]) -> impl Iterator<Item = &[u8]> {
 
 fn read_url(config: &mut Config, url: &[u8]) -> Result<(), String> {
     config.address = (!url.is_empty()).then(|| Address::parse(url)).transpose()?;
+    Ok(())
+}
+
+fn read_password_file(config: &mut Config, path: &[u8]) -> Result<(), String> {
+    if let Some(address) = &mut config.address {
+        address.password_file = (!path.is_empty()).then(|| OsStr::from_bytes(path).into());
+    }
     Ok(())
 }
 

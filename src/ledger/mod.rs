@@ -94,6 +94,12 @@ impl Ledger {
         self.database.as_ref().map_or("file", Database::backend)
     }
 
+    pub fn table(&self) -> String {
+        self.database
+            .as_ref()
+            .map_or(String::new(), Database::table)
+    }
+
     /// That of the ledger which calls wait for.
     pub fn health(&self) -> Health {
         self.database_health().unwrap_or_else(|| self.file.health())

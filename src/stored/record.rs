@@ -176,6 +176,13 @@ impl Record {
             && self.states.iter().zip(other.states.iter()).all(is_same)
     }
 
+    /// Whether merging `other` would change no reserve.
+    pub fn includes(&self, other: &Self) -> bool {
+        let mut merged = self.clone();
+        merged.merge(other);
+        merged.has_same_reserves(self)
+    }
+
     pub fn incarnations(&self) -> impl Iterator<Item = Incarnation> {
         (self.states.iter()).flat_map(|state| state.incarnations.iter().copied())
     }

@@ -151,7 +151,27 @@ pub fn repair(
     );
     if is_stuck {
         let successor = match kept {
-            Some(kept) => brought_back(&above_its_rivals(kept, states), latest_ms, now),
+            Some(kept) => {
+                let mut successor = brought_back(&above_its_rivals(kept, states), latest_ms, now);
+                // Another primary may still be issuing from the period that it has jumped out of.
+                if let Some(&(ceiling, span)) = draft
+                    .earlier_ceiling
+                    .as_deref()
+                    .filter(|_| states.len() == 1)
+                {
+                    let earlier = brought_back(
+                        &State {
+                            ceiling,
+                            span,
+                            ..kept.clone()
+                        },
+                        latest_ms,
+                        now,
+                    );
+                    successor.raise_ceiling(earlier.ceiling, earlier.span);
+                }
+                successor
+            }
             None => wanted.new_state(now)?,
         };
         draft.replace(Some(successor));

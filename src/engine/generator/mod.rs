@@ -8,6 +8,7 @@ mod grant;
 mod operation;
 mod reserve;
 mod reserving;
+mod sharing;
 mod status;
 mod term;
 
@@ -26,7 +27,7 @@ pub use term::Term;
 
 use super::driver::{Ticket, Token};
 use super::settings::Horizon;
-use crate::id::calendar::{Period, day_number};
+use crate::id::calendar::{Period, Span, day_number};
 use crate::id::error::Result;
 use crate::stored::record::{Origin, Record};
 use crate::stored::state::{Bookmark, Position, State};
@@ -64,6 +65,10 @@ pub struct Generator {
     ticket: Option<NonZeroU64>,
     /// The token of the name's row, as last seen. The record includes that row.
     pub token: Option<Token>,
+    /// What that row hands back.
+    handed_back: Option<Box<Bookmark>>,
+    /// The ceiling in the shared ledger before its period last changed, for a REPAIR to go on above.
+    earlier_ceiling: Option<Box<(Position, Option<Span>)>>,
     /// Whether more IDs are being claimed, so that no further call needs to ask for them.
     pub is_claiming: bool,
 }
@@ -257,6 +262,10 @@ impl Generator {
         self.cursor = Cursor::at(self.position());
         self.has_reserved = false;
         self.ticket = None;
+        // A claim then reads the row first, and does not write over what it hands back.
+        if self.handed_back.take().is_some() {
+            self.token = None;
+        }
     }
 
     pub fn restart_above_ceiling(&mut self) {

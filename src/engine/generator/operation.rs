@@ -230,6 +230,7 @@ pub fn holds_a_string() -> Error {
 pub fn adopt(draft: &mut Generator, counter: i64, clock: Clock) -> Result<()> {
     if let Ok(seq) = u64::try_from(counter) {
         draft.advance(&AdvanceTarget::number(draft.record().sole()?, seq, clock)?)?;
+        draft.held = draft.held.max(counter);
     }
     Ok(())
 }

@@ -1,13 +1,10 @@
-//! How a generator raises its ceiling: in the file, and by claiming ranges of the shared ledger.
-
-use std::ops::Range;
+//! How a generator raises its ceiling.
 
 use super::reserve::{Usage, one_step_up};
 use super::{Clock, Generator, Request, Term};
 use crate::engine::settings::Horizon;
 use crate::id::calendar::Span;
 use crate::id::error::Result;
-use crate::stored::record::{Origin, Record};
 use crate::stored::state::{Position, State};
 
 impl Generator {
@@ -27,7 +24,7 @@ impl Generator {
 
     /// Raises the ceiling over what `requests` would get in turn, and gives the end of that. It stops at
     /// one that would be refused, which is an error if it is the first.
-    fn make_room_for(
+    pub(super) fn make_room_for(
         &mut self,
         requests: impl Iterator<Item = Request>,
         clock: Clock,
@@ -77,51 +74,7 @@ impl Generator {
         Ok(())
     }
 
-    /// For the shared ledger: turns this draft into a claim for `requests` and a reserve after them.
-    pub fn draft_claim(
-        &mut self,
-        requests: &[Request],
-        horizon: &Horizon,
-        clock: Clock,
-    ) -> Result<()> {
-        let (position, confirmed) = (self.position(), self.cursor.confirmed());
-        let mut held = 0;
-        if confirmed != self.ceiling() {
-            self.cursor.skip_to(self.ceiling());
-            if requests.is_empty() && confirmed.period == position.period {
-                held = confirmed.count.saturating_sub(position.count);
-            }
-        }
-        let end = self.make_room_for(requests.iter().copied(), clock)?;
-        let period_start = Position {
-            count: 0,
-            ..self.ceiling()
-        };
-        self.extend_reserve((end.max(period_start), held), horizon, clock.now_ms);
-        Ok(())
-    }
-
-    /// Merges a record that this process has written to the shared ledger.
-    pub fn receive_own_claim(&mut self, record: Record) {
-        let inherited = self.inherited;
-        self.receive(record, Origin::Row);
-        self.inherited = inherited.min(self.inherited);
-    }
-
-    /// Takes a range that this process has won in the shared ledger, given where the cursor was before
-    /// the claim's record was merged.
-    pub fn add_range(&mut self, range: Range<Position>, before: &Self) {
-        self.cursor = before.cursor.clone();
-        // A record that has arrived meanwhile may have put the cursor above the claim's base.
-        (self.cursor).add_range(range.start.max(before.position())..range.end);
-    }
-
-    /// Gives up the rest of the present range; `false` if there is no other.
-    pub fn enter_next_range(&mut self) -> bool {
-        self.cursor.enter_next_range()
-    }
-
-    fn extend_reserve(&mut self, from: (Position, u64), horizon: &Horizon, now_ms: i64) {
+    pub(super) fn extend_reserve(&mut self, from: (Position, u64), horizon: &Horizon, now_ms: i64) {
         self.raise_ceiling(None, |state, usage| {
             usage.ceiling_after::<1>(state, from, horizon, now_ms)
         });
@@ -129,7 +82,11 @@ impl Generator {
     }
 
     /// `span` is needed only for a ceiling in a later calendar period.
-    fn raise_ceiling(&mut self, span: Option<Span>, to: impl FnOnce(&State, &Usage) -> Position) {
+    pub(super) fn raise_ceiling(
+        &mut self,
+        span: Option<Span>,
+        to: impl FnOnce(&State, &Usage) -> Position,
+    ) {
         if let Some(state) = self.record.states.first_mut() {
             let ceiling = to(state, &self.usage);
             if ceiling > state.ceiling {

@@ -46,6 +46,17 @@ pub trait LedgerPolicy: Send {
     /// Every waiting call has been refused.
     fn change_role(&mut self, core: &mut Core);
 
+    /// IDGEN.RESUME.
+    fn resume(&mut self, _: &mut dyn Driver) {}
+
+    /// The server stops cleanly.
+    fn stop(&mut self, _: &mut Core, _: &mut dyn Driver) {}
+
+    /// Whether names are still coming in from the ledger.
+    fn is_reading(&self, _: &Core) -> bool {
+        false
+    }
+
     /// Whether the ledger that counts still lacks records that this server has.
     fn is_refilling(&self, core: &Core) -> bool;
 

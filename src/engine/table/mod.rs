@@ -34,7 +34,7 @@ const SHARED_DEFINITIONS: usize = 16;
 pub struct NameIndex(u32);
 
 impl NameIndex {
-    pub(super) fn number(self) -> usize {
+    pub(in crate::engine) fn number(self) -> usize {
         self.0 as usize
     }
 }

@@ -11,11 +11,21 @@ pub use filter::{
 use super::Host;
 use super::replies::{self, Style};
 use crate::engine::{Call, Operation, Request};
-use crate::ffi::{self, Arg, Ctx, OpenKey};
+use crate::ffi::{self, Arg, Ctx, NewName, OpenKey};
 
-/// The fast path, for a string that stands where its generator does.
+pub static OWN_INCR: NewName = NewName::of(c"INCR");
+pub static OWN_INCRBY: NewName = NewName::of(c"INCRBY");
+
+/// The fast path, for a string that stands where its generator does. `is_verbatim` if the command itself
+/// will be replicated.
 #[inline(always)]
-pub fn count_at_once(host: &mut Host, ctx: Ctx, key: Arg, request: &Request, style: Style) -> bool {
+pub fn count_at_once(
+    host: &mut Host,
+    ctx: Ctx,
+    key: Arg,
+    request: &Request,
+    (style, is_verbatim): (Style, bool),
+) -> bool {
     let open = ctx.open(key);
     let Some(held) = open.integer() else {
         return false;
@@ -28,7 +38,9 @@ pub fn count_at_once(host: &mut Host, ctx: Ctx, key: Arg, request: &Request, sty
         now_ms,
         #[inline(always)]
         |definition, issued| {
-            let is_raised = raise_string(ctx, key, open, Some(held), held + request.ids as i64);
+            let last = held + request.ids as i64;
+            let is_raised = write_number(ctx, key, open, last)
+                && (is_verbatim || replicate_number(ctx, key, Some(held), last));
             assert!(is_raised, "an open string takes a number");
             replies::send_ids(ctx, definition, issued, style, &mut host.scratch);
         },
@@ -36,34 +48,34 @@ pub fn count_at_once(host: &mut Host, ctx: Ctx, key: Arg, request: &Request, sty
 }
 
 /// See [`crate::engine::driver::Driver::raise_string`].
-#[inline(always)]
-pub fn raise_string(ctx: Ctx, key: Arg, open: OpenKey, from: Option<i64>, to: i64) -> bool {
-    let mut buffer = itoa::Buffer::new();
-    let digits = buffer.format(to).as_bytes();
+pub fn raise_string(ctx: Ctx, key: Arg, from: Option<i64>, to: i64) -> bool {
     let is_written = match from {
-        Some(_) => open.write_string(digits),
-        None => open.set_string(digits),
+        Some(_) => write_number(ctx, key, ctx.open(key), to),
+        None => ctx.open(key).set_string(to.to_string().as_bytes()),
     };
+    is_written && replicate_number(ctx, key, from, to)
+}
+
+#[inline(always)]
+fn write_number(ctx: Ctx, key: Arg, open: OpenKey, number: i64) -> bool {
+    let is_written = open.write_string(itoa::Buffer::new().format(number).as_bytes());
     drop(open);
-    if is_written && from.is_some() {
-        ctx.notify_increase(key);
-    }
-    // A replica then sends the same event as it would without idgen.
-    let replicate_increase = |increase| match increase {
-        1 => ctx.replicate(c"INCR", &[key]),
-        _ => ffi::with_arg(itoa::Buffer::new().format(increase).as_bytes(), |it| {
-            ctx.replicate(c"INCRBY", &[key, it])
-        }),
-    };
-    // Also where `rename-command` has taken INCR away.
-    let replicate_value = || {
-        ffi::with_args([digits, b"KEEPTTL"], |&[value, ttl]| {
-            ctx.replicate(c"SET", &[key, value, ttl])
+    ctx.notify_increase(key);
+    is_written
+}
+
+/// As INCRBY, so that a replica sends the same event as it would without idgen. As SET where the key held no
+/// number, or `rename-command` has taken INCRBY away.
+fn replicate_number(ctx: Ctx, key: Arg, from: Option<i64>, to: i64) -> bool {
+    let increase = |by: i64| {
+        ffi::with_arg(by.to_string().as_bytes(), |by| {
+            ctx.replicate(c"INCRBY", &[key, by])
         })
     };
-    is_written
-        && ((from.and_then(|from| to.checked_sub(from))).is_some_and(replicate_increase)
-            || replicate_value())
+    let set = |&[value, ttl]: &[Arg; 2]| ctx.replicate(c"SET", &[key, value, ttl]);
+    from.and_then(|from| to.checked_sub(from))
+        .is_some_and(increase)
+        || ffi::with_args([to.to_string().as_bytes(), b"KEEPTTL"], set)
 }
 
 /// A SET has run that the filter had to leave alone, so the server itself waits before the reply leaves.

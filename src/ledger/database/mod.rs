@@ -1,40 +1,66 @@
 //! The shared ledger: one table in PostgreSQL or MySQL, which only stores bytes.
 //!
-//! One thread with one connection takes the queued claims in groups. A group is one statement, and no
-//! lock is held between statements, so a server that is cut off blocks nobody.
+//! One thread with one connection takes the queued claims in groups. No lock is held between
+//! statements, so a server that is cut off blocks nobody.
 
 mod address;
+mod groups;
 mod mysql;
 mod postgres;
 mod row;
+mod table_name;
+mod tls;
+mod watch;
 mod worker;
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use tokio::sync::Notify;
 
-pub use address::{Address, TableName};
+pub use address::Address;
+pub use table_name::TableName;
 
 use super::{Health, Signals, lock};
-use crate::engine::driver::{Claim, ClaimOutcome};
+use crate::engine::driver::{Claim, ClaimOutcome, News};
 use crate::stored::name::Name;
 
 #[derive(Default)]
 struct Exchange {
     claims: VecDeque<Claim>,
-    answers: VecDeque<(Name, ClaimOutcome)>,
+    news: VecDeque<News>,
+    walk: Option<Walk>,
     new_address: Option<Address>,
+    /// Whether IDGEN.RESUME has given up a table that has vanished.
+    may_start_afresh: bool,
+    /// The table's full name, once it has been reached.
+    table: String,
     health: Health,
+}
+
+/// A reading of the whole table.
+#[derive(Clone, PartialEq)]
+struct Walk {
+    number: u64,
+    after: Vec<u8>,
+}
+
+impl Walk {
+    fn numbered(number: u64) -> Self {
+        Self {
+            number,
+            after: Vec::new(),
+        }
+    }
 }
 
 #[derive(Default)]
 struct Shared {
     exchange: Mutex<Exchange>,
     has_work: Notify,
-    has_answers: Condvar,
+    has_news: Condvar,
     stop: Notify,
 }
 
@@ -99,31 +125,64 @@ impl Database {
         }
     }
 
-    /// At most `limit` answers, and whether more are left.
-    pub fn take_answers(&self, limit: usize) -> (Vec<(Name, ClaimOutcome)>, bool) {
-        let answers = &mut lock(&self.shared.exchange).answers;
-        let taken = answers.drain(..limit.min(answers.len())).collect();
-        (taken, !answers.is_empty())
+    pub fn read_table(&self, number: u64) {
+        lock(&self.shared.exchange).walk = Some(Walk::numbered(number));
+        self.shared.has_work.notify_one();
     }
 
-    /// Waits for the answer about one name, and leaves the others.
+    /// At most `limit` items, and whether more are left. It waits up to `patience` for the first.
+    pub fn take_news(&self, limit: usize, patience: Duration) -> (Vec<News>, bool) {
+        let mut exchange = self.wait_while(patience, |exchange| exchange.news.is_empty());
+        let count = limit.min(exchange.news.len());
+        let taken = exchange.news.drain(..count).collect();
+        if count > 0 && (exchange.walk.is_some() || exchange.new_address.is_some()) {
+            self.shared.has_work.notify_one();
+        }
+        (taken, !exchange.news.is_empty())
+    }
+
+    /// Waits for the answer about one name, and leaves the rest.
     pub fn wait_for_answer(&self, name: &Name, patience: Duration) -> Option<ClaimOutcome> {
         self.hurry();
-        let place = |exchange: &Exchange| exchange.answers.iter().position(|each| each.0 == *name);
-        let is_pending = |exchange: &mut Exchange| {
-            place(exchange).is_none() && exchange.health.failure.is_none()
+        let is_it = |news: &News| matches!(news, News::Answer(own, _) if own == name);
+        let mut exchange = self.wait_while(patience, |exchange| !exchange.news.iter().any(is_it));
+        let index = exchange.news.iter().position(is_it)?;
+        match exchange.news.remove(index)? {
+            News::Answer(_, outcome) => Some(outcome),
+            _ => None,
+        }
+    }
+
+    fn wait_while(
+        &self,
+        patience: Duration,
+        is_pending: impl Fn(&Exchange) -> bool,
+    ) -> MutexGuard<'_, Exchange> {
+        let is_pending = |it: &mut Exchange| {
+            !patience.is_zero() && it.health.failure.is_none() && is_pending(it)
         };
-        let exchange = lock(&self.shared.exchange);
-        let waited = (self.shared.has_answers).wait_timeout_while(exchange, patience, is_pending);
-        let mut exchange = waited.unwrap_or_else(PoisonError::into_inner).0;
-        let index = place(&exchange)?;
-        exchange.answers.remove(index).map(|answer| answer.1)
+        let waited = (self.shared.has_news).wait_timeout_while(
+            lock(&self.shared.exchange),
+            patience,
+            is_pending,
+        );
+        waited.unwrap_or_else(PoisonError::into_inner).0
     }
 
     pub fn change_address(&mut self, address: Address) {
         self.backend = address.backend();
-        lock(&self.shared.exchange).new_address = Some(address);
+        let mut exchange = lock(&self.shared.exchange);
+        (exchange.new_address, exchange.health.is_connecting) = (Some(address), true);
         self.shared.has_work.notify_one();
+    }
+
+    pub fn give_up_lost_table(&self) {
+        let mut exchange = lock(&self.shared.exchange);
+        exchange.may_start_afresh = exchange.health.failure.is_some();
+    }
+
+    pub fn table(&self) -> String {
+        lock(&self.shared.exchange).table.clone()
     }
 
     /// Abandons what is under way, which at worst leaves a gap; `false` if the thread had panicked.

@@ -1,82 +1,157 @@
 //! The shared ledger in MySQL and MariaDB.
+//!
+//! Every reading has `FOR UPDATE` in it, so that a read/write splitter sends it to the writer.
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 
 use mysql_async::prelude::Queryable;
-use mysql_async::{Conn, Opts, OptsBuilder, Value, from_row_opt};
-use url::Url;
+use mysql_async::{
+    ClientIdentity, Conn, Error, Opts, OptsBuilder, Params, SslOpts, Value, from_row_opt,
+};
 
-use super::address::{TableName, take_parameter};
-use super::row::{Backend, Failure, NewRow, RowId, StoredRow, Written};
+use super::TableName;
+use super::address::Query;
+use super::row::{Backend, Failure, NewRow, RowId, STORED_COLUMNS, StoredRow, Written};
+use super::tls::{Check, Mode, Tls, take_flag};
 
 const NO_SUCH_TABLE: u16 = 1146;
+/// A lock's timeout, and a deadlock. Nothing has been written then.
+const LOST_RACES: [u16; 2] = [1205, 1213];
+/// Servers before MySQL 8.0 and MariaDB 10.6 take it for a comment.
+const SKIP_LOCKED: &str = "/*!80001 SKIP LOCKED */ /*M!100600 SKIP LOCKED */";
+/// The statements mean the same whatever the server's own `sql_mode`, and give up waiting before this side does.
+const SESSION: &str = "SET autocommit = 1, sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION', \
+                       lock_wait_timeout = 4, innodb_lock_wait_timeout = 1";
 
 #[derive(Clone)]
-pub struct Options(Opts);
+pub struct Options {
+    opts: Opts,
+    may_go_without_tls: bool,
+}
 
 impl Options {
-    pub fn parse(mut url: Url) -> Result<Self, Failure> {
-        let root_certificate = take_parameter(&mut url, "ssl-ca");
-        let options = Opts::from_url(url.as_str())?;
-        if options.db_name().is_none() {
+    /// `start` is the URL between its scheme and its parameters.
+    pub fn parse(start: &str, mut query: Query, tls: Tls) -> Result<Self, Failure> {
+        let has_public_roots = take_flag(&mut query, "built_in_roots")? != Some(false);
+        let opts = query.parse_after(&format!("mysql://{start}"), Opts::from_url)?;
+        if opts.db_name().is_none() {
             return Err("it names no database".into());
         }
-        let mut tls = options.ssl_opts().cloned();
-        if let Some(path) = root_certificate {
-            let roots = vec![PathBuf::from(path).into()];
-            tls = Some(tls.unwrap_or_default().with_root_certs(roots));
-        }
-        let options = OptsBuilder::from_opts(options)
-            .ssl_opts(tls)
+        let file = |path: &String| PathBuf::from(path).into();
+        let is_unnamed = tls.check == Check::Authority;
+        let ssl = SslOpts::default()
+            .with_root_certs(tls.roots.iter().map(file).collect())
+            .with_disable_built_in_roots(is_unnamed || !has_public_roots)
+            .with_client_identity(
+                (tls.identity.as_ref()).map(|it| ClientIdentity::new(file(&it.0), file(&it.1))),
+            )
+            .with_danger_accept_invalid_certs(tls.check == Check::Nothing)
+            .with_danger_skip_domain_validation(is_unnamed)
+            // The driver passes over a wrong name only if the error has this word, and rustls now has it only as a name.
+            .with_danger_tls_hostname_override(is_unnamed.then_some("NotValidForName"));
+        let host = opts.ip_or_hostname().trim_matches(['[', ']']).to_owned();
+        let has_tls = tls.mode != Mode::Disable && opts.socket().is_none();
+        let opts = OptsBuilder::from_opts(opts)
+            .ip_or_hostname(host)
+            .ssl_opts(has_tls.then_some(ssl))
             // The driver would otherwise leave the address that was given, for a socket that the server names.
             .prefer_socket(false)
             .client_found_rows(false)
-            .setup(vec!["SET autocommit = 1"]);
-        Ok(Self(options.into()))
+            .setup(vec![SESSION]);
+        Ok(Self {
+            opts: opts.into(),
+            may_go_without_tls: tls.mode == Mode::Prefer,
+        })
     }
 }
 
 pub struct Mysql {
     connection: Conn,
+    name: TableName,
     table: String,
 }
 
 impl Mysql {
-    pub async fn connect(options: &Options, table: &TableName) -> Result<Self, Failure> {
+    pub async fn connect(
+        options: &Options,
+        password: Option<&str>,
+        table: &TableName,
+    ) -> Result<Self, Failure> {
+        let opts =
+            OptsBuilder::from_opts(options.opts.clone()).pass(password.or(options.opts.pass()));
+        let connection = match Conn::new(opts.clone()).await {
+            Err(Error::Driver(_) | Error::Io(_)) if options.may_go_without_tls => {
+                Conn::new(opts.ssl_opts(None)).await?
+            }
+            connected => connected?,
+        };
         Ok(Self {
-            connection: Conn::new(options.0.clone()).await?,
+            connection,
+            name: table.clone(),
             table: table.quoted_with('`'),
         })
     }
-}
 
-impl Backend for Mysql {
-    async fn probe(&mut self) -> Result<bool, Failure> {
-        let statement = format!("UPDATE {} SET token = token WHERE false", self.table);
-        match self.connection.query_drop(statement).await {
-            Err(mysql_async::Error::Server(error)) if error.code == NO_SUCH_TABLE => Ok(false),
-            result => Ok(result.map(|()| true)?),
-        }
+    /// It locks nothing.
+    async fn select(
+        &mut self,
+        condition: &str,
+        values: impl Into<Params> + Send,
+    ) -> Result<Vec<StoredRow>, Failure> {
+        let rows = format!("SELECT {STORED_COLUMNS} FROM {}", self.table);
+        let statement =
+            format!("({rows} WHERE {condition}) UNION ALL ({rows} WHERE false FOR UPDATE)");
+        let convert = |row| {
+            let (id, token, previous, record, db, name, written_by) = from_row_opt(row)?;
+            Ok(StoredRow {
+                id,
+                token,
+                previous,
+                record,
+                db,
+                name,
+                written_by,
+            })
+        };
+        self.connection
+            .exec(statement, values)
+            .await?
+            .into_iter()
+            .map(convert)
+            .collect()
     }
 
-    async fn create_table(&mut self) -> Result<(), Failure> {
-        let statement = format!(
-            "CREATE TABLE IF NOT EXISTS {} (id binary(32) PRIMARY KEY, token bigint NOT NULL, previous bigint NOT NULL, \
-             record mediumblob NOT NULL, db bigint NOT NULL, name longblob NOT NULL, definition text NOT NULL, \
-             reserved text NOT NULL, written_by text NOT NULL, written_at datetime(3) NOT NULL) ENGINE = InnoDB",
-            self.table
+    /// The rows that are not locked, and that are as their writes expect.
+    async fn writable<'a>(&mut self, rows: &'a [NewRow<'a>]) -> Result<Vec<&'a NewRow<'a>>, Error> {
+        let source = format!(
+            "FROM {} FORCE INDEX (PRIMARY) WHERE id IN ({})",
+            self.table,
+            places(rows.len(), "?")
         );
-        Ok(self.connection.query_drop(statement).await?)
+        let statement = format!(
+            "(SELECT id, NULL {source}) UNION ALL (SELECT id, token {source} FOR UPDATE {SKIP_LOCKED})"
+        );
+        let ids: Vec<_> = rows.iter().chain(rows).map(|row| row.id).collect();
+        let mut tokens = HashMap::<Vec<u8>, Option<i64>>::new();
+        for row in self.connection.exec(statement, ids).await? {
+            let (id, token): (_, Option<i64>) =
+                from_row_opt(row).map_err(|error| Error::Other(error.into()))?;
+            let known = tokens.entry(id).or_default();
+            *known = known.or(token);
+        }
+        let is_as_expected = |row: &&NewRow| match tokens.get(&row.id[..]) {
+            Some(&token) => row.previous != 0 && token == Some(row.previous),
+            None => row.previous == 0,
+        };
+        Ok(rows.iter().filter(is_as_expected).collect())
     }
 
-    async fn unsynced_by(&mut self) -> Result<Option<String>, Failure> {
-        let statement = "SELECT CONCAT('innodb_flush_log_at_trx_commit = ', @@innodb_flush_log_at_trx_commit) \
-                         FROM DUAL WHERE @@innodb_flush_log_at_trx_commit IN (0, 2)";
-        let row = self.connection.query_first(statement).await?;
-        Ok(row.map(from_row_opt).transpose()?)
-    }
-
-    async fn write(&mut self, rows: &[NewRow<'_>], writer: &str) -> Result<Written, Failure> {
+    async fn try_write(&mut self, rows: &[NewRow<'_>]) -> Result<Written, Error> {
+        let rows = self.writable(rows).await?;
+        if rows.is_empty() {
+            return Ok(Written::NOTHING);
+        }
         // The assignments run in order, so the token, which each of them tests, comes last.
         let changed = [
             "record",
@@ -94,10 +169,10 @@ impl Backend for Mysql {
             "INSERT INTO {} (id, token, previous, record, db, name, definition, reserved, written_by, written_at) \
              VALUES {} ON DUPLICATE KEY UPDATE {}",
             self.table,
-            vec!["(?, ?, ?, ?, ?, ?, ?, ?, ?, UTC_TIMESTAMP(3))"; rows.len()].join(", "),
+            places(rows.len(), "(?, ?, ?, ?, ?, ?, ?, ?, ?, UTC_TIMESTAMP(3))"),
             changed.join(", ")
         );
-        let values = |row: &NewRow| -> [Value; 9] {
+        let values = |row: &&NewRow| -> [Value; 9] {
             [
                 row.id.into(),
                 row.token.into(),
@@ -107,40 +182,102 @@ impl Backend for Mysql {
                 row.name.into(),
                 row.definition.as_str().into(),
                 row.reserved.as_str().into(),
-                writer.into(),
+                row.written_by.as_str().into(),
             ]
         };
         let values: Vec<_> = rows.iter().flat_map(values).collect();
         self.connection.exec_drop(statement, values).await?;
         // A changed row counts as 2. The 1 of a new row can also mean an unchanged one, behind some proxies.
-        Ok(match (rows, self.connection.affected_rows()) {
-            ([row], 2) => Written {
-                tokens: vec![row.token],
-                is_complete: true,
-            },
-            (_, affected) => Written {
-                tokens: Vec::new(),
-                is_complete: affected == 0,
-            },
+        let affected = self.connection.affected_rows();
+        let is_all = affected == 2 * rows.len() as u64;
+        Ok(Written {
+            tokens: (rows.iter().map(|row| row.token).filter(|_| is_all)).collect(),
+            is_complete: is_all || affected == 0,
         })
+    }
+}
+
+fn places(count: usize, place: &str) -> String {
+    vec![place; count].join(", ")
+}
+
+fn is_lost_race(error: &Error) -> bool {
+    matches!(error, Error::Server(error) if LOST_RACES.contains(&error.code))
+}
+
+impl Backend for Mysql {
+    async fn probe(&mut self) -> Result<bool, Failure> {
+        let table = &self.table;
+        let statement = format!(
+            "INSERT INTO {table} SELECT * FROM {table} AS t WHERE false ON DUPLICATE KEY UPDATE token = 0"
+        );
+        match self.connection.query_drop(statement).await {
+            Err(Error::Server(error)) if error.code == NO_SUCH_TABLE => Ok(false),
+            result => Ok(result.map(|()| true)?),
+        }
+    }
+
+    async fn create_table(&mut self) -> Result<(), Failure> {
+        let statement = format!(
+            "CREATE TABLE IF NOT EXISTS {} (id binary(32) PRIMARY KEY, token bigint NOT NULL, previous bigint NOT NULL, \
+             record mediumblob NOT NULL, db bigint NOT NULL, name longblob NOT NULL, definition text NOT NULL, \
+             reserved text NOT NULL, written_by text NOT NULL, written_at datetime(3) NOT NULL) ENGINE = InnoDB",
+            self.table
+        );
+        Ok(self.connection.query_drop(statement).await?)
+    }
+
+    async fn full_name(&mut self) -> Result<String, Failure> {
+        Ok(self
+            .name
+            .within(self.connection.opts().db_name().unwrap_or_default()))
+    }
+
+    async fn risky_settings(&mut self) -> Result<Vec<String>, Failure> {
+        let statement = "SELECT @@innodb_flush_log_at_trx_commit, IF(@@log_bin, @@sync_binlog, 1) FROM DUAL FOR UPDATE";
+        let row = self.connection.query_first(statement).await?;
+        let (flush, sync_binlog): (u64, u64) = from_row_opt(row.ok_or("it has no settings")?)?;
+        let risks = [
+            matches!(flush, 0 | 2).then(|| format!("innodb_flush_log_at_trx_commit = {flush}")),
+            (sync_binlog != 1).then(|| format!("sync_binlog = {sync_binlog}")),
+        ];
+        Ok(risks.into_iter().flatten().collect())
+    }
+
+    async fn write(&mut self, rows: &[NewRow<'_>]) -> Result<Written, Failure> {
+        match self.try_write(rows).await {
+            Err(error) if is_lost_race(&error) => Ok(Written::NOTHING),
+            result => Ok(result?),
+        }
+    }
+
+    async fn take_turn(&mut self, id: RowId, token: i64) -> Result<(), Failure> {
+        let statement = format!(
+            "UPDATE {} SET previous = token, token = ? WHERE id = ? AND token & 1 = 1",
+            self.table
+        );
+        match self.connection.exec_drop(statement, (token, id)).await {
+            Err(error) if is_lost_race(&error) => Ok(()),
+            result => Ok(result?),
+        }
     }
 
     async fn read(&mut self, ids: &[RowId]) -> Result<Vec<StoredRow>, Failure> {
-        let statement = format!(
-            "SELECT id, token, previous, record FROM {} WHERE id IN ({})",
-            self.table,
-            vec!["?"; ids.len()].join(", ")
-        );
-        let rows: Vec<mysql_async::Row> = self.connection.exec(statement, ids.to_vec()).await?;
-        let convert = |row| {
-            let (id, token, previous, record) = from_row_opt(row)?;
-            Ok(StoredRow {
-                id,
-                token,
-                previous,
-                record,
-            })
-        };
-        rows.into_iter().map(convert).collect()
+        (self.select(&format!("id IN ({})", places(ids.len(), "?")), ids.to_vec())).await
+    }
+
+    async fn read_after(&mut self, id: &[u8], limit: usize) -> Result<Vec<StoredRow>, Failure> {
+        let mut rows = (self.select(&format!("id > ? ORDER BY id LIMIT {limit}"), (id,))).await?;
+        // A union keeps no order.
+        rows.sort_unstable_by(|a, b| a.id.cmp(&b.id));
+        Ok(rows)
+    }
+
+    async fn cancel(&self) -> Result<(), Failure> {
+        let mut other = Conn::new(self.connection.opts().clone()).await?;
+        other
+            .query_drop(format!("KILL {}", self.connection.id()))
+            .await?;
+        Ok(other.disconnect().await?)
     }
 }

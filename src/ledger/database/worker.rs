@@ -1,38 +1,41 @@
-//! The database's thread: connects, runs the claims in groups, and connects again after any failure.
+//! The database's thread: connects, does its work step by step, and connects again after any failure.
 
-use std::collections::{HashMap, HashSet};
-use std::num::NonZeroU64;
-use std::sync::Arc;
+use std::error::Error;
+use std::sync::{Arc, MutexGuard};
 use std::time::{Duration, Instant};
 
-use tokio::time::timeout;
+use tokio::time::error::Elapsed;
+use tokio::time::{sleep, timeout, timeout_at};
 
-use super::Shared;
-use super::address::{Address, Options, TableName};
+use super::address::{Address, Options};
+use super::groups::Groups;
 use super::mysql::Mysql;
 use super::postgres::Postgres;
-use super::row::{Backend, Failure, NewRow, Written, row_id};
-use crate::engine::driver::{Claim, ClaimOutcome, Token};
+use super::row::{Backend, Failure, StoredRow};
+use super::watch::{Changes, Watch};
+use super::{Exchange, Shared, TableName, Walk};
+use crate::engine::driver::{ClaimOutcome, News};
 use crate::ledger::{Signals, lock};
 
-/// A connection that is silent for this long is abandoned.
+/// A step that takes this long is abandoned, with its connection.
 const PATIENCE: Duration = Duration::from_secs(5);
-/// An idle connection is tried this often, so that the status is true before a call needs it.
-const PROBE_PAUSE: Duration = Duration::from_secs(1);
+const CHECK_PAUSE: Duration = Duration::from_millis(500);
 const RETRY_PAUSE: Duration = Duration::from_millis(250);
-const MAX_GROUP: usize = 1000;
-const MAX_GROUP_BYTES: usize = 2 << 20;
+/// The rows that one step of a walk reads. A claim waits behind one such step at most.
+const PAGE: usize = 500;
 
 pub struct Worker {
     address: Address,
     table: TableName,
-    writer: String,
     shared: Arc<Shared>,
     signals: Signals,
-    /// The claims that are being run.
-    group: Vec<Claim>,
-    /// The last warning that commits are not synced.
-    unsynced_by: Option<String>,
+    groups: Groups,
+    watch: Watch,
+    /// The address's host to try first.
+    host: usize,
+    /// Whether the table has existed at this address.
+    has_seen_table: bool,
+    risky_settings: Vec<String>,
 }
 
 impl Worker {
@@ -46,130 +49,214 @@ impl Worker {
         Self {
             address,
             table,
-            writer,
             shared,
             signals,
-            group: Vec::new(),
-            unsynced_by: None,
+            groups: Groups::default(),
+            watch: Watch::new(writer),
+            host: 0,
+            has_seen_table: false,
+            risky_settings: Vec::new(),
         }
     }
 
     pub async fn run(mut self) {
         loop {
-            if let Some(address) = lock(&self.shared.exchange).new_address.take() {
-                self.address = address;
+            let new_address = self.exchange().new_address.take();
+            if let Some(address) = new_address {
+                (self.address, self.host, self.has_seen_table) = (address, 0, false);
+                self.watch = Watch::new(std::mem::take(&mut self.watch.writer));
             }
+            (self.exchange().health.busy_since).get_or_insert_with(Instant::now);
             if let Err(failure) = self.connect_and_serve().await {
+                self.host = (self.host + 1) % self.address.hosts.len();
                 self.fail(&failure);
-                tokio::time::sleep(RETRY_PAUSE).await;
+                if self.host == 0 {
+                    sleep(RETRY_PAUSE).await;
+                }
             }
         }
     }
 
+    fn exchange(&self) -> MutexGuard<'_, Exchange> {
+        lock(&self.shared.exchange)
+    }
+
     /// Returns when the address has changed.
     async fn connect_and_serve(&mut self) -> Result<(), Failure> {
-        (lock(&self.shared.exchange).health.busy_since).get_or_insert_with(Instant::now);
-        match self.address.options.clone() {
+        let password = self.address.read_password()?;
+        let (password, table) = (password.as_deref(), self.table.clone());
+        match self.address.hosts[self.host].clone() {
             Options::Postgres(options) => {
-                let backend = in_time(Postgres::connect(&options, &self.table)).await?;
+                let backend =
+                    timeout(PATIENCE, Postgres::connect(&options, password, &table)).await??;
                 self.serve(backend).await
             }
             Options::Mysql(options) => {
-                let backend = in_time(Mysql::connect(&options, &self.table)).await?;
+                let backend =
+                    timeout(PATIENCE, Mysql::connect(&options, password, &table)).await??;
                 self.serve(backend).await
             }
         }
     }
 
     async fn serve(&mut self, mut backend: impl Backend) -> Result<(), Failure> {
-        if !in_time(backend.probe()).await? {
-            in_time(backend.create_table()).await?;
+        let result = self.work(&mut backend).await;
+        if let Some(failure) = result.as_ref().err().filter(|it| it.is::<Elapsed>()) {
+            self.fail(failure);
+            // If this fails too, the database is out of reach, and gets no further statement either.
+            let (Ok(_) | Err(_)) = timeout(PATIENCE, backend.cancel()).await;
+            // A pooler passes the request on only while its client is still there.
+            sleep(RETRY_PAUSE).await;
         }
-        let unsynced_by = in_time(backend.unsynced_by()).await?;
-        if let Some(setting) = unsynced_by
-            .as_ref()
-            .filter(|_| unsynced_by != self.unsynced_by)
-        {
+        result
+    }
+
+    async fn work(&mut self, backend: &mut impl Backend) -> Result<(), Failure> {
+        timeout(PATIENCE, self.open_table(backend)).await??;
+        let (mut check_at, mut is_leaving) = (Instant::now() + CHECK_PAUSE, false);
+        loop {
+            let walk = {
+                let mut exchange = lock(&self.shared.exchange);
+                self.groups.add(exchange.claims.drain(..));
+                // The new database is to get every name of this one, also those that this server has not met.
+                if exchange.new_address.is_some() && !std::mem::replace(&mut is_leaving, true) {
+                    exchange.walk = Some(Walk::numbered(0));
+                }
+                if is_leaving && exchange.walk.is_none() && exchange.news.is_empty() {
+                    return Ok(());
+                }
+                exchange.walk.clone().filter(|_| exchange.news.len() < PAGE)
+            };
+            let is_check_due = Instant::now() >= check_at;
+            if !(self.groups.is_ready() || walk.is_some() || is_check_due) {
+                let due = self
+                    .groups
+                    .next_try()
+                    .map_or(check_at, |it| it.min(check_at));
+                // Either way it is time to look.
+                let (Ok(()) | Err(_)) =
+                    timeout_at(due.into(), self.shared.has_work.notified()).await;
+                continue;
+            }
+            if self.groups.is_ready() {
+                self.exchange().health.busy_since = Some(Instant::now());
+                timeout(PATIENCE, self.run_claims(backend)).await??;
+            }
+            if let Some(walk) = walk {
+                self.exchange().health.busy_since = Some(Instant::now());
+                timeout(PATIENCE, self.read_page(backend, walk)).await??;
+            }
+            if is_check_due {
+                self.exchange().health.busy_since = Some(Instant::now());
+                timeout(PATIENCE, self.check(backend)).await??;
+                check_at = Instant::now() + CHECK_PAUSE;
+            }
+        }
+    }
+
+    async fn open_table(&mut self, backend: &mut impl Backend) -> Result<(), Failure> {
+        let exists = backend.probe().await?;
+        let may_be_new = !self.has_seen_table || self.exchange().may_start_afresh;
+        // A row of ours in the table would make the restore fail.
+        if !may_be_new && (!exists || backend.read_after(&[], 1).await?.is_empty()) {
+            return Err("its table has vanished or been emptied: restore it, or send IDGEN.RESUME to fill a new one from this server".into());
+        }
+        if !exists {
+            backend.create_table().await?;
+        }
+        let table = backend.full_name().await?;
+        if !exists {
             (self.signals.warn)(&format!(
-                "the ledger's database has {setting}, so its crash can lose commits, and IDs can then repeat: make it \
-                 sync every commit"
+                "created the table {table}. If other servers have a ledger already, this is not theirs, and IDs can \
+                 repeat: compare idgen_ledger_table in INFO"
             ));
         }
-        self.unsynced_by = unsynced_by;
+        let risky_settings = backend.risky_settings().await?;
+        for setting in (risky_settings.iter()).filter(|it| !self.risky_settings.contains(it)) {
+            (self.signals.warn)(&format!(
+                "the ledger's database has {setting}, so its crash or failover can lose commits, and IDs can then repeat"
+            ));
+        }
+        self.risky_settings = risky_settings;
+        self.watch.prove(backend).await?;
         // After any break it may be another database, or one that was restored from a backup.
-        lock(&self.shared.exchange).health.losses += 1;
-        self.answer(Vec::new(), None);
+        (self.has_seen_table, self.watch.has_gone_back) = (true, false);
+        let mut exchange = self.exchange();
+        (exchange.table, exchange.may_start_afresh) = (table, false);
+        (exchange.health.failure, exchange.health.is_connecting) =
+            (None, exchange.new_address.is_some());
+        exchange.health.losses += 1;
+        drop(exchange);
+        self.tell([]);
+        Ok(())
+    }
 
-        while self.gather().await {
-            let started = Instant::now();
-            if self.group.is_empty() && !in_time(backend.probe()).await? {
-                return Err("its table has been dropped".into());
-            }
-            let outcomes = in_time(run_group(&mut backend, &self.group, &self.writer)).await?;
-            let has_written = self.group.iter().any(|claim| claim.proposal.is_some());
-            self.answer(outcomes, has_written.then_some(started));
+    async fn run_claims(&mut self, backend: &mut impl Backend) -> Result<(), Failure> {
+        let started = Instant::now();
+        let answers = self.groups.run(backend, &mut self.watch).await?;
+        let mut exchange = self.exchange();
+        exchange.health.done += answers.len() as u64;
+        if (answers.iter()).any(|answer| matches!(answer.1, ClaimOutcome::Won(_))) {
+            exchange.health.note_commit(started);
+        }
+        drop(exchange);
+        self.tell((answers.into_iter()).map(|(name, outcome)| News::Answer(name, outcome)));
+        Ok(())
+    }
+
+    async fn read_page(&mut self, backend: &mut impl Backend, walk: Walk) -> Result<(), Failure> {
+        let rows = backend.read_after(&walk.after, PAGE).await?;
+        let last = rows.get(PAGE - 1).map(|row| row.id.clone());
+        let end = last.is_none().then_some(News::EndOfTable(walk.number));
+        let mut exchange = self.exchange();
+        if exchange.walk.as_ref() == Some(&walk) {
+            exchange.walk = last.map(|after| Walk { after, ..walk });
+        }
+        drop(exchange);
+        self.tell(news_of(rows, walk.number).chain(end));
+        Ok(())
+    }
+
+    async fn check(&mut self, backend: &mut impl Backend) -> Result<(), Failure> {
+        if !backend.probe().await? {
+            return Err("its table has been dropped".into());
+        }
+        match self.watch.check(backend).await? {
+            Changes::Rows(rows) => self.tell(news_of(rows, 0)),
+            Changes::TooMany => self.tell([News::MissedChanges]),
         }
         Ok(())
     }
 
-    /// Takes the next group, which is empty after a pause with no claims; `false` for a new address.
-    async fn gather(&mut self) -> bool {
-        let is_idle = {
-            let exchange = lock(&self.shared.exchange);
-            exchange.claims.is_empty() && exchange.new_address.is_none()
-        };
-        if is_idle {
-            // Either way it is time to look.
-            let (Ok(()) | Err(_)) = timeout(PROBE_PAUSE, self.shared.has_work.notified()).await;
+    /// Ends a step.
+    fn tell(&mut self, news: impl IntoIterator<Item = News>) {
+        let has_gone_back = std::mem::take(&mut self.watch.has_gone_back);
+        if has_gone_back {
+            (self.signals.warn)(
+                "the ledger's table has gone back, as after a restore: writing back what it lacks",
+            );
         }
-        let mut exchange = lock(&self.shared.exchange);
-        if exchange.new_address.is_some() {
-            return false;
-        }
-        let mut bytes = 0;
-        while self.group.len() < MAX_GROUP
-            && bytes < MAX_GROUP_BYTES
-            && !self.group.first().is_some_and(must_run_once)
-            && (self.group.is_empty() || !exchange.claims.front().is_some_and(must_run_once))
-            && let Some(claim) = exchange.claims.pop_front()
-        {
-            let record_bytes = claim.proposal.as_ref().map_or(0, |each| each.record.len());
-            bytes += claim.name.as_bytes().len() + record_bytes;
-            self.group.push(claim);
-        }
-        exchange.health.busy_since = Some(Instant::now());
-        true
-    }
-
-    fn answer(&mut self, outcomes: Vec<ClaimOutcome>, commit_started: Option<Instant>) {
-        let mut exchange = lock(&self.shared.exchange);
-        let health = &mut exchange.health;
-        (health.failure, health.busy_since, health.is_connecting) = (None, None, false);
-        health.done += outcomes.len() as u64;
-        if let Some(started) = commit_started {
-            health.note_commit(started);
-        }
-        let names = self.group.drain(..).map(|claim| claim.name);
-        exchange.answers.extend(names.zip(outcomes));
+        let mut exchange = self.exchange();
+        exchange.health.busy_since = None;
+        exchange.health.losses += u64::from(has_gone_back);
+        exchange.news.extend(news);
         drop(exchange);
-        self.signal();
+        self.shared.has_news.notify_all();
+        (self.signals.wake)();
     }
 
     fn fail(&mut self, failure: &Failure) {
-        let cause = self.address.describe(&**failure);
+        let cause = match failure.is::<Elapsed>() {
+            true => format!("it has not answered for {} seconds", PATIENCE.as_secs()),
+            false => self.address.advise(describe(&**failure)),
+        };
         let mut exchange = lock(&self.shared.exchange);
         exchange.health.failure = Some(format!("the ledger's database fails: {cause}").into());
         exchange.health.done = exchange.health.queued;
-        self.group.extend(exchange.claims.drain(..));
-        let unknown = |claim: Claim| (claim.name, ClaimOutcome::Unknown);
-        exchange.answers.extend(self.group.drain(..).map(unknown));
+        self.groups.add(exchange.claims.drain(..));
         drop(exchange);
-        self.signal();
-    }
-
-    fn signal(&self) {
-        self.shared.has_answers.notify_all();
-        (self.signals.wake)();
+        let names = self.groups.give_up().into_iter();
+        self.tell(names.map(|name| News::Answer(name, ClaimOutcome::Unknown)));
     }
 }
 
@@ -180,78 +267,17 @@ impl Drop for Worker {
     }
 }
 
-/// Such a claim has a statement of its own, since MySQL only says how many rows it has written.
-fn must_run_once(claim: &Claim) -> bool {
-    claim.proposal.as_ref().is_some_and(|it| it.must_run_once)
+fn news_of(rows: Vec<StoredRow>, walk: u64) -> impl Iterator<Item = News> {
+    (rows.into_iter()).filter_map(move |row| Some(News::Row(row.name()?, row.into_row(), walk)))
 }
 
-async fn in_time<T>(work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
-    let silent = |_| format!("it has not answered for {} seconds", PATIENCE.as_secs());
-    timeout(PATIENCE, work).await.map_err(silent)?
-}
-
-/// Writes the proposals, and then reads each row that is not known to have been written.
-async fn run_group(
-    backend: &mut impl Backend,
-    group: &[Claim],
-    writer: &str,
-) -> Result<Vec<ClaimOutcome>, Failure> {
-    let mut claims = Vec::new();
-    for claim in group {
-        let random = getrandom::u64().map_err(|error| error.to_string())?;
-        claims.push((claim, row_id(&claim.name), (random | 1) as i64));
-    }
-    // As ASCII, which every database encoding can store.
-    let printable = |text: &str| text.as_bytes().escape_ascii().to_string();
-    let mut rows = Vec::new();
-    for &(claim, id, token) in &claims {
-        rows.extend(claim.proposal.as_ref().map(|proposal| NewRow {
-            id,
-            token,
-            previous: proposal.expected.map_or(0, |token| token.0.get() as i64),
-            record: &proposal.record,
-            db: claim.name.parts().0.into(),
-            name: claim.name.parts().1,
-            definition: printable(&proposal.definition),
-            reserved: printable(&proposal.reserved),
-        }));
-    }
-    rows.sort_unstable_by_key(|row| row.id);
-    let Written {
-        tokens,
-        is_complete,
-    } = match rows.is_empty() {
-        true => Written::default(),
-        false => backend.write(&rows, writer).await?,
-    };
-    let written = HashSet::<_>::from_iter(tokens);
-    let unsure = claims.iter().filter(|claim| !written.contains(&claim.2));
-    let unsure: Vec<_> = unsure.map(|claim| claim.1).collect();
-    let mut stored = HashMap::new();
-    if !unsure.is_empty() {
-        let rows = backend.read(&unsure).await?.into_iter();
-        stored.extend(rows.map(|row| (row.id.clone(), row)));
-    }
-    let as_token = |number: i64| NonZeroU64::new(number as u64).map(Token);
-    let outcome = |(claim, id, token): (&Claim, [u8; 32], i64)| {
-        let row = stored.remove(&id[..]);
-        // Another server may already have built on the row.
-        let is_ours = row
-            .as_ref()
-            .is_some_and(|row| [row.token, row.previous].contains(&token));
-        match (
-            as_token(token).filter(|_| is_ours || written.contains(&token)),
-            row,
-        ) {
-            (Some(token), _) => ClaimOutcome::Won(token),
-            (None, _) if must_run_once(claim) && !is_complete => ClaimOutcome::Unknown,
-            (None, None) => ClaimOutcome::NoRow,
-            (None, Some(row)) => match as_token(row.token) {
-                Some(token) => ClaimOutcome::Found(token, row.record),
-                // No server writes the token 0, so the row counts as damaged.
-                None => ClaimOutcome::Found(Token(NonZeroU64::MIN), Vec::new()),
-            },
+/// An error with its causes. Neither driver puts a password into one.
+pub fn describe(error: &dyn Error) -> String {
+    let mut text = error.to_string();
+    for cause in std::iter::successors(error.source(), |cause| (*cause).source()) {
+        if !text.contains(&cause.to_string()) {
+            text = format!("{text}: {cause}");
         }
-    };
-    Ok(claims.into_iter().map(outcome).collect())
+    }
+    text
 }

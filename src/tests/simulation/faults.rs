@@ -253,7 +253,7 @@ impl World {
         self.cut_link(index);
     }
 
-    fn restart(&mut self, index: usize) {
+    pub fn restart(&mut self, index: usize) {
         self.interrupt(index);
         let old = &mut self.nodes[index].machine;
         (self.database.borrow_mut().abandoned).extend(old.claims.drain(..));

@@ -9,13 +9,16 @@ use super::database::Database;
 use super::keyspace::{KeyCommand, Snapshot, Value};
 use super::replication::{Command, Follower};
 use crate::engine::driver::{
-    Claim, ClaimOutcome, Driver, Event, Key, KeyChange, Now, Patience, Progress, Replicated,
+    Claim, ClaimOutcome, Driver, Event, Key, KeyChange, News, Now, Patience, Progress, Replicated,
     Ticket, Writes,
 };
 use crate::engine::{Answer, CallId, Link, Mark, Replication, Resyncs, Settings};
 use crate::id::error::Result;
 use crate::stored::name::Name;
 use crate::stored::record::Record;
+
+/// That the database lists.
+const MAX_CHANGES: usize = 4;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Health {
@@ -67,7 +70,10 @@ pub struct Machine {
     pub progress: Progress,
     pub unsynced: VecDeque<(Ticket, Name, Vec<u8>)>,
     pub claims: VecDeque<Claim>,
-    pub answers: VecDeque<(Name, ClaimOutcome)>,
+    pub news: VecDeque<News>,
+    pub walk: Option<u64>,
+    /// How many of the database's changes it has heard of.
+    pub changes_seen: usize,
     pub last_held: CallId,
     pub released: Vec<(CallId, Result<Answer>)>,
     /// Every record that was written, until the checker takes it.
@@ -95,18 +101,19 @@ impl Machine {
         }
     }
 
-    /// Lets the database's thread take one claim; `false` if it could not.
+    /// Lets the database's thread take one claim, or else read what it reads unasked; `false` if it took none.
     pub fn run_claim(&mut self) -> bool {
         let (seen, mut database) = (
             &mut self.progress.database,
             self.config.database.borrow_mut(),
         );
         match self.database {
+            _ if !self.config.has_url => {}
             Health::Hangs => seen.silent_for += Duration::from_millis(300),
             Health::Fails => {
                 (seen.failure, self.is_connected) = (Some("the database fails".into()), false);
                 for claim in self.claims.drain(..) {
-                    (self.answers).push_back((claim.name.clone(), ClaimOutcome::Unknown));
+                    (self.news).push_back(News::Answer(claim.name.clone(), ClaimOutcome::Unknown));
                     database.abandoned.push(claim);
                 }
             }
@@ -114,8 +121,29 @@ impl Machine {
                 (seen.failure, seen.silent_for) = (None, Duration::ZERO);
                 seen.losses += u64::from(!std::mem::replace(&mut self.is_connected, true));
                 if let Some(claim) = self.claims.pop_front() {
-                    (self.answers).push_back((claim.name.clone(), database.run(&claim)));
+                    (self.news).push_back(News::Answer(claim.name.clone(), database.run(&claim)));
                     return true;
+                }
+                let news_of = |name: &Name, walk| {
+                    Some(News::Row(
+                        name.clone(),
+                        database.rows.get(name)?.clone(),
+                        walk,
+                    ))
+                };
+                match &database.changes[self.changes_seen..] {
+                    changes if changes.len() > MAX_CHANGES => {
+                        self.news.push_back(News::MissedChanges)
+                    }
+                    changes => self
+                        .news
+                        .extend(changes.iter().filter_map(|name| news_of(name, 0))),
+                }
+                self.changes_seen = database.changes.len();
+                if let Some(walk) = self.walk.take() {
+                    self.news
+                        .extend(database.rows.keys().filter_map(|name| news_of(name, walk)));
+                    self.news.push_back(News::EndOfTable(walk));
                 }
             }
         }
@@ -282,14 +310,25 @@ impl Driver for Machine {
 
     fn hurry_claims(&mut self) {}
 
-    fn take_answers(&mut self, limit: usize) -> (Vec<(Name, ClaimOutcome)>, bool) {
-        let taken = self.answers.drain(..limit.min(self.answers.len()));
-        (taken.collect(), !self.answers.is_empty())
+    fn read_table(&mut self, walk: u64) {
+        self.walk = Some(walk);
+    }
+
+    fn give_up_lost_table(&mut self) {}
+
+    fn take_news(&mut self, limit: usize, patience: Duration) -> (Vec<News>, bool) {
+        while !patience.is_zero() && self.run_claim() {}
+        let taken = self.news.drain(..limit.min(self.news.len()));
+        (taken.collect(), !self.news.is_empty())
     }
 
     fn wait_for_answer(&mut self, name: &Name, _: Duration) -> Option<ClaimOutcome> {
         while self.run_claim() {}
-        let place = self.answers.iter().position(|answer| answer.0 == *name)?;
-        self.answers.remove(place).map(|answer| answer.1)
+        let place =
+            (self.news.iter()).position(|it| matches!(it, News::Answer(own, _) if own == name))?;
+        match self.news.remove(place)? {
+            News::Answer(_, outcome) => Some(outcome),
+            _ => None,
+        }
     }
 }

@@ -69,6 +69,7 @@ fn a_broken_condition_of_the_promise_is_found() {
         (Flaw::DiskLies, "was issued twice"),
         (Flaw::PromotesUncovered, "was issued twice"),
         (Flaw::DatabaseForgets, "was issued twice"),
+        (Flaw::HandBackStays, "was issued twice"),
         (Flaw::MarkIsRemoved, "was issued twice"),
         (Flaw::ReservesMore, "exceeds the formula"),
         (Flaw::RepliesOutOfOrder, "does not rise"),

@@ -53,7 +53,9 @@ impl Node {
             is_replica: config.primary.is_some(),
             seed,
         };
+        let changes_seen = config.database.borrow().changes.len();
         let mut machine = Machine {
+            changes_seen,
             config,
             directory,
             now,

@@ -60,15 +60,16 @@ fn a_commit_whose_reply_is_lost_leaves_a_gap() {
 }
 
 #[test]
-fn a_reply_that_comes_after_a_demotion_gives_no_range() {
+fn a_range_that_is_won_after_a_demotion_is_handed_back() {
     let (mut world, name) = (world(), name("plain"));
     let call = begin(&mut world, 2, &name, NEXT);
     world.nodes[2].machine.run_claim();
     world.nodes[2].change_role(Some(0));
-    world.nodes[2].change_role(None);
     world.settle();
+    world.nodes[2].change_role(None);
     assert!(world.nodes[2].replies[&call].is_err());
-    assert_eq!(next(&mut world, 2, &name), "12");
+    assert_eq!(next(&mut world, 0, &name), "1");
+    assert_eq!(next(&mut world, 2, &name), "13");
 }
 
 #[test]
@@ -133,4 +134,40 @@ fn two_primaries_keep_a_snowflake_near_the_clock_for_an_hour() {
             assert!(lead_ms < 10_000, "{lead_ms}");
         }
     }
+}
+
+#[test]
+fn one_server_takes_what_a_stop_or_a_demotion_has_handed_back() {
+    for (key, shown) in [("plain", ""), ("daily", "D20260905-")] {
+        let (mut world, name) = (world(), name(key));
+        assert_eq!(next(&mut world, 0, &name), format!("{shown}1"));
+        let node = &mut world.nodes[0];
+        node.engine.stop(&mut node.machine);
+        world.restart(0);
+        world.settle();
+        assert_eq!(next(&mut world, 2, &name), format!("{shown}2"));
+        world.nodes[2].change_role(Some(0));
+        world.settle();
+        world.nodes[2].change_role(None);
+        world.settle();
+        PRIMARIES
+            .iter()
+            .for_each(|&index| _ = begin(&mut world, index, &name, NEXT));
+        world.settle();
+        assert_eq!(world.checker.last(0, &name), format!("{shown}3").as_bytes());
+    }
+}
+
+#[test]
+fn an_advance_reaches_a_primary_that_is_below_it() {
+    let (mut world, name) = (world(), name("plain"));
+    assert_eq!(
+        PRIMARIES.map(|index| next(&mut world, index, &name)),
+        ["1", "12"]
+    );
+    (world.complete(2, &name, Operation::Advance(AdvanceTo::Seq(5)))).unwrap();
+    assert_eq!(
+        PRIMARIES.map(|index| next(&mut world, index, &name)),
+        ["23", "13"]
+    );
 }

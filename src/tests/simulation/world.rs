@@ -36,6 +36,7 @@ pub enum Flaw {
     DiskLies,
     PromotesUncovered,
     DatabaseForgets,
+    HandBackStays,
     MarkIsRemoved,
     ReservesMore,
     RepliesOutOfOrder,
@@ -64,8 +65,8 @@ pub struct World {
     /// By node, the served keys that a client has overwritten since that node last issued from them.
     pub overwritten: BTreeSet<(usize, Name)>,
     /// By shard: a replica in doubt has followed a primary in doubt, after which the manual allows no failover.
-pub is_unvouched: [bool; 2],
-pub dumps: Vec<(Name, Dump)>,
+    pub is_unvouched: [bool; 2],
+    pub dumps: Vec<(Name, Dump)>,
     pub skews_ms: Vec<i64>,
     /// By node, a number that no other node has had, and that changes with each start or role.
     pub terms: Vec<usize>,
@@ -102,6 +103,7 @@ impl World {
             reports_keys: random.bool(),
             ..Config::default()
         };
+        common.database.borrow_mut().keeps_hand_backs = flaw == Some(Flaw::HandBackStays);
         let mut start = |index| {
             let (mut config, is_outsider) = (common.clone(), index == 2 * shard_size);
             config.has_url = ledgers == Ledgers::Shared && !is_outsider;
@@ -129,7 +131,7 @@ impl World {
             is_exposed: [false; 2],
             overwritten: BTreeSet::new(),
             is_unvouched: [false; 2],
-dumps: Vec::new(),
+            dumps: Vec::new(),
             now,
             faults: 0,
             is_traced,
@@ -244,8 +246,9 @@ dumps: Vec::new(),
             "{index} replicates, from {own} of {followed}'s {theirs}"
         ));
         let [replica, primary] = self.nodes.get_disjoint_mut([index, followed]).unwrap();
-        self.is_unvouched[index / self.shard_size] |= replica.is_in_doubt() && primary.is_in_doubt();
-match primary.is_followed_by(index) {
+        self.is_unvouched[index / self.shard_size] |=
+            replica.is_in_doubt() && primary.is_in_doubt();
+        match primary.is_followed_by(index) {
             true => replica.catch_up(index, primary, commands),
             false => replica.follow(index, primary, self.random.u32(..4) > 0),
         }
@@ -282,8 +285,8 @@ match primary.is_followed_by(index) {
             }
         }
         for (name, gaps) in &mut self.gaps {
-            if let Some((_, row)) = self.database.borrow().rows.get(name) {
-                gaps.check_ceiling(Record::decode(row).unwrap().ceiling().count);
+            if let Some(row) = self.database.borrow().rows.get(name) {
+                gaps.check_ceiling(Record::decode(&row.record).unwrap().ceiling().count);
             }
         }
     }

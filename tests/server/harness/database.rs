@@ -1,6 +1,6 @@
 //! A database server with its own port and directory, and a user for the module.
 //!
-//! `MYSQL_SERVER` names a `mysqld` to use in place of MariaDB.
+//! `MYSQL_SERVER` names a `mysqld` to use in place of MariaDB, and `POSTGRES_BIN` PostgreSQL's programs.
 
 use std::os::unix::fs::chown;
 use std::os::unix::process::CommandExt;
@@ -96,6 +96,9 @@ impl Session {
 }
 
 pub fn postgres_program(name: &str) -> PathBuf {
+    if let Some(directory) = env::var_os("POSTGRES_BIN") {
+        return PathBuf::from(directory).join(name);
+    }
     let versions = fs::read_dir("/usr/lib/postgresql")
         .into_iter()
         .flatten()
@@ -161,6 +164,13 @@ impl Database {
         format!("{start}@127.0.0.1:{}/{name}{end}", self.port)
     }
 
+    /// In no database of ours.
+    pub fn server_sql(&self, sql: &str) {
+        Session::open(&self.admin_url(self.backend.pick("postgres", "mysql")))
+            .unwrap()
+            .run(sql);
+    }
+
     pub fn admin_session(&self) -> Session {
         Session::open(&self.admin_url("ids")).unwrap()
     }
@@ -215,7 +225,8 @@ impl Database {
         );
     }
 
-    /// `ca.pem` has signed the server's certificate, and `other.pem` has not.
+    /// `ca.pem` has signed `server.pem`, `client.pem`, and `nameless.pem`, which is like those that MySQL
+    /// generates. `other.pem` is self-signed.
     fn make_certificates(&self) {
         let request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes";
         for name in ["ca", "other"] {
@@ -229,6 +240,12 @@ impl Database {
             "openssl",
             &format!("{request} -subj /CN=server -keyout server.key -out server.pem {leaf}"),
         );
+        self.run(
+            "openssl",
+            &format!("{request} -subj /CN=idgen -keyout client.key -out client.pem {leaf}"),
+        );
+        let nameless = leaf.split_once(" -addext").unwrap().1;
+        self.run("openssl", &format!("{request} -subj /CN=nameless -keyout nameless.key -out nameless.pem -addext{nameless}"));
     }
 
     fn mysql_options(&self) -> String {
@@ -273,11 +290,12 @@ impl Database {
             self.port,
             ["server.pem", "server.key", "socket"].map(|it| self.path(it)),
         );
+        let directory = self.path("");
         let mut command = match self.backend {
             Backend::Postgres => self.command(
                 postgres_program("postgres"),
                 &format!(
-                    "-D data -h 127.0.0.1 -p {port} --unix_socket_directories= --ssl=on --ssl_cert_file={certificate} \
+                    "-D data -h 127.0.0.1 -p {port} -k {directory} --ssl=on --ssl_cert_file={certificate} \
                      --ssl_key_file={key} {options}"
                 ),
             ),
@@ -313,6 +331,71 @@ impl Database {
             );
             process.wait().unwrap();
         }
+    }
+
+    pub fn relaunch_with(&mut self, options: &str) {
+        self.kill();
+        self.launch_with(options);
+    }
+
+    /// One of the database's own programs, which is to connect here.
+    pub fn tool(&self, postgres: &str, mysql: &str) -> Command {
+        let program = match (self.backend, env::var_os("MYSQL_SERVER")) {
+            (Backend::Postgres, _) => postgres_program(postgres),
+            (Backend::Mysql, Some(mysqld)) => PathBuf::from(mysqld).with_file_name(mysql),
+            (Backend::Mysql, None) => mysql.into(),
+        };
+        let port = self.port;
+        self.command(
+            program,
+            &self.backend.pick(
+                format!("-h 127.0.0.1 -p {port} -U postgres"),
+                format!("--no-defaults -h 127.0.0.1 -P {port} -u root"),
+            ),
+        )
+    }
+
+    pub fn dump(&self) {
+        let args = self.backend.pick(
+            "-Fc -f dump ids",
+            "--result-file=dump --loose-set-gtid-purged=OFF ids",
+        );
+        assert!(
+            self.tool("pg_dump", "mysqldump")
+                .args(args.split(' '))
+                .status()
+                .unwrap()
+                .success()
+        );
+    }
+
+    /// Over whatever is there, and with no connection broken.
+    pub fn restore_dump(&self) {
+        let mut tool = self.tool("pg_restore", "mysql");
+        tool.args(
+            self.backend
+                .pick("--clean --if-exists -d ids", "ids")
+                .split(' '),
+        );
+        assert!(
+            tool.stdin(fs::File::open(self.path("dump")).unwrap())
+                .status()
+                .unwrap()
+                .success()
+        );
+    }
+
+    /// The module's connections, and what is left of earlier ones.
+    pub fn connections(&self) -> usize {
+        let sql = self.backend.pick(
+            "SELECT 'x' FROM pg_stat_activity WHERE usename = 'idgen'",
+            "SELECT 'x' FROM information_schema.processlist WHERE user = 'idgen'",
+        );
+        self.sql(sql).len()
+    }
+
+    pub fn log(&self) -> String {
+        fs::read_to_string(self.path("log")).unwrap_or_default()
     }
 
     pub fn back_up(&mut self) {
@@ -360,7 +443,7 @@ impl Drop for Database {
         }
         self.kill();
         if thread::panicking() {
-            let log = fs::read_to_string(self.path("log")).unwrap_or_default();
+            let log = self.log();
             let lines: Vec<_> = log.lines().collect();
             eprintln!(
                 "--- {:?}\n{}",

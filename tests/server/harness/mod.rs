@@ -14,7 +14,6 @@ use std::time::{Duration, Instant};
 pub use checker::{Issued, KINDS, SERVED_KEY, create_every_kind};
 pub use client::Client;
 pub use cluster::Cluster;
-#[allow(unused_imports, reason = "the benchmarks use it")]
 pub use database::postgres_program;
 pub use database::{Backend, Database, PASSWORD};
 pub use load::Load;

@@ -73,7 +73,6 @@ impl Proxy {
     }
 
     /// Holds whatever passes for this long, in each direction.
-    #[allow(dead_code, reason = "the benchmarks use it")]
     pub fn delay(&self, milliseconds: u64) {
         self.link.delay_ms.store(milliseconds, SeqCst);
     }

@@ -13,7 +13,25 @@ macro_rules! on_each_database {
 }
 
 mod deployments;
+mod manners;
 mod outages;
+mod primaries;
+mod restores;
 mod rows;
 mod sequences;
 mod two_ledgers;
+mod urls;
+
+use crate::harness::{Client, Server};
+
+/// A server that has read the table.
+fn ready(config: &str) -> Server {
+    let server = Server::start(config);
+    server.client().wait_for("idgen_ledger_status", "ok");
+    server
+}
+
+#[track_caller]
+fn next(client: &mut Client, name: &str) -> u64 {
+    client.retry(&format!("IDGEN.NEXT {name}")).parse().unwrap()
+}

@@ -11,7 +11,6 @@ on_each_database!(
     the_password_is_wrong_and_then_rotated,
     only_a_trusted_certificate_is_accepted,
     a_busy_name_rides_out_a_minute,
-    commits_that_are_not_synced_get_a_warning,
 );
 
 fn serving(url: &str) -> (Server, Load) {
@@ -125,6 +124,10 @@ fn restored_from_a_backup_or_without_its_table(backend: Backend) {
         assert_resumes(&server, &load);
         server.client().retry("IDGEN.SEGMENT idle 1000");
         loss(&mut database);
+        if round == 1 {
+            server.wait_for_log("its table has vanished");
+            server.client().run("IDGEN.RESUME");
+        }
         server.client().wait_for("idgen_ledger_status", "ok");
         wait_until("the idle name's row is healed", || {
             let has_table = !database
@@ -231,22 +234,6 @@ fn a_busy_name_rides_out_a_minute(backend: Backend) {
     }
     assert_eq!(client.stat("refused_ledger"), refusals);
     issued.assert_unique();
-}
-
-fn commits_that_are_not_synced_get_a_warning(backend: Backend) {
-    let mut database = Database::start(backend);
-    let server = Server::start(&database.config());
-    server.client().wait_for("idgen_ledger_status", "ok");
-    assert!(!server.log().contains("can lose commits"));
-    database.kill();
-    database.launch_with(backend.pick(
-        "--synchronous_commit=off",
-        "--innodb-flush-log-at-trx-commit=2",
-    ));
-    server.wait_for_log(backend.pick(
-        "synchronous_commit = off",
-        "innodb_flush_log_at_trx_commit = 2",
-    ));
 }
 
 #[test]

@@ -240,13 +240,16 @@ fn a_skip_that_others_have_built_on_runs_once() {
         (server.client(), other.client(), database.admin_session());
     client.retry("IDGEN.CREATE k SEQUENCE RESERVE 0");
     client.wait_for("idgen_ledger_status", "ok");
-    admin.run("BEGIN; SELECT 'locked' FROM idgen_ledger WHERE name = 'k' FOR UPDATE");
+    admin.run("CREATE TRIGGER gate BEFORE INSERT ON idgen_ledger FOR EACH ROW SET @gate = IF(NEW.name = 'k', GET_LOCK('gate', 60) + RELEASE_LOCK('gate'), 0)");
+    admin.run("DO GET_LOCK('gate', 60)");
     client.send("IDGEN.ADVANCE k BY 1000");
-    wait_until("the claim waits for the row", || {
-        !(database.sql("SELECT 'x' FROM information_schema.processlist WHERE command = 'Execute' AND info LIKE 'INSERT%'")).is_empty()
-    });
+    let waiting = "SELECT 'x' FROM information_schema.processlist WHERE state = 'User lock'";
+    wait_until("the write waits", || !database.sql(waiting).is_empty());
     link.stall();
-    admin.run("COMMIT");
+    admin.run("DO RELEASE_LOCK('gate')");
+    wait_until("it commits", || {
+        database.sql("SELECT reserved FROM idgen_ledger WHERE name = 'k'") == ["1000"]
+    });
     assert_eq!(
         [(); 2].map(|()| other.retry("IDGEN.NEXT k")),
         ["1001", "1002"]

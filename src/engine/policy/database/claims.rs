@@ -3,15 +3,17 @@
 //! A claim is made on a draft, which is merged only if it wins. If it loses, the row is merged and the
 //! waiting calls are tried again.
 
+use super::rows::{merge_row, proposal};
 use super::why_unconfirmed;
 use crate::engine::call::{Answer, Call, CallId};
 use crate::engine::core::{Commit, Core, check_storable};
 use crate::engine::driver::{Claim, ClaimOutcome, Driver, Event, Proposal, Token};
-use crate::engine::generator::{AdvanceTo, Generator, MergeResult, Operation, Request, adopt};
+use crate::engine::generator::{AdvanceTo, Generator, Operation, Request, adopt};
 use crate::engine::keys::KeyState;
-use crate::id::error::{Cause, Error, Result, invalid};
+use crate::engine::table::Entry;
+use crate::id::error::{Cause, Error, Result};
 use crate::stored::name::Name;
-use crate::stored::record::{Origin, Record};
+use crate::stored::record::Record;
 use crate::stored::state::Position;
 
 pub struct Claims {
@@ -41,8 +43,8 @@ enum Purpose {
     Range(Position),
     /// For a call that leaves the cursor at this position.
     Change(CallId, Operation, Position),
-    /// It was made in an earlier role.
-    Void,
+    /// It was made in an earlier role. If it wins, what lies after this position is handed back.
+    Void(Option<Position>),
 }
 
 /// What the first call comes to.
@@ -64,6 +66,36 @@ impl Claims {
         }
     }
 
+    /// Offers what is left of the entry's range to the next claim, if that is the last range of its row.
+    pub fn handing_back(entry: &mut Entry, driver: &mut dyn Driver) -> Option<Self> {
+        let (from, token) = (entry.generator.give_up_range(None)?, entry.generator.token?);
+        let mut claims = Self::new(entry.name.clone());
+        claims.hand_back(
+            entry.generator.record().with_counts_since(None),
+            token,
+            from,
+            driver,
+        );
+        Some(claims)
+    }
+
+    fn hand_back(&mut self, record: Record, token: Token, from: Position, driver: &mut dyn Driver) {
+        let proposal = Some(Proposal {
+            unused_from: Some(from),
+            ..proposal(&record, Some(token))
+        });
+        driver.claim(Claim {
+            name: self.name.clone(),
+            proposal,
+        });
+        self.under_way = Some(Attempt {
+            purpose: Purpose::Void(None),
+            record,
+            event: None,
+            last_call: CallId::default(),
+        });
+    }
+
     pub fn is_done(&self, core: &Core) -> bool {
         self.under_way.is_none()
             && !(self.needs_range || self.is_carrying_over || core.calls.has_any_for(&self.name))
@@ -78,7 +110,13 @@ impl Claims {
     pub fn void(&mut self, core: &mut Core) -> bool {
         let mut under_way = self.under_way.take();
         if let Some(attempt) = &mut under_way {
-            attempt.purpose = Purpose::Void;
+            let index = core.table.find(self.name.parts());
+            let generator = index.map(|index| &mut core.table.entry_mut(index).generator);
+            attempt.purpose = Purpose::Void(match (&attempt.purpose, generator) {
+                (&Purpose::Range(base), Some(generator)) => generator.give_up_range(Some(base)),
+                (&Purpose::Range(base), None) => Some(base),
+                _ => None,
+            });
         }
         *self = Self {
             under_way,
@@ -139,11 +177,7 @@ impl Claims {
         let (operation, key) = (&call.operation, core.key_for(call, driver)?);
         let known = core.draft(&self.name);
         if operation.is_met_by(&known) {
-            let is_sure = match operation {
-                Operation::Read => known.has_range(),
-                _ => known.record().is_live(),
-            };
-            return Ok(Some(match is_sure || self.looked_up >= id {
+            return Ok(Some(match known.has_range() || self.looked_up >= id {
                 true => Drafted::Answer(Answer::Ok),
                 false => Drafted::LookUp,
             }));
@@ -163,6 +197,10 @@ impl Claims {
         if let Some(request) = operation.needed(&draft, key) {
             let requests: Vec<_> = core.calls.requests(&self.name, request).collect();
             return draft_range(core, draft, &requests, event).map(Some);
+        }
+        // Another primary may be below a target that this one has long passed.
+        if matches!(operation, Operation::Advance(_) | Operation::Repair { .. }) {
+            draft.outdate_ranges();
         }
         check_storable(draft.record())?;
         // An application repeats its CREATE at every start, also while the database is down.
@@ -262,20 +300,18 @@ impl Claims {
             Drafted::Proposal(proposal) => *proposal,
             _ => (Purpose::LookUp, Generator::default(), None),
         };
-        let (record, state) = (
-            draft.record().with_counts_since(None),
-            draft.record().sole(),
-        );
-        let reserved = state.as_ref().ok().and_then(|s| s.id_below(s.ceiling, 0));
+        let record = draft.record().with_counts_since(None);
+        let operation = match &purpose {
+            Purpose::Change(_, operation, _) => Some(operation),
+            _ => None,
+        };
         let proposal = (!record.is_empty()).then(|| Proposal {
-            expected: draft.token,
-            record: record.encode(),
             must_run_once: matches!(
-                purpose,
-                Purpose::Change(_, Operation::Drop | Operation::Advance(AdvanceTo::By(_)), _)
+                operation,
+                Some(Operation::Drop | Operation::Advance(AdvanceTo::By(_)))
             ),
-            definition: state.map_or(String::new(), |state| state.definition.to_string()),
-            reserved: String::from_utf8(reserved.unwrap_or_default()).unwrap_or_default(),
+            is_change: operation.is_some_and(|it| !matches!(it, Operation::Create { .. })),
+            ..proposal(&record, draft.token)
         });
         let name = self.name.clone();
         driver.claim(Claim { name, proposal });
@@ -293,15 +329,24 @@ impl Claims {
         };
         let last_call = attempt.last_call;
         let result = match (outcome, &attempt.purpose) {
-            (_, Purpose::Void) => return,
+            (ClaimOutcome::Won(token), &Purpose::Void(Some(from))) => {
+                return self.hand_back(attempt.record, token, from, driver);
+            }
+            (_, Purpose::Void(_)) => return,
             // To run a DROP or a skip again could do it twice.
             (ClaimOutcome::Unknown, &Purpose::Change(id, ..)) => {
                 return core.calls.reply(id, Err(why_unconfirmed(core)));
             }
             (ClaimOutcome::Unknown, _) => return,
             (ClaimOutcome::Won(token), _) => self.win(core, attempt, token, driver),
-            (ClaimOutcome::Found(token, row), _) => self.merge_row(core, token, &row, driver),
-            (ClaimOutcome::NoRow, _) => Ok(()),
+            (ClaimOutcome::Found(row), _) => merge_row(core, &self.name, row, driver)
+                .map(|is_whole| self.is_carrying_over &= !is_whole),
+            (ClaimOutcome::NoRow, _) => {
+                if let Some(index) = core.table.find(self.name.parts()) {
+                    core.generator(index).forget_row();
+                }
+                Ok(())
+            }
         };
         (self.looked_up, self.has_read_row) = (self.looked_up.max(last_call), true);
         if let Err(error) = result {
@@ -322,8 +367,7 @@ impl Claims {
         let key = (core.key_state(&self.name, driver)).unwrap_or(KeyState::Foreign);
         let before = core.draft(&self.name);
         let (mut draft, event) = (before.clone(), attempt.event);
-        draft.receive_own_claim(attempt.record.clone());
-        draft.token = Some(token);
+        draft.receive_own_claim(attempt.record.clone(), token, core.now.wall_ms);
         self.is_carrying_over = false;
         let won = attempt.record.sole().ok();
         let won = won.filter(|won| (draft.record().sole()).is_ok_and(|s| s.is_same_generator(won)));
@@ -361,46 +405,6 @@ impl Claims {
         core.commit(&self.name, commit, driver).map(drop)
     }
 
-    fn merge_row(
-        &mut self,
-        core: &mut Core,
-        token: Token,
-        row: &[u8],
-        driver: &mut dyn Driver,
-    ) -> Result<()> {
-        let row = Record::decode(row).map_err(|error| {
-            invalid!("this name's row in the shared ledger is refused, and left as it is: {error}")
-        })?;
-        let key = (core.key_state(&self.name, driver)).unwrap_or(KeyState::Foreign);
-        let mut draft = core.draft(&self.name);
-        let mut with_own = row.clone();
-        with_own.merge(draft.record());
-        self.is_carrying_over &= !with_own.has_same_reserves(&row);
-        draft.token = Some(token);
-        let is_news = draft.receive(row, Origin::Row) != MergeResult::Unchanged;
-        if is_news && key == KeyState::Generator && !core.is_replica {
-            let (operation, event) = (None, None);
-            return core
-                .commit(
-                    &self.name,
-                    Commit {
-                        draft,
-                        key,
-                        operation,
-                        event,
-                    },
-                    driver,
-                )
-                .map(drop);
-        }
-        let index = core.update_in_memory(&self.name, draft);
-        if is_news {
-            core.write(index, driver);
-            core.replicas.note_sent(index, false);
-        }
-        Ok(())
-    }
-
     fn show_claiming(&self, core: &mut Core) {
         if let Some(index) = core.table.find(self.name.parts()) {
             core.generator(index).is_claiming = self.needs_range;
@@ -415,8 +419,7 @@ fn draft_range(
     requests: &[Request],
     event: Option<Event>,
 ) -> Result<Drafted> {
-    let base = draft.ceiling();
-    draft.draft_claim(requests, &core.settings.horizon, core.clock())?;
+    let base = draft.draft_claim(requests, &core.settings.horizon, core.clock())?;
     check_storable(draft.record())?;
     if draft.ceiling() == base {
         return Err(Cause::Exhausted.error("the generator has no IDs left to claim"));

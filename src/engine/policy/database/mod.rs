@@ -2,9 +2,11 @@
 //! since it last became a primary.
 //!
 //! Each name that needs the database has its [`Claims`], with one under way at most. This file keeps
-//! those, and the walk that gives the database what it lacks.
+//! those, and passes on what the database says.
 
 mod claims;
+mod refill;
+mod rows;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -13,15 +15,19 @@ use super::LedgerPolicy;
 use crate::engine::WALK_PAUSE;
 use crate::engine::call::CallId;
 use crate::engine::core::Core;
-use crate::engine::driver::{ClaimOutcome, Driver};
+use crate::engine::driver::{ClaimOutcome, Driver, News};
 use crate::engine::replicas::Replication;
 use crate::id::error::{Cause, Error};
 use crate::stored::name::Name;
 use claims::Claims;
+use refill::Refill;
 
 /// The answers that one turn takes, and the claims that it starts of its own accord. It bounds the
 /// turn, and how much a client's claim waits behind.
 const STEP: usize = 250;
+const MAX_HANDING_BACK: usize = 2000;
+/// How long a shutdown waits for the database to take back what is unused.
+const STOP_PATIENCE: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
 pub struct DatabasePolicy {
@@ -29,16 +35,18 @@ pub struct DatabasePolicy {
     /// Names that go on in a later turn, once the database works.
     parked: BTreeSet<Name>,
     losses: u64,
-    /// Where the walk that proposes every record goes on, and its names that are not done.
-    carry_over: Option<usize>,
+    refill: Refill,
+    /// The names of the refill that are not done.
     carrying: usize,
+    /// Where the walk that hands back the ranges of the last term goes on.
+    hand_back: Option<usize>,
 }
 
 impl LedgerPolicy for DatabasePolicy {
     fn observe(&mut self, core: &mut Core) {
         let losses = core.progress.database.losses;
         if std::mem::replace(&mut self.losses, losses) != losses {
-            self.carry_over = Some(0);
+            self.refill.restart();
         }
     }
 
@@ -80,31 +88,63 @@ impl LedgerPolicy for DatabasePolicy {
     }
 
     fn turn(&mut self, core: &mut Core, driver: &mut dyn Driver) -> Option<Duration> {
-        let (answers, has_more_answers) = driver.take_answers(STEP);
-        for (name, outcome) in answers {
-            self.answered(core, &name, outcome, driver);
-        }
-        let may_claim = self.is_usable(core) && !core.is_replica;
+        let (news, has_more_news) = driver.take_news(STEP, Duration::ZERO);
+        (news.into_iter()).for_each(|news| self.take_in(core, news, driver));
+        let is_usable = self.is_usable(core);
+        let may_claim = is_usable && !core.is_replica;
         if may_claim {
             for name in self.parked.iter().take(STEP).cloned().collect::<Vec<_>>() {
                 self.serve(core, &name, driver);
             }
-            self.step_carry_over(core, driver);
+            self.step_refill(core, driver);
         }
+        let hands_back_more = is_usable && self.step_hand_back(core, driver);
         driver.hurry_claims();
-        let has_more = !self.parked.is_empty() || self.carry_over.is_some() && self.carrying == 0;
-        (has_more_answers.then_some(core.now.steady))
-            .or((may_claim && has_more).then_some(core.now.steady + WALK_PAUSE))
+        let refills_more =
+            !(self.refill.is_done() || self.refill.is_reading()) && self.carrying < STEP;
+        let has_more = hands_back_more || may_claim && (refills_more || !self.parked.is_empty());
+        (has_more_news.then_some(core.now.steady))
+            .or(has_more.then_some(core.now.steady + WALK_PAUSE))
     }
 
     fn change_role(&mut self, core: &mut Core) {
         self.claims.retain(|_, claims| claims.void(core));
         self.parked.clear();
-        (self.carry_over, self.carrying) = (Some(0), 0);
+        self.refill.restart();
+        (self.carrying, self.hand_back) = (0, core.is_replica.then_some(0));
+    }
+
+    fn resume(&mut self, driver: &mut dyn Driver) {
+        driver.give_up_lost_table();
+    }
+
+    fn stop(&mut self, core: &mut Core, driver: &mut dyn Driver) {
+        if !std::mem::replace(&mut core.is_replica, true) {
+            core.refuse_waiting_calls();
+            self.change_role(core);
+        }
+        let deadline = core.now.steady + STOP_PATIENCE;
+        while self.is_usable(core) && core.now.steady < deadline {
+            while self.step_hand_back(core, driver) {}
+            if self.claims.is_empty() {
+                return;
+            }
+            driver.hurry_claims();
+            let (news, _) = driver.take_news(usize::MAX, deadline - core.now.steady);
+            if news.is_empty() {
+                return;
+            }
+            (news.into_iter()).for_each(|news| self.take_in(core, news, driver));
+            (core.now, core.progress.database) = (driver.now(), driver.progress().database);
+        }
+    }
+
+    fn is_reading(&self, core: &Core) -> bool {
+        !core.is_replica && self.is_usable(core) && (self.refill.is_reading() || self.losses == 0)
     }
 
     fn is_refilling(&self, core: &Core) -> bool {
-        !core.is_replica && (self.carry_over.is_some() || self.carrying > 0)
+        !core.is_replica && (!self.refill.is_done() || self.carrying > 0)
     }
 
     fn failover_cover(&self, _: &Core, _: &Replication) -> &'static str {
@@ -117,6 +157,28 @@ impl LedgerPolicy for DatabasePolicy {
 }
 
 impl DatabasePolicy {
+    fn take_in(&mut self, core: &mut Core, news: News, driver: &mut dyn Driver) {
+        match news {
+            News::Answer(name, outcome) => self.answered(core, &name, outcome, driver),
+            // A replica learns from its primary.
+            _ if core.is_replica => {}
+            News::Row(name, row, walk) => {
+                core.bind_swapped(&name, driver);
+                // A row that cannot be read is refused when its name is used.
+                if rows::merge_row(core, &name, row, driver) == Ok(true)
+                    && let Some(index) = core.table.find(name.parts())
+                {
+                    self.refill.note_whole(walk, index);
+                }
+            }
+            News::EndOfTable(walk) => self.refill.note_end(walk, core),
+            News::MissedChanges => {
+                core.term.forget_cursors();
+                self.refill.restart();
+            }
+        }
+    }
+
     fn answered(
         &mut self,
         core: &mut Core,
@@ -155,23 +217,42 @@ impl DatabasePolicy {
         }
     }
 
-    fn step_carry_over(&mut self, core: &mut Core, driver: &mut dyn Driver) {
-        let Some(start) = self.carry_over.filter(|_| self.carrying == 0) else {
+    fn step_refill(&mut self, core: &mut Core, driver: &mut dyn Driver) {
+        if self.carrying >= STEP {
             return;
-        };
-        for index in core.table.indexes(start, STEP) {
+        }
+        for index in self.refill.step(core, STEP, driver) {
             let name = core.table.entry(index).name.clone();
             self.step(core, &name, driver, |claims, _, _| {
                 claims.is_carrying_over = true
             });
         }
-        self.carry_over = Some(start + STEP).filter(|&next| next < core.table.len());
+    }
+
+    /// `true` while it can go on at once.
+    fn step_hand_back(&mut self, core: &mut Core, driver: &mut dyn Driver) -> bool {
+        let Some(start) = self
+            .hand_back
+            .filter(|_| self.claims.len() < MAX_HANDING_BACK)
+        else {
+            return false;
+        };
+        for index in core.table.indexes(start, STEP) {
+            let entry = core.table.entry_mut(index);
+            if !self.claims.contains_key(&entry.name)
+                && let Some(claims) = Claims::handing_back(entry, driver)
+            {
+                self.claims.insert(entry.name.clone(), claims);
+            }
+        }
+        self.hand_back = Some(start + STEP).filter(|&next| next < core.table.len());
+        self.hand_back.is_some()
     }
 }
 
 fn why_unconfirmed(core: &Core) -> Error {
     Cause::Ledger.error(match &core.progress.database.failure {
         Some(failure) => format!("not confirmed: {failure}"),
-        None => "not confirmed: the ledger's database has not answered within idgen.timeout-ms; check it, and retry".into(),
+        None => "not confirmed: the ledger's database has not answered within idgen.timeout-ms, or this name's row is locked; check it, and retry".into(),
     })
 }

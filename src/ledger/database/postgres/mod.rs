@@ -1,0 +1,253 @@
+//! The shared ledger in PostgreSQL. No statement is prepared, so it works behind PgBouncer.
+
+mod certificates;
+
+use tokio::task::JoinHandle;
+use tokio_postgres::config::{Host, SslMode, SslNegotiation, TargetSessionAttrs};
+use tokio_postgres::error::SqlState;
+use tokio_postgres::types::Type;
+use tokio_postgres::{Client, Config, Row};
+use tokio_postgres_rustls::MakeRustlsConnect;
+
+use super::TableName;
+use super::address::Query;
+use super::row::{Backend, Failure, NewRow, RowId, STORED_COLUMNS, StoredRow, Written};
+use super::tls::{Mode, Tls};
+
+#[derive(Clone)]
+pub struct Options {
+    config: Config,
+    tls: Tls,
+}
+
+impl Options {
+    /// `start` is the URL between its scheme and its parameters.
+    pub fn parse(start: &str, mut query: Query, tls: Tls) -> Result<Self, Failure> {
+        let target = query.take(&["target_session_attrs"]);
+        let mut config: Config = query.parse_after(&format!("postgres://{start}"), str::parse)?;
+        match target.as_deref() {
+            None | Some("any") => {}
+            Some("read-write" | "primary") => {
+                _ = config.target_session_attrs(TargetSessionAttrs::ReadWrite)
+            }
+            Some(_) => {
+                return Err(
+                    "the ledger is written to: write target_session_attrs=read-write".into(),
+                );
+            }
+        }
+        if config.get_hosts().is_empty() && config.get_hostaddrs().is_empty() {
+            return Err("it names no host".into());
+        }
+        if config.get_ssl_negotiation() == SslNegotiation::Direct && tls.mode != Mode::Require {
+            return Err("sslnegotiation=direct needs sslmode=require".into());
+        }
+        if config.get_application_name().is_none() {
+            config.application_name("idgen");
+        }
+        config.ssl_mode(match (config.get_hosts(), tls.mode) {
+            ([Host::Unix(_)], _) | (_, Mode::Disable) => SslMode::Disable,
+            (_, Mode::Prefer) => SslMode::Prefer,
+            (_, Mode::Require) => SslMode::Require,
+        });
+        Ok(Self { config, tls })
+    }
+}
+
+pub struct Postgres {
+    client: Client,
+    socket: JoinHandle<Result<(), tokio_postgres::Error>>,
+    tls: MakeRustlsConnect,
+    table: String,
+}
+
+impl Postgres {
+    pub async fn connect(
+        options: &Options,
+        password: Option<&str>,
+        table: &TableName,
+    ) -> Result<Self, Failure> {
+        let (mut config, tls) = (
+            options.config.clone(),
+            certificates::client_config(&options.tls)?,
+        );
+        let tls = MakeRustlsConnect::new(tls);
+        if let Some(password) = password {
+            config.password(password);
+        }
+        let (client, connection) = match config.connect(tls.clone()).await {
+            // As in libpq, `prefer` also covers a handshake that fails, and a server that turns TLS away.
+            Err(error)
+                if config.get_ssl_mode() == SslMode::Prefer
+                    && error
+                        .code()
+                        .is_none_or(|it| *it == SqlState::INVALID_AUTHORIZATION_SPECIFICATION) =>
+            {
+                (config.ssl_mode(SslMode::Disable).connect(tls.clone()).await).map_err(|_| error)?
+            }
+            connected => connected?,
+        };
+        Ok(Self {
+            client,
+            socket: tokio::spawn(connection),
+            tls,
+            table: table.quoted_with('"'),
+        })
+    }
+}
+
+impl Drop for Postgres {
+    /// The socket's task would otherwise wait for a silent server.
+    fn drop(&mut self) {
+        self.socket.abort();
+    }
+}
+
+impl Backend for Postgres {
+    async fn probe(&mut self) -> Result<bool, Failure> {
+        let table = &self.table;
+        let statement = format!(
+            "INSERT INTO {table} SELECT * FROM {table} WHERE false ON CONFLICT (id) DO UPDATE SET token = 0"
+        );
+        match self.client.batch_execute(&statement).await {
+            Err(error) if error.code() == Some(&SqlState::UNDEFINED_TABLE) => Ok(false),
+            result => Ok(result.map(|()| true)?),
+        }
+    }
+
+    async fn create_table(&mut self) -> Result<(), Failure> {
+        let statement = format!(
+            "CREATE TABLE IF NOT EXISTS {} (id bytea PRIMARY KEY, token bigint NOT NULL, previous bigint NOT NULL, \
+             record bytea NOT NULL, db bigint NOT NULL, name bytea NOT NULL, definition text NOT NULL, \
+             reserved text NOT NULL, written_by text NOT NULL, written_at timestamptz NOT NULL)",
+            self.table
+        );
+        Ok(self.client.batch_execute(&statement).await?)
+    }
+
+    async fn full_name(&mut self) -> Result<String, Failure> {
+        let statement = "SELECT concat_ws('.', current_database(), relnamespace::regnamespace, relname) \
+                         FROM pg_class WHERE oid = $1::regclass";
+        let row = (self.client)
+            .query_typed_one(statement, &[(&self.table, Type::TEXT)])
+            .await?;
+        Ok(row.try_get(0)?)
+    }
+
+    async fn risky_settings(&mut self) -> Result<Vec<String>, Failure> {
+        let statement = "SELECT name || ' = ' || setting FROM pg_settings \
+                         WHERE name IN ('synchronous_commit', 'fsync') AND (setting = 'off' \
+                         OR setting = 'local' AND current_setting('synchronous_standby_names') <> '')";
+        let rows = self.client.query_typed(statement, &[]).await?;
+        Ok((rows.iter().map(|row| row.try_get(0))).collect::<Result<_, _>>()?)
+    }
+
+    async fn write(&mut self, rows: &[NewRow<'_>]) -> Result<Written, Failure> {
+        fn column<'a, T>(rows: &'a [NewRow], field: fn(&'a NewRow) -> T) -> Vec<T> {
+            rows.iter().map(field).collect()
+        }
+        // The insertions may wait for another writer's, so they come before any row is locked.
+        let (table, columns) = (
+            &self.table,
+            "id, token, previous, record, db, name, definition, reserved, written_by",
+        );
+        let statement = format!(
+            "WITH idgen_proposed ({columns}) AS (SELECT * FROM unnest($1, $2, $3, $4, $5, $6, $7, $8, $9)), \
+             idgen_added AS (INSERT INTO {table} ({columns}, written_at) SELECT *, now() FROM idgen_proposed p \
+               WHERE previous = 0 AND NOT EXISTS (SELECT FROM {table} t WHERE t.id = p.id) \
+               ON CONFLICT (id) DO NOTHING RETURNING token), \
+             idgen_free AS (SELECT p.* FROM idgen_proposed p JOIN {table} t USING (id) \
+               WHERE t.id = ANY($1) AND t.token = p.previous AND t.token <> 0 FOR NO KEY UPDATE OF t SKIP LOCKED), \
+             idgen_changed AS (UPDATE {table} t SET token = p.token, previous = p.previous, record = p.record, \
+               definition = p.definition, reserved = p.reserved, written_by = p.written_by, written_at = now() \
+               FROM idgen_free p WHERE t.id = p.id AND t.token = p.previous RETURNING t.token) \
+             SELECT token FROM idgen_added UNION ALL SELECT token FROM idgen_changed"
+        );
+        let written = (self.client)
+            .query_typed(
+                &statement,
+                &[
+                    (&column(rows, |row| &row.id[..]), Type::BYTEA_ARRAY),
+                    (&column(rows, |row| row.token), Type::INT8_ARRAY),
+                    (&column(rows, |row| row.previous), Type::INT8_ARRAY),
+                    (&column(rows, |row| row.record), Type::BYTEA_ARRAY),
+                    (&column(rows, |row| row.db), Type::INT8_ARRAY),
+                    (&column(rows, |row| row.name), Type::BYTEA_ARRAY),
+                    (&column(rows, |row| &row.definition), Type::TEXT_ARRAY),
+                    (&column(rows, |row| &row.reserved), Type::TEXT_ARRAY),
+                    (&column(rows, |row| &row.written_by), Type::TEXT_ARRAY),
+                ],
+            )
+            .await;
+        let written = unless_race_is_lost(written)?;
+        let tokens = written.iter().map(|row| row.try_get(0));
+        Ok(Written {
+            tokens: tokens.collect::<Result<_, _>>()?,
+            is_complete: true,
+        })
+    }
+
+    async fn take_turn(&mut self, id: RowId, token: i64) -> Result<(), Failure> {
+        let statement = format!(
+            "UPDATE {} SET previous = token, token = $2 WHERE id = $1 AND token & 1 = 1",
+            self.table
+        );
+        let result = (self.client)
+            .query_typed(&statement, &[(&&id[..], Type::BYTEA), (&token, Type::INT8)])
+            .await;
+        unless_race_is_lost(result).map(drop)
+    }
+
+    async fn read(&mut self, ids: &[RowId]) -> Result<Vec<StoredRow>, Failure> {
+        let statement = format!(
+            "SELECT {STORED_COLUMNS} FROM {} WHERE id = ANY($1)",
+            self.table
+        );
+        let ids: Vec<_> = ids.iter().map(|id| &id[..]).collect();
+        let rows = (self.client)
+            .query_typed(&statement, &[(&ids, Type::BYTEA_ARRAY)])
+            .await?;
+        rows.iter().map(stored_row).collect()
+    }
+
+    async fn read_after(&mut self, id: &[u8], limit: usize) -> Result<Vec<StoredRow>, Failure> {
+        let statement = format!(
+            "SELECT {STORED_COLUMNS} FROM {} WHERE id > $1 ORDER BY id LIMIT {limit}",
+            self.table
+        );
+        let rows = (self.client)
+            .query_typed(&statement, &[(&id, Type::BYTEA)])
+            .await?;
+        rows.iter().map(stored_row).collect()
+    }
+
+    async fn cancel(&self) -> Result<(), Failure> {
+        Ok((self.client.cancel_token().cancel_query(self.tls.clone())).await?)
+    }
+}
+
+/// Under `repeatable read` a lost race is an error, after which nothing has been written.
+fn unless_race_is_lost(
+    result: Result<Vec<Row>, tokio_postgres::Error>,
+) -> Result<Vec<Row>, Failure> {
+    let races = [
+        SqlState::T_R_SERIALIZATION_FAILURE,
+        SqlState::T_R_DEADLOCK_DETECTED,
+    ];
+    match result {
+        Err(error) if error.code().is_some_and(|code| races.contains(code)) => Ok(Vec::new()),
+        result => Ok(result?),
+    }
+}
+
+fn stored_row(row: &Row) -> Result<StoredRow, Failure> {
+    Ok(StoredRow {
+        id: row.try_get(0)?,
+        token: row.try_get(1)?,
+        previous: row.try_get(2)?,
+        record: row.try_get(3)?,
+        db: row.try_get(4)?,
+        name: row.try_get(5)?,
+        written_by: row.try_get(6)?,
+    })
+}

@@ -1,0 +1,41 @@
+//! `ledger-table`.
+
+use crate::id::error::quoted;
+
+/// A table, perhaps after its schema. It is the only setting that becomes a part of a statement.
+#[derive(Clone, Default)]
+pub struct TableName(String);
+
+impl TableName {
+    pub fn parse(text: &[u8]) -> Result<Self, String> {
+        let is_plain = |part: &str| {
+            (1..=63).contains(&part.len())
+                && !part.starts_with(|first: char| first.is_ascii_digit())
+                && (part.bytes()).all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_'))
+        };
+        match str::from_utf8(text) {
+            Ok(name) if name.splitn(2, '.').all(is_plain) => Ok(Self(name.into())),
+            _ => Err(format!(
+                "ledger-table must be a name such as idgen_ledger or schema.table, of up to 63 small letters, digits \
+                 and underscores, not {}",
+                quoted(text)
+            )),
+        }
+    }
+
+    /// With `schema` before it, unless it has its own.
+    pub(super) fn within(&self, schema: &str) -> String {
+        match self.0.contains('.') {
+            true => self.0.clone(),
+            false => format!("{schema}.{}", self.0),
+        }
+    }
+
+    pub(super) fn quoted_with(&self, quote: char) -> String {
+        let parts = self
+            .0
+            .split('.')
+            .map(|part| format!("{quote}{part}{quote}"));
+        parts.collect::<Vec<_>>().join(".")
+    }
+}

@@ -1,0 +1,132 @@
+//! A table that is restored or moved while servers run, by the databases' own tools.
+
+use super::{next, ready};
+use crate::harness::{Backend, Database, Server, wait_until};
+
+on_each_database!(
+    a_restore_over_the_live_table_is_healed,
+    a_dropped_database_waits_for_its_restore,
+    a_new_address_gets_every_name,
+    settings_that_can_lose_commits_get_a_warning,
+);
+
+/// Takes IDs from a name that then stays idle, before and after a dump.
+fn dumped_in_between(database: &Database) -> Server {
+    let server = ready(&database.config());
+    let mut client = server.client();
+    client.run_all(&[
+        "IDGEN.SEGMENT idle 10",
+        "IDGEN.CREATE busy SEQUENCE RESERVE 0",
+    ]);
+    database.dump();
+    client.run("IDGEN.SEGMENT idle 100000");
+    server
+}
+
+#[track_caller]
+fn assert_an_empty_server_goes_on(database: &Database, healer: &Server) {
+    healer.client().wait_for("idgen_ledger_status", "ok");
+    assert!(next(&mut ready(&database.config()).client(), "idle") > 100_010);
+}
+
+fn a_restore_over_the_live_table_is_healed(backend: Backend) {
+    let database = Database::start(backend);
+    let server = dumped_in_between(&database);
+    database.restore_dump();
+    // Later writes that succeed must not hide it.
+    wait_until("the idle name is healed", || {
+        next(&mut server.client(), "busy");
+        database.sql("SELECT reserved FROM idgen_ledger WHERE name = 'idle'") == ["100042"]
+    });
+    assert_an_empty_server_goes_on(&database, &server);
+}
+
+fn a_dropped_database_waits_for_its_restore(backend: Backend) {
+    let database = Database::start(backend);
+    let server = dumped_in_between(&database);
+    Server::start(&database.config())
+        .client()
+        .retry("IDGEN.SEGMENT unmet 50");
+    database.dump();
+    database.server_sql(backend.pick("DROP DATABASE ids WITH (FORCE)", "DROP DATABASE ids"));
+    database.server_sql(backend.pick("CREATE DATABASE ids OWNER idgen", "CREATE DATABASE ids"));
+    server.wait_for_log("its table has vanished");
+    server
+        .client()
+        .refuses("IDGEN.NEXT new", "TRYAGAIN", "IDGEN.RESUME");
+    database.restore_dump();
+    assert_an_empty_server_goes_on(&database, &server);
+    assert!(next(&mut server.client(), "unmet") > 50);
+}
+
+fn a_new_address_gets_every_name(backend: Backend) {
+    let [old, new] = [backend, Backend::Postgres].map(Database::start);
+    let server = ready(&old.config());
+    server.wait_for_log(backend.pick(
+        "created the table ids.public.idgen_ledger",
+        "created the table ids.idgen_ledger",
+    ));
+    let other = ready(&format!("{}idgen.timeout-ms 60000", old.config()));
+    other
+        .client()
+        .run("EVAL \"for i = 1, 600 do redis.call('IDGEN.SEGMENT', 'name' .. i, 7) end\" 0");
+    drop(other);
+    let mut client = server.client();
+    client.run_all(&[
+        "MULTI",
+        &format!("CONFIG SET idgen.ledger-url {}", new.url()),
+        "INFO idgen",
+    ]);
+    assert!(!client.run("EXEC").contains("idgen_ledger_status:ok"));
+    client.wait_for("idgen_ledger_status", "ok");
+    assert_eq!(
+        new.sql("SELECT count(*) FROM idgen_ledger WHERE db = 0"),
+        ["600"]
+    );
+    assert_eq!(client.info("idgen_ledger_table"), "ids.public.idgen_ledger");
+}
+
+fn settings_that_can_lose_commits_get_a_warning(backend: Backend) {
+    let mut database = Database::start(backend);
+    let server = ready(&database.config());
+    assert!(!server.log().contains("can lose commits"));
+    let cases = backend.pick(
+        [
+            ("--synchronous_commit=off", "synchronous_commit = off"),
+            (
+                "--synchronous_commit=local --synchronous_standby_names=away",
+                "synchronous_commit = local",
+            ),
+        ],
+        [
+            (
+                "--innodb-flush-log-at-trx-commit=2",
+                "innodb_flush_log_at_trx_commit = 2",
+            ),
+            (
+                "--log-bin=binlog --server-id=1 --sync-binlog=0",
+                "sync_binlog = 0",
+            ),
+        ],
+    );
+    for (options, warning) in cases {
+        database.relaunch_with(options);
+        server.wait_for_log(warning);
+    }
+}
+
+#[test]
+fn a_table_in_a_users_own_schema_shows() {
+    let database = Database::start(Backend::Postgres);
+    database.sql("CREATE SCHEMA idgen AUTHORIZATION idgen");
+    let server = ready(&database.config());
+    assert_eq!(
+        server.client().info("idgen_ledger_table"),
+        "ids.idgen.idgen_ledger"
+    );
+    assert!(
+        server
+            .log()
+            .contains("# <module> idgen: created the table ids.idgen.idgen_ledger")
+    );
+}

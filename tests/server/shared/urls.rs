@@ -1,0 +1,288 @@
+//! URLs as providers show them, each beside the database's own client. And the password's file.
+
+use std::fs;
+use std::net::TcpListener;
+use std::process::Command;
+
+use super::ready;
+use crate::harness::{
+    Backend, Database, PASSWORD, Server, free_port, postgres_program, wait_until,
+};
+
+on_each_database!(
+    the_password_comes_from_a_file,
+    a_silent_first_host_is_passed
+);
+
+/// The status that a new server comes to, and its error.
+fn outcome(url: &str) -> Result<(), String> {
+    let server = Server::start(&format!("idgen.ledger-url {url}"));
+    let (mut client, mut info) = (server.client(), String::new());
+    wait_until(url, || {
+        info = client.run("INFO idgen");
+        info.contains("idgen_ledger_status:ok") || info.contains("idgen_ledger_status:failing")
+    });
+    assert!(!server.log().contains(PASSWORD));
+    info.contains("idgen_ledger_status:ok")
+        .then_some(())
+        .ok_or(info)
+}
+
+/// `~` stands for the directory of the certificates.
+fn url_with(database: &Database, query: &str) -> String {
+    format!(
+        "{}?{}",
+        database.url(),
+        query.replace('~', &database.path(""))
+    )
+}
+
+#[track_caller]
+fn assert_like_psql(url: &str, works: bool) {
+    let psql = Command::new(postgres_program("psql"))
+        .args([url, "-Xwc", "SELECT"])
+        .output();
+    assert_eq!(psql.unwrap().status.success(), works, "psql {url}");
+    assert_eq!(outcome(url).is_ok(), works, "{url}: {:?}", outcome(url));
+}
+
+fn set_rule(database: &mut Database, rule: &str, options: &str) {
+    let rules =
+        format!("host all postgres 127.0.0.1/32 trust\nlocal all all scram-sha-256\n{rule}\n");
+    fs::write(database.path("data/pg_hba.conf"), rules).unwrap();
+    database.relaunch_with(&options.replace('~', &database.path("")));
+}
+
+#[test]
+fn postgres_that_demands_tls() {
+    let mut database = Database::start(Backend::Postgres);
+    let rule = "hostssl all all 127.0.0.1/32 scram-sha-256";
+    set_rule(&mut database, rule, "");
+    for (query, works) in [
+        ("", true),
+        ("sslmode=prefer", true),
+        ("sslmode=allow", true),
+        ("sslmode=disable", false),
+        (
+            "sslmode=verify-full&sslrootcert=~ca.pem&channel_binding=require",
+            true,
+        ),
+        ("sslmode=verify-ca&sslrootcert=~other.pem", false),
+        ("sslmode=verify-full&sslrootcert=system", false),
+    ] {
+        assert_like_psql(&url_with(&database, query), works);
+    }
+    // Here idgen checks more than libpq does, and says what to write.
+    for query in ["sslmode=require", "sslrootcert=system"] {
+        let error = outcome(&url_with(&database, query)).unwrap_err();
+        assert!(
+            error.contains("sslrootcert") && error.contains("no-verify"),
+            "{error}"
+        );
+    }
+    outcome(&url_with(&database, "sslmode=no-verify")).unwrap();
+    let version: u32 = database.sql("SHOW server_version_num")[0].parse().unwrap();
+    assert_like_psql(
+        &url_with(
+            &database,
+            "sslmode=verify-full&sslrootcert=~ca.pem&sslnegotiation=direct",
+        ),
+        version >= 170_000,
+    );
+    let socket = format!(
+        "postgres://idgen:{PASSWORD}@/ids?host={}&port={}",
+        database.path(""),
+        database.port
+    );
+    assert_like_psql(&socket, true);
+
+    set_rule(
+        &mut database,
+        rule,
+        "--ssl_cert_file=~nameless.pem --ssl_key_file=~nameless.key",
+    );
+    assert_like_psql(
+        &url_with(&database, "sslmode=verify-ca&sslrootcert=~ca.pem"),
+        true,
+    );
+    assert_like_psql(
+        &url_with(&database, "sslmode=verify-full&sslrootcert=~ca.pem"),
+        false,
+    );
+    set_rule(
+        &mut database,
+        rule,
+        "--ssl_cert_file=~other.pem --ssl_key_file=~other.key",
+    );
+    assert_like_psql(
+        &url_with(&database, "sslmode=require&sslrootcert=~other.pem"),
+        true,
+    );
+    assert_like_psql(
+        &url_with(&database, "sslmode=require&sslrootcert=~ca.pem"),
+        false,
+    );
+
+    set_rule(
+        &mut database,
+        "hostssl all all 127.0.0.1/32 cert",
+        "--ssl_ca_file=~ca.pem",
+    );
+    fs::copy(database.path("client.key"), database.path("own.key")).unwrap();
+    assert_like_psql(
+        &url_with(&database, "sslcert=~client.pem&sslkey=~own.key"),
+        true,
+    );
+    assert_like_psql(&database.url(), false);
+    set_rule(
+        &mut database,
+        "hostnossl all all 127.0.0.1/32 scram-sha-256",
+        "",
+    );
+    assert_like_psql(&database.url(), true);
+}
+
+#[test]
+fn mysql_that_demands_tls() {
+    let mut database = Database::start(Backend::Mysql);
+    let directory = database.path("");
+    database.relaunch_with(&format!("--ssl-cert={directory}nameless.pem --ssl-key={directory}nameless.key --ssl-ca={directory}ca.pem --bind-address=127.0.0.1,::1"));
+    database.sql("ALTER USER idgen REQUIRE SSL");
+    let is_mariadb = database.sql("SELECT version()")[0].contains("MariaDB");
+    // With the same in the words of MySQL's client, and of MariaDB's.
+    let check = |query: &str, [mysql, mariadb]: [&str; 2], works: bool| {
+        let options = format!(
+            "-u idgen -p{PASSWORD} {} -e DO(1)",
+            if is_mariadb { mariadb } else { mysql }
+        );
+        let mut client = database.tool("", "mysql");
+        let status = client
+            .args(options.replace('~', &directory).split_whitespace())
+            .status();
+        assert_eq!(status.unwrap().success(), works, "mysql {options}");
+        let url = url_with(&database, query);
+        assert_eq!(outcome(&url).is_ok(), works, "{url}: {:?}", outcome(&url));
+    };
+    check("", ["", "--ssl"], true);
+    check(
+        "ssl-mode=DISABLED",
+        ["--ssl-mode=DISABLED", "--skip-ssl"],
+        false,
+    );
+    check("ssl-mode=REQUIRED", ["--ssl-mode=REQUIRED", "--ssl"], true);
+    check(
+        "ssl-mode=VERIFY_CA&ssl-ca=~ca.pem",
+        ["--ssl-mode=VERIFY_CA --ssl-ca=~ca.pem", "--ssl-ca=~ca.pem"],
+        true,
+    );
+    check(
+        "ssl-mode=VERIFY_CA&ssl-ca=~other.pem",
+        [
+            "--ssl-mode=VERIFY_CA --ssl-ca=~other.pem",
+            "--ssl-ca=~other.pem --ssl-verify-server-cert",
+        ],
+        false,
+    );
+    check(
+        "ssl-mode=VERIFY_IDENTITY&ssl-ca=~ca.pem",
+        [
+            "--ssl-mode=VERIFY_IDENTITY --ssl-ca=~ca.pem",
+            "--ssl-ca=~ca.pem --ssl-verify-server-cert",
+        ],
+        false,
+    );
+    assert!(
+        outcome(&url_with(&database, "ssl-ca=~ca.pem"))
+            .unwrap_err()
+            .contains("VERIFY_CA")
+    );
+    outcome(&database.url().replace("127.0.0.1", "[::1]")).unwrap();
+    database.sql("ALTER USER idgen REQUIRE X509");
+    check("ssl-mode=REQUIRED", ["--ssl-mode=REQUIRED", "--ssl"], false);
+    check(
+        "ssl-cert=~client.pem&ssl-key=~client.key",
+        ["--ssl-cert=~client.pem --ssl-key=~client.key"; 2],
+        true,
+    );
+}
+
+fn a_silent_first_host_is_passed(backend: Backend) {
+    let (database, silent) = (
+        Database::start(backend),
+        TcpListener::bind("127.0.0.1:0").unwrap(),
+    );
+    let hosts = format!(
+        "@127.0.0.1:{},127.0.0.1:{},",
+        silent.local_addr().unwrap().port(),
+        free_port()
+    );
+    let url =
+        database.url().replace('@', &hosts) + backend.pick("?target_session_attrs=read-write", "");
+    assert_eq!(
+        ready(&format!("idgen.ledger-url {url}"))
+            .client()
+            .run("IDGEN.SEGMENT k 1"),
+        "1 1"
+    );
+}
+
+#[test]
+fn another_tools_spelling_is_told_ours() {
+    for (url, advice) in [
+        ("jdbc:postgresql://host/ids", "begin it with postgres://"),
+        (
+            "postgresql+psycopg2://host/ids",
+            "begin it with postgres://",
+        ),
+        ("mysql2://host/ids", "begin it with mysql://"),
+        (
+            "postgres://host/ids?schema=public",
+            "set idgen.ledger-table",
+        ),
+        (
+            "mysql://host/ids?charset=utf8mb4",
+            "'charset' is unknown, or its value is: leave it out",
+        ),
+        ("mysql://host/ids?useSSL=true", "write sslmode=verify-full"),
+        (
+            "postgres://host/ids?sslrootcert=system&sslmode=disable",
+            "needs TLS",
+        ),
+    ] {
+        let mut server = Server::new(&format!("idgen.ledger-url {url}"));
+        assert!(
+            !server.try_launch() && server.log().contains(advice),
+            "{url}: {}",
+            server.log()
+        );
+    }
+}
+
+fn the_password_comes_from_a_file(backend: Backend) {
+    let database = Database::start(backend);
+    let url = database.url().replace(&format!(":{PASSWORD}"), "");
+    let server = Server::start(&format!(
+        "idgen.ledger-url {url}\nidgen.ledger-password-file password"
+    ));
+    let mut client = server.client();
+    server.wait_for_log("cannot read ledger-password-file");
+    fs::write(server.path("password"), "s\n").unwrap();
+    // A short password must not be taken out of the message's words.
+    server.wait_for_log(backend.pick(
+        "password authentication failed for user",
+        "Access denied for user",
+    ));
+    fs::write(server.path("password"), format!("{PASSWORD}\n")).unwrap();
+    client.wait_for("idgen_ledger_status", "ok");
+    client.run_all(&[
+        "CONFIG SET slowlog-log-slower-than 0",
+        &format!("CONFIG SET idgen.ledger-url {url}?sslmode=prefer"),
+    ]);
+    client.wait_for("idgen_ledger_status", "ok");
+    assert!(
+        client
+            .run("SLOWLOG GET -1")
+            .contains("slowlog-log-slower-than")
+    );
+    assert!(!(client.run("CONFIG GET *") + &server.log()).contains(PASSWORD));
+}
