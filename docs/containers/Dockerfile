@@ -11,3 +11,6 @@ COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
 # The image's entry point loads every library in this directory. A loadmodule line would load it a
 # second time, which aborts the start.
 COPY --from=build /idgen/target/release/libidgen.so /usr/local/lib/redis/modules/
+COPY docs/containers/entrypoint.sh /usr/local/bin/idgen-entrypoint.sh
+ENTRYPOINT ["idgen-entrypoint.sh"]
+CMD ["redis-server"]

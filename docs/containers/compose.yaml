@@ -1,5 +1,5 @@
 # Two servers on one ledger. Either can serve any name, and neither needs a volume.
-#   LEDGER_PASSWORD=letters-and-digits docker compose -f docs/containers/compose.yaml up
+#   LEDGER_PASSWORD=your-own docker compose -f docs/containers/compose.yaml up
 name: idgen
 
 x-server: &server
@@ -9,7 +9,10 @@ x-server: &server
     - --save
     - ""
     - --idgen.ledger-url
-    - postgres://idgen:${LEDGER_PASSWORD:?choose a password}@ledger/idgen
+    - postgres://idgen@ledger/idgen
+    - --idgen.ledger-password-file
+    - /run/secrets/ledger-password
+  secrets: [ledger-password]
   depends_on: [ledger]
   restart: unless-stopped
 
@@ -25,9 +28,14 @@ services:
     image: postgres:17
     environment:
       POSTGRES_USER: idgen
-      POSTGRES_PASSWORD: ${LEDGER_PASSWORD:?choose a password}
+      POSTGRES_PASSWORD_FILE: /run/secrets/ledger-password
+    secrets: [ledger-password]
     volumes: [ledger:/var/lib/postgresql/data]
     restart: unless-stopped
 
 volumes:
   ledger:
+
+secrets:
+  ledger-password:
+    environment: LEDGER_PASSWORD

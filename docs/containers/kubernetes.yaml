@@ -1,7 +1,7 @@
 # Two servers on one ledger, behind one Service. They need no volume and no replication.
-# Push the Dockerfile's image, name it below, and give the servers their redis.conf:
+# Push the Dockerfile's image, name it below, and give the servers their redis.conf. The URL has no password:
 #   printf 'idgen.ledger-url %s\nrequirepass %s\n' "$URL" "$PASSWORD" >redis.conf
-#   kubectl create secret generic idgen --from-file redis.conf
+#   kubectl create secret generic idgen --from-file redis.conf --from-file ledger-password
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -26,7 +26,7 @@ spec:
         - name: idgen
           image: idgen
           # Not `command`, which would replace the entry point that loads the module.
-          args: [redis-server, /etc/idgen/redis.conf, --save, ""]
+          args: [redis-server, /etc/idgen/redis.conf, --save, "", --idgen.ledger-password-file, /etc/idgen/ledger-password]
           ports: [{containerPort: 6379}]
           # Not the ledger's status: while the database is away, a server still has its reserves.
           readinessProbe:

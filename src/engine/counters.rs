@@ -2,11 +2,9 @@
 
 use super::Engine;
 use super::driver::Driver;
-use super::generator::{Issued, Request};
 use super::keys::KeyState;
-use crate::id::definition::Definition;
 use crate::id::error::{Cause, Result};
-use crate::stored::name::{Name, NameRef};
+use crate::stored::name::Name;
 
 /// What a name's key and its generator say.
 #[derive(Clone, Copy, Default)]
@@ -29,27 +27,6 @@ impl Engine {
     #[inline]
     pub fn is_served(&self, key: &[u8]) -> bool {
         self.core.settings.served.contains(key)
-    }
-
-    /// [`Self::issue_at_once`] for a served key whose string is `held`. `send` also writes the string.
-    #[inline(always)]
-    pub fn count_at_once(
-        &mut self,
-        name: NameRef,
-        held: i64,
-        request: &Request,
-        now_ms: i64,
-        send: impl FnOnce(&Definition, &Issued),
-    ) -> bool {
-        let Some(index) = self.core.table.find(name) else {
-            return false;
-        };
-        let is_taken = self.core.table.entry(index).generator.last_number() == Some(held)
-            && self.take_at_once(index, request, now_ms, send);
-        if is_taken {
-            (self.core.table.entry_mut(index).generator).note_held(held + request.ids as i64);
-        }
-        is_taken
     }
 
     /// Whether GET can answer at once. Otherwise it first calls [`super::Operation::Read`].

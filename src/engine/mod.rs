@@ -4,6 +4,7 @@
 //! for each kind of ledger, and `generator::cursor` checks it for every ID.
 
 mod arrivals;
+mod at_once;
 mod call;
 mod core;
 mod counters;
@@ -40,14 +41,13 @@ pub use settings::Settings;
 pub use table::KeyValue;
 
 use self::core::Core;
-use crate::id::definition::Definition;
 use crate::id::error::Result;
-use crate::stored::name::{Name, NameRef};
+use crate::stored::name::Name;
 use crate::stored::roll_call::PLAIN_BARRIER;
+use at_once::Streak;
 use doubt::Doubt;
 use driver::{Driver, Patience};
 use policy::{DatabasePolicy, FilePolicy, LedgerPolicy, SCRIPT_ADVICE};
-use table::NameIndex;
 
 /// The pause between the steps of a walk over the table.
 const WALK_PAUSE: Duration = Duration::from_millis(1);
@@ -97,6 +97,7 @@ pub enum ServerEvent {
 pub struct Engine {
     core: Core,
     policy: Box<dyn LedgerPolicy>,
+    streak: Streak,
     /// How long the server has waited for the ledger in this turn, which `timeout-ms` bounds.
     waited: Duration,
     /// Whether the log has said that a restored generator is not synced, since the file last caught up.
@@ -128,6 +129,7 @@ impl Engine {
         let engine = Self {
             core,
             policy,
+            streak: Streak::default(),
             waited: Duration::ZERO,
             has_warned_of_arrivals: false,
             snapshot: Vec::new(),
@@ -135,62 +137,6 @@ impl Engine {
         engine.warn_if_uncovered(driver);
         driver.ask_for_turn();
         Ok(engine)
-    }
-
-    /// The fast path: passes the IDs to `send` if they are confirmed and no reservation is due. It needs
-    /// no driver and allocates nothing. A replica never has a confirmed reserve, so it needs no check.
-    #[inline(always)]
-    pub fn issue_at_once(
-        &mut self,
-        name: NameRef,
-        request: &Request,
-        now_ms: i64,
-        key_value: impl FnOnce() -> Option<KeyValue>,
-        send: impl FnOnce(&Definition, &Issued),
-    ) -> bool {
-        let core = &mut self.core;
-        let Some(index) = core.table.find(name) else {
-            return false;
-        };
-        let (epoch, entry) = (core.key_checks.epoch(now_ms), core.table.entry_mut(index));
-        if entry.key_seen_in != epoch {
-            if !matches!(key_value(), Some(KeyValue::Bound(own)) if own == index) {
-                return false;
-            }
-            entry.key_seen_in = epoch;
-        }
-        self.take_at_once(index, request, now_ms, send)
-    }
-
-    #[inline(always)]
-    fn take_at_once(
-        &mut self,
-        index: NameIndex,
-        request: &Request,
-        now_ms: i64,
-        send: impl FnOnce(&Definition, &Issued),
-    ) -> bool {
-        let (clock, core) = (self.core.clock_at(now_ms), &mut self.core);
-        let entry = core.table.entry_mut(index);
-        let (generator, horizon) = (&mut entry.generator, &core.settings.horizon);
-        generator.refresh(&core.term, horizon, now_ms);
-        let Ok(grant) = generator.plan(request, clock) else {
-            return false;
-        };
-        if !generator.is_confirmed(grant.end)
-            || generator.is_running_low(grant.end, horizon, now_ms)
-            || core.calls.has_any_for(&entry.name)
-        {
-            return false;
-        }
-        let issued = generator.take(grant, &core.term);
-        generator.count(&issued);
-        let state = &generator.record().states[0];
-        send(&state.definition, &issued);
-        let reached_ms = state.reached_ms(issued.end);
-        core.table.note_reached(reached_ms);
-        core.stats.ids_issued = core.stats.ids_issued.wrapping_add(issued.ids);
-        true
     }
 
     /// Any command that writes. `None` if the driver has held its client, which it releases later.
@@ -450,6 +396,7 @@ impl Engine {
 
     /// Takes in how the ledgers and the replicas stand.
     fn observe(&mut self, driver: &mut dyn Driver) {
+        self.streak.end();
         let core = &mut self.core;
         core.observe(driver);
         let has_work = !core.is_replica && core.replicas.has_work(&core.table, &core.settings);
@@ -461,6 +408,7 @@ impl Engine {
 
     /// Comes last in every input but a turn.
     fn end_input(&mut self, driver: &mut dyn Driver) {
+        self.streak.end();
         // One sync at the end of the turn does for all, unless a reply could leave before that.
         if self.core.arrivals.needs_sync && driver.may_reply_at_once() {
             self.sync_arrivals(driver);

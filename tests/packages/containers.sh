@@ -24,6 +24,8 @@ check() {
 compose=$(find "$(dirname "$(command -v jq)")/.." -type f -name docker-compose | sed -n 1p)
 mapfile -t command < <(LEDGER_PASSWORD=secret "$compose" -f docs/containers/compose.yaml config --format json |
     jq -r '.services.first.command[]')
+echo secret >"$dir/ledger-password"
+command=("${command[@]/#\/run\/secrets/$dir}")
 check "${command[@]/#postgres:*/$url}"
 
 base=$((10000 + RANDOM % 20000))

@@ -187,3 +187,36 @@ fn node_id_can_come_from_the_hosts_name() {
         ),
     }
 }
+
+/// The official image's entry point is played by a script that adds the module as it does.
+#[test]
+fn the_containers_entry_point_starts_after_config_rewrite() {
+    use std::os::unix::fs::PermissionsExt;
+    let mut server = Server::start("");
+    server.client().run("CONFIG REWRITE");
+    server.shut_down();
+    let (official, module) = (
+        server.path("docker-entrypoint.sh"),
+        crate::harness::module_path(),
+    );
+    std::fs::write(
+        &official,
+        format!("#!/bin/sh\necho loadmodule {} >>\"$2\"\n", module.display()),
+    )
+    .unwrap();
+    std::fs::set_permissions(&official, PermissionsExt::from_mode(0o755)).unwrap();
+    let path = format!(
+        "{}:{}",
+        server.path("").display(),
+        std::env::var("PATH").unwrap()
+    );
+    let status = std::process::Command::new("docs/containers/entrypoint.sh")
+        .args(["redis-server".into(), server.path("redis.conf")])
+        .envs([
+            ("PATH", path.as_ref()),
+            ("IDGEN_MODULES_DIR", module.parent().unwrap()),
+        ])
+        .status();
+    assert!(status.unwrap().success() && server.try_launch_on_own_config());
+    assert_eq!(server.client().run("IDGEN.SEGMENT a 1"), "1 1");
+}

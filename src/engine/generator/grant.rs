@@ -13,7 +13,7 @@ const SPREAD: u64 = 16;
 const MAX_SCRAMBLED_IDS: u64 = 1000;
 
 /// What one call asks for.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Request {
     pub ids: u64,
     /// A segment's IDs must be consecutive.
@@ -42,7 +42,7 @@ impl Request {
     }
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Node {
     /// The server's `node-id`, which a generator without a node field ignores.
     Server(u64),

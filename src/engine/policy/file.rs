@@ -82,12 +82,8 @@ impl LedgerPolicy for FilePolicy {
     }
 
     fn turn(&mut self, core: &mut Core, driver: &mut dyn Driver) -> Option<Duration> {
-        let is_confirmed = |_: &Name, ticket: &mut Ticket| *ticket <= core.term.confirmed;
-        for (name, _) in self
-            .awaited
-            .extract_if(.., is_confirmed)
-            .collect::<Vec<_>>()
-        {
+        let confirmed = (self.awaited.iter()).filter(|(_, ticket)| **ticket <= core.term.confirmed);
+        for name in confirmed.map(|(name, _)| name.clone()).collect::<Vec<_>>() {
             self.serve(core, &name, driver);
         }
         self.awaited.retain(|name, _| core.calls.has_any_for(name));

@@ -105,8 +105,6 @@ impl Worker {
             self.fail(failure);
             // If this fails too, the database is out of reach, and gets no further statement either.
             let (Ok(_) | Err(_)) = timeout(PATIENCE, backend.cancel()).await;
-            // A pooler passes the request on only while its client is still there.
-            sleep(RETRY_PAUSE).await;
         }
         result
     }

@@ -12,16 +12,17 @@ pub const DROPPED_DB: u32 = 0;
 
 /// The time and the number that an ID shows.
 type Order = (Option<i64>, u64);
+type Id = (Order, Vec<u8>);
 
 #[derive(Default)]
 pub struct Checker {
     seen: BTreeSet<(Name, Option<Incarnation>, Vec<u8>)>,
     /// What an operator would find in the application's tables.
-    highest: BTreeMap<Name, (Order, Vec<u8>)>,
+    highest: BTreeMap<Name, Id>,
     /// By node, the highest number that SET has had covered.
     set: BTreeMap<(usize, Name), u64>,
     /// By node.
-    last: BTreeMap<(usize, Name, Option<Incarnation>), (Order, Vec<u8>)>,
+    last: BTreeMap<(usize, Name, Option<Incarnation>), Id>,
 }
 
 impl Checker {

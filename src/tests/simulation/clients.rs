@@ -45,7 +45,7 @@ pub const KINDS: [Kind; 11] = [
     },
     Kind {
         key: "busy",
-        definition: "SEQUENCE RESERVE 700",
+        definition: "SEQUENCE RESERVE 900",
         old_id: "5",
     },
     Kind {
@@ -302,6 +302,10 @@ impl World {
             return Ok(());
         };
         self.settle();
+        // After a refill or a roll call, one claim or barrier may have to follow another.
+        if self.nodes[index].waiting.contains_key(&id) {
+            self.settle();
+        }
         (self.nodes[index].replies.remove(&id)).expect("a call has had no reply")
     }
 

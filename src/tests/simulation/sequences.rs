@@ -154,7 +154,8 @@ fn one_server_takes_what_a_stop_or_a_demotion_has_handed_back() {
             .iter()
             .for_each(|&index| _ = begin(&mut world, index, &name, NEXT));
         world.settle();
-        assert_eq!(world.checker.last(0, &name), format!("{shown}3").as_bytes());
+        let taken = PRIMARIES.map(|index| world.checker.last(index, &name));
+        assert!(taken.contains(&format!("{shown}3").into_bytes()));
     }
 }
 

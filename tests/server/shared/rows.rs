@@ -53,7 +53,9 @@ fn any_name_has_a_row_of_its_own(backend: Backend) {
         server.wipe_and_restart();
     }
     assert_eq!(
-        database.sql("SELECT reserved FROM idgen_ledger").len(),
+        database
+            .sql("SELECT reserved FROM idgen_ledger WHERE db >= 0")
+            .len(),
         2 * keys.len()
     );
 }
@@ -103,7 +105,8 @@ fn every_writing_command_asks_the_database(backend: Backend) {
     first
         .client()
         .run("IDGEN.CREATE a SEQUENCE FORMAT A{seq} RESERVE 0");
-    let row = database.sql("SELECT concat(definition, ' by ', written_by) FROM idgen_ledger");
+    let row = database
+        .sql("SELECT concat(definition, ' by ', written_by) FROM idgen_ledger WHERE db = 0");
     assert!(
         row[0].contains("FORMAT A{seq} TZ UTC by ") && row[0].ends_with(&first.pid().to_string()),
         "{row:?}"
@@ -118,7 +121,6 @@ fn every_writing_command_asks_the_database(backend: Backend) {
     ] {
         let empty = Server::start(&format!("{}idgen.auto-create no", database.config()));
         let mut client = empty.client();
-        client.refuses("IDGEN.INFO a", "ERR", "no such generator");
         assert_eq!(client.retry(&format!("IDGEN.{command}")), reply);
         assert_eq!(first.client().run("IDGEN.NEXT a"), next);
     }

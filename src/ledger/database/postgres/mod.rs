@@ -1,5 +1,6 @@
 //! The shared ledger in PostgreSQL. No statement is prepared, so it works behind PgBouncer.
 
+mod cancel;
 mod certificates;
 
 use tokio::task::JoinHandle;
@@ -57,6 +58,7 @@ impl Options {
 pub struct Postgres {
     client: Client,
     socket: JoinHandle<Result<(), tokio_postgres::Error>>,
+    config: Config,
     tls: MakeRustlsConnect,
     table: String,
 }
@@ -90,6 +92,7 @@ impl Postgres {
         Ok(Self {
             client,
             socket: tokio::spawn(connection),
+            config,
             tls,
             table: table.quoted_with('"'),
         })
@@ -222,7 +225,7 @@ impl Backend for Postgres {
     }
 
     async fn cancel(&self) -> Result<(), Failure> {
-        Ok((self.client.cancel_token().cancel_query(self.tls.clone())).await?)
+        cancel::cancel(self.client.cancel_token(), &self.config, self.tls.clone()).await
     }
 }
 
