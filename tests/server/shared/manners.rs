@@ -199,7 +199,7 @@ fn mysql_gets_no_plain_select_and_its_sql_mode_does_not_matter() {
     server.restart();
     assert_eq!(next(&mut server.client(), "\"\""), 1);
     assert_eq!(server.client().run("IDGEN.DROP \"\""), "1");
-    let sent = database.sql("SELECT argument FROM mysql.general_log WHERE user_host LIKE '%idgen%' AND argument LIKE '%idgen_ledger%'");
+    let sent = database.sql("SELECT CONVERT(argument USING latin1) FROM mysql.general_log WHERE user_host LIKE '%idgen%' AND argument LIKE '%idgen_ledger%'");
     let readings: Vec<_> = sent
         .iter()
         .filter(|it| it.trim_start_matches('(').starts_with("SELECT"))
