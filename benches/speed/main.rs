@@ -237,6 +237,13 @@ fn kinds() -> Vec<Bar> {
             ["IDGEN.NEXT code", "IDGEN.NEXT decimal"],
         ),
         (
+            "with AS / without",
+            [
+                "IDGEN.NEXT text AS SEQUENCE FORMAT ORD{yyyy}{MM}{dd}-{seq:12} RESET DAILY",
+                "IDGEN.NEXT text",
+            ],
+        ),
+        (
             "SEGMENT of 100,000,000 / of 1",
             ["IDGEN.SEGMENT large 100000000", "IDGEN.SEGMENT small 1"],
         ),

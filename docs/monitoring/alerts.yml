@@ -42,19 +42,19 @@ groups:
         expr: increase(redis_script_values{key=~"idgen_refused_exhausted|idgen_refused_conflict|idgen_refused_clock|idgen_refused_internal"}[15m]) > 0
         labels: {severity: critical}
         annotations:
-          summary: Calls are refused for a cause that needs an operator.
+          summary: Calls are refused for a cause that needs an operator. The log names an exhausted generator, and IDGEN.SCAN 0 STATE conflict lists those with two definitions.
       - alert: IdgenAheadOfTheClock
         expr: redis_script_values{key="idgen_max_clock_lead_ms"} > 60000
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: A generator is over a minute ahead of the clock. IDGEN.INFO shows which.
+          summary: A generator is over a minute ahead of the clock. IDGEN.SCAN 0 STATE ahead lists which.
       - alert: IdgenNearItsEnd
         expr: redis_script_values{key="idgen_generators_near_end"} > 0
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: A generator has under a tenth of its IDs or under a year left. IDGEN.ALTER can widen it.
+          summary: A generator has under a tenth of its IDs or under a year left. IDGEN.SCAN 0 STATE near-end lists which, and IDGEN.ALTER can widen it.
       - alert: IdgenCounterLowered
         expr: increase(redis_script_values{key="idgen_counters_lowered"}[15m]) > 0
         labels: {severity: warning}

@@ -5,7 +5,7 @@ use crate::engine::{TuningChange, Wanted};
 use crate::ffi::Argument as A;
 use crate::id::MAX_ID;
 use crate::id::alphabet::{Alphabet, parse_number};
-use crate::id::alter::Change;
+use crate::id::alter::{Change, NEW_NAME_ADVICE};
 use crate::id::calendar::{Unit, YearStart};
 use crate::id::definition::{
     Definition, Kind, LOW_BITS, Layout, MAX_TICK_MS, Sequence, Snowflake, Timestamp,
@@ -25,6 +25,13 @@ pub const RESERVE: A =
     A::one_of(c"reserve", &[A::integer(c"ids"), A::word(c"AUTO")]).option(c"RESERVE");
 pub const RETAIN: A = A::integer(c"days").option(c"RETAIN");
 pub const ALPHABET: A = A::one_of(c"alphabet", ALPHABETS).option(c"ALPHABET");
+pub const CHARACTERS: A = A::string(c"characters").option(c"CHARACTERS");
+/// For NEXT, SEGMENT and PEEK.
+pub const AS: A = A::block(
+    c"definition",
+    &[KIND, FORMAT, ALPHABET, CHARACTERS, TZ, RESERVE, RETAIN],
+)
+.option(c"AS");
 pub const KIND: A = A::one_of(c"kind", KINDS);
 
 const ALPHABETS: &[A] = &[
@@ -74,7 +81,14 @@ const KINDS: &[A] = &[
 ];
 
 const TIMESTAMP_OPTIONS: &[&str] = &[
-    "EPOCH", "NODEBITS", "FORMAT", "ALPHABET", "TZ", "RESERVE", "RETAIN",
+    "EPOCH",
+    "NODEBITS",
+    "FORMAT",
+    "ALPHABET",
+    "CHARACTERS",
+    "TZ",
+    "RESERVE",
+    "RETAIN",
 ];
 const SEQUENCE_OPTIONS: &[&str] = &[
     "START",
@@ -84,6 +98,7 @@ const SEQUENCE_OPTIONS: &[&str] = &[
     "RESET",
     "YEARSTART",
     "ALPHABET",
+    "CHARACTERS",
     "SCRAMBLE",
     "ADOPT",
     "TZ",
@@ -91,8 +106,18 @@ const SEQUENCE_OPTIONS: &[&str] = &[
     "RETAIN",
 ];
 const SNOWFLAKE_OPTIONS: &[&str] = &[
-    "EPOCH", "TICK", "BITS", "FORMAT", "ALPHABET", "TZ", "RETAIN", "RESERVE",
+    "EPOCH",
+    "TICK",
+    "BITS",
+    "FORMAT",
+    "ALPHABET",
+    "CHARACTERS",
+    "TZ",
+    "RETAIN",
+    "RESERVE",
 ];
+
+const ALTER_OPTIONS: &[&str] = &["MAX", "FORMAT", "TZ", "RESERVE", "RETAIN"];
 
 /// The options that are not fields of a kind, or that are read last because they depend on others.
 #[derive(Default)]
@@ -100,7 +125,7 @@ struct Rest<'a> {
     zone: Zone,
     epoch: Option<&'a [u8]>,
     format: Option<&'a [u8]>,
-    alphabet: Alphabet,
+    alphabet: Option<Alphabet>,
     year_start: Option<YearStart>,
     scramble_key: Option<Key>,
     tuning: TuningChange,
@@ -161,9 +186,15 @@ fn parse<W: Word>(args: &[W], now_ms: i64) -> Result<(Wanted, bool)> {
         }
         _ => {}
     }
+    let alphabet = rest.alphabet.unwrap_or_default();
     require!(
-        rest.format.is_some() || rest.alphabet == Alphabet::Decimal,
-        "ALPHABET needs a FORMAT, such as FORMAT {}",
+        rest.format.is_some() || alphabet == Alphabet::Decimal,
+        "{} needs a FORMAT, such as FORMAT {}",
+        if let Alphabet::Own(..) = alphabet {
+            "CHARACTERS"
+        } else {
+            "ALPHABET"
+        },
         if matches!(kind, Kind::Sequence(_)) {
             "{seq}"
         } else {
@@ -173,11 +204,8 @@ fn parse<W: Word>(args: &[W], now_ms: i64) -> Result<(Wanted, bool)> {
     let definition = Definition::new(Layout {
         kind,
         zone: rest.zone,
-        format: (rest
-            .format
-            .map(|source| Template::parse(source, rest.alphabet)))
-        .transpose()?,
-        scramble: (rest.scramble_key).map(|key| Scramble::new(key, rest.alphabet)),
+        format: (rest.format.map(|source| Template::parse(source, alphabet))).transpose()?,
+        scramble: (rest.scramble_key).map(|key| Scramble::new(key, alphabet)),
     })?;
     let objection = (rest
         .epoch
@@ -220,9 +248,15 @@ fn read_option<'a, W: Word>(
         ("TZ", _) => rest.zone = Zone::parse(options.value()?)?,
         ("EPOCH", _) => rest.epoch = Some(options.value()?),
         ("FORMAT", _) => rest.format = Some(options.value()?),
+        ("ALPHABET" | "CHARACTERS", _) if rest.alphabet.is_some() => {
+            return Err(invalid!(
+                "CHARACTERS takes the place of ALPHABET: give one of them"
+            ));
+        }
+        ("CHARACTERS", _) => rest.alphabet = Some(Alphabet::of(options.value()?)?),
         ("ALPHABET", _) => {
             let names = Alphabet::ALL.map(Alphabet::keyword);
-            rest.alphabet = Alphabet::ALL[keyword("alphabet", options.value()?, &names)?];
+            rest.alphabet = Some(Alphabet::ALL[keyword("alphabet", options.value()?, &names)?]);
         }
         ("YEARSTART", _) => rest.year_start = Some(parse_year_start(options.value()?)?),
         ("SCRAMBLE", _) => rest.scramble_key = Some(key_of(options.value()?)?),
@@ -270,8 +304,27 @@ fn read_tuning<W: Word>(
 
 /// The options of ALTER.
 pub fn parse_change<W: Word>(args: &[W]) -> Result<(Change, TuningChange)> {
-    let mut options = Options::new(args, &["MAX", "FORMAT", "TZ", "RESERVE", "RETAIN"]);
+    let mut options = Options::new(args, ALTER_OPTIONS);
     let (mut change, mut tuning) = (Change::default(), TuningChange::default());
+    let is_fixed = |arg: &W| {
+        let mut names = [TIMESTAMP_OPTIONS, SEQUENCE_OPTIONS, SNOWFLAKE_OPTIONS]
+            .concat()
+            .into_iter();
+        names.any(|name| name.as_bytes().eq_ignore_ascii_case(arg.word()))
+            && keyword("", arg.word(), ALTER_OPTIONS).is_err()
+    };
+    // Each option has one value, so the names are every other word.
+    if let Some(fixed) = args
+        .iter()
+        .step_by(2)
+        .take(ALTER_OPTIONS.len() + 1)
+        .find(|arg| is_fixed(arg))
+    {
+        return Err(invalid!(
+            "{} cannot be changed: {NEW_NAME_ADVICE}",
+            quoted(fixed.word())
+        ));
+    }
     while let Some(name) = options.next_name()? {
         match name {
             "MAX" => change.max = Some(options.number(0..=MAX_ID)?),

@@ -1,11 +1,18 @@
-//! IDGEN.NEXT and IDGEN.SEGMENT.
+//! IDGEN.NEXT, IDGEN.SEGMENT and IDGEN.PEEK.
+
+use std::hash::{BuildHasher, Hash, Hasher};
+use std::sync::LazyLock;
+
+use foldhash::quality::RandomState;
 
 use super::Command;
 use super::args::{Options, number};
-use crate::engine::{Form, Node, Request};
+use super::definition::{AS, parse_definition};
+use super::manage::hide_secret;
+use crate::engine::{Form, Node, Operation, Request};
 use crate::ffi::{Arg, Argument, Ctx, KeyUse, Spec};
 use crate::host::replies::{Shape, Style};
-use crate::host::{Host, calls};
+use crate::host::{Host, calls, wall_ms};
 use crate::id::definition::MAX_EXACT;
 use crate::id::error::Result;
 
@@ -32,6 +39,7 @@ impl Command for Next {
             Argument::integer(c"count").option(c"COUNT"),
             NODE,
             INTEGER,
+            AS,
         ],
     };
 
@@ -46,7 +54,8 @@ impl Command for Next {
             };
             return calls::issue(host, ctx, key, &request, Style::default());
         }
-        let options = Options::new(&args[1..], &["COUNT", "NODE", "INTEGER"]);
+        let options = Options::new(&args[1..], &["COUNT", "NODE", "INTEGER", "AS"]);
+        hide_secret(ctx, args);
         issue(host, ctx, args[0], 1, Shape::Last, options)
     }
 }
@@ -59,15 +68,45 @@ impl Command for Segment {
         summary: c"Returns the first and the last of a run of unique IDs. Creates a SEQUENCE generator if the name is unknown.",
         complexity: c"O(1)",
         arity: -3,
-        arguments: &[Argument::KEY, Argument::integer(c"step"), NODE, INTEGER],
+        arguments: &[Argument::KEY, Argument::integer(c"step"), NODE, INTEGER, AS],
         ..Next::SPEC
     };
 
     #[inline]
     fn run(host: &mut Host, ctx: Ctx, args: &[Arg]) -> Result<()> {
+        hide_secret(ctx, args);
         let step = number("the step", args[1].bytes(), 1..=MAX_STEP)?;
-        let options = Options::new(&args[2..], &["NODE", "INTEGER"]);
+        let options = Options::new(&args[2..], &["NODE", "INTEGER", "AS"]);
         issue(host, ctx, args[0], step, Shape::FirstAndLast, options)
+    }
+}
+
+pub struct Peek;
+
+impl Command for Peek {
+    const LOOKS_UP: bool = true;
+    const WANTS_POSITION: bool = true;
+    const SPEC: Spec = Spec {
+        name: c"idgen.peek",
+        summary: c"Returns the ID that IDGEN.NEXT would most likely give now, and changes nothing.",
+        since: c"1.2.0",
+        complexity: c"O(1)",
+        arity: -2,
+        flags: c"readonly fast",
+        acl_categories: c"read fast",
+        key: KeyUse::Read,
+        arguments: &[Argument::KEY, NODE, AS],
+    };
+
+    fn run(host: &mut Host, ctx: Ctx, args: &[Arg]) -> Result<()> {
+        hide_secret(ctx, args);
+        let options = Options::new(&args[1..], &["NODE", "AS"]);
+        let (request, _, definition) = read_options(host, ctx, 1, Shape::Last, options)?;
+        let operation =
+            definition.map_or(Ok(Operation::Issue(request)), |it| create_and(request, it))?;
+        let (engine, mut driver, name) = host.at_key(ctx, args[0]);
+        ctx.reply_bulk(&engine.peek(&name, &operation, &mut driver)?);
+        Ok(())
     }
 }
 
@@ -77,23 +116,70 @@ fn issue(
     ctx: Ctx,
     key: Arg,
     ids: u64,
-    mut shape: Shape,
-    mut options: Options<Arg>,
+    shape: Shape,
+    options: Options<Arg>,
 ) -> Result<()> {
+    let (request, style, definition) = read_options(host, ctx, ids, shape, options)?;
+    let Some(words) = definition else {
+        return calls::issue(host, ctx, key, &request, style);
+    };
+    // To parse a definition takes several times as long as the call, so words that have been accepted are not.
+    let (name, hash) = ((ctx.db(), key.bytes()), hash_of(words));
+    if host.engine.has_definition(name, hash, None)
+        && calls::issue_at_once(host, ctx, key, &request, style)
+    {
+        return Ok(());
+    }
+    let operation = create_and(request, words)?;
+    if let Operation::Create { wanted, .. } = &operation {
+        host.engine
+            .has_definition(name, hash, Some(&wanted.definition));
+    }
+    calls::issue_otherwise(host, ctx, key, operation, style)
+}
+
+/// Also gives the words after AS.
+#[inline(always)]
+fn read_options<'a, 'call>(
+    host: &Host,
+    ctx: Ctx,
+    ids: u64,
+    mut shape: Shape,
+    mut options: Options<'a, Arg<'call>>,
+) -> Result<(Request, Style, Option<&'a [Arg<'call>]>)> {
     let mut request = Request {
         ids,
         is_segment: shape == Shape::FirstAndLast,
         node: Node::Server(host.node_id()),
         form: Form::Text,
     };
-    while let Some(name) = options.next_name()? {
-        match name {
-            "COUNT" => (request.ids, shape) = (options.number(1..=MAX_COUNT)?, Shape::Each),
-            "NODE" => request.node = Node::Given(options.number(0..=MAX_EXACT)?),
-            _ if ctx.is_script() => request.form = Form::ExactInteger,
-            _ => request.form = Form::Integer,
+    let definition = loop {
+        match options.next_name()? {
+            None => break None,
+            Some("AS") => break Some(options.rest()),
+            Some("COUNT") => (request.ids, shape) = (options.number(1..=MAX_COUNT)?, Shape::Each),
+            Some("NODE") => request.node = Node::Given(options.number(0..=MAX_EXACT)?),
+            Some(_) if ctx.is_script() => request.form = Form::ExactInteger,
+            Some(_) => request.form = Form::Integer,
         }
-    }
+    };
     let is_integer = request.form != Form::Text;
-    calls::issue(host, ctx, key, &request, Style { shape, is_integer })
+    Ok((request, Style { shape, is_integer }, definition))
+}
+
+fn create_and(request: Request, definition: &[Arg]) -> Result<Operation> {
+    let (wanted, adopts) = parse_definition(definition, wall_ms())?;
+    Ok(Operation::Create {
+        wanted,
+        adopts,
+        then: Some(request),
+    })
+}
+
+/// Never 0.
+fn hash_of(words: &[Arg]) -> u64 {
+    static SEED: LazyLock<RandomState> = LazyLock::new(RandomState::default);
+    let mut hasher = SEED.build_hasher();
+    words.iter().for_each(|word| word.bytes().hash(&mut hasher));
+    hasher.finish().max(1)
 }

@@ -3,7 +3,7 @@
 use super::Command;
 use super::args::{keyword, number};
 use super::definition::{
-    ALPHABET, FORMAT, KIND, MAX, RESERVE, RETAIN, TZ, parse_change, parse_definition,
+    ALPHABET, CHARACTERS, FORMAT, KIND, MAX, RESERVE, RETAIN, TZ, parse_change, parse_definition,
     secret_indexes,
 };
 use crate::engine::{AdvanceTo, Operation};
@@ -27,13 +27,31 @@ impl Command for Create {
         flags: c"write deny-oom",
         acl_categories: c"write slow",
         key: KeyUse::Write,
-        arguments: &[A::KEY, KIND, FORMAT, ALPHABET, TZ, RESERVE, RETAIN],
+        arguments: &[
+            A::KEY,
+            KIND,
+            FORMAT,
+            ALPHABET,
+            CHARACTERS,
+            TZ,
+            RESERVE,
+            RETAIN,
+        ],
     };
 
     fn run(host: &mut Host, ctx: Ctx, args: &[Arg]) -> Result<()> {
         hide_secret(ctx, args);
         let (wanted, adopts) = parse_definition(&args[1..], wall_ms())?;
-        calls::manage(host, ctx, args[0], Operation::Create { wanted, adopts })
+        calls::manage(
+            host,
+            ctx,
+            args[0],
+            Operation::Create {
+                wanted,
+                adopts,
+                then: None,
+            },
+        )
     }
 }
 
@@ -105,6 +123,7 @@ impl Command for Repair {
             KIND,
             FORMAT,
             ALPHABET,
+            CHARACTERS,
             TZ,
             RESERVE,
             RETAIN,
@@ -168,7 +187,7 @@ impl Command for Resume {
     }
 }
 
-fn hide_secret(ctx: Ctx, args: &[Arg]) {
+pub fn hide_secret(ctx: Ctx, args: &[Arg]) {
     // The command's name and the key come before the options.
     secret_indexes(&args[1..]).for_each(|index| ctx.redact(index + 2));
 }

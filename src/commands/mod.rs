@@ -22,6 +22,8 @@ trait Command {
     const SPEC: Spec;
     /// Whether it only reads a generator, which the shared ledger may know though this server does not.
     const LOOKS_UP: bool = false;
+    /// Whether it also wants to know where the generator stands there.
+    const WANTS_POSITION: bool = false;
 
     /// Replies, holds the reply, or returns an error. `args` follow the name and fit the arity.
     fn run(host: &mut Host, ctx: Ctx, args: &[Arg]) -> Result<()>;
@@ -35,7 +37,12 @@ impl<C: Command> ffi::Command for Hosted<C> {
     #[inline(always)]
     fn run(ctx: Ctx, words: &[Arg]) -> Option<&'static NewName> {
         run_command(ctx, |host| {
-            if C::LOOKS_UP && host.engine.must_look_up((ctx.db(), words[1].bytes())) {
+            if C::LOOKS_UP
+                && host
+                    .engine
+                    .must_look_up((ctx.db(), words[1].bytes()), C::WANTS_POSITION)
+            {
+                manage::hide_secret(ctx, &words[1..]);
                 let delivery = Delivery::By(Self::run_after_look_up);
                 match calls::call(host, ctx, words[1], Operation::Read, delivery) {
                     Some(answer) => drop(answer?),
@@ -59,6 +66,7 @@ impl<C: Command> Hosted<C> {
 pub fn register(setup: &Setup) -> std::result::Result<(), String> {
     setup.add_command::<Hosted<issue::Next>>()?;
     setup.add_command::<Hosted<issue::Segment>>()?;
+    setup.add_command::<Hosted<issue::Peek>>()?;
     setup.add_command::<counter::Incr>()?;
     setup.add_command::<counter::IncrBy>()?;
     setup.add_command::<counter::Get>()?;

@@ -1,10 +1,11 @@
 //! IDGEN.SCAN.
 
 use super::Command;
-use super::args::{Options, number};
+use super::args::{Options, keyword, number};
+use crate::engine::Trouble;
 use crate::engine::glob::{self, MAX_PATTERN_BYTES};
 use crate::ffi::{Arg, Argument, Ctx, KeyUse, Reply, Spec};
-use crate::host::Host;
+use crate::host::{Host, wall_ms};
 use crate::id::error::{Result, require};
 
 const DEFAULT_COUNT: u64 = 100;
@@ -14,6 +15,12 @@ const MAX_WORK: usize = 8 << 20;
 
 /// The cursor of a scan that has met no name yet, since 0 would end it.
 const AT_THE_START: usize = u32::MAX as usize;
+
+const STATES: &[Argument] = &[
+    Argument::word(c"NEAR-END"),
+    Argument::word(c"AHEAD"),
+    Argument::word(c"CONFLICT"),
+];
 
 pub struct Scan;
 
@@ -32,17 +39,26 @@ impl Command for Scan {
             Argument::integer(c"cursor"),
             Argument::string(c"pattern").option(c"MATCH"),
             Argument::integer(c"count").option(c"COUNT"),
+            Argument::one_of(c"state", STATES).option(c"STATE"),
         ],
     };
 
     fn run(host: &mut Host, ctx: Ctx, args: &[Arg]) -> Result<()> {
         let mut cursor =
             number("the cursor", args[0].bytes(), 0..=u32::MAX.into())? as usize % AT_THE_START;
-        let mut options = Options::new(&args[1..], &["MATCH", "COUNT"]);
-        let (mut pattern, mut count) = (&b"*"[..], DEFAULT_COUNT);
+        let mut options = Options::new(&args[1..], &["MATCH", "COUNT", "STATE"]);
+        let (mut pattern, mut count, mut trouble) = (&b"*"[..], DEFAULT_COUNT, None);
         while let Some(name) = options.next_name()? {
             match name {
                 "MATCH" => pattern = options.value()?,
+                "STATE" => {
+                    let index = keyword(
+                        "state",
+                        options.value()?,
+                        &["near-end", "ahead", "conflict"],
+                    )?;
+                    trouble = Some([Trouble::NearEnd, Trouble::Ahead, Trouble::Conflict][index]);
+                }
                 _ => count = options.number(1..=MAX_COUNT)?,
             }
         }
@@ -51,9 +67,10 @@ impl Command for Scan {
             "MATCH is longer than {MAX_PATTERN_BYTES} bytes"
         );
 
-        let (mut names, mut keys, mut work) = (host.engine.names(cursor), Vec::new(), 0);
-        for ((db, key), is_live) in names.by_ref().take(count as usize) {
-            if db == ctx.db() && is_live && glob::matches(pattern, key) {
+        let (mut names, mut keys, mut work) =
+            (host.engine.names(cursor, trouble, wall_ms()), Vec::new(), 0);
+        for ((db, key), is_listed) in names.by_ref().take(count as usize) {
+            if db == ctx.db() && is_listed && glob::matches(pattern, key) {
                 keys.push(Reply::Bulk(key.to_vec()));
             }
             (cursor, work) = (cursor + 1, work + key.len() * pattern.len());

@@ -82,6 +82,27 @@ impl Engine {
         is_taken
     }
 
+    /// Whether the name's generator is known to have the definition that words with this hash give. If they
+    /// have been parsed, that is found out and remembered.
+    #[inline]
+    pub fn has_definition(
+        &mut self,
+        name: NameRef,
+        words: u64,
+        parsed: Option<&Definition>,
+    ) -> bool {
+        let Some(index) = self.core.table.find(name) else {
+            return false;
+        };
+        let generator = &mut self.core.table.entry_mut(index).generator;
+        if parsed.is_some_and(|parsed| {
+            (generator.record().sole()).is_ok_and(|it| it.definition.has_had(parsed.layout()))
+        }) {
+            generator.accepted_words = words;
+        }
+        generator.accepted_words == words
+    }
+
     /// Also says whether the last call had the same name.
     #[inline(always)]
     fn find(&mut self, name: NameRef) -> Option<(NameIndex, bool)> {

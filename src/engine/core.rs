@@ -3,7 +3,7 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use super::arrivals::Arrivals;
-use super::call::{Answer, Call, HeldIds, WaitingCalls};
+use super::call::{Answer, Call, CallId, HeldIds, WaitingCalls};
 use super::doubt::Doubt;
 use super::driver::{Driver, Event, KeyChange, Now, Progress, Replicated, Ticket, Writes};
 use super::generator::{Circumstances, Clock, Generator, Grant, MAX_LEAD_MS, Operation, Term};
@@ -12,7 +12,7 @@ use super::replicas::Replicas;
 use super::settings::Settings;
 use super::strings::Strings;
 use super::table::{KeyChecks, KeyValue, NameIndex, Survey, Table};
-use crate::id::error::{Cause, Result, quoted};
+use crate::id::error::{Cause, Error, Result, quoted};
 use crate::stored::incarnation::Incarnation;
 use crate::stored::name::Name;
 use crate::stored::record::Record;
@@ -345,6 +345,22 @@ impl Core {
             self.doubt.become_replica(self.table.is_empty());
         }
         self.refuse_waiting_calls();
+    }
+
+    /// Refuses a call for a cause of its generator's own.
+    pub fn refuse(&mut self, id: CallId, call: &Call, error: Error, driver: &mut dyn Driver) {
+        if error.cause == Cause::Exhausted
+            && call.operation.request().is_some()
+            && let Some(index) = self.table.find(call.name.parts())
+            && !std::mem::replace(&mut self.generator(index).is_exhaustion_logged, true)
+        {
+            let (db, key) = call.name.parts();
+            driver.warn(&format!(
+                "{} in database {db} is exhausted: {error}",
+                quoted(key)
+            ));
+        }
+        self.calls.reply(id, Err(error));
     }
 
     pub fn refuse_waiting_calls(&mut self) {

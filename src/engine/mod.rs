@@ -39,6 +39,7 @@ pub use replicas::{Link, Replication, Resyncs};
 pub use served_keys::ServedKeys;
 pub use settings::Settings;
 pub use table::KeyValue;
+pub use views::Trouble;
 
 use self::core::Core;
 use crate::id::error::Result;

@@ -3,9 +3,10 @@
 use super::Engine;
 use super::core::Stats;
 use super::driver::Driver;
-use super::generator::{Clock, holds_a_string};
+use super::generator::{Clock, MAX_LEAD_MS, Operation, holds_a_string};
 use super::keys::KeyState;
-use crate::id::error::Result;
+use super::table::Entry;
+use crate::id::error::{Result, invalid};
 use crate::stored::name::{Name, NameRef};
 use crate::stored::record::Record;
 use crate::stored::state::Position;
@@ -19,6 +20,13 @@ pub struct View<'a> {
     /// The earliest time that the next ID can show.
     pub reached_ms: i64,
     pub clock: Clock,
+}
+
+#[derive(Clone, Copy)]
+pub enum Trouble {
+    NearEnd,
+    Ahead,
+    Conflict,
 }
 
 pub struct Report {
@@ -46,12 +54,37 @@ impl Engine {
     }
 
     /// Whether a reading command first calls [`super::Operation::Read`].
-    pub fn must_look_up(&self, name: NameRef) -> bool {
-        let table = &self.core.table;
-        let is_known = table
-            .find(name)
-            .is_some_and(|it| table.record(it).is_live());
+    pub fn must_look_up(&mut self, name: NameRef, wants_position: bool) -> bool {
+        let wants_position = wants_position && self.policy.is_usable(&self.core);
+        let generator = self.core.table.find(name).map(|it| self.core.generator(it));
+        let is_known = generator
+            .is_some_and(|it| it.record().is_live() && (it.has_range() || !wants_position));
         !(is_known || self.core.is_replica || self.policy.owns_reserves())
+    }
+
+    /// The ID that `operation` would most likely get. It is no [`super::Issued`] one, and nothing changes.
+    pub fn peek(
+        &mut self,
+        name: &Name,
+        operation: &Operation,
+        driver: &mut dyn Driver,
+    ) -> Result<Vec<u8>> {
+        let (key, request) = (self.bound_key(name, driver)?, operation.request());
+        let (request, mut draft) = (request.expect("it asks for an ID"), self.core.draft(name));
+        if matches!(operation, Operation::Issue(_)) && !draft.record().is_live() {
+            return Err(match key {
+                KeyState::String(_) => holds_a_string(),
+                _ => invalid!(
+                    "no such generator: define it with IDGEN.CREATE, or add AS and its definition"
+                ),
+            });
+        }
+        self.core.apply(operation, &mut draft, key)?;
+        let mut grant = draft.plan(&request, self.core.clock())?;
+        if !draft.is_confirmed(grant.end) && draft.enter_next_range() {
+            grant = draft.plan(&request, self.core.clock())?;
+        }
+        Ok(grant.text(&draft.record().sole()?.definition, 0))
     }
 
     /// Whether [`Self::names`] is about to get more from the shared ledger.
@@ -87,14 +120,28 @@ impl Engine {
         Ok(key)
     }
 
-    /// The names from the one numbered `start` on, each with whether it is live.
-    pub fn names(&self, start: usize) -> impl Iterator<Item = (NameRef<'_>, bool)> {
-        let table = &self.core.table;
-        (table.indexes(start, usize::MAX)).map(|index| {
-            (
-                table.entry(index).name.parts(),
-                table.record(index).is_live(),
-            )
+    /// The names from the one numbered `start` on, each with whether it is live and has the `trouble`.
+    pub fn names(
+        &self,
+        start: usize,
+        trouble: Option<Trouble>,
+        now_ms: i64,
+    ) -> impl Iterator<Item = (NameRef<'_>, bool)> {
+        let (table, clock) = (&self.core.table, self.core.clock_at(now_ms));
+        table.indexes(start, usize::MAX).map(move |index| {
+            let Entry {
+                name, generator, ..
+            } = table.entry(index);
+            let states = &generator.record().states;
+            let is_listed = match trouble {
+                None => generator.record().is_live(),
+                Some(Trouble::NearEnd) => states
+                    .iter()
+                    .any(|it| it.is_near_its_end(generator.position(), clock)),
+                Some(Trouble::Ahead) => generator.reached_ms() > now_ms + MAX_LEAD_MS,
+                Some(Trouble::Conflict) => states.len() > 1,
+            };
+            (name.parts(), is_listed)
         })
     }
 

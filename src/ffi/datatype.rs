@@ -8,7 +8,7 @@ use std::{mem, ptr};
 use redis_module::raw::{self, RedisModuleIO};
 
 use super::locked::guarded;
-use super::{Arg, ERR, Lock, OK, Setup, warn};
+use super::{Arg, Ctx, ERR, Lock, OK, Setup, warn};
 
 const BEFORE_KEYS: c_int = raw::REDISMODULE_AUX_BEFORE_RDB as c_int;
 const AFTER_KEYS: c_int = raw::REDISMODULE_AUX_AFTER_RDB as c_int;
@@ -75,13 +75,9 @@ impl Setup<'_> {
             // SAFETY: the struct is plain C data, and a zeroed callback is an absent one.
             ..unsafe { mem::zeroed() }
         };
-        let options = raw::REDISMODULE_OPTIONS_HANDLE_IO_ERRORS
-            | raw::REDISMODULE_OPTIONS_HANDLE_REPL_ASYNC_LOAD
-            | raw::REDISMODULE_OPTION_NO_IMPLICIT_SIGNAL_MODIFIED
-            | ATOMIC_SLOT_MIGRATION;
+        set_options(self.ctx(), false);
         // SAFETY: the module is loading, and the server copies the methods.
         let data_type = unsafe {
-            api!(RedisModule_SetModuleOptions)(self.ctx().0, options as c_int);
             api!(RedisModule_CreateDataType)(
                 self.ctx().0,
                 D::NAME.as_ptr(),
@@ -94,6 +90,21 @@ impl Setup<'_> {
             .then_some(())
             .ok_or_else(|| "cannot register the data type".into())
     }
+}
+
+/// While it `signals`, closing a key that was open for writing counts as a change of it.
+#[inline]
+pub(super) fn set_options(ctx: Ctx, signals: bool) {
+    let options = raw::REDISMODULE_OPTIONS_HANDLE_IO_ERRORS
+        | raw::REDISMODULE_OPTIONS_HANDLE_REPL_ASYNC_LOAD
+        | ATOMIC_SLOT_MIGRATION
+        | if signals {
+            0
+        } else {
+            raw::REDISMODULE_OPTION_NO_IMPLICIT_SIGNAL_MODIFIED
+        };
+    // SAFETY: the context is valid, and the server only stores the number.
+    unsafe { api!(RedisModule_SetModuleOptions)(ctx.0, options as c_int) };
 }
 
 /// The stream of one callback.

@@ -1,11 +1,12 @@
 //! Reading and writing one key.
 
+use std::cell::Cell;
 use std::ffi::{c_int, c_void};
 use std::sync::atomic::Ordering::Relaxed;
 
 use redis_module::raw;
 
-use super::datatype::{boxed, cloned, free};
+use super::datatype::{boxed, cloned, free, set_options};
 use super::{Arg, Ctx, DataType, OK, with_arg};
 
 /// Also to look at a key: as with INCR, that is no hit or miss, and sends no `keymiss` event. The module's
@@ -27,18 +28,18 @@ pub enum Value<T> {
 pub struct OpenKey<'call> {
     key: *mut raw::RedisModuleKey,
     ctx: Ctx<'call>,
-    name: Arg<'call>,
+    is_changed: Cell<bool>,
 }
 
 impl<'call> Ctx<'call> {
     #[inline]
-    pub fn open(self, name: Arg<'call>) -> OpenKey<'call> {
+    pub fn open(self, name: Arg) -> OpenKey<'call> {
         // SAFETY: the context and the name are valid. In this mode the result is never null.
         let key = unsafe { api!(RedisModule_OpenKey)(self.0, name.0, MODE) };
         OpenKey {
             key,
             ctx: self,
-            name,
+            is_changed: Cell::new(false),
         }
     }
 }
@@ -46,8 +47,16 @@ impl<'call> Ctx<'call> {
 impl Drop for OpenKey<'_> {
     #[inline]
     fn drop(&mut self) {
+        // Closing tells WATCH and client caches of a change. SignalModifiedKey would look the key up again.
+        let is_changed = self.is_changed.get();
+        if is_changed {
+            set_options(self.ctx, true);
+        }
         // SAFETY: the key is open, and is closed once.
-        unsafe { api!(RedisModule_CloseKey)(self.key) }
+        unsafe { api!(RedisModule_CloseKey)(self.key) };
+        if is_changed {
+            set_options(self.ctx, false);
+        }
     }
 }
 
@@ -125,7 +134,7 @@ impl OpenKey<'_> {
             }
             start.copy_from_nonoverlapping(bytes.as_ptr().cast(), length);
         }
-        self.signal()
+        self.note_change(true)
     }
 
     /// Replaces whatever the key holds, and keeps its TTL; `false` if the server refused.
@@ -135,8 +144,7 @@ impl OpenKey<'_> {
         // SAFETY: the key is open for writing, and takes a reference of its own to the string.
         with_arg(bytes, |it| unsafe {
             api!(RedisModule_StringSet)(self.key, it.0) == OK
-        }) && self.expire_at(expiry)
-            && self.signal()
+        }) && self.note_change(self.expire_at(expiry))
     }
 
     /// Replaces a value of the type `D` unnoticed; `false` if the key has none.
@@ -173,21 +181,20 @@ impl OpenKey<'_> {
                 return false;
             }
         }
-        self.expire_at(expiry) && self.signal()
+        self.note_change(self.expire_at(expiry))
     }
 
     /// `false` if the server refused.
     #[must_use]
     pub fn delete(&self) -> bool {
         // SAFETY: the key is open for writing.
-        (unsafe { api!(RedisModule_DeleteKey)(self.key) == OK }) && self.signal()
+        self.note_change(unsafe { api!(RedisModule_DeleteKey)(self.key) == OK })
     }
 
-    /// Tells WATCH and client caches of a change.
     #[inline]
-    fn signal(&self) -> bool {
-        // SAFETY: the context and the name are valid.
-        unsafe { api!(RedisModule_SignalModifiedKey)(self.ctx.0, self.name.0) == OK }
+    fn note_change(&self, is_changed: bool) -> bool {
+        self.is_changed.set(true);
+        is_changed
     }
 }
 

@@ -8,11 +8,19 @@ use crate::ffi::{Arg, Ctx, Value};
 use crate::id::error::Result;
 use crate::stored::name::Name;
 
-/// The fast path has no write, replication, system call, lock or allocation.
 #[inline(always)]
 pub fn issue(host: &mut Host, ctx: Ctx, key: Arg, request: &Request, style: Style) -> Result<()> {
+    match issue_at_once(host, ctx, key, request, style) {
+        true => Ok(()),
+        false => issue_otherwise(host, ctx, key, Operation::Issue(*request), style),
+    }
+}
+
+/// The fast path has no write, replication, system call, lock or allocation.
+#[inline(always)]
+pub fn issue_at_once(host: &mut Host, ctx: Ctx, key: Arg, request: &Request, style: Style) -> bool {
     let (now_ms, scratch) = (host.command_clock.now_ms(), &mut host.scratch);
-    let is_sent = host.engine.issue_at_once(
+    host.engine.issue_at_once(
         (ctx.db(), key.bytes()),
         request,
         now_ms,
@@ -22,28 +30,25 @@ pub fn issue(host: &mut Host, ctx: Ctx, key: Arg, request: &Request, style: Styl
         },
         #[inline(always)]
         |definition, issued| replies::send_ids(ctx, definition, issued, style, scratch),
-    );
-    match is_sent {
-        true => Ok(()),
-        false => issue_otherwise(host, ctx, key, *request, style),
-    }
+    )
 }
 
 #[cold]
 #[inline(never)]
-fn issue_otherwise(
+pub fn issue_otherwise(
     host: &mut Host,
     ctx: Ctx,
     key: Arg,
-    request: Request,
+    operation: Operation,
     style: Style,
 ) -> Result<()> {
-    if host.engine.is_served(key.bytes())
-        && served::count_at_once(host, ctx, key, &request, (style, false))
+    if let Operation::Issue(request) = &operation
+        && host.engine.is_served(key.bytes())
+        && served::count_at_once(host, ctx, key, request, (style, false))
     {
         return Ok(());
     }
-    reply_to(host, ctx, key, Operation::Issue(request), style)
+    reply_to(host, ctx, key, operation, style)
 }
 
 /// Any other writing command. It replies once it is confirmed.

@@ -1,6 +1,7 @@
 //! The characters that a number is written in, and its check character.
 
 use super::MAX_ID;
+use super::error::{Result, quoted, require};
 
 /// The widest field.
 pub const MAX_WIDTH: usize = 32;
@@ -16,9 +17,11 @@ pub enum Alphabet {
     Base32,
     Base36,
     Base62,
+    /// CHARACTERS, and how many there are.
+    Own([u8; DIGITS.len()], u8),
 }
 
-/// For each alphabet, the value of each byte that a person may type for a character.
+/// For each named alphabet, the value of each byte that a person may type for a character.
 static VALUES: [[u8; 256]; Alphabet::ALL.len()] = {
     let mut tables = [[NOT_A_DIGIT; 256]; Alphabet::ALL.len()];
     let mut index = 0;
@@ -27,14 +30,14 @@ static VALUES: [[u8; 256]; Alphabet::ALL.len()] = {
         while value < alphabet.characters().len() {
             let character = alphabet.characters()[value];
             tables[index][character as usize] = value as u8;
-            if alphabet.ignores_case() {
+            if !matches!(alphabet, Alphabet::Decimal | Alphabet::Base62) {
                 tables[index][character.to_ascii_lowercase() as usize] = value as u8;
             }
             value += 1;
         }
         index += 1;
     }
-    let crockford = &mut tables[Alphabet::Base32 as usize];
+    let crockford = &mut tables[2];
     (crockford[b'O' as usize], crockford[b'o' as usize]) = (0, 0);
     (crockford[b'I' as usize], crockford[b'i' as usize]) = (1, 1);
     (crockford[b'L' as usize], crockford[b'l' as usize]) = (1, 1);
@@ -50,36 +53,96 @@ impl Alphabet {
         Self::Base62,
     ];
 
-    pub fn keyword(self) -> &'static str {
-        ["DECIMAL", "HEX", "BASE32", "BASE36", "BASE62"][self as usize]
+    pub fn of(characters: &[u8]) -> Result<Self> {
+        let is_new = |(index, each): (usize, &u8)| !characters[..index].contains(each);
+        require!(
+            (2..=DIGITS.len()).contains(&characters.len())
+                && characters.iter().all(u8::is_ascii_alphanumeric)
+                && characters.iter().enumerate().all(is_new),
+            "CHARACTERS must be 2 to 62 different ASCII letters and digits, not {}",
+            quoted(characters)
+        );
+        let mut own = [0; DIGITS.len()];
+        own[..characters.len()].copy_from_slice(characters);
+        Ok(Self::Own(own, characters.len() as u8))
     }
 
-    /// In byte order, so that padded numbers sort as text.
-    pub const fn characters(self) -> &'static [u8] {
+    pub fn keyword(self) -> &'static str {
+        match self {
+            Self::Decimal => "DECIMAL",
+            Self::Hex => "HEX",
+            Self::Base32 => "BASE32",
+            Self::Base36 => "BASE36",
+            Self::Base62 => "BASE62",
+            Self::Own(..) => "these CHARACTERS",
+        }
+    }
+
+    /// In the order of their values. A named alphabet's are in byte order, so that padded numbers sort as text.
+    #[inline]
+    pub const fn characters(&self) -> &[u8] {
         match self {
             Self::Decimal => DIGITS.split_at(10).0,
             Self::Hex => DIGITS.split_at(16).0,
             Self::Base32 => CROCKFORD,
             Self::Base36 => DIGITS.split_at(36).0,
             Self::Base62 => DIGITS,
+            Self::Own(characters, count) => characters.split_at(*count as usize).0,
         }
     }
 
-    pub const fn ignores_case(self) -> bool {
-        matches!(self, Self::Hex | Self::Base32 | Self::Base36)
+    pub fn ignores_case(&self) -> bool {
+        let has = |is_case: fn(&u8) -> bool| self.characters().iter().any(is_case);
+        *self != Self::Decimal && !(has(u8::is_ascii_lowercase) && has(u8::is_ascii_uppercase))
     }
 
-    pub fn radix(self) -> u32 {
+    #[inline]
+    pub fn radix(&self) -> u32 {
         self.characters().len() as u32
     }
 
-    pub fn highest(self) -> u8 {
+    /// The character that pads.
+    pub fn zero(&self) -> u8 {
+        self.characters()[0]
+    }
+
+    pub fn highest(&self) -> u8 {
         self.characters()[self.characters().len() - 1]
     }
 
     #[inline]
-    pub fn value(self, character: u8) -> Option<u8> {
-        Some(VALUES[self as usize][usize::from(character)]).filter(|&value| value != NOT_A_DIGIT)
+    pub fn value(&self, character: u8) -> Option<u8> {
+        let table = match self {
+            Self::Decimal => &VALUES[0],
+            Self::Hex => &VALUES[1],
+            Self::Base32 => &VALUES[2],
+            Self::Base36 => &VALUES[3],
+            Self::Base62 => &VALUES[4],
+            Self::Own(..) => return self.own_value(character),
+        };
+        Some(table[usize::from(character)]).filter(|&value| value != NOT_A_DIGIT)
+    }
+
+    fn own_value(&self, character: u8) -> Option<u8> {
+        let place = |is_it: &dyn Fn(&u8) -> bool| self.characters().iter().position(is_it);
+        let in_any_case =
+            || place(&|it| it.eq_ignore_ascii_case(&character)).filter(|_| self.ignores_case());
+        (place(&|it| *it == character).or_else(in_any_case)).map(|value| value as u8)
+    }
+
+    /// The value of a character of the node or the date, which are decimal in any alphabet.
+    #[inline]
+    pub fn digit_value(&self, character: u8) -> Option<u8> {
+        match self {
+            Self::Own(..) => Self::Decimal.value(character),
+            // So Crockford's O, I and L count there too.
+            _ => self.value(character),
+        }
+    }
+
+    /// The characters that an unpadded number can have.
+    pub fn widest(&self) -> usize {
+        self.width_of(MAX_ID).min(MAX_WIDTH)
     }
 
     /// The largest number that `width` characters show.
@@ -94,31 +157,32 @@ impl Alphabet {
 
     /// Appends `number`, padded to `width`.
     #[inline]
-    pub fn write(self, number: u64, width: usize, out: &mut Vec<u8>) {
+    pub fn write(&self, number: u64, width: usize, out: &mut Vec<u8>) {
         // Each radix is a constant, since dividing by a variable is several times slower.
         match self {
-            Self::Decimal => self.write_in::<10>(number, width, out),
-            Self::Hex => self.write_in::<16>(number, width, out),
-            Self::Base32 => self.write_in::<32>(number, width, out),
-            Self::Base36 => self.write_in::<36>(number, width, out),
-            Self::Base62 => self.write_in::<62>(number, width, out),
+            Self::Decimal => self.write_in(10, number, width, out),
+            Self::Hex => self.write_in(16, number, width, out),
+            Self::Base32 => self.write_in(32, number, width, out),
+            Self::Base36 => self.write_in(36, number, width, out),
+            Self::Base62 => self.write_in(62, number, width, out),
+            Self::Own(_, count) => self.write_in((*count).into(), number, width, out),
         }
     }
 
-    #[inline]
-    fn write_in<const RADIX: u64>(self, mut number: u64, width: usize, out: &mut Vec<u8>) {
-        let (mut text, mut start) = ([b'0'; MAX_WIDTH], MAX_WIDTH);
+    #[inline(always)]
+    fn write_in(&self, radix: u64, mut number: u64, width: usize, out: &mut Vec<u8>) {
+        let (mut text, mut start) = ([self.zero(); MAX_WIDTH], MAX_WIDTH);
         while number > 0 {
             start -= 1;
-            text[start] = self.characters()[(number % RADIX) as usize];
-            number /= RADIX;
+            text[start] = self.characters()[(number % radix) as usize];
+            number /= radix;
         }
         out.extend_from_slice(&text[start.min(MAX_WIDTH - width.max(1))..]);
     }
 
     /// Characters of this alphabet alone, up to [`MAX_ID`].
     #[inline]
-    pub fn read(self, text: &[u8]) -> Option<u64> {
+    pub fn read(&self, text: &[u8]) -> Option<u64> {
         if text.is_empty() || text.len() > MAX_WIDTH {
             return None;
         }
@@ -135,7 +199,8 @@ pub fn parse_number(digits: &[u8]) -> Option<u64> {
     Alphabet::Decimal.read(digits)
 }
 
-/// Luhn mod N. It catches every single wrong character because each alphabet's size is even.
+/// Luhn mod N. It catches every single wrong character, because doubling gives each value another result:
+/// Luhn's own does for an even N, and plain doubling mod N for an odd one.
 #[derive(Default)]
 pub struct Luhn {
     /// The sums so far, if the latest character is one of the doubled ones and if it is not.
@@ -145,17 +210,26 @@ pub struct Luhn {
 
 impl Luhn {
     #[inline]
-    pub fn add(&mut self, alphabet: Alphabet, characters: &[u8]) {
+    pub fn add(&mut self, alphabet: &Alphabet, characters: &[u8], is_decimal: bool) {
         let radix = alphabet.radix();
         for &character in characters {
-            let value = u32::from(VALUES[alphabet as usize][usize::from(character)]);
-            let twice = 2 * value - if 2 * value >= radix { radix - 1 } else { 0 };
+            let value = match is_decimal {
+                true => alphabet.digit_value(character),
+                false => alphabet.value(character),
+            };
+            let value = u32::from(value.unwrap_or(0));
+            let twice = 2 * value
+                - if 2 * value >= radix {
+                    radix - 1 + radix % 2
+                } else {
+                    0
+                };
             (self.doubled, self.plain) = (self.plain + twice, self.doubled + value);
         }
     }
 
     #[inline]
-    pub fn check_character(&self, alphabet: Alphabet) -> u8 {
+    pub fn check_character(&self, alphabet: &Alphabet) -> u8 {
         let radix = alphabet.radix();
         alphabet.characters()[(radix - 1 - (self.doubled + radix - 1) % radix) as usize]
     }

@@ -20,7 +20,28 @@ pub struct Change {
     pub zone: Option<Zone>,
 }
 
+/// For a change that ALTER cannot make.
+pub const NEW_NAME_ADVICE: &str = "ALTER changes only MAX, FORMAT and TZ. For anything else, go on under a new name, \
+    above the old one's IDs";
+
 impl Definition {
+    /// What to do about a definition that differs from the `wanted` one.
+    pub fn advice_to_become(&self, wanted: &Self) -> &'static str {
+        let mut layout = self.layout().clone();
+        if let (Kind::Sequence(own), Kind::Sequence(other)) = (&mut layout.kind, wanted.kind()) {
+            own.max = other.max;
+        }
+        let alphabet = self.template().map(Template::alphabet).unwrap_or_default();
+        if let Some(template) = wanted.template().filter(|it| it.alphabet() == alphabet) {
+            layout.format = Some(template.clone());
+        }
+        layout.zone = wanted.zone().clone();
+        match layout == *wanted.layout() {
+            true => "To change it, use IDGEN.ALTER, which checks that no ID can repeat",
+            false => NEW_NAME_ADVICE,
+        }
+    }
+
     /// `None` if the change is none.
     pub fn altered(self: &Arc<Self>, change: &Change) -> Result<Option<Self>> {
         let mut layout = self.layout().clone();

@@ -2,7 +2,6 @@
 
 use chrono::{NaiveDateTime, Timelike};
 
-use super::MAX_ID;
 use super::definition::{Definition, Kind, LOW_BITS};
 use super::error::{Result, invalid, require};
 use super::render::Values;
@@ -15,6 +14,10 @@ const LONGEST_REPEAT_MINUTES: i64 = 7 * 60;
 impl Definition {
     /// `from_ms` and `to_ms` are both included. The bounds are those of the present FORMAT.
     pub fn bounds(&self, from_ms: i64, to_ms: i64) -> Result<[Vec<u8>; 2]> {
+        require!(
+            (self.template()).is_none_or(|it| it.alphabet().characters().is_sorted()),
+            "BOUNDS needs CHARACTERS in byte order: digits, then capitals, then small letters"
+        );
         let lifetime = (self.limits().lifetime)
             .ok_or_else(|| invalid!("this generator's IDs show no time, so they have no bounds"))?;
         require!(from_ms <= to_ms, "the span ends before it starts");
@@ -89,8 +92,8 @@ fn text_bounds(template: &Template, sorting: &[Field], [low, high]: [Values; 2])
                     alphabet.write(low[field], width.unwrap_or(0), &mut lowest);
                     alphabet.write(high[field], width.unwrap_or(0), &mut highest);
                 } else {
-                    let widest = width.unwrap_or(alphabet.width_of(MAX_ID));
-                    lowest.resize(lowest.len() + width.unwrap_or(1), b'0');
+                    let widest = width.unwrap_or(alphabet.widest());
+                    lowest.resize(lowest.len() + width.unwrap_or(1), alphabet.zero());
                     highest.resize(highest.len() + widest, alphabet.highest());
                 }
             }

@@ -3,7 +3,6 @@
 //! Each template is spread into shapes, one for each length of its unpadded fields. Two shapes are
 //! safe if they cannot be the same text, or if the same text must then be the same position.
 
-use super::MAX_ID;
 use super::alphabet::Alphabet;
 use super::decode::Parts;
 use super::definition::{Definition, Kind};
@@ -109,7 +108,7 @@ fn shapes(template: &Template) -> Vec<Vec<Cell>> {
                     };
                     (0..length).rev().map(digit).collect()
                 };
-                let lengths = width.map_or(1..=alphabet.width_of(MAX_ID), |width| width..=width);
+                let lengths = width.map_or(1..=alphabet.widest(), |width| width..=width);
                 lengths.map(digits).collect()
             }
         };
@@ -131,7 +130,8 @@ fn is_same_position(
     let is_same = |field| {
         // A leading zero may be a literal on one side, unless the width is part of a permutation.
         let takes_zeros = field != Field::Number || definition.scramble().is_none();
-        let is_zero = |cell: &Cell| takes_zeros && *cell == Cell::Literal(b'0');
+        let zero = Cell::Literal(templates[0].alphabet_of(field).zero());
+        let is_zero = |cell: &Cell| takes_zeros && *cell == zero;
         let agree = |(a, b): (&Cell, &Cell)| match (a.place_in(field), b.place_in(field)) {
             (Some(place), None) => place > 0 && is_zero(b),
             (None, Some(place)) => place > 0 && is_zero(a),

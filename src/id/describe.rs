@@ -52,8 +52,20 @@ impl Definition {
         };
         let alphabet = (self.template().map(Template::alphabet))
             .filter(|&alphabet| alphabet != Alphabet::Decimal);
+        let is_own = |alphabet: &Alphabet| matches!(alphabet, Alphabet::Own(..));
         options.extend([
-            ("ALPHABET", alphabet.map(|each| each.keyword().into())),
+            (
+                "ALPHABET",
+                alphabet
+                    .filter(|it| !is_own(it))
+                    .map(|it| it.keyword().into()),
+            ),
+            (
+                "CHARACTERS",
+                alphabet
+                    .filter(is_own)
+                    .map(|it| it.characters().escape_ascii().to_string()),
+            ),
             ("SCRAMBLE", self.scramble().map(|_| "(hidden)".into())),
             set("TZ", self.zone()),
         ]);

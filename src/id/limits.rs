@@ -1,6 +1,7 @@
 //! Which layouts are accepted, and the limits that follow from one.
 
 use super::MAX_ID;
+use super::alphabet::MAX_WIDTH;
 use super::calendar::{Span, TIMES_MS, Unit, YearStart};
 use super::definition::{
     ID_BITS, Kind, LOW_BITS, Layout, MAX_EXACT, MAX_TICK_MS, SECOND_BITS, Sequence, Snowflake,
@@ -52,6 +53,10 @@ fn check_id_template(format: &Template, largest_id: u64) -> Result<()> {
     require!(
         !format.has_any([Field::FiscalYear, Field::FiscalEnd]),
         "{{fy}} and {{fyend}} need a SEQUENCE with RESET YEARLY"
+    );
+    require!(
+        format.alphabet().width_of(largest_id) <= MAX_WIDTH,
+        "this generator's IDs would be over {MAX_WIDTH} characters long: give more CHARACTERS"
     );
     require!(
         format.limit(Field::Number) >= Some(largest_id),

@@ -80,7 +80,7 @@ impl Definition {
         out: &mut Vec<u8>,
     ) {
         let (alphabet, mut luhn, has_check) = (
-            template.alphabet(),
+            &template.alphabet(),
             Luhn::default(),
             template.has(Field::Check),
         );
@@ -112,7 +112,11 @@ impl Definition {
                 }
             }
             if has_check {
-                luhn.add(alphabet, &out[start..]);
+                luhn.add(
+                    alphabet,
+                    &out[start..],
+                    !matches!(piece, Piece::Field(Field::Number, _)),
+                );
             }
         }
     }
@@ -121,7 +125,7 @@ impl Definition {
 impl Template {
     /// The inverse of [`Definition::render`]. Fields that the template lacks are 0.
     pub fn read<'id>(&self, id: &'id [u8]) -> Option<Reading<'id>> {
-        let (alphabet, mut luhn) = (self.alphabet(), Luhn::default());
+        let (alphabet, mut luhn) = (&self.alphabet(), Luhn::default());
         let mut reading = Reading {
             values: Values::default(),
             number: &[],
@@ -156,7 +160,7 @@ impl Template {
                 }
                 _ => reading.values[field] = read_decimal(alphabet, part)?,
             }
-            luhn.add(alphabet, part);
+            luhn.add(alphabet, part, field != Field::Number);
         }
         rest.is_empty().then_some(reading)
     }
@@ -176,7 +180,7 @@ impl Template {
 }
 
 /// A decimal field, in which Crockford's O, I and L count as they do in the rest of the ID.
-fn read_decimal(alphabet: Alphabet, text: &[u8]) -> Option<u64> {
-    let canonical = |&byte| Some(alphabet.characters()[usize::from(alphabet.value(byte)?)]);
+fn read_decimal(alphabet: &Alphabet, text: &[u8]) -> Option<u64> {
+    let canonical = |&byte| alphabet.digit_value(byte).map(|value| b'0' + value);
     Alphabet::Decimal.read(&text.iter().map(canonical).collect::<Option<Vec<_>>>()?)
 }

@@ -1,6 +1,5 @@
 //! FORMAT templates: their fields, and which of them are accepted.
 
-use super::MAX_ID;
 use super::alphabet::{Alphabet, MAX_WIDTH};
 use super::calendar::{Unit, YearStart};
 use super::error::{Result, invalid, quoted, require};
@@ -159,6 +158,13 @@ impl Template {
             self.has(Field::Number),
             "FORMAT needs {{seq}}, or {{id}} for a TIMESTAMP or SNOWFLAKE, or its IDs would be alike"
         );
+        let mut checked = self.fields().take_while(|&field| field != Field::Check);
+        require!(
+            self.alphabet.radix() >= 10
+                || !self.has(Field::Check)
+                || checked.all(|field| field == Field::Number),
+            "{{check}} needs 10 or more CHARACTERS to cover a node or a date: give more, or put those after it"
+        );
         let mut run_has_unpadded = false;
         for piece in &self.pieces {
             match piece {
@@ -167,7 +173,7 @@ impl Template {
                 Piece::Field(_, None) => {
                     require!(
                         !run_has_unpadded,
-                        "FORMAT has two unpadded fields with only {} characters between them, so two IDs could be \
+                        "FORMAT has two unpadded fields with only digits or characters of {} between them, so two IDs could be \
                          alike: give one a width, or put a character such as - between them",
                         self.alphabet.keyword()
                     );
@@ -178,9 +184,10 @@ impl Template {
         Ok(())
     }
 
-    /// How many bytes at the start of `text` could be read as characters of the alphabet.
+    /// How many bytes at the start of `text` could be read as digits, or as characters of the alphabet.
     pub fn leading_run(&self, text: &[u8]) -> usize {
-        let is_character = |byte: &&u8| self.alphabet.value(**byte).is_some();
+        let is_character =
+            |byte: &&u8| byte.is_ascii_digit() || self.alphabet.value(**byte).is_some();
         text.iter().take_while(is_character).count()
     }
 
@@ -241,7 +248,7 @@ impl Template {
     /// The largest value that `field` can show, if the template has it.
     pub fn limit(&self, field: Field) -> Option<u64> {
         let limit = |width| self.alphabet_of(field).limit(width);
-        (self.has(field)).then(|| self.width(field).map_or(MAX_ID, limit))
+        (self.has(field)).then(|| self.width(field).map_or(limit(MAX_WIDTH), limit))
     }
 }
 

@@ -15,7 +15,7 @@ use crate::id::scramble::Scramble;
 use crate::id::template::Template;
 use crate::id::zone::Zone;
 
-pub type Record = format1::Record<Vec<Layout>>;
+pub type Record = format1::Record<Vec<Layout<u8>>>;
 
 /// An alphabet is stored as its index here.
 const ALPHABETS: [Alphabet; 5] = [
@@ -27,11 +27,11 @@ const ALPHABETS: [Alphabet; 5] = [
 ];
 
 #[derive(Serialize, Deserialize)]
-pub struct Layout {
+pub struct Layout<A> {
     kind: Kind,
     zone: String,
     format: Option<String>,
-    alphabet: u8,
+    alphabet: A,
     scramble_key: Option<[u8; 32]>,
 }
 
@@ -50,7 +50,23 @@ enum Reset {
     Week,
 }
 
-impl StoredDefinition for Vec<Layout> {
+/// How a format stores an alphabet.
+pub trait StoredAlphabet: Sized {
+    fn freeze(alphabet: Alphabet) -> Option<Self>;
+    fn thaw(self) -> Option<Alphabet>;
+}
+
+impl StoredAlphabet for u8 {
+    fn freeze(alphabet: Alphabet) -> Option<Self> {
+        Some(ALPHABETS.iter().position(|&each| each == alphabet)? as u8)
+    }
+
+    fn thaw(self) -> Option<Alphabet> {
+        ALPHABETS.get(usize::from(self)).copied()
+    }
+}
+
+impl<A: StoredAlphabet> StoredDefinition for Vec<Layout<A>> {
     fn freeze(definition: &Definition) -> Option<Self> {
         let mut layouts: Self = definition.history().map(freeze).collect::<Option<_>>()?;
         layouts.reverse();
@@ -70,7 +86,7 @@ impl StoredDefinition for Vec<Layout> {
     }
 }
 
-fn freeze(definition: &Definition) -> Option<Layout> {
+fn freeze<A: StoredAlphabet>(definition: &Definition) -> Option<Layout<A>> {
     let reset = |unit| match unit {
         Unit::Day => Reset::Day,
         Unit::Week => Reset::Week,
@@ -90,13 +106,13 @@ fn freeze(definition: &Definition) -> Option<Layout> {
         },
         zone: definition.zone().to_string(),
         format: format.map(|format| format.source().to_owned()),
-        alphabet: ALPHABETS.iter().position(|&each| each == alphabet)? as u8,
+        alphabet: A::freeze(alphabet)?,
         scramble_key: definition.scramble().map(Scramble::key),
     })
 }
 
-fn thaw(layout: Layout) -> Option<id::Layout> {
-    let alphabet = *ALPHABETS.get(usize::from(layout.alphabet))?;
+fn thaw(layout: Layout<impl StoredAlphabet>) -> Option<id::Layout> {
+    let alphabet = layout.alphabet.thaw()?;
     let parse = |source: String| Template::parse(source.as_bytes(), alphabet);
     Some(id::Layout {
         kind: match layout.kind {

@@ -7,6 +7,7 @@ pub mod counts;
 mod encoding;
 mod format1;
 mod format2;
+mod format3;
 pub mod incarnation;
 pub mod name;
 pub mod record;

@@ -96,10 +96,10 @@ proptest! {
     fn no_chain_of_accepted_changes_lets_two_ids_be_equal(
         first in small_template(),
         changes in prop::collection::vec(small_template(), 1..5),
-        alphabet in select(vec!["DECIMAL", "DECIMAL", "HEX", "BASE32"]),
+        alphabet in select(vec!["ALPHABET DECIMAL", "ALPHABET DECIMAL", "ALPHABET HEX", "ALPHABET BASE32", "CHARACTERS 1A0", "CHARACTERS ABCDEFGHJKM"]),
         reset in select(vec!["", "", "RESET YEARLY", "RESET MONTHLY", "RESET DAILY"]),
     ) {
-        let line = |template: &str| format!("SEQUENCE START 0 FORMAT {template} ALPHABET {alphabet} {reset}");
+        let line = |template: &str| format!("SEQUENCE START 0 FORMAT {template} {alphabet} {reset}");
         let Ok(wanted) = parse(&line(&first)) else { return Ok(()) };
         let mut chain = vec![wanted.definition];
         for template in changes {

@@ -111,7 +111,17 @@ pub fn template_source() -> BoxedStrategy<String> {
 }
 
 pub fn alphabet() -> BoxedStrategy<Alphabet> {
-    select([&Alphabet::ALL[..], &[Alphabet::Decimal; 2]].concat()).boxed()
+    let own = ["23456789BCDFGHJKMNPQRSTVWXZ", "zyxwvutsrqa1", "AB", "aA1"]
+        .map(|it| Alphabet::of(it.as_bytes()).unwrap());
+    select([&Alphabet::ALL[..], &[Alphabet::Decimal; 2], &own].concat()).boxed()
+}
+
+/// As CREATE takes it.
+pub fn option_for(alphabet: Alphabet) -> String {
+    match alphabet {
+        Alphabet::Own(..) => format!("CHARACTERS {}", alphabet.characters().escape_ascii()),
+        _ => format!("ALPHABET {}", alphabet.keyword()),
+    }
 }
 
 /// The arguments of a CREATE, which may be refused.
@@ -119,7 +129,7 @@ pub fn definition_line() -> BoxedStrategy<String> {
     let id_format = || {
         let format = |(source, alphabet): (Option<&str>, Alphabet)| {
             source.map_or(String::new(), |source| {
-                format!("FORMAT {source} ALPHABET {}", alphabet.keyword())
+                format!("FORMAT {source} {}", option_for(alphabet))
             })
         };
         (
@@ -173,7 +183,7 @@ pub fn definition_line() -> BoxedStrategy<String> {
         .prop_map(|((start, increment, max), format, reset)| {
             let mut line = format!("SEQUENCE START {start} INCREMENT {increment} MAX {max}");
             if let Some((source, alphabet, is_scrambled)) = format {
-                line += &format!(" FORMAT {source} ALPHABET {}", alphabet.keyword());
+                line += &format!(" FORMAT {source} {}", option_for(alphabet));
                 line.extend(is_scrambled.then(|| format!(" SCRAMBLE {SECRET}")));
             }
             line.extend(reset.map(|reset| format!(" RESET {reset}")));

@@ -4,7 +4,9 @@ use std::collections::HashSet;
 
 use proptest::prelude::*;
 
-use super::arbitrary::{SECRET, START_MS, alphabet, config, created, defined, issue, next, parse};
+use super::arbitrary::{
+    SECRET, START_MS, alphabet, config, created, defined, issue, next, option_for, parse,
+};
 use crate::engine::testing::Generator;
 use crate::engine::{Node, Request};
 use crate::id::alphabet::Alphabet;
@@ -94,8 +96,11 @@ proptest! {
 
     #[test]
     fn every_single_wrong_character_is_caught(alphabet in alphabet(), start in 0..1_u64 << 40, width in 0..2_usize) {
-        let template = ["{yy}-{seq}{check}", "{yy}-{seq:14}{check}"][width];
-        let definition = defined(&format!("SEQUENCE START {start} FORMAT {template} ALPHABET {}", alphabet.keyword()));
+        let (template, start) = match alphabet.radix() {
+ 10.. => (["{yy}-{seq}{check}", "{yy}-{seq:14}{check}"][width], start),
+ _ => (["{seq}{check}", "{seq:14}{check}"][width], start % 10_000),
+};
+        let definition = defined(&format!("SEQUENCE START {start} FORMAT {template} {}", option_for(alphabet)));
         let id = next(&mut created(definition.clone(), 1), START_MS).into_bytes();
         prop_assert_eq!(definition.decode(&id).unwrap().seq, start);
         for place in 0..id.len() {
@@ -120,7 +125,7 @@ proptest! {
     ) {
         let node = ["{node}", "{node:2}", "{node:3}"][width];
         let [first, second] = if is_node_first { [node, "{seq}"] } else { ["{seq}", node] };
-        let line = format!("SEQUENCE START 0 FORMAT {first}{between}{second} ALPHABET {}", alphabet.keyword());
+        let line = format!("SEQUENCE START 0 FORMAT {first}{between}{second} {}", option_for(alphabet));
         let Ok(wanted) = parse(&line) else { return Ok(()) };
         let mut seen = HashSet::new();
         for node in [0, 1, 10, 11] {

@@ -114,7 +114,7 @@ proptest! {
 }
 
 #[test]
-fn only_a_new_option_needs_format_2() {
+fn only_a_new_option_needs_a_later_format() {
     for (line, format) in [
         ("TIMESTAMP NODEBITS 3 TZ Asia/Tokyo", 1),
         (
@@ -125,6 +125,7 @@ fn only_a_new_option_needs_format_2() {
         ("SNOWFLAKE FORMAT {id}", 2),
         ("SEQUENCE FORMAT {seq}{check}", 2),
         ("SEQUENCE FORMAT {seq} ALPHABET HEX", 2),
+        ("SEQUENCE FORMAT {seq} CHARACTERS 0123456789", 3),
         ("SEQUENCE FORMAT {yyyy}{MM}{dd}-{seq} RESET WEEKLY", 2),
         (
             "SEQUENCE FORMAT {yyyy}{MM}-{seq} RESET YEARLY YEARSTART 04-01",

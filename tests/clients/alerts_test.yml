@@ -60,7 +60,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, key: idgen_refused_conflict}
             exp_annotations:
-              summary: Calls are refused for a cause that needs an operator.
+              summary: Calls are refused for a cause that needs an operator. The log names an exhausted generator, and IDGEN.SCAN 0 STATE conflict lists those with two definitions.
   - interval: 1m
     input_series: [{series: 'redis_script_values{key="idgen_max_clock_lead_ms"}', values: 6000x9 90000x30}]
     alert_rule_test:
@@ -70,7 +70,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, key: idgen_max_clock_lead_ms}
             exp_annotations:
-              summary: A generator is over a minute ahead of the clock. IDGEN.INFO shows which.
+              summary: A generator is over a minute ahead of the clock. IDGEN.SCAN 0 STATE ahead lists which.
   - interval: 1m
     input_series: [{series: 'redis_script_values{key="idgen_generators_near_end"}', values: 0x9 2x30}]
     alert_rule_test:
@@ -80,7 +80,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, key: idgen_generators_near_end}
             exp_annotations:
-              summary: A generator has under a tenth of its IDs or under a year left. IDGEN.ALTER can widen it.
+              summary: A generator has under a tenth of its IDs or under a year left. IDGEN.SCAN 0 STATE near-end lists which, and IDGEN.ALTER can widen it.
   - interval: 1m
     input_series: [{series: 'redis_script_values{key="idgen_ledger_file_status_ok"}', values: 1x9 0x30}]
     alert_rule_test:

@@ -32,7 +32,8 @@ fn a_number_that_has_outgrown_its_width_goes_on() {
         // Only the first definition has IDs of this length.
         ("a FORMAT A{node:1}{seq:1}", "under 'A{seq:2}'"),
         ("a MAX 50", "has used 101 IDs"),
-        ("a START 5", "use MAX, FORMAT, TZ, RESERVE, RETAIN"),
+        ("a START 5", "cannot be changed"),
+        ("a WIDTH 5", "use MAX, FORMAT, TZ, RESERVE, RETAIN"),
         ("unknown MAX 5", "no such generator"),
     ] {
         client.refuses(&format!("IDGEN.ALTER {change}"), "ERR", cause);

@@ -13,7 +13,14 @@ const WRITING: [&str; 9] = [
     "advance a 5",
     "drop a",
 ];
-const READING: [&str; 5] = ["get a", "info a", "count a", "decode a 5", "bounds a 0 0"];
+const READING: [&str; 6] = [
+    "get a",
+    "peek a",
+    "info a",
+    "count a",
+    "decode a 5",
+    "bounds a 0 0",
+];
 
 fn full_name(command: &str) -> String {
     format!("idgen.{}", command.split(' ').next().unwrap())

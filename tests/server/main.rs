@@ -32,6 +32,7 @@ mod replicas;
 mod samples;
 mod scripts;
 mod sequences;
+mod series;
 mod served;
 mod settings;
 mod shared;

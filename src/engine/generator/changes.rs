@@ -40,13 +40,14 @@ pub fn create(draft: &mut Generator, wanted: &Wanted, now: &Circumstances) -> Re
         let known = &draft.record().sole()?.definition;
         require!(
             known.has_had(wanted.definition.layout()),
-            "the generator exists with another definition: {}. Use another name, or IDGEN.DROP it to start again",
-            known.differences(&wanted.definition)
+            "the generator exists with another definition: {}. {}",
+            known.differences(&wanted.definition),
+            known.advice_to_become(&wanted.definition)
         );
     } else {
         draft.replace(Some(wanted.new_state(now)?));
     }
-    tune(draft, wanted.tuning).map(drop)
+    Ok(())
 }
 
 impl Wanted {
@@ -146,8 +147,9 @@ pub fn repair(
     let is_stuck = states.len() > 1 || draft.reached_ms() > latest_ms;
     require!(
         is_stuck || kept.is_some(),
-        "the generator is not stuck, and has another definition: {}. To change it, use IDGEN.ALTER",
-        first.definition.differences(&wanted.definition)
+        "the generator is not stuck, and has another definition: {}. {}",
+        first.definition.differences(&wanted.definition),
+        first.definition.advice_to_become(&wanted.definition)
     );
     if is_stuck {
         let successor = match kept {

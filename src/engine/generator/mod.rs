@@ -69,6 +69,9 @@ pub struct Generator {
     handed_back: Option<Box<Bookmark>>,
     /// The ceiling in the shared ledger before its period last changed, for a REPAIR to go on above.
     earlier_ceiling: Option<Box<(Position, Option<Span>)>>,
+    /// The hash of the last words after AS that were found to be its definition, or 0.
+    pub accepted_words: u64,
+    pub is_exhaustion_logged: bool,
     /// Whether more IDs are being claimed, so that no further call needs to ask for them.
     pub is_claiming: bool,
 }
@@ -131,6 +134,8 @@ impl Generator {
                 self.cursor.skip_to(self.ceiling());
                 (self.held, self.inherited) = (0, self.ceiling().count);
             }
+            // A claim then reads the row first, and does not write over what it hands back.
+            self.token = self.token.filter(|_| self.handed_back.is_none());
             self.forget_confirmation();
             self.term = term.number;
         } else if self.has_reserved && self.ticket().is_some_and(|own| own <= term.confirmed) {
@@ -178,7 +183,7 @@ impl Generator {
     /// Changes what the record defines, and not where it stands.
     fn redefine(&mut self, change: impl FnOnce(&mut State)) -> Result<()> {
         change(self.record.sole_mut()?);
-        (self.day, self.ticket) = (Period::default(), None);
+        (self.day, self.ticket, self.is_exhaustion_logged) = (Period::default(), None, false);
         Ok(())
     }
 
@@ -202,6 +207,7 @@ impl Generator {
 
     /// Drops whatever lives under the name, and starts `successor`.
     pub fn replace(&mut self, successor: Option<State>) {
+        self.is_exhaustion_logged = false;
         self.record.drop_all();
         self.record.states = successor.into_iter().collect();
         self.restart_above_ceiling();
@@ -262,15 +268,12 @@ impl Generator {
         self.cursor = Cursor::at(self.position());
         self.has_reserved = false;
         self.ticket = None;
-        // A claim then reads the row first, and does not write over what it hands back.
-        if self.handed_back.take().is_some() {
-            self.token = None;
-        }
+        self.handed_back = None;
     }
 
     pub fn restart_above_ceiling(&mut self) {
         self.cursor = Cursor::at(self.ceiling());
-        self.usage = Usage::default();
+        (self.usage, self.accepted_words) = (Usage::default(), 0);
         (self.held, self.inherited) = (0, self.ceiling().count);
         self.day = Period::default();
         self.forget_confirmation();

@@ -30,6 +30,8 @@ pub enum Operation {
     Create {
         wanted: Wanted,
         adopts: bool,
+        /// For AS, which issues in the same step.
+        then: Option<Request>,
     },
     Advance(AdvanceTo),
     Alter(Change, TuningChange),
@@ -103,12 +105,19 @@ impl Operation {
                 // A served INCR sends the server's own event, and no other.
                 created(!(was_live || is_served && self.is_incr()))
             }
-            Self::Create { wanted, adopts } => {
+            Self::Create {
+                wanted,
+                adopts,
+                then,
+            } => {
                 require!(
                     !adopts || counter.is_some() || was_live,
                     "there is no counter to ADOPT under this name: check it, or CREATE without ADOPT and then IDGEN.ADVANCE"
                 );
                 create(draft, wanted, now)?;
+                if !was_live || then.is_none() {
+                    tune(draft, wanted.tuning)?;
+                }
                 created(!was_live || counter.is_some() && !is_served)
             }
             Self::Advance(target) => {
@@ -144,6 +153,7 @@ impl Operation {
     pub fn request(&self) -> Option<Request> {
         match self {
             Self::Issue(request) => Some(*request),
+            Self::Create { then, .. } => *then,
             _ => None,
         }
     }
@@ -161,12 +171,12 @@ impl Operation {
 
     /// Whether its caller learns a number, which a server in doubt cannot vouch for.
     pub fn shows_ids(&self) -> bool {
-        matches!(self, Self::Issue(_) | Self::Read | Self::Adopt)
+        self.request().is_some() || matches!(self, Self::Read | Self::Adopt)
     }
 
     /// Whether it needs confirmed IDs, as opposed to a confirmed change.
     pub fn needs_range(&self) -> bool {
-        matches!(self, Self::Issue(_) | Self::Cover(_) | Self::Adopt)
+        self.request().is_some() || matches!(self, Self::Cover(_) | Self::Adopt)
     }
 
     /// Whether it has nothing to do, if the ledger knows no more than `known`.

@@ -44,7 +44,7 @@ impl LedgerPolicy for FilePolicy {
         while let Some((id, call)) = core.calls.first(name) {
             match self.attempt(core, id, &call, driver) {
                 Ok(Step::Done(answer)) => core.calls.reply(id, Ok(answer)),
-                Err(error) => core.calls.reply(id, Err(error)),
+                Err(error) => core.refuse(id, &call, error, driver),
                 Ok(Step::Awaits(ticket)) => {
                     driver.hurry_writes();
                     awaited = ticket;

@@ -108,6 +108,7 @@ fn create(name: &Name) -> Operation {
     Operation::Create {
         wanted: wanted(KINDS[kind_index(name)].definition),
         adopts: false,
+        then: None,
     }
 }
 
@@ -228,6 +229,17 @@ impl World {
             }
             0..2 if name.parts().0 == DROPPED_DB => ("DROP", Operation::Drop),
             2..4 => ("CREATE", create(name)),
+            30..35 if !is_counter(name) => {
+                let (wanted, then) = (wanted(kind.definition), issue(name, 3, false).request());
+                (
+                    "NEXT AS",
+                    Operation::Create {
+                        wanted,
+                        adopts: false,
+                        then,
+                    },
+                )
+            }
             4..7 => ("REPAIR", repair(name)),
             7 => (
                 "ADVANCE id",

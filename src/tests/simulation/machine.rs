@@ -74,6 +74,8 @@ pub struct Machine {
     pub walk: Option<u64>,
     /// How many of the database's changes it has heard of.
     pub changes_seen: usize,
+    /// Since its last turn. No time passes in one, so a call that gets nowhere would never time out.
+    pub inline_waits: u32,
     pub last_held: CallId,
     pub released: Vec<(CallId, Result<Answer>)>,
     /// Every record that was written, until the checker takes it.
@@ -323,6 +325,11 @@ impl Driver for Machine {
     }
 
     fn wait_for_answer(&mut self, name: &Name, _: Duration) -> Option<ClaimOutcome> {
+        self.inline_waits += 1;
+        assert!(
+            self.inline_waits < 1000,
+            "a call on {name:?} claims without end"
+        );
         while self.run_claim() {}
         let place =
             (self.news.iter()).position(|it| matches!(it, News::Answer(own, _) if own == name))?;

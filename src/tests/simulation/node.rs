@@ -168,6 +168,7 @@ impl Node {
     }
 
     pub fn turn(&mut self) {
+        self.machine.inline_waits = 0;
         self.engine.end_turn(true, &mut self.machine);
         self.send_released();
     }

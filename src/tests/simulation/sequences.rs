@@ -60,16 +60,25 @@ fn a_commit_whose_reply_is_lost_leaves_a_gap() {
 }
 
 #[test]
-fn a_range_that_is_won_after_a_demotion_is_handed_back() {
+fn a_reply_that_comes_after_a_demotion_gives_no_range() {
     let (mut world, name) = (world(), name("plain"));
     let call = begin(&mut world, 2, &name, NEXT);
     world.nodes[2].machine.run_claim();
     world.nodes[2].change_role(Some(0));
-    world.settle();
     world.nodes[2].change_role(None);
+    world.settle();
     assert!(world.nodes[2].replies[&call].is_err());
+    assert_eq!(next(&mut world, 2, &name), "12");
+}
+
+#[test]
+fn a_range_that_is_won_during_a_stop_is_handed_back() {
+    let (mut world, name) = (world(), name("plain"));
+    begin(&mut world, 2, &name, NEXT);
+    let node = &mut world.nodes[2];
+    node.engine.stop(&mut node.machine);
+    world.restart(2);
     assert_eq!(next(&mut world, 0, &name), "1");
-    assert_eq!(next(&mut world, 2, &name), "13");
 }
 
 #[test]
@@ -147,6 +156,7 @@ fn one_server_takes_what_a_stop_or_a_demotion_has_handed_back() {
         world.settle();
         assert_eq!(next(&mut world, 2, &name), format!("{shown}2"));
         world.nodes[2].change_role(Some(0));
+        world.nodes[2].turn();
         world.settle();
         world.nodes[2].change_role(None);
         world.settle();

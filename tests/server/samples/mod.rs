@@ -2,6 +2,7 @@
 
 mod format1;
 mod format2;
+mod format3;
 
 use std::fs;
 use std::path::Path;

@@ -123,6 +123,7 @@ fn a_planned_stop_leaves_no_gap(backend: Backend) {
         assert_eq!(client.retry("INCR id:a"), number.to_string());
     };
     take(&server, 1);
+    server.client().run("IDGEN.NEXT dropped");
     server.restart();
     take(&server, 2);
     server.shut_down();
@@ -131,6 +132,7 @@ fn a_planned_stop_leaves_no_gap(backend: Backend) {
     elsewhere.shut_down();
 
     let pair = Pair::start(&config);
+    assert_eq!(pair.primary.client().run("IDGEN.DROP dropped"), "1");
     take(&pair.primary, 4);
     pair.primary.client().wait_for_replica();
     pair.replica.client().run("REPLICAOF NO ONE");

@@ -242,10 +242,10 @@ fn a_skip_that_others_have_built_on_runs_once() {
         (server.client(), other.client(), database.admin_session());
     client.retry("IDGEN.CREATE k SEQUENCE RESERVE 0");
     client.wait_for("idgen_ledger_status", "ok");
-    admin.run("CREATE TRIGGER gate BEFORE INSERT ON idgen_ledger FOR EACH ROW SET @gate = IF(NEW.name = 'k', GET_LOCK('gate', 60) + RELEASE_LOCK('gate'), 0)");
+    admin.run("CREATE TRIGGER gate BEFORE INSERT ON idgen_ledger FOR EACH ROW SET @gate = IF(NEW.name = 'k', GET_LOCK('entered', 0) + GET_LOCK('gate', 60) + RELEASE_LOCK('gate'), 0)");
     admin.run("DO GET_LOCK('gate', 60)");
     client.send("IDGEN.ADVANCE k BY 1000");
-    let waiting = "SELECT 'x' FROM information_schema.processlist WHERE state = 'User lock'";
+    let waiting = "SELECT 'x' FROM DUAL WHERE IS_USED_LOCK('entered') IS NOT NULL";
     wait_until("the write waits", || !database.sql(waiting).is_empty());
     link.stall();
     admin.run("DO RELEASE_LOCK('gate')");

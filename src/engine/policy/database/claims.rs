@@ -106,13 +106,15 @@ impl Claims {
         self.under_way.is_none() && !self.is_done(core)
     }
 
-    /// Forgets all but that a claim is under way; `false` if none is.
-    pub fn void(&mut self, core: &mut Core) -> bool {
+    /// Forgets all but that a claim is under way; `false` if none is. Only a server that `is_stopping` hands
+    /// back what that wins. After a demotion, a successor with the file would never hear of the range.
+    pub fn void(&mut self, core: &mut Core, is_stopping: bool) -> bool {
         let mut under_way = self.under_way.take();
         if let Some(attempt) = &mut under_way {
             let index = core.table.find(self.name.parts());
             let generator = index.map(|index| &mut core.table.entry_mut(index).generator);
             attempt.purpose = Purpose::Void(match (&attempt.purpose, generator) {
+                _ if !is_stopping => None,
                 (&Purpose::Range(base), Some(generator)) => generator.give_up_range(Some(base)),
                 (&Purpose::Range(base), None) => Some(base),
                 _ => None,
@@ -133,7 +135,7 @@ impl Claims {
             match self.draft_call(core, id, &call, driver) {
                 Ok(Some(Drafted::Answer(answer))) => core.calls.reply(id, Ok(answer)),
                 Err(error) if !self.must_look_up(core, id, &call, &error, may_claim) => {
-                    core.calls.reply(id, Err(error))
+                    core.refuse(id, &call, error, driver)
                 }
                 drafted => {
                     wanted = drafted.unwrap_or(Some(Drafted::LookUp));
@@ -330,6 +332,11 @@ impl Claims {
         let last_call = attempt.last_call;
         let result = match (outcome, &attempt.purpose) {
             (ClaimOutcome::Won(token), &Purpose::Void(Some(from))) => {
+                // Should this server go on with its file, it must begin above the range.
+                let mut draft = core.draft(&self.name);
+                draft.receive_own_claim(attempt.record.clone(), token, core.now.wall_ms);
+                let index = core.update_in_memory(&self.name, draft);
+                core.write(index, driver);
                 return self.hand_back(attempt.record, token, from, driver);
             }
             (_, Purpose::Void(_)) => return,

@@ -108,10 +108,7 @@ impl LedgerPolicy for DatabasePolicy {
     }
 
     fn change_role(&mut self, core: &mut Core) {
-        self.claims.retain(|_, claims| claims.void(core));
-        self.parked.clear();
-        self.refill.restart();
-        (self.carrying, self.hand_back) = (0, core.is_replica.then_some(0));
+        self.end_term(core, false);
     }
 
     fn resume(&mut self, driver: &mut dyn Driver) {
@@ -121,7 +118,7 @@ impl LedgerPolicy for DatabasePolicy {
     fn stop(&mut self, core: &mut Core, driver: &mut dyn Driver) {
         if !std::mem::replace(&mut core.is_replica, true) {
             core.refuse_waiting_calls();
-            self.change_role(core);
+            self.end_term(core, true);
         }
         let deadline = core.now.steady + STOP_PATIENCE;
         while self.is_usable(core) && core.now.steady < deadline {
@@ -157,6 +154,13 @@ impl LedgerPolicy for DatabasePolicy {
 }
 
 impl DatabasePolicy {
+    fn end_term(&mut self, core: &mut Core, is_stopping: bool) {
+        (self.claims).retain(|_, claims| claims.void(core, is_stopping));
+        self.parked.clear();
+        self.refill.restart();
+        (self.carrying, self.hand_back) = (0, core.is_replica.then_some(0));
+    }
+
     fn take_in(&mut self, core: &mut Core, news: News, driver: &mut dyn Driver) {
         match news {
             News::Answer(name, outcome) => self.answered(core, &name, outcome, driver),
