@@ -9,6 +9,20 @@ use super::{Arg, Ctx, OK, with_args};
 /// The reply to a command that the module has run; null if the server would not run it.
 pub(super) struct CallReply(pub(super) *mut raw::RedisModuleCallReply);
 
+impl CallReply {
+    fn is_error_with(&self, words: &str) -> bool {
+        let mut length = 0;
+        // SAFETY: the reply is valid or null, and an error's bytes live as long as it does.
+        unsafe {
+            api!(RedisModule_CallReplyType)(self.0) as isize == raw::REDISMODULE_REPLY_ERROR && {
+                let start = api!(RedisModule_CallReplyStringPtr)(self.0, &mut length);
+                String::from_utf8_lossy(std::slice::from_raw_parts(start.cast(), length))
+                    .contains(words)
+            }
+        }
+    }
+}
+
 impl Drop for CallReply {
     fn drop(&mut self) {
         if !self.0.is_null() {
@@ -35,7 +49,12 @@ impl Ctx<'_> {
 
     /// The same, if the client's own ACL rules allow it.
     pub fn forward_if_allowed(self, command: &CStr, args: &[Arg]) {
-        self.pass_on(self.call(c"!0ECv", command, args));
+        let reply = self.call(c"!0ECv", command, args);
+        // Another module's call has no user, and may run anything.
+        match reply.is_error_with("is not attached to a") {
+            true => self.forward(command, args),
+            false => self.pass_on(reply),
+        }
     }
 
     fn pass_on(self, reply: CallReply) {

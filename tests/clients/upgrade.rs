@@ -93,3 +93,21 @@ fn stored_served_keys_open_as_strings() {
         assert_eq!(server.client().run("MGET id:a id:gone"), "71 6");
     }
 }
+
+#[test]
+fn primaries_of_both_releases_share_a_table() {
+    for database in [Backend::Postgres, Backend::Mysql].map(Database::start) {
+        let config = format!("{}idgen.reserve-seconds 1", database.config());
+        let (old, mut new) = (released(&config), Server::start(&config));
+        create_every_kind(&mut old.client());
+        let load = Load::default().on(&[old.port]).on(&[new.port]);
+        // Each stop hands back, and the old release writes over that.
+        for _ in 0..3 {
+            load.wait_for_successes(new.port);
+            new.client().retry("IDGEN.ADVANCE plain BY 5");
+            new.restart();
+            load.wait_for_successes(old.port);
+        }
+        load.finish().assert_unique();
+    }
+}

@@ -40,7 +40,8 @@ public final class Libraries {
         plain.afterPropertiesSet();
         take("RedisTemplate", 1, () -> plain.opsForValue().increment("id:plain"));
         var atomic = new RedisAtomicLong("id:atomic", factory);
-        take("RedisAtomicLong", 1, atomic::incrementAndGet);
+        // In bursts, since an update succeeds only in a pause as long as it takes to open a connection.
+        take("RedisAtomicLong", 3, 300, atomic::incrementAndGet);
         take("RedisAtomicLong/update", 1, () -> atomic.updateAndGet(number -> number + 1));
     }
 
@@ -58,11 +59,15 @@ public final class Libraries {
     }
 
     private static void take(String label, int burst, LongSupplier next) {
+        take(label, burst, 20, next);
+    }
+
+    private static void take(String label, int burst, int pauseMs, LongSupplier next) {
         for (int thread = 0; thread < THREADS; thread++) {
             new Thread(() -> {
                 while (true) {
                     try {
-                        Thread.sleep(20);
+                        Thread.sleep(pauseMs);
                         for (int id = 0; id < burst; id++) {
                             System.out.println(label + " " + next.getAsLong());
                         }
