@@ -15,6 +15,10 @@ fn released(config: &str) -> Server {
 }
 
 fn upgrade(server: &mut Server, primary: Option<u16>) {
+    // A replica that has just synced refuses SHUTDOWN until its first AOF is written.
+    for field in ["aof_rewrite_scheduled", "aof_rewrite_in_progress"] {
+        server.client().wait_for(field, "0");
+    }
     server.shut_down();
     server.config = server.config.split_once('\n').unwrap().1.into();
     server
