@@ -88,6 +88,8 @@ fn it_reaches_a_replica_and_survives_one_that_missed_it() {
             if is_missed { "A06" } else { "A0006" }
         );
         old.follow(pair.replica.port);
+        // The link is up before the backlog has been applied.
+        new.wait_for_replica();
         old.run_all(&["REPLICAOF NO ONE", "CONFIG SET idgen.min-replicas 0"]);
         assert_eq!(old.run("IDGEN.NEXT a"), "A0007");
     }
