@@ -66,6 +66,8 @@ fn a_row_that_cannot_be_read_refuses_only_its_name(backend: Backend) {
     server
         .client()
         .run_all(&["IDGEN.SEGMENT damaged 5", "IDGEN.SEGMENT later 5"]);
+    // A claim still on its way would lose to the edit below, and mark the token to ask for a turn.
+    server.shut_down();
     let rows = [
         ("damaged", "01ff", "is damaged"),
         ("later", "0900", "has format 9"),
