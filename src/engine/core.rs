@@ -5,7 +5,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use super::arrivals::Arrivals;
 use super::call::{Answer, Call, CallId, HeldIds, WaitingCalls};
 use super::doubt::Doubt;
-use super::driver::{Driver, Event, KeyChange, Now, Progress, Replicated, Ticket, Writes};
+use super::driver::{Driver, Event, KeyChange, Now, Progress, Replicated, Ticket};
 use super::generator::{Circumstances, Clock, Generator, Grant, MAX_LEAD_MS, Operation, Term};
 use super::keys::KeyState;
 use super::replicas::Replicas;
@@ -17,6 +17,7 @@ use crate::stored::incarnation::Incarnation;
 use crate::stored::name::Name;
 use crate::stored::record::Record;
 use crate::stored::roll_call::Part;
+use crate::stored::stop_note::{Pages, StopNote};
 
 /// The records that one step of a refill writes.
 const REFILL_STEP: usize = 1000;
@@ -155,6 +156,12 @@ impl Core {
         index
     }
 
+    /// Writes a record that has changed in memory to the file. The replicas get it at their next roll call.
+    pub fn write_unsent(&mut self, index: NameIndex, driver: &mut dyn Driver) {
+        self.write(index, driver);
+        self.replicas.note_sent(index, false);
+    }
+
     /// Keeps a draft, and sends its record to the file, the key, the replicas and the AOF if it has
     /// changed or the key has. The command itself is never replicated, since it reads the clock.
     pub fn commit(
@@ -285,21 +292,27 @@ impl Core {
         self.last_ticket
     }
 
-    /// For a clean shutdown: the records that have new counts, and the bookmarks if it `keeps_cursors`.
-    pub fn last_writes(&mut self, keeps_cursors: bool) -> (Writes, Writes) {
-        let (mut records, mut bookmarks) = (Vec::new(), Vec::new());
+    /// For a clean shutdown. Only a server that `keeps_cursors` leaves bookmarks.
+    pub fn stop_notes(&mut self, keeps_cursors: bool, driver: &mut dyn Driver) -> Pages {
+        // A note counts only beside its record.
+        let unwritten = self.refill.take().unwrap_or(self.table.len());
+        for index in self.table.indexes(unwritten, usize::MAX) {
+            self.write(index, driver);
+        }
+        let mut pages = Pages::default();
         for index in self.table.indexes(0, usize::MAX) {
-            let name = self.table.entry(index).name.clone();
             let generator = self.generator(index);
-            if generator.has_unpublished_counts() {
-                records.push((name.clone(), generator.record().encode()));
-            }
-            if let Some(bookmark) = generator.bookmark().filter(|_| keeps_cursors) {
-                bookmarks.push((name, bookmark.encode()));
+            let bookmark = generator.bookmark().filter(|_| keeps_cursors);
+            let last_use = generator.last_use();
+            if bookmark.is_some() || last_use.is_some() {
+                pages.add(StopNote {
+                    name: self.table.entry(index).name.clone(),
+                    bookmark,
+                    last_use,
+                });
             }
         }
-        // One sort is several times as fast as an insertion for each name.
-        (Writes::from_iter(records), Writes::from_iter(bookmarks))
+        pages
     }
 
     pub fn observe(&mut self, driver: &mut dyn Driver) {

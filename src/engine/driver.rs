@@ -1,7 +1,6 @@
 //! What the engine asks of its surroundings. A server and the simulation each implement [`Driver`],
 //! whose methods report or do one thing and decide nothing.
 
-use std::collections::BTreeMap;
 use std::num::NonZeroU64;
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,6 +12,7 @@ use super::table::KeyValue;
 use crate::id::error::Result;
 use crate::stored::name::Name;
 use crate::stored::state::Position;
+use crate::stored::stop_note::Pages;
 
 pub trait Driver {
     fn now(&self) -> Now;
@@ -53,9 +53,9 @@ pub trait Driver {
     fn hurry_writes(&mut self);
     /// Waits until the queued writes are synced. [`Self::progress`] shows how far they have come.
     fn sync(&mut self, patience: Patience);
-    /// Syncs the queued writes together with these; `false` if the disk failed or hung.
+    /// Syncs the queued writes, and then the notes of a stop; `false` if the disk failed or hung.
     #[must_use]
-    fn write_last(&mut self, records: Writes, bookmarks: Writes) -> bool;
+    fn write_last(&mut self, notes: Pages) -> bool;
     /// Keeps this beside the file for the next start, in the background.
     fn set_mark(&mut self, mark: Option<Mark>);
     /// The same, and waits for it.
@@ -127,9 +127,6 @@ pub enum Replicated<'a> {
 
 /// Numbers the writes to the file, from 1. They are synced in this order.
 pub type Ticket = u64;
-
-/// Encoded rows of the file.
-pub type Writes = BTreeMap<Name, Vec<u8>>;
 
 #[derive(Clone, Copy)]
 pub enum Patience {

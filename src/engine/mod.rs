@@ -387,8 +387,8 @@ impl Engine {
             || self.core.is_refilling_file()
             || self.policy.is_refilling(&self.core));
         self.policy.stop(&mut self.core, driver);
-        let (records, bookmarks) = self.core.last_writes(self.policy.owns_reserves());
-        if !driver.write_last(records, bookmarks) {
+        let notes = self.core.stop_notes(self.policy.owns_reserves(), driver);
+        if !driver.write_last(notes) {
             driver.warn("the ledger could not be written at shutdown: the next start leaves a gap, as after a crash");
         } else if is_whole && driver.progress().file.losses == self.core.progress.file.losses {
             self.core.doubt.note_clean_stop(driver);

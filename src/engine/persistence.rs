@@ -10,7 +10,7 @@ use super::table::{Entry, KeyValue, Table};
 use crate::id::error::{Error, Result};
 use crate::stored::name::{Name, NameRef};
 use crate::stored::record::Record;
-use crate::stored::state::Bookmark;
+use crate::stored::stop_note::StopNote;
 
 /// What the file ledger had at the start.
 #[derive(Default)]
@@ -23,8 +23,23 @@ pub struct Saved {
 }
 
 impl Saved {
-    pub fn add(&mut self, name: Name, record: Record, bookmark: Option<Bookmark>) {
-        self.table.resume(name, record, bookmark);
+    pub fn add(&mut self, name: Name, record: Record) {
+        self.table.resume(name, record);
+    }
+
+    /// Comes after all the records.
+    pub fn add_note(&mut self, note: StopNote) {
+        let Some(index) = self.table.find(note.name.parts()) else {
+            return;
+        };
+        self.table.update(index, |generator| {
+            if let Some(bookmark) = note.bookmark {
+                generator.go_back_to(bookmark);
+            }
+            if let Some(used) = &note.last_use {
+                generator.merge_last_use(used);
+            }
+        });
     }
 
     pub fn generators(&self) -> usize {

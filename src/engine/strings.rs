@@ -179,8 +179,7 @@ impl Core {
         self.arrivals.needs_sync = true;
         if driver.is_paused() {
             let index = self.update_in_memory(name, draft);
-            self.write(index, driver);
-            return self.replicas.note_sent(index, false);
+            return self.write_unsent(index, driver);
         }
         let operation = Some(&Operation::Adopt);
         if let Err(error) = self.commit(

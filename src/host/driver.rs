@@ -8,12 +8,13 @@ use super::replies::{Delivery, HeldAnswer};
 use super::{BARRIER_COMMAND, MERGE_COMMAND, Surroundings, clock, replication_info, served};
 use crate::engine::driver::{
     Claim, ClaimOutcome, Driver, Event, Key, KeyChange, News, Now, Patience, Progress, Replicated,
-    Ticket, Writes,
+    Ticket,
 };
 use crate::engine::{Answer, CallId, Mark, Replication, Resyncs};
 use crate::ffi::{self, Arg, Ctx, Lock, ServerInfo, Value};
 use crate::id::error::Result;
 use crate::stored::name::Name;
+use crate::stored::stop_note::Pages;
 
 /// How long a load or a shutdown waits for one commit.
 const LONG_PATIENCE: Duration = Duration::from_secs(30);
@@ -183,8 +184,8 @@ impl Driver for ServerDriver<'_, '_> {
         self.surroundings.ledger.file.flush(patience, deadline);
     }
 
-    fn write_last(&mut self, records: Writes, bookmarks: Writes) -> bool {
-        (self.surroundings.ledger.file).write_last(records, bookmarks, LONG_PATIENCE)
+    fn write_last(&mut self, notes: Pages) -> bool {
+        (self.surroundings.ledger.file).write_last(notes, LONG_PATIENCE)
     }
 
     fn set_mark(&mut self, mark: Option<Mark>) {

@@ -35,8 +35,7 @@ fn open(ctx: Ctx, config: Config) -> Result<Host, String> {
     let seed =
         getrandom::u64().map_err(|error| format!("the system has no random numbers: {error}"))?;
     let mut saved = Saved::default();
-    let add = |name, record, bookmark| saved.add(name, record, bookmark);
-    let file = FileLedger::open(&config.ledger_file, add, SIGNALS)?;
+    let file = FileLedger::open(&config.ledger_file, &mut saved, SIGNALS)?;
     (saved.is_new, saved.mark) = (file.was_created, file.mark);
     let path = file.shown_path();
     ffi::notice(&match saved.is_new {

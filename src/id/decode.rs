@@ -133,7 +133,7 @@ impl Definition {
             .map_or(0, |(unit, local)| day_number(unit.first_day(local.date())));
         let period = i64::from(period);
         if let Some(scramble) = self.scramble() {
-            (scramble.reveal(&period.to_be_bytes(), &mut number)).ok_or_else(mismatch)?;
+            number = (scramble.reveal(&period.to_be_bytes(), &number)).ok_or_else(mismatch)?;
         }
         values[Field::Number] = template.alphabet().read(&number).ok_or_else(mismatch)?;
         Ok((values, shown, period))

@@ -99,7 +99,7 @@ impl Definition {
                 Piece::Field(Field::Number, width) => {
                     alphabet.write(number, width.unwrap_or(0), out);
                     if let Some(scramble) = self.scramble() {
-                        scramble.hide(&period.to_be_bytes(), &mut out[start..]);
+                        scramble.hide(&period.to_be_bytes(), out, start);
                     }
                 }
                 // Copies of a known length need no call.

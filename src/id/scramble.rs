@@ -6,10 +6,11 @@ use std::fmt;
 use std::sync::Arc;
 
 use aes::Aes256;
-use fpe::ff1::{FF1, FlexibleNumeralString};
+use fpe::ff1::{FF1, NumeralString, Operations};
 use sha2::{Digest, Sha256};
+use smallvec::SmallVec;
 
-use super::alphabet::Alphabet;
+use super::alphabet::{Alphabet, MAX_WIDTH};
 use super::error::{Result, require};
 
 /// Fewer would be easy to guess through, and FF1 does not allow them.
@@ -50,28 +51,121 @@ impl Scramble {
         self.key
     }
 
-    /// Permutes a field of at least [`MIN_VALUES`] values, written in the alphabet.
-    pub fn hide(&self, tweak: &[u8], field: &mut [u8]) {
-        let hidden = self.cipher.encrypt(tweak, &self.numerals(field));
-        self.write(hidden.expect("the field's width was validated"), field);
+    /// Permutes a field of at least [`MIN_VALUES`] values, written in the alphabet from `start` to the end of `text`.
+    pub fn hide(&self, tweak: &[u8], text: &mut Vec<u8>, start: usize) {
+        let plain = self.read(&text[start..]);
+        let hidden = plain.and_then(|it| self.cipher.encrypt(tweak, &it).ok());
+        text.truncate(start);
+        self.write(hidden.expect("the field's width was validated"), text);
     }
 
     /// The inverse of [`Self::hide`].
-    pub fn reveal(&self, tweak: &[u8], field: &mut [u8]) -> Option<()> {
-        let plain = self.cipher.decrypt(tweak, &self.numerals(field)).ok()?;
-        self.write(plain, field);
-        Some(())
+    pub fn reveal(&self, tweak: &[u8], field: &[u8]) -> Option<Vec<u8>> {
+        let mut text = Vec::new();
+        self.write(
+            self.cipher.decrypt(tweak, &self.read(field)?).ok()?,
+            &mut text,
+        );
+        Some(text)
     }
 
-    fn numerals(&self, field: &[u8]) -> FlexibleNumeralString {
-        let value = |&character| self.alphabet.value(character).map_or(u16::MAX, u16::from);
-        field.iter().map(value).collect::<Vec<_>>().into()
+    fn read(&self, field: &[u8]) -> Option<Halves> {
+        let radix = u128::from(self.alphabet.radix());
+        let read = |characters: &[u8]| {
+            let (mut value, mut values) = (0, 1);
+            for &character in characters {
+                value = value * radix + u128::from(self.alphabet.value(character)?);
+                values *= radix;
+            }
+            let width = characters.len();
+            Some(Half {
+                value,
+                values,
+                width,
+            })
+        };
+        let (left, right) = field.split_at(field.len() / 2);
+        Some(Halves([read(left)?, read(right)?]))
     }
 
-    fn write(&self, numerals: FlexibleNumeralString, field: &mut [u8]) {
-        for (character, value) in field.iter_mut().zip(Vec::from(numerals)) {
-            *character = self.alphabet.characters()[usize::from(value)];
+    fn write(&self, Halves(halves): Halves, text: &mut Vec<u8>) {
+        for Half { value, width, .. } in halves {
+            if let Ok(value) = u64::try_from(value) {
+                self.alphabet.write(value, width, text);
+                continue;
+            }
+            let low_values = u128::from(self.alphabet.radix()).pow(8);
+            self.alphabet
+                .write((value / low_values) as u64, width - 8, text);
+            self.alphabet.write((value % low_values) as u64, 8, text);
         }
+    }
+}
+
+/// A field as two integers. The crate's own type allocates big integers in each round.
+struct Halves([Half; 2]);
+
+/// At most 16 of 62 characters, which is 96 bits. FF1 then adds numbers of 128 bits at most.
+#[derive(Clone, Copy)]
+struct Half {
+    value: u128,
+    /// The radix to the power of the width.
+    values: u128,
+    width: usize,
+}
+
+const _: () = assert!(MAX_WIDTH <= 32);
+
+impl NumeralString for Halves {
+    type Ops = Half;
+
+    fn is_valid(&self, _: u32) -> bool {
+        self.0.iter().all(|half| half.value < half.values)
+    }
+
+    fn numeral_count(&self) -> usize {
+        self.0[0].width + self.0[1].width
+    }
+
+    fn split(&self) -> (Half, Half) {
+        self.0.into()
+    }
+
+    fn concat(left: Half, right: Half) -> Self {
+        Self([left, right])
+    }
+}
+
+impl Half {
+    fn reduce(&self, bytes: impl Iterator<Item = u8>) -> u128 {
+        bytes.fold(0, |number, byte| number << 8 | u128::from(byte)) % self.values
+    }
+
+    fn plus(self, other: u128) -> Self {
+        let sum = self.value + other;
+        let value = sum.checked_sub(self.values).unwrap_or(sum);
+        Self { value, ..self }
+    }
+}
+
+impl Operations for Half {
+    type Bytes = SmallVec<[u8; 16]>;
+
+    fn numeral_count(&self) -> usize {
+        self.width
+    }
+
+    fn to_be_bytes(&self, _: u32, length: usize) -> Self::Bytes {
+        let leading = self.value << (8 * (16 - length));
+        SmallVec::from_buf_and_len(leading.to_be_bytes(), length)
+    }
+
+    fn add_mod_exp(self, other: impl Iterator<Item = u8>, _: u32, _: usize) -> Self {
+        self.plus(self.reduce(other))
+    }
+
+    fn sub_mod_exp(self, other: impl Iterator<Item = u8>, _: u32, _: usize) -> Self {
+        self.plus(self.values - self.reduce(other))
     }
 }
 

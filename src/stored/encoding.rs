@@ -40,10 +40,7 @@ impl Record {
 }
 
 impl Bookmark {
-    pub fn encode(self) -> Vec<u8> {
-        append(Vec::new(), &format1::Bookmark::from(self))
-    }
-
+    /// Releases 1.0 and 1.1 wrote a row for each.
     pub fn decode(bytes: &[u8]) -> Option<Self> {
         parse::<format1::Bookmark>(bytes).map(Self::from)
     }

@@ -1,7 +1,7 @@
 //! What is kept of a name, how two copies of it merge, and its bytes in each stored format.
 //! No Redis, clock, I/O or `unsafe`.
 //!
-//! The live types have no serde derives. Only the types in `format1` and `format2` decide the bytes.
+//! The live types have no serde derives. Only the frozen types beside them decide the bytes.
 
 pub mod counts;
 mod encoding;
@@ -13,3 +13,4 @@ pub mod name;
 pub mod record;
 pub mod roll_call;
 pub mod state;
+pub mod stop_note;

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use fpe::ff1::{FF1, FlexibleNumeralString};
 use proptest::prelude::*;
 
 use super::arbitrary::{
@@ -32,10 +33,12 @@ fn scrambling_gives_the_nist_vectors() {
         ),
     ] {
         let (scramble, mut field) = (Scramble::new(key, alphabet), plain.as_bytes().to_vec());
-        scramble.hide(tweak.as_bytes(), &mut field);
+        scramble.hide(tweak.as_bytes(), &mut field, 0);
         assert_eq!(field, hidden.as_bytes());
-        scramble.reveal(tweak.as_bytes(), &mut field).unwrap();
-        assert_eq!(field, plain.as_bytes());
+        assert_eq!(
+            scramble.reveal(tweak.as_bytes(), &field).unwrap(),
+            plain.as_bytes()
+        );
     }
 }
 
@@ -50,7 +53,9 @@ fn a_whole_field_is_a_permutation_across_restarts() {
     let mut is_seen = vec![false; 1_000_000];
     for _ in 0..1000 {
         let stored = Record::decode(&generator.record().encode()).unwrap();
-        generator = Generator::resume(stored, generator.bookmark());
+        let bookmark = generator.bookmark();
+        generator = Generator::resume(stored);
+        bookmark.into_iter().for_each(|it| generator.go_back_to(it));
         let grant = issue(
             &mut generator,
             &Request {
@@ -110,6 +115,21 @@ proptest! {
                 prop_assert!(definition.decode(&typed).is_err(), "{}", typed.escape_ascii());
             }
         }
+    }
+
+    /// Release 1.1 used that type.
+    #[test]
+    fn scrambling_gives_what_it_does_on_big_integers(
+        alphabet in alphabet(), key: [u8; 32], tweak: [u8; 8], picks in prop::collection::vec(any::<u16>(), 4..=32),
+    ) {
+        let plain: Vec<_> = picks.iter().map(|pick| pick % alphabet.radix() as u16).collect();
+        let text = |values: &[u16]| values.iter().map(|&it| alphabet.characters()[usize::from(it)]).collect::<Vec<_>>();
+        let cipher = FF1::<aes::Aes256>::new(&key, alphabet.radix()).unwrap();
+        let Ok(hidden) = cipher.encrypt(&tweak, &FlexibleNumeralString::from(plain.clone())) else { return Ok(()) };
+        let (scramble, mut field) = (Scramble::new(key, alphabet), text(&plain));
+        scramble.hide(&tweak, &mut field, 0);
+        prop_assert_eq!(&field, &text(&Vec::from(hidden)));
+        prop_assert_eq!(scramble.reveal(&tweak, &field), Some(text(&plain)));
     }
 
     #[test]

@@ -101,7 +101,7 @@ proptest! {
             let mut bytes = bytes.clone();
             *index.get_mut(&mut bytes) = byte;
             let Ok(record) = Record::decode(&bytes) else { continue };
-            let mut generator = Generator::resume(record, None);
+            let mut generator = Generator::resume(record);
             for state in generator.record().states.iter() {
                 let _ = (state.id_below(state.ceiling, 0), state.remaining(state.ceiling, clock(START_MS)));
             }

@@ -10,6 +10,7 @@ mod reserve;
 mod reserving;
 mod sharing;
 mod status;
+mod stopping;
 mod term;
 
 use std::num::NonZeroU64;
@@ -78,16 +79,13 @@ pub struct Generator {
 
 impl Generator {
     /// A generator as the file ledger kept it.
-    pub fn resume(record: Record, bookmark: Option<Bookmark>) -> Self {
-        let ceiling = record.ceiling();
-        let bookmark = bookmark.filter(|bookmark| bookmark.ceiling == ceiling);
-        let position = bookmark.map_or(ceiling, |bookmark| bookmark.cursor.min(ceiling));
-        Self {
+    pub fn resume(record: Record) -> Self {
+        let mut generator = Self {
             record,
-            cursor: Cursor::at(position),
-            inherited: position.count,
             ..Self::default()
-        }
+        };
+        generator.restart_above_ceiling();
+        generator
     }
 
     #[inline]
@@ -115,15 +113,6 @@ impl Generator {
     /// The earliest time that the next ID can show, whatever the clock; 0 if it shows none.
     pub fn reached_ms(&self) -> i64 {
         (self.record.states.first()).map_or(0, |state| state.reached_ms(self.position()))
-    }
-
-    pub fn bookmark(&self) -> Option<Bookmark> {
-        let (cursor, ceiling) = (self.position(), self.ceiling());
-        (cursor < ceiling).then_some(Bookmark { cursor, ceiling })
-    }
-
-    pub fn has_unpublished_counts(&self) -> bool {
-        self.first_unpublished_day.is_some()
     }
 
     /// Comes before every other use.

@@ -21,7 +21,7 @@ use crate::id::definition::Definition;
 use crate::id::error::{Result, require};
 use crate::stored::name::{Name, NameRef};
 use crate::stored::record::Record;
-use crate::stored::state::{Bookmark, State};
+use crate::stored::state::State;
 use chunks::Chunks;
 
 /// Each write copies the name several times, on the server's thread.
@@ -103,12 +103,10 @@ impl Default for Table {
 
 impl Table {
     /// Adds a name as the file ledger kept it.
-    pub fn resume(&mut self, name: Name, mut record: Record, bookmark: Option<Bookmark>) {
+    pub fn resume(&mut self, name: Name, mut record: Record) {
         self.share_definitions(&mut record.states);
         let index = self.find_or_add(name.parts());
-        self.update(index, |generator| {
-            *generator = Generator::resume(record, bookmark)
-        });
+        self.update(index, |generator| *generator = Generator::resume(record));
     }
 
     pub fn len(&self) -> usize {

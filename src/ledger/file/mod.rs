@@ -8,26 +8,29 @@ mod mark;
 mod store;
 mod writer;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use super::{Health, Signals, lock};
-use crate::engine::Mark;
-use crate::engine::driver::{Ticket, Writes};
+use crate::engine::driver::Ticket;
+use crate::engine::{Mark, Saved};
 use crate::id::error::quoted;
 use crate::stored::name::Name;
-use crate::stored::record::Record;
-use crate::stored::state::Bookmark;
+use crate::stored::stop_note::Pages;
 use mark::Marker;
 use store::{Failure, Store};
+
+/// Encoded records.
+type Writes = BTreeMap<Name, Vec<u8>>;
 
 #[derive(Default)]
 struct Queue {
     /// The latest of each name, so that a long outage holds one write for each.
     records: Writes,
-    bookmarks: Writes,
+    notes: Option<Pages>,
     /// How long after a commit the next one begins.
     gather: Duration,
     /// Whether somebody waits, so that the thread should not gather more.
@@ -56,19 +59,15 @@ pub struct FileLedger {
 }
 
 impl FileLedger {
-    /// Opens or creates the file, and passes each record to `found`. An error names the file and the
+    /// Opens or creates the file, and adds what it holds to `saved`. An error names the file and the
     /// way out.
-    pub fn open(
-        path: &Path,
-        found: impl FnMut(Name, Record, Option<Bookmark>),
-        signals: Signals,
-    ) -> Result<Self, String> {
+    pub fn open(path: &Path, saved: &mut Saved, signals: Signals) -> Result<Self, String> {
         // Absolute, since CONFIG SET dir changes the working directory; and resolved, so that two
         // links to one file share a lock.
         let path = (path.canonicalize())
             .or_else(|_| std::path::absolute(path))
             .map_err(|error| format!("ledger-file {} is not a path: {error}", shown(path)))?;
-        let store = Store::open(&path, found).map_err(|error| error.describe(&path))?;
+        let store = Store::open(&path, saved).map_err(|error| error.describe(&path))?;
         let was_created = store.was_created();
         let shared = Arc::new(Shared::default());
         lock(&shared.queue).health.bytes = store.file_bytes();
@@ -151,17 +150,11 @@ impl FileLedger {
         true
     }
 
-    /// Syncs what is queued with these last writes; `false` if the disk failed or hung.
+    /// Syncs what is queued and then the notes of a stop; `false` if the disk failed or hung.
     #[must_use]
-    pub fn write_last(
-        &mut self,
-        mut records: Writes,
-        bookmarks: Writes,
-        patience: Duration,
-    ) -> bool {
+    pub fn write_last(&mut self, notes: Pages, patience: Duration) -> bool {
         let mut queue = lock(&self.shared.queue);
-        queue.records.append(&mut records);
-        queue.bookmarks = bookmarks;
+        queue.notes = Some(notes);
         queue.health.queued += 1;
         drop(queue);
         self.overdue = 0;

@@ -5,25 +5,34 @@ use std::io::{self, ErrorKind};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 
-use redb::{Database, ReadableDatabase, ReadableTable, TableDefinition, WriteTransaction};
+use redb::{
+    Database, ReadableDatabase, ReadableTable, ReadableTableMetadata, TableDefinition,
+    WriteTransaction,
+};
 
 use super::disk::{DataFile, Lock, sync_directory, with_suffix};
 use super::{mark, shown};
-use crate::engine::Mark;
+use crate::engine::{Mark, Saved};
 use crate::stored::name::Name;
 use crate::stored::record::Record;
 use crate::stored::state::Bookmark;
+use crate::stored::stop_note::{StopNote, read_page};
 
 const RECORDS: TableDefinition<&[u8], &[u8]> = TableDefinition::new("records");
+const NOTES: TableDefinition<u64, &[u8]> = TableDefinition::new("notes");
+/// Every release empties it at its start.
 const BOOKMARKS: TableDefinition<&[u8], &[u8]> = TableDefinition::new("bookmarks");
+/// In that table while the bookmarks in the notes are good. No name is so short.
+const NOTES_ARE_FRESH: &[u8] = b"";
 /// The cache counts towards the server's `used_memory`, and the kernel keeps the file's pages too.
 const CACHE_BYTES: usize = 512 << 10;
 
-/// The encoded rows of one commit.
-#[derive(Default)]
-pub struct Batch<'a> {
-    pub records: Vec<(&'a Name, &'a Vec<u8>)>,
-    pub bookmarks: Vec<(&'a Name, &'a Vec<u8>)>,
+/// What one commit does.
+pub enum Batch<'a> {
+    Records(Vec<(&'a Name, &'a Vec<u8>)>),
+    ForgetNotes,
+    Notes(&'a [Vec<u8>]),
+    ReleaseBookmarks,
 }
 
 pub enum Failure {
@@ -81,12 +90,12 @@ pub struct Store {
 }
 
 impl Store {
-    pub fn open(path: &Path, found: impl FnMut(Name, Record, Option<Bookmark>)) -> Result<Self> {
+    pub fn open(path: &Path, saved: &mut Saved) -> Result<Self> {
         guarded(|| {
             let lock = Lock::take(path)?.ok_or(Failure::Locked)?;
             let was_created = create_if_missing(path)?;
             let (database, file) = open_database(path)?;
-            read_and_spend_bookmarks(&database, found)?;
+            read_and_spend_bookmarks(&database, saved)?;
             Ok(Self {
                 path: path.to_owned(),
                 database: Some(database),
@@ -161,7 +170,13 @@ fn create_if_missing(path: &Path) -> Result<bool> {
     let draft = with_suffix(path, ".new");
     let file = DataFile::open(&draft, OpenOptions::new().create(true).truncate(true))?;
     let database = Database::builder().create_with_backend(file)?;
-    write(&database, &Batch::default())?;
+    let transaction = begin(&database)?;
+    // Earlier releases need both.
+    drop((
+        transaction.open_table(RECORDS)?,
+        transaction.open_table(BOOKMARKS)?,
+    ));
+    transaction.commit()?;
     database.close()?;
     fs::rename(&draft, path)?;
     Ok(true)
@@ -189,23 +204,31 @@ fn begin(database: &Database) -> Result<WriteTransaction> {
 }
 
 /// A bookmark is good for one start, so it is deleted before anything is issued from it.
-fn read_and_spend_bookmarks(
-    database: &Database,
-    mut found: impl FnMut(Name, Record, Option<Bookmark>),
-) -> Result<()> {
-    let snapshot = database.begin_read()?;
-    let bookmarks = snapshot.open_table(BOOKMARKS)?;
-    for row in snapshot.open_table(RECORDS)?.iter()? {
+fn read_and_spend_bookmarks(database: &Database, saved: &mut Saved) -> Result<()> {
+    let name_of =
+        |bytes: &[u8]| Name::from_bytes(bytes).ok_or_else(|| Failure::damaged("a name is cut"));
+    for row in database.begin_read()?.open_table(RECORDS)?.iter()? {
         let (name, record) = row?;
-        let bookmark = bookmarks.get(name.value())?;
-        found(
-            Name::from_bytes(name.value()).ok_or_else(|| Failure::damaged("a name is cut"))?,
-            Record::decode(record.value()).map_err(Failure::damaged)?,
-            bookmark.and_then(|bytes| Bookmark::decode(bytes.value())),
-        );
+        let record = Record::decode(record.value()).map_err(Failure::damaged)?;
+        saved.add(name_of(name.value())?, record);
     }
-    drop((bookmarks, snapshot));
     let transaction = begin(database)?;
+    let mut is_fresh = false;
+    for row in transaction.open_table(BOOKMARKS)?.iter()? {
+        let (name, bookmark) = row?;
+        match name.value() {
+            NOTES_ARE_FRESH => is_fresh = true,
+            name => saved.add_note(StopNote {
+                name: name_of(name)?,
+                bookmark: Bookmark::decode(bookmark.value()),
+                last_use: None,
+            }),
+        }
+    }
+    for row in transaction.open_table(NOTES)?.iter()? {
+        read_page(row?.1.value(), is_fresh, |note| saved.add_note(note))
+            .ok_or_else(|| Failure::damaged("its notes cannot be read"))?;
+    }
     transaction.delete_table(BOOKMARKS)?;
     transaction.open_table(BOOKMARKS)?;
     Ok(transaction.commit()?)
@@ -213,10 +236,22 @@ fn read_and_spend_bookmarks(
 
 fn write(database: &Database, batch: &Batch) -> Result<()> {
     let transaction = begin(database)?;
-    for (definition, rows) in [(RECORDS, &batch.records), (BOOKMARKS, &batch.bookmarks)] {
-        let mut table = transaction.open_table(definition)?;
-        for (name, bytes) in rows {
-            table.insert(name.as_bytes(), bytes.as_slice())?;
+    match batch {
+        Batch::Records(rows) => {
+            let mut table = transaction.open_table(RECORDS)?;
+            for (name, record) in rows {
+                table.insert(name.as_bytes(), record.as_slice())?;
+            }
+        }
+        Batch::ForgetNotes => _ = transaction.delete_table(NOTES)?,
+        Batch::Notes(pages) => {
+            let mut table = transaction.open_table(NOTES)?;
+            for page in *pages {
+                table.insert(table.len()?, page.as_slice())?;
+            }
+        }
+        Batch::ReleaseBookmarks => {
+            _ = (transaction.open_table(BOOKMARKS)?).insert(NOTES_ARE_FRESH, &[][..])?
         }
     }
     Ok(transaction.commit()?)

@@ -8,9 +8,11 @@ use std::time::{Duration, Instant};
 use super::store::{Batch, Failure, Store};
 use super::{Queue, Shared, Writes};
 use crate::ledger::{Signals, lock};
+use crate::stored::stop_note::Pages;
 
-/// Bounds how long one commit takes, so that a wait for many can see progress.
+/// These bound how long one commit takes, so that a wait for many can see progress.
 const MAX_GROUP: usize = 10_000;
+const MAX_PAGES: usize = 32;
 const MAX_GATHER: Duration = Duration::from_millis(50);
 const RETRY_PAUSE: Duration = Duration::from_millis(100);
 /// How often an idle thread checks that the file is still there.
@@ -23,7 +25,7 @@ pub fn gather_time(timeout: Duration) -> Duration {
 }
 
 pub fn run(mut store: Store, shared: &Shared, signals: Signals) {
-    let (mut records, mut bookmarks) = (Writes::new(), Writes::new());
+    let (mut records, mut notes) = (Writes::new(), None);
     let mut last_commit = Instant::now();
     loop {
         let has_work = |queue: &Queue| {
@@ -41,17 +43,16 @@ pub fn run(mut store: Store, shared: &Shared, signals: Signals) {
             return;
         }
         let (ticket, is_idle) = (queue.health.queued, !has_work(&queue));
-        let (mut new_records, mut new_bookmarks) =
-            (take(&mut queue.records), take(&mut queue.bookmarks));
+        let mut new_records = take(&mut queue.records);
+        notes = queue.notes.take().or(notes);
         queue.is_urgent = false;
         drop(queue);
         if is_idle && store.is_usable() {
             continue;
         }
         records.append(&mut new_records);
-        bookmarks.append(&mut new_bookmarks);
 
-        let result = commit_in_groups(&mut store, [&records, &bookmarks], ticket, shared);
+        let result = commit_in_groups(&mut store, batches(&records, &notes), ticket, shared);
         if let Err(failure) = &result {
             let health = &mut lock(&shared.queue).health;
             health.failure = Some(failure.describe(store.path()).into());
@@ -60,28 +61,36 @@ pub fn run(mut store: Store, shared: &Shared, signals: Signals) {
         shared.has_progress.notify_all();
         (signals.wake)();
         match result {
-            Ok(()) => (records, bookmarks) = Default::default(),
+            Ok(()) => (records, notes) = Default::default(),
             Err(_) => thread::sleep(RETRY_PAUSE),
         }
         last_commit = Instant::now();
     }
 }
 
-/// In name order, in which redb takes very many writes in linear time.
+/// At least one. The records are in name order, in which redb takes very many writes in linear time.
+fn batches<'a>(records: &'a Writes, notes: &'a Option<Pages>) -> Vec<Batch<'a>> {
+    let (mut batches, mut records) = (Vec::new(), records.iter());
+    while batches.is_empty() || records.len() > 0 {
+        batches.push(Batch::Records(records.by_ref().take(MAX_GROUP).collect()));
+    }
+    if let Some(Pages(pages)) = notes {
+        batches.push(Batch::ForgetNotes);
+        batches.extend(pages.chunks(MAX_PAGES).map(Batch::Notes));
+        batches.push(Batch::ReleaseBookmarks);
+    }
+    batches
+}
+
 fn commit_in_groups(
     store: &mut Store,
-    [records, bookmarks]: [&Writes; 2],
+    batches: Vec<Batch>,
     ticket: u64,
     shared: &Shared,
 ) -> Result<(), Failure> {
-    let (mut records, mut bookmarks) = (records.iter(), bookmarks.iter());
-    loop {
-        let started = Instant::now();
-        store.commit(&Batch {
-            records: records.by_ref().take(MAX_GROUP).collect(),
-            bookmarks: bookmarks.by_ref().take(MAX_GROUP).collect(),
-        })?;
-        let is_last = records.len() + bookmarks.len() == 0;
+    for (number, batch) in (1..).zip(&batches) {
+        let (started, is_last) = (Instant::now(), number == batches.len());
+        store.commit(batch)?;
         let health = &mut lock(&shared.queue).health;
         health.note_commit(started);
         (health.failure, health.losses, health.bytes) = (None, store.losses(), store.file_bytes());
@@ -89,11 +98,9 @@ fn commit_in_groups(
             health.done = ticket;
         }
         health.busy_since = (health.done < health.queued).then(Instant::now);
-        if is_last {
-            return Ok(());
-        }
         shared.has_progress.notify_all();
     }
+    Ok(())
 }
 
 #[cfg(test)]

@@ -10,12 +10,13 @@ use super::keyspace::{KeyCommand, Snapshot, Value};
 use super::replication::{Command, Follower};
 use crate::engine::driver::{
     Claim, ClaimOutcome, Driver, Event, Key, KeyChange, News, Now, Patience, Progress, Replicated,
-    Ticket, Writes,
+    Ticket,
 };
 use crate::engine::{Answer, CallId, Link, Mark, Replication, Resyncs, Settings};
 use crate::id::error::Result;
 use crate::stored::name::Name;
 use crate::stored::record::Record;
+use crate::stored::stop_note::Pages;
 
 /// That the database lists.
 const MAX_CHANGES: usize = 4;
@@ -31,8 +32,10 @@ pub enum Health {
 /// What outlives the process.
 #[derive(Clone, Default)]
 pub struct Directory {
-    pub ledger: Option<Writes>,
-    pub bookmarks: Writes,
+    pub ledger: Option<BTreeMap<Name, Vec<u8>>>,
+    pub notes: Pages,
+    /// Whether no start has used the bookmarks in the notes.
+    pub has_bookmarks: bool,
     pub mark: Option<Mark>,
     pub rdb: Option<Snapshot>,
 }
@@ -285,11 +288,10 @@ impl Driver for Machine {
         self.commit(usize::MAX);
     }
 
-    fn write_last(&mut self, mut records: Writes, bookmarks: Writes) -> bool {
+    fn write_last(&mut self, notes: Pages) -> bool {
         self.commit(usize::MAX);
         if self.disk == Health::Works {
-            (self.directory.ledger.get_or_insert_default()).append(&mut records);
-            self.directory.bookmarks = bookmarks;
+            (self.directory.notes, self.directory.has_bookmarks) = (notes, true);
         }
         self.disk == Health::Works
     }

@@ -16,7 +16,7 @@ use crate::id::error::Result;
 use crate::stored::incarnation::Incarnation;
 use crate::stored::name::Name;
 use crate::stored::record::Record;
-use crate::stored::state::Bookmark;
+use crate::stored::stop_note::read_page;
 
 pub struct Node {
     pub engine: Engine,
@@ -42,10 +42,12 @@ impl Node {
             directory.mark.get_or_insert(Mark::Primary);
         }
         (saved.is_new, saved.mark) = (directory.ledger.is_none(), directory.mark);
-        let bookmarks = std::mem::take(&mut directory.bookmarks);
         for (name, record) in directory.ledger.get_or_insert_default().iter() {
-            let bookmark = (bookmarks.get(name)).map(|bytes| Bookmark::decode(bytes).unwrap());
-            saved.add(name.clone(), Record::decode(record).unwrap(), bookmark);
+            saved.add(name.clone(), Record::decode(record).unwrap());
+        }
+        let is_fresh = std::mem::take(&mut directory.has_bookmarks);
+        for page in &directory.notes.0 {
+            read_page(page, is_fresh, |note| saved.add_note(note)).unwrap();
         }
         let start = Start {
             settings: config.settings.clone(),

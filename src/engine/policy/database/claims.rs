@@ -155,13 +155,14 @@ impl Claims {
     /// Another server may know better, except that a call's own arguments do not fit.
     fn must_look_up(
         &self,
-        core: &mut Core,
+        core: &Core,
         id: CallId,
         call: &Call,
         error: &Error,
         may_claim: bool,
     ) -> bool {
-        let is_live = core.draft(&self.name).record().is_live();
+        let index = core.table.find(self.name.parts());
+        let is_live = index.is_some_and(|it| core.table.record(it).is_live());
         let is_issue = call.operation.needs_range();
         let is_final = matches!(error.cause, Cause::WrongType | Cause::Ledger)
             || is_live && (!may_claim || is_issue && error.cause == Cause::Invalid);

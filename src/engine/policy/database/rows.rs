@@ -48,8 +48,7 @@ pub fn merge_row(core: &mut Core, name: &Name, row: Row, driver: &mut dyn Driver
     }
     let index = core.update_in_memory(name, draft);
     if is_news {
-        core.write(index, driver);
-        core.replicas.note_sent(index, false);
+        core.write_unsent(index, driver);
     }
     Ok(is_whole)
 }
