@@ -8,18 +8,20 @@ export REDIS_SERVER
 # Most tests wait for servers, so more of them fit than there are cores.
 export RUST_TEST_THREADS ?= 6
 
-SETUP := tests/support/setup.sh
+SETUP := scripts/install-system-packages.sh
 CONDA := tests/support/conda.sh
 LIBRARY := target/release/libidgen.so
+DEMO_LIBRARY := $(CURDIR)/target/demo/libidgen.so
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 VENV := $(CURDIR)/target/venv
 LIBRARIES := tests/clients/libraries
+PACKAGE_TOOLS := $(VENV) clients/node/node_modules
 # The last release, which the upgrade is tested from.
 RELEASED := bfa09bf
 TEST_NEEDS := compiler libclang server openssl postgres mariadb pgbouncer
 
-.PHONY: build demo demo-shared run test test-servers test-clients test-maven-clients test-packages \
-	test-deployments soak bench lint package install
+.PHONY: build demo demo-shared demo-library run test test-servers test-clients test-maven-clients test-packages \
+	test-deployments soak bench bench-clients lint package install
 
 build: $(LIBRARY)
 
@@ -29,13 +31,17 @@ $(LIBRARY): Cargo.toml Cargo.lock $(shell find src -name '*.rs')
 	cargo build --locked --release
 	touch $@
 
-demo: $(LIBRARY)
+demo: demo-library
 	@$(SETUP) server
-	@docs/demo.sh $(CURDIR)/$(LIBRARY)
+	@demo/one-server.sh $(DEMO_LIBRARY)
 
-demo-shared: $(LIBRARY)
+demo-shared: demo-library
 	@$(SETUP) server postgres
-	@docs/demo-shared.sh $(CURDIR)/$(LIBRARY)
+	@demo/shared-ledger.sh $(DEMO_LIBRARY)
+
+demo-library:
+	$(SETUP) compiler libclang
+	cargo build --locked --profile demo
 
 run: $(LIBRARY)
 	$(SETUP) server
@@ -53,14 +59,10 @@ test-servers:
 	set -e; for server in $$($(CONDA) redis-server=7.2.11)/redis-server $$($(CONDA) redis-server=7.4.7)/redis-server \
 		$$(tests/support/valkey8.sh); do $(MAKE) test ONLY='--test server' REDIS_SERVER=$$server; done
 
-test-clients: $(VENV) target/redis-py-5 docs/clients/node/node_modules target/classpath \
-		$(LIBRARIES)/node_modules target/libraries-classpath target/debug/libidgen_released.so
+test-clients: $(PACKAGE_TOOLS) $(LIBRARIES)/node_modules target/libraries-classpath target/debug/libidgen_released.so
 	$(SETUP) $(TEST_NEEDS) faketime go promtool prometheus-redis-exporter
-	javac -Xlint:all,-path,-classfile -Werror -cp "$$(cat target/classpath)" -d target/clients docs/clients/java/*.java tests/clients/*.java
 	javac -proc:none -Xlint:all,-path,-classfile -Werror -cp "$$(cat target/libraries-classpath)" -d target/clients $(LIBRARIES)/*.java
-	go -C docs/clients/go build -o $(CURDIR)/target/clients/ ./example
-	go -C docs/clients/go build -o $(CURDIR)/target/clients/ $(CURDIR)/tests/clients/drive.go
-	cargo test --locked --test clients -- --test-threads 2
+	tests/clients/with-packages.sh cargo test --locked --test clients -- --test-threads 2
 
 test-maven-clients: test-clients
 
@@ -85,29 +87,33 @@ soak-simulation:
 soak-campaign:
 	cargo test --locked --test server campaign -- --nocapture
 
-# BENCH=speed, BENCH=scale or BENCH=failover runs one of the three. SECTIONS picks parts of the first.
+# BENCH picks some of speed, scale, failover, restart, cold and demo. SECTIONS picks parts of the first.
 bench: $(LIBRARY)
-	$(SETUP) server openssl postgres
+	$(SETUP) server openssl postgres mariadb
 	cargo build --locked --release --example idle_module
 	IDGEN_MODULE=$(LIBRARY) cargo bench --locked --profile dev $(BENCH:%=--bench %) -- $(SECTIONS)
 
+bench-clients: $(LIBRARY) $(PACKAGE_TOOLS)
+	$(SETUP) server go java maven
+	IDGEN_MODULE=$(LIBRARY) tests/clients/with-packages.sh cargo bench --locked --profile dev --bench clients
+
 # `cargo check` can deny warnings only by flags that would build every dependency again.
-lint: $(VENV) docs/clients/node/node_modules
+lint: $(PACKAGE_TOOLS)
 	$(SETUP) compiler libclang java checkstyle shellcheck go lua-check
 	cargo fmt --check
-	cargo check --locked --all-targets --test clients 2>target/check.log && ! grep -q '^warning' target/check.log \
+	cargo check --locked --all-targets --test clients --bench clients 2>target/check.log && ! grep -q '^warning' target/check.log \
 		|| { cat target/check.log; exit 1; }
-	cargo clippy --locked --all-targets --test clients -- -D warnings
+	cargo clippy --locked --all-targets --test clients --bench clients -- -D warnings
 	shellcheck .ci/run $$(git ls-files '*.sh')
-	$(VENV)/bin/ruff check --no-cache docs tests
+	$(VENV)/bin/ruff check --no-cache clients tests
 	$(VENV)/bin/ruff format --no-cache --check $$(git ls-files '*.py')
-	$(VENV)/bin/mypy --strict --allow-untyped-calls --cache-dir target/mypy docs/clients/python
-	npm --prefix docs/clients/node run --silent lint
+	$(VENV)/bin/mypy --strict --allow-untyped-calls --cache-dir target/mypy clients/python/src clients/python/examples
+	npm --prefix clients/node run --silent lint
 	checkstyle -c tests/clients/checkstyle.xml $$(git ls-files '*.java')
-	! gofmt -l docs/clients/go tests/clients | grep .
-	go -C docs/clients/go vet ./...
-	go -C docs/clients/go vet $(CURDIR)/tests/clients/drive.go
-	luacheck --quiet --std lua51 --read-globals redis -- docs/monitoring
+	! gofmt -l clients/go tests/clients | grep .
+	go -C clients/go vet ./...
+	go -C clients/go vet $(CURDIR)/tests/clients/drive.go
+	luacheck --quiet --std lua51 --read-globals redis -- packaging/monitoring
 
 package: target/zig
 	$(SETUP) compiler libclang dpkg x86_64-unknown-linux-gnu aarch64-unknown-linux-gnu
@@ -124,12 +130,7 @@ $(VENV) target/zig:
 	$@/bin/pip install --quiet --disable-pip-version-check -r $^
 	touch $@
 
-target/redis-py-5: | $(VENV)
-	$(VENV)/bin/pip install --quiet --disable-pip-version-check --target $@ redis==5.2.1
-
-target/classpath: docs/clients/java/pom.xml
 target/libraries-classpath: $(LIBRARIES)/pom.xml
-target/classpath target/libraries-classpath:
 	$(SETUP) java maven
 	mvn -q -B -f $^ dependency:build-classpath -Dmdep.outputFile=$(CURDIR)/$@
 	touch $@

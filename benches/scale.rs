@@ -3,12 +3,9 @@
 mod support;
 
 use std::fs;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::thread;
-use std::time::{Duration, Instant};
 
 use support::harness::Server;
-use support::{drive, pipeline};
+use support::{drive, longest_delay_ms, milliseconds, pipeline, tenant};
 
 const CLIENTS: usize = 50;
 const STARTS: usize = 5;
@@ -21,7 +18,6 @@ fn main() {
     for ((label, few), (_, many)) in few.iter().zip(&many) {
         println!("| {label} | {few:.0} | {many:.0} |");
     }
-    long_names();
     migration();
     long_run();
 }
@@ -42,11 +38,8 @@ fn tenants(names: u64) -> Vec<(&'static str, f64)> {
             "Ledger a name, bytes",
             server.client().stat("ledger_bytes") as f64 / names as f64,
         ),
-        ("Shutdown, ms", milliseconds(|| server.shut_down())),
-        ("Start, ms", milliseconds(|| server.launch())),
     ];
 
-    use_every_name(&server, names);
     server.client().run("SAVE");
     let mut starts_ms = [(); STARTS].map(|()| {
         server.kill();
@@ -72,42 +65,12 @@ fn tenants(names: u64) -> Vec<(&'static str, f64)> {
 
 /// Takes an ID from each name. Gives the rate, and the slowest PING of another client in milliseconds.
 fn use_every_name(server: &Server, names: u64) -> (f64, f64) {
-    // Names in order would flatter the ledger's B-tree.
-    let scattered = |index: u64| (index as u32).wrapping_mul(0x9e37_79b9);
-    let next = |index| pipeline(&[&format!("IDGEN.NEXT shop:{:08x}:order", scattered(index))]);
+    let next = |index| pipeline(&[&format!("IDGEN.NEXT {}", tenant(index))]);
     let mut elapsed_ms = 0.0;
     let delay_ms = longest_delay_ms(server, || {
         elapsed_ms = milliseconds(|| drop(drive(server, CLIENTS, names, next)))
     });
     (names as f64 * 1e3 / elapsed_ms, delay_ms)
-}
-
-/// The slowest PING of another client during `work`.
-fn longest_delay_ms(server: &Server, work: impl FnOnce()) -> f64 {
-    let (mut bystander, is_done) = (server.client(), AtomicBool::new(false));
-    thread::scope(|scope| {
-        let pings = scope.spawn(|| {
-            let mut longest_ms = 0.0;
-            while !is_done.load(Relaxed) {
-                longest_ms = milliseconds(|| drop(bystander.run("PING"))).max(longest_ms);
-                thread::sleep(Duration::from_millis(1));
-            }
-            longest_ms
-        });
-        work();
-        is_done.store(true, Relaxed);
-        pings.join().unwrap()
-    })
-}
-
-fn long_names() {
-    let (server, names) = (Server::start(""), 100_000);
-    let empty_bytes = used_memory(&server);
-    drive(&server, CLIENTS, names, |index| {
-        pipeline(&[&format!("IDGEN.NEXT {index:048}")])
-    });
-    let bytes = (used_memory(&server) - empty_bytes) / names as f64;
-    println!("\n100,000 names of 48 bytes take {bytes:.0} bytes of `used_memory` each.");
 }
 
 fn migration() {
@@ -153,10 +116,4 @@ fn used_memory(server: &Server) -> f64 {
     let mut client = server.client();
     client.wait_for("connected_clients", "1");
     client.info("used_memory").parse().unwrap()
-}
-
-fn milliseconds(work: impl FnOnce()) -> f64 {
-    let start = Instant::now();
-    work();
-    start.elapsed().as_secs_f64() * 1e3
 }

@@ -27,7 +27,10 @@ pub fn measure() -> Vec<Bar> {
         ),
         (
             "a bare counter for each name / INCR, 10,000 busy names",
-            side(&idle, "-r 10000 IDLE.COUNT order:__rand_int__"),
+            side(
+                &idle,
+                "-r 10000 IDLE.COUNT tenant:__rand_int__:eu-west:invoice-nums",
+            ),
             MANY_INCR,
         ),
     ] {

@@ -19,10 +19,9 @@ use support::harness::Server;
 const NEXT: &str = "IDGEN.NEXT order";
 const INCR: &str = "INCR counter";
 const INCR_AND_WAIT: &[&str] = &[INCR, "WAIT 1 0"];
-const MANY_NEXT: &str = "-r 10000 IDGEN.NEXT order:__rand_int__";
-const MANY_INCR: &str = "-r 10000 INCR order:__rand_int__";
-/// 48 bytes.
-const LONG_NAME: &str = "tenant:__rand_int__:eu-central-1:invoice-numbers";
+/// The names have 40 bytes.
+const MANY_NEXT: &str = "-r 10000 IDGEN.NEXT tenant:__rand_int__:eu-west:invoice-nums";
+const MANY_INCR: &str = "-r 10000 INCR tenant:__rand_int__:eu-west:invoice-nums";
 /// The default kind's layout, as a script makes it.
 const SCRIPT: &str = "local now = tonumber(redis.call('TIME')[1]) \
     return {now - 1640995200, redis.call('INCR', KEYS[1] .. ':' .. math.floor(now / 86400))}";
@@ -75,9 +74,6 @@ fn against_memory() -> Vec<Bar> {
     let (server, plain) = (Server::start(""), without_module(""));
     let script = plain.client().run(&format!("SCRIPT LOAD \"{SCRIPT}\""));
     let (next, script) = (side(&server, NEXT), format!("EVALSHA {script} 1 daily"));
-    let [long_next, long_incr] =
-        ["IDGEN.NEXT", "INCR"].map(|command| format!("-r 10000 {command} {LONG_NAME}"));
-    let (long_server, long_plain) = (Server::start(""), without_module(""));
     print_header();
     vec![
         compare(
@@ -94,14 +90,6 @@ fn against_memory() -> Vec<Bar> {
             "NEXT / INCR, 10,000 busy names",
             PIPELINED,
             [busy(&server, MANY_NEXT), side(&plain, MANY_INCR)],
-        ),
-        compare(
-            "NEXT / INCR, 10,000 busy names of 48 bytes",
-            PIPELINED,
-            [
-                busy(&long_server, &long_next),
-                side(&long_plain, &long_incr),
-            ],
         ),
     ]
 }
@@ -233,8 +221,8 @@ fn kinds() -> Vec<Bar> {
             ["IDGEN.NEXT base32", "IDGEN.NEXT decimal"],
         ),
         (
-            "scrambled / a decimal template",
-            ["IDGEN.NEXT code", "IDGEN.NEXT decimal"],
+            "scrambled / the same template unscrambled",
+            ["IDGEN.NEXT code", "IDGEN.NEXT base32"],
         ),
         (
             "with AS / without",

@@ -1,10 +1,13 @@
-//! What both benchmarks share: the tests' servers, and clients for loads that redis-benchmark lacks.
+//! What the benchmarks share: the tests' servers, and clients for loads that redis-benchmark lacks.
+#![allow(dead_code)]
 
-#[allow(dead_code, unused_imports)]
+#[allow(unused_imports)]
 #[path = "../../tests/server/harness/mod.rs"]
 pub mod harness;
 
 use std::collections::VecDeque;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::thread;
 use std::time::{Duration, Instant};
 
 use redis::{Pipeline, Value};
@@ -61,4 +64,43 @@ pub fn pipeline(lines: &[&str]) -> Pipeline {
         pipeline.add_command(command);
     }
     pipeline
+}
+
+/// A name of 40 bytes. Names in order would flatter the ledger's B-tree.
+pub fn tenant(index: u64) -> String {
+    let scattered = (index as u32).wrapping_mul(0x9e37_79b9);
+    format!("tenant:{scattered:012}:eu-west:invoice-nums")
+}
+
+/// Sends one command for each of some tenants, as fast as the server takes them.
+pub fn call_every_tenant(server: &Server, command: &str, names: u64) {
+    drive(server, 200, names / 10, |batch| {
+        let lines = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9]
+            .map(|it| format!("{command} {}", tenant(batch * 10 + it)));
+        pipeline(&lines.each_ref().map(String::as_str))
+    });
+}
+
+/// The slowest PING of another client during `work`.
+pub fn longest_delay_ms(server: &Server, work: impl FnOnce()) -> f64 {
+    let (mut bystander, is_done) = (server.client(), AtomicBool::new(false));
+    thread::scope(|scope| {
+        let pings = scope.spawn(|| {
+            let mut longest_ms = 0.0;
+            while !is_done.load(Relaxed) {
+                longest_ms = milliseconds(|| drop(bystander.run("PING"))).max(longest_ms);
+                thread::sleep(Duration::from_millis(1));
+            }
+            longest_ms
+        });
+        work();
+        is_done.store(true, Relaxed);
+        pings.join().unwrap()
+    })
+}
+
+pub fn milliseconds(work: impl FnOnce()) -> f64 {
+    let start = Instant::now();
+    work();
+    start.elapsed().as_secs_f64() * 1e3
 }

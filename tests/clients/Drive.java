@@ -1,38 +1,97 @@
+import idgen.Allocator;
+import idgen.ExhaustedException;
+import idgen.Idgen;
+import idgen.Segments;
+import idgen.Transport;
+import idgen.UnavailableException;
+import idgen.jedis.JedisTransport;
+import idgen.spring.LettuceTransport;
+import java.time.Duration;
+import java.util.Arrays;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.Scanner;
 import java.util.function.Function;
+import java.util.function.LongSupplier;
+import java.util.function.Supplier;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import org.springframework.data.redis.core.StringRedisTemplate;
 
 /** The driver for Java: Drive jedis|spring MODE PORT. programs.rs has the protocol. */
-public final class Drive {
+public record Drive(Transport transport, Function<String, List<String>> rawSegment) {
+    static final Map<String, Allocator> AGING = new HashMap<>();
+
     public static void main(String[] args) {
         int port = Integer.parseInt(args[2]);
         if (args[0].equals("jedis")) {
             var jedis = JedisExample.connect(args[1], port);
-            serve(name -> JedisExample.next(jedis, name), name -> JedisExample.segment(jedis, name, 100));
+            new Drive(new JedisTransport(jedis), name -> JedisExample.segment(jedis, name, 100)).serve();
         } else {
-            var redis = new StringRedisTemplate(SpringExample.connect(args[1], port));
-            serve(name -> SpringExample.next(redis, name), name -> SpringExample.segment(redis, name, 100));
+            var factory = SpringExample.connect(args[1], port);
+            var redis = new StringRedisTemplate(factory);
+            new Drive(new LettuceTransport(factory), name -> SpringExample.segment(redis, name, 100)).serve();
         }
     }
 
-    static void serve(Function<String, Long> next, Function<String, List<String>> segment) {
-        for (var input = new Scanner(System.in); input.hasNext();) {
-            String verb = input.next();
-            String name = input.next();
+    void serve() {
+        for (var input = new Scanner(System.in); input.hasNextLine();) {
+            String[] words = input.nextLine().split("\t");
             try {
-                if (verb.equals("next")) {
-                    System.out.println(Segments.retry(() -> next.apply(name)));
-                } else {
-                    var allocator = new Segments(() -> segment.apply(name), 100, 7);
-                    var ids = IntStream.range(0, 280).parallel().mapToObj(index -> allocator.nextId());
-                    System.out.println(ids.collect(Collectors.joining(" ")));
-                }
+                System.out.println(run(words[0], words[1], Arrays.copyOfRange(words, 2, words.length)));
+            } catch (ExhaustedException error) {
+                System.out.println("error exhausted " + error.getMessage());
+            } catch (UnavailableException error) {
+                System.out.println("error unavailable " + error.getMessage());
             } catch (RuntimeException error) {
-                System.out.println("error " + error + " " + error.getCause());
+                System.out.println("error other " + error + " " + error.getCause());
             }
         }
+    }
+
+    Object run(String verb, String name, String[] rest) {
+        var ids = new Idgen(transport);
+        return switch (verb) {
+            case "create" -> {
+                ids.create(name, rest);
+                yield "";
+            }
+            case "next" -> ids.next(name, rest);
+            case "text" -> ids.nextText(name, rest);
+            case "segment" -> {
+                var segment = ids.segment(name, 100, rest);
+                yield segment.first() + " " + segment.last();
+            }
+            case "peek" -> ids.peek(name, rest);
+            case "decode" -> {
+                var parts = ids.decode(name, rest[0]);
+                String time = parts.time().map(at -> Long.toString(at.toEpochMilli())).orElse("-");
+                yield time + " " + parts.node().map(Object::toString).orElse("-") + " " + parts.seq();
+            }
+            case "literal" -> Idgen.literal(name);
+            case "impatient" -> new Idgen(transport, Duration.ofMillis(100)).next(name);
+            case "allocate" -> together(ids.segmentAllocator(name, 100, rest)::next);
+            case "batch" -> together(ids.batchAllocator(name, 100, Duration.ofHours(1), rest)::next);
+            case "with-node" -> together(new Segments(() -> rawSegment.apply(name), 100, 7)::nextId);
+            case "aging" -> AGING.computeIfAbsent(name, it -> ids.batchAllocator(it, 2, Duration.ofMillis(200))).next();
+            case "rate-next" -> rate(() -> ids.next(name));
+            case "rate-allocate" -> rate(ids.segmentAllocator(name, 100_000)::next);
+            case "rate-batch" -> rate(ids.batchAllocator(name, 1000, Duration.ofSeconds(1))::next);
+            default -> throw new IllegalArgumentException(verb);
+        };
+    }
+
+    static String together(Supplier<Object> take) {
+        var ids = IntStream.range(0, 280).parallel().mapToObj(index -> take.get().toString());
+        return ids.collect(Collectors.joining(" "));
+    }
+
+    static long rate(LongSupplier take) {
+        long count = 0;
+        for (long start = System.nanoTime(); count % 100 != 0 || System.nanoTime() - start < 1e9; count++) {
+            take.getAsLong();
+        }
+        return count;
     }
 }

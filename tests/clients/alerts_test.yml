@@ -1,5 +1,5 @@
 # For promtool. Each series is healthy for ten minutes, and then not.
-rule_files: [../../docs/monitoring/alerts.yml]
+rule_files: [../../packaging/monitoring/alerts.yml]
 tests:
   - interval: 1m
     input_series: [{series: 'redis_script_values{key="idgen_ledger_status_ok"}', values: 1x9 0x30}]

@@ -2,15 +2,23 @@
 package main
 
 import (
+	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 	"idgen"
+)
+
+var (
+	ctx   = context.Background()
+	aging = map[string]*idgen.Allocator{}
 )
 
 func main() {
@@ -18,31 +26,83 @@ func main() {
 	if os.Args[1] == "sentinel" {
 		options.MasterName = "ids"
 	}
-	ctx, client := context.Background(), redis.NewUniversalClient(options)
-	for {
-		var verb, name string
-		if _, err := fmt.Scan(&verb, &name); err != nil {
-			return
-		}
-		ids, errs := make([]string, 280), make([]error, 280)
-		if verb == "next" {
-			ids[0], errs[0] = idgen.Send(ctx, client, "IDGEN.NEXT", name).Text()
-		} else {
-			allocator := idgen.NewSegments(client, name, 100, 7)
-			var group sync.WaitGroup
-			for index := range ids {
-				group.Add(1)
-				go func() {
-					defer group.Done()
-					ids[index], errs[index] = allocator.NextID(ctx)
-				}()
-			}
-			group.Wait()
-		}
-		if err := errors.Join(errs...); err != nil {
-			fmt.Printf("error %q\n", err)
-		} else {
-			fmt.Println(strings.Join(ids, " "))
+	client := redis.NewUniversalClient(options)
+	for input := bufio.NewScanner(os.Stdin); input.Scan(); {
+		words := strings.Split(input.Text(), "\t")
+		switch answer, err := run(client, words[0], words[1], words[2:]); {
+		case errors.Is(err, idgen.ErrExhausted):
+			fmt.Printf("error exhausted %q\n", err)
+		case errors.Is(err, idgen.ErrUnavailable):
+			fmt.Printf("error unavailable %q\n", err)
+		case err != nil:
+			fmt.Printf("error other %q\n", err)
+		default:
+			fmt.Println(answer)
 		}
 	}
+}
+
+func run(client redis.UniversalClient, verb, name string, rest []string) (any, error) {
+	ids := idgen.New(client)
+	switch verb {
+	case "create":
+		return "", ids.Create(ctx, name, rest...)
+	case "next":
+		return ids.Next(ctx, name, rest...)
+	case "text":
+		return ids.NextText(ctx, name, rest...)
+	case "segment":
+		first, last, err := ids.Segment(ctx, name, 100, rest...)
+		return fmt.Sprint(first, last), err
+	case "peek":
+		return ids.Peek(ctx, name, rest...)
+	case "decode":
+		parts, err := ids.Decode(ctx, name, rest[0])
+		var unixMs, node any = "-", "-"
+		if parts.Time != nil {
+			unixMs = parts.Time.UnixMilli()
+		}
+		if parts.Node != nil {
+			node = *parts.Node
+		}
+		return fmt.Sprintf("%v %v %v", unixMs, node, parts.Seq), err
+	case "literal":
+		return idgen.Literal(name), nil
+	case "impatient":
+		ids.Patience = 100 * time.Millisecond
+		return ids.Next(ctx, name)
+	case "allocate":
+		return together(ids.SegmentAllocator(name, 100, rest...).Next)
+	case "batch":
+		return together(ids.BatchAllocator(name, 100, time.Hour, rest...).Next)
+	case "with-node":
+		return together(idgen.NewSegments(client, name, 100, 7).NextID)
+	case "aging":
+		aging[name] = cmp.Or(aging[name], ids.BatchAllocator(name, 2, 200*time.Millisecond))
+		return aging[name].Next(ctx)
+	case "rate-next":
+		return rate(func(ctx context.Context) (int64, error) { return ids.Next(ctx, name) })
+	case "rate-allocate":
+		return rate(ids.SegmentAllocator(name, 100_000).Next)
+	case "rate-batch":
+		return rate(ids.BatchAllocator(name, 1000, time.Second).Next)
+	}
+	panic(verb)
+}
+
+func together[ID any](take func(context.Context) (ID, error)) (any, error) {
+	ids, errs := make([]ID, 280), make([]error, 280)
+	var group sync.WaitGroup
+	for index := range ids {
+		group.Go(func() { ids[index], errs[index] = take(ctx) })
+	}
+	group.Wait()
+	return strings.Trim(fmt.Sprint(ids), "[]"), cmp.Or(errs...)
+}
+
+func rate(take func(context.Context) (int64, error)) (count int, err error) {
+	for end := time.Now().Add(time.Second); err == nil && (count%100 != 0 || time.Now().Before(end)); count++ {
+		_, err = take(ctx)
+	}
+	return count, err
 }

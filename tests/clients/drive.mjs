@@ -1,29 +1,59 @@
 // The driver for Node: drive.mjs node-redis|ioredis MODE PORT. programs.rs has the protocol.
 import { createInterface } from "node:readline";
-import { retry } from "../../docs/clients/node/retry.mjs";
-import * as ioredis from "../../docs/clients/node/with-ioredis.mjs";
-import * as nodeRedis from "../../docs/clients/node/with-node-redis.mjs";
+import { ExhaustedError, Idgen, literal, retry, UnavailableError } from "redis-idgen";
+import { fromIoredis } from "redis-idgen/ioredis";
+import * as ioredis from "./with-ioredis.mjs";
+import * as nodeRedis from "./with-node-redis.mjs";
 
 const [library, mode, port] = process.argv.slice(2);
 let send;
 if (library === "ioredis") {
   const client = ioredis.connect(mode, Number(port), "io").on("error", (error) => console.error(error.message));
   // Every name of this driver begins with the prefix, which the client must put back.
-  send = (command, name, ...args) => ioredis.send(client, command, name.slice(2), ...args);
+  send = (command, name, ...args) => fromIoredis(client)(command, name.slice(2), ...args);
 } else {
   ({ send } = await nodeRedis.connect(mode, Number(port)));
 }
 
+const [ids, aging] = [new Idgen(send), {}];
+const together = (allocator) => Promise.all(Array.from({ length: 280 }, () => allocator.next()));
+
+async function rate(allocator) {
+  let count = 0;
+  for (const end = performance.now() + 1000; count % 100 || performance.now() < end; count++) await allocator.next();
+  return count;
+}
+
+const verbs = {
+  create: (...args) => ids.create(...args),
+  next: (...args) => ids.next(...args),
+  text: (...args) => ids.nextText(...args),
+  segment: (name, ...rest) => ids.segment(name, 100, ...rest),
+  peek: (...args) => ids.peek(...args),
+  decode: async (name, id) => {
+    const { time, node, seq } = await ids.decode(name, id);
+    return [time?.getTime() ?? "-", node ?? "-", seq];
+  },
+  literal,
+  impatient: (name) => new Idgen(send, 100).next(name),
+  allocate: (name, ...rest) => together(ids.segmentAllocator(name, 100, ...rest)),
+  batch: (name, ...rest) => together(ids.batchAllocator(name, 100, 3_600_000, ...rest)),
+  "with-node": async (name) => {
+    const [first] = await retry(() => send("IDGEN.SEGMENT", name, "400"));
+    return Array.from({ length: 280 }, (_, index) => `7_${Number(first) + index}`);
+  },
+  aging: (name) => (aging[name] ??= ids.batchAllocator(name, 2, 200)).next(),
+  "rate-next": (name) => rate({ next: () => ids.next(name) }),
+  "rate-allocate": (name) => rate(ids.segmentAllocator(name, 100_000)),
+  "rate-batch": (name) => rate(ids.batchAllocator(name, 1000, 1000)),
+};
+
 for await (const line of createInterface({ input: process.stdin })) {
-  const [verb, name] = line.split(" ");
+  const [verb, ...args] = line.split("\t");
   try {
-    if (verb === "next") {
-      console.log(await retry(() => send("IDGEN.NEXT", name)));
-    } else {
-      const [first, last] = (await retry(() => send("IDGEN.SEGMENT", name, "280"))).map(Number);
-      console.log(Array.from({ length: last - first + 1 }, (_, index) => `7_${first + index}`).join(" "));
-    }
+    console.log([await verbs[verb](...args)].flat().join(" "));
   } catch (error) {
-    console.log("error", error.message);
+    const kind = error instanceof ExhaustedError ? "exhausted" : error instanceof UnavailableError ? "unavailable" : "other";
+    console.log("error", kind, error.message);
   }
 }

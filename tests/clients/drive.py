@@ -1,47 +1,80 @@
 """The driver for redis-py: drive.py threads|asyncio MODE PORT. programs.rs has the protocol."""
 
 import asyncio
+import functools
+import inspect
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import async_example
-import async_segments
 import example
-import segments
-from redis import RedisError
+import idgen
 
-mode, port = sys.argv[2], int(sys.argv[3])
-
-
-def with_threads():
-    client = example.connect(mode, port)
-    for verb, name in map(str.split, sys.stdin):
-        try:
-            if verb == "next":
-                ids = [segments.send(client, "IDGEN.NEXT", name)]
-            else:
-                allocator = segments.Segments(client, name, step=100, node=7)
-                with ThreadPoolExecutor(8) as threads:
-                    calls = [threads.submit(allocator.next_id) for _ in range(280)]
-                ids = [call.result() for call in calls]
-            print(*ids, flush=True)
-        except RedisError as error:
-            print("error", error, flush=True)
+is_async, mode, port = sys.argv[1] == "asyncio", sys.argv[2], int(sys.argv[3])
+client = (async_example if is_async else example).connect(mode, port)
+Idgen = idgen.AsyncIdgen if is_async else idgen.Idgen
+Segments = idgen.AsyncSegments if is_async else idgen.Segments
+ids = Idgen(client)
+aging = functools.cache(lambda name: ids.batch_allocator(name, 2, 0.2))
+KINDS = {idgen.ExhaustedError: "exhausted", idgen.UnavailableError: "unavailable"}
 
 
-async def with_asyncio():
-    client = async_example.connect(mode, port)
+async def result(value):
+    return await value if inspect.isawaitable(value) else value
+
+
+async def together(take):
+    if is_async:
+        return await asyncio.gather(*(take() for _ in range(280)))
+    with ThreadPoolExecutor(8) as threads:
+        return list(threads.map(lambda _: take(), range(280)))
+
+
+async def rate(take):
+    count, end = 0, time.monotonic() + 1
+    while time.monotonic() < end:
+        for _ in range(100):
+            await take() if is_async else take()
+        count += 100
+    return count
+
+
+async def decode(name, id):
+    parts = await result(ids.decode(name, id))
+    fields = parts.time and round(parts.time.timestamp() * 1000), parts.node, parts.seq
+    return ["-" if field is None else field for field in fields]
+
+
+VERBS = {
+    "create": ids.create,
+    "next": ids.next,
+    "text": ids.next_text,
+    "segment": lambda name, *rest: ids.segment(name, 100, *rest),
+    "peek": ids.peek,
+    "decode": decode,
+    "literal": idgen.literal,
+    "impatient": Idgen(client, patience=0.1).next,
+    "allocate": lambda name, *rest: together(ids.segment_allocator(name, 100, *rest).next),
+    "batch": lambda name, *rest: together(ids.batch_allocator(name, 100, 3600, *rest).next),
+    "with-node": lambda name: together(Segments(client, name, step=100, node=7).next_id),
+    "aging": lambda name: aging(name).next(),
+    "rate-next": lambda name: rate(lambda: ids.next(name)),
+    "rate-allocate": lambda name: rate(ids.segment_allocator(name, 100_000).next),
+    "rate-batch": lambda name: rate(ids.batch_allocator(name, 1000, 1).next),
+}
+
+
+async def main():
     while line := await asyncio.to_thread(sys.stdin.readline):
-        verb, name = line.split()
+        verb, *args = line.rstrip("\n").split("\t")
         try:
-            if verb == "next":
-                ids = [await async_segments.send(client, "IDGEN.NEXT", name)]
-            else:
-                allocator = async_segments.AsyncSegments(client, name, 100, 7)
-                ids = await asyncio.gather(*(allocator.next_id() for _ in range(280)))
-            print(*ids, flush=True)
-        except RedisError as error:
-            print("error", error, flush=True)
+            words = await result(VERBS[verb](*args))
+        except Exception as error:  # noqa: BLE001
+            words = "error", KINDS.get(type(error), "other"), error
+        if not isinstance(words, list | tuple):
+            words = [] if words is None else [words]
+        print(*words, flush=True)
 
 
-with_threads() if sys.argv[1] == "threads" else asyncio.run(with_asyncio())
+asyncio.run(main())

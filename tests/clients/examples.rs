@@ -1,23 +1,19 @@
 //! The examples, as the manual runs them.
 
 use std::collections::HashSet;
-use std::process::Command;
 
 use crate::harness::Server;
 use crate::programs::{go, java, node, output, python};
 
 #[test]
 fn each_prints_an_id_with_every_digit_right() {
-    let with_mode = |mut command: Command| {
-        command.arg("server");
-        command
-    };
+    let rest = &["1", "Acme", "{EU}-000001"][..];
     for (command, rest) in [
-        (python("-m example server"), &["1", "500"][..]),
-        (python("-m async_example server"), &["1", "500"]),
-        (node("docs/clients/node/example.mjs"), &["1", "500"]),
-        (with_mode(go("example")), &["1", "500"]),
-        (java("JedisExample"), &["7_1", "7_2"]),
+        (python("example.py server"), rest),
+        (python("async_example.py server"), rest),
+        (node("example.mjs"), rest),
+        (go("example", "server"), rest),
+        (java("JedisExample"), rest),
         (java("SpringExample"), &[]),
     ] {
         let server = Server::start("");
@@ -30,9 +26,17 @@ fn each_prints_an_id_with_every_digit_right() {
 #[test]
 fn the_python_allocators_repeat_nothing_after_a_fork() {
     let server = Server::start("");
-    let ids = output(python("tests/clients/forking.py"), server.port);
+    let ids = output(python("forking.py"), server.port);
     assert_eq!(
         (ids.len(), ids.iter().collect::<HashSet<_>>().len()),
-        (3606, 3606)
+        (10_818, 10_818)
     );
+}
+
+#[test]
+fn django_fills_a_key() {
+    let server = Server::start("");
+    for expected in [["1", "2", "3"], ["1001", "1002", "1003"]] {
+        assert_eq!(output(python("django_example.py"), server.port), expected);
+    }
 }

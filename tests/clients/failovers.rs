@@ -7,6 +7,7 @@ use crate::programs::Driver;
 
 /// More than any client's own retries, so that its error must have reached our code.
 const REFUSALS: usize = 20;
+const VERBS: [&str; 4] = ["next", "allocate", "batch", "with-node"];
 
 struct Clients {
     drivers: Vec<Driver>,
@@ -36,12 +37,15 @@ impl Clients {
 
     /// Each client makes a call, and `meanwhile` runs while they are under way.
     fn take(&mut self, verb: &str, meanwhile: impl FnOnce(&[Driver])) {
-        self.drivers.iter().for_each(|driver| driver.send(verb, ""));
+        self.drivers
+            .iter()
+            .for_each(|driver| driver.send(verb, "", &[]));
         meanwhile(&self.drivers);
         for driver in &self.drivers {
             let line = driver.receive();
             assert!(!line.starts_with("error"), "{}: {line}", driver.name);
-            let (count, prefix) = if verb == "next" { (1, "") } else { (280, "7_") };
+            let count = if verb == "next" { 1 } else { 280 };
+            let prefix = if verb == "with-node" { "7_" } else { "" };
             let numbers = line
                 .split_whitespace()
                 .map(|id| id.strip_prefix(prefix).unwrap().parse().unwrap());
@@ -53,13 +57,17 @@ impl Clients {
     }
 
     fn go_through_errors(&mut self, primary: &Server, database: &mut Database) {
-        for verb in ["next", "allocate"] {
+        for verb in VERBS {
             self.take(verb, |_| {});
         }
         for driver in &self.drivers {
             let before = primary.client().stat("refused_exhausted");
-            driver.send("next", "-full");
-            assert!(driver.receive().contains("EXHAUSTED"), "{}", driver.name);
+            let line = driver.ask("next", "-full", &[]);
+            assert!(
+                line.starts_with("error exhausted"),
+                "{}: {line}",
+                driver.name
+            );
             assert_eq!(
                 primary.client().stat("refused_exhausted"),
                 before + 1,
@@ -72,10 +80,10 @@ impl Clients {
                     .client()
                     .run(&format!("IDGEN.COUNT {}", driver.name))
             };
-            // An allocator has fetched a fourth segment ahead.
-            wait_until(driver.name, || ["401", "281"].contains(&count().as_str()));
+            // Each allocator has fetched a fourth time, ahead of need.
+            wait_until(driver.name, || count() == "1201");
         }
-        for verb in ["next", "allocate"] {
+        for verb in VERBS {
             database.kill();
             primary.client().wait_for("idgen_ledger_status", "failing");
             let mut monitor = primary.client();
@@ -100,7 +108,7 @@ impl Clients {
 
     fn go_through_a_failover(&mut self, finish: impl FnOnce()) {
         self.take("allocate", |_| finish());
-        self.take("next", |_| {});
+        VERBS.iter().for_each(|verb| self.take(verb, |_| {}));
     }
 }
 

@@ -1,4 +1,4 @@
-"""Takes IDs from both allocators before a fork, and then in the parent and two children."""
+"""Takes IDs from every allocator before a fork, and then in the parent and two children."""
 
 import asyncio
 import os
@@ -6,18 +6,29 @@ import sys
 
 import async_example
 import example
-from async_segments import AsyncSegments
-from segments import Segments
+from idgen import AsyncIdgen, Idgen
+from idgen.async_segments import AsyncSegments
+from idgen.segments import Segments
 
 port = int(sys.argv[1])
-threaded = Segments(example.connect("server", port), "user", step=500, node=7)
+client = example.connect("server", port)
 async_client = async_example.connect("server", port)
-asynchronous = AsyncSegments(async_client, "user", step=500, node=7)
+threaded, asynchronous = (
+    [
+        with_node.next_number,
+        ids.segment_allocator("user", 500).next,
+        ids.batch_allocator("user", 500, 3600).next,
+    ]
+    for ids, with_node in [
+        (Idgen(client), Segments(client, "user", step=500, node=7)),
+        (AsyncIdgen(async_client), AsyncSegments(async_client, "user", 500, 7)),
+    ]
+)
 
 
 async def take(count):
-    ids = [await asynchronous.next_id() for _ in range(count)]
-    ids += [threaded.next_id() for _ in range(count)]
+    ids = [await each() for each in asynchronous for _ in range(count)]
+    ids += [each() for each in threaded for _ in range(count)]
     # An asyncio connection belongs to one event loop.
     await async_client.aclose()
     for one in ids:

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use std::thread;
 
 use crate::harness::{Backend, Database, Proxy, Server, wait_until};
-use crate::programs::{Running, java_with_libraries, node, python};
+use crate::programs::{Running, java_with_libraries, node_with_libraries, python_with_libraries};
 
 /// As docs/clients.md gives them.
 const SETTINGS: &str = "idgen.incr-prefixes id:\nidgen.incr-keys \"*id:plain :1:id:* bull:*:id\"\n";
@@ -81,8 +81,8 @@ impl Libraries {
     fn all(port: u16) -> Self {
         let programs = vec![
             java_with_libraries("Libraries"),
-            python("tests/clients/libraries/django_caches.py"),
-            node("tests/clients/libraries/jobs.mjs"),
+            python_with_libraries("tests/clients/libraries/django_caches.py"),
+            node_with_libraries("tests/clients/libraries/jobs.mjs"),
         ];
         Self::run(programs, &[port])
     }

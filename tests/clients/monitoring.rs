@@ -39,7 +39,7 @@ fn promtool(args: &[&str]) {
 fn the_exporter_has_every_value_that_the_alerts_and_the_dashboard_use() {
     let (server, port) = (Server::new("").with_faulty_disk().started(), free_port());
     let args = format!(
-        "--redis.addr 127.0.0.1:{} --web.listen-address 127.0.0.1:{port} --script docs/monitoring/idgen.lua",
+        "--redis.addr 127.0.0.1:{} --web.listen-address 127.0.0.1:{port} --script packaging/monitoring/idgen.lua",
         server.port
     );
     let mut exporter = Command::new("prometheus-redis-exporter");
@@ -70,7 +70,7 @@ fn the_exporter_has_every_value_that_the_alerts_and_the_dashboard_use() {
     );
 
     for file in ["alerts.yml", "dashboard.json"] {
-        let text = fs::read_to_string(format!("docs/monitoring/{file}"))
+        let text = fs::read_to_string(format!("packaging/monitoring/{file}"))
             .unwrap()
             .replace('\\', "");
         let selectors: Vec<_> = text.split("{key=").skip(1).collect();
@@ -104,7 +104,7 @@ fn each_alert_fires_when_it_should() {
 
 #[test]
 fn the_dashboards_queries_parse() {
-    let script = "import json; panels = json.load(open('docs/monitoring/dashboard.json'))['panels']; \
+    let script = "import json; panels = json.load(open('packaging/monitoring/dashboard.json'))['panels']; \
         rules = [{'record': f'query{i}', 'expr': t['expr'].replace('$__rate_interval', '5m')} \
                  for i, t in enumerate(t for p in panels for t in p['targets'])]; \
         print(json.dumps({'groups': [{'name': 'dashboard', 'rules': rules}]}))";

@@ -1,59 +1,90 @@
 //! How each program is started.
 //!
-//! A driver takes a mode and a port, and then answers each line of its input with one line. `next NAME`
-//! gives one ID, and `allocate NAME` gives 280 of the form `7_number`. A failure gives `error` and its text.
+//! A driver takes a mode and a port, and then answers each line of its input with one line. The input is a verb,
+//! a name and perhaps a definition, with tabs between the words. A failure gives `error`, its kind and its text.
+//!
+//! - `create`, `next`, `text`, `segment` (of 100), `peek`, `decode` and `literal` are the package's calls.
+//! - `impatient` is `next` with a patience of 0.1 s.
+//! - `allocate` and `batch` take 280 IDs at once from a new allocator of 100, and `with-node` from `Segments`.
+//! - `aging` takes one from the name's lasting batch allocator of 2, whose age is 0.2 s.
+//! - `rate-next`, `rate-allocate` and `rate-batch` count the IDs of one second.
 
-use std::fs;
+use std::ffi::OsStr;
 use std::io::{BufRead, BufReader, Write};
+use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{self, Receiver};
 use std::thread;
+use std::{env, fs};
 
 use crate::harness::PATIENCE;
 
-fn command(program: &str, args: &str) -> Command {
+/// For a quick start.
+const JAVA_OPTIONS: &str = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC";
+
+fn command(program: impl AsRef<OsStr>, args: &str) -> Command {
     let mut command = Command::new(program);
     command.args(args.split_whitespace());
     command
 }
 
-pub fn python(args: &str) -> Command {
-    let mut python = command("target/venv/bin/python", args);
-    python.env("PYTHONPATH", "docs/clients/python");
-    python
+/// Runs in one of the projects of with-packages.sh.
+fn in_project(project: &str, program: &str, args: &str) -> Command {
+    let projects = env::var_os("IDGEN_PROJECTS").expect("run `make test-clients`");
+    let directory = PathBuf::from(projects).join(project);
+    let mut command = match program.contains('/') {
+        true => command(directory.join(program), args),
+        false => command(program, args),
+    };
+    command.current_dir(directory);
+    command
 }
 
-/// With redis-py 5.2, whose errors differ.
+pub fn python(args: &str) -> Command {
+    in_project("python", "venv/bin/python", args)
+}
+
+/// With redis-py 5.2, whose errors differ, and the package from a git URL.
 fn older_python(args: &str) -> Command {
-    let mut python = python(args);
-    python.env("PYTHONPATH", "docs/clients/python:target/redis-py-5");
-    python
+    in_project("older-python", "venv/bin/python", args)
+}
+
+pub fn python_with_libraries(args: &str) -> Command {
+    command("target/venv/bin/python", args)
 }
 
 pub fn java(args: &str) -> Command {
-    java_on("target/classpath", args)
+    java_in("java", args)
+}
+
+pub fn java_in(project: &str, args: &str) -> Command {
+    let mut java = in_project(project, "java", &format!("{JAVA_OPTIONS} {args}"));
+    let directory = java.get_current_dir().unwrap().to_owned();
+    let jars = fs::read_to_string(directory.join("classpath")).unwrap();
+    java.env(
+        "CLASSPATH",
+        format!("{}/target/classes:{jars}", directory.display()),
+    );
+    java
 }
 
 pub fn java_with_libraries(args: &str) -> Command {
-    java_on("target/libraries-classpath", args)
-}
-
-fn java_on(classpath_file: &str, args: &str) -> Command {
-    let mut java = command(
-        "java",
-        &format!("-XX:TieredStopAtLevel=1 -XX:+UseSerialGC {args}"),
-    );
-    let jars = fs::read_to_string(classpath_file).unwrap();
+    let mut java = command("java", &format!("{JAVA_OPTIONS} {args}"));
+    let jars = fs::read_to_string("target/libraries-classpath").unwrap();
     java.env("CLASSPATH", format!("target/clients:{jars}"));
     java
 }
 
 pub fn node(args: &str) -> Command {
+    in_project("node", "node", args)
+}
+
+pub fn node_with_libraries(args: &str) -> Command {
     command("node", args)
 }
 
-pub fn go(program: &str) -> Command {
-    Command::new(format!("target/clients/{program}"))
+pub fn go(program: &str, args: &str) -> Command {
+    in_project("go", &format!("bin/{program}"), args)
 }
 
 /// The words that `command` prints when it is given `port`.
@@ -116,24 +147,28 @@ impl Driver {
         let drivers = [
             ("jedis", java("Drive jedis")),
             ("spring", java("Drive spring")),
-            ("go-redis", go("drive")),
-            ("redis-py", python("tests/clients/drive.py threads")),
-            ("asyncio", python("tests/clients/drive.py asyncio")),
-            ("redis-py-5", older_python("tests/clients/drive.py threads")),
-            ("asyncio-5", older_python("tests/clients/drive.py asyncio")),
-            ("node-redis", node("tests/clients/drive.mjs node-redis")),
-            ("ioredis", node("tests/clients/drive.mjs ioredis")),
+            ("go-redis", go("drive", "")),
+            ("redis-py", python("drive.py threads")),
+            ("asyncio", python("drive.py asyncio")),
+            ("redis-py-5", older_python("drive.py threads")),
+            ("asyncio-5", older_python("drive.py asyncio")),
+            ("node-redis", node("drive.mjs node-redis")),
+            ("ioredis", node("drive.mjs ioredis")),
         ];
         drivers.map(start).into()
     }
 
-    pub fn send(&self, verb: &str, suffix: &str) {
-        writeln!(
-            self.process.0.stdin.as_ref().unwrap(),
-            "{verb} {}{suffix}",
-            self.name
-        )
-        .unwrap();
+    /// The name is the driver's own with `suffix`.
+    pub fn send(&self, verb: &str, suffix: &str, words: &[&str]) {
+        let name = format!("{}{suffix}", self.name);
+        let line = [&[verb, &name], words].concat().join("\t");
+        writeln!(self.process.0.stdin.as_ref().unwrap(), "{line}").unwrap();
+    }
+
+    #[track_caller]
+    pub fn ask(&self, verb: &str, suffix: &str, words: &[&str]) -> String {
+        self.send(verb, suffix, words);
+        self.receive()
     }
 
     #[track_caller]

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::process::Command;
 
 use crate::harness::{Backend, Database, Proxy, Server};
-use crate::programs::{java, output, python};
+use crate::programs::{java, output, python_with_libraries};
 
 /// Runs both programs, and gives how many of each one's IDs had been seen before.
 fn repeats(server: &Server, seen: &mut [HashSet<u64>; 2]) -> [usize; 2] {
@@ -24,7 +24,11 @@ fn repeats(server: &Server, seen: &mut [HashSet<u64>; 2]) -> [usize; 2] {
             .filter_map(|(name, value)| Some((name, value?))),
     );
     spring.env("FAKETIME_FORCE_MONOTONIC_FIX", "0");
-    let [mut orders, counters] = [spring, python("tests/clients/counter_ids.py")].map(|program| {
+    let [mut orders, counters] = [
+        spring,
+        python_with_libraries("tests/clients/counter_ids.py"),
+    ]
+    .map(|program| {
         output(program, server.port)
             .iter()
             .map(|id| id.parse().unwrap())

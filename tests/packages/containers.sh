@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Checks docs/containers as far as that goes with no container engine: Compose reads its file, a real
+# Checks packaging/containers as far as that goes with no container engine: Compose reads its file, a real
 # Kubernetes API server accepts the manifests, and the servers' arguments from both issue IDs.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
@@ -22,7 +22,7 @@ check() {
 }
 
 compose=$(find "$(dirname "$(command -v jq)")/.." -type f -name docker-compose | sed -n 1p)
-mapfile -t command < <(LEDGER_PASSWORD=secret "$compose" -f docs/containers/compose.yaml config --format json |
+mapfile -t command < <(LEDGER_PASSWORD=secret "$compose" -f packaging/containers/compose.yaml config --format json |
     jq -r '.services.first.command[]')
 echo secret >"$dir/ledger-password"
 command=("${command[@]/#\/run\/secrets/$dir}")
@@ -46,7 +46,7 @@ until "${kubectl[@]}" get --raw /readyz >/dev/null 2>&1; do
     kill -0 "$api_server"
     sleep 0.2
 done
-"${kubectl[@]}" apply --validate=strict -f docs/containers/kubernetes.yaml
+"${kubectl[@]}" apply --validate=strict -f packaging/containers/kubernetes.yaml
 mapfile -t command < <("${kubectl[@]}" get deployment idgen -o json | jq -r '.spec.template.spec.containers[0].args[]')
 echo "idgen.ledger-url $url" >"$dir/redis.conf"
 check "${command[@]/#\/etc\/idgen/$dir}"

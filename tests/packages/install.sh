@@ -56,9 +56,9 @@ check "the arm64 .deb, on PostgreSQL" "${arm64[@]}" --loadmodule "$dir/arm64/usr
     ledger-url "$url" "${quirk[@]}"
 
 git clone --quiet "file://$PWD" "$dir/clone"
-# This checks that the repository is whole, so it spares the optimiser.
-CARGO_PROFILE_RELEASE_OPT_LEVEL=0 CARGO_PROFILE_RELEASE_LTO=false CARGO_PROFILE_RELEASE_CODEGEN_UNITS=16 \
-    make -C "$dir/clone" --no-print-directory demo demo-shared install DESTDIR="$dir/root" PREFIX=/usr
+make -C "$dir/clone" --no-print-directory demo demo-shared
+# This checks that the repository is whole, so the demo's library will do.
+make -C "$dir/clone" --no-print-directory install DESTDIR="$dir/root" PREFIX=/usr LIBRARY=target/demo/libidgen.so
 rm -rf "$dir/clone"
 check "a build from a git URL" "$server" --loadmodule "$dir/root/usr/lib/redis/modules/libidgen.so"
 

@@ -210,7 +210,7 @@ fn the_containers_entry_point_starts_after_config_rewrite() {
         server.path("").display(),
         std::env::var("PATH").unwrap()
     );
-    let status = std::process::Command::new("docs/containers/entrypoint.sh")
+    let status = std::process::Command::new("packaging/containers/entrypoint.sh")
         .args(["redis-server".into(), server.path("redis.conf")])
         .envs([
             ("PATH", path.as_ref()),

@@ -2,10 +2,12 @@
 //!
 //! `MYSQL_SERVER` names a `mysqld` to use in place of MariaDB, and `POSTGRES_BIN` PostgreSQL's programs.
 
+use std::io::Write;
 use std::os::unix::fs::chown;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
+use std::sync::OnceLock;
 use std::{env, fs, thread};
 
 use mysql_async::prelude::Queryable;
@@ -124,7 +126,7 @@ impl Database {
             chown(database.dir.path(), Some(NOBODY), None).unwrap();
         }
         database.make_certificates();
-        database.make_data_directory();
+        database.unpack_data_directory();
         database.launch();
         let mut admin =
             Session::open(&database.admin_url(backend.pick("postgres", "mysql"))).unwrap();
@@ -256,8 +258,26 @@ impl Database {
             ""
         };
         format!(
-            "--no-defaults {user} --datadir={data} --tmpdir={temporary} --innodb-buffer-pool-size=32M"
+            "--no-defaults {user} --datadir={data} --tmpdir={temporary} --innodb-buffer-pool-size=32M \
+             --loose-innodb-redo-log-capacity=8M"
         )
+    }
+
+    /// To make one takes seconds, so each process does that once, and keeps it as an archive.
+    fn unpack_data_directory(&self) {
+        static ARCHIVES: [OnceLock<Vec<u8>>; 2] = [const { OnceLock::new() }; 2];
+        let archive = ARCHIVES[self.backend as usize].get_or_init(|| {
+            self.make_data_directory();
+            let mut tar = self.command("tar", "-c --remove-files data");
+            tar.stdout(Stdio::piped()).output().unwrap().stdout
+        });
+        let mut tar = self
+            .command("tar", "-x")
+            .stdin(Stdio::piped())
+            .spawn()
+            .unwrap();
+        tar.stdin.take().unwrap().write_all(archive).unwrap();
+        assert!(tar.wait().unwrap().success());
     }
 
     fn make_data_directory(&self) {

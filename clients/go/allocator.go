@@ -1,0 +1,94 @@
+package idgen
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+)
+
+// Allocator hands out IDs from memory to any number of goroutines, and fetches more when half of them are used.
+type Allocator struct {
+	fetch func() (*batch, error)
+
+	lock  sync.Mutex
+	batch *batch
+	ahead *fetching
+}
+
+type batch struct {
+	at          func(index int64) int64
+	size, taken int64
+	// The zero time is never.
+	expires time.Time
+}
+
+type fetching struct {
+	done  chan struct{}
+	batch *batch
+	err   error
+}
+
+func consecutive(name string, step, first, last int64) (*batch, error) {
+	if last-first+1 != step {
+		return nil, fmt.Errorf("%s must have INCREMENT 1", name)
+	}
+	return &batch{at: func(index int64) int64 { return first + index }, size: step}, nil
+}
+
+// Next waits only when the IDs are used up or too old, and more have not come.
+func (a *Allocator) Next(ctx context.Context) (int64, error) {
+	var awaited *batch
+	for {
+		id, pending := a.take(awaited)
+		if pending == nil {
+			return id, nil
+		}
+		select {
+		case <-ctx.Done():
+			return 0, ctx.Err()
+		case <-pending.done:
+		}
+		if pending.err != nil {
+			return 0, pending.err
+		}
+		awaited = pending.batch
+	}
+}
+
+// take gives an ID, or the fetch to wait for. What the caller has waited for is never too old.
+func (a *Allocator) take(awaited *batch) (int64, *fetching) {
+	a.lock.Lock()
+	defer a.lock.Unlock()
+	for {
+		if b := a.batch; b != nil && b.taken < b.size && (b == awaited || b.expires.IsZero() || time.Until(b.expires) > 0) {
+			b.taken++
+			if a.ahead == nil && b.size-b.taken <= b.size/2 {
+				a.start()
+			}
+			return b.at(b.taken - 1), nil
+		}
+		if a.ahead == nil {
+			return 0, a.start()
+		}
+		select {
+		case <-a.ahead.done:
+		default:
+			return 0, a.ahead
+		}
+		if a.ahead.err != nil {
+			return 0, a.start()
+		}
+		a.batch, a.ahead = a.ahead.batch, nil
+	}
+}
+
+func (a *Allocator) start() *fetching {
+	ahead := &fetching{done: make(chan struct{})}
+	a.ahead = ahead
+	go func() {
+		defer close(ahead.done)
+		ahead.batch, ahead.err = a.fetch()
+	}()
+	return ahead
+}

@@ -1,0 +1,15 @@
+// The three kinds of connection with ioredis.
+import { Cluster, Redis } from "ioredis";
+
+export { send } from "redis-idgen/ioredis";
+
+/**
+ * @param {string} mode server, sentinel or cluster
+ * @param {number} port
+ * @param {string} [keyPrefix]
+ */
+export function connect(mode, port, keyPrefix) {
+  const address = { host: "127.0.0.1", port };
+  if (mode === "cluster") return new Cluster([address], { keyPrefix });
+  return new Redis(mode === "sentinel" ? { sentinels: [address], name: "ids", keyPrefix } : { ...address, keyPrefix });
+}

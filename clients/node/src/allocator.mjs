@@ -1,0 +1,49 @@
+/** @typedef {{ size: number, at: (index: number) => bigint }} Ids */
+/** @typedef {Ids & { taken: number, expires: number }} Batch */
+
+/** Hands out IDs from memory to any number of callers, and fetches more when half of them are used. */
+export class Allocator {
+  #fetch;
+  #maxAgeMs;
+  /** @type {Batch | undefined} */
+  #batch;
+  /** @type {Promise<Batch> | undefined} */
+  #ahead;
+  /** @type {Batch | undefined} */
+  #arrived;
+  #hasFailed = false;
+
+  /** @param {() => Promise<Ids>} fetch */
+  constructor(fetch, maxAgeMs = Infinity) {
+    this.#fetch = fetch;
+    this.#maxAgeMs = maxAgeMs;
+  }
+
+  /** @returns {Promise<bigint>} */
+  async next() {
+    // What the caller has waited for is never too old.
+    for (let awaited; ; ) {
+      const batch = this.#batch;
+      if (batch && batch.taken < batch.size && (batch === awaited || performance.now() < batch.expires)) {
+        if (2 * ++batch.taken >= batch.size) this.#ahead ??= this.#start();
+        return batch.at(batch.taken - 1);
+      }
+      if (this.#arrived) {
+        [this.#batch, this.#arrived, this.#ahead] = [this.#arrived, undefined, undefined];
+      } else {
+        if (this.#hasFailed) this.#ahead = undefined;
+        awaited = await (this.#ahead ??= this.#start());
+      }
+    }
+  }
+
+  #start() {
+    this.#hasFailed = false;
+    const ahead = this.#fetch().then(
+      (ids) => (this.#arrived = { ...ids, taken: 0, expires: performance.now() + this.#maxAgeMs }),
+    );
+    // A failure that nobody waits for is only tried again.
+    ahead.catch(() => (this.#hasFailed = true));
+    return ahead;
+  }
+}

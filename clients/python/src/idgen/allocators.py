@@ -1,0 +1,120 @@
+"""Hands out IDs from memory, and fetches more when half of them are used."""
+
+import asyncio
+import math
+import os
+import threading
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from concurrent.futures import Future
+from typing import Generic, TypeVar
+
+
+class _Batch:
+    def __init__(self, ids: Sequence[int], max_age: float) -> None:
+        self.ids, self.left = ids, len(ids)
+        self.expires = time.monotonic() + max_age
+
+
+_Fetch = TypeVar("_Fetch", Future[_Batch], asyncio.Future[_Batch])
+_forks = 0
+
+
+def _count_fork() -> None:
+    global _forks
+    _forks += 1
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_count_fork)
+
+
+def _process() -> tuple[int, int]:
+    # A process ID can come again, and a server that forks from C, as uWSGI does, may not run the hook.
+    return os.getpid(), _forks
+
+
+class _Stock(Generic[_Fetch]):
+    """One process's IDs. A child has none of its parent's threads, and may have its lock as held."""
+
+    def __init__(self) -> None:
+        self.process, self.lock = _process(), threading.Lock()
+        self._batch = _Batch((), 0)
+        self._ahead: _Fetch | None = None
+
+    def take(self, start: Callable[[], _Fetch], awaited: _Batch | None) -> int | _Fetch:
+        """An ID, or the fetch to wait for. What the caller has waited for is never too old."""
+        while True:
+            batch, ahead = self._batch, self._ahead
+            if batch.left and (batch is awaited or time.monotonic() < batch.expires):
+                batch.left -= 1
+                if ahead is None and batch.left <= len(batch.ids) // 2:
+                    self._ahead = start()
+                return batch.ids[-batch.left - 1]
+            if not ahead or ahead.done() and (ahead.cancelled() or ahead.exception()):
+                self._ahead = start()
+                return self._ahead
+            if not ahead.done():
+                return ahead
+            self._batch, self._ahead = ahead.result(), None
+
+
+class Allocator:
+    """For any number of threads. It may be made before a fork: each child takes IDs of its own."""
+
+    def __init__(
+        self, fetch: Callable[[], Sequence[int]], max_age: float = math.inf
+    ) -> None:
+        self._fetch, self._max_age = fetch, max_age
+        self._stock = _Stock[Future[_Batch]]()
+
+    def next(self) -> int:
+        if self._stock.process != _process():
+            self._stock = _Stock()
+        stock, awaited = self._stock, None
+        while True:
+            with stock.lock:
+                taken = stock.take(self._start, awaited)
+            if isinstance(taken, int):
+                return taken
+            awaited = taken.result()
+
+    def _start(self) -> Future[_Batch]:
+        future = Future[_Batch]()
+
+        def run() -> None:
+            try:
+                future.set_result(_Batch(self._fetch(), self._max_age))
+            except BaseException as error:  # noqa: BLE001 (those who wait get it)
+                future.set_exception(error)
+
+        threading.Thread(target=run, name="idgen-fetch", daemon=True).start()
+        return future
+
+
+class AsyncAllocator:
+    """For any number of tasks on one event loop. A forked child takes IDs of its own."""
+
+    def __init__(
+        self, fetch: Callable[[], Awaitable[Sequence[int]]], max_age: float = math.inf
+    ) -> None:
+        self._fetch, self._max_age = fetch, max_age
+        self._stock = _Stock[asyncio.Future[_Batch]]()
+
+    async def next(self) -> int:
+        if self._stock.process != _process():
+            self._stock = _Stock()
+        awaited = None
+        while not isinstance(taken := self._stock.take(self._start, awaited), int):
+            # Other tasks may wait for it too.
+            awaited = await asyncio.shield(taken)
+        return taken
+
+    def _start(self) -> asyncio.Future[_Batch]:
+        async def run() -> _Batch:
+            return _Batch(await self._fetch(), self._max_age)
+
+        task = asyncio.create_task(run())
+        # A failure that nobody has waited for is only tried again, and needs no line in the log.
+        task.add_done_callback(lambda done: done.cancelled() or done.exception())
+        return task

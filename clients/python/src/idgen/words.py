@@ -1,0 +1,56 @@
+"""The words of a command, and of its reply."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta, timezone
+from typing import Any
+
+Word = str | int
+
+_INTEGER = re.compile("0|[1-9][0-9]*")
+_UNIX_EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
+
+
+@dataclass(frozen=True)
+class Decoded:
+    """The fields of an ID. Those that it lacks are None."""
+
+    time: datetime | None
+    node: int | None
+    seq: int
+
+
+def literal(text: str) -> str:
+    """Text for a FORMAT, in which braces would otherwise begin a field."""
+    return text.replace("{", "{{").replace("}", "}}")
+
+
+def with_as(definition: Sequence[Word]) -> list[Word]:
+    return ["AS", *definition] if definition else []
+
+
+def to_text(reply: Any) -> str:
+    return reply.decode() if isinstance(reply, bytes) else str(reply)
+
+
+def to_integer(reply: Any) -> int:
+    # int() alone would make one number of "7_501" and "75_01".
+    if not _INTEGER.fullmatch(text := to_text(reply)):
+        raise ValueError(f"the ID {text!r} is not an integer: take it as text")
+    return int(text)
+
+
+def to_range(name: str, step: int, ends: Sequence[Any]) -> range:
+    first, last = map(to_integer, ends)
+    if last - first + 1 != step:
+        raise ValueError(f"{name} must have INCREMENT 1")
+    return range(first, last + 1)
+
+
+def to_decoded(reply: Any) -> Decoded:
+    pairs = reply.items() if isinstance(reply, dict) else zip(reply[::2], reply[1::2])
+    fields = {to_text(name): value for name, value in pairs}
+    unix_ms = fields.get("unix-ms")
+    time = None if unix_ms is None else _UNIX_EPOCH + timedelta(milliseconds=unix_ms)
+    return Decoded(time, fields.get("node"), to_integer(fields["seq"]))

@@ -1,0 +1,145 @@
+//! Each package's calls, with the same answers in every language.
+
+use std::collections::BTreeSet;
+use std::thread;
+use std::time::Duration;
+
+use crate::harness::{Server, wait_until};
+use crate::programs::Driver;
+
+fn drivers(server: &Server) -> Vec<Driver> {
+    Driver::start_all("server", server.port)
+}
+
+#[test]
+fn every_call_gives_the_same_in_each_package() {
+    let server = Server::new("idgen.node-id 5")
+        .with_clock("2026-12-25T07:00:00Z")
+        .started();
+    server.freeze_clock("2026-12-25 08:00:00");
+    let start = "9007199254740993";
+    for driver in drivers(&server) {
+        for (verb, suffix, words, expected) in [
+            ("next", "-a", &[][..], "675127627245158401"),
+            ("decode", "-a", &["675127627245158401"], "1798185600000 - 1"),
+            ("create", "-b", &["SEQUENCE", "START", start], ""),
+            ("peek", "-b", &[], start),
+            ("next", "-b", &[], start),
+            ("segment", "-b", &[], "9007199254740994 9007199254741093"),
+            ("decode", "-b", &[start], "- - 9007199254740993"),
+            ("peek", "-c", &["SEQUENCE", "START", "40"], "40"),
+            ("segment", "-c", &["SEQUENCE", "START", "40"], "40 139"),
+            ("text", "-d", &["SEQUENCE", "FORMAT", "{node}_{seq}"], "5_1"),
+            ("decode", "-d", &["5_1"], "- 5 1"),
+            (
+                "next",
+                "-e",
+                &["SEQUENCE", "FORMAT", "{yyyy}{seq:3}"],
+                "2026001",
+            ),
+        ] {
+            assert_eq!(
+                driver.ask(verb, suffix, words),
+                expected,
+                "{} {verb}",
+                driver.name
+            );
+        }
+        for (verb, suffix, words, kind, cause) in [
+            ("next", "-d", &[][..], "other", "is not an integer"),
+            (
+                "next",
+                "-f",
+                &["SEQUENCE", "FORMAT", "{seq:3}"],
+                "other",
+                "is not an integer",
+            ),
+            ("batch", "-f", &[], "other", "is not an integer"),
+            (
+                "allocate",
+                "-g",
+                &["SEQUENCE", "INCREMENT", "2"],
+                "other",
+                "INCREMENT 1",
+            ),
+            (
+                "create",
+                "-b",
+                &["SNOWFLAKE"],
+                "other",
+                "another definition",
+            ),
+            ("create", "-h", &["TRYAGAIN"], "other", "'TRYAGAIN'"),
+            (
+                "segment",
+                "-i",
+                &["SEQUENCE", "MAX", "9"],
+                "exhausted",
+                "never have more",
+            ),
+            (
+                "allocate",
+                "-i",
+                &["SEQUENCE", "MAX", "9"],
+                "exhausted",
+                "never have more",
+            ),
+        ] {
+            let line = driver.ask(verb, suffix, words);
+            let is_right = line.starts_with(&format!("error {kind}")) && line.contains(cause);
+            assert!(is_right, "{} {verb}{suffix}: {line}", driver.name);
+        }
+
+        let prefix = " {seq} }{{ MAX 1 {";
+        let template = format!("{0}{{seq}}{0}", driver.ask("literal", prefix, &[]));
+        assert_eq!(
+            driver.ask("text", "-j", &["SEQUENCE", "FORMAT", &template]),
+            format!("{0}{prefix}1{0}{prefix}", driver.name)
+        );
+
+        for verb in ["allocate", "batch"] {
+            let line = driver.ask(verb, verb, &["SEQUENCE", "START", start]);
+            let ids: BTreeSet<u64> = line.split(' ').map(|id| id.parse().unwrap()).collect();
+            assert!(
+                ids.into_iter().eq((start.parse().unwrap()..).take(280)),
+                "{}: {line}",
+                driver.name
+            );
+        }
+    }
+}
+
+#[test]
+fn a_batch_allocator_drops_what_is_too_old() {
+    let server = Server::start("");
+    let drivers = drivers(&server);
+    for driver in &drivers {
+        driver.ask("create", "", &["SEQUENCE"]);
+        assert_eq!(driver.ask("aging", "", &[]), "1");
+        let count = || server.client().run(&format!("IDGEN.COUNT {}", driver.name));
+        wait_until("it has fetched ahead", || count() == "4");
+    }
+    // Time is what is tested here: ten times the age.
+    thread::sleep(Duration::from_secs(2));
+    for driver in &drivers {
+        assert_eq!(driver.ask("aging", "", &[]), "5", "{}", driver.name);
+    }
+}
+
+#[test]
+fn a_call_that_runs_out_of_patience_is_unavailable() {
+    let server = Server::start("idgen.min-replicas 1");
+    let drivers = drivers(&server);
+    for driver in &drivers {
+        let line = driver.ask("impatient", "", &[]);
+        assert!(
+            line.starts_with("error unavailable"),
+            "{}: {line}",
+            driver.name
+        );
+    }
+    server.client().run("CONFIG SET idgen.min-replicas 0");
+    for driver in &drivers {
+        assert_eq!(driver.ask("next", "", &["SEQUENCE"]), "1");
+    }
+}

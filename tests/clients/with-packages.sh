@@ -1,0 +1,55 @@
+#!/usr/bin/env bash
+# Builds each client package, and installs it as the manual says into an empty project outside the checkout.
+# Then runs its arguments, with IDGEN_PROJECTS naming the directory of those projects.
+set -euo pipefail
+cd "$(dirname "$0")/../.."
+clone=$PWD
+export IDGEN_PROJECTS
+IDGEN_PROJECTS=$(mktemp -d)
+trap 'rm -rf "$IDGEN_PROJECTS"' EXIT
+
+# Enters a new project that has the given files of the checkout.
+project() {
+    mkdir "$IDGEN_PROJECTS/$1"
+    cp -r "${@:2}" "$IDGEN_PROJECTS/$1"
+    cd "$IDGEN_PROJECTS/$1"
+}
+
+python_project() (
+    project "$1" clients/python/examples/*.py tests/clients/{drive,forking}.py
+    python3 -m venv --without-pip venv
+    "$clone/target/venv/bin/pip" --python venv/bin/python install --quiet --disable-pip-version-check "${@:2}"
+)
+
+node_project() (
+    (cd clients/node && npm pack --silent --pack-destination "$IDGEN_PROJECTS" >/dev/null)
+    project node clients/node/examples/* tests/clients/drive.mjs
+    echo '{}' >package.json
+    npm install --silent --no-audit --no-fund "$IDGEN_PROJECTS"/redis-idgen-*.tgz redis@6 ioredis@6 @types/node@20
+    # On the types that the package has brought.
+    "$clone/clients/node/node_modules/.bin/tsc" --ignoreConfig --strict --checkJs --noEmit --skipLibCheck \
+        --module nodenext --types node example.mjs with-*.mjs
+)
+
+go_project() (
+    project go clients/go/example tests/clients/drive.go
+    go mod init drive 2>/dev/null
+    go mod edit -replace idgen="$clone/clients/go"
+    go get idgen 2>/dev/null
+    go mod tidy 2>/dev/null
+    go build -o bin/ . ./example
+)
+
+java_project() (
+    project "$@"
+    mvn -q -B compile dependency:build-classpath -Dmdep.outputFile=classpath
+)
+
+python_project python "$clone/clients/python" -c "$clone/tests/clients/requirements.txt" django
+python_project older-python "git+file://$clone#subdirectory=clients/python" redis==5.2.1
+node_project
+go_project
+mvn -q -B -f clients/java install
+java_project java clients/java/examples/* tests/clients/*.java
+java_project shop tests/clients/shop/*
+"$@"
