@@ -81,3 +81,38 @@ pub fn read_page(page: &[u8], is_fresh: bool, mut found: impl FnMut(StopNote)) -
     }
     Some(())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn pages_of(names: u32) -> Vec<Vec<u8>> {
+        let mut pages = Pages::default();
+        for number in 0..names {
+            pages.add(StopNote {
+                name: (number, &b"order"[..]).into(),
+                bookmark: None,
+                last_use: None,
+            });
+        }
+        pages.0
+    }
+
+    #[test]
+    fn every_note_comes_back_from_many_pages() {
+        let (pages, mut dbs) = (pages_of(50_000), Vec::new());
+        assert!(pages.len() > 1);
+        for page in pages {
+            read_page(&page, true, |note| dbs.push(note.name.parts().0)).unwrap();
+        }
+        assert!(dbs.into_iter().eq(0..50_000));
+    }
+
+    #[test]
+    fn a_page_that_is_cut_or_of_a_later_format_is_refused() {
+        let mut page = pages_of(1).remove(0);
+        assert!(read_page(&page[..page.len() - 1], true, drop).is_none());
+        page[0] += 1;
+        assert!(read_page(&page, true, drop).is_none());
+    }
+}

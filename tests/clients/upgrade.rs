@@ -99,6 +99,28 @@ fn stored_served_keys_open_as_strings() {
 }
 
 #[test]
+fn the_old_release_opens_the_file_of_a_clean_stop_and_voids_its_bookmarks() {
+    let mut server = released("");
+    let old_config = server.config.clone();
+    let segment = |server: &Server| server.client().run("IDGEN.SEGMENT a 1");
+    assert_eq!(segment(&server), "1 1");
+    upgrade(&mut server, None);
+    assert_eq!(segment(&server), "2 2");
+
+    server.shut_down();
+    let new_config = std::mem::replace(&mut server.config, old_config);
+    server.module_args = None;
+    server.launch();
+    let from_old = server.client().number("IDGEN.NEXT a");
+    assert!(from_old > 2);
+
+    server.kill();
+    (server.config, server.module_args) = (new_config, Some(String::new()));
+    server.launch();
+    assert!(server.client().number("IDGEN.NEXT a") > from_old);
+}
+
+#[test]
 fn primaries_of_both_releases_share_a_table() {
     for database in [Backend::Postgres, Backend::Mysql].map(Database::start) {
         let config = format!("{}idgen.reserve-seconds 1", database.config());

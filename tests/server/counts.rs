@@ -28,6 +28,24 @@ fn counts_are_exact_across_eviction_and_a_clean_restart() {
 }
 
 #[test]
+fn what_a_clean_stop_has_counted_outlives_later_crashes_and_stops() {
+    let mut server = Server::new("").with_clock("2026-12-24T12:00:00Z").started();
+    (0..5).for_each(|_| _ = server.client().run("IDGEN.NEXT a"));
+    for restart in [
+        Server::restart,
+        Server::crash_and_restart,
+        Server::restart,
+        Server::crash_and_restart,
+    ] {
+        restart(&mut server);
+        assert_eq!(server.client().run("IDGEN.COUNT a"), "5");
+    }
+    server.client().run_all(&["IDGEN.DROP a", "IDGEN.NEXT a"]);
+    server.crash_and_restart();
+    assert!(server.client().number("IDGEN.COUNT a") <= 1);
+}
+
+#[test]
 fn a_crash_keeps_earlier_days_and_never_counts_the_reserve() {
     let mut server = Server::new("").with_clock("2026-12-24T12:00:00Z").started();
     (0..5).for_each(|_| _ = server.client().run("IDGEN.NEXT a"));

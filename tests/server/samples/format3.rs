@@ -45,6 +45,21 @@ fn files() {
 }
 
 #[test]
+fn a_ledger_with_the_notes_of_a_stop() {
+    let server = started_on(
+        "tests/samples/format-3-notes",
+        "2026-12-27T00:00:00Z",
+        "idgen.incr-prefixes id:",
+        &["idgen.ledger"],
+    );
+    let mut client = server.client();
+    let counts = client.map("IDGEN.COUNT coupon 2026-12-27 2026-12-30");
+    assert!(counts.values().any(|count| count == "3"), "{counts:?}");
+    check_generators(&mut client, "4");
+    assert_eq!(client.run("INCR id:gone"), "71");
+}
+
+#[test]
 fn dump_payloads() {
     let server = server_with("", &[]);
     for (name, _) in GENERATORS {
