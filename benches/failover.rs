@@ -1,6 +1,5 @@
 //! The longest time without IDs, beside INCR's, with the ledger in PostgreSQL. Prints Markdown.
 
-#[allow(dead_code)]
 mod support;
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};

@@ -9,6 +9,9 @@
     <module name="MethodName"/>
     <module name="NeedBraces"/>
     <module name="UnusedImports"/>
-    <module name="WhitespaceAround"/>
+    <module name="WhitespaceAround">
+      <property name="allowEmptyConstructors" value="true"/>
+      <property name="allowEmptyTypes" value="true"/>
+    </module>
   </module>
 </module>

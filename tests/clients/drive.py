@@ -55,9 +55,15 @@ VERBS = {
     "decode": decode,
     "literal": idgen.literal,
     "impatient": Idgen(client, patience=0.1).next,
-    "allocate": lambda name, *rest: together(ids.segment_allocator(name, 100, *rest).next),
-    "batch": lambda name, *rest: together(ids.batch_allocator(name, 100, 3600, *rest).next),
-    "with-node": lambda name: together(Segments(client, name, step=100, node=7).next_id),
+    "allocate": lambda name, *rest: together(
+        ids.segment_allocator(name, 100, *rest).next
+    ),
+    "batch": lambda name, *rest: together(
+        ids.batch_allocator(name, 100, 3600, *rest).next
+    ),
+    "with-node": lambda name: together(
+        Segments(client, name, step=100, node=7).next_id
+    ),
     "aging": lambda name: aging(name).next(),
     "rate-next": lambda name: rate(lambda: ids.next(name)),
     "rate-allocate": lambda name: rate(ids.segment_allocator(name, 100_000).next),

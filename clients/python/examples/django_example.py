@@ -22,7 +22,8 @@ def next_order_id() -> int:
 
 
 class Order(models.Model):
-    id = models.BigIntegerField(primary_key=True, default=next_order_id, editable=False)
+    # Only the plugin of django-stubs can infer a field's type.
+    id = models.BigIntegerField(primary_key=True, default=next_order_id, editable=False)  # type: ignore[var-annotated]
 
     class Meta:
         app_label = "shop"

@@ -25,7 +25,9 @@ class AsyncIdgen:
 
     async def segment(self, name: str, step: int, *definition: Word) -> tuple[int, int]:
         """The first and the last of `step` IDs."""
-        first, last = await self._send("IDGEN.SEGMENT", name, step, *with_as(definition))
+        first, last = await self._send(
+            "IDGEN.SEGMENT", name, step, *with_as(definition)
+        )
         return to_integer(first), to_integer(last)
 
     async def peek(self, name: str, *definition: Word) -> str:
@@ -35,7 +37,9 @@ class AsyncIdgen:
     async def decode(self, name: str, id: Word) -> Decoded:
         return to_decoded(await self._send("IDGEN.DECODE", name, id))
 
-    def segment_allocator(self, name: str, step: int, *definition: Word) -> AsyncAllocator:
+    def segment_allocator(
+        self, name: str, step: int, *definition: Word
+    ) -> AsyncAllocator:
         """Takes a plain SEQUENCE's numbers, `step` at a time."""
 
         async def fetch() -> range:
