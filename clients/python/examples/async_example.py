@@ -3,8 +3,9 @@
 import asyncio
 import sys
 
-from idgen import AsyncIdgen, literal
 from redis.asyncio import Redis, RedisCluster, Sentinel
+
+from idgen import AsyncIdgen, literal
 
 
 def connect(mode: str, port: int) -> Redis | RedisCluster:

@@ -5,8 +5,9 @@ import sys
 import django
 from django.conf import settings
 from django.db import connection, models
-from idgen import Idgen
 from redis import Redis
+
+from idgen import Idgen
 
 settings.configure(
     DATABASES={"default": {"ENGINE": "django.db.backends.sqlite3", "NAME": ":memory:"}},

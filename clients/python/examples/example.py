@@ -2,8 +2,9 @@
 
 import sys
 
-from idgen import Idgen, literal
 from redis import Redis, RedisCluster, Sentinel
+
+from idgen import Idgen, literal
 
 
 def connect(mode: str, port: int) -> Redis | RedisCluster:

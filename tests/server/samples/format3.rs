@@ -53,8 +53,7 @@ fn a_ledger_with_the_notes_of_a_stop() {
         &["idgen.ledger"],
     );
     let mut client = server.client();
-    let counts = client.map("IDGEN.COUNT coupon 2026-12-27 2026-12-30");
-    assert!(counts.values().any(|count| count == "3"), "{counts:?}");
+    assert_eq!(client.run("IDGEN.COUNT coupon 2026-12-28"), "3");
     check_generators(&mut client, "4");
     assert_eq!(client.run("INCR id:gone"), "71");
 }
