@@ -98,12 +98,14 @@ bench-clients: $(LIBRARY) $(PACKAGE_TOOLS)
 	IDGEN_MODULE=$(LIBRARY) tests/clients/with-packages.sh cargo bench --locked --profile dev --bench clients
 
 # `cargo check` can deny warnings only by flags that would build every dependency again.
+# --all-targets leaves out those that run only when they are named, even if they are.
 lint: $(PACKAGE_TOOLS)
 	$(SETUP) compiler libclang java checkstyle shellcheck go lua-check
 	cargo fmt --check
-	cargo check --locked --all-targets --test clients --bench clients 2>target/check.log && ! grep -q '^warning' target/check.log \
-		|| { cat target/check.log; exit 1; }
-	cargo clippy --locked --all-targets --test clients --bench clients -- -D warnings
+	set -e; for targets in --all-targets '--test clients --bench clients'; do \
+		cargo check --locked $$targets 2>target/check.log && ! grep -q '^warning' target/check.log \
+			|| { cat target/check.log; exit 1; }; \
+		cargo clippy --locked $$targets -- -D warnings; done
 	shellcheck .ci/run $$(git ls-files '*.sh')
 	$(VENV)/bin/ruff check --no-cache clients tests
 	$(VENV)/bin/ruff format --no-cache --check $$(git ls-files '*.py')

@@ -101,7 +101,8 @@ fn every_call_gives_the_same_in_each_package() {
             let line = driver.ask(verb, verb, &["SEQUENCE", "START", start]);
             let ids: BTreeSet<u64> = line.split(' ').map(|id| id.parse().unwrap()).collect();
             assert!(
-                ids.into_iter().eq((start.parse().unwrap()..).take(280)),
+                ids.into_iter()
+                    .eq((start.parse::<u64>().unwrap()..).take(280)),
                 "{}: {line}",
                 driver.name
             );
