@@ -21,6 +21,8 @@ use crate::ledger::{Signals, lock};
 const PATIENCE: Duration = Duration::from_secs(5);
 const CHECK_PAUSE: Duration = Duration::from_millis(500);
 const RETRY_PAUSE: Duration = Duration::from_millis(250);
+/// The shortest that the timer can do.
+const GATHER_PAUSE: Duration = Duration::from_millis(1);
 /// The rows that one step of a walk reads. A claim waits behind one such step at most.
 const PAGE: usize = 500;
 
@@ -137,8 +139,10 @@ impl Worker {
                 continue;
             }
             if self.groups.is_ready() {
-                self.exchange().health.busy_since = Some(Instant::now());
+                let started = Instant::now();
+                self.exchange().health.busy_since = Some(started);
                 timeout(PATIENCE, self.run_claims(backend)).await??;
+                self.gather(started.elapsed()).await;
             }
             if let Some(walk) = walk {
                 self.exchange().health.busy_since = Some(Instant::now());
@@ -200,6 +204,14 @@ impl Worker {
         drop(exchange);
         self.tell((answers.into_iter()).map(|(name, outcome)| News::Answer(name, outcome)));
         Ok(())
+    }
+
+    /// Clients that have been answered soon ask again. If the next group left without them, two groups would
+    /// take turns, and each client would wait for two round trips.
+    async fn gather(&self, round_trip: Duration) {
+        if round_trip > 5 * GATHER_PAUSE && !self.exchange().claims.is_empty() {
+            sleep(GATHER_PAUSE).await;
+        }
     }
 
     async fn read_page(&mut self, backend: &mut impl Backend, walk: Walk) -> Result<(), Failure> {
