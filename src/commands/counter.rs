@@ -288,22 +288,20 @@ fn run_halves(
     begin: impl FnOnce(&mut Host) -> Result<Next>,
     finish: fn(Ctx, &[Arg], Result<Answer>),
 ) -> Option<&'static NewName> {
-    let mut verbatim = None;
-    let answer = run_command(ctx, |host| {
-        Ok(match begin(host) {
-            Ok(Next::Replied) => None,
-            Ok(Next::Verbatim(name)) => {
-                verbatim = Some(name);
-                None
-            }
+    let (mut verbatim, mut answer) = (None, None);
+    run_command(ctx, |host| {
+        match begin(host) {
+            Ok(Next::Replied) => {}
+            Ok(Next::Verbatim(name)) => verbatim = Some(name),
             Ok(Next::Call(operation)) => {
-                calls::call(host, ctx, words[1], operation, Delivery::By(finish))
+                answer = calls::call(host, ctx, words[1], operation, Delivery::By(finish))
             }
-            Ok(Next::SecondHalf) => Some(Ok(Answer::Ok)),
-            Err(error) => Some(Err(error)),
-        })
+            Ok(Next::SecondHalf) => answer = Some(Ok(Answer::Ok)),
+            Err(error) => answer = Some(Err(error)),
+        }
+        Ok(())
     });
-    if let Some(Some(answer)) = answer {
+    if let Some(answer) = answer {
         finish(ctx, words, answer);
     }
     verbatim
