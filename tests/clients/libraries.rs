@@ -13,11 +13,12 @@ use crate::programs::{Running, java_with_libraries, node_with_libraries, python_
 const SETTINGS: &str = "idgen.incr-prefixes id:\nidgen.incr-keys \"*id:plain :1:id:* bull:*:id\"\n";
 const BLOCKS: &str = "RIdGenerator";
 /// What follows a slash is another way to the same counter.
+const UPDATES: &str = "RedisAtomicLong/update";
 const LABELS: [&str; 9] = [
     "StringRedisTemplate",
     "RedisTemplate",
     "RedisAtomicLong",
-    "RedisAtomicLong/update",
+    UPDATES,
     "RAtomicLong",
     BLOCKS,
     "Django",
@@ -78,9 +79,9 @@ impl Libraries {
         }
     }
 
-    fn all(port: u16) -> Self {
+    fn all(port: u16, has_updates: bool) -> Self {
         let programs = vec![
-            java_with_libraries("Libraries"),
+            java_with_libraries(&format!("-Dupdates={has_updates} Libraries")),
             python_with_libraries("tests/clients/libraries/django_caches.py"),
             node_with_libraries("tests/clients/libraries/jobs.mjs"),
         ];
@@ -123,10 +124,14 @@ fn go_through_faults(mut database: Option<Database>) -> Vec<(&'static str, Vec<S
         None => Server::new("").without_module().started(),
     });
     let (address, link) = (Proxy::to(primary.port), Proxy::to(primary.port));
-    let libraries = Libraries::all(address.port);
-    assert_eq!(libraries.repeats(&LABELS), [""; 0]);
+    // An update that spans a fault can SET the lost counter back up, and so hide the fault from the control.
+    let has_updates = database.is_some();
+    let mut labels = LABELS.to_vec();
+    labels.retain(|&it| has_updates || it != UPDATES);
+    let libraries = Libraries::all(address.port, has_updates);
+    assert_eq!(libraries.repeats(&labels), [""; 0]);
     let mut found = Vec::new();
-    let mut note = |fault| found.push((fault, libraries.repeats(&LABELS)));
+    let mut note = |fault| found.push((fault, libraries.repeats(&labels)));
 
     primary.crash_and_restart();
     note("kill -9");
@@ -134,7 +139,7 @@ fn go_through_faults(mut database: Option<Database>) -> Vec<(&'static str, Vec<S
     note("FLUSHALL");
     replica.client().follow(link.port);
     link.stall();
-    let while_the_replica_lags = libraries.repeats(&LABELS);
+    let while_the_replica_lags = libraries.repeats(&labels);
     assert!(database.is_none() || while_the_replica_lags.is_empty());
     replica.client().run("REPLICAOF NO ONE");
     address.lead_to(replica.port);

@@ -42,7 +42,9 @@ public final class Libraries {
         var atomic = new RedisAtomicLong("id:atomic", factory);
         // In bursts, since an update succeeds only in a pause as long as it takes to open a connection.
         take("RedisAtomicLong", 3, 300, atomic::incrementAndGet);
-        take("RedisAtomicLong/update", 1, () -> atomic.updateAndGet(number -> number + 1));
+        if (Boolean.getBoolean("updates")) {
+            take("RedisAtomicLong/update", 1, () -> atomic.updateAndGet(number -> number + 1));
+        }
     }
 
     private static RedissonClient redisson(String port) {
