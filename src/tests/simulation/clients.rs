@@ -1,7 +1,6 @@
 //! What applications and operators send.
 
 use super::checker::DROPPED_DB;
-use super::gaps::Gaps;
 use super::keyspace::{Dump, KeyCommand, Value};
 use super::node::Node;
 use super::world::{Flaw, Ledgers, World};
@@ -164,10 +163,10 @@ impl World {
             3..15 if !(self.nodes[index].is_replica() || is_measured(&name)) => {
                 let command = self.key_command(index, name.clone());
                 self.trace(format_args!("{index} {command:?}"));
-                if let KeyCommand::SwapDb = command {
-                    self.gaps.values_mut().for_each(Gaps::note_interruption);
+                match command {
+                    KeyCommand::SwapDb => self.allow_gap(),
+                    _ => self.record_replies(),
                 }
-                self.record_replies();
                 let hit = names().filter(|it| matches!(command, KeyCommand::SwapDb) || *it == name);
                 self.overwritten.extend(hit.map(|it| (index, it)));
                 self.nodes[index].run_key_command(command);

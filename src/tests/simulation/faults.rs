@@ -1,7 +1,6 @@
 //! What goes wrong. With the file ledger, a fault that the guarantees list as an exception is left out.
 
 use super::clients::KINDS;
-use super::gaps::Gaps;
 use super::keyspace::{Dump, KeyCommand};
 use super::machine::{Directory, Health};
 use super::node::Node;
@@ -247,9 +246,8 @@ impl World {
     }
 
     fn interrupt(&mut self, index: usize) {
-        self.record_replies();
+        self.allow_gap();
         self.terms[index] += self.nodes.len();
-        self.gaps.values_mut().for_each(Gaps::note_interruption);
         self.cut_link(index);
     }
 
@@ -350,7 +348,7 @@ impl World {
             self.nodes[from].run_key_command(KeyCommand::Delete(name));
         }
         self.assign_slot(key, to / self.shard_size);
-        self.gaps.values_mut().for_each(Gaps::note_interruption);
+        self.allow_gap();
         self.settle();
     }
 

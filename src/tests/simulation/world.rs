@@ -254,6 +254,12 @@ impl World {
         }
     }
 
+    /// For an interruption. The IDs that have left so far came before it, and must not use up its gap.
+    pub fn allow_gap(&mut self) {
+        self.record_replies();
+        self.gaps.values_mut().for_each(Gaps::note_interruption);
+    }
+
     pub fn record_replies(&mut self) {
         for index in 0..self.outsider() {
             let mut replies = std::mem::take(&mut self.nodes[index].sent);
