@@ -63,7 +63,7 @@ fn a_partial_resync_is_followed_by_all_that_the_ledger_knows() {
 #[test]
 fn config_set_during_a_load_takes_effect() {
     let server = Server::start(
-        "key-load-delay 2000\nloading-process-events-interval-bytes 1024\nrdbcompression no",
+        "key-load-delay 100000\nloading-process-events-interval-bytes 1024\nrdbcompression no",
     );
     let (mut client, mut loader) = (server.client(), server.client());
     // Generators with long names, so that the server runs commands from within the module's reading.
@@ -71,6 +71,9 @@ fn config_set_during_a_load_takes_effect() {
         r#"EVAL "for i = 1, 500 do redis.pcall('IDGEN.NEXT', string.rep('n', 2000) .. i) end" 0"#,
     );
     client.run("IDGEN.SEGMENT a 5");
+    // On Valkey 9, a client whose last reply was held may get no answer from within a load.
+    client.run("PING");
+    // It lasts until the delay is taken away.
     loader.send("DEBUG RELOAD");
     client.wait_for("loading", "1");
     client.run("CONFIG SET idgen.min-replicas 1");

@@ -300,7 +300,7 @@ fn a_diskless_load_keeps_each_name_in_its_database_and_serves_reads() {
     client.run_all(&["SELECT 3", "IDGEN.SEGMENT far 100"]);
     client.wait_for_replica();
     reader.run("SELECT 3");
-    reader.run("CONFIG SET key-load-delay 2000 loading-process-events-interval-bytes 1024");
+    reader.run("CONFIG SET key-load-delay 100000 loading-process-events-interval-bytes 1024");
     // The replica misses more than the backlog holds, and so loads while it serves its old data.
     client.run_all(&[
         "DEBUG POPULATE 1000 filler 1024",
@@ -311,6 +311,7 @@ fn a_diskless_load_keeps_each_name_in_its_database_and_serves_reads() {
     client.run("EXEC");
     let last = client.number("IDGEN.NEXT far");
     reader.wait_for("async_loading", "1");
+    reader.run("CONFIG SET key-load-delay 2000");
     while reader.info("async_loading") == "1" {
         reader.run_all(&["IDGEN.INFO far", "IDGEN.DECODE far 5", "DUMP far"]);
     }
