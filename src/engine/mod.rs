@@ -19,6 +19,7 @@ mod policy;
 mod replicas;
 mod served_keys;
 mod settings;
+mod streak;
 mod strings;
 mod table;
 #[cfg(test)]
@@ -45,10 +46,10 @@ use self::core::Core;
 use crate::id::error::Result;
 use crate::stored::name::Name;
 use crate::stored::roll_call::PLAIN_BARRIER;
-use at_once::Streak;
 use doubt::Doubt;
 use driver::{Driver, Patience};
 use policy::{DatabasePolicy, FilePolicy, LedgerPolicy, SCRIPT_ADVICE};
+use streak::Streak;
 
 /// The pause between the steps of a walk over the table.
 const WALK_PAUSE: Duration = Duration::from_millis(1);

@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::ffi::{c_int, c_void};
+use std::ptr::NonNull;
 use std::sync::atomic::Ordering::Relaxed;
 
 use redis_module::raw;
@@ -195,6 +196,43 @@ impl OpenKey<'_> {
     fn note_change(&self, is_changed: bool) -> bool {
         self.is_changed.set(true);
         is_changed
+    }
+}
+
+/// An open key whose string is an integer that is about to change.
+pub struct OpenInteger<'call> {
+    key: OpenKey<'call>,
+    digits: NonNull<[u8]>,
+    pub value: i64,
+}
+
+impl<'call> Ctx<'call> {
+    #[inline(always)]
+    pub fn open_integer(self, name: Arg) -> Option<OpenInteger<'call>> {
+        let (key, mut length) = (self.open(name), 0);
+        // SAFETY: the key is open for writing. A missing one gives no bytes, and one of another type null.
+        let (digits, value) = unsafe {
+            let start = NonNull::new(api!(RedisModule_StringDMA)(key.key, &mut length, MODE))?;
+            let digits = NonNull::slice_from_raw_parts(start.cast(), length);
+            (digits, parse_integer(digits.as_ref())?)
+        };
+        Some(OpenInteger { key, digits, value })
+    }
+}
+
+impl OpenInteger<'_> {
+    /// Closes the key; `false` if the server refused.
+    #[inline(always)]
+    #[must_use]
+    pub fn set(mut self, number: i64) -> bool {
+        let mut buffer = itoa::Buffer::new();
+        let text = buffer.format(number).as_bytes();
+        if text.len() != self.digits.len() {
+            return self.key.write_string(text);
+        }
+        // SAFETY: the key has been open since it lent these bytes, and nothing else can reach it.
+        unsafe { self.digits.as_mut().copy_from_slice(text) };
+        self.key.note_change(true)
     }
 }
 

@@ -114,16 +114,22 @@ impl Span {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Period {
     pub first_day: NaiveDate,
+    number: i32,
     pub span: Span,
 }
 
 impl Period {
     pub fn new(first_day: NaiveDate, span: Span) -> Self {
-        Self { first_day, span }
+        Self {
+            first_day,
+            number: day_number(first_day),
+            span,
+        }
     }
 
     /// The [`day_number`] of the first day.
+    #[inline]
     pub fn number(self) -> i32 {
-        day_number(self.first_day)
+        self.number
     }
 }

@@ -6,6 +6,10 @@ use std::fmt;
 use std::sync::Arc;
 
 use aes::Aes256;
+use aes::cipher::consts::{U16, U32};
+use aes::cipher::{
+    self, BlockCipherEncClosure, BlockCipherEncrypt, BlockSizeUser, KeyInit, KeySizeUser,
+};
 use fpe::ff1::{FF1, NumeralString, Operations};
 use sha2::{Digest, Sha256};
 use smallvec::SmallVec;
@@ -34,7 +38,7 @@ pub fn key_of(secret: &[u8]) -> Result<Key> {
 pub struct Scramble {
     key: Key,
     alphabet: Alphabet,
-    cipher: Arc<FF1<Aes256>>,
+    cipher: Arc<FF1<SharedAes>>,
 }
 
 impl Scramble {
@@ -99,6 +103,30 @@ impl Scramble {
                 .write((value / low_values) as u64, width - 8, text);
             self.alphabet.write((value % low_values) as u64, 8, text);
         }
+    }
+}
+
+/// FF1 clones its cipher in each round, and the keys of AES take a kilobyte.
+#[derive(Clone)]
+struct SharedAes(Arc<Aes256>);
+
+impl KeySizeUser for SharedAes {
+    type KeySize = U32;
+}
+
+impl BlockSizeUser for SharedAes {
+    type BlockSize = U16;
+}
+
+impl KeyInit for SharedAes {
+    fn new(key: &cipher::Key<Self>) -> Self {
+        Self(Arc::new(Aes256::new(key)))
+    }
+}
+
+impl BlockCipherEncrypt for SharedAes {
+    fn encrypt_with_backend(&self, work: impl BlockCipherEncClosure<BlockSize = U16>) {
+        self.0.encrypt_with_backend(work)
     }
 }
 

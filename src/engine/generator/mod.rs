@@ -163,9 +163,8 @@ impl Generator {
     #[inline(always)]
     pub fn count(&mut self, issued: &Issued) {
         if let Some(state) = self.record.states.first_mut() {
-            let day = issued.day.first_day;
-            (state.counts).add(day_number(day), issued.ids, state.tuning.retain_days);
-            self.note_unpublished(day);
+            (state.counts).add(issued.day.number(), issued.ids, state.tuning.retain_days);
+            self.note_unpublished(issued.day.first_day);
         }
     }
 

@@ -26,10 +26,10 @@ pub fn count_at_once(
     request: &Request,
     (style, is_verbatim): (Style, bool),
 ) -> bool {
-    let open = ctx.open(key);
-    let Some(held) = open.integer() else {
+    let Some(open) = ctx.open_integer(key) else {
         return false;
     };
+    let held = open.value;
     let (name, now_ms) = ((ctx.db(), key.bytes()), host.command_clock.now_ms());
     host.engine.count_at_once(
         name,
@@ -39,8 +39,10 @@ pub fn count_at_once(
         #[inline(always)]
         |definition, issued| {
             let last = held + request.ids as i64;
-            let is_raised = write_number(ctx, key, open, last)
-                && (is_verbatim || replicate_number(ctx, key, Some(held), last));
+            let is_written = open.set(last);
+            ctx.notify_increase(key);
+            let is_raised =
+                is_written && (is_verbatim || replicate_number(ctx, key, Some(held), last));
             assert!(is_raised, "an open string takes a number");
             replies::send_ids(ctx, definition, issued, style, &mut host.scratch);
         },
@@ -56,7 +58,6 @@ pub fn raise_string(ctx: Ctx, key: Arg, from: Option<i64>, to: i64) -> bool {
     is_written && replicate_number(ctx, key, from, to)
 }
 
-#[inline(always)]
 fn write_number(ctx: Ctx, key: Arg, open: OpenKey, number: i64) -> bool {
     let is_written = open.write_string(itoa::Buffer::new().format(number).as_bytes());
     drop(open);
