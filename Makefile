@@ -20,7 +20,7 @@ PACKAGE_TOOLS := $(VENV) clients/node/node_modules
 RELEASED := bfa09bf
 TEST_NEEDS := compiler libclang server openssl postgres mariadb pgbouncer
 
-.PHONY: build demo demo-shared demo-library run test test-servers test-clients test-maven-clients test-packages \
+.PHONY: build demo demo-shared run test test-servers test-clients test-maven-clients test-packages \
 	test-deployments soak bench bench-clients lint package install
 
 build: $(LIBRARY)
@@ -31,17 +31,15 @@ $(LIBRARY): Cargo.toml Cargo.lock $(shell find src -name '*.rs')
 	cargo build --locked --release
 	touch $@
 
-demo: demo-library
-	@$(SETUP) server
+demo:
+	$(SETUP) compiler libclang server
+	cargo build --locked --profile demo --no-default-features
 	@demo/one-server.sh $(DEMO_LIBRARY)
 
-demo-shared: demo-library
-	@$(SETUP) server postgres
-	@demo/shared-ledger.sh $(DEMO_LIBRARY)
-
-demo-library:
-	$(SETUP) compiler libclang
+demo-shared:
+	$(SETUP) compiler libclang server postgres
 	cargo build --locked --profile demo
+	@demo/shared-ledger.sh $(DEMO_LIBRARY)
 
 run: $(LIBRARY)
 	$(SETUP) server

@@ -2,6 +2,7 @@
 //!
 //! Imports run downward: `commands`, `host`, `ledger`, `engine`, `stored`, `id`, `ffi`.
 //! docs/architecture.md has the picture.
+#![cfg_attr(not(feature = "shared-ledger"), allow(dead_code, unused_imports))]
 
 mod commands;
 mod engine;

@@ -56,7 +56,11 @@ check "the arm64 .deb, on PostgreSQL" "${arm64[@]}" --loadmodule "$dir/arm64/usr
     ledger-url "$url" "${quirk[@]}"
 
 git clone --quiet "file://$PWD" "$dir/clone"
-make -C "$dir/clone" --no-print-directory demo demo-shared
+make -C "$dir/clone" --no-print-directory demo
+refusal=$(timeout 60 "$server" --port 0 --unixsocket "$dir/demo.sock" --dir "$dir/clone" \
+    --loadmodule "$dir/clone/target/demo/libidgen.so" ledger-url "$url" || true)
+grep 'ledger-url needs the database drivers' <<<"$refusal"
+make -C "$dir/clone" --no-print-directory demo-shared
 # This checks that the repository is whole, so the demo's library will do.
 make -C "$dir/clone" --no-print-directory install DESTDIR="$dir/root" PREFIX=/usr LIBRARY=target/demo/libidgen.so
 rm -rf "$dir/clone"

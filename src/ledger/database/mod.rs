@@ -3,24 +3,18 @@
 //! One thread with one connection takes the queued claims in groups. No lock is held between
 //! statements, so a server that is cut off blocks nobody.
 
-mod address;
-mod groups;
-mod mysql;
-mod postgres;
-mod row;
+#[cfg_attr(not(feature = "shared-ledger"), path = "no_connection.rs")]
+mod connection;
 mod table_name;
-mod tls;
-mod watch;
-mod worker;
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
-use std::thread::{self, JoinHandle};
+use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use tokio::sync::Notify;
 
-pub use address::Address;
+pub use connection::Address;
 pub use table_name::TableName;
 
 use super::{Health, Signals, lock};
@@ -78,28 +72,18 @@ impl Database {
         writer: String,
         signals: Signals,
     ) -> Result<Self, String> {
-        let cannot_start = |error| format!("cannot start the ledger's thread: {error}");
-        let mut runtime = tokio::runtime::Builder::new_current_thread();
-        let runtime = runtime.enable_all().build().map_err(cannot_start)?;
         let (shared, backend) = (Arc::new(Shared::default()), address.backend());
         lock(&shared.exchange).health = Health {
             busy_since: Some(Instant::now()),
             is_connecting: true,
             ..Health::default()
         };
-        let worker = worker::Worker::new(address, table, writer, shared.clone(), signals);
-        let thread = thread::Builder::new().name("idgen-database".into()).spawn({
-            let shared = shared.clone();
-            move || {
-                runtime.spawn(worker.run());
-                runtime.block_on(shared.stop.notified());
-                runtime.shutdown_timeout(Duration::from_secs(1));
-            }
-        });
+        let thread = connection::spawn(address, table, writer, shared.clone(), signals)
+            .map_err(|error| format!("cannot start the ledger's thread: {error}"))?;
         Ok(Self {
-            thread: thread.map_err(cannot_start)?,
             shared,
             backend,
+            thread,
         })
     }
 

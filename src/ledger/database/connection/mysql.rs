@@ -10,10 +10,10 @@ use mysql_async::{
     ClientIdentity, Conn, Error, Opts, OptsBuilder, Params, SslOpts, Value, from_row_opt,
 };
 
-use super::TableName;
 use super::address::Query;
 use super::row::{Backend, Failure, NewRow, RowId, STORED_COLUMNS, StoredRow, Written};
 use super::tls::{Check, Mode, Tls, take_flag};
+use crate::ledger::database::TableName;
 
 const NO_SUCH_TABLE: u16 = 1146;
 /// A lock's timeout, and a deadlock. Nothing has been written then.

@@ -13,8 +13,8 @@ use super::mysql::Mysql;
 use super::postgres::Postgres;
 use super::row::{Backend, Failure, StoredRow};
 use super::watch::{Changes, Watch};
-use super::{Exchange, Shared, TableName, Walk};
 use crate::engine::driver::{ClaimOutcome, News};
+use crate::ledger::database::{Exchange, Shared, TableName, Walk};
 use crate::ledger::{Signals, lock};
 
 /// A step that takes this long is abandoned, with its connection.

@@ -10,10 +10,10 @@ use tokio_postgres::types::Type;
 use tokio_postgres::{Client, Config, Row};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use super::TableName;
 use super::address::Query;
 use super::row::{Backend, Failure, NewRow, RowId, STORED_COLUMNS, StoredRow, Written};
 use super::tls::{Mode, Tls};
+use crate::ledger::database::TableName;
 
 #[derive(Clone)]
 pub struct Options {
