@@ -60,15 +60,6 @@ pub struct Core {
     refill_ticket: Ticket,
 }
 
-/// A draft that is to become the name's generator.
-pub struct Commit<'a> {
-    pub draft: Generator,
-    pub key: KeyState,
-    /// The one that has been applied to the draft. Only that may take over a string.
-    pub operation: Option<&'a Operation>,
-    pub event: Option<Event>,
-}
-
 impl Core {
     pub fn new(table: Table, doubt: Doubt, settings: Settings, seed: u64, now: Now) -> Self {
         Self {
@@ -164,13 +155,16 @@ impl Core {
 
     /// Keeps a draft, and sends its record to the file, the key, the replicas and the AOF if it has
     /// changed or the key has. The command itself is never replicated, since it reads the clock.
+    /// `operation` is the one that has been applied to the draft. Only that may take over a string.
     pub fn commit(
         &mut self,
         name: &Name,
-        commit: Commit,
+        draft: Generator,
+        key: KeyState,
+        operation: Option<&Operation>,
+        event: Option<Event>,
         driver: &mut dyn Driver,
     ) -> Result<NameIndex> {
-        let Commit { draft, event, .. } = commit;
         check_storable(draft.record())?;
         let (is_live, is_changed) = (draft.record().is_live(), draft.ticket().is_none());
         let lead_ms = draft.reached_ms() - self.now.wall_ms;
@@ -179,12 +173,12 @@ impl Core {
         if !is_live {
             self.table.forget_key(name.parts());
         }
-        let adopter = (commit.operation).filter(|it| it.counter_to_adopt(commit.key).is_ok());
+        let adopter = operation.filter(|it| it.counter_to_adopt(key).is_ok());
         let set = KeyChange::Set {
             value: KeyValue::Bound(index),
             keeps_ttl: adopter.is_some_and(Operation::is_incr),
         };
-        let key = self.commit_to_string(index, (commit.key, commit.operation, event), driver);
+        let key = self.commit_to_string(index, (key, operation, event), driver);
         let (key, change) = match (key, is_live) {
             (KeyState::String(_), true) if adopter.is_some() => (key, Some(set)),
             (KeyState::String(_) | KeyState::Foreign, _) => (KeyState::Foreign, None),

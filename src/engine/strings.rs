@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::core::{Commit, Core};
+use super::core::Core;
 use super::driver::{Driver, Event, KeyChange, Replicated};
 use super::generator::{Grant, Operation, Request};
 use super::keys::KeyState;
@@ -181,17 +181,7 @@ impl Core {
             let index = self.update_in_memory(name, draft);
             return self.write_unsent(index, driver);
         }
-        let operation = Some(&Operation::Adopt);
-        if let Err(error) = self.commit(
-            name,
-            Commit {
-                draft,
-                key,
-                operation,
-                event,
-            },
-            driver,
-        ) {
+        if let Err(error) = self.commit(name, draft, key, Some(&Operation::Adopt), event, driver) {
             driver.warn(&format!(
                 "{} could not be adopted: {error}",
                 quoted(name.parts().1)

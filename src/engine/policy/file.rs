@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::{LedgerPolicy, SCRIPT_ADVICE};
 use crate::engine::call::{Answer, Call, CallId};
-use crate::engine::core::{Commit, Core};
+use crate::engine::core::Core;
 use crate::engine::driver::{Driver, Patience, Ticket};
 use crate::engine::generator::MAX_SCRIPT_LEAD_MS;
 use crate::engine::keys::KeyState;
@@ -166,14 +166,7 @@ impl FilePolicy {
             draft.reserve(requests.take(calls), retry, &core.settings.horizon, clock)?;
             core.stats.reservations += u64::from(draft.ticket().is_none());
         }
-        let operation = Some(&call.operation);
-        let commit = Commit {
-            draft,
-            key,
-            operation,
-            event,
-        };
-        let index = core.commit(name, commit, driver)?;
+        let index = core.commit(name, draft, key, Some(&call.operation), event, driver)?;
         self.watch(core);
 
         let ticket = core.generator(index).ticket().unwrap_or(Ticket::MAX);

@@ -6,7 +6,7 @@
 use super::rows::{merge_row, proposal};
 use super::why_unconfirmed;
 use crate::engine::call::{Answer, Call, CallId};
-use crate::engine::core::{Commit, Core, check_storable};
+use crate::engine::core::{Core, check_storable};
 use crate::engine::driver::{Claim, ClaimOutcome, Driver, Event, Proposal, Token};
 use crate::engine::generator::{AdvanceTo, Generator, Operation, Request, adopt};
 use crate::engine::keys::KeyState;
@@ -211,17 +211,7 @@ impl Claims {
             && draft.token.is_some()
             && *draft.record() == before;
         if is_repeat {
-            let operation = Some(operation);
-            core.commit(
-                &self.name,
-                Commit {
-                    draft,
-                    key,
-                    operation,
-                    event,
-                },
-                driver,
-            )?;
+            core.commit(&self.name, draft, key, Some(operation), event, driver)?;
         } else if !draft.record().is_empty() {
             let purpose = Purpose::Change(id, operation.clone(), draft.position());
             return Ok(Some(Drafted::Proposal(Box::new((purpose, draft, event)))));
@@ -262,17 +252,7 @@ impl Claims {
             core.update_in_memory(&self.name, draft);
             return Ok(None);
         }
-        let (operation, event) = (Some(operation), None);
-        let index = core.commit(
-            &self.name,
-            Commit {
-                draft,
-                key,
-                operation,
-                event,
-            },
-            driver,
-        )?;
+        let index = core.commit(&self.name, draft, key, Some(operation), None, driver)?;
         is_confirmed
             .then(|| core.take(index, grant, call, driver))
             .transpose()
@@ -404,13 +384,8 @@ impl Claims {
                 return Ok(());
             }
         }
-        let commit = Commit {
-            draft,
-            key,
-            operation,
-            event,
-        };
-        core.commit(&self.name, commit, driver).map(drop)
+        core.commit(&self.name, draft, key, operation, event, driver)
+            .map(drop)
     }
 
     fn show_claiming(&self, core: &mut Core) {

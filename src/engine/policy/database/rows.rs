@@ -1,6 +1,6 @@
 //! From a record to a row of the shared ledger, and back.
 
-use crate::engine::core::{Commit, Core};
+use crate::engine::core::Core;
 use crate::engine::driver::{Driver, Proposal, Row, Token};
 use crate::engine::generator::MergeResult;
 use crate::engine::keys::KeyState;
@@ -33,17 +33,7 @@ pub fn merge_row(core: &mut Core, name: &Name, row: Row, driver: &mut dyn Driver
     let is_news = draft.receive_row(record, row.token, row.unused_from, core.now.wall_ms)
         != MergeResult::Unchanged;
     if is_news && key == KeyState::Generator {
-        let (operation, event) = (None, None);
-        core.commit(
-            name,
-            Commit {
-                draft,
-                key,
-                operation,
-                event,
-            },
-            driver,
-        )?;
+        core.commit(name, draft, key, None, None, driver)?;
         return Ok(is_whole);
     }
     let index = core.update_in_memory(name, draft);
