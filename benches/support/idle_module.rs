@@ -1,25 +1,24 @@
 //! The least that a module can do, as an upper limit for idgen's speed.
 //!
-//! `IDLE.NEXT key` only replies with text as long as an ID. `IDLE.COUNT key` adds 1 to a counter at the
-//! key's hash, and compares no name. With any argument, the module also has a filter that does nothing.
+//! `IDLE.NEXT key` only replies with text as long as an ID. `IDLE.COUNT key` finds the key's counter in a
+//! hash table, and adds 1. With any argument, the module also has a filter that does nothing.
 #![allow(unsafe_code)]
 
+use std::cell::RefCell;
 use std::ffi::c_int;
-use std::hash::BuildHasher;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use foldhash::fast::FixedState;
+use foldhash::HashMap;
 use redis_module::raw::{self, RedisModuleCommandFilterCtx, RedisModuleCtx, RedisModuleString};
+use smallvec::SmallVec;
 
 type Arguments = *mut *mut RedisModuleString;
 
 const FIRST_ID: u64 = 675_261_630_224_793_601;
 
-/// As large as a counter with a short name beside it.
-#[repr(align(32))]
-struct Counter(AtomicU64);
-
-static COUNTERS: [Counter; 1 << 14] = [const { Counter(AtomicU64::new(FIRST_ID)) }; _];
+thread_local! {
+    /// A name and its counter take 64 bytes, with no pointer to follow.
+    static COUNTERS: RefCell<HashMap<SmallVec<[u8; 48]>, u64>> = RefCell::default();
+}
 
 fn reply(ctx: *mut RedisModuleCtx, text: &str) -> c_int {
     raw::reply_with_string_buffer(ctx, text.as_ptr().cast(), text.len()) as c_int
@@ -36,9 +35,14 @@ unsafe extern "C" fn count(ctx: *mut RedisModuleCtx, argv: Arguments, argc: c_in
         let start = raw::string_ptr_len(*argv.add(argc as usize - 1), &mut length);
         std::slice::from_raw_parts(start.cast::<u8>(), length)
     };
-    let counter = &COUNTERS[FixedState::default().hash_one(key) as usize % COUNTERS.len()].0;
-    let id = counter.load(Relaxed) + 1;
-    counter.store(id, Relaxed);
+    let id = COUNTERS.with_borrow_mut(|counters| {
+        let counter = match counters.get_mut(key) {
+            Some(counter) => counter,
+            None => counters.entry(key.into()).or_insert(FIRST_ID),
+        };
+        *counter += 1;
+        *counter
+    });
     reply(ctx, itoa::Buffer::new().format(id))
 }
 
