@@ -5,6 +5,7 @@ use std::num::NonZeroU64;
 
 use crate::engine::driver::{Claim, ClaimOutcome, Row, Token};
 use crate::stored::name::Name;
+use crate::stored::record::Record;
 
 #[derive(Default)]
 pub struct Database {
@@ -15,6 +16,8 @@ pub struct Database {
     pub abandoned: Vec<Claim>,
     /// Whether a hand-back is left in its row after it has been taken, which is a flaw.
     pub keeps_hand_backs: bool,
+    /// What has been written here or to any server's file, in that order, until the checker takes it.
+    pub written: Vec<(Name, Record)>,
     writes: u64,
 }
 
@@ -35,6 +38,7 @@ impl Database {
             .and_then(|row| row.unused_from)
             .filter(|_| self.keeps_hand_backs);
         let (record, unused_from) = (proposal.record.clone(), proposal.unused_from.or(kept));
+        (self.written).push((claim.name.clone(), Record::decode(&record).unwrap()));
         self.rows.insert(
             claim.name.clone(),
             Row {

@@ -81,8 +81,6 @@ pub struct Machine {
     pub inline_waits: u32,
     pub last_held: CallId,
     pub released: Vec<(CallId, Result<Answer>)>,
-    /// Every record that was written, until the checker takes it.
-    pub stored: Vec<(Name, Record)>,
 }
 
 impl Machine {
@@ -278,7 +276,7 @@ impl Driver for Machine {
     }
 
     fn write(&mut self, ticket: Ticket, name: &Name, record: Vec<u8>) {
-        self.stored.push((name.clone(), read_back(&record)));
+        (self.config.database.borrow_mut().written).push((name.clone(), read_back(&record)));
         self.unsynced.push_back((ticket, name.clone(), record));
     }
 

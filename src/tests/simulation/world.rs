@@ -18,7 +18,6 @@ use crate::engine::testing::Horizon;
 use crate::engine::{ServedKeys, Settings};
 use crate::id::calendar::DAY_MS;
 use crate::stored::name::Name;
-use crate::stored::record::Record;
 use crate::tests::arbitrary::START_MS;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -284,15 +283,10 @@ impl World {
                     );
                 }
             }
-            for (name, record) in self.nodes[index].machine.stored.drain(..) {
-                (self.gaps.get_mut(&name))
-                    .into_iter()
-                    .for_each(|gaps| gaps.check_ceiling(record.ceiling().count));
-            }
         }
-        for (name, gaps) in &mut self.gaps {
-            if let Some(row) = self.database.borrow().rows.get(name) {
-                gaps.check_ceiling(Record::decode(&row.record).unwrap().ceiling().count);
+        for (name, record) in self.database.borrow_mut().written.drain(..) {
+            if let Some(gaps) = self.gaps.get_mut(&name) {
+                gaps.check_ceiling(record.ceiling().count);
             }
         }
     }
