@@ -297,8 +297,18 @@ impl World {
 
     fn set_min_replicas(&mut self, index: usize, replicas: usize) {
         let Node {
-            engine, machine, ..
+            engine,
+            machine,
+            waiting,
+            ..
         } = &mut self.nodes[index];
+        for (name, gaps) in &mut self.gaps {
+            if machine.config.settings.min_replicas != replicas
+                && waiting.values().any(|call| call.0 == *name)
+            {
+                gaps.note_change_of_min_replicas();
+            }
+        }
         machine.config.settings.min_replicas = replicas;
         engine.configure(machine.config.settings.clone(), machine);
     }

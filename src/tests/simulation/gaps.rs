@@ -14,6 +14,7 @@ pub struct Gaps {
     asked: u64,
     recent: u64,
     has_refused_script: bool,
+    changes_of_min_replicas: u64,
     ceiling: u64,
     /// The highest count, and how many interruptions had come before it.
     highest: (u64, u64),
@@ -45,6 +46,11 @@ impl Gaps {
         self.has_refused_script |= is_script_under_min_replicas;
     }
 
+    /// A call that is waiting then reserves again, which moves the ceiling by 1.
+    pub fn note_change_of_min_replicas(&mut self) {
+        self.changes_of_min_replicas += 1;
+    }
+
     /// A crash, a restart, a role change, or a key that moves.
     pub fn note_interruption(&mut self) {
         self.interruptions += 1;
@@ -56,7 +62,7 @@ impl Gaps {
         let interruptions = self.interruptions - self.highest.1.min(own_last.unwrap_or(0));
         let (gap, allowed) = (
             counts.start.saturating_sub(self.highest.0),
-            interruptions * self.largest_gap(),
+            interruptions * (self.largest_gap() + self.changes_of_min_replicas),
         );
         assert!(
             !only_one || gap <= allowed,
