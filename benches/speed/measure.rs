@@ -7,8 +7,8 @@ use crate::support::harness::{Server, program};
 use crate::support::{drive, pipeline};
 
 /// Many short rounds, so that a machine whose speed drifts treats both sides of a pair alike.
-const ROUNDS: usize = 21;
-const RUN_SECONDS: f64 = 0.4;
+const ROUNDS: usize = 81;
+const RUN_SECONDS: f64 = 0.1;
 
 #[derive(Clone, Copy)]
 pub struct Load {
