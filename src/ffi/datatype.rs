@@ -75,7 +75,7 @@ impl Setup<'_> {
             // SAFETY: the struct is plain C data, and a zeroed callback is an absent one.
             ..unsafe { mem::zeroed() }
         };
-        set_options(self.ctx(), false);
+        set_options(self.ctx(), true);
         // SAFETY: the module is loading, and the server copies the methods.
         let data_type = unsafe {
             api!(RedisModule_CreateDataType)(

@@ -10,8 +10,8 @@ use redis_module::raw;
 use super::datatype::{boxed, cloned, free, set_options};
 use super::{Arg, Ctx, DataType, OK, with_arg};
 
-/// Also to look at a key: as with INCR, that is no hit or miss, and sends no `keymiss` event. The module's
-/// options keep the server from taking it for a change.
+/// Also to look at a key: as with INCR, that is no hit or miss, and sends no `keymiss` event. An option
+/// at its closing keeps the server from taking it for a change.
 const MODE: c_int = (raw::REDISMODULE_READ | raw::REDISMODULE_WRITE) as c_int;
 /// The longest value that INCR leaves: a sign and 19 digits.
 const MAX_INTEGER_BYTES: usize = 20;
@@ -50,13 +50,13 @@ impl Drop for OpenKey<'_> {
     fn drop(&mut self) {
         // Closing tells WATCH and client caches of a change. SignalModifiedKey would look the key up again.
         let is_changed = self.is_changed.get();
-        if is_changed {
-            set_options(self.ctx, true);
+        if !is_changed {
+            set_options(self.ctx, false);
         }
         // SAFETY: the key is open, and is closed once.
         unsafe { api!(RedisModule_CloseKey)(self.key) };
-        if is_changed {
-            set_options(self.ctx, false);
+        if !is_changed {
+            set_options(self.ctx, true);
         }
     }
 }
@@ -225,14 +225,16 @@ impl OpenInteger<'_> {
     #[inline(always)]
     #[must_use]
     pub fn set(mut self, number: i64) -> bool {
-        let mut buffer = itoa::Buffer::new();
-        let text = buffer.format(number).as_bytes();
-        if text.len() != self.digits.len() {
-            return self.key.write_string(text);
-        }
+        let is_next = self.value >= 0 && number.checked_sub(self.value) == Some(1);
         // SAFETY: the key has been open since it lent these bytes, and nothing else can reach it.
-        unsafe { self.digits.as_mut().copy_from_slice(text) };
-        self.key.note_change(true)
+        match unsafe { self.digits.as_mut() } {
+            // Nine times in ten, INCR changes only the last digit.
+            [.., last @ b'0'..b'9'] if is_next => {
+                *last += 1;
+                self.key.note_change(true)
+            }
+            _ => (self.key).write_string(itoa::Buffer::new().format(number).as_bytes()),
+        }
     }
 }
 
@@ -245,8 +247,38 @@ pub fn parse_integer(text: &[u8]) -> Option<i64> {
         [b'-', b'1'..=b'9', ..] => (-1, &text[1..]),
         _ => return None,
     };
-    digits.iter().try_fold(0_i64, |number, &digit| {
-        let digit = digit.is_ascii_digit().then(|| i64::from(digit - b'0'))?;
-        number.checked_mul(10)?.checked_add(sign * digit)
-    })
+    if digits.len() >= MAX_INTEGER_BYTES {
+        return None;
+    }
+    // No 19 digits overflow 64 bits.
+    let size = digits.iter().try_fold(0_u64, |size, &digit| {
+        (digit.is_ascii_digit()).then(|| size.wrapping_mul(10).wrapping_add((digit & 15).into()))
+    })?;
+    i64::try_from(sign * i128::from(size)).ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::parse_integer;
+
+    #[test]
+    fn an_integer_has_one_spelling_and_fits_64_bits() {
+        for number in [0, 7, -7, 1_234_567_890, i64::MAX, i64::MIN] {
+            assert_eq!(parse_integer(number.to_string().as_bytes()), Some(number));
+        }
+        for text in [
+            "",
+            "-",
+            "-0",
+            "+5",
+            "007",
+            "1 ",
+            "1:",
+            "9223372036854775808",
+            "-9223372036854775809",
+            "18446744073709551617",
+        ] {
+            assert_eq!(parse_integer(text.as_bytes()), None, "{text}");
+        }
+    }
 }

@@ -11,7 +11,7 @@ pub use filter::{
 use super::Host;
 use super::replies::{self, Style};
 use crate::engine::{Call, Operation, Request};
-use crate::ffi::{self, Arg, Ctx, NewName, OpenKey};
+use crate::ffi::{self, Arg, Ctx, NewName};
 
 pub static OWN_INCR: NewName = NewName::of(c"INCR");
 pub static OWN_INCRBY: NewName = NewName::of(c"INCRBY");
@@ -52,17 +52,14 @@ pub fn count_at_once(
 /// See [`crate::engine::driver::Driver::raise_string`].
 pub fn raise_string(ctx: Ctx, key: Arg, from: Option<i64>, to: i64) -> bool {
     let is_written = match from {
-        Some(_) => write_number(ctx, key, ctx.open(key), to),
+        Some(_) => {
+            let is_written = ctx.open(key).write_string(to.to_string().as_bytes());
+            ctx.notify_increase(key);
+            is_written
+        }
         None => ctx.open(key).set_string(to.to_string().as_bytes()),
     };
     is_written && replicate_number(ctx, key, from, to)
-}
-
-fn write_number(ctx: Ctx, key: Arg, open: OpenKey, number: i64) -> bool {
-    let is_written = open.write_string(itoa::Buffer::new().format(number).as_bytes());
-    drop(open);
-    ctx.notify_increase(key);
-    is_written
 }
 
 /// As INCRBY, so that a replica sends the same event as it would without idgen. As SET where the key held no
