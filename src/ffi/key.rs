@@ -229,7 +229,7 @@ impl OpenInteger<'_> {
         // SAFETY: the key has been open since it lent these bytes, and nothing else can reach it.
         match unsafe { self.digits.as_mut() } {
             // Nine times in ten, INCR changes only the last digit.
-            [.., last @ b'0'..b'9'] if is_next => {
+            [.., last @ b'0'..=b'8'] if is_next => {
                 *last += 1;
                 self.key.note_change(true)
             }

@@ -46,7 +46,7 @@ pub use datatype::{DataType, Io, TypeHandle};
 pub use events::{Event, Events, KeyEvent, wake};
 pub use filter::{Filter, Filtered, NewName};
 pub use info::{InfoSection, ServerInfo};
-pub use key::{OpenKey, Value, parse_integer};
+pub use key::{Value, parse_integer};
 pub(crate) use load::export;
 pub use load::{Module, Setup, load, unload};
 pub use locked::{Lock, Locked, Unavailable};
