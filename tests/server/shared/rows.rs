@@ -66,7 +66,6 @@ fn a_row_that_cannot_be_read_refuses_only_its_name(backend: Backend) {
     server
         .client()
         .run_all(&["IDGEN.SEGMENT damaged 5", "IDGEN.SEGMENT later 5"]);
-    // A claim still on its way would lose to the edit below, and mark the token to ask for a turn.
     server.shut_down();
     let rows = [
         ("damaged", "01ff", "is damaged"),
@@ -89,6 +88,8 @@ fn a_row_that_cannot_be_read_refuses_only_its_name(backend: Backend) {
                     "ERR",
                     cause,
                 );
+                // Claims that lose for this long would ask for a turn, by changing the token.
+                client.run("DEBUG SLEEP 0.06");
             }
         }
         client.run("IDGEN.NEXT healthy");

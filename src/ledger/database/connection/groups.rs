@@ -12,6 +12,7 @@ use super::row::{
 use super::watch::Watch;
 use crate::engine::driver::{Claim, ClaimOutcome};
 use crate::stored::name::Name;
+use crate::stored::record::Record;
 
 const MAX_GROUP: usize = 1000;
 const MAX_GROUP_BYTES: usize = 2 << 20;
@@ -158,7 +159,10 @@ impl Groups {
                 None
             } else {
                 let (since, turn) = self.losing.entry(id).or_insert((Instant::now(), 0));
-                match since.elapsed() >= LOSING_STREAK && row.is_some() && turns < MAX_TURNS {
+                // No claim can win a row that cannot be read, and it must stay as it is.
+                let can_be_won = |row: &StoredRow| Record::decode(&row.record).is_ok();
+                let is_due = since.elapsed() >= LOSING_STREAK && turns < MAX_TURNS;
+                match is_due && row.as_ref().is_some_and(can_be_won) {
                     true => {
                         (*turn, turns) = (new_token()? << 1, turns + 1);
                         backend.take_turn(id, *turn).await?;
