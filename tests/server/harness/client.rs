@@ -60,8 +60,14 @@ impl Client {
     }
 
     pub fn try_run(&mut self, line: &str) -> Result<String, String> {
-        self.send(line);
-        self.receive().map(|value| text(&value))
+        let mut reply = Ok(String::new());
+        // A server reaps the child of a full sync some time after its replica is online.
+        wait_until("no child is saving", || {
+            self.send(line);
+            reply = self.receive().map(|value| text(&value));
+            !matches!(&reply, Err(error) if error == "ERR Background save already in progress")
+        });
+        reply
     }
 
     #[track_caller]
