@@ -60,11 +60,15 @@ impl Client {
     }
 
     pub fn try_run(&mut self, line: &str) -> Result<String, String> {
-        let mut reply = Ok(String::new());
+        self.ask(line).map(|value| text(&value))
+    }
+
+    fn ask(&mut self, line: &str) -> Outcome {
+        let mut reply = Ok(Value::Nil);
         // A server reaps the child of a full sync some time after its replica is online.
         wait_until("no child is saving", || {
             self.send(line);
-            reply = self.receive().map(|value| text(&value));
+            reply = self.receive();
             !matches!(&reply, Err(error) if error == "ERR Background save already in progress")
         });
         reply
@@ -72,8 +76,7 @@ impl Client {
 
     #[track_caller]
     pub fn value(&mut self, line: &str) -> Value {
-        self.send(line);
-        match self.receive() {
+        match self.ask(line) {
             Ok(value) => value,
             Err(error) => panic!("{line}: {error}"),
         }
