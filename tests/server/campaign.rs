@@ -93,7 +93,8 @@ impl Campaign {
             Fault::CutLink => self.links[index].stall(),
             Fault::DropLink => _ = server.client().try_run("CLIENT KILL TYPE replica"),
             Fault::Flush => _ = server.client().try_run("FLUSHALL"),
-            Fault::Save => _ = server.client().try_run("SAVE"),
+            // It must not wait for a saving child, which a cut link can hold up.
+            Fault::Save => _ = server.client().call(&[b"SAVE"]),
             Fault::Wipe => server.wipe_and_restart(),
             Fault::CrashDatabase => {
                 let database = self.database.as_mut().unwrap();

@@ -43,8 +43,8 @@ fn a_partial_resync_is_followed_by_all_that_the_ledger_knows() {
     replica.client().follow(link.port);
     create_every_kind(&mut client);
     wait_until("the replica is at the RDB's offset", || {
-        client.try_run("SAVE").is_ok()
-            && client.info("master_repl_offset") == replica.client().info("slave_repl_offset")
+        client.run("SAVE");
+        client.info("master_repl_offset") == replica.client().info("slave_repl_offset")
     });
     link.stall_forever();
     issued.burst(&mut client);
