@@ -65,6 +65,8 @@ fn two_processes_insert_through_a_failover() {
         }
     };
     insert_more();
+    let refusal = "put @IdgenKey on the field that is the key of shop.Receipt";
+    assert!(fs::read_to_string(&log).unwrap().contains(refusal));
     group.lose_primary();
     insert_more();
     for (table, _, pattern) in TABLES {

@@ -6,11 +6,14 @@ import com.baomidou.mybatisplus.core.metadata.TableInfoHelper;
 import com.baomidou.mybatisplus.core.toolkit.ReflectionKit;
 import idgen.Idgen;
 import idgen.IdgenKey;
+import java.lang.reflect.AnnotatedElement;
+import java.lang.reflect.Field;
 import java.math.BigInteger;
 import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Supplier;
+import java.util.stream.Stream;
 
 /** MyBatis-Plus's generator for {@link IdgenKey}. It has only one generator, so this passes the other entities on. */
 public final class MybatisPlusKeys implements IdentifierGenerator {
@@ -41,11 +44,21 @@ public final class MybatisPlusKeys implements IdentifierGenerator {
     }
 
     private Optional<Supplier<Object>> sourceOf(Class<?> type) {
-        return Optional.ofNullable(TableInfoHelper.getTableInfo(type))
+        Map<String, Field> fields = ReflectionKit.getFieldMap(type);
+        Optional<Field> key = Optional.ofNullable(TableInfoHelper.getTableInfo(type))
                 .map(TableInfo::getKeyProperty)
-                .map(ReflectionKit.getFieldMap(type)::get)
-                .filter(field -> field.isAnnotationPresent(IdgenKey.class))
-                .map(field -> IdgenKey.Source.of(ids, field.getAnnotation(IdgenKey.class), field.getType()));
+                .map(fields::get)
+                .filter(MybatisPlusKeys::isAnnotated);
+        // The key would silently come from the other generator, which needs a worker ID.
+        if (key.isEmpty() && Stream.<AnnotatedElement>concat(fields.values().stream(), Stream.of(type.getMethods()))
+                .anyMatch(MybatisPlusKeys::isAnnotated)) {
+            throw new IllegalStateException("put @IdgenKey on the field that is the key of " + type.getName());
+        }
+        return key.map(field -> IdgenKey.Source.of(ids, field.getAnnotation(IdgenKey.class), field.getType()));
+    }
+
+    private static boolean isAnnotated(AnnotatedElement member) {
+        return member.isAnnotationPresent(IdgenKey.class);
     }
 
     private static Number toNumber(Object key) {

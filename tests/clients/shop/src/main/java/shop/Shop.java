@@ -18,6 +18,11 @@ public class Shop {
     public static void main(String[] args) throws InterruptedException {
         try (var beans = SpringApplication.run(Shop.class, args)) {
             var entities = beans.getBean(EntityManager.class);
+            try {
+                beans.getBean(Receipts.class).insert(new Receipt());
+            } catch (RuntimeException error) {
+                error.printStackTrace();
+            }
             while (true) {
                 beans.getBean(TransactionTemplate.class).executeWithoutResult(status -> {
                     entities.persist(new Customer());
@@ -74,6 +79,19 @@ class Visit {
     String id;
     long writer = ProcessHandle.current().pid();
 }
+
+/** MyBatis-Plus reads no annotation on a getter, so this must be refused. */
+class Receipt {
+    Long id;
+
+    @IdgenKey("receipt")
+    public Long getId() {
+        return id;
+    }
+}
+
+@Mapper
+interface Receipts extends BaseMapper<Receipt> {}
 
 @Mapper
 interface Purchases extends BaseMapper<Purchase> {}
