@@ -10,6 +10,8 @@ import (
 // Allocator hands out IDs from memory to any number of goroutines, and fetches more when half of them are used.
 type Allocator struct {
 	fetch func() (*batch, error)
+	// Whether its batches expire. Otherwise a call does not read the clock.
+	ages bool
 
 	lock  sync.Mutex
 	batch *batch
@@ -19,8 +21,7 @@ type Allocator struct {
 type batch struct {
 	at          func(index int64) int64
 	size, taken int64
-	// The zero time is never.
-	expires time.Time
+	expires     time.Time
 }
 
 type fetching struct {
@@ -38,9 +39,12 @@ func consecutive(name string, step, first, last int64) (*batch, error) {
 
 // Next waits only when the IDs are used up or too old, and more have not come.
 func (a *Allocator) Next(ctx context.Context) (int64, error) {
-	var awaited *batch
+	var began time.Time
+	if a.ages {
+		began = time.Now()
+	}
 	for {
-		id, pending := a.take(awaited)
+		id, pending := a.take(began)
 		if pending == nil {
 			return id, nil
 		}
@@ -52,16 +56,15 @@ func (a *Allocator) Next(ctx context.Context) (int64, error) {
 		if pending.err != nil {
 			return 0, pending.err
 		}
-		awaited = pending.batch
 	}
 }
 
-// take gives an ID, or the fetch to wait for. What the caller has waited for is never too old.
-func (a *Allocator) take(awaited *batch) (int64, *fetching) {
+// take gives an ID that was young enough when the call began, or the fetch to wait for.
+func (a *Allocator) take(began time.Time) (int64, *fetching) {
 	a.lock.Lock()
 	defer a.lock.Unlock()
 	for {
-		if b := a.batch; b != nil && b.taken < b.size && (b == awaited || b.expires.IsZero() || time.Until(b.expires) > 0) {
+		if b := a.batch; b != nil && b.taken < b.size && !(a.ages && began.After(b.expires)) {
 			b.taken++
 			if a.ahead == nil && b.size-b.taken <= b.size/2 {
 				a.start()

@@ -109,10 +109,15 @@ func (c *Client) SegmentAllocator(name string, step int64, definition ...string)
 // BatchAllocator takes timestamps or snowflakes, count at a time, and drops them after maxAge.
 func (c *Client) BatchAllocator(name string, count int, maxAge time.Duration, definition ...string) *Allocator {
 	command := []string{"IDGEN.NEXT", name, "COUNT", fmt.Sprint(count)}
-	return &Allocator{fetch: func() (*batch, error) {
+	return &Allocator{ages: true, fetch: func() (*batch, error) {
+		if maxAge < 0 {
+			return nil, fmt.Errorf("the age must be 0 or more, not %v", maxAge)
+		}
+		// The age counts from the request, since a reply may lie unread for long.
+		expires := time.Now().Add(maxAge)
 		ids, err := toIntegers(c.send(context.Background(), command, withAs(definition)))
 		at := func(index int64) int64 { return ids[index] }
-		return &batch{at: at, size: int64(len(ids)), expires: time.Now().Add(maxAge)}, err
+		return &batch{at: at, size: int64(len(ids)), expires: expires}, err
 	}}
 }
 

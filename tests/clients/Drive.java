@@ -74,7 +74,10 @@ public record Drive(Transport transport, Function<String, List<String>> rawSegme
             case "allocate" -> together(ids.segmentAllocator(name, 100, rest)::next);
             case "batch" -> together(ids.batchAllocator(name, 100, Duration.ofHours(1), rest)::next);
             case "with-node" -> together(new Segments(() -> rawSegment.apply(name), 100, 7)::nextId);
-            case "aging" -> AGING.computeIfAbsent(name, it -> ids.batchAllocator(it, 2, Duration.ofMillis(200))).next();
+            case "aging" -> {
+                var age = Duration.ofMillis(Long.parseLong(rest[0]));
+                yield AGING.computeIfAbsent(name, it -> ids.batchAllocator(it, 2, age)).next();
+            }
             case "rate-next" -> rate(() -> ids.next(name));
             case "rate-allocate" -> rate(ids.segmentAllocator(name, 100_000)::next);
             case "rate-batch" -> rate(ids.batchAllocator(name, 1000, Duration.ofSeconds(1))::next);

@@ -55,6 +55,7 @@ fn every_call_gives_the_same_in_each_package() {
                 "is not an integer",
             ),
             ("batch", "-f", &[], "other", "is not an integer"),
+            ("aging", "-f", &["-1"], "other", "the age must be 0 or more"),
             (
                 "allocate",
                 "-g",
@@ -116,14 +117,36 @@ fn a_batch_allocator_drops_what_is_too_old() {
     let drivers = drivers(&server);
     for driver in &drivers {
         driver.ask("create", "", &["SEQUENCE"]);
-        assert_eq!(driver.ask("aging", "", &[]), "1");
+        assert_eq!(driver.ask("aging", "", &["200"]), "1");
         let count = || server.client().run(&format!("IDGEN.COUNT {}", driver.name));
         wait_until("it has fetched ahead", || count() == "4");
     }
     // Time is what is tested here: ten times the age.
     thread::sleep(Duration::from_secs(2));
     for driver in &drivers {
-        assert_eq!(driver.ask("aging", "", &[]), "5", "{}", driver.name);
+        assert_eq!(driver.ask("aging", "", &["200"]), "5", "{}", driver.name);
+    }
+}
+
+#[test]
+fn a_batch_that_comes_late_serves_only_the_calls_that_waited() {
+    let server = Server::start("");
+    let (drivers, mut client) = (drivers(&server), server.client());
+    for driver in &drivers {
+        driver.ask("create", "", &["SEQUENCE"]);
+    }
+    client.run("CLIENT PAUSE 600000 WRITE");
+    for driver in &drivers {
+        driver.send("aging", "", &["200"]);
+    }
+    client.wait_for("blocked_clients", &drivers.len().to_string());
+    // Time is what is tested here: more than the age.
+    thread::sleep(Duration::from_millis(250));
+    client.run("CLIENT UNPAUSE");
+    for driver in &drivers {
+        let ids = [driver.receive(), driver.ask("aging", "", &["200"])];
+        let [waited, later] = ids.map(|id| id.parse::<u64>().unwrap());
+        assert!(later > waited + 1, "{}: {waited}, {later}", driver.name);
     }
 }
 

@@ -78,7 +78,11 @@ func run(client redis.UniversalClient, verb, name string, rest []string) (any, e
 	case "with-node":
 		return together(idgen.NewSegments(client, name, 100, 7).NextID)
 	case "aging":
-		aging[name] = cmp.Or(aging[name], ids.BatchAllocator(name, 2, 200*time.Millisecond))
+		age, err := time.ParseDuration(rest[0] + "ms")
+		if err != nil {
+			return nil, err
+		}
+		aging[name] = cmp.Or(aging[name], ids.BatchAllocator(name, 2, age))
 		return aging[name].Next(ctx)
 	case "rate-next":
 		return rate(func(ctx context.Context) (int64, error) { return ids.Next(ctx, name) })

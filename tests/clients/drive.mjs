@@ -42,7 +42,7 @@ const verbs = {
     const [first] = await retry(() => send("IDGEN.SEGMENT", name, "400"));
     return Array.from({ length: 280 }, (_, index) => `7_${Number(first) + index}`);
   },
-  aging: (name) => (aging[name] ??= ids.batchAllocator(name, 2, 200)).next(),
+  aging: (name, ms) => (aging[name] ??= ids.batchAllocator(name, 2, Number(ms))).next(),
   "rate-next": (name) => rate({ next: () => ids.next(name) }),
   "rate-allocate": (name) => rate(ids.segmentAllocator(name, 100_000)),
   "rate-batch": (name) => rate(ids.batchAllocator(name, 1000, 1000)),

@@ -16,7 +16,7 @@ client = (async_example if is_async else example).connect(mode, port)
 Idgen = idgen.AsyncIdgen if is_async else idgen.Idgen
 Segments = idgen.AsyncSegments if is_async else idgen.Segments
 ids = Idgen(client)
-aging = functools.cache(lambda name: ids.batch_allocator(name, 2, 0.2))
+aging = functools.cache(lambda name, ms: ids.batch_allocator(name, 2, int(ms) / 1000))
 KINDS = {idgen.ExhaustedError: "exhausted", idgen.UnavailableError: "unavailable"}
 
 
@@ -64,7 +64,7 @@ VERBS = {
     "with-node": lambda name: together(
         Segments(client, name, step=100, node=7).next_id
     ),
-    "aging": lambda name: aging(name).next(),
+    "aging": lambda name, ms: aging(name, ms).next(),
     "rate-next": lambda name: rate(lambda: ids.next(name)),
     "rate-allocate": lambda name: rate(ids.segment_allocator(name, 100_000).next),
     "rate-batch": lambda name: rate(ids.batch_allocator(name, 1000, 1).next),

@@ -6,7 +6,7 @@
 //! - `create`, `next`, `text`, `segment` (of 100), `peek`, `decode` and `literal` are the package's calls.
 //! - `impatient` is `next` with a patience of 0.1 s.
 //! - `allocate` and `batch` take 280 IDs at once from a new allocator of 100, and `with-node` from `Segments`.
-//! - `aging` takes one from the name's lasting batch allocator of 2, whose age is 0.2 s.
+//! - `aging` takes one from the name's lasting batch allocator of 2, whose age is the milliseconds that follow.
 //! - `rate-next`, `rate-allocate` and `rate-batch` count the IDs of one second.
 
 use std::ffi::OsStr;

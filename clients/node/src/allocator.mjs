@@ -13,18 +13,20 @@ export class Allocator {
   #arrived;
   #hasFailed = false;
 
-  /** @param {() => Promise<Ids>} fetch */
-  constructor(fetch, maxAgeMs = Infinity) {
+  /** @param {() => Promise<Ids>} fetch @param {number} maxAgeMs */
+  constructor(fetch, maxAgeMs) {
+    if (typeof maxAgeMs !== "number" || !(maxAgeMs >= 0)) {
+      throw new RangeError(`the age must be 0 or more milliseconds, not ${maxAgeMs}`);
+    }
     this.#fetch = fetch;
     this.#maxAgeMs = maxAgeMs;
   }
 
   /** @returns {Promise<bigint>} */
   async next() {
-    // What the caller has waited for is never too old.
-    for (let awaited; ; ) {
+    for (const began = performance.now(); ; ) {
       const batch = this.#batch;
-      if (batch && batch.taken < batch.size && (batch === awaited || performance.now() < batch.expires)) {
+      if (batch && batch.taken < batch.size && began <= batch.expires) {
         if (2 * ++batch.taken >= batch.size) this.#ahead ??= this.#start();
         return batch.at(batch.taken - 1);
       }
@@ -32,16 +34,16 @@ export class Allocator {
         [this.#batch, this.#arrived, this.#ahead] = [this.#arrived, undefined, undefined];
       } else {
         if (this.#hasFailed) this.#ahead = undefined;
-        awaited = await (this.#ahead ??= this.#start());
+        await (this.#ahead ??= this.#start());
       }
     }
   }
 
   #start() {
     this.#hasFailed = false;
-    const ahead = this.#fetch().then(
-      (ids) => (this.#arrived = { ...ids, taken: 0, expires: performance.now() + this.#maxAgeMs }),
-    );
+    // The age counts from the request, since a reply may lie unread for long.
+    const expires = performance.now() + this.#maxAgeMs;
+    const ahead = this.#fetch().then((ids) => (this.#arrived = { ...ids, taken: 0, expires }));
     // A failure that nobody waits for is only tried again.
     ahead.catch(() => (this.#hasFailed = true));
     return ahead;

@@ -96,7 +96,7 @@ export class Idgen {
       const [first, last] = await this.segment(name, step, ...definition);
       if (last - first + 1n !== BigInt(step)) throw new RangeError(`${name} must have INCREMENT 1`);
       return { size: step, at: (index) => first + BigInt(index) };
-    });
+    }, Infinity);
   }
 
   /**

@@ -11,9 +11,10 @@ from typing import Generic, TypeVar
 
 
 class _Batch:
-    def __init__(self, ids: Sequence[int], max_age: float) -> None:
-        self.ids, self.left = ids, len(ids)
-        self.expires = time.monotonic() + max_age
+    """Its age counts from the request, since a reply may lie unread for long."""
+
+    def __init__(self, ids: Sequence[int], expires: float) -> None:
+        self.ids, self.left, self.expires = ids, len(ids), expires
 
 
 _Fetch = TypeVar("_Fetch", Future[_Batch], asyncio.Future[_Batch])
@@ -29,6 +30,12 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_count_fork)
 
 
+def _checked(max_age: float) -> float:
+    if not (isinstance(max_age, int | float) and max_age >= 0):
+        raise ValueError(f"the age must be 0 or more seconds, not {max_age!r}")
+    return max_age
+
+
 def _process() -> tuple[int, int]:
     # A process ID can come again, and a server that forks from C, as uWSGI does, may not run the hook.
     return os.getpid(), _forks
@@ -42,11 +49,11 @@ class _Stock(Generic[_Fetch]):
         self._batch = _Batch((), 0)
         self._ahead: _Fetch | None = None
 
-    def take(self, start: Callable[[], _Fetch], awaited: _Batch | None) -> int | _Fetch:
-        """An ID, or the fetch to wait for. What the caller has waited for is never too old."""
+    def take(self, start: Callable[[], _Fetch], began: float) -> int | _Fetch:
+        """An ID that was young enough when the call `began`, or the fetch to wait for."""
         while True:
             batch, ahead = self._batch, self._ahead
-            if batch.left and (batch is awaited or time.monotonic() < batch.expires):
+            if batch.left and began <= batch.expires:
                 batch.left -= 1
                 if ahead is None and batch.left <= len(batch.ids) // 2:
                     self._ahead = start()
@@ -65,26 +72,26 @@ class Allocator:
     def __init__(
         self, fetch: Callable[[], Sequence[int]], max_age: float = math.inf
     ) -> None:
-        self._fetch, self._max_age = fetch, max_age
+        self._fetch, self._max_age = fetch, _checked(max_age)
         self._stock = _Stock[Future[_Batch]]()
 
     def next(self) -> int:
         if self._stock.process != _process():
             self._stock = _Stock()
-        stock, awaited = self._stock, None
+        stock, began = self._stock, time.monotonic()
         while True:
             with stock.lock:
-                taken = stock.take(self._start, awaited)
+                taken = stock.take(self._start, began)
             if isinstance(taken, int):
                 return taken
-            awaited = taken.result()
+            taken.result()
 
     def _start(self) -> Future[_Batch]:
-        future = Future[_Batch]()
+        future, expires = Future[_Batch](), time.monotonic() + self._max_age
 
         def run() -> None:
             try:
-                future.set_result(_Batch(self._fetch(), self._max_age))
+                future.set_result(_Batch(self._fetch(), expires))
             except BaseException as error:  # noqa: BLE001 (those who wait get it)
                 future.set_exception(error)
 
@@ -98,21 +105,23 @@ class AsyncAllocator:
     def __init__(
         self, fetch: Callable[[], Awaitable[Sequence[int]]], max_age: float = math.inf
     ) -> None:
-        self._fetch, self._max_age = fetch, max_age
+        self._fetch, self._max_age = fetch, _checked(max_age)
         self._stock = _Stock[asyncio.Future[_Batch]]()
 
     async def next(self) -> int:
         if self._stock.process != _process():
             self._stock = _Stock()
-        awaited = None
-        while not isinstance(taken := self._stock.take(self._start, awaited), int):
+        began = time.monotonic()
+        while not isinstance(taken := self._stock.take(self._start, began), int):
             # Other tasks may wait for it too.
-            awaited = await asyncio.shield(taken)
+            await asyncio.shield(taken)
         return taken
 
     def _start(self) -> asyncio.Future[_Batch]:
+        expires = time.monotonic() + self._max_age
+
         async def run() -> _Batch:
-            return _Batch(await self._fetch(), self._max_age)
+            return _Batch(await self._fetch(), expires)
 
         task = asyncio.create_task(run())
         # A failure that nobody has waited for is only tried again, and needs no line in the log.

@@ -11,7 +11,8 @@ public final class Allocator {
     static final class Batch {
         private final long size;
         private final LongUnaryOperator at;
-        private final long arrivedNanos = System.nanoTime();
+        /** The age counts from the request, since a reply may lie unread for long. */
+        private long askedNanos;
         private long taken;
 
         Batch(long size, LongUnaryOperator at) {
@@ -34,18 +35,20 @@ public final class Allocator {
     private CompletableFuture<Batch> ahead;
 
     Allocator(Supplier<Batch> fetch, Duration maxAge) {
+        if (maxAge != null && maxAge.isNegative()) {
+            throw new IllegalArgumentException("the age must be 0 or more, not " + maxAge);
+        }
         this.fetch = fetch;
         this.maxAge = maxAge;
     }
 
     /** Waits only when the IDs are used up or too old, and more have not come. */
     public long next() {
-        // What the caller has waited for is never too old.
-        Batch awaited = null;
+        long beganNanos = maxAge == null ? 0 : System.nanoTime();
         while (true) {
             CompletableFuture<Batch> pending;
             synchronized (this) {
-                if (batch.taken < batch.size && (batch == awaited || isFresh())) {
+                if (batch.taken < batch.size && isFreshAt(beganNanos)) {
                     if (2 * ++batch.taken >= batch.size && ahead == null) {
                         start();
                     }
@@ -60,16 +63,22 @@ public final class Allocator {
                 }
                 pending = ahead;
             }
-            awaited = await(pending);
+            await(pending);
         }
     }
 
-    private boolean isFresh() {
-        return maxAge == null || System.nanoTime() - batch.arrivedNanos < maxAge.toNanos();
+    private boolean isFreshAt(long nanos) {
+        return maxAge == null || Duration.ofNanos(nanos - batch.askedNanos).compareTo(maxAge) <= 0;
     }
 
     private void start() {
-        ahead = CompletableFuture.supplyAsync(fetch, task -> {
+        long askedNanos = System.nanoTime();
+        Supplier<Batch> dated = () -> {
+            Batch fetched = fetch.get();
+            fetched.askedNanos = askedNanos;
+            return fetched;
+        };
+        ahead = CompletableFuture.supplyAsync(dated, task -> {
             var thread = new Thread(task, "idgen-fetch");
             thread.setDaemon(true);
             thread.start();

@@ -8,6 +8,7 @@ import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Optional;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
@@ -90,7 +91,7 @@ public final class Idgen {
         return new Allocator(() -> {
             long[] ids = send("IDGEN.NEXT", name, args).stream().mapToLong(Idgen::toInteger).toArray();
             return new Allocator.Batch(ids.length, index -> ids[(int) index]);
-        }, maxAge);
+        }, Objects.requireNonNull(maxAge, "maxAge"));
     }
 
     private List<String> send(String command, String name, List<String> args) {
