@@ -2,9 +2,10 @@
 
 use std::fs::{self, File};
 
-use crate::harness::{Backend, Database, Watched, wait_until};
-use crate::programs::{Running, java_in};
+use crate::harness::{Backend, Database, Server, Watched, wait_until};
+use crate::programs::{Running, jars_of, java_in};
 
+const LOG: &str = "shop.log";
 /// Each with its key's type, and the pattern of its keys.
 const TABLES: [(&str, &str, &str); 6] = [
     ("customer", "bigint", "[0-9]{1,6}"),
@@ -15,58 +16,60 @@ const TABLES: [(&str, &str, &str); 6] = [
     ("visit", "text", "[0-9a-f]{32}"),
 ];
 
-#[test]
-fn two_processes_insert_through_a_failover() {
+fn database_with_tables() -> Database {
     let database = Database::start(Backend::Postgres);
-    let mut group = Watched::start(&database.config());
     for (table, key, _) in TABLES {
         database.sql(&format!(
             "CREATE TABLE {table} (id {key} PRIMARY KEY, writer bigint)"
         ));
     }
+    database
+}
+
+fn start_shop(project: &str, database: &Database, redis_args: &str) -> Running {
     let args = format!(
         "shop.Shop --spring.datasource.url=jdbc:postgresql://127.0.0.1:{}/ids --spring.datasource.username=postgres \
-         --spring.data.redis.sentinel.master=ids --spring.data.redis.sentinel.nodes=127.0.0.1:{} \
-         --spring.data.redis.timeout=2s",
-        database.port, group.sentinel.port
+         --spring.data.redis.timeout=2s {redis_args}",
+        database.port
     );
-    let log = database.path("shop.log");
-    let open_log = || {
-        File::options()
-            .append(true)
-            .create(true)
-            .open(&log)
-            .unwrap()
-    };
-    let start = |()| {
-        Running(
-            java_in("shop", &args)
-                .stdout(open_log())
-                .stderr(open_log())
-                .spawn()
-                .unwrap(),
-        )
-    };
-    let mut shops = [(); 2].map(start);
+    let mut options = File::options();
+    options.append(true).create(true);
+    let [stdout, stderr] = [(); 2].map(|()| options.open(database.path(LOG)).unwrap());
+    let mut java = java_in(project, &args);
+    Running(java.stdout(stdout).stderr(stderr).spawn().unwrap())
+}
 
-    // A process fills `visit` last. The rows are more than its allocators can have in hand.
+fn log(database: &Database) -> String {
+    fs::read_to_string(database.path(LOG)).unwrap()
+}
+
+/// The rows are more than its allocators can have in hand.
+fn wait_for_more_rows(Running(shop): &mut Running, database: &Database, table: &str) {
+    let sql = format!("SELECT 'x' FROM {table} WHERE writer = {}", shop.id());
+    let enough = database.sql(&sql).len() + 110;
+    wait_until("the shop inserts", || {
+        assert!(shop.try_wait().unwrap().is_none(), "{}", log(database));
+        database.sql(&sql).len() >= enough
+    });
+}
+
+#[test]
+fn two_processes_insert_through_a_failover() {
+    let database = database_with_tables();
+    let mut group = Watched::start(&database.config());
+    let args = format!(
+        "--spring.data.redis.sentinel.master=ids --spring.data.redis.sentinel.nodes=127.0.0.1:{}",
+        group.sentinel.port
+    );
+    let mut shops = [(); 2].map(|()| start_shop("shop", &database, &args));
     let mut insert_more = || {
-        for Running(shop) in &mut shops {
-            let sql = format!("SELECT 'x' FROM visit WHERE writer = {}", shop.id());
-            let enough = database.sql(&sql).len() + 100;
-            wait_until("the shop inserts", || {
-                assert!(
-                    shop.try_wait().unwrap().is_none(),
-                    "{}",
-                    fs::read_to_string(&log).unwrap()
-                );
-                database.sql(&sql).len() >= enough
-            });
+        for shop in &mut shops {
+            wait_for_more_rows(shop, &database, "visit");
         }
     };
     insert_more();
     let refusal = "put @IdgenKey on the field that is the key of shop.Receipt";
-    assert!(fs::read_to_string(&log).unwrap().contains(refusal));
+    assert!(log(&database).contains(refusal));
     group.lose_primary();
     insert_more();
     for (table, _, pattern) in TABLES {
@@ -79,7 +82,23 @@ fn two_processes_insert_through_a_failover() {
 
     // The tables would have noticed a repeat.
     client.retry("IDGEN.DROP invoice");
-    wait_until("a key repeats", || {
-        fs::read_to_string(&log).unwrap().contains("duplicate key")
-    });
+    wait_until("a key repeats", || log(&database).contains("duplicate key"));
+}
+
+#[test]
+fn each_framework_works_without_the_other() {
+    let (database, server) = (database_with_tables(), Server::start(""));
+    let args = format!(
+        "--spring.data.redis.host=127.0.0.1 --spring.data.redis.port={}",
+        server.port
+    );
+    for (project, absent_jar, table) in [
+        ("shop-without-Hibernate", "/hibernate-core", "parcel"),
+        ("shop-without-MybatisPlus", "/mybatis", "customer"),
+    ] {
+        assert!(!jars_of(project).contains(absent_jar), "{project}");
+        wait_for_more_rows(&mut start_shop(project, &database, &args), &database, table);
+        let first = database.sql(&format!("SELECT min(id) FROM {table}"));
+        assert_eq!(first, ["1"], "{table}");
+    }
 }

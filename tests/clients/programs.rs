@@ -28,10 +28,14 @@ fn command(program: impl AsRef<OsStr>, args: &str) -> Command {
     command
 }
 
-/// Runs in one of the projects of with-packages.sh.
-fn in_project(project: &str, program: &str, args: &str) -> Command {
+/// One of the projects of with-packages.sh.
+fn directory_of(project: &str) -> PathBuf {
     let projects = env::var_os("IDGEN_PROJECTS").expect("run `make test-clients`");
-    let directory = PathBuf::from(projects).join(project);
+    PathBuf::from(projects).join(project)
+}
+
+fn in_project(project: &str, program: &str, args: &str) -> Command {
+    let directory = directory_of(project);
     let mut command = match program.contains('/') {
         true => command(directory.join(program), args),
         false => command(program, args),
@@ -59,13 +63,16 @@ pub fn java(args: &str) -> Command {
 
 pub fn java_in(project: &str, args: &str) -> Command {
     let mut java = in_project(project, "java", &format!("{JAVA_OPTIONS} {args}"));
-    let directory = java.get_current_dir().unwrap().to_owned();
-    let jars = fs::read_to_string(directory.join("classpath")).unwrap();
+    let (directory, jars) = (directory_of(project), jars_of(project));
     java.env(
         "CLASSPATH",
         format!("{}/target/classes:{jars}", directory.display()),
     );
     java
+}
+
+pub fn jars_of(project: &str) -> String {
+    fs::read_to_string(directory_of(project).join("classpath")).unwrap()
 }
 
 pub fn java_with_libraries(args: &str) -> Command {

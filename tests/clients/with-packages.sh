@@ -40,9 +40,17 @@ go_project() (
     go build -o bin/ . ./example
 )
 
+compile_java() { mvn -q -B compile dependency:build-classpath -Dmdep.outputFile=classpath; }
+
 java_project() (
     project "$@"
-    mvn -q -B compile dependency:build-classpath -Dmdep.outputFile=classpath
+    compile_java
+)
+
+shop_without() (
+    project "shop-without-$1" tests/clients/shop/*
+    rm "src/main/java/shop/With$1.java"
+    compile_java
 )
 
 python_project python "$clone/clients/python" -c "$clone/tests/clients/requirements.txt" django
@@ -52,4 +60,6 @@ go_project
 mvn -q -B -f clients/java install
 java_project java clients/java/examples/* tests/clients/*.java
 java_project shop tests/clients/shop/*
+shop_without Hibernate
+shop_without MybatisPlus
 "$@"

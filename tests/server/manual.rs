@@ -69,7 +69,7 @@ fn a_wrong_example_is_noticed() {
 fn client_snippets_come_from_the_programs_that_are_run() {
     let page = fs::read_to_string("docs/clients.md").unwrap();
     let sections: Vec<_> = page.split("\nFrom [").skip(1).collect();
-    assert_eq!(sections.len(), 6);
+    assert_eq!(sections.len(), 7);
     for section in sections {
         let link = section.split(['(', ')']).nth(1).unwrap();
         let program = fs::read_to_string(format!("docs/{link}")).unwrap();

@@ -21,17 +21,40 @@
       <artifactId>spring-boot-starter-data-redis</artifactId>
     </dependency>
     <dependency>
-      <groupId>org.springframework.boot</groupId>
-      <artifactId>spring-boot-starter-data-jpa</artifactId>
-    </dependency>
-    <dependency>
-      <groupId>com.baomidou</groupId>
-      <artifactId>mybatis-plus-spring-boot3-starter</artifactId>
-      <version>3.5.18</version>
-    </dependency>
-    <dependency>
       <groupId>org.postgresql</groupId>
       <artifactId>postgresql</artifactId>
     </dependency>
   </dependencies>
+  <!-- A copy that lacks a framework's source file lacks that framework too. -->
+  <profiles>
+    <profile>
+      <id>hibernate</id>
+      <activation>
+        <file>
+          <exists>src/main/java/shop/WithHibernate.java</exists>
+        </file>
+      </activation>
+      <dependencies>
+        <dependency>
+          <groupId>org.springframework.boot</groupId>
+          <artifactId>spring-boot-starter-data-jpa</artifactId>
+        </dependency>
+      </dependencies>
+    </profile>
+    <profile>
+      <id>mybatis-plus</id>
+      <activation>
+        <file>
+          <exists>src/main/java/shop/WithMybatisPlus.java</exists>
+        </file>
+      </activation>
+      <dependencies>
+        <dependency>
+          <groupId>com.baomidou</groupId>
+          <artifactId>mybatis-plus-spring-boot3-starter</artifactId>
+          <version>3.5.18</version>
+        </dependency>
+      </dependencies>
+    </profile>
+  </profiles>
 </project>

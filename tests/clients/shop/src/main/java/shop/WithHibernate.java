@@ -1,0 +1,35 @@
+package shop;
+
+import idgen.IdgenKey;
+import jakarta.persistence.Entity;
+import jakarta.persistence.EntityManager;
+import jakarta.persistence.Id;
+import org.springframework.stereotype.Component;
+import org.springframework.transaction.support.TransactionTemplate;
+
+@Component
+record WithHibernate(EntityManager entities, TransactionTemplate transactions) implements Shop.Tables {
+    @Override
+    public void insert() {
+        transactions.executeWithoutResult(status -> {
+            entities.persist(new Customer());
+            entities.persist(new Invoice());
+        });
+    }
+}
+
+@Entity
+class Customer {
+    @Id
+    @IdgenKey(value = "customer", segment = 20)
+    Long id;
+    long writer = ProcessHandle.current().pid();
+}
+
+@Entity
+class Invoice {
+    @Id
+    @IdgenKey(value = "invoice", as = {"SEQUENCE", "FORMAT", "INV-{seq:6}"})
+    String id;
+    long writer = ProcessHandle.current().pid();
+}
