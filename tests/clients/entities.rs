@@ -86,7 +86,7 @@ fn two_processes_insert_through_a_failover() {
 }
 
 #[test]
-fn each_framework_works_without_the_other() {
+fn each_framework_works_alone_on_spring_boot_4() {
     let (database, server) = (database_with_tables(), Server::start(""));
     let args = format!(
         "--spring.data.redis.host=127.0.0.1 --spring.data.redis.port={}",
@@ -96,7 +96,8 @@ fn each_framework_works_without_the_other() {
         ("shop-without-Hibernate", "/hibernate-core", "parcel"),
         ("shop-without-MybatisPlus", "/mybatis", "customer"),
     ] {
-        assert!(!jars_of(project).contains(absent_jar), "{project}");
+        let jars = jars_of(project);
+        assert!(jars.contains("/spring-boot-4.") && !jars.contains(absent_jar));
         wait_for_more_rows(&mut start_shop(project, &database, &args), &database, table);
         let first = database.sql(&format!("SELECT min(id) FROM {table}"));
         assert_eq!(first, ["1"], "{table}");

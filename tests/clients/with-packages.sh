@@ -47,9 +47,12 @@ java_project() (
     compile_java
 )
 
+# With one framework, and on Spring Boot 4.
 shop_without() (
     project "shop-without-$1" tests/clients/shop/*
     rm "src/main/java/shop/With$1.java"
+    sed -i -e '/<parent>/,/<\/parent>/ s/<version>[^<]*/<version>4.2.0/' \
+        -e '/boot3-starter/ { s/boot3/boot4/; n; s/<version>[^<]*/<version>3.5.16/; }' pom.xml
     compile_java
 )
 
