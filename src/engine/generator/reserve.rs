@@ -71,9 +71,7 @@ impl Usage {
             return ids.into();
         }
         let window_ms = horizon.window_ms();
-        let left_ms = (self.window_start_ms + window_ms - now_ms)
-            .max(0)
-            .min(window_ms);
+        let left_ms = (self.window_start_ms + window_ms - now_ms).clamp(0, window_ms);
         let share_of_before = self.ids_before.saturating_mul(left_ms as u64) / window_ms as u64;
         let recent = self.ids_in_window.saturating_add(share_of_before);
         (recent.saturating_mul(2).max(LEAST_IDS)).min(largest_reserve(state))
