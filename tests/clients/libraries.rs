@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, HashSet};
 use std::io::{BufRead, BufReader};
 use std::process::{Command, Stdio};
 use std::sync::{Arc, Mutex};
-use std::thread;
+use std::{fs, thread};
+
+use tempfile::NamedTempFile;
 
 use crate::harness::{Backend, Database, Proxy, Server, wait_until};
 use crate::programs::{Running, java_with_libraries, node_with_libraries, python_with_libraries};
@@ -55,15 +57,27 @@ impl Tally {
 
 struct Libraries {
     tally: Arc<Mutex<Tally>>,
+    stderr: NamedTempFile,
     _programs: Vec<Running>,
+}
+
+impl Drop for Libraries {
+    fn drop(&mut self) {
+        if thread::panicking() {
+            let stderr = fs::read(self.stderr.path()).unwrap_or_default();
+            println!("--- the libraries\n{}", String::from_utf8_lossy(&stderr));
+        }
+    }
 }
 
 impl Libraries {
     fn run(programs: Vec<Command>, ports: &[u16]) -> Self {
         let tally = Arc::new(Mutex::new(Tally::default()));
+        let stderr = NamedTempFile::new().unwrap();
         let start = |mut command: Command| {
             command.args(ports.iter().map(u16::to_string));
-            let process = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn();
+            command.stderr(stderr.as_file().try_clone().unwrap());
+            let process = command.stdout(Stdio::piped()).spawn();
             let (mut process, tally) = (Running(process.unwrap()), tally.clone());
             let lines = BufReader::new(process.0.stdout.take().unwrap()).lines();
             thread::spawn(move || {
@@ -76,6 +90,7 @@ impl Libraries {
         Self {
             _programs: programs.into_iter().map(start).collect(),
             tally,
+            stderr,
         }
     }
 

@@ -36,5 +36,8 @@ def take(label):
         sys.stdout.flush()
 
 
+# A cache imports redis-py at its first call. Threads that do so at once can leave it half imported for good.
+for each in BACKENDS:
+    caches[each].get("anything")
 for each in [*BACKENDS] * 3:
     threading.Thread(target=take, args=[each]).start()
