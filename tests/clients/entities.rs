@@ -46,11 +46,15 @@ fn log(database: &Database) -> String {
 /// The rows are more than its allocators can have in hand.
 fn wait_for_more_rows(Running(shop): &mut Running, database: &Database, table: &str) {
     let sql = format!("SELECT 'x' FROM {table} WHERE writer = {}", shop.id());
-    let enough = database.sql(&sql).len() + 110;
-    wait_until("the shop inserts", || {
-        assert!(shop.try_wait().unwrap().is_none(), "{}", log(database));
-        database.sql(&sql).len() >= enough
-    });
+    let mut session = database.admin_session();
+    let present = session.run(&sql).len();
+    // Row by row, since on busy cores Java's start alone takes much of one wait.
+    for enough in present + 1..=present + 110 {
+        wait_until("the shop inserts", || {
+            assert!(shop.try_wait().unwrap().is_none(), "{}", log(database));
+            session.run(&sql).len() >= enough
+        });
+    }
 }
 
 #[test]
