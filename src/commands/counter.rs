@@ -3,7 +3,7 @@
 //! Each has two halves. The first may have to wait for the ledger. The second may run the server's own
 //! command, and does so while the host is free, since that causes callbacks.
 
-use crate::engine::{Answer, Operation, Request, ServerEvent, not_an_integer};
+use crate::engine::{Answer, Operation, Request, not_an_integer};
 use crate::ffi::{Arg, Argument, Command, Ctx, KeyUse, NewName, Spec, parse_integer};
 use crate::host::replies::{self, Delivery, Shape, Style};
 use crate::host::served::{self, GET, INCR, INCRBY, OWN_INCR, OWN_INCRBY, SET};
@@ -85,8 +85,8 @@ fn begin_increase(host: &mut Host, ctx: Ctx, words: &[Arg], increase: i64) -> Re
     }
     let is_verbatim = is_renamed(words) && host.has_incr;
     if increase > 0
-        && (is_verbatim || host.engine.is_served(key.bytes()))
-        && served::count_at_once(host, ctx, key, &request, (NUMBER, is_verbatim))
+        && (is_verbatim || host.is_served(key.bytes()))
+        && served::count_at_once(host, ctx, key, &request, NUMBER, is_verbatim)
     {
         let own_name = if words.len() == 2 {
             &OWN_INCR
@@ -99,7 +99,7 @@ fn begin_increase(host: &mut Host, ctx: Ctx, words: &[Arg], increase: i64) -> Re
             Next::Replied
         });
     }
-    let is_served = host.engine.is_served(key.bytes());
+    let is_served = host.is_served(key.bytes());
     require!(
         increase >= 0 || is_renamed(words),
         "idgen serves this key, so it never goes down: the increment must not be negative"
@@ -123,7 +123,7 @@ fn begin_slowly(
         return Ok(Next::SecondHalf);
     }
     let (engine, mut driver, name) = host.at_key(ctx, words[1]);
-    let counter = engine.counter(&name, false, &mut driver)?;
+    let counter = engine.counters(&mut driver).read(&name, false)?;
     let number = counter.number();
     if !is_served {
         ctx.reply_integer(number.ok_or_else(not_an_integer)?);
@@ -153,7 +153,7 @@ fn finish_increase(ctx: Ctx, words: &[Arg], answer: Result<Answer>) {
         let is_history = is_history(host, ctx);
         if !is_history {
             check_may_write(ctx)?;
-            note_forwarded(host, ctx, words[1], false);
+            note_written(host, ctx, words[1]);
         }
         Ok(Some(is_history))
     };
@@ -162,9 +162,9 @@ fn finish_increase(ctx: Ctx, words: &[Arg], answer: Result<Answer>) {
             if words.len() == 2 { c"INCR" } else { c"INCRBY" },
             &words[1..],
         );
-        with_host(ctx.lock(), |host| {
-            note_forwarded(host, ctx, words[1], is_history)
-        });
+        if !is_history {
+            with_host(ctx.lock(), |host| note_written(host, ctx, words[1]));
+        }
     }
 }
 
@@ -182,13 +182,12 @@ impl Command for Get {
 
     fn run(ctx: Ctx, words: &[Arg]) -> Option<&'static NewName> {
         let begin = |host: &mut Host| {
+            let is_served = host.is_served(words[1].bytes());
             let (engine, mut driver, name) = host.at_key(ctx, words[1]);
-            Ok(
-                match engine.is_served(name.parts().1) && !engine.is_sure_of(&name, &mut driver) {
-                    true => Next::Call(Operation::Read),
-                    false => Next::SecondHalf,
-                },
-            )
+            if is_served && !engine.counters(&mut driver).is_sure_of(&name) {
+                return Ok(Next::Call(Operation::Read));
+            }
+            Ok(Next::SecondHalf)
         };
         run_halves(ctx, words, begin, finish_get)
     }
@@ -197,7 +196,11 @@ impl Command for Get {
 fn finish_get(ctx: Ctx, words: &[Arg], answer: Result<Answer>) {
     let read = |host: &mut Host| {
         let (engine, mut driver, name) = host.at_key(ctx, words[1]);
-        answer.and_then(|_| engine.counter(&name, ctx.is_multi() || ctx.is_script(), &mut driver))
+        answer.and_then(|_| {
+            engine
+                .counters(&mut driver)
+                .read(&name, ctx.is_multi() || ctx.is_script())
+        })
     };
     match with_refusal(ctx, words, read).map(|counter| counter.protected) {
         Some(Some(number)) => ctx.reply_bulk(itoa::Buffer::new().format(number).as_bytes()),
@@ -232,7 +235,7 @@ impl Command for Set {
 
 fn begin_set(host: &mut Host, ctx: Ctx, words: &[Arg]) -> Result<Next> {
     let key = words[1];
-    if is_history(host, ctx) || host.engine.is_replica() || !host.engine.is_served(key.bytes()) {
+    if is_history(host, ctx) || host.engine.is_replica() || !host.is_served(key.bytes()) {
         return Ok(Next::SecondHalf);
     }
     if served::was_just_refused(ctx.lock(), key.bytes()) {
@@ -259,26 +262,26 @@ fn finish_set(ctx: Ctx, words: &[Arg], answer: Result<Answer>) {
             return Ok(true);
         }
         answer?;
-        let (engine, _, name) = host.at_key(ctx, words[1]);
         if let Some(number) = parse_integer(words[2].bytes())
             && ctx.is_multi()
-            && engine.is_served(name.parts().1)
+            && host.is_served(words[1].bytes())
             && !is_only_if_missing(words)
         {
-            engine.check_is_not_replayed(&name, number)?;
+            let (engine, mut driver, name) = host.at_key(ctx, words[1]);
+            engine
+                .counters(&mut driver)
+                .check_is_not_replayed(&name, number)?;
         }
         check_may_write(ctx).map(|()| false)
     };
     let Some(is_history) = with_refusal(ctx, words, prepare) else {
         return;
     };
-    match is_history {
-        true => ctx.forward(c"SET", &words[1..]),
-        false => ctx.forward_if_allowed(c"SET", &words[1..]),
+    if is_history {
+        return ctx.forward(c"SET", &words[1..]);
     }
-    with_host(ctx.lock(), |host| {
-        note_forwarded(host, ctx, words[1], is_history)
-    });
+    ctx.forward_if_allowed(c"SET", &words[1..]);
+    with_host(ctx.lock(), |host| note_written(host, ctx, words[1]));
 }
 
 #[inline(always)]
@@ -327,7 +330,7 @@ fn refuse(host: &mut Host, ctx: Ctx, words: &[Arg], error: &Error) {
     if code == "TRYAGAIN" && is_renamed(words) {
         code = "MISCONF";
         if !SET.was_given(words[0]) {
-            served::note_refused(ctx.lock(), words[1].bytes(), host.timeout());
+            served::note_refused(ctx.lock(), words[1].bytes(), host.engine.settings().timeout);
         }
     }
     replies::refuse(host, ctx, code, error);
@@ -355,10 +358,7 @@ fn check_may_write(ctx: Ctx) -> Result<()> {
     }
 }
 
-fn note_forwarded(host: &mut Host, ctx: Ctx, key: Arg, is_history: bool) {
+fn note_written(host: &mut Host, ctx: Ctx, key: Arg) {
     let (engine, mut driver, name) = host.at_key(ctx, key);
-    match is_history {
-        true => engine.handle(ServerEvent::StringArrived(name), &mut driver),
-        false => engine.note_written(&name, &mut driver),
-    }
+    engine.counters(&mut driver).note_written(&name);
 }

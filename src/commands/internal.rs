@@ -1,21 +1,20 @@
-//! IDGEN.MERGE and IDGEN.BARRIER, which servers send to each other and to the AOF.
+//! The commands that servers write to their replicas and their AOF.
 
 use super::Command;
 use crate::ffi::{Arg, Argument, Ctx, KeyUse, Spec};
-use crate::host::{BARRIER_COMMAND, Host, MERGE_COMMAND};
+use crate::host::{Host, SYNC_COMMAND};
 use crate::id::error::Result;
-use crate::stored::roll_call::PLAIN_BARRIER;
 
-pub struct Merge;
+pub struct Sync;
 
-impl Command for Merge {
+impl Command for Sync {
     const SPEC: Spec = Spec {
-        name: MERGE_COMMAND,
-        summary: c"Internal: merges a generator's state, for replication and the AOF.",
-        since: c"1.0.0",
+        name: SYNC_COMMAND,
+        summary: c"Internal: carries a generator's state, for replication and the AOF.",
+        since: c"2.0.0",
         complexity: c"O(N) for N days of counts",
         arity: 3,
-        // Not `deny-oom`: a replica that refused it would still acknowledge it.
+        // Not `deny-oom`, since a replica must take it.
         flags: c"write",
         acl_categories: c"write slow dangerous",
         key: KeyUse::Write,
@@ -23,12 +22,35 @@ impl Command for Merge {
     };
 
     fn run(host: &mut Host, ctx: Ctx, args: &[Arg]) -> Result<()> {
-        // Any format after the first can hold the key of SCRAMBLE.
-        if args[1].bytes().first() != Some(&1) {
-            ctx.redact(2);
-        }
+        // A record can hold the key of SCRAMBLE.
+        ctx.redact(2);
         let (engine, mut driver, name) = host.at_key(ctx, args[0]);
-        engine.merge(&name, args[1].bytes(), ctx.is_from_primary(), &mut driver)?;
+        let (message, is_from_primary) = (args[1].bytes(), ctx.is_from_primary());
+        engine.receive(&mut driver, |it| {
+            it.message(&name, message, is_from_primary)
+        })?;
+        ctx.reply_ok();
+        Ok(())
+    }
+}
+
+pub struct Merge;
+
+impl Command for Merge {
+    const SPEC: Spec = Spec {
+        name: c"idgen.merge",
+        summary: c"Internal: reads a generator's state from the AOF or the stream of a release before 2.0.",
+        since: c"1.0.0",
+        ..Sync::SPEC
+    };
+
+    fn run(host: &mut Host, ctx: Ctx, args: &[Arg]) -> Result<()> {
+        ctx.redact(2);
+        let (engine, mut driver, name) = host.at_key(ctx, args[0]);
+        let (record, is_from_primary) = (args[1].bytes(), ctx.is_from_primary());
+        engine.receive(&mut driver, |it| {
+            it.earlier_merge(&name, record, is_from_primary)
+        })?;
         ctx.reply_ok();
         Ok(())
     }
@@ -38,27 +60,22 @@ pub struct Barrier;
 
 impl Command for Barrier {
     const SPEC: Spec = Spec {
-        name: BARRIER_COMMAND,
-        summary: c"Internal: makes a replica sync its ledger before it acknowledges.",
-        since: c"1.0.0",
-        complexity: c"O(N) for N records",
+        name: c"idgen.barrier",
         arity: 2,
         flags: c"readonly",
         acl_categories: c"read slow dangerous",
         key: KeyUse::Read,
         arguments: &[Argument::KEY],
+        ..Merge::SPEC
     };
 
     fn run(host: &mut Host, ctx: Ctx, args: &[Arg]) -> Result<()> {
-        if args[0].bytes() != PLAIN_BARRIER {
-            ctx.redact(1);
-        }
+        ctx.redact(1);
         let (engine, mut driver) = host.in_context(ctx);
-        if (ctx.is_from_primary() || ctx.is_loading())
-            && engine.barrier(args[0].bytes(), &mut driver)
-        {
-            ctx.acknowledge_now();
-        }
+        let (records, is_from_primary) = (args[0].bytes(), ctx.is_from_primary());
+        engine.receive(&mut driver, |it| {
+            it.earlier_barrier(records, is_from_primary)
+        })?;
         ctx.reply_ok();
         Ok(())
     }

@@ -9,7 +9,7 @@ use super::Command;
 use super::args::{Options, number};
 use super::definition::{AS, parse_definition};
 use super::manage::hide_secret;
-use crate::engine::{Form, Node, Operation, Request};
+use crate::engine::{Form, Interest, Node, Operation, Request};
 use crate::ffi::{Arg, Argument, Ctx, KeyUse, Spec};
 use crate::host::replies::{Shape, Style};
 use crate::host::{Host, calls, wall_ms};
@@ -84,8 +84,7 @@ impl Command for Segment {
 pub struct Peek;
 
 impl Command for Peek {
-    const LOOKS_UP: bool = true;
-    const WANTS_POSITION: bool = true;
+    const INTEREST: Option<Interest> = Some(Interest::Position);
     const SPEC: Spec = Spec {
         name: c"idgen.peek",
         summary: c"Returns the ID that IDGEN.NEXT would most likely give now, and changes nothing.",
@@ -105,7 +104,7 @@ impl Command for Peek {
         let operation =
             definition.map_or(Ok(Operation::Issue(request)), |it| create_and(request, it))?;
         let (engine, mut driver, name) = host.at_key(ctx, args[0]);
-        ctx.reply_bulk(&engine.peek(&name, &operation, &mut driver)?);
+        ctx.reply_bulk(&engine.views(&mut driver).peek(&name, &operation)?);
         Ok(())
     }
 }
@@ -125,7 +124,7 @@ fn issue(
     };
     // To parse a definition takes several times as long as the call, so words that have been accepted are not.
     let (name, hash) = ((ctx.db(), key.bytes()), hash_of(words));
-    if host.engine.has_definition(name, hash, None)
+    if host.engine.fast_path().has_accepted(name, hash)
         && calls::issue_at_once(host, ctx, key, &request, style)
     {
         return Ok(());
@@ -133,7 +132,8 @@ fn issue(
     let operation = create_and(request, words)?;
     if let Operation::Create { wanted, .. } = &operation {
         host.engine
-            .has_definition(name, hash, Some(&wanted.definition));
+            .fast_path()
+            .accept(name, hash, &wanted.definition);
     }
     calls::issue_otherwise(host, ctx, key, operation, style)
 }

@@ -1,6 +1,7 @@
 //! IDGEN.DECODE and IDGEN.BOUNDS: from an ID to its time, and from times to IDs.
 
 use super::Command;
+use crate::engine::Interest;
 use crate::ffi::{Arg, Argument, Ctx, KeyUse, Reply, Spec};
 use crate::host::{Host, wall_ms};
 use crate::id::error::Result;
@@ -9,7 +10,7 @@ use crate::id::time_input::{check_is_not_compact, parse_time};
 pub struct Decode;
 
 impl Command for Decode {
-    const LOOKS_UP: bool = true;
+    const INTEREST: Option<Interest> = Some(Interest::Definition);
     const SPEC: Spec = Spec {
         name: c"idgen.decode",
         summary: c"Returns the time, node and number of an ID.",
@@ -24,7 +25,8 @@ impl Command for Decode {
 
     fn run(host: &mut Host, ctx: Ctx, args: &[Arg]) -> Result<()> {
         let (engine, mut driver, name) = host.at_key(ctx, args[0]);
-        let definition = &engine.read(&name, &mut driver)?.record.sole()?.definition;
+        let generator = engine.views(&mut driver).read(&name)?;
+        let definition = &generator.record.sole()?.definition;
         let parts = definition.decode(args[1].bytes())?;
         let fields = [
             (parts.time_ms)
@@ -42,7 +44,7 @@ impl Command for Decode {
 pub struct Bounds;
 
 impl Command for Bounds {
-    const LOOKS_UP: bool = true;
+    const INTEREST: Option<Interest> = Some(Interest::Definition);
     const SPEC: Spec = Spec {
         name: c"idgen.bounds",
         summary: c"Returns the lowest and the highest ID that a span of time can hold.",
@@ -60,7 +62,8 @@ impl Command for Bounds {
             check_is_not_compact(end.bytes(), wall_ms())?;
         }
         let (engine, mut driver, name) = host.at_key(ctx, args[0]);
-        let definition = &engine.read(&name, &mut driver)?.record.sole()?.definition;
+        let generator = engine.views(&mut driver).read(&name)?;
+        let definition = &generator.record.sole()?.definition;
         let from = parse_time(args[1].bytes(), definition.zone())?;
         let to = parse_time(args[2].bytes(), definition.zone())?;
         let bounds = definition.bounds(from.first_ms, to.last_ms)?;

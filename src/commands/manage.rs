@@ -1,7 +1,7 @@
 //! IDGEN.CREATE, ALTER, ADVANCE, REPAIR, DROP and RESUME.
 
 use super::Command;
-use super::args::{keyword, number};
+use super::args::{Options, keyword, number};
 use super::definition::{
     ALPHABET, CHARACTERS, FORMAT, KIND, MAX, RESERVE, RETAIN, TZ, parse_change, parse_definition,
     secret_indexes,
@@ -171,18 +171,25 @@ impl Command for Resume {
     const SPEC: Spec = Spec {
         name: c"idgen.resume",
         summary:
-            c"Ends this server's doubt of its ledger, once every generator is past the IDs in use.",
+            c"Ends this server's doubt of its ledger, after moving every generator on by some IDs.",
         since: c"1.1.0",
-        arity: 1,
+        complexity: c"O(N) for N generators, in steps",
+        arity: -1,
         key: KeyUse::NoKey,
-        arguments: &[],
+        arguments: &[A::integer(c"ids").option(c"SKIP")],
         ..Drop::SPEC
     };
 
-    fn run(host: &mut Host, ctx: Ctx, _: &[Arg]) -> Result<()> {
+    fn run(host: &mut Host, ctx: Ctx, args: &[Arg]) -> Result<()> {
+        let (mut options, mut skip) = (Options::new(args, &["SKIP"]), 0);
+        while options.next_name()?.is_some() {
+            skip = options.number(0..=MAX_ID)?;
+        }
         let (engine, mut driver) = host.in_context(ctx);
-        engine.resume(&mut driver)?;
-        ctx.reply_ok();
+        if let Some(answer) = engine.resume(skip, ctx.can_block(), &mut driver) {
+            answer?;
+            ctx.reply_ok();
+        }
         Ok(())
     }
 }

@@ -12,7 +12,7 @@ mod status;
 
 use std::marker::PhantomData;
 
-use crate::engine::{Answer, Operation};
+use crate::engine::{Answer, Interest, Operation};
 use crate::ffi::{self, Arg, Ctx, NewName, Setup, Spec};
 use crate::host::replies::Delivery;
 use crate::host::{Host, calls, run_command};
@@ -20,10 +20,8 @@ use crate::id::error::Result;
 
 trait Command {
     const SPEC: Spec;
-    /// Whether it only reads a generator, which the shared ledger may know though this server does not.
-    const LOOKS_UP: bool = false;
-    /// Whether it also wants to know where the generator stands there.
-    const WANTS_POSITION: bool = false;
+    /// For a command that only reads a generator: what it wants to know.
+    const INTEREST: Option<Interest> = None;
 
     /// Replies, holds the reply, or returns an error. `args` follow the name and fit the arity.
     fn run(host: &mut Host, ctx: Ctx, args: &[Arg]) -> Result<()>;
@@ -37,10 +35,9 @@ impl<C: Command> ffi::Command for Hosted<C> {
     #[inline(always)]
     fn run(ctx: Ctx, words: &[Arg]) -> Option<&'static NewName> {
         run_command(ctx, |host| {
-            if C::LOOKS_UP
-                && host
-                    .engine
-                    .must_look_up((ctx.db(), words[1].bytes()), C::WANTS_POSITION)
+            if let Some(interest) = C::INTEREST
+                && let (engine, mut driver, name) = host.at_key(ctx, words[1])
+                && engine.views(&mut driver).must_look_up(&name, interest)
             {
                 manage::hide_secret(ctx, &words[1..]);
                 let delivery = Delivery::By(Self::run_after_look_up);
@@ -82,6 +79,7 @@ pub fn register(setup: &Setup) -> std::result::Result<(), String> {
     setup.add_command::<Hosted<scan::Scan>>()?;
     setup.add_command::<Hosted<look_up::Decode>>()?;
     setup.add_command::<Hosted<look_up::Bounds>>()?;
+    setup.add_command::<Hosted<internal::Sync>>()?;
     setup.add_command::<Hosted<internal::Merge>>()?;
     setup.add_command::<Hosted<internal::Barrier>>()
 }

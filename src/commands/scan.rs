@@ -5,7 +5,7 @@ use super::args::{Options, keyword, number};
 use crate::engine::Trouble;
 use crate::engine::glob::{self, MAX_PATTERN_BYTES};
 use crate::ffi::{Arg, Argument, Ctx, KeyUse, Reply, Spec};
-use crate::host::{Host, wall_ms};
+use crate::host::Host;
 use crate::id::error::{Result, require};
 
 const DEFAULT_COUNT: u64 = 100;
@@ -67,8 +67,10 @@ impl Command for Scan {
             "MATCH is longer than {MAX_PATTERN_BYTES} bytes"
         );
 
-        let (mut names, mut keys, mut work) =
-            (host.engine.names(cursor, trouble, wall_ms()), Vec::new(), 0);
+        let (engine, mut driver) = host.in_context(ctx);
+        let is_reading_table = engine.is_reading_table(&mut driver);
+        let views = engine.views(&mut driver);
+        let (mut names, mut keys, mut work) = (views.names(cursor, trouble), Vec::new(), 0);
         for ((db, key), is_listed) in names.by_ref().take(count as usize) {
             if db == ctx.db() && is_listed && glob::matches(pattern, key) {
                 keys.push(Reply::Bulk(key.to_vec()));
@@ -79,7 +81,7 @@ impl Command for Scan {
             }
         }
         // A script could not wait for the rest of the shared ledger's names.
-        let has_more = names.next().is_some() || host.engine.is_reading_table() && ctx.can_block();
+        let has_more = names.next().is_some() || is_reading_table && ctx.can_block();
         let next = match (has_more, cursor) {
             (false, _) => 0,
             (true, 0) => AT_THE_START,

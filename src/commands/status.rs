@@ -1,6 +1,7 @@
 //! IDGEN.INFO and IDGEN.COUNT: what a generator is, and how far it has come.
 
 use super::Command;
+use crate::engine::Interest;
 use crate::ffi::{Arg, Argument, Ctx, KeyUse, Reply, Spec};
 use crate::host::Host;
 use crate::id::MAX_ID;
@@ -13,7 +14,7 @@ use crate::stored::state::State;
 pub struct Info;
 
 impl Command for Info {
-    const LOOKS_UP: bool = true;
+    const INTEREST: Option<Interest> = Some(Interest::Definition);
     const SPEC: Spec = Spec {
         name: c"idgen.info",
         summary: c"Returns a generator's definition and how far it has come.",
@@ -28,7 +29,7 @@ impl Command for Info {
 
     fn run(host: &mut Host, ctx: Ctx, args: &[Arg]) -> Result<()> {
         let (engine, mut driver, name) = host.at_key(ctx, args[0]);
-        let generator = engine.read(&name, &mut driver)?;
+        let generator = engine.views(&mut driver).read(&name)?;
         let (state, rivals) = generator
             .record
             .states
@@ -83,7 +84,7 @@ impl Command for Info {
 pub struct Count;
 
 impl Command for Count {
-    const LOOKS_UP: bool = true;
+    const INTEREST: Option<Interest> = Some(Interest::Definition);
     const SPEC: Spec = Spec {
         name: c"idgen.count",
         summary: c"Returns how many IDs a generator issued on a day, or on each day of a span.",
@@ -108,7 +109,7 @@ impl Command for Count {
 
     fn run(host: &mut Host, ctx: Ctx, args: &[Arg]) -> Result<()> {
         let (engine, mut driver, name) = host.at_key(ctx, args[0]);
-        let generator = engine.read(&name, &mut driver)?;
+        let generator = engine.views(&mut driver).read(&name)?;
         let state = generator.record.sole()?;
         let today = state.today(generator.clock);
         let count = |day| Reply::Integer(state.issued_on(day, today).min(MAX_ID) as i64);

@@ -1,465 +1,672 @@
 //! When an ID may leave: the whole rule, with no Redis, clock, I/O, globals or `unsafe` of its own.
 //!
-//! A generator issues from memory, up to a position that is *confirmed*. `policy` says what that means
-//! for each kind of ledger, and `generator::cursor` checks it for every ID.
+//! An ID comes only from a range that this process has won in its ledger (`claims`), and a server that cannot show
+//! its ledger wins none (`right`). [`Engine`] only passes each input on to the parts, which own their state.
 
 mod arrivals;
-mod at_once;
-mod call;
-mod core;
-mod counters;
-mod doubt;
+mod calls;
+mod claims;
+mod context;
 pub mod driver;
+mod fast_path;
 mod generator;
 pub mod glob;
-mod keys;
+pub mod key;
+mod ledger_work;
 mod log_limit;
-mod persistence;
-mod policy;
+mod names;
+mod operation;
+mod patterns;
+mod records;
+mod refill;
 mod replicas;
-mod served_keys;
+mod report;
+mod resume;
+mod right;
+mod served;
 mod settings;
-mod streak;
-mod strings;
-mod table;
+mod snapshot;
+pub mod store;
+mod survey;
 #[cfg(test)]
 pub mod testing;
 mod views;
 
 use std::time::Duration;
 
-pub use arrivals::Source;
-pub use call::{Answer, Call, CallId, HeldIds};
-pub use doubt::Mark;
-pub use generator::{
-    AdvanceTo, Form, Issued, Node, Operation, Request, TuningChange, Wanted, not_an_integer,
-};
+pub use arrivals::Arrivals;
+pub use calls::{Answer, Call, CallId, HeldIds};
+pub use generator::{Form, Issued, Node, Request};
 pub use log_limit::LogLimit;
-pub use persistence::Saved;
-pub use replicas::{Link, Replication, Resyncs};
-pub use served_keys::ServedKeys;
+pub use names::Names;
+pub use operation::{AdvanceTo, Operation, TuningChange, Wanted, not_an_integer};
+pub use patterns::ServedKeys;
+pub use records::LoadSource;
+pub use report::Report;
+pub use right::{Access, FailoverRequest};
 pub use settings::Settings;
-pub use table::KeyValue;
-pub use views::Trouble;
+pub use views::{Interest, Trouble};
 
-use self::core::Core;
-use crate::id::error::Result;
+use crate::id::error::{Cause, Result};
+use crate::stored::identity::{LedgerId, Marks};
+use crate::stored::message::Announcement;
 use crate::stored::name::Name;
-use crate::stored::roll_call::PLAIN_BARRIER;
-use doubt::Doubt;
-use driver::{Driver, Patience};
-use policy::{DatabasePolicy, FilePolicy, LedgerPolicy, SCRIPT_ADVICE};
-use streak::Streak;
+use crate::stored::standing::Standing;
+use calls::WaitingCalls;
+use claims::Claims;
+use context::{Context, WALK_PAUSE};
+use driver::Driver;
+use fast_path::FastPath;
+use ledger_work::{LedgerWork, Parts};
+use names::KeyChecks;
+use records::Records;
+use replicas::Replicas;
+use report::Stats;
+use resume::Resume;
+use right::Right;
+use served::{Counters, Strings};
+use snapshot::Snapshot;
+use store::{News, Outcome};
+use survey::Survey;
+use views::Views;
 
-/// The pause between the steps of a walk over the table.
-const WALK_PAUSE: Duration = Duration::from_millis(1);
 /// How often work is tried again while writes are paused.
 const PAUSE_POLL: Duration = Duration::from_millis(10);
+/// How long a shutdown waits for the table to take back what is unused.
+const STOP_PATIENCE: Duration = Duration::from_secs(2);
+/// How long a load or a shutdown waits for one commit of the file. No client is being served then.
+const LONG_PATIENCE: Duration = Duration::from_secs(30);
+const SCRIPT_ADVICE: &str = "A script that stops at this error gets past only some new names in each try, so \
+    one with many cannot succeed soon: use redis.pcall for each, or use them once outside of it";
 
-pub struct Start {
-    pub settings: Settings,
-    pub uses_shared_ledger: bool,
-    pub is_replica: bool,
-    pub seed: u64,
+/// What the file held at the start.
+pub struct Saved {
+    pub names: Names,
+    pub standing: Standing,
+    /// Whether the file is a copy, or was restored.
+    pub is_copy: bool,
 }
 
 pub enum ServerEvent {
-    RoleChanged {
-        is_replica: bool,
-    },
+    Demoted,
+    /// With the request of the FAILOVER that has caused it, if one has.
+    Promoted(Option<FailoverRequest>),
     ReplicaOnline,
-    /// This replica's link is up, and it has never refused a command.
-    LinkIsWhole,
-    LoadBegan(Source),
-    LoadEnded {
-        is_complete: bool,
-    },
-    Flushed,
-    Swapped([u32; 2]),
-    /// By RESTORE, RENAME, MOVE or COPY.
-    KeyArrived(Name),
-    /// A served key's string has come by RESTORE, or in the stream of a slot's old owner.
-    StringArrived(Name),
+    LoadBegan(LoadSource),
+    LoadEnded,
+    /// FLUSHALL, FLUSHDB or SWAPDB.
+    KeysReplaced,
 }
 
 /// A driver gives it inputs, in this order:
 ///
 /// 1. [`Self::start`].
-/// 2. Whatever the server does, as it happens:
-///    - A client's command is [`Self::issue_at_once`] or, failing that, [`Self::call`]. IDs that were an
-///      answer go to [`Self::note_sent`] as they leave.
-///    - A served GET or SET also needs the inputs in `counters`.
-///    - The servers' own commands are [`Self::merge`] and [`Self::barrier`].
-///    - The data type's callbacks are in `persistence`, and the views for reading commands in `views`.
-///    - The rest is [`Self::handle`], [`Self::configure`] and [`Self::resume`].
-/// 3. Before the server's loop sleeps, [`Self::end_turn`]. Then step 2 again.
+/// 2. Whatever the server does, as it happens. A client's command tries [`Self::fast_path`], and otherwise makes a
+///    [`Self::call`]. IDs that were an answer go to [`Self::note_sent`] as they leave.
+/// 3. Before the server's loop sleeps, [`Self::begin_next_turn`]. If the engine has asked for the turn, a store has
+///    news or the time is up, [`Self::work`] and [`Self::time_out`] come before that. Then step 2 again.
 /// 4. [`Self::stop`].
-///
-/// Each input asks the [`Driver`] for what it needs, and has done its part when it returns.
 pub struct Engine {
-    core: Core,
-    policy: Box<dyn LedgerPolicy>,
-    streak: Streak,
+    settings: Settings,
+    right: Right,
+    records: Records,
+    strings: Strings,
+    calls: WaitingCalls,
+    claims: Claims,
+    ledger_work: LedgerWork,
+    replicas: Replicas,
+    resume: Resume,
+    key_checks: KeyChecks,
+    snapshot: Snapshot,
+    survey: Survey,
+    stats: Stats,
+    /// How many names there were when the last load began.
+    names_before_load: usize,
+    /// Whether RESTORE has brought a record that is not synced. The source of a migration deletes its key on the reply.
+    has_unsynced_arrival: bool,
+    arrival_warnings: LogLimit,
     /// How long the server has waited for the ledger in this turn, which `timeout-ms` bounds.
     waited: Duration,
-    /// Whether the log has said that a restored generator is not synced, since the file last caught up.
-    has_warned_of_arrivals: bool,
-    /// While an RDB is written: by index, whether a key has carried the name.
-    snapshot: Vec<bool>,
 }
 
 impl Engine {
     pub fn start(
         saved: Saved,
-        start: Start,
+        settings: Settings,
+        has_url: bool,
+        is_replica: bool,
         driver: &mut dyn Driver,
-    ) -> std::result::Result<Self, String> {
-        let doubt = Doubt::start(saved.mark, saved.is_new, start.uses_shared_ledger, driver)?;
-        let mut core = Core::new(saved.table, doubt, start.settings, start.seed, driver.now());
-        let policy: Box<dyn LedgerPolicy> = match start.uses_shared_ledger {
-            true => Box::<DatabasePolicy>::default(),
-            false => Box::<FilePolicy>::default(),
-        };
-        if !policy.owns_reserves() {
-            // The directory may be a copy, so a bookmark says nothing of what this process has won.
-            core.term.forget_cursors();
-            core.arrivals.distrusts_drops = true;
-        }
-        if start.is_replica {
-            core.change_role(true);
-        }
-        let engine = Self {
-            core,
-            policy,
-            streak: Streak::default(),
+    ) -> Self {
+        let mut engine = Self {
+            settings,
+            right: Right::start(saved.standing, saved.is_copy, has_url, driver),
+            records: Records::of(saved.names),
+            strings: Strings::default(),
+            calls: WaitingCalls::default(),
+            claims: Claims::after(driver.file().progress().last_claim),
+            ledger_work: LedgerWork::default(),
+            replicas: Replicas::default(),
+            resume: Resume::default(),
+            key_checks: KeyChecks::default(),
+            snapshot: Snapshot::default(),
+            survey: Survey::default(),
+            stats: Stats::default(),
+            names_before_load: 0,
+            has_unsynced_arrival: false,
+            arrival_warnings: LogLimit::default(),
             waited: Duration::ZERO,
-            has_warned_of_arrivals: false,
-            snapshot: Vec::new(),
         };
-        engine.warn_if_uncovered(driver);
+        // No event tells of the role or the replicas that the server had before the module was loaded.
+        if is_replica {
+            engine.handle(ServerEvent::Demoted, driver);
+        } else if driver.replication().replicas > 0 {
+            engine.handle(ServerEvent::ReplicaOnline, driver);
+        }
         driver.ask_for_turn();
-        Ok(engine)
+        engine
+    }
+
+    #[inline]
+    pub fn is_replica(&self) -> bool {
+        self.right.is_replica()
+    }
+
+    #[cfg(test)]
+    pub fn access(&self) -> Access {
+        self.right.access()
+    }
+
+    pub fn check_is_primary(&self) -> Result<()> {
+        self.right.check_is_primary()
+    }
+
+    /// Whether the driver has to watch for the request of a FAILOVER.
+    pub fn awaits_hand_over(&self) -> bool {
+        self.right.awaits_hand_over()
+    }
+
+    #[inline]
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    /// Whether more names are about to come from the table.
+    pub fn is_reading_table(&self, driver: &mut dyn Driver) -> bool {
+        let mut cx = Context::new(&self.settings, &self.right, driver);
+        !self.is_replica()
+            && self.right.uses_table()
+            && !self.ledger_work.has_read_table()
+            && cx.is_store_usable()
+    }
+
+    #[inline(always)]
+    pub fn fast_path(&mut self) -> FastPath<'_> {
+        FastPath {
+            names: self.records.names_mut(),
+            key_checks: &mut self.key_checks,
+            ids_issued: &mut self.stats.ids_issued,
+            calls: &self.calls,
+            right: &self.right,
+            settings: &self.settings,
+        }
+    }
+
+    pub fn views<'a>(&'a mut self, driver: &'a mut dyn Driver) -> Views<'a> {
+        Views {
+            records: &mut self.records,
+            cx: Context::new(&self.settings, &self.right, driver),
+        }
+    }
+
+    pub fn counters<'a>(&'a mut self, driver: &'a mut dyn Driver) -> Counters<'a> {
+        Counters {
+            records: &mut self.records,
+            strings: &mut self.strings,
+            cx: Context::new(&self.settings, &self.right, driver),
+        }
+    }
+
+    /// For records and evidence from outside.
+    pub fn receive<R>(
+        &mut self,
+        driver: &mut dyn Driver,
+        input: impl FnOnce(&mut Arrivals) -> R,
+    ) -> R {
+        let result = input(&mut Arrivals {
+            records: &mut self.records,
+            right: &mut self.right,
+            settings: &self.settings,
+            driver,
+        });
+        if self.records.loading_from().is_none() {
+            self.has_unsynced_arrival |= !(self.is_replica() || self.right.uses_table());
+            // One sync at the end of the turn does for all, unless a reply could leave before that.
+            if self.has_unsynced_arrival && driver.may_reply_at_once() {
+                self.sync_arrivals(driver);
+            }
+            driver.ask_for_turn();
+        }
+        result
+    }
+
+    /// What an RDB says of itself; `None` while there is no generator.
+    pub fn snapshot_header(&self) -> Option<Announcement> {
+        (self.records.names().live() > 0).then(|| self.right.announcement(&self.settings))
+    }
+
+    pub fn marks(&self) -> Marks {
+        self.right.marks()
+    }
+
+    pub fn snapshot(&mut self) -> (&mut Snapshot, &Names) {
+        (&mut self.snapshot, self.records.names())
     }
 
     /// Any command that writes. `None` if the driver has held its client, which it releases later.
     pub fn call(&mut self, call: Call, driver: &mut dyn Driver) -> Option<Result<Answer>> {
-        self.observe(driver);
-        let reply = match self.admit(&call, driver) {
-            Ok(()) => self.run(call, driver),
-            Err(error) => Some(Err(error)),
-        };
-        self.end_input(driver);
+        if let Err(error) = self.right.check_is_primary() {
+            return Some(Err(error));
+        }
+        driver.ask_for_turn();
+        let (name, can_hold) = (call.name.clone(), call.can_hold);
+        let id = (self.calls).push(call, driver.now().steady + self.settings.timeout);
+        if self.right.access() == Access::Pending {
+            self.settle(driver);
+        }
+        if self.calls.first(&name).is_some_and(|first| first.0 == id) {
+            self.serve(&name, driver);
+        }
+        if self.calls.is_waiting(id) {
+            let mut cx = Context::new(&self.settings, &self.right, driver);
+            if !cx.is_store_usable() {
+                self.calls.reply(id, Err(cx.unconfirmed()));
+            } else if can_hold && driver.hold(id) {
+                self.stats.held_replies += 1;
+            } else {
+                self.wait_inline(id, &name, driver);
+            }
+        }
+        let reply = self.calls.take_reply(id);
+        self.release_replies(driver);
         reply
-    }
-
-    fn admit(&mut self, call: &Call, driver: &mut dyn Driver) -> Result<()> {
-        let core = &mut self.core;
-        core.check_is_primary()?;
-        let key = core.key_for(call, driver)?;
-        if matches!(call.operation, Operation::Drop | Operation::Repair { .. }) {
-            core.bind_swapped(&call.name, driver);
-        }
-        (core.doubt).start_serving(core.table.is_empty(), &core.settings);
-        if call.operation.shows_ids() {
-            core.doubt.check(&core.settings)?;
-        }
-        call.operation.counter_to_adopt(key).map(drop)
-    }
-
-    fn run(&mut self, call: Call, driver: &mut dyn Driver) -> Option<Result<Answer>> {
-        let (name, can_hold, core) = (call.name.clone(), call.can_hold, &mut self.core);
-        let id = (core.calls).push(call, core.now.steady + core.settings.timeout);
-        if core.calls.first(&name).is_some_and(|first| first.0 == id) {
-            self.policy.serve(core, &name, driver);
-        }
-        if core.calls.is_waiting(id) && !self.policy.is_usable(core) {
-            self.policy.give_up(core, id, &name, "");
-        }
-        if core.calls.is_waiting(id) {
-            if can_hold && driver.hold(id) {
-                core.stats.held_replies += 1;
-                return None;
-            }
-            self.wait_inline(id, &name, driver);
-        }
-        self.core.calls.take_reply(id)
-    }
-
-    /// MULTI and scripts cannot be held, so the server itself waits: for `timeout-ms` in all, in each turn.
-    fn wait_inline(&mut self, id: CallId, name: &Name, driver: &mut dyn Driver) {
-        self.core.stats.inline_waits += 1;
-        while self.core.calls.is_waiting(id) {
-            let (started, patience) = (self.core.now.steady, self.patience_left());
-            // Only a GET can come while writes are paused, and an answer might have to be replicated.
-            let has_progress =
-                !driver.is_paused() && self.policy.wait(&mut self.core, name, patience, driver);
-            self.observe(driver);
-            self.waited += self.core.now.steady - started;
-            if has_progress {
-                self.policy.serve(&mut self.core, name, driver);
-            }
-            if !has_progress || self.patience_left().is_zero() {
-                self.policy.give_up(&mut self.core, id, name, SCRIPT_ADVICE);
-            }
-        }
-    }
-
-    fn patience_left(&self) -> Duration {
-        self.core.settings.timeout.saturating_sub(self.waited)
     }
 
     /// Counts IDs as they leave, so that those of a client that has gone are not counted.
     pub fn note_sent(&mut self, ids: &HeldIds) {
-        let generator = &mut self.core.table.entry_mut(ids.index).generator;
+        let generator = &mut self.records.names_mut().entry_mut(ids.index).generator;
         if (generator.record().incarnations()).any(|each| Some(each) == ids.incarnation) {
             generator.count(&ids.issued);
         }
-        self.core.stats.ids_issued = self.core.stats.ids_issued.wrapping_add(ids.issued.ids);
+        self.stats.ids_issued = self.stats.ids_issued.wrapping_add(ids.issued.ids);
     }
 
-    /// IDGEN.MERGE.
-    pub fn merge(
+    /// IDGEN.RESUME. `None` if the driver has held its client.
+    pub fn resume(
         &mut self,
-        name: &Name,
-        record: &[u8],
-        is_from_primary: bool,
+        skip: u64,
+        can_hold: bool,
         driver: &mut dyn Driver,
-    ) -> Result<()> {
-        let merged = self.core.merge(name, record, is_from_primary, driver);
-        self.end_input(driver);
-        merged
-    }
-
-    /// IDGEN.BARRIER from the primary or the AOF. Says whether the server should acknowledge at once.
-    pub fn barrier(&mut self, argument: &[u8], driver: &mut dyn Driver) -> bool {
-        let (core, is_plain) = (&mut self.core, argument == PLAIN_BARRIER);
-        if core.arrivals.is_loading_own_disk() {
-            if let Err(error) = core.receive_part(argument, driver) {
-                driver.warn(&format!("a record in the AOF is left out: {error}"));
+    ) -> Option<Result<Answer>> {
+        if let Err(error) = self.right.check_is_primary() {
+            return Some(Err(error));
+        }
+        driver.ask_for_turn();
+        self.settle(driver);
+        let id = self.calls.next_id();
+        self.resume
+            .ask(skip, &Context::new(&self.settings, &self.right, driver));
+        if self.resume.is_under_way() && can_hold && driver.hold(id) {
+            self.resume.add_caller(id);
+            return None;
+        }
+        while self.resume.is_under_way() && !self.patience_left().is_zero() {
+            let started = driver.now().steady;
+            let has_more = self.step_ledger(driver);
+            let has_progress = self.wait_for_ledger(has_more, driver);
+            self.waited += driver.now().steady - started;
+            if !has_progress {
+                self.step_ledger(driver);
+                break;
             }
-            return false;
         }
-        if !core.is_replica {
-            return false;
-        }
-        let needs_sync = is_plain
-            || core.receive_part(argument, driver).unwrap_or_else(|error| {
-                core.doubt.miss_record(&error.message);
-                true
-            });
-        if needs_sync {
-            let patience = Patience::AtMost(core.settings.timeout);
-            self.sync_to_acknowledge(patience, is_plain, driver);
-        }
-        self.end_input(driver);
-        needs_sync
-    }
-
-    /// Under either ledger, since the primary may have the other.
-    fn sync_to_acknowledge(
-        &mut self,
-        patience: Patience,
-        is_counted_on: bool,
-        driver: &mut dyn Driver,
-    ) {
-        driver.sync(patience);
-        self.observe(driver);
-        let core = &mut self.core;
-        if core.is_replica {
-            let unsynced = (!core.is_synced()).then_some(core.last_ticket);
-            core.doubt.acknowledge(unsynced, is_counted_on);
-        }
+        let mut cx = Context::new(&self.settings, &self.right, driver);
+        Some(if self.resume.is_under_way() {
+            Err(cx.unconfirmed())
+        } else {
+            Ok(Answer::Ok)
+        })
     }
 
     pub fn handle(&mut self, event: ServerEvent, driver: &mut dyn Driver) {
-        let core = &mut self.core;
-        core.now = driver.now();
+        driver.ask_for_turn();
         match event {
-            ServerEvent::RoleChanged { is_replica } => {
-                core.change_role(is_replica);
-                self.policy.change_role(core);
-            }
-            ServerEvent::ReplicaOnline => {
-                (core.replicas).note_attached(driver.resyncs(), &core.settings);
-                self.warn_if_uncovered(driver);
-            }
-            // A primary with no generators sends no roll call, so a replica with none has all that there is.
-            ServerEvent::LinkIsWhole if core.table.is_empty() => {
-                core.doubt.note_has_everything(core.last_ticket)
-            }
-            ServerEvent::LinkIsWhole => {}
-            ServerEvent::LoadBegan(source) => core.begin_load(source),
-            // A replica acknowledges a full sync after this, so it waits for the file: once for all keys.
-            ServerEvent::LoadEnded { is_complete } => {
-                core.end_load(is_complete, driver);
-                self.sync_to_acknowledge(Patience::WhileItWorks, false, driver);
-            }
-            ServerEvent::Flushed => core.key_checks.forget_all(),
-            ServerEvent::Swapped(dbs) => {
-                core.key_checks.forget_all();
-                core.arrivals.note_swapped(dbs);
-            }
-            // A key of another type has nothing to bind.
-            ServerEvent::KeyArrived(name) => _ = core.key_state(&name, driver),
-            ServerEvent::StringArrived(name) => {
-                if core.is_replica || !(self.policy.owns_reserves() && core.is_served(&name)) {
-                    return;
+            ServerEvent::Demoted => self.demote(driver),
+            ServerEvent::Promoted(request) => {
+                self.right.promote(request, driver);
+                self.ledger_work.stop_hand_back();
+                self.claims.drop_chores();
+                self.strings.start_walk();
+                self.settle(driver);
+                if self.right.access() == Access::File {
+                    self.sync_standing(self.settings.timeout, driver);
                 }
-                core.adopt_arrival(&name, driver)
             }
+            ServerEvent::ReplicaOnline if self.is_replica() => {}
+            ServerEvent::ReplicaOnline => (self.replicas).note_attached(&mut Context::new(
+                &self.settings,
+                &self.right,
+                driver,
+            )),
+            ServerEvent::LoadBegan(source) => {
+                self.names_before_load = self.records.names().len();
+                self.right.hand_over().void();
+                self.records.begin_load(source);
+            }
+            ServerEvent::LoadEnded => self.end_load(driver),
+            ServerEvent::KeysReplaced => self.key_checks.forget_all(),
         }
-        self.end_input(driver);
     }
 
     pub fn configure(&mut self, settings: Settings, driver: &mut dyn Driver) {
-        let core = &mut self.core;
-        let before = std::mem::replace(&mut core.settings, settings);
-        let confirmation = |each: &Settings| (each.min_replicas, each.holds_in_doubt);
-        if self.policy.owns_reserves() && confirmation(&before) != confirmation(&core.settings) {
-            core.term.forget_confirmations();
-            core.replicas.require_barrier(&core.settings);
+        let before = std::mem::replace(&mut self.settings, settings);
+        if before.served != self.settings.served {
+            let was_served = |name: &&Name| before.served.contains(name.parts().1);
+            (self.records.formerly_served()).extend(self.calls.names().filter(was_served).cloned());
+            self.strings.start_walk();
         }
-        if before.served != core.settings.served {
-            core.change_served_keys(&before.served);
-        }
-        if before.min_replicas != core.settings.min_replicas {
-            self.warn_if_uncovered(driver);
-        }
-        self.end_input(driver);
-    }
-
-    /// IDGEN.RESUME. The roll call ends the doubt of the replicas too.
-    pub fn resume(&mut self, driver: &mut dyn Driver) -> Result<()> {
-        self.core.check_is_primary()?;
-        self.core.doubt.resume();
-        self.policy.resume(driver);
-        self.core.replicas.begin_whole_roll_call();
-        self.end_input(driver);
-        Ok(())
-    }
-
-    /// The server has run a batch of commands. Unless it `has_work`, because the engine has asked for the
-    /// turn, a ledger has come further or the time is up, nothing is due. Says when to come again.
-    #[inline(always)]
-    pub fn end_turn(&mut self, has_work: bool, driver: &mut dyn Driver) -> Option<Duration> {
-        self.core.term.turn = self.core.term.turn.wrapping_add(1);
-        let due = has_work.then(|| self.do_what_is_due(driver)).flatten();
-        self.waited = Duration::ZERO;
-        due
-    }
-
-    #[inline(never)]
-    fn do_what_is_due(&mut self, driver: &mut dyn Driver) -> Option<Duration> {
-        self.sync_arrivals(driver);
-        self.observe(driver);
-        let (now, core) = (self.core.now.steady, &mut self.core);
-        (core.doubt).start_serving(core.table.is_empty(), &core.settings);
-        let has_more = core.walk(driver)
-            | (!driver.is_paused() && core.walk_strings(self.policy.owns_reserves(), driver));
-        let next_step = has_more.then_some(now + WALK_PAUSE);
-        let [policy_due, replicas_due] = match driver.is_paused() {
-            true => [Some(now + PAUSE_POLL), None],
-            false => [
-                self.policy.turn(core, driver),
-                send_to_replicas(core, driver),
-            ],
-        };
-        while let Some((id, name, deadline)) = core.calls.earliest_deadline()
-            && deadline <= now
-        {
-            let name = name.clone();
-            self.policy.give_up(core, id, &name, "");
-            core.stats.timeouts += 1;
-        }
-        core.end_turn_of_strings();
-        let deadline = core.calls.earliest_deadline().map(|earliest| earliest.2);
-        self.release_replies(driver);
-        ([next_step, policy_due, replicas_due, deadline]
-            .into_iter()
-            .flatten())
-        .min()
-    }
-
-    /// Records the counts and the cursors, so that the next start leaves no gap.
-    pub fn stop(&mut self, driver: &mut dyn Driver) {
-        self.observe(driver);
-        // Only a primary that has read the table knows all that the database does.
-        let is_whole = !(self.core.is_replica
-            || self.core.is_refilling_file()
-            || self.policy.is_refilling(&self.core));
-        self.policy.stop(&mut self.core, driver);
-        let notes = self.core.stop_notes(self.policy.owns_reserves(), driver);
-        if !driver.write_last(notes) {
-            driver.warn("the ledger could not be written at shutdown: the next start leaves a gap, as after a crash");
-        } else if is_whole && driver.progress().file.losses == self.core.progress.file.losses {
-            self.core.doubt.note_clean_stop(driver);
-        }
-    }
-
-    /// Takes in how the ledgers and the replicas stand.
-    fn observe(&mut self, driver: &mut dyn Driver) {
-        self.streak.end();
-        let core = &mut self.core;
-        core.observe(driver);
-        let has_work = !core.is_replica && core.replicas.has_work(&core.table, &core.settings);
-        let replication = has_work.then(|| driver.replication());
-        (core.replicas).observe(replication, core.settings.min_replicas, core.published);
-        self.has_warned_of_arrivals &= !core.is_synced();
-        self.policy.observe(core);
-    }
-
-    /// Comes last in every input but a turn.
-    fn end_input(&mut self, driver: &mut dyn Driver) {
-        self.streak.end();
-        // One sync at the end of the turn does for all, unless a reply could leave before that.
-        if self.core.arrivals.needs_sync && driver.may_reply_at_once() {
-            self.sync_arrivals(driver);
-        }
-        self.release_replies(driver);
         driver.ask_for_turn();
     }
 
-    fn release_replies(&mut self, driver: &mut dyn Driver) {
-        self.core.settle_doubt(driver);
-        for (id, reply) in self.core.calls.take_replies() {
-            driver.release(id, reply);
+    /// CONFIG SET has changed the URL. Gives the table that the driver retires if the new one is another.
+    pub fn change_url(&mut self, has_url: bool, driver: &mut dyn Driver) -> Option<LedgerId> {
+        self.ledger_work.note_new_url();
+        let table = self.right.change_url(has_url);
+        self.settle(driver);
+        table
+    }
+
+    /// Does what is due, and says when to come again.
+    pub fn work(&mut self, driver: &mut dyn Driver) -> Option<Duration> {
+        self.strings.forget_told();
+        self.release_replies(driver);
+        self.sync_arrivals(driver);
+        let now = driver.now();
+        (self.survey).step(self.records.names_mut(), self.right.clock_at(now.wall_ms));
+        if driver.is_paused() || self.records.loading_from().is_some() {
+            self.submit(driver);
+            return Some(now.steady + PAUSE_POLL);
         }
+        let mut has_more = self.step_ledger(driver) || self.survey.is_running();
+        let mut cx = Context::new(&self.settings, &self.right, driver);
+        has_more |= self.strings.step(&mut self.records, &mut cx);
+        let next_part = self.replicas.send(self.records.names(), &mut cx);
+        (self.records.formerly_served()).retain(|name| self.calls.has_any_for(name));
+        self.release_replies(driver);
+        (has_more.then_some(now.steady + WALK_PAUSE).into_iter())
+            .chain(next_part)
+            .min()
+    }
+
+    /// Refuses the calls that have waited too long, and says when the next one will have. It is an input of its
+    /// own, so that a panic in [`Self::work`] cannot keep a client waiting.
+    pub fn time_out(&mut self, driver: &mut dyn Driver) -> Option<Duration> {
+        let mut cx = Context::new(&self.settings, &self.right, driver);
+        while let Some((id, deadline)) = self.calls.oldest()
+            && deadline <= cx.now.steady
+        {
+            self.calls.reply(id, Err(cx.unconfirmed()));
+            self.stats.timeouts += 1;
+        }
+        if (self.resume.deadline()).is_some_and(|deadline| deadline <= cx.now.steady) {
+            self.resume.reply(&Err(cx.unconfirmed()), &mut cx);
+        }
+        self.release_replies(driver);
+        let next_call = self.calls.oldest().map(|(_, deadline)| deadline);
+        next_call.into_iter().chain(self.resume.deadline()).min()
+    }
+
+    #[inline(always)]
+    pub fn begin_next_turn(&mut self) {
+        self.waited = Duration::ZERO;
+    }
+
+    /// Gives the ledger the counts and what is unused, so that the next start leaves no gap.
+    pub fn stop(&mut self, driver: &mut dyn Driver) {
+        self.right.stop();
+        self.refuse_waiting_calls(driver);
+        if !self.is_replica() {
+            self.claims.drop_chores();
+            self.ledger_work.start_hand_back();
+        }
+        let deadline = driver.now().steady + STOP_PATIENCE;
+        loop {
+            let (work, mut parts) = self.parts(driver);
+            let has_more = work.step(&mut parts);
+            let patience = if parts.right.uses_table() {
+                deadline.saturating_sub(parts.driver.now().steady)
+            } else {
+                LONG_PATIENCE
+            };
+            if !work.is_handing_back(parts.claims) || patience.is_zero() {
+                break;
+            }
+            parts.with_claims(|claims, _, _, cx| claims.submit(true, cx));
+            if !has_more && !work.wait_for_news(patience, &mut parts) {
+                break;
+            }
+        }
+        if !self.sync_standing(LONG_PATIENCE, driver) {
+            driver.warn("the ledger could not be written at shutdown: the next start leaves a gap, as after a crash");
+        }
+    }
+
+    pub fn report(&mut self, driver: &mut dyn Driver) -> Report {
+        let clock = self.right.clock_at(driver.now().wall_ms);
+        let generators_near_end =
+            (self.survey).generators_near_end(self.records.names_mut(), clock);
+        if self.survey.is_running() {
+            driver.ask_for_turn();
+        }
+        let (work, mut parts) = self.parts(driver);
+        let facts = work.facts(&mut parts);
+        let file = driver.file().progress();
+        let is_refilling_file =
+            facts.is_file_incomplete || file.losses > 0 && !self.right.is_saved(file.synced);
+        let (names, access) = (self.records.names(), self.right.access());
+        Report {
+            stats: self.stats,
+            reservations: self.claims.ranges_won(),
+            counters_lowered: self.strings.times_lowered(),
+            generators: names.live(),
+            dropped_names: names.len() - names.live(),
+            generators_near_end,
+            waiting_calls: self.calls.len(),
+            max_clock_lead_ms: (names.reached_ms() - clock.now_ms).max(0),
+            failover: self.replicas.failover(&self.right, driver),
+            access,
+            is_refilling: match access {
+                Access::Table(_) | Access::Checking => {
+                    !facts.is_table_complete || self.right.is_filling_table()
+                }
+                _ => !self.right.has_url() && is_refilling_file,
+            },
+            is_refilling_file,
+        }
+    }
+
+    fn parts<'a>(&'a mut self, driver: &'a mut dyn Driver) -> (&'a mut LedgerWork, Parts<'a>) {
+        let parts = Parts {
+            settings: &self.settings,
+            right: &mut self.right,
+            records: &mut self.records,
+            strings: &mut self.strings,
+            calls: &mut self.calls,
+            claims: &mut self.claims,
+            driver,
+        };
+        (&mut self.ledger_work, parts)
+    }
+
+    fn settle(&mut self, driver: &mut dyn Driver) {
+        let (work, mut parts) = self.parts(driver);
+        work.settle(&mut parts);
+    }
+
+    fn serve(&mut self, name: &Name, driver: &mut dyn Driver) {
+        (self.parts(driver).1)
+            .with_claims(|claims, calls, generators, cx| claims.serve(name, calls, generators, cx));
+    }
+
+    fn submit(&mut self, driver: &mut dyn Driver) {
+        let is_awaited = self.calls.len() > 0;
+        (self.claims).submit(
+            is_awaited,
+            &mut Context::new(&self.settings, &self.right, driver),
+        );
+    }
+
+    /// Says whether there is more to do at once.
+    fn step_ledger(&mut self, driver: &mut dyn Driver) -> bool {
+        let (work, mut parts) = self.parts(driver);
+        let has_more = work.step(&mut parts);
+        let is_complete = work.facts(&mut parts).is_table_complete;
+        let (resume, right) = (&mut self.resume, &mut self.right);
+        if resume.step(
+            is_complete,
+            &mut self.records,
+            &mut Context::new(&self.settings, right, driver),
+        ) {
+            right.resume(driver);
+            self.ledger_work.refill_table();
+            self.strings.start_walk();
+            self.settle(driver);
+            self.submit(driver);
+            return true;
+        }
+        self.submit(driver);
+        has_more || self.resume.is_skipping()
+    }
+
+    /// MULTI and scripts cannot be held, so the server itself waits: for `timeout-ms` in all, in each turn.
+    fn wait_inline(&mut self, id: CallId, name: &Name, driver: &mut dyn Driver) {
+        self.stats.inline_waits += 1;
+        // Only a GET can come while writes are paused, and what the store says might have to be replicated.
+        let mut has_progress = !driver.is_paused();
+        while has_progress && self.calls.is_waiting(id) && !self.patience_left().is_zero() {
+            let (started, patience) = (driver.now().steady, self.patience_left());
+            has_progress = if self.claims.is_under_way(name) {
+                self.wait_for_verdict(name, patience, driver)
+            } else {
+                let has_more = self.step_ledger(driver);
+                self.serve(name, driver);
+                self.claims.is_under_way(name) || !self.calls.is_waiting(id) || self.wait_for_ledger(has_more, driver)
+            };
+            self.waited += driver.now().steady - started;
+        }
+        if self.calls.is_waiting(id) {
+            let error = Context::new(&self.settings, &self.right, driver).unconfirmed();
+            self.calls.reply(id, Err(error.followed_by(SCRIPT_ADVICE)));
+        }
+    }
+
+    /// Other news is left for the turn, unless the store has not run the claim. Then it says why.
+    fn wait_for_verdict(&mut self, name: &Name, patience: Duration, driver: &mut dyn Driver) -> bool {
+        let (work, mut parts) = self.parts(driver);
+        let verdict = parts.with_claims(|claims, _, _, cx| claims.wait_for_verdict(name, patience, cx));
+        let Some(verdict) = verdict else {
+            return false;
+        };
+        if matches!(verdict.outcome, Outcome::NotRun) {
+            work.step(&mut parts);
+        }
+        work.take_in(News::Verdict(verdict), &mut parts);
+        true
+    }
+
+    /// Stops the server until a store has come further; `false` if none has.
+    fn wait_for_ledger(&mut self, has_more: bool, driver: &mut dyn Driver) -> bool {
+        let (patience, file) = (self.patience_left(), driver.file().progress());
+        if file.synced < file.queued && driver.file().sync(patience) {
+            return true;
+        }
+        let (work, mut parts) = self.parts(driver);
+        parts.context().is_store_usable()
+            && (has_more || parts.right.uses_table() && work.wait_for_news(patience, &mut parts))
+    }
+
+    fn patience_left(&self) -> Duration {
+        self.settings.timeout.saturating_sub(self.waited)
+    }
+
+    fn demote(&mut self, driver: &mut dyn Driver) {
+        let (was_replica, access) = (self.is_replica(), self.right.access());
+        self.right.demote(driver.now());
+        if was_replica {
+            return;
+        }
+        self.refuse_waiting_calls(driver);
+        self.claims.drop_chores();
+        self.replicas.forget_announced();
+        self.settle(driver);
+        if let Access::Table(_) = access {
+            self.ledger_work.start_hand_back();
+        } else if !self.sync_standing(self.settings.timeout, driver) && access == Access::File {
+            // After a crash this file would issue again, beside the replica that had taken over.
+            driver.warn("the ledger cannot note that this server has become a replica, so a FAILOVER is aborted");
+            driver.abort_failover();
+        }
+    }
+
+    fn end_load(&mut self, driver: &mut dyn Driver) {
+        if self.right.must_check_file() {
+            let was_in_file = |index: names::NameIndex| index.number() < self.names_before_load;
+            let has_unknown = self.records.names().has_unknown_generators(was_in_file);
+            self.right.note_checked(has_unknown, driver);
+        }
+        // The evidence goes to the file before the records, which would hide it after a crash.
+        self.settle(driver);
+        self.records.end_load(driver);
+        self.settle(driver);
+        self.key_checks.forget_all();
+        self.strings.start_walk();
+        driver.file().sync(LONG_PATIENCE);
+    }
+
+    fn sync_standing(&mut self, patience: Duration, driver: &mut dyn Driver) -> bool {
+        self.settle(driver);
+        driver.file().sync(patience)
     }
 
     /// The reply to RESTORE cannot be held.
     fn sync_arrivals(&mut self, driver: &mut dyn Driver) {
-        if !std::mem::take(&mut self.core.arrivals.needs_sync) {
+        let file = driver.file().progress();
+        if !std::mem::take(&mut self.has_unsynced_arrival) || file.synced == file.queued {
             return;
         }
         let started = driver.now().steady;
-        self.core.stats.inline_waits += 1;
-        driver.sync(Patience::AtMost(self.patience_left()));
-        self.observe(driver);
-        self.waited += self.core.now.steady - started;
-        if !self.core.is_synced() && !std::mem::replace(&mut self.has_warned_of_arrivals, true) {
+        self.stats.inline_waits += 1;
+        if !driver.file().sync(self.patience_left()) && self.arrival_warnings.allows_line(started) {
             driver.warn("a restored generator is not in the ledger yet, so a crash now can lose it: stop any migration");
         }
+        self.waited += driver.now().steady - started;
     }
 
-    fn warn_if_uncovered(&self, driver: &mut dyn Driver) {
-        if self.failover_cover(driver) == "uncovered" {
-            driver.warn(
-                "replicas are attached and idgen.min-replicas is 0, so a failover can repeat IDs: set idgen.ledger-url, \
-                 or set min-replicas to the number of replicas that can be promoted, or use IDs with a node field and \
-                 give each server its own idgen.node-id",
-            );
+    fn refuse_waiting_calls(&mut self, driver: &mut dyn Driver) {
+        let error = Cause::Replicas
+            .error("not confirmed: this server's role has changed; retry on the primary");
+        while let Some((id, _)) = self.calls.oldest() {
+            self.calls.reply(id, Err(error.clone()));
+        }
+        (self.resume).end(
+            &Err(error),
+            &mut Context::new(&self.settings, &self.right, driver),
+        );
+        self.release_replies(driver);
+    }
+
+    fn release_replies(&mut self, driver: &mut dyn Driver) {
+        for (id, reply) in self.calls.take_replies() {
+            driver.release(id, reply);
         }
     }
-}
-
-fn send_to_replicas(core: &mut Core, driver: &mut dyn Driver) -> Option<Duration> {
-    if core.is_replica || !core.replicas.has_work(&core.table, &core.settings) {
-        return None;
-    }
-    let (needed, now) = (core.settings.min_replicas, core.now.steady);
-    let sent = (core.replicas).turn(&core.table, (needed, core.published), now, driver);
-    sent.unwrap_or_else(|()| {
-        core.note_replication_failed(driver);
-        Some(now + PAUSE_POLL)
-    })
 }

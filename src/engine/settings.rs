@@ -2,24 +2,20 @@
 
 use std::time::Duration;
 
-use super::ServedKeys;
+use super::patterns::ServedKeys;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Settings {
-    pub min_replicas: usize,
     pub timeout: Duration,
     pub auto_create: bool,
     /// `on-lost-ledger hold`.
-    pub holds_in_doubt: bool,
+    pub holds_first_start: bool,
+    pub failover_skip: u64,
+    pub node_id: u64,
+    /// Whether `node-id` is `hostname` or not 0, and so is meant to tell this server from the others.
+    pub has_own_node_id: bool,
     pub horizon: Horizon,
     pub served: ServedKeys,
-}
-
-impl Settings {
-    /// Whether a replica's doubt would hold issuing back after its promotion.
-    pub fn doubt_holds(&self) -> bool {
-        self.holds_in_doubt || self.min_replicas > 0
-    }
 }
 
 /// How far ahead generators reserve.
@@ -33,7 +29,7 @@ pub struct Horizon {
 impl Horizon {
     /// The span of time over which use is measured.
     #[inline(always)]
-    pub(super) fn window_ms(&self) -> i64 {
+    pub fn window_ms(&self) -> i64 {
         self.traffic_ms as i64 / 2
     }
 }

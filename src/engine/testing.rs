@@ -5,15 +5,12 @@ use std::sync::Arc;
 pub use super::generator::{Clock, Generator, Grant};
 pub use super::settings::Horizon;
 
-use super::Engine;
-use super::driver::Event;
-use super::generator::{Circumstances, Operation, Request, Term};
-use super::keys::KeyState;
+use super::generator::Request;
+use super::key::{Event, KeyState};
+use super::operation::{Circumstances, Operation};
 use crate::id::definition::Definition;
 use crate::id::error::Result;
 use crate::stored::incarnation::Incarnation;
-use crate::stored::name::Name;
-use crate::stored::record::Record;
 use crate::stored::state::State;
 
 const HORIZON: Horizon = Horizon {
@@ -48,39 +45,36 @@ pub fn apply(
     operation.apply(generator, &circumstances)
 }
 
-/// Issues as if every reservation were confirmed at once.
+/// Issues as if every claim won at once.
 pub fn issue(generator: &mut Generator, request: &Request, now_ms: i64) -> Result<Grant> {
-    issue_and_publish(generator, request, now_ms).map(|issued| issued.0)
+    generator.refresh(0, &HORIZON, now_ms);
+    let mut grant = generator.plan(request, clock(now_ms))?;
+    if !generator.has_won(grant.end) {
+        claim(generator, &[*request], now_ms)?;
+        generator.enter_next_range();
+        grant = generator.plan(request, clock(now_ms))?;
+    }
+    let issued = generator.take(grant);
+    generator.count(&issued);
+    if generator.is_running_low(grant.end, &HORIZON, now_ms) {
+        // The generator may have no more to give.
+        let (Ok(()) | Err(_)) = claim(generator, &[], now_ms);
+    }
+    Ok(grant)
 }
 
-/// Also gives the first day whose count went out, if there was a reservation.
-pub fn issue_and_publish(
-    generator: &mut Generator,
-    request: &Request,
-    now_ms: i64,
-) -> Result<(Grant, Option<Option<i32>>)> {
-    let mut term = Term::default();
-    term.confirmed = 1;
-    generator.refresh(&term, &HORIZON, now_ms);
-    let grant = generator.plan(request, clock(now_ms))?;
-    generator.reserve([*request].into_iter(), None, &HORIZON, clock(now_ms))?;
-    let published = generator.ticket().is_none().then(|| generator.publish(1));
-    generator.refresh(&term, &HORIZON, now_ms);
-    let issued = generator.take(grant, &term);
-    generator.count(&issued);
-    Ok((grant, published))
+fn claim(generator: &mut Generator, requests: &[Request], now_ms: i64) -> Result<()> {
+    let mut draft = generator.clone();
+    let range = draft.draft_range(requests, &HORIZON, clock(now_ms))?;
+    let record = draft.counted_record();
+    generator.forget_counts(draft.uncounted());
+    generator.receive_won(&record, None, Some(range.start), now_ms);
+    generator.add_range(range, &record);
+    Ok(())
 }
 
 #[track_caller]
 pub fn next(generator: &mut Generator, now_ms: i64) -> String {
     let grant = issue(generator, &Request::ONE, now_ms).unwrap();
     String::from_utf8(grant.text(&generator.record().states[0].definition, 0)).unwrap()
-}
-
-impl Engine {
-    /// Unlike [`Self::read`], it binds no key.
-    pub fn record(&self, name: &Name) -> Option<&Record> {
-        let table = &self.core.table;
-        table.find(name.parts()).map(|index| table.record(index))
-    }
 }

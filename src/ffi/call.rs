@@ -82,11 +82,8 @@ impl Ctx<'_> {
         !self.is_cluster() || !self.call(c"v", c"EXISTS", &[key]).0.is_null()
     }
 
-    /// Makes this replica acknowledge what came before the present command, which it otherwise does
-    /// once a second. Only speed depends on this undocumented use.
-    pub fn acknowledge_now(self) {
-        with_args([b"GETACK", b"*"], |args| {
-            drop(self.call(c"v", c"REPLCONF", args))
-        });
+    /// Does nothing if no FAILOVER is under way.
+    pub fn abort_failover(self) {
+        with_args([b"ABORT"], |args| drop(self.call(c"v", c"FAILOVER", args)));
     }
 }

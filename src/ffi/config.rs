@@ -67,9 +67,9 @@ impl<C: Configuration> Setting<C> {
         self
     }
 
-    /// Asks the server to keep a CONFIG SET of it out of SLOWLOG.
+    /// Keeps it out of `CONFIG GET *`, and asks the server to keep a CONFIG SET of it out of SLOWLOG.
     pub const fn sensitive(mut self) -> Self {
-        self.flags |= raw::REDISMODULE_CONFIG_SENSITIVE;
+        self.flags |= raw::REDISMODULE_CONFIG_SENSITIVE | raw::REDISMODULE_CONFIG_HIDDEN;
         self
     }
 

@@ -27,20 +27,20 @@ pub trait DataType: Sized + 'static {
     const VERSION: c_int;
 
     fn handle() -> &'static TypeHandle<Self>;
-    fn load(io: Io) -> Option<Self::Value>;
+    /// In this and the next two, `version` is any up to [`Self::VERSION`].
+    fn load(io: Io, version: c_int) -> Option<Self::Value>;
+    fn load_before_keys(io: Io, version: c_int) -> Option<()>;
+    fn load_after_keys(io: Io, version: c_int) -> Option<()>;
     /// In this and the next three, `None` or a panic fails the whole save.
     fn save(io: Io, value: Self::Value) -> Option<()>;
     fn rewrite(io: Io, value: Self::Value) -> Option<()>;
-    fn begin_snapshot(lock: Lock) -> Option<()>;
-    /// Saves what follows the keys. Unless it `must_write`, it may leave no trace of the module.
-    fn end_snapshot(io: Io, must_write: bool) -> Option<()>;
-    fn load_after_keys(io: Io) -> Option<()>;
+    /// Unless it `must_write`, this and the next may leave no trace of the module.
+    fn save_before_keys(io: Io, must_write: bool) -> Option<()>;
+    fn save_after_keys(io: Io, must_write: bool) -> Option<()>;
     fn memory_usage(lock: Lock, value: Self::Value) -> usize;
-    fn digest(lock: Lock, value: Self::Value) -> Vec<u8>;
-    /// Gives the value for COPY's target.
-    fn copy(lock: Lock, from: Place, value: &mut Self::Value) -> Option<Self::Value>;
-    /// The value leaves its key: to be freed, or for another key if this is RENAME or MOVE.
-    fn unlink(lock: Lock, from: Place, value: &mut Self::Value);
+    fn digest(value: Self::Value) -> Vec<u8>;
+    /// The key loses its value, or is about to. FLUSHALL and SWAPDB do not call this.
+    fn unlink(lock: Lock, place: Place);
 }
 
 /// What the server calls the data type `D`.
@@ -174,13 +174,14 @@ impl<'call> Io<'call> {
 }
 
 fn is_known<D: DataType>(version: c_int) -> bool {
-    if version != D::VERSION {
-        let known = D::VERSION;
+    let is_known = (1..=D::VERSION).contains(&version);
+    if !is_known {
+        let latest = D::VERSION;
         warn(&format!(
-            "the data has format {version}, and this version reads format {known}"
+            "the data has format {version}, and this version reads formats up to {latest}"
         ));
     }
-    version == D::VERSION
+    is_known
 }
 
 /// # Safety
@@ -197,7 +198,7 @@ pub(super) fn boxed<T>(value: Option<T>) -> *mut c_void {
 }
 
 unsafe extern "C" fn load<D: DataType>(io: *mut RedisModuleIO, version: c_int) -> *mut c_void {
-    let load = || is_known::<D>(version).then(|| D::load(Io(io, PhantomData)))?;
+    let load = || is_known::<D>(version).then(|| D::load(Io(io, PhantomData), version))?;
     boxed(guarded(load).flatten())
 }
 
@@ -220,8 +221,8 @@ unsafe extern "C" fn save_aux<D: DataType, const MUST_WRITE: bool>(
     when: c_int,
 ) {
     Io(io, PhantomData).write(|io| match when {
-        BEFORE_KEYS => D::begin_snapshot(io.lock()),
-        _ => D::end_snapshot(io, MUST_WRITE),
+        BEFORE_KEYS => D::save_before_keys(io, MUST_WRITE),
+        _ => D::save_after_keys(io, MUST_WRITE),
     });
 }
 
@@ -230,11 +231,16 @@ unsafe extern "C" fn load_aux<D: DataType>(
     version: c_int,
     when: c_int,
 ) -> c_int {
-    let load = || {
-        is_known::<D>(version)
-            && (when == BEFORE_KEYS || D::load_after_keys(Io(io, PhantomData)).is_some())
+    let load = || match when {
+        _ if !is_known::<D>(version) => None,
+        BEFORE_KEYS => D::load_before_keys(Io(io, PhantomData), version),
+        _ => D::load_after_keys(Io(io, PhantomData), version),
     };
-    if guarded(load) == Some(true) { OK } else { ERR }
+    if guarded(load).flatten().is_some() {
+        OK
+    } else {
+        ERR
+    }
 }
 
 unsafe extern "C" fn memory_usage<D: DataType>(value: *const c_void) -> usize {
@@ -243,48 +249,32 @@ unsafe extern "C" fn memory_usage<D: DataType>(value: *const c_void) -> usize {
 }
 
 unsafe extern "C" fn digest<D: DataType>(digest: *mut raw::RedisModuleDigest, value: *mut c_void) {
-    // SAFETY: the server passes a live value and digest under its lock, and only reads the bytes.
+    // SAFETY: the server passes a live value and digest, and only reads the bytes.
     unsafe {
-        let bytes = guarded(|| D::digest(Lock::new(), cloned::<D>(value))).unwrap_or_default();
+        let bytes = guarded(|| D::digest(cloned::<D>(value))).unwrap_or_default();
         api!(RedisModule_DigestAddStringBuffer)(digest, bytes.as_ptr().cast(), bytes.len());
         api!(RedisModule_DigestEndSequence)(digest);
     }
 }
 
-/// Lets `work` change a clone of the value, and stores that.
-///
-/// # Safety
-/// The arguments must be those of the present callback. That has no context, so `work` cannot free the value.
-unsafe fn change<D: DataType, R>(
-    key: *mut raw::RedisModuleKeyOptCtx,
-    value: *const c_void,
-    work: fn(Lock, Place, &mut D::Value) -> R,
-) -> Option<R> {
-    // SAFETY: the key is valid during the callback, and the value is our allocation.
-    guarded(|| unsafe {
-        let db = api!(RedisModule_GetDbIdFromOptCtx)(key) as u32;
-        let name = Arg::new(api!(RedisModule_GetKeyNameFromOptCtx)(key)).bytes();
-        let mut changed = cloned::<D>(value);
-        let result = work(Lock::new(), (db, name), &mut changed);
-        *value.cast_mut().cast() = changed;
-        result
-    })
-}
-
 unsafe extern "C" fn copy<D: DataType>(
-    key: *mut raw::RedisModuleKeyOptCtx,
+    _key: *mut raw::RedisModuleKeyOptCtx,
     value: *const c_void,
 ) -> *mut c_void {
-    // SAFETY: these are the callback's arguments.
-    boxed(unsafe { change::<D, _>(key, value, D::copy) }.flatten())
+    // SAFETY: the server passes a live value.
+    boxed(Some(unsafe { cloned::<D>(value) }))
 }
 
 unsafe extern "C" fn unlink<D: DataType>(
     key: *mut raw::RedisModuleKeyOptCtx,
-    value: *const c_void,
+    _value: *const c_void,
 ) {
-    // SAFETY: these are the callback's arguments.
-    unsafe { change::<D, _>(key, value, D::unlink) };
+    // SAFETY: the server has its lock, and the key is valid during the callback.
+    guarded(|| unsafe {
+        let db = api!(RedisModule_GetDbIdFromOptCtx)(key) as u32;
+        let name = Arg::new(api!(RedisModule_GetKeyNameFromOptCtx)(key)).bytes();
+        D::unlink(Lock::new(), (db, name));
+    });
 }
 
 pub(super) unsafe extern "C" fn free<D: DataType>(value: *mut c_void) {

@@ -17,25 +17,20 @@ pub enum Event<'call> {
         is_replica: bool,
     },
     ReplicaOnline,
-    LinkToPrimaryUp,
-    LoadBegan {
-        is_from_primary: bool,
-    },
-    LoadEnded {
-        is_complete: bool,
-    },
-    Flushed,
-    Swapped([u32; 2]),
+    LoadFromDiskBegan,
+    LoadFromPrimaryBegan,
+    /// Also after a failure.
+    LoadEnded,
+    /// FLUSHALL, FLUSHDB or SWAPDB.
+    KeysReplaced,
     Key(KeyEvent, Arg<'call>),
     Shutdown,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum KeyEvent {
-    /// This and the next come if the server [has such events](Event::reports_keys).
-    Restored,
-    /// By RENAME, MOVE or COPY.
-    Moved,
+    /// By RESTORE, RENAME, MOVE or COPY, if the server [has such events](Event::reports_keys).
+    Arrived,
     /// It comes after [`Ctx::subscribe_to_set`].
     Set,
 }
@@ -61,7 +56,6 @@ impl Setup<'_> {
             raw::REDISMODULE_EVENT_EVENTLOOP,
             raw::REDISMODULE_EVENT_REPLICATION_ROLE_CHANGED,
             raw::REDISMODULE_EVENT_REPLICA_CHANGE,
-            raw::REDISMODULE_EVENT_MASTER_LINK_CHANGE,
             raw::REDISMODULE_EVENT_LOADING,
             raw::REDISMODULE_EVENT_FLUSHDB,
             raw::REDISMODULE_EVENT_SWAPDB,
@@ -97,7 +91,7 @@ unsafe extern "C" fn on_server_event<E: Events>(
     ctx: *mut raw::RedisModuleCtx,
     event: raw::RedisModuleEvent,
     subevent: u64,
-    data: *mut c_void,
+    _data: *mut c_void,
 ) {
     let event = match (event.id, subevent) {
         (raw::REDISMODULE_EVENT_EVENTLOOP, raw::REDISMODULE_SUBEVENT_EVENTLOOP_BEFORE_SLEEP) => {
@@ -113,25 +107,14 @@ unsafe extern "C" fn on_server_event<E: Events>(
             raw::REDISMODULE_EVENT_REPLICA_CHANGE,
             raw::REDISMODULE_SUBEVENT_REPLICA_CHANGE_ONLINE,
         ) => Event::ReplicaOnline,
-        (raw::REDISMODULE_EVENT_MASTER_LINK_CHANGE, raw::REDISMODULE_SUBEVENT_MASTER_LINK_UP) => {
-            Event::LinkToPrimaryUp
+        (raw::REDISMODULE_EVENT_LOADING, raw::REDISMODULE_SUBEVENT_LOADING_REPL_START) => {
+            Event::LoadFromPrimaryBegan
         }
-        (raw::REDISMODULE_EVENT_LOADING, step)
-            if step < raw::REDISMODULE_SUBEVENT_LOADING_ENDED =>
-        {
-            Event::LoadBegan {
-                is_from_primary: step == raw::REDISMODULE_SUBEVENT_LOADING_REPL_START,
-            }
+        (raw::REDISMODULE_EVENT_LOADING, ..raw::REDISMODULE_SUBEVENT_LOADING_ENDED) => {
+            Event::LoadFromDiskBegan
         }
-        (raw::REDISMODULE_EVENT_LOADING, step) => Event::LoadEnded {
-            is_complete: step == raw::REDISMODULE_SUBEVENT_LOADING_ENDED,
-        },
-        (raw::REDISMODULE_EVENT_FLUSHDB, _) => Event::Flushed,
-        (raw::REDISMODULE_EVENT_SWAPDB, _) => {
-            // SAFETY: this event's data is that struct, in the version that was subscribed to.
-            let swap = unsafe { &*data.cast::<raw::RedisModuleSwapDbInfo>() };
-            Event::Swapped([swap.dbnum_first as u32, swap.dbnum_second as u32])
-        }
+        (raw::REDISMODULE_EVENT_LOADING, _) => Event::LoadEnded,
+        (raw::REDISMODULE_EVENT_FLUSHDB | raw::REDISMODULE_EVENT_SWAPDB, _) => Event::KeysReplaced,
         (raw::REDISMODULE_EVENT_SHUTDOWN, _) => Event::Shutdown,
         _ => return,
     };
@@ -148,8 +131,7 @@ unsafe extern "C" fn on_key_event<E: Events>(
     // SAFETY: the context, the event's name and the key are valid for this call.
     let (ctx, event, key) = unsafe { (Ctx::new(ctx), CStr::from_ptr(event), Arg::new(key)) };
     let event = match event.to_bytes() {
-        b"restore" => KeyEvent::Restored,
-        b"rename_to" | b"move_to" | b"copy_to" => KeyEvent::Moved,
+        b"restore" | b"rename_to" | b"move_to" | b"copy_to" => KeyEvent::Arrived,
         b"set" => KeyEvent::Set,
         _ => return OK,
     };

@@ -1,4 +1,4 @@
-//! A command filter that renames some commands. Every command of the server pays for it while it is on.
+//! Command filters, which see each command and may rename it. Every command of the server pays for one that is on.
 
 use std::ffi::{CStr, c_int};
 use std::marker::PhantomData;
@@ -11,6 +11,7 @@ use super::locked::guarded;
 use super::{Arg, Ctx, Lock, new_string};
 
 pub trait Filter {
+    fn registration() -> &'static Registration;
     /// It runs before the server has checked anything, even that the client has logged in. Only the name
     /// can be replaced, because inserting an argument crashes Valkey 9.1 under Lua.
     fn new_name(command: Filtered) -> Option<&'static NewName>;
@@ -77,20 +78,26 @@ impl NewName {
     }
 }
 
-static REGISTERED: AtomicPtr<raw::RedisModuleCommandFilter> = AtomicPtr::new(ptr::null_mut());
+/// What the server calls a filter while it is on.
+pub struct Registration(AtomicPtr<raw::RedisModuleCommandFilter>);
+
+impl Registration {
+    pub const fn none() -> Self {
+        Self(AtomicPtr::new(ptr::null_mut()))
+    }
+}
 
 impl Ctx<'_> {
-    /// A module has one filter at most.
     pub fn set_filter<F: Filter>(self, is_on: bool) {
-        let registered = REGISTERED.load(Relaxed);
+        let registered = F::registration().0.load(Relaxed);
         if is_on && registered.is_null() {
             let flags = raw::REDISMODULE_CMDFILTER_NOSELF as c_int;
             // SAFETY: the context is valid.
             let filter =
                 unsafe { api!(RedisModule_RegisterCommandFilter)(self.0, Some(run::<F>), flags) };
-            REGISTERED.store(filter, Relaxed);
+            F::registration().0.store(filter, Relaxed);
         } else if !is_on && !registered.is_null() {
-            REGISTERED.store(ptr::null_mut(), Relaxed);
+            F::registration().0.store(ptr::null_mut(), Relaxed);
             // SAFETY: the filter is registered, and is not running.
             unsafe { api!(RedisModule_UnregisterCommandFilter)(self.0, registered) };
         }

@@ -44,7 +44,7 @@ pub use command::{Argument, Command, KeyUse, Spec};
 pub use config::{Configuration, Setting, ValueKind};
 pub use datatype::{DataType, Io, TypeHandle};
 pub use events::{Event, Events, KeyEvent, wake};
-pub use filter::{Filter, Filtered, NewName};
+pub use filter::{Filter, Filtered, NewName, Registration};
 pub use info::{InfoSection, ServerInfo};
 pub use key::{Value, parse_integer};
 pub(crate) use load::export;

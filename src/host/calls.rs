@@ -10,17 +10,17 @@ use crate::stored::name::Name;
 
 #[inline(always)]
 pub fn issue(host: &mut Host, ctx: Ctx, key: Arg, request: &Request, style: Style) -> Result<()> {
-    match issue_at_once(host, ctx, key, request, style) {
-        true => Ok(()),
-        false => issue_otherwise(host, ctx, key, Operation::Issue(*request), style),
+    if issue_at_once(host, ctx, key, request, style) {
+        return Ok(());
     }
+    issue_otherwise(host, ctx, key, Operation::Issue(*request), style)
 }
 
 /// The fast path has no write, replication, system call, lock or allocation.
 #[inline(always)]
 pub fn issue_at_once(host: &mut Host, ctx: Ctx, key: Arg, request: &Request, style: Style) -> bool {
     let (now_ms, scratch) = (host.command_clock.now_ms(), &mut host.scratch);
-    host.engine.issue_at_once(
+    host.engine.fast_path().issue(
         (ctx.db(), key.bytes()),
         request,
         now_ms,
@@ -43,8 +43,8 @@ pub fn issue_otherwise(
     style: Style,
 ) -> Result<()> {
     if let Operation::Issue(request) = &operation
-        && host.engine.is_served(key.bytes())
-        && served::count_at_once(host, ctx, key, request, (style, false))
+        && host.is_served(key.bytes())
+        && served::count_at_once(host, ctx, key, request, style, false)
     {
         return Ok(());
     }

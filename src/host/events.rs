@@ -1,16 +1,16 @@
 //! The server's events, and the work that is done before its loop sleeps.
 
+use std::mem::take;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::persistence::Generators;
-use super::{HOST, Host, lifecycle, replication_info, report, served, with_host};
-use crate::engine::{ServerEvent, Source};
+use super::{HOST, Host, hand_over, lifecycle, report, served, with_host};
+use crate::engine::{LoadSource, ServerEvent};
 use crate::ffi::{self, Arg, Ctx, Event, Events, InfoSection, KeyEvent};
-use crate::stored::name::Name;
 
-/// The databases in which a restored string is looked for, where the server has no event for it.
-const MAX_RESTORE_DATABASES: u32 = 256;
+/// How soon the engine's work is tried again after a panic.
+const PANIC_PAUSE: Duration = Duration::from_millis(500);
 
 static IS_WOKEN: AtomicBool = AtomicBool::new(false);
 
@@ -25,15 +25,14 @@ pub struct Handler;
 impl Events for Handler {
     #[inline(always)]
     fn on_event(ctx: Ctx, event: Event) {
+        // A server whose load of the module was undone may still send the first two, so a closed host is not logged.
         match event {
-            Event::Shutdown => lifecycle::stop(ctx.lock()),
-            // A server whose load of the module was undone may still send these, and would fill its log.
-            Event::BeforeSleep | Event::AfterSleep => {
-                let (Ok(()) | Err(_)) = HOST.with(ctx.lock(), |host| match event {
-                    Event::BeforeSleep => end_turn(host, ctx),
-                    _ => begin_turn(host),
-                });
+            Event::BeforeSleep => {
+                if HOST.with(ctx.lock(), end_quiet_turn) == Ok(false) {
+                    end_turn_with_work(ctx);
+                }
             }
+            Event::AfterSleep => _ = HOST.with(ctx.lock(), begin_turn),
             _ => pass_on(ctx, event),
         }
     }
@@ -44,25 +43,24 @@ impl Events for Handler {
 }
 
 #[inline(never)]
-pub fn pass_on(ctx: Ctx, event: Event) {
+fn pass_on(ctx: Ctx, event: Event) {
     let event = match event {
         Event::RoleChanged { is_replica } => {
             served::note_role(ctx.lock(), is_replica);
-            ServerEvent::RoleChanged { is_replica }
+            if is_replica {
+                ServerEvent::Demoted
+            } else {
+                ServerEvent::Promoted(hand_over::take_request(ctx.lock()))
+            }
         }
         Event::ReplicaOnline => ServerEvent::ReplicaOnline,
-        Event::LinkToPrimaryUp if replication_info::is_link_whole(ctx.lock()) => {
-            ServerEvent::LinkIsWhole
-        }
-        Event::LoadBegan { is_from_primary } => ServerEvent::LoadBegan(match is_from_primary {
-            true => Source::Primary,
-            false => Source::Disk,
-        }),
-        Event::LoadEnded { is_complete } => ServerEvent::LoadEnded { is_complete },
-        Event::Flushed => ServerEvent::Flushed,
-        Event::Swapped(dbs) => ServerEvent::Swapped(dbs),
+        Event::LoadFromDiskBegan => ServerEvent::LoadBegan(LoadSource::Disk),
+        Event::LoadFromPrimaryBegan => ServerEvent::LoadBegan(LoadSource::Primary),
+        Event::LoadEnded => ServerEvent::LoadEnded,
+        Event::KeysReplaced => ServerEvent::KeysReplaced,
         Event::Key(event, key) => return on_key(ctx, event, key),
-        _ => return,
+        Event::Shutdown => return lifecycle::stop(ctx.lock()),
+        Event::BeforeSleep | Event::AfterSleep => return,
     };
     with_host(ctx.lock(), |host| {
         let (engine, mut driver) = host.in_context(ctx);
@@ -72,55 +70,66 @@ pub fn pass_on(ctx: Ctx, event: Event) {
 
 /// It may be any key, so most are no concern of ours.
 fn on_key(ctx: Ctx, event: KeyEvent, key: Arg) {
-    let arrival = match event {
-        KeyEvent::Set => None,
-        _ if ctx.open(key).holds::<Generators>() => Some(ServerEvent::KeyArrived as fn(_) -> _),
-        KeyEvent::Restored => Some(ServerEvent::StringArrived as fn(_) -> _),
-        KeyEvent::Moved => return,
-    };
-    with_host(ctx.lock(), |host| match arrival {
-        None => served::cover_after_set(host, ctx, key),
-        Some(arrival) => {
-            let (engine, mut driver, name) = host.at_key(ctx, key);
-            engine.handle(arrival(name), &mut driver);
+    match event {
+        KeyEvent::Set => _ = with_host(ctx.lock(), |host| served::cover_after_set(host, ctx, key)),
+        KeyEvent::Arrived if ctx.open(key).holds::<Generators>() => {
+            with_host(ctx.lock(), |host| {
+                let (engine, mut driver, name) = host.at_key(ctx, key);
+                engine.receive(&mut driver, |arrivals| arrivals.key(&name));
+            });
         }
-    });
-}
-
-/// The filter does not see which database a RESTORE goes to.
-#[inline(never)]
-fn adopt_restored(host: &mut Host, ctx: Ctx) {
-    let (engine, mut driver) = host.in_context(ctx);
-    for key in served::end_turn(ctx) {
-        for db in (0..MAX_RESTORE_DATABASES).take_while(|&db| ctx.select(db)) {
-            engine.handle(ServerEvent::StringArrived(Name::new(db, &key)), &mut driver);
-        }
+        KeyEvent::Arrived => {}
     }
 }
 
 #[inline(always)]
 fn begin_turn(host: &mut Host) {
-    (host.surroundings.turn.is_over, host.command_clock) = (false, Default::default());
+    host.state.is_turn_over = false;
+    host.command_clock = Default::default();
 }
 
+/// `false` if the turn has work.
 #[inline(always)]
-fn end_turn(host: &mut Host, ctx: Ctx) {
-    let has_work = std::mem::take(&mut host.surroundings.turn.has_work)
-        | (IS_WOKEN.load(SeqCst) && IS_WOKEN.swap(false, SeqCst));
-    if has_work {
-        adopt_restored(host, ctx);
+fn end_quiet_turn(host: &mut Host) -> bool {
+    let is_woken = IS_WOKEN.load(SeqCst) && IS_WOKEN.swap(false, SeqCst);
+    if take(&mut host.state.has_work) || is_woken {
+        return false;
     }
-    let (engine, mut driver) = host.in_context(ctx);
-    let due = engine.end_turn(has_work, &mut driver);
-    let surroundings = &mut host.surroundings;
-    if has_work {
-        let check_again = (host.ledger_watch).watch(&surroundings.ledger, &surroundings.config);
-        let times = [due.map(|due| surroundings.started + due), check_again];
+    host.engine.begin_next_turn();
+    host.state.is_turn_over = true;
+    true
+}
+
+#[inline(never)]
+fn end_turn_with_work(ctx: Ctx) {
+    served::check_access(ctx);
+    let worked = with_host(ctx.lock(), |host| {
+        let (engine, mut driver) = host.in_context(ctx);
+        let due = engine.work(&mut driver);
+        due.map(|due| host.state.started + due)
+    });
+    let next_work = worked.unwrap_or_else(|| Some(Instant::now() + PANIC_PAUSE));
+    let must_abort = with_host(ctx.lock(), |host| {
+        let (engine, mut driver) = host.in_context(ctx);
+        let next_timeout = engine.time_out(&mut driver);
+        let next_check = (host.ledger_watch).watch(&host.state, host.engine.settings());
+        let times = [
+            next_work,
+            next_timeout.map(|it| host.state.started + it),
+            next_check,
+        ];
         match times.into_iter().flatten().min() {
             Some(time) if time <= Instant::now() => wake(),
             Some(time) => host.alarm.ring_by(time),
             None => {}
         }
+        hand_over::watch(ctx, host.engine.awaits_hand_over());
+        host.engine.begin_next_turn();
+        host.state.is_turn_over = true;
+        take(&mut host.state.must_abort_failover)
+    });
+    // It changes the server's role, and that event needs the host.
+    if must_abort == Some(true) {
+        ctx.abort_failover();
     }
-    surroundings.turn.is_over = true;
 }

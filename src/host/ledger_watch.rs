@@ -3,9 +3,11 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::settings::Config;
+use super::driver::DriverState;
+use crate::engine::Settings;
+use crate::engine::store::File;
 use crate::ffi;
-use crate::ledger::{Health, Ledger};
+use crate::ledger::Health;
 
 /// A ledger that makes no progress for this long, or for `timeout-ms`, is stalled.
 const STALL: Duration = Duration::from_secs(1);
@@ -20,14 +22,18 @@ pub struct LedgerWatch {
     database_trouble: Option<Arc<str>>,
 }
 
-fn stall(config: &Config) -> Duration {
-    STALL.min(config.engine.timeout)
+fn stall(settings: &Settings) -> Duration {
+    STALL.min(settings.timeout)
 }
 
-pub fn status(health: &Health, is_refilling: bool, config: &Config) -> &'static str {
+fn is_stalled(health: &Health, stall: Duration) -> bool {
+    health.condition(Instant::now).silent_for >= stall
+}
+
+pub fn status(health: &Health, is_refilling: bool, settings: &Settings) -> &'static str {
     match health.failure {
         Some(_) => "failing",
-        None if health.busy_for() >= stall(config) => "stalled",
+        None if is_stalled(health, stall(settings)) => "stalled",
         None if health.is_connecting => "connecting",
         None if is_refilling => "refilling",
         None => "ok",
@@ -36,20 +42,21 @@ pub fn status(health: &Health, is_refilling: bool, config: &Config) -> &'static 
 
 impl LedgerWatch {
     /// Logs what has changed, and says when to look again.
-    pub fn watch(&mut self, ledger: &Ledger, config: &Config) -> Option<Instant> {
-        let (file, stall) = (ledger.file.health(), stall(config));
+    pub fn watch(&mut self, state: &DriverState, settings: &Settings) -> Option<Instant> {
+        let (file, stall) = (state.file.health(), stall(settings));
         log_change(&mut self.file_trouble, &file, stall, "the ledger's disk");
-        if std::mem::replace(&mut self.file_losses, file.losses) != file.losses {
+        let losses = state.file.progress().losses;
+        if std::mem::replace(&mut self.file_losses, losses) != losses {
             ffi::warn(&format!(
                 "the ledger {} was deleted or replaced while in use: writing every generator to it again",
-                ledger.file.shown_path()
+                state.file.shown_path()
             ));
         }
         let busy_since = file.busy_since.filter(|_| self.file_trouble.is_none());
-        let database_check = ledger.database_health().map(|health| {
+        let database_check = state.database.as_ref().map(|database| {
             log_change(
                 &mut self.database_trouble,
-                &health,
+                &database.health(),
                 stall,
                 "the ledger's database",
             );
@@ -62,7 +69,7 @@ impl LedgerWatch {
 
 fn log_change(logged: &mut Option<Arc<str>>, health: &Health, stall: Duration, what: &str) {
     let stalled = || format!("{what} is stalled: it has work, and does not answer").into();
-    let trouble = (health.failure.clone()).or_else(|| (health.busy_for() >= stall).then(stalled));
+    let trouble = (health.failure.clone()).or_else(|| is_stalled(health, stall).then(stalled));
     if trouble != *logged {
         match &trouble {
             Some(trouble) => ffi::warn(trouble),

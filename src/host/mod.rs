@@ -8,6 +8,7 @@ pub mod calls;
 mod clock;
 mod driver;
 mod events;
+mod hand_over;
 mod ledger_watch;
 mod lifecycle;
 mod persistence;
@@ -17,30 +18,26 @@ mod report;
 pub mod served;
 mod settings;
 
-use std::collections::BTreeMap;
 use std::ffi::CStr;
-use std::time::{Duration, Instant};
 
 pub use clock::wall_ms;
 pub use lifecycle::{start, stop};
 pub use settings::Config;
 
-use crate::engine::{CallId, Engine};
-use crate::ffi::{self, Blocked, Ctx, Lock, Locked, Unavailable};
+use crate::engine::Engine;
+use crate::ffi::{self, Ctx, Lock, Locked, Unavailable};
 use crate::id::error::{Cause, Result};
-use crate::ledger::Ledger;
 use clock::CommandClock;
-use driver::ServerDriver;
-use replies::{Delivery, HeldAnswer};
+use driver::{DriverState, ServerDriver};
 
-pub const MERGE_COMMAND: &CStr = c"idgen.merge";
-pub const BARRIER_COMMAND: &CStr = c"idgen.barrier";
+pub const SYNC_COMMAND: &CStr = c"idgen.sync";
 
 static HOST: Locked<Host> = Locked::closed();
 
 pub struct Host {
     pub engine: Engine,
-    surroundings: Surroundings,
+    state: DriverState,
+    config: Config,
     ledger_watch: ledger_watch::LedgerWatch,
     alarm: alarm::Alarm,
     command_clock: CommandClock,
@@ -52,61 +49,24 @@ pub struct Host {
     scratch: Vec<u8>,
 }
 
-/// What the engine's driver works on.
-struct Surroundings {
-    config: Config,
-    ledger: Ledger,
-    blocked: BTreeMap<CallId, (Blocked<HeldAnswer>, Delivery)>,
-    turn: Turn,
-    started: Instant,
-}
-
-/// The present turn of the server's loop.
-#[derive(Default)]
-struct Turn {
-    /// Whether the engine has asked for it.
-    has_work: bool,
-    /// Whether the turn's work is done. The server still runs some commands before it sleeps.
-    is_over: bool,
-}
-
-impl Surroundings {
-    #[inline(always)]
-    fn driver<'call>(
-        &mut self,
-        lock: Lock<'call>,
-        ctx: Option<Ctx<'call>>,
-    ) -> ServerDriver<'_, 'call> {
-        ServerDriver {
-            surroundings: self,
-            lock,
-            ctx,
-            key: None,
-            delivery: Delivery::Plain(Default::default()),
-        }
-    }
-}
-
 impl Host {
     #[inline(always)]
     pub fn in_context<'call>(&mut self, ctx: Ctx<'call>) -> (&mut Engine, ServerDriver<'_, 'call>) {
-        (
-            &mut self.engine,
-            self.surroundings.driver(ctx.lock(), Some(ctx)),
-        )
+        (&mut self.engine, self.state.driver(ctx.lock(), Some(ctx)))
     }
 
     fn in_callback<'call>(&mut self, lock: Lock<'call>) -> (&mut Engine, ServerDriver<'_, 'call>) {
-        (&mut self.engine, self.surroundings.driver(lock, None))
+        (&mut self.engine, self.state.driver(lock, None))
     }
 
     #[inline]
     pub fn node_id(&self) -> u64 {
-        self.surroundings.config.node_id
+        self.engine.settings().node_id
     }
 
-    pub fn timeout(&self) -> Duration {
-        self.surroundings.config.engine.timeout
+    #[inline]
+    pub fn is_served(&self, key: &[u8]) -> bool {
+        self.engine.settings().served.contains(key)
     }
 
     /// Whether a command may come from a primary's stream, which a cluster's primary also gets while it

@@ -5,61 +5,79 @@
 
 use std::ffi::{CStr, c_int};
 
-use super::{HOST, Host, MERGE_COMMAND, log_unavailable, with_host};
-use crate::engine::KeyValue;
-use crate::ffi::{self, DataType, Event, Io, Lock, TypeHandle, Unavailable};
+use super::{HOST, SYNC_COMMAND, with_host};
+use crate::engine::Arrivals;
+use crate::engine::key::KeyValue;
+use crate::ffi::{self, DataType, Event, Io, Lock, TypeHandle};
 use crate::id::error::Error;
+use crate::stored::Stored;
+use crate::stored::message::{Announcement, KeyEffect, Message};
 use crate::stored::name::{Name, NameRef};
 use crate::stored::record::Record;
+
+/// The version of the framing before 2.0, which had no header.
+const EARLIER_VERSION: c_int = 1;
 
 pub struct Generators;
 
 impl DataType for Generators {
     type Value = KeyValue;
     const NAME: &CStr = c"idgen-gen";
-    /// Of the framing here: a name and a record, and after the keys a list of those.
-    const VERSION: c_int = 1;
+    /// Of the framing here. A value is a name and a record. An RDB has a header before its keys, and a list of
+    /// names and records after them.
+    const VERSION: c_int = 2;
 
     fn handle() -> &'static TypeHandle<Self> {
         static HANDLE: TypeHandle<Generators> = TypeHandle::unregistered();
         &HANDLE
     }
 
-    fn load(io: Io) -> Option<KeyValue> {
-        let saved = (io.load(Name::from_bytes)??, load_record(io)?);
-        let loaded = with_host(io.lock(), |host| {
-            let (engine, mut driver) = host.in_callback(io.lock());
-            engine.load_value(io.place(), saved, Event::reports_keys(), &mut driver)
+    fn load(io: Io, version: c_int) -> Option<KeyValue> {
+        let (home, record) = (io.load(Name::from_bytes)??, load_record(io, version)?);
+        let loaded = receive(io, |it| {
+            it.value(io.place(), &home, record, Event::reports_keys())
         });
         loaded?.map_err(|error| ffi::warn(&error.message)).ok()
     }
 
     fn save(io: Io, value: KeyValue) -> Option<()> {
-        let (name, record) =
-            with_host(io.lock(), |host| host.engine.save_value(io.place(), &value))?;
+        let (name, record) = to_save(io, &value)?;
         save_named(io, &name, &record);
         Some(())
     }
 
     fn rewrite(io: Io, value: KeyValue) -> Option<()> {
-        let (name, record) =
-            with_host(io.lock(), |host| host.engine.save_value(io.place(), &value))?;
+        let (name, record) = to_save(io, &value)?;
+        let message = Message::Record {
+            record: record.encode(),
+            key: KeyEffect::Set { keeps_ttl: false },
+            marks: with_host(io.lock(), |host| host.engine.marks())?,
+        };
         io.emit(
-            MERGE_COMMAND,
-            [io.place().unwrap_or(name.parts()).1, &record],
+            SYNC_COMMAND,
+            [io.place().unwrap_or(name.parts()).1, &message.encode()],
         );
         Some(())
     }
 
-    fn begin_snapshot(lock: Lock) -> Option<()> {
-        with_host(lock, |host| host.engine.begin_snapshot())
+    fn save_before_keys(io: Io, must_write: bool) -> Option<()> {
+        let header = with_host(io.lock(), |host| {
+            let (snapshot, names) = host.engine.snapshot();
+            snapshot.begin(names);
+            host.engine.snapshot_header()
+        })?;
+        if header.is_some() || must_write {
+            io.save(&header.map(|it| it.encode()).unwrap_or_default());
+        }
+        Some(())
     }
 
     /// The names that no key has carried, and then an empty name.
-    fn end_snapshot(io: Io, must_write: bool) -> Option<()> {
+    fn save_after_keys(io: Io, must_write: bool) -> Option<()> {
         with_host(io.lock(), |host| {
             let mut needs_end = must_write;
-            host.engine.end_snapshot(|name, record| {
+            let (snapshot, names) = host.engine.snapshot();
+            snapshot.end(names, |name, record| {
                 save_named(io, name, record);
                 needs_end = true;
             });
@@ -69,70 +87,74 @@ impl DataType for Generators {
         })
     }
 
-    fn load_after_keys(io: Io) -> Option<()> {
+    fn load_before_keys(io: Io, version: c_int) -> Option<()> {
+        if version == EARLIER_VERSION {
+            return Some(());
+        }
+        let header = io.load(<[u8]>::to_vec)?;
+        if header.is_empty() {
+            return Some(());
+        }
+        let header = Announcement::decode(&header)?;
+        receive(io, |arrivals| arrivals.header(&header))
+    }
+
+    fn load_after_keys(io: Io, version: c_int) -> Option<()> {
         while let Some(name) = io.load(Name::from_bytes)? {
-            let record = load_record(io)?;
-            with_host(io.lock(), |host| {
-                let (engine, mut driver) = host.in_callback(io.lock());
-                engine.load_keyless(&name, record, &mut driver);
-            })?;
+            let record = load_record(io, version)?;
+            receive(io, |arrivals| arrivals.keyless(&name, record))?;
         }
         Some(())
     }
 
     fn memory_usage(lock: Lock, value: KeyValue) -> usize {
-        let usage = |host: &mut Host| size_of::<KeyValue>() + host.engine.value_contents(&value).1;
-        with_host(lock, usage).unwrap_or(0)
+        let in_engine = with_host(lock, |host| host.engine.snapshot().1.bytes_of(value.home()));
+        size_of::<KeyValue>() + value.bytes() + in_engine.unwrap_or(0)
     }
 
     /// Leaves out what a primary knows before its replicas do: the counts and the time floor.
-    fn digest(lock: Lock, value: KeyValue) -> Vec<u8> {
-        let digest = |host: &mut Host| {
-            let states = host.engine.value_contents(&value).0.states.iter();
-            let mut lines: Vec<_> = states
-                .map(|it| {
-                    format!(
-                        "{} {} {}",
-                        it.definition, it.ceiling.period, it.ceiling.count
-                    )
-                })
-                .collect();
-            lines.sort();
-            lines.join("\n").into_bytes()
-        };
-        with_host(lock, digest).unwrap_or_default()
+    fn digest(value: KeyValue) -> Vec<u8> {
+        let states = value.record().states.into_iter();
+        let mut lines: Vec<_> = states
+            .map(|it| format!("{} {:?}", it.definition, it.ceiling))
+            .collect();
+        lines.sort();
+        lines.join("\n").into_bytes()
     }
 
-    fn copy(lock: Lock, from: NameRef, value: &mut KeyValue) -> Option<KeyValue> {
-        with_host(lock, |host| detach(host, lock, from, value))
-    }
-
-    fn unlink(lock: Lock, from: NameRef, value: &mut KeyValue) {
-        match HOST.with(lock, |host| *value = detach(host, lock, from, value)) {
-            // The module itself removes a key, or finds it expired.
-            Ok(()) | Err(Unavailable::Reentered) => {}
-            Err(why) => log_unavailable(why),
-        }
+    fn unlink(lock: Lock, place: NameRef) {
+        // The host is in use if the module itself removes the key, or finds it expired.
+        let (Ok(()) | Err(_)) = HOST.with(lock, |host| host.engine.fast_path().forget_key(place));
     }
 }
 
-fn detach(host: &mut Host, lock: Lock, from: NameRef, value: &mut KeyValue) -> KeyValue {
-    let (engine, mut driver) = host.in_callback(lock);
-    engine.detach_value(from, value, &mut driver)
+fn receive<R>(io: Io, input: impl FnOnce(&mut Arrivals) -> R) -> Option<R> {
+    with_host(io.lock(), |host| {
+        let (engine, mut driver) = host.in_callback(io.lock());
+        engine.receive(&mut driver, input)
+    })
 }
 
-fn save_named(io: Io, name: &Name, record: &[u8]) {
+fn to_save(io: Io, value: &KeyValue) -> Option<(Name, Record)> {
+    with_host(io.lock(), |host| {
+        let (snapshot, names) = host.engine.snapshot();
+        snapshot.value(names, io.place(), value)
+    })
+}
+
+fn save_named(io: Io, name: &Name, record: &Record) {
     io.save(name.as_bytes());
-    io.save(record);
+    io.save(&record.encode());
 }
 
-fn load_record(io: Io) -> Option<Record> {
+fn load_record(io: Io, version: c_int) -> Option<Record> {
     let refuse = |error: Error| {
         ffi::warn(&error.message);
-        with_host(io.lock(), |host| {
-            let (engine, mut driver) = host.in_callback(io.lock());
-            engine.note_unreadable(&error, &mut driver);
-        });
+        receive(io, |arrivals| arrivals.miss(error));
     };
-    io.load(Record::decode)?.map_err(refuse).ok()
+    let record = io.load(Record::decode)?.map_err(refuse).ok()?;
+    if version == EARLIER_VERSION {
+        receive(io, |arrivals| arrivals.note_earlier_snapshot(&record))?;
+    }
+    Some(record)
 }

@@ -76,11 +76,10 @@ pub fn send_ids(
         return ctx.reply_integer(issued.number(definition, first) as i64);
     }
     let indexes = (0..length).map(|item| first + item * stride);
-    match style.is_integer {
-        true => {
-            indexes.for_each(|index| ctx.reply_integer(issued.number(definition, index) as i64))
-        }
-        false => issued.render(definition, indexes, scratch, |id| ctx.reply_bulk(id)),
+    if style.is_integer {
+        indexes.for_each(|index| ctx.reply_integer(issued.number(definition, index) as i64))
+    } else {
+        issued.render(definition, indexes, scratch, |id| ctx.reply_bulk(id))
     }
 }
 

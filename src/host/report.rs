@@ -2,21 +2,32 @@
 
 use super::Host;
 use super::ledger_watch::status;
+use crate::engine::Access;
 use crate::ffi::InfoSection;
 use crate::id::error::Cause;
 use crate::id::zone;
+use crate::ledger::database::{Address, Database};
 
 pub fn report(host: &mut Host, info: InfoSection) {
-    let (ledger, file) = (&host.surroundings.ledger, &host.surroundings.ledger.file);
-    // Read first, so that the engine has seen whatever loss they have had.
-    let (health, file_health, backend) = (ledger.health(), file.health(), ledger.backend());
-    let table = ledger.table();
     let (engine, mut driver) = host.in_callback(info.1);
-    let (report, config) = (engine.report(&mut driver), &host.surroundings.config);
+    let (report, settings) = (engine.report(&mut driver), &host.config.engine);
+    let database = (host.state.database.as_ref()).filter(|_| host.config.address.is_some());
+    let file_health = host.state.file.health();
+    let mut health = database.map_or_else(|| file_health.clone(), Database::health);
+    let backend = host
+        .config
+        .address
+        .as_ref()
+        .map_or("file", Address::backend);
+    let table = database.map(Database::full_name).unwrap_or_default();
+    health.is_connecting |= report.access == Access::Pending;
+    if let Some(doubt) = report.doubt().filter(|it| it.is_about_table()) {
+        health.failure.get_or_insert(doubt.to_string().into());
+    }
     info.field("generators", report.generators);
     info.field("dropped_names", report.dropped_names);
     info.field("ids_issued", report.stats.ids_issued);
-    info.field("reservations", report.stats.reservations);
+    info.field("reservations", report.reservations);
     info.field("held_replies", report.stats.held_replies);
     info.field("held_replies_now", report.waiting_calls);
     info.field("inline_waits", report.stats.inline_waits);
@@ -26,7 +37,7 @@ pub fn report(host: &mut Host, info: InfoSection) {
     }
     info.field(
         "ledger_status",
-        status(&health, report.is_refilling, config),
+        status(&health, report.is_refilling, settings),
     );
     info.field("ledger_bytes", health.bytes);
     info.field("ledger_commits", health.commits);
@@ -34,8 +45,8 @@ pub fn report(host: &mut Host, info: InfoSection) {
     info.field("ledger_last_sync_unix_ms", health.last_sync_unix_ms);
     info.field("ledger_last_sync_us", health.last_sync_took.as_micros());
     info.field("max_clock_lead_ms", report.max_clock_lead_ms);
-    info.field("failover", report.failover_cover);
-    info.field("in_doubt", u8::from(report.is_in_doubt));
+    info.field("failover", report.failover);
+    info.field("in_doubt", u8::from(report.doubt().is_some()));
     info.field("ledger_backend", backend);
     // A comma or an equals sign would make clients take the value apart.
     let failure = health.failure.as_deref().unwrap_or_default();
@@ -44,8 +55,8 @@ pub fn report(host: &mut Host, info: InfoSection) {
     info.field("zone_data", zone::data_version());
     info.field(
         "ledger_file_status",
-        status(&file_health, report.is_refilling_file, config),
+        status(&file_health, report.is_refilling_file, settings),
     );
-    info.field("counters_lowered", report.stats.counters_lowered);
+    info.field("counters_lowered", report.counters_lowered);
     info.field("ledger_table", table.replace([',', '='], " "));
 }

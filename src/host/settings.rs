@@ -10,6 +10,7 @@ use super::lifecycle::apply_settings;
 use crate::engine::Settings;
 use crate::engine::glob::MAX_PATTERN_BYTES;
 use crate::ffi::{self, Arg, Configuration, Ctx, Lock, Setup, ValueKind};
+use crate::id::MAX_ID;
 use crate::id::alphabet::parse_number;
 use crate::id::definition::MAX_EXACT;
 use crate::id::error::quoted;
@@ -17,25 +18,27 @@ use crate::ledger::database::{Address, TableName};
 
 type Setting = ffi::Setting<Config>;
 
-const SHARED_RESERVE_SECONDS: &[u8] = b"300";
+const FILE_RESERVE_SECONDS: &str = "10";
+const SHARED_RESERVE_SECONDS: &str = "300";
 /// Of prefixes, and of patterns.
 const MAX_SERVED: usize = 64;
 const SECONDS: RangeInclusive<u64> = 1..=86_400;
 
 /// Each with its default, and how its value goes into a [`Config`]. The URL comes first, because the
-/// next two depend on it.
+/// next three depend on it.
 #[rustfmt::skip]
-static SETTINGS: [Setting; 13] = [
+static SETTINGS: [Setting; 14] = [
     Setting::text(c"ledger-url", "", read_url).sensitive(),
-    Setting::number(c"reserve-seconds", "10", SECONDS, |to, it| to.engine.horizon.traffic_ms = it * 1000),
-    Setting::text(c"ledger-password-file", "", read_password_file),
-    Setting::text(c"ledger-file", "idgen.ledger", read_file).fixed_at_load(),
+    Setting::number(c"reserve-seconds", FILE_RESERVE_SECONDS, SECONDS, |to, it| to.engine.horizon.traffic_ms = it * 1000),
+    Setting::text(c"ledger-password-file", "", read_password_file).fixed_at_load(),
     Setting::text(c"ledger-table", "idgen_ledger", read_table).fixed_at_load(),
+    Setting::text(c"ledger-file", "idgen.ledger", read_file).fixed_at_load(),
     Setting::text(c"node-id", "0", read_node_id),
     Setting::text(c"on-lost-ledger", "serve", read_on_lost_ledger),
     Setting::text(c"incr-prefixes", "", read_prefixes),
     Setting::text(c"incr-keys", "", read_patterns),
-    Setting::number(c"min-replicas", "0", 0..=1000, |to, it| to.engine.min_replicas = it as usize),
+    Setting::number(c"failover-skip", "0", 0..=MAX_ID, |to, it| to.engine.failover_skip = it),
+    Setting::text(c"min-replicas", "0", read_min_replicas),
     Setting::number(c"timeout-ms", "1000", 1..=3_600_000, |to, it| to.engine.timeout = Duration::from_millis(it)),
     Setting::number(c"snowflake-reserve-seconds", "6", SECONDS, |to, it| to.engine.horizon.snowflake_ms = it as i64 * 1000),
     Setting::flag(c"auto-create", "yes", |to, it| to.engine.auto_create = it),
@@ -46,8 +49,6 @@ pub struct Config {
     pub engine: Settings,
     pub address: Option<Address>,
     pub ledger_file: PathBuf,
-    pub ledger_table: TableName,
-    pub node_id: u64,
 }
 
 impl Configuration for Config {
@@ -57,15 +58,29 @@ impl Configuration for Config {
 }
 
 impl Config {
-    pub fn read(lock: Lock) -> Result<Self, String> {
+    fn read(ctx: Ctx) -> Result<Self, String> {
         let mut config = Self::default();
         for setting in &SETTINGS {
-            setting.read_into(&mut config, lock)?;
+            setting.read_into(&mut config, ctx.lock())?;
         }
-        if config.engine.min_replicas > 0 && config.address.is_some() {
-            return Err("min-replicas is not needed with a ledger-url, which covers every failover: set it to 0".into());
+        if ctx.is_cluster() && config.address.is_none() {
+            return Err("a cluster needs idgen.ledger-url, because a slot that moves cannot take a file with it. If it \
+                        has run an earlier idgen without one, give it the URL on that release first".into());
         }
         Ok(config)
+    }
+
+    /// After a CONFIG SET. A `reserve-seconds` that has its default follows the kind of ledger.
+    pub fn reread(&self, ctx: Ctx) -> Result<Self, String> {
+        let default = |config: &Self| match config.address {
+            Some(_) => SHARED_RESERVE_SECONDS.as_bytes(),
+            None => FILE_RESERVE_SECONDS.as_bytes(),
+        };
+        let (config, [_, reserve_seconds, ..]) = (Self::read(ctx)?, &SETTINGS);
+        if reserve_seconds.get(ctx.lock()) == default(self) {
+            reserve_seconds.set(ctx.lock(), default(&config))?;
+        }
+        Self::read(ctx)
     }
 
     /// Load arguments become the defaults, which redis.conf overrides.
@@ -84,14 +99,21 @@ impl Config {
             let setting = set_argument(lock, name.bytes(), value.bytes())?;
             has_reserve_seconds |= std::ptr::eq(setting, reserve_seconds);
         }
+        if Address::parse(&url.get(lock)).is_ok_and(|address| address.has_password()) {
+            return Err(
+                "ledger-url has a password, and HELLO shows load arguments to every user: use \
+                        ledger-password-file, or put idgen.ledger-url on a line of its own"
+                    .into(),
+            );
+        }
         setup.add_settings(&SETTINGS[..1])?;
         let given_url = url.get(lock);
         if !(has_reserve_seconds || given_url.is_empty()) {
-            reserve_seconds.set(lock, SHARED_RESERVE_SECONDS)?;
+            reserve_seconds.set(lock, SHARED_RESERVE_SECONDS.as_bytes())?;
         }
         setup.add_settings(&SETTINGS[1..])?;
         url.set(lock, &given_url)?;
-        Self::read(lock)
+        Self::read(setup.ctx())
     }
 }
 
@@ -117,10 +139,10 @@ fn set_argument(lock: Lock, name: &[u8], value: &[u8]) -> Result<&'static Settin
 
 /// An argument for the log, unless it may be a URL that has slipped into another place.
 fn shown(argument: &[u8]) -> String {
-    match argument.windows(3).any(|part| part == b"://") {
-        true => "(a URL)".into(),
-        false => quoted(argument),
+    if argument.windows(3).any(|part| part == b"://") {
+        return "(a URL)".into();
     }
+    quoted(argument)
 }
 
 pub fn hostname() -> String {
@@ -138,7 +160,7 @@ fn read_url(config: &mut Config, url: &[u8]) -> Result<(), String> {
 
 fn read_password_file(config: &mut Config, path: &[u8]) -> Result<(), String> {
     if let Some(address) = &mut config.address {
-        address.password_file = (!path.is_empty()).then(|| OsStr::from_bytes(path).into());
+        address.set_password_file((!path.is_empty()).then(|| OsStr::from_bytes(path)));
     }
     Ok(())
 }
@@ -152,13 +174,25 @@ fn read_file(config: &mut Config, path: &[u8]) -> Result<(), String> {
 }
 
 fn read_table(config: &mut Config, name: &[u8]) -> Result<(), String> {
-    config.ledger_table = TableName::parse(name)?;
+    let table = TableName::parse(name)?;
+    if let Some(address) = &mut config.address {
+        address.set_table(table);
+    }
+    Ok(())
+}
+
+fn read_min_replicas(_: &mut Config, value: &[u8]) -> Result<(), String> {
+    if parse_number(value) != Some(0) {
+        return Err("min-replicas is gone, since it could repeat IDs: remove it. A promoted replica now waits for \
+                    IDGEN.RESUME, unless every server has a ledger-url or FAILOVER has handed over".into());
+    }
     Ok(())
 }
 
 fn read_node_id(config: &mut Config, value: &[u8]) -> Result<(), String> {
     let node = |digits: &[u8]| parse_number(digits).filter(|&node| node <= MAX_EXACT);
-    config.node_id = if value.eq_ignore_ascii_case(b"hostname") {
+    let is_hostname = value.eq_ignore_ascii_case(b"hostname");
+    config.engine.node_id = if is_hostname {
         let name = hostname();
         let host = name.split('.').next().unwrap_or_default();
         let digits = host.rsplit(|each: char| !each.is_ascii_digit()).next();
@@ -176,11 +210,12 @@ fn read_node_id(config: &mut Config, value: &[u8]) -> Result<(), String> {
             )
         })?
     };
+    config.engine.has_own_node_id = is_hostname || config.engine.node_id != 0;
     Ok(())
 }
 
 fn read_on_lost_ledger(config: &mut Config, value: &[u8]) -> Result<(), String> {
-    config.engine.holds_in_doubt = match &value.to_ascii_lowercase()[..] {
+    config.engine.holds_first_start = match &value.to_ascii_lowercase()[..] {
         b"serve" => false,
         b"hold" => true,
         _ => {

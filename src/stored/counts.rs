@@ -20,8 +20,11 @@ impl Counts {
     }
 
     pub fn on(&self, day: i32) -> u64 {
-        let found = self.days().find(|entry| entry.0 == day);
-        found.map_or(0, |entry| entry.1)
+        if self.latest_day == Some(day) {
+            return self.latest_ids;
+        }
+        let found = self.earlier.binary_search_by_key(&day, |entry| entry.0);
+        found.map_or(0, |index| self.earlier[index].1)
     }
 
     #[inline]
@@ -39,8 +42,24 @@ impl Counts {
         self.trim(retain_days);
     }
 
-    pub fn since(&self, first_day: i32) -> Self {
-        self.days().filter(|entry| entry.0 >= first_day).collect()
+    pub fn is_empty(&self) -> bool {
+        self.latest_day.is_none()
+    }
+
+    pub fn add_all(&mut self, other: &Self, retain_days: u16) {
+        (other.days()).for_each(|(day, ids)| self.add(day, ids, retain_days));
+    }
+
+    /// What is left of each day once `other`'s IDs are taken away.
+    pub fn minus(&self, other: &Self) -> Self {
+        let left = (self.days()).map(|(day, ids)| (day, ids.saturating_sub(other.on(day))));
+        left.filter(|&(_, ids)| ids > 0).collect()
+    }
+
+    /// The days on which it has more than `other`.
+    pub fn above(&self, other: &Self) -> Self {
+        let is_above = |&(day, ids): &(i32, u64)| ids > other.on(day);
+        self.days().filter(is_above).collect()
     }
 
     /// Keeps the latest entries, not the latest dates, so a clock that jumps ahead erases nothing.

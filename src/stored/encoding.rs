@@ -1,54 +1,56 @@
-//! A record as bytes: a format number, then that format's fields in postcard's encoding.
+//! Stored bytes: a format number, then that format's fields in postcard's encoding.
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::record::Record;
-use super::state::Bookmark;
-use super::{format1, format2, format3};
+use super::{format1, format2, format3, format4};
 use crate::id::error::{Result, invalid};
 
+/// The format that this release writes.
+pub const FORMAT: u8 = 4;
 /// Above the largest valid record, so that a larger payload is refused before it is parsed.
 const MAX_BYTES: usize = 600 << 10;
 
 impl Record {
-    /// In the oldest format that can hold it, so that an earlier release can read as much as possible.
     pub fn encode(&self) -> Vec<u8> {
-        (<format1::Record>::freeze(self).map(|it| append(vec![1], &it)))
-            .or_else(|| format2::Record::freeze(self).map(|it| append(vec![2], &it)))
-            .or_else(|| format3::Record::freeze(self).map(|it| append(vec![3], &it)))
-            .expect("format 3 holds any record")
+        format4::Record::freeze(self).encode()
     }
 
     /// Validates everything, since RESTORE takes these bytes from clients.
     pub fn decode(bytes: &[u8]) -> Result<Self> {
         let record = match bytes {
-            [0 | 4.., ..] => {
-                return Err(invalid!(
-                    "the generator's state has format {}, and this version of idgen reads formats 1 to 3",
-                    bytes[0]
-                ));
-            }
             _ if bytes.len() > MAX_BYTES => None,
+            [] => None,
             [1, body @ ..] => parse(body).and_then(<format1::Record>::thaw),
             [2, body @ ..] => parse(body).and_then(format2::Record::thaw),
             [3, body @ ..] => parse(body).and_then(format3::Record::thaw),
-            [] => None,
+            [4, body @ ..] => parse(body).and_then(format4::Record::thaw),
+            [unknown, ..] => {
+                return Err(invalid!(
+                    "the generator's state has format {unknown}, and this version of idgen reads formats 1 to {FORMAT}"
+                ));
+            }
         };
         (record.filter(Self::is_valid)).ok_or_else(|| invalid!("the generator's state is damaged"))
     }
 }
 
-impl Bookmark {
-    /// Releases 1.0 and 1.1 wrote a row for each.
-    pub fn decode(bytes: &[u8]) -> Option<Self> {
-        parse::<format1::Bookmark>(bytes).map(Self::from)
+/// A frozen type that is stored as it is, after the number of the present format.
+pub trait Stored: Serialize + DeserializeOwned {
+    fn encode(&self) -> Vec<u8> {
+        let mut bytes = Vec::with_capacity(128);
+        bytes.push(FORMAT);
+        postcard::to_extend(self, bytes).expect("a frozen type has only sized fields")
+    }
+
+    /// `None` if the bytes are damaged, or have another format.
+    fn decode(bytes: &[u8]) -> Option<Self> {
+        parse(bytes.strip_prefix(&[FORMAT])?)
     }
 }
 
-pub fn append(head: Vec<u8>, frozen: &impl Serialize) -> Vec<u8> {
-    postcard::to_extend(frozen, head).expect("a frozen type has only sized fields")
-}
+impl Stored for format4::Record {}
 
 pub fn parse<Frozen: DeserializeOwned>(bytes: &[u8]) -> Option<Frozen> {
     let (frozen, rest) = postcard::take_from_bytes(bytes).ok()?;

@@ -9,7 +9,7 @@ use super::{record as live_record, state as live};
 use crate::id::alphabet::Alphabet;
 use crate::id::calendar::{DAY_MS, Span, Unit};
 use crate::id::definition::{self as id, Definition, Layout};
-use crate::id::template::{Field, Template};
+use crate::id::template::Template;
 use crate::id::zone::Zone;
 
 #[derive(Serialize, Deserialize)]
@@ -33,15 +33,9 @@ struct State<Defined> {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Position {
+pub struct Position {
     period: i64,
     count: u64,
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct Bookmark {
-    cursor: Position,
-    ceiling: Position,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -101,7 +95,6 @@ macro_rules! mirrors {
 }
 
 mirrors!(Position, live::Position: period, count);
-mirrors!(Bookmark, live::Bookmark: cursor, ceiling);
 mirrors!(Timestamp, id::Timestamp: epoch_ms, node_bits);
 mirrors!(Snowflake, id::Snowflake: epoch_ms, tick_ms, time_bits, node_bits, count_bits);
 
@@ -126,42 +119,10 @@ impl Numbers {
 
 /// How one format stores a definition. The rest of a record is the same in each.
 pub trait StoredDefinition: Sized {
-    /// `None` if the format cannot hold it.
-    fn freeze(definition: &Definition) -> Option<Self>;
     fn thaw(self) -> Option<Definition>;
 }
 
 impl StoredDefinition for (Kind, String) {
-    fn freeze(definition: &Definition) -> Option<Self> {
-        use Field::{Check, FiscalEnd, FiscalYear, IsoYear, Week};
-        let is_later = |format: &Template| {
-            format.alphabet() != Alphabet::Decimal
-                || format.has_any([Check, IsoYear, Week, FiscalYear, FiscalEnd])
-        };
-        let format = definition.template();
-        let is_altered = definition.history().nth(1).is_some();
-        if is_altered || definition.scramble().is_some() || format.is_some_and(is_later) {
-            return None;
-        }
-        let kind = match (*definition.kind(), format) {
-            (id::Kind::Timestamp(timestamp), None) => Kind::Timestamp(timestamp.into()),
-            (id::Kind::Snowflake(snowflake), None) => Kind::Snowflake(snowflake.into()),
-            (id::Kind::Sequence(sequence), _) => Kind::Sequence {
-                numbers: Numbers::freeze(&sequence),
-                format: format.map(|format| format.source().to_owned()),
-                reset: match sequence.reset {
-                    None => None,
-                    Some(Unit::Day) => Some(Reset::Day),
-                    Some(Unit::Month) => Some(Reset::Month),
-                    Some(Unit::YEAR) => Some(Reset::Year),
-                    Some(_) => return None,
-                },
-            },
-            _ => return None,
-        };
-        Some((kind, definition.zone().to_string()))
-    }
-
     fn thaw(self) -> Option<Definition> {
         let mut layout = match self.0 {
             Kind::Timestamp(timestamp) => Layout::of(id::Kind::Timestamp(timestamp.into())),
@@ -189,24 +150,22 @@ impl StoredDefinition for (Kind, String) {
 }
 
 impl<Defined: StoredDefinition> Record<Defined> {
-    pub fn freeze(record: &live_record::Record) -> Option<Self> {
-        let freeze = |state: &live::State| {
-            Some(State {
-                definition: Defined::freeze(&state.definition)?,
-                incarnations: state.incarnations.iter().map(|each| each.0).collect(),
-                ceiling: state.ceiling.into(),
-                span: (state.span).map_or((0, 0), |span| (span.start_ms, span.end_ms)),
-                floor_ms: state.floor_ms,
-                revision: state.tuning.revision,
-                reserve: state.tuning.reserve,
-                retain_days: state.tuning.retain_days,
-                counts: state.counts.days().collect(),
-            })
+    pub fn freeze(record: &live_record::Record, defined: fn(&Definition) -> Defined) -> Self {
+        let freeze = |state: &live::State| State {
+            definition: defined(&state.definition),
+            incarnations: state.incarnations.iter().map(|each| each.0).collect(),
+            ceiling: state.ceiling.into(),
+            span: (state.span).map_or((0, 0), |span| (span.start_ms, span.end_ms)),
+            floor_ms: state.floor_ms,
+            revision: state.tuning.revision,
+            reserve: state.tuning.reserve,
+            retain_days: state.tuning.retain_days,
+            counts: state.counts.days().collect(),
         };
-        Some(Self {
-            states: record.states.iter().map(freeze).collect::<Option<_>>()?,
+        Self {
+            states: record.states.iter().map(freeze).collect(),
             tombstones: record.tombstones.iter().map(|each| each.0).collect(),
-        })
+        }
     }
 
     /// The caller validates the result.
@@ -225,6 +184,8 @@ impl<Defined: StoredDefinition> Record<Defined> {
                     retain_days: state.retain_days,
                 },
                 counts: state.counts.into_iter().collect(),
+                unused_from: None,
+                hand_back_serial: 0,
             };
             mend_span(&mut state);
             Some(state)

@@ -18,7 +18,7 @@ use crate::id::zone::Zone;
 pub type Record = format1::Record<Vec<Layout<u8>>>;
 
 /// An alphabet is stored as its index here.
-const ALPHABETS: [Alphabet; 5] = [
+pub const ALPHABETS: [Alphabet; 5] = [
     Alphabet::Decimal,
     Alphabet::Hex,
     Alphabet::Base32,
@@ -52,27 +52,16 @@ enum Reset {
 
 /// How a format stores an alphabet.
 pub trait StoredAlphabet: Sized {
-    fn freeze(alphabet: Alphabet) -> Option<Self>;
     fn thaw(self) -> Option<Alphabet>;
 }
 
 impl StoredAlphabet for u8 {
-    fn freeze(alphabet: Alphabet) -> Option<Self> {
-        Some(ALPHABETS.iter().position(|&each| each == alphabet)? as u8)
-    }
-
     fn thaw(self) -> Option<Alphabet> {
         ALPHABETS.get(usize::from(self)).copied()
     }
 }
 
 impl<A: StoredAlphabet> StoredDefinition for Vec<Layout<A>> {
-    fn freeze(definition: &Definition) -> Option<Self> {
-        let mut layouts: Self = definition.history().map(freeze).collect::<Option<_>>()?;
-        layouts.reverse();
-        Some(layouts)
-    }
-
     fn thaw(self) -> Option<Definition> {
         if self.len() > MAX_HISTORY {
             return None;
@@ -86,7 +75,14 @@ impl<A: StoredAlphabet> StoredDefinition for Vec<Layout<A>> {
     }
 }
 
-fn freeze<A: StoredAlphabet>(definition: &Definition) -> Option<Layout<A>> {
+pub fn freeze<A>(definition: &Definition, stored: fn(Alphabet) -> A) -> Vec<Layout<A>> {
+    let latest_first = definition.history().map(|each| freeze_layout(each, stored));
+    let mut layouts: Vec<_> = latest_first.collect();
+    layouts.reverse();
+    layouts
+}
+
+fn freeze_layout<A>(definition: &Definition, stored: fn(Alphabet) -> A) -> Layout<A> {
     let reset = |unit| match unit {
         Unit::Day => Reset::Day,
         Unit::Week => Reset::Week,
@@ -98,7 +94,7 @@ fn freeze<A: StoredAlphabet>(definition: &Definition) -> Option<Layout<A>> {
     };
     let format = definition.template();
     let alphabet = format.map(Template::alphabet).unwrap_or_default();
-    Some(Layout {
+    Layout {
         kind: match *definition.kind() {
             id::Kind::Timestamp(timestamp) => Kind::Timestamp(timestamp.into()),
             id::Kind::Sequence(s) => Kind::Sequence(Numbers::freeze(&s), s.reset.map(reset)),
@@ -106,9 +102,9 @@ fn freeze<A: StoredAlphabet>(definition: &Definition) -> Option<Layout<A>> {
         },
         zone: definition.zone().to_string(),
         format: format.map(|format| format.source().to_owned()),
-        alphabet: A::freeze(alphabet)?,
+        alphabet: stored(alphabet),
         scramble_key: definition.scramble().map(Scramble::key),
-    })
+    }
 }
 
 fn thaw(layout: Layout<impl StoredAlphabet>) -> Option<id::Layout> {

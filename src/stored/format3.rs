@@ -5,7 +5,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::format1;
-use super::format2::{Layout, StoredAlphabet};
+use super::format2::{ALPHABETS, Layout, StoredAlphabet};
 use crate::id::alphabet as id;
 
 pub type Record = format1::Record<Vec<Layout<Alphabet>>>;
@@ -16,12 +16,16 @@ pub enum Alphabet {
     Characters(Vec<u8>),
 }
 
-impl StoredAlphabet for Alphabet {
-    fn freeze(alphabet: id::Alphabet) -> Option<Self> {
-        let own = || Self::Characters(alphabet.characters().into());
-        Some(u8::freeze(alphabet).map_or_else(own, Self::Named))
+impl Alphabet {
+    pub fn freeze(alphabet: id::Alphabet) -> Self {
+        match ALPHABETS.iter().position(|&named| named == alphabet) {
+            Some(index) => Self::Named(index as u8),
+            None => Self::Characters(alphabet.characters().into()),
+        }
     }
+}
 
+impl StoredAlphabet for Alphabet {
     fn thaw(self) -> Option<id::Alphabet> {
         match self {
             Self::Named(index) => index.thaw(),

@@ -1,16 +1,21 @@
-//! What is kept of a name, how two copies of it merge, and its bytes in each stored format.
+//! What is kept of a name and of a ledger, how two copies merge, and their bytes in each stored format.
 //! No Redis, clock, I/O or `unsafe`.
 //!
-//! The live types have no serde derives. Only the frozen types beside them decide the bytes.
+//! A type that derives `Serialize` or `Deserialize` is frozen: the order of its fields is the format.
 
 pub mod counts;
+pub mod earlier;
 mod encoding;
 mod format1;
 mod format2;
 mod format3;
+mod format4;
+pub mod identity;
 pub mod incarnation;
+pub mod message;
 pub mod name;
 pub mod record;
-pub mod roll_call;
+pub mod standing;
 pub mod state;
-pub mod stop_note;
+
+pub use encoding::Stored;

@@ -33,7 +33,13 @@ impl Name {
 
     #[inline]
     pub fn parts(&self) -> NameRef<'_> {
-        let (db, key) = self.0.split_first_chunk().unwrap_or((&[0; 4], &[]));
+        Self::split(&self.0)
+    }
+
+    /// The parts of a name that is given as its bytes.
+    #[inline]
+    pub fn split(bytes: &[u8]) -> NameRef<'_> {
+        let (db, key) = bytes.split_first_chunk().unwrap_or((&[0; 4], &[]));
         (u32::from_be_bytes(*db), key)
     }
 }

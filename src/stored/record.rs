@@ -57,6 +57,11 @@ impl Record {
         (self.states.first()).map_or_else(Position::default, |state| state.ceiling)
     }
 
+    /// Where the first state's next claim begins.
+    pub fn claimable_from(&self) -> Position {
+        (self.states.first()).map_or_else(Position::default, State::claimable_from)
+    }
+
     /// The state to issue from.
     #[inline]
     pub fn sole(&self) -> Result<&State> {
@@ -153,19 +158,27 @@ impl Record {
         }
     }
 
-    /// This record with only the counts from `first_day` on.
-    pub fn with_counts_since(&self, first_day: Option<i32>) -> Self {
-        let states = self.states.iter();
-        Self {
-            states: states
-                .map(|each| each.with_counts_since(first_day))
-                .collect(),
-            tombstones: self.tombstones.clone(),
+    /// Leaves out the counts that `known` has already.
+    pub fn without_counts_of(mut self, known: &Self) -> Self {
+        for state in &mut self.states {
+            if let Some(known) = known.states.iter().find(|it| it.is_same_generator(state)) {
+                state.counts = state.counts.above(&known.counts);
+            }
         }
+        self
     }
 
-    /// Whether the two differ at most in what every call moves: the counts and the time floor.
-    pub fn has_same_reserves(&self, other: &Self) -> bool {
+    /// Whether each has one generator, and both go back to one CREATE.
+    pub fn is_same_generator(&self, other: &Self) -> bool {
+        matches!((&self.states[..], &other.states[..]), ([a], [b]) if a.is_same_generator(b))
+    }
+
+    pub fn withdraw_hand_backs(&mut self) {
+        self.states.iter_mut().for_each(State::withdraw_hand_back);
+    }
+
+    /// Whether both have the same generators, defined alike and with the same ceilings.
+    pub fn has_same_ceilings(&self, other: &Self) -> bool {
         let is_same = |(a, b): (&State, &State)| {
             (a.ceiling, a.span, a.tuning) == (b.ceiling, b.span, b.tuning)
                 && a.incarnations == b.incarnations
@@ -173,14 +186,17 @@ impl Record {
         };
         self.tombstones == other.tombstones
             && self.states.len() == other.states.len()
-            && self.states.iter().zip(other.states.iter()).all(is_same)
+            && self.states.iter().zip(&other.states).all(is_same)
     }
 
-    /// Whether merging `other` would change no reserve.
+    /// Whether merging `other` would change nothing but the time floor, which every call moves.
     pub fn includes(&self, other: &Self) -> bool {
         let mut merged = self.clone();
         merged.merge(other);
-        merged.has_same_reserves(self)
+        for (merged, own) in merged.states.iter_mut().zip(&self.states) {
+            merged.floor_ms = own.floor_ms;
+        }
+        merged == *self
     }
 
     pub fn incarnations(&self) -> impl Iterator<Item = Incarnation> {

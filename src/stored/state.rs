@@ -22,13 +22,6 @@ pub struct Position {
     pub count: u64,
 }
 
-/// Where a clean shutdown left a generator. It is void once the ceiling has moved.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Bookmark {
-    pub cursor: Position,
-    pub ceiling: Position,
-}
-
 /// What may change without changing the IDs. The higher revision wins a merge.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Tuning {
@@ -61,7 +54,12 @@ pub struct State {
     /// No later ID shows an earlier time.
     pub floor_ms: i64,
     pub tuning: Tuning,
+    /// Only totals that a ledger has confirmed.
     pub counts: Counts,
+    /// The hand-back: no ID between this and the ceiling has been issued, and no server holds any of them.
+    pub unused_from: Option<Box<Position>>,
+    /// Rises whenever a hand-back is made, taken or voided, so that no merge revives an earlier one.
+    pub hand_back_serial: u32,
 }
 
 impl State {
@@ -74,7 +72,44 @@ impl State {
             floor_ms: 0,
             tuning: Tuning::default(),
             counts: Counts::default(),
+            unused_from: None,
+            hand_back_serial: 0,
         }
+    }
+
+    /// Where the next claim begins.
+    pub fn claimable_from(&self) -> Position {
+        self.unused_from.as_deref().copied().unwrap_or(self.ceiling)
+    }
+
+    /// Offers what lies between `unused_from` and the ceiling to the next claim, in place of any earlier offer.
+    pub fn hand_back(&mut self, unused_from: Position) {
+        self.unused_from = (unused_from < self.ceiling).then(|| Box::new(unused_from));
+        self.hand_back_serial = self.hand_back_serial.saturating_add(1);
+    }
+
+    /// Leaves nothing up to `end` to a later claim. `span` is needed only for a later calendar period.
+    pub fn use_up_to(&mut self, end: Position, span: Option<Span>) {
+        if self.unused_from.as_deref().is_some_and(|&from| from < end) {
+            self.hand_back(end);
+        }
+        self.raise_ceiling(end, span);
+    }
+
+    pub fn withdraw_hand_back(&mut self) {
+        if self.unused_from.is_some() {
+            self.hand_back(self.ceiling);
+        }
+    }
+
+    /// Whether its hand-back still holds once `other` is known: no claim or change can have followed it.
+    fn outdates(&self, other: &Self) -> bool {
+        let version = |it: &Self| (it.ceiling, it.tuning.revision, it.hand_back_serial);
+        self.ceiling >= other.ceiling
+            && self.tuning.revision >= other.tuning.revision
+            && self.hand_back_serial >= other.hand_back_serial
+            && (other.incarnations.iter()).all(|each| self.incarnations.contains(each))
+            && (version(self) != version(other) || self.unused_from == other.unused_from)
     }
 
     /// Whether both count the same positions: one has the other's definition, or an ALTER of it.
@@ -91,6 +126,13 @@ impl State {
 
     /// Takes the higher of everything, and the later definition.
     pub fn merge(&mut self, other: &Self) {
+        let unused_from = if self.outdates(other) {
+            self.unused_from.clone()
+        } else if other.outdates(self) {
+            other.unused_from.clone()
+        } else {
+            None
+        };
         if !self.definition.descends_from(&other.definition) {
             self.definition = other.definition.clone();
         }
@@ -101,9 +143,14 @@ impl State {
         self.floor_ms = self.floor_ms.max(other.floor_ms);
         self.tuning = self.tuning.max(other.tuning);
         self.counts.merge(&other.counts, self.tuning.retain_days);
+        self.unused_from = unused_from;
+        self.hand_back_serial = self.hand_back_serial.max(other.hand_back_serial);
     }
 
     pub fn raise_ceiling(&mut self, ceiling: Position, span: Option<Span>) {
+        if ceiling > self.ceiling {
+            self.unused_from = None;
+        }
         self.span = match (self.span, span) {
             (Some(own), Some(other)) if ceiling.period == self.ceiling.period => Some(Span {
                 start_ms: own.start_ms.max(other.start_ms),
@@ -113,16 +160,6 @@ impl State {
             (own, _) => own,
         };
         self.ceiling = self.ceiling.max(ceiling);
-    }
-
-    /// This state with only the counts from `first_day` on.
-    pub fn with_counts_since(&self, first_day: Option<i32>) -> Self {
-        Self {
-            definition: self.definition.clone(),
-            incarnations: self.incarnations.clone(),
-            counts: first_day.map_or_else(Counts::default, |day| self.counts.since(day)),
-            ..*self
-        }
     }
 
     /// The ceiling's calendar period.
@@ -167,9 +204,13 @@ impl State {
 
     /// Whether this state may be stored, and whether a stored one may be used.
     pub fn is_valid(&self) -> bool {
+        let is_below_ceiling = |position: &Position| {
+            position.period >= 0 && position.count <= self.max_count() && *position < self.ceiling
+        };
         (1..=MAX_INCARNATIONS).contains(&self.incarnations.len())
             && self.ceiling.count <= self.max_count()
             && self.has_valid_period()
+            && self.unused_from.as_deref().is_none_or(is_below_ceiling)
             && (0..=TIMES_MS.end).contains(&self.floor_ms)
             && self.tuning.reserve.is_none_or(|ids| ids <= MAX_RESERVE)
             && (1..=MAX_RETAIN_DAYS).contains(&self.tuning.retain_days)

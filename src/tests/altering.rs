@@ -179,6 +179,7 @@ fn an_earlier_record_merges_into_the_altered_one() {
         merged.receive(
             Record::decode(&arrived.record().encode()).unwrap(),
             Origin::Client,
+            0,
         );
         assert_eq!(next(&mut merged, START_MS), "A00011");
     }

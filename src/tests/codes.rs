@@ -52,10 +52,10 @@ fn a_whole_field_is_a_permutation_across_restarts() {
     );
     let mut is_seen = vec![false; 1_000_000];
     for _ in 0..1000 {
-        let stored = Record::decode(&generator.record().encode()).unwrap();
-        let bookmark = generator.bookmark();
-        generator = Generator::resume(stored);
-        bookmark.into_iter().for_each(|it| generator.go_back_to(it));
+        if generator.can_hand_back() {
+            generator.draft_hand_back();
+        }
+        generator = Generator::of(Record::decode(&generator.record().encode()).unwrap());
         let grant = issue(
             &mut generator,
             &Request {

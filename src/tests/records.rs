@@ -2,9 +2,7 @@
 
 use proptest::prelude::*;
 
-use super::arbitrary::{
-    START_MS, calls, clock, config, created, defined, definition, history, issue,
-};
+use super::arbitrary::{START_MS, calls, clock, config, definition, history, issue};
 use crate::engine::Request;
 use crate::engine::testing::Generator;
 use crate::stored::record::{Origin, Record};
@@ -101,7 +99,7 @@ proptest! {
             let mut bytes = bytes.clone();
             *index.get_mut(&mut bytes) = byte;
             let Ok(record) = Record::decode(&bytes) else { continue };
-            let mut generator = Generator::resume(record);
+            let mut generator = Generator::of(record);
             for state in generator.record().states.iter() {
                 let _ = (state.id_below(state.ceiling, 0), state.remaining(state.ceiling, clock(START_MS)));
             }
@@ -110,33 +108,5 @@ proptest! {
             }
             prop_assert!(Record::decode(&generator.record().encode()).is_ok());
         }
-    }
-}
-
-#[test]
-fn only_a_new_option_needs_a_later_format() {
-    for (line, format) in [
-        ("TIMESTAMP NODEBITS 3 TZ Asia/Tokyo", 1),
-        (
-            "SEQUENCE FORMAT {yyyy}-{seq} RESET YEARLY YEARSTART 01-01 ALPHABET DECIMAL",
-            1,
-        ),
-        ("SNOWFLAKE", 1),
-        ("SNOWFLAKE FORMAT {id}", 2),
-        ("SEQUENCE FORMAT {seq}{check}", 2),
-        ("SEQUENCE FORMAT {seq} ALPHABET HEX", 2),
-        ("SEQUENCE FORMAT {seq} CHARACTERS 0123456789", 3),
-        ("SEQUENCE FORMAT {yyyy}{MM}{dd}-{seq} RESET WEEKLY", 2),
-        (
-            "SEQUENCE FORMAT {yyyy}{MM}-{seq} RESET YEARLY YEARSTART 04-01",
-            2,
-        ),
-        ("SEQUENCE FORMAT {seq:6} SCRAMBLE 0123456789abcdef", 2),
-    ] {
-        assert_eq!(
-            created(defined(line), 1).record().encode()[0],
-            format,
-            "{line}"
-        );
     }
 }

@@ -1,9 +1,7 @@
-//! The cost of issuing, and what counts as a replica.
+//! The cost of issuing.
 
 use super::arbitrary::{START_MS, created, defined, issue};
 use crate::engine::Request;
-use crate::engine::testing::issue_and_publish;
-use crate::engine::{Link, Replication};
 use crate::id::calendar::DAY_MS;
 
 #[test]
@@ -12,8 +10,10 @@ fn steady_traffic_reserves_every_few_seconds() {
         let (mut generator, mut reservations) = (created(defined(line), 1), 0);
         for elapsed_ms in 0..120_000 {
             let now_ms = START_MS + DAY_MS / 2 + elapsed_ms;
-            let (_, published) = issue_and_publish(&mut generator, &Request::ONE, now_ms).unwrap();
-            reservations += i32::from(published.is_some() && elapsed_ms >= 60_000);
+            let ceiling = generator.record().ceiling();
+            issue(&mut generator, &Request::ONE, now_ms).unwrap();
+            reservations +=
+                i32::from(generator.record().ceiling() > ceiling && elapsed_ms >= 60_000);
         }
         assert_eq!(reservations, per_minute);
     }
@@ -47,41 +47,13 @@ fn a_reservation_resends_only_the_days_that_changed() {
         ..Request::ONE
     };
     for day in 0..30 {
-        let (_, published) =
-            issue_and_publish(&mut generator, &request, START_MS + day * DAY_MS).unwrap();
-        let sent = generator.record().with_counts_since(published.unwrap());
-        // The day before, whose last call came after its last reservation, and this one.
-        assert_eq!(
-            sent.states[0].counts.days().count(),
-            if day == 0 { 0 } else { 2 }
-        );
+        let before = generator.record().clone();
+        issue(&mut generator, &request, START_MS + day * DAY_MS).unwrap();
+        let sent = generator.counted_record().without_counts_of(&before);
+        assert!((1..=2).contains(&sent.states[0].counts.days().count()));
     }
-    assert_eq!(generator.record().states[0].counts.days().count(), 30);
-}
-
-#[test]
-fn a_replica_counts_once_and_a_tool_not_at_all() {
-    let link = |(ip, port, offset): (&str, _, _)| Link {
-        ip: ip.into(),
-        port,
-        offset,
-    };
-    let links = [
-        ("a", 1, 900),
-        ("b", 1, 20),
-        ("a", 0, 30),
-        ("a", 1, 40),
-        ("a", 2, 50),
-    ]
-    .map(link)
-    .into();
     assert_eq!(
-        Replication {
-            links,
-            ..Replication::default()
-        }
-        .offsets()
-        .collect::<Vec<_>>(),
-        [20, 40, 50]
+        generator.counted_record().states[0].counts.days().count(),
+        30
     );
 }

@@ -74,15 +74,18 @@ fn it_holds_across_a_crash_an_old_rdb_and_an_old_dump() {
 #[test]
 fn it_reaches_a_replica_and_survives_one_that_missed_it() {
     for is_missed in [false, true] {
-        let pair = Pair::start(Pair::STRICT);
+        let pair = Pair::start("");
         let (mut old, mut new) = (pair.primary.client(), pair.replica.client());
         old.run_all(&[CREATE, "IDGEN.SEGMENT a 5"]);
+        old.wait_for_replica();
         if is_missed {
             pair.link.stall();
         }
-        assert_eq!(old.try_run(WIDEN).is_err(), is_missed);
-        new.run("REPLICAOF NO ONE");
-        new.run("CONFIG SET idgen.min-replicas 0");
+        old.run(WIDEN);
+        if !is_missed {
+            old.wait_for_replica();
+        }
+        new.promote_and_resume();
         assert_eq!(
             new.run("IDGEN.NEXT a"),
             if is_missed { "A06" } else { "A0006" }
@@ -90,7 +93,7 @@ fn it_reaches_a_replica_and_survives_one_that_missed_it() {
         old.follow(pair.replica.port);
         // The link is up before the backlog has been applied.
         new.wait_for_replica();
-        old.run_all(&["REPLICAOF NO ONE", "CONFIG SET idgen.min-replicas 0"]);
+        new.fail_over();
         assert_eq!(old.run("IDGEN.NEXT a"), "A0007");
     }
 }

@@ -2,40 +2,50 @@
 //!
 //! `IDGEN_SEED=n` picks the faults, and `IDGEN_SOAK_SECONDS=n` makes each campaign go on that long.
 
-use std::env;
 use std::time::{Duration, Instant};
+use std::{env, fs};
+
+use tempfile::TempDir;
 
 use crate::harness::{
-    Backend, Client, Database, Load, Pair, Proxy, SERVED_KEY, Server, create_every_kind, wait_until,
+    Backend, Client, Database, Load, Proxy, SERVED_KEY, Server, copy_directory, create_every_kind,
+    wait_until,
 };
 
-const ROUNDS: usize = 4;
-const FAULTS_IN_A_ROUND: usize = 5;
+const ROUNDS: usize = 10;
+const FAULTS_IN_A_ROUND: usize = 3;
 
 #[derive(Clone, Copy, Debug)]
 enum Fault {
     Kill,
     Restart,
     Promote,
+    Failover,
     CutLink,
     DropLink,
     Flush,
     Save,
+    BackUp,
+    Restore,
+    /// A new machine with only the RDB, if there is one.
     Wipe,
     CrashDatabase,
 }
 
-/// The last two break a condition of the file ledger, or need a database.
-const FAULTS: [Fault; 9] = {
+/// The last one needs a database.
+const FAULTS: [Fault; 12] = {
     use Fault::*;
     [
         Kill,
         Restart,
         Promote,
+        Failover,
         CutLink,
         DropLink,
         Flush,
         Save,
+        BackUp,
+        Restore,
         Wipe,
         CrashDatabase,
     ]
@@ -48,13 +58,12 @@ struct Campaign {
     is_primary: [bool; 2],
     config: String,
     database: Option<Database>,
+    backup: Option<TempDir>,
 }
 
 impl Campaign {
     fn start(database: Option<Database>) -> Self {
-        let ledger = database
-            .as_ref()
-            .map_or(Pair::STRICT.into(), Database::config);
+        let ledger = database.as_ref().map_or(String::new(), Database::config);
         let servers = [(); 2].map(|()| {
             Server::start(&format!(
                 "{ledger}\nidgen.timeout-ms 200\nshutdown-timeout 0\nidgen.incr-prefixes {SERVED_KEY}"
@@ -66,6 +75,7 @@ impl Campaign {
             is_primary: [true; 2],
             servers,
             database,
+            backup: None,
         };
         campaign.heal(0);
         create_every_kind(&mut campaign.servers[0].client());
@@ -73,9 +83,10 @@ impl Campaign {
     }
 
     fn set_role(&mut self, index: usize, is_primary: bool) {
-        let role = match is_primary {
-            true => "replicaof no one".to_owned(),
-            false => format!("replicaof 127.0.0.1 {}", self.links[1 - index].port),
+        let role = if is_primary {
+            "replicaof no one".to_owned()
+        } else {
+            format!("replicaof 127.0.0.1 {}", self.links[1 - index].port)
         };
         wait_until("the server is not loading", || {
             self.servers[index].client().try_run(&role).is_ok()
@@ -95,7 +106,36 @@ impl Campaign {
             Fault::Flush => _ = server.client().try_run("FLUSHALL"),
             // It must not wait for a saving child, which a cut link can hold up.
             Fault::Save => _ = server.client().call(&[b"SAVE"]),
-            Fault::Wipe => server.wipe_and_restart(),
+            Fault::Failover => {
+                let primary = self.heal(index);
+                self.hand_over(primary);
+            }
+            Fault::BackUp => {
+                server.shut_down();
+                copy_directory(
+                    server.dir.path(),
+                    self.backup.insert(TempDir::new().unwrap()).path(),
+                );
+                server.launch();
+            }
+            Fault::Restore => {
+                if let Some(backup) = &self.backup {
+                    server.kill();
+                    fs::remove_file(backup.path().join("log")).ok();
+                    copy_directory(backup.path(), server.dir.path());
+                    server.launch();
+                }
+            }
+            Fault::Wipe => {
+                // With the file and no RDB, all state would be lost at once.
+                if self.database.is_some()
+                    || self.is_primary[index] && server.client().call(&[b"SAVE"]).is_ok()
+                {
+                    server.kill();
+                    fs::remove_file(server.path("idgen.ledger")).unwrap();
+                    server.launch();
+                }
+            }
             Fault::CrashDatabase => {
                 let database = self.database.as_mut().unwrap();
                 database.kill();
@@ -104,8 +144,8 @@ impl Campaign {
         }
     }
 
-    /// Leaves one primary, which is `preferred` if that is one, and gives its port.
-    fn heal(&mut self, preferred: usize) -> u16 {
+    /// Leaves one primary, which is `preferred` if that is one, and gives it.
+    fn heal(&mut self, preferred: usize) -> usize {
         let primary = if self.is_primary[preferred] {
             preferred
         } else {
@@ -116,7 +156,39 @@ impl Campaign {
         self.servers[1 - primary]
             .client()
             .wait_for("master_link_status", "up");
-        self.servers[primary].port
+        primary
+    }
+
+    /// A primary that has the right to issue passes it on.
+    fn hand_over(&mut self, primary: usize) {
+        let mut client = self.servers[primary].client();
+        let has_right = client.stat("in_doubt") == 0;
+        client.wait_for_replica();
+        client.fail_over();
+        assert!(!has_right || self.servers[1 - primary].client().stat("in_doubt") == 0);
+        self.set_role(1 - primary, true);
+        self.set_role(primary, false);
+    }
+
+    /// Ends a doubt as the manual says. With a database none may have arisen.
+    fn recover(&mut self, primary: usize, load: &Load) {
+        let mut client = self.servers[primary].client();
+        if client.stat("in_doubt") == 0 {
+            return;
+        }
+        assert!(
+            self.database.is_none(),
+            "{:?}",
+            client.try_run("IDGEN.NEXT plain")
+        );
+        // Every reply of the other server has then been recorded.
+        load.wait_for_each_client();
+        create_every_kind(&mut client);
+        for (name, id) in load.highest_ids() {
+            let _ = client.try_run(&format!("IDGEN.CREATE {name} SEQUENCE"));
+            client.retry(&format!("IDGEN.ADVANCE {name} {id}"));
+        }
+        client.retry("IDGEN.RESUME");
     }
 }
 
@@ -129,7 +201,7 @@ fn run(database: Option<Database>) {
     let ledger = database.as_ref().map_or("the file".into(), |database| {
         format!("{:?}", database.backend)
     });
-    let faults = &FAULTS[..FAULTS.len() - if database.is_some() { 0 } else { 2 }];
+    let faults = &FAULTS[..FAULTS.len() - usize::from(database.is_none())];
     let (mut campaign, mut random) = (Campaign::start(database), fastrand::Rng::with_seed(seed));
     let load = Load::default()
         .with_served_key()
@@ -148,6 +220,8 @@ fn run(database: Option<Database>) {
             );
         }
         let primary = campaign.heal(random.usize(..2));
+        campaign.recover(primary, &load);
+        let primary = campaign.servers[primary].port;
         load.wait_for_successes(primary);
         let on_a_new_name = format!("IDGEN.SEGMENT piped{} 1", history.len());
         load.pipeline(&mut Client::connect(primary).unwrap(), &on_a_new_name);
@@ -156,7 +230,7 @@ fn run(database: Option<Database>) {
         load.finish(),
         history
             .iter()
-            .filter(|it| matches!(it, Fault::Save))
+            .filter(|it| matches!(it, Fault::Save | Fault::BackUp))
             .count(),
     );
     println!(

@@ -1,6 +1,6 @@
 //! Real clusters under load: failover and every kind of slot migration.
 
-use crate::harness::{Cluster, KINDS, Pair, SERVED_KEY, Server, wait_until};
+use crate::harness::{Backend, Cluster, Database, KINDS, SERVED_KEY, Server, wait_until};
 
 /// A served counter that gets no INCR between its move and the loss of its key.
 const IDLE_KEY: &str = "served-idle";
@@ -10,7 +10,11 @@ fn migrate_there_and_back(cluster: &Cluster, migrate: impl Fn(&Server, &Server))
     let (load, [a, b, _]) = (cluster.load().with_served_key(), &cluster.primaries);
     for (from, to) in [(a, b), (b, a), (a, b), (b, a)] {
         load.wait_for_successes(from.port);
-        let idle = from.client().retry(&format!("INCRBY {IDLE_KEY} 5000"));
+        let idle: u64 = (from
+            .client()
+            .retry(&format!("INCRBY {IDLE_KEY} 5000"))
+            .parse())
+        .unwrap();
         migrate(from, to);
         wait_until("the keys have moved", || {
             to.client().number("DBSIZE") > 0 && from.client().number("DBSIZE") < KINDS.len() as u64
@@ -20,7 +24,13 @@ fn migrate_there_and_back(cluster: &Cluster, migrate: impl Fn(&Server, &Server))
         wait_until("the idle key is served", || {
             client.try_run(&format!("DEL {IDLE_KEY}")).is_ok()
         });
-        assert_eq!(client.retry(&format!("INCRBY {IDLE_KEY} 0")), idle);
+        assert!(
+            client
+                .retry(&format!("INCR {IDLE_KEY}"))
+                .parse::<u64>()
+                .unwrap()
+                > idle
+        );
     }
     load.wait_for_successes(a.port);
     load.finish().assert_unique();
@@ -37,21 +47,22 @@ fn names() -> impl Iterator<Item = &'static str> {
     (KINDS.iter().map(|kind| kind.0)).chain([SERVED_KEY, IDLE_KEY])
 }
 
-fn strict_cluster() -> Cluster {
+fn start() -> (Cluster, Database) {
+    let database = Database::start(Backend::Postgres);
     let cluster = Cluster::start(&format!(
         "{}\nidgen.incr-prefixes {SERVED_KEY}",
-        Pair::STRICT
+        database.config()
     ));
     let mut client = cluster.primaries[0].client();
     [SERVED_KEY, IDLE_KEY]
         .iter()
         .for_each(|key| _ = client.retry(&format!("INCRBY {key} 0")));
-    cluster
+    (cluster, database)
 }
 
 #[test]
 fn automatic_failover() {
-    let mut cluster = strict_cluster();
+    let (mut cluster, _database) = start();
     let load = cluster.load().with_served_key();
     load.wait_for_successes(cluster.primaries[0].port);
     cluster.primaries[0].kill();
@@ -66,7 +77,7 @@ fn automatic_failover() {
 
 #[test]
 fn reshard_there_and_back() {
-    let cluster = strict_cluster();
+    let (cluster, _database) = start();
     // redis-cli moves a node's lowest slots, one by one. So the third shard takes all the empty ones.
     let (used, [first, _, third]) = (slots(&cluster.primaries[0]), &cluster.primaries);
     let empty: Vec<_> = (0..16382)
@@ -101,7 +112,7 @@ fn reshard_there_and_back() {
 
 #[test]
 fn the_servers_best_slot_migration() {
-    let cluster = strict_cluster();
+    let (cluster, _database) = start();
     let mut client = cluster.primaries[0].client();
     let (is_redis_atomic, is_valkey_atomic) = (
         client.knows_command("cluster|migration"),
@@ -150,4 +161,22 @@ fn the_servers_best_slot_migration() {
             }
         }
     });
+}
+
+#[test]
+fn a_slot_moves_while_its_key_is_missing() {
+    let (cluster, _database) = start();
+    let [from, to, _] = &cluster.primaries;
+    let (mut source, mut target) = (from.client(), to.client());
+    source.run_all(&["IDGEN.SEGMENT lost 1000", "DEL lost"]);
+    let slot = source.run("CLUSTER KEYSLOT lost");
+    target.run(&format!(
+        "CLUSTER SETSLOT {slot} IMPORTING {}",
+        from.cluster_id()
+    ));
+    for client in [&mut target, &mut source] {
+        client.run(&format!("CLUSTER SETSLOT {slot} NODE {}", to.cluster_id()));
+    }
+    assert!(target.number("IDGEN.NEXT lost") > 1000);
+    target.refuses("CONFIG SET idgen.ledger-url \"\"", "ERR", "a cluster needs");
 }

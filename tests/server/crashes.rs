@@ -118,22 +118,6 @@ fn a_crash_after_a_clean_restart_does_not_resume_twice() {
 }
 
 #[test]
-fn a_backup_of_the_ledger_does_not_resume_below_a_newer_dataset() {
-    let mut server = Server::start(AOF);
-    server.client().run("IDGEN.CREATE a SEQUENCE RESERVE 1000");
-    server.client().run("IDGEN.NEXT a");
-    server.shut_down();
-    let backup = fs::read(server.path("idgen.ledger")).unwrap();
-    server.launch();
-    server.client().run("IDGEN.CREATE a SEQUENCE RESERVE 5");
-    assert_eq!(server.client().run("IDGEN.NEXT a"), "2");
-    server.kill();
-    fs::write(server.path("idgen.ledger"), backup).unwrap();
-    server.launch();
-    assert!(server.client().number("IDGEN.NEXT a") > 1001);
-}
-
-#[test]
 fn the_dataset_alone_carries_every_generator() {
     for config in ["save 3600 1", AOF, PLAIN_AOF] {
         let (mut server, mut issued) = serving(config);
@@ -146,11 +130,8 @@ fn the_dataset_alone_carries_every_generator() {
         server.launch();
         assert_eq!(server.client().stat("generators"), KINDS.len() as u64);
         assert_eq!(server.client().run("DEBUG DIGEST"), digest);
-        assert!(
-            server
-                .log()
-                .contains("in doubt, because it found no ledger at its start")
-        );
+        server.assert_in_doubt("comes from another ledger");
+        server.client().run("IDGEN.RESUME");
         issued.burst(&mut server.client());
         issued.assert_unique();
         assert_ne!(

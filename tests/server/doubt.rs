@@ -1,189 +1,229 @@
-//! A server that cannot vouch for its file ledger.
+//! A server that cannot show its ledger file: at a start, on a copy, or on another's data.
 
 use std::fs;
 
-use crate::harness::{Issued, KINDS, Pair, Proxy, Server, create_every_kind, module_path};
+use crate::harness::{Issued, KINDS, Server, copy_directory, create_every_kind, wait_until};
 
 const HOLD: &str = "idgen.on-lost-ledger hold\n";
 
-#[track_caller]
-fn assert_holds(server: &Server) {
-    let mut client = server.client();
-    assert_eq!(client.stat("in_doubt"), 1);
-    for command in [
-        "IDGEN.NEXT plain",
-        "IDGEN.SEGMENT new 5",
-        "IDGEN.INCR plain",
-    ] {
-        client.refuses(command, "TRYAGAIN", "IDGEN.RESUME");
-    }
+fn next(server: &Server) -> u64 {
+    server.client().number("IDGEN.NEXT plain")
+}
+
+fn with_one_id(config: &str) -> Server {
+    let server = Server::start(config);
+    server.client().run("IDGEN.CREATE plain SEQUENCE");
+    assert_eq!(next(&server), 1);
+    server
 }
 
 #[test]
 fn a_first_start_is_in_doubt_only_under_hold() {
     assert_eq!(Server::start("").client().stat("in_doubt"), 0);
     let mut server = Server::start(HOLD);
-    assert_holds(&server);
+    server.assert_in_doubt("on-lost-ledger is hold");
     assert_eq!(server.client().run("IDGEN.CREATE plain SEQUENCE"), "OK");
     server.restart();
-    assert_holds(&server);
+    server.assert_in_doubt("on-lost-ledger is hold");
     assert_eq!(server.client().run("IDGEN.RESUME"), "OK");
-    server.restart();
-    assert_eq!(server.client().run("IDGEN.NEXT plain"), "1");
+    server.crash_and_restart();
+    assert_eq!(next(&server), 1);
 }
 
 #[test]
-fn a_backup_on_a_new_machine_is_in_doubt_until_resume() {
+fn an_old_rdb_on_a_new_machine_is_in_doubt_until_resume() {
     let (old, mut issued) = (Server::start(""), Issued::default());
     create_every_kind(&mut old.client());
     old.client().run("SAVE");
     issued.burst(&mut old.client());
-    let [serving, mut holding] = ["", HOLD].map(|config| {
-        let new = Server::new(config);
-        fs::copy(old.path("dump.rdb"), new.path("dump.rdb")).unwrap();
-        new.started()
-    });
-    serving.wait_for_log("in doubt, because it found no ledger");
-    assert_eq!(serving.client().run("IDGEN.NEXT plain"), "1");
-    assert_eq!(serving.client().stat("in_doubt"), 1);
+    // The new machine has been started once before the RDB is copied in.
+    let mut new = Server::start("idgen.incr-prefixes id:");
+    new.shut_down();
+    fs::copy(old.path("dump.rdb"), new.path("dump.rdb")).unwrap();
+    new.launch();
+    new.wait_for_log("in doubt, because its RDB or AOF comes from another ledger");
+    for line in ["INCR id:new", "GET id:new"] {
+        new.client().refuses(line, "MISCONF", "in doubt");
+    }
+    // What it saves meanwhile is no better.
+    new.client().run("SAVE");
+    new.crash_and_restart();
+    new.assert_in_doubt("comes from another ledger");
 
-    holding.crash_and_restart();
-    assert_holds(&holding);
-    let mut client = holding.client();
+    let mut client = new.client();
     for (name, _) in KINDS {
-        client.run(&format!(
-            "IDGEN.ADVANCE {name} {}",
-            old.client().map(&format!("IDGEN.INFO {name}"))["last"]
-        ));
+        let last = &old.client().map(&format!("IDGEN.INFO {name}"))["last"];
+        client.run(&format!("IDGEN.ADVANCE {name} {last}"));
     }
     client.run("IDGEN.RESUME");
     assert_eq!(client.stat("in_doubt"), 0);
     issued.burst(&mut client);
+    // That RDB is now one of its own.
+    new.crash_and_restart();
+    assert_eq!(new.client().stat("in_doubt"), 0);
+    issued.burst(&mut new.client());
     issued.assert_only_incr_repeats();
 }
 
 #[test]
-fn a_wiped_primary_holds_until_it_has_followed_its_replica() {
-    let (mut pair, mut issued) = (Pair::start(Pair::STRICT), Issued::default());
-    issued.burst(&mut pair.primary.client());
-    pair.primary.config += HOLD;
-    pair.primary.wipe_and_restart();
-    assert_holds(&pair.primary);
-    pair.replica.client().run("REPLICAOF NO ONE");
-    pair.primary.client().follow(pair.replica.port);
-    pair.primary.client().wait_for("idgen_in_doubt", "0");
-    pair.primary.client().run("REPLICAOF NO ONE");
-    pair.replica.client().follow(pair.primary.port);
-    issued.burst(&mut pair.primary.client());
-    issued.assert_unique();
-}
-
-#[test]
-fn a_replica_that_never_synced_holds_when_it_is_promoted() {
-    let primary = Server::start("");
-    let link = Proxy::to(primary.port);
-    link.stall();
-    let follow = format!("replicaof 127.0.0.1 {}", link.port);
-    let (from_the_start, later) = (
-        Server::start(&format!("{}\n{follow}", Pair::STRICT)),
-        Server::start(Pair::STRICT),
-    );
-    later.client().run(&follow);
-    for mut replica in [from_the_start, later] {
-        replica
-            .client()
-            .refuses("IDGEN.RESUME", "READONLY", "replica");
-        replica.client().run("REPLICAOF NO ONE");
-        assert_holds(&replica);
-        replica.config += "replicaof no one";
-        replica.restart();
-        assert_holds(&replica);
-    }
-}
-
-#[test]
-fn a_replica_that_acknowledged_without_its_disk_is_in_doubt() {
-    for (fault, crashes) in [("fail", true), ("hang", true), ("fail", false)] {
-        let replica = Server::new(&format!("{}\nidgen.timeout-ms 100", Pair::STRICT))
-            .with_faulty_disk()
-            .started();
-        let mut pair = Pair::of(Server::start(Pair::STRICT), replica);
-        pair.replica.client().wait_for("idgen_in_doubt", "0");
-        pair.replica.set_disk(fault);
-        pair.primary.client().retry("IDGEN.SEGMENT plain 5000");
-        assert_eq!(pair.replica.client().stat("in_doubt"), 1);
-        if crashes {
-            crate::harness::wait_until("the doubt is on disk", || {
-                pair.replica.path("idgen.ledger.doubt").exists()
-            });
-            pair.replica.kill();
-            pair.replica.set_disk("ok");
-            pair.replica.launch();
-            assert_holds(&pair.replica);
-            pair.replica.client().follow(pair.primary.port);
+fn an_aof_carries_its_ledger_too() {
+    for preamble in ["", "yes", "no"] {
+        let mut server = with_one_id("appendonly yes");
+        if !preamble.is_empty() {
+            let mut client = server.client();
+            client.run(&format!("CONFIG SET aof-use-rdb-preamble {preamble}"));
+            client.rewrite_aof();
         }
-        pair.replica.set_disk("ok");
-        pair.replica.client().wait_for("idgen_in_doubt", "0");
+        server.kill();
+        fs::remove_file(server.path("idgen.ledger")).unwrap();
+        server.launch();
+        server.assert_in_doubt("comes from another ledger");
     }
 }
 
 #[test]
-fn a_replica_that_refused_a_record_is_in_doubt() {
-    let mut pair = Pair::start(Pair::STRICT);
-    let mut client = pair.primary.client();
-    // As a later release would send a format that this one does not read.
-    client
-        .call(&[
-            b"DEBUG",
-            b"REPLICATE",
-            b"IDGEN.MERGE",
-            b"plain",
-            b"\x09later",
-        ])
-        .unwrap();
-    pair.replica.client().wait_for("idgen_in_doubt", "1");
-    pair.replica.wait_for_log("could not take a record");
-    pair.replica.client().run("REPLICAOF NO ONE");
-    assert_holds(&pair.replica);
-    // The server has logged the refusal as critical, which would fail the test.
-    pair.replica.kill();
-    fs::remove_file(pair.replica.path("log")).unwrap();
-}
-
-#[test]
-fn loading_the_module_on_a_running_pair_needs_no_resume() {
-    let [primary, replica] = [(); 2].map(|()| Server::new("").without_module().started());
-    primary.client().run("SET other 1");
-    replica.client().follow(primary.port);
-    for server in [&replica, &primary] {
-        server.client().run(&format!(
-            "MODULE LOAD {} min-replicas 1",
-            module_path().display()
-        ));
-        server.client().wait_for("idgen_in_doubt", "0");
+fn a_directory_that_is_copied_or_restored_is_in_doubt() {
+    for restore in ["elsewhere", "over its files", "into the emptied directory"] {
+        let (mut server, mut backup) = (with_one_id(""), Server::new(""));
+        server.shut_down();
+        copy_directory(server.dir.path(), backup.dir.path());
+        server.launch();
+        server.client().run("IDGEN.SEGMENT plain 1000");
+        server.kill();
+        if restore == "into the emptied directory" {
+            fs::remove_dir_all(&server.dir).unwrap();
+        }
+        copy_directory(backup.dir.path(), server.dir.path());
+        let restored = if restore == "elsewhere" {
+            &mut backup
+        } else {
+            &mut server
+        };
+        restored.launch();
+        restored.crash_and_restart();
+        restored.assert_in_doubt("is a copy or was restored");
+        // The hand-back in the backup is void.
+        restored.client().run("IDGEN.RESUME SKIP 5000");
+        assert_eq!(next(restored), 33 + 5000 + 1);
     }
-    assert!(
-        primary
-            .client()
-            .retry("IDGEN.SEGMENT a 5")
-            .ends_with(['5', '0'])
-    );
 }
 
 #[test]
-fn a_replica_of_an_empty_primary_leaves_its_doubt_with_the_first_generator() {
-    let (primary, mut replica) = (Server::start(""), Server::start(""));
-    replica.client().run("IDGEN.NEXT own");
-    replica.client().follow(primary.port);
-    primary.client().wait_for_replica();
-    replica.client().run("SAVE");
-    replica.kill();
-    fs::remove_file(replica.path("idgen.ledger")).unwrap();
-    replica.config += &format!("replicaof 127.0.0.1 {}", primary.port);
-    replica.launch();
-    primary.client().wait_for("sync_partial_ok", "1");
-    primary.client().wait_for_replica();
-    assert_eq!(replica.client().stat("in_doubt"), 1);
-    primary.client().run("IDGEN.NEXT first");
-    replica.client().wait_for("idgen_in_doubt", "0");
+fn a_backup_of_a_running_server_shows_after_a_crash() {
+    let (mut server, backup) = (with_one_id(""), Server::new(""));
+    let stamp = || {
+        fs::metadata(server.path("idgen.ledger.stamp"))
+            .unwrap()
+            .created()
+            .unwrap()
+    };
+    server.while_frozen(|| copy_directory(server.dir.path(), backup.dir.path()));
+    let before = stamp();
+    server.client().run("IDGEN.SEGMENT plain 1000");
+    wait_until("the stamp is new", || stamp() != before);
+    server.kill();
+    copy_directory(backup.dir.path(), server.dir.path());
+    server.launch();
+    server.assert_in_doubt("is a copy or was restored");
+}
+
+#[test]
+fn a_file_that_is_older_than_its_data_is_in_doubt() {
+    let mut server = with_one_id("");
+    let old_file = server.while_frozen(|| fs::read(server.path("idgen.ledger")).unwrap());
+    server
+        .client()
+        .run_all(&["IDGEN.SEGMENT plain 1000", "SAVE"]);
+    server.kill();
+    fs::write(server.path("idgen.ledger"), old_file).unwrap();
+    server.launch();
+    // The stamp may have been made anew in between, which is the other evidence.
+    server.assert_in_doubt("its ");
+}
+
+#[test]
+fn everyday_events_raise_no_doubt() {
+    let mut server = with_one_id("");
+    server.client().run_all(&[
+        "IDGEN.NEXT dropped",
+        "IDGEN.NEXT source",
+        "SAVE",
+        "IDGEN.SEGMENT plain 1000",
+        "IDGEN.DROP dropped",
+    ]);
+    server.crash_and_restart();
+    assert!(next(&server) > 1001);
+
+    // The RDB has a key that no claim has made.
+    server
+        .client()
+        .run_all(&["MULTI", "RENAME source target", "BGSAVE", "EXEC"]);
+    server.client().run("SAVE");
+    server.crash_and_restart();
+    assert!(next(&server) > 1001);
+
+    server.kill();
+    let mut renamed = Server::new("");
+    fs::rename(&server.dir, &renamed.dir).unwrap();
+    renamed.launch();
+    assert!(next(&renamed) > 1001);
+
+    // A crash has come after the file noted the next stamp, and before that took its place.
+    renamed.shut_down();
+    let stamp = renamed.path("idgen.ledger.stamp");
+    fs::rename(&stamp, renamed.path("idgen.ledger.stamp.new")).unwrap();
+    fs::write(&stamp, "").unwrap();
+    renamed.launch();
+    assert!(next(&renamed) > 1001);
+    assert!(!renamed.log().contains("in doubt"));
+}
+
+#[test]
+fn skip_moves_each_generator_once_and_by_a_tenth_at_most() {
+    let mut server = Server::new(HOLD)
+        .with_clock("2026-12-25T12:00:00Z")
+        .started();
+    let mut client = server.client();
+    client.run_all(&[
+        "IDGEN.CREATE plain SEQUENCE",
+        "IDGEN.CREATE narrow SEQUENCE FORMAT {seq:3}",
+        "IDGEN.CREATE daily SEQUENCE FORMAT {yyyy}{MM}{dd}-{seq} RESET DAILY",
+        "IDGEN.ADVANCE daily 20261224-77",
+        "EVAL \"for i = 1, 1200 do redis.call('SET', 'n' .. i, 0) end\" 0",
+    ]);
+    (1..=1200).for_each(|name| _ = client.run(&format!("IDGEN.CREATE n{name} SEQUENCE ADOPT")));
+    client.refuses("IDGEN.RESUME SKIP -1", "ERR", "SKIP");
+    client.refuses("IDGEN.RESUME 5", "ERR", "SKIP");
+    client.run_all(&["MULTI", "idgen.resume skip 500", "IDGEN.RESUME SKIP 500"]);
+    assert_eq!(client.run("EXEC"), "OK OK");
+    server.crash_and_restart();
+    let mut client = server.client();
+    assert_eq!(client.run("IDGEN.RESUME SKIP 500"), "OK");
+    let ids =
+        ["plain", "narrow", "daily", "n1200"].map(|name| client.run(&format!("IDGEN.NEXT {name}")));
+    assert_eq!(ids, ["501", "100", "20261225-501", "501"]);
+}
+
+#[test]
+fn resume_replies_only_once_it_is_durable() {
+    let server = Server::new(&format!("{HOLD}idgen.timeout-ms 100"))
+        .with_faulty_disk()
+        .started();
+    let mut client = server.client();
+    client.run("IDGEN.CREATE plain SEQUENCE");
+    server.set_disk("hang");
+    (0..2).for_each(|_| client.refuses("IDGEN.RESUME SKIP 10", "TRYAGAIN", "not confirmed"));
+    server.set_disk("ok");
+    assert_eq!(client.retry("IDGEN.RESUME SKIP 10"), "OK");
+    assert_eq!(client.retry("IDGEN.NEXT plain"), "11");
+}
+
+#[test]
+fn a_cluster_needs_a_url() {
+    let mut node = Server::new(&format!(
+        "cluster-enabled yes\ncluster-port {}",
+        crate::harness::free_port()
+    ));
+    assert!(!node.try_launch());
+    assert!(node.log().contains("a cluster needs idgen.ledger-url"));
 }

@@ -1,183 +1,402 @@
-//! Failovers under load, by hand and by Sentinel.
+//! Promotions with the file: by hand, by FAILOVER and by Sentinel.
 
 use std::fs;
+use std::io::{Read, Write};
+use std::net::TcpStream;
 
-use crate::harness::{Issued, Load, Pair, Server, Watched, create_every_kind};
+use crate::harness::{
+    Client, Issued, Load, Pair, Proxy, Server, Watched, create_every_kind, module_path, wait_until,
+};
 
-const QUICK: &str = "idgen.min-replicas 1\nidgen.timeout-ms 200";
+const PROMOTED: &str = "it was promoted";
 
-/// Cuts the primary off under load, and lets the replica take over with a new replica of its own.
-fn promote_lagging_replica(mut pair: Pair) -> Issued {
-    let load = Load::default()
-        .on(&[pair.primary.port])
-        .on(&[pair.replica.port]);
-    load.wait_for_successes(pair.primary.port);
+/// The replica's link is silent, and the primary has gone on to 1001.
+fn lagging(config: &str) -> Pair {
+    let pair = Pair::start(config);
+    let mut client = pair.primary.client();
+    client.run("IDGEN.NEXT plain");
+    client.wait_for_replica();
     pair.link.stall();
-    // Beyond the reserve, so that the primary either refuses or gets ahead of the replica.
-    let command = "IDGEN.SEGMENT plain 200000";
-    let ahead = pair.primary.client().try_run(command);
+    client.run_all(&["IDGEN.SEGMENT plain 1000", "IDGEN.SEGMENT unseen 5"]);
+    pair
+}
+
+#[test]
+fn a_promoted_replica_refuses_every_name_until_resume() {
+    let mut pair = lagging("");
     pair.primary.kill();
+    (pair.replica.client()).refuses("IDGEN.RESUME", "READONLY", "replica");
     pair.replica.client().run("REPLICAOF NO ONE");
-    let spare = Server::start("");
-    spare.client().follow(pair.replica.port);
-    load.wait_for_successes(pair.replica.port);
-    let mut issued = load.finish();
-    ahead
+    pair.replica.assert_in_doubt(PROMOTED);
+    pair.replica.crash_and_restart();
+    pair.replica.assert_in_doubt(PROMOTED);
+    let mut client = pair.replica.client();
+    assert_eq!(client.map("IDGEN.INFO plain")["reserved"], "33");
+    client.run("IDGEN.RESUME SKIP 2000");
+    assert_eq!(client.run("IDGEN.NEXT plain"), "2034");
+}
+
+#[test]
+fn a_careless_resume_repeats_ids() {
+    let pair = lagging("");
+    pair.replica.client().promote_and_resume();
+    assert_eq!(pair.replica.client().run("IDGEN.NEXT plain"), "34");
+}
+
+#[test]
+fn a_replica_that_starts_as_a_primary_or_has_never_synced_is_in_doubt() {
+    let mut pair = lagging("");
+    pair.replica.restart();
+    pair.replica.assert_in_doubt(PROMOTED);
+    let never_synced = Server::start(&format!("replicaof 127.0.0.1 {}", pair.link.port));
+    never_synced.client().run("REPLICAOF NO ONE");
+    never_synced.assert_in_doubt(PROMOTED);
+}
+
+#[test]
+fn a_chained_replica_is_in_doubt_and_gets_no_right_from_the_middle_one() {
+    let (pair, last) = (Pair::start(""), Server::start(""));
+    last.client().follow(pair.replica.port);
+    // The primary's next roll call passes through to it.
+    pair.primary.client().run("CLIENT KILL TYPE replica");
+    pair.primary.client().wait_for("sync_partial_ok", "1");
+    pair.primary.client().wait_for_replica();
+    pair.replica.client().run("REPLICAOF NO ONE");
+    wait_until("it follows the new primary", || {
+        last.client().info("master_replid") == pair.replica.client().info("master_replid")
+    });
+    pair.replica.client().fail_over();
+    last.assert_in_doubt(PROMOTED);
+}
+
+#[test]
+fn failover_hands_over_back_and_forth_under_load() {
+    let servers = [(); 3].map(|()| Server::start(""));
+    servers[1..]
         .iter()
-        .for_each(|reply| _ = issued.record(command, reply));
-    issued
+        .for_each(|it| it.client().follow(servers[0].port));
+    create_every_kind(&mut servers[0].client());
+    let ports = servers.each_ref().map(|server| server.port);
+    let load = Load::default().on(&ports).on(&ports);
+    for turn in 0..6 {
+        let [old, new, other] = [0, 1, 2].map(|it| &servers[(turn + it) % 3]);
+        load.wait_for_successes(old.port);
+        let mut client = old.client();
+        client.wait_for("idgen_failover", "uncovered");
+        client.run(&format!("FAILOVER TO 127.0.0.1 {}", new.port));
+        client.wait_for("master_link_status", "up");
+        assert_eq!(new.client().stat("in_doubt"), 0);
+        other.client().follow(new.port);
+        new.client().wait_for("connected_slaves", "2");
+    }
+    load.wait_for_successes(ports[0]);
+    load.finish().assert_unique();
+    assert!(
+        servers
+            .iter()
+            .all(|it| !it.log().contains("this server is in doubt"))
+    );
 }
 
 #[test]
-fn a_lagging_replica_is_promoted() {
-    promote_lagging_replica(Pair::start(QUICK)).assert_unique();
+fn the_right_stays_with_the_new_primary_over_a_crash_of_both() {
+    let mut servers = [(); 2].map(|()| Server::start("appendonly yes"));
+    let [old, new] = &mut servers;
+    new.client().follow(old.port);
+    old.client().run("IDGEN.SEGMENT plain 100");
+    old.client().wait_for("idgen_failover", "uncovered");
+    old.client().fail_over();
+    new.client().wait_for_aof();
+    for server in [&mut *old, &mut *new] {
+        server.crash_and_restart();
+    }
+    old.assert_in_doubt(PROMOTED);
+    assert!(new.client().number("IDGEN.NEXT plain") > 100);
 }
 
 #[test]
-fn without_min_replicas_the_same_promotion_repeats_ids() {
-    assert!(promote_lagging_replica(Pair::start("")).idgen_repeats() > 0);
+fn a_forced_failover_that_leaves_the_replica_behind_ends_in_doubt() {
+    let pair = lagging("");
+    let force = format!(
+        "FAILOVER TO 127.0.0.1 {} FORCE TIMEOUT 50",
+        pair.replica.port
+    );
+    pair.primary.client().run(&force);
+    pair.replica.client().wait_for("role", "master");
+    pair.replica.assert_in_doubt(PROMOTED);
+}
+
+#[test]
+fn a_request_that_the_server_has_refused_hands_nothing_over() {
+    let pair = Pair::start("repl-ping-replica-period 3600");
+    let mut client = pair.replica.client();
+    client.run("ACL SETUSER default -psync");
+    let offset: u64 = client.info("slave_repl_offset").parse().unwrap();
+    let psync = format!(
+        "PSYNC {} {} FAILOVER",
+        client.info("master_replid"),
+        offset + 1
+    );
+    client.send(&psync);
+    client.send("REPLICAOF NO ONE");
+    assert!(client.receive_text().starts_with("NOPERM"));
+    assert_eq!(client.receive_text(), "OK");
+    pair.replica.assert_in_doubt(PROMOTED);
+}
+
+#[test]
+fn a_primary_that_cannot_note_its_demotion_aborts_the_failover() {
+    let primary = Server::new("idgen.timeout-ms 100")
+        .with_faulty_disk()
+        .started();
+    let pair = Pair::of(primary, Server::start(""));
+    pair.primary.set_disk("hang");
+    pair.primary.client().run("FAILOVER");
+    pair.primary.wait_for_log("FAILOVER is aborted");
+    pair.primary
+        .client()
+        .wait_for("master_failover_state", "no-failover");
+    assert_eq!(pair.primary.client().info("role"), "master");
+    assert_eq!(pair.replica.client().info("role"), "slave");
+}
+
+#[test]
+fn a_replica_that_has_missed_a_record_gets_no_right() {
+    let mut pair = Pair::start("");
+    let mut client = pair.primary.client();
+    // As a later release would send a format that this one does not read.
+    let later: [&[u8]; 5] = [
+        b"DEBUG",
+        b"REPLICATE",
+        b"IDGEN.SYNC",
+        b"plain",
+        b"\x09later",
+    ];
+    client.call(&later).unwrap();
+    client.fail_over();
+    pair.replica.assert_in_doubt(PROMOTED);
+    // The server has logged the refusal as critical, which would fail the test.
+    pair.replica.kill();
+    fs::remove_file(pair.replica.path("log")).unwrap();
+}
+
+#[test]
+fn a_partial_resync_is_followed_by_all_that_the_ledger_knows() {
+    let config = "repl-ping-replica-period 3600";
+    let (mut pair, mut issued) = (Pair::start(config), Issued::default());
+    let mut client = pair.primary.client();
+    client.run("SAVE");
+    pair.link.stall_forever();
+    issued.burst(&mut client);
+    pair.primary.crash_and_restart();
+    pair.replica.client().follow(pair.primary.port);
+    let mut client = pair.primary.client();
+    client.wait_for("idgen_failover", "uncovered");
+    assert_eq!(client.info("sync_partial_ok"), "1");
+    client.fail_over();
+    issued.burst(&mut pair.replica.client());
+    issued.assert_only_incr_repeats();
+}
+
+#[test]
+fn a_server_in_doubt_gets_the_right_back_from_its_former_replica() {
+    let (mut pair, mut issued) = (Pair::start(""), Issued::default());
+    issued.burst(&mut pair.primary.client());
+    pair.primary.client().wait_for_replica();
+    pair.primary.config += "idgen.on-lost-ledger hold";
+    pair.link.stall_forever();
+    pair.primary.wipe_and_restart();
+    pair.primary.assert_in_doubt("found no ledger");
+    pair.replica.client().promote_and_resume();
+    pair.primary.client().follow(pair.replica.port);
+    pair.replica
+        .client()
+        .wait_for("idgen_failover", "uncovered");
+    pair.replica.client().fail_over();
+    issued.burst(&mut pair.primary.client());
+    issued.assert_unique();
+}
+
+#[test]
+fn a_primary_that_restarts_empty_loses_nothing_that_its_file_has() {
+    let (mut pair, mut issued) = (Pair::start(""), Issued::default());
+    issued.burst(&mut pair.primary.client());
+    pair.primary.kill();
+    let _ = fs::remove_file(pair.primary.path("dump.rdb"));
+    pair.primary.launch();
+    issued.burst(&mut pair.primary.client());
+    pair.primary
+        .client()
+        .wait_for("idgen_failover", "uncovered");
+    pair.primary.client().fail_over();
+    assert_eq!(pair.replica.client().run("EXISTS replica-marker"), "0");
+    issued.burst(&mut pair.replica.client());
+    issued.assert_only_incr_repeats();
 }
 
 #[test]
 fn the_servers_clocks_differ() {
     let (late, early) = ("2026-12-26T00:00:10Z", "2026-12-25T23:50:00Z");
     for clocks in [[late, early], [early, late]] {
-        let [primary, replica] = clocks.map(|time| Server::new(QUICK).with_clock(time).started());
-        promote_lagging_replica(Pair::of(primary, replica)).assert_unique();
+        let [primary, replica] = clocks.map(|time| Server::new("").with_clock(time).started());
+        let (pair, mut issued) = (Pair::of(primary, replica), Issued::default());
+        issued.burst(&mut pair.primary.client());
+        pair.primary.client().fail_over();
+        issued.burst(&mut pair.replica.client());
+        issued.assert_unique();
     }
 }
 
 #[test]
-fn split_brain_with_both_sides_serving_then_healing() {
-    let pair = Pair::start(QUICK);
-    let (old, new, spare) = (pair.primary.port, pair.replica.port, Server::start(""));
-    // A reserve that outlasts the test keeps the old side serving.
-    pair.primary
-        .client()
-        .retry("IDGEN.CREATE plain SEQUENCE RESERVE 10000000");
-    pair.primary.client().run("CONFIG SET idgen.timeout-ms 50");
-    let load = Load::default().on(&[old]).on(&[new]);
-    load.wait_for_successes(old);
-    pair.link.stall();
-    pair.replica.client().run("REPLICAOF NO ONE");
-    spare.client().follow(new);
-    load.wait_for_successes(new);
-    load.wait_for_successes(old);
-    pair.primary.client().follow(new);
-    load.wait_for_successes(new);
-    load.finish().assert_unique();
+fn loading_the_module_on_a_running_pair_needs_no_resume() {
+    let [primary, replica] = [(); 2].map(|()| Server::new("").without_module().started());
+    primary.client().run("SET other 1");
+    replica.client().follow(primary.port);
+    for server in [&replica, &primary] {
+        (server.client()).run(&format!("MODULE LOAD {}", module_path().display()));
+    }
+    assert_eq!(primary.client().run("IDGEN.SEGMENT a 5"), "1 5");
+    primary.client().fail_over();
+    assert_eq!(replica.client().run("IDGEN.NEXT a"), "38");
+}
+
+#[test]
+fn the_status_and_the_log_say_what_a_failover_would_do() {
+    let primary = Server::start("");
+    let mut client = primary.client();
+    // As `redis-cli --replica` does.
+    let mut tool = TcpStream::connect(("127.0.0.1", primary.port)).unwrap();
+    tool.write_all(b"SYNC\r\n").unwrap();
+    tool.read_exact(&mut [0]).unwrap();
+    wait_until("the tool is online", || {
+        client.info("slave0").contains("state=online")
+    });
+    assert_eq!(client.info("idgen_failover"), "no_replicas");
+    assert!(!primary.log().contains("a replica is attached"));
+    drop(tool);
+
+    // While writes are paused, the roll call cannot be sent.
+    let replica = Server::start("");
+    client.run("CLIENT PAUSE 600000 WRITE");
+    replica.client().follow(primary.port);
+    client.wait_for("idgen_failover", "catching_up");
+    client.run("CLIENT UNPAUSE");
+    client.wait_for("idgen_failover", "uncovered");
+    assert_eq!(replica.client().info("idgen_failover"), "replica");
+    Server::start("").client().follow(primary.port);
+    let log = primary.log();
+    assert_eq!(log.matches("a replica is attached").count(), 1);
+    assert!(
+        ["ledger-url", "node-id", "failover-skip"]
+            .iter()
+            .all(|way| log.contains(way))
+    );
 }
 
 #[test]
 fn node_ids_keep_a_split_brain_unique_without_waiting() {
-    let pair = Pair::of(
+    let mut pair = Pair::of(
         Server::start("idgen.node-id 1"),
         Server::start("idgen.node-id 2"),
     );
     let (mut old, mut new) = (pair.primary.client(), pair.replica.client());
     pair.link.stall();
     new.run("REPLICAOF NO ONE");
-    let (mut with_node, mut without_node) = (Issued::default(), Issued::default());
-    let mut issue = |client: &mut crate::harness::Client| {
-        for name in ["stamp-node", "prefixed", "flake", "flake-js", "plain"]
+    let mut issued = Issued::default();
+    let mut issue = |client: &mut Client| {
+        for name in ["stamp-node", "prefixed", "flake", "flake-js"]
             .iter()
             .cycle()
-            .take(500)
+            .take(400)
         {
             let command = format!("IDGEN.SEGMENT {name} 50");
-            let issued = if *name == "plain" {
-                &mut without_node
-            } else {
-                &mut with_node
-            };
             issued.record(&command, &client.run(&command));
         }
     };
     issue(&mut old);
     issue(&mut new);
+    for line in [
+        "IDGEN.NEXT plain",
+        "IDGEN.NEXT stamp",
+        "IDGEN.NEXT flake NODE 1",
+        "IDGEN.NEXT flake NODE 2",
+    ] {
+        new.refuses(line, "TRYAGAIN", PROMOTED);
+    }
+    for node in [1, 0] {
+        new.run(&format!("CONFIG SET idgen.node-id {node}"));
+        new.refuses("IDGEN.NEXT flake", "TRYAGAIN", PROMOTED);
+    }
+    pair.replica.crash_and_restart();
+    let mut new = pair.replica.client();
+    issue(&mut new);
     old.follow(pair.replica.port);
     issue(&mut new);
     old.run("REPLICAOF NO ONE");
     issue(&mut old);
-    with_node.assert_unique();
-    assert!(without_node.idgen_repeats() > 0);
+    issued.assert_unique();
+
+    // A doubt that has another cause too holds them.
+    pair.replica.kill();
+    fs::remove_file(pair.replica.path("idgen.ledger.stamp")).unwrap();
+    pair.replica.launch();
+    (pair.replica.client()).refuses("IDGEN.NEXT flake", "TRYAGAIN", "is a copy");
 }
 
 #[test]
-fn the_failover_command_back_and_forth() {
-    let servers = [Server::start(QUICK), Server::start(QUICK)];
-    servers[1].client().follow(servers[0].port);
-    create_every_kind(&mut servers[0].client());
-    let ports = servers.each_ref().map(|server| server.port);
-    let load = Load::default().on(&ports).on(&ports);
-    for server in servers.iter().cycle().take(6) {
-        load.wait_for_successes(server.port);
-        let mut client = server.client();
-        client.run("FAILOVER");
-        client.wait_for("master_link_status", "up");
-    }
-    load.wait_for_successes(ports[0]);
-    load.finish().assert_unique();
+fn the_bet_serves_after_a_promotion_from_a_primary_that_had_the_right() {
+    let pair = lagging("idgen.failover-skip 100000");
+    let mut client = pair.replica.client();
+    client.run("REPLICAOF NO ONE");
+    assert_eq!(client.retry("IDGEN.NEXT plain"), "100034");
+    // It cannot help a name that the replica has never seen.
+    assert_eq!(client.run("IDGEN.SEGMENT unseen 5"), "1 5");
+
+    let in_doubt = Server::start("idgen.on-lost-ledger hold");
+    let (replica, link) = (
+        Server::start("idgen.failover-skip 100000"),
+        Proxy::to(in_doubt.port),
+    );
+    replica.client().follow(link.port);
+    in_doubt.client().wait_for_replica();
+    replica.client().run("REPLICAOF NO ONE");
+    replica.assert_in_doubt(PROMOTED);
 }
 
 #[test]
-fn an_old_primary_rejoins_and_is_promoted_again() {
-    let mut servers = [Server::start(QUICK), Server::start(QUICK)];
-    servers[1].client().follow(servers[0].port);
-    create_every_kind(&mut servers[0].client());
-    let load = Load::default()
-        .on(&[servers[0].port])
-        .on(&[servers[1].port]);
-    for stop in [
-        Server::kill,
-        Server::shut_down,
-        Server::shut_down,
-        Server::kill,
-    ] {
-        let [primary, replica] = &mut servers;
-        load.wait_for_successes(primary.port);
-        stop(primary);
-        replica.client().run("REPLICAOF NO ONE");
-        primary.launch();
-        primary.client().follow(replica.port);
-        servers.swap(0, 1);
-    }
-    load.wait_for_successes(servers[0].port);
-    load.finish().assert_unique();
-}
-
-#[test]
-fn a_primary_restarts_empty_and_empties_its_replica() {
-    let mut pair = Pair::start(QUICK);
-    let load = Load::default()
-        .on(&[pair.primary.port])
-        .on(&[pair.replica.port]);
-    load.wait_for_successes(pair.primary.port);
-    pair.primary.kill();
-    let _ = fs::remove_file(pair.primary.path("dump.rdb"));
-    pair.primary.launch();
-    load.wait_for_successes(pair.primary.port);
-    assert_eq!(pair.replica.client().run("EXISTS replica-marker"), "0");
-    pair.replica.client().run("REPLICAOF NO ONE");
-    pair.primary.client().follow(pair.replica.port);
-    load.wait_for_successes(pair.replica.port);
-    load.finish().assert_unique();
-}
-
-#[test]
-fn sentinel() {
-    let mut group = Watched::start("idgen.min-replicas 2");
+fn sentinel_repeats_nothing_with_a_client_on_each_server() {
+    let mut group = Watched::start("");
     let ports = group.ports();
-    let load = Load::default().on(&ports).on(&ports);
+    let load = (ports.iter()).fold(Load::default(), |load, &port| load.on(&[port]));
     load.wait_for_successes(ports[0]);
-    group.lose_primary();
-    // It comes back as a primary, and Sentinel makes it the second replica.
+    group.fail_over();
+    group.servers[0].assert_in_doubt(PROMOTED);
+    load.wait_for_calls(400);
     group
         .servers
         .iter_mut()
-        .find(|server| server.port == ports[0])
+        .find(|it| it.port == ports[0])
         .unwrap()
-        .launch();
+        .kill();
+    // A snowflake's period is its tick, so SKIP cannot take it past the time that the old primary has reserved.
+    let mut client = group.servers[0].client();
+    client.run_all(&[
+        "IDGEN.ADVANCE flake BY 50000000",
+        "IDGEN.ADVANCE flake-js BY 800000",
+    ]);
+    client.run("IDGEN.RESUME SKIP 1000000");
     load.wait_for_successes(group.servers[0].port);
     load.finish().assert_unique();
+}
+
+#[test]
+fn sentinel_with_the_bet_goes_on_by_itself() {
+    let (mut group, mut issued) = (
+        Watched::start("idgen.failover-skip 1000000"),
+        Issued::default(),
+    );
+    issued.burst(&mut group.servers[0].client());
+    group.lose_primary();
+    issued.burst(&mut group.servers[0].client());
+    issued.assert_unique();
 }

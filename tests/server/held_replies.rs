@@ -1,30 +1,29 @@
 //! A held reply whose client, generator or server goes away.
 
-use crate::harness::{Client, Pair, Server, wait_until};
+use crate::harness::{Client, Server};
 
-/// A pair whose link is stalled, and a client that waits for the first segment of `a`.
-fn holding(primary: Server) -> (Pair, Client) {
-    let pair = Pair::of(primary, Server::start(""));
-    pair.link.stall();
-    let mut waiting = pair.primary.client();
+/// A server whose disk hangs, and a client that waits for the first segment of `a`.
+fn holding(server: Server) -> (Server, Client) {
+    let server = server.with_faulty_disk().started();
+    let mut waiting = server.client();
+    waiting.run("IDGEN.CREATE other SEQUENCE");
+    server.set_disk("hang");
     waiting.send("IDGEN.SEGMENT a 5");
-    wait_until("the name exists", || {
-        pair.primary.client().run("EXISTS a") == "1"
-    });
-    (pair, waiting)
+    server.client().wait_for("idgen_held_replies", "2");
+    (server, waiting)
 }
 
 fn patient() -> Server {
-    Server::start(&format!("{}\nidgen.timeout-ms 600000", Pair::STRICT))
+    Server::new("idgen.timeout-ms 600000")
 }
 
 #[test]
 fn disconnect() {
-    let (pair, waiting) = holding(patient());
-    let mut client = pair.primary.client();
+    let (server, waiting) = holding(patient());
+    let mut client = server.client();
     drop(waiting);
     client.wait_for("blocked_clients", "0");
-    pair.link.resume();
+    server.set_disk("ok");
     assert_eq!(client.run("IDGEN.NEXT a"), "6");
     assert_eq!(
         (
@@ -37,37 +36,36 @@ fn disconnect() {
 
 #[test]
 fn client_unblock_releases_nothing() {
-    let (pair, mut waiting) = holding(patient());
-    let mut client = pair.primary.client();
+    let (server, mut waiting) = holding(patient());
+    let mut client = server.client();
     let list = client.run("CLIENT LIST");
     let blocked = list.lines().find(|line| line.contains("flags=b")).unwrap();
     let id = blocked.split([' ', '=']).nth(1).unwrap();
     assert_eq!(client.run(&format!("CLIENT UNBLOCK {id}")), "0");
-    pair.link.resume();
+    server.set_disk("ok");
     assert_eq!(waiting.receive_text(), "1 5");
 }
 
 #[test]
 fn demotion() {
-    let (pair, mut waiting) = holding(patient());
-    pair.replica.client().run("REPLICAOF NO ONE");
-    let mut client = pair.primary.client();
-    client.follow(pair.replica.port);
+    let (server, mut waiting) = holding(patient());
+    let (mut client, other) = (server.client(), Server::start(""));
+    // The demotion waits for the disk too.
+    client.run("CONFIG SET idgen.timeout-ms 50");
+    client.run(&format!("REPLICAOF 127.0.0.1 {}", other.port));
     assert!(waiting.receive().is_err());
+    server.set_disk("ok");
+    client.wait_for("master_link_status", "up");
     assert_eq!(client.stat("held_replies_now"), 0);
     client.refuses("IDGEN.NEXT a", "READONLY", "");
 }
 
 #[test]
 fn timeout_while_the_clock_goes_back() {
-    let (pair, mut waiting) = holding(
-        Server::new(Pair::STRICT)
-            .with_clock("2026-12-25T12:00:00Z")
-            .started(),
-    );
-    pair.primary.set_clock("2026-12-25T11:00:00Z");
+    let (server, mut waiting) = holding(Server::new("").with_clock("2026-12-25T12:00:00Z"));
+    server.set_clock("2026-12-25T11:00:00Z");
     assert!(waiting.receive_text().starts_with("TRYAGAIN"));
-    pair.link.resume();
+    server.set_disk("ok");
     assert_eq!(waiting.retry("IDGEN.NEXT a"), "1");
     assert_eq!(
         (waiting.stat("timeouts"), waiting.number("IDGEN.COUNT a")),
@@ -78,15 +76,13 @@ fn timeout_while_the_clock_goes_back() {
 
 #[test]
 fn drop_and_a_successor() {
-    let (pair, mut waiting) = holding(patient());
-    let (mut dropping, mut next) = (pair.primary.client(), pair.primary.client());
+    let (server, mut waiting) = holding(patient());
+    let (mut dropping, mut next) = (server.client(), server.client());
     dropping.send("IDGEN.DROP a");
     next.wait_for("idgen_held_replies_now", "2");
     next.send("IDGEN.NEXT a");
-    pair.primary
-        .client()
-        .wait_for("idgen_held_replies_now", "3");
-    pair.link.resume();
+    server.client().wait_for("idgen_held_replies_now", "3");
+    server.set_disk("ok");
     assert_eq!(
         [waiting.receive_text(), dropping.receive_text()],
         ["1 5", "1"]
@@ -97,26 +93,26 @@ fn drop_and_a_successor() {
 
 #[test]
 fn shutdown() {
-    let (mut pair, mut waiting) = holding(patient());
-    pair.primary.client().run("CONFIG SET shutdown-timeout 0");
-    pair.primary.shut_down();
-    assert!(waiting.receive().is_err());
-    pair.primary.config += "idgen.min-replicas 0";
-    pair.primary.launch();
-    assert_eq!(pair.primary.client().run("IDGEN.NEXT a"), "1");
+    let (mut server, mut waiting) = holding(patient());
+    let mut client = server.client();
+    client.send("SHUTDOWN");
+    server.wait_for_log("User requested shutdown");
+    server.set_disk("ok");
+    assert!(waiting.receive().is_err() && client.receive().is_err());
+    server.crash_and_restart();
+    assert_eq!(server.client().run("IDGEN.NEXT a"), "1");
 }
 
 #[test]
-fn a_write_pause_that_begins_before_the_barrier() {
-    let pair = Pair::of(patient(), Server::start(""));
-    let mut client = pair.primary.client();
-    client.run_all(&[
-        "MULTI",
-        "IDGEN.SEGMENT a 5",
-        "CLIENT PAUSE 200 WRITE",
-        "EXEC",
-    ]);
-    assert_eq!(client.run("IDGEN.SEGMENT a 5"), "1 5");
+fn a_range_that_is_won_during_a_write_pause_waits_for_its_end() {
+    let (server, mut waiting) = holding(patient());
+    let mut client = server.client();
+    client.run("CLIENT PAUSE 600000 WRITE");
+    server.set_disk("ok");
+    client.wait_for("idgen_ledger_queued_writes", "0");
+    assert_eq!(client.stat("held_replies_now"), 1);
+    client.run("CLIENT UNPAUSE");
+    assert_eq!(waiting.receive_text(), "1 5");
 }
 
 #[test]

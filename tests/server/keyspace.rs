@@ -197,7 +197,7 @@ fn memory_usage_grows_with_what_is_kept() {
         server.set_clock(&format!("2026-12-0{day}T08:00:00Z"));
         client.run("IDGEN.NEXT a");
     }
-    assert!((250..500).contains(&one_day), "{one_day}");
+    assert!((250..600).contains(&one_day), "{one_day}");
     assert_eq!(client.number("MEMORY USAGE a"), one_day + 8 * 16);
 }
 

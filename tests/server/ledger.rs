@@ -187,7 +187,7 @@ fn a_shared_ledger_fails_the_second_load_and_harms_neither_server() {
         format!("MODULE LOAD {}", module_path().display()),
     );
     client.refuses(
-        &format!("{load} min-replicas 3 ledger-file {shared}"),
+        &format!("{load} timeout-ms 3 ledger-file {shared}"),
         "ERR",
         "loading",
     );

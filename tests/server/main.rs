@@ -13,7 +13,6 @@ mod clock;
 mod cluster;
 mod codes;
 mod counts;
-mod coverage;
 mod crashes;
 mod doubt;
 mod failover;

@@ -77,11 +77,7 @@ fn an_advance_into_1970_leaves_a_state_that_reads_back() {
 #[test]
 fn repair_brings_back_a_generator_that_is_ahead_and_is_safe_to_repeat() {
     const DEFINITION: &str = "SEQUENCE FORMAT {yyyy}{MM}{dd}-{seq} RESET DAILY";
-    let start = || {
-        Server::new(Pair::STRICT)
-            .with_clock("2026-12-25T12:00:00Z")
-            .started()
-    };
+    let start = || Server::new("").with_clock("2026-12-25T12:00:00Z").started();
     let pair = Pair::of(start(), start());
     let mut client = pair.primary.client();
     client.run(&format!("IDGEN.CREATE a {DEFINITION}"));
@@ -105,6 +101,7 @@ fn repair_brings_back_a_generator_that_is_ahead_and_is_safe_to_repeat() {
         client.stat("max_clock_lead_ms") < 60_000
     });
     assert_eq!(client.run("IDGEN.COUNT a"), "42");
+    client.wait_for_replica();
     assert_eq!(
         pair.replica.client().map("IDGEN.INFO a")["reserved"],
         client.map("IDGEN.INFO a")["reserved"]

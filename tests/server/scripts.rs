@@ -1,72 +1,25 @@
 //! Calls that cannot be held: each gets a reply, a retry can succeed, and the server's wait is bounded.
 
-use crate::harness::{Client, Pair, Server};
+use crate::harness::Server;
 
-/// Runs a script until it succeeds, and gives the number of tries. Between them, what it has started
-/// is confirmed.
-fn tries(client: &mut Client, script: &str, mut between: impl FnMut()) -> usize {
-    for attempt in 1..=10 {
-        match client.try_run(&format!("EVAL \"{script}\" 0")) {
-            Ok(_) => return attempt,
-            Err(error) => assert!(error.contains("TRYAGAIN"), "{error}"),
-        }
-        client.retry(&format!(
-            "IDGEN.CREATE confirmed{} SEQUENCE",
-            fastrand::u64(..)
-        ));
-        between();
-    }
-    panic!("{script} does not succeed");
+#[test]
+fn a_script_can_take_more_than_the_reserve() {
+    let server = Server::start("idgen.timeout-ms 60000");
+    let mut client = server.client();
+    client.run("IDGEN.CREATE a SEQUENCE RESERVE 0");
+    let script =
+        "EVAL \"local id for i = 1, 100 do id = redis.call('IDGEN.NEXT', 'a') end return id\" 0";
+    assert_eq!(client.run(script), "100");
 }
 
 #[test]
-fn a_script_that_needs_more_than_the_reserve_succeeds_within_a_few_tries() {
-    let pair = Pair::start(Pair::STRICT);
-    let mut client = pair.primary.client();
-    for (reserve, calls) in [(10, 20), (0, 2), (0, 100)] {
-        client.run(&format!("IDGEN.CREATE n{calls} SEQUENCE RESERVE {reserve}"));
-        let script = format!("for i = 1, {calls} do redis.call('IDGEN.NEXT', 'n{calls}') end");
-        for _ in 0..3 {
-            assert!(
-                tries(&mut client, &script, || {}) <= 6,
-                "{calls} calls on RESERVE {reserve}"
-            );
-        }
-    }
-}
-
-#[test]
-fn a_snowflake_that_a_script_calls_rarely_succeeds_within_a_few_tries() {
-    let start = || {
-        Server::new(Pair::STRICT)
-            .with_clock("2026-12-25T12:00:00Z")
-            .started()
-    };
-    let (pair, mut seconds) = (Pair::of(start(), start()), 0);
-    let mut pass_seven_seconds = || {
-        seconds += 7;
-        pair.primary.set_clock(&format!(
-            "2026-12-25T12:{:02}:{:02}Z",
-            seconds / 60,
-            seconds % 60
-        ));
-    };
-    for _ in 0..4 {
-        let script = "return redis.call('IDGEN.NEXT', 'flake')";
-        assert!(tries(&mut pair.primary.client(), script, &mut pass_seven_seconds) <= 3);
-        pass_seven_seconds();
-    }
-}
-
-#[test]
-fn a_script_with_many_new_names_is_told_how_to_succeed() {
-    let pair = Pair::start(Pair::STRICT);
-    let mut client = pair.primary.client();
+fn a_script_that_runs_out_of_time_is_told_how_to_succeed() {
+    let server = Server::new("idgen.timeout-ms 100")
+        .with_faulty_disk()
+        .started();
+    server.set_disk("slow");
     let stopping = r#"EVAL "for i = 1, 100 do redis.call('IDGEN.NEXT', 'n' .. i) end" 0"#;
-    client.refuses(stopping, "", "cannot succeed soon: use redis.pcall");
-    let advised = "local last for i = 1, 100 do local id = redis.pcall('IDGEN.NEXT', 'n' .. i) \
-                   if type(id) == 'table' then last = id end end return last";
-    assert_eq!(tries(&mut client, advised, || {}), 2);
+    (server.client()).refuses(stopping, "", "cannot succeed soon: use redis.pcall");
 }
 
 #[test]
@@ -87,10 +40,9 @@ fn all_the_waits_of_one_script_share_the_timeout() {
 
 #[test]
 fn a_subscribed_resp3_client_gets_its_reply() {
-    for pair in [Pair::start(""), Pair::start(Pair::STRICT)] {
-        let mut client = pair.primary.client();
-        client.run_all(&["HELLO 3", "SUBSCRIBE news"]);
-        assert_eq!(client.retry("IDGEN.SEGMENT a 5"), "1 5");
-        assert_eq!(pair.primary.client().stat("held_replies_now"), 0);
-    }
+    let server = Server::start("");
+    let mut client = server.client();
+    client.run_all(&["HELLO 3", "SUBSCRIBE news"]);
+    assert_eq!(client.retry("IDGEN.SEGMENT a 5"), "1 5");
+    assert_eq!(server.client().stat("held_replies_now"), 0);
 }

@@ -28,7 +28,8 @@ fn evict_then_attach_a_new_replica_then_promote_it() {
     assert_eq!(primary.client().run("DBSIZE"), "0");
     let replica = Server::start("");
     replica.client().follow(primary.port);
-    replica.client().run("REPLICAOF NO ONE");
+    primary.client().wait_for("idgen_failover", "uncovered");
+    primary.client().fail_over();
     issued.burst(&mut replica.client());
     issued.assert_only_incr_repeats();
 }
@@ -153,10 +154,11 @@ fn drop_on_one_server_create_on_another_and_migrate_back() {
 
 #[test]
 fn a_replica_is_shut_down_cleanly_restarted_and_promoted() {
-    let (mut pair, mut issued) = (Pair::start(Pair::STRICT), Issued::default());
+    let (mut pair, mut issued) = (Pair::start(""), Issued::default());
     issued.burst(&mut pair.primary.client());
-    pair.replica.config += "idgen.min-replicas 0";
+    pair.primary.client().wait_for_replica();
     pair.replica.restart();
+    pair.replica.client().run("IDGEN.RESUME");
     issued.burst(&mut pair.replica.client());
     issued.assert_unique();
 }
@@ -175,7 +177,7 @@ fn a_replica_is_seeded_from_a_stopped_primarys_directory() {
             replica.config += "replicaof no one";
             replica.crash_and_restart();
         }
-        replica.client().run("REPLICAOF NO ONE");
+        replica.client().promote_and_resume();
         assert_eq!(replica.client().run("IDGEN.NEXT a"), "1002");
         primary.launch();
         assert_eq!(primary.client().run("IDGEN.NEXT a"), "2");
@@ -291,16 +293,17 @@ fn advance_to_the_future_a_higher_node_and_off_the_increment() {
 
 #[test]
 fn a_retried_advance_is_ok_only_once_it_is_confirmed() {
-    let pair = Pair::start(&format!("{}\nidgen.timeout-ms 100", Pair::STRICT));
-    let mut client = pair.primary.client();
-    pair.link.stall();
+    let mut server = Server::new("idgen.timeout-ms 100")
+        .with_faulty_disk()
+        .started();
+    let mut client = server.client();
+    client.retry("IDGEN.CREATE plain SEQUENCE");
+    server.set_disk("hang");
     (0..3).for_each(|_| client.refuses("IDGEN.ADVANCE plain 5000", "TRYAGAIN", "not confirmed"));
-    pair.link.resume();
+    server.set_disk("ok");
     assert_eq!(client.retry("IDGEN.ADVANCE plain 5000"), "OK");
-    let mut replica = pair.replica.client();
-    replica.run("REPLICAOF NO ONE");
-    replica.run("CONFIG SET idgen.min-replicas 0 idgen.timeout-ms 60000");
-    assert_eq!(replica.run("IDGEN.NEXT plain"), "5001");
+    server.crash_and_restart();
+    assert_eq!(server.client().retry("IDGEN.NEXT plain"), "5001");
 }
 
 #[test]
@@ -323,7 +326,7 @@ fn an_old_snapshot_brings_back_an_adopted_string() {
 
 #[test]
 fn a_drop_does_not_reach_a_value_that_swapdb_has_moved() {
-    let pair = Pair::start(Pair::STRICT);
+    let pair = Pair::start("");
     let mut client = pair.primary.client();
     client.run_all(&[
         "IDGEN.SEGMENT a 500",
@@ -334,10 +337,9 @@ fn a_drop_does_not_reach_a_value_that_swapdb_has_moved() {
     client.wait_for_replica();
     pair.link.stall();
     let mut replica = pair.replica.client();
-    replica.run("REPLICAOF NO ONE");
+    replica.promote_and_resume();
     replica.run("SELECT 1");
     for client in [&mut client, &mut replica] {
-        client.run("CONFIG SET idgen.min-replicas 0");
         assert!((501..1000).contains(&client.number("IDGEN.NEXT a")));
     }
 }

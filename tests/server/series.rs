@@ -133,7 +133,7 @@ fn a_replica_peeks_at_what_it_would_give_after_a_promotion() {
     pair.primary.client().wait_for_replica();
     let mut replica = pair.replica.client();
     assert_eq!(replica.run("IDGEN.PEEK plain"), "34");
-    replica.run("REPLICAOF NO ONE");
+    replica.promote_and_resume();
     assert_eq!(replica.run("IDGEN.NEXT plain"), "34");
 }
 

@@ -21,7 +21,7 @@ fn module_load_takes_arguments_and_unload_is_refused() {
         ("ledger-file", "ids.ledger"),
         ("auto-create", "no"),
         ("min-replicas", "0"),
-        ("ledger-url", ""),
+        ("failover-skip", "0"),
         ("ledger-table", "idgen_ledger"),
         ("reserve-seconds", "10"),
         ("snowflake-reserve-seconds", "6"),
@@ -73,7 +73,7 @@ fn a_bad_load_argument_fails_the_load_with_its_name() {
 #[test]
 fn a_bad_line_in_the_configuration_fails_the_start() {
     for (line, message) in [
-        ("idgen.min-replicas -1", "min-replicas"),
+        ("idgen.min-replicas 1", "min-replicas is gone"),
         ("idgen.auto-create maybe", "auto-create"),
         ("idgen.nodeid 1", "onfiguration"),
     ] {
@@ -122,7 +122,7 @@ fn config_set_applies_and_rewrite_keeps() {
         "idgen.timeout-ms 2000"
     );
     client.refuses("CONFIG SET idgen.ledger-file other", "ERR", "immutable");
-    client.refuses("CONFIG SET idgen.min-replicas -1", "ERR", "between");
+    client.refuses("CONFIG SET idgen.timeout-ms -1", "ERR", "between");
     client.run("IDGEN.CREATE a SEQUENCE FORMAT {node:1}-{seq}");
     assert_eq!(client.run("IDGEN.NEXT a"), "3-1");
     client.run("CONFIG SET idgen.node-id 10");
@@ -153,7 +153,8 @@ fn the_example_configuration_loads() {
     .unwrap();
     assert!(server.try_launch_on_own_config());
     assert_eq!(server.client().run("IDGEN.SEGMENT a 2"), "1 2");
-    for name in server.client().map("CONFIG GET idgen.*").keys() {
+    let settings = server.client().map("CONFIG GET idgen.*");
+    for name in settings.keys().filter(|name| *name != "idgen.min-replicas") {
         assert!(
             example
                 .replace("\n# idgen.", "\nidgen.")
@@ -219,4 +220,26 @@ fn the_containers_entry_point_starts_after_config_rewrite() {
         .status();
     assert!(status.unwrap().success() && server.try_launch_on_own_config());
     assert_eq!(server.client().run("IDGEN.SEGMENT a 1"), "1 1");
+}
+
+#[test]
+fn the_example_configuration_of_each_release_starts_a_server() {
+    for format in 1..=3 {
+        let example =
+            fs::read_to_string(format!("tests/samples/format-{format}/redis.conf.example"))
+                .unwrap();
+        let library = example
+            .split_whitespace()
+            .find(|word| word.ends_with("libidgen.so"))
+            .unwrap();
+        let example = example.replace(library, module_path().to_str().unwrap());
+        let mut server = Server::new("");
+        fs::write(
+            server.path("redis.conf"),
+            format!("{example}\nport {}\nlogfile log\n", server.port),
+        )
+        .unwrap();
+        assert!(server.try_launch_on_own_config());
+        assert_eq!(server.client().run("IDGEN.SEGMENT a 2"), "1 2");
+    }
 }

@@ -37,7 +37,7 @@ impl DataType for Unsavable {
         &HANDLE
     }
 
-    fn load(_: Io) -> Option<u8> {
+    fn load(_: Io, _: c_int) -> Option<u8> {
         None
     }
 
@@ -49,15 +49,19 @@ impl DataType for Unsavable {
         panic!("on purpose")
     }
 
-    fn begin_snapshot(_: Lock) -> Option<()> {
+    fn save_before_keys(_: Io, _: bool) -> Option<()> {
         Some(())
     }
 
-    fn end_snapshot(_: Io, _: bool) -> Option<()> {
+    fn save_after_keys(_: Io, _: bool) -> Option<()> {
         Some(())
     }
 
-    fn load_after_keys(_: Io) -> Option<()> {
+    fn load_before_keys(_: Io, _: c_int) -> Option<()> {
+        Some(())
+    }
+
+    fn load_after_keys(_: Io, _: c_int) -> Option<()> {
         Some(())
     }
 
@@ -65,13 +69,9 @@ impl DataType for Unsavable {
         1
     }
 
-    fn digest(_: Lock, value: u8) -> Vec<u8> {
+    fn digest(value: u8) -> Vec<u8> {
         vec![value]
     }
 
-    fn copy(_: Lock, _: (u32, &[u8]), value: &mut u8) -> Option<u8> {
-        Some(*value)
-    }
-
-    fn unlink(_: Lock, _: (u32, &[u8]), _: &mut u8) {}
+    fn unlink(_: Lock, _: (u32, &[u8])) {}
 }

@@ -1,4 +1,4 @@
-//! Where ADVANCE, REPAIR and the adoption of a counter must put a generator.
+//! Where ADVANCE, REPAIR, RESUME SKIP and the adoption of a counter must put a generator.
 
 use super::grant::{Clock, Request};
 use crate::id::calendar::{Period, Span, TIMES_MS};
@@ -78,6 +78,22 @@ impl AdvanceTarget {
         );
         let count = count_through(state, seq)?;
         Ok(Self::in_period(state.present_period(clock), count, 0))
+    }
+
+    /// For RESUME SKIP: `ids` past the ceiling in the present period, but a tenth of that period at most.
+    /// `None` if the generator has no ID left.
+    pub fn past_ceiling(state: &State, ids: u64, clock: Clock) -> Option<Self> {
+        let capacity = state.definition.limits().capacity;
+        let next = (state.grant(state.ceiling, Period::default(), &Request::ONE, clock)).ok()?;
+        let count = next.start.count + ids.min(capacity / 10);
+        Some(Self {
+            position: Position {
+                period: next.start.period,
+                count: count.min(capacity),
+            },
+            span: next.span,
+            floor_ms: 0,
+        })
     }
 
     /// Past the `ids` that follow `cursor`, of which one more must be left.

@@ -10,9 +10,9 @@ use crate::stored::state::Position;
 pub struct Cursor {
     /// After the last ID.
     position: Position,
-    /// Only IDs from the position up to here may leave the server.
-    confirmed: Position,
-    /// A range of the shared ledger that does not touch the present one.
+    /// This process has won the IDs from the position up to here, and no others may leave the server.
+    range_end: Position,
+    /// A later range that it has won, and that does not touch the present one.
     next_range: Option<Box<Range<Position>>>,
 }
 
@@ -30,7 +30,7 @@ impl Deref for Issued {
 }
 
 impl Cursor {
-    /// With nothing confirmed.
+    /// With no range.
     pub fn at(position: Position) -> Self {
         Self {
             position,
@@ -44,8 +44,8 @@ impl Cursor {
     }
 
     #[inline(always)]
-    pub fn confirmed(&self) -> Position {
-        self.confirmed
+    pub fn range_end(&self) -> Position {
+        self.range_end
     }
 
     #[inline(always)]
@@ -54,16 +54,16 @@ impl Cursor {
     }
 
     pub fn is_used_up(&self) -> bool {
-        self.position >= self.confirmed && !self.has_next_range()
+        self.position >= self.range_end && !self.has_next_range()
     }
 
-    /// Panics, in the release build too, unless the IDs lie between the position and what is confirmed.
+    /// Panics, in the release build too, unless the IDs lie between the position and the end of the range.
     /// The caller then gets an error, and not an ID that may come again.
     #[inline(always)]
     pub fn take(&mut self, grant: Grant) -> Issued {
         assert!(
-            self.position <= grant.start && grant.start < grant.end && grant.end <= self.confirmed,
-            "IDs outside the confirmed range were about to be issued"
+            self.position <= grant.start && grant.start < grant.end && grant.end <= self.range_end,
+            "IDs outside the range that was won were about to be issued"
         );
         self.position = grant.end;
         Issued(grant)
@@ -73,20 +73,20 @@ impl Cursor {
         self.position = self.position.max(position);
     }
 
-    /// For the file, where all that lies below a confirmed ceiling is this server's.
-    #[inline(always)]
-    pub fn confirm_through(&mut self, ceiling: Position) {
-        self.confirmed = ceiling;
+    /// What is left of the highest range.
+    pub fn last_range(&self) -> Range<Position> {
+        (self.next_range.as_deref().cloned()).unwrap_or(self.position..self.range_end)
     }
 
-    /// For a range that this process has won in the shared ledger, and has issued nothing of.
+    /// For a range that this process has won, and has issued nothing of.
     pub fn add_range(&mut self, range: Range<Position>) {
-        if self.position >= self.confirmed {
+        if self.position >= self.range_end {
             self.skip_to(range.start);
-        } else if self.confirmed != range.start {
-            return self.next_range = Some(Box::new(range));
+        } else if self.range_end != range.start {
+            self.next_range = Some(Box::new(range));
+            return;
         }
-        self.confirmed = range.end;
+        self.range_end = range.end;
     }
 
     /// Gives up the rest of the present range; `false` if there is no other.
@@ -95,7 +95,7 @@ impl Cursor {
             return false;
         };
         self.skip_to(next.start);
-        self.confirmed = next.end;
+        self.range_end = next.end;
         true
     }
 }
@@ -107,7 +107,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_confirmed_ids_above_the_position_can_be_taken() {
+    fn only_ids_of_the_range_above_the_position_can_be_taken() {
         let at = |count| Position { period: 0, count };
         for (start, end, is_allowed) in [
             (10, 20, true),

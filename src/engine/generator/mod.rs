@@ -1,74 +1,56 @@
-//! One name in one process: its durable record, and the cursor that issues below the ceiling.
+//! One name in one process: its record, and the cursor that issues from the ranges that this process has won.
+//!
+//! A command is tried on a clone, which is called a draft. The methods under "For drafts" change the record, and
+//! that change counts only once a claim has won with it.
 
 mod advancing;
-mod changes;
-mod counter;
 mod cursor;
 mod grant;
-mod operation;
-mod reserve;
-mod reserving;
-mod sharing;
 mod status;
-mod stopping;
-mod term;
+mod usage;
 
-use std::num::NonZeroU64;
+use std::ops::Range;
 
-use chrono::NaiveDate;
-
+pub use advancing::AdvanceTarget;
 pub use cursor::Issued;
 pub use grant::{Clock, Form, Grant, Node, Request};
-pub use operation::{
-    AdvanceTo, Circumstances, MAX_LEAD_MS, Operation, TuningChange, Wanted, adopt, holds_a_string,
-    not_an_integer,
-};
-pub use reserve::MAX_SCRIPT_LEAD_MS;
-pub use term::Term;
 
-use super::driver::{Ticket, Token};
 use super::settings::Horizon;
-use crate::id::calendar::{Period, Span, day_number};
-use crate::id::error::Result;
+use super::store::Token;
+use crate::id::calendar::{Period, Span};
+use crate::id::definition::Kind;
+use crate::id::error::{Cause, Result};
+use crate::stored::counts::{Counts, MAX_RETAIN_DAYS};
 use crate::stored::record::{Origin, Record};
-use crate::stored::state::{Bookmark, Position, State};
-use advancing::AdvanceTarget;
+use crate::stored::state::{Position, State};
 use cursor::Cursor;
-use reserve::Usage;
+use usage::Usage;
 
-/// What an arriving record has added.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum MergeResult {
-    Unchanged,
-    /// The time floor counts as one of these, since every call moves it.
-    CountsOnly,
-    CeilingOrDefinition,
-}
+/// A generator that is further ahead of the clock than this is stuck.
+pub const MAX_LEAD_MS: i64 = 60_000;
+
+/// Rises whenever the server loses all its ranges. Each generator notices when it is next used, so that a
+/// role change costs the same for any number of names.
+pub type Term = u32;
 
 #[derive(Clone, Debug, Default)]
 pub struct Generator {
     record: Record,
     cursor: Cursor,
-    term: u32,
+    term: Term,
     usage: Usage,
-    /// Cached day, to avoid a zone look-up. It never lies after the ceiling's period.
+    /// Cached to avoid a zone look-up. It never lies after the ceiling's period.
     day: Period,
     last_node: u64,
-    /// The highest number that a served key has held in this role, until it is seen to hold less.
-    held: i64,
+    /// The IDs that have left since the last claim, which the record's counts lack.
+    uncounted: Counts,
+    /// The highest number that a served key has held in this term, until it is seen to hold less.
+    highest_string: i64,
     /// The count at which this process last took over from another.
     inherited: u64,
-    first_unpublished_day: Option<NaiveDate>,
-    /// Whether this term has reserved in the file. Until it has, a bookmark or another server may know
-    /// the ceiling.
-    has_reserved: bool,
-    /// The ticket that carries the present record, once it is published.
-    ticket: Option<NonZeroU64>,
-    /// The token of the name's row, as last seen. The record includes that row.
-    pub token: Option<Token>,
-    /// What that row hands back.
-    handed_back: Option<Box<Bookmark>>,
-    /// The ceiling in the shared ledger before its period last changed, for a REPAIR to go on above.
+    /// That of the name's row, as last seen. The record includes that row.
+    token: Option<Token>,
+    /// The ceiling in the table before its period last changed, for a REPAIR to go on above.
     earlier_ceiling: Option<Box<(Position, Option<Span>)>>,
     /// The hash of the last words after AS that were found to be its definition, or 0.
     pub accepted_words: u64,
@@ -78,13 +60,13 @@ pub struct Generator {
 }
 
 impl Generator {
-    /// A generator as the file ledger kept it.
-    pub fn resume(record: Record) -> Self {
+    /// A generator with no range.
+    pub fn of(record: Record) -> Self {
         let mut generator = Self {
             record,
             ..Self::default()
         };
-        generator.restart_above_ceiling();
+        generator.forget_ranges();
         generator
     }
 
@@ -93,21 +75,33 @@ impl Generator {
         &self.record
     }
 
-    pub fn position(&self) -> Position {
-        self.cursor.position()
+    /// The record with all that this server has counted.
+    pub fn counted_record(&self) -> Record {
+        let mut record = self.record.clone();
+        if let Some(state) = record.states.first_mut() {
+            (state.counts).add_all(&self.uncounted, state.tuning.retain_days);
+        }
+        record
     }
 
-    #[inline]
-    pub fn ceiling(&self) -> Position {
-        self.record.ceiling()
+    pub fn uncounted(&self) -> &Counts {
+        &self.uncounted
+    }
+
+    pub fn position(&self) -> Position {
+        self.cursor.position()
     }
 
     pub fn last_node(&self) -> u64 {
         self.last_node
     }
 
-    pub fn ticket(&self) -> Option<Ticket> {
-        self.ticket.map(NonZeroU64::get)
+    pub fn token(&self) -> Option<Token> {
+        self.token
+    }
+
+    pub fn earlier_ceiling(&self) -> Option<(Position, Option<Span>)> {
+        self.earlier_ceiling.as_deref().copied()
     }
 
     /// The earliest time that the next ID can show, whatever the clock; 0 if it shows none.
@@ -115,20 +109,23 @@ impl Generator {
         (self.record.states.first()).map_or(0, |state| state.reached_ms(self.position()))
     }
 
+    pub fn is_near_its_end(&self, clock: Clock) -> bool {
+        (self.record.states.iter()).any(|state| state.is_near_its_end(self.position(), clock))
+    }
+
+    /// For replacing each definition with an equal one.
+    pub fn states_mut(&mut self) -> &mut [State] {
+        &mut self.record.states
+    }
+
+    // Issuing.
+
     /// Comes before every other use.
     #[inline(always)]
-    pub fn refresh(&mut self, term: &Term, horizon: &Horizon, now_ms: i64) {
-        if self.term != term.number {
-            if self.term < term.role_number {
-                self.cursor.skip_to(self.ceiling());
-                (self.held, self.inherited) = (0, self.ceiling().count);
-            }
-            // A claim then reads the row first, and does not write over what it hands back.
-            self.token = self.token.filter(|_| self.handed_back.is_none());
-            self.forget_confirmation();
-            self.term = term.number;
-        } else if self.has_reserved && self.ticket().is_some_and(|own| own <= term.confirmed) {
-            self.cursor.confirm_through(self.ceiling());
+    pub fn refresh(&mut self, term: Term, horizon: &Horizon, now_ms: i64) {
+        if self.term != term {
+            self.forget_ranges();
+            self.term = term;
         }
         self.usage.move_to(horizon, now_ms);
     }
@@ -139,18 +136,38 @@ impl Generator {
         (self.record.sole()?).grant(self.position(), self.day, request, clock)
     }
 
+    /// Whether the present range reaches to `end`.
     #[inline(always)]
-    pub fn is_confirmed(&self, end: Position) -> bool {
-        end <= self.cursor.confirmed()
+    pub fn has_won(&self, end: Position) -> bool {
+        end <= self.cursor.range_end()
     }
 
-    /// Consumes a grant that is confirmed.
+    /// Whether its next ID needs no claim, so that no other server can have moved it.
+    pub fn has_range(&self) -> bool {
+        !self.cursor.is_used_up()
+    }
+
+    /// Gives up the rest of the present range; `false` if there is no other.
+    pub fn enter_next_range(&mut self) -> bool {
+        self.cursor.enter_next_range()
+    }
+
+    /// Whether less than half of the reserve would be left after `end`, and no more is on its way.
     #[inline(always)]
-    pub fn take(&mut self, grant: Grant, term: &Term) -> Issued {
+    pub fn is_running_low(&self, end: Position, horizon: &Horizon, now_ms: i64) -> bool {
+        let Some(state) = self.record.states.first() else {
+            return false;
+        };
+        let half = (self.usage).end_of_reserve::<2>(state, end, 0, horizon, now_ms);
+        !(self.has_won(half) || self.is_claiming || self.cursor.has_next_range())
+    }
+
+    #[inline(always)]
+    pub fn take(&mut self, grant: Grant) -> Issued {
         let issued = self.cursor.take(grant);
         self.day = grant.day;
         self.last_node = grant.node;
-        self.usage.note(grant.ids, term.turn);
+        self.usage.note(grant.ids);
         if let Some(state) = self.record.states.first_mut()
             && state.definition.limits().lifetime.is_some()
         {
@@ -162,108 +179,281 @@ impl Generator {
     /// Counts IDs as they leave, so that those of a client that has gone are not counted.
     #[inline(always)]
     pub fn count(&mut self, issued: &Issued) {
-        if let Some(state) = self.record.states.first_mut() {
-            (state.counts).add(issued.day.number(), issued.ids, state.tuning.retain_days);
-            self.note_unpublished(issued.day.first_day);
-        }
+        (self.uncounted).add(issued.day.number(), issued.ids, MAX_RETAIN_DAYS);
     }
 
+    // For drafts.
+
     /// Changes what the record defines, and not where it stands.
-    fn redefine(&mut self, change: impl FnOnce(&mut State)) -> Result<()> {
+    pub fn redefine(&mut self, change: impl FnOnce(&mut State)) -> Result<()> {
         change(self.record.sole_mut()?);
-        (self.day, self.ticket, self.is_exhaustion_logged) = (Period::default(), None, false);
+        self.day = Period::default();
+        self.is_exhaustion_logged = false;
         Ok(())
     }
 
     /// Makes every later ID lie past `target`; `false` if that was so already.
-    fn advance(&mut self, target: &AdvanceTarget) -> Result<bool> {
-        let is_behind =
-            target.position > self.position() || target.floor_ms > self.record.sole()?.floor_ms;
-        if is_behind {
-            self.redefine(|state| {
-                state.raise_ceiling(target.position, target.span);
-                state.floor_ms = state.floor_ms.max(target.floor_ms);
-            })?;
-            self.skip_to(target.position);
+    pub fn advance(&mut self, target: &AdvanceTarget) -> Result<bool> {
+        if target.position <= self.position() && target.floor_ms <= self.record.sole()?.floor_ms {
+            return Ok(false);
         }
-        Ok(is_behind)
-    }
-
-    pub fn skip_to(&mut self, position: Position) {
-        self.cursor.skip_to(position.min(self.ceiling()));
+        self.redefine(|state| {
+            state.use_up_to(target.position, target.span);
+            state.floor_ms = state.floor_ms.max(target.floor_ms);
+        })?;
+        self.cursor.skip_to(target.position);
+        Ok(true)
     }
 
     /// Drops whatever lives under the name, and starts `successor`.
     pub fn replace(&mut self, successor: Option<State>) {
-        self.is_exhaustion_logged = false;
         self.record.drop_all();
         self.record.states = successor.into_iter().collect();
-        self.restart_above_ceiling();
+        self.start_afresh();
     }
 
-    /// Merges a record that has arrived.
-    pub fn receive(&mut self, arrived: Record, origin: Origin) -> MergeResult {
+    /// Makes every other primary that merges this record give up its ranges.
+    pub fn outdate_ranges(&mut self) {
+        for state in &mut self.record.states {
+            state.tuning.revision = state.tuning.revision.saturating_add(1);
+        }
+    }
+
+    /// Takes the positions for `requests` and a reserve after them out of the record, and gives them. It stops
+    /// at a request that would be refused, which is an error if it is the first.
+    pub fn draft_range(
+        &mut self,
+        requests: &[Request],
+        horizon: &Horizon,
+        clock: Clock,
+    ) -> Result<Range<Position>> {
+        let (position, range_end) = (self.position(), self.cursor.range_end());
+        let state = self.record.sole_mut()?;
+        let start = state.claimable_from().max(position);
+        let continues_range = range_end == start;
+        let mut end = if continues_range { position } else { start };
+        let mut day = self.day;
+        for (index, request) in requests.iter().enumerate() {
+            match state.grant(end, day, request, clock) {
+                Ok(grant) => {
+                    state.use_up_to(grant.end, grant.span);
+                    (end, day) = (grant.end, grant.day);
+                }
+                Err(error) if index == 0 => return Err(error),
+                Err(_) => break,
+            }
+        }
+        // What is left of a lower range counts as part of the reserve.
+        let mut left = 0;
+        if !continues_range && requests.is_empty() && range_end.period == position.period {
+            left = range_end.count.saturating_sub(position.count);
+        }
+        let period = state.claimable_from().period;
+        let end = end.max(Position { period, count: 0 });
+        let end = (self.usage).end_of_reserve::<1>(state, end, left, horizon, clock.now_ms);
+        state.use_up_to(end, None);
+        if state.claimable_from() <= start {
+            return Err(Cause::Exhausted.error("the generator has no IDs left to claim"));
+        }
+        Ok(start..state.claimable_from())
+    }
+
+    // Ranges, and records that arrive.
+
+    /// Whether it holds the name's topmost range, which is the only one that can be handed back.
+    pub fn can_hand_back(&self) -> bool {
+        let last = self.cursor.last_range();
+        !last.is_empty() && last.end == self.record.claimable_from() && self.record.sole().is_ok()
+    }
+
+    /// Offers what is left of its last range to the next claim, and gives that.
+    pub fn draft_hand_back(&mut self) -> Range<Position> {
+        let unused = self.cursor.last_range();
+        (self.record.states.iter_mut()).for_each(|state| state.hand_back(unused.start));
+        unused
+    }
+
+    /// Stops issuing, since a hand-back is under way.
+    pub fn give_up_ranges(&mut self) {
+        self.cursor = Cursor::at(self.cursor.last_range().start);
+    }
+
+    /// Takes a range that this process has won with `record`, and has issued nothing of.
+    pub fn add_range(&mut self, range: Range<Position>, record: &Record) {
+        if record.is_same_generator(&self.record) {
+            // A record that has arrived meanwhile may have put the cursor above the range's start.
+            (self.cursor).add_range(range.start.max(self.position())..range.end);
+        }
+    }
+
+    pub fn skip_to(&mut self, position: Position) {
+        self.cursor.skip_to(position.min(self.record.ceiling()));
+    }
+
+    /// A claim has carried these counts to the ledger, or may have.
+    pub fn forget_counts(&mut self, carried: &Counts) {
+        self.uncounted = self.uncounted.minus(carried);
+    }
+
+    /// Merges the record with which this process has won a claim. If that was for a range, the cursor waits at
+    /// `range_start` for [`Self::add_range`].
+    pub fn receive_won(
+        &mut self,
+        record: &Record,
+        token: Option<Token>,
+        range_start: Option<Position>,
+        now_ms: i64,
+    ) {
+        let before = self.merge(record.clone(), Origin::Row, now_ms);
+        self.token = token.or(self.token);
+        match range_start.filter(|_| record.is_same_generator(&self.record)) {
+            None => self.follow_record(),
+            Some(start) if !before.is_same_generator(&self.record) => self.stand_at(start),
+            Some(start) if !self.has_range() => self.stand_at(start.max(self.position())),
+            Some(_) => {}
+        }
+    }
+
+    pub fn receive_row(&mut self, record: Record, token: Token, now_ms: i64) {
+        let before = self.merge(record, Origin::Row, now_ms);
+        self.token = Some(token);
+        // Another server's claim leaves this one's ranges alone, and its ADVANCE or ALTER does not.
+        if let (Ok(old), Ok(new)) = (before.sole(), self.record.sole())
+            && (old.tuning.revision < new.tuning.revision || old.definition != new.definition)
+        {
+            self.start_afresh();
+        }
+        self.follow_record();
+    }
+
+    pub fn forget_row(&mut self) {
+        self.token = None;
+    }
+
+    /// Merges a record from anywhere but the ledger. Says whether the record has changed.
+    pub fn receive(&mut self, record: Record, origin: Origin, now_ms: i64) -> bool {
+        let before = self.merge(record, origin, now_ms);
+        if !self.record.has_same_ceilings(&before) {
+            self.start_afresh();
+            if origin == Origin::Client {
+                self.restart_above_ceiling();
+            }
+        }
+        self.follow_record();
+        self.record != before
+    }
+
+    /// For when another server may have issued from anywhere below the ceiling.
+    pub fn restart_above_ceiling(&mut self) {
+        self.withdraw_hand_back();
+        self.forget_ranges();
+    }
+
+    pub fn withdraw_hand_back(&mut self) {
+        self.record.withdraw_hand_backs();
+        self.follow_record();
+    }
+
+    /// Gives the record as it was.
+    fn merge(&mut self, arrived: Record, origin: Origin, now_ms: i64) -> Record {
         let before = self.record.clone();
+        let was_stuck = self.reached_ms() > now_ms + MAX_LEAD_MS;
         self.record.receive(arrived, origin);
         if self.record == before {
-            return MergeResult::Unchanged;
+            return before;
         }
-        let same = match (&before.states[..], &self.record.states[..]) {
-            ([old], [new]) if old.is_same_generator(new) => Some((old, new)),
-            _ => None,
-        };
-        let is_same_reserve = |(old, new): (&State, &State)| {
-            (old.ceiling, old.span) == (new.ceiling, new.span) && old.definition == new.definition
-        };
-        if origin == Origin::Row && same.is_some() {
-            // What this process has won stays its own.
-            (self.day, self.ticket) = (Period::default(), None);
-            if self.cursor.is_used_up() && self.position() < self.ceiling() {
-                self.inherited = self.ceiling().count;
-                self.cursor.skip_to(self.ceiling());
+        self.day = Period::default();
+        if !before.is_same_generator(&self.record) {
+            self.start_afresh();
+            self.earlier_ceiling = None;
+            if (before.incarnations()).all(|old| self.record.tombstones.contains(&old)) {
+                self.uncounted = Counts::default();
             }
-        } else if !(origin.is_own_disk() && same.is_some_and(is_same_reserve)) {
-            // Only this server's own files can bring news of a reserve that nobody else has issued from.
-            self.restart_above_ceiling();
+        } else if let Ok(old) = before.sole()
+            && old.ceiling.period != self.record.ceiling().period
+            && self.token.is_some()
+            && !was_stuck
+        {
+            self.earlier_ceiling = Some(Box::new((old.ceiling, old.span)));
         }
-        if origin == Origin::Client {
-            self.note_unpublished(NaiveDate::MIN);
+        before
+    }
+
+    /// A generator with no range stands where the next claim would begin.
+    fn follow_record(&mut self) {
+        if self.has_range() {
+            return;
         }
-        match self.record.has_same_reserves(&before) {
-            true => MergeResult::CountsOnly,
-            false => MergeResult::CeilingOrDefinition,
+        self.stand_at(self.record.claimable_from());
+        // A served key that has shown a higher number has passed over the positions that were handed back.
+        if (self.last_number()).is_some_and(|last| last < self.highest_string) {
+            self.record.withdraw_hand_backs();
+            self.stand_at(self.record.ceiling());
         }
     }
 
-    /// For replacing each definition with an equal one.
-    pub fn states_mut(&mut self) -> &mut [State] {
-        &mut self.record.states
-    }
-
-    /// Notes that `ticket` carries the record, and gives the first day whose count is news.
-    pub fn publish(&mut self, ticket: Ticket) -> Option<i32> {
-        self.ticket = NonZeroU64::new(ticket);
-        self.first_unpublished_day.take().map(day_number)
-    }
-
-    #[inline]
-    pub fn note_unpublished(&mut self, day: NaiveDate) {
-        self.first_unpublished_day = Some(self.first_unpublished_day.map_or(day, |d| d.min(day)));
+    fn stand_at(&mut self, position: Position) {
+        if position != self.position() {
+            self.cursor = Cursor::at(position);
+            self.inherited = position.count;
+        }
     }
 
     #[cold]
-    fn forget_confirmation(&mut self) {
-        self.cursor = Cursor::at(self.position());
-        self.has_reserved = false;
-        self.ticket = None;
-        self.handed_back = None;
+    fn forget_ranges(&mut self) {
+        self.cursor = Cursor::at(self.record.claimable_from());
+        self.inherited = self.position().count;
+        self.highest_string = 0;
     }
 
-    pub fn restart_above_ceiling(&mut self) {
-        self.cursor = Cursor::at(self.ceiling());
-        (self.usage, self.accepted_words) = (Usage::default(), 0);
-        (self.held, self.inherited) = (0, self.ceiling().count);
+    fn start_afresh(&mut self) {
+        self.forget_ranges();
+        self.usage = Usage::default();
         self.day = Period::default();
-        self.forget_confirmation();
+        self.accepted_words = 0;
+        self.is_exhaustion_logged = false;
+    }
+
+    // As a counter: a plain sequence that goes up by 1, which INCR can serve.
+
+    /// The number that it continues after; `None` unless it is a counter.
+    #[inline(always)]
+    pub fn last_number(&self) -> Option<i64> {
+        let [state] = &self.record.states[..] else {
+            return None;
+        };
+        match state.definition.kind() {
+            Kind::Sequence(sequence) if state.definition.is_counter() => {
+                Some((sequence.start + self.position().count).wrapping_sub(1) as i64)
+            }
+            _ => None,
+        }
+    }
+
+    /// The same, unless it has yet to give its 1. Until then its key may count through negative numbers.
+    pub fn floor(&self) -> Option<i64> {
+        (self.last_number()).filter(|&last| last != 0 || self.position().count > 0)
+    }
+
+    /// Whether `number` is in use, and may be 1 more than what an earlier primary has shown.
+    pub fn is_inherited(&self, number: i64) -> bool {
+        let own_ids = self.position().count.saturating_sub(self.inherited);
+        let is_in_use =
+            |last: i64| number <= last && last.abs_diff(number) >= own_ids.saturating_sub(1);
+        self.inherited > 0 && number > 0 && self.last_number().is_some_and(is_in_use)
+    }
+
+    #[inline(always)]
+    pub fn note_string(&mut self, number: i64) {
+        self.highest_string = self.highest_string.max(number);
+    }
+
+    /// Says whether it is news that its key holds less than before.
+    pub fn note_lowered(&mut self, number: i64) -> bool {
+        let is_lowered = self.highest_string > number.max(0);
+        if is_lowered {
+            self.highest_string = 0;
+        }
+        is_lowered
     }
 }

@@ -1,12 +1,11 @@
 //! The command filter, which turns INCR, INCRBY, GET and SET on served keys into idgen's commands.
 
-use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use super::refusals::Refusals;
 use super::set_access::SetAccess;
 use crate::engine::{LogLimit, ServedKeys};
-use crate::ffi::{self, Ctx, Event, Filter, Filtered, Lock, Locked, NewName};
+use crate::ffi::{self, Ctx, Filter, Filtered, Lock, Locked, NewName, Registration};
 use crate::host::events::wake;
 use crate::host::log_unavailable;
 use crate::id::error::quoted;
@@ -24,8 +23,6 @@ struct State {
     is_replica: bool,
     set_access: SetAccess,
     refusals: Refusals,
-    /// The served keys of this turn's RESTORE commands, on a server that has no event for them.
-    restored: BTreeSet<Vec<u8>>,
     log_limit: LogLimit,
     started: Instant,
 }
@@ -36,7 +33,6 @@ enum Verb {
     Set,
     Incr,
     IncrBy,
-    Restore,
     NotServed(&'static str),
     Acl,
 }
@@ -53,13 +49,17 @@ impl Verb {
             6 if is("incrby") => Self::IncrBy,
             7 if is("hincrby") => Self::NotServed("HINCRBY"),
             11 if is("incrbyfloat") => Self::NotServed("INCRBYFLOAT"),
-            7 | 14 if is("restore") || is("restore-asking") => Self::Restore,
             _ => return None,
         })
     }
 }
 
 impl Filter for State {
+    fn registration() -> &'static Registration {
+        static REGISTRATION: Registration = Registration::none();
+        &REGISTRATION
+    }
+
     #[inline(always)]
     fn new_name(command: Filtered) -> Option<&'static NewName> {
         let (verb, key) = (Verb::of(command.word(0)?)?, command.word(1)?);
@@ -90,10 +90,6 @@ impl State {
             (Verb::IncrBy, 3) => return Some(&INCRBY),
             (Verb::Set, _) if !self.set_access.is_limited || self.refusals.contains(key) => {
                 return ffi::parse_integer(command.word(2)?).map(|_| &SET);
-            }
-            (Verb::Restore, _) if !Event::reports_keys() => {
-                self.restored.insert(key.into());
-                wake();
             }
             (Verb::NotServed(name), _) if self.log_limit.allows_line(self.started.elapsed()) => {
                 ffi::warn(&format!(
@@ -129,7 +125,6 @@ pub fn apply(ctx: Ctx, keys: &ServedKeys) {
         is_replica: ctx.is_replica(),
         set_access: SetAccess::default(),
         refusals: Refusals::default(),
-        restored: BTreeSet::new(),
         log_limit: LogLimit::default(),
         started: Instant::now(),
     });
@@ -147,8 +142,8 @@ pub fn apply(ctx: Ctx, keys: &ServedKeys) {
     }
 }
 
-/// Comes in each turn that has work, and gives the keys that RESTORE may have brought.
-pub fn end_turn(ctx: Ctx) -> BTreeSet<Vec<u8>> {
+/// Comes in each turn that has work.
+pub fn check_access(ctx: Ctx) {
     // The commands of the check pass through the filter, which needs the state.
     let take = |state: &mut State| {
         state
@@ -160,7 +155,6 @@ pub fn end_turn(ctx: Ctx) -> BTreeSet<Vec<u8>> {
         access.check(ctx);
         with_state(ctx.lock(), |state| state.set_access = access);
     }
-    with_state(ctx.lock(), |state| std::mem::take(&mut state.restored))
 }
 
 pub fn note_role(lock: Lock, is_replica: bool) {

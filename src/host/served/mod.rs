@@ -5,7 +5,7 @@ mod refusals;
 mod set_access;
 
 pub use filter::{
-    GET, INCR, INCRBY, SET, apply, end_turn, note_refused, note_role, was_just_refused,
+    GET, INCR, INCRBY, SET, apply, check_access, note_refused, note_role, was_just_refused,
 };
 
 use super::Host;
@@ -24,14 +24,15 @@ pub fn count_at_once(
     ctx: Ctx,
     key: Arg,
     request: &Request,
-    (style, is_verbatim): (Style, bool),
+    style: Style,
+    is_verbatim: bool,
 ) -> bool {
     let Some(open) = ctx.open_integer(key) else {
         return false;
     };
     let held = open.value;
     let (name, now_ms) = ((ctx.db(), key.bytes()), host.command_clock.now_ms());
-    host.engine.count_at_once(
+    host.engine.fast_path().count(
         name,
         held,
         request,
@@ -78,7 +79,7 @@ fn replicate_number(ctx: Ctx, key: Arg, from: Option<i64>, to: i64) -> bool {
 
 /// A SET has run that the filter had to leave alone, so the server itself waits before the reply leaves.
 pub(super) fn cover_after_set(host: &mut Host, ctx: Ctx, key: Arg) {
-    if host.engine.is_replica() || ctx.is_loading() || !host.engine.is_served(key.bytes()) {
+    if host.engine.is_replica() || ctx.is_loading() || !host.is_served(key.bytes()) {
         return;
     }
     let Some(number) = ctx.open(key).integer() else {
@@ -92,6 +93,6 @@ pub(super) fn cover_after_set(host: &mut Host, ctx: Ctx, key: Arg) {
     };
     // SET cannot be refused any more. The next INCR covers the number, or is refused.
     if let Some(Ok(_)) = engine.call(call, &mut driver) {
-        engine.note_raised(&name, &mut driver);
+        engine.counters(&mut driver).note_raised(&name);
     }
 }

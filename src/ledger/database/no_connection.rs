@@ -1,37 +1,56 @@
 //! In place of `connection` where the drivers are left out, which halves the time to build `make demo`.
 
-use std::convert::Infallible;
-use std::io;
-use std::path::PathBuf;
-use std::sync::Arc;
-use std::thread::JoinHandle;
+use std::ffi::OsStr;
 
-use super::{Shared, TableName};
-use crate::ledger::Signals;
+use super::table_name::TableName;
+use crate::engine::store::Table;
+use crate::ledger::health::{Health, Signals};
+use crate::stored::identity::LedgerId;
 
 /// None can be made.
 #[derive(Clone, PartialEq)]
-pub struct Address {
-    pub password_file: Option<PathBuf>,
-    never: Infallible,
-}
+pub enum Address {}
 
 impl Address {
     pub fn parse(_: &[u8]) -> Result<Self, String> {
         Err("ledger-url needs the database drivers, and this library was built without them: build it with `make`".into())
     }
 
+    pub fn set_password_file(&mut self, _: Option<&OsStr>) {}
+
+    pub fn set_table(&mut self, _: TableName) {}
+
+    pub fn has_password(&self) -> bool {
+        match *self {}
+    }
+
     pub fn backend(&self) -> &'static str {
-        match self.never {}
+        match *self {}
     }
 }
 
-pub(super) fn spawn(
-    address: Address,
-    _: TableName,
-    _: String,
-    _: Arc<Shared>,
-    _: Signals,
-) -> io::Result<JoinHandle<()>> {
-    match address.never {}
+pub enum Database {}
+
+impl Database {
+    pub fn start(_: String, _: Signals) -> Result<Self, String> {
+        unreachable!("only a server with a URL starts it")
+    }
+
+    pub fn table(&mut self) -> &mut dyn Table {
+        match *self {}
+    }
+
+    pub fn health(&self) -> Health {
+        match *self {}
+    }
+
+    pub fn full_name(&self) -> String {
+        match *self {}
+    }
+
+    pub fn change_address(&self, _: Option<Address>, _: Option<LedgerId>) {}
+
+    pub fn stop(self) -> bool {
+        match self {}
+    }
 }

@@ -1,109 +1,98 @@
-//! The ledger's tables in redb: opening, reading and committing.
+//! The file in redb: opening, reading and committing.
 
+use std::collections::BTreeMap;
 use std::fs::{self, OpenOptions};
-use std::io::{self, ErrorKind};
+use std::io::ErrorKind;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
-use redb::{
-    Database, ReadableDatabase, ReadableTable, ReadableTableMetadata, TableDefinition,
-    WriteTransaction,
-};
+use redb::{Database, ReadableTable, TableDefinition, WriteTransaction};
 
 use super::disk::{DataFile, Lock, sync_directory, with_suffix};
-use super::{mark, shown};
-use crate::engine::{Mark, Saved};
+use super::failure::{Failure, Result};
+use super::{earlier, stamp};
+use crate::engine::store::ClaimNumber;
+use crate::engine::{Names, Saved};
+use crate::stored::Stored;
+use crate::stored::identity::LedgerId;
 use crate::stored::name::Name;
 use crate::stored::record::Record;
-use crate::stored::state::Bookmark;
-use crate::stored::stop_note::{StopNote, read_page};
+use crate::stored::standing::{Header, Standing};
 
 const RECORDS: TableDefinition<&[u8], &[u8]> = TableDefinition::new("records");
-const NOTES: TableDefinition<u64, &[u8]> = TableDefinition::new("notes");
-/// Every release empties it at its start.
-const BOOKMARKS: TableDefinition<&[u8], &[u8]> = TableDefinition::new("bookmarks");
-/// In that table while the bookmarks in the notes are good. No name is so short.
-const NOTES_ARE_FRESH: &[u8] = b"";
+/// The header's key among the records, where an earlier release meets it first and refuses its format.
+const HEADER: &[u8] = b"";
 /// The cache counts towards the server's `used_memory`, and the kernel keeps the file's pages too.
 const CACHE_BYTES: usize = 512 << 10;
+/// After a claim the stamp is made anew this soon, so that a backup of a running server shows even after a crash.
+const STAMP_LIFE: Duration = Duration::from_secs(1);
 
 /// What one commit does.
-pub enum Batch<'a> {
-    Records(Vec<(&'a Name, &'a Vec<u8>)>),
-    ForgetNotes,
-    Notes(&'a [Vec<u8>]),
-    ReleaseBookmarks,
+#[derive(Default)]
+pub struct Batch {
+    /// In name order, in which redb takes very many writes in linear time.
+    pub records: BTreeMap<Name, Vec<u8>>,
+    /// Those that win with it, in the order of their numbers.
+    pub claims: Vec<(ClaimNumber, Name)>,
+    pub standing: Option<Standing>,
+    pub renews_stamp: bool,
 }
 
-pub enum Failure {
-    Locked,
-    Io(io::Error),
-    Damaged(String),
-    Moved,
-}
-
-impl Failure {
-    pub fn describe(&self, path: &Path) -> String {
-        let problem = match self {
-            Self::Locked => {
-                "is in use by another server: give each server its own dir or ledger-file".into()
-            }
-            Self::Io(error) => format!(
-                "cannot be written: {error}. Check the disk's space and health, and that the server's user may write the file and its directory"
-            ),
-            Self::Damaged(detail) => format!(
-                "is damaged ({detail}). Move it away to get a new one; if the server has stopped since, \
-                 IDGEN.ADVANCE each generator past the highest ID in use, and send IDGEN.RESUME"
-            ),
-            Self::Moved => "was deleted, replaced or cut while in use".into(),
-        };
-        format!("the ledger {} {problem}", shown(path))
-    }
-
-    fn damaged(detail: impl ToString) -> Self {
-        Self::Damaged(detail.to_string())
+impl Batch {
+    pub fn append(&mut self, mut later: Self) {
+        self.records.append(&mut later.records);
+        self.claims.append(&mut later.claims);
+        self.standing = later.standing.or(self.standing.take());
+        self.renews_stamp |= later.renews_stamp;
     }
 }
 
-impl<E: Into<redb::Error>> From<E> for Failure {
-    fn from(error: E) -> Self {
-        use ErrorKind::{InvalidData, UnexpectedEof};
-        match error.into() {
-            redb::Error::Io(error) if !matches!(error.kind(), InvalidData | UnexpectedEof) => {
-                Self::Io(error)
-            }
-            error => Self::damaged(error),
-        }
-    }
-}
-
-type Result<T> = std::result::Result<T, Failure>;
-
-pub struct Store {
+pub struct LedgerFile {
     path: PathBuf,
     /// `None` after a failure, because redb keeps failing until it is reopened.
     database: Option<Database>,
     file: DataFile,
     lock: Lock,
+    /// As last committed.
+    header: Header,
+    /// When the first claim since the present stamp was committed.
+    stamp_outdated_at: Option<Instant>,
     was_created: bool,
     losses: u64,
 }
 
-impl Store {
-    pub fn open(path: &Path, saved: &mut Saved) -> Result<Self> {
+impl LedgerFile {
+    pub fn open(path: &Path, new_id: LedgerId) -> Result<(Self, Saved)> {
         guarded(|| {
             let lock = Lock::take(path)?.ok_or(Failure::Locked)?;
-            let was_created = create_if_missing(path)?;
+            let was_created = create_if_missing(path, &Header::of(Standing::new(new_id)))?;
             let (database, file) = open_database(path)?;
-            read_and_spend_bookmarks(&database, saved)?;
-            Ok(Self {
+            let (mut header, names) = read(&database, path, new_id)?;
+            earlier::remove_doubt_file(path)?;
+            if let Some(noted) = header.stamp {
+                header.is_copy |= !stamp::is_in_place(path, noted)?;
+            }
+            let saved = Saved {
+                names,
+                standing: header.standing.clone(),
+                is_copy: header.is_copy,
+            };
+            let mut opened = Self {
                 path: path.to_owned(),
                 database: Some(database),
                 file,
                 lock,
+                header,
+                stamp_outdated_at: None,
                 was_created,
                 losses: 0,
-            })
+            };
+            opened.commit(&Batch {
+                renews_stamp: true,
+                ..Batch::default()
+            })?;
+            Ok((opened, saved))
         })
     }
 
@@ -119,15 +108,20 @@ impl Store {
         self.losses
     }
 
-    pub fn file_bytes(&self) -> u64 {
+    pub fn last_claim(&self) -> ClaimNumber {
+        self.header.last_claim
+    }
+
+    pub fn bytes(&self) -> u64 {
         self.file.bytes()
     }
 
-    pub fn is_usable(&self) -> bool {
-        self.database.is_some() && self.lock.is_in_place() && self.file.is_in_place(&self.path)
+    /// Whether there is something to mend, even with nothing to write.
+    pub fn needs_commit(&self) -> bool {
+        !self.is_usable() || self.is_stamp_due() || !self.has_stamp().unwrap_or(false)
     }
 
-    /// Writes `batch` to the file and syncs it, reopening or recreating it first if need be.
+    /// Writes `batch` to the file and syncs it, reopening or recreating the file first if need be.
     pub fn commit(&mut self, batch: &Batch) -> Result<()> {
         guarded(|| {
             let is_usable = self.is_usable();
@@ -135,10 +129,43 @@ impl Store {
                 Some(database) => database,
                 None => self.reopen()?,
             };
-            write(&database, batch)?;
+            let renews_stamp = batch.renews_stamp || self.is_stamp_due() || !self.has_stamp()?;
+            let mut header = self.header.clone();
+            if renews_stamp {
+                header.stamp = Some(stamp::begin(&self.path)?);
+            }
+            if let Some(standing) = &batch.standing {
+                header.standing = standing.clone();
+                header.is_copy = false;
+            }
+            if let Some((number, _)) = batch.claims.last() {
+                header.last_claim = *number;
+                self.stamp_outdated_at.get_or_insert_with(Instant::now);
+            }
+            write(&database, &header, &batch.records)?;
+            self.header = header;
+            if renews_stamp {
+                stamp::finish(&self.path)?;
+                self.stamp_outdated_at = None;
+            }
             self.database = Some(database);
             self.is_usable().then_some(()).ok_or(Failure::Moved)
         })
+    }
+
+    fn is_usable(&self) -> bool {
+        self.database.is_some() && self.lock.is_in_place() && self.file.is_in_place(&self.path)
+    }
+
+    fn is_stamp_due(&self) -> bool {
+        (self.stamp_outdated_at).is_some_and(|since| since.elapsed() >= STAMP_LIFE)
+    }
+
+    fn has_stamp(&self) -> Result<bool> {
+        match self.header.stamp {
+            Some(noted) => Ok(stamp::is_in_place(&self.path, noted)?),
+            None => Ok(false),
+        }
     }
 
     fn reopen(&mut self) -> Result<Database> {
@@ -146,10 +173,18 @@ impl Store {
             self.lock = Lock::take(&self.path)?.ok_or(Failure::Locked)?;
         }
         let is_lost = !self.file.is_in_place(&self.path);
-        create_if_missing(&self.path)?;
-        let database;
-        (database, self.file) = open_database(&self.path)?;
+        if is_lost {
+            self.header.standing = self.header.standing.after_loss();
+        }
+        create_if_missing(&self.path, &self.header)?;
+        let (database, file) = open_database(&self.path)?;
+        self.file = file;
         self.losses += u64::from(is_lost);
+        // A commit that has failed may still have noted the next stamp.
+        let noted = read_header(&begin(&database)?)?.and_then(|header| header.stamp);
+        if let Some(noted) = noted.filter(|_| !is_lost) {
+            self.header.stamp = Some(noted);
+        }
         Ok(database)
     }
 }
@@ -160,23 +195,15 @@ fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
 }
 
 /// Builds the file under another name, so that an empty or partial ledger is never a new one.
-fn create_if_missing(path: &Path) -> Result<bool> {
+fn create_if_missing(path: &Path, header: &Header) -> Result<bool> {
     match fs::symlink_metadata(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => {}
         existing => return Ok(existing.map(|_| false)?),
     }
-    // Before the file, or a crash in between would leave an empty ledger that looks whole.
-    mark::write(path, mark::read(path).or(Some(Mark::Primary)))?;
     let draft = with_suffix(path, ".new");
     let file = DataFile::open(&draft, OpenOptions::new().create(true).truncate(true))?;
     let database = Database::builder().create_with_backend(file)?;
-    let transaction = begin(&database)?;
-    // Earlier releases need both.
-    drop((
-        transaction.open_table(RECORDS)?,
-        transaction.open_table(BOOKMARKS)?,
-    ));
-    transaction.commit()?;
+    write(&database, header, &BTreeMap::new())?;
     database.close()?;
     fs::rename(&draft, path)?;
     Ok(true)
@@ -203,56 +230,45 @@ fn begin(database: &Database) -> Result<WriteTransaction> {
     Ok(transaction)
 }
 
-/// A bookmark is good for one start, so it is deleted before anything is issued from it.
-fn read_and_spend_bookmarks(database: &Database, saved: &mut Saved) -> Result<()> {
-    let name_of =
-        |bytes: &[u8]| Name::from_bytes(bytes).ok_or_else(|| Failure::damaged("a name is cut"));
-    for row in database.begin_read()?.open_table(RECORDS)?.iter()? {
-        let (name, record) = row?;
-        let record = Record::decode(record.value()).map_err(Failure::damaged)?;
-        saved.add(name_of(name.value())?, record);
-    }
-    let transaction = begin(database)?;
-    let mut is_fresh = false;
-    for row in transaction.open_table(BOOKMARKS)?.iter()? {
-        let (name, bookmark) = row?;
-        match name.value() {
-            NOTES_ARE_FRESH => is_fresh = true,
-            name => saved.add_note(StopNote {
-                name: name_of(name)?,
-                bookmark: Bookmark::decode(bookmark.value()),
-                last_use: None,
-            }),
-        }
-    }
-    for row in transaction.open_table(NOTES)?.iter()? {
-        read_page(row?.1.value(), is_fresh, |note| saved.add_note(note))
-            .ok_or_else(|| Failure::damaged("its notes cannot be read"))?;
-    }
-    transaction.delete_table(BOOKMARKS)?;
-    transaction.open_table(BOOKMARKS)?;
-    Ok(transaction.commit()?)
+/// `None` for a file from before 2.0.
+fn read_header(transaction: &WriteTransaction) -> Result<Option<Header>> {
+    let unreadable = || Failure::damaged("its header is damaged, or has a later format");
+    let records = transaction.open_table(RECORDS)?;
+    let found = records.get(HEADER)?;
+    (found.map(|it| Header::decode(it.value()).ok_or_else(unreadable))).transpose()
 }
 
-fn write(database: &Database, batch: &Batch) -> Result<()> {
+fn read(database: &Database, path: &Path, new_id: LedgerId) -> Result<(Header, Names)> {
     let transaction = begin(database)?;
-    match batch {
-        Batch::Records(rows) => {
-            let mut table = transaction.open_table(RECORDS)?;
-            for (name, record) in rows {
-                table.insert(name.as_bytes(), record.as_slice())?;
-            }
-        }
-        Batch::ForgetNotes => _ = transaction.delete_table(NOTES)?,
-        Batch::Notes(pages) => {
-            let mut table = transaction.open_table(NOTES)?;
-            for page in *pages {
-                table.insert(table.len()?, page.as_slice())?;
-            }
-        }
-        Batch::ReleaseBookmarks => {
-            _ = (transaction.open_table(BOOKMARKS)?).insert(NOTES_ARE_FRESH, &[][..])?
-        }
+    let found = read_header(&transaction)?;
+    let mut records = transaction.open_table(RECORDS)?;
+    let header = match found {
+        Some(header) => header,
+        None => Header::of(earlier::migrate(path, &transaction, &mut records, new_id)?),
+    };
+    records.insert(HEADER, &header.encode()[..])?;
+    let mut names = Names::default();
+    for row in records.iter()?.skip(1) {
+        let (name, record) = row?;
+        let name =
+            Name::from_bytes(name.value()).ok_or_else(|| Failure::damaged("a name is cut"))?;
+        names.add_saved(
+            &name,
+            Record::decode(record.value()).map_err(Failure::damaged)?,
+        );
     }
+    drop(records);
+    transaction.commit()?;
+    Ok((header, names))
+}
+
+fn write(database: &Database, header: &Header, records: &BTreeMap<Name, Vec<u8>>) -> Result<()> {
+    let transaction = begin(database)?;
+    let mut table = transaction.open_table(RECORDS)?;
+    table.insert(HEADER, &header.encode()[..])?;
+    for (name, record) in records {
+        table.insert(name.as_bytes(), &record[..])?;
+    }
+    drop(table);
     Ok(transaction.commit()?)
 }

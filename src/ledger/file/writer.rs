@@ -1,22 +1,38 @@
-//! The file's thread: gathers writes into groups, commits them, and retries until the disk works.
+//! The file's thread: gathers writes, commits them, and retries until the disk works.
 
 use std::mem::take;
-use std::sync::PoisonError;
+use std::sync::{Condvar, MutexGuard, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::store::{Batch, Failure, Store};
-use super::{Queue, Shared, Writes};
-use crate::ledger::{Signals, lock};
-use crate::stored::stop_note::Pages;
+use super::store::{Batch, LedgerFile};
+use crate::engine::store::{ClaimNumber, News, Outcome, Verdict};
+use crate::ledger::health::{Mail, Mailbox, Signals};
+use crate::stored::name::Name;
 
-/// These bound how long one commit takes, so that a wait for many can see progress.
-const MAX_GROUP: usize = 10_000;
-const MAX_PAGES: usize = 32;
 const MAX_GATHER: Duration = Duration::from_millis(50);
 const RETRY_PAUSE: Duration = Duration::from_millis(100);
 /// How often an idle thread checks that the file is still there.
 const IDLE_CHECK: Duration = Duration::from_millis(500);
+
+#[derive(Default)]
+pub struct Queue {
+    pub batch: Batch,
+    /// How long after a commit the next one begins.
+    pub gather: Duration,
+    /// Whether somebody waits, so that the thread should not gather more.
+    pub is_urgent: bool,
+    pub is_closed: bool,
+    /// These two are as of the last commit.
+    pub last_claim: ClaimNumber,
+    pub losses: u64,
+}
+
+#[derive(Default)]
+pub struct Shared {
+    pub mailbox: Mailbox<Queue>,
+    pub has_work: Condvar,
+}
 
 /// While nobody waits, writes gather this long, or many busy names would keep a core committing. A write
 /// that is `timeout` old counts as a stalled disk, so most of that time is left to the disk.
@@ -24,83 +40,75 @@ pub fn gather_time(timeout: Duration) -> Duration {
     MAX_GATHER.min(timeout / 4)
 }
 
-pub fn run(mut store: Store, shared: &Shared, signals: Signals) {
-    let (mut records, mut notes) = (Writes::new(), None);
+pub fn report(file: &LedgerFile, mail: &mut Mail<Queue>) {
+    mail.health.bytes = file.bytes();
+    mail.requests.last_claim = file.last_claim();
+    mail.requests.losses = file.losses();
+}
+
+pub fn run(mut file: LedgerFile, shared: &Shared, signals: Signals) {
+    let has_work = |mail: &Mail<Queue>| mail.health.done < mail.health.queued;
+    // It holds the latest record of each name, so that a long outage keeps one write for each.
+    let mut unwritten = Batch::default();
     let mut last_commit = Instant::now();
     loop {
-        let has_work = |queue: &Queue| {
-            queue.health.done < queue.health.queued || queue.health.failure.is_some()
-        };
-        let wait = |queue, time, is_over: &dyn Fn(&Queue) -> bool| {
-            let goes_on = |queue: &mut Queue| !queue.is_closed && !is_over(queue);
-            let waited = shared.has_work.wait_timeout_while(queue, time, goes_on);
-            waited.unwrap_or_else(PoisonError::into_inner).0
-        };
-        let queue = wait(lock(&shared.queue), IDLE_CHECK, &has_work);
-        let gather = queue.gather.saturating_sub(last_commit.elapsed());
-        let mut queue = wait(queue, gather, &|queue| queue.is_urgent);
-        if queue.is_closed {
+        let is_due = |mail: &Mail<Queue>| has_work(mail) || mail.health.failure.is_some();
+        let mail = wait(shared, shared.mailbox.lock(), IDLE_CHECK, is_due);
+        let gather = mail.requests.gather.saturating_sub(last_commit.elapsed());
+        let mut mail = wait(shared, mail, gather, |mail| mail.requests.is_urgent);
+        if mail.requests.is_closed {
             return;
         }
-        let (ticket, is_idle) = (queue.health.queued, !has_work(&queue));
-        let mut new_records = take(&mut queue.records);
-        notes = queue.notes.take().or(notes);
-        queue.is_urgent = false;
-        drop(queue);
-        if is_idle && store.is_usable() {
+        let (ticket, is_idle, has_writes) = (mail.health.queued, !is_due(&mail), has_work(&mail));
+        let queued = take(&mut mail.requests.batch);
+        mail.requests.is_urgent = false;
+        drop(mail);
+        if is_idle && !file.needs_commit() {
             continue;
         }
-        records.append(&mut new_records);
+        unwritten.append(queued);
 
-        let result = commit_in_groups(&mut store, batches(&records, &notes), ticket, shared);
-        if let Err(failure) = &result {
-            let health = &mut lock(&shared.queue).health;
-            health.failure = Some(failure.describe(store.path()).into());
-            health.losses = store.losses();
+        let started = Instant::now();
+        let result = file.commit(&unwritten);
+        let mut mail = shared.mailbox.lock();
+        report(&file, &mut mail);
+        mail.health.failure = (result.as_ref().err()).map(|it| it.describe(file.path()).into());
+        if result.is_ok() {
+            if has_writes {
+                mail.health.note_commit(started.elapsed());
+            }
+            mail.health.done = ticket;
+            mail.health.busy_since = has_work(&mail).then(Instant::now);
+            mail.news.extend(unwritten.claims.drain(..).map(won));
         }
-        shared.has_progress.notify_all();
+        drop(mail);
+        shared.mailbox.has_progress.notify_all();
         (signals.wake)();
         match result {
-            Ok(()) => (records, notes) = Default::default(),
+            Ok(()) => unwritten = Batch::default(),
             Err(_) => thread::sleep(RETRY_PAUSE),
         }
         last_commit = Instant::now();
     }
 }
 
-/// At least one. The records are in name order, in which redb takes very many writes in linear time.
-fn batches<'a>(records: &'a Writes, notes: &'a Option<Pages>) -> Vec<Batch<'a>> {
-    let (mut batches, mut records) = (Vec::new(), records.iter());
-    while batches.is_empty() || records.len() > 0 {
-        batches.push(Batch::Records(records.by_ref().take(MAX_GROUP).collect()));
-    }
-    if let Some(Pages(pages)) = notes {
-        batches.push(Batch::ForgetNotes);
-        batches.extend(pages.chunks(MAX_PAGES).map(Batch::Notes));
-        batches.push(Batch::ReleaseBookmarks);
-    }
-    batches
+fn wait<'a>(
+    shared: &Shared,
+    mail: MutexGuard<'a, Mail<Queue>>,
+    time: Duration,
+    is_over: impl Fn(&Mail<Queue>) -> bool,
+) -> MutexGuard<'a, Mail<Queue>> {
+    let goes_on = |mail: &mut Mail<Queue>| !mail.requests.is_closed && !is_over(mail);
+    let waited = shared.has_work.wait_timeout_while(mail, time, goes_on);
+    waited.unwrap_or_else(PoisonError::into_inner).0
 }
 
-fn commit_in_groups(
-    store: &mut Store,
-    batches: Vec<Batch>,
-    ticket: u64,
-    shared: &Shared,
-) -> Result<(), Failure> {
-    for (number, batch) in (1..).zip(&batches) {
-        let (started, is_last) = (Instant::now(), number == batches.len());
-        store.commit(batch)?;
-        let health = &mut lock(&shared.queue).health;
-        health.note_commit(started);
-        (health.failure, health.losses, health.bytes) = (None, store.losses(), store.file_bytes());
-        if is_last {
-            health.done = ticket;
-        }
-        health.busy_since = (health.done < health.queued).then(Instant::now);
-        shared.has_progress.notify_all();
-    }
-    Ok(())
+fn won((number, name): (ClaimNumber, Name)) -> News {
+    News::Verdict(Verdict {
+        number,
+        name,
+        outcome: Outcome::Won(None),
+    })
 }
 
 #[cfg(test)]

@@ -2,10 +2,9 @@
 
 use super::checker::DROPPED_DB;
 use super::keyspace::{Dump, KeyCommand, Value};
-use super::node::Node;
-use super::world::{Flaw, Ledgers, World};
+use super::world::{Flaw, OUTSIDER, SERVERS, World};
 use crate::engine::{AdvanceTo, CallId, Form, Operation, Request};
-use crate::id::error::{Cause, Result};
+use crate::id::error::Result;
 use crate::stored::name::Name;
 use crate::tests::arbitrary::{alter, wanted};
 
@@ -16,7 +15,12 @@ pub struct Kind {
     old_id: &'static str,
 }
 
-pub const KINDS: [Kind; 11] = [
+pub const KINDS: [Kind; 12] = [
+    Kind {
+        key: "noded",
+        definition: "SEQUENCE FORMAT {node:2}-{seq}",
+        old_id: "00-5",
+    },
     Kind {
         key: "served",
         definition: "SEQUENCE",
@@ -74,10 +78,6 @@ pub const KINDS: [Kind; 11] = [
     },
 ];
 
-/// A retry must succeed within this many tries, once nothing is wrong.
-const TRIES: usize = 6;
-const SCRIPT_CALLS: usize = 20;
-
 pub fn names() -> impl Iterator<Item = Name> {
     (KINDS.iter()).flat_map(|kind| [0, 1].map(|db| Name::new(db, kind.key.as_bytes())))
 }
@@ -88,11 +88,11 @@ pub fn measured_names() -> impl Iterator<Item = (Name, Option<u64>)> {
     (keys.into_iter()).map(|(key, reserve)| (Name::new(1, key), reserve))
 }
 
-fn is_measured(name: &Name) -> bool {
+pub fn is_measured(name: &Name) -> bool {
     name.parts().1.starts_with(b"gaps")
 }
 
-fn is_counter(name: &Name) -> bool {
+pub fn is_counter(name: &Name) -> bool {
     name.parts().1 == b"counter" || name.parts().1.starts_with(b"served")
 }
 
@@ -103,7 +103,7 @@ fn kind_index(name: &Name) -> usize {
         .unwrap()
 }
 
-fn create(name: &Name) -> Operation {
+pub fn create(name: &Name) -> Operation {
     Operation::Create {
         wanted: wanted(KINDS[kind_index(name)].definition),
         adopts: false,
@@ -111,7 +111,7 @@ fn create(name: &Name) -> Operation {
     }
 }
 
-fn repair(name: &Name) -> Operation {
+pub fn repair(name: &Name) -> Operation {
     let kind = &KINDS[kind_index(name)];
     Operation::Repair {
         after: kind.old_id.into(),
@@ -119,7 +119,7 @@ fn repair(name: &Name) -> Operation {
     }
 }
 
-fn issue(name: &Name, ids: u64, is_segment: bool) -> Operation {
+pub fn issue(name: &Name, ids: u64, is_segment: bool) -> Operation {
     Operation::Issue(Request {
         ids,
         is_segment: is_segment || is_counter(name),
@@ -143,14 +143,9 @@ impl World {
 
     pub fn run_client(&mut self) {
         let name = self.any_name();
-        let index = match self.ledgers {
-            Ledgers::Shared => self.random.usize(..self.outsider()),
-            _ => self
-                .random
-                .usize(self.shard(self.owners[kind_index(&name)])),
-        };
+        let index = self.random.usize(SERVERS);
         let index = match self.nodes[index].machine.config.primary {
-            Some(primary) if self.random.bool() => primary,
+            Some(primary) if self.random.u32(..8) > 0 => primary,
             _ => index,
         };
         if self.nodes[index].machine.is_paused {
@@ -167,8 +162,6 @@ impl World {
                     KeyCommand::SwapDb => self.allow_gap(),
                     _ => self.record_replies(),
                 }
-                let hit = names().filter(|it| matches!(command, KeyCommand::SwapDb) || *it == name);
-                self.overwritten.extend(hit.map(|it| (index, it)));
                 self.nodes[index].run_key_command(command);
             }
             roll => {
@@ -197,11 +190,7 @@ impl World {
         let node = &mut self.nodes[index];
         if let (Some(gaps), Some(request)) = (self.gaps.get_mut(name), operation.request()) {
             let waiting = node.waiting.values().filter(|call| call.0 == *name);
-            let has_min_replicas = node.machine.config.settings.min_replicas > 0;
-            gaps.note_asked(
-                request.ids + waiting.map(|call| call.1).sum::<u64>(),
-                has_min_replicas && !can_hold,
-            );
+            gaps.note_asked(request.ids + waiting.map(|call| call.1).sum::<u64>());
         }
         let string = match node.machine.keys.get(name) {
             // Another primary's DROP may come between the adoption and the ID.
@@ -268,9 +257,7 @@ impl World {
 
     fn key_command(&mut self, index: usize, name: Name) -> KeyCommand {
         let other = self.any_name();
-        let is_here = self.ledgers == Ledgers::Shared
-            || self.owners[kind_index(&other)] == index / self.shard_size;
-        let can_move = is_here && other != name && !is_counter(&other);
+        let can_move = other != name && !is_counter(&other);
         let mut dumps = self.dumps.iter().filter(|dump| dump.0 == name);
         match (self.random.u32(..12), dumps.next_back()) {
             (0, _) => KeyCommand::SwapDb,
@@ -292,8 +279,8 @@ impl World {
 
     /// An unrelated server restores one of our dumps, drops the name, uses it again, and dumps that.
     fn use_outsider(&mut self, name: &Name) {
-        let (primary, outsider) = (self.primary_of(0), self.outsider());
-        let (dump, outsider) = (self.nodes[primary].dump(name), &mut self.nodes[outsider]);
+        let dump = self.nodes[self.random.usize(SERVERS)].dump(name);
+        let outsider = &mut self.nodes[OUTSIDER];
         if let Some(dump @ Dump::Generator(..)) = dump {
             outsider.run_key_command(KeyCommand::Restore(name.clone(), dump));
         }
@@ -313,98 +300,14 @@ impl World {
             return Ok(());
         };
         self.settle();
-        // After a refill or a roll call, one claim or barrier may have to follow another.
+        // One claim may have to follow another.
         if self.nodes[index].waiting.contains_key(&id) {
             self.settle();
         }
         (self.nodes[index].replies.remove(&id)).expect("a call has had no reply")
     }
 
-    pub fn resume(&mut self, index: usize) {
-        let node = &mut self.nodes[index];
-        node.engine.resume(&mut node.machine).unwrap();
-    }
-
     pub fn create(&mut self, index: usize, name: &Name) {
         self.complete(index, name, create(name)).unwrap();
-    }
-
-    pub fn recover_from_doubt(&mut self, index: usize) {
-        let (owners, shard) = (self.owners, index / self.shard_size);
-        for name in names().filter(|name| owners[kind_index(name)] == shard) {
-            if is_counter(&name) {
-                self.nodes[index].run_key_command(KeyCommand::Delete(name.clone()));
-            }
-            let operations = match self
-                .checker
-                .highest(&name)
-                .filter(|_| name.parts().0 != DROPPED_DB)
-            {
-                Some(highest) => [
-                    create(&name),
-                    repair(&name),
-                    Operation::Advance(AdvanceTo::Id(highest)),
-                ],
-                None if name.parts().0 == DROPPED_DB => {
-                    [Operation::Drop, create(&name), repair(&name)]
-                }
-                None => continue,
-            };
-            // The name may have no definition, two, or only another name's.
-            let failed = operations
-                .clone()
-                .map(|each| self.complete(index, &name, each).is_err());
-            if failed[1] {
-                self.complete(index, &name, Operation::Drop).unwrap();
-                operations
-                    .into_iter()
-                    .for_each(|each| self.complete(index, &name, each).unwrap());
-            }
-        }
-        self.resume(index);
-    }
-
-    /// Every name issues again, also to a script, and no call is left waiting.
-    pub fn check_service(&mut self) {
-        // SWAPDB may have made the other name of a measured one its seed.
-        for name in names().filter(|name| !is_measured(name) || name.parts().0 == 1) {
-            let index = self.primary_of(self.owners[kind_index(&name)]);
-            let refusal = (0..TRIES)
-                .map(|_| self.try_script(index, &name).err())
-                .try_fold(None, |_, it| it.map(Some));
-            assert_eq!(refusal, None, "service has not resumed");
-        }
-        self.settle();
-        assert!(
-            self.nodes.iter().all(|node| node.waiting.is_empty()),
-            "a call has had no reply"
-        );
-        for shard in 0..2 {
-            let primary = self.primary_of(shard);
-            assert!(
-                self.nodes[primary].is_covered(),
-                "a failover is not covered"
-            );
-        }
-        assert!(
-            !self.nodes.iter_mut().any(Node::is_in_doubt),
-            "a doubt has not ended"
-        );
-    }
-
-    fn try_script(&mut self, index: usize, name: &Name) -> Result<()> {
-        let next = |_| {
-            self.call(index, name, issue(name, 1, false), false)
-                .map(drop)
-        };
-        let result = (0..SCRIPT_CALLS).try_for_each(next);
-        self.settle();
-        if result
-            .as_ref()
-            .is_err_and(|error| error.cause == Cause::Conflict)
-        {
-            self.complete(index, name, repair(name))?;
-        }
-        result
     }
 }

@@ -1,54 +1,321 @@
-//! The shared ledger: rows that change only by a compare-and-set.
+//! A database with one table, and the real worker that talks to it. Only the statements and time are a model.
 
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
-use std::num::NonZeroU64;
+use std::future::poll_fn;
+use std::pin::Pin;
+use std::rc::Rc;
+use std::task::{Context, Poll, Waker};
+use std::time::{Duration, Instant};
 
-use crate::engine::driver::{Claim, ClaimOutcome, Row, Token};
-use crate::stored::name::Name;
-use crate::stored::record::Record;
+use super::disk::Health;
+use crate::engine::store::{
+    Claim, ClaimNumber, Condition, Found, News, ReadingNumber, Store, Table, Verdict,
+};
+use crate::ledger::Signals;
+use crate::ledger::database::row::{
+    Backend, Failure, IDENTITY_ROW, NewRow, RowId, StoredRow, System, Written,
+};
+use crate::ledger::database::{Handle, Worker};
+use crate::stored::identity::Identity;
+
+thread_local! {
+    static NOW: Cell<Instant> = Cell::new(Instant::now());
+    static RANDOM: RefCell<fastrand::Rng> = RefCell::new(fastrand::Rng::with_seed(0));
+    /// Counts what has crossed the network, so that a worker can be run until it rests.
+    static PACKETS: Cell<u64> = const { Cell::new(0) };
+}
+
+pub fn seed_workers(seed: u64) {
+    RANDOM.set(fastrand::Rng::with_seed(seed));
+}
+
+pub fn pass_workers_time(time: Duration) {
+    NOW.set(NOW.get() + time);
+}
+
+pub type Rows = BTreeMap<RowId, StoredRow>;
 
 #[derive(Default)]
 pub struct Database {
-    pub rows: BTreeMap<Name, Row>,
-    /// The name of every change that the other primaries have to hear of.
-    pub changes: Vec<Name>,
-    /// Statements of abandoned connections, which may still be committed.
-    pub abandoned: Vec<Claim>,
-    /// Whether a hand-back is left in its row after it has been taken, which is a flaw.
-    pub keeps_hand_backs: bool,
-    /// What has been written here or to any server's file, in that order, until the checker takes it.
-    pub written: Vec<(Name, Record)>,
-    writes: u64,
+    /// `None` while the table is missing.
+    pub table: Option<Rows>,
+    /// Writes that are on their way, or whose connection is gone. They may still be committed.
+    in_flight: BTreeMap<i64, (Vec<NewRow>, Option<i64>)>,
+    /// Whether a write only says how many rows it has changed, as in MySQL.
+    pub is_terse: bool,
+    /// Whether a write commits whatever the identity row says, which is a flaw.
+    pub ignores_guards: bool,
 }
 
 impl Database {
-    pub fn run(&mut self, claim: &Claim) -> ClaimOutcome {
-        let row = self.rows.get(&claim.name).cloned();
-        let is_expected = |expected| row.as_ref().map(|row| row.token) == expected;
-        let Some(proposal) = claim
-            .proposal
-            .as_ref()
-            .filter(|it| is_expected(it.expected))
-        else {
-            return row.map_or(ClaimOutcome::NoRow, ClaimOutcome::Found);
+    /// Commits one of the writes in flight, if there is any.
+    pub fn commit_late(&mut self) {
+        if let Some((_, (rows, guard))) = self.in_flight.pop_first() {
+            self.write(&rows, guard);
+        }
+    }
+
+    fn write(&mut self, rows: &[NewRow], guard: Option<i64>) -> Option<Vec<i64>> {
+        let table = self.table.as_mut()?;
+        let identity = table.get(&IDENTITY_ROW).map(|row| row.token);
+        if guard.is_some() && guard != identity && !self.ignores_guards {
+            return Some(Vec::new());
+        }
+        let mut tokens = Vec::new();
+        for row in rows {
+            if table.get(&row.id).map_or(0, |it| it.token) == row.previous {
+                table.insert(row.id, stored(row));
+                tokens.push(row.token);
+            }
+        }
+        Some(tokens)
+    }
+}
+
+fn stored(row: &NewRow) -> StoredRow {
+    StoredRow {
+        id: row.id.into(),
+        token: row.token,
+        previous: row.previous,
+        record: row.record.clone(),
+        db: row.db,
+        name: row.name.clone(),
+        written_by: String::new(),
+    }
+}
+
+/// One server's way to a database, which is both its address and its connection.
+#[derive(Clone)]
+pub struct Link {
+    pub database: Rc<RefCell<Database>>,
+    pub health: Rc<Cell<Health>>,
+}
+
+impl Link {
+    /// Half of a round trip, during which anything else can happen.
+    async fn travel(&self) -> Result<(), Failure> {
+        let mut has_left = false;
+        poll_fn(|_| match self.health.get() {
+            Health::Hangs => Poll::Pending,
+            Health::Fails => Poll::Ready(Err("the connection is broken".into())),
+            Health::Works => {
+                PACKETS.set(PACKETS.get() + 1);
+                if std::mem::replace(&mut has_left, true) {
+                    Poll::Ready(Ok(()))
+                } else {
+                    Poll::Pending
+                }
+            }
+        })
+        .await
+    }
+
+    async fn query<T>(&self, work: impl FnOnce(&mut Rows) -> T) -> Result<T, Failure> {
+        self.travel().await?;
+        let result = self.database.borrow_mut().table.as_mut().map(work);
+        self.travel().await?;
+        result.ok_or_else(|| "no such table".into())
+    }
+}
+
+impl Backend for Link {
+    async fn probe(&mut self) -> Result<bool, Failure> {
+        self.travel().await?;
+        Ok(self.database.borrow().table.is_some())
+    }
+
+    async fn create_table(&mut self, identity: &NewRow) -> Result<(), Failure> {
+        self.travel().await?;
+        let rows = Rows::from([(identity.id, stored(identity))]);
+        self.database.borrow_mut().table.get_or_insert(rows);
+        self.travel().await
+    }
+
+    async fn full_name(&mut self) -> Result<String, Failure> {
+        Ok("table".into())
+    }
+
+    async fn risky_settings(&mut self) -> Result<Vec<String>, Failure> {
+        Ok(Vec::new())
+    }
+
+    async fn write(&mut self, rows: &[NewRow], guard: Option<i64>) -> Result<Written, Failure> {
+        let own = rows[0].token;
+        (self.database.borrow_mut().in_flight).insert(own, (rows.into(), guard));
+        self.travel().await?;
+        let (tokens, is_terse) = {
+            let mut database = self.database.borrow_mut();
+            // It has been committed meanwhile, and its reply is lost.
+            database
+                .in_flight
+                .remove(&own)
+                .ok_or("the connection is broken")?;
+            (
+                database.write(rows, guard).ok_or("no such table")?,
+                database.is_terse,
+            )
         };
-        self.writes += 1;
-        let token = Token(NonZeroU64::new(self.writes).unwrap());
-        let kept = row
-            .and_then(|row| row.unused_from)
-            .filter(|_| self.keeps_hand_backs);
-        let (record, unused_from) = (proposal.record.clone(), proposal.unused_from.or(kept));
-        (self.written).push((claim.name.clone(), Record::decode(&record).unwrap()));
-        self.rows.insert(
-            claim.name.clone(),
-            Row {
-                token,
-                record,
-                unused_from,
-            },
-        );
-        self.changes
-            .extend(proposal.is_change.then(|| claim.name.clone()));
-        ClaimOutcome::Won(token)
+        self.travel().await?;
+        if is_terse && (1..rows.len()).contains(&tokens.len()) {
+            return Ok(Written {
+                tokens: Vec::new(),
+                is_complete: false,
+            });
+        }
+        Ok(Written {
+            tokens,
+            is_complete: true,
+        })
+    }
+
+    async fn take_turn(&mut self, id: RowId, token: i64) -> Result<(), Failure> {
+        let take = |rows: &mut Rows| {
+            if let Some(row) = rows.get_mut(&id).filter(|row| !row.gives_a_turn()) {
+                row.previous = std::mem::replace(&mut row.token, token);
+            }
+        };
+        self.query(take).await
+    }
+
+    async fn read(&mut self, ids: &[RowId]) -> Result<Vec<StoredRow>, Failure> {
+        (self.query(|rows| ids.iter().filter_map(|id| rows.get(id).cloned()).collect())).await
+    }
+
+    async fn read_after(&mut self, id: &[u8], limit: usize) -> Result<Vec<StoredRow>, Failure> {
+        let after = |rows: &mut Rows| {
+            let later = rows.values().filter(|row| &row.id[..] > id);
+            later.take(limit).cloned().collect()
+        };
+        self.query(after).await
+    }
+
+    async fn cancel(&self) -> Result<(), Failure> {
+        Ok(())
+    }
+}
+
+pub struct Simulated;
+
+impl System for Simulated {
+    type Address = Link;
+    type Backend = Link;
+
+    fn now() -> Instant {
+        NOW.get()
+    }
+
+    fn random() -> u64 {
+        RANDOM.with_borrow_mut(|random| random.u64(..))
+    }
+
+    async fn sleep(time: Duration) {
+        let end = NOW.get() + time;
+        poll_fn(|_| {
+            if NOW.get() >= end {
+                Poll::Ready(())
+            } else {
+                Poll::Pending
+            }
+        })
+        .await
+    }
+
+    fn hosts(_: &Link) -> usize {
+        1
+    }
+
+    async fn connect(address: &Link, _: usize) -> Result<Link, Failure> {
+        address.travel().await.map(|()| address.clone())
+    }
+
+    fn describe(_: &Link, failure: &Failure) -> String {
+        failure.to_string()
+    }
+}
+
+/// The database's thread of one server.
+pub struct Thread {
+    pub handle: Handle<Simulated>,
+    worker: Pin<Box<dyn Future<Output = ()>>>,
+}
+
+impl Thread {
+    pub fn start() -> Self {
+        let signals = Signals {
+            wake: || {},
+            warn: |_| {},
+        };
+        let handle = Handle::default();
+        Self {
+            worker: Box::pin(Worker::new(&handle, String::new(), signals).run()),
+            handle,
+        }
+    }
+
+    /// Lets it go on for up to so many half round trips.
+    pub fn run(&mut self, steps: usize) {
+        for _ in 0..steps.min(10_000) {
+            let before = PACKETS.get();
+            let poll = (self.worker.as_mut()).poll(&mut Context::from_waker(Waker::noop()));
+            assert!(poll.is_pending());
+            if PACKETS.get() == before {
+                return;
+            }
+        }
+        assert!(steps < 10_000, "the worker never rests");
+    }
+
+    fn wait<T>(
+        &mut self,
+        patience: Duration,
+        mut take: impl FnMut(&mut Handle<Simulated>) -> Option<T>,
+    ) -> Option<T> {
+        for _ in 0..if patience.is_zero() { 0 } else { 4 } {
+            self.run(usize::MAX);
+            if let Some(found) = take(&mut self.handle) {
+                return Some(found);
+            }
+            pass_workers_time(Duration::from_millis(10));
+        }
+        take(&mut self.handle)
+    }
+}
+
+impl Store for Thread {
+    fn claim(&mut self, claim: Claim) {
+        self.handle.claim(claim);
+    }
+
+    fn submit(&mut self, is_awaited: bool) {
+        self.handle.submit(is_awaited);
+    }
+
+    fn take_news(&mut self, patience: Duration) -> Option<News> {
+        self.wait(patience, |handle| handle.take_news(Duration::ZERO))
+    }
+
+    fn wait_for_verdict(&mut self, number: ClaimNumber, patience: Duration) -> Option<Verdict> {
+        self.wait(patience, |handle| {
+            handle.wait_for_verdict(number, Duration::ZERO)
+        })
+    }
+
+    fn condition(&self) -> Condition {
+        self.handle.condition()
+    }
+}
+
+impl Table for Thread {
+    fn read_all(&mut self, reading: ReadingNumber) {
+        self.handle.read_all(reading);
+    }
+
+    fn look_again(&mut self) {
+        self.handle.look_again();
+    }
+
+    fn set_identity(&mut self, found: Found, identity: Identity) {
+        self.handle.set_identity(found, identity);
     }
 }

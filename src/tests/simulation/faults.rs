@@ -1,141 +1,147 @@
-//! What goes wrong. With the file ledger, a fault that the guarantees list as an exception is left out.
+//! What goes wrong, under default settings. Only what no server can see is left out: all state lost at once, a disk
+//! that is rolled back, and a database that loses commits with no witness.
 
-use super::clients::KINDS;
-use super::keyspace::{Dump, KeyCommand};
-use super::machine::{Directory, Health};
+use super::disk::Health;
+use super::machine::Directory;
 use super::node::Node;
-use super::world::{Flaw, Ledgers, World};
-use crate::engine::Mark;
+use super::world::{Expected, Flaw, Ledgers, SERVERS, World};
+use crate::engine::FailoverRequest;
 use crate::id::calendar::DAY_MS;
-use crate::stored::name::Name;
 
 #[derive(Clone, Copy, Debug)]
 enum Fault {
     Crash,
-    /// The whole shard crashes just after its replicas have acknowledged, and this one is promoted.
-    PowerCut,
     Restart,
-    /// A restart, clean or not, with the other kind of ledger.
-    ChangeLedger,
+    /// A replica restarts without its `replicaof`.
+    RestartAsPrimary,
     Save,
+    BackUp,
+    /// Its directory becomes a backup of any server's.
+    Restore,
+    /// Only its RDB and AOF do.
+    RestoreData,
+    /// A new machine, with some server's RDB or with none.
     Wipe,
     LoseLedgerInUse,
-    CopyDirectory,
     Disk(Health),
-    Database(Health),
+    Network(Health),
     LateCommit,
+    LoseTable,
+    RestoreTable,
+    /// The database goes back to a backup, while a primary that knows better runs.
+    LoseCommits,
+    /// A primary changes its ledger by CONFIG SET.
+    Move,
+    /// Another server gets the URL that the operator wants, by CONFIG SET or a restart.
+    FollowUrl,
+    RemoveUrl,
     CutLink,
-    AttachTool,
     Promote,
-    Demote,
-    LowerMinReplicas,
-    /// With no replica and `min-replicas` 0, and then a crash to an RDB at the replica's offset.
+    Failover,
+    ForcedFailover,
+    /// It becomes a replica of any other server, which may itself be a replica.
+    Follow,
+    /// It serves with no replica, crashes to an RDB from before that, and hands over at once.
     ServeAlone,
-    MoveSlot,
     Pause,
     StepClock,
     NextDay,
     Mend,
+    Recover,
 }
 
-const FAULTS: &[Fault] = {
+/// Each with how often it is drawn.
+const FAULTS: &[(Fault, usize)] = {
     use Fault::*;
     &[
-        Crash,
-        Crash,
-        PowerCut,
-        Restart,
-        ChangeLedger,
-        ChangeLedger,
-        Save,
-        Save,
-        Wipe,
-        LoseLedgerInUse,
-        CopyDirectory,
-        Disk(Health::Hangs),
-        Disk(Health::Fails),
-        Database(Health::Hangs),
-        Database(Health::Fails),
-        LateCommit,
-        CutLink,
-        AttachTool,
-        Promote,
-        Promote,
-        Demote,
-        Demote,
-        Demote,
-        Demote,
-        LowerMinReplicas,
-        ServeAlone,
-        MoveSlot,
-        Pause,
-        StepClock,
-        NextDay,
-        Mend,
-        Mend,
-        Mend,
-        Mend,
-        Mend,
-        Mend,
+        (Crash, 3),
+        (Restart, 2),
+        (RestartAsPrimary, 1),
+        (Save, 2),
+        (BackUp, 2),
+        (Restore, 1),
+        (RestoreData, 1),
+        (Wipe, 1),
+        (LoseLedgerInUse, 1),
+        (Disk(Health::Hangs), 1),
+        (Disk(Health::Fails), 1),
+        (Network(Health::Hangs), 1),
+        (Network(Health::Fails), 1),
+        (LateCommit, 2),
+        (LoseTable, 1),
+        (RestoreTable, 3),
+        (LoseCommits, 1),
+        (Move, 3),
+        (FollowUrl, 6),
+        (RemoveUrl, 1),
+        (CutLink, 1),
+        (Promote, 2),
+        (Failover, 4),
+        (ForcedFailover, 2),
+        (Follow, 6),
+        (ServeAlone, 1),
+        (Pause, 1),
+        (StepClock, 1),
+        (NextDay, 1),
+        (Mend, 10),
+        (Recover, 4),
     ]
 };
 
 impl World {
     pub fn run_fault(&mut self, index: usize) {
-        let fault = *self.random.choice(FAULTS).unwrap();
+        let drawn = FAULTS.iter().flat_map(|&(fault, times)| vec![fault; times]);
+        let fault = self.random.choice(drawn.collect::<Vec<_>>()).unwrap();
         if self.is_allowed(fault, index) {
             self.trace(format_args!("{index} {fault:?}"));
-            self.faults += u64::from(!matches!(fault, Fault::Save | Fault::Mend));
+            let is_harmless = matches!(
+                fault,
+                Fault::Save | Fault::BackUp | Fault::Mend | Fault::Recover
+            );
+            self.totals.faults += u64::from(!is_harmless);
             self.inflict(fault, index);
         }
     }
 
-    /// The other servers of a node's shard.
-    fn partners(&self, index: usize) -> impl Iterator<Item = usize> + use<> {
-        (self.shard(index / self.shard_size)).filter(move |&other| other != index)
-    }
-
     fn is_allowed(&mut self, fault: Fault, index: usize) -> bool {
-        let is_in_doubt = self.nodes[index].is_in_doubt();
-        let (node, ledgers) = (&self.nodes[index].machine, self.ledgers);
-        let others = || self.partners(index).map(|other| &self.nodes[other].machine);
-        let is_covered = node.config.has_url || !self.is_exposed[index / self.shard_size];
-        let are_others_whole = others().all(|other| other.directory.mark.is_none());
-        let is_only_primary = !node.is_replica() && others().all(|other| other.is_replica());
+        let has_right = self.nodes[index].has_right();
+        let primaries = SERVERS.filter(|&it| !self.nodes[it].is_replica()).count();
+        let node = &self.nodes[index].machine;
+        let (is_changing, is_replica) = (self.ledgers == Ledgers::Changing, node.is_replica());
         match fault {
-            Fault::Promote | Fault::PowerCut if self.is_unvouched[index / self.shard_size] => false,
-            Fault::Promote | Fault::PowerCut => {
-                node.is_replica() && (is_covered || self.flaw == Some(Flaw::PromotesUncovered))
+            Fault::Promote | Fault::RestartAsPrimary => is_replica,
+            Fault::Failover | Fault::ForcedFailover => node.config.primary.is_some_and(|it| {
+                !self.nodes[it].is_replica() && self.nodes[it].machine.followers.contains(&index)
+            }),
+            Fault::Follow => is_replica || primaries > 1,
+            // A server's own file is all that knows what it has issued under its node ID.
+            Fault::Restore | Fault::Wipe | Fault::LoseLedgerInUse if self.has_node_ids => false,
+            Fault::Restore | Fault::RestoreData => !self.backups.is_empty(),
+            Fault::Network(_) | Fault::LateCommit => self.ledgers != Ledgers::File,
+            Fault::LoseTable => {
+                self.url.is_some() && self.lost_table.is_none() && self.table_has_rows(self.url)
             }
-            Fault::Demote => !node.is_replica() && !is_only_primary,
-            Fault::ChangeLedger => ledgers == Ledgers::Changing && !is_in_doubt,
-            Fault::Wipe | Fault::LoseLedgerInUse => {
-                let is_held = node.config.settings.holds_in_doubt || node.is_replica();
-                ledgers == Ledgers::Shared
-                    || ledgers == Ledgers::File && is_held && is_covered && are_others_whole
+            Fault::RestoreTable => self.lost_table.is_some(),
+            Fault::LoseCommits => {
+                self.ledgers == Ledgers::Table
+                    && has_right
+                    && primaries == 1
+                    && self.lost_table.is_none()
             }
-            Fault::CopyDirectory => ledgers == Ledgers::Shared,
-            Fault::Database(_) | Fault::LateCommit => ledgers != Ledgers::File,
-            Fault::LowerMinReplicas | Fault::ServeAlone => {
-                ledgers == Ledgers::File
-                    && is_only_primary
-                    && node.directory.mark.is_none()
-                    && are_others_whole
+            Fault::Move => {
+                is_changing && has_right && node.config.url == self.url && self.lost_table.is_none()
             }
-            Fault::MoveSlot => ledgers == Ledgers::File && self.is_sound(0) && self.is_sound(1),
+            Fault::FollowUrl => {
+                node.config.url != self.url && self.lost_table.is_none() && !has_right
+            }
+            Fault::RemoveUrl => is_changing && node.config.url.is_some(),
+            Fault::ServeAlone => has_right && node.config.url.is_none() && !node.is_paused,
+            Fault::Pause => !is_replica,
+            Fault::Recover => {
+                !is_replica && !SERVERS.into_iter().any(|it| self.nodes[it].has_right())
+            }
             _ => true,
         }
-    }
-
-    /// Whether the shard is as the manual asks before a reshard.
-    fn is_sound(&self, shard: usize) -> bool {
-        let nodes = &self.nodes[self.shard(shard)];
-        let is_healthy = |Node { machine, .. }: &Node| {
-            machine.disk == Health::Works && machine.directory.mark.is_none() && !machine.is_paused
-        };
-        let leads =
-            |index: usize| (self.partners(index)).all(|it| self.nodes[index].is_followed_by(it));
-        nodes.iter().all(is_healthy) && self.shard(shard).any(leads) && !self.is_exposed[shard]
     }
 
     fn inflict(&mut self, fault: Fault, index: usize) {
@@ -147,102 +153,154 @@ impl World {
         match fault {
             Fault::Crash => {
                 if self.flaw == Some(Flaw::DiskLies) {
-                    node.directory.ledger.get_or_insert_default().clear();
+                    node.disk.contents.records.clear();
                 }
                 self.restart(index);
-            }
-            Fault::PowerCut => {
-                let primary = node.config.primary.unwrap();
-                (0..10).for_each(|_| self.run_client());
-                for _ in 0..4 {
-                    self.nodes[primary].machine.commit(usize::MAX);
-                    self.nodes[primary].turn();
-                    (self.partners(primary)).for_each(|it| self.replicate_to(it, usize::MAX));
-                }
-                (self.shard(index / self.shard_size)).for_each(|each| self.restart(each));
-                self.promote(index);
             }
             Fault::Restart => {
                 engine.stop(node);
                 self.restart(index);
             }
-            Fault::ChangeLedger => {
-                if self.random.bool() {
-                    engine.stop(node);
-                }
-                if self.flaw == Some(Flaw::MarkIsRemoved) {
-                    node.directory.mark = None;
-                }
-                node.config.has_url ^= true;
-                node.config.settings.min_replicas = if node.config.has_url {
-                    0
-                } else {
-                    self.shard_size - 1
-                };
-                self.is_exposed[0] |= !node.is_replica();
+            Fault::RestartAsPrimary => {
+                node.config.primary = None;
+                // The file may not have noted yet that the server had become a replica.
+                self.expected[index] = Expected::Either;
                 self.restart(index);
             }
-            Fault::Save => {
-                self.nodes[index].machine.directory.rdb = Some(self.nodes[index].snapshot())
+            Fault::Save => self.nodes[index].save(),
+            Fault::BackUp => self.backups.push(node.directory()),
+            Fault::Restore => {
+                let mut directory = self.random.choice(&self.backups).unwrap().clone();
+                directory.ledger.as_mut().unwrap().header.is_copy =
+                    self.flaw != Some(Flaw::NoStamp);
+                self.start_on_other_files(index, directory);
+            }
+            Fault::RestoreData => {
+                let backup = self.random.choice(&self.backups).unwrap();
+                (node.rdb, node.aof) = (backup.rdb.clone(), backup.aof.clone());
+                self.expected[index] = Expected::Either;
+                self.restart(index);
             }
             Fault::Wipe => {
-                let rdb = node.directory.rdb.take().filter(|_| self.random.bool());
-                node.directory = Directory {
-                    rdb,
+                let rdb = self
+                    .random
+                    .choice(&self.backups)
+                    .and_then(|it| it.rdb.clone());
+                let directory = Directory {
+                    rdb: rdb.filter(|_| self.random.bool()),
                     ..Directory::default()
                 };
-                self.restart(index);
+                self.start_on_other_files(index, directory);
             }
             Fault::LoseLedgerInUse => {
-                node.directory.ledger = Some(Default::default());
-                node.directory.mark.get_or_insert(Mark::Primary);
-                node.progress.file.losses += 1;
+                node.disk.lose_file();
+                self.expected[index] = Expected::Either;
             }
-            Fault::CopyDirectory => {
-                let source = self.random.usize(..self.outsider());
-                self.nodes[index].machine.directory = self.nodes[source].machine.directory.clone();
-                self.restart(index);
-            }
-            Fault::Disk(health) => node.disk = health,
-            Fault::Database(health) => node.database = health,
-            Fault::LateCommit if self.flaw == Some(Flaw::DatabaseForgets) => {
-                self.database.borrow_mut().rows.clear()
-            }
+            Fault::Disk(health) => node.disk.health = health,
+            Fault::Network(health) => node.network.set(health),
             Fault::LateCommit => {
-                let mut database = self.database.borrow_mut();
-                for claim in std::mem::take(&mut database.abandoned) {
-                    if self.random.bool() {
-                        database.run(&claim);
-                    }
+                (node.config.databases.iter()).for_each(|it| it.borrow_mut().commit_late())
+            }
+            Fault::LoseTable => {
+                let url = self.url.unwrap();
+                let emptied = self.random.bool().then(Default::default);
+                let rows =
+                    std::mem::replace(&mut node.config.databases[url].borrow_mut().table, emptied);
+                self.lost_table = rows.map(|rows| (url, rows));
+                self.expected.fill(Expected::Either);
+            }
+            Fault::RestoreTable => self.restore_table(),
+            Fault::LoseCommits => self.lose_commits(index),
+            Fault::Move => {
+                let others: Vec<_> = [None, Some(0), Some(1)]
+                    .into_iter()
+                    .filter(|&it| it != self.url)
+                    .collect();
+                self.url = self.random.choice(others).unwrap();
+                self.expected.fill(Expected::Either);
+                self.move_ledger(index);
+            }
+            Fault::FollowUrl => {
+                self.expected[index] = Expected::Either;
+                if self.random.bool() {
+                    self.nodes[index].set_url(self.url);
+                } else {
+                    node.config.url = self.url;
+                    self.restart(index);
                 }
             }
-            Fault::CutLink => self.cut_link(index),
-            Fault::AttachTool => node.has_tool = true,
-            Fault::Promote => self.promote(index),
-            Fault::Demote => {
-                let primary = self
-                    .partners(index)
-                    .find(|&it| !self.nodes[it].is_replica());
-                self.demote(index, primary.unwrap());
-            }
-            Fault::LowerMinReplicas => {
-                self.is_exposed[index / self.shard_size] = true;
-                self.set_min_replicas(index, 0);
-            }
-            Fault::ServeAlone => {
-                self.inflict(Fault::Save, index);
-                self.inflict(Fault::LowerMinReplicas, index);
-                (0..20).for_each(|_| self.run_client());
-                self.record_replies();
-                self.mend(index);
+            Fault::RemoveUrl => {
+                node.config.url = None;
+                self.expected[index] = Expected::Either;
                 self.restart(index);
             }
-            Fault::MoveSlot => self.move_slot(),
+            Fault::CutLink => self.cut_link(index),
+            Fault::Promote => self.promote(index),
+            Fault::Failover => self.fail_over(index, false),
+            Fault::ForcedFailover => self.fail_over(index, true),
+            Fault::Follow => {
+                let other = self.random.usize(SERVERS);
+                let upstream =
+                    std::iter::successors(Some(other), |&it| self.nodes[it].machine.config.primary);
+                if upstream.into_iter().all(|it| it != index) {
+                    self.demote(index, other);
+                }
+            }
+            Fault::ServeAlone => self.serve_alone(index),
             Fault::Pause => node.is_paused = true,
             Fault::StepClock => self.skews_ms[index] = self.random.i64(-15_000..15_000),
             Fault::NextDay => self.now.wall_ms = (self.now.wall_ms / DAY_MS + 2) * DAY_MS - 3000,
             Fault::Mend => self.mend(index),
+            Fault::Recover => self.recover(index),
         }
+    }
+
+    fn table_has_rows(&self, url: Option<usize>) -> bool {
+        let database = |url: usize| self.nodes[0].machine.config.databases[url].borrow();
+        url.is_some_and(|url| database(url).table.is_some())
+    }
+
+    /// Does nothing if the server would find no evidence at all, and take that for a first start.
+    fn start_on_other_files(&mut self, index: usize, directory: Directory) {
+        let config = &self.nodes[index].machine.config;
+        let has_data = directory.rdb.as_ref().is_some_and(|rdb| rdb.header.is_some());
+        let has_table =
+            config.url == self.url && self.ledgers == Ledgers::Table && self.lost_table.is_none();
+        let is_copy = directory.ledger.is_some();
+        if !(has_table
+            || has_data && config.url.is_none()
+            || is_copy && self.ledgers == Ledgers::File
+            || config.primary.is_some() && config.url.is_none())
+        {
+            return;
+        }
+        self.expected[index] = match (self.ledgers, config.primary) {
+            (Ledgers::File, None) => Expected::InDoubt,
+            (Ledgers::Table, None) if !(has_data || is_copy) => Expected::Serves,
+            _ => Expected::Either,
+        };
+        self.start(index, directory);
+    }
+
+    pub fn restart(&mut self, index: usize) {
+        let mut directory = self.nodes[index].machine.directory();
+        directory
+            .aof
+            .truncate(self.random.usize(..=2 * directory.aof.len()));
+        // It may crash before its file has noted the end of a doubt.
+        if self.nodes[index].machine.disk.health != Health::Works
+            && self.expected[index] == Expected::Serves
+        {
+            self.expected[index] = Expected::Either;
+        }
+        self.start(index, directory);
+    }
+
+    fn start(&mut self, index: usize, directory: Directory) {
+        self.interrupt(index);
+        let old = &self.nodes[index].machine;
+        self.nodes[index] =
+            Node::start(old.config.clone(), directory, old.now, self.random.u64(..));
     }
 
     fn interrupt(&mut self, index: usize) {
@@ -251,135 +309,163 @@ impl World {
         self.cut_link(index);
     }
 
-    pub fn restart(&mut self, index: usize) {
-        self.interrupt(index);
-        let old = &mut self.nodes[index].machine;
-        (self.database.borrow_mut().abandoned).extend(old.claims.drain(..));
-        let (config, directory) = (old.config.clone(), std::mem::take(&mut old.directory));
-        self.nodes[index] = Node::start(config, directory, old.now, self.random.u64(..));
-    }
-
-    /// A replica loses its link, which its primary may not notice.
     fn cut_link(&mut self, index: usize) {
-        for primary in self.partners(index) {
-            let followers = &mut self.nodes[primary].machine.followers;
-            match followers.get_mut(&index) {
-                Some(follower) if self.random.bool() => follower.is_silent = true,
-                _ => _ = followers.remove(&index),
-            }
-        }
+        (self.nodes.iter_mut()).for_each(|node| _ = node.machine.followers.remove(&index));
     }
 
-    fn promote(&mut self, index: usize) {
-        let old = self.nodes[index].machine.config.primary.unwrap();
+    pub fn promote(&mut self, index: usize) {
+        let primary = self.nodes[index].machine.config.primary.unwrap();
+        let is_level = self.nodes[primary].has_right() && self.is_level(index, primary);
+        self.expected[index] = match self.ledgers {
+            Ledgers::File => Expected::InDoubt,
+            Ledgers::Table if is_level && self.expected[primary] == Expected::Serves => {
+                Expected::Serves
+            }
+            _ => Expected::Either,
+        };
         self.interrupt(index);
-        self.nodes[index].change_role(None);
-        self.is_exposed[index / self.shard_size] |= self.nodes[index].machine.config.has_url;
-        if self.ledgers == Ledgers::Changing {
-            // Two primaries of different kinds know nothing of each other.
-            self.demote(old, index);
-        }
+        self.nodes[index].promote(None);
     }
 
-    /// Its replicas go along.
-    fn demote(&mut self, index: usize, primary: usize) {
-        let is_follower = |&it: &usize| self.nodes[it].machine.config.primary == Some(index);
-        for each in self
-            .partners(index)
-            .filter(is_follower)
-            .chain([index])
-            .collect::<Vec<_>>()
+    /// Whether the replica has all that the primary has to say.
+    fn is_level(&mut self, replica: usize, primary: usize) -> bool {
+        self.nodes[primary].turn();
+        let [replica_machine, machine] = [replica, primary].map(|it| &self.nodes[it].machine);
+        machine.followers.contains(&replica)
+            && !machine.is_paused
+            && replica_machine.stream.len() == machine.stream.len()
+    }
+
+    pub fn demote(&mut self, index: usize, primary: usize) {
+        self.interrupt(index);
+        self.nodes[index].demote(primary);
+        self.expected[index] = Expected::Either;
+    }
+
+    /// FAILOVER to the replica `index`, with clients whose calls are still held.
+    pub fn fail_over(&mut self, index: usize, is_forced: bool) {
+        let primary = self.nodes[index].machine.config.primary.unwrap();
+        (0..5).for_each(|_| self.run_client());
+        let is_promised = self.nodes[primary].failover() == "uncovered"
+            && self.expected[primary] == Expected::Serves;
+        self.nodes[primary].machine.is_paused = true;
+        (0..5).for_each(|_| self.run_background(primary));
+        if !is_forced {
+            self.replicate_to(index, usize::MAX);
+        }
+        let [own, theirs] = [index, primary].map(|it| self.nodes[it].machine.stream.len() as u64);
+        let request = FailoverRequest {
+            replication_id: self.nodes[primary].machine.replication_id.to_string(),
+            offset: 1 + if self.flaw == Some(Flaw::NoOffsetCheck) {
+                own
+            } else {
+                theirs
+            },
+        };
+        self.demote(primary, index);
+        if std::mem::take(&mut self.nodes[primary].machine.has_aborted_failover) {
+            return self.nodes[primary].promote(None);
+        }
+        self.interrupt(index);
+        self.nodes[index].promote(Some(request));
+        self.totals.hand_overs +=
+            u64::from(self.ledgers == Ledgers::File && self.nodes[index].has_right());
+        self.expected[index] = match self.ledgers {
+            Ledgers::File if own != theirs => Expected::InDoubt,
+            Ledgers::File if is_promised => Expected::Serves,
+            _ => Expected::Either,
+        };
+    }
+
+    fn serve_alone(&mut self, index: usize) {
+        self.mend(index);
+        self.settle();
+        self.nodes[index].save();
+        for _ in 0..20 {
+            self.run_client();
+            self.nodes[index].machine.disk.commit();
+            self.nodes[index].turn();
+        }
+        self.nodes[index].machine.aof.clear();
+        self.restart(index);
+        if let Some(replica) = SERVERS
+            .into_iter()
+            .find(|&it| self.nodes[it].machine.config.primary == Some(index))
         {
-            self.interrupt(each);
-            self.nodes[each].change_role(Some(primary));
-        }
-    }
-
-    fn set_min_replicas(&mut self, index: usize, replicas: usize) {
-        let Node {
-            engine,
-            machine,
-            waiting,
-            ..
-        } = &mut self.nodes[index];
-        for (name, gaps) in &mut self.gaps {
-            if machine.config.settings.min_replicas != replicas
-                && waiting.values().any(|call| call.0 == *name)
-            {
-                gaps.note_change_of_min_replicas();
+            self.replicate_to(replica, usize::MAX);
+            if self.random.bool() {
+                self.nodes[index].turn();
             }
-        }
-        machine.config.settings.min_replicas = replicas;
-        engine.configure(machine.config.settings.clone(), machine);
-    }
-
-    fn mend(&mut self, index: usize) {
-        let node = &mut self.nodes[index].machine;
-        (node.disk, node.database, node.is_paused) = (Health::Works, Health::Works, false);
-        if !node.config.has_url {
-            self.set_min_replicas(index, self.shard_size - 1);
+            self.fail_over(replica, false);
         }
     }
 
-    /// A shard's primary. Of several, one that clients had better use.
-    pub fn primary_of(&mut self, shard: usize) -> usize {
-        let rank = |&index: &usize| {
-            (
-                self.nodes[index].is_replica(),
-                self.nodes[index].is_in_doubt(),
-            )
-        };
-        (shard * self.shard_size..(shard + 1) * self.shard_size)
-            .min_by_key(rank)
-            .unwrap()
-    }
-
-    fn move_slot(&mut self) {
-        self.settle();
-        let key = self.random.usize(..KINDS.len());
-        let [from, to] =
-            [self.owners[key], 1 - self.owners[key]].map(|shard| self.primary_of(shard));
-        let names = [0, 1].map(|db| Name::new(db, KINDS[key].key.as_bytes()));
-        let is_served = KINDS[key].key.starts_with("served");
-        // As the manual says, a counter's key must exist and must not have just been lowered.
-        let carries_its_generator = |name: &Name, dump: &Dump| match dump {
-            Dump::Generator(..) => true,
-            Dump::String(_) => is_served && !self.overwritten.contains(&(from, name.clone())),
-        };
-        let [Some(first), Some(second)] = names.each_ref().map(|name| {
-            self.nodes[from]
-                .dump(name)
-                .filter(|dump| carries_its_generator(name, dump))
-        }) else {
-            return;
-        };
-        for (name, dump) in names.into_iter().zip([first, second]) {
-            self.nodes[to].run_key_command(KeyCommand::Restore(name.clone(), dump));
-            self.nodes[from].run_key_command(KeyCommand::Delete(name));
+    /// The servers go on meanwhile. Sometimes the operator has first restored a dump at the new URL.
+    fn move_ledger(&mut self, index: usize) {
+        let node = &self.nodes[index].machine;
+        let (from, databases) = (node.config.url, node.config.databases.clone());
+        let has_dump = self.random.u32(..4) == 0 && !self.table_has_rows(self.url);
+        if let (true, Some(from), Some(to)) = (has_dump, from, self.url) {
+            databases[to].borrow_mut().table = databases[from].borrow().table.clone();
+            (0..10).for_each(|_| self.run_client());
         }
-        self.assign_slot(key, to / self.shard_size);
-        self.allow_gap();
-        self.settle();
+        let is_undisturbed = has_dump || self.random.bool();
+        if is_undisturbed {
+            self.mend(index);
+            self.settle_slowly();
+        }
+        let had_right = self.nodes[index].has_right();
+        self.nodes[index].set_url(self.url);
+        self.totals.moves += 1;
+        for _ in 0..if is_undisturbed { 60 } else { 0 } {
+            self.run_client();
+            let any = self.random.usize(SERVERS);
+            self.run_background(any);
+        }
+        if is_undisturbed {
+            self.settle_slowly();
+            assert!(
+                self.flaw.is_some() || !had_right || self.nodes[index].has_right(),
+                "a move has ended in doubt"
+            );
+        }
     }
 
-    /// Does what the manual tells an operator to do.
-    pub fn end_faults(&mut self) {
-        (0..self.outsider()).for_each(|index| self.mend(index));
-        self.pass_time(2000);
-        for shard in 0..2 {
-            let primary = self.primary_of(shard);
-            for other in self.partners(primary) {
-                if !self.nodes[other].is_replica() {
-                    self.demote(other, primary);
-                }
-            }
+    fn lose_commits(&mut self, index: usize) {
+        let database = self.nodes[index].machine.config.databases[0].clone();
+        SERVERS.for_each(|it| self.mend(it));
+        self.settle_slowly();
+        let backup = database.borrow().table.clone();
+        for _ in 0..10 {
+            self.run_client();
             self.settle();
-            if self.nodes[primary].is_in_doubt() {
-                self.recover_from_doubt(primary);
-            } else if !self.nodes[primary].machine.config.settings.doubt_holds() {
-                self.resume(primary);
-            }
         }
-        self.settle();
+        database.borrow_mut().table = backup;
+        if self.flaw == Some(Flaw::DatabaseForgets) {
+            return self.start(index, Directory::default());
+        }
+        // The database has restarted, so every connection is broken. The primary may restart too.
+        self.nodes[index].machine.network.set(Health::Fails);
+        self.settle_slowly();
+        if self.random.bool() {
+            self.restart(index);
+        }
+        self.mend(index);
+        self.settle_slowly();
+    }
+
+    pub fn restore_table(&mut self) {
+        if let Some((url, rows)) = self.lost_table.take() {
+            self.nodes[0].machine.config.databases[url]
+                .borrow_mut()
+                .table = Some(rows);
+        }
+    }
+
+    pub fn mend(&mut self, index: usize) {
+        let node = &mut self.nodes[index].machine;
+        node.disk.health = Health::Works;
+        node.network.set(Health::Works);
+        node.is_paused = false;
     }
 }

@@ -13,9 +13,6 @@ pub struct Gaps {
     /// The most that calls have asked for at once, and the most issued within `reserve-seconds`.
     asked: u64,
     recent: u64,
-    has_refused_script: bool,
-    changes_of_min_replicas: u64,
-    ceiling: u64,
     /// The highest count, and how many interruptions had come before it.
     highest: (u64, u64),
     /// By node, how many had come before its last ID.
@@ -34,21 +31,11 @@ impl Gaps {
 
     fn largest_gap(&self) -> u64 {
         let by_use = (2 * self.recent).max(32);
-        self.asked
-            + match self.reserve {
-                Some(reserve) if self.has_refused_script => reserve.max(by_use),
-                reserve => reserve.unwrap_or(by_use),
-            }
+        self.asked + self.reserve.unwrap_or(by_use)
     }
 
-    pub fn note_asked(&mut self, ids: u64, is_script_under_min_replicas: bool) {
+    pub fn note_asked(&mut self, ids: u64) {
         self.asked = self.asked.max(ids);
-        self.has_refused_script |= is_script_under_min_replicas;
-    }
-
-    /// A call that is waiting then reserves again, which moves the ceiling by 1.
-    pub fn note_change_of_min_replicas(&mut self) {
-        self.changes_of_min_replicas += 1;
     }
 
     /// A crash, a restart, a role change, or a key that moves.
@@ -62,7 +49,7 @@ impl Gaps {
         let interruptions = self.interruptions - self.highest.1.min(own_last.unwrap_or(0));
         let (gap, allowed) = (
             counts.start.saturating_sub(self.highest.0),
-            interruptions * (self.largest_gap() + self.changes_of_min_replicas),
+            interruptions * self.largest_gap(),
         );
         assert!(
             !only_one || gap <= allowed,
@@ -74,13 +61,9 @@ impl Gaps {
         self.recent = self.recent.max(recent.map(|call| call.1).sum());
     }
 
-    /// What one reservation adds is a gap if its server crashes now.
-    pub fn check_ceiling(&mut self, ceiling: u64) {
-        let (gap, allowed) = (ceiling.saturating_sub(self.ceiling), self.largest_gap());
-        assert!(
-            gap <= allowed,
-            "a reservation of {gap} exceeds the formula's {allowed}"
-        );
-        self.ceiling = self.ceiling.max(ceiling);
+    /// What is reserved beyond the last ID is a gap if its server crashes now.
+    pub fn check_reserve(&self, ids: u64) {
+        let allowed = self.largest_gap();
+        assert!(ids <= allowed, "a reserve of {ids} exceeds the formula's {allowed}");
     }
 }

@@ -4,7 +4,10 @@ use std::rc::Rc;
 
 use super::node::Node;
 use super::replication::Command;
-use crate::engine::{KeyValue, ServerEvent, Source};
+use crate::engine::driver::Audience;
+use crate::engine::key::KeyValue;
+use crate::engine::{LoadSource, ServerEvent};
+use crate::stored::message::Announcement;
 use crate::stored::name::Name;
 use crate::stored::record::Record;
 
@@ -34,67 +37,48 @@ pub enum KeyCommand {
 
 #[derive(Clone)]
 pub struct Snapshot {
+    pub header: Option<Announcement>,
     keys: Vec<(Name, Dump)>,
     keyless: Vec<(Name, Vec<u8>)>,
     stream: Vec<Rc<Command>>,
 }
 
 impl Node {
-    fn detach(&mut self, name: &Name) -> Option<Value> {
-        let mut own = match self.machine.keys.get(name)?.clone() {
-            Value::Generator(value) => value,
-            string => return Some(string),
-        };
-        let detached = (self.engine).detach_value(name.parts(), &mut own, &mut self.machine);
-        self.machine
-            .keys
-            .insert(name.clone(), Value::Generator(own));
-        Some(Value::Generator(detached))
-    }
-
-    fn unlink(&mut self, name: &Name) -> Option<Value> {
-        (self.detach(name)).inspect(|_| _ = self.machine.keys.remove(name))
-    }
-
     fn put(&mut self, name: &Name, value: Option<Value>) {
         let Some(value) = value else { return };
-        self.unlink(name);
-        let is_reported = self.machine.config.reports_keys && matches!(value, Value::Generator(_));
         self.machine.keys.insert(name.clone(), value);
-        if is_reported {
-            self.handle(ServerEvent::KeyArrived(name.clone()));
+        if self.machine.config.reports_keys {
+            self.engine.receive(&mut self.machine, |it| it.key(name));
         }
     }
 
     fn load_value(&mut self, name: &Name, dump: &Dump) -> Value {
-        let saved = match dump {
-            Dump::Generator(home, record) => (home.clone(), Record::decode(record).unwrap()),
+        let (home, record) = match dump {
+            Dump::Generator(home, record) => (home, Record::decode(record).unwrap()),
             Dump::String(number) => return Value::String(*number),
         };
         let is_reported = self.machine.config.reports_keys;
-        let value =
-            (self.engine).load_value(Some(name.parts()), saved, is_reported, &mut self.machine);
+        let value = (self.engine).receive(&mut self.machine, |it| {
+            it.value(Some(name.parts()), home, record, is_reported)
+        });
         Value::Generator(value.unwrap())
     }
 
     pub fn change_keys(&mut self, command: &KeyCommand) {
         match command {
             KeyCommand::Set(name, number) => self.put(name, Some(Value::String(*number))),
-            KeyCommand::Delete(name) => _ = self.unlink(name),
+            KeyCommand::Delete(name) => _ = self.machine.keys.remove(name),
             KeyCommand::Rename(from, to) => {
-                let value = self.unlink(from);
+                let value = self.machine.keys.remove(from);
                 self.put(to, value);
             }
             KeyCommand::Copy(from, to) => {
-                let value = self.detach(from);
+                let value = self.machine.keys.get(from).cloned();
                 self.put(to, value);
             }
             KeyCommand::Restore(name, dump) => {
                 let value = self.load_value(name, dump);
                 self.put(name, Some(value));
-                if let Dump::String(_) = dump {
-                    self.handle(ServerEvent::StringArrived(name.clone()));
-                }
             }
             KeyCommand::SwapDb => {
                 let swap = |(name, value): (Name, _)| {
@@ -102,56 +86,79 @@ impl Node {
                 };
                 let keys = std::mem::take(&mut self.machine.keys);
                 self.machine.keys = keys.into_iter().map(swap).collect();
-                self.handle(ServerEvent::Swapped([0, 1]));
+                self.handle(ServerEvent::KeysReplaced);
             }
             KeyCommand::FlushAll => {
                 self.machine.keys.clear();
-                self.handle(ServerEvent::Flushed);
+                self.handle(ServerEvent::KeysReplaced);
             }
         }
     }
 
     pub fn run_key_command(&mut self, command: KeyCommand) {
         self.change_keys(&command);
-        self.machine.append(Command::Keys(command));
+        self.machine
+            .append(Command::Keys(command), Audience::ReplicasAndAof);
     }
 
     pub fn dump(&mut self, name: &Name) -> Option<Dump> {
         Some(match self.machine.keys.get(name)? {
             Value::String(number) => Dump::String(*number),
             Value::Generator(value) => {
-                let (home, record) = self.engine.save_value(Some(name.parts()), value);
-                Dump::Generator(home, record)
+                let (snapshot, names) = self.engine.snapshot();
+                let (home, record) = snapshot.value(names, Some(name.parts()), value);
+                Dump::Generator(home, record.encode())
             }
         })
     }
 
     pub fn snapshot(&mut self) -> Snapshot {
-        self.engine.begin_snapshot();
+        let (snapshot, names) = self.engine.snapshot();
+        snapshot.begin(names);
         let names: Vec<_> = self.machine.keys.keys().cloned().collect();
         let dumps =
             (names.into_iter()).filter_map(|name| self.dump(&name).map(|dump| (name, dump)));
         let (keys, mut keyless) = (dumps.collect(), Vec::new());
-        (self.engine).end_snapshot(|name, record| keyless.push((name.clone(), record.into())));
+        let (snapshot, names) = self.engine.snapshot();
+        snapshot.end(names, |name, record| {
+            keyless.push((name.clone(), record.encode()))
+        });
         let stream = self.machine.stream.clone();
         Snapshot {
+            header: self.engine.snapshot_header(),
             keys,
             keyless,
             stream,
         }
     }
 
-    pub fn load(&mut self, snapshot: &Snapshot, source: Source) {
+    pub fn save(&mut self) {
+        self.machine.rdb = Some(self.snapshot());
+        self.machine.aof.clear();
+    }
+
+    pub fn load(&mut self, snapshot: &Snapshot, aof: &[Rc<Command>], source: LoadSource) {
         self.change_keys(&KeyCommand::FlushAll);
-        (self.machine.stream, self.machine.has_backlog) = (snapshot.stream.clone(), true);
+        // A server that has replayed an AOF can take no partial resync.
+        if aof.is_empty() {
+            self.machine.stream = snapshot.stream.clone();
+        }
+        self.machine.is_loading = true;
         self.handle(ServerEvent::LoadBegan(source));
+        if let Some(header) = &snapshot.header {
+            self.engine
+                .receive(&mut self.machine, |it| it.header(header));
+        }
         for (name, dump) in &snapshot.keys {
             let value = self.load_value(name, dump);
             self.machine.keys.insert(name.clone(), value);
         }
         for (name, record) in &snapshot.keyless {
-            (self.engine).load_keyless(name, Record::decode(record).unwrap(), &mut self.machine);
+            let record = Record::decode(record).unwrap();
+            (self.engine).receive(&mut self.machine, |it| it.keyless(name, record));
         }
-        self.handle(ServerEvent::LoadEnded { is_complete: true });
+        aof.iter().for_each(|command| self.apply(command, false));
+        self.handle(ServerEvent::LoadEnded);
+        self.machine.is_loading = false;
     }
 }

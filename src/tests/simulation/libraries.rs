@@ -12,10 +12,10 @@ impl World {
     fn get(&mut self, index: usize, name: &Name) -> Result<i64> {
         let node = &mut self.nodes[index];
         node.engine.check_is_primary()?;
-        if !node.engine.is_sure_of(name, &mut node.machine) {
+        if !node.engine.counters(&mut node.machine).is_sure_of(name) {
             node.call(name, Operation::Read, false)?;
         }
-        let counter = node.engine.counter(name, true, &mut node.machine)?;
+        let counter = node.engine.counters(&mut node.machine).read(name, true)?;
         Ok(counter.number().unwrap())
     }
 
@@ -56,9 +56,11 @@ impl World {
             let Node {
                 engine, machine, ..
             } = &mut self.nodes[index];
-            engine.note_written(name, machine);
+            engine.counters(machine).note_written(name);
             if name.parts().0 != DROPPED_DB
-                && engine.record(name).is_some_and(|it| it.sole().is_ok())
+                && self.nodes[index]
+                    .record(name)
+                    .is_some_and(|it| it.sole().is_ok())
             {
                 self.checker.record_set(index, name, number as u64);
             }

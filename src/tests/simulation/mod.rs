@@ -1,19 +1,22 @@
-//! Servers that run the real engine, under seeded faults. Only what lies around the engine is a model:
-//! the keyspace, the disk, the replication stream and the database.
+//! Servers that run the real engine and the real database worker, under seeded faults. Only the rest is a model:
+//! the keyspace, the disk, the replication stream and the database's statements.
 //!
-//! `IDGEN_SEED=n` replays one seed and prints its steps. `IDGEN_SOAK_SECONDS=n` goes on to further seeds.
+//! `IDGEN_SEED=n` replays one seed and prints its steps. `IDGEN_SOAK_SECONDS=n` goes on to further seeds, and
+//! `IDGEN_FIRST_SEED=n` begins at a later one.
 
 mod checker;
 mod clients;
 mod database;
+mod disk;
 mod faults;
 mod gaps;
 mod keyspace;
 mod libraries;
 mod machine;
 mod node;
+mod operator;
 mod replication;
-mod sequences;
+mod scenarios;
 mod world;
 
 use std::env;
@@ -33,9 +36,9 @@ fn run(seed: u64, flaw: Option<Flaw>) -> Result<Totals, String> {
     let simulate = || {
         let mut world = World::new(seed, flaw, number_in("IDGEN_SEED").is_some());
         (0..STEPS).for_each(|_| world.step());
-        world.end_faults();
         world.check_service();
-        world.totals()
+        world.totals.ids = world.checker.ids();
+        world.totals
     };
     catch_unwind(AssertUnwindSafe(simulate)).map_err(|panic| {
         let formatted = panic.downcast_ref::<String>().map(String::as_str);
@@ -54,23 +57,35 @@ fn no_id_repeats_and_service_resumes() {
         return;
     }
     let end = Instant::now() + Duration::from_secs(number_in("IDGEN_SOAK_SECONDS").unwrap_or(0));
-    let (mut seeds, mut ids, mut faults) = (0, 0, 0);
-    while seeds < SEEDS || Instant::now() < end {
+    let (mut seeds, mut all) = (
+        number_in("IDGEN_FIRST_SEED").unwrap_or(0),
+        Totals::default(),
+    );
+    let least = seeds + SEEDS;
+    while seeds < least || Instant::now() < end {
         let totals = run(seeds, None).unwrap();
-        (seeds, ids, faults) = (seeds + 1, ids + totals.ids, faults + totals.faults);
+        all.ids += totals.ids;
+        all.faults += totals.faults;
+        all.hand_overs += totals.hand_overs;
+        all.moves += totals.moves;
+        seeds += 1;
     }
-    println!("The simulation ran {seeds} seeds, with {faults} faults and {ids} IDs.");
-    assert!(ids > 500 * seeds && faults > 20 * seeds);
+    println!("The simulation ran up to seed {seeds}: {all:?}");
+    assert!(all.ids > 500 * SEEDS && all.faults > 20 * SEEDS);
+    assert!(all.hand_overs > SEEDS / 10 && all.moves > SEEDS / 10);
 }
 
 #[test]
 fn a_broken_condition_of_the_promise_is_found() {
     for (flaw, finding) in [
         (Flaw::DiskLies, "was issued twice"),
-        (Flaw::PromotesUncovered, "was issued twice"),
         (Flaw::DatabaseForgets, "was issued twice"),
-        (Flaw::HandBackStays, "was issued twice"),
-        (Flaw::MarkIsRemoved, "was issued twice"),
+        (Flaw::NoMark, "was issued twice"),
+        (Flaw::NoVoucher, "was issued twice"),
+        (Flaw::NoOffsetCheck, "was issued twice"),
+        (Flaw::NoStamp, "was issued twice"),
+        (Flaw::NoGuard, "was issued twice"),
+        (Flaw::CarelessResume, "was issued twice"),
         (Flaw::ReservesMore, "exceeds the formula"),
         (Flaw::RepliesOutOfOrder, "does not rise"),
     ] {
@@ -86,5 +101,15 @@ fn a_broken_condition_of_the_promise_is_found() {
 fn a_seed_replays() {
     for seed in 0..4 {
         assert_eq!(run(seed, None), run(seed, None));
+    }
+}
+
+#[test]
+#[ignore]
+fn survey() {
+    std::panic::set_hook(Box::new(|_| {}));
+    let first = number_in("IDGEN_FIRST_SEED").unwrap_or(0);
+    for seed in first..first + number_in("N").unwrap_or(300) {
+        if let Err(e) = run(seed, None) { println!("{}", &e[..e.len().min(230)]); }
     }
 }

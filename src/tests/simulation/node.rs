@@ -4,19 +4,23 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::sync::Arc;
 
+use super::database::Thread;
+use super::disk::{Contents, Disk};
 use super::keyspace::Value;
 use super::machine::{Config, Directory, Machine};
 use super::replication::Command;
 use crate::engine::driver::{Driver, Now};
 use crate::engine::{
-    Answer, Call, CallId, Engine, Issued, Mark, Operation, Saved, ServerEvent, Source, Start,
+    Access, Answer, Call, CallId, Engine, Issued, LoadSource, Node as NodeField, Operation,
+    ServerEvent,
 };
 use crate::id::definition::Definition;
 use crate::id::error::Result;
+use crate::stored::identity::LedgerId;
 use crate::stored::incarnation::Incarnation;
 use crate::stored::name::Name;
 use crate::stored::record::Record;
-use crate::stored::stop_note::read_page;
+use crate::stored::standing::{Header, Standing};
 
 pub struct Node {
     pub engine: Engine,
@@ -36,43 +40,47 @@ pub struct Sent {
 }
 
 impl Node {
-    pub fn start(config: Config, mut directory: Directory, now: Now, seed: u64) -> Self {
-        let mut saved = Saved::default();
-        if directory.ledger.is_none() {
-            directory.mark.get_or_insert(Mark::Primary);
-        }
-        (saved.is_new, saved.mark) = (directory.ledger.is_none(), directory.mark);
-        for (name, record) in directory.ledger.get_or_insert_default().iter() {
-            saved.add(name.clone(), Record::decode(record).unwrap());
-        }
-        let is_fresh = std::mem::take(&mut directory.has_bookmarks);
-        for page in &directory.notes.0 {
-            read_page(page, is_fresh, |note| saved.add_note(note)).unwrap();
-        }
-        let start = Start {
-            settings: config.settings.clone(),
-            uses_shared_ledger: config.has_url,
-            is_replica: config.primary.is_some(),
-            seed,
-        };
-        let changes_seen = config.database.borrow().changes.len();
+    pub fn start(config: Config, directory: Directory, now: Now, seed: u64) -> Self {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let (disk, saved) = Disk::open(directory.ledger.unwrap_or_else(|| Contents {
+            header: Header::of(Standing::new(LedgerId(random.u64(..)))),
+            records: BTreeMap::new(),
+        }));
         let mut machine = Machine {
-            changes_seen,
             config,
-            directory,
+            disk,
+            rdb: directory.rdb,
+            aof: directory.aof,
+            thread: None,
+            network: Default::default(),
             now,
+            replication_id: random.u64(..),
+            random,
+            keys: BTreeMap::new(),
             stream: vec![Rc::new(Command::Ping)],
-            ..Machine::default()
+            followers: Default::default(),
+            is_paused: false,
+            is_loading: false,
+            has_aborted_failover: false,
+            is_broken: false,
+            clock_readings: Default::default(),
+            last_held: CallId::default(),
+            held: Default::default(),
+            released: Vec::new(),
         };
+        if let Some(link) = machine.link() {
+            (machine.thread.insert(Thread::start()).handle).change_address(Some(link), None);
+        }
+        let (settings, has_url) = (machine.config.settings.clone(), machine.thread.is_some());
         let mut node = Self {
-            engine: Engine::start(saved, start, &mut machine).unwrap(),
+            engine: Engine::start(saved, settings, has_url, machine.is_replica(), &mut machine),
             machine,
             waiting: BTreeMap::new(),
             replies: BTreeMap::new(),
             sent: Vec::new(),
         };
-        if let Some(rdb) = node.machine.directory.rdb.clone() {
-            node.load(&rdb, Source::Disk);
+        if let Some(rdb) = node.machine.rdb.clone() {
+            node.load(&rdb, &node.machine.aof.clone(), LoadSource::Disk);
         }
         node.turn();
         node
@@ -82,12 +90,41 @@ impl Node {
         self.machine.is_replica()
     }
 
-    pub fn is_in_doubt(&mut self) -> bool {
-        self.engine.report(&mut self.machine).is_in_doubt
+    pub fn access(&mut self) -> Access {
+        self.engine.access()
     }
 
-    pub fn is_covered(&mut self) -> bool {
-        self.engine.report(&mut self.machine).failover_cover == "covered"
+    pub fn is_in_doubt(&mut self) -> bool {
+        matches!(self.access(), Access::Doubt(_))
+    }
+
+    pub fn has_right(&mut self) -> bool {
+        matches!(self.access(), Access::File | Access::Table(_))
+    }
+
+    pub fn failover(&mut self) -> &'static str {
+        self.engine.report(&mut self.machine).failover
+    }
+
+    /// Unlike a reading command, it looks at no key.
+    pub fn record(&mut self, name: &Name) -> Option<&Record> {
+        let names = self.engine.snapshot().1;
+        names.find(name.parts()).map(|index| names.record(index))
+    }
+
+    /// CONFIG SET.
+    pub fn set_url(&mut self, url: Option<usize>) {
+        self.machine.config.url = url;
+        let link = self.machine.link();
+        self.machine.thread.get_or_insert_with(Thread::start);
+        let to_retire = self.engine.change_url(url.is_some(), &mut self.machine);
+        (self.machine.thread.as_ref().unwrap().handle).change_address(link, to_retire);
+    }
+
+    pub fn resume(&mut self, skip: u64) -> CallId {
+        assert!(self.engine.resume(skip, true, &mut self.machine).is_none());
+        (self.waiting).insert(self.machine.last_held, (Name::new(0, b""), 0));
+        self.machine.last_held
     }
 
     pub fn handle(&mut self, event: ServerEvent) {
@@ -98,9 +135,17 @@ impl Node {
     pub fn call(
         &mut self,
         name: &Name,
-        operation: Operation,
+        mut operation: Operation,
         can_hold: bool,
     ) -> Result<Option<CallId>> {
+        if let Operation::Issue(request)
+        | Operation::Create {
+            then: Some(request),
+            ..
+        } = &mut operation
+        {
+            request.node = NodeField::Server(self.machine.config.settings.node_id);
+        }
         if self.issue_at_once(name, &operation) {
             return Ok(None);
         }
@@ -131,15 +176,19 @@ impl Node {
         };
         let now_ms = self.machine.now.wall_ms;
         let (engine, mut note) = (&mut self.engine, |_: &_, ids: &Issued| sent = Some(*ids));
-        if !engine.issue_at_once(name.parts(), &request, now_ms, key_value, &mut note)
+        if !engine
+            .fast_path()
+            .issue(name.parts(), &request, now_ms, key_value, &mut note)
             && let Some(&Value::String(held)) = self.machine.keys.get(name)
-            && engine.is_served(name.parts().1)
-            && engine.count_at_once(name.parts(), held, &request, now_ms, note)
+            && engine.settings().served.contains(name.parts().1)
+            && engine
+                .fast_path()
+                .count(name.parts(), held, &request, now_ms, note)
         {
-            assert!((self.machine).raise_string(name, Some(held), held + request.ids as i64));
+            (self.machine).raise_string(name, Some(held), held + request.ids as i64);
         }
         let Some(issued) = sent else { return false };
-        let record = self.engine.record(name).unwrap();
+        let record = self.record(name).unwrap().clone();
         self.sent.push(Sent {
             name: name.clone(),
             incarnation: record.incarnations().next(),
@@ -170,8 +219,14 @@ impl Node {
     }
 
     pub fn turn(&mut self) {
-        self.machine.inline_waits = 0;
-        self.engine.end_turn(true, &mut self.machine);
+        self.machine.clock_readings.set(0);
+        self.engine.work(&mut self.machine);
+        self.end_turn();
+    }
+
+    pub fn end_turn(&mut self) {
+        self.engine.time_out(&mut self.machine);
+        self.engine.begin_next_turn();
         self.send_released();
     }
 }

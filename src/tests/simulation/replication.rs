@@ -4,47 +4,41 @@ use std::rc::Rc;
 
 use super::keyspace::KeyCommand;
 use super::node::Node;
-use crate::engine::{ServerEvent, Source};
+use crate::engine::{FailoverRequest, LoadSource, ServerEvent};
+use crate::stored::Stored;
+use crate::stored::message::Message;
 use crate::stored::name::Name;
 
 pub enum Command {
     Ping,
-    Merge(Name, Vec<u8>),
-    Barrier(Vec<u8>),
+    Sync(Name, Vec<u8>),
     Keys(KeyCommand),
 }
 
-/// A primary's connection to one replica.
-#[derive(Clone, Copy)]
-pub struct Follower {
-    acknowledged: u64,
-    /// The primary has not noticed that the connection is dead.
-    pub is_silent: bool,
-    /// The offset of an earlier connection that is still listed.
-    half_dead: Option<u64>,
-}
-
-impl Follower {
-    pub fn offsets(self) -> impl Iterator<Item = u64> {
-        self.half_dead.into_iter().chain([self.acknowledged])
+impl Command {
+    /// Whether it is one of the records of a roll call, which carry no marks.
+    fn is_roll_call(&self) -> bool {
+        let Self::Sync(_, message) = self else {
+            return false;
+        };
+        matches!(Message::decode(message), Some(Message::Record { marks, .. }) if marks == Default::default())
     }
 }
 
 impl Node {
-    pub fn change_role(&mut self, primary: Option<usize>) {
-        let was_replica = self.is_replica();
-        self.machine.config.primary = primary;
+    pub fn demote(&mut self, primary: usize) {
+        self.machine.config.primary = Some(primary);
         self.machine.followers.clear();
-        if was_replica != self.is_replica() {
-            self.handle(ServerEvent::RoleChanged {
-                is_replica: !was_replica,
-            });
-            self.send_released();
-        }
+        self.machine.is_paused = false;
+        self.handle(ServerEvent::Demoted);
+        self.send_released();
     }
 
-    pub fn is_followed_by(&self, index: usize) -> bool {
-        (self.machine.followers.get(&index)).is_some_and(|follower| !follower.is_silent)
+    pub fn promote(&mut self, request: Option<FailoverRequest>) {
+        self.machine.config.primary = None;
+        self.machine.followers.clear();
+        self.machine.replication_id = self.machine.random.u64(..);
+        self.handle(ServerEvent::Promoted(request));
     }
 
     /// Connects this replica, which is node `index`: by a partial resync if it can, and `may_be_partial`.
@@ -52,39 +46,44 @@ impl Node {
         let last = self.machine.stream.len() - 1;
         let is_prefix = (primary.machine.stream.get(last))
             .is_some_and(|same| Rc::ptr_eq(same, &self.machine.stream[last]));
-        if std::mem::replace(&mut primary.machine.has_backlog, true) && is_prefix && may_be_partial
-        {
-            primary.machine.resyncs.partial += 1;
-        } else {
-            primary.machine.resyncs.full += 1;
-            self.load(&primary.snapshot(), Source::Primary);
+        if !(is_prefix && may_be_partial) {
+            let snapshot = primary.snapshot();
+            self.load(&snapshot, &[], LoadSource::Primary);
+            self.machine.rdb = Some(snapshot);
+            self.machine.aof.clear();
+            self.machine.followers.clear();
         }
-        self.handle(ServerEvent::LinkIsWhole);
-        let followers = &mut primary.machine.followers;
-        let follower = Follower {
-            acknowledged: self.machine.stream.len() as u64,
-            is_silent: false,
-            half_dead: followers.get(&index).map(|old| old.acknowledged),
-        };
-        followers.insert(index, follower);
+        self.machine.replication_id = primary.machine.replication_id;
+        primary.machine.followers.insert(index);
         primary.handle(ServerEvent::ReplicaOnline);
     }
 
-    /// Applies up to `commands` of the primary's stream, and acknowledges them.
-    pub fn catch_up(&mut self, index: usize, primary: &mut Self, commands: usize) {
-        let (stream, followers) = (&primary.machine.stream, &mut primary.machine.followers);
-        for command in stream[self.machine.stream.len()..].iter().take(commands) {
-            match &**command {
-                Command::Ping => {}
-                Command::Keys(command) => self.change_keys(command),
-                Command::Merge(name, record) => self
-                    .engine
-                    .merge(name, record, true, &mut self.machine)
-                    .unwrap(),
-                Command::Barrier(argument) => _ = self.engine.barrier(argument, &mut self.machine),
+    /// Applies up to `commands` of the primary's stream. It gets the voucher without what that vouches for if it
+    /// `misses_roll_call`, which is a flaw.
+    pub fn catch_up(&mut self, primary: &Self, commands: usize, misses_roll_call: bool) {
+        for command in primary.machine.stream[self.machine.stream.len()..]
+            .iter()
+            .take(commands)
+        {
+            if !(misses_roll_call && command.is_roll_call()) {
+                self.apply(command, true);
+            }
+            if let Command::Keys(_) = **command {
+                self.machine.aof.push(command.clone());
             }
             self.machine.stream.push(command.clone());
         }
-        followers.get_mut(&index).unwrap().acknowledged = self.machine.stream.len() as u64;
+    }
+
+    pub fn apply(&mut self, command: &Command, is_from_primary: bool) {
+        match command {
+            Command::Ping => {}
+            Command::Keys(command) => self.change_keys(command),
+            Command::Sync(name, message) => (self.engine)
+                .receive(&mut self.machine, |it| {
+                    it.message(name, message, is_from_primary)
+                })
+                .unwrap(),
+        }
     }
 }

@@ -37,6 +37,8 @@ pub fn create_every_kind(client: &mut Client) {
 pub struct Issued {
     seen: BTreeMap<String, HashSet<u128>>,
     repeats: BTreeMap<String, usize>,
+    /// By name, the highest ID with its position, as an operator would find it in the tables.
+    highest: BTreeMap<String, (u128, String)>,
     last_in_burst: BTreeMap<String, u128>,
 }
 
@@ -55,6 +57,10 @@ impl Issued {
                 command.split(' ').nth(2),
                 Some(ids.len().to_string().as_str())
             );
+        }
+        let highest = self.highest.entry(name.to_owned()).or_default();
+        if range.1 > highest.0 {
+            *highest = (range.1, reply.rsplit(' ').next().unwrap().to_owned());
         }
         let seen = self.seen.entry(name.to_owned()).or_default();
         for id in ids {
@@ -87,6 +93,14 @@ impl Issued {
         for _ in 0..10 {
             self.record(&incr, &client.run(&incr));
         }
+    }
+
+    pub fn highest(&self) -> Vec<(String, String)> {
+        (self
+            .highest
+            .iter()
+            .map(|(name, (_, id))| (name.clone(), id.clone())))
+        .collect()
     }
 
     pub fn ids(&self) -> usize {

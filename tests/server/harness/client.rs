@@ -190,6 +190,19 @@ impl Client {
         self.wait_for("master_link_status", "up");
     }
 
+    /// For a replica that is known to have every record, or whose repeats the test expects.
+    pub fn promote_and_resume(&mut self) {
+        self.run_all(&["REPLICAOF NO ONE", "IDGEN.RESUME"]);
+    }
+
+    /// Sends FAILOVER to this primary, and waits until a replica has taken over.
+    pub fn fail_over(&mut self) {
+        // It is refused until the replica's first acknowledgement.
+        wait_until("the failover begins", || self.try_run("FAILOVER").is_ok());
+        self.wait_for("master_failover_state", "no-failover");
+        assert_eq!(self.info("role"), "slave");
+    }
+
     /// Waits until one replica has applied all that this primary has written.
     pub fn wait_for_replica(&mut self) {
         self.run("INCR replica-marker");

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, RwLock};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
@@ -28,6 +28,8 @@ struct Shared {
     is_over: AtomicBool,
     has_served_key: AtomicBool,
     calls: AtomicUsize,
+    /// Each client holds it for reading from a call until it has recorded the reply.
+    in_call: RwLock<()>,
     issued: Mutex<Issued>,
     successes_by_port: Mutex<HashMap<u16, usize>>,
 }
@@ -85,6 +87,15 @@ impl Load {
         });
     }
 
+    /// Waits until every reply that is on its way has been recorded.
+    pub fn wait_for_each_client(&self) {
+        drop(self.shared.in_call.write().unwrap());
+    }
+
+    pub fn highest_ids(&self) -> Vec<(String, String)> {
+        self.shared.issued.lock().unwrap().highest()
+    }
+
     /// Sends over 16 KB in one pipeline. Each command must get a reply, which may be a refusal.
     pub fn pipeline(&self, client: &mut Client, command: &str) {
         for outcome in client.pipeline(command, 900) {
@@ -127,6 +138,7 @@ fn issue(shared: &Shared, ports: &[u16], seed: u64) {
                 (name, false) => format!("IDGEN.SEGMENT {name} {}", random.u32(1..8)),
             }
         });
+        let _in_call = shared.in_call.read().unwrap();
         let mut client = clients.remove(&port).or_else(|| Client::connect(port).ok());
         let outcome = client
             .as_mut()

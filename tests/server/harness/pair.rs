@@ -9,8 +9,6 @@ pub struct Pair {
 }
 
 impl Pair {
-    pub const STRICT: &str = "idgen.min-replicas 1";
-
     pub fn start(config: &str) -> Self {
         Self::of(Server::start(config), Server::start(config))
     }

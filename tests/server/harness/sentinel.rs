@@ -82,6 +82,13 @@ impl Watched {
         (1..3).for_each(|index| self.restart_as_replica(index));
         self.settle();
         let old = self.servers[0].port;
+        self.fail_over();
+        self.restart_as_replica(self.ports().iter().position(|&port| port == old).unwrap());
+        self.settle();
+    }
+
+    /// The old primary runs on as one, until Sentinel gets round to it.
+    pub fn fail_over(&mut self) {
         wait_until("Sentinel begins", || {
             self.sentinel
                 .client()
@@ -89,8 +96,6 @@ impl Watched {
                 .is_ok()
         });
         self.wait_for_new_primary();
-        self.restart_as_replica(self.ports().iter().position(|&port| port == old).unwrap());
-        self.settle();
     }
 
     pub fn lose_primary(&mut self) {

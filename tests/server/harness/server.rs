@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::SystemTime;
 use std::{env, fs, thread};
 
+use rustix::process::{Pid, Signal, WaitOptions, kill_process, waitpid};
 use tempfile::TempDir;
 
 use super::{Client, unix, wait_until};
@@ -235,7 +236,7 @@ impl Server {
     /// kill -9, and a start on an empty disk.
     pub fn wipe_and_restart(&mut self) {
         self.kill();
-        for name in ["idgen.ledger", "idgen.ledger.doubt", "dump.rdb"] {
+        for name in ["idgen.ledger", "dump.rdb"] {
             let _ = fs::remove_file(self.path(name));
         }
         let _ = fs::remove_dir_all(self.path("appendonlydir"));
@@ -245,6 +246,31 @@ impl Server {
     #[track_caller]
     pub fn wait_for_log(&self, text: &str) {
         wait_until(&format!("the log has {text}"), || self.log().contains(text));
+    }
+
+    /// Waits until it is in doubt, and asserts that it refuses known and unknown names with this `cause`.
+    #[track_caller]
+    pub fn assert_in_doubt(&self, cause: &str) {
+        let mut client = self.client();
+        client.wait_for("idgen_in_doubt", "1");
+        for line in [
+            "IDGEN.SEGMENT plain 100000000",
+            "IDGEN.NEXT unseen",
+            "IDGEN.INCR unseen",
+        ] {
+            client.refuses(line, "TRYAGAIN", cause);
+            client.refuses(line, "TRYAGAIN", "IDGEN.RESUME");
+        }
+    }
+
+    /// Stops the process for `work`, so that its files stand still.
+    pub fn while_frozen<T>(&self, work: impl FnOnce() -> T) -> T {
+        let pid = Pid::from_child(self.process.as_ref().unwrap());
+        kill_process(pid, Signal::STOP).unwrap();
+        waitpid(Some(pid), WaitOptions::UNTRACED).unwrap();
+        let result = work();
+        kill_process(pid, Signal::CONT).unwrap();
+        result
     }
 
     pub fn pid(&self) -> u32 {

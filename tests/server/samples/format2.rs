@@ -2,8 +2,8 @@
 
 use std::fs;
 
-use super::{AOF, started_on};
-use crate::harness::{Backend, Client, Database, Server};
+use super::{AOF, started_on, with_rows};
+use crate::harness::{Backend, Client, Server};
 
 const DIRECTORY: &str = "tests/samples/format-2";
 
@@ -120,22 +120,11 @@ fn ledger_of_a_clean_shutdown() {
 
 #[test]
 fn rows() {
-    for database in [Backend::Postgres, Backend::Mysql].map(Database::start) {
+    for backend in [Backend::Postgres, Backend::Mysql] {
+        let database = with_rows(backend, DIRECTORY);
         let server = server_with(&database.config(), &[]);
         let mut client = server.client();
         client.wait_for("idgen_ledger_status", "ok");
-        for line in fs::read_to_string(format!("{DIRECTORY}/rows.txt"))
-            .unwrap()
-            .lines()
-        {
-            let [id, token, previous, record, db, name] =
-                line.split(' ').collect::<Vec<_>>().try_into().unwrap();
-            let [id, record, name] = [id, record, name].map(|hex| database.bytes(hex));
-            database.sql(&format!(
-                "INSERT INTO idgen_ledger (id, token, previous, record, db, name, definition, reserved, written_by, \
-                 written_at) VALUES ({id}, {token}, {previous}, {record}, {db}, {name}, '', '', '', now())"
-            ));
-        }
         for [name, .., next] in GENERATORS {
             let id = client.run(&format!("IDGEN.NEXT {name}"));
             // The rows were recorded a moment after the files, and a timestamp's shows this server's clock.

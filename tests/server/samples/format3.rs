@@ -2,8 +2,8 @@
 
 use std::fs;
 
-use super::{AOF, started_on};
-use crate::harness::{Backend, Client, Database, Server};
+use super::{AOF, started_on, with_rows};
+use crate::harness::{Backend, Client, Server};
 
 const DIRECTORY: &str = "tests/samples/format-3";
 /// Each with its first ID.
@@ -70,21 +70,66 @@ fn dump_payloads() {
 
 #[test]
 fn rows() {
-    let database = Database::start(Backend::Postgres);
-    let mut server = server_with(&database.config(), &[]);
-    server.client().wait_for("idgen_ledger_status", "ok");
-    server.kill();
-    database.sql("DELETE FROM idgen_ledger");
-    for line in fs::read_to_string(format!("{DIRECTORY}/rows.txt"))
-        .unwrap()
-        .lines()
-    {
-        let [id, token, previous, record, db, name, writer] =
-            line.splitn(7, ' ').collect::<Vec<_>>().try_into().unwrap();
-        let [id, record, name] = [id, record, name].map(|hex| database.bytes(hex));
-        database.sql(&format!("INSERT INTO idgen_ledger VALUES ({id}, {token}, {previous}, {record}, {db}, {name}, '', '', '{writer}', now())"));
-    }
-    server.launch();
+    let database = with_rows(Backend::Postgres, DIRECTORY);
+    let server = server_with(&database.config(), &[]);
     check_generators(&mut server.client(), "4");
     assert_eq!(server.client().retry("INCR id:gone"), "71");
+}
+
+#[test]
+fn data_is_in_doubt_only_beside_a_ledger_that_has_never_known_its_generators() {
+    let database = with_rows(Backend::Postgres, DIRECTORY);
+    let other = with_rows(Backend::Postgres, "tests/samples/format-2");
+    let rdb = format!("{DIRECTORY}/dump.rdb");
+    for (config, ledger, is_in_doubt) in [
+        (String::new(), Some(DIRECTORY), false),
+        (String::new(), Some("tests/samples/format-2"), true),
+        (database.config(), None, false),
+        (other.config(), None, true),
+    ] {
+        let server = Server::new(&config);
+        fs::copy(&rdb, server.path("dump.rdb")).unwrap();
+        if let Some(directory) = ledger {
+            fs::copy(
+                format!("{directory}/idgen.ledger"),
+                server.path("idgen.ledger"),
+            )
+            .unwrap();
+        }
+        let mut server = server.started();
+        for _ in 0..2 {
+            if is_in_doubt {
+                server.assert_in_doubt("has never known");
+            } else {
+                server.client().run("IDGEN.NEXT coupon");
+            }
+            server.restart();
+        }
+    }
+}
+
+#[test]
+fn a_mark_of_doubt_is_kept() {
+    let database = with_rows(Backend::Postgres, DIRECTORY);
+    for (mark, config, cause) in [
+        ("primary\n", String::new(), "before its upgrade"),
+        ("counted on\n", database.config(), "before its upgrade"),
+        ("shared\n", String::new(), "last ran with a ledger-url"),
+        (
+            "shared\n",
+            database.config() + "\nidgen.ledger-table gone",
+            "table is missing",
+        ),
+    ] {
+        let server = Server::new(&config);
+        fs::copy(
+            format!("{DIRECTORY}/idgen.ledger"),
+            server.path("idgen.ledger"),
+        )
+        .unwrap();
+        fs::write(server.path("idgen.ledger.doubt"), mark).unwrap();
+        let mut server = server.started();
+        server.restart();
+        server.assert_in_doubt(cause);
+    }
 }

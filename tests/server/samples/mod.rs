@@ -7,7 +7,7 @@ mod format3;
 use std::fs;
 use std::path::Path;
 
-use crate::harness::Server;
+use crate::harness::{Backend, Database, Server};
 
 const AOF: [&str; 3] = [
     "appendonlydir/appendonly.aof.manifest",
@@ -22,5 +22,31 @@ fn started_on(directory: &str, time: &str, config: &str, files: &[&str]) -> Serv
         fs::create_dir_all(server.path(file).parent().unwrap()).unwrap();
         fs::copy(Path::new(directory).join(file), server.path(file)).unwrap();
     }
-    server.started()
+    let server = server.started();
+    // Data without its ledger is in doubt, whichever release has written it.
+    if !files.is_empty() && !files.contains(&"idgen.ledger") {
+        server.assert_in_doubt("in doubt");
+        server.client().run("IDGEN.RESUME");
+    }
+    server
+}
+
+/// A database whose table is as an earlier release has left it.
+fn with_rows(backend: Backend, directory: &str) -> Database {
+    let database = Database::start(backend);
+    (Server::start(&database.config()).client()).wait_for("idgen_ledger_status", "ok");
+    database.sql("DELETE FROM idgen_ledger");
+    for line in fs::read_to_string(format!("{directory}/rows.txt"))
+        .unwrap()
+        .lines()
+    {
+        let columns: Vec<_> = line.splitn(7, ' ').collect();
+        let [id, record, name] = [0, 3, 5].map(|column| database.bytes(columns[column]));
+        let (token, previous, db) = (columns[1], columns[2], columns[4]);
+        let writer = columns.get(6).unwrap_or(&"");
+        database.sql(&format!(
+            "INSERT INTO idgen_ledger VALUES ({id}, {token}, {previous}, {record}, {db}, {name}, '', '', '{writer}', now())"
+        ));
+    }
+    database
 }

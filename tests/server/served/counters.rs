@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::thread;
 
 use super::{SERVED, expect, number, on_both_ledgers};
-use crate::harness::{Client, Cluster, Pair, Server, wait_until};
+use crate::harness::{Backend, Client, Cluster, Database, Pair, Server, wait_until};
 
 #[test]
 fn a_counter_is_adopted_and_never_goes_down() {
@@ -295,32 +295,31 @@ fn what_a_stream_or_an_aof_says_is_history() {
 
 #[test]
 fn in_a_cluster() {
-    on_both_ledgers(|config| {
-        let mut cluster = Cluster::start(config);
-        cluster.primaries[1]
+    let database = Database::start(Backend::Postgres);
+    let mut cluster = Cluster::start(&format!("{SERVED}{}", database.config()));
+    cluster.primaries[1]
+        .client()
+        .refuses("INCR id:a", "MOVED", "");
+    cluster.primaries[1]
+        .client()
+        .refuses("GET id:a", "MOVED", "");
+    expect(
+        &mut cluster.primaries[0].client(),
+        &[
+            ("GET id:a", "nil"),
+            ("INCRBY id:a 70", "70"),
+            ("GET id:a", "70"),
+        ],
+    );
+    cluster.rolling_restart();
+    assert!(
+        cluster.primaries[0]
             .client()
-            .refuses("INCR id:a", "MOVED", "");
-        cluster.primaries[1]
-            .client()
-            .refuses("GET id:a", "MOVED", "");
-        expect(
-            &mut cluster.primaries[0].client(),
-            &[
-                ("GET id:a", "nil"),
-                ("INCRBY id:a 70", "70"),
-                ("GET id:a", "70"),
-            ],
-        );
-        cluster.rolling_restart();
-        assert!(
-            cluster.primaries[0]
-                .client()
-                .retry("INCR id:a")
-                .parse::<u64>()
-                .unwrap()
-                > 70
-        );
-    });
+            .retry("INCR id:a")
+            .parse::<u64>()
+            .unwrap()
+            > 70
+    );
 }
 
 /// The way back that release 1.1 needed, which must keep working.

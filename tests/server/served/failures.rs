@@ -144,7 +144,7 @@ fn a_transaction_that_is_sent_again_after_a_crash_does_not_succeed() {
 
 #[test]
 fn a_stale_string_is_raised_after_a_load_and_after_a_promotion() {
-    let mut pair = Pair::start(&format!("{SERVED}{}", Pair::STRICT));
+    let mut pair = Pair::start(SERVED);
     let mut client = pair.primary.client();
     expect(
         &mut client,
@@ -178,6 +178,7 @@ fn an_rdb_and_an_aof_each_carry_the_floor_of_a_key_that_is_gone() {
         server.shut_down();
         fs::remove_file(server.path("idgen.ledger")).unwrap();
         server.launch();
+        server.client().run("IDGEN.RESUME");
         assert!(number(&mut server.client(), "INCR id:a") > 500, "{config}");
     }
 }

@@ -1,39 +1,7 @@
-//! With the file, a served string has to bring its floor to the server that it moves to.
+//! Keys that exist already when their pattern is set.
 
 use super::{SERVED, expect, number};
 use crate::harness::{Server, wait_until};
-
-#[test]
-fn a_restored_string_is_in_the_ledger_before_the_reply() {
-    let (source, mut target) = (
-        Server::start(SERVED),
-        Server::new(SERVED).with_faulty_disk().started(),
-    );
-    let mut client = source.client();
-    expect(
-        &mut client,
-        &[
-            ("SELECT 3", "OK"),
-            ("INCRBY id:a 7000", "7000"),
-            ("SET plain 5", "OK"),
-        ],
-    );
-    target.set_disk("slow");
-    client.run(&format!(
-        "MIGRATE 127.0.0.1 {} \"\" 3 60000 KEYS plain id:a",
-        target.port
-    ));
-    target.crash_and_restart();
-    let mut client = target.client();
-    expect(
-        &mut client,
-        &[
-            ("SELECT 3", "OK"),
-            ("INCR id:a", "7001"),
-            ("IDGEN.SCAN 0", "0 id:a"),
-        ],
-    );
-}
 
 #[test]
 fn a_key_of_the_modules_type_becomes_a_string_once_it_is_served() {

@@ -12,14 +12,15 @@ macro_rules! on_each_database {
     };
 }
 
+mod changing_ledger;
 mod deployments;
+mod doubt;
 mod manners;
 mod outages;
 mod primaries;
 mod restores;
 mod rows;
 mod sequences;
-mod two_ledgers;
 mod urls;
 
 use crate::harness::{Client, Server};

@@ -125,7 +125,7 @@ fn restored_from_a_backup_or_without_its_table(backend: Backend) {
         server.client().retry("IDGEN.SEGMENT idle 1000");
         loss(&mut database);
         if round == 1 {
-            server.wait_for_log("its table has vanished");
+            server.wait_for_log("its table is missing");
             server.client().run("IDGEN.RESUME");
         }
         server.client().wait_for("idgen_ledger_status", "ok");

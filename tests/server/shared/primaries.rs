@@ -136,12 +136,11 @@ fn a_planned_stop_leaves_no_gap(backend: Backend) {
     take(&pair.primary, 4);
     pair.primary.client().wait_for_replica();
     pair.replica.client().run("REPLICAOF NO ONE");
+    pair.replica.client().wait_for("idgen_ledger_status", "ok");
     pair.primary.client().follow(pair.replica.port);
     wait_until("both are handed back", || {
-        database
-            .sql("SELECT 'x' FROM idgen_ledger WHERE written_by LIKE '%unused after 0:4'")
-            .len()
-            == 2
+        ["invoice", "id:a"].map(|name| pair.replica.client().number(&format!("IDGEN.PEEK {name}")))
+            == [5, 5]
     });
     take(&pair.replica, 5);
     assert!(ready(&config).client().number("IDGEN.NEXT invoice") > 33);

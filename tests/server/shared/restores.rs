@@ -50,7 +50,7 @@ fn a_dropped_database_waits_for_its_restore(backend: Backend) {
     database.dump();
     database.server_sql(backend.pick("DROP DATABASE ids WITH (FORCE)", "DROP DATABASE ids"));
     database.server_sql(backend.pick("CREATE DATABASE ids OWNER idgen", "CREATE DATABASE ids"));
-    server.wait_for_log("its table has vanished");
+    server.wait_for_log("its table is missing");
     server
         .client()
         .refuses("IDGEN.NEXT new", "TRYAGAIN", "IDGEN.RESUME");

@@ -195,10 +195,6 @@ fn a_bad_setting_fails_the_load_and_an_unreachable_database_does_not() {
             format!("ledger-url postgres://{place}/ids\nidgen.ledger-table a;b"),
             "ledger-table must be",
         ),
-        (
-            format!("ledger-url postgres://{place}/ids\nidgen.min-replicas 1"),
-            "is not needed",
-        ),
     ] {
         let mut server = Server::new(&format!("idgen.{config}"));
         assert!(!server.try_launch(), "{config}");
@@ -214,8 +210,6 @@ fn a_bad_setting_fails_the_load_and_an_unreachable_database_does_not() {
         client.run("CONFIG GET idgen.reserve-seconds"),
         "idgen.reserve-seconds 300"
     );
-    client.refuses("CONFIG SET idgen.min-replicas 1", "ERR", "is not needed");
-    client.refuses("CONFIG SET idgen.ledger-url \"\"", "ERR", "only at load");
     client.refuses("CONFIG SET idgen.ledger-table other", "ERR", "immutable");
     client.run_all(&["CONFIG SET idgen.reserve-seconds 10", "CONFIG REWRITE"]);
     server.shut_down();
@@ -225,10 +219,6 @@ fn a_bad_setting_fails_the_load_and_an_unreachable_database_does_not() {
         "idgen.reserve-seconds 10"
     );
     assert_eq!(server.client().info("idgen_ledger_backend"), "postgres");
-    let url = format!("CONFIG SET idgen.ledger-url mysql://{place}/ids");
-    Server::start("")
-        .client()
-        .refuses(&url, "ERR", "only at load");
 }
 
 /// MySQL does not say which rows a statement has written, and by the time that they are read, two later

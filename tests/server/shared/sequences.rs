@@ -12,7 +12,7 @@ on_each_database!(
     a_replica_that_lacks_everything_is_promoted,
     three_strangers_serve_one_name_and_any_two_can_die,
     a_server_changes_over_from_the_file,
-    a_pair_changes_over_one_server_at_a_time_and_back,
+    a_pair_changes_over_by_a_restart_and_a_failover,
     a_claim_is_won_during_a_write_pause,
 );
 
@@ -140,31 +140,28 @@ fn a_server_changes_over_from_the_file(backend: Backend) {
     assert!((10..100).contains(&server.client().number("IDGEN.NEXT idle600")));
 }
 
-fn a_pair_changes_over_one_server_at_a_time_and_back(backend: Backend) {
+fn a_pair_changes_over_by_a_restart_and_a_failover(backend: Backend) {
     let database = Database::start(backend);
-    let mut servers = [Server::start(Pair::STRICT), Server::start(Pair::STRICT)];
+    let mut servers = [Server::start(""), Server::start("")];
     servers[1].client().follow(servers[0].port);
     create_every_kind(&mut servers[0].client());
     let load = Load::default()
         .on(&[servers[0].port])
         .on(&[servers[1].port]);
     let base = Server::new("").config.clone();
-    for ledger in [
-        &database.config(),
-        &database.config(),
-        Pair::STRICT,
-        Pair::STRICT,
-    ] {
+    for cover in ["uncovered", "covered"] {
         let [primary, replica] = &mut servers;
         load.wait_for_successes(primary.port);
-        replica.config = format!("{base}{ledger}\nreplicaof 127.0.0.1 {}", primary.port);
+        replica.config = format!(
+            "{base}{}\nreplicaof 127.0.0.1 {}",
+            database.config(),
+            primary.port
+        );
         replica.restart();
         replica.client().wait_for("master_link_status", "up");
-        load.wait_for_successes(primary.port);
-        wait_until("the failover begins", || {
-            primary.client().try_run("FAILOVER").is_ok()
-        });
-        primary.client().wait_for("master_link_status", "up");
+        primary.client().wait_for("idgen_ledger_status", "ok");
+        primary.client().wait_for("idgen_failover", cover);
+        primary.client().fail_over();
         servers.swap(0, 1);
     }
     load.wait_for_successes(servers[0].port);

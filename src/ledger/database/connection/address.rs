@@ -1,34 +1,18 @@
 //! `ledger-url` and `ledger-password-file`, checked before anything is connected.
 
+use std::error::Error;
+use std::ffi::OsStr;
 use std::fs::File;
 use std::io::Read;
 use std::path::PathBuf;
 
-use percent_encoding::percent_decode_str;
-
-use super::row::Failure;
+use super::query::Query;
 use super::tls::Tls;
-use super::worker::describe;
 use super::{mysql, postgres};
-use crate::id::error::quoted;
+use crate::ledger::database::row::Failure;
+use crate::ledger::database::table_name::TableName;
 
 const MAX_PASSWORD_BYTES: u64 = 64 << 10;
-
-/// The parameters of other tools, and what to write in their place.
-const FOREIGN_PARAMETERS: [(&[&str], &str); 3] = [
-    (
-        &["schema", "currentschema", "search_path"],
-        "leave it out, and set idgen.ledger-table to schema.table",
-    ),
-    (
-        &["ssl", "usessl", "requiressl", "tls", "sslaccept"],
-        "write sslmode=verify-full, or sslmode=no-verify",
-    ),
-    (
-        &["username", "uid", "pwd"],
-        "put the user and the password before the @",
-    ),
-];
 
 /// How to reach one host.
 #[derive(Clone)]
@@ -40,13 +24,15 @@ pub enum Options {
 #[derive(Clone)]
 pub struct Address {
     pub(super) hosts: Vec<Options>,
-    pub password_file: Option<PathBuf>,
+    pub(super) table: TableName,
+    password_file: Option<PathBuf>,
     text: String,
 }
 
 impl PartialEq for Address {
     fn eq(&self, other: &Self) -> bool {
-        (&self.text, &self.password_file) == (&other.text, &other.password_file)
+        // The table and the password file are fixed at load.
+        self.text == other.text
     }
 }
 
@@ -57,6 +43,7 @@ impl Address {
             let text = str::from_utf8(text).map_err(|_| "it is not UTF-8")?;
             Ok(Self {
                 hosts: parse_hosts(text.trim())?,
+                table: TableName::default(),
                 password_file: None,
                 text: text.into(),
             })
@@ -68,6 +55,21 @@ impl Address {
                 describe(&*error)
             )
         })
+    }
+
+    pub fn set_password_file(&mut self, path: Option<&OsStr>) {
+        self.password_file = path.map(PathBuf::from);
+    }
+
+    pub fn set_table(&mut self, table: TableName) {
+        self.table = table;
+    }
+
+    pub fn has_password(&self) -> bool {
+        match &self.hosts[0] {
+            Options::Postgres(options) => options.has_password(),
+            Options::Mysql(options) => options.has_password(),
+        }
     }
 
     pub fn backend(&self) -> &'static str {
@@ -121,10 +123,13 @@ fn parse_hosts(url: &str) -> Result<Vec<Options>, Failure> {
     let parse_host = |host| {
         let mut query = Query::parse(query)?;
         let (tls, start) = (Tls::take_from(&mut query)?, format!("{user}{host}{path}"));
-        Ok(match is_postgres {
-            true => Options::Postgres(postgres::Options::parse(&start, query, tls)?.into()),
-            false => Options::Mysql(mysql::Options::parse(&start, query, tls)?),
-        })
+        if is_postgres {
+            Ok(Options::Postgres(
+                postgres::Options::parse(&start, query, tls)?.into(),
+            ))
+        } else {
+            Ok(Options::Mysql(mysql::Options::parse(&start, query, tls)?))
+        }
     };
     hosts.split(',').map(parse_host).collect()
 }
@@ -145,57 +150,13 @@ fn is_postgres(scheme: &str) -> Result<bool, Failure> {
     }
 }
 
-/// A URL's parameters, each still as `name=value`.
-pub(super) struct Query<'a>(Vec<&'a str>);
-
-impl<'a> Query<'a> {
-    fn parse(text: &'a str) -> Result<Self, Failure> {
-        let pairs: Vec<_> = text.split('&').filter(|pair| !pair.is_empty()).collect();
-        for name in pairs.iter().map(|pair| name_in(pair).to_ascii_lowercase()) {
-            if let Some((_, advice)) = FOREIGN_PARAMETERS.iter().find(|it| it.0.contains(&&*name)) {
-                return Err(
-                    format!("{} is another tool's parameter: {advice}", quoted(name)).into(),
-                );
-            }
+/// An error with its causes. Neither driver puts a password into one.
+pub fn describe(error: &dyn Error) -> String {
+    let mut text = error.to_string();
+    for cause in std::iter::successors(error.source(), |cause| (*cause).source()) {
+        if !text.contains(&cause.to_string()) {
+            text = format!("{text}: {cause}");
         }
-        Ok(Self(pairs))
     }
-
-    /// Removes a parameter under any of its `names`, and gives its last value.
-    pub fn take(&mut self, names: &[&str]) -> Option<String> {
-        let is_it = |pair: &mut &str| {
-            names
-                .iter()
-                .any(|it| it.eq_ignore_ascii_case(name_in(pair)))
-        };
-        let value = self.0.extract_if(.., is_it).last()?.split_once('=')?.1;
-        Some(percent_decode_str(value).decode_utf8_lossy().into())
-    }
-
-    /// Parses a URL with the driver's own parser, and says which parameter it does not take.
-    pub fn parse_after<T, E: Into<Failure>>(
-        &self,
-        start: &str,
-        parse: fn(&str) -> Result<T, E>,
-    ) -> Result<T, Failure> {
-        parse(start).map_err(Into::into)?;
-        for pair in &self.0 {
-            if parse(&format!("{start}?{pair}")).is_err() {
-                let name = quoted(name_in(pair));
-                return Err(format!(
-                    "the parameter {name} is unknown, or its value is: leave it out"
-                )
-                .into());
-            }
-        }
-        match self.0.is_empty() {
-            true => parse(start),
-            false => parse(&format!("{start}?{}", self.0.join("&"))),
-        }
-        .map_err(Into::into)
-    }
-}
-
-fn name_in(pair: &str) -> &str {
-    pair.split('=').next().unwrap_or_default()
+    text
 }

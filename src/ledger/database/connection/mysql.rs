@@ -10,14 +10,18 @@ use mysql_async::{
     ClientIdentity, Conn, Error, Opts, OptsBuilder, Params, SslOpts, Value, from_row_opt,
 };
 
-use super::address::Query;
-use super::row::{Backend, Failure, NewRow, RowId, STORED_COLUMNS, StoredRow, Written};
+use super::query::Query;
 use super::tls::{Check, Mode, Tls, take_flag};
-use crate::ledger::database::TableName;
+use crate::ledger::database::row::{
+    Backend, Failure, IDENTITY_ROW, NewRow, RowId, STORED_COLUMNS, StoredRow, Written,
+};
+use crate::ledger::database::table_name::TableName;
 
 const NO_SUCH_TABLE: u16 = 1146;
-/// A lock's timeout, and a deadlock. Nothing has been written then.
-const LOST_RACES: [u16; 2] = [1205, 1213];
+const TABLE_EXISTS: u16 = 1050;
+/// A lock's timeout, a deadlock, and the NULL that a write's guard gives in another table. Nothing has been
+/// written then.
+const LOST_RACES: [u16; 3] = [1205, 1213, 1048];
 /// Servers before MySQL 8.0 and MariaDB 10.6 take it for a comment.
 const SKIP_LOCKED: &str = "/*!80001 SKIP LOCKED */ /*M!100600 SKIP LOCKED */";
 /// The statements mean the same whatever the server's own `sql_mode`, and give up waiting before this side does.
@@ -63,6 +67,10 @@ impl Options {
             opts: opts.into(),
             may_go_without_tls: tls.mode == Mode::Prefer,
         })
+    }
+
+    pub fn has_password(&self) -> bool {
+        self.opts.pass().is_some()
     }
 }
 
@@ -123,7 +131,7 @@ impl Mysql {
     }
 
     /// The rows that are not locked, and that are as their writes expect.
-    async fn writable<'a>(&mut self, rows: &'a [NewRow<'a>]) -> Result<Vec<&'a NewRow<'a>>, Error> {
+    async fn writable<'a>(&mut self, rows: &'a [NewRow]) -> Result<Vec<&'a NewRow>, Error> {
         let source = format!(
             "FROM {} FORCE INDEX (PRIMARY) WHERE id IN ({})",
             self.table,
@@ -147,7 +155,7 @@ impl Mysql {
         Ok(rows.iter().filter(is_as_expected).collect())
     }
 
-    async fn try_write(&mut self, rows: &[NewRow<'_>]) -> Result<Written, Error> {
+    async fn try_write(&mut self, rows: &[NewRow], guard: Option<i64>) -> Result<Written, Error> {
         let rows = self.writable(rows).await?;
         if rows.is_empty() {
             return Ok(Written::NOTHING);
@@ -165,27 +173,39 @@ impl Mysql {
         .map(|it| {
             format!("{it} = IF(token = VALUES(previous) AND token <> 0, VALUES({it}), {it})")
         });
+        // The guard adds 0 to the first row's `db`, or NULL, which fails the statement. A statement may read the
+        // table that it writes only through a derived table.
+        let zero = match guard {
+            Some(_) => format!(
+                "(SELECT 0 FROM (SELECT 1 FROM {} WHERE id = ? AND token = ? LIMIT 1 LOCK IN SHARE MODE) AS own)",
+                self.table
+            ),
+            None => "0".into(),
+        };
         let statement = format!(
-            "INSERT INTO {} (id, token, previous, record, db, name, definition, reserved, written_by, written_at) \
-             VALUES {} ON DUPLICATE KEY UPDATE {}",
+            "INSERT INTO {} (db, id, token, previous, record, name, definition, reserved, written_by, written_at) \
+             VALUES ({zero} + {} ON DUPLICATE KEY UPDATE {}",
             self.table,
-            places(rows.len(), "(?, ?, ?, ?, ?, ?, ?, ?, ?, UTC_TIMESTAMP(3))"),
+            vec!["?, ?, ?, ?, ?, ?, ?, ?, ?, UTC_TIMESTAMP(3))"; rows.len()].join(", ("),
             changed.join(", ")
         );
         let values = |row: &&NewRow| -> [Value; 9] {
             [
+                row.db.into(),
                 row.id.into(),
                 row.token.into(),
                 row.previous.into(),
-                row.record.into(),
-                row.db.into(),
-                row.name.into(),
+                row.record.as_slice().into(),
+                row.name.as_slice().into(),
                 row.definition.as_str().into(),
                 row.reserved.as_str().into(),
                 row.written_by.as_str().into(),
             ]
         };
-        let values: Vec<_> = rows.iter().flat_map(values).collect();
+        let of_guard = guard
+            .into_iter()
+            .flat_map(|token| [IDENTITY_ROW.into(), token.into()]);
+        let values: Vec<Value> = of_guard.chain(rows.iter().flat_map(values)).collect();
         self.connection.exec_drop(statement, values).await?;
         // A changed row counts as 2. The 1 of a new row can also mean an unchanged one, behind some proxies.
         let affected = self.connection.affected_rows();
@@ -217,14 +237,22 @@ impl Backend for Mysql {
         }
     }
 
-    async fn create_table(&mut self) -> Result<(), Failure> {
+    async fn create_table(&mut self, identity: &NewRow) -> Result<(), Failure> {
         let statement = format!(
-            "CREATE TABLE IF NOT EXISTS {} (id binary(32) PRIMARY KEY, token bigint NOT NULL, previous bigint NOT NULL, \
+            "CREATE TABLE {} (id binary(32) PRIMARY KEY, token bigint NOT NULL, previous bigint NOT NULL, \
              record mediumblob NOT NULL, db bigint NOT NULL, name longblob NOT NULL, definition text NOT NULL, \
-             reserved text NOT NULL, written_by text NOT NULL, written_at datetime(3) NOT NULL) ENGINE = InnoDB",
-            self.table
+             reserved text NOT NULL, written_by text NOT NULL, written_at datetime(3) NOT NULL) ENGINE = InnoDB \
+             SELECT UNHEX(REPEAT('ff', 32)) AS id, {} AS token, 0 AS previous, x'{}' AS record, -1 AS db, \
+             '(identity)' AS name, 'no generator' AS definition, '' AS reserved, '' AS written_by, \
+             UTC_TIMESTAMP(3) AS written_at",
+            self.table,
+            identity.token,
+            identity.record_in_hex()
         );
-        Ok(self.connection.query_drop(statement).await?)
+        match self.connection.query_drop(statement).await {
+            Err(Error::Server(error)) if error.code == TABLE_EXISTS => Ok(()),
+            result => Ok(result?),
+        }
     }
 
     async fn full_name(&mut self) -> Result<String, Failure> {
@@ -244,8 +272,8 @@ impl Backend for Mysql {
         Ok(risks.into_iter().flatten().collect())
     }
 
-    async fn write(&mut self, rows: &[NewRow<'_>]) -> Result<Written, Failure> {
-        match self.try_write(rows).await {
+    async fn write(&mut self, rows: &[NewRow], guard: Option<i64>) -> Result<Written, Failure> {
+        match self.try_write(rows, guard).await {
             Err(error) if is_lost_race(&error) => Ok(Written::NOTHING),
             result => Ok(result?),
         }

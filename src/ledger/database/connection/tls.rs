@@ -1,7 +1,7 @@
 //! What a URL asks of TLS, in the spellings of libpq and of MySQL's client.
 
-use super::address::Query;
-use super::row::Failure;
+use super::query::Query;
+use crate::ledger::database::row::Failure;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Mode {

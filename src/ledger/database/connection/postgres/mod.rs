@@ -10,10 +10,12 @@ use tokio_postgres::types::Type;
 use tokio_postgres::{Client, Config, Row};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use super::address::Query;
-use super::row::{Backend, Failure, NewRow, RowId, STORED_COLUMNS, StoredRow, Written};
-use super::tls::{Mode, Tls};
-use crate::ledger::database::TableName;
+use crate::ledger::database::connection::query::Query;
+use crate::ledger::database::connection::tls::{Mode, Tls};
+use crate::ledger::database::row::{
+    Backend, Failure, IDENTITY_ROW, NewRow, RowId, STORED_COLUMNS, StoredRow, Written,
+};
+use crate::ledger::database::table_name::TableName;
 
 #[derive(Clone)]
 pub struct Options {
@@ -52,6 +54,10 @@ impl Options {
             (_, Mode::Require) => SslMode::Require,
         });
         Ok(Self { config, tls })
+    }
+
+    pub fn has_password(&self) -> bool {
+        self.config.get_password().is_some()
     }
 }
 
@@ -118,14 +124,27 @@ impl Backend for Postgres {
         }
     }
 
-    async fn create_table(&mut self) -> Result<(), Failure> {
-        let statement = format!(
-            "CREATE TABLE IF NOT EXISTS {} (id bytea PRIMARY KEY, token bigint NOT NULL, previous bigint NOT NULL, \
+    /// The statements of one simple query are one transaction.
+    async fn create_table(&mut self, identity: &NewRow) -> Result<(), Failure> {
+        let statements = format!(
+            "CREATE TABLE {0} (id bytea PRIMARY KEY, token bigint NOT NULL, previous bigint NOT NULL, \
              record bytea NOT NULL, db bigint NOT NULL, name bytea NOT NULL, definition text NOT NULL, \
-             reserved text NOT NULL, written_by text NOT NULL, written_at timestamptz NOT NULL)",
-            self.table
+             reserved text NOT NULL, written_by text NOT NULL, written_at timestamptz NOT NULL); \
+             INSERT INTO {0} VALUES (decode(repeat('ff', 32), 'hex'), {1}, 0, decode('{2}', 'hex'), -1, \
+             '(identity)', 'no generator', '', '', now())",
+            self.table,
+            identity.token,
+            identity.record_in_hex()
         );
-        Ok(self.client.batch_execute(&statement).await?)
+        let lost_races = [
+            SqlState::DUPLICATE_TABLE,
+            SqlState::DUPLICATE_OBJECT,
+            SqlState::UNIQUE_VIOLATION,
+        ];
+        match self.client.batch_execute(&statements).await {
+            Err(error) if error.code().is_some_and(|code| lost_races.contains(code)) => Ok(()),
+            result => Ok(result?),
+        }
     }
 
     async fn full_name(&mut self) -> Result<String, Failure> {
@@ -145,7 +164,7 @@ impl Backend for Postgres {
         Ok((rows.iter().map(|row| row.try_get(0))).collect::<Result<_, _>>()?)
     }
 
-    async fn write(&mut self, rows: &[NewRow<'_>]) -> Result<Written, Failure> {
+    async fn write(&mut self, rows: &[NewRow], guard: Option<i64>) -> Result<Written, Failure> {
         fn column<'a, T>(rows: &'a [NewRow], field: fn(&'a NewRow) -> T) -> Vec<T> {
             rows.iter().map(field).collect()
         }
@@ -155,7 +174,8 @@ impl Backend for Postgres {
             "id, token, previous, record, db, name, definition, reserved, written_by",
         );
         let statement = format!(
-            "WITH idgen_proposed ({columns}) AS (SELECT * FROM unnest($1, $2, $3, $4, $5, $6, $7, $8, $9)), \
+            "WITH idgen_proposed ({columns}) AS (SELECT * FROM unnest($1, $2, $3, $4, $5, $6, $7, $8, $9) \
+               WHERE $11 IS NULL OR EXISTS (SELECT FROM {table} WHERE id = $10 AND token = $11 FOR SHARE SKIP LOCKED)), \
              idgen_added AS (INSERT INTO {table} ({columns}, written_at) SELECT *, now() FROM idgen_proposed p \
                WHERE previous = 0 AND NOT EXISTS (SELECT FROM {table} t WHERE t.id = p.id) \
                ON CONFLICT (id) DO NOTHING RETURNING token), \
@@ -173,12 +193,14 @@ impl Backend for Postgres {
                     (&column(rows, |row| &row.id[..]), Type::BYTEA_ARRAY),
                     (&column(rows, |row| row.token), Type::INT8_ARRAY),
                     (&column(rows, |row| row.previous), Type::INT8_ARRAY),
-                    (&column(rows, |row| row.record), Type::BYTEA_ARRAY),
+                    (&column(rows, |row| &row.record[..]), Type::BYTEA_ARRAY),
                     (&column(rows, |row| row.db), Type::INT8_ARRAY),
-                    (&column(rows, |row| row.name), Type::BYTEA_ARRAY),
+                    (&column(rows, |row| &row.name[..]), Type::BYTEA_ARRAY),
                     (&column(rows, |row| &row.definition), Type::TEXT_ARRAY),
                     (&column(rows, |row| &row.reserved), Type::TEXT_ARRAY),
                     (&column(rows, |row| &row.written_by), Type::TEXT_ARRAY),
+                    (&&IDENTITY_ROW[..], Type::BYTEA),
+                    (&guard, Type::INT8),
                 ],
             )
             .await;

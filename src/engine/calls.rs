@@ -1,0 +1,152 @@
+//! A command that may need the ledger, its answer, and the calls that are waiting.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::generator::{Issued, Request};
+use super::key::Event;
+use super::names::NameIndex;
+use super::operation::Operation;
+use crate::id::definition::Definition;
+use crate::id::error::Result;
+use crate::stored::incarnation::Incarnation;
+use crate::stored::name::Name;
+
+/// The waiting calls that one claim provides for.
+const MAX_CALLS_IN_CLAIM: usize = 1000;
+
+#[derive(Clone, Debug)]
+pub struct Call {
+    pub name: Name,
+    pub operation: Operation,
+    /// `false` in MULTI and scripts, where the server itself has to wait.
+    pub can_hold: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct CallId(u64);
+
+#[derive(Clone, Debug)]
+pub enum Answer {
+    Ok,
+    Integer(i64),
+    Ids(HeldIds),
+}
+
+impl Answer {
+    /// To an operation that takes no IDs, given the event that it has caused.
+    pub(super) fn to(operation: &Operation, event: Option<Event>) -> Self {
+        match operation {
+            Operation::Drop => Self::Integer(event.is_some().into()),
+            _ => Self::Ok,
+        }
+    }
+}
+
+/// IDs with all that is needed to send them, since the generator may be dropped meanwhile.
+#[derive(Clone, Debug)]
+pub struct HeldIds {
+    pub(super) index: NameIndex,
+    pub incarnation: Option<Incarnation>,
+    pub definition: Arc<Definition>,
+    pub issued: Issued,
+}
+
+/// A waiting call holds its request and no IDs, so one that times out costs none.
+#[derive(Default)]
+pub struct WaitingCalls {
+    by_name: BTreeMap<Name, VecDeque<(CallId, Call)>>,
+    /// In the order of arrival, which is that of the deadlines unless the timeout has just been shortened.
+    deadlines: BTreeMap<CallId, (Name, Duration)>,
+    latest: CallId,
+    /// A call of a script or MULTI. It goes first, and no other client's may run in the middle of it.
+    atomic: Option<CallId>,
+    replies: Vec<(CallId, Result<Answer>)>,
+}
+
+impl WaitingCalls {
+    pub fn len(&self) -> usize {
+        self.deadlines.len()
+    }
+
+    #[inline]
+    pub fn has_any_for(&self, name: &Name) -> bool {
+        !self.by_name.is_empty() && self.by_name.contains_key(name)
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &Name> {
+        self.by_name.keys()
+    }
+
+    pub fn is_waiting(&self, id: CallId) -> bool {
+        self.deadlines.contains_key(&id)
+    }
+
+    pub fn latest(&self) -> CallId {
+        self.latest
+    }
+
+    pub fn next_id(&mut self) -> CallId {
+        self.latest.0 += 1;
+        self.latest
+    }
+
+    pub fn push(&mut self, call: Call, deadline: Duration) -> CallId {
+        let id = self.next_id();
+        self.deadlines.insert(id, (call.name.clone(), deadline));
+        self.atomic = Some(id).filter(|_| !call.can_hold);
+        let queue = self.by_name.entry(call.name.clone()).or_default();
+        if call.can_hold {
+            queue.push_back((id, call));
+        } else {
+            queue.push_front((id, call));
+        }
+        id
+    }
+
+    /// The name's call that may run now.
+    pub fn first(&self, name: &Name) -> Option<(CallId, Call)> {
+        let first = self.by_name.get(name)?.front()?;
+        (self.atomic.is_none_or(|id| id == first.0)).then(|| first.clone())
+    }
+
+    /// What the name's `first` call asks for, and those after it up to one that asks for no IDs.
+    pub fn requests(&self, name: &Name, first: Request) -> impl Iterator<Item = Request> {
+        let later = self.by_name.get(name).into_iter().flatten().skip(1);
+        let later = later.map_while(|(_, call)| call.operation.request());
+        [first].into_iter().chain(later).take(MAX_CALLS_IN_CLAIM)
+    }
+
+    /// The call that has waited longest, and its deadline.
+    pub fn oldest(&self) -> Option<(CallId, Duration)> {
+        let (id, (_, deadline)) = self.deadlines.first_key_value()?;
+        Some((*id, *deadline))
+    }
+
+    /// Answers a call, unless it has had its reply.
+    pub fn reply(&mut self, id: CallId, reply: Result<Answer>) {
+        let Some((name, _)) = self.deadlines.remove(&id) else {
+            return;
+        };
+        let queue = (self.by_name.get_mut(&name)).expect("a waiting call is in its queue");
+        let place = queue.iter().position(|call| call.0 == id);
+        queue.remove(place.expect("a waiting call is in its queue"));
+        if queue.is_empty() {
+            self.by_name.remove(&name);
+        }
+        self.replies.push((id, reply));
+    }
+
+    /// The reply to the call that the server is running, if there is one yet.
+    pub fn take_reply(&mut self, id: CallId) -> Option<Result<Answer>> {
+        let own = self.replies.extract_if(.., |reply| reply.0 == id).next();
+        own.map(|own| own.1)
+    }
+
+    /// Ends an input, and gives the replies to held calls.
+    pub fn take_replies(&mut self) -> Vec<(CallId, Result<Answer>)> {
+        self.atomic = None;
+        std::mem::take(&mut self.replies)
+    }
+}

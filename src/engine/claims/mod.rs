@@ -1,0 +1,382 @@
+//! The one way to an ID or a change, under either store:
+//!
+//! ```text
+//!     a call -> the name's range -> its answer
+//!                    | too little
+//!                    v
+//!              a claim -> the store -> won -> publish -> the call again
+//! ```
+//!
+//! A name has one claim under way at most. If that loses, the row is merged, and the calls are tried again.
+
+mod attempt;
+mod chore;
+mod step;
+mod verdict;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+pub use chore::Chore;
+pub use step::{Generators, circumstances};
+pub use verdict::merge_row;
+
+use super::calls::{Answer, Call, CallId, WaitingCalls};
+use super::context::Context;
+use super::store::{ClaimNumber, Outcome, Verdict};
+use crate::id::error::{Cause, Error, quoted};
+use crate::stored::name::Name;
+use attempt::{Attempt, Draft, Purpose};
+use step::Step;
+
+/// The parked names that one turn tries again.
+const PARKED_STEP: usize = 250;
+
+/// What is going on for one name.
+#[derive(Default)]
+struct Work {
+    attempt: Option<Attempt>,
+    chores: BTreeSet<Chore>,
+    /// Calls up to this one were made before the row was last read.
+    looked_up: CallId,
+}
+
+#[derive(Default)]
+pub struct Claims {
+    work: BTreeMap<Name, Work>,
+    /// Names that need a claim, and go on once the store takes one.
+    parked: BTreeSet<Name>,
+    last_number: ClaimNumber,
+    /// Whether claims have been queued that the store has not been told to start on.
+    has_queued: bool,
+    under_way_in_file: usize,
+    /// How many chores are left that are not for a range.
+    upkeep: usize,
+    ranges_won: u64,
+}
+
+impl Claims {
+    pub fn after(last_number: ClaimNumber) -> Self {
+        Self {
+            last_number,
+            ..Self::default()
+        }
+    }
+
+    pub fn ranges_won(&self) -> u64 {
+        self.ranges_won
+    }
+
+    pub fn upkeep(&self) -> usize {
+        self.upkeep
+    }
+
+    pub fn has_any_in_file(&self) -> bool {
+        self.under_way_in_file > 0
+    }
+
+    pub fn is_under_way(&self, name: &Name) -> bool {
+        self.work
+            .get(name)
+            .is_some_and(|work| work.attempt.is_some())
+    }
+
+    /// Takes effect when the name is next served.
+    pub fn add_chore(&mut self, name: &Name, chore: Chore) {
+        if (self.work.entry(name.clone()).or_default().chores).insert(chore) {
+            self.upkeep += usize::from(chore != Chore::Range);
+        }
+        self.parked.insert(name.clone());
+    }
+
+    /// For a change of role.
+    pub fn drop_chores(&mut self) {
+        self.work.values_mut().for_each(|work| work.chores.clear());
+        self.work.retain(|_, work| work.attempt.is_some());
+        self.parked.clear();
+        self.upkeep = 0;
+    }
+
+    /// Answers the name's calls that need no claim, in order, and makes the claim that the rest need.
+    pub fn serve(
+        &mut self,
+        name: &Name,
+        calls: &mut WaitingCalls,
+        generators: &mut Generators,
+        cx: &mut Context,
+    ) {
+        let mut draft = None;
+        while draft.is_none()
+            && let Some((id, call)) = calls.first(name)
+        {
+            draft = self.serve_call(id, &call, calls, generators, cx);
+        }
+        if !self.is_under_way(name) && cx.right.may_claim() && cx.is_store_usable() {
+            if !calls.has_any_for(name) {
+                draft = self.draft_chore(name, generators, cx);
+            }
+            if let Some(draft) = draft {
+                self.send(name, *draft, calls.latest(), generators, cx);
+            }
+        }
+        let chore = self.next_chore(name);
+        if let Some(generator) = generators.records.find(name, cx) {
+            generator.is_claiming = chore == Some(Chore::Range);
+        }
+        if self.is_under_way(name) {
+            self.parked.remove(name);
+        } else if chore.is_some() || calls.has_any_for(name) {
+            self.parked.insert(name.clone());
+        } else {
+            self.parked.remove(name);
+            self.work.remove(name);
+        }
+    }
+
+    /// Goes on with some of the parked names, and says whether it should be called again at once.
+    pub fn serve_parked(
+        &mut self,
+        calls: &mut WaitingCalls,
+        generators: &mut Generators,
+        cx: &mut Context,
+    ) -> bool {
+        if self.parked.is_empty() || !(cx.right.may_claim() && cx.is_store_usable()) {
+            return false;
+        }
+        for _ in 0..PARKED_STEP.min(self.parked.len()) {
+            if let Some(name) = self.parked.pop_first() {
+                self.serve(&name, calls, generators, cx);
+            }
+        }
+        !self.parked.is_empty()
+    }
+
+    /// Tells the store to start on what has been queued, so that those claims share a commit.
+    pub fn submit(&mut self, is_awaited: bool, cx: &mut Context) {
+        if std::mem::take(&mut self.has_queued) || is_awaited {
+            if self.has_any_in_file() {
+                cx.driver.file().submit(is_awaited);
+            }
+            if let Some(table) = cx.driver.table() {
+                table.submit(is_awaited);
+            }
+        }
+    }
+
+    /// Stops the server until the name's claim has its verdict. `None` if it has no claim, or that has taken too long.
+    pub fn wait_for_verdict(
+        &mut self,
+        name: &Name,
+        patience: Duration,
+        cx: &mut Context,
+    ) -> Option<Verdict> {
+        self.submit(true, cx);
+        let attempt = self.work.get(name)?.attempt.as_ref()?;
+        (cx.store_of(attempt.is_for_table)).wait_for_verdict(attempt.number, patience)
+    }
+
+    pub fn judge(
+        &mut self,
+        verdict: Verdict,
+        calls: &mut WaitingCalls,
+        generators: &mut Generators,
+        cx: &mut Context,
+    ) {
+        let name = &verdict.name;
+        let is_it = |attempt: &mut Attempt| attempt.number == verdict.number;
+        let Some(attempt) = (self.work.get_mut(name)).and_then(|work| work.attempt.take_if(is_it))
+        else {
+            return;
+        };
+        self.under_way_in_file -= usize::from(!attempt.is_for_table);
+        // If the rest panics, a later turn finds the name here.
+        self.parked.insert(name.clone());
+        // A record that has been saved since has replaced the claim's in the file.
+        let is_overtaken = !attempt.is_for_table && attempt.saves != saves_of(name, generators);
+        let outcome = if is_overtaken {
+            Outcome::NotRun
+        } else {
+            verdict.outcome
+        };
+        if let Err(error) = self.apply(name, attempt, outcome, calls, generators, cx) {
+            while let Some((id, _)) = calls.first(name) {
+                calls.reply(id, Err(error.clone()));
+            }
+            while let Some(chore) = self.next_chore(name) {
+                self.end_chore(name, chore);
+            }
+        }
+        self.serve(name, calls, generators, cx);
+    }
+
+    /// `None` if the call has had its reply.
+    fn serve_call(
+        &mut self,
+        id: CallId,
+        call: &Call,
+        calls: &mut WaitingCalls,
+        generators: &mut Generators,
+        cx: &mut Context,
+    ) -> Option<Box<Draft>> {
+        let name = &call.name;
+        let is_looked_up = self.work.get(name).is_some_and(|work| work.looked_up >= id);
+        let is_current = is_looked_up || !cx.right.uses_table();
+        match generators.step(id, call, calls, cx) {
+            Ok(Step::Claim(draft)) => return Some(draft),
+            Ok(Step::AnswerIfCurrent(_)) if !is_current => return Some(Draft::look_up()),
+            Ok(Step::Answer(answer) | Step::AnswerIfCurrent(answer)) => {
+                if let Answer::Ids(ids) = &answer
+                    && (generators.records.generator(ids.index, cx)).is_running_low(
+                        ids.issued.end,
+                        &cx.settings.horizon,
+                        cx.now.wall_ms,
+                    )
+                {
+                    self.add_chore(name, Chore::Range);
+                }
+                calls.reply(id, Ok(answer));
+            }
+            Err(error) if !is_current && table_may_know_better(call, &error, generators, cx) => {
+                return Some(Draft::look_up());
+            }
+            Err(error) => {
+                log_exhaustion(call, &error, generators, cx);
+                calls.reply(id, Err(error));
+            }
+        }
+        None
+    }
+
+    /// For the name's first chore that has something to do.
+    fn draft_chore(
+        &mut self,
+        name: &Name,
+        generators: &mut Generators,
+        cx: &mut Context,
+    ) -> Option<Box<Draft>> {
+        while let Some(chore) = self.next_chore(name) {
+            if let Some(draft) = chore.draft(name, generators.records, cx) {
+                return Some(draft);
+            }
+            self.end_chore(name, chore);
+        }
+        None
+    }
+
+    fn send(
+        &mut self,
+        name: &Name,
+        draft: Draft,
+        last_call: CallId,
+        generators: &Generators,
+        cx: &mut Context,
+    ) {
+        self.last_number += 1;
+        let saves = saves_of(name, generators);
+        let attempt = Attempt::send(draft, name, self.last_number, saves, last_call, cx);
+        self.has_queued = true;
+        self.under_way_in_file += usize::from(!attempt.is_for_table);
+        self.work.entry(name.clone()).or_default().attempt = Some(attempt);
+    }
+
+    fn apply(
+        &mut self,
+        name: &Name,
+        attempt: Attempt,
+        outcome: Outcome,
+        calls: &mut WaitingCalls,
+        generators: &mut Generators,
+        cx: &mut Context,
+    ) -> Result<(), Error> {
+        if matches!(outcome, Outcome::Won(Some(_)) | Outcome::Lost(_)) {
+            self.work.entry(name.clone()).or_default().looked_up = attempt.last_call;
+        }
+        if let (Purpose::HandBack(unused), Outcome::Lost(_) | Outcome::NotRun) =
+            (&attempt.purpose, &outcome)
+            && attempt.term == cx.right.term()
+            && let Some(generator) = generators.records.find(name, cx)
+        {
+            generator.add_range(unused.clone(), &attempt.record);
+        }
+        match outcome {
+            Outcome::NotRun => {}
+            Outcome::Unknown => {
+                // To add the counts again, or to run a DROP or a skip again, could do it twice.
+                if let Some(generator) = generators.records.find(name, cx) {
+                    generator.forget_counts(&attempt.carried);
+                }
+                if let Purpose::Change(id, ..) = attempt.purpose {
+                    calls.reply(id, Err(cx.unconfirmed()));
+                }
+            }
+            Outcome::Lost(row) => {
+                if merge_row(name, row, generators, cx)? {
+                    self.end_chore(name, Chore::Copy);
+                }
+            }
+            Outcome::Won(token) => {
+                if attempt.is_for_table {
+                    self.end_chore(name, Chore::Copy);
+                }
+                if let Purpose::Range(_) = attempt.purpose {
+                    self.ranges_won += 1;
+                    self.end_chore(name, Chore::Range);
+                }
+                let reply = match &attempt.purpose {
+                    Purpose::Change(id, operation, _) => {
+                        Some((*id, Answer::to(operation, attempt.event)))
+                    }
+                    _ => None,
+                };
+                verdict::win(name, attempt, token, generators, cx)?;
+                if let Some((id, answer)) = reply {
+                    calls.reply(id, Ok(answer));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn next_chore(&self, name: &Name) -> Option<Chore> {
+        self.work.get(name)?.chores.first().copied()
+    }
+
+    fn end_chore(&mut self, name: &Name, chore: Chore) {
+        if (self.work.get_mut(name)).is_some_and(|work| work.chores.remove(&chore)) {
+            self.upkeep -= usize::from(chore != Chore::Range);
+        }
+    }
+}
+
+fn saves_of(name: &Name, generators: &Generators) -> u32 {
+    let names = generators.records.names();
+    (names.find(name.parts())).map_or(0, |index| names.entry(index).saves)
+}
+
+/// Another server may have made, altered or repaired the generator.
+fn table_may_know_better(
+    call: &Call,
+    error: &Error,
+    generators: &mut Generators,
+    cx: &mut Context,
+) -> bool {
+    let is_live = (generators.records.find(&call.name, cx)).is_some_and(|it| it.record().is_live());
+    let is_own_mistake = call.operation.needs_range() && error.cause == Cause::Invalid;
+    let is_final = matches!(error.cause, Cause::WrongType | Cause::Ledger)
+        || is_live && (is_own_mistake || !cx.is_store_usable());
+    !is_final
+}
+
+fn log_exhaustion(call: &Call, error: &Error, generators: &mut Generators, cx: &mut Context) {
+    if error.cause == Cause::Exhausted
+        && call.operation.request().is_some()
+        && let Some(generator) = generators.records.find(&call.name, cx)
+        && !std::mem::replace(&mut generator.is_exhaustion_logged, true)
+    {
+        let (db, key) = call.name.parts();
+        (cx.driver).warn(&format!(
+            "{} in database {db} is exhausted: {error}",
+            quoted(key)
+        ));
+    }
+}

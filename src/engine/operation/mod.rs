@@ -1,0 +1,195 @@
+//! What a call asks of a generator. It is tried on a draft, so a refusal changes nothing.
+
+mod changes;
+
+pub use changes::{AdvanceTo, Circumstances, TuningChange, Wanted};
+
+use super::generator::{AdvanceTarget, Clock, Form, Generator, Request};
+use super::key::{Event, KeyState};
+use crate::id::alter::Change;
+use crate::id::error::{Cause, Error, Result, invalid, require};
+use changes::{advance, alter, create, create_default, repair, tune};
+
+#[derive(Clone, Debug)]
+pub enum Operation {
+    /// NEXT, SEGMENT or INCR. Here it only creates or adopts, and its IDs are planned after that.
+    Issue(Request),
+    /// Before a served GET: makes sure that the generator, if there is one, stands where INCR would go on.
+    Read,
+    /// Before a served SET: has the ledger confirm this number, if the name has a counter. It takes none.
+    Cover(i64),
+    /// INCRBY 0: creates or adopts as INCR does, and takes no number.
+    Adopt,
+    Create {
+        wanted: Wanted,
+        adopts: bool,
+        /// For AS, which issues in the same step.
+        then: Option<Request>,
+    },
+    Advance(AdvanceTo),
+    Alter(Change, TuningChange),
+    Repair {
+        after: Vec<u8>,
+        wanted: Wanted,
+    },
+    Drop,
+}
+
+impl Operation {
+    /// Gives the event, if it has changed something that is announced.
+    pub fn apply(&self, draft: &mut Generator, now: &Circumstances) -> Result<Option<Event>> {
+        let counter = self.counter_to_adopt(now.key)?;
+        let was_live = draft.record().is_live();
+        let is_served = matches!(now.key, KeyState::Served(_));
+        // Any command goes on above a served string, but only ADOPT puts another kind in its place.
+        let needs_counter =
+            is_served && counter.is_some() && !matches!(self, Self::Create { adopts: true, .. });
+        let is_other_kind =
+            |draft: &Generator| draft.record().sole().is_ok() && draft.last_number().is_none();
+        if needs_counter && is_other_kind(draft) && !self.is_incr() {
+            return Err(holds_a_string());
+        }
+        let created = |is_new: bool| is_new.then_some(Event::Create);
+        let event = match self {
+            Self::Read | Self::Cover(_) => None,
+            Self::Issue(_) | Self::Adopt => {
+                if !was_live {
+                    require!(
+                        now.auto_create || self.is_incr(),
+                        "no such generator, and idgen.auto-create is off: define it with IDGEN.CREATE"
+                    );
+                    let is_segment = self.request().is_some_and(|request| request.is_segment);
+                    create_default(draft, is_segment, now)?;
+                }
+                if self.is_incr() {
+                    draft.record().sole()?.definition.check_is_counter()?;
+                }
+                // A served INCR sends the server's own event, and no other.
+                created(!(was_live || is_served && self.is_incr()))
+            }
+            Self::Create {
+                wanted,
+                adopts,
+                then,
+            } => {
+                require!(
+                    !adopts || counter.is_some() || was_live,
+                    "there is no counter to ADOPT under this name: check it, or CREATE without ADOPT and then IDGEN.ADVANCE"
+                );
+                create(draft, wanted, now)?;
+                if !was_live || then.is_none() {
+                    tune(draft, wanted.tuning)?;
+                }
+                created(!was_live || counter.is_some() && !is_served)
+            }
+            Self::Advance(target) => {
+                counter.map_or(Ok(()), |counter| adopt(draft, counter, now.clock))?;
+                advance(draft, target, now.clock)?.then_some(Event::Advance)
+            }
+            Self::Alter(change, tuning) => {
+                (alter(draft, change, now.clock)? | tune(draft, *tuning)?).then_some(Event::Alter)
+            }
+            Self::Repair { after, wanted } => repair(draft, after, wanted, now)?,
+            Self::Drop => was_live.then(|| {
+                draft.replace(None);
+                Event::Drop
+            }),
+        };
+        if needs_counter && !was_live && is_other_kind(draft) {
+            return Err(holds_a_string());
+        }
+        if let Some(counter) = counter.filter(|_| draft.record().is_live()) {
+            adopt(draft, counter, now.clock)?;
+        }
+        Ok(event)
+    }
+
+    pub fn request(&self) -> Option<Request> {
+        match self {
+            Self::Issue(request) => Some(*request),
+            Self::Create { then, .. } => *then,
+            _ => None,
+        }
+    }
+
+    pub fn is_incr(&self) -> bool {
+        matches!(
+            self,
+            Self::Adopt
+                | Self::Issue(Request {
+                    form: Form::Counter,
+                    ..
+                })
+        )
+    }
+
+    /// Whether it needs IDs that this process has won, as opposed to a change of the record.
+    pub fn needs_range(&self) -> bool {
+        self.request().is_some() || matches!(self, Self::Cover(_) | Self::Adopt)
+    }
+
+    /// Whether it has nothing to do, if the ledger knows no more than `known`.
+    pub fn is_noop_for(&self, known: &Generator) -> bool {
+        match *self {
+            Self::Read => true,
+            Self::Cover(number) => known.last_number().is_none_or(|last| number <= last),
+            _ => false,
+        }
+    }
+
+    /// The IDs that have to be won, given the `draft` that it has been applied to.
+    pub fn needed(&self, draft: &Generator, key: KeyState) -> Option<Request> {
+        match (self, key) {
+            (Self::Adopt, _) => Some(Request::counter(1)),
+            (&Self::Cover(number), _) => {
+                Some(Request::counter(number.abs_diff(draft.last_number()?)))
+            }
+            // INCRBY from below zero takes only what lies above it.
+            (Self::Issue(request), KeyState::Served(Some(held @ ..0)))
+                if self.is_incr() && draft.floor().is_none() =>
+            {
+                Some(Request::counter(
+                    request.ids.saturating_add_signed(held).max(1),
+                ))
+            }
+            _ => self.request(),
+        }
+    }
+
+    /// The value of an INCR key that this operation takes over. Any other string is an error.
+    pub fn counter_to_adopt(&self, key: KeyState) -> Result<Option<i64>> {
+        let value = match key {
+            KeyState::String(value) => value,
+            KeyState::Served(value) => return Ok(value),
+            _ => return Ok(None),
+        };
+        let refusal = match self {
+            _ if self.is_incr() => not_an_integer(),
+            Self::Create { adopts: true, .. } => {
+                invalid!("ADOPT needs a key that holds an integer, as INCR leaves it")
+            }
+            _ => return Err(holds_a_string()),
+        };
+        value.map(Some).ok_or(refusal)
+    }
+}
+
+/// In the server's own words for INCR.
+pub fn not_an_integer() -> Error {
+    invalid!("value is not an integer or out of range")
+}
+
+pub fn holds_a_string() -> Error {
+    Cause::WrongType.error(
+        "the key holds a string; to take over an INCR counter, use IDGEN.CREATE key SEQUENCE ADOPT",
+    )
+}
+
+/// Goes on above the value of an INCR key.
+pub fn adopt(draft: &mut Generator, counter: i64, clock: Clock) -> Result<()> {
+    if let Ok(seq) = u64::try_from(counter) {
+        draft.advance(&AdvanceTarget::number(draft.record().sole()?, seq, clock)?)?;
+        draft.note_string(counter);
+    }
+    Ok(())
+}

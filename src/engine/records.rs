@@ -1,0 +1,299 @@
+//! Keeps each name's record in step in memory, in the file, in its key and on the replicas.
+
+use std::collections::BTreeSet;
+
+use super::context::Context;
+use super::driver::{Audience, Driver};
+use super::generator::Generator;
+use super::key::{Key, KeyChange, KeyState, KeyValue, wrong_type};
+use super::names::{NameIndex, Names};
+use crate::id::error::Result;
+use crate::stored::Stored;
+use crate::stored::message::{KeyEffect, Message};
+use crate::stored::name::Name;
+use crate::stored::record::{Origin, Record};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LoadSource {
+    /// This server's RDB or AOF.
+    Disk,
+    Primary,
+}
+
+struct Load {
+    source: LoadSource,
+    /// Names that the file gets when the load ends.
+    changed: Vec<NameIndex>,
+    /// Names whose keys the load has left with an older record than the file's.
+    outdated: Vec<NameIndex>,
+}
+
+#[derive(Default)]
+pub struct Records {
+    names: Names,
+    load: Option<Load>,
+    /// Names that were served when their waiting calls came. Those calls must still leave a string.
+    formerly_served: BTreeSet<Name>,
+}
+
+impl Records {
+    pub fn of(names: Names) -> Self {
+        Self {
+            names,
+            ..Self::default()
+        }
+    }
+
+    #[inline(always)]
+    pub fn names(&self) -> &Names {
+        &self.names
+    }
+
+    #[inline(always)]
+    pub fn names_mut(&mut self) -> &mut Names {
+        &mut self.names
+    }
+
+    pub fn generator(&mut self, index: NameIndex, cx: &Context) -> &mut Generator {
+        let generator = &mut self.names.entry_mut(index).generator;
+        generator.refresh(cx.right.term(), &cx.settings.horizon, cx.now.wall_ms);
+        generator
+    }
+
+    pub fn find(&mut self, name: &Name, cx: &Context) -> Option<&mut Generator> {
+        let index = self.names.find(name.parts())?;
+        Some(self.generator(index, cx))
+    }
+
+    /// A copy of the name's generator to try a change on, so that a refusal changes nothing.
+    pub fn draft(&mut self, name: &Name, cx: &Context) -> Generator {
+        let mut draft = self.find(name, cx).cloned().unwrap_or_default();
+        draft.refresh(cx.right.term(), &cx.settings.horizon, cx.now.wall_ms);
+        // In doubt nothing shows that a hand-back has not been taken.
+        if cx.right.doubt().is_some() {
+            draft.withdraw_hand_back();
+        }
+        draft
+    }
+
+    /// Changes the name's generator in memory, and tells nobody.
+    pub fn update<R>(
+        &mut self,
+        name: &Name,
+        cx: &Context,
+        change: impl FnOnce(&mut Generator) -> R,
+    ) -> (NameIndex, R) {
+        let index = self.names.find_or_add(name.parts());
+        self.generator(index, cx);
+        (index, self.names.update(index, change))
+    }
+
+    /// Writes a record to the file outside of a claim.
+    pub fn save(&mut self, index: NameIndex, driver: &mut dyn Driver) {
+        let entry = self.names.entry_mut(index);
+        entry.saves = entry.saves.wrapping_add(1);
+        (driver.file()).save(&entry.name, entry.generator.record().encode());
+    }
+
+    /// Brings the name's key, the replicas and the AOF up to date. They have the counts of `before` already.
+    /// A command itself is never replicated, since it reads the clock.
+    pub fn publish(&mut self, index: NameIndex, before: &Record, key: KeyEffect, cx: &mut Context) {
+        let name = self.names.entry(index).name.clone();
+        let record = self.names.record(index).clone();
+        self.change_key(&name, key, &record, cx.driver);
+        let message = Message::Record {
+            record: record.without_counts_of(before).encode(),
+            key,
+            marks: cx.right.marks(),
+        };
+        (cx.driver).replicate(Some(&name), &message.encode(), Audience::ReplicasAndAof);
+    }
+
+    // Keys.
+
+    pub fn is_served(&self, name: &Name, cx: &Context) -> bool {
+        cx.settings.served.contains(name.parts().1) || self.formerly_served.contains(name)
+    }
+
+    pub fn formerly_served(&mut self) -> &mut BTreeSet<Name> {
+        &mut self.formerly_served
+    }
+
+    /// A value that has come from another name seeds this one first.
+    pub fn key_state(&mut self, name: &Name, cx: &mut Context) -> Result<KeyState> {
+        self.names.check_name(name.parts())?;
+        match cx.driver.key(name) {
+            Key::Generator(value) => {
+                if value.home() != name.parts() {
+                    self.receive_key(name, &value, cx);
+                }
+                Ok(KeyState::Generator)
+            }
+            Key::Missing if self.is_served(name, cx) => Ok(KeyState::Served(None)),
+            Key::String(value @ Some(_)) if self.is_served(name, cx) => Ok(KeyState::Served(value)),
+            Key::Missing => Ok(KeyState::Missing),
+            Key::String(value) => Ok(KeyState::String(value)),
+            Key::Elsewhere => Ok(KeyState::Foreign),
+            Key::OtherType => Err(wrong_type()),
+        }
+    }
+
+    pub fn change_key(
+        &mut self,
+        name: &Name,
+        effect: KeyEffect,
+        record: &Record,
+        driver: &mut dyn Driver,
+    ) {
+        let change = match effect {
+            KeyEffect::Leave => return,
+            KeyEffect::Delete => KeyChange::Delete,
+            KeyEffect::Set { keeps_ttl } => {
+                let value = KeyValue::new(name, &record.encode());
+                match driver.key(name) {
+                    Key::Generator(_) => return driver.change_key(name, KeyChange::Refresh(value)),
+                    _ => KeyChange::Set { value, keeps_ttl },
+                }
+            }
+        };
+        self.names.forget_key(name.parts());
+        driver.change_key(name, change);
+    }
+
+    // Records that come by a load, replication or RESTORE, or from another name.
+
+    pub fn loading_from(&self) -> Option<LoadSource> {
+        self.load.as_ref().map(|load| load.source)
+    }
+
+    pub fn begin_load(&mut self, source: LoadSource) {
+        let unfinished = self.load.take();
+        self.load = Some(Load {
+            source,
+            changed: unfinished.map(|load| load.changed).unwrap_or_default(),
+            outdated: Vec::new(),
+        });
+    }
+
+    /// Saves what the load has changed. Updates the keys that it has left behind the file, and removes those of
+    /// dropped names.
+    pub fn end_load(&mut self, driver: &mut dyn Driver) {
+        let Some(mut load) = self.load.take() else {
+            return;
+        };
+        for list in [&mut load.changed, &mut load.outdated] {
+            list.sort_unstable();
+            list.dedup();
+        }
+        for index in load.changed {
+            self.save(index, driver);
+        }
+        for index in load.outdated {
+            let name = self.names.entry(index).name.clone();
+            if matches!(driver.key(&name), Key::Generator(value) if value.home() == name.parts()) {
+                let record = self.names.record(index).clone();
+                self.change_key(&name, effect_on_own_key(&record), &record, driver);
+            }
+        }
+    }
+
+    /// Merges the value that RESTORE, RENAME or their like have put under `name`.
+    pub fn receive_key(&mut self, name: &Name, value: &KeyValue, cx: &mut Context) {
+        let value = self.receive_value(name, &value.home().into(), value.record(), cx);
+        cx.driver.change_key(name, KeyChange::Refresh(value));
+    }
+
+    /// Merges a record that was made for `home` and now lies under `name`. Gives the key's value.
+    pub fn receive_value(
+        &mut self,
+        name: &Name,
+        home: &Name,
+        record: Record,
+        cx: &mut Context,
+    ) -> KeyValue {
+        let origin = self.origin(Origin::Snapshot, Origin::Client);
+        // Redis 7.0 reports database 0 for every key of a diskless load.
+        if name == home || origin == Origin::Primary && name.parts().1 == home.parts().1 {
+            let for_key = self.receive(home, record, origin, cx);
+            return KeyValue::new(home, &for_key.encode());
+        }
+        if self.names.check_name(name.parts()).is_err() {
+            return KeyValue::new(home, &record.encode());
+        }
+        let mut seed = record.into_seed();
+        seed.withdraw_hand_backs();
+        let for_key = self.receive(name, seed, origin, cx);
+        if !origin.is_own_disk() {
+            // The other name may have issued from anywhere below its ceiling.
+            self.update(name, cx, Generator::restart_above_ceiling);
+        }
+        KeyValue::new(name, &for_key.encode())
+    }
+
+    /// Where a record comes from, given where it would come from in a load of the disk, and outside of any load.
+    pub fn origin(&self, from_disk: Origin, otherwise: Origin) -> Origin {
+        match self.loading_from() {
+            Some(LoadSource::Disk) => from_disk,
+            Some(LoadSource::Primary) => Origin::Primary,
+            None => otherwise,
+        }
+    }
+
+    /// Merges a record into memory and the file. Gives the record for the name's key: in a replay of the disk that
+    /// is the one of its time, since later commands may rename the key, and otherwise all that is known.
+    pub fn receive(
+        &mut self,
+        name: &Name,
+        mut record: Record,
+        origin: Origin,
+        cx: &mut Context,
+    ) -> Record {
+        self.names.share_definitions(&mut record.states);
+        let as_stored = origin.is_own_disk().then(|| record.clone());
+        strip_what_is_not_trusted(&mut record, origin, cx);
+        let now_ms = cx.now.wall_ms;
+        let (index, is_changed) = self.update(name, cx, |it| it.receive(record, origin, now_ms));
+        let known = self.names.record(index);
+        let is_outdated = as_stored
+            .as_ref()
+            .is_some_and(|it| !it.has_same_ceilings(known));
+        let for_key = as_stored.unwrap_or_else(|| known.clone());
+        match &mut self.load {
+            Some(load) => {
+                load.changed.extend(is_changed.then_some(index));
+                load.outdated.extend(is_outdated.then_some(index));
+            }
+            None if is_changed => self.save(index, cx.driver),
+            None => {}
+        }
+        for_key
+    }
+}
+
+/// For a key that holds the name's generator.
+pub fn effect_on_own_key(record: &Record) -> KeyEffect {
+    if record.is_live() {
+        KeyEffect::Set { keeps_ttl: false }
+    } else {
+        KeyEffect::Delete
+    }
+}
+
+fn strip_what_is_not_trusted(record: &mut Record, origin: Origin, cx: &Context) {
+    let (has_url, is_client) = (cx.right.has_url(), origin == Origin::Client);
+    // A DROP in a dump or an RDB may be an unrelated server's. This one can tell only if it knows how far the
+    // generator has come.
+    if is_client && cx.right.doubt().is_some()
+        || has_url && (is_client || origin == Origin::Snapshot)
+    {
+        record.tombstones.clear();
+    }
+    for state in &mut record.states {
+        // A replica may have issued these positions itself, under its own node ID, while it was in doubt.
+        let may_be_own =
+            origin == Origin::Primary && !has_url && state.definition.limits().max_node.is_some();
+        if is_client || may_be_own {
+            state.unused_from = None;
+        }
+    }
+}

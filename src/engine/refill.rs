@@ -1,0 +1,111 @@
+//! Giving a ledger every record again, when it may lack some.
+
+use super::claims::{Chore, Claims};
+use super::driver::Driver;
+use super::names::{NameIndex, Names, Walk};
+use super::records::Records;
+use super::right::Right;
+use super::store::{FileProgress, ReadingNumber, Ticket};
+
+/// The names that one step looks at. It also bounds what a client's claim waits behind.
+const TABLE_STEP: usize = 250;
+const FILE_STEP: usize = 1000;
+
+/// Brings this server and the table level: it reads every row, and then proposes what the rows lack.
+#[derive(Default)]
+pub struct TableRefill {
+    stage: Stage,
+    reading: ReadingNumber,
+    /// By index, whether that reading has found a row that lacks nothing.
+    is_whole: Vec<bool>,
+    copying: Walk,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Stage {
+    #[default]
+    Due,
+    Reading,
+    Read,
+}
+
+impl TableRefill {
+    pub fn restart(&mut self) {
+        self.stage = Stage::Due;
+    }
+
+    pub fn has_read(&self) -> bool {
+        self.stage == Stage::Read
+    }
+
+    pub fn is_done(&self, claims: &Claims) -> bool {
+        self.has_read() && !self.copying.is_running() && claims.upkeep() == 0
+    }
+
+    pub fn note_whole(&mut self, reading: ReadingNumber, index: NameIndex) {
+        if reading == self.reading && self.stage == Stage::Reading {
+            (self.is_whole).resize(self.is_whole.len().max(index.number() + 1), false);
+            self.is_whole[index.number()] = true;
+        }
+    }
+
+    pub fn note_end(&mut self, reading: ReadingNumber) {
+        if reading == self.reading && self.stage == Stage::Reading {
+            self.stage = Stage::Read;
+            self.copying.start();
+        }
+    }
+
+    pub fn begin_if_due(&mut self, driver: &mut dyn Driver) {
+        if let (Stage::Due, Some(table)) = (self.stage, driver.table()) {
+            self.stage = Stage::Reading;
+            self.reading += 1;
+            self.is_whole = Vec::new();
+            table.read_all(self.reading);
+        }
+    }
+
+    /// Says whether it should be called again at once.
+    pub fn copy_some(&mut self, names: &Names, claims: &mut Claims) -> bool {
+        if !self.has_read() || claims.upkeep() >= TABLE_STEP {
+            return false;
+        }
+        for index in self.copying.step(names.len(), TABLE_STEP) {
+            if self.is_whole.get(index.number()) != Some(&true) {
+                claims.add_chore(&names.entry(index).name, Chore::Copy);
+            }
+        }
+        self.copying.is_running()
+    }
+}
+
+/// Writes every record to a file that has replaced a lost one.
+#[derive(Default)]
+pub struct FileRefill {
+    losses: u64,
+    walk: Walk,
+    last_write: Ticket,
+}
+
+impl FileRefill {
+    pub fn is_incomplete(&self, progress: FileProgress) -> bool {
+        progress.losses != self.losses
+            || self.walk.is_running()
+            || progress.synced < self.last_write
+    }
+
+    /// It goes as fast as the file takes the records, since the file's progress causes a turn.
+    pub fn step(&mut self, records: &mut Records, right: &mut Right, driver: &mut dyn Driver) {
+        let progress = driver.file().progress();
+        if std::mem::replace(&mut self.losses, progress.losses) != progress.losses {
+            right.note_file_lost();
+            self.walk.start();
+        }
+        if self.walk.is_running() && progress.queued - progress.synced < FILE_STEP as u64 {
+            for index in self.walk.step(records.names().len(), FILE_STEP) {
+                records.save(index, driver);
+            }
+            self.last_write = driver.file().progress().queued;
+        }
+    }
+}

@@ -1,0 +1,37 @@
+//! The engine's part of INFO.
+
+use super::right::{Access, Doubt};
+
+#[derive(Clone, Copy, Default)]
+pub struct Stats {
+    pub ids_issued: u64,
+    pub held_replies: u64,
+    pub inline_waits: u64,
+    pub timeouts: u64,
+}
+
+pub struct Report {
+    pub stats: Stats,
+    pub reservations: u64,
+    pub counters_lowered: u64,
+    pub generators: usize,
+    pub dropped_names: usize,
+    pub generators_near_end: usize,
+    pub waiting_calls: usize,
+    pub max_clock_lead_ms: i64,
+    /// What a failover would do now, as a word.
+    pub failover: &'static str,
+    pub access: Access,
+    /// Whether the ledger still lacks records that this server has.
+    pub is_refilling: bool,
+    pub is_refilling_file: bool,
+}
+
+impl Report {
+    pub fn doubt(&self) -> Option<Doubt> {
+        match self.access {
+            Access::Doubt(doubt) => Some(doubt),
+            _ => None,
+        }
+    }
+}

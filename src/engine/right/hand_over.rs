@@ -1,0 +1,39 @@
+//! A replica's proof that a FAILOVER has left it with all that its primary knew. With the file, only that
+//! passes the right to issue on.
+
+/// The words of `PSYNC id offset FAILOVER`, by which a primary that has become a replica promotes this server.
+#[derive(Clone, Debug)]
+pub struct FailoverRequest {
+    pub replication_id: String,
+    pub offset: u64,
+}
+
+#[derive(Default)]
+pub struct HandOver {
+    /// Whether this replica has taken every record since the present roll call began.
+    follows_roll_call: bool,
+    /// The replication ID of the primary whose whole roll call it has taken, and every record since.
+    voucher: Option<String>,
+}
+
+impl HandOver {
+    pub fn begin_roll_call(&mut self) {
+        self.follows_roll_call = true;
+    }
+
+    pub fn end_roll_call(&mut self, replication_id: String) {
+        if self.follows_roll_call {
+            self.voucher = Some(replication_id);
+        }
+    }
+
+    /// This replica has missed a record, or its primary has no right to pass on.
+    pub fn void(&mut self) {
+        *self = Self::default();
+    }
+
+    /// FAILOVER FORCE can leave the replica's `own_offset` behind.
+    pub fn is_complete(&self, request: &FailoverRequest, own_offset: u64) -> bool {
+        self.voucher.as_ref() == Some(&request.replication_id) && request.offset == own_offset + 1
+    }
+}

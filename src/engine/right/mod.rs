@@ -1,0 +1,611 @@
+//! May this server issue, and from which ledger?
+//!
+//! One rule decides: its ledger must cover every *source*, which is any other ledger that has issued IDs of its
+//! generators. Otherwise it is in doubt. The file remembers the sources, so a doubt outlasts a restart.
+
+mod doubt;
+mod hand_over;
+
+pub use doubt::Doubt;
+pub use hand_over::FailoverRequest;
+
+use super::driver::{Driver, Now};
+use super::generator::{Clock, Node, Request, Term};
+use super::settings::Settings;
+use super::store::{ClaimNumber, Found, Ticket};
+use crate::id::definition::Definition;
+use crate::id::error::{Cause, Result};
+use crate::stored::identity::{Identity, LedgerId, Mark, Marks, Stage};
+use crate::stored::message::Announcement;
+use crate::stored::standing::{Evidence, LastPrimary, Role, Source, Standing};
+use hand_over::HandOver;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    File,
+    Table(LedgerId),
+    /// The data has not been loaded, or the table has not been reached. Calls wait.
+    Pending,
+    /// The table has to be read first, to see whether it knows the generators from before 2.0. Calls wait.
+    Checking,
+    /// Changes such as ADVANCE go to the file meanwhile.
+    Doubt(Doubt),
+    Replica,
+}
+
+/// What a decision needs to know of the other parts.
+#[derive(Clone, Copy)]
+pub struct Facts {
+    pub is_loading: bool,
+    pub has_names: bool,
+    /// Whether a file that was lost in use has yet to get every record again.
+    pub is_file_incomplete: bool,
+    /// Whether the table has every record of this server's.
+    pub is_table_complete: bool,
+}
+
+pub struct Right {
+    standing: Standing,
+    /// The standing as the file has last been given it, and that write.
+    saved: Standing,
+    saved_by: Ticket,
+    /// The write that notes a new table in the file. No ID comes from that table before it is synced.
+    table_noted: Ticket,
+    last_file_claim: ClaimNumber,
+    access: Access,
+    has_url: bool,
+    /// What lies at the URL, once that is known.
+    found: Option<Found>,
+    /// Whether the table has yet to answer a change of the URL, or of its identity.
+    is_leaving_table: bool,
+    is_naming_table: bool,
+    hand_over: HandOver,
+    is_stopping: bool,
+    term: Term,
+    /// The second after this server started or changed its role.
+    fresh_second_ms: i64,
+}
+
+impl Right {
+    /// `is_copy` if the file is not the one that has saved `standing`.
+    pub fn start(
+        standing: Standing,
+        is_copy: bool,
+        has_url: bool,
+        driver: &mut dyn Driver,
+    ) -> Self {
+        let mut right = Self {
+            saved: standing.clone(),
+            standing,
+            saved_by: 0,
+            table_noted: 0,
+            last_file_claim: driver.file().progress().last_claim,
+            access: Access::Pending,
+            has_url,
+            found: None,
+            is_leaving_table: false,
+            is_naming_table: false,
+            hand_over: HandOver::default(),
+            is_stopping: false,
+            term: 0,
+            fresh_second_ms: next_second_ms(driver.now()),
+        };
+        if is_copy {
+            // A copy that was only ever a table's client has nothing that the table lacks.
+            if right.standing.is_ledger || !has_url && !right.has_table_source() {
+                (right.standing).add_source(right.file_mark(), Evidence::CopiedFile);
+            }
+            right.standing.is_ledger = false;
+            right.standing.file = LedgerId(driver.random());
+        }
+        if right.standing.role == Role::Replica {
+            right.standing.role = Role::Promoted;
+        }
+        right
+    }
+
+    pub fn access(&self) -> Access {
+        self.access
+    }
+
+    pub fn doubt(&self) -> Option<Doubt> {
+        match self.access {
+            Access::Doubt(doubt) => Some(doubt),
+            _ => None,
+        }
+    }
+
+    #[inline]
+    pub fn is_replica(&self) -> bool {
+        self.standing.role == Role::Replica
+    }
+
+    pub fn may_replicate(&self) -> bool {
+        !(self.is_replica() || self.is_stopping)
+    }
+
+    pub fn has_url(&self) -> bool {
+        self.has_url
+    }
+
+    pub fn has_right(&self) -> bool {
+        matches!(self.access, Access::File | Access::Table(_))
+    }
+
+    /// Whether calls wait for the table, which may know more than this server does.
+    pub fn uses_table(&self) -> bool {
+        (self.has_url || self.is_leaving_table) && self.doubt().is_none()
+    }
+
+    /// The table that takes this server's claims. A replica's only claims hand back what it won as a primary.
+    pub fn table(&self) -> Option<LedgerId> {
+        match (self.access, &self.found) {
+            (Access::Table(id), _) => Some(id),
+            (Access::Replica, Some(Found::Table(table))) if self.matches(table) => Some(table.id),
+            _ => None,
+        }
+    }
+
+    /// Whether the table has yet to say that it has all of the file's records.
+    pub fn is_filling_table(&self) -> bool {
+        self.has_url && self.standing.is_ledger
+    }
+
+    pub fn is_saved(&self, synced: Ticket) -> bool {
+        self.saved == self.standing && self.saved_by <= synced
+    }
+
+    pub fn may_claim(&self) -> bool {
+        matches!(self.access, Access::File | Access::Doubt(_)) || self.table().is_some()
+    }
+
+    #[inline(always)]
+    pub fn term(&self) -> Term {
+        self.term
+    }
+
+    #[inline(always)]
+    pub fn clock_at(&self, now_ms: i64) -> Clock {
+        Clock {
+            now_ms,
+            fresh_second_ms: self.fresh_second_ms,
+        }
+    }
+
+    pub fn check_is_primary(&self) -> Result<()> {
+        // The server itself refuses these commands only on a read-only replica.
+        if self.is_replica() {
+            return Err(Cause::ReadOnly
+                .error("a replica cannot issue IDs or change generators: use the primary"));
+        }
+        Ok(())
+    }
+
+    /// Whether `request` may take IDs of a range that has been won already.
+    #[inline(always)]
+    pub fn may_use_range(&self, request: &Request, of: &Definition, settings: &Settings) -> bool {
+        match self.access {
+            Access::Replica => false,
+            Access::Doubt(Doubt::Promoted) => self.has_own_node(request, of, settings),
+            _ => true,
+        }
+    }
+
+    /// Refuses a new range for `request` if this server is in doubt.
+    pub fn check_may_claim(
+        &self,
+        request: &Request,
+        of: &Definition,
+        settings: &Settings,
+    ) -> Result<()> {
+        match self.doubt() {
+            Some(Doubt::Promoted) if self.has_own_node(request, of, settings) => Ok(()),
+            Some(doubt) => Err(doubt.error()),
+            None => Ok(()),
+        }
+    }
+
+    /// Whether the IDs get a node field that the last primary's did not have.
+    fn has_own_node(&self, request: &Request, of: &Definition, settings: &Settings) -> bool {
+        let is_other_node = |primary: LastPrimary| primary.node_id != settings.node_id;
+        matches!(request.node, Node::Server(_))
+            && of.limits().max_node.is_some()
+            && settings.has_own_node_id
+            && self.standing.primary.is_some_and(is_other_node)
+    }
+
+    /// Whether `failover-skip` applies.
+    pub fn may_bet(&self) -> bool {
+        self.doubt() == Some(Doubt::Promoted)
+            && (self.standing.primary).is_some_and(|primary| primary.has_right)
+    }
+
+    /// Whether this replica's primary uses the file, so that a FAILOVER could hand its right over.
+    pub fn awaits_hand_over(&self) -> bool {
+        self.is_replica() && (self.standing.primary).is_some_and(|primary| !primary.has_url)
+    }
+
+    /// Whether this replica is known to have another ledger than its primary.
+    pub fn is_mismatched(&self) -> bool {
+        let Some(primary) = self.standing.primary.filter(|_| self.is_replica()) else {
+            return false;
+        };
+        match &self.found {
+            _ if primary.has_url != self.has_url => true,
+            Some(Found::Table(table)) => !self.matches(table),
+            found => found.is_some(),
+        }
+    }
+
+    /// The ledgers that this server's IDs have come from.
+    pub fn marks(&self) -> Marks {
+        let own = self.standing.is_ledger.then(|| self.file_mark());
+        let sources = self.standing.sources.iter().map(|source| source.mark);
+        own.into_iter().chain(sources).collect()
+    }
+
+    pub fn announcement(&self, settings: &Settings) -> Announcement {
+        let own = LastPrimary {
+            node_id: settings.node_id,
+            has_url: self.has_url,
+            has_right: self.has_right(),
+        };
+        Announcement {
+            marks: self.marks(),
+            taken_over: self.standing.taken_over.clone(),
+            primary: if self.is_replica() {
+                self.standing.primary
+            } else {
+                Some(own)
+            },
+        }
+    }
+
+    // Evidence. It takes effect at the next `settle`.
+
+    /// Makes every generator forget the ranges that it has won.
+    pub fn end_term(&mut self) {
+        self.term += 1;
+    }
+
+    /// The file's thread has replaced a lost file with one that says so.
+    pub fn note_file_lost(&mut self) {
+        self.saved = self.saved.after_loss();
+    }
+
+    pub fn stop(&mut self) {
+        self.is_stopping = true;
+    }
+
+    /// From this server's own RDB or AOF.
+    pub fn note_data(&mut self, marks: impl Iterator<Item = Mark>) {
+        let evidence = match self.standing.role {
+            Role::Replica => Evidence::Primary,
+            _ => Evidence::Data,
+        };
+        for mark in marks {
+            let is_covered = self.file_mark().covers(mark) || self.standing.taken_over.covers(mark);
+            if !is_covered && self.standing.add_source(mark, evidence) {
+                self.end_term();
+            }
+        }
+    }
+
+    /// From the stream of this replica's primary.
+    pub fn note_stream(&mut self, marks: impl Iterator<Item = Mark>) {
+        marks.for_each(|mark| _ = self.standing.add_source(mark, Evidence::Primary));
+    }
+
+    /// A primary that has the right to issue answers for all that its replica has known before.
+    pub fn note_announcement(&mut self, announcement: &Announcement, driver: &mut dyn Driver) {
+        let primary = announcement.primary;
+        if primary.is_some_and(|it| it.has_right) {
+            self.standing.take_over_sources();
+        }
+        if !primary.is_some_and(|it| it.has_right && !it.has_url) {
+            self.hand_over.void();
+        }
+        self.note_stream(announcement.marks.iter());
+        (self.standing.taken_over).extend(announcement.taken_over.iter());
+        self.standing.primary = primary;
+        if self.table().is_none() {
+            self.look_again(driver);
+        }
+    }
+
+    pub fn hand_over(&mut self) -> &mut HandOver {
+        &mut self.hand_over
+    }
+
+    /// Whether data from before 2.0 has to be checked against the file, which is the ledger.
+    pub fn must_check_file(&self) -> bool {
+        self.standing.is_ledger && (self.standing.sources.iter()).any(|it| it.mark.is_earlier())
+    }
+
+    /// Data from before 2.0 names no ledger, so it counts as another's only if it has generators that this
+    /// one has never known.
+    pub fn note_checked(&mut self, has_unknown_generators: bool, driver: &mut dyn Driver) {
+        self.standing.sources.retain(|it| !it.mark.is_earlier());
+        if has_unknown_generators {
+            (self.standing).add_unknown_source(Evidence::UnknownGenerators, driver.random());
+        }
+    }
+
+    pub fn note_found(&mut self, found: Found) {
+        self.found = Some(found).filter(|_| self.has_url && !self.is_leaving_table);
+        self.is_naming_table = false;
+    }
+
+    /// CONFIG SET has changed the URL. Gives the table to retire if the new one proves to be another.
+    pub fn change_url(&mut self, has_url: bool) -> Option<LedgerId> {
+        self.has_url = has_url;
+        self.found = None;
+        self.is_leaving_table = true;
+        match self.standing.sources[..] {
+            [
+                Source {
+                    mark: Mark::Table(id),
+                    ..
+                },
+            ] if !self.is_replica() => Some(id),
+            _ => None,
+        }
+    }
+
+    /// A server that `has_every_row` of a table that it has retired is now the only one to know them. So its
+    /// file is the ledger, until it has filled the table at its new URL.
+    pub fn note_left(&mut self, has_every_row: bool) {
+        self.is_leaving_table = false;
+        if has_every_row && !self.is_replica() {
+            self.make_file_the_ledger();
+        }
+    }
+
+    /// The file gives up its right here. The caller syncs that before the server goes on.
+    pub fn demote(&mut self, now: Now) {
+        if self.standing.is_ledger && self.last_file_claim > 0 {
+            self.standing.add_source(self.file_mark(), Evidence::Own);
+        }
+        // A table takes back what is left of its ranges, and the term ends after that.
+        if !matches!(self.access, Access::Table(_) | Access::Replica) {
+            self.end_term();
+        }
+        if self.standing.role == Role::Primary {
+            self.standing.primary = None;
+        }
+        self.standing.is_ledger = false;
+        self.change_role(Role::Replica, now);
+    }
+
+    pub fn promote(&mut self, request: Option<FailoverRequest>, driver: &mut dyn Driver) {
+        let offset = driver.replication().offset;
+        if request.is_some_and(|request| self.hand_over.is_complete(&request, offset)) {
+            self.make_file_the_ledger();
+        }
+        // What this server saw as a replica may be out of date, and is no reason for doubt.
+        if self.table().is_none() {
+            self.found = None;
+            self.look_again(driver);
+        }
+        self.end_term();
+        self.change_role(Role::Promoted, driver.now());
+    }
+
+    /// IDGEN.RESUME: the operator answers for every source.
+    pub fn resume(&mut self, driver: &mut dyn Driver) {
+        self.make_file_the_ledger();
+        self.standing.taken_over.extend([self.file_mark()]);
+        self.standing.file = LedgerId(driver.random());
+        match &self.found {
+            Some(Found::Table(table)) if table.stage == Stage::Open => {
+                _ = (self.standing).add_source(Mark::Table(table.id), Evidence::Own)
+            }
+            Some(Found::Table(table)) => self.standing.taken_over.extend([Mark::Table(table.id)]),
+            _ => {}
+        }
+        self.end_term();
+    }
+
+    // The decision.
+
+    /// Decides anew, and saves and logs what has changed.
+    pub fn settle(&mut self, facts: Facts, settings: &Settings, driver: &mut dyn Driver) {
+        let progress = driver.file().progress();
+        self.last_file_claim = progress.last_claim;
+        let knew_table = self.saved.sources.clone();
+        let mut access = self.decide(facts, settings, driver);
+        if matches!(access, Access::File | Access::Table(_)) {
+            self.standing.role = Role::Primary;
+        }
+        if let (Some(ticket), Access::Table(id)) = (self.save(facts, driver), access)
+            && knew_table.iter().all(|it| it.mark != Mark::Table(id))
+        {
+            self.table_noted = ticket;
+            driver.file().submit(true);
+        }
+        if matches!(access, Access::Table(_)) && progress.synced < self.table_noted {
+            access = Access::Pending;
+        }
+        let before = std::mem::replace(&mut self.access, access);
+        match (before, access) {
+            _ if before == access => return,
+            (_, Access::Doubt(doubt)) => driver.warn(&doubt.to_string()),
+            (Access::Doubt(_), _) => driver.notice("this server is no longer in doubt"),
+            _ => {}
+        }
+        // Ranges that are unique only by their node field serve no other call, and the reverse.
+        if [before, access].contains(&Access::Doubt(Doubt::Promoted)) {
+            self.end_term();
+        }
+    }
+
+    fn decide(&mut self, facts: Facts, settings: &Settings, driver: &mut dyn Driver) -> Access {
+        if self.is_replica() {
+            return Access::Replica;
+        }
+        if facts.is_loading || self.is_leaving_table || self.has_url && self.found.is_none() {
+            return Access::Pending;
+        }
+        let has_no_evidence =
+            self.standing.role == Role::Primary && self.standing.sources.is_empty();
+        let finds_nothing = matches!(self.found, None | Some(Found::Missing));
+        if has_no_evidence && finds_nothing && !settings.holds_first_start {
+            self.standing.is_ledger = true;
+        }
+        let is_file_the_ledger = self.standing.is_ledger && self.standing.sources.is_empty();
+        let has_only_earlier = self.standing.sources.iter().all(|it| it.mark.is_earlier());
+        let doubt = match self.found.clone() {
+            None if is_file_the_ledger => return Access::File,
+            None => self.reason(|_| false, Doubt::UrlRemoved),
+            Some(Found::Earlier) if has_only_earlier => {
+                let identity = Identity {
+                    id: LedgerId(driver.random()),
+                    stage: Stage::Open,
+                    predecessors: Marks::default(),
+                };
+                return self.name_table(identity, driver);
+            }
+            Some(Found::Missing | Found::Emptied) if is_file_the_ledger => {
+                return self.begin_new_table(facts, driver);
+            }
+            // The table has been left before, so it lacks what has been issued since.
+            Some(Found::Table(table))
+                if is_file_the_ledger && self.standing.taken_over.covers(Mark::Table(table.id)) =>
+            {
+                return self.begin_new_table(facts, driver);
+            }
+            Some(Found::Table(table)) if self.matches(&table) => {
+                return self.use_table(table, facts, driver);
+            }
+            Some(Found::Table(table)) => match table.stage {
+                Stage::Open => self.reason(|mark| table.covers(mark), Doubt::OtherTable),
+                Stage::Filling(_) => Doubt::TableFilling,
+                Stage::Retired => Doubt::TableRetired,
+            },
+            Some(Found::Earlier) => self.reason(|_| false, Doubt::OtherTable),
+            Some(Found::Missing) if self.has_table_source() => Doubt::TableMissing,
+            Some(Found::Missing) => self.reason(|_| false, Doubt::TableMissing),
+            Some(Found::Emptied) => Doubt::TableEmptied,
+        };
+        Access::Doubt(doubt)
+    }
+
+    /// The reason for doubt, given which sources the ledger `covers`. It is `own_reason` if the only other one
+    /// is a ledger that this server has issued from itself.
+    fn reason(&self, covers: impl Fn(Mark) -> bool, own_reason: Doubt) -> Doubt {
+        let uncovered = self.standing.sources.iter().filter(|it| !covers(it.mark));
+        let mut reasons = uncovered.filter_map(|source| match source.evidence {
+            Evidence::Own | Evidence::Primary => None,
+            Evidence::Data => Some(Doubt::OtherData),
+            Evidence::CopiedFile => Some(Doubt::CopiedFile),
+            Evidence::LostFile => Some(Doubt::LostFile),
+            Evidence::UnknownGenerators => Some(Doubt::UnknownGenerators),
+            Evidence::EarlierDoubt => Some(Doubt::BeforeUpgrade),
+        });
+        match reasons.next() {
+            Some(reason) => reason,
+            None if self.standing.role == Role::Promoted => Doubt::Promoted,
+            None if self.standing.sources.is_empty() => Doubt::NothingFound,
+            None => own_reason,
+        }
+    }
+
+    /// Whether this server could issue from the table, once any data from before 2.0 has been checked.
+    fn matches(&self, table: &Identity) -> bool {
+        let is_covered = |source: &Source| source.mark.is_earlier() || table.covers(source.mark);
+        [Stage::Open, Stage::Filling(self.standing.file)].contains(&table.stage)
+            && self.standing.sources.iter().all(is_covered)
+    }
+
+    fn use_table(&mut self, table: Identity, facts: Facts, driver: &mut dyn Driver) -> Access {
+        let (id, sources) = (table.id, &mut self.standing.sources);
+        if sources.iter().any(|source| source.mark.is_earlier()) {
+            return Access::Checking;
+        }
+        sources.retain(|source| source.mark != Mark::Table(id));
+        self.standing.take_over_sources();
+        self.standing.add_source(Mark::Table(id), Evidence::Own);
+        if !self.standing.is_ledger {
+            return Access::Table(id);
+        }
+        // The file stays a ledger until the table has all its records, and says so.
+        if table.stage == Stage::Open && table.covers(self.file_mark()) {
+            self.standing.is_ledger = false;
+        } else if facts.is_table_complete && self.access == Access::Table(id) {
+            let mut identity = Identity {
+                stage: Stage::Open,
+                ..table
+            };
+            identity.predecessors.extend(self.own_and_taken_over());
+            self.name_table(identity, driver);
+        }
+        Access::Table(id)
+    }
+
+    fn begin_new_table(&mut self, facts: Facts, driver: &mut dyn Driver) -> Access {
+        let identity = Identity {
+            id: LedgerId(driver.random()),
+            stage: if facts.has_names {
+                Stage::Filling(self.standing.file)
+            } else {
+                Stage::Open
+            },
+            predecessors: self.own_and_taken_over().collect(),
+        };
+        self.name_table(identity, driver)
+    }
+
+    fn name_table(&mut self, identity: Identity, driver: &mut dyn Driver) -> Access {
+        if let (Some(found), Some(table)) = (&self.found, driver.table())
+            && !self.is_naming_table
+        {
+            table.set_identity(found.clone(), identity);
+            self.is_naming_table = true;
+        }
+        Access::Pending
+    }
+
+    fn save(&mut self, facts: Facts, driver: &mut dyn Driver) -> Option<Ticket> {
+        let after_loss = facts.is_file_incomplete.then(|| self.standing.after_loss());
+        let standing = after_loss.as_ref().unwrap_or(&self.standing);
+        if *standing == self.saved {
+            return None;
+        }
+        self.saved = standing.clone();
+        self.saved_by = driver.file().save_standing(standing.clone());
+        Some(self.saved_by)
+    }
+
+    fn change_role(&mut self, role: Role, now: Now) {
+        self.standing.role = role;
+        self.hand_over.void();
+        self.fresh_second_ms = next_second_ms(now);
+    }
+
+    fn make_file_the_ledger(&mut self) {
+        self.standing.take_over_sources();
+        self.standing.is_ledger = true;
+    }
+
+    fn look_again(&self, driver: &mut dyn Driver) {
+        if let Some(table) = driver.table() {
+            table.look_again();
+        }
+    }
+
+    fn file_mark(&self) -> Mark {
+        Mark::File(self.standing.file, self.last_file_claim)
+    }
+
+    fn own_and_taken_over(&self) -> impl Iterator<Item = Mark> {
+        self.standing.taken_over.iter().chain([self.file_mark()])
+    }
+
+    fn has_table_source(&self) -> bool {
+        self.standing.sources.iter().any(|it| it.mark.is_table())
+    }
+}
+
+fn next_second_ms(now: Now) -> i64 {
+    (now.wall_ms / 1000 + 1) * 1000
+}

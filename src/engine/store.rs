@@ -1,0 +1,144 @@
+//! The two places where a ledger can be, as the engine sees them. Both take claims in the same way.
+
+use std::num::NonZeroU64;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::stored::identity::{Identity, LedgerId};
+use crate::stored::name::Name;
+use crate::stored::standing::Standing;
+
+pub trait Store {
+    /// Queues a claim, which gets exactly one verdict.
+    fn claim(&mut self, claim: Claim);
+    /// Starts on what is queued. The file lets writes gather for a while, unless one `is_awaited`.
+    fn submit(&mut self, is_awaited: bool);
+    /// The oldest item, for which it waits up to `patience`.
+    fn take_news(&mut self, patience: Duration) -> Option<News>;
+    /// Waits for the verdict on one claim, and leaves the other news.
+    fn wait_for_verdict(&mut self, number: ClaimNumber, patience: Duration) -> Option<Verdict>;
+    fn condition(&self) -> Condition;
+}
+
+/// This server's own file, where a claim always wins once it is synced. With a URL it keeps a copy of each
+/// record. Writes reach the disk in the order in which they are queued.
+pub trait File: Store {
+    fn save(&mut self, name: &Name, record: Vec<u8>) -> Ticket;
+    fn save_standing(&mut self, standing: Standing) -> Ticket;
+    /// Waits up to `patience` for all that is queued, and says whether it is synced.
+    fn sync(&mut self, patience: Duration) -> bool;
+    fn progress(&self) -> FileProgress;
+}
+
+/// A table that servers share, where a claim is a compare-and-set of one row.
+pub trait Table: Store {
+    /// Asks for every row, in place of any earlier reading.
+    fn read_all(&mut self, reading: ReadingNumber);
+    /// Asks for a [`News::Found`].
+    fn look_again(&mut self);
+    /// Gives the table this identity if it is still as `found`, and makes it if it is missing. A
+    /// [`News::Found`] follows either way.
+    fn set_identity(&mut self, found: Found, identity: Identity);
+}
+
+/// Rises with each claim. The file remembers its latest over a restart.
+pub type ClaimNumber = u64;
+/// Rises with each reading of the whole table, from 1.
+pub type ReadingNumber = u64;
+/// Rises with each write to the file, from 1.
+pub type Ticket = u64;
+
+/// A random number that a table's row gets with each write.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Token(pub NonZeroU64);
+
+#[derive(Clone, Debug)]
+pub struct Claim {
+    pub number: ClaimNumber,
+    pub name: Name,
+    /// The table that it is meant for, and may commit in. `None` for the file.
+    pub table: Option<LedgerId>,
+    /// Without one, the claim only reads the name's row.
+    pub proposal: Option<Proposal>,
+}
+
+/// In a table it wins if the row has the `expected` token, or is missing as expected.
+#[derive(Clone, Debug)]
+pub struct Proposal {
+    pub expected: Option<Token>,
+    pub record: Vec<u8>,
+    /// Whether the other primaries have to hear of it.
+    pub is_change: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Verdict {
+    pub number: ClaimNumber,
+    pub name: Name,
+    pub outcome: Outcome,
+}
+
+#[derive(Clone, Debug)]
+pub enum Outcome {
+    /// With the row's new token. The file has none.
+    Won(Option<Token>),
+    /// The proposal has lost, or there was none. This is the row, if there is one.
+    Lost(Option<Row>),
+    /// Nothing has been written or learned.
+    NotRun,
+    /// The proposal may have been committed, or may still be.
+    Unknown,
+}
+
+#[derive(Clone, Debug)]
+pub struct Row {
+    pub token: Token,
+    pub record: Vec<u8>,
+}
+
+/// What lies at the URL.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Found {
+    Missing,
+    /// It has no identity, and no rows of an earlier release. A restore may be under way.
+    Emptied,
+    /// It has only rows from before 2.0.
+    Earlier,
+    Table(Identity),
+}
+
+/// From a store, in the order in which it was learned. The file has only verdicts.
+#[derive(Clone, Debug)]
+pub enum News {
+    Verdict(Verdict),
+    Found(Found),
+    /// With the reading that has brought it, if the engine has asked for one.
+    Row(Name, Row, Option<ReadingNumber>),
+    EndOfReading(ReadingNumber),
+    /// The connection is new, or the table has gone back to a backup.
+    MayLackRecords,
+    /// Other servers have changed more names than the table lists.
+    MissedChanges,
+    /// A change of the URL has taken effect. If this server has retired the old table, all its rows have come.
+    Left {
+        has_retired: bool,
+    },
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Condition {
+    /// Why the last attempt failed, until one succeeds.
+    pub failure: Option<Arc<str>>,
+    /// How long it has had work and made no progress.
+    pub silent_for: Duration,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct FileProgress {
+    pub queued: Ticket,
+    pub synced: Ticket,
+    /// The latest that has been synced.
+    pub last_claim: ClaimNumber,
+    /// How often the file was lost while in use, and so needs every record again.
+    pub losses: u64,
+}

@@ -1,0 +1,77 @@
+//! The parameters of `ledger-url`.
+
+use percent_encoding::percent_decode_str;
+
+use crate::id::error::quoted;
+use crate::ledger::database::row::Failure;
+
+/// The parameters of other tools, and what to write in their place.
+const FOREIGN_PARAMETERS: [(&[&str], &str); 3] = [
+    (
+        &["schema", "currentschema", "search_path"],
+        "leave it out, and set idgen.ledger-table to schema.table",
+    ),
+    (
+        &["ssl", "usessl", "requiressl", "tls", "sslaccept"],
+        "write sslmode=verify-full, or sslmode=no-verify",
+    ),
+    (
+        &["username", "uid", "pwd"],
+        "put the user and the password before the @",
+    ),
+];
+
+/// A URL's parameters, each still as `name=value`.
+pub struct Query<'a>(Vec<&'a str>);
+
+impl<'a> Query<'a> {
+    pub fn parse(text: &'a str) -> Result<Self, Failure> {
+        let pairs: Vec<_> = text.split('&').filter(|pair| !pair.is_empty()).collect();
+        for name in pairs.iter().map(|pair| name_in(pair).to_ascii_lowercase()) {
+            if let Some((_, advice)) = FOREIGN_PARAMETERS.iter().find(|it| it.0.contains(&&*name)) {
+                return Err(
+                    format!("{} is another tool's parameter: {advice}", quoted(name)).into(),
+                );
+            }
+        }
+        Ok(Self(pairs))
+    }
+
+    /// Removes a parameter under any of its `names`, and gives its last value.
+    pub fn take(&mut self, names: &[&str]) -> Option<String> {
+        let is_it = |pair: &mut &str| {
+            names
+                .iter()
+                .any(|it| it.eq_ignore_ascii_case(name_in(pair)))
+        };
+        let value = self.0.extract_if(.., is_it).last()?.split_once('=')?.1;
+        Some(percent_decode_str(value).decode_utf8_lossy().into())
+    }
+
+    /// Parses a URL with the driver's own parser, and says which parameter it does not take.
+    pub fn parse_after<T, E: Into<Failure>>(
+        &self,
+        start: &str,
+        parse: fn(&str) -> Result<T, E>,
+    ) -> Result<T, Failure> {
+        parse(start).map_err(Into::into)?;
+        for pair in &self.0 {
+            if parse(&format!("{start}?{pair}")).is_err() {
+                let name = quoted(name_in(pair));
+                return Err(format!(
+                    "the parameter {name} is unknown, or its value is: leave it out"
+                )
+                .into());
+            }
+        }
+        match self.0.is_empty() {
+            true => parse(start),
+            false => parse(&format!("{start}?{}", self.0.join("&"))),
+        }
+        .map_err(Into::into)
+    }
+}
+
+fn name_in(pair: &str) -> &str {
+    pair.split('=').next().unwrap_or_default()
+}

@@ -1,0 +1,216 @@
+//! What a back end stores, and the few statements that it must know.
+
+use std::error::Error;
+use std::num::NonZeroU64;
+use std::pin::pin;
+use std::task::Poll;
+use std::time::{Duration, Instant};
+use std::{fmt, future};
+
+use sha2::{Digest, Sha256};
+
+use crate::engine::store::{News, Proposal, ReadingNumber, Row, Token};
+use crate::stored::earlier;
+use crate::stored::name::Name;
+use crate::stored::record::Record;
+
+pub type Failure = Box<dyn Error + Send + Sync>;
+
+/// The SHA-256 of a name. Any name fits, and no collation can make two names equal.
+pub type RowId = [u8; 32];
+
+/// It sorts last, so that a restore in the order of the ids ends with it.
+pub const IDENTITY_ROW: RowId = [0xff; 32];
+/// The rows that one step of a reading takes. A claim waits behind one such step at most.
+pub const PAGE: usize = 500;
+/// A step that takes this long is abandoned, with its connection.
+const PATIENCE: Duration = Duration::from_secs(5);
+
+pub fn row_id(name: &[u8]) -> RowId {
+    Sha256::digest(name).into()
+}
+
+/// What the database's thread needs of the world. The simulation has one of its own.
+pub trait System: 'static {
+    type Address: Clone;
+    type Backend: Backend;
+
+    fn now() -> Instant;
+    fn random() -> u64;
+    async fn sleep(time: Duration);
+    fn hosts(address: &Self::Address) -> usize;
+    async fn connect(address: &Self::Address, host: usize) -> Result<Self::Backend, Failure>;
+    /// The cause of a failure, with the way out.
+    fn describe(address: &Self::Address, failure: &Failure) -> String;
+
+    /// `None` if `work` has not ended within `time`.
+    async fn within<T>(time: Duration, work: impl Future<Output = T>) -> Option<T> {
+        let (mut work, mut end) = (pin!(work), pin!(Self::sleep(time)));
+        let poll = future::poll_fn(|context| match work.as_mut().poll(context) {
+            Poll::Ready(result) => Poll::Ready(Some(result)),
+            Poll::Pending => end.as_mut().poll(context).map(|()| None),
+        });
+        poll.await
+    }
+
+    async fn step<T>(work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
+        Self::within(PATIENCE, work).await.ok_or(Silence)?
+    }
+
+    /// A write's token is odd. An even one only gives its server a turn, as `groups` explains.
+    fn write_token() -> i64 {
+        (Self::random() | 1) as i64
+    }
+
+    fn turn_token() -> i64 {
+        Self::write_token() << 1
+    }
+}
+
+#[derive(Debug)]
+pub struct Silence;
+
+impl Error for Silence {}
+
+impl fmt::Display for Silence {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "it has not answered for {} seconds", PATIENCE.as_secs())
+    }
+}
+
+/// It is written if the row has the token `previous`, or if that is 0 and the row is missing.
+#[derive(Clone)]
+pub struct NewRow {
+    pub id: RowId,
+    pub token: i64,
+    pub previous: i64,
+    pub record: Vec<u8>,
+    /// The rest is for people who read the table.
+    pub db: i64,
+    pub name: Vec<u8>,
+    pub definition: String,
+    pub reserved: String,
+    pub written_by: String,
+}
+
+impl NewRow {
+    /// The record in hexadecimal digits, for a statement that can have no parameters.
+    pub fn record_in_hex(&self) -> String {
+        self.record
+            .iter()
+            .map(|byte| format!("{byte:02x}"))
+            .collect()
+    }
+
+    pub fn of(name: &Name, proposal: &Proposal, token: i64, writer: &str) -> Self {
+        let record = Record::decode(&proposal.record).unwrap_or_default();
+        let state = record.sole().ok();
+        let definition = state.map(|it| it.definition.to_string());
+        let reserved = state.and_then(|it| it.id_below(it.ceiling, 0));
+        Self {
+            id: row_id(name.as_bytes()),
+            token,
+            previous: proposal.expected.map_or(0, |token| token.0.get() as i64),
+            record: proposal.record.clone(),
+            db: name.parts().0.into(),
+            name: name.parts().1.into(),
+            // As ASCII, which every database encoding can store.
+            definition: definition
+                .unwrap_or_default()
+                .as_bytes()
+                .escape_ascii()
+                .to_string(),
+            reserved: reserved.unwrap_or_default().escape_ascii().to_string(),
+            written_by: writer.into(),
+        }
+    }
+}
+
+/// In the order of [`StoredRow`].
+pub const STORED_COLUMNS: &str = "id, token, previous, record, db, name, written_by";
+
+#[derive(Clone)]
+pub struct StoredRow {
+    pub id: Vec<u8>,
+    pub token: i64,
+    pub previous: i64,
+    pub record: Vec<u8>,
+    pub db: i64,
+    pub name: Vec<u8>,
+    pub written_by: String,
+}
+
+impl StoredRow {
+    /// `None` for a row of the module's own, or one whose name has been edited.
+    pub fn name(&self) -> Option<Name> {
+        let name = Name::new(self.db.try_into().ok()?, &self.name);
+        (self.id == row_id(name.as_bytes())).then_some(name)
+    }
+
+    pub fn gives_a_turn(&self) -> bool {
+        self.token != 0 && self.token & 1 == 0
+    }
+
+    pub fn into_row(self) -> Row {
+        let Some(token) = as_token(self.token) else {
+            // No server writes the token 0, so such a row counts as damaged.
+            return Row {
+                token: Token(NonZeroU64::MIN),
+                record: Vec::new(),
+            };
+        };
+        let record = earlier::with_hand_back(&self.record, &self.written_by).unwrap_or(self.record);
+        Row { token, record }
+    }
+
+    pub fn into_news(self, reading: Option<ReadingNumber>) -> Option<News> {
+        Some(News::Row(self.name()?, self.into_row(), reading))
+    }
+}
+
+pub fn as_token(number: i64) -> Option<Token> {
+    NonZeroU64::new(number as u64).map(Token)
+}
+
+/// What the reply to a write tells.
+pub struct Written {
+    pub tokens: Vec<i64>,
+    /// Whether the other rows are known not to have been written.
+    pub is_complete: bool,
+}
+
+impl Written {
+    pub const NOTHING: Self = Self {
+        tokens: Vec::new(),
+        is_complete: true,
+    };
+}
+
+pub trait Backend {
+    /// Checks that this user may write the table here; `false` if it is missing.
+    async fn probe(&mut self) -> Result<bool, Failure>;
+
+    /// Makes the table and its identity row in one step, unless another server has just done so.
+    async fn create_table(&mut self, identity: &NewRow) -> Result<(), Failure>;
+
+    /// The table's name with its database and schema.
+    async fn full_name(&mut self) -> Result<String, Failure>;
+
+    /// The settings with which a crash or a failover of the database can lose commits.
+    async fn risky_settings(&mut self) -> Result<Vec<String>, Failure>;
+
+    /// One statement, for rows in the order of their ids. It leaves out those that are locked. With a `guard`,
+    /// it writes nothing unless the identity row has that token, and keeps the row so until it commits.
+    async fn write(&mut self, rows: &[NewRow], guard: Option<i64>) -> Result<Written, Failure>;
+
+    /// Gives a row another token if its present one is odd, and changes nothing else.
+    async fn take_turn(&mut self, id: RowId, token: i64) -> Result<(), Failure>;
+
+    async fn read(&mut self, ids: &[RowId]) -> Result<Vec<StoredRow>, Failure>;
+
+    /// In the order of their ids.
+    async fn read_after(&mut self, id: &[u8], limit: usize) -> Result<Vec<StoredRow>, Failure>;
+
+    /// Ends the statement that is under way, which the database would go on with after its client has gone.
+    async fn cancel(&self) -> Result<(), Failure>;
+}

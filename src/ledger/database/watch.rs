@@ -1,0 +1,360 @@
+//! What a server checks of its table: that it is still the same one, that commits work, that it has not gone back
+//! to a backup, and which names other servers have changed.
+//!
+//! Three rows of the module's own serve that: the identity, and two that each hold a [`Log`].
+
+use std::collections::BTreeMap;
+use std::error::Error;
+use std::fmt;
+use std::marker::PhantomData;
+use std::time::{Duration, Instant};
+
+use serde::{Deserialize, Serialize};
+
+use super::row::{
+    Backend, Failure, IDENTITY_ROW, NewRow, PAGE, RowId, StoredRow, System, Written, row_id,
+};
+use crate::engine::store::Found;
+use crate::stored::identity::{Identity, LedgerId, Stage};
+use crate::stored::record::Record;
+use crate::stored::{Stored, earlier};
+
+/// Some server writes the heartbeat this often, and a server that has seen no commit for twice as long fails.
+const HEARTBEAT: Duration = Duration::from_secs(2);
+pub const RACE_PAUSE: Duration = Duration::from_millis(10);
+const MAX_CHANGES: usize = if cfg!(test) { 4 } else { 256 };
+const MAX_WITNESSES: usize = 32;
+
+#[derive(Clone, Copy)]
+enum LogRow {
+    Heartbeat = 0,
+    /// The names of the last ADVANCE, ALTER, REPAIR and DROP commands.
+    Changes = 1,
+}
+
+/// Frozen: the order of these fields is the format.
+#[derive(Default, Serialize, Deserialize)]
+struct Log {
+    count: u64,
+    latest: Vec<RowId>,
+}
+
+impl LogRow {
+    /// No name is as short as one byte.
+    fn id(self) -> RowId {
+        row_id(&[self as u8])
+    }
+
+    /// With the row's token, which is 0 if it is missing.
+    fn log_in(self, rows: &Rows) -> (i64, Log) {
+        match rows.get(&self.id()[..]) {
+            Some(row) => (
+                row.token,
+                postcard::from_bytes(&row.record).unwrap_or_default(),
+            ),
+            None => (0, Log::default()),
+        }
+    }
+}
+
+type Rows = BTreeMap<Vec<u8>, StoredRow>;
+
+/// The table has been emptied, retired or replaced. That is no failure of the database.
+#[derive(Debug)]
+pub struct OtherTable;
+
+impl Error for OtherTable {}
+
+impl fmt::Display for OtherTable {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("its table has been replaced")
+    }
+}
+
+pub struct Watch<S> {
+    pub writer: String,
+    found: Found,
+    /// That of the identity row as last read, or 0.
+    identity_token: i64,
+    /// The table that the rest is about.
+    watched: Option<LedgerId>,
+    /// Whether a row has been seen to lack what it once had.
+    pub has_gone_back: bool,
+    heartbeats: u64,
+    last_commit: Instant,
+    changes_seen: Option<u64>,
+    /// Some of this server's latest writes, to be read back.
+    witnesses: Vec<(RowId, Vec<u8>)>,
+    system: PhantomData<fn() -> S>,
+}
+
+pub enum Changes {
+    Rows(Vec<StoredRow>),
+    TooMany,
+}
+
+impl<S: System> Watch<S> {
+    pub fn new(writer: String) -> Self {
+        Self {
+            writer,
+            found: Found::Missing,
+            identity_token: 0,
+            watched: None,
+            has_gone_back: false,
+            heartbeats: 0,
+            last_commit: S::now(),
+            changes_seen: None,
+            witnesses: Vec::new(),
+            system: PhantomData,
+        }
+    }
+
+    pub fn found(&self) -> &Found {
+        &self.found
+    }
+
+    /// The table's identity, if it takes claims.
+    pub fn table(&self) -> Option<LedgerId> {
+        match &self.found {
+            Found::Table(identity) if identity.stage != Stage::Retired => Some(identity.id),
+            _ => None,
+        }
+    }
+
+    /// Finds out what lies at the address.
+    pub async fn look(&mut self, backend: &mut S::Backend) -> Result<(), Failure> {
+        if !backend.probe().await? {
+            self.found = Found::Missing;
+            return Ok(());
+        }
+        self.note_identity(backend.read(&[IDENTITY_ROW]).await?.first())?;
+        if self.found == Found::Emptied {
+            let rows = backend.read_after(&[], PAGE).await?;
+            let is_earlier = |row: &StoredRow| {
+                row.id != IDENTITY_ROW && (row.name().is_none() || earlier::is_earlier(&row.record))
+            };
+            if !rows.is_empty() && rows.iter().all(is_earlier) {
+                self.found = Found::Earlier;
+            }
+        }
+        if self.table().is_some() && self.table() != self.watched {
+            self.watched = self.table();
+            self.heartbeats = 0;
+            self.changes_seen = None;
+            self.witnesses.clear();
+        }
+        Ok(())
+    }
+
+    fn note_identity(&mut self, row: Option<&StoredRow>) -> Result<(), Failure> {
+        let unreadable = "its table's identity is damaged, or has a later format";
+        self.found = match row {
+            Some(row) => Found::Table(Identity::decode(&row.record).ok_or(unreadable)?),
+            None => Found::Emptied,
+        };
+        self.identity_token = row.map_or(0, |row| row.token);
+        Ok(())
+    }
+
+    /// Writes the identity if the table is as the last look has found it. Says whether the table then has it.
+    pub async fn set_identity(
+        &mut self,
+        backend: &mut S::Backend,
+        identity: &Identity,
+    ) -> Result<bool, Failure> {
+        let mut row = self.own_row(IDENTITY_ROW, "(identity)", identity.encode());
+        row.reserved = format!("{:016x} {:?}", identity.id.0, identity.stage);
+        if self.found == Found::Missing {
+            backend.create_table(&row).await?;
+        } else {
+            row.previous = self.identity_token;
+            backend.write(std::slice::from_ref(&row), None).await?;
+        }
+        self.look(backend).await?;
+        Ok(self.found != Found::Missing && self.identity_token == row.token)
+    }
+
+    /// Commits only in the table that the last look has found.
+    pub async fn write(
+        &mut self,
+        backend: &mut S::Backend,
+        rows: &[NewRow],
+    ) -> Result<Written, Failure> {
+        if rows.is_empty() {
+            return Ok(Written::NOTHING);
+        }
+        backend.write(rows, Some(self.identity_token)).await
+    }
+
+    pub fn note_write(&mut self, id: RowId, record: &[u8]) {
+        self.last_commit = S::now();
+        self.witnesses.retain(|witness| witness.0 != id);
+        // The first is from before the last check, so it shows a restore that later writes have followed.
+        self.witnesses.truncate(MAX_WITNESSES - 1);
+        self.witnesses.push((id, record.into()));
+    }
+
+    /// Reads the identity with the rows, since those mean nothing in another table. Every reading of a witness is
+    /// a check too, since a lost claim is about to mend that one row.
+    pub async fn read(&mut self, backend: &mut S::Backend, ids: &[RowId]) -> Result<Rows, Failure> {
+        if ids.is_empty() {
+            return Ok(Rows::new());
+        }
+        let rows = backend.read(&[ids, &[IDENTITY_ROW]].concat()).await?;
+        let rows: Rows = rows.into_iter().map(|row| (row.id.clone(), row)).collect();
+        self.note_identity(rows.get(&IDENTITY_ROW[..]))?;
+        if self.table() != self.watched {
+            return Err(OtherTable.into());
+        }
+        let is_lost = |(id, written): &mut (RowId, Vec<u8>)| {
+            ids.contains(id)
+                && rows
+                    .get(&id[..])
+                    .is_none_or(|row| lacks(&row.record, written))
+        };
+        self.has_gone_back |= self.witnesses.extract_if(.., is_lost).count() > 0;
+        Ok(rows)
+    }
+
+    /// Comes first on each connection, so that the status is healthy only after a write has succeeded.
+    pub async fn prove(&mut self, backend: &mut S::Backend) -> Result<(), Failure> {
+        let (_, changes) = self.read_log(backend, LogRow::Changes).await?;
+        self.changes_seen.get_or_insert(changes.count);
+        self.heartbeats = self.append(backend, LogRow::Heartbeat, &[]).await?;
+        Ok(())
+    }
+
+    pub async fn log_changes(
+        &mut self,
+        backend: &mut S::Backend,
+        ids: &[RowId],
+    ) -> Result<(), Failure> {
+        if ids.is_empty() {
+            return Ok(());
+        }
+        let count = self.append(backend, LogRow::Changes, ids).await?;
+        // Its own changes are no news.
+        if self.changes_seen == count.checked_sub(ids.len() as u64) {
+            self.changes_seen = Some(count);
+        }
+        Ok(())
+    }
+
+    pub async fn lists_change(
+        &mut self,
+        backend: &mut S::Backend,
+        id: RowId,
+    ) -> Result<bool, Failure> {
+        let (_, changes) = self.read_log(backend, LogRow::Changes).await?;
+        Ok(changes.latest.contains(&id))
+    }
+
+    pub async fn check(&mut self, backend: &mut S::Backend) -> Result<Changes, Failure> {
+        let mut ids = vec![LogRow::Heartbeat.id(), LogRow::Changes.id()];
+        ids.extend(self.witnesses.iter().map(|witness| witness.0));
+        let rows = self.read(backend, &ids).await?;
+        (self.witnesses).drain(..self.witnesses.len().saturating_sub(1));
+
+        let (token, heartbeat) = LogRow::Heartbeat.log_in(&rows);
+        self.has_gone_back |= heartbeat.count < self.heartbeats;
+        if std::mem::replace(&mut self.heartbeats, heartbeat.count) != heartbeat.count {
+            self.last_commit = S::now();
+        } else if S::now() - self.last_commit >= HEARTBEAT {
+            let written = self.try_append(backend, LogRow::Heartbeat, token, heartbeat, &[]);
+            if written.await?.is_none() && S::now() - self.last_commit >= 2 * HEARTBEAT {
+                return Err(nothing_commits());
+            }
+        }
+
+        let (_, Log { count, latest }) = LogRow::Changes.log_in(&rows);
+        let unseen = count.saturating_sub(self.changes_seen.unwrap_or(count)) as usize;
+        let changes = match latest.len().checked_sub(unseen) {
+            Some(start) => {
+                let rows = self.read(backend, &latest[start..]).await?;
+                Changes::Rows(rows.into_values().collect())
+            }
+            None => Changes::TooMany,
+        };
+        self.changes_seen = Some(count);
+        Ok(changes)
+    }
+
+    async fn read_log(
+        &mut self,
+        backend: &mut S::Backend,
+        row: LogRow,
+    ) -> Result<(i64, Log), Failure> {
+        Ok(row.log_in(&self.read(backend, &[row.id()]).await?))
+    }
+
+    /// Gives the log's new count.
+    async fn append(
+        &mut self,
+        backend: &mut S::Backend,
+        row: LogRow,
+        ids: &[RowId],
+    ) -> Result<u64, Failure> {
+        let started = S::now();
+        while S::now() - started < 2 * HEARTBEAT {
+            let (token, log) = self.read_log(backend, row).await?;
+            if let Some(count) = self.try_append(backend, row, token, log, ids).await? {
+                return Ok(count);
+            }
+            S::sleep(RACE_PAUSE.max((S::now() - started) / 4)).await;
+        }
+        Err(nothing_commits())
+    }
+
+    async fn try_append(
+        &mut self,
+        backend: &mut S::Backend,
+        row: LogRow,
+        previous: i64,
+        mut log: Log,
+        ids: &[RowId],
+    ) -> Result<Option<u64>, Failure> {
+        log.count = log.count.saturating_add(ids.len().max(1) as u64);
+        log.latest.extend(ids);
+        (log.latest).drain(..log.latest.len().saturating_sub(MAX_CHANGES));
+        let name = ["(heartbeat)", "(changes)"][row as usize];
+        let mut new = self.own_row(row.id(), name, postcard::to_stdvec(&log)?);
+        new.previous = previous;
+        new.reserved = log.count.to_string();
+        let written = self.write(backend, std::slice::from_ref(&new)).await?;
+        let is_written = !written.tokens.is_empty()
+            || !written.is_complete && self.read_log(backend, row).await?.0 == new.token;
+        if is_written {
+            self.last_commit = S::now();
+        }
+        Ok(is_written.then_some(log.count))
+    }
+
+    fn own_row(&self, id: RowId, name: &str, record: Vec<u8>) -> NewRow {
+        NewRow {
+            id,
+            token: S::write_token(),
+            previous: 0,
+            record,
+            db: -1,
+            name: name.into(),
+            definition: "no generator".into(),
+            reserved: String::new(),
+            written_by: self.writer.clone(),
+        }
+    }
+}
+
+/// A row that cannot be read is its name's own trouble.
+fn lacks(stored: &[u8], written: &[u8]) -> bool {
+    if stored == written {
+        return false;
+    }
+    match (Record::decode(stored), Record::decode(written)) {
+        (Ok(stored), Ok(written)) => !stored.includes(&written),
+        _ => false,
+    }
+}
+
+fn nothing_commits() -> Failure {
+    "no write commits: look for a lock on its table, or a synchronous standby that is away".into()
+}

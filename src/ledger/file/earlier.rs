@@ -1,0 +1,62 @@
+//! Brings a file from before 2.0 to the present format.
+
+use std::fs;
+use std::io::{self, ErrorKind};
+use std::path::Path;
+
+use redb::{ReadableTable, Table, TableDefinition, WriteTransaction};
+
+use super::disk::{remove_if_present, with_suffix};
+use super::failure::{Failure, Result};
+use crate::stored::earlier::{self, StopNote};
+use crate::stored::identity::LedgerId;
+use crate::stored::name::Name;
+use crate::stored::record::Record;
+use crate::stored::standing::Standing;
+
+const NOTES: TableDefinition<u64, &[u8]> = TableDefinition::new("notes");
+const BOOKMARKS: TableDefinition<&[u8], &[u8]> = TableDefinition::new("bookmarks");
+/// In that table while the bookmarks in the notes are good.
+const NOTES_ARE_FRESH: &[u8] = b"";
+const DOUBT_FILE: &str = ".doubt";
+
+/// Moves the notes of the last clean stop into the `records`, and gives the file's standing.
+pub fn migrate(
+    path: &Path,
+    transaction: &WriteTransaction,
+    records: &mut Table<&[u8], &[u8]>,
+    id: LedgerId,
+) -> Result<Standing> {
+    let mut add = |name: &[u8], note: StopNote| -> Result<()> {
+        let found = records.get(name)?.map(|it| Record::decode(it.value()));
+        if let Some(mut record) = found.transpose().map_err(Failure::damaged)? {
+            note.add_to(&mut record);
+            records.insert(name, &record.encode()[..])?;
+        }
+        Ok(())
+    };
+    let mut is_fresh = false;
+    for row in transaction.open_table(BOOKMARKS)?.iter()? {
+        let (name, bookmark) = row?;
+        is_fresh |= name.value() == NOTES_ARE_FRESH;
+        add(name.value(), StopNote::of_bookmark(bookmark.value()))?;
+    }
+    for row in transaction.open_table(NOTES)?.iter()? {
+        let notes = StopNote::read_page(row?.1.value(), is_fresh);
+        for (name, note) in notes.ok_or_else(|| Failure::damaged("its notes cannot be read"))? {
+            add(Name::as_bytes(&name), note)?;
+        }
+    }
+    transaction.delete_table(BOOKMARKS)?;
+    transaction.delete_table(NOTES)?;
+    let doubt_file = match fs::read(with_suffix(path, DOUBT_FILE)) {
+        Err(error) if error.kind() == ErrorKind::NotFound => None,
+        found => Some(found?),
+    };
+    Ok(earlier::standing(doubt_file.as_deref(), id))
+}
+
+/// Comes once the standing is committed.
+pub fn remove_doubt_file(path: &Path) -> io::Result<()> {
+    remove_if_present(&with_suffix(path, DOUBT_FILE))
+}

@@ -1,0 +1,54 @@
+//! Why the file cannot be used, in words for its operator.
+
+use std::io::{self, ErrorKind};
+use std::path::Path;
+
+use crate::id::error::quoted;
+
+pub enum Failure {
+    Locked,
+    Io(io::Error),
+    Damaged(String),
+    Moved,
+}
+
+impl Failure {
+    pub fn describe(&self, path: &Path) -> String {
+        let problem = match self {
+            Self::Locked => {
+                "is in use by another server: give each server its own dir or ledger-file".into()
+            }
+            Self::Io(error) => format!(
+                "cannot be written: {error}. Check the disk's space and health, and that the server's user may write the file and its directory"
+            ),
+            Self::Damaged(detail) => format!(
+                "is damaged ({detail}). Move it away to get a new one; if the server has stopped since, \
+                 IDGEN.ADVANCE each generator past the highest ID in use, and send IDGEN.RESUME"
+            ),
+            Self::Moved => "was deleted, replaced or cut while in use".into(),
+        };
+        format!("the ledger {} {problem}", shown(path))
+    }
+
+    pub fn damaged(detail: impl ToString) -> Self {
+        Self::Damaged(detail.to_string())
+    }
+}
+
+impl<E: Into<redb::Error>> From<E> for Failure {
+    fn from(error: E) -> Self {
+        use ErrorKind::{InvalidData, UnexpectedEof};
+        match error.into() {
+            redb::Error::Io(error) if !matches!(error.kind(), InvalidData | UnexpectedEof) => {
+                Self::Io(error)
+            }
+            error => Self::damaged(error),
+        }
+    }
+}
+
+pub type Result<T> = std::result::Result<T, Failure>;
+
+pub fn shown(path: &Path) -> String {
+    quoted(path.as_os_str().as_encoded_bytes())
+}

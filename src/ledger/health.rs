@@ -1,0 +1,98 @@
+//! What the thread of either store shares with the server's.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant, SystemTime};
+
+use crate::engine::store::{ClaimNumber, Condition, News, Verdict};
+
+/// How a store's thread reaches the server. Any thread may call these.
+#[derive(Clone, Copy)]
+pub struct Signals {
+    /// There is news, or the health has changed.
+    pub wake: fn(),
+    pub warn: fn(&str),
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Health {
+    /// Why the last attempt failed, until one succeeds.
+    pub failure: Option<Arc<str>>,
+    /// The writes that it has finished, of those queued so far.
+    pub done: u64,
+    pub queued: u64,
+    /// Since when its thread has had work and made no progress.
+    pub busy_since: Option<Instant>,
+    /// Whether it has not been reached yet at its present address.
+    pub is_connecting: bool,
+    pub commits: u64,
+    pub bytes: u64,
+    pub last_sync_unix_ms: u64,
+    pub last_sync_took: Duration,
+}
+
+impl Health {
+    pub fn condition(&self, now: impl FnOnce() -> Instant) -> Condition {
+        Condition {
+            failure: self.failure.clone(),
+            silent_for: (self.busy_since).map_or(Duration::ZERO, |since| now() - since),
+        }
+    }
+
+    pub(super) fn note_commit(&mut self, took: Duration) {
+        let since_epoch = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+        self.commits += 1;
+        self.last_sync_unix_ms = since_epoch.as_millis() as u64;
+        self.last_sync_took = took;
+    }
+}
+
+/// The `Requests` go to a store's thread, and the rest comes from it.
+#[derive(Default)]
+pub(super) struct Mail<Requests> {
+    pub requests: Requests,
+    pub news: VecDeque<News>,
+    pub health: Health,
+}
+
+#[derive(Default)]
+pub(super) struct Mailbox<Requests> {
+    mail: Mutex<Mail<Requests>>,
+    /// The thread notifies it after each step.
+    pub has_progress: Condvar,
+}
+
+impl<Requests> Mailbox<Requests> {
+    /// The mail is whole after each statement, so a panic spoils nothing.
+    pub fn lock(&self) -> MutexGuard<'_, Mail<Requests>> {
+        self.mail.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// A store that is failing is not waited for.
+    pub fn wait_until(
+        &self,
+        patience: Duration,
+        is_there: impl Fn(&Mail<Requests>) -> bool,
+    ) -> MutexGuard<'_, Mail<Requests>> {
+        let goes_on = |mail: &mut Mail<Requests>| {
+            !patience.is_zero() && mail.health.failure.is_none() && !is_there(mail)
+        };
+        let waited = (self.has_progress).wait_timeout_while(self.lock(), patience, goes_on);
+        waited.unwrap_or_else(PoisonError::into_inner).0
+    }
+
+    pub fn take_news(&self, patience: Duration) -> Option<News> {
+        let mut mail = self.wait_until(patience, |mail| !mail.news.is_empty());
+        mail.news.pop_front()
+    }
+
+    pub fn take_verdict(&self, number: ClaimNumber, patience: Duration) -> Option<Verdict> {
+        let is_it = |news: &News| matches!(news, News::Verdict(it) if it.number == number);
+        let mut mail = self.wait_until(patience, |mail| mail.news.iter().any(is_it));
+        let place = mail.news.iter().position(is_it)?;
+        match mail.news.remove(place)? {
+            News::Verdict(verdict) => Some(verdict),
+            _ => None,
+        }
+    }
+}

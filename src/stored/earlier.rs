@@ -1,0 +1,130 @@
+//! Readers of what releases before 2.0 stored beside their records. Frozen: the order of these fields is
+//! the format.
+
+use serde::Deserialize;
+
+use super::encoding::{FORMAT, parse};
+use super::format1;
+use super::identity::{LedgerId, Mark};
+use super::incarnation::Incarnation;
+use super::name::Name;
+use super::record::Record;
+use super::standing::{Evidence, Standing};
+use super::state::Position;
+use crate::id::calendar::TIMES_MS;
+
+/// The argument of an IDGEN.BARRIER that carries nothing, and the start of one that carries records.
+const PLAIN_BARRIER: &[u8] = b"idgen.barrier";
+const BARRIER_HEAD: &[u8] = b"{idgen.barrier}\x01";
+const NOTES_FORMAT: u8 = 3;
+/// Release 1.2 wrote a hand-back into the column `written_by`, after these words.
+const HANDED_BACK: &str = ", unused after ";
+
+#[derive(Deserialize)]
+struct Barrier {
+    _is_first: bool,
+    _is_last: bool,
+    records: Vec<(Vec<u8>, Vec<u8>)>,
+}
+
+/// The records in the argument of IDGEN.BARRIER; `None` if it is damaged.
+pub fn read_barrier(argument: &[u8]) -> Option<Vec<(Name, Record)>> {
+    if argument == PLAIN_BARRIER {
+        return Some(Vec::new());
+    }
+    let barrier: Barrier = parse(argument.strip_prefix(BARRIER_HEAD)?)?;
+    let read = |(name, record): &(Vec<u8>, Vec<u8>)| {
+        Some((Name::from_bytes(name)?, Record::decode(record).ok()?))
+    };
+    barrier.records.iter().map(read).collect()
+}
+
+/// What a clean stop knew of a name beyond its record.
+#[derive(Deserialize)]
+pub struct StopNote {
+    bookmark: Option<Bookmark>,
+    last_use: Option<LastUse>,
+}
+
+#[derive(Deserialize)]
+struct Bookmark {
+    cursor: format1::Position,
+    ceiling: format1::Position,
+}
+
+#[derive(Deserialize)]
+struct LastUse {
+    incarnation: u64,
+    floor_ms: i64,
+    counts: Vec<(i32, u64)>,
+}
+
+impl StopNote {
+    /// From a row of the table `bookmarks`, as releases 1.0 and 1.1 wrote them.
+    pub fn of_bookmark(bytes: &[u8]) -> Self {
+        Self {
+            bookmark: parse(bytes),
+            last_use: None,
+        }
+    }
+
+    /// From a page of the table `notes`. A bookmark was good for one start, so it is left out unless the
+    /// page `is_fresh`. `None` if the page is damaged.
+    pub fn read_page(page: &[u8], is_fresh: bool) -> Option<Vec<(Name, Self)>> {
+        let mut rest = page.strip_prefix(&[NOTES_FORMAT])?;
+        let mut notes = Vec::new();
+        while !rest.is_empty() {
+            let ((name, mut note), after) =
+                postcard::take_from_bytes::<(&[u8], Self)>(rest).ok()?;
+            note.bookmark = note.bookmark.filter(|_| is_fresh);
+            notes.push((Name::from_bytes(name)?, note));
+            rest = after;
+        }
+        Some(notes)
+    }
+
+    pub fn add_to(self, record: &mut Record) {
+        if let Some(bookmark) = self.bookmark
+            && record.ceiling() == bookmark.ceiling.into()
+            && let Ok(state) = record.sole_mut()
+        {
+            state.hand_back(bookmark.cursor.into());
+        }
+        // The note may be of a generator that has been dropped since.
+        if let Some(used) = self.last_use
+            && let Some(state) = (record.states.iter_mut())
+                .find(|state| state.incarnations.contains(&Incarnation(used.incarnation)))
+        {
+            state.floor_ms = state.floor_ms.max(used.floor_ms.min(TIMES_MS.end));
+            let counts = used.counts.into_iter().collect();
+            state.counts.merge(&counts, state.tuning.retain_days);
+        }
+    }
+}
+
+/// A row's record, with the hand-back that release 1.2 has left in its `written_by`, if it has one.
+pub fn with_hand_back(encoded: &[u8], written_by: &str) -> Option<Vec<u8>> {
+    let (period, count) = written_by.split_once(HANDED_BACK)?.1.split_once(':')?;
+    let unused_from = Position {
+        period: period.parse().ok()?,
+        count: count.parse().ok()?,
+    };
+    let mut record = Record::decode(encoded).ok()?;
+    record.sole_mut().ok()?.hand_back(unused_from);
+    is_earlier(encoded).then(|| record.encode())
+}
+
+pub fn is_earlier(encoded_record: &[u8]) -> bool {
+    encoded_record.first() < Some(&FORMAT)
+}
+
+/// The standing of a file from before 2.0, given what the `.doubt` file beside it holds, if there is one.
+pub fn standing(doubt_file: Option<&[u8]>, file: LedgerId) -> Standing {
+    let mut standing = Standing::new(file);
+    match doubt_file {
+        None => standing.is_ledger = true,
+        Some(b"shared\n") => _ = standing.add_source(Mark::EarlierTable, Evidence::Own),
+        Some(_) => standing.add_unknown_source(Evidence::EarlierDoubt, !file.0),
+    }
+    standing
+}

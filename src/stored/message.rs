@@ -1,0 +1,46 @@
+//! What a primary writes to its replicas and its AOF, as the argument of IDGEN.SYNC. Frozen: the order of
+//! these fields and variants is the format.
+
+use serde::{Deserialize, Serialize};
+
+use super::encoding::Stored;
+use super::identity::Marks;
+use super::standing::LastPrimary;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Message {
+    /// The encoded record of the command's key.
+    Record {
+        record: Vec<u8>,
+        key: KeyEffect,
+        marks: Marks,
+    },
+    Announcement(Announcement),
+    /// Every record that the primary has will follow.
+    RollCallBegins,
+    /// They have all been sent. The primary with this replication ID vouches for whoever has taken them.
+    RollCallEnds(String),
+}
+
+/// What becomes of a name's key when its record changes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum KeyEffect {
+    Leave,
+    /// The key gets a copy of the record. One that held a generator always keeps its TTL.
+    Set {
+        keeps_ttl: bool,
+    },
+    Delete,
+}
+
+/// Where a server's data comes from. An RDB carries it too.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Announcement {
+    pub marks: Marks,
+    pub taken_over: Marks,
+    /// `None` in the RDB of a replica that has not heard from its primary.
+    pub primary: Option<LastPrimary>,
+}
+
+impl Stored for Message {}
+impl Stored for Announcement {}

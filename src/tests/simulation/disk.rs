@@ -1,0 +1,171 @@
+//! The ledger file, on a disk that can hang or fail.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::time::Duration;
+
+use crate::engine::store::{
+    Claim, ClaimNumber, Condition, File, FileProgress, News, Outcome, Store, Ticket, Verdict,
+};
+use crate::engine::{Names, Saved};
+use crate::stored::name::Name;
+use crate::stored::record::Record;
+use crate::stored::standing::{Header, Role, Standing};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Health {
+    #[default]
+    Works,
+    Hangs,
+    Fails,
+}
+
+#[derive(Clone)]
+pub struct Contents {
+    pub header: Header,
+    pub records: BTreeMap<Name, Vec<u8>>,
+}
+
+enum Write {
+    Record(Name, Vec<u8>, Option<ClaimNumber>),
+    Standing(Standing),
+}
+
+pub struct Disk {
+    pub contents: Contents,
+    pub health: Health,
+    /// Whether the standing of a replica is never written, which is a flaw.
+    pub drops_marks: bool,
+    pub condition: Condition,
+    queue: Vec<Write>,
+    news: VecDeque<News>,
+    progress: FileProgress,
+}
+
+impl Disk {
+    pub fn open(contents: Contents) -> (Self, Saved) {
+        let mut names = Names::default();
+        for (name, record) in &contents.records {
+            names.add_saved(name, Record::decode(record).unwrap());
+        }
+        let saved = Saved {
+            names,
+            standing: contents.header.standing.clone(),
+            is_copy: contents.header.is_copy,
+        };
+        let disk = Self {
+            progress: FileProgress {
+                last_claim: contents.header.last_claim,
+                ..FileProgress::default()
+            },
+            contents,
+            health: Health::Works,
+            drops_marks: false,
+            condition: Condition::default(),
+            queue: Vec::new(),
+            news: VecDeque::new(),
+        };
+        (disk, saved)
+    }
+
+    pub fn commit(&mut self) {
+        match self.health {
+            Health::Hangs if self.queue.is_empty() => {}
+            Health::Hangs => self.condition.silent_for += Duration::from_millis(300),
+            Health::Fails => self.condition.failure = Some("the disk fails".into()),
+            Health::Works => {
+                self.condition = Condition::default();
+                std::mem::take(&mut self.queue)
+                    .into_iter()
+                    .for_each(|write| self.apply(write));
+                self.progress.synced = self.progress.queued;
+                self.progress.last_claim = self.contents.header.last_claim;
+            }
+        }
+    }
+
+    /// The file is deleted, and its thread makes a new one.
+    pub fn lose_file(&mut self) {
+        self.contents.records.clear();
+        self.contents.header.standing = self.contents.header.standing.after_loss();
+        self.progress.losses += 1;
+    }
+
+    fn apply(&mut self, write: Write) {
+        match write {
+            Write::Standing(standing) if standing.role == Role::Replica && self.drops_marks => {}
+            Write::Standing(standing) => {
+                self.contents.header.standing = standing;
+                self.contents.header.is_copy = false;
+            }
+            Write::Record(name, record, claim) => {
+                self.contents.records.insert(name.clone(), record);
+                if let Some(number) = claim {
+                    self.contents.header.last_claim = number;
+                    let outcome = Outcome::Won(None);
+                    self.news.push_back(News::Verdict(Verdict {
+                        number,
+                        name,
+                        outcome,
+                    }));
+                }
+            }
+        }
+    }
+
+    fn queue(&mut self, write: Write) -> Ticket {
+        if let Write::Record(_, record, _) = &write {
+            Record::decode(record).expect("a stored record must read back");
+        }
+        self.queue.push(write);
+        self.progress.queued += 1;
+        self.progress.queued
+    }
+}
+
+impl Store for Disk {
+    fn claim(&mut self, claim: Claim) {
+        let record = claim.proposal.unwrap().record;
+        self.queue(Write::Record(claim.name, record, Some(claim.number)));
+    }
+
+    fn submit(&mut self, _: bool) {}
+
+    fn take_news(&mut self, patience: Duration) -> Option<News> {
+        if !patience.is_zero() {
+            self.commit();
+        }
+        self.news.pop_front()
+    }
+
+    fn wait_for_verdict(&mut self, number: ClaimNumber, _: Duration) -> Option<Verdict> {
+        self.commit();
+        let is_it = |news: &News| matches!(news, News::Verdict(it) if it.number == number);
+        match self.news.remove(self.news.iter().position(is_it)?)? {
+            News::Verdict(verdict) => Some(verdict),
+            _ => None,
+        }
+    }
+
+    fn condition(&self) -> Condition {
+        self.condition.clone()
+    }
+}
+
+impl File for Disk {
+    fn save(&mut self, name: &Name, record: Vec<u8>) -> Ticket {
+        self.queue(Write::Record(name.clone(), record, None))
+    }
+
+    fn save_standing(&mut self, standing: Standing) -> Ticket {
+        self.queue(Write::Standing(standing))
+    }
+
+    fn sync(&mut self, _: Duration) -> bool {
+        self.commit();
+        self.queue.is_empty()
+    }
+
+    fn progress(&self) -> FileProgress {
+        self.progress
+    }
+}

@@ -1,0 +1,127 @@
+//! What the manual tells an operator to do, and what must hold after it.
+
+use super::checker::DROPPED_DB;
+use super::clients::{create, is_counter, is_measured, issue, names, repair};
+use super::keyspace::KeyCommand;
+use super::world::{Expected, Flaw, SERVERS, World};
+use crate::engine::{AdvanceTo, Operation};
+use crate::id::error::{Cause, Result};
+use crate::stored::name::Name;
+
+/// A retry must succeed within this many tries, once nothing is wrong.
+const TRIES: usize = 3;
+const SCRIPT_CALLS: usize = 20;
+
+impl World {
+    /// Makes `primary` the only one, gives every server one URL, and ends its doubt if it has one.
+    pub fn recover(&mut self, primary: usize) {
+        SERVERS.for_each(|index| self.mend(index));
+        if self.random.bool() {
+            self.restore_table();
+        }
+        self.lost_table = None;
+        for index in SERVERS.filter(|&index| index != primary) {
+            self.demote(index, primary);
+        }
+        self.expected[primary] = Expected::Either;
+        self.settle_slowly();
+        for index in SERVERS {
+            if self.nodes[index].machine.config.url != self.url {
+                self.nodes[index].set_url(self.url);
+            }
+        }
+        self.settle_slowly();
+        if self.nodes[primary].is_in_doubt() {
+            if self.flaw != Some(Flaw::CarelessResume) {
+                names().for_each(|name| self.advance_past_highest(primary, &name));
+            }
+            let skip = self.random.choice([0, 0, 0, 50]).unwrap();
+            if skip > 0 {
+                self.gaps.clear();
+            }
+            self.trace(format_args!("{primary} RESUME SKIP {skip}"));
+            let call = self.nodes[primary].resume(skip);
+            self.settle();
+            self.settle();
+            assert_eq!(self.nodes[primary].replies.remove(&call), Some(Ok(())));
+        }
+        self.settle_slowly();
+        assert!(self.nodes[primary].has_right(), "service has not resumed");
+        self.expected[primary] = Expected::Serves;
+    }
+
+    fn advance_past_highest(&mut self, index: usize, name: &Name) {
+        if is_counter(name) {
+            self.nodes[index].run_key_command(KeyCommand::Delete(name.clone()));
+        }
+        let operations = match self.checker.highest(name) {
+            _ if name.parts().0 == DROPPED_DB => [Operation::Drop, create(name), repair(name)],
+            Some(highest) => [
+                create(name),
+                repair(name),
+                Operation::Advance(AdvanceTo::Id(highest)),
+            ],
+            None => return,
+        };
+        // The name may have no definition, two, or only another name's.
+        let failed = (operations.clone()).map(|each| self.complete(index, name, each).is_err());
+        if failed[1] {
+            self.complete(index, name, Operation::Drop).unwrap();
+            (operations.into_iter()).for_each(|each| self.complete(index, name, each).unwrap());
+        }
+    }
+
+    /// Every name issues again, also to a script, and no call is left waiting.
+    pub fn check_service(&mut self) {
+        let has_right = SERVERS
+            .into_iter()
+            .find(|&index| self.nodes[index].has_right());
+        let primary = has_right
+            .or(SERVERS
+                .into_iter()
+                .find(|&index| !self.nodes[index].is_replica()))
+            .unwrap();
+        self.recover(primary);
+        // SWAPDB may have made the other name of a measured one its seed.
+        for name in names().filter(|name| !is_measured(name) || name.parts().0 == 1) {
+            let refusals: Vec<_> = (0..TRIES)
+                .map_while(|_| self.try_script(primary, &name).err())
+                .collect();
+            assert!(refusals.len() < TRIES, "{name:?} is refused: {refusals:?}");
+        }
+        self.settle();
+        assert!(
+            self.nodes.iter().all(|node| node.waiting.is_empty()),
+            "a call has had no reply"
+        );
+        let cover = if self.url.is_some() {
+            "covered"
+        } else {
+            "uncovered"
+        };
+        for index in SERVERS {
+            assert_eq!(
+                self.nodes[index].failover(),
+                if index == primary { cover } else { "replica" }
+            );
+        }
+    }
+
+    fn try_script(&mut self, index: usize, name: &Name) -> Result<()> {
+        let next = |_| {
+            self.call(index, name, issue(name, 1, false), false)
+                .map(drop)
+        };
+        let result = (0..SCRIPT_CALLS).try_for_each(next);
+        if result.is_err() {
+            self.settle();
+        }
+        if result
+            .as_ref()
+            .is_err_and(|error| error.cause == Cause::Conflict)
+        {
+            self.complete(index, name, repair(name))?;
+        }
+        result
+    }
+}

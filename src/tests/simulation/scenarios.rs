@@ -1,0 +1,221 @@
+//! Cases that need an exact order of events, or hours.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use super::disk::Health;
+use super::world::World;
+use crate::engine::{AdvanceTo, CallId, Operation, Request};
+use crate::id::error::Cause;
+use crate::stored::name::Name;
+
+const PRIMARIES: [usize; 2] = [0, 2];
+const NEXT: Operation = Operation::Issue(Request::ONE);
+
+/// Two primaries on one table.
+fn world() -> World {
+    let mut world = World::new(1, None, false);
+    world.promote(2);
+    world.settle();
+    world
+}
+
+fn name(key: &str) -> Name {
+    Name::new(1, key.as_bytes())
+}
+
+fn begin(world: &mut World, index: usize, name: &Name, operation: Operation) -> CallId {
+    world.call(index, name, operation, true).unwrap().unwrap()
+}
+
+fn next(world: &mut World, index: usize, name: &Name) -> String {
+    world.complete(index, name, NEXT).unwrap();
+    world.record_replies();
+    String::from_utf8(world.checker.last(index, name)).unwrap()
+}
+
+#[test]
+fn the_loser_of_two_creations_adopts_the_winners_definition() {
+    let (mut world, name) = (world(), name("new"));
+    begin(
+        &mut world,
+        0,
+        &name,
+        Operation::Issue(Request {
+            is_segment: true,
+            ..Request::ONE
+        }),
+    );
+    let late = begin(&mut world, 2, &name, NEXT);
+    world.settle();
+    assert_eq!(world.nodes[2].replies[&late], Ok(()));
+    assert_eq!(world.checker.last(2, &name), b"34");
+    assert_eq!(next(&mut world, 0, &name), "2");
+}
+
+#[test]
+fn a_commit_whose_reply_is_lost_leaves_a_gap() {
+    let (mut world, name) = (world(), name("plain"));
+    begin(&mut world, 2, &name, NEXT);
+    world.nodes[2].turn();
+    world.nodes[2].machine.network.set(Health::Fails);
+    world.nodes[2].machine.run_thread(1);
+    (world.nodes[2].machine.config.databases[0].borrow_mut()).commit_late();
+    world.mend(2);
+    world.pass_time(300);
+    world.settle();
+    assert_eq!(next(&mut world, 2, &name), "13");
+}
+
+#[test]
+fn a_reply_that_comes_after_a_demotion_gives_no_range() {
+    let (mut world, name) = (world(), name("plain"));
+    let call = begin(&mut world, 2, &name, NEXT);
+    world.nodes[2].turn();
+    world.nodes[2].machine.run_thread(usize::MAX);
+    world.demote(2, 0);
+    world.promote(2);
+    world.settle();
+    assert!(world.nodes[2].replies[&call].is_err());
+    assert_eq!(next(&mut world, 2, &name), "12");
+}
+
+#[test]
+fn a_range_that_is_won_during_a_stop_is_handed_back() {
+    let (mut world, name) = (world(), name("plain"));
+    begin(&mut world, 2, &name, NEXT);
+    let node = &mut world.nodes[2];
+    node.engine.stop(&mut node.machine);
+    world.restart(2);
+    assert_eq!(next(&mut world, 0, &name), "1");
+}
+
+#[test]
+fn a_reply_that_comes_after_a_timeout_serves_the_next_call() {
+    let (mut world, name) = (world(), name("plain"));
+    let call = begin(&mut world, 2, &name, NEXT);
+    world.pass_time(1000);
+    world.nodes[2].turn();
+    assert_eq!(
+        world.nodes[2].replies[&call].as_ref().unwrap_err().cause,
+        Cause::Ledger
+    );
+    world.settle();
+    assert_eq!(next(&mut world, 2, &name), "1");
+}
+
+#[test]
+fn a_reply_that_comes_after_a_drop_does_not_revive_the_generator() {
+    let (mut world, name) = (world(), name("plain"));
+    let call = begin(&mut world, 2, &name, NEXT);
+    world.nodes[2].turn();
+    world.nodes[2].machine.run_thread(usize::MAX);
+    let drop = begin(&mut world, 2, &name, Operation::Drop);
+    world.settle();
+    let replies = &world.nodes[2].replies;
+    assert_eq!([&replies[&call], &replies[&drop]], [&Ok(()); 2]);
+    assert_eq!(world.checker.last(2, &name), b"1");
+    for index in PRIMARIES {
+        assert!(
+            world
+                .complete(index, &name, Operation::Advance(AdvanceTo::By(1)))
+                .is_err()
+        );
+    }
+}
+
+#[test]
+fn two_clocks_on_either_side_of_midnight() {
+    let (mut world, name) = (world(), name("daily"));
+    world.skews_ms = vec![-600_000, 0, 600_000, 0, 0];
+    world.pass_time(0);
+    assert!(next(&mut world, 0, &name).starts_with("D20260905-"));
+    for _ in 0..3000 {
+        PRIMARIES
+            .iter()
+            .for_each(|&index| drop(next(&mut world, index, &name)));
+    }
+    assert!(next(&mut world, 0, &name).starts_with("D20260906-"));
+}
+
+#[test]
+fn two_primaries_keep_a_snowflake_near_the_clock_for_an_hour() {
+    let (mut world, name) = (world(), name("flake"));
+    world.skews_ms = vec![0, 0, 2000, 0, 0];
+    let end_ms = world.now.wall_ms + 3_600_000;
+    while world.now.wall_ms < end_ms {
+        world.pass_time(50);
+        for index in PRIMARIES {
+            next(&mut world, index, &name);
+            let node = &mut world.nodes[index];
+            let lead_ms =
+                node.engine.report(&mut node.machine).max_clock_lead_ms + world.skews_ms[index];
+            assert!(lead_ms < 10_000, "{lead_ms}");
+        }
+    }
+}
+
+#[test]
+fn one_server_takes_what_a_stop_or_a_demotion_has_handed_back() {
+    for (key, shown) in [("plain", ""), ("daily", "D20260905-")] {
+        let (mut world, name) = (world(), name(key));
+        assert_eq!(next(&mut world, 0, &name), format!("{shown}1"));
+        let node = &mut world.nodes[0];
+        node.engine.stop(&mut node.machine);
+        world.restart(0);
+        world.settle();
+        assert_eq!(next(&mut world, 2, &name), format!("{shown}2"));
+        world.demote(2, 0);
+        world.nodes[2].turn();
+        world.settle();
+        world.promote(2);
+        world.settle();
+        PRIMARIES
+            .iter()
+            .for_each(|&index| _ = begin(&mut world, index, &name, NEXT));
+        world.settle();
+        let taken = PRIMARIES.map(|index| world.checker.last(index, &name));
+        assert!(taken.contains(&format!("{shown}3").into_bytes()));
+    }
+}
+
+#[test]
+fn an_advance_reaches_a_primary_that_is_below_it() {
+    let (mut world, name) = (world(), name("plain"));
+    assert_eq!(
+        PRIMARIES.map(|index| next(&mut world, index, &name)),
+        ["1", "12"]
+    );
+    (world.complete(2, &name, Operation::Advance(AdvanceTo::Seq(5)))).unwrap();
+    world.settle_slowly();
+    assert_eq!(
+        PRIMARIES.map(|index| next(&mut world, index, &name)),
+        ["23", "13"]
+    );
+}
+
+#[test]
+fn a_panic_that_recurs_loses_no_claim_and_keeps_no_call_from_timing_out() {
+    for seed in [0, 1] {
+        let (mut world, name) = (World::new(seed, None, false), name("plain"));
+        let call = begin(&mut world, 0, &name, NEXT);
+        world.nodes[0].machine.is_broken = true;
+        let mut panics = 0;
+        for _ in 0..12 {
+            let node = &mut world.nodes[0];
+            node.machine.disk.commit();
+            node.machine.run_thread(usize::MAX);
+            let work = AssertUnwindSafe(|| node.engine.work(&mut node.machine));
+            panics += usize::from(catch_unwind(work).is_err());
+            node.end_turn();
+            world.pass_time(100);
+        }
+        assert!(panics > 2);
+        let refusal = world.nodes[0].replies[&call].as_ref().unwrap_err();
+        assert_eq!(refusal.cause, Cause::Ledger);
+        // No ID has left whose range the replicas have not been sent.
+        assert!(world.nodes[0].sent.is_empty());
+        world.nodes[0].machine.is_broken = false;
+        let id: u64 = next(&mut world, 0, &name).parse().unwrap();
+        assert!(world.nodes[1].record(&name).unwrap().ceiling().count >= id);
+    }
+}
