@@ -96,7 +96,9 @@ impl LedgerWork {
     }
 
     /// For a planned stop or a demotion.
-    pub fn start_hand_back(&mut self) {
+    pub fn start_hand_back(&mut self, claims: &mut Claims) {
+        claims.drop_chores();
+        claims.hand_back_what_is_under_way();
         self.hand_back.start();
         self.has_old_ranges = true;
     }
@@ -207,8 +209,7 @@ impl LedgerWork {
         let names = parts.records.names();
         for index in self.hand_back.step(names.len(), STEP) {
             let entry = names.entry(index);
-            let is_in_use = entry.generator.has_range() || !entry.generator.uncounted().is_empty();
-            if is_in_use || parts.claims.is_under_way(&entry.name) {
+            if entry.generator.has_range() || !entry.generator.uncounted().is_empty() {
                 parts.claims.add_chore(&entry.name, Chore::HandBack);
             }
         }

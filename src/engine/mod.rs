@@ -435,8 +435,7 @@ impl Engine {
         self.right.stop();
         self.refuse_waiting_calls(driver);
         if !self.is_replica() {
-            self.claims.drop_chores();
-            self.ledger_work.start_hand_back();
+            self.ledger_work.start_hand_back(&mut self.claims);
         }
         let deadline = driver.now().steady + STOP_PATIENCE;
         loop {
@@ -559,7 +558,9 @@ impl Engine {
             } else {
                 let has_more = self.step_ledger(driver);
                 self.serve(name, driver);
-                self.claims.is_under_way(name) || !self.calls.is_waiting(id) || self.wait_for_ledger(has_more, driver)
+                self.claims.is_under_way(name)
+                    || !self.calls.is_waiting(id)
+                    || self.wait_for_ledger(has_more, driver)
             };
             self.waited += driver.now().steady - started;
         }
@@ -570,9 +571,15 @@ impl Engine {
     }
 
     /// Other news is left for the turn, unless the store has not run the claim. Then it says why.
-    fn wait_for_verdict(&mut self, name: &Name, patience: Duration, driver: &mut dyn Driver) -> bool {
+    fn wait_for_verdict(
+        &mut self,
+        name: &Name,
+        patience: Duration,
+        driver: &mut dyn Driver,
+    ) -> bool {
         let (work, mut parts) = self.parts(driver);
-        let verdict = parts.with_claims(|claims, _, _, cx| claims.wait_for_verdict(name, patience, cx));
+        let verdict =
+            parts.with_claims(|claims, _, _, cx| claims.wait_for_verdict(name, patience, cx));
         let Some(verdict) = verdict else {
             return false;
         };
@@ -609,7 +616,7 @@ impl Engine {
         self.replicas.forget_announced();
         self.settle(driver);
         if let Access::Table(_) = access {
-            self.ledger_work.start_hand_back();
+            self.ledger_work.start_hand_back(&mut self.claims);
         } else if !self.sync_standing(self.settings.timeout, driver) && access == Access::File {
             // After a crash this file would issue again, beside the replica that had taken over.
             driver.warn("the ledger cannot note that this server has become a replica, so a FAILOVER is aborted");

@@ -2,7 +2,7 @@
 
 use crate::harness::{Backend, Cluster, Database, KINDS, SERVED_KEY, Server, wait_until};
 
-/// A served counter that gets no INCR between its move and the loss of its key.
+/// A served counter that gets no INCR while it moves.
 const IDLE_KEY: &str = "served-idle";
 
 /// Moves the generators to the second shard and back, twice, under load.
@@ -21,9 +21,8 @@ fn migrate_there_and_back(cluster: &Cluster, migrate: impl Fn(&Server, &Server))
         });
         cluster.settle();
         let mut client = to.client();
-        wait_until("the idle key is served", || {
-            client.try_run(&format!("DEL {IDLE_KEY}")).is_ok()
-        });
+        let get = format!("GET {IDLE_KEY}");
+        wait_until("the idle key is served", || client.try_run(&get).is_ok());
         assert!(
             client
                 .retry(&format!("INCR {IDLE_KEY}"))

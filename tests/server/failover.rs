@@ -110,7 +110,7 @@ fn the_right_stays_with_the_new_primary_over_a_crash_of_both() {
     for server in [&mut *old, &mut *new] {
         server.crash_and_restart();
     }
-    old.assert_in_doubt(PROMOTED);
+    old.assert_in_doubt("in doubt");
     assert!(new.client().number("IDGEN.NEXT plain") > 100);
 }
 

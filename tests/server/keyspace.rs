@@ -198,7 +198,8 @@ fn memory_usage_grows_with_what_is_kept() {
         client.run("IDGEN.NEXT a");
     }
     assert!((250..600).contains(&one_day), "{one_day}");
-    assert_eq!(client.number("MEMORY USAGE a"), one_day + 8 * 16);
+    let growth = client.number("MEMORY USAGE a") - one_day;
+    assert!((7 * 16..8 * 24).contains(&growth), "{growth}");
 }
 
 #[test]

@@ -28,6 +28,7 @@ use crate::id::error::{Cause, Error, quoted};
 use crate::stored::name::Name;
 use attempt::{Attempt, Draft, Purpose};
 use step::Step;
+use verdict::key_to_update;
 
 /// The parked names that one turn tries again.
 const PARKED_STEP: usize = 250;
@@ -87,6 +88,12 @@ impl Claims {
             self.upkeep += usize::from(chore != Chore::Range);
         }
         self.parked.insert(name.clone());
+    }
+
+    /// A name whose first claim is under way is in no list of names yet.
+    pub fn hand_back_what_is_under_way(&mut self) {
+        let names: Vec<_> = self.work.keys().cloned().collect();
+        (names.iter()).for_each(|name| self.add_chore(name, Chore::HandBack));
     }
 
     /// For a change of role.
@@ -191,14 +198,23 @@ impl Claims {
         self.under_way_in_file -= usize::from(!attempt.is_for_table);
         // If the rest panics, a later turn finds the name here.
         self.parked.insert(name.clone());
-        // A record that has been saved since has replaced the claim's in the file.
+        // A record that has been saved since has replaced the claim's in the file. To look at the key can save one.
+        let key = key_to_update(name, generators, cx);
         let is_overtaken = !attempt.is_for_table && attempt.saves != saves_of(name, generators);
-        let outcome = if is_overtaken {
-            Outcome::NotRun
-        } else {
-            verdict.outcome
+        let result = match verdict.outcome {
+            _ if is_overtaken => self.lose(name, attempt, Outcome::NotRun, calls, generators, cx),
+            Outcome::Won(token) => {
+                let reply = self.note_win(name, &attempt);
+                let won = verdict::win(name, attempt, token, key, generators, cx);
+                won.map(|()| {
+                    reply
+                        .into_iter()
+                        .for_each(|(id, answer)| calls.reply(id, Ok(answer)))
+                })
+            }
+            outcome => self.lose(name, attempt, outcome, calls, generators, cx),
         };
-        if let Err(error) = self.apply(name, attempt, outcome, calls, generators, cx) {
+        if let Err(error) = result {
             while let Some((id, _)) = calls.first(name) {
                 calls.reply(id, Err(error.clone()));
             }
@@ -279,7 +295,27 @@ impl Claims {
         self.work.entry(name.clone()).or_default().attempt = Some(attempt);
     }
 
-    fn apply(
+    /// Gives the reply that is due once the claim's record has been published.
+    fn note_win(&mut self, name: &Name, attempt: &Attempt) -> Option<(CallId, Answer)> {
+        if attempt.is_for_table {
+            self.work.get_mut(name)?.looked_up = attempt.last_call;
+            self.end_chore(name, Chore::Copy);
+        }
+        match &attempt.purpose {
+            Purpose::Change(id, operation, _) => {
+                return Some((*id, Answer::to(operation, attempt.event)));
+            }
+            Purpose::Range(_) => {
+                self.ranges_won += 1;
+                self.end_chore(name, Chore::Range);
+            }
+            _ => {}
+        }
+        None
+    }
+
+    /// For any outcome but a win.
+    fn lose(
         &mut self,
         name: &Name,
         attempt: Attempt,
@@ -288,50 +324,24 @@ impl Claims {
         generators: &mut Generators,
         cx: &mut Context,
     ) -> Result<(), Error> {
-        if matches!(outcome, Outcome::Won(Some(_)) | Outcome::Lost(_)) {
-            self.work.entry(name.clone()).or_default().looked_up = attempt.last_call;
-        }
-        if let (Purpose::HandBack(unused), Outcome::Lost(_) | Outcome::NotRun) =
-            (&attempt.purpose, &outcome)
+        let generator = generators.records.find(name, cx);
+        if let Outcome::Unknown = outcome {
+            // To add the counts again, or to run a DROP or a skip again, could do it twice.
+            generator
+                .into_iter()
+                .for_each(|it| it.forget_counts(&attempt.carried));
+            if let Purpose::Change(id, ..) = attempt.purpose {
+                calls.reply(id, Err(cx.unconfirmed()));
+            }
+        } else if let (Purpose::HandBack(unused), Some(generator)) = (attempt.purpose, generator)
             && attempt.term == cx.right.term()
-            && let Some(generator) = generators.records.find(name, cx)
         {
-            generator.add_range(unused.clone(), &attempt.record);
+            generator.add_range(unused, &attempt.record);
         }
-        match outcome {
-            Outcome::NotRun => {}
-            Outcome::Unknown => {
-                // To add the counts again, or to run a DROP or a skip again, could do it twice.
-                if let Some(generator) = generators.records.find(name, cx) {
-                    generator.forget_counts(&attempt.carried);
-                }
-                if let Purpose::Change(id, ..) = attempt.purpose {
-                    calls.reply(id, Err(cx.unconfirmed()));
-                }
-            }
-            Outcome::Lost(row) => {
-                if merge_row(name, row, generators, cx)? {
-                    self.end_chore(name, Chore::Copy);
-                }
-            }
-            Outcome::Won(token) => {
-                if attempt.is_for_table {
-                    self.end_chore(name, Chore::Copy);
-                }
-                if let Purpose::Range(_) = attempt.purpose {
-                    self.ranges_won += 1;
-                    self.end_chore(name, Chore::Range);
-                }
-                let reply = match &attempt.purpose {
-                    Purpose::Change(id, operation, _) => {
-                        Some((*id, Answer::to(operation, attempt.event)))
-                    }
-                    _ => None,
-                };
-                verdict::win(name, attempt, token, generators, cx)?;
-                if let Some((id, answer)) = reply {
-                    calls.reply(id, Ok(answer));
-                }
+        if let Outcome::Lost(row) = outcome {
+            self.work.entry(name.clone()).or_default().looked_up = attempt.last_call;
+            if merge_row(name, row, generators, cx)? {
+                self.end_chore(name, Chore::Copy);
             }
         }
         Ok(())

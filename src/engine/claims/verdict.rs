@@ -17,10 +17,10 @@ pub fn win(
     name: &Name,
     mut attempt: Attempt,
     token: Option<Token>,
+    key: Option<KeyState>,
     generators: &mut Generators,
     cx: &mut Context,
 ) -> Result<()> {
-    let key = key_to_update(name, generators, cx);
     let range = match &attempt.purpose {
         Purpose::Range(range) if attempt.term == cx.right.term() => Some(range.clone()),
         _ => None,
@@ -103,7 +103,11 @@ pub fn merge_row(
 }
 
 /// `None` if this server may not change keys or replicate now.
-fn key_to_update(name: &Name, generators: &mut Generators, cx: &mut Context) -> Option<KeyState> {
+pub fn key_to_update(
+    name: &Name,
+    generators: &mut Generators,
+    cx: &mut Context,
+) -> Option<KeyState> {
     if !cx.right.may_replicate() {
         return None;
     }

@@ -271,12 +271,13 @@ impl Thread {
         patience: Duration,
         mut take: impl FnMut(&mut Handle<Simulated>) -> Option<T>,
     ) -> Option<T> {
-        for _ in 0..if patience.is_zero() { 0 } else { 4 } {
+        let pauses = (0..10).map(|step| Duration::from_millis(1 << step));
+        for pause in pauses.take_while(|&pause| pause < patience) {
             self.run(usize::MAX);
             if let Some(found) = take(&mut self.handle) {
                 return Some(found);
             }
-            pass_workers_time(Duration::from_millis(10));
+            pass_workers_time(pause);
         }
         take(&mut self.handle)
     }

@@ -83,6 +83,10 @@ impl Disk {
         }
     }
 
+    pub fn has_unsynced_standing(&self) -> bool {
+        (self.queue.iter()).any(|write| matches!(write, Write::Standing(_)))
+    }
+
     /// The file is deleted, and its thread makes a new one.
     pub fn lose_file(&mut self) {
         self.contents.records.clear();

@@ -263,7 +263,10 @@ impl World {
     /// Does nothing if the server would find no evidence at all, and take that for a first start.
     fn start_on_other_files(&mut self, index: usize, directory: Directory) {
         let config = &self.nodes[index].machine.config;
-        let has_data = directory.rdb.as_ref().is_some_and(|rdb| rdb.header.is_some());
+        let has_data = directory
+            .rdb
+            .as_ref()
+            .is_some_and(|rdb| rdb.header.is_some());
         let has_table =
             config.url == self.url && self.ledgers == Ledgers::Table && self.lost_table.is_none();
         let is_copy = directory.ledger.is_some();
@@ -287,10 +290,8 @@ impl World {
         directory
             .aof
             .truncate(self.random.usize(..=2 * directory.aof.len()));
-        // It may crash before its file has noted the end of a doubt.
-        if self.nodes[index].machine.disk.health != Health::Works
-            && self.expected[index] == Expected::Serves
-        {
+        // It may crash before its file has noted that a doubt has begun or ended.
+        if self.nodes[index].machine.disk.has_unsynced_standing() {
             self.expected[index] = Expected::Either;
         }
         self.start(index, directory);

@@ -64,6 +64,9 @@ impl Gaps {
     /// What is reserved beyond the last ID is a gap if its server crashes now.
     pub fn check_reserve(&self, ids: u64) {
         let allowed = self.largest_gap();
-        assert!(ids <= allowed, "a reserve of {ids} exceeds the formula's {allowed}");
+        assert!(
+            ids <= allowed,
+            "a reserve of {ids} exceeds the formula's {allowed}"
+        );
     }
 }

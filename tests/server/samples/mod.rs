@@ -25,7 +25,7 @@ fn started_on(directory: &str, time: &str, config: &str, files: &[&str]) -> Serv
     let server = server.started();
     // Data without its ledger is in doubt, whichever release has written it.
     if !files.is_empty() && !files.contains(&"idgen.ledger") {
-        server.assert_in_doubt("in doubt");
+        (server.client()).refuses("IDGEN.NEXT unseen", "TRYAGAIN", "in doubt");
         server.client().run("IDGEN.RESUME");
     }
     server

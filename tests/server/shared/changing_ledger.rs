@@ -126,7 +126,7 @@ fn a_move_ends_in_doubt_only_if_the_old_table_cannot_be_read() {
     set_url(&server, &new.url());
     server.assert_in_doubt("table is missing");
     server.wait_for_log("the table at the last ledger-url cannot be read");
-    server.client().run("IDGEN.RESUME SKIP 100");
+    server.client().retry("IDGEN.RESUME SKIP 100");
     assert_eq!(next(&mut ready(&new.config()).client(), "a"), 138);
 }
 

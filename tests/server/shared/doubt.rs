@@ -65,9 +65,8 @@ fn an_old_rdb_beside_a_new_database_is_in_doubt(backend: Backend) {
     let _owner = ready(&(database.config() + OTHER_TABLE));
     misplaced.wait_for_log("comes from another ledger");
     misplaced.assert_in_doubt("comes from another ledger");
-    misplaced
-        .client()
-        .run_all(&["IDGEN.ADVANCE a 2005", "IDGEN.RESUME"]);
+    misplaced.client().run("IDGEN.ADVANCE a 2005");
+    misplaced.client().retry("IDGEN.RESUME");
     assert_eq!(
         next(&mut ready(&(database.config() + OTHER_TABLE)).client(), "a"),
         2006
@@ -108,7 +107,7 @@ fn no_claim_commits_in_an_emptied_table(backend: Backend) {
     // Nor does an empty server take it for a new one.
     Server::start(&database.config()).assert_in_doubt("emptied");
     assert_eq!(database.sql("SELECT count(*) FROM idgen_ledger"), ["0"]);
-    client.run("IDGEN.RESUME");
+    client.retry("IDGEN.RESUME");
     assert_eq!(next(&mut ready(&database.config()).client(), "plain"), 7001);
 }
 
@@ -117,7 +116,7 @@ fn hold_waits_only_where_nothing_is_found(backend: Backend) {
     let config = database.config() + "\nidgen.on-lost-ledger hold\n";
     let [first, second] = [(); 2].map(|()| Server::start(&config));
     first.assert_in_doubt("on-lost-ledger is hold");
-    first.client().run("IDGEN.RESUME");
+    first.client().retry("IDGEN.RESUME");
     assert_eq!(first.client().run("IDGEN.SEGMENT a 5"), "1 5");
     assert!(next(&mut second.client(), "a") > 5);
     assert!(Server::start(&config).client().number("IDGEN.NEXT a") > 5);

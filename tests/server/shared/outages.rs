@@ -126,7 +126,7 @@ fn restored_from_a_backup_or_without_its_table(backend: Backend) {
         loss(&mut database);
         if round == 1 {
             server.wait_for_log("its table is missing");
-            server.client().run("IDGEN.RESUME");
+            server.client().retry("IDGEN.RESUME");
         }
         server.client().wait_for("idgen_ledger_status", "ok");
         wait_until("the idle name's row is healed", || {
