@@ -17,7 +17,7 @@ VENV := $(CURDIR)/target/venv
 LIBRARIES := tests/clients/libraries
 PACKAGE_TOOLS := $(VENV) clients/node/node_modules
 # The last release, which the upgrade is tested from.
-RELEASED := bfa09bf
+RELEASED := f58bf68
 TEST_NEEDS := compiler libclang server openssl postgres mariadb pgbouncer
 
 .PHONY: build demo demo-shared run test test-servers test-clients test-maven-clients test-packages \
@@ -121,7 +121,7 @@ package: target/zig
 
 install: $(LIBRARY)
 	install -D -m 755 $(LIBRARY) "$(DESTDIR)$(PREFIX)/lib/redis/modules/libidgen.so"
-	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/doc/idgen" README.md redis.conf.example
+	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/doc/idgen" README.md CHANGELOG.md redis.conf.example
 
 $(VENV): tests/clients/requirements.txt
 target/zig: packaging/requirements.txt
@@ -139,9 +139,9 @@ target/libraries-classpath: $(LIBRARIES)/pom.xml
 	npm --prefix $(@D) ci --no-audit --no-fund
 
 # Under a name of its own, so that it can share the builds of its dependencies.
-target/debug/libidgen_released.so:
+target/debug/libidgen_released.so: Makefile
 	$(SETUP) compiler libclang
-	mkdir -p target/released
-	git archive $(RELEASED) | tar -x -C target/released
+	rm -rf target/released && mkdir -p target/released
+	git archive $(RELEASED) | tar -x --touch -C target/released
 	sed -i 's/^name = "idgen"/name = "idgen_released"/' target/released/Cargo.toml
 	cargo build --locked --lib --manifest-path target/released/Cargo.toml --target-dir target

@@ -18,7 +18,7 @@ for arch in x86_64 aarch64; do
     tree=target/$name
     rm -rf "$tree" "$tree.deb"
     install -D -m 755 "target/$arch-unknown-linux-gnu/release/libidgen.so" "$tree/libidgen.so"
-    cp README.md redis.conf.example "$tree"
+    cp README.md CHANGELOG.md redis.conf.example "$tree"
     tar -c --exclude-from .gitignore --exclude types docs clients packaging/{containers,monitoring} |
         tar -x -C "$tree"
     echo "libidgen.so needs glibc $glibc or later." >"$tree/REQUIRES"
@@ -27,7 +27,7 @@ for arch in x86_64 aarch64; do
     # Debian's systemd unit runs code only from /usr/lib.
     install -D -m 755 "$tree/libidgen.so" "$tree.deb/usr/lib/redis/modules/libidgen.so"
     mkdir -p "$tree.deb"/{DEBIAN,usr/share/doc/idgen}
-    cp -r "$tree"/{README.md,docs,clients,packaging} "$tree.deb/usr/share/doc/idgen"
+    cp -r "$tree"/{README.md,CHANGELOG.md,docs,clients,packaging} "$tree.deb/usr/share/doc/idgen"
     sed 's|^loadmodule /usr/local|loadmodule /usr|' redis.conf.example >"$tree.deb/usr/share/doc/idgen/redis.conf.example"
     sed "s/@VERSION@/$version/; s/@ARCH@/${debian_name[$arch]}/; s/@GLIBC@/$glibc/" packaging/control >"$tree.deb/DEBIAN/control"
     deb=idgen_${version}_${debian_name[$arch]}.deb

@@ -14,7 +14,7 @@ use std::path::Path;
 use std::time::Instant;
 
 use measure::{Bar, PIPELINED, Side, compare, print_header, round_trip, side, unpipelined};
-use support::harness::Server;
+use support::harness::{Backend, Database, Server};
 
 const NEXT: &str = "IDGEN.NEXT order";
 const INCR: &str = "INCR counter";
@@ -159,7 +159,8 @@ fn against_durable() -> Vec<Bar> {
             unpipelined(1),
         ),
     ];
-    let (server, plain) = (Server::start("idgen.min-replicas 1"), without_module(""));
+    let database = Database::start(Backend::Postgres);
+    let (server, plain) = (Server::start(&database.config()), without_module(""));
     let _replicas = [&server, &plain].map(replica_of);
     for (label, clients) in [("1 client", 1), ("50 clients", 50)] {
         let sides = [
@@ -172,7 +173,6 @@ fn against_durable() -> Vec<Bar> {
             sides,
         ));
     }
-    steady_traffic("min-replicas 1", &server);
     bars
 }
 
@@ -306,5 +306,36 @@ fn against_baseline() -> Vec<Bar> {
         PIPELINED,
         servers.each_ref().map(|it| busy(it, MANY_NEXT)),
     );
+    let database = Database::start(Backend::Postgres);
+    println!(
+        "\n| New names a second, 50 clients | This build | The baseline |\n| --- | --- | --- |"
+    );
+    for (label, config) in [("file", String::new()), ("PostgreSQL", database.config())] {
+        let config = |table: &str| format!("{config}\nidgen.ledger-table {table}");
+        let servers = [
+            Server::start(&config("own")),
+            without_module(&format!("loadmodule {path}\n{}", config("baseline"))),
+        ];
+        let [own, baseline] = median_rates_of_new_names(&servers);
+        println!("| {label} | {own:.0} | {baseline:.0} |");
+    }
     Vec::new()
+}
+
+/// The servers take turns, so that both meet the same drift of the machine.
+fn median_rates_of_new_names(servers: &[Server; 2]) -> [f64; 2] {
+    const NAMES: u64 = 5000;
+    let mut rates = [Vec::new(), Vec::new()];
+    for round in 0..9 {
+        for (server, rates) in servers.iter().zip(&mut rates) {
+            let name = |index| support::tenant(round * NAMES + index);
+            let call = |index| support::pipeline(&[&format!("IDGEN.NEXT {}", name(index))]);
+            let ms = support::milliseconds(|| _ = support::drive(server, 50, NAMES, call));
+            rates.push(NAMES as f64 / ms * 1e3);
+        }
+    }
+    rates.map(|mut rates| {
+        rates.sort_by(f64::total_cmp);
+        rates[rates.len() / 2]
+    })
 }

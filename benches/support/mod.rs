@@ -17,9 +17,10 @@ use harness::Server;
 /// The server's name and version.
 pub fn describe(server: &Server) -> String {
     let mut client = server.client();
-    match client.is_valkey() {
-        true => format!("Valkey {}", client.info("valkey_version")),
-        false => format!("Redis {}", client.info("redis_version")),
+    if client.is_valkey() {
+        format!("Valkey {}", client.info("valkey_version"))
+    } else {
+        format!("Redis {}", client.info("redis_version"))
     }
 }
 

@@ -2,6 +2,8 @@
 # Push the Dockerfile's image, name it below, and give the servers their redis.conf. The URL has no password:
 #   printf 'idgen.ledger-url %s\nrequirepass %s\n' "$URL" "$PASSWORD" >redis.conf
 #   kubectl create secret generic idgen --from-file redis.conf --from-file ledger-password
+# Once they have made their table, add `idgen.on-lost-ledger hold` to redis.conf. With no disk, a server could not
+# otherwise tell a lost table from a first start.
 apiVersion: apps/v1
 kind: Deployment
 metadata:

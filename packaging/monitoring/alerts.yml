@@ -13,25 +13,25 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: The ledger file is not ok. With a URL calls go on, but the server could not go back to the file.
+          summary: The ledger file is not ok. With a URL calls go on, but the server cannot change its ledger, nor note a new table.
       - alert: IdgenInDoubt
         expr: redis_script_values{key="idgen_in_doubt"} == 1
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: The server cannot vouch for its ledger, and could repeat IDs. Its log says why.
+          summary: The server cannot show its ledger, and issues no IDs. Its log says why, and what to do.
       - alert: IdgenFailoverNotCovered
-        expr: redis_script_values{key=~"idgen_failover_uncovered|idgen_failover_partly_covered|idgen_failover_catching_up"} == 1
+        expr: redis_script_values{key=~"idgen_failover_uncovered|idgen_failover_catching_up"} == 1
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: A failover now could repeat IDs. Set ledger-url, or check min-replicas.
-      - alert: IdgenTooFewReplicas
-        expr: redis_script_values{key="idgen_failover_too_few_replicas"} == 1
+          summary: Only FAILOVER hands over, and a replica that is promoted in any other way will issue no IDs. Set ledger-url.
+      - alert: IdgenLedgerMismatch
+        expr: redis_script_values{key="idgen_failover_mismatch"} == 1
         for: 1m
         labels: {severity: critical}
         annotations:
-          summary: Fewer replicas than min-replicas are online, so calls fail once the reserves are used.
+          summary: This replica has another ledger than its primary, so it would issue no IDs after a failover. Check ledger-url.
       - alert: IdgenAsksToRetry
         expr: increase(redis_script_values{key=~"idgen_refused_ledger|idgen_refused_replicas|idgen_refused_doubt"}[2m]) > 0
         for: 5m

@@ -7,7 +7,7 @@ local words = {
   idgen_ledger_status = statuses,
   idgen_ledger_file_status = statuses,
   idgen_failover = {
-    "covered", "catching_up", "partly_covered", "uncovered", "too_few_replicas", "no_replicas", "replica",
+    "covered", "catching_up", "uncovered", "mismatch", "no_replicas", "replica",
   },
 }
 

@@ -350,11 +350,10 @@ fn is_history(host: &Host, ctx: Ctx) -> bool {
 
 /// A failover may have paused writes while the client was held.
 fn check_may_write(ctx: Ctx) -> Result<()> {
-    match ctx.is_paused() {
-        true => {
-            Err(Cause::Replicas.error("not confirmed: writes have been paused meanwhile; retry"))
-        }
-        false => Ok(()),
+    if ctx.is_paused() {
+        Err(Cause::Replicas.error("not confirmed: writes have been paused meanwhile; retry"))
+    } else {
+        Ok(())
     }
 }
 

@@ -19,9 +19,10 @@ unsafe impl GlobalAlloc for Allocator {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         // SAFETY: the caller's promise is passed on.
         unsafe {
-            match layout.align() <= SERVER_ALIGNMENT {
-                true => RedisAlloc.alloc(layout),
-                false => System.alloc(layout),
+            if layout.align() <= SERVER_ALIGNMENT {
+                RedisAlloc.alloc(layout)
+            } else {
+                System.alloc(layout)
             }
         }
     }
@@ -29,9 +30,10 @@ unsafe impl GlobalAlloc for Allocator {
     unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
         // SAFETY: the caller's promise is passed on.
         unsafe {
-            match layout.align() <= SERVER_ALIGNMENT {
-                true => RedisAlloc.dealloc(pointer, layout),
-                false => System.dealloc(pointer, layout),
+            if layout.align() <= SERVER_ALIGNMENT {
+                RedisAlloc.dealloc(pointer, layout)
+            } else {
+                System.dealloc(pointer, layout)
             }
         }
     }

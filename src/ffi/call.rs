@@ -51,9 +51,10 @@ impl Ctx<'_> {
     pub fn forward_if_allowed(self, command: &CStr, args: &[Arg]) {
         let reply = self.call(c"!0ECv", command, args);
         // Another module's call has no user, and may run anything.
-        match reply.is_error_with("cannot run as user") {
-            true => self.forward(command, args),
-            false => self.pass_on(reply),
+        if reply.is_error_with("cannot run as user") {
+            self.forward(command, args)
+        } else {
+            self.pass_on(reply)
         }
     }
 

@@ -213,9 +213,10 @@ impl Luhn {
     pub fn add(&mut self, alphabet: &Alphabet, characters: &[u8], is_decimal: bool) {
         let radix = alphabet.radix();
         for &character in characters {
-            let value = match is_decimal {
-                true => alphabet.digit_value(character),
-                false => alphabet.value(character),
+            let value = if is_decimal {
+                alphabet.digit_value(character)
+            } else {
+                alphabet.value(character)
             };
             let value = u32::from(value.unwrap_or(0));
             let twice = 2 * value

@@ -36,9 +36,10 @@ impl Definition {
             layout.format = Some(template.clone());
         }
         layout.zone = wanted.zone().clone();
-        match layout == *wanted.layout() {
-            true => "To change it, use IDGEN.ALTER, which checks that no ID can repeat",
-            false => NEW_NAME_ADVICE,
+        if layout == *wanted.layout() {
+            "To change it, use IDGEN.ALTER, which checks that no ID can repeat"
+        } else {
+            NEW_NAME_ADVICE
         }
     }
 

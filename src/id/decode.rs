@@ -195,13 +195,14 @@ impl Definition {
             self.render(template, &values, 1, 0, &mut example);
         }
         let format = quoted(template.source());
-        match example.is_empty() {
-            true => invalid!("{} does not match the FORMAT {format}", quoted(id)),
-            false => invalid!(
+        if example.is_empty() {
+            invalid!("{} does not match the FORMAT {format}", quoted(id))
+        } else {
+            invalid!(
                 "{} does not match the FORMAT {format}, whose IDs look like {}",
                 quoted(id),
                 quoted(example)
-            ),
+            )
         }
     }
 }

@@ -106,6 +106,13 @@ impl Record {
 
     /// Merges a record that has arrived.
     pub fn receive(&mut self, mut arrived: Self, origin: Origin) {
+        // A hand-back counts only on the word of the ledger, or of the primary that keeps it. Any other may be
+        // from a ledger that was given up, and its positions may have been issued since.
+        let unconfirmed = match origin {
+            Origin::Row | Origin::Primary => &mut self.states,
+            Origin::Snapshot | Origin::Log | Origin::Client => &mut arrived.states,
+        };
+        unconfirmed.iter_mut().for_each(State::forget_hand_back);
         match origin {
             Origin::Primary => self.bury(&self.stand_ins_dropped_by(&arrived)),
             Origin::Snapshot | Origin::Client => {

@@ -102,6 +102,13 @@ impl State {
         }
     }
 
+    /// Goes back to just before its hand-back was made, so that a merge can bring that again.
+    pub fn forget_hand_back(&mut self) {
+        if self.unused_from.take().is_some() {
+            self.hand_back_serial = self.hand_back_serial.saturating_sub(1);
+        }
+    }
+
     /// Whether its hand-back still holds once `other` is known: no claim or change can have followed it.
     fn outdates(&self, other: &Self) -> bool {
         let version = |it: &Self| (it.ceiling, it.tuning.revision, it.hand_back_serial);

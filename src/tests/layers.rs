@@ -1,5 +1,6 @@
-//! Imports run downward, and the lower layers stay free of the outside world.
+//! Imports run downward, also inside the engine, and the lower layers stay free of the outside world.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -83,4 +84,63 @@ fn an_import_that_runs_upward_is_found() {
         ["super::super::"]
     );
     assert_eq!(offences("engine", 1, "Instant::now()"), ["Instant"]);
+}
+
+/// The parts of the engine that `source` imports. It lies `depth` modules below the engine.
+fn parts_imported(depth: usize, source: &str) -> Vec<String> {
+    let paths = [
+        "crate::engine::".to_owned(),
+        "use ".to_owned() + &"super::".repeat(depth),
+    ];
+    let rests = paths.iter().flat_map(|path| source.split(path).skip(1));
+    let part = |rest: &str| {
+        let name = rest
+            .split(|c: char| !c.is_alphanumeric() && c != '_')
+            .next();
+        // Anything else comes through the engine's root, which imports every part.
+        name.filter(|name| name.starts_with(char::is_lowercase))
+            .unwrap_or("mod")
+            .to_owned()
+    };
+    rests.map(part).collect()
+}
+
+/// What is left once every part has been taken away whose imports have been: the circles, and what leads to them.
+fn parts_in_circles(mut imports: BTreeMap<String, Vec<String>>) -> Vec<String> {
+    loop {
+        let before = imports.clone();
+        imports.retain(|part, used| used.iter().any(|it| it != part && before.contains_key(it)));
+        if imports.len() == before.len() {
+            return imports.into_keys().collect();
+        }
+    }
+}
+
+#[test]
+fn no_import_in_the_engine_runs_in_a_circle() {
+    let mut imports = BTreeMap::<String, Vec<String>>::new();
+    for path in files(Path::new("src/engine")) {
+        let part = Path::new(path.iter().nth(2).unwrap()).file_stem().unwrap();
+        let depth = path.components().count() - 2 - usize::from(path.ends_with("mod.rs"));
+        let used = parts_imported(depth.max(1), &fs::read_to_string(&path).unwrap());
+        (imports.entry(part.to_str().unwrap().into()).or_default()).extend(used);
+    }
+    let all: Vec<_> = imports.keys().cloned().collect();
+    imports.insert("mod".into(), all);
+    assert!(imports["claims"].contains(&"records".into()));
+    assert_eq!(parts_in_circles(imports), [""; 0]);
+}
+
+#[test]
+fn a_circle_is_found() {
+    let imports = [
+        ("calls", "use super::right::Right;"),
+        (
+            "right",
+            "use crate::engine::calls::Call; use super::key::Key;",
+        ),
+        ("key", ""),
+    ];
+    let imports = imports.map(|(part, source)| (part.into(), parts_imported(1, source)));
+    assert_eq!(parts_in_circles(imports.into()), ["calls", "right"]);
 }

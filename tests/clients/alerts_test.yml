@@ -20,27 +20,27 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, key: idgen_in_doubt}
             exp_annotations:
-              summary: The server cannot vouch for its ledger, and could repeat IDs. Its log says why.
+              summary: The server cannot show its ledger, and issues no IDs. Its log says why, and what to do.
   - interval: 1m
-    input_series: [{series: 'redis_script_values{key="idgen_failover_partly_covered"}', values: 0x9 1x30}]
+    input_series: [{series: 'redis_script_values{key="idgen_failover_uncovered"}', values: 0x9 1x30}]
     alert_rule_test:
       - {alertname: IdgenFailoverNotCovered, eval_time: 9m}
       - alertname: IdgenFailoverNotCovered
         eval_time: 20m
         exp_alerts:
-          - exp_labels: {severity: warning, key: idgen_failover_partly_covered}
+          - exp_labels: {severity: warning, key: idgen_failover_uncovered}
             exp_annotations:
-              summary: A failover now could repeat IDs. Set ledger-url, or check min-replicas.
+              summary: Only FAILOVER hands over, and a replica that is promoted in any other way will issue no IDs. Set ledger-url.
   - interval: 1m
-    input_series: [{series: 'redis_script_values{key="idgen_failover_too_few_replicas"}', values: 0x9 1x30}]
+    input_series: [{series: 'redis_script_values{key="idgen_failover_mismatch"}', values: 0x9 1x30}]
     alert_rule_test:
-      - {alertname: IdgenTooFewReplicas, eval_time: 9m}
-      - alertname: IdgenTooFewReplicas
+      - {alertname: IdgenLedgerMismatch, eval_time: 9m}
+      - alertname: IdgenLedgerMismatch
         eval_time: 20m
         exp_alerts:
-          - exp_labels: {severity: critical, key: idgen_failover_too_few_replicas}
+          - exp_labels: {severity: critical, key: idgen_failover_mismatch}
             exp_annotations:
-              summary: Fewer replicas than min-replicas are online, so calls fail once the reserves are used.
+              summary: This replica has another ledger than its primary, so it would issue no IDs after a failover. Check ledger-url.
   - interval: 1m
     input_series: [{series: 'redis_script_values{key="idgen_refused_ledger"}', values: 0x9 0+5x30}]
     alert_rule_test:
@@ -90,7 +90,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, key: idgen_ledger_file_status_ok}
             exp_annotations:
-              summary: The ledger file is not ok. With a URL calls go on, but the server could not go back to the file.
+              summary: The ledger file is not ok. With a URL calls go on, but the server cannot change its ledger, nor note a new table.
   - interval: 1m
     input_series: [{series: 'redis_script_values{key="idgen_counters_lowered"}', values: 0x9 1x30}]
     alert_rule_test:

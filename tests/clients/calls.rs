@@ -152,7 +152,7 @@ fn a_batch_that_comes_late_serves_only_the_calls_that_waited() {
 
 #[test]
 fn a_call_that_runs_out_of_patience_is_unavailable() {
-    let server = Server::start("idgen.min-replicas 1");
+    let server = Server::start("idgen.on-lost-ledger hold");
     let drivers = drivers(&server);
     for driver in &drivers {
         let line = driver.ask("impatient", "", &[]);
@@ -162,7 +162,7 @@ fn a_call_that_runs_out_of_patience_is_unavailable() {
             driver.name
         );
     }
-    server.client().run("CONFIG SET idgen.min-replicas 0");
+    server.client().run("IDGEN.RESUME");
     for driver in &drivers {
         assert_eq!(driver.ask("next", "", &["SEQUENCE"]), "1");
     }

@@ -36,9 +36,10 @@ fn directory_of(project: &str) -> PathBuf {
 
 fn in_project(project: &str, program: &str, args: &str) -> Command {
     let directory = directory_of(project);
-    let mut command = match program.contains('/') {
-        true => command(directory.join(program), args),
-        false => command(program, args),
+    let mut command = if program.contains('/') {
+        command(directory.join(program), args)
+    } else {
+        command(program, args)
     };
     command.current_dir(directory);
     command

@@ -1,9 +1,9 @@
-//! From release 1.1, which `make test-clients` builds out of this repository's history.
+//! The supported ways up from release 1.2, which `make test-clients` builds out of this repository's history.
 
 use std::fs;
 
 use crate::harness::{
-    Backend, Database, Load, Pair, SERVED_KEY, Server, create_every_kind, wait_until,
+    Backend, Database, Load, SERVED_KEY, Server, create_every_kind, free_port, wait_until,
 };
 
 fn released(config: &str) -> Server {
@@ -14,68 +14,104 @@ fn released(config: &str) -> Server {
     server.started()
 }
 
-fn upgrade(server: &mut Server, primary: Option<u16>) {
+/// Stops the server, and gives it the new library.
+fn install(server: &mut Server) {
     // A replica that has just synced refuses SHUTDOWN until its first AOF is written.
     for field in ["aof_rewrite_scheduled", "aof_rewrite_in_progress"] {
         server.client().wait_for(field, "0");
     }
     server.shut_down();
     server.config = server.config.split_once('\n').unwrap().1.into();
-    server
-        .config
-        .extend(primary.map(|port| format!("replicaof 127.0.0.1 {port}\n")));
     server.module_args = Some(String::new());
+}
+
+fn upgrade(server: &mut Server) {
+    install(server);
     server.launch();
 }
 
-fn a_pair_upgrades_under_load(ledger: &str) {
+fn upgrade_replica(server: &mut Server, primary: u16) {
+    server.config += &format!("replicaof 127.0.0.1 {primary}\n");
+    upgrade(server);
+    server.client().wait_for("master_link_status", "up");
+}
+
+/// A primary of the last release under load, whose replica has been upgraded.
+fn half_upgraded_pair(ledger: &str) -> (Server, Server, Load) {
     let config = format!("{ledger}\nidgen.incr-prefixes {SERVED_KEY}\nappendonly yes");
-    let [mut first, mut second] = [(); 2].map(|()| released(&config));
+    let [first, mut second] = [(); 2].map(|()| released(&config));
     second.client().follow(first.port);
     create_every_kind(&mut first.client());
     assert_eq!(first.client().retry("INCRBY served-idle 70"), "70");
-    let load = Load::default()
-        .with_served_key()
-        .on(&[first.port, second.port]);
+    let load = Load::default().with_served_key();
+    let load = load.on(&[first.port, second.port]);
     load.wait_for_successes(first.port);
 
-    upgrade(&mut second, Some(first.port));
-    second.client().wait_for("master_link_status", "up");
+    upgrade_replica(&mut second, first.port);
     load.wait_for_successes(first.port);
     assert!(second.client().number("GET served-idle") >= 70);
-    wait_until("the failover starts", || {
-        first.client().try_run("FAILOVER").is_ok()
-    });
-    first.client().wait_for("master_link_status", "up");
-    load.wait_for_successes(second.port);
-    // The old release follows the new one.
-    wait_until("the idle key is a string", || {
-        first.client().run("TYPE served-idle") == "string"
-    });
+    (first, second, load)
+}
 
-    upgrade(&mut first, Some(second.port));
-    first.client().wait_for("master_link_status", "up");
-    load.wait_for_successes(second.port);
+fn assert_unique_and_level(load: Load, primary: &Server, replica: &Server) {
+    load.wait_for_successes(primary.port);
     load.finish().assert_unique();
-    second.client().wait_for_replica();
-    let [a, b] =
-        [&first, &second].map(|it| it.client().run(&format!("MGET {SERVED_KEY} served-idle")));
-    assert!(a == b && !a.contains("nil"), "{a} {b}");
+    primary.client().wait_for_replica();
+    let read = format!("MGET {SERVED_KEY} served-idle");
+    let [own, copy] = [primary, replica].map(|it| it.client().run(&read));
+    assert!(own == copy && !own.contains("nil"), "{own} {copy}");
 }
 
 #[test]
-fn a_pair_with_the_file() {
-    a_pair_upgrades_under_load(Pair::STRICT);
-}
-
-#[test]
-fn a_pair_with_a_database() {
+fn with_a_url_the_replica_and_then_a_failover() {
     let database = Database::start(Backend::Postgres);
-    a_pair_upgrades_under_load(&database.config());
+    let (mut first, second, load) = half_upgraded_pair(&database.config());
+    first.client().fail_over();
+    load.wait_for_successes(second.port);
+    upgrade_replica(&mut first, second.port);
+    assert_unique_and_level(load, &second, &first);
 }
 
 #[test]
-fn stored_served_keys_open_as_strings() {
+fn with_the_file_the_replica_and_then_the_primary_in_place() {
+    let (mut first, second, load) = half_upgraded_pair("");
+    upgrade(&mut first);
+    load.wait_for_successes(first.port);
+    second.client().wait_for("master_link_status", "up");
+    first.client().wait_for("idgen_failover", "uncovered");
+    first.client().fail_over();
+    first.client().wait_for("master_link_status", "up");
+    assert_unique_and_level(load, &second, &first);
+}
+
+#[test]
+fn a_cluster_node_gets_its_url_before_the_upgrade() {
+    let database = Database::start(Backend::Postgres);
+    let start_without_url = || {
+        let server = released(&format!(
+            "cluster-enabled yes\ncluster-port {}",
+            free_port()
+        ));
+        server.client().run("CLUSTER ADDSLOTSRANGE 0 16383");
+        server.client().wait_for("cluster_state", "ok");
+        assert_eq!(server.client().run("IDGEN.SEGMENT user 500"), "1 500");
+        server
+    };
+    let mut hasty = start_without_url();
+    install(&mut hasty);
+    assert!(!hasty.try_launch() && hasty.log().contains("ledger-url"));
+
+    let mut server = start_without_url();
+    server.config += &database.config();
+    server.restart();
+    server.client().wait_for("idgen_ledger_status", "ok");
+    upgrade(&mut server);
+    server.client().wait_for("cluster_state", "ok");
+    assert!(server.client().number("IDGEN.NEXT user") > 500);
+}
+
+#[test]
+fn a_clean_stop_before_the_upgrade_leaves_no_gap_and_keeps_served_keys() {
     for persistence in ["save 1000 1", "appendonly yes"] {
         let mut server = released(&format!("idgen.incr-prefixes id:\n{persistence}"));
         (server.client()).run_all(&[
@@ -84,56 +120,50 @@ fn stored_served_keys_open_as_strings() {
             "INCRBY id:gone 5",
             "DEL id:gone",
         ]);
-        assert_eq!(server.client().run("TYPE id:a"), "idgen-gen");
-        upgrade(&mut server, None);
+        upgrade(&mut server);
         let mut client = server.client();
-        wait_until("the key is a string", || client.run("MGET id:a") == "70");
+        assert_eq!(client.run("MGET id:a"), "70");
         assert!(client.number("TTL id:a") > 8000);
         assert_eq!(
             [client.run("INCR id:a"), client.run("INCR id:gone")],
             ["71", "6"]
         );
-        server.restart();
-        assert_eq!(server.client().run("MGET id:a id:gone"), "71 6");
     }
 }
 
 #[test]
-fn the_old_release_opens_the_file_of_a_clean_stop_and_voids_its_bookmarks() {
-    let mut server = released("");
-    let old_config = server.config.clone();
-    let segment = |server: &Server| server.client().run("IDGEN.SEGMENT a 1");
-    assert_eq!(segment(&server), "1 1");
-    upgrade(&mut server, None);
-    assert_eq!(segment(&server), "2 2");
+fn the_last_release_refuses_what_this_one_has_stored() {
+    let mut new = Server::start("save 1000 1");
+    new.client().run("IDGEN.SEGMENT user 500");
+    let payload = new.client().dump("user");
+    new.shut_down();
 
-    server.shut_down();
-    let new_config = std::mem::replace(&mut server.config, old_config);
-    server.module_args = None;
-    server.launch();
-    let from_old = server.client().number("IDGEN.NEXT a");
-    assert!(from_old > 2);
-
-    server.kill();
-    (server.config, server.module_args) = (new_config, Some(String::new()));
-    server.launch();
-    assert!(server.client().number("IDGEN.NEXT a") > from_old);
+    for file in ["idgen.ledger", "dump.rdb"] {
+        let mut old = released("");
+        assert!(old.client().restore("user", &payload).is_err());
+        old.kill();
+        fs::copy(new.path(file), old.path(file)).unwrap();
+        assert!(!old.try_launch(), "{file} was opened");
+    }
 }
 
 #[test]
-fn primaries_of_both_releases_share_a_table() {
+fn a_primary_of_the_last_release_refuses_the_names_that_this_one_has_written() {
     for database in [Backend::Postgres, Backend::Mysql].map(Database::start) {
-        let config = format!("{}idgen.reserve-seconds 1", database.config());
-        let (old, mut new) = (released(&config), Server::start(&config));
-        create_every_kind(&mut old.client());
-        let load = Load::default().on(&[old.port]).on(&[new.port]);
-        // Each stop hands back, and the old release writes over that.
-        for _ in 0..3 {
-            load.wait_for_successes(new.port);
-            new.client().retry("IDGEN.ADVANCE plain BY 5");
-            new.restart();
-            load.wait_for_successes(old.port);
+        let mut old = released(&database.config());
+        for name in ["shared", "own"] {
+            (old.client()).retry(&format!("IDGEN.CREATE {name} SEQUENCE RESERVE 0"));
         }
-        load.finish().assert_unique();
+        assert_eq!(old.client().retry("IDGEN.NEXT shared"), "1");
+        let new = Server::start(&database.config());
+        assert_eq!(new.client().retry("IDGEN.NEXT shared"), "2");
+
+        wait_until("the row is refused", || {
+            let refusal = old.client().try_run("IDGEN.NEXT shared").unwrap_err();
+            refusal.contains("format")
+        });
+        assert_eq!(old.client().retry("IDGEN.NEXT own"), "1");
+        upgrade(&mut old);
+        assert_eq!(old.client().retry("IDGEN.NEXT shared"), "3");
     }
 }

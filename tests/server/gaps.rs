@@ -1,6 +1,6 @@
 //! How much is reserved, and so how large a gap can be.
 
-use crate::harness::{Backend, Database, Pair, Server};
+use crate::harness::{Backend, Database, Server};
 
 fn on_both_ledgers(test: impl Fn(Server)) {
     test(Server::start(""));

@@ -59,6 +59,10 @@ impl Generators<'_> {
         }
         let before = draft.record().clone();
         let event = operation.apply(&mut draft, &circumstances(key, cx))?;
+        // It would bury a generator that another server may be issuing from, far above what this one knows.
+        if let (Some(Event::Repair), Some(doubt)) = (event, cx.right.doubt()) {
+            return Err(doubt.error());
+        }
         let Some(request) = operation.needed(&draft, key) else {
             // An application repeats its CREATE at every start, also while the database is down.
             let is_repeat = matches!(operation, Operation::Create { .. })

@@ -295,9 +295,10 @@ impl Grant {
     /// The fields that all of the grant's IDs share.
     #[inline(always)]
     fn values(&self, definition: &Definition, template: &Template) -> Values {
-        let second = match template.has_any([Field::Hour, Field::Minute, Field::Second]) {
-            true => definition.zone().second_of_day(self.day.span, self.time_ms),
-            false => 0,
+        let second = if template.has_any([Field::Hour, Field::Minute, Field::Second]) {
+            definition.zone().second_of_day(self.day.span, self.time_ms)
+        } else {
+            0
         };
         let mut values = definition.time_values(template, self.day.first_day, second);
         values[Field::Node] = self.node;

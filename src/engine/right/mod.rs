@@ -513,8 +513,13 @@ impl Right {
     /// Whether this server could issue from the table, once any data from before 2.0 has been checked.
     fn matches(&self, table: &Identity) -> bool {
         let is_covered = |source: &Source| source.mark.is_earlier() || table.covers(source.mark);
-        [Stage::Open, Stage::Filling(self.standing.file)].contains(&table.stage)
-            && self.standing.sources.iter().all(is_covered)
+        let has_begun =
+            |it: &Source| (it.mark, it.evidence) == (Mark::Table(table.id), Evidence::Own);
+        let (standing, sources) = (&self.standing, &self.standing.sources);
+        // A crash may have taken from the file what it was about to fill the table with.
+        let can_fill = table.stage == Stage::Filling(standing.file)
+            && (standing.is_ledger || sources.iter().any(has_begun));
+        (table.stage == Stage::Open || can_fill) && sources.iter().all(is_covered)
     }
 
     fn use_table(&mut self, table: Identity, facts: Facts, driver: &mut dyn Driver) -> Access {
@@ -525,10 +530,11 @@ impl Right {
         sources.retain(|source| source.mark != Mark::Table(id));
         self.standing.take_over_sources();
         self.standing.add_source(Mark::Table(id), Evidence::Own);
+        // The file stays a ledger until the table has all its records, and says so.
+        self.standing.is_ledger |= table.stage != Stage::Open;
         if !self.standing.is_ledger {
             return Access::Table(id);
         }
-        // The file stays a ledger until the table has all its records, and says so.
         if table.stage == Stage::Open && table.covers(self.file_mark()) {
             self.standing.is_ledger = false;
         } else if facts.is_table_complete && self.access == Access::Table(id) {

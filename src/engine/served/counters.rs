@@ -6,6 +6,7 @@ use crate::engine::generator::Request;
 use crate::engine::key::KeyState;
 use crate::engine::names::NameIndex;
 use crate::engine::records::Records;
+use crate::engine::right::Access;
 use crate::id::error::{Cause, Result};
 use crate::stored::name::Name;
 
@@ -36,7 +37,7 @@ impl Counters<'_> {
     /// Whether GET can answer at once. Otherwise it first makes a call that reads the ledger.
     pub fn is_sure_of(&mut self, name: &Name) -> bool {
         let cx = &mut self.cx;
-        let knows_position = cx.right.has_right() && !cx.right.has_url()
+        let knows_position = cx.right.access() == Access::File
             || self.records.find(name, cx).is_some_and(|it| it.has_range());
         cx.right.is_replica()
             || knows_position
@@ -78,7 +79,7 @@ impl Counters<'_> {
             };
             self.strings.notice_lowering(index, key, records, cx);
         }
-        if is_atomic && records.is_served(name, cx) && cx.right.has_url() {
+        if is_atomic && records.is_served(name, cx) {
             self.strings.note_told(name, counter.number().unwrap_or(0));
             cx.driver.ask_for_turn();
         }

@@ -25,9 +25,10 @@ impl TableName {
 
     /// With `schema` before it, unless it has its own.
     pub(super) fn within(&self, schema: &str) -> String {
-        match self.0.contains('.') {
-            true => self.0.clone(),
-            false => format!("{schema}.{}", self.0),
+        if self.0.contains('.') {
+            self.0.clone()
+        } else {
+            format!("{schema}.{}", self.0)
         }
     }
 

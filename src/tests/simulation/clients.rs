@@ -135,9 +135,10 @@ pub fn issue(name: &Name, ids: u64, is_segment: bool) -> Operation {
 impl World {
     fn any_name(&mut self) -> Name {
         let name = self.random.choice(names().collect::<Vec<_>>()).unwrap();
-        match is_measured(&name) {
-            true => Name::new(1, name.parts().1),
-            false => name,
+        if is_measured(&name) {
+            Name::new(1, name.parts().1)
+        } else {
+            name
         }
     }
 

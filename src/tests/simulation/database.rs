@@ -21,7 +21,7 @@ use crate::stored::identity::Identity;
 
 thread_local! {
     static NOW: Cell<Instant> = Cell::new(Instant::now());
-    static RANDOM: RefCell<fastrand::Rng> = RefCell::new(fastrand::Rng::with_seed(0));
+    static RANDOM: RefCell<fastrand::Rng> = const { RefCell::new(fastrand::Rng::with_seed(0)) };
     /// Counts what has crossed the network, so that a worker can be run until it rests.
     static PACKETS: Cell<u64> = const { Cell::new(0) };
 }

@@ -118,8 +118,15 @@ impl World {
             Fault::Restore | Fault::Wipe | Fault::LoseLedgerInUse if self.has_node_ids => false,
             Fault::Restore | Fault::RestoreData => !self.backups.is_empty(),
             Fault::Network(_) | Fault::LateCommit => self.ledgers != Ledgers::File,
+            // For a server that has noted nothing yet, that would be the loss of all state at once.
             Fault::LoseTable => {
-                self.url.is_some() && self.lost_table.is_none() && self.table_has_rows(self.url)
+                let has_evidence = |node: &Node| {
+                    node.engine.marks().iter().next().is_some()
+                        && !node.machine.disk.has_unsynced_standing()
+                };
+                self.lost_table.is_none()
+                    && self.table_has_rows(self.url)
+                    && SERVERS.into_iter().all(|it| has_evidence(&self.nodes[it]))
             }
             Fault::RestoreTable => self.lost_table.is_some(),
             Fault::LoseCommits => {

@@ -46,7 +46,10 @@ pub struct Snapshot {
 impl Node {
     fn put(&mut self, name: &Name, value: Option<Value>) {
         let Some(value) = value else { return };
-        self.machine.keys.insert(name.clone(), value);
+        if let Some(Value::Generator(_)) = self.machine.keys.insert(name.clone(), value) {
+            // The server tells the module's type when a value leaves its key.
+            self.engine.fast_path().forget_key(name.parts());
+        }
         if self.machine.config.reports_keys {
             self.engine.receive(&mut self.machine, |it| it.key(name));
         }

@@ -1,6 +1,6 @@
 //! Keys that exist already when their pattern is set.
 
-use super::{SERVED, expect, number};
+use super::{expect, number};
 use crate::harness::{Server, wait_until};
 
 #[test]

@@ -15,12 +15,12 @@ macro_rules! on_each_database {
 mod changing_ledger;
 mod deployments;
 mod doubt;
-mod manners;
+mod locks_and_status;
+mod lost_servers;
 mod outages;
 mod primaries;
 mod restores;
 mod rows;
-mod sequences;
 mod urls;
 
 use crate::harness::{Client, Server};

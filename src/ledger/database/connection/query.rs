@@ -64,9 +64,10 @@ impl<'a> Query<'a> {
                 .into());
             }
         }
-        match self.0.is_empty() {
-            true => parse(start),
-            false => parse(&format!("{start}?{}", self.0.join("&"))),
+        if self.0.is_empty() {
+            parse(start)
+        } else {
+            parse(&format!("{start}?{}", self.0.join("&")))
         }
         .map_err(Into::into)
     }

@@ -1,4 +1,4 @@
-//! Sequences of events that are easy to get wrong.
+//! Commands on keys, crashes and clocks, in combinations that are easy to get wrong.
 
 use std::fs;
 

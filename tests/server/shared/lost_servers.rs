@@ -1,4 +1,4 @@
-//! Every sequence that breaks the promise with the file ledger, with clients that issue throughout.
+//! Losing disks, replicas and primaries while clients issue: with a table, each of them serves.
 
 use std::fs;
 
