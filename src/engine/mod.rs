@@ -347,7 +347,8 @@ impl Engine {
                 self.claims.drop_chores();
                 self.strings.start_walk();
                 self.settle(driver);
-                if self.right.access() == Access::File {
+                // With no table, this file is all that a later IDGEN.RESUME can go on from.
+                if !self.right.has_url() {
                     self.sync_standing(self.settings.timeout, driver);
                 }
             }

@@ -23,16 +23,9 @@ pub enum Event<'call> {
     LoadEnded,
     /// FLUSHALL, FLUSHDB or SWAPDB.
     KeysReplaced,
-    Key(KeyEvent, Arg<'call>),
-    Shutdown,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum KeyEvent {
     /// By RESTORE, RENAME, MOVE or COPY, if the server [has such events](Event::reports_keys).
-    Arrived,
-    /// It comes after [`Ctx::subscribe_to_set`].
-    Set,
+    KeyArrived(Arg<'call>),
+    Shutdown,
 }
 
 impl Event<'_> {
@@ -73,17 +66,6 @@ impl Setup<'_> {
             }
             api!(RedisModule_RegisterInfoFunc)(ctx, Some(info::report::<E>));
         }
-    }
-}
-
-impl Ctx<'_> {
-    /// It cannot be undone, and every command that writes a string pays for it.
-    pub fn subscribe_to_set<E: Events>(self) {
-        let class = raw::REDISMODULE_NOTIFY_STRING;
-        // SAFETY: the context is valid.
-        unsafe {
-            api!(RedisModule_SubscribeToKeyspaceEvents)(self.0, class, Some(on_key_event::<E>))
-        };
     }
 }
 
@@ -130,12 +112,9 @@ unsafe extern "C" fn on_key_event<E: Events>(
 ) -> c_int {
     // SAFETY: the context, the event's name and the key are valid for this call.
     let (ctx, event, key) = unsafe { (Ctx::new(ctx), CStr::from_ptr(event), Arg::new(key)) };
-    let event = match event.to_bytes() {
-        b"restore" | b"rename_to" | b"move_to" | b"copy_to" => KeyEvent::Arrived,
-        b"set" => KeyEvent::Set,
-        _ => return OK,
-    };
-    guarded(|| E::on_event(ctx, Event::Key(event, key)));
+    if let b"restore" | b"rename_to" | b"move_to" | b"copy_to" = event.to_bytes() {
+        guarded(|| E::on_event(ctx, Event::KeyArrived(key)));
+    }
     OK
 }
 

@@ -15,7 +15,6 @@ macro_rules! api {
     };
 }
 
-mod acl;
 mod allocator;
 mod blocked;
 mod call;
@@ -43,7 +42,7 @@ pub use blocked::{Blocked, HeldReply};
 pub use command::{Argument, Command, KeyUse, Spec};
 pub use config::{Configuration, Setting, ValueKind};
 pub use datatype::{DataType, Io, TypeHandle};
-pub use events::{Event, Events, KeyEvent, wake};
+pub use events::{Event, Events, wake};
 pub use filter::{Filter, Filtered, NewName, Registration};
 pub use info::{InfoSection, ServerInfo};
 pub use key::{Value, parse_integer};

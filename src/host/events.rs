@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use super::persistence::Generators;
 use super::{HOST, Host, hand_over, lifecycle, report, served, with_host};
 use crate::engine::{LoadSource, ServerEvent};
-use crate::ffi::{self, Arg, Ctx, Event, Events, InfoSection, KeyEvent};
+use crate::ffi::{self, Arg, Ctx, Event, Events, InfoSection};
 
 /// How soon the engine's work is tried again after a panic.
 const PANIC_PAUSE: Duration = Duration::from_millis(500);
@@ -58,7 +58,7 @@ fn pass_on(ctx: Ctx, event: Event) {
         Event::LoadFromPrimaryBegan => ServerEvent::LoadBegan(LoadSource::Primary),
         Event::LoadEnded => ServerEvent::LoadEnded,
         Event::KeysReplaced => ServerEvent::KeysReplaced,
-        Event::Key(event, key) => return on_key(ctx, event, key),
+        Event::KeyArrived(key) => return on_key_arrived(ctx, key),
         Event::Shutdown => return lifecycle::stop(ctx.lock()),
         Event::BeforeSleep | Event::AfterSleep => return,
     };
@@ -69,16 +69,12 @@ fn pass_on(ctx: Ctx, event: Event) {
 }
 
 /// It may be any key, so most are no concern of ours.
-fn on_key(ctx: Ctx, event: KeyEvent, key: Arg) {
-    match event {
-        KeyEvent::Set => _ = with_host(ctx.lock(), |host| served::cover_after_set(host, ctx, key)),
-        KeyEvent::Arrived if ctx.open(key).holds::<Generators>() => {
-            with_host(ctx.lock(), |host| {
-                let (engine, mut driver, name) = host.at_key(ctx, key);
-                engine.receive(&mut driver, |arrivals| arrivals.key(&name));
-            });
-        }
-        KeyEvent::Arrived => {}
+fn on_key_arrived(ctx: Ctx, key: Arg) {
+    if ctx.open(key).holds::<Generators>() {
+        with_host(ctx.lock(), |host| {
+            let (engine, mut driver, name) = host.at_key(ctx, key);
+            engine.receive(&mut driver, |arrivals| arrivals.key(&name));
+        });
     }
 }
 
@@ -102,7 +98,6 @@ fn end_quiet_turn(host: &mut Host) -> bool {
 
 #[inline(never)]
 fn end_turn_with_work(ctx: Ctx) {
-    served::check_access(ctx);
     let worked = with_host(ctx.lock(), |host| {
         let (engine, mut driver) = host.in_context(ctx);
         let due = engine.work(&mut driver);

@@ -1,5 +1,6 @@
 //! The settings, from load arguments, redis.conf and CONFIG SET.
 
+use std::ffi::CStr;
 use std::ffi::OsStr;
 use std::ops::RangeInclusive;
 use std::os::unix::ffi::OsStrExt;
@@ -18,6 +19,7 @@ use crate::ledger::database::{Address, TableName};
 
 type Setting = ffi::Setting<Config>;
 
+const LISTS: [&CStr; 2] = [c"incr-prefixes", c"incr-keys"];
 const FILE_RESERVE_SECONDS: &str = "10";
 const SHARED_RESERVE_SECONDS: &str = "300";
 /// Of prefixes, and of patterns.
@@ -91,12 +93,8 @@ impl Config {
             setting.set(lock, setting.default.as_bytes())?;
         }
         let mut has_reserve_seconds = false;
-        for pair in args.chunks(2) {
-            let [name, value] = pair else {
-                let name = shown(pair[0].bytes());
-                return Err(format!("the setting {name} needs a value"));
-            };
-            let setting = set_argument(lock, name.bytes(), value.bytes())?;
+        for (name, value) in names_and_values(args)? {
+            let setting = set_argument(lock, name, &value)?;
             has_reserve_seconds |= std::ptr::eq(setting, reserve_seconds);
         }
         if Address::parse(&url.get(lock)).is_ok_and(|address| address.has_password()) {
@@ -117,10 +115,36 @@ impl Config {
     }
 }
 
-fn set_argument(lock: Lock, name: &[u8], value: &[u8]) -> Result<&'static Setting, String> {
+/// A list takes every word up to the next setting's name, since CONFIG REWRITE drops the quotes around it.
+fn names_and_values<'a>(mut args: &[Arg<'a>]) -> Result<Vec<(&'a [u8], Vec<u8>)>, String> {
+    let mut pairs = Vec::new();
+    while let Some((name, rest)) = args.split_first() {
+        let is_list = find(name.bytes()).is_some_and(|it| LISTS.contains(&it.name));
+        let length = if is_list {
+            rest.iter()
+                .take_while(|it| find(it.bytes()).is_none())
+                .count()
+        } else {
+            1
+        };
+        let Some((value, rest)) = rest.split_at_checked(length) else {
+            return Err(format!("the setting {} needs a value", shown(name.bytes())));
+        };
+        let value: Vec<_> = value.iter().map(|word| word.bytes()).collect();
+        pairs.push((name.bytes(), value.join(&b' ')));
+        args = rest;
+    }
+    Ok(pairs)
+}
+
+fn find(name: &[u8]) -> Option<&'static Setting> {
     let lowercase = name.to_ascii_lowercase();
     let short_name = lowercase.strip_prefix(b"idgen.").unwrap_or(&lowercase);
-    let Some(setting) = SETTINGS.iter().find(|it| it.name.to_bytes() == short_name) else {
+    SETTINGS.iter().find(|it| it.name.to_bytes() == short_name)
+}
+
+fn set_argument(lock: Lock, name: &[u8], value: &[u8]) -> Result<&'static Setting, String> {
+    let Some(setting) = find(name) else {
         let names = SETTINGS.each_ref().map(|it| it.name.to_string_lossy());
         return Err(format!(
             "unknown setting {}: use {}",
@@ -228,7 +252,21 @@ fn read_on_lost_ledger(config: &mut Config, value: &[u8]) -> Result<(), String> 
     Ok(())
 }
 
+/// A list with commas would be one prefix or pattern, which protects no key.
+fn check_separators(value: &[u8]) -> Result<(), String> {
+    let has_bare_comma =
+        value.starts_with(b",") || (value.windows(2)).any(|it| it[1] == b',' && it[0] != b'\\');
+    if has_bare_comma {
+        return Err(format!(
+            "separate the parts of {} by spaces, as in \"id: order:\". For a key with a comma, write \\, in incr-keys",
+            quoted(value)
+        ));
+    }
+    Ok(())
+}
+
 fn read_prefixes(config: &mut Config, value: &[u8]) -> Result<(), String> {
+    check_separators(value)?;
     if let Some(pattern) = words(value).find(|prefix| prefix.ends_with(b"*")) {
         return Err(format!(
             "incr-prefixes takes the beginnings of keys, and not patterns: leave the * out of {}, or put it in incr-keys",
@@ -245,6 +283,7 @@ fn read_prefixes(config: &mut Config, value: &[u8]) -> Result<(), String> {
 }
 
 fn read_patterns(config: &mut Config, value: &[u8]) -> Result<(), String> {
+    check_separators(value)?;
     if words(value).count() > MAX_SERVED || words(value).any(|it| it.len() > MAX_PATTERN_BYTES) {
         return Err(format!(
             "incr-keys takes {MAX_SERVED} patterns of {MAX_PATTERN_BYTES} bytes at most, since every GET checks each"

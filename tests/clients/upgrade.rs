@@ -68,7 +68,15 @@ fn with_a_url_the_replica_and_then_a_failover() {
     let (mut first, second, load) = half_upgraded_pair(&database.config());
     first.client().fail_over();
     load.wait_for_successes(second.port);
-    upgrade_replica(&mut first, second.port);
+    // The old release has dropped what the new one has sent it, and has said so in its log.
+    first.wait_for_log("unknown command 'idgen.sync'");
+    first.kill();
+    fs::remove_file(first.path("log")).unwrap();
+    first.config = first.config.split_once('\n').unwrap().1.into();
+    first.config += &format!("replicaof 127.0.0.1 {}\n", second.port);
+    first.module_args = Some(String::new());
+    first.launch();
+    first.client().wait_for("master_link_status", "up");
     assert_unique_and_level(load, &second, &first);
 }
 
@@ -84,6 +92,12 @@ fn with_the_file_the_replica_and_then_the_primary_in_place() {
     assert_unique_and_level(load, &second, &first);
 }
 
+fn wait_for_cluster(server: &Server) {
+    wait_until("the cluster is up", || {
+        (server.client().run("CLUSTER INFO")).contains("cluster_state:ok")
+    });
+}
+
 #[test]
 fn a_cluster_node_gets_its_url_before_the_upgrade() {
     let database = Database::start(Backend::Postgres);
@@ -93,7 +107,7 @@ fn a_cluster_node_gets_its_url_before_the_upgrade() {
             free_port()
         ));
         server.client().run("CLUSTER ADDSLOTSRANGE 0 16383");
-        server.client().wait_for("cluster_state", "ok");
+        wait_for_cluster(&server);
         assert_eq!(server.client().run("IDGEN.SEGMENT user 500"), "1 500");
         server
     };
@@ -106,7 +120,7 @@ fn a_cluster_node_gets_its_url_before_the_upgrade() {
     server.restart();
     server.client().wait_for("idgen_ledger_status", "ok");
     upgrade(&mut server);
-    server.client().wait_for("cluster_state", "ok");
+    wait_for_cluster(&server);
     assert!(server.client().number("IDGEN.NEXT user") > 500);
 }
 

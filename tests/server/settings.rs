@@ -74,6 +74,9 @@ fn a_bad_load_argument_fails_the_load_with_its_name() {
 fn a_bad_line_in_the_configuration_fails_the_start() {
     for (line, message) in [
         ("idgen.min-replicas 1", "min-replicas is gone"),
+        ("idgen.incr-prefixes id:,order:", "by spaces"),
+        ("idgen.incr-keys \"id:*, order:*\"", "by spaces"),
+        ("idgen.incr-prefixes id:*", "leave the * out"),
         ("idgen.auto-create maybe", "auto-create"),
         ("idgen.nodeid 1", "onfiguration"),
     ] {
@@ -136,6 +139,23 @@ fn config_set_applies_and_rewrite_keeps() {
     assert_eq!(client.run("IDGEN.NEXT a"), "0-2");
     client.refuses("IDGEN.NEXT unknown", "ERR", "auto-create is off");
     client.refuses("IDGEN.SEGMENT unknown 5", "ERR", "auto-create is off");
+}
+
+#[test]
+fn a_list_as_a_load_argument_survives_a_rewrite() {
+    let mut server = Server::new("");
+    server.module_args =
+        Some(r#"incr-prefixes "id: order:" incr-keys "a*b c\\,d" node-id 3"#.into());
+    server.launch();
+    server.client().run("CONFIG REWRITE");
+    server.shut_down();
+    assert!(server.try_launch_on_own_config());
+    let mut client = server.client();
+    assert_eq!(client.run("CONFIG GET idgen.node-id"), "idgen.node-id 3");
+    for key in ["id:a", "order:a", "a-b", "c,d"] {
+        client.run_all(&[&format!("INCR {key}"), &format!("DEL {key}")]);
+        assert_eq!(client.run(&format!("INCR {key}")), "2", "{key}");
+    }
 }
 
 #[test]

@@ -108,7 +108,7 @@ impl Counters<'_> {
     }
 
     /// Moves a counter up to its key's number, if that has been won. `None` unless the key is served here.
-    pub fn note_raised(&mut self, name: &Name) -> Option<(NameIndex, KeyState)> {
+    fn note_raised(&mut self, name: &Name) -> Option<(NameIndex, KeyState)> {
         let (records, cx) = (&mut *self.records, &mut self.cx);
         let index = records
             .names()

@@ -3,10 +3,8 @@
 use std::time::{Duration, Instant};
 
 use super::refusals::Refusals;
-use super::set_access::SetAccess;
 use crate::engine::{LogLimit, ServedKeys};
 use crate::ffi::{self, Ctx, Filter, Filtered, Lock, Locked, NewName, Registration};
-use crate::host::events::wake;
 use crate::host::log_unavailable;
 use crate::id::error::quoted;
 
@@ -21,7 +19,6 @@ static STATE: Locked<State> = Locked::closed();
 struct State {
     keys: ServedKeys,
     is_replica: bool,
-    set_access: SetAccess,
     refusals: Refusals,
     log_limit: LogLimit,
     started: Instant,
@@ -34,7 +31,6 @@ enum Verb {
     Incr,
     IncrBy,
     NotServed(&'static str),
-    Acl,
 }
 
 impl Verb {
@@ -44,7 +40,6 @@ impl Verb {
         Some(match name.len() {
             3 if is("get") => Self::Get,
             3 if is("set") => Self::Set,
-            3 if is("acl") => Self::Acl,
             4 if is("incr") => Self::Incr,
             6 if is("incrby") => Self::IncrBy,
             7 if is("hincrby") => Self::NotServed("HINCRBY"),
@@ -63,13 +58,11 @@ impl Filter for State {
     #[inline(always)]
     fn new_name(command: Filtered) -> Option<&'static NewName> {
         let (verb, key) = (Verb::of(command.word(0)?)?, command.word(1)?);
-        let look = |state: &mut State| match verb {
-            Verb::Acl => {
-                state.note_acl(key);
-                None
+        let look = |state: &mut State| {
+            if !state.keys.contains(key) {
+                return None;
             }
-            _ if state.keys.contains(key) => state.on_served_key(verb, key, command),
-            _ => None,
+            state.on_served_key(verb, key, command)
         };
         STATE.with(command.lock(), look).ok()?
     }
@@ -88,7 +81,7 @@ impl State {
             _ if self.is_replica && ffi::is_read_only_replica(command.lock()) => {}
             (Verb::Incr, 2) => return Some(&INCR),
             (Verb::IncrBy, 3) => return Some(&INCRBY),
-            (Verb::Set, _) if !self.set_access.is_limited || self.refusals.contains(key) => {
+            (Verb::Set, _) => {
                 return ffi::parse_integer(command.word(2)?).map(|_| &SET);
             }
             (Verb::NotServed(name), _) if self.log_limit.allows_line(self.started.elapsed()) => {
@@ -100,15 +93,6 @@ impl State {
             _ => {}
         }
         None
-    }
-
-    #[cold]
-    fn note_acl(&mut self, subcommand: &[u8]) {
-        let changes = ["setuser", "deluser", "load"];
-        if (changes.iter()).any(|it| subcommand.eq_ignore_ascii_case(it.as_bytes())) {
-            self.set_access.needs_check = true;
-            wake();
-        }
     }
 }
 
@@ -123,7 +107,6 @@ pub fn apply(ctx: Ctx, keys: &ServedKeys) {
     let mut state = old.ok().flatten().unwrap_or_else(|| State {
         keys: ServedKeys::default(),
         is_replica: ctx.is_replica(),
-        set_access: SetAccess::default(),
         refusals: Refusals::default(),
         log_limit: LogLimit::default(),
         started: Instant::now(),
@@ -135,25 +118,9 @@ pub fn apply(ctx: Ctx, keys: &ServedKeys) {
             quoted(prefix)
         ));
     }
-    state.set_access.needs_check = !keys.is_empty();
     state.keys = keys.clone();
     if let Err(why) = STATE.replace(ctx.lock(), Some(state)) {
         log_unavailable(why);
-    }
-}
-
-/// Comes in each turn that has work.
-pub fn check_access(ctx: Ctx) {
-    // The commands of the check pass through the filter, which needs the state.
-    let take = |state: &mut State| {
-        state
-            .set_access
-            .needs_check
-            .then(|| std::mem::take(&mut state.set_access))
-    };
-    if let Some(mut access) = with_state(ctx.lock(), take) {
-        access.check(ctx);
-        with_state(ctx.lock(), |state| state.set_access = access);
     }
 }
 

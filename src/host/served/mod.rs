@@ -2,15 +2,12 @@
 
 mod filter;
 mod refusals;
-mod set_access;
 
-pub use filter::{
-    GET, INCR, INCRBY, SET, apply, check_access, note_refused, note_role, was_just_refused,
-};
+pub use filter::{GET, INCR, INCRBY, SET, apply, note_refused, note_role, was_just_refused};
 
 use super::Host;
 use super::replies::{self, Style};
-use crate::engine::{Call, Operation, Request};
+use crate::engine::Request;
 use crate::ffi::{self, Arg, Ctx, NewName};
 
 pub static OWN_INCR: NewName = NewName::of(c"INCR");
@@ -75,24 +72,4 @@ fn replicate_number(ctx: Ctx, key: Arg, from: Option<i64>, to: i64) -> bool {
     from.and_then(|from| to.checked_sub(from))
         .is_some_and(increase)
         || ffi::with_args([to.to_string().as_bytes(), b"KEEPTTL"], set)
-}
-
-/// A SET has run that the filter had to leave alone, so the server itself waits before the reply leaves.
-pub(super) fn cover_after_set(host: &mut Host, ctx: Ctx, key: Arg) {
-    if host.engine.is_replica() || ctx.is_loading() || !host.is_served(key.bytes()) {
-        return;
-    }
-    let Some(number) = ctx.open(key).integer() else {
-        return;
-    };
-    let (engine, mut driver, name) = host.at_key(ctx, key);
-    let call = Call {
-        name: name.clone(),
-        operation: Operation::Cover(number),
-        can_hold: false,
-    };
-    // SET cannot be refused any more. The next INCR covers the number, or is refused.
-    if let Some(Ok(_)) = engine.call(call, &mut driver) {
-        engine.counters(&mut driver).note_raised(&name);
-    }
 }

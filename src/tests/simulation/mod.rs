@@ -103,15 +103,3 @@ fn a_seed_replays() {
         assert_eq!(run(seed, None), run(seed, None));
     }
 }
-
-#[test]
-#[ignore]
-fn survey() {
-    std::panic::set_hook(Box::new(|_| {}));
-    let first = number_in("IDGEN_FIRST_SEED").unwrap_or(0);
-    for seed in first..first + number_in("N").unwrap_or(300) {
-        if let Err(e) = run(seed, None) {
-            println!("{}", &e[..e.len().min(230)]);
-        }
-    }
-}

@@ -23,7 +23,7 @@ pub use sentinel::Watched;
 pub use server::{Server, copy_directory, example_path, free_port, module_path, program};
 
 /// Only a bound on a test that has failed: nothing is timed.
-pub const PATIENCE: Duration = Duration::from_secs(25);
+pub const PATIENCE: Duration = Duration::from_secs(60);
 
 #[track_caller]
 pub fn wait_until(what: &str, mut is_true: impl FnMut() -> bool) {

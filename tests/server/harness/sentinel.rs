@@ -16,7 +16,12 @@ impl Watched {
         servers[1..]
             .iter()
             .for_each(|replica| replica.client().follow(port));
-        create_every_kind(&mut servers[0].client());
+        let mut primary = servers[0].client();
+        create_every_kind(&mut primary);
+        primary.run("INCR replica-marker");
+        wait_until("both replicas have the generators", || {
+            primary.run("WAIT 2 100") == "2"
+        });
         // After a failover, Sentinel times the new primary at once, but may wait a second to connect to it.
         // With a patience near that, it fails over again.
         let sentinel = Server::sentinel(&format!(
