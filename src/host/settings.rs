@@ -94,7 +94,7 @@ impl Config {
         }
         let mut has_reserve_seconds = false;
         for (name, value) in names_and_values(args)? {
-            let setting = set_argument(lock, name, &value)?;
+            let setting = set_argument(lock, name.bytes(), &value)?;
             has_reserve_seconds |= std::ptr::eq(setting, reserve_seconds);
         }
         if Address::parse(&url.get(lock)).is_ok_and(|address| address.has_password()) {
@@ -116,7 +116,7 @@ impl Config {
 }
 
 /// A list takes every word up to the next setting's name, since CONFIG REWRITE drops the quotes around it.
-fn names_and_values<'a>(mut args: &[Arg<'a>]) -> Result<Vec<(&'a [u8], Vec<u8>)>, String> {
+fn names_and_values<'a>(mut args: &[Arg<'a>]) -> Result<Vec<(Arg<'a>, Vec<u8>)>, String> {
     let mut pairs = Vec::new();
     while let Some((name, rest)) = args.split_first() {
         let is_list = find(name.bytes()).is_some_and(|it| LISTS.contains(&it.name));
@@ -131,7 +131,7 @@ fn names_and_values<'a>(mut args: &[Arg<'a>]) -> Result<Vec<(&'a [u8], Vec<u8>)>
             return Err(format!("the setting {} needs a value", shown(name.bytes())));
         };
         let value: Vec<_> = value.iter().map(|word| word.bytes()).collect();
-        pairs.push((name.bytes(), value.join(&b' ')));
+        pairs.push((*name, value.join(&b' ')));
         args = rest;
     }
     Ok(pairs)
