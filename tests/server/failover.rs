@@ -256,6 +256,7 @@ fn loading_the_module_on_a_running_pair_needs_no_resume() {
         (server.client()).run(&format!("MODULE LOAD {}", module_path().display()));
     }
     assert_eq!(primary.client().run("IDGEN.SEGMENT a 5"), "1 5");
+    primary.client().wait_for("idgen_failover", "uncovered");
     primary.client().fail_over();
     assert_eq!(replica.client().run("IDGEN.NEXT a"), "38");
 }
