@@ -20,7 +20,7 @@ PACKAGE_TOOLS := $(VENV) clients/node/node_modules
 RELEASED := f58bf68
 TEST_NEEDS := compiler libclang server openssl postgres mariadb pgbouncer
 
-.PHONY: build demo demo-shared run test test-servers test-clients test-maven-clients test-packages \
+.PHONY: build demo demo-shared run test test-servers test-clients test-libraries test-packages \
 	test-deployments soak bench bench-clients lint package install
 
 build: $(LIBRARY)
@@ -62,7 +62,9 @@ test-clients: $(PACKAGE_TOOLS) $(LIBRARIES)/node_modules target/libraries-classp
 	javac -proc:none -Xlint:all,-path,-classfile -Werror -cp "$$(cat target/libraries-classpath)" -d target/clients $(LIBRARIES)/*.java
 	tests/clients/with-packages.sh cargo test --locked --test clients -- --test-threads 2
 
-test-maven-clients: test-clients
+# The unedited libraries alone, on the servers in SERVERS. `make test-clients` compiles them.
+test-libraries:
+	set -e; for server in $(SERVERS); do REDIS_SERVER=$$server cargo test --locked --test clients _none_repeats; done
 
 test-packages: package
 	$(SETUP) server postgres qemu

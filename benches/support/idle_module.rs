@@ -62,7 +62,13 @@ unsafe extern "C" fn RedisModule_OnLoad(
             ({ raw::RedisModule_RegisterCommandFilter }).unwrap()(ctx, Some(filter), 0);
         }
         let create = { raw::RedisModule_CreateCommand }.unwrap();
-        create(ctx, c"idle.next".as_ptr(), Some(next), flags, 1, 1, 1)
-            | create(ctx, c"idle.count".as_ptr(), Some(count), flags, 1, 1, 1)
+        let status = create(ctx, c"idle.next".as_ptr(), Some(next), flags, 1, 1, 1)
+            | create(ctx, c"idle.count".as_ptr(), Some(count), flags, 1, 1, 1);
+        // So that the tests have a string command that idgen does not know. Redis 7.0 cannot do this.
+        if let Some(set_categories) = raw::RedisModule_SetCommandACLCategories {
+            let command = { raw::RedisModule_GetCommand }.unwrap()(ctx, c"idle.count".as_ptr());
+            set_categories(command, c"write string".as_ptr());
+        }
+        status
     }
 }

@@ -1,7 +1,6 @@
 //! The commands. Each is declared once, beside a handler that parses, calls and replies.
 
 pub mod args;
-mod counter;
 pub mod definition;
 mod internal;
 mod issue;
@@ -15,7 +14,7 @@ use std::marker::PhantomData;
 use crate::engine::{Answer, Interest, Operation};
 use crate::ffi::{self, Arg, Ctx, NewName, Setup, Spec};
 use crate::host::replies::Delivery;
-use crate::host::{Host, calls, run_command};
+use crate::host::{Host, calls, run_command, served};
 use crate::id::error::Result;
 
 trait Command {
@@ -40,7 +39,7 @@ impl<C: Command> ffi::Command for Hosted<C> {
                 && engine.views(&mut driver).must_look_up(&name, interest)
             {
                 manage::hide_secret(ctx, &words[1..]);
-                let delivery = Delivery::By(Self::run_after_look_up);
+                let delivery = (ctx.can_block()).then_some(Delivery::By(Self::run_after_look_up));
                 match calls::call(host, ctx, words[1], Operation::Read, delivery) {
                     Some(answer) => drop(answer?),
                     None => return Ok(()),
@@ -64,10 +63,7 @@ pub fn register(setup: &Setup) -> std::result::Result<(), String> {
     setup.add_command::<Hosted<issue::Next>>()?;
     setup.add_command::<Hosted<issue::Segment>>()?;
     setup.add_command::<Hosted<issue::Peek>>()?;
-    setup.add_command::<counter::Incr>()?;
-    setup.add_command::<counter::IncrBy>()?;
-    setup.add_command::<counter::Get>()?;
-    setup.add_command::<counter::Set>()?;
+    served::register(setup)?;
     setup.add_command::<Hosted<manage::Create>>()?;
     setup.add_command::<Hosted<manage::Alter>>()?;
     setup.add_command::<Hosted<manage::Advance>>()?;

@@ -1,6 +1,6 @@
 //! A command that may need the ledger, its answer, and the calls that are waiting.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -62,6 +62,8 @@ pub struct WaitingCalls {
     latest: CallId,
     /// A call of a script or MULTI. It goes first, and no other client's may run in the middle of it.
     atomic: Option<CallId>,
+    /// Names whose last call has been answered, and whose numbers the server's own command has yet to take.
+    writing: BTreeSet<Name>,
     replies: Vec<(CallId, Result<Answer>)>,
 }
 
@@ -108,13 +110,34 @@ impl WaitingCalls {
     /// The name's call that may run now.
     pub fn first(&self, name: &Name) -> Option<(CallId, Call)> {
         let first = self.by_name.get(name)?.front()?;
-        (self.atomic.is_none_or(|id| id == first.0)).then(|| first.clone())
+        let may_run = match self.atomic {
+            Some(id) => id == first.0,
+            None => !self.writing.contains(name),
+        };
+        may_run.then(|| first.clone())
+    }
+
+    /// Keeps the name's later calls back, which would otherwise count on the same numbers.
+    pub fn await_write(&mut self, name: &Name) {
+        self.writing.insert(name.clone());
+    }
+
+    pub fn note_written(&mut self, name: &Name) {
+        self.writing.remove(name);
+    }
+
+    /// A write that has not come by the next turn has lost its client.
+    pub fn forget_writes(&mut self) {
+        self.writing.clear();
     }
 
     /// What the name's `first` call asks for, and those after it up to one that asks for no IDs.
     pub fn requests(&self, name: &Name, first: Request) -> impl Iterator<Item = Request> {
         let later = self.by_name.get(name).into_iter().flatten().skip(1);
-        let later = later.map_while(|(_, call)| call.operation.request());
+        let later = later.map_while(|(_, call)| match call.operation {
+            Operation::Reserve(ids) => Some(Request::counter(ids)),
+            _ => call.operation.request(),
+        });
         [first].into_iter().chain(later).take(MAX_CALLS_IN_CLAIM)
     }
 

@@ -31,9 +31,9 @@ pub trait Driver {
     fn key(&mut self, name: &Name) -> Key;
     /// Tells nobody else of it. Panics if the server refuses.
     fn change_key(&mut self, name: &Name, change: KeyChange);
-    /// Raises a served key `from` a number as INCRBY would, for the replicas too. With `None` it replaces a
-    /// generator, and keeps its TTL. Panics if the server refuses.
-    fn raise_string(&mut self, name: &Name, from: Option<i64>, to: i64);
+    /// Raises a served key as INCRBY would, for the replicas too. It also replaces a generator, and keeps its TTL.
+    /// Panics if the server refuses.
+    fn raise_string(&mut self, name: &Name, to: i64);
     fn notify(&mut self, name: &Name, event: Event);
 
     /// While writes are paused, nothing may be replicated.

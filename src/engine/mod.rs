@@ -16,7 +16,6 @@ mod ledger_work;
 mod log_limit;
 mod names;
 mod operation;
-mod patterns;
 mod records;
 mod refill;
 mod replicas;
@@ -40,10 +39,10 @@ pub use generator::{Form, Issued, Node, Request};
 pub use log_limit::LogLimit;
 pub use names::Names;
 pub use operation::{AdvanceTo, Operation, TuningChange, Wanted, not_an_integer};
-pub use patterns::ServedKeys;
 pub use records::LoadSource;
 pub use report::Report;
 pub use right::{Access, FailoverRequest};
+pub use served::{Counters, Holding, Write};
 pub use settings::Settings;
 pub use views::{Interest, Trouble};
 
@@ -51,9 +50,9 @@ use crate::id::error::{Cause, Result};
 use crate::stored::identity::{LedgerId, Marks};
 use crate::stored::message::Announcement;
 use crate::stored::name::Name;
-use crate::stored::standing::Standing;
+use crate::stored::standing::{ServedKeys, Standing};
 use calls::WaitingCalls;
-use claims::Claims;
+use claims::{Chore, Claims};
 use context::{Context, WALK_PAUSE};
 use driver::Driver;
 use fast_path::FastPath;
@@ -64,7 +63,7 @@ use replicas::Replicas;
 use report::Stats;
 use resume::Resume;
 use right::Right;
-use served::{Counters, Strings};
+use served::{Patterns, Strings};
 use snapshot::Snapshot;
 use store::{News, Outcome};
 use survey::Survey;
@@ -111,6 +110,7 @@ pub struct Engine {
     right: Right,
     records: Records,
     strings: Strings,
+    patterns: Patterns,
     calls: WaitingCalls,
     claims: Claims,
     ledger_work: LedgerWork,
@@ -142,6 +142,7 @@ impl Engine {
             right: Right::start(saved.standing, saved.is_copy, has_url, driver),
             records: Records::of(saved.names),
             strings: Strings::default(),
+            patterns: Patterns::default(),
             calls: WaitingCalls::default(),
             claims: Claims::after(driver.file().progress().last_claim),
             ledger_work: LedgerWork::default(),
@@ -156,6 +157,9 @@ impl Engine {
             arrival_warnings: LogLimit::default(),
             waited: Duration::ZERO,
         };
+        engine.patterns.set = engine.settings.served.clone();
+        engine.patterns.follow(engine.right.served(), driver);
+        engine.settle_patterns(false, driver);
         // No event tells of the role or the replicas that the server had before the module was loaded.
         if is_replica {
             engine.handle(ServerEvent::Demoted, driver);
@@ -222,8 +226,42 @@ impl Engine {
         Counters {
             records: &mut self.records,
             strings: &mut self.strings,
+            ids_issued: &mut self.stats.ids_issued,
             cx: Context::new(&self.settings, &self.right, driver),
         }
+    }
+
+    /// The server's own command has run on a served key that held `before`. An error takes the place of its reply.
+    pub fn end_write(
+        &mut self,
+        name: &Name,
+        before: Holding,
+        driver: &mut dyn Driver,
+    ) -> Result<()> {
+        let result = self.counters(driver).end_write(name, before);
+        let cx = Context::new(&self.settings, &self.right, driver);
+        if (self.records.find(name, &cx)).is_some_and(|it| {
+            it.has_range() && it.is_running_low(it.position(), &cx.settings.horizon, cx.now.wall_ms)
+        }) {
+            self.claims.add_chore(name, Chore::Range);
+            driver.ask_for_turn();
+        }
+        result
+    }
+
+    /// A client that was held before the server's own command has had its reply, so the name's next call may run.
+    pub fn end_held_write(&mut self, name: &Name, driver: &mut dyn Driver) {
+        self.calls.note_written(name);
+        if self.calls.has_any_for(name) && !driver.is_paused() {
+            driver.ask_for_turn();
+            self.serve(name, driver);
+            self.release_replies(driver);
+        }
+    }
+
+    /// What `incr-prefixes` and `incr-keys` are to show. Those that are being left are served too.
+    pub fn patterns_set(&self) -> &ServedKeys {
+        &self.patterns.set
     }
 
     /// For records and evidence from outside.
@@ -339,6 +377,7 @@ impl Engine {
 
     pub fn handle(&mut self, event: ServerEvent, driver: &mut dyn Driver) {
         driver.ask_for_turn();
+        self.settle_patterns(false, driver);
         match event {
             ServerEvent::Demoted => self.demote(driver),
             ServerEvent::Promoted(request) => {
@@ -369,11 +408,15 @@ impl Engine {
     }
 
     pub fn configure(&mut self, settings: Settings, driver: &mut dyn Driver) {
-        let before = std::mem::replace(&mut self.settings, settings);
-        if before.served != self.settings.served {
-            let was_served = |name: &&Name| before.served.contains(name.parts().1);
-            (self.records.formerly_served()).extend(self.calls.names().filter(was_served).cloned());
+        let before = std::mem::replace(&mut self.patterns.set, settings.served.clone());
+        self.settings = settings;
+        self.settle_patterns(false, driver);
+        if before != self.patterns.set {
             self.strings.start_walk();
+        }
+        // Other primaries may have given higher numbers of the keys that are left.
+        if !before.without(&self.patterns.set).is_empty() {
+            self.ledger_work.refill_table();
         }
         driver.ask_for_turn();
     }
@@ -389,6 +432,7 @@ impl Engine {
     /// Does what is due, and says when to come again.
     pub fn work(&mut self, driver: &mut dyn Driver) -> Option<Duration> {
         self.strings.forget_told();
+        self.calls.forget_writes();
         self.release_replies(driver);
         self.sync_arrivals(driver);
         let now = driver.now();
@@ -398,10 +442,9 @@ impl Engine {
             return Some(now.steady + PAUSE_POLL);
         }
         let mut has_more = self.step_ledger(driver) || self.survey.is_running();
+        has_more |= self.step_strings(driver);
         let mut cx = Context::new(&self.settings, &self.right, driver);
-        has_more |= self.strings.step(&mut self.records, &mut cx);
         let next_part = self.replicas.send(self.records.names(), &mut cx);
-        (self.records.formerly_served()).retain(|name| self.calls.has_any_for(name));
         self.release_replies(driver);
         (has_more.then_some(now.steady + WALK_PAUSE).into_iter())
             .chain(next_part)
@@ -510,6 +553,35 @@ impl Engine {
     fn settle(&mut self, driver: &mut dyn Driver) {
         let (work, mut parts) = self.parts(driver);
         work.settle(&mut parts);
+    }
+
+    /// Says whether there is more to do at once.
+    fn step_strings(&mut self, driver: &mut dyn Driver) -> bool {
+        if !self.is_replica() && self.right.uses_table() && !self.ledger_work.has_read_table() {
+            self.strings.start_walk();
+            return false;
+        }
+        let mut cx = Context::new(&self.settings, &self.right, driver);
+        let has_more = (self.strings).step(&self.patterns.set, &mut self.records, &mut cx);
+        let leaving = self.patterns.leaving();
+        let is_awaited = (self.calls.names()).any(|name| leaving.contains(name.parts().1));
+        self.settle_patterns(self.right.has_right() && !has_more && !is_awaited, driver);
+        has_more
+    }
+
+    /// A primary stops serving what its settings no longer name, if that `is_left`.
+    fn settle_patterns(&mut self, is_left: bool, driver: &mut dyn Driver) {
+        let before = self.right.served().clone();
+        if self.is_replica() {
+            self.patterns.follow(&before, driver);
+        } else {
+            self.patterns.lead(self.right.served(), is_left);
+        }
+        self.settings.served = self.patterns.served();
+        if *self.right.served() != before {
+            self.settle(driver);
+            driver.file().submit(true);
+        }
     }
 
     fn serve(&mut self, name: &Name, driver: &mut dyn Driver) {

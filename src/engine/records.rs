@@ -1,7 +1,5 @@
 //! Keeps each name's record in step in memory, in the file, in its key and on the replicas.
 
-use std::collections::BTreeSet;
-
 use super::context::Context;
 use super::driver::{Audience, Driver};
 use super::generator::Generator;
@@ -32,8 +30,6 @@ struct Load {
 pub struct Records {
     names: Names,
     load: Option<Load>,
-    /// Names that were served when their waiting calls came. Those calls must still leave a string.
-    formerly_served: BTreeSet<Name>,
 }
 
 impl Records {
@@ -112,11 +108,7 @@ impl Records {
     // Keys.
 
     pub fn is_served(&self, name: &Name, cx: &Context) -> bool {
-        cx.settings.served.contains(name.parts().1) || self.formerly_served.contains(name)
-    }
-
-    pub fn formerly_served(&mut self) -> &mut BTreeSet<Name> {
-        &mut self.formerly_served
+        cx.settings.served.contains(name.parts().1)
     }
 
     /// A value that has come from another name seeds this one first.

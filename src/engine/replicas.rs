@@ -125,7 +125,7 @@ fn send(name: Option<&Name>, message: &Message, cx: &mut Context) -> usize {
 /// A file's mark moves with each claim, and each record carries it anyway.
 fn says_the_same(last: &Announcement, next: &Announcement) -> bool {
     let is_same_ledger = |(a, b): (Mark, Mark)| a.is_same_ledger(b);
-    (last.primary, &last.taken_over) == (next.primary, &next.taken_over)
+    (last.primary, &last.taken_over, &last.served) == (next.primary, &next.taken_over, &next.served)
         && last.marks.iter().count() == next.marks.iter().count()
         && last.marks.iter().zip(next.marks.iter()).all(is_same_ledger)
 }

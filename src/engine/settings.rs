@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::patterns::ServedKeys;
+use crate::stored::standing::ServedKeys;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Settings {

@@ -2,7 +2,6 @@
 
 use std::ffi::{c_int, c_void};
 use std::marker::PhantomData;
-use std::mem;
 
 use redis_module::raw;
 
@@ -23,24 +22,10 @@ unsafe impl<T: Send> Send for Blocked<T> {}
 
 impl Ctx<'_> {
     pub fn can_block(self) -> bool {
-        let forbidding = raw::REDISMODULE_CTX_FLAGS_DENY_BLOCKING
-            | raw::REDISMODULE_CTX_FLAGS_LUA
-            | raw::REDISMODULE_CTX_FLAGS_MULTI;
         // Valkey 9 cannot block a RESP3 client that has subscribed.
-        !(self.has_any_flag(forbidding) || is_valkey() && self.has_subscribed())
+        self.is_direct()
+            && !(is_valkey() && self.has_subscribed())
             && stalled_pipeline::may_block(self.lock())
-    }
-
-    fn has_subscribed(self) -> bool {
-        // SAFETY: the struct is plain C data, and the server fills in the version that it names.
-        unsafe {
-            let mut info = raw::RedisModuleClientInfo {
-                version: 1,
-                ..mem::zeroed()
-            };
-            api!(RedisModule_GetClientInfoById)((&raw mut info).cast(), self.client_id()) == OK
-                && info.flags & u64::from(raw::REDISMODULE_CLIENTINFO_FLAG_PUBSUB) != 0
-        }
     }
 
     /// `None` if the server will not block this client. Its own timeout is not used, because that

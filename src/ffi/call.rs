@@ -7,27 +7,37 @@ use redis_module::raw;
 use super::{Arg, Ctx, OK, with_args};
 
 /// The reply to a command that the module has run; null if the server would not run it.
-pub(super) struct CallReply(pub(super) *mut raw::RedisModuleCallReply);
-
-impl CallReply {
-    fn is_error_with(&self, words: &str) -> bool {
-        let mut length = 0;
-        // SAFETY: the reply is valid or null, and an error's bytes live as long as it does.
-        unsafe {
-            api!(RedisModule_CallReplyType)(self.0) as isize == raw::REDISMODULE_REPLY_ERROR && {
-                let start = api!(RedisModule_CallReplyStringPtr)(self.0, &mut length);
-                String::from_utf8_lossy(std::slice::from_raw_parts(start.cast(), length))
-                    .contains(words)
-            }
-        }
-    }
-}
+pub struct CallReply(*mut raw::RedisModuleCallReply);
 
 impl Drop for CallReply {
     fn drop(&mut self) {
         if !self.0.is_null() {
             // SAFETY: the reply is ours to free.
             unsafe { api!(RedisModule_FreeCallReply)(self.0) };
+        }
+    }
+}
+
+/// # Safety
+/// `reply` must be valid or null.
+unsafe fn collect_strings(reply: *mut raw::RedisModuleCallReply, strings: &mut Vec<Vec<u8>>) {
+    let mut length = 0;
+    // SAFETY: a reply's bytes and elements live as long as it does.
+    unsafe {
+        match api!(RedisModule_CallReplyType)(reply) as isize {
+            raw::REDISMODULE_REPLY_STRING => {
+                let start = api!(RedisModule_CallReplyStringPtr)(reply, &mut length);
+                strings.push(std::slice::from_raw_parts(start.cast(), length).into());
+            }
+            raw::REDISMODULE_REPLY_ARRAY => {
+                for index in 0..api!(RedisModule_CallReplyLength)(reply) {
+                    collect_strings(
+                        api!(RedisModule_CallReplyArrayElement)(reply, index),
+                        strings,
+                    );
+                }
+            }
+            _ => {}
         }
     }
 }
@@ -41,24 +51,24 @@ impl Ctx<'_> {
         })
     }
 
-    /// Runs a command as if the client had sent it, and passes on its reply.
-    pub fn forward(self, command: &CStr, args: &[Arg]) {
+    /// Every string in the reply to a command that only reads. There is none if it fails.
+    pub fn ask<const N: usize>(self, command: &CStr, words: [&[u8]; N]) -> Vec<Vec<u8>> {
+        let (reply, mut strings) = (
+            with_args(words, |args| self.call(c"v", command, args)),
+            Vec::new(),
+        );
+        // SAFETY: the reply is valid or null.
+        unsafe { collect_strings(reply.0, &mut strings) };
+        strings
+    }
+
+    /// Runs a command as if the client had sent it. Its ACL rules are not checked.
+    pub fn forward(self, command: &CStr, args: &[Arg]) -> CallReply {
         // Replicate it, reply in the client's protocol, and turn a refusal into an error reply.
-        self.pass_on(self.call(c"!0Ev", command, args));
+        self.call(c"!0Ev", command, args)
     }
 
-    /// The same, if the client's own ACL rules allow it.
-    pub fn forward_if_allowed(self, command: &CStr, args: &[Arg]) {
-        let reply = self.call(c"!0ECv", command, args);
-        // Another module's call has no user, and may run anything.
-        if reply.is_error_with("cannot run as user") {
-            self.forward(command, args)
-        } else {
-            self.pass_on(reply)
-        }
-    }
-
-    fn pass_on(self, reply: CallReply) {
+    pub fn pass_on(self, reply: CallReply) {
         // SAFETY: the context and the reply are valid.
         let send = || unsafe { api!(RedisModule_ReplyWithCallReply)(self.0, reply.0) };
         if reply.0.is_null() || send() != OK {
@@ -81,6 +91,18 @@ impl Ctx<'_> {
     /// Whether a client's command on this key would run here, and not be redirected.
     pub fn serves(self, key: Arg) -> bool {
         !self.is_cluster() || !self.call(c"v", c"EXISTS", &[key]).0.is_null()
+    }
+
+    /// Whether the key is in a slot that this server imports, so that only ASKING has let the client reach it.
+    pub fn imports(self, key: Arg) -> bool {
+        // SAFETY: the new context has no ASKING. It is used under the server's lock, and freed once.
+        self.is_cluster()
+            && unsafe {
+                let other = api!(RedisModule_GetDetachedThreadSafeContext)(self.0);
+                let is_served = Self::new(other).serves(key);
+                api!(RedisModule_FreeThreadSafeContext)(other);
+                !is_served
+            }
     }
 
     /// Does nothing if no FAILOVER is under way.

@@ -16,6 +16,7 @@ pub trait Command {
     fn run(ctx: Ctx, words: &[Arg]) -> Option<&'static NewName>;
 }
 
+#[derive(Clone, Copy)]
 pub struct Spec {
     pub name: &'static CStr,
     pub summary: &'static CStr,

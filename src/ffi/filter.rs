@@ -71,6 +71,12 @@ impl NewName {
         self.string.load(Relaxed)
     }
 
+    #[inline]
+    pub fn as_arg(&'static self) -> Arg<'static> {
+        // SAFETY: the string is never freed.
+        unsafe { Arg::new(self.string()) }
+    }
+
     /// Whether the filter has given a command this `name`, and not its client.
     #[inline]
     pub fn was_given(&self, name: Arg) -> bool {

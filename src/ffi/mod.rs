@@ -18,6 +18,7 @@ macro_rules! api {
 mod allocator;
 mod blocked;
 mod call;
+mod client;
 mod command;
 mod config;
 mod datatype;
@@ -113,11 +114,6 @@ impl<'call> Ctx<'call> {
     pub fn db(self) -> u32 {
         // SAFETY: the context is valid, and has a client.
         unsafe { api!(RedisModule_GetSelectedDb)(self.0) as u32 }
-    }
-
-    fn client_id(self) -> u64 {
-        // SAFETY: the context is valid.
-        unsafe { api!(RedisModule_GetClientId)(self.0) }
     }
 
     pub fn select(self, db: u32) -> bool {

@@ -57,23 +57,26 @@ pub fn manage(host: &mut Host, ctx: Ctx, key: Arg, operation: Operation) -> Resu
 }
 
 fn reply_to(host: &mut Host, ctx: Ctx, key: Arg, operation: Operation, style: Style) -> Result<()> {
-    if let Some(answer) = call(host, ctx, key, operation, Delivery::Plain(style)) {
+    // The server would not let a held command write a string into a slot that it imports.
+    let can_hold = ctx.can_block() && !(host.is_served(key.bytes()) && ctx.imports(key));
+    let delivery = can_hold.then_some(Delivery::Plain(style));
+    if let Some(answer) = call(host, ctx, key, operation, delivery) {
         replies::send(host, ctx, &answer?, style);
     }
     Ok(())
 }
 
-/// `None` if the client is held, and gets its answer by `delivery`.
+/// `None` if the client is held, and gets its answer by `delivery`. Without one, the server itself waits.
 pub fn call(
     host: &mut Host,
     ctx: Ctx,
     key: Arg,
     operation: Operation,
-    delivery: Delivery,
+    delivery: Option<Delivery>,
 ) -> Option<Result<Answer>> {
     let (engine, mut driver, name) = host.at_key(ctx, key);
-    driver.delivery = delivery;
-    let can_hold = ctx.can_block();
+    driver.delivery = delivery.unwrap_or(driver.delivery);
+    let can_hold = delivery.is_some();
     engine.call(
         Call {
             name,

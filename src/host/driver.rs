@@ -166,8 +166,8 @@ impl Driver for ServerDriver<'_, '_> {
         assert_eq!(self.at_key(name, change), Some(true), "a key is changed");
     }
 
-    fn raise_string(&mut self, name: &Name, from: Option<i64>, to: i64) {
-        let raise = |ctx: Ctx, key: Arg| served::raise_string(ctx, key, from, to);
+    fn raise_string(&mut self, name: &Name, to: i64) {
+        let raise = |ctx: Ctx, key: Arg| served::raise_string(ctx, key, to);
         assert_eq!(self.at_key(name, raise), Some(true), "a string is raised");
     }
 

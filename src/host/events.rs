@@ -46,7 +46,6 @@ impl Events for Handler {
 fn pass_on(ctx: Ctx, event: Event) {
     let event = match event {
         Event::RoleChanged { is_replica } => {
-            served::note_role(ctx.lock(), is_replica);
             if is_replica {
                 ServerEvent::Demoted
             } else {
@@ -65,6 +64,7 @@ fn pass_on(ctx: Ctx, event: Event) {
     with_host(ctx.lock(), |host| {
         let (engine, mut driver) = host.in_context(ctx);
         engine.handle(event, &mut driver);
+        served::follow_engine(host, ctx);
     });
 }
 
@@ -82,6 +82,7 @@ fn on_key_arrived(ctx: Ctx, key: Arg) {
 fn begin_turn(host: &mut Host) {
     host.state.is_turn_over = false;
     host.command_clock = Default::default();
+    served::forget_allowed();
 }
 
 /// `false` if the turn has work.
@@ -118,6 +119,7 @@ fn end_turn_with_work(ctx: Ctx) {
             Some(time) => host.alarm.ring_by(time),
             None => {}
         }
+        served::follow_engine(host, ctx);
         hand_over::watch(ctx, host.engine.awaits_hand_over());
         host.engine.begin_next_turn();
         host.state.is_turn_over = true;

@@ -21,8 +21,9 @@ const SIGNALS: Signals = Signals {
 pub fn start(setup: &Setup, config: Config) -> Result<(), String> {
     let ctx = setup.ctx();
     setup.add_data_type::<Generators>()?;
-    let host = open(ctx, config)?;
-    served::apply(ctx, &host.config.engine.served);
+    let mut host = open(ctx, config)?;
+    served::follow_engine(&mut host, ctx);
+    served::warn_of_unknown_commands(ctx);
     HOST.replace(ctx.lock(), Some(host))
         .map_err(|_| "the module was loaded from within itself")?;
     setup.subscribe::<Handler>();
@@ -69,6 +70,7 @@ fn open(ctx: Ctx, config: Config) -> Result<Host, String> {
         command_clock: Default::default(),
         is_cluster: ctx.is_cluster(),
         has_incr: ctx.has_command(b"INCR", 2) && ctx.has_command(b"INCRBY", 3),
+        dialect: served::Dialect::of_server(ctx),
         refusals: Default::default(),
         scratch: Vec::new(),
     })
@@ -104,7 +106,6 @@ pub fn apply_settings(ctx: Ctx) -> Result<(), String> {
     let apply = |host: &mut Host| {
         let config = host.config.reread(ctx)?;
         start_database_if_needed(&mut host.state, &config)?;
-        served::apply(ctx, &config.engine.served);
         host.state.file.set_timeout(config.engine.timeout);
         let is_new_url = config.address != host.config.address;
         let (engine, mut driver) = host.in_context(ctx);
@@ -119,6 +120,7 @@ pub fn apply_settings(ctx: Ctx) -> Result<(), String> {
             database.change_address(config.address.clone(), table_to_retire);
         }
         host.config = config;
+        served::follow_engine(host, ctx);
         Ok(())
     };
     // During the load there is nothing to apply them to yet.

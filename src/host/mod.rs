@@ -43,7 +43,8 @@ pub struct Host {
     command_clock: CommandClock,
     is_cluster: bool,
     /// Whether the server has INCR and INCRBY under their own names.
-    pub has_incr: bool,
+    has_incr: bool,
+    dialect: served::Dialect,
     refusals: [u64; Cause::ALL.len()],
     /// Reused for formatted IDs.
     scratch: Vec<u8>,

@@ -16,6 +16,7 @@ use crate::id::alphabet::parse_number;
 use crate::id::definition::MAX_EXACT;
 use crate::id::error::quoted;
 use crate::ledger::database::{Address, TableName};
+use crate::stored::standing::ServedKeys;
 
 type Setting = ffi::Setting<Config>;
 
@@ -169,6 +170,16 @@ fn shown(argument: &[u8]) -> String {
     quoted(argument)
 }
 
+/// For patterns that have come with the data.
+pub fn show_patterns(served: &ServedKeys, lock: Lock) {
+    for (name, words) in LISTS.iter().zip([&served.prefixes, &served.patterns]) {
+        let setting = find(name.to_bytes()).expect("each list is a setting");
+        if let Err(why) = setting.set(lock, &words.join(&b' ')) {
+            ffi::warn(&why);
+        }
+    }
+}
+
 pub fn hostname() -> String {
     rustix::system::uname().nodename().to_string_lossy().into()
 }
@@ -267,7 +278,7 @@ fn check_separators(value: &[u8]) -> Result<(), String> {
 
 fn read_prefixes(config: &mut Config, value: &[u8]) -> Result<(), String> {
     check_separators(value)?;
-    if let Some(pattern) = words(value).find(|prefix| prefix.ends_with(b"*")) {
+    if let Some(pattern) = words(value).find(|prefix| prefix.contains(&b'*')) {
         return Err(format!(
             "incr-prefixes takes the beginnings of keys, and not patterns: leave the * out of {}, or put it in incr-keys",
             quoted(pattern)

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::encoding::Stored;
 use super::identity::Marks;
-use super::standing::LastPrimary;
+use super::standing::{LastPrimary, ServedKeys};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Message {
@@ -40,6 +40,7 @@ pub struct Announcement {
     pub taken_over: Marks,
     /// `None` in the RDB of a replica that has not heard from its primary.
     pub primary: Option<LastPrimary>,
+    pub served: ServedKeys,
 }
 
 impl Stored for Message {}

@@ -20,6 +20,15 @@ pub struct Standing {
     pub role: Role,
     /// What its last primary has said of itself.
     pub primary: Option<LastPrimary>,
+    /// A primary's own, or those of a replica's primary.
+    pub served: ServedKeys,
+}
+
+/// What `incr-prefixes` and `incr-keys` name.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ServedKeys {
+    pub prefixes: Vec<Vec<u8>>,
+    pub patterns: Vec<Vec<u8>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -71,6 +80,7 @@ impl Standing {
             taken_over: Marks::default(),
             role: Role::Primary,
             primary: None,
+            served: ServedKeys::default(),
         }
     }
 

@@ -172,7 +172,7 @@ fn go_through_faults(mut database: Option<Database>) -> Vec<(&'static str, Vec<S
 }
 
 #[test]
-fn with_idgen_none_repeats() {
+fn with_a_database_none_repeats() {
     let found = go_through_faults(Some(Database::start(Backend::Postgres)));
     assert!(found.iter().all(|fault| fault.1.is_empty()), "{found:?}");
 }
@@ -205,4 +205,16 @@ fn blocks_from_two_live_primaries_do_not_overlap() {
             .iter()
             .all(|it| it.client().stat("ids_issued") > 5000)
     );
+}
+
+/// With no database, a failover and an empty server end in doubt, so only a crash and FLUSHALL are left.
+#[test]
+fn with_the_file_none_repeats() {
+    let mut server = Server::start(SETTINGS);
+    let libraries = Libraries::all(server.port, true);
+    assert_eq!(libraries.repeats(&LABELS), [""; 0]);
+    server.crash_and_restart();
+    assert_eq!(libraries.repeats(&LABELS), [""; 0]);
+    server.client().run("FLUSHALL");
+    assert_eq!(libraries.repeats(&LABELS), [""; 0]);
 }

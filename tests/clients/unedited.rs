@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::process::Command;
 
-use crate::harness::{Backend, Database, Proxy, Server};
+use crate::harness::{Backend, Database, PASSWORD, Proxy, Server};
 use crate::programs::{java, output, python_with_libraries};
 
 /// Runs both programs, and gives how many of each one's IDs had been seen before.
@@ -75,9 +75,11 @@ fn go_through_faults(module_args: Option<String>) -> [[usize; 2]; 3] {
 #[test]
 fn with_the_line_no_id_repeats() {
     let database = Database::start(Backend::Postgres);
+    std::fs::write(database.path("password"), PASSWORD).unwrap();
     let args = format!(
-        "incr-prefixes \"icr: id_generator\" ledger-url {}",
-        database.url()
+        "incr-prefixes \"icr: id_generator\" ledger-url {} ledger-password-file {}",
+        database.url().replace(&format!(":{PASSWORD}"), ""),
+        database.path("password")
     );
     assert_eq!(go_through_faults(Some(args)), [[0; 2]; 3]);
 }

@@ -6,6 +6,7 @@ use crate::engine::calls::CallId;
 use crate::engine::context::Context;
 use crate::engine::generator::{Generator, Term};
 use crate::engine::key::Event;
+use crate::engine::names::Entry;
 use crate::engine::operation::Operation;
 use crate::engine::store::{Claim, ClaimNumber, Proposal};
 use crate::id::error::{Cause, Result};
@@ -80,17 +81,19 @@ impl Attempt {
         draft: Draft,
         name: &Name,
         number: ClaimNumber,
-        saves: u32,
+        known: Option<&Entry>,
         last_call: CallId,
         cx: &mut Context,
     ) -> Self {
         let (record, expected) = (draft.generator.counted_record(), draft.generator.token());
         let is_change = match &draft.purpose {
-            Purpose::Change(_, operation, _) => !matches!(operation, Operation::Create { .. }),
-            // It may carry an ADVANCE that this server has made while it was in doubt.
-            Purpose::Copy => {
-                expected.is_some() && (record.states.iter()).any(|it| it.tuning.revision > 0)
+            Purpose::Change(_, Operation::Create { .. }, _) | Purpose::Range(_) => {
+                expected.is_some()
+                    && known.is_some_and(|it| it.generator.revision() < draft.generator.revision())
             }
+            Purpose::Change(..) => true,
+            // It may carry an ADVANCE that this server has made while it was in doubt.
+            Purpose::Copy => expected.is_some() && draft.generator.revision() > 0,
             _ => false,
         };
         let proposal = (!record.is_empty()).then(|| Proposal {
@@ -113,7 +116,7 @@ impl Attempt {
             record,
             carried: draft.generator.uncounted().clone(),
             term: cx.right.term(),
-            saves,
+            saves: known.map_or(0, |it| it.saves),
             last_call,
         }
     }

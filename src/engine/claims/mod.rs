@@ -200,7 +200,8 @@ impl Claims {
         self.parked.insert(name.clone());
         // A record that has been saved since has replaced the claim's in the file. To look at the key can save one.
         let key = key_to_update(name, generators, cx);
-        let is_overtaken = !attempt.is_for_table && attempt.saves != saves_of(name, generators);
+        let saves = (generators.records.names().entry_of(name)).map_or(0, |it| it.saves);
+        let is_overtaken = !attempt.is_for_table && attempt.saves != saves;
         let result = match verdict.outcome {
             _ if is_overtaken => self.lose(name, attempt, Outcome::NotRun, calls, generators, cx),
             Outcome::Won(token) => {
@@ -251,6 +252,9 @@ impl Claims {
                     self.add_chore(name, Chore::Range);
                 }
                 calls.reply(id, Ok(answer));
+                if call.can_hold && call.operation.precedes_write() {
+                    calls.await_write(name);
+                }
             }
             Err(error) if !is_current && table_may_know_better(call, &error, generators, cx) => {
                 return Some(Draft::look_up());
@@ -288,8 +292,8 @@ impl Claims {
         cx: &mut Context,
     ) {
         self.last_number += 1;
-        let saves = saves_of(name, generators);
-        let attempt = Attempt::send(draft, name, self.last_number, saves, last_call, cx);
+        let known = generators.records.names().entry_of(name);
+        let attempt = Attempt::send(draft, name, self.last_number, known, last_call, cx);
         self.has_queued = true;
         self.under_way_in_file += usize::from(!attempt.is_for_table);
         self.work.entry(name.clone()).or_default().attempt = Some(attempt);
@@ -356,11 +360,6 @@ impl Claims {
             self.upkeep -= usize::from(chore != Chore::Range);
         }
     }
-}
-
-fn saves_of(name: &Name, generators: &Generators) -> u32 {
-    let names = generators.records.names();
-    (names.find(name.parts())).map_or(0, |index| names.entry(index).saves)
 }
 
 /// Another server may have made, altered or repaired the generator.

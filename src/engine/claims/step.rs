@@ -8,7 +8,7 @@ use crate::engine::key::{Event, KeyState};
 use crate::engine::names::NameIndex;
 use crate::engine::operation::{Circumstances, Operation};
 use crate::engine::records::{Records, effect_on_own_key};
-use crate::engine::served::Strings;
+use crate::engine::served::{Strings, moved};
 use crate::id::error::{Result, quoted};
 use crate::stored::incarnation::Incarnation;
 use crate::stored::message::KeyEffect;
@@ -32,8 +32,14 @@ impl Generators<'_> {
     /// SET replaces whatever the key holds, so that is no obstacle to covering its number.
     pub fn key_for(&mut self, call: &Call, cx: &mut Context) -> Result<KeyState> {
         match (&call.operation, self.records.key_state(&call.name, cx)) {
-            (Operation::Cover(_), Ok(KeyState::String(_) | KeyState::Served(_)) | Err(_)) => {
+            (Operation::Reach(_), Ok(KeyState::String(_) | KeyState::Served(_)) | Err(_)) => {
                 Ok(KeyState::Served(None))
+            }
+            // The string has gone on without this call's number, so the new owner could give a lower one.
+            (operation, Ok(KeyState::Foreign))
+                if operation.needs_range() && self.records.is_served(&call.name, cx) =>
+            {
+                Err(moved())
             }
             (_, key) => key,
         }
@@ -58,12 +64,15 @@ impl Generators<'_> {
             };
         }
         let before = draft.record().clone();
+        let is_jump = operation
+            .imposed_number(key)
+            .is_some_and(|it| draft.is_jump_to(it));
         let event = operation.apply(&mut draft, &circumstances(key, cx))?;
         // It would bury a generator that another server may be issuing from, far above what this one knows.
         if let (Some(Event::Repair), Some(doubt)) = (event, cx.right.doubt()) {
             return Err(doubt.error());
         }
-        let Some(request) = operation.needed(&draft, key) else {
+        let Some(request) = operation.needed(&draft) else {
             // An application repeats its CREATE at every start, also while the database is down.
             let is_repeat = matches!(operation, Operation::Create { .. })
                 && *draft.record() == before
@@ -75,7 +84,7 @@ impl Generators<'_> {
                 self.commit(index, None, key, Some(operation), event, cx);
                 return Ok(Step::Answer(Answer::Ok));
             }
-            return claim_change(id, operation, draft, event);
+            return claim_change(id, operation, is_jump, draft, event);
         };
         let grant = draft.plan(&request, cx.clock())?;
         let definition = &draft.record().sole()?.definition;
@@ -93,6 +102,9 @@ impl Generators<'_> {
         }
         let requests: Vec<_> = calls.requests(name, request).collect();
         let range = draft.draft_range(&requests, &cx.settings.horizon, cx.clock())?;
+        if is_jump {
+            draft.outdate_ranges();
+        }
         let draft = Draft::of(Purpose::Range(range), draft, event);
         draft.checked().map(Step::Claim)
     }
@@ -112,19 +124,14 @@ impl Generators<'_> {
         let (index, ()) = self
             .records
             .update(name, cx, |generator| *generator = draft);
-        let key = self.commit(index, None, key, Some(operation), None, cx);
+        self.commit(index, None, key, Some(operation), None, cx);
         if operation.request().is_none() {
             return Ok(Answer::Ok);
-        }
-        if !call.can_hold {
-            (self.strings).check_follows_get(name, grant.number(&definition, 0), key)?;
         }
         let (_, issued) = self
             .records
             .update(name, cx, |generator| generator.take(grant));
-        if let KeyState::Served(_) = key {
-            self.strings.raise(index, key, self.records, cx);
-        }
+        self.strings.raise(name, self.records, cx);
         Ok(Answer::Ids(HeldIds {
             index,
             incarnation,
@@ -134,7 +141,7 @@ impl Generators<'_> {
     }
 
     /// Makes the name's key fit its generator, and publishes the record if that has changed from `before` or the
-    /// key has. Only the `operation` that has just been applied may take over a string. Gives what the key holds now.
+    /// key has. Only the `operation` that has just been applied may take over a string.
     pub fn commit(
         &mut self,
         index: NameIndex,
@@ -143,7 +150,7 @@ impl Generators<'_> {
         operation: Option<&Operation>,
         event: Option<Event>,
         cx: &mut Context,
-    ) -> KeyState {
+    ) {
         let name = self.records.names().entry(index).name.clone();
         let generator = self.records.generator(index, cx);
         let (is_live, is_counter) = (
@@ -176,20 +183,13 @@ impl Generators<'_> {
         let is_written_later =
             key != KeyState::Generator && operation.is_none_or(Operation::needs_range);
         if is_served_counter && !is_written_later {
-            self.strings.raise(index, key, self.records, cx);
+            self.strings.raise(&name, self.records, cx);
         }
         if let Some(event) = event {
             cx.driver.notify(&name, event);
         }
         if matches!(event, Some(Event::Advance | Event::Repair)) && lead_ms > MAX_LEAD_MS {
             warn_of_lead(&name, lead_ms, cx);
-        }
-        match effect {
-            KeyEffect::Set { .. } => KeyState::Generator,
-            _ if is_served_counter && key == KeyState::Generator => {
-                (self.records.key_state(&name, cx)).unwrap_or(KeyState::Foreign)
-            }
-            _ => key,
         }
     }
 }
@@ -198,6 +198,7 @@ impl Generators<'_> {
 fn claim_change(
     id: CallId,
     operation: &Operation,
+    is_jump: bool,
     mut draft: Generator,
     event: Option<Event>,
 ) -> Result<Step> {
@@ -205,7 +206,7 @@ fn claim_change(
         return Ok(Step::AnswerIfCurrent(Answer::to(operation, event)));
     }
     // Another primary may be below a target that this one has long passed.
-    if matches!(operation, Operation::Advance(_) | Operation::Repair { .. }) {
+    if is_jump || matches!(operation, Operation::Advance(_) | Operation::Repair { .. }) {
         draft.outdate_ranges();
     }
     let purpose = Purpose::Change(id, operation.clone(), draft.position());

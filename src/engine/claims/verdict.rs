@@ -97,6 +97,8 @@ pub fn merge_row(
         // A replica reads the table itself when it is promoted, so only a key's copy has to be kept current.
         if key == Some(KeyState::Generator) {
             publish_in_passing(index, &before, KeyState::Generator, generators, cx);
+        } else if key.is_some() {
+            (generators.strings).raise_in_passing(name, records, cx);
         }
     }
     Ok(has_everything)

@@ -46,7 +46,7 @@ pub struct Generator {
     uncounted: Counts,
     /// The highest number that a served key has held in this term, until it is seen to hold less.
     highest_string: i64,
-    /// The count at which this process last took over from another.
+    /// The count at which this process last went on above another's numbers.
     inherited: u64,
     /// That of the name's row, as last seen. The record includes that row.
     token: Option<Token>,
@@ -94,6 +94,11 @@ impl Generator {
 
     pub fn last_node(&self) -> u64 {
         self.last_node
+    }
+
+    /// The tuning's revision, which [`Self::outdate_ranges`] raises.
+    pub fn revision(&self) -> u32 {
+        (self.record.states.first()).map_or(0, |state| state.tuning.revision)
     }
 
     pub fn token(&self) -> Option<Token> {
@@ -149,7 +154,11 @@ impl Generator {
 
     /// Gives up the rest of the present range; `false` if there is no other.
     pub fn enter_next_range(&mut self) -> bool {
-        self.cursor.enter_next_range()
+        let has_entered = self.cursor.enter_next_range();
+        if has_entered {
+            self.inherited = self.position().count;
+        }
+        has_entered
     }
 
     /// Whether less than half of the reserve would be left after `end`, and no more is on its way.
@@ -433,6 +442,34 @@ impl Generator {
     /// The same, unless it has yet to give its 1. Until then its key may count through negative numbers.
     pub fn floor(&self) -> Option<i64> {
         (self.last_number()).filter(|&last| last != 0 || self.position().count > 0)
+    }
+
+    /// The IDs that take it up to `number`, if it is below that. The error is that they have not been won.
+    pub fn plan_up_to(&self, number: i64, clock: Clock) -> std::result::Result<Option<Grant>, ()> {
+        let Some(last) = self.last_number().filter(|&last| last < number) else {
+            return Ok(None);
+        };
+        match self.plan(&Request::counter(number.abs_diff(last)), clock) {
+            Ok(grant) if self.has_won(grant.end) => Ok(Some(grant)),
+            _ => Err(()),
+        }
+    }
+
+    /// Whether to go on from `number` leaves behind all that the table has, and so every other primary's range.
+    pub fn is_jump_to(&self, number: i64) -> bool {
+        let Some(last) = self.last_number() else {
+            return false;
+        };
+        let claimed = (self.record.claimable_from().count).saturating_sub(self.position().count);
+        self.token.is_some() && i128::from(number) > i128::from(last) + i128::from(claimed) + 1
+    }
+
+    /// Goes on above all that other primaries have claimed.
+    pub fn pass_other_ranges(&mut self) {
+        self.enter_next_range();
+        if !self.can_hand_back() {
+            self.stand_at(self.record.claimable_from());
+        }
     }
 
     /// Whether `number` is in use, and may be 1 more than what an earlier primary has shown.

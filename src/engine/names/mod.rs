@@ -123,6 +123,10 @@ impl Names {
         &mut self.entries[index.number()]
     }
 
+    pub fn entry_of(&self, name: &Name) -> Option<&Entry> {
+        self.find(name.parts()).map(|index| self.entry(index))
+    }
+
     pub fn record(&self, index: NameIndex) -> &Record {
         self.entry(index).generator.record()
     }

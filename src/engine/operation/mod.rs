@@ -14,12 +14,12 @@ use changes::{advance, alter, create, create_default, repair, tune};
 pub enum Operation {
     /// NEXT, SEGMENT or INCR. Here it only creates or adopts, and its IDs are planned after that.
     Issue(Request),
-    /// Before a served GET: makes sure that the generator, if there is one, stands where INCR would go on.
+    /// Before a reading command: makes sure that the generator, if there is one, is as the ledger has it.
     Read,
-    /// Before a served SET: has the ledger confirm this number, if the name has a counter. It takes none.
-    Cover(i64),
-    /// INCRBY 0: creates or adopts as INCR does, and takes no number.
-    Adopt,
+    /// Before the server's own SET: wins the numbers up to this one, if the name has a counter. It takes none.
+    Reach(i64),
+    /// Before the server's own increment: creates or adopts as INCR does, and wins so many numbers. It takes none.
+    Reserve(u64),
     Create {
         wanted: Wanted,
         adopts: bool,
@@ -51,8 +51,8 @@ impl Operation {
         }
         let created = |is_new: bool| is_new.then_some(Event::Create);
         let event = match self {
-            Self::Read | Self::Cover(_) => None,
-            Self::Issue(_) | Self::Adopt => {
+            Self::Read | Self::Reach(_) => None,
+            Self::Issue(_) | Self::Reserve(_) => {
                 if !was_live {
                     require!(
                         now.auto_create || self.is_incr(),
@@ -115,7 +115,7 @@ impl Operation {
     pub fn is_incr(&self) -> bool {
         matches!(
             self,
-            Self::Adopt
+            Self::Reserve(_)
                 | Self::Issue(Request {
                     form: Form::Counter,
                     ..
@@ -125,34 +125,37 @@ impl Operation {
 
     /// Whether it needs IDs that this process has won, as opposed to a change of the record.
     pub fn needs_range(&self) -> bool {
-        self.request().is_some() || matches!(self, Self::Cover(_) | Self::Adopt)
+        self.request().is_some() || self.precedes_write()
+    }
+
+    /// Whether the server's own command follows it, and takes the numbers.
+    pub fn precedes_write(&self) -> bool {
+        matches!(self, Self::Reach(_) | Self::Reserve(_))
     }
 
     /// Whether it has nothing to do, if the ledger knows no more than `known`.
     pub fn is_noop_for(&self, known: &Generator) -> bool {
         match *self {
             Self::Read => true,
-            Self::Cover(number) => known.last_number().is_none_or(|last| number <= last),
+            Self::Reach(number) => known.last_number().is_none_or(|last| number <= last),
             _ => false,
         }
     }
 
     /// The IDs that have to be won, given the `draft` that it has been applied to.
-    pub fn needed(&self, draft: &Generator, key: KeyState) -> Option<Request> {
-        match (self, key) {
-            (Self::Adopt, _) => Some(Request::counter(1)),
-            (&Self::Cover(number), _) => {
-                Some(Request::counter(number.abs_diff(draft.last_number()?)))
-            }
-            // INCRBY from below zero takes only what lies above it.
-            (Self::Issue(request), KeyState::Served(Some(held @ ..0)))
-                if self.is_incr() && draft.floor().is_none() =>
-            {
-                Some(Request::counter(
-                    request.ids.saturating_add_signed(held).max(1),
-                ))
-            }
+    pub fn needed(&self, draft: &Generator) -> Option<Request> {
+        match *self {
+            Self::Reserve(ids) => Some(Request::counter(ids)),
+            Self::Reach(number) => Some(Request::counter(number.abs_diff(draft.last_number()?))),
             _ => self.request(),
+        }
+    }
+
+    /// The number that it takes from a client, and not from the ledger.
+    pub fn imposed_number(&self, key: KeyState) -> Option<i64> {
+        match *self {
+            Self::Reach(number) => Some(number),
+            _ => self.counter_to_adopt(key).ok()?,
         }
     }
 

@@ -17,7 +17,7 @@ use crate::id::definition::Definition;
 use crate::id::error::{Cause, Result};
 use crate::stored::identity::{Identity, LedgerId, Mark, Marks, Stage};
 use crate::stored::message::Announcement;
-use crate::stored::standing::{Evidence, LastPrimary, Role, Source, Standing};
+use crate::stored::standing::{Evidence, LastPrimary, Role, ServedKeys, Source, Standing};
 use hand_over::HandOver;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -253,12 +253,18 @@ impl Right {
         Announcement {
             marks: self.marks(),
             taken_over: self.standing.taken_over.clone(),
+            served: self.standing.served.clone(),
             primary: if self.is_replica() {
                 self.standing.primary
             } else {
                 Some(own)
             },
         }
+    }
+
+    /// The served keys that the file remembers, and that a primary announces.
+    pub fn served(&mut self) -> &mut ServedKeys {
+        &mut self.standing.served
     }
 
     // Evidence. It takes effect at the next `settle`.
@@ -308,6 +314,7 @@ impl Right {
         self.note_stream(announcement.marks.iter());
         (self.standing.taken_over).extend(announcement.taken_over.iter());
         self.standing.primary = primary;
+        self.standing.served = announcement.served.clone();
         if self.table().is_none() {
             self.look_again(driver);
         }

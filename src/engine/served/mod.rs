@@ -1,7 +1,9 @@
 //! A served counter's key is a real string, and its generator keeps a floor under it.
 
 mod counters;
+mod patterns;
 mod strings;
 
-pub use counters::Counters;
+pub use counters::{Counters, Holding, Write, moved};
+pub use patterns::Patterns;
 pub use strings::Strings;

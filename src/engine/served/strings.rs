@@ -1,26 +1,39 @@
-//! Keeps a served counter's string and its generator in step.
+//! Keeps served counters' strings in step with their generators.
 
 use std::collections::BTreeMap;
+use std::hash::BuildHasher;
+use std::time::Duration;
+
+use foldhash::fast::FixedState;
 
 use crate::engine::context::Context;
 use crate::engine::key::KeyState;
 use crate::engine::log_limit::LogLimit;
-use crate::engine::names::{NameIndex, Walk};
+use crate::engine::names::Walk;
 use crate::engine::records::Records;
-use crate::id::error::{Cause, Result, quoted};
+use crate::id::error::quoted;
 use crate::stored::name::Name;
+use crate::stored::standing::ServedKeys;
 
 /// The names that one step of the walk looks at.
 const WALK_STEP: usize = 500;
+/// An outage may refuse any number of names, so they share this many places.
+const REFUSAL_PLACES: u64 = 1 << 16;
 
 #[derive(Default)]
 pub struct Strings {
     /// What GET has told scripts and MULTI in this turn.
-    told: BTreeMap<Name, i64>,
+    pub(super) told: BTreeMap<Name, i64>,
+    /// By a name's place, until when its SET is refused.
+    refused: BTreeMap<u64, Duration>,
     /// Raises the strings that are behind their generators.
     walk: Walk,
     log_limit: LogLimit,
     times_lowered: u64,
+}
+
+fn place_of(name: &Name) -> u64 {
+    FixedState::default().hash_one(name.as_bytes()) % REFUSAL_PLACES
 }
 
 impl Strings {
@@ -28,96 +41,93 @@ impl Strings {
         self.times_lowered
     }
 
-    pub fn note_told(&mut self, name: &Name, number: i64) {
-        self.told.insert(name.clone(), number);
-    }
-
     pub fn forget_told(&mut self) {
         self.told.clear();
     }
 
-    /// Redisson takes the start of its block from GET, and its end from the INCRBY after it.
-    pub fn check_follows_get(&mut self, name: &Name, first: u64, key: KeyState) -> Result<()> {
-        let (Some(&told), KeyState::Served(held)) = (self.told.get(name), key) else {
-            return Ok(());
-        };
-        let expected = i128::from(told)..=told.max(held.unwrap_or(0)).max(0).into();
-        if !expected.contains(&(i128::from(first) - 1)) {
-            self.told.remove(name);
-            return Err(Cause::Ledger.error(
-                "not confirmed: the counter cannot go on from what GET has just said, because another server has \
-                 those numbers; retry",
-            ));
-        }
-        Ok(())
+    pub(super) fn note_refused(&mut self, name: &Name, cx: &Context) {
+        (self.refused).insert(place_of(name), cx.now.steady + cx.settings.timeout);
     }
 
-    /// Makes the key hold the counter's last number, unless it holds more.
-    pub fn raise(
-        &mut self,
-        index: NameIndex,
-        key: KeyState,
-        records: &mut Records,
-        cx: &mut Context,
-    ) {
-        let generator = records.generator(index, cx);
-        let Some(last) = generator.last_number() else {
+    pub(super) fn was_just_refused(&self, name: &Name, cx: &Context) -> bool {
+        (self.refused.get(&place_of(name))).is_some_and(|&until| cx.now.steady < until)
+    }
+
+    /// Makes a served key hold its counter's last number, unless it holds more.
+    pub fn raise(&mut self, name: &Name, records: &mut Records, cx: &mut Context) {
+        let Ok(key) = records.key_state(name, cx) else {
             return;
         };
-        let from = match key {
-            KeyState::Served(Some(held)) if held >= last || generator.floor().is_none() => return,
-            KeyState::Served(held) => Some(held.unwrap_or(0)),
-            KeyState::Generator => None,
-            _ => return,
+        self.notice_lowering(name, key, records, cx);
+        let is_served = records.is_served(name, cx);
+        let Some(generator) = records.find(name, cx) else {
+            return;
         };
-        self.notice_lowering(index, key, records, cx);
-        let entry = records.names_mut().entry_mut(index);
-        entry.key_seen_in = 0;
-        entry.generator.note_string(last);
-        cx.driver.raise_string(&entry.name, from, last);
+        let number = match key {
+            KeyState::Served(held) => generator.floor().filter(|&floor| held < Some(floor)),
+            KeyState::Generator if is_served => generator.last_number(),
+            _ => None,
+        };
+        if let Some(number) = number {
+            generator.note_string(number);
+            records.names_mut().forget_key(name.parts());
+            cx.driver.raise_string(name, number);
+        }
+    }
+
+    /// The same with no command behind it, so a key that has expired stays missing. A string that a script has
+    /// read stays too, since that is how its next write sees the jump.
+    pub fn raise_in_passing(&mut self, name: &Name, records: &mut Records, cx: &mut Context) {
+        if records.is_served(name, cx)
+            && !self.told.contains_key(name)
+            && records.key_state(name, cx) != Ok(KeyState::Served(None))
+        {
+            self.raise(name, records, cx);
+        }
     }
 
     /// Counts it once if the key has less than it has held here. A jump of the generator is no lowering.
-    pub fn notice_lowering(
+    pub(super) fn notice_lowering(
         &mut self,
-        index: NameIndex,
+        name: &Name,
         key: KeyState,
         records: &mut Records,
         cx: &mut Context,
     ) {
         if let KeyState::Served(held) = key
-            && records.generator(index, cx).note_lowered(held.unwrap_or(0))
+            && (records.find(name, cx)).is_some_and(|it| it.note_lowered(held.unwrap_or(0)))
         {
             self.times_lowered += 1;
             if self.log_limit.allows_line(cx.now.steady) {
                 cx.driver.warn(&format!(
                     "the served counter {} was lowered or removed, and goes on from its highest number. If it should \
-                     count from zero again, as a rate limiter does, take it out of incr-prefixes and incr-keys",
-                    quoted(records.names().entry(index).name.parts().1)
+                     count from zero again, as a rate limiter does, DROP it and take it out of incr-prefixes and \
+                     incr-keys",
+                    quoted(name.parts().1)
                 ));
             }
         }
     }
 
-    /// After a load or a promotion a string may be behind its generator, and a key that has become served may
-    /// still have the module's type.
+    /// After a load, a promotion or a reading of the table a string may be behind its generator, and a key that
+    /// has become served may still have the module's type.
     pub fn start_walk(&mut self) {
         self.walk.start();
     }
 
-    /// `true` while there is more to do.
-    pub fn step(&mut self, records: &mut Records, cx: &mut Context) -> bool {
+    /// A key that is no longer `wanted` is put above every number given, for plain INCR to go on from. Says whether
+    /// there is more to do.
+    pub fn step(&mut self, wanted: &ServedKeys, records: &mut Records, cx: &mut Context) -> bool {
         if cx.right.is_replica() || cx.settings.served.is_empty() {
             self.walk.stop();
         }
         for index in self.walk.step(records.names().len(), WALK_STEP) {
             let name = records.names().entry(index).name.clone();
-            if records.is_served(&name, cx)
-                && let Ok(key @ (KeyState::Generator | KeyState::Served(Some(_)))) =
-                    records.key_state(&name, cx)
-                && (!cx.right.has_url() || key == KeyState::Generator)
-            {
-                self.raise(index, key, records, cx);
+            if wanted.contains(name.parts().1) {
+                self.raise_in_passing(&name, records, cx);
+            } else if records.is_served(&name, cx) {
+                records.generator(index, cx).pass_other_ranges();
+                self.raise(&name, records, cx);
             }
         }
         self.walk.is_running()

@@ -1,52 +1,34 @@
-//! The command filter, which turns INCR, INCRBY, GET and SET on served keys into idgen's commands.
+//! The command filter, which turns the server's commands on served keys into their stand-ins.
 
-use std::time::{Duration, Instant};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Instant;
 
-use super::refusals::Refusals;
-use crate::engine::{LogLimit, ServedKeys};
-use crate::ffi::{self, Ctx, Filter, Filtered, Lock, Locked, NewName, Registration};
+use super::known::UNPROTECTED;
+use super::verbs::{Kind, VERBS, Verb};
+use crate::engine::LogLimit;
+use crate::ffi::{self, Ctx, Filter, Filtered, Locked, NewName, Registration};
 use crate::host::log_unavailable;
 use crate::id::error::quoted;
-
-pub static INCR: NewName = NewName::of(c"idgen.incr");
-pub static INCRBY: NewName = NewName::of(c"idgen.incrby");
-pub static GET: NewName = NewName::of(c"idgen.get");
-pub static SET: NewName = NewName::of(c"idgen.set");
+use crate::stored::standing::ServedKeys;
 
 /// Apart from the host, because another module may run a command from within one of our calls.
 static STATE: Locked<State> = Locked::closed();
 
+/// The client that may run the server's INCR, and the one that may run INCRBY, on every key; or 0. To ask costs
+/// more than the command, and only another command can change the answer.
+pub static ALLOWED: [AtomicU64; 2] = [const { AtomicU64::new(0) }; 2];
+
+#[inline(always)]
+pub fn forget_allowed() {
+    ALLOWED.iter().for_each(|client| client.store(0, Relaxed));
+}
+
 struct State {
     keys: ServedKeys,
     is_replica: bool,
-    refusals: Refusals,
+    has_increx: bool,
     log_limit: LogLimit,
     started: Instant,
-}
-
-#[derive(Clone, Copy)]
-enum Verb {
-    Get,
-    Set,
-    Incr,
-    IncrBy,
-    NotServed(&'static str),
-}
-
-impl Verb {
-    #[inline(always)]
-    fn of(name: &[u8]) -> Option<Self> {
-        let is = |known: &str| name.eq_ignore_ascii_case(known.as_bytes());
-        Some(match name.len() {
-            3 if is("get") => Self::Get,
-            3 if is("set") => Self::Set,
-            4 if is("incr") => Self::Incr,
-            6 if is("incrby") => Self::IncrBy,
-            7 if is("hincrby") => Self::NotServed("HINCRBY"),
-            11 if is("incrbyfloat") => Self::NotServed("INCRBYFLOAT"),
-            _ => return None,
-        })
-    }
 }
 
 impl Filter for State {
@@ -57,83 +39,83 @@ impl Filter for State {
 
     #[inline(always)]
     fn new_name(command: Filtered) -> Option<&'static NewName> {
-        let (verb, key) = (Verb::of(command.word(0)?)?, command.word(1)?);
-        let look = |state: &mut State| {
-            if !state.keys.contains(key) {
-                return None;
-            }
-            state.on_served_key(verb, key, command)
-        };
-        STATE.with(command.lock(), look).ok()?
+        let look = |state: &mut State| state.verb_of(command);
+        let verb = STATE.with(command.lock(), look).ok().flatten();
+        if verb.is_none() {
+            forget_allowed();
+        }
+        verb.map(|verb| &verb.stand_in)
     }
 }
 
 impl State {
-    fn on_served_key(
-        &mut self,
-        verb: Verb,
-        key: &[u8],
-        command: Filtered,
-    ) -> Option<&'static NewName> {
-        match (verb, command.arity()) {
-            (Verb::Get, 2) => return Some(&GET),
-            // What comes then is the primary's stream, which must be applied as fast as it is made.
-            _ if self.is_replica && ffi::is_read_only_replica(command.lock()) => {}
-            (Verb::Incr, 2) => return Some(&INCR),
-            (Verb::IncrBy, 3) => return Some(&INCRBY),
-            (Verb::Set, _) => {
-                return ffi::parse_integer(command.word(2)?).map(|_| &SET);
+    #[inline(always)]
+    fn verb_of(&mut self, command: Filtered) -> Option<&'static Verb> {
+        let name = command.word(0)?;
+        let is_served = || command.word(1).is_some_and(|key| self.keys.contains(key));
+        let Some(verb) =
+            (VERBS.iter()).find(|it| name.eq_ignore_ascii_case(it.own_name.text.to_bytes()))
+        else {
+            if UNPROTECTED
+                .iter()
+                .any(|it| name.eq_ignore_ascii_case(it.as_bytes()))
+                && is_served()
+            {
+                self.warn_of(command);
             }
-            (Verb::NotServed(name), _) if self.log_limit.allows_line(self.started.elapsed()) => {
-                ffi::warn(&format!(
-                    "{name} is not served, so the numbers that it gives for {} can repeat: use INCR or INCRBY on a string",
-                    quoted(key)
-                ))
-            }
-            _ => {}
+            return None;
+        };
+        if !is_served()
+            || command.arity() != verb.arity && !(1..=command.arity()).contains(&-verb.arity)
+        {
+            return None;
         }
-        None
+        let integer = |index| ffi::parse_integer(command.word(index)?);
+        let concerns_counter = match verb.kind {
+            Kind::Get => true,
+            // What comes then is the primary's stream, which must be applied as fast as it is made.
+            _ if self.is_replica && ffi::is_read_only_replica(command.lock()) => false,
+            Kind::Incr | Kind::IncrBy => true,
+            Kind::IncrEx => self.has_increx,
+            Kind::DecrBy => integer(2).is_some_and(i64::is_negative),
+            Kind::SetEx(_) => integer(3).is_some(),
+            Kind::Set | Kind::SetNx | Kind::GetSet => integer(2).is_some(),
+        };
+        concerns_counter.then_some(verb)
+    }
+
+    #[cold]
+    fn warn_of(&mut self, command: Filtered) {
+        if self.log_limit.allows_line(self.started.elapsed()) {
+            ffi::warn(&format!(
+                "{} is not served, so the numbers that it gives for {} can repeat: use INCR or INCRBY on a string",
+                command
+                    .word(0)
+                    .unwrap_or_default()
+                    .to_ascii_uppercase()
+                    .escape_ascii(),
+                quoted(command.word(1).unwrap_or_default())
+            ));
+        }
     }
 }
 
-fn with_state<R: Default>(lock: Lock, work: impl FnOnce(&mut State) -> R) -> R {
-    (STATE.with(lock, work).map_err(log_unavailable)).unwrap_or_default()
-}
-
-/// At the start, and after each change of the settings.
-pub fn apply(ctx: Ctx, keys: &ServedKeys) {
-    ctx.set_filter::<State>(!keys.is_empty());
-    let old = STATE.replace(ctx.lock(), None).map_err(log_unavailable);
-    let mut state = old.ok().flatten().unwrap_or_else(|| State {
-        keys: ServedKeys::default(),
-        is_replica: ctx.is_replica(),
-        refusals: Refusals::default(),
+/// Has the filter serve these keys from now on.
+pub fn apply(ctx: Ctx, keys: &ServedKeys, is_replica: bool) {
+    let is_same = |state: &mut State| (&state.keys, state.is_replica) == (keys, is_replica);
+    if STATE.with(ctx.lock(), is_same) == Ok(true) {
+        return;
+    }
+    let state = State {
+        keys: keys.clone(),
+        is_replica,
+        has_increx: ctx.has_command(b"INCREX", 2),
         log_limit: LogLimit::default(),
         started: Instant::now(),
-    });
-    let is_new = |prefix: &&Vec<u8>| !state.keys.prefixes.contains(prefix);
-    for prefix in (keys.prefixes.iter().filter(is_new)).filter(|it| it.contains(&b'*')) {
-        ffi::warn(&format!(
-            "the * in the prefix {} of incr-prefixes stands for itself: for a pattern, use incr-keys",
-            quoted(prefix)
-        ));
-    }
-    state.keys = keys.clone();
+    };
+    forget_allowed();
+    ctx.set_filter::<State>(!keys.is_empty());
     if let Err(why) = STATE.replace(ctx.lock(), Some(state)) {
         log_unavailable(why);
     }
-}
-
-pub fn note_role(lock: Lock, is_replica: bool) {
-    with_state(lock, |state| state.is_replica = is_replica);
-}
-
-pub fn note_refused(lock: Lock, key: &[u8], timeout: Duration) {
-    with_state(lock, |state| {
-        state.refusals.add(key, Instant::now() + timeout)
-    });
-}
-
-pub fn was_just_refused(lock: Lock, key: &[u8]) -> bool {
-    with_state(lock, |state| state.refusals.contains(key))
 }

@@ -1,17 +1,59 @@
-//! Served keys inside a server: which commands reach idgen, and how a string is raised.
+//! Served keys inside a server: the server decides what a command does, and idgen covers its number.
 
 mod filter;
-mod refusals;
+mod foresee;
+mod known;
+mod run;
+mod verbs;
 
-pub use filter::{GET, INCR, INCRBY, SET, apply, note_refused, note_role, was_just_refused};
+pub use filter::forget_allowed;
+pub use foresee::Dialect;
+pub use verbs::register;
 
-use super::Host;
 use super::replies::{self, Style};
+use super::{Host, settings};
 use crate::engine::Request;
-use crate::ffi::{self, Arg, Ctx, NewName};
+use crate::ffi::{self, Arg, Ctx};
+use crate::id::error::quoted;
 
-pub static OWN_INCR: NewName = NewName::of(c"INCR");
-pub static OWN_INCRBY: NewName = NewName::of(c"INCRBY");
+/// Brings the filter and the settings to the keys that the engine serves.
+pub fn follow_engine(host: &mut Host, ctx: Ctx) {
+    let engine = &host.engine;
+    filter::apply(ctx, &engine.settings().served, engine.is_replica());
+    if host.config.engine.served != *engine.patterns_set() {
+        host.config.engine.served = engine.patterns_set().clone();
+        settings::show_patterns(engine.patterns_set(), ctx.lock());
+    }
+}
+
+/// A later server may have a new way to give out a counter's numbers.
+pub fn warn_of_unknown_commands(ctx: Ctx) {
+    let list = |category: &str| {
+        ctx.ask(
+            c"COMMAND",
+            [b"LIST", b"FILTERBY", b"ACLCAT", category.as_bytes()],
+        )
+    };
+    let is_known = |name: &[u8]| {
+        let served = verbs::VERBS.iter().map(|it| it.own_name.text.to_bytes());
+        let others = [&known::UNPROTECTED[..], &known::RAISING, &known::LOWERING].concat();
+        name.starts_with(b"idgen.")
+            || (served.chain(others.iter().map(|it| it.as_bytes())))
+                .any(|it| it.eq_ignore_ascii_case(name))
+    };
+    let writing = list("write");
+    for name in ["string", "bitmap", "hyperloglog", "keyspace"]
+        .map(list)
+        .concat()
+    {
+        if writing.contains(&name) && !is_known(&name) {
+            ffi::warn(&format!(
+                "the command {} may write a string, and idgen does not know it: do not use it on served keys",
+                quoted(name)
+            ));
+        }
+    }
+}
 
 /// The fast path, for a string that stands where its generator does. `is_verbatim` if the command itself
 /// will be replicated.
@@ -48,15 +90,22 @@ pub fn count_at_once(
 }
 
 /// See [`crate::engine::driver::Driver::raise_string`].
-pub fn raise_string(ctx: Ctx, key: Arg, from: Option<i64>, to: i64) -> bool {
-    let is_written = match from {
-        Some(_) => {
-            let is_written = ctx.open(key).write_string(to.to_string().as_bytes());
-            ctx.notify_increase(key);
-            is_written
-        }
-        None => ctx.open(key).set_string(to.to_string().as_bytes()),
+pub fn raise_string(ctx: Ctx, key: Arg, to: i64) -> bool {
+    // On Redis 7.0 a key can expire between two looks, so one look gives the increment and takes the number.
+    let (open, digits) = (ctx.open(key), to.to_string());
+    let from = if open.exists() {
+        open.integer()
+    } else {
+        Some(0)
     };
+    let is_written = match from {
+        Some(_) => open.write_string(digits.as_bytes()),
+        None => open.set_string(digits.as_bytes()),
+    };
+    drop(open);
+    if from.is_some() {
+        ctx.notify_increase(key);
+    }
     is_written && replicate_number(ctx, key, from, to)
 }
 

@@ -65,6 +65,8 @@ impl Checker {
     }
 
     pub fn record_set(&mut self, node: usize, name: &Name, number: u64) {
+        let is_new = (self.seen).insert((name.clone(), None, number.to_string().into()));
+        assert!(is_new, "{number} of {name:?} was issued twice");
         self.set.insert((node, name.clone()), number);
         let highest = self.highest.entry(name.clone()).or_default();
         *highest = (highest.clone()).max(((None, number), number.to_string().into()));

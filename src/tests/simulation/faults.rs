@@ -7,6 +7,9 @@ use super::node::Node;
 use super::world::{Expected, Flaw, Ledgers, SERVERS, World};
 use crate::engine::FailoverRequest;
 use crate::id::calendar::DAY_MS;
+use crate::ledger::database::row::IDENTITY_ROW;
+use crate::stored::Stored;
+use crate::stored::identity::{Identity, Mark, Stage};
 
 #[derive(Clone, Copy, Debug)]
 enum Fault {
@@ -422,7 +425,7 @@ impl World {
             self.mend(index);
             self.settle_slowly();
         }
-        let had_right = self.nodes[index].has_right();
+        let must_serve = self.nodes[index].has_right() && !self.is_retired_by_a_stranger(index);
         self.nodes[index].set_url(self.url);
         self.totals.moves += 1;
         for _ in 0..if is_undisturbed { 60 } else { 0 } {
@@ -433,10 +436,24 @@ impl World {
         if is_undisturbed {
             self.settle_slowly();
             assert!(
-                self.flaw.is_some() || !had_right || self.nodes[index].has_right(),
+                self.flaw.is_some() || !must_serve || self.nodes[index].has_right(),
                 "a move has ended in doubt"
             );
         }
+    }
+
+    /// Whether the wanted table was left for a ledger that the server does not descend from, as after RESUME.
+    fn is_retired_by_a_stranger(&self, index: usize) -> bool {
+        let node = &self.nodes[index];
+        let identity = self.url.and_then(|url| {
+            let database = node.machine.config.databases[url].borrow();
+            Identity::decode(&database.table.as_ref()?.get(&IDENTITY_ROW)?.record)
+        });
+        identity
+            .zip(node.engine.snapshot_header())
+            .is_some_and(|(table, own)| {
+                table.stage == Stage::Retired && !own.taken_over.covers(Mark::Table(table.id))
+            })
     }
 
     fn lose_commits(&mut self, index: usize) {

@@ -161,16 +161,10 @@ impl Driver for Machine {
         };
     }
 
-    fn raise_string(&mut self, name: &Name, from: Option<i64>, to: i64) {
-        let held = match self.keys.insert(name.clone(), Value::String(to)) {
-            Some(Value::Generator(_)) => None,
-            Some(Value::String(held)) => Some(held),
-            None => Some(0),
-        };
-        assert!(
-            held == from && from <= Some(to),
-            "{name:?} is not raised from {from:?}"
-        );
+    fn raise_string(&mut self, name: &Name, to: i64) {
+        if let Some(Value::String(held)) = self.keys.insert(name.clone(), Value::String(to)) {
+            assert!(held < to, "{name:?} is not raised from {held}");
+        }
         assert!(!self.is_replica());
         let set = Command::Keys(KeyCommand::Set(name.clone(), to));
         self.append(set, Audience::ReplicasAndAof);

@@ -85,6 +85,7 @@ fn a_broken_condition_of_the_promise_is_found() {
         (Flaw::NoOffsetCheck, "was issued twice"),
         (Flaw::NoStamp, "was issued twice"),
         (Flaw::NoGuard, "was issued twice"),
+        (Flaw::UnnotedGet, "was issued twice"),
         (Flaw::CarelessResume, "was issued twice"),
         (Flaw::ReservesMore, "exceeds the formula"),
         (Flaw::RepliesOutOfOrder, "does not rise"),

@@ -185,7 +185,7 @@ impl Node {
                 .fast_path()
                 .count(name.parts(), held, &request, now_ms, note)
         {
-            (self.machine).raise_string(name, Some(held), held + request.ids as i64);
+            (self.machine).raise_string(name, held + request.ids as i64);
         }
         let Some(issued) = sent else { return false };
         let record = self.record(name).unwrap().clone();

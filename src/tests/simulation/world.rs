@@ -11,11 +11,12 @@ use super::gaps::Gaps;
 use super::keyspace::Dump;
 use super::machine::{Config, Directory};
 use super::node::Node;
+use crate::engine::Settings;
 use crate::engine::driver::Now;
 use crate::engine::testing::Horizon;
-use crate::engine::{ServedKeys, Settings};
 use crate::id::calendar::DAY_MS;
 use crate::stored::name::Name;
+use crate::stored::standing::ServedKeys;
 use crate::tests::arbitrary::START_MS;
 
 pub const SERVERS: Range<usize> = 0..4;
@@ -43,6 +44,8 @@ pub enum Flaw {
     NoStamp,
     /// A claim commits in a table that has been retired.
     NoGuard,
+    /// The engine is not told what a script's GET has read.
+    UnnotedGet,
     CarelessResume,
     ReservesMore,
     RepliesOutOfOrder,

@@ -30,6 +30,13 @@ impl Client {
         self.send_words(&words(line));
     }
 
+    /// In one write, so that the server runs them in one turn.
+    pub fn send_together(&mut self, lines: &[&str]) {
+        let pack = |line: &&str| redis::Cmd::new().arg(words(line)).get_packed_command();
+        let packed: Vec<_> = lines.iter().flat_map(pack).collect();
+        self.0.send_packed_command(&packed).unwrap();
+    }
+
     /// Sends the command so many `times` in one write.
     pub fn pipeline(&mut self, line: &str, times: usize) -> Vec<Result<String, String>> {
         let packed = redis::Cmd::new().arg(words(line)).get_packed_command();

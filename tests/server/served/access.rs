@@ -1,4 +1,4 @@
-//! ACLs check the command that the filter has put in place.
+//! ACLs check the command that the filter has put in place, and the server's own.
 
 use super::{SERVED, expect, number, on_both_ledgers};
 use crate::harness::{Client, Server};
@@ -16,7 +16,7 @@ fn user(server: &Server, rules: &str) -> Client {
 fn the_served_command_and_its_key_are_checked() {
     let server = Server::start(SERVED);
     user(&server, "~id:* +incr +get").refuses("INCR id:a", "NOPERM", "idgen.incr");
-    let mut client = user(&server, "~id:* +idgen.incr +idgen.get");
+    let mut client = user(&server, "~id:* +incr +get +idgen.incr +idgen.get");
     expect(
         &mut client,
         &[
@@ -74,4 +74,54 @@ fn nobody_gains_set_or_a_reading() {
     admin.run("CONFIG SET requirepass secret");
     server.client().refuses("SET id:a 5", "NOAUTH", "");
     assert_eq!(admin.run("INCR id:a"), "2");
+}
+
+#[test]
+fn a_denial_of_the_servers_own_command_binds_and_reserves_nothing() {
+    let mut server = Server::start(SERVED);
+    server.client().run("INCR id:a");
+    let mut client = user(&server, "~* +@all -get -incr -incrby -set -getset");
+    for command in [
+        "GET id:a",
+        "INCR id:a",
+        "INCRBY id:a 900",
+        "SET id:a 9223372036854775807",
+        "GETSET id:a 900",
+        "IDGEN.GET id:a",
+        "IDGEN.INCR id:a",
+    ] {
+        client.refuses(command, "NOPERM", "");
+        let script = format!(
+            "EVAL \"return redis.pcall('{}')\" 0",
+            command.replace(' ', "', '")
+        );
+        client.refuses(&script, "NOPERM", "");
+    }
+    assert!(server.client().run("ACL LOG").contains("object GETSET"));
+    server.crash_and_restart();
+    assert_eq!(server.client().run("INCR id:a"), "34");
+}
+
+#[test]
+fn a_right_to_incr_holds_only_for_its_keys_and_until_it_is_taken_away() {
+    let server = Server::start(SERVED);
+    server.client().run_all(&["INCR id:a", "INCR id:b"]);
+    let mut client = user(&server, "~* +@all -incr \"(~id:a +incr)\"");
+    client.send_together(&["INCR id:a", "INCR id:b"]);
+    assert_eq!(
+        [client.receive_text(), client.receive_text()[..6].into()],
+        ["2", "NOPERM"]
+    );
+
+    let mut client = user(&server, "~* +@all");
+    client.send_together(&["INCR id:a", "ACL SETUSER app -incr", "INCR id:a"]);
+    let replies = [(); 3].map(|()| client.receive_text());
+    assert!(
+        replies[0] == "3" && replies[2].starts_with("NOPERM"),
+        "{replies:?}"
+    );
+
+    let mut client = user(&server, "~* +@all");
+    client.run_all(&["MULTI", "INCR id:a", "ACL SETUSER app -incr", "INCR id:a"]);
+    assert!(client.run("EXEC").starts_with("4 OK NOPERM"));
 }

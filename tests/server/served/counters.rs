@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::thread;
 
 use super::{SERVED, expect, number, on_both_ledgers};
-use crate::harness::{Backend, Client, Cluster, Database, Pair, Server, wait_until};
+use crate::harness::{Backend, Client, Cluster, Database, Pair, Proxy, Server, wait_until};
 
 #[test]
 fn a_counter_is_adopted_and_never_goes_down() {
@@ -209,17 +209,14 @@ fn set_alone_makes_no_generator() {
 
 #[test]
 fn patterns_and_warnings() {
-    let server =
-        Server::start("idgen.incr-keys \"bull:*:id *id:*\"\nidgen.incr-prefixes job:*:next");
+    let server = Server::start("idgen.incr-keys \"bull:*:id *id:*\"");
     let mut client = server.client();
-    server.wait_for_log("the * in the prefix 'job:*:next'");
     for (key, is_served) in [
         (&b"bull:mail:id"[..], true),
         (b":1:id:x", true),
         (b"{id:x}:order", true),
         (b"\xac\xed\x00\x05t\x00\x04id:x", true),
         (b"bull:mail:limiter", false),
-        (b"job:a:next", false),
     ] {
         client.call(&[b"INCR", key]).unwrap();
         assert_eq!(
@@ -251,7 +248,13 @@ fn patterns_and_warnings() {
             "64 patterns of 256 bytes",
         );
     }
-    client.refuses("CONFIG SET idgen.incr-prefixes id:*", "ERR", "incr-keys");
+    for pattern in ["id:*", "job:*:next"] {
+        client.refuses(
+            &format!("CONFIG SET idgen.incr-prefixes {pattern}"),
+            "ERR",
+            "incr-keys",
+        );
+    }
 }
 
 #[test]
@@ -373,4 +376,44 @@ fn it_is_switched_on_and_off_under_load_one_server_at_a_time() {
             pair.primary.client().run("GET id:a")
         );
     });
+}
+
+#[test]
+fn a_counter_goes_with_its_slot() {
+    let database = Database::start(Backend::Postgres);
+    let link = Proxy::to(database.port);
+    let url = database.url_at(link.port);
+    let cluster = Cluster::start(&format!(
+        "{SERVED}idgen.timeout-ms 60000\nidgen.ledger-url {url}"
+    ));
+    let [from, to, _] = &cluster.primaries;
+    let (mut source, mut target, mut held) = (from.client(), to.client(), from.client());
+    source.run_all(&["IDGEN.CREATE id:{s}a SEQUENCE RESERVE 0", "INCR id:{s}a"]);
+    let slot = source.run("CLUSTER KEYSLOT s");
+    target.run(&format!(
+        "CLUSTER SETSLOT {slot} IMPORTING {}",
+        from.cluster_id()
+    ));
+    source.run(&format!(
+        "CLUSTER SETSLOT {slot} MIGRATING {}",
+        to.cluster_id()
+    ));
+    for (command, reply) in [
+        ("INCR id:{s}new", "1"),
+        ("SET id:{s}new 5000", "OK"),
+        ("MGET id:{s}new", "5000"),
+    ] {
+        target.run("ASKING");
+        assert_eq!(target.run(command), reply);
+    }
+
+    link.stall();
+    held.send("INCR id:{s}a");
+    source.wait_for("idgen_held_replies_now", "1");
+    source.run(&format!("MIGRATE 127.0.0.1 {} id:{{s}}a 0 60000", to.port));
+    link.resume();
+    assert!(held.receive_text().contains("slot has moved"));
+    assert_eq!(source.run(&format!("CLUSTER COUNTKEYSINSLOT {slot}")), "0");
+    target.run("ASKING");
+    assert!(target.number("INCR id:{s}a") > 1);
 }

@@ -15,12 +15,18 @@ const ON_COUNTERS: &[&str] = &[
     "COPY @ copy REPLACE", "PEXPIREAT @ 40000000000#", "PEXPIRETIME @", "PERSIST @", "GETEX @ PERSIST",
     "INCRBY @ +5", "INCRBY @ 007", "INCRBY @ 1.5", "INCRBY @", "INCR @ 1", "GET @ @", "SET @", "LPUSH @ x",
     "HINCRBY @ a x", "SET @ 99999999 NONSENSE", "SET @ 99999999 EX 0",
+    "SUBSTR @ 0 1", "LCS @ id:text", "DIGEST @", "DELEX @ IFEQ x", "DELIFEQ @ x", "APPEND @ \"\"", "SETRANGE @ 0 \"\"",
+    "MSETNX @ 1", "SET @ 99999999 IFEQ x", "SET @ 99999999 IFDEQ x", "SET @ 99999999 NX XX", "SETEX @ 0 99999999",
+    "INCREX @", "INCREX @ BYINT #", "INCREX @ BYFLOAT #", "INCREX @ PXAT 40000000000# ENX", "INCREX @ PERSIST",
+    "INCREX @ BYINT 0 PXAT 40000000000#", "INCREX @ UBOUND -9999", "INCREX @ BYINT 99999999 UBOUND 9999999",
+    "INCREX @ ENX", "INCREX @ EX 0", "INCREX @ BYINT 1 BYINT 2", "INCREX @ LBOUND 2 UBOUND 1", "INCREX @ BYINT x",
 ];
 /// Not for the counter that starts below zero.
 #[rustfmt::skip]
 const RAISING: &[&str] = &[
     "SET @ ^", "SET @ ^ KEEPTTL", "SET @ ^ GET", "SET @ ^ XX", "SET @ ^ NX", "SET @ ^ PXAT 40000000000#", "SETNX @ ^",
-    "GETSET @ ^", "MSET @ ^ plain #",
+    "GETSET @ ^", "MSET @ ^ plain #", "SET @ ^ IFNE x", "SET @ ^ IFDNE 0123456789abcdef", "MSETEX 1 @ ^ KEEPTTL",
+    "INCREX @ LBOUND ^ SATURATE", "INCREX @ BYINT 99999999 UBOUND ^ SATURATE",
 ];
 /// Served keys that never get a generator, and so may do anything.
 #[rustfmt::skip]
@@ -28,7 +34,8 @@ const ON_OTHERS: &[&str] = &[
     "SET id:cache #", "SET id:cache -#", "SET id:cache text", "SET id:cache 007", "GET id:cache", "DEL id:cache",
     "APPEND id:cache #", "DECR id:cache", "RENAME id:cache id:renamed", "GETDEL id:renamed", "GET id:none",
     "INCR id:text", "GET id:text", "INCR id:padded", "GET id:padded", "INCR id:list", "INCRBY id:list 0", "GET id:list",
-    "SET id:list 5 GET", "INCRBY id:top 2", "INCRBY id:bottom -2",
+    "SET id:list 5 GET", "INCRBY id:top 2", "INCRBY id:bottom -2", "SETEX id:gone 900 #", "PSETEX id:gone 900000 #",
+    "DECRBY id:bottom 1", "INCREX id:text", "INCREX id:list", "INCRBY id:top 0", "SET id:cache 5 IFEQ #",
 ];
 
 /// A primary, its replica, and those who listen to them.
@@ -56,6 +63,10 @@ impl Side {
         clients[0].run_all(&[
             "MSET id:text abc id:padded 007 id:negative -900 id:top 9223372036854775806 id:bottom -9223372036854775807",
             "RPUSH id:list x",
+        ]);
+        clients[1].run_all(&[
+            "ACL SETUSER app on nopass ~* &* +@all -incrby -getset",
+            "AUTH app any",
         ]);
         clients[0].wait_for_replica();
         let mut listeners = [primary.client(), replica.client()];
@@ -112,24 +123,38 @@ impl Commands {
             self.random.choice(COUNTERS).unwrap(),
         );
         match self.random.u32(..10) {
+            // Not as the user with denials, which the server finds as it queues a command, and idgen as that runs.
             0 => vec![
-                (client, format!("WATCH {key}")),
-                (1 - client, self.one()),
-                (client, "MULTI".into()),
-                (client, self.one()),
-                (client, self.one()),
-                (client, "EXEC".into()),
+                (0, format!("WATCH {key}")),
+                (1, self.one()),
+                (0, "MULTI".into()),
+                (0, self.one()),
+                (0, self.one()),
+                (0, "EXEC".into()),
             ],
             1 => {
-                let mut call = |how| format!("redis.{how}('{}')", self.one().replace(' ', "', '"));
+                let mut call = |how| {
+                    format!(
+                        "redis.{how}('{}')",
+                        self.one().replace(' ', "', '").replace('"', "")
+                    )
+                };
                 let script = format!(
                     "return {{{}, {}, {}}}",
                     call("pcall"),
                     call("pcall"),
                     call("call")
                 );
-                vec![(client, format!("EVAL \"{script}\" 0"))]
+                vec![(0, format!("EVAL \"{script}\" 0"))]
             }
+            2 if self.random.u32(..20) == 0 => [
+                "CLIENT PAUSE 60000 WRITE",
+                &format!("GET {key}"),
+                "GET id:none",
+                "CLIENT UNPAUSE",
+            ]
+            .map(|line| (client, line.into()))
+            .into(),
             _ => vec![(client, self.one())],
         }
     }
@@ -155,7 +180,15 @@ fn compare(config: &str, seed: u64, extra: &[&str]) -> Result<(), String> {
         for (client, line) in &lines {
             let replies = sides.each_mut().map(|side| {
                 side.clients[*client].send(line);
-                side.clients[*client].receive()
+                // Each server words a denial in its own way.
+                let reply = side.clients[*client].receive();
+                reply.map_err(|it| {
+                    if it.starts_with("NOPERM") {
+                        "NOPERM".into()
+                    } else {
+                        it
+                    }
+                })
             });
             same(&format!("seed {seed}, step {step}, {line}"), replies)?;
         }
@@ -179,7 +212,7 @@ fn compare(config: &str, seed: u64, extra: &[&str]) -> Result<(), String> {
     let mut client = sides[0].primary.client();
     assert_eq!(
         (client.stat("generators"), client.stat("counters_lowered")),
-        (4, 0)
+        (5, 0)
     );
     Ok(())
 }
@@ -200,4 +233,21 @@ fn every_reply_and_message_is_the_same() {
 fn a_difference_is_found() {
     let difference = compare(super::SERVED, 1, &["DEL id:a", "GET id:a"]).unwrap_err();
     assert!(difference.contains("step 500, GET id:a"), "{difference}");
+}
+
+#[test]
+fn a_served_get_counts_as_a_hit_or_a_miss() {
+    let server = Server::start(super::SERVED);
+    let mut client = server.client();
+    client.run_all(&[
+        "INCR id:a",
+        "CONFIG RESETSTAT",
+        "GET id:a",
+        "GET id:a",
+        "GET id:none",
+    ]);
+    assert_eq!(
+        ["keyspace_hits", "keyspace_misses"].map(|it| client.info(it)),
+        ["2", "1"]
+    );
 }

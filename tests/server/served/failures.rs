@@ -2,18 +2,12 @@
 
 use std::fs;
 
-use super::{SERVED, expect, number, on_both_ledgers};
-use crate::harness::{Backend, Database, Pair, Server, wait_until};
+use super::{SERVED, expect, number, on_both_ledgers, with_database};
+use crate::harness::{Client, Pair, Proxy, Server, wait_until};
 
 /// As Redisson's RIdGenerator takes a block.
 const BLOCK: &str = "EVAL \"local start = redis.call('get', KEYS[1]) or 0 \
                      redis.call('incrby', KEYS[1], 100) return tonumber(start)\" 1 id:a";
-
-fn with_database() -> (Database, String) {
-    let database = Database::start(Backend::Postgres);
-    let config = format!("{SERVED}{}", database.config());
-    (database, config)
-}
 
 #[test]
 fn a_set_that_raises_is_covered_and_one_that_does_nothing_moves_nothing() {
@@ -57,6 +51,7 @@ fn get_asks_the_ledger_on_an_empty_server_and_on_a_replica_that_never_heard() {
     pair.primary.wipe_and_restart();
     pair.replica.client().run("REPLICAOF NO ONE");
     assert!(number(&mut pair.primary.client(), "GET id:a") >= 200);
+    pair.replica.client().wait_for("idgen_ledger_status", "ok");
     let [first, second] = [&pair.replica, &pair.primary].map(|it| number(&mut it.client(), BLOCK));
     assert!(first >= 200 && second >= first + 100, "{first} {second}");
 }
@@ -68,7 +63,7 @@ fn an_incrby_that_cannot_follow_its_get_is_refused_once() {
     let [mut a, mut b] = servers.each_ref().map(Server::client);
     assert_eq!(number(&mut a, BLOCK), 0);
     assert_eq!(number(&mut b, BLOCK), 132);
-    a.refuses(BLOCK, "MISCONF", "what GET has just said");
+    a.refuses(BLOCK, "MISCONF", "GET the counter again");
     assert_eq!(a.run(BLOCK), "264");
 }
 
@@ -87,12 +82,7 @@ fn an_outage_gives_misconf_and_refuses_a_set_in_place_of_incr() {
     );
     database.kill();
     client.wait_for("idgen_ledger_status", "failing");
-    for command in [
-        "INCRBY id:a 500",
-        "INCR id:new",
-        "GET id:unknown",
-        "SET id:b 5000",
-    ] {
+    for command in ["INCRBY id:a 500", "INCR id:new", "SET id:b 5000"] {
         client.refuses(command, "MISCONF", "database fails");
     }
     for command in ["IDGEN.INCRBY id:a 500", "IDGEN.SEGMENT id:a 500"] {
@@ -203,4 +193,88 @@ fn a_held_set_waits_out_a_write_pause() {
         [held.receive_text(), client.run("INCR id:a")],
         ["OK", "5001"]
     );
+}
+
+#[test]
+fn get_asks_nobody_during_an_outage_or_a_pause() {
+    let (mut database, config) = with_database();
+    let mut server = Server::start(&format!("{config}save 1000 1"));
+    expect(
+        &mut server.client(),
+        &[("INCRBY id:old 7", "7"), ("SET id:cached 5", "OK")],
+    );
+    server.restart();
+    let mut client = server.client();
+    client.wait_for("idgen_ledger_status", "ok");
+    let script = "EVAL_RO \"return redis.call('get', KEYS[1])\" 1 id:old";
+    let check = |client: &mut Client| {
+        let replies =
+            ["GET id:old", "GET id:cached", "GET id:none", script].map(|it| client.run(it));
+        assert_eq!(replies, ["7", "5", "nil", "7"]);
+    };
+    client.run("CLIENT PAUSE 600000 WRITE");
+    check(&mut client);
+    client.run("CLIENT UNPAUSE");
+    assert_eq!(
+        (client.stat("held_replies"), client.stat("inline_waits")),
+        (0, 0)
+    );
+    database.kill();
+    client.wait_for("idgen_ledger_status", "failing");
+    check(&mut client);
+    assert_eq!(client.run("SET id:cached 6"), "OK");
+}
+
+#[test]
+fn get_and_mget_agree_after_a_failover_with_a_url() {
+    let (_database, config) = with_database();
+    let mut pair = Pair::start(&config);
+    let mut client = pair.primary.client();
+    expect(&mut client, &[("INCRBY id:a 7", "7")]);
+    client.wait_for_replica();
+    pair.primary.kill();
+    let mut client = pair.replica.client();
+    client.run("REPLICAOF NO ONE");
+    assert_eq!(client.run("GET id:a"), "39");
+    wait_until("the string is raised", || client.run("MGET id:a") == "39");
+}
+
+#[test]
+fn a_tracking_client_hears_of_a_raise_after_its_first_get() {
+    let (database, _) = with_database();
+    let link = Proxy::to(database.port);
+    let config = format!(
+        "{SERVED}idgen.timeout-ms 60000\nidgen.ledger-url {}",
+        database.url_at(link.port)
+    );
+    let mut server = Server::start(&config);
+    expect(&mut server.client(), &[("INCR id:a", "1"), ("SAVE", "OK")]);
+    link.delay(30);
+    server.crash_and_restart();
+    let (mut client, mut listener) = (server.client(), server.client());
+    client.run(&format!(
+        "CLIENT TRACKING on REDIRECT {}",
+        listener.run("CLIENT ID")
+    ));
+    listener.run("SUBSCRIBE __redis__:invalidate end");
+    listener.receive_text();
+    assert_eq!(client.run("GET id:a"), "33");
+    wait_until("the string is raised", || client.run("MGET id:a") == "33");
+    client.run("PUBLISH end now");
+    while listener.receive_text() != "message end now" {}
+    server.client().run("INCR id:a");
+    assert_eq!(listener.receive_text(), "message __redis__:invalidate id:a");
+    assert_eq!(client.stat("held_replies"), 1);
+}
+
+#[test]
+fn a_key_that_expires_under_a_held_incr_is_the_same_on_the_replica() {
+    let pair = Pair::start(&format!("{SERVED}idgen.timeout-ms 60000"));
+    let (mut client, mut replica) = (pair.primary.client(), pair.replica.client());
+    client.run("IDGEN.CREATE id:a SEQUENCE RESERVE 0");
+    for _ in 0..1500 {
+        client.run_all(&["PEXPIRE id:a 1", "INCR id:a", "PERSIST id:a"]);
+        client.wait_for_replica();
+        assert_eq!(replica.run("MGET id:a"), client.run("MGET id:a"));
+    }
 }

@@ -1,10 +1,13 @@
 //! `incr-prefixes` and `incr-keys`.
 
 mod access;
+mod commands;
 mod counters;
 mod differential;
 mod failures;
 mod moving;
+mod patterns;
+mod writes;
 
 use crate::harness::{Backend, Client, Database};
 
@@ -14,6 +17,12 @@ fn on_both_ledgers(test: impl Fn(&str)) {
     test(SERVED);
     let database = Database::start(Backend::Postgres);
     test(&format!("{SERVED}{}", database.config()));
+}
+
+fn with_database() -> (Database, String) {
+    let database = Database::start(Backend::Postgres);
+    let config = format!("{SERVED}{}", database.config());
+    (database, config)
 }
 
 #[track_caller]

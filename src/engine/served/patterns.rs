@@ -1,0 +1,89 @@
+//! Which keys are served. Patterns stay with the data: the file remembers them, and a replica takes its primary's.
+
+use crate::engine::driver::Driver;
+use crate::engine::glob;
+use crate::engine::key::MAX_KEY_BYTES;
+use crate::id::error::quoted;
+use crate::stored::standing::ServedKeys;
+
+impl ServedKeys {
+    pub fn is_empty(&self) -> bool {
+        self.prefixes.is_empty() && self.patterns.is_empty()
+    }
+
+    #[inline]
+    pub fn contains(&self, key: &[u8]) -> bool {
+        let begins = |prefix: &Vec<u8>| key.first() == prefix.first() && key.starts_with(prefix);
+        // A longer key can have no generator, and matching it could stall the server.
+        let matches = |pattern: &Vec<u8>| key.len() <= MAX_KEY_BYTES && glob::matches(pattern, key);
+        self.prefixes.iter().any(begins) || self.patterns.iter().any(matches)
+    }
+
+    pub fn without(&self, other: &Self) -> Self {
+        let rest = |own: &[Vec<u8>], other: &[Vec<u8>]| {
+            let rest = own.iter().filter(|it| !other.contains(it));
+            rest.cloned().collect()
+        };
+        Self {
+            prefixes: rest(&self.prefixes, &other.prefixes),
+            patterns: rest(&self.patterns, &other.patterns),
+        }
+    }
+
+    pub fn with(&self, other: &Self) -> Self {
+        let new = other.without(self);
+        Self {
+            prefixes: [self.prefixes.clone(), new.prefixes].concat(),
+            patterns: [self.patterns.clone(), new.patterns].concat(),
+        }
+    }
+
+    pub fn shown(&self) -> String {
+        let all = self.prefixes.iter().chain(&self.patterns);
+        all.map(|it| quoted(it)).collect::<Vec<_>>().join(" ")
+    }
+}
+
+#[derive(Default)]
+pub struct Patterns {
+    /// What the settings say.
+    pub set: ServedKeys,
+    /// What the data had when it was last looked at. On a primary, what `set` lacks of it is being left.
+    kept: ServedKeys,
+    pub has_added: bool,
+}
+
+impl Patterns {
+    /// For a start and for a replica: the settings gain what the data has, and lose what it has lost.
+    pub fn follow(&mut self, kept: &ServedKeys, driver: &mut dyn Driver) {
+        let lacking = kept.without(&self.set);
+        if !lacking.is_empty() {
+            self.has_added = true;
+            driver.warn(&format!(
+                "also serving {}, which the settings lack and this data has been served under: add that to the \
+                 configuration, or take it away with CONFIG SET on the primary",
+                lacking.shown()
+            ));
+        }
+        self.set = self.set.without(&self.kept.without(kept)).with(kept);
+        self.kept = kept.clone();
+    }
+
+    /// For a primary: the data gains what the settings have. It loses the rest only once that `is_left`.
+    pub fn lead(&mut self, kept: &mut ServedKeys, is_left: bool) {
+        *kept = if is_left {
+            self.set.clone()
+        } else {
+            kept.with(&self.set)
+        };
+        self.kept = kept.clone();
+    }
+
+    pub fn leaving(&self) -> ServedKeys {
+        self.kept.without(&self.set)
+    }
+
+    pub fn served(&self) -> ServedKeys {
+        self.set.with(&self.kept)
+    }
+}

@@ -1,0 +1,102 @@
+//! What the server knows of the present client.
+
+use std::{io, mem, ptr};
+
+use redis_module::raw;
+use rustix::io::Errno;
+
+use super::{Arg, Ctx, OK};
+
+impl Ctx<'_> {
+    #[inline]
+    pub fn client_id(self) -> u64 {
+        // SAFETY: the context is valid.
+        unsafe { api!(RedisModule_GetClientId)(self.0) }
+    }
+
+    /// Whether a client's own command is running, and not one of MULTI, a script or another module.
+    pub(super) fn is_direct(self) -> bool {
+        !self.has_any_flag(
+            raw::REDISMODULE_CTX_FLAGS_DENY_BLOCKING
+                | raw::REDISMODULE_CTX_FLAGS_LUA
+                | raw::REDISMODULE_CTX_FLAGS_MULTI,
+        )
+    }
+
+    fn has_client_flag(self, flag: u32) -> bool {
+        // Valkey 9.1 crashes when it is asked about a script's client.
+        if !self.is_direct() {
+            return false;
+        }
+        // SAFETY: the struct is plain C data, and the server fills in the version that it names.
+        unsafe {
+            let mut info = raw::RedisModuleClientInfo {
+                version: 1,
+                ..mem::zeroed()
+            };
+            api!(RedisModule_GetClientInfoById)((&raw mut info).cast(), self.client_id()) == OK
+                && info.flags & u64::from(flag) != 0
+        }
+    }
+
+    pub(super) fn has_subscribed(self) -> bool {
+        self.has_client_flag(raw::REDISMODULE_CLIENTINFO_FLAG_PUBSUB)
+    }
+
+    /// Whether it has CLIENT TRACKING on.
+    pub fn is_tracking(self) -> bool {
+        self.has_client_flag(raw::REDISMODULE_CLIENTINFO_FLAG_TRACKING)
+    }
+
+    /// Tells WATCH and client caches that this client has changed the key.
+    pub fn signal_change(self, key: Arg) {
+        // SAFETY: the context and the key are valid.
+        unsafe { api!(RedisModule_SignalModifiedKey)(self.0, key.0) };
+    }
+
+    /// Whether its user's ACL rules deny this command. A denial goes to ACL LOG if it `is_final`.
+    pub fn is_denied(self, words: &[Arg], is_final: bool) -> bool {
+        let user = self.user();
+        // SAFETY: the user is ours to free, and the server only reads the words.
+        !user.is_null()
+            && unsafe {
+                let (argv, argc) = (words.as_ptr().cast_mut().cast(), words.len() as i32);
+                let is_denied = api!(RedisModule_ACLCheckCommandPermissions)(user, argv, argc)
+                    != OK
+                    && last_error() == Some(Errno::ACCESS);
+                if is_denied && is_final {
+                    let reason = raw::RedisModuleACLLogEntryReason_REDISMODULE_ACL_LOG_CMD;
+                    api!(RedisModule_ACLAddLogEntry)(self.0, user, words[0].0, reason);
+                }
+                api!(RedisModule_FreeModuleUser)(user);
+                is_denied
+            }
+    }
+
+    /// Null for a primary's stream and for another module, which may run anything.
+    fn user(self) -> *mut raw::RedisModuleUser {
+        // SAFETY: the context is valid, and the name is ours to free. GetCurrentUserName needs a user.
+        unsafe {
+            let mut name = api!(RedisModule_GetClientUserNameById)(self.0, self.client_id());
+            if name.is_null() && self.is_script() && self.has_user() {
+                name = api!(RedisModule_GetCurrentUserName)(self.0);
+            }
+            if name.is_null() {
+                return ptr::null_mut();
+            }
+            let user = api!(RedisModule_GetModuleUserFromUserName)(name);
+            api!(RedisModule_FreeString)(self.0, name);
+            user
+        }
+    }
+
+    /// The server refuses to run a command as a user that is missing, before it looks the command up.
+    fn has_user(self) -> bool {
+        let _reply = self.call(c"Cv", c"", &[]);
+        last_error() != Some(Errno::NOTSUP)
+    }
+}
+
+fn last_error() -> Option<Errno> {
+    Errno::from_io_error(&io::Error::last_os_error())
+}

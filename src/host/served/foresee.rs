@@ -1,0 +1,179 @@
+//! What the server's own command will do to a key, so that one which changes nothing reserves nothing.
+//!
+//! The server still decides. If this takes a write for none, the engine notices afterwards, and refuses its reply.
+
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::verbs::Kind;
+use crate::engine::{Holding, Write};
+use crate::ffi::{self, Arg, Ctx, parse_integer};
+
+/// The options of one group exclude each other.
+const EXPIRY: &[&str] = &["EX", "PX", "EXAT", "PXAT", "KEEPTTL", "PERSIST"];
+const CONDITION: &[&str] = &["NX", "XX", "IFEQ", "IFNE", "IFDEQ", "IFDNE"];
+const AMOUNT: &[&str] = &["BYINT", "BYFLOAT"];
+const OF_SET: &[&[&str]] = &[EXPIRY, CONDITION, &["GET"]];
+const OF_INCREX: &[&[&str]] = &[
+    EXPIRY,
+    CONDITION,
+    AMOUNT,
+    &["LBOUND"],
+    &["UBOUND"],
+    &["SATURATE"],
+    &["ENX"],
+];
+const WITH_NO_VALUE: [&str; 7] = ["KEEPTTL", "PERSIST", "NX", "XX", "GET", "SATURATE", "ENX"];
+
+/// The words in the server's own docs of SET and INCREX, whose options differ between servers.
+#[derive(Default)]
+pub struct Dialect {
+    set: Vec<Vec<u8>>,
+    increx: Vec<Vec<u8>>,
+}
+
+impl Dialect {
+    pub fn of_server(ctx: Ctx) -> Self {
+        Self {
+            set: ctx.ask(c"COMMAND", [b"DOCS", b"SET"]),
+            increx: ctx.ask(c"COMMAND", [b"DOCS", b"INCREX"]),
+        }
+    }
+
+    /// `None` if the command fails, or writes no whole number.
+    pub fn foresee(&self, ctx: Ctx, kind: Kind, words: &[Arg], before: Holding) -> Option<Write> {
+        let integer = |index: usize| parse_integer(words[index].bytes());
+        let mut options = Options::default();
+        let number = match kind {
+            Kind::Get => return None,
+            Kind::Incr => before.number()?.checked_add(1)?,
+            Kind::IncrBy => before.number()?.checked_add(integer(2)?)?,
+            Kind::DecrBy => before.number()?.checked_add(integer(2)?.checked_neg()?)?,
+            Kind::IncrEx => {
+                options = Options::read(&words[2..], OF_INCREX, &self.increx)?;
+                let is_known = ctx.has_command(b"INCREX", 2);
+                (is_known.then(|| options.increased(before.number()?)))??
+            }
+            Kind::Set => {
+                options = Options::read(&words[3..], OF_SET, &self.set)?;
+                integer(2)?
+            }
+            Kind::SetEx(unit) => {
+                options.0.push((unit, words[2].bytes()));
+                integer(3)?
+            }
+            Kind::SetNx | Kind::GetSet => {
+                options
+                    .0
+                    .push((if kind == Kind::SetNx { "NX" } else { "GET" }, b""));
+                integer(2)?
+            }
+        };
+        let is_increment = matches!(
+            kind,
+            Kind::Incr | Kind::IncrBy | Kind::DecrBy | Kind::IncrEx
+        );
+        // The other conditions fail by themselves once the string has been raised.
+        let is_dependent =
+            !is_increment && (ctx.is_multi() || options.has("IFNE") || options.has("IFDNE"));
+        let is_allowed = |&(name, value): &(&str, &[u8])| allows(name, value, before);
+        options.0.iter().all(is_allowed).then_some(Write {
+            number,
+            is_increment,
+            is_dependent,
+        })
+    }
+}
+
+/// Each with its value.
+#[derive(Default)]
+struct Options<'a>(Vec<(&'static str, &'a [u8])>);
+
+impl<'a> Options<'a> {
+    fn read(words: &[Arg<'a>], groups: &[&[&'static str]], documented: &[Vec<u8>]) -> Option<Self> {
+        let (mut options, mut words) = (Self::default(), words.iter().map(|it| it.bytes()));
+        while let Some(word) = words.next() {
+            let is_it = |name: &&str| name.as_bytes().eq_ignore_ascii_case(word);
+            let group = groups.iter().find(|group| group.iter().any(is_it))?;
+            let name = group.iter().copied().find(is_it)?;
+            if group.iter().any(|it| options.has(it))
+                || !documented.iter().any(|it| it == name.as_bytes())
+            {
+                return None;
+            }
+            let value = if WITH_NO_VALUE.contains(&name) {
+                b""
+            } else {
+                words.next()?
+            };
+            options.0.push((name, value));
+        }
+        Some(options)
+    }
+
+    fn has(&self, name: &str) -> bool {
+        self.0.iter().any(|option| option.0 == name)
+    }
+
+    /// With BYFLOAT, only whole numbers make a counter.
+    fn number(&self, name: &str, default: i64) -> Option<i64> {
+        let Some(&(_, text)) = self.0.iter().find(|option| option.0 == name) else {
+            return Some(default);
+        };
+        let as_float = || {
+            let number: f64 = str::from_utf8(text).ok()?.parse().ok()?;
+            (self.has("BYFLOAT") && number == (number as i64) as f64).then_some(number as i64)
+        };
+        parse_integer(text).or_else(as_float)
+    }
+
+    /// What INCREX makes of `before`.
+    fn increased(&self, before: i64) -> Option<i64> {
+        let by = self.number("BYFLOAT", self.number("BYINT", 1)?)?;
+        let (low, high) = (
+            self.number("LBOUND", i64::MIN)?,
+            self.number("UBOUND", i64::MAX)?,
+        );
+        if low > high || self.has("ENX") && !EXPIRY[..4].iter().any(|it| self.has(it)) {
+            return None;
+        }
+        let after = if self.has("SATURATE") {
+            before.saturating_add(by).clamp(low, high)
+        } else {
+            before
+                .checked_add(by)
+                .filter(|it| (low..=high).contains(it))?
+        };
+        after.checked_sub(before).map(|_| after)
+    }
+}
+
+/// Whether the option lets its command write.
+fn allows(name: &str, value: &[u8], before: Holding) -> bool {
+    let ends_in_time = |unit_ms: i64, from_ms: i64| {
+        let time = parse_integer(value).filter(|&it| it > 0);
+        time.and_then(|it| it.checked_mul(unit_ms)?.checked_add(from_ms))
+            .is_some()
+    };
+    let is_equal = || parse_integer(value).map(Holding::Number) == Some(before);
+    let has_digest = || match before {
+        Holding::Number(number) => {
+            let digest = xxh3_64(number.to_string().as_bytes());
+            value.eq_ignore_ascii_case(format!("{digest:016x}").as_bytes())
+        }
+        _ => false,
+    };
+    match name {
+        "EX" => ends_in_time(1000, ffi::now_ms()),
+        "PX" => ends_in_time(1, ffi::now_ms()),
+        "EXAT" => ends_in_time(1000, 0),
+        "PXAT" => ends_in_time(1, 0),
+        "NX" => before == Holding::Nothing,
+        "XX" => before != Holding::Nothing,
+        "GET" | "IFNE" | "IFDNE" if before == Holding::OtherType => false,
+        "IFEQ" => is_equal(),
+        "IFNE" => !is_equal(),
+        "IFDEQ" => has_digest(),
+        "IFDNE" => before == Holding::Nothing || value.len() == 16 && !has_digest(),
+        _ => true,
+    }
+}

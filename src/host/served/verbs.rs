@@ -1,0 +1,125 @@
+//! The server's commands that are served, and those that stand in for them.
+
+use std::ffi::CStr;
+
+use super::run;
+use crate::ffi::{Arg, Argument, Command, Ctx, KeyUse, NewName, Setup, Spec};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    Get,
+    Incr,
+    IncrBy,
+    DecrBy,
+    IncrEx,
+    Set,
+    SetNx,
+    /// SETEX and PSETEX, with the option of SET that means the same.
+    SetEx(&'static str),
+    GetSet,
+}
+
+pub struct Verb {
+    pub kind: Kind,
+    pub own_name: NewName,
+    /// Each verb has a string of its own, by which a stand-in knows what it was given for.
+    pub stand_in: NewName,
+    /// Counts the name. A negative arity is a minimum.
+    pub arity: i32,
+}
+
+impl Verb {
+    const fn new(kind: Kind, own_name: &'static CStr, stand_in: Spec, arity: i32) -> Self {
+        Self {
+            kind,
+            own_name: NewName::of(own_name),
+            stand_in: NewName::of(stand_in.name),
+            arity,
+        }
+    }
+}
+
+/// The first five are also those of a client that calls a stand-in itself.
+pub static VERBS: [Verb; 10] = [
+    Verb::new(Kind::Get, c"GET", GET, 2),
+    Verb::new(Kind::Incr, c"INCR", INCR, 2),
+    Verb::new(Kind::IncrBy, c"INCRBY", INCRBY, 3),
+    Verb::new(Kind::IncrEx, c"INCREX", INCREX, -2),
+    Verb::new(Kind::Set, c"SET", SET, -3),
+    Verb::new(Kind::DecrBy, c"DECRBY", INCRBY, 3),
+    Verb::new(Kind::SetNx, c"SETNX", SET, 3),
+    Verb::new(Kind::SetEx("EX"), c"SETEX", SET, 4),
+    Verb::new(Kind::SetEx("PX"), c"PSETEX", SET, 4),
+    Verb::new(Kind::GetSet, c"GETSET", SET, 3),
+];
+
+const INCR: Spec = Spec {
+    name: c"idgen.incr",
+    summary: c"Returns the next number of a plain sequence, as INCR does. Adopts a string that holds an integer.",
+    since: c"1.1.0",
+    complexity: c"O(1)",
+    arity: 2,
+    flags: c"write deny-oom fast",
+    acl_categories: c"write string fast",
+    key: KeyUse::Write,
+    arguments: &[Argument::KEY],
+};
+const INCRBY: Spec = Spec {
+    name: c"idgen.incrby",
+    summary: c"Returns the last of some consecutive numbers of a plain sequence, as INCRBY does.",
+    arity: 3,
+    arguments: &[Argument::KEY, Argument::integer(c"increment")],
+    ..INCR
+};
+const INCREX: Spec = Spec {
+    name: c"idgen.increx",
+    summary: c"Runs INCREX, once the ledger covers the number that it gives a served counter.",
+    since: c"2.0.0",
+    arity: -2,
+    arguments: &[Argument::KEY, Argument::string(c"options").optional()],
+    ..INCR
+};
+const GET: Spec = Spec {
+    name: c"idgen.get",
+    summary:
+        c"Returns the number that a plain sequence continues after. For any other key it is GET.",
+    flags: c"readonly fast",
+    acl_categories: c"read string fast",
+    key: KeyUse::Read,
+    ..INCR
+};
+const SET: Spec = Spec {
+    name: c"idgen.set",
+    summary: c"Runs SET, once the ledger covers the number if that raises a served counter.",
+    since: c"1.2.0",
+    arity: -3,
+    flags: c"write deny-oom",
+    acl_categories: c"write string slow",
+    key: KeyUse::Overwrite,
+    arguments: &[
+        Argument::KEY,
+        Argument::string(c"value"),
+        Argument::string(c"options").optional(),
+    ],
+    ..INCR
+};
+
+/// The stand-in for the verb at this index.
+struct StandIn<const INDEX: usize>;
+
+impl<const INDEX: usize> Command for StandIn<INDEX> {
+    const SPEC: Spec = [GET, INCR, INCRBY, INCREX, SET][INDEX];
+
+    #[inline]
+    fn run(ctx: Ctx, words: &[Arg]) -> Option<&'static NewName> {
+        run::run(ctx, words, &VERBS[INDEX])
+    }
+}
+
+pub fn register(setup: &Setup) -> Result<(), String> {
+    setup.add_command::<StandIn<0>>()?;
+    setup.add_command::<StandIn<1>>()?;
+    setup.add_command::<StandIn<2>>()?;
+    setup.add_command::<StandIn<3>>()?;
+    setup.add_command::<StandIn<4>>()
+}
