@@ -87,7 +87,7 @@ soak-simulation:
 soak-campaign:
 	cargo test --locked --test server campaign -- --nocapture
 
-# BENCH picks some of speed, scale, failover, restart, cold and demo. SECTIONS picks parts of the first.
+# BENCH picks some of speed, scale, failover, restart, cold, quiet and demo. SECTIONS picks parts of the first.
 bench: $(LIBRARY)
 	$(SETUP) server openssl postgres mariadb
 	cargo build --locked --release --example idle_module

@@ -41,7 +41,7 @@ impl<C: Command> ffi::Command for Hosted<C> {
                 manage::hide_secret(ctx, &words[1..]);
                 let delivery = (ctx.can_block()).then_some(Delivery::By(Self::run_after_look_up));
                 match calls::call(host, ctx, words[1], Operation::Read, delivery) {
-                    Some(answer) => drop(answer?),
+                    Some(answer) => check_look_up(host, ctx, words[1], answer)?,
                     None => return Ok(()),
                 }
             }
@@ -54,8 +54,17 @@ impl<C: Command> ffi::Command for Hosted<C> {
 impl<C: Command> Hosted<C> {
     fn run_after_look_up(ctx: Ctx, words: &[Arg], answer: Result<Answer>) {
         run_command(ctx, |host| {
-            answer.and_then(|_| C::run(host, ctx, &words[1..]))
+            check_look_up(host, ctx, words[1], answer)?;
+            C::run(host, ctx, &words[1..])
         });
+    }
+}
+
+fn check_look_up(host: &mut Host, ctx: Ctx, key: Arg, answer: Result<Answer>) -> Result<()> {
+    let (engine, mut driver, name) = host.at_key(ctx, key);
+    match answer {
+        Err(error) if !engine.views(&mut driver).knows(&name) => Err(error),
+        _ => Ok(()),
     }
 }
 

@@ -84,7 +84,7 @@ impl Command for Info {
 pub struct Count;
 
 impl Command for Count {
-    const INTEREST: Option<Interest> = Some(Interest::Definition);
+    const INTEREST: Option<Interest> = Some(Interest::Counts);
     const SPEC: Spec = Spec {
         name: c"idgen.count",
         summary: c"Returns how many IDs a generator issued on a day, or on each day of a span.",

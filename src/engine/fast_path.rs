@@ -1,4 +1,4 @@
-//! IDs of a range that has been won, while no claim is due. It needs no driver and allocates nothing.
+//! IDs of a range that has been won, while no claim is due. It needs no driver.
 
 use super::calls::WaitingCalls;
 use super::generator::{Generator, Issued, Request};
@@ -124,6 +124,7 @@ impl FastPath<'_> {
         send(generator, &issued);
         let reached_ms = generator.reached_ms();
         self.names.note_reached(reached_ms);
+        self.names.note_use(index);
         *self.ids_issued = self.ids_issued.wrapping_add(issued.ids);
         true
     }

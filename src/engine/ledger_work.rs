@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::calls::WaitingCalls;
-use super::claims::{Chore, Claims, Generators, merge_row};
+use super::claims::{Claims, Generators, merge_row};
 use super::context::Context;
 use super::driver::Driver;
 use super::names::Walk;
@@ -210,7 +210,7 @@ impl LedgerWork {
         for index in self.hand_back.step(names.len(), STEP) {
             let entry = names.entry(index);
             if entry.generator.has_range() || !entry.generator.uncounted().is_empty() {
-                parts.claims.add_chore(&entry.name, Chore::HandBack);
+                parts.claims.give_all_back(&entry.name);
             }
         }
         self.has_old_ranges && (self.hand_back.is_running() || parts.claims.upkeep() == 0)

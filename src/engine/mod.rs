@@ -29,6 +29,7 @@ pub mod store;
 mod survey;
 #[cfg(test)]
 pub mod testing;
+mod upkeep;
 mod views;
 
 use std::time::Duration;
@@ -67,6 +68,7 @@ use served::{Patterns, Strings};
 use snapshot::Snapshot;
 use store::{News, Outcome};
 use survey::Survey;
+use upkeep::Upkeep;
 use views::Views;
 
 /// How often work is tried again while writes are paused.
@@ -114,6 +116,7 @@ pub struct Engine {
     calls: WaitingCalls,
     claims: Claims,
     ledger_work: LedgerWork,
+    upkeep: Upkeep,
     replicas: Replicas,
     resume: Resume,
     key_checks: KeyChecks,
@@ -146,6 +149,7 @@ impl Engine {
             calls: WaitingCalls::default(),
             claims: Claims::after(driver.file().progress().last_claim),
             ledger_work: LedgerWork::default(),
+            upkeep: Upkeep::default(),
             replicas: Replicas::default(),
             resume: Resume::default(),
             key_checks: KeyChecks::default(),
@@ -306,6 +310,7 @@ impl Engine {
             return Some(Err(error));
         }
         driver.ask_for_turn();
+        upkeep::set_clock(self.records.names_mut(), driver.now().steady);
         let (name, can_hold) = (call.name.clone(), call.can_hold);
         let id = (self.calls).push(call, driver.now().steady + self.settings.timeout);
         if self.right.access() == Access::Pending {
@@ -335,6 +340,7 @@ impl Engine {
         if (generator.record().incarnations()).any(|each| Some(each) == ids.incarnation) {
             generator.count(&ids.issued);
         }
+        self.records.names_mut().note_use(ids.index);
         self.stats.ids_issued = self.stats.ids_issued.wrapping_add(ids.issued.ids);
     }
 
@@ -436,18 +442,23 @@ impl Engine {
         self.release_replies(driver);
         self.sync_arrivals(driver);
         let now = driver.now();
+        upkeep::set_clock(self.records.names_mut(), now.steady);
         (self.survey).step(self.records.names_mut(), self.right.clock_at(now.wall_ms));
         if driver.is_paused() || self.records.loading_from().is_some() {
             self.submit(driver);
             return Some(now.steady + PAUSE_POLL);
         }
+        let mut cx = Context::new(&self.settings, &self.right, driver);
+        (self.upkeep).step(self.records.names_mut(), &mut self.claims, &mut cx);
         let mut has_more = self.step_ledger(driver) || self.survey.is_running();
+        let next_upkeep = self.upkeep.next_step(self.records.names(), &self.right);
         has_more |= self.step_strings(driver);
         let mut cx = Context::new(&self.settings, &self.right, driver);
         let next_part = self.replicas.send(self.records.names(), &mut cx);
         self.release_replies(driver);
         (has_more.then_some(now.steady + WALK_PAUSE).into_iter())
             .chain(next_part)
+            .chain(next_upkeep)
             .min()
     }
 
@@ -525,6 +536,11 @@ impl Engine {
             generators_near_end,
             waiting_calls: self.calls.len(),
             max_clock_lead_ms: (names.reached_ms() - clock.now_ms).max(0),
+            count_lag_ms: if self.is_replica() {
+                0
+            } else {
+                upkeep::count_lag(names, driver.now().steady).as_millis()
+            },
             failover: self.replicas.failover(&self.right, driver),
             access,
             is_refilling: match access {

@@ -39,7 +39,7 @@ impl TableRefill {
     }
 
     pub fn is_done(&self, claims: &Claims) -> bool {
-        self.has_read() && !self.copying.is_running() && claims.upkeep() == 0
+        self.has_read() && !self.copying.is_running() && claims.copies_left() == 0
     }
 
     pub fn note_whole(&mut self, reading: ReadingNumber, index: NameIndex) {
@@ -67,7 +67,7 @@ impl TableRefill {
 
     /// Says whether it should be called again at once.
     pub fn copy_some(&mut self, names: &Names, claims: &mut Claims) -> bool {
-        if !self.has_read() || claims.upkeep() >= TABLE_STEP {
+        if !self.has_read() || claims.copies_left() >= TABLE_STEP {
             return false;
         }
         for index in self.copying.step(names.len(), TABLE_STEP) {

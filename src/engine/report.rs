@@ -19,6 +19,7 @@ pub struct Report {
     pub generators_near_end: usize,
     pub waiting_calls: usize,
     pub max_clock_lead_ms: i64,
+    pub count_lag_ms: u128,
     /// What a failover would do now, as a word.
     pub failover: &'static str,
     pub access: Access,

@@ -7,6 +7,8 @@ use crate::stored::standing::ServedKeys;
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Settings {
     pub timeout: Duration,
+    /// After how long a name that has not issued hands its reserve back. `None` for never.
+    pub idle: Option<Duration>,
     pub auto_create: bool,
     /// `on-lost-ledger hold`.
     pub holds_first_start: bool,

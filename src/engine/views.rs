@@ -36,6 +36,7 @@ pub enum Trouble {
 pub enum Interest {
     Definition,
     Position,
+    Counts,
 }
 
 pub struct Views<'a> {
@@ -50,16 +51,21 @@ impl Views<'_> {
         if cx.right.is_replica() || !cx.right.uses_table() {
             return false;
         }
-        match self
-            .records
-            .find(name, cx)
-            .filter(|it| it.record().is_live())
-        {
-            None => true,
-            Some(known) => {
-                interest == Interest::Position && !known.has_range() && cx.is_store_usable()
-            }
-        }
+        let known = self.records.find(name, cx);
+        let Some(known) = known.filter(|it| it.record().is_live()) else {
+            return true;
+        };
+        let may_be_stale = match interest {
+            Interest::Definition => false,
+            Interest::Position => !known.has_range(),
+            Interest::Counts => true,
+        };
+        may_be_stale && cx.is_store_usable() && !cx.driver.is_paused()
+    }
+
+    /// Whether a reading command can do without a look-up that has failed.
+    pub fn knows(&mut self, name: &Name) -> bool {
+        (self.records.find(name, &self.cx)).is_some_and(|it| it.record().is_live())
     }
 
     pub fn read(&mut self, name: &Name) -> Result<View> {
@@ -70,7 +76,12 @@ impl Views<'_> {
         let generator =
             (generator.filter(|it| it.record().is_live())).ok_or_else(Record::unknown_name)?;
         Ok(View {
-            record: generator.counted_record(),
+            // A replica's primary may have added the counts that it had as a primary itself.
+            record: if self.cx.right.is_replica() {
+                generator.record().clone()
+            } else {
+                generator.counted_record()
+            },
             position: generator.position(),
             last_node: generator.last_node(),
             reached_ms: generator.reached_ms(),

@@ -16,7 +16,7 @@ pub fn issue(host: &mut Host, ctx: Ctx, key: Arg, request: &Request, style: Styl
     issue_otherwise(host, ctx, key, Operation::Issue(*request), style)
 }
 
-/// The fast path has no write, replication, system call, lock or allocation.
+/// The fast path has no write, replication, system call or lock.
 #[inline(always)]
 pub fn issue_at_once(host: &mut Host, ctx: Ctx, key: Arg, request: &Request, style: Style) -> bool {
     let (now_ms, scratch) = (host.command_clock.now_ms(), &mut host.scratch);

@@ -59,4 +59,5 @@ pub fn report(host: &mut Host, info: InfoSection) {
     );
     info.field("counters_lowered", report.counters_lowered);
     info.field("ledger_table", table.replace([',', '='], " "));
+    info.field("count_lag_ms", report.count_lag_ms);
 }

@@ -30,7 +30,7 @@ const SECONDS: RangeInclusive<u64> = 1..=86_400;
 /// Each with its default, and how its value goes into a [`Config`]. The URL comes first, because the
 /// next three depend on it.
 #[rustfmt::skip]
-static SETTINGS: [Setting; 14] = [
+static SETTINGS: [Setting; 15] = [
     Setting::text(c"ledger-url", "", read_url).sensitive(),
     Setting::number(c"reserve-seconds", FILE_RESERVE_SECONDS, SECONDS, |to, it| to.engine.horizon.traffic_ms = it * 1000),
     Setting::text(c"ledger-password-file", "", read_password_file).fixed_at_load(),
@@ -44,6 +44,7 @@ static SETTINGS: [Setting; 14] = [
     Setting::text(c"min-replicas", "0", read_min_replicas),
     Setting::number(c"timeout-ms", "1000", 1..=3_600_000, |to, it| to.engine.timeout = Duration::from_millis(it)),
     Setting::number(c"snowflake-reserve-seconds", "6", SECONDS, |to, it| to.engine.horizon.snowflake_ms = it as i64 * 1000),
+    Setting::number(c"idle-seconds", "300", 0..=31_536_000, |to, it| to.engine.idle = (it > 0).then(|| Duration::from_secs(it))),
     Setting::flag(c"auto-create", "yes", |to, it| to.engine.auto_create = it),
 ];
 

@@ -1,6 +1,6 @@
 //! IDGEN.COUNT and IDGEN.INFO.
 
-use crate::harness::{KINDS, Server, create_every_kind};
+use crate::harness::{Client, KINDS, Pair, Server, create_every_kind, wait_until};
 
 #[test]
 fn counts_are_exact_across_eviction_and_a_clean_restart() {
@@ -124,4 +124,46 @@ fn info_describes_a_generator() {
             "OK"
         );
     }
+}
+
+fn wait_until_counts_are_stored(client: &mut Client) {
+    client.wait_for("idgen_count_lag_ms", "0");
+    client.wait_for("idgen_ledger_queued_writes", "0");
+}
+
+#[test]
+fn a_crash_and_a_failover_lose_no_count_after_a_pause() {
+    let mut pair = Pair::start("");
+    let mut client = pair.primary.client();
+    client.pipeline("IDGEN.NEXT order", 15);
+    wait_until_counts_are_stored(&mut client);
+    pair.primary.crash_and_restart();
+    let mut client = pair.primary.client();
+    assert_eq!(client.run("IDGEN.COUNT order"), "15");
+
+    client.pipeline("IDGEN.NEXT order", 15);
+    let mut replica = pair.replica.client();
+    wait_until("the replica has the counts", || {
+        replica.try_run("IDGEN.COUNT order") == Ok("30".into())
+    });
+    client.wait_for("idgen_failover", "uncovered");
+    client.fail_over();
+    assert_eq!(
+        [&mut client, &mut replica].map(|it| it.run("IDGEN.COUNT order")),
+        ["30"; 2]
+    );
+}
+
+#[test]
+fn a_quiet_name_leaves_no_gap_after_a_crash() {
+    let mut pair = Pair::start("idgen.idle-seconds 1\nappendonly yes");
+    assert_eq!(pair.primary.client().run("IDGEN.SEGMENT invoice 3"), "1 3");
+    let mut replica = pair.replica.client();
+    wait_until("it is handed back", || {
+        replica.try_run("IDGEN.PEEK invoice") == Ok("4".into())
+    });
+    pair.primary.crash_and_restart();
+    assert_eq!(pair.primary.client().run("IDGEN.NEXT invoice"), "4");
+    pair.primary.crash_and_restart();
+    assert!(pair.primary.client().number("IDGEN.NEXT invoice") > 4);
 }

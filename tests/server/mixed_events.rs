@@ -366,6 +366,8 @@ fn a_migration_of_many_generators_shares_its_syncs() {
     });
     let mut client = source.client();
     client.run(r#"EVAL "for i = 1, 300 do redis.call('IDGEN.SEGMENT', 'n' .. i, 9) end" 0"#);
+    client.wait_for("idgen_count_lag_ms", "0");
+    client.wait_for("idgen_ledger_queued_writes", "0");
     let commits = client.stat("ledger_commits");
     [&source, &target]
         .iter()

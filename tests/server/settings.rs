@@ -28,6 +28,7 @@ fn module_load_takes_arguments_and_unload_is_refused() {
         ("on-lost-ledger", "serve"),
         ("incr-prefixes", ""),
         ("incr-keys", ""),
+        ("idle-seconds", "300"),
         ("ledger-password-file", ""),
     ];
     assert_eq!(

@@ -15,6 +15,7 @@ pub enum Chore {
     Copy,
     /// Gives the ledger the counts, and what is left of the reserve.
     HandBack,
+    Counts,
 }
 
 impl Chore {
@@ -38,7 +39,7 @@ impl Chore {
                 records.find(name, cx)?.give_up_ranges();
                 Purpose::HandBack(draft.draft_hand_back())
             }
-            Self::HandBack if !draft.uncounted().is_empty() && draft.record().is_live() => {
+            Self::Counts if !draft.uncounted().is_empty() && draft.record().is_live() => {
                 Purpose::Counts
             }
             _ => return None,

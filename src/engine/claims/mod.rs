@@ -51,8 +51,8 @@ pub struct Claims {
     /// Whether claims have been queued that the store has not been told to start on.
     has_queued: bool,
     under_way_in_file: usize,
-    /// How many chores are left that are not for a range.
-    upkeep: usize,
+    /// How many are left of each chore.
+    chores_left: [usize; 4],
     ranges_won: u64,
 }
 
@@ -68,8 +68,13 @@ impl Claims {
         self.ranges_won
     }
 
+    /// The hand-backs and counts that are left.
     pub fn upkeep(&self) -> usize {
-        self.upkeep
+        self.chores_left[Chore::HandBack as usize] + self.chores_left[Chore::Counts as usize]
+    }
+
+    pub fn copies_left(&self) -> usize {
+        self.chores_left[Chore::Copy as usize]
     }
 
     pub fn has_any_in_file(&self) -> bool {
@@ -85,7 +90,7 @@ impl Claims {
     /// Takes effect when the name is next served.
     pub fn add_chore(&mut self, name: &Name, chore: Chore) {
         if (self.work.entry(name.clone()).or_default().chores).insert(chore) {
-            self.upkeep += usize::from(chore != Chore::Range);
+            self.chores_left[chore as usize] += 1;
         }
         self.parked.insert(name.clone());
     }
@@ -93,7 +98,13 @@ impl Claims {
     /// A name whose first claim is under way is in no list of names yet.
     pub fn hand_back_what_is_under_way(&mut self) {
         let names: Vec<_> = self.work.keys().cloned().collect();
-        (names.iter()).for_each(|name| self.add_chore(name, Chore::HandBack));
+        names.iter().for_each(|name| self.give_all_back(name));
+    }
+
+    /// The counts go even if the range cannot.
+    pub fn give_all_back(&mut self, name: &Name) {
+        self.add_chore(name, Chore::HandBack);
+        self.add_chore(name, Chore::Counts);
     }
 
     /// For a change of role.
@@ -101,7 +112,7 @@ impl Claims {
         self.work.values_mut().for_each(|work| work.chores.clear());
         self.work.retain(|_, work| work.attempt.is_some());
         self.parked.clear();
-        self.upkeep = 0;
+        self.chores_left = Default::default();
     }
 
     /// Answers the name's calls that need no claim, in order, and makes the claim that the rest need.
@@ -205,7 +216,7 @@ impl Claims {
         let result = match verdict.outcome {
             _ if is_overtaken => self.lose(name, attempt, Outcome::NotRun, calls, generators, cx),
             Outcome::Won(token) => {
-                let reply = self.note_win(name, &attempt);
+                let reply = self.note_win(name, &attempt, cx.right.may_replicate());
                 let won = verdict::win(name, attempt, token, key, generators, cx);
                 won.map(|()| {
                     reply
@@ -300,7 +311,12 @@ impl Claims {
     }
 
     /// Gives the reply that is due once the claim's record has been published.
-    fn note_win(&mut self, name: &Name, attempt: &Attempt) -> Option<(CallId, Answer)> {
+    fn note_win(
+        &mut self,
+        name: &Name,
+        attempt: &Attempt,
+        may_issue: bool,
+    ) -> Option<(CallId, Answer)> {
         if attempt.is_for_table {
             self.work.get_mut(name)?.looked_up = attempt.last_call;
             self.end_chore(name, Chore::Copy);
@@ -313,6 +329,9 @@ impl Claims {
                 self.ranges_won += 1;
                 self.end_chore(name, Chore::Range);
             }
+            Purpose::HandBack(_) => self.end_chore(name, Chore::HandBack),
+            // A busy name always has more, which waits for its turn.
+            Purpose::Counts if may_issue => self.end_chore(name, Chore::Counts),
             _ => {}
         }
         None
@@ -357,7 +376,7 @@ impl Claims {
 
     fn end_chore(&mut self, name: &Name, chore: Chore) {
         if (self.work.get_mut(name)).is_some_and(|work| work.chores.remove(&chore)) {
-            self.upkeep -= usize::from(chore != Chore::Range);
+            self.chores_left[chore as usize] -= 1;
         }
     }
 }

@@ -57,11 +57,12 @@ impl Generators<'_> {
         let key = self.key_for(call, cx)?;
         let mut draft = self.records.draft(name, cx);
         if operation.is_noop_for(&draft) {
-            return match cx.right.doubt() {
-                _ if draft.has_range() => Ok(Step::Answer(Answer::Ok)),
-                Some(doubt) if matches!(operation, Operation::Read) => Err(doubt.error()),
-                _ => Ok(Step::AnswerIfCurrent(Answer::Ok)),
-            };
+            let is_sure = draft.has_range() && operation.needs_range();
+            return Ok(if is_sure {
+                Step::Answer(Answer::Ok)
+            } else {
+                Step::AnswerIfCurrent(Answer::Ok)
+            });
         }
         let before = draft.record().clone();
         let is_jump = operation

@@ -59,6 +59,10 @@ pub fn win(
         }
         (Some(key), _) => publish_in_passing(index, &before, key, generators, cx),
     }
+    let has_counts_left = !(generators.records.generator(index, cx).uncounted()).is_empty();
+    if range.is_some() || has_counts_left {
+        generators.records.names_mut().note_use(index);
+    }
     if let Some(range) = range {
         (generators.records.generator(index, cx)).add_range(range, &attempt.record);
     }

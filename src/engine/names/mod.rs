@@ -3,7 +3,7 @@
 mod chunks;
 mod walk;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, VecDeque};
 use std::hash::{BuildHasher, Hasher};
 use std::sync::Arc;
 
@@ -25,12 +25,20 @@ use chunks::Chunks;
 const INDEX_SHARDS: usize = 256;
 const SHARED_DEFINITIONS: usize = 16;
 
+/// A coarse time, which costs a call nothing to read.
+pub type Tick = u32;
+
 pub struct Entry {
     pub name: Name,
     /// The [`KeyChecks`] epoch in which the key was last seen in place.
     pub key_seen_in: u32,
     /// How often its record has been saved to the file outside of a claim.
     pub saves: u32,
+    /// When it last gave an ID or won a range.
+    pub used_at: Tick,
+    /// Whether it is among the names in use, and among those that are watched for going quiet.
+    is_listed: bool,
+    pub is_watched: bool,
     /// What may create or drop it goes through [`Names::update`].
     pub generator: Generator,
 }
@@ -71,6 +79,9 @@ pub struct Names {
     reached_ms: i64,
     /// Whether the generator that had reached it has been dropped or repaired since.
     has_lost_lead: bool,
+    tick: Tick,
+    /// The names that have been used since their counts were last taken, in the order of that first use.
+    in_use: VecDeque<(Tick, NameIndex)>,
 }
 
 impl Default for Names {
@@ -85,6 +96,8 @@ impl Default for Names {
             longest_key: MAX_KEY_BYTES,
             reached_ms: 0,
             has_lost_lead: false,
+            tick: 0,
+            in_use: VecDeque::new(),
         }
     }
 }
@@ -137,6 +150,30 @@ impl Names {
         entry.map_or(0, |it| {
             size_of::<Entry>() + it.name.heap_bytes() + it.generator.record().heap_bytes()
         })
+    }
+
+    pub fn set_tick(&mut self, tick: Tick) {
+        self.tick = tick;
+    }
+
+    #[inline(always)]
+    pub fn note_use(&mut self, index: NameIndex) {
+        let entry = &mut self.entries[index.number()];
+        entry.used_at = self.tick;
+        if !entry.is_listed {
+            entry.is_listed = true;
+            self.in_use.push_back((self.tick, index));
+        }
+    }
+
+    pub fn oldest_use(&self) -> Option<Tick> {
+        self.in_use.front().map(|oldest| oldest.0)
+    }
+
+    pub fn take_oldest_use(&mut self) -> Option<NameIndex> {
+        let (_, index) = self.in_use.pop_front()?;
+        self.entry_mut(index).is_listed = false;
+        Some(index)
     }
 
     /// Makes the name's next call look at its key.
@@ -200,6 +237,9 @@ impl Names {
             name: name.into(),
             key_seen_in: 0,
             saves: 0,
+            used_at: 0,
+            is_listed: false,
+            is_watched: false,
             generator: Generator::default(),
         });
         let rehash =

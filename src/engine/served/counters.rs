@@ -190,9 +190,10 @@ impl Counters<'_> {
     /// Moves a counter up to `number`, or to its string's; `false` if that has not been won.
     fn take_up_to(&mut self, name: &Name, number: Option<i64>, is_issued: bool) -> bool {
         let number = number.unwrap_or_else(|| self.held(name));
-        let Some(generator) = self.records.find(name, &self.cx) else {
+        let Some(index) = self.records.names().find(name.parts()) else {
             return true;
         };
+        let generator = self.records.generator(index, &self.cx);
         let grant = generator.plan_up_to(number, self.cx.clock());
         if let Ok(Some(grant)) = grant {
             let issued = generator.take(grant);
@@ -201,6 +202,7 @@ impl Counters<'_> {
                 generator.count(&issued);
                 *self.ids_issued = self.ids_issued.wrapping_add(issued.ids);
             }
+            self.records.names_mut().note_use(index);
         }
         grant.is_ok()
     }

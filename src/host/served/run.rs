@@ -13,7 +13,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::count_at_once;
 use super::filter::ALLOWED;
 use super::verbs::{Kind, VERBS, Verb};
-use crate::engine::{Answer, Counters, Holding, Operation, Request, not_an_integer};
+use crate::engine::{Answer, Counters, Holding, Interest, Operation, Request, not_an_integer};
 use crate::ffi::{self, Arg, Ctx, NewName, parse_integer};
 use crate::host::replies::{self, Delivery, Shape, Style};
 use crate::host::{Host, calls, run_command, with_host};
@@ -267,7 +267,13 @@ impl<'a> Command<'a> {
     fn get(self, host: &mut Host, is_served: bool, was_held: bool) -> Result<Rest> {
         let (ctx, key) = (self.ctx, self.words[1]);
         let (engine, mut driver, name) = host.at_key(ctx, key);
-        if is_served && !was_held && engine.is_reading_table(&mut driver) && !ctx.is_paused() {
+        let is_early =
+            is_served && !was_held && engine.is_reading_table(&mut driver) && !ctx.is_paused();
+        if is_early
+            && engine
+                .views(&mut driver)
+                .must_look_up(&name, Interest::Position)
+        {
             // The server would tell a client's cache of a change before the held reply, and never after it.
             let can_hold = ctx.can_block() && !ctx.is_tracking() && !ctx.imports(key);
             if calls::call(

@@ -17,6 +17,7 @@ type Id = (Order, Vec<u8>);
 #[derive(Default)]
 pub struct Checker {
     seen: BTreeSet<(Name, Option<Incarnation>, Vec<u8>)>,
+    ids_by_name: BTreeMap<Name, u64>,
     /// What an operator would find in the application's tables.
     highest: BTreeMap<Name, Id>,
     /// By node, the highest number that SET has had covered.
@@ -35,6 +36,7 @@ impl Checker {
             ..
         } = sent;
         let creation = sent.incarnation.filter(|_| name.parts().0 == DROPPED_DB);
+        *self.ids_by_name.entry(name.clone()).or_default() += issued.ids;
         for index in 0..issued.ids {
             let id = issued.text(definition, index);
             let is_new = self.seen.insert((name.clone(), creation, id.clone()));
@@ -79,6 +81,10 @@ impl Checker {
     pub fn last(&self, node: usize, name: &Name) -> Vec<u8> {
         let own = (self.last.iter()).filter(|(key, _)| (key.0, &key.1) == (node, name));
         own.map(|own| own.1).max().unwrap().1.clone()
+    }
+
+    pub fn ids_of(&self, name: &Name) -> u64 {
+        self.ids_by_name.get(name).copied().unwrap_or(0)
     }
 
     pub fn ids(&self) -> u64 {

@@ -46,6 +46,8 @@ pub struct Database {
     pub is_terse: bool,
     /// Whether a write commits whatever the identity row says, which is a flaw.
     pub ignores_guards: bool,
+    /// Whether some writes get another token, which is a flaw too.
+    pub denies_commits: bool,
 }
 
 impl Database {
@@ -65,8 +67,13 @@ impl Database {
         let mut tokens = Vec::new();
         for row in rows {
             if table.get(&row.id).map_or(0, |it| it.token) == row.previous {
-                table.insert(row.id, stored(row));
-                tokens.push(row.token);
+                let mut new = stored(row);
+                if self.denies_commits && row.db >= 0 && row.token % 5 == 0 {
+                    new.token ^= 2;
+                } else {
+                    tokens.push(row.token);
+                }
+                table.insert(row.id, new);
             }
         }
         Some(tokens)

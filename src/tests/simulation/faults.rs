@@ -355,8 +355,12 @@ impl World {
 
     /// FAILOVER to the replica `index`, with clients whose calls are still held.
     pub fn fail_over(&mut self, index: usize, is_forced: bool) {
-        let primary = self.nodes[index].machine.config.primary.unwrap();
         (0..5).for_each(|_| self.run_client());
+        self.fail_over_quietly(index, is_forced);
+    }
+
+    pub fn fail_over_quietly(&mut self, index: usize, is_forced: bool) {
+        let primary = self.nodes[index].machine.config.primary.unwrap();
         let is_promised = self.nodes[primary].failover() == "uncovered"
             && self.expected[primary] == Expected::Serves;
         self.nodes[primary].machine.is_paused = true;

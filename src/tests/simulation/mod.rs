@@ -6,6 +6,7 @@
 
 mod checker;
 mod clients;
+mod counts;
 mod database;
 mod disk;
 mod faults;
@@ -36,7 +37,8 @@ fn run(seed: u64, flaw: Option<Flaw>) -> Result<Totals, String> {
     let simulate = || {
         let mut world = World::new(seed, flaw, number_in("IDGEN_SEED").is_some());
         (0..STEPS).for_each(|_| world.step());
-        world.check_service();
+        let primary = world.check_service();
+        world.check_counts_and_hand_back(primary);
         world.totals.ids = world.checker.ids();
         world.totals
     };
@@ -87,6 +89,8 @@ fn a_broken_condition_of_the_promise_is_found() {
         (Flaw::NoGuard, "was issued twice"),
         (Flaw::UnnotedGet, "was issued twice"),
         (Flaw::CarelessResume, "was issued twice"),
+        (Flaw::DatabaseDenies, "is counted too high"),
+        (Flaw::NeverIdle, "has left a gap"),
         (Flaw::ReservesMore, "exceeds the formula"),
         (Flaw::RepliesOutOfOrder, "does not rise"),
     ] {

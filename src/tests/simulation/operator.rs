@@ -71,8 +71,8 @@ impl World {
         }
     }
 
-    /// Every name issues again, also to a script, and no call is left waiting.
-    pub fn check_service(&mut self) {
+    /// Every name issues again, also to a script, and no call is left waiting. Gives the primary.
+    pub fn check_service(&mut self) -> usize {
         let has_right = SERVERS
             .into_iter()
             .find(|&index| self.nodes[index].has_right());
@@ -105,6 +105,7 @@ impl World {
                 if index == primary { cover } else { "replica" }
             );
         }
+        primary
     }
 
     fn try_script(&mut self, index: usize, name: &Name) -> Result<()> {

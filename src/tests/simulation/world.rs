@@ -21,6 +21,7 @@ use crate::tests::arbitrary::START_MS;
 
 pub const SERVERS: Range<usize> = 0..4;
 pub const OUTSIDER: usize = 4;
+pub const IDLE: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Ledgers {
@@ -47,6 +48,9 @@ pub enum Flaw {
     /// The engine is not told what a script's GET has read.
     UnnotedGet,
     CarelessResume,
+    /// Some writes commit, and look as if another server had been first.
+    DatabaseDenies,
+    NeverIdle,
     ReservesMore,
     RepliesOutOfOrder,
 }
@@ -105,6 +109,7 @@ impl World {
         let common = Config {
             settings: Settings {
                 timeout: Duration::from_secs(1),
+                idle: Some(IDLE).filter(|_| flaw != Some(Flaw::NeverIdle)),
                 auto_create: true,
                 horizon: Horizon {
                     traffic_ms,
@@ -122,6 +127,7 @@ impl World {
         };
         for database in &common.databases {
             database.borrow_mut().is_terse = random.bool();
+            database.borrow_mut().denies_commits = flaw == Some(Flaw::DatabaseDenies);
             database.borrow_mut().ignores_guards = flaw == Some(Flaw::NoGuard);
         }
         let mut start = |index: usize| {
@@ -217,6 +223,7 @@ impl World {
                 self.record_replies();
             }
         }
+        self.check_counts_are_not_too_high();
         let states: Vec<_> = SERVERS.map(|index| self.nodes[index].access()).collect();
         self.trace(format_args!("settled: {states:?}"));
     }

@@ -13,6 +13,7 @@ macro_rules! on_each_database {
 }
 
 mod changing_ledger;
+mod counts;
 mod deployments;
 mod doubt;
 mod locks_and_status;

@@ -138,11 +138,13 @@ fn a_planned_stop_leaves_no_gap(backend: Backend) {
     pair.replica.client().run("REPLICAOF NO ONE");
     pair.replica.client().wait_for("idgen_ledger_status", "ok");
     pair.primary.client().follow(pair.replica.port);
-    wait_until("both are handed back", || {
-        ["invoice", "id:a"].map(|name| pair.replica.client().number(&format!("IDGEN.PEEK {name}")))
-            == [5, 5]
+    let mut client = pair.replica.client();
+    wait_until("it is handed back", || {
+        client.number("IDGEN.PEEK invoice") == 5
     });
-    take(&pair.replica, 5);
+    assert_eq!(client.run("IDGEN.NEXT invoice"), "0005");
+    // Its string was raised when the table was read, and never goes back.
+    assert_eq!(client.number("GET id:a") + 1, client.number("INCR id:a"));
     assert!(ready(&config).client().number("IDGEN.NEXT invoice") > 33);
 }
 

@@ -1,0 +1,94 @@
+//! Both bounds of IDGEN.COUNT, and the gap that a quiet name must not leave.
+
+use super::clients::{issue, measured_names};
+use super::node::Node;
+use super::world::{IDLE, SERVERS, World};
+use crate::stored::name::Name;
+
+impl Node {
+    /// Over all days, as COUNT gives them.
+    fn count(&mut self, name: &Name) -> u64 {
+        let is_replica = self.is_replica();
+        let Some(entry) = self.engine.snapshot().1.entry_of(name) else {
+            return 0;
+        };
+        let counted = entry.generator.counted_record();
+        let record = if is_replica {
+            entry.generator.record()
+        } else {
+            &counted
+        };
+        let days = record.states.iter().flat_map(|state| state.counts.days());
+        days.map(|day| day.1).sum()
+    }
+}
+
+impl World {
+    pub fn check_counts_are_not_too_high(&mut self) {
+        for (name, _) in measured_names() {
+            let issued = self.checker.ids_of(&name);
+            for index in SERVERS {
+                let count = self.nodes[index].count(&name);
+                assert!(
+                    count <= issued,
+                    "{name:?} is counted too high on {index}: {count} of {issued}"
+                );
+            }
+        }
+    }
+
+    /// With a healthy `primary`: after a second a crash loses no count, and after the idle time neither a crash nor
+    /// a failover leaves a gap.
+    pub fn check_counts_and_hand_back(&mut self, mut primary: usize) {
+        let (name, _) = measured_names().next().unwrap();
+        self.take_one(primary, &name);
+        // To replay an earlier SWAPDB would leave a gap of its own.
+        self.nodes[primary].save();
+        let before = self.nodes[primary].count(&name);
+        (0..15).for_each(|_| _ = self.take_one(primary, &name));
+        self.wait_ms(1000);
+        self.restart(primary);
+        self.settle();
+        assert_eq!(
+            self.nodes[primary].count(&name),
+            before + 15,
+            "counts were lost"
+        );
+
+        let last = self.take_one(primary, &name);
+        let replica = (primary + 1) % SERVERS.end;
+        // A replica that has been a primary beside this one may know more, and then trusts no hand-back.
+        let known = self.nodes[replica].record(&name).unwrap().clone();
+        let is_level = self.nodes[primary].record(&name).unwrap().includes(&known);
+        self.wait_ms(IDLE.as_millis() as u64 + 1000);
+        if is_level && self.random.bool() {
+            self.fail_over_quietly(replica, false);
+            primary = replica;
+        } else {
+            self.restart(primary);
+        }
+        self.settle();
+        assert_eq!(
+            self.take_one(primary, &name),
+            last + 1,
+            "a quiet name has left a gap"
+        );
+    }
+
+    fn take_one(&mut self, index: usize, name: &Name) -> u64 {
+        self.complete(index, name, issue(name, 1, true)).unwrap();
+        self.record_replies();
+        String::from_utf8(self.checker.last(index, name))
+            .unwrap()
+            .parse()
+            .unwrap()
+    }
+
+    fn wait_ms(&mut self, time_ms: u64) {
+        for _ in 0..time_ms / 250 {
+            // To settle takes the rest.
+            self.pass_time(210);
+            self.settle();
+        }
+    }
+}
