@@ -3,6 +3,7 @@
 //! An ID comes only from a range that this process has won in its ledger (`claims`), and a server that cannot show
 //! its ledger wins none (`right`). [`Engine`] only passes each input on to the parts, which own their state.
 
+mod allowance;
 mod arrivals;
 mod calls;
 mod claims;
@@ -52,6 +53,7 @@ use crate::stored::identity::{LedgerId, Marks};
 use crate::stored::message::Announcement;
 use crate::stored::name::Name;
 use crate::stored::standing::{ServedKeys, Standing};
+use allowance::Allowance;
 use calls::WaitingCalls;
 use claims::{Chore, Claims};
 use context::{Context, WALK_PAUSE};
@@ -128,8 +130,7 @@ pub struct Engine {
     /// Whether RESTORE has brought a record that is not synced. The source of a migration deletes its key on the reply.
     has_unsynced_arrival: bool,
     arrival_warnings: LogLimit,
-    /// How long the server has waited for the ledger in this turn, which `timeout-ms` bounds.
-    waited: Duration,
+    allowance: Allowance,
 }
 
 impl Engine {
@@ -159,7 +160,7 @@ impl Engine {
             names_before_load: 0,
             has_unsynced_arrival: false,
             arrival_warnings: LogLimit::default(),
-            waited: Duration::ZERO,
+            allowance: Allowance::default(),
         };
         engine.patterns.set = engine.settings.served.clone();
         engine.patterns.follow(engine.right.served(), driver);
@@ -321,7 +322,7 @@ impl Engine {
         }
         if self.calls.is_waiting(id) {
             let mut cx = Context::new(&self.settings, &self.right, driver);
-            if !cx.is_store_usable() {
+            if !cx.is_store_usable() || self.claims.is_stuck(&name, &cx) {
                 self.calls.reply(id, Err(cx.unconfirmed()));
             } else if can_hold && driver.hold(id) {
                 self.stats.held_replies += 1;
@@ -363,11 +364,11 @@ impl Engine {
             self.resume.add_caller(id);
             return None;
         }
-        while self.resume.is_under_way() && !self.patience_left().is_zero() {
+        while self.resume.is_under_way() && !self.patience_left(driver).is_zero() {
             let started = driver.now().steady;
             let has_more = self.step_ledger(driver);
             let has_progress = self.wait_for_ledger(has_more, driver);
-            self.waited += driver.now().steady - started;
+            self.allowance.note_wait(driver.now().steady - started);
             if !has_progress {
                 self.step_ledger(driver);
                 break;
@@ -482,7 +483,7 @@ impl Engine {
 
     #[inline(always)]
     pub fn begin_next_turn(&mut self) {
-        self.waited = Duration::ZERO;
+        self.allowance.begin_turn();
     }
 
     /// Gives the ledger the counts and what is unused, so that the next start leaves no gap.
@@ -638,10 +639,11 @@ impl Engine {
     /// MULTI and scripts cannot be held, so the server itself waits: for `timeout-ms` in all, in each turn.
     fn wait_inline(&mut self, id: CallId, name: &Name, driver: &mut dyn Driver) {
         self.stats.inline_waits += 1;
+        let began = driver.now().steady;
         // Only a GET can come while writes are paused, and what the store says might have to be replicated.
         let mut has_progress = !driver.is_paused();
-        while has_progress && self.calls.is_waiting(id) && !self.patience_left().is_zero() {
-            let (started, patience) = (driver.now().steady, self.patience_left());
+        while has_progress && self.calls.is_waiting(id) && !self.patience_left(driver).is_zero() {
+            let (started, patience) = (driver.now().steady, self.patience_left(driver));
             has_progress = if self.claims.is_under_way(name) {
                 self.wait_for_verdict(name, patience, driver)
             } else {
@@ -651,9 +653,11 @@ impl Engine {
                     || !self.calls.is_waiting(id)
                     || self.wait_for_ledger(has_more, driver)
             };
-            self.waited += driver.now().steady - started;
+            self.allowance.note_wait(driver.now().steady - started);
         }
         if self.calls.is_waiting(id) {
+            let now = driver.now().steady;
+            self.allowance.note_wasted(now - began, now);
             let error = Context::new(&self.settings, &self.right, driver).unconfirmed();
             self.calls.reply(id, Err(error.followed_by(SCRIPT_ADVICE)));
         }
@@ -681,7 +685,7 @@ impl Engine {
 
     /// Stops the server until a store has come further; `false` if none has.
     fn wait_for_ledger(&mut self, has_more: bool, driver: &mut dyn Driver) -> bool {
-        let (patience, file) = (self.patience_left(), driver.file().progress());
+        let (patience, file) = (self.patience_left(driver), driver.file().progress());
         if file.synced < file.queued && driver.file().sync(patience) {
             return true;
         }
@@ -690,8 +694,8 @@ impl Engine {
             && (has_more || parts.right.uses_table() && work.wait_for_news(patience, &mut parts))
     }
 
-    fn patience_left(&self) -> Duration {
-        self.settings.timeout.saturating_sub(self.waited)
+    fn patience_left(&self, driver: &dyn Driver) -> Duration {
+        (self.allowance).left(self.settings.timeout, driver.now().steady)
     }
 
     fn demote(&mut self, driver: &mut dyn Driver) {
@@ -741,10 +745,11 @@ impl Engine {
         }
         let started = driver.now().steady;
         self.stats.inline_waits += 1;
-        if !driver.file().sync(self.patience_left()) && self.arrival_warnings.allows_line(started) {
+        let patience = self.patience_left(driver);
+        if !driver.file().sync(patience) && self.arrival_warnings.allows_line(started) {
             driver.warn("a restored generator is not in the ledger yet, so a crash now can lose it: stop any migration");
         }
-        self.waited += driver.now().steady - started;
+        self.allowance.note_wait(driver.now().steady - started);
     }
 
     fn refuse_waiting_calls(&mut self, driver: &mut dyn Driver) {

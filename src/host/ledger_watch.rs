@@ -31,9 +31,9 @@ fn is_stalled(health: &Health, stall: Duration) -> bool {
 }
 
 pub fn status(health: &Health, is_refilling: bool, settings: &Settings) -> &'static str {
-    match health.failure {
+    match health.failure.as_ref().or(health.trouble.as_ref()) {
         Some(_) => "failing",
-        None if is_stalled(health, stall(settings)) => "stalled",
+        None if health.has_locked_row || is_stalled(health, stall(settings)) => "stalled",
         None if health.is_connecting => "connecting",
         None if is_refilling => "refilling",
         None => "ok",
@@ -69,7 +69,9 @@ impl LedgerWatch {
 
 fn log_change(logged: &mut Option<Arc<str>>, health: &Health, stall: Duration, what: &str) {
     let stalled = || format!("{what} is stalled: it has work, and does not answer").into();
-    let trouble = (health.failure.clone()).or_else(|| is_stalled(health, stall).then(stalled));
+    let trouble = health
+        .error()
+        .or_else(|| is_stalled(health, stall).then(stalled));
     if trouble != *logged {
         match &trouble {
             Some(trouble) => ffi::warn(trouble),

@@ -49,7 +49,7 @@ pub fn report(host: &mut Host, info: InfoSection) {
     info.field("in_doubt", u8::from(report.doubt().is_some()));
     info.field("ledger_backend", backend);
     // A comma or an equals sign would make clients take the value apart.
-    let failure = health.failure.as_deref().unwrap_or_default();
+    let failure = health.error().unwrap_or_default();
     info.field("ledger_error", failure.replace([',', '='], " "));
     info.field("generators_near_end", report.generators_near_end);
     info.field("zone_data", zone::data_version());

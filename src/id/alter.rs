@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use super::collision::check_distinct;
+use super::collision::check_history;
 use super::definition::{Definition, Kind};
 use super::error::{Result, invalid, require};
 use super::template::Template;
@@ -67,9 +67,7 @@ impl Definition {
             "the generator has had {MAX_HISTORY} definitions, which is the limit: go on under a new name"
         );
         let altered = Self::following(Some(self.clone()), layout)?;
-        for earlier in self.history() {
-            check_distinct(earlier, &altered)?;
-        }
+        check_history(&altered)?;
         Ok(Some(altered))
     }
 }

@@ -3,15 +3,22 @@
 //! Each template is spread into shapes, one for each length of its unpadded fields. Two shapes are
 //! safe if they cannot be the same text, or if the same text must then be the same position.
 
+use std::collections::BTreeMap;
+
 use super::alphabet::Alphabet;
 use super::decode::Parts;
 use super::definition::{Definition, Kind};
-use super::error::{Error, Result, invalid, quoted};
+use super::error::{Error, Result, invalid, quoted, require};
 use super::render::Values;
 use super::template::{Field, Piece, Template, tell_apart};
 
 /// Bounds the search for an example, and not the verdict.
 const MAX_EXAMPLE_SHAPES: usize = 8;
+
+/// The comparisons of two bytes that one ALTER may make, on the server's thread.
+const MAX_COMPARISONS: usize = 1_500_000;
+/// What it costs to tell the positions of two shapes apart, in such comparisons for each byte.
+const POSITION_COST: usize = 3;
 
 /// One byte of a shape.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -21,26 +28,31 @@ enum Cell {
         field: Field,
         /// 0 for the last character of the field.
         place: u8,
-        alphabet: Alphabet,
-        may_be_zero: bool,
+        /// A bit for each ASCII character that it can be.
+        characters: u128,
     },
 }
 
+/// The runs of cells that make one shape.
+type Shape<'a> = Vec<&'a [Cell]>;
+
 impl Cell {
-    fn characters(&self) -> &[u8] {
-        match self {
-            Self::Literal(byte) => std::slice::from_ref(byte),
-            Self::Digit {
-                alphabet,
-                may_be_zero,
-                ..
-            } => &alphabet.characters()[usize::from(!may_be_zero)..],
+    fn can_be(&self, byte: u8) -> bool {
+        match *self {
+            Self::Literal(own) => own == byte,
+            Self::Digit { characters, .. } => byte.is_ascii() && characters >> byte & 1 == 1,
+        }
+    }
+
+    fn overlaps(&self, other: &Self) -> bool {
+        match (*self, *other) {
+            (Self::Literal(byte), cell) | (cell, Self::Literal(byte)) => cell.can_be(byte),
+            (Self::Digit { characters: a, .. }, Self::Digit { characters: b, .. }) => a & b != 0,
         }
     }
 
     fn shared_with(&self, other: &Self) -> impl Iterator<Item = u8> {
-        let others = other.characters();
-        (self.characters().iter().copied()).filter(|each| others.contains(each))
+        (0..=u8::MAX).filter(|&byte| self.can_be(byte) && other.can_be(byte))
     }
 
     fn place_in(&self, wanted: Field) -> Option<u8> {
@@ -51,17 +63,48 @@ impl Cell {
     }
 }
 
-pub fn check_distinct(earlier: &Definition, later: &Definition) -> Result<()> {
-    let (old, new) = (template_of(earlier)?, template_of(later)?);
-    if old == new {
-        return Ok(());
+/// Checks `later` against each definition before it.
+pub fn check_history(later: &Definition) -> Result<()> {
+    let new = template_of(later)?;
+    let (runs, mut checked, mut comparisons) = (runs_of(&new), vec![new.clone()], 0);
+    let mut by_length = BTreeMap::<_, Vec<_>>::new();
+    for shape in shapes(&runs) {
+        by_length.entry(length(&shape)).or_default().push(shape);
     }
-    let (new_shapes, mut doubtful) = (shapes(&new), Vec::new());
-    'search: for a in &shapes(&old) {
-        for b in new_shapes.iter().filter(|b| b.len() == a.len()) {
-            let can_be_alike = (a.iter().zip(b)).all(|(a, b)| a.shared_with(b).next().is_some());
-            if can_be_alike && !is_same_position(later, [&old, &new], a, b) {
-                doubtful.push((a.clone(), b));
+    for earlier in later.history() {
+        let old = template_of(earlier)?;
+        if !checked.contains(&old) {
+            check_distinct([earlier, later], [&old, &new], &by_length, &mut comparisons)?;
+            checked.push(old);
+        }
+    }
+    Ok(())
+}
+
+fn check_distinct(
+    [earlier, later]: [&Definition; 2],
+    [old, new]: [&Template; 2],
+    new_shapes: &BTreeMap<usize, Vec<Shape>>,
+    comparisons: &mut usize,
+) -> Result<()> {
+    let (runs, mut doubtful) = (runs_of(old), Vec::new());
+    'search: for a in shapes(&runs) {
+        let length = length(&a);
+        for b in new_shapes.get(&length).into_iter().flatten() {
+            let mut pairs = a.iter().copied().flatten().zip(b.iter().copied().flatten());
+            let first_difference = pairs.position(|(a, b)| !a.overlaps(b));
+            *comparisons +=
+                first_difference.map_or(POSITION_COST * length, |place| place + 1) + a.len();
+            require!(
+                *comparisons <= MAX_COMPARISONS,
+                "it would take too long to tell that the IDs of this FORMAT differ from all earlier ones: begin it with \
+                 a literal of its own, or give its fields widths"
+            );
+            if first_difference.is_none() {
+                let (a, b) = (a.concat(), b.concat());
+                if !is_same_position(later, [old, new], &a, &b) {
+                    doubtful.push((a, b));
+                }
                 if doubtful.len() == MAX_EXAMPLE_SHAPES {
                     break 'search;
                 }
@@ -71,8 +114,8 @@ pub fn check_distinct(earlier: &Definition, later: &Definition) -> Result<()> {
     if doubtful.is_empty() {
         return Ok(());
     }
-    let formats = [&old, &new].map(|template| quoted(template.source()));
-    let example = |(a, b): &(Vec<Cell>, &Vec<Cell>)| collision([earlier, later], &formats, a, b);
+    let formats = [old, new].map(|template| quoted(template.source()));
+    let example = |(a, b): &(Vec<Cell>, Vec<Cell>)| collision([earlier, later], &formats, a, b);
     Err(doubtful.iter().find_map(example).unwrap_or_else(|| {
         invalid!(
             "idgen cannot tell that the IDs of {} always differ from those of {}: give the new FORMAT a literal or a \
@@ -92,19 +135,27 @@ fn template_of(definition: &Definition) -> Result<Template> {
     }
 }
 
-fn shapes(template: &Template) -> Vec<Vec<Cell>> {
-    let mut shapes = vec![Vec::new()];
+/// The template in parts, each with the runs of cells that it can be. Only an unpadded field has more than one.
+fn runs_of(template: &Template) -> Vec<Vec<Vec<Cell>>> {
+    let mut parts: Vec<Vec<Vec<Cell>>> = Vec::new();
     for piece in template.pieces() {
-        let choices: Vec<Vec<Cell>> = match *piece {
+        let runs: Vec<Vec<Cell>> = match *piece {
             Piece::Text(ref text) => vec![text.iter().copied().map(Cell::Literal).collect()],
             Piece::Field(field, width) => {
                 let alphabet = template.alphabet_of(field);
+                let all = (alphabet.characters().iter()).fold(0, |all, byte| all | 1_u128 << byte);
                 let digits = |length: usize| {
-                    let digit = |place| Cell::Digit {
-                        field,
-                        place: place as u8,
-                        alphabet,
-                        may_be_zero: width.is_some() || length == 1 || place + 1 < length,
+                    let digit = |place| {
+                        let may_be_zero = width.is_some() || length == 1 || place + 1 < length;
+                        Cell::Digit {
+                            field,
+                            place: place as u8,
+                            characters: if may_be_zero {
+                                all
+                            } else {
+                                all & !(1 << alphabet.zero())
+                            },
+                        }
                     };
                     (0..length).rev().map(digit).collect()
                 };
@@ -112,11 +163,26 @@ fn shapes(template: &Template) -> Vec<Vec<Cell>> {
                 lengths.map(digits).collect()
             }
         };
+        match (parts.last_mut().map(Vec::as_mut_slice), &runs[..]) {
+            (Some([fixed]), [run]) => fixed.extend(run),
+            _ => parts.push(runs),
+        }
+    }
+    parts
+}
+
+fn shapes(parts: &[Vec<Vec<Cell>>]) -> Vec<Shape<'_>> {
+    let mut shapes = vec![Shape::new()];
+    for runs in parts {
         shapes = (shapes.iter())
-            .flat_map(|shape| choices.iter().map(|cells| [&shape[..], cells].concat()))
+            .flat_map(|shape| runs.iter().map(|run| [&shape[..], &[&run[..]]].concat()))
             .collect();
     }
     shapes
+}
+
+fn length(shape: &Shape) -> usize {
+    shape.iter().map(|run| run.len()).sum()
 }
 
 /// Whether text of both shapes has the same number, node and period under each.

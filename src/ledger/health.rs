@@ -18,6 +18,9 @@ pub struct Signals {
 pub struct Health {
     /// Why the last attempt failed, until one succeeds.
     pub failure: Option<Arc<str>>,
+    /// These two concern only some names, so claims go on.
+    pub trouble: Option<Arc<str>>,
+    pub has_locked_row: bool,
     /// The writes that it has finished, of those queued so far.
     pub done: u64,
     pub queued: u64,
@@ -37,6 +40,13 @@ impl Health {
             failure: self.failure.clone(),
             silent_for: (self.busy_since).map_or(Duration::ZERO, |since| now() - since),
         }
+    }
+
+    /// What keeps some or all claims from winning.
+    pub fn error(&self) -> Option<Arc<str>> {
+        let lock = || "another session has locked a name's row in the ledger's table".into();
+        let error = self.failure.clone().or(self.trouble.clone());
+        error.or_else(|| self.has_locked_row.then(lock))
     }
 
     pub(super) fn note_commit(&mut self, took: Duration) {

@@ -112,3 +112,27 @@ fn a_second_primary_learns_of_it_at_its_next_claim() {
         ["A0002", "A0003"]
     );
 }
+
+#[test]
+fn a_long_history_is_checked_unless_that_would_stall_the_server() {
+    let server = Server::start("");
+    let mut client = server.client();
+    let prefix = "x".repeat(100);
+    client.run_all(&[
+        "IDGEN.CREATE short SEQUENCE FORMAT v0-{node}-{seq}",
+        &format!("IDGEN.CREATE long SEQUENCE FORMAT {prefix}{{node}}-{{seq}}-0 CHARACTERS 01"),
+    ]);
+    for version in 1..32 {
+        client.run(&format!(
+            "IDGEN.ALTER short FORMAT v{version}-{{node}}-{{seq}}"
+        ));
+    }
+    let mut alter = |version| {
+        client.try_run(&format!(
+            "IDGEN.ALTER long FORMAT {prefix}{{node}}-{{seq}}-v{version}"
+        ))
+    };
+    let refusal = (1..32).find_map(|version| alter(version).err()).unwrap();
+    assert!(refusal.contains("would take too long"), "{refusal}");
+    client.run("IDGEN.ALTER long FORMAT y{node}-{seq}");
+}

@@ -1,6 +1,7 @@
 //! One claim, from its draft to its verdict.
 
 use std::ops::Range;
+use std::time::Duration;
 
 use crate::engine::calls::CallId;
 use crate::engine::context::Context;
@@ -65,6 +66,7 @@ impl Draft {
 pub struct Attempt {
     pub number: ClaimNumber,
     pub is_for_table: bool,
+    pub sent_at: Duration,
     pub purpose: Purpose,
     pub event: Option<Event>,
     pub record: Record,
@@ -111,6 +113,7 @@ impl Attempt {
         Self {
             number,
             is_for_table: table.is_some(),
+            sent_at: cx.now.steady,
             purpose: draft.purpose,
             event: draft.event,
             record,

@@ -87,6 +87,12 @@ impl Claims {
             .is_some_and(|work| work.attempt.is_some())
     }
 
+    /// Whether the name's claim has had no verdict for `timeout-ms`, as when its row is locked.
+    pub fn is_stuck(&self, name: &Name, cx: &Context) -> bool {
+        let attempt = self.work.get(name).and_then(|work| work.attempt.as_ref());
+        attempt.is_some_and(|it| cx.now.steady - it.sent_at >= cx.settings.timeout)
+    }
+
     /// Takes effect when the name is next served.
     pub fn add_chore(&mut self, name: &Name, chore: Chore) {
         if (self.work.entry(name.clone()).or_default().chores).insert(chore) {

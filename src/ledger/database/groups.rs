@@ -13,15 +13,17 @@ use crate::stored::record::Record;
 
 const MAX_GROUP: usize = 1000;
 const MAX_GROUP_BYTES: usize = 2 << 20;
-/// How long a claim waits for a locked row, and for another server's turn.
+/// How long a change waits for a locked row, and a claim for another server's turn. Other claims wait until the
+/// lock is gone, which tells the engine that the name is stuck.
 const LOCK_PATIENCE: Duration = Duration::from_secs(1);
 const TURN_PATIENCE: Duration = Duration::from_millis(500);
 /// A server takes a turn when it has been losing for this long.
 const LOSING_TIME: Duration = Duration::from_millis(50);
 /// For one group, since each takes two statements.
 const MAX_TURNS: usize = 4;
-/// A claim that waits is tried again after a quarter of the time so far, and no sooner than this.
+/// A claim that waits is tried again after a quarter of the time so far, within these bounds.
 const MIN_PAUSE: Duration = Duration::from_millis(2);
+const MAX_PAUSE: Duration = Duration::from_millis(100);
 
 struct Pending {
     claim: Claim,
@@ -81,6 +83,12 @@ impl Groups {
         !self.ready.is_empty()
     }
 
+    pub fn has_locked_row(&self, now: Instant) -> bool {
+        self.deferred
+            .iter()
+            .any(|it| now - it.since >= LOCK_PATIENCE)
+    }
+
     pub fn next_try(&self) -> Option<Instant> {
         self.deferred.iter().map(|it| it.next_try).min()
     }
@@ -137,15 +145,18 @@ impl Groups {
                 outcomes.push(Some(Outcome::Lost(row.map(StoredRow::into_row))));
                 continue;
             };
+            let is_change =
+                (self.running[place].claim.proposal.as_ref()).is_some_and(|it| it.is_change);
             outcomes.push(match fate_of(new, row.as_ref(), &written) {
                 Fate::Won => {
                     self.losing.remove(&id);
                     watch.note_write(id, &new.record);
-                    let proposal = self.running[place].claim.proposal.as_ref();
-                    changed.extend(proposal.filter(|it| it.is_change).map(|_| id));
+                    changed.extend(is_change.then_some(id));
                     Some(Outcome::Won(as_token(new.token)))
                 }
-                Fate::Untouched => (waited >= LOCK_PATIENCE).then_some(Outcome::NotRun),
+                Fate::Untouched => {
+                    (is_change && waited >= LOCK_PATIENCE).then_some(Outcome::NotRun)
+                }
                 Fate::Unknown => Some(Outcome::Unknown),
                 Fate::Lost if waited < TURN_PATIENCE && self.is_anothers_turn(id, row.as_ref()) => {
                     self.losing.remove(&id);
@@ -164,7 +175,7 @@ impl Groups {
             if let Some(outcome) = outcome {
                 verdicts.push(pending.verdict(outcome));
             } else {
-                pending.next_try = now + ((now - pending.since) / 4).max(MIN_PAUSE);
+                pending.next_try = now + ((now - pending.since) / 4).clamp(MIN_PAUSE, MAX_PAUSE);
                 self.deferred.push(pending);
             }
         }

@@ -81,6 +81,7 @@ impl<S: System> Handle<S> {
         mail.requests.change = Some(Change { address, retire });
         mail.health.is_connecting = true;
         mail.health.failure = None;
+        mail.health.trouble = None;
         mail.health.busy_since = Some(S::now());
         self.0.has_work.notify_one();
     }

@@ -24,6 +24,10 @@ impl Address {
         match *self {}
     }
 
+    pub fn accepts_lost_commits(&self) -> bool {
+        match *self {}
+    }
+
     pub fn backend(&self) -> &'static str {
         match *self {}
     }

@@ -39,6 +39,7 @@ pub trait System: 'static {
     fn random() -> u64;
     async fn sleep(time: Duration);
     fn hosts(address: &Self::Address) -> usize;
+    fn accepts_lost_commits(address: &Self::Address) -> bool;
     async fn connect(address: &Self::Address, host: usize) -> Result<Self::Backend, Failure>;
     /// The cause of a failure, with the way out.
     fn describe(address: &Self::Address, failure: &Failure) -> String;
@@ -196,8 +197,11 @@ pub trait Backend {
     /// The table's name with its database and schema.
     async fn full_name(&mut self) -> Result<String, Failure>;
 
-    /// The settings with which a crash or a failover of the database can lose commits.
-    async fn risky_settings(&mut self) -> Result<Vec<String>, Failure>;
+    /// What a crash or a power cut of the database would lose commits by, if there is any such thing.
+    async fn cause_of_lost_commits(&mut self) -> Result<Option<String>, Failure>;
+
+    /// Adds a row and rolls that back. On a full disk a row can still be changed.
+    async fn try_to_add_row(&mut self) -> Result<(), Failure>;
 
     /// One statement, for rows in the order of their ids. It leaves out those that are locked. With a `guard`,
     /// it writes nothing unless the identity row has that token, and keeps the row so until it commits.

@@ -23,6 +23,10 @@ impl TableName {
         }
     }
 
+    pub(super) fn unless_qualified(&self) -> Option<&str> {
+        (!self.0.contains('.')).then_some(&self.0)
+    }
+
     /// With `schema` before it, unless it has its own.
     pub(super) fn within(&self, schema: &str) -> String {
         if self.0.contains('.') {

@@ -14,6 +14,8 @@ use crate::stored::identity::{Identity, LedgerId};
 
 const CHECK_PAUSE: Duration = Duration::from_millis(500);
 const RETRY_PAUSE: Duration = Duration::from_millis(250);
+/// Until each host has been tried, one gets only this long to answer, so that a call can still get its reply.
+const HASTE: Duration = Duration::from_millis(300);
 /// The shortest that the timer can do.
 const GATHER_PAUSE: Duration = Duration::from_millis(1);
 
@@ -23,6 +25,8 @@ pub struct Worker<S: System> {
     address: Option<S::Address>,
     /// The address's host to try first.
     host: usize,
+    /// How many connections have failed since one last worked.
+    failures: usize,
     /// Whether the engine has yet to hear that a change of the address has taken effect.
     is_leaving: bool,
     table_to_retire: Option<LedgerId>,
@@ -32,7 +36,8 @@ pub struct Worker<S: System> {
     /// What the engine has last been told, and the table in which a write has succeeded on this connection.
     told: Option<Found>,
     proved: Option<LedgerId>,
-    risky_settings: Vec<String>,
+    /// Whether a group of claims has failed, and no row has been seen to fit since.
+    may_be_full: bool,
 }
 
 impl<S: System> Worker<S> {
@@ -43,6 +48,7 @@ impl<S: System> Worker<S> {
             signals,
             address: None,
             host: 0,
+            failures: 0,
             is_leaving: false,
             table_to_retire: None,
             last_place: None,
@@ -50,7 +56,7 @@ impl<S: System> Worker<S> {
             watch: Watch::new(writer),
             told: None,
             proved: None,
-            risky_settings: Vec::new(),
+            may_be_full: false,
         }
     }
 
@@ -60,6 +66,7 @@ impl<S: System> Worker<S> {
             if let Some(change) = change {
                 self.address = change.address;
                 self.host = 0;
+                self.failures = 0;
                 self.is_leaving = true;
                 self.table_to_retire = change.retire;
             }
@@ -72,9 +79,11 @@ impl<S: System> Worker<S> {
             self.mail().health.busy_since.get_or_insert_with(S::now);
             match self.connect_and_serve(&address).await {
                 Err(failure) if !failure.is::<OtherTable>() => {
-                    self.fail(&S::describe(&address, &failure));
+                    let has_hope = self.has_untried_host(&address);
+                    self.failures += 1;
                     self.host = (self.host + 1) % S::hosts(&address);
-                    if self.host == 0 {
+                    if !has_hope {
+                        self.fail(&S::describe(&address, &failure));
                         S::within(RETRY_PAUSE, self.new_address()).await;
                     }
                 }
@@ -87,6 +96,10 @@ impl<S: System> Worker<S> {
         self.shared.mailbox.lock()
     }
 
+    fn has_untried_host(&self, address: &S::Address) -> bool {
+        self.failures + 1 < S::hosts(address)
+    }
+
     async fn new_address(&self) {
         while self.mail().requests.change.is_none() {
             self.shared.has_work.notified().await;
@@ -95,7 +108,12 @@ impl<S: System> Worker<S> {
 
     /// Returns when the address has changed.
     async fn connect_and_serve(&mut self, address: &S::Address) -> Result<(), Failure> {
-        let mut backend = S::step(S::connect(address, self.host)).await?;
+        let connecting = S::step(S::connect(address, self.host));
+        let mut backend = if self.has_untried_host(address) {
+            S::within(HASTE, connecting).await.ok_or(Silence)??
+        } else {
+            connecting.await?
+        };
         self.proved = None;
         let result = self.serve(&mut backend).await;
         if let Some(failure) = result.as_ref().err().filter(|it| it.is::<Silence>()) {
@@ -109,6 +127,7 @@ impl<S: System> Worker<S> {
     async fn serve(&mut self, backend: &mut S::Backend) -> Result<(), Failure> {
         if self.is_leaving {
             // The old table is retired only once the new address has proved to work.
+            S::step(self.check_keeps_commits(backend)).await?;
             S::step(self.watch.look(backend)).await?;
             self.leave(Some(backend)).await;
         }
@@ -214,6 +233,7 @@ impl<S: System> Worker<S> {
         backend: &mut S::Backend,
         identity: Option<(Found, Identity)>,
     ) -> Result<(), Failure> {
+        self.check_keeps_commits(backend).await?;
         self.watch.look(backend).await?;
         if let Some((found, identity)) = identity.filter(|it| it.0 == *self.watch.found())
             && self.watch.set_identity(backend, &identity).await?
@@ -233,6 +253,8 @@ impl<S: System> Worker<S> {
         }
         self.told = Some(self.watch.found().clone());
         news.push(News::Found(self.watch.found().clone()));
+        self.check_has_room(backend).await;
+        self.failures = 0;
         let mut mail = self.mail();
         mail.health.failure = None;
         mail.health.is_connecting = mail.requests.change.is_some();
@@ -243,13 +265,6 @@ impl<S: System> Worker<S> {
 
     async fn open_table(&mut self, backend: &mut S::Backend) -> Result<(), Failure> {
         if let (Some(table), Some(address)) = (self.watch.table(), self.address.clone()) {
-            let risky_settings = backend.risky_settings().await?;
-            for setting in (risky_settings.iter()).filter(|it| !self.risky_settings.contains(it)) {
-                (self.signals.warn)(&format!(
-                    "the ledger's database has {setting}, so its crash or failover can lose commits, and IDs can then repeat"
-                ));
-            }
-            self.risky_settings = risky_settings;
             let full_name = backend.full_name().await?;
             self.mail().requests.full_name = full_name;
             self.watch.prove(backend).await?;
@@ -265,13 +280,42 @@ impl<S: System> Worker<S> {
         Ok(())
     }
 
+    async fn check_keeps_commits(&mut self, backend: &mut S::Backend) -> Result<(), Failure> {
+        if self.address.as_ref().is_some_and(S::accepts_lost_commits) {
+            return Ok(());
+        }
+        match backend.cause_of_lost_commits().await? {
+            None => Ok(()),
+            Some(cause) => Err(format!(
+                "it has {cause}, so a crash can lose commits, and IDs would then repeat. Change that, or take the \
+                 risk with accept_lost_commits=true in ledger-url"
+            )
+            .into()),
+        }
+    }
+
+    /// Claims go on either way, since those of known names may still commit.
+    async fn check_has_room(&mut self, backend: &mut S::Backend) {
+        if self.may_be_full && self.watch.table().is_some() {
+            let failure = backend.try_to_add_row().await.err();
+            self.may_be_full = failure.is_some();
+            let cause = (failure.zip(self.address.as_ref()))
+                .map(|(failure, address)| S::describe(address, &failure));
+            self.mail().health.trouble =
+                cause.map(|it| format!("the ledger's database takes no new names: {it}").into());
+        }
+    }
+
     async fn run_claims(&mut self, backend: &mut S::Backend) -> Result<(), Failure> {
         let started = S::now();
-        let verdicts = self.groups.run(backend, &mut self.watch).await?;
+        let verdicts = self.groups.run(backend, &mut self.watch).await;
+        self.may_be_full |= verdicts.is_err();
+        let verdicts = verdicts?;
         let round_trip = S::now() - started;
         {
             let health = &mut self.mail().health;
             health.done += verdicts.len() as u64;
+            health.has_locked_row = self.groups.has_locked_row(S::now());
             if (verdicts.iter()).any(|it| matches!(it.outcome, Outcome::Won(_))) {
                 health.note_commit(round_trip);
             }
@@ -314,6 +358,8 @@ impl<S: System> Worker<S> {
         if !backend.probe().await? {
             return Err(OtherTable.into());
         }
+        self.check_keeps_commits(backend).await?;
+        self.check_has_room(backend).await;
         match self.watch.check(backend).await? {
             Changes::Rows(rows) => {
                 self.end_step(rows.into_iter().filter_map(|row| row.into_news(None)))
@@ -347,6 +393,7 @@ impl<S: System> Worker<S> {
     fn give_up_claims(&mut self) {
         let mut mail = self.shared.mailbox.lock();
         mail.health.done = mail.health.queued;
+        mail.health.has_locked_row = false;
         self.groups.add(mail.requests.claims.drain(..), S::now());
         mail.news
             .extend(self.groups.give_up().into_iter().map(News::Verdict));

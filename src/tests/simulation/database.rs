@@ -143,8 +143,12 @@ impl Backend for Link {
         Ok("table".into())
     }
 
-    async fn risky_settings(&mut self) -> Result<Vec<String>, Failure> {
-        Ok(Vec::new())
+    async fn cause_of_lost_commits(&mut self) -> Result<Option<String>, Failure> {
+        Ok(None)
+    }
+
+    async fn try_to_add_row(&mut self) -> Result<(), Failure> {
+        self.query(|_| ()).await
     }
 
     async fn write(&mut self, rows: &[NewRow], guard: Option<i64>) -> Result<Written, Failure> {
@@ -230,6 +234,10 @@ impl System for Simulated {
 
     fn hosts(_: &Link) -> usize {
         1
+    }
+
+    fn accepts_lost_commits(_: &Link) -> bool {
+        false
     }
 
     async fn connect(address: &Link, _: usize) -> Result<Link, Failure> {

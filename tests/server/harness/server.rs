@@ -78,6 +78,7 @@ pub struct Server {
     pub config: String,
     /// The module's load arguments; `None` starts without the module.
     pub module_args: Option<String>,
+    pub environment: Vec<(&'static str, String)>,
     is_sentinel: bool,
     preload: Vec<String>,
     process: Option<Child>,
@@ -94,6 +95,7 @@ impl Server {
                 "save ''\nappendfsync no\nenable-debug-command yes\nenable-module-command yes\nrepl-diskless-sync-delay 0\n{config}\n"
             ),
             module_args: Some(String::new()),
+            environment: Vec::new(),
             is_sentinel: false,
             preload: Vec::new(),
             process: None,
@@ -193,7 +195,7 @@ impl Server {
             .env("LD_PRELOAD", self.preload.join(" "))
             .env("FAULTY_DISK", self.path("disk"));
         command.env("FAULTY_CLOCK", self.path("clock"));
-        command.env("TZ", "UTC");
+        command.env("TZ", "UTC").envs(self.environment.clone());
         let mut process = command
             .spawn()
             .expect("no server: run `make test`, or set REDIS_SERVER");

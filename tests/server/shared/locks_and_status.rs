@@ -9,6 +9,7 @@ use crate::harness::{Backend, Database, Issued, Proxy, Server, wait_until};
 on_each_database!(
     a_table_lock_leaves_no_waiting_connections,
     a_locked_row_refuses_only_its_name,
+    the_status_is_failing_while_no_new_name_fits,
     the_status_stays_unhealthy_until_a_write_succeeds,
     a_distant_primary_gets_its_turn_and_a_lost_race_is_no_outage,
 );
@@ -79,6 +80,16 @@ fn a_locked_row_refuses_only_its_name(backend: Backend) {
         database.bytes(&id[0])
     ));
     client.refuses("IDGEN.NEXT locked", "TRYAGAIN", "row is locked");
+    client.wait_for("idgen_ledger_status", "stalled");
+    assert!(client.info("idgen_ledger_error").contains("locked"));
+    for _ in 0..100 {
+        client.refuses(
+            "EVAL \"return redis.call('IDGEN.NEXT', 'locked')\" 0",
+            "TRYAGAIN",
+            "row is locked",
+        );
+    }
+    assert_eq!(client.stat("inline_waits"), 0);
 
     client.run("CONFIG SET idgen.timeout-ms 600000");
     let mut waiting = server.client();
@@ -91,6 +102,39 @@ fn a_locked_row_refuses_only_its_name(backend: Backend) {
     assert!(!server.log().contains("database fails"));
     admin.run("COMMIT");
     assert_eq!(waiting.receive_text(), "1");
+    client.wait_for("idgen_ledger_status", "ok");
+}
+
+/// A trigger stands for a full disk, on which a row can be changed and none added.
+fn the_status_is_failing_while_no_new_name_fits(backend: Backend) {
+    let database = Database::start(backend);
+    let server = ready(&database.config());
+    let mut client = server.client();
+    client.run("IDGEN.CREATE old SEQUENCE RESERVE 0");
+    database.sql(backend.pick(
+        "CREATE FUNCTION fail() RETURNS trigger AS 'BEGIN RAISE disk_full; END' LANGUAGE plpgsql; \
+         CREATE TRIGGER no_room AFTER INSERT ON idgen_ledger FOR EACH ROW EXECUTE FUNCTION fail()",
+        "CREATE TRIGGER no_room AFTER INSERT ON idgen_ledger FOR EACH ROW SIGNAL SQLSTATE '45000' SET MESSAGE_TEXT = 'disk_full'",
+    ));
+    client.refuses("IDGEN.NEXT new", "TRYAGAIN", "disk_full");
+    for id in 1..=20 {
+        assert_eq!(next(&mut client, "old"), id);
+        assert_eq!(client.info("idgen_ledger_status"), "failing");
+    }
+    assert!(
+        client
+            .info("idgen_ledger_error")
+            .contains("takes no new names")
+    );
+    database.sql(backend.pick(
+        "DROP TRIGGER no_room ON idgen_ledger",
+        "DROP TRIGGER no_room",
+    ));
+    client.wait_for("idgen_ledger_status", "ok");
+    assert_eq!(
+        database.sql("SELECT 'x' FROM idgen_ledger WHERE name = ''"),
+        [""; 0]
+    );
 }
 
 fn the_status_stays_unhealthy_until_a_write_succeeds(backend: Backend) {

@@ -14,6 +14,7 @@ macro_rules! on_each_database {
 
 mod changing_ledger;
 mod counts;
+mod defaults;
 mod deployments;
 mod doubt;
 mod locks_and_status;

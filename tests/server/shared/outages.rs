@@ -192,7 +192,7 @@ fn only_a_trusted_certificate_is_accepted(backend: Backend) {
     let system_roots = format!(
         "{}?{}",
         database.url(),
-        backend.pick("sslmode=require", "require_ssl=true")
+        backend.pick("sslmode=require", "ssl-mode=VERIFY_IDENTITY")
     );
     for url in [trusting("other.pem"), system_roots] {
         server

@@ -7,7 +7,7 @@ on_each_database!(
     a_restore_over_the_live_table_is_healed,
     a_dropped_database_waits_for_its_restore,
     a_new_address_gets_every_name,
-    settings_that_can_lose_commits_get_a_warning,
+    a_data_only_restore_follows_a_truncate_under_load,
 );
 
 /// Takes IDs from a name that then stays idle, before and after a dump.
@@ -86,47 +86,24 @@ fn a_new_address_gets_every_name(backend: Backend) {
     assert_eq!(client.info("idgen_ledger_table"), "ids.public.idgen_ledger");
 }
 
-fn settings_that_can_lose_commits_get_a_warning(backend: Backend) {
-    let mut database = Database::start(backend);
+fn a_data_only_restore_follows_a_truncate_under_load(backend: Backend) {
+    let database = Database::start(backend);
     let server = ready(&database.config());
-    assert!(!server.log().contains("can lose commits"));
-    let cases = backend.pick(
-        [
-            ("--synchronous_commit=off", "synchronous_commit = off"),
-            (
-                "--synchronous_commit=local --synchronous_standby_names=away",
-                "synchronous_commit = local",
-            ),
-        ],
-        [
-            (
-                "--innodb-flush-log-at-trx-commit=2",
-                "innodb_flush_log_at_trx_commit = 2",
-            ),
-            (
-                "--log-bin=binlog --server-id=1 --sync-binlog=0",
-                "sync_binlog = 0",
-            ),
-        ],
-    );
-    for (options, warning) in cases {
-        database.relaunch_with(options);
-        server.wait_for_log(warning);
-    }
-}
-
-#[test]
-fn a_table_in_a_users_own_schema_shows() {
-    let database = Database::start(Backend::Postgres);
-    database.sql("CREATE SCHEMA idgen AUTHORIZATION idgen");
-    let server = ready(&database.config());
-    assert_eq!(
-        server.client().info("idgen_ledger_table"),
-        "ids.idgen.idgen_ledger"
-    );
-    assert!(
-        server
-            .log()
-            .contains("# <module> idgen: created the table ids.idgen.idgen_ledger")
-    );
+    let mut client = server.client();
+    client.run_all(&[
+        "IDGEN.SEGMENT idle 1000",
+        "IDGEN.CREATE busy SEQUENCE RESERVE 0",
+    ]);
+    database.sql("CREATE TABLE backup AS SELECT * FROM idgen_ledger");
+    let last = std::thread::scope(|scope| {
+        let ids =
+            scope.spawn(|| std::iter::from_fn(|| client.try_run("IDGEN.NEXT busy").ok()).last());
+        wait_until("it claims", || server.client().stat("reservations") > 20);
+        database.sql("TRUNCATE TABLE idgen_ledger");
+        ids.join().unwrap().unwrap()
+    });
+    server.assert_in_doubt("emptied");
+    database.sql("INSERT INTO idgen_ledger SELECT * FROM backup");
+    assert!(next(&mut client, "busy") > last.parse().unwrap());
+    assert!(next(&mut ready(&database.config()).client(), "idle") > 1000);
 }

@@ -4,7 +4,6 @@ use std::fs;
 use std::net::TcpListener;
 use std::process::Command;
 
-use super::ready;
 use crate::harness::{
     Backend, Database, PASSWORD, Server, free_port, postgres_program, wait_until,
 };
@@ -218,12 +217,57 @@ fn a_silent_first_host_is_passed(backend: Backend) {
     );
     let url =
         database.url().replace('@', &hosts) + backend.pick("?target_session_attrs=read-write", "");
-    assert_eq!(
-        ready(&format!("idgen.ledger-url {url}"))
-            .client()
-            .run("IDGEN.SEGMENT k 1"),
-        "1 1"
-    );
+    let server = Server::start(&format!("idgen.ledger-url {url}\nidgen.timeout-ms 60000"));
+    assert_eq!(server.client().run("IDGEN.SEGMENT k 1"), "1 1");
+}
+
+#[test]
+fn libpqs_parameters_mean_the_same() {
+    let database = Database::start(Backend::Postgres);
+    let (port, dead) = (database.port, free_port());
+    for (url, works) in [
+        (format!("{}?port={port}", database.url_at(dead)), true),
+        (format!("{}?port={dead}", database.url()), false),
+        (
+            format!(
+                "{}?host=127.0.0.1&port={port}",
+                database.url_at(dead).replace("127.0.0.1", "localhost")
+            ),
+            true,
+        ),
+        (format!("{}?host=/no/such/directory", database.url()), false),
+        (
+            format!(
+                "{}?host=127.0.0.1,127.0.0.1&port={dead},{port}",
+                database.url()
+            ),
+            true,
+        ),
+        (
+            url_with(
+                &database,
+                "gssencmode=disable&keepalives_count=3&client_encoding=UTF8&sslrootcert=",
+            ),
+            true,
+        ),
+    ] {
+        assert_like_psql(&url, works);
+    }
+}
+
+#[test]
+fn mysql_trusts_the_systems_authorities_or_the_named_ones_and_never_both() {
+    let database = Database::start(Backend::Mysql);
+    for (query, system, status) in [
+        ("sslrootcert=system", "ca.pem", "ok"),
+        ("sslrootcert=system", "other.pem", "failing"),
+        ("ssl-ca=~other.pem", "ca.pem", "failing"),
+    ] {
+        let mut server = Server::new(&format!("idgen.ledger-url {}", url_with(&database, query)));
+        server.environment = vec![("SSL_CERT_FILE", database.path(system))];
+        server.launch();
+        server.client().wait_for("idgen_ledger_status", status);
+    }
 }
 
 #[test]
@@ -244,6 +288,19 @@ fn another_tools_spelling_is_told_ours() {
             "'charset' is unknown, or its value is: leave it out",
         ),
         ("mysql://host/ids?useSSL=true", "write sslmode=verify-full"),
+        (
+            "mysql://host/ids?verify_ca=false",
+            "write sslmode=verify-full",
+        ),
+        (
+            "postgres://host/ids?sslmode=required",
+            "no-verify, require,",
+        ),
+        ("mysql://host/ids?ssl-mode=require", "REQUIRED, VERIFY_CA"),
+        (
+            "postgres://host/ids?gssencmode=require",
+            "leave out gssencmode",
+        ),
         (
             "postgres://host/ids?sslrootcert=system&sslmode=disable",
             "needs TLS",
@@ -272,7 +329,13 @@ fn the_password_comes_from_a_file(backend: Backend) {
         "password authentication failed for user",
         "Access denied for user",
     ));
-    fs::write(server.path("password"), format!("{PASSWORD}\n")).unwrap();
+    fs::write(server.path("password"), format!("idgen\n{PASSWORD}\n")).unwrap();
+    server.wait_for_log("has several lines");
+    fs::write(
+        server.path("password"),
+        format!("\u{feff}{PASSWORD}\r\n\r\n"),
+    )
+    .unwrap();
     client.wait_for("idgen_ledger_status", "ok");
     client.run_all(&[
         "CONFIG SET slowlog-log-slower-than 0",
@@ -285,4 +348,28 @@ fn the_password_comes_from_a_file(backend: Backend) {
             .contains("slowlog-log-slower-than")
     );
     assert!(!(client.run("CONFIG GET *") + &server.log()).contains(PASSWORD));
+}
+
+#[test]
+fn a_file_that_hangs_does_not_hold_up_a_shutdown() {
+    let url = format!(
+        "idgen.ledger-url postgres://idgen@127.0.0.1:{}/ids",
+        free_port()
+    );
+    for (setting, status) in [
+        ("\nidgen.ledger-password-file pipe", "failing"),
+        ("?sslrootcert=pipe", "stalled"),
+    ] {
+        let mut server = Server::new(&format!("{url}{setting}"));
+        assert!(
+            Command::new("mkfifo")
+                .arg(server.path("pipe"))
+                .status()
+                .unwrap()
+                .success()
+        );
+        server.launch();
+        server.client().wait_for("idgen_ledger_status", status);
+        server.shut_down();
+    }
 }

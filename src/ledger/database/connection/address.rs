@@ -2,8 +2,8 @@
 
 use std::error::Error;
 use std::ffi::OsStr;
-use std::fs::File;
-use std::io::Read;
+use std::fs::{self, File};
+use std::io::{self, Read};
 use std::path::PathBuf;
 
 use super::query::Query;
@@ -25,6 +25,8 @@ pub enum Options {
 pub struct Address {
     pub(super) hosts: Vec<Options>,
     pub(super) table: TableName,
+    /// Whether the user takes the risk of a database that can lose commits.
+    accepts_lost_commits: bool,
     password_file: Option<PathBuf>,
     text: String,
 }
@@ -41,8 +43,10 @@ impl Address {
     pub fn parse(text: &[u8]) -> Result<Self, String> {
         let parse = || {
             let text = str::from_utf8(text).map_err(|_| "it is not UTF-8")?;
+            let (hosts, accepts_lost_commits) = parse_url(text.trim())?;
             Ok(Self {
-                hosts: parse_hosts(text.trim())?,
+                hosts,
+                accepts_lost_commits,
                 table: TableName::default(),
                 password_file: None,
                 text: text.into(),
@@ -72,6 +76,10 @@ impl Address {
         }
     }
 
+    pub fn accepts_lost_commits(&self) -> bool {
+        self.accepts_lost_commits
+    }
+
     pub fn backend(&self) -> &'static str {
         match self.hosts[0] {
             Options::Postgres(_) => "postgres",
@@ -84,17 +92,34 @@ impl Address {
         let Some(path) = &self.password_file else {
             return Ok(None);
         };
-        let mut text = String::new();
-        (File::open(path).and_then(|file| file.take(MAX_PASSWORD_BYTES).read_to_string(&mut text)))
-            .map_err(|error| format!("cannot read ledger-password-file: {error}"))?;
-        let line = text.strip_suffix("\r\n").or(text.strip_suffix('\n'));
-        Ok(Some(line.unwrap_or(&text).into()))
+        let read = || {
+            // To open a pipe would wait for ever.
+            if !fs::metadata(path)?.is_file() {
+                return Err(io::Error::other("it is not a regular file"));
+            }
+            io::read_to_string(File::open(path)?.take(MAX_PASSWORD_BYTES))
+        };
+        let text = read().map_err(|error| format!("cannot read ledger-password-file: {error}"))?;
+        let line = text
+            .trim_start_matches('\u{feff}')
+            .trim_end_matches(['\r', '\n']);
+        if line.contains(['\r', '\n']) {
+            return Err(
+                "ledger-password-file has several lines: leave only the password in it".into(),
+            );
+        }
+        Ok(Some(line.into()))
     }
 
     /// Adds the way out to the cause of a failure.
     pub(super) fn advise(&self, cause: String) -> String {
         let advice = match self.hosts[0] {
             _ if !cause.contains("invalid peer certificate") => return cause,
+            _ if cause.contains("UnsupportedCertVersion") => {
+                return format!(
+                    "{cause}. Give the database a certificate of version 3, as `openssl req -x509` makes"
+                );
+            }
             Options::Postgres(_) => {
                 "name the authority in sslrootcert; sslmode verify-ca leaves the name unchecked, and no-verify everything"
             }
@@ -106,8 +131,8 @@ impl Address {
     }
 }
 
-/// The crate `url` refuses a list of hosts, and a user with no host.
-fn parse_hosts(url: &str) -> Result<Vec<Options>, Failure> {
+/// Gives the hosts, and whether it accepts lost commits. The crate `url` refuses a list of hosts, and a user with no host.
+fn parse_url(url: &str) -> Result<(Vec<Options>, bool), Failure> {
     let (scheme, rest) = url.split_once("://").ok_or("it has no scheme")?;
     let is_postgres = is_postgres(&scheme.to_ascii_lowercase())?;
     let (authority, rest) = rest.split_at(rest.find(['/', '?']).unwrap_or(rest.len()));
@@ -120,18 +145,25 @@ fn parse_hosts(url: &str) -> Result<Vec<Options>, Failure> {
         None => (String::new(), authority),
     };
     let (path, query) = rest.split_once('?').unwrap_or((rest, ""));
-    let parse_host = |host| {
-        let mut query = Query::parse(query)?;
-        let (tls, start) = (Tls::take_from(&mut query)?, format!("{user}{host}{path}"));
-        if is_postgres {
-            Ok(Options::Postgres(
-                postgres::Options::parse(&start, query, tls)?.into(),
-            ))
-        } else {
-            Ok(Options::Mysql(mysql::Options::parse(&start, query, tls)?))
-        }
+    let mut query = Query::parse(query)?;
+    let tls = Tls::take_from(&mut query)?;
+    let accepts_lost_commits = match query.take(&["accept_lost_commits"]).as_deref() {
+        None | Some("false") => false,
+        Some("true") => true,
+        Some(_) => return Err("accept_lost_commits must be true or false".into()),
     };
-    hosts.split(',').map(parse_host).collect()
+    let hosts = if is_postgres {
+        let each = postgres::Options::parse(&format!("{user}{path}"), hosts, query, &tls)?;
+        each.into_iter()
+            .map(|it| Options::Postgres(it.into()))
+            .collect()
+    } else {
+        let parse = |host| {
+            mysql::Options::parse(&format!("{user}{host}{path}"), &query, &tls).map(Options::Mysql)
+        };
+        hosts.split(',').map(parse).collect::<Result<_, _>>()?
+    };
+    Ok((hosts, accepts_lost_commits))
 }
 
 fn is_postgres(scheme: &str) -> Result<bool, Failure> {

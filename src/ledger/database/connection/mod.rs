@@ -6,9 +6,12 @@ mod postgres;
 mod query;
 mod tls;
 
+use std::panic::AssertUnwindSafe;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
+use futures_util::FutureExt;
 use tokio::sync::oneshot;
 use tokio::task::LocalSet;
 
@@ -27,6 +30,8 @@ use postgres::Postgres;
 pub struct Database {
     handle: Handle<Tokio>,
     stop: oneshot::Sender<()>,
+    /// Disconnects when the thread ends.
+    has_ended: Receiver<()>,
     thread: JoinHandle<()>,
 }
 
@@ -39,7 +44,9 @@ impl Database {
         let (handle, (stop, stopped)) = (Handle::default(), oneshot::channel());
         let worker = Worker::new(&handle, writer, signals);
         let thread = thread::Builder::new().name("idgen-database".into());
+        let (is_running, has_ended) = mpsc::channel();
         let thread = thread.spawn(move || {
+            let _is_running = is_running;
             let tasks = LocalSet::new();
             tasks.spawn_local(worker.run());
             let (Ok(()) | Err(_)) = tasks.block_on(&runtime, stopped);
@@ -49,6 +56,7 @@ impl Database {
         Ok(Self {
             handle,
             stop,
+            has_ended,
             thread: thread.map_err(no_thread)?,
         })
     }
@@ -73,7 +81,9 @@ impl Database {
     #[must_use]
     pub fn stop(self) -> bool {
         drop(self.stop);
-        self.thread.join().is_ok()
+        // A file that it reads, such as the password's, may hang.
+        self.has_ended.recv_timeout(Duration::from_secs(2)) == Err(RecvTimeoutError::Timeout)
+            || self.thread.join().is_ok()
     }
 }
 
@@ -99,20 +109,34 @@ impl System for Tokio {
         address.hosts.len()
     }
 
+    fn accepts_lost_commits(address: &Address) -> bool {
+        address.accepts_lost_commits()
+    }
+
     async fn connect(address: &Address, host: usize) -> Result<Connection, Failure> {
         let password = address.read_password()?;
         let (password, table) = (password.as_deref(), &address.table);
         Ok(match &address.hosts[host] {
-            Options::Postgres(it) => {
-                Connection::Postgres(Postgres::connect(it, password, table).await?.into())
+            Options::Postgres(it) => Connection::Postgres(
+                catching(Postgres::connect(it, password, table))
+                    .await?
+                    .into(),
+            ),
+            Options::Mysql(it) => {
+                Connection::Mysql(catching(Mysql::connect(it, password, table)).await?)
             }
-            Options::Mysql(it) => Connection::Mysql(Mysql::connect(it, password, table).await?),
         })
     }
 
     fn describe(address: &Address, failure: &Failure) -> String {
         address.advise(address::describe(&**failure))
     }
+}
+
+/// A driver's panic costs its connection, and not the thread.
+async fn catching<T>(work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
+    let result = AssertUnwindSafe(work).catch_unwind().await;
+    result.unwrap_or_else(|_| Err("its driver has failed: see the server's log".into()))
 }
 
 enum Connection {
@@ -123,8 +147,8 @@ enum Connection {
 macro_rules! on_either {
     ($connection:expr, $($call:tt)+) => {
         match $connection {
-            Connection::Postgres(backend) => backend.$($call)+.await,
-            Connection::Mysql(backend) => backend.$($call)+.await,
+            Connection::Postgres(backend) => catching(backend.$($call)+).await,
+            Connection::Mysql(backend) => catching(backend.$($call)+).await,
         }
     };
 }
@@ -142,8 +166,12 @@ impl Backend for Connection {
         on_either!(self, full_name())
     }
 
-    async fn risky_settings(&mut self) -> Result<Vec<String>, Failure> {
-        on_either!(self, risky_settings())
+    async fn cause_of_lost_commits(&mut self) -> Result<Option<String>, Failure> {
+        on_either!(self, cause_of_lost_commits())
+    }
+
+    async fn try_to_add_row(&mut self) -> Result<(), Failure> {
+        on_either!(self, try_to_add_row())
     }
 
     async fn write(&mut self, rows: &[NewRow], guard: Option<i64>) -> Result<Written, Failure> {

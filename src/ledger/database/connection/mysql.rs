@@ -9,9 +9,11 @@ use mysql_async::prelude::Queryable;
 use mysql_async::{
     ClientIdentity, Conn, Error, Opts, OptsBuilder, Params, SslOpts, Value, from_row_opt,
 };
+use rustls::RootCertStore;
+use rustls::pki_types::CertificateDer;
 
 use super::query::Query;
-use super::tls::{Check, Mode, Tls, take_flag};
+use super::tls::{Check, Mode, Tls};
 use crate::ledger::database::row::{
     Backend, Failure, IDENTITY_ROW, NewRow, RowId, STORED_COLUMNS, StoredRow, Written,
 };
@@ -19,9 +21,12 @@ use crate::ledger::database::table_name::TableName;
 
 const NO_SUCH_TABLE: u16 = 1146;
 const TABLE_EXISTS: u16 = 1050;
-/// A lock's timeout, a deadlock, and the NULL that a write's guard gives in another table. Nothing has been
-/// written then.
-const LOST_RACES: [u16; 3] = [1205, 1213, 1048];
+/// A lock's timeout, a deadlock, a row that has changed under MariaDB's snapshot isolation, and the NULL that a
+/// write's guard gives in another table. Nothing has been written then.
+const LOST_RACES: [u16; 4] = [1205, 1213, 1020, 1048];
+/// The server itself lets a user with all privileges write to a replica.
+const IS_READ_ONLY: &str = "CAST(@@read_only AS CHAR) NOT IN ('0', 'OFF')";
+const READ_ONLY: &str = "this host is read-only";
 /// Servers before MySQL 8.0 and MariaDB 10.6 take it for a comment.
 const SKIP_LOCKED: &str = "/*!80001 SKIP LOCKED */ /*M!100600 SKIP LOCKED */";
 /// The statements mean the same whatever the server's own `sql_mode`, and give up waiting before this side does.
@@ -32,12 +37,12 @@ const SESSION: &str = "SET autocommit = 1, sql_mode = 'STRICT_ALL_TABLES,NO_ENGI
 pub struct Options {
     opts: Opts,
     may_go_without_tls: bool,
+    trusts_system: bool,
 }
 
 impl Options {
     /// `start` is the URL between its scheme and its parameters.
-    pub fn parse(start: &str, mut query: Query, tls: Tls) -> Result<Self, Failure> {
-        let has_public_roots = take_flag(&mut query, "built_in_roots")? != Some(false);
+    pub fn parse(start: &str, query: &Query, tls: &Tls) -> Result<Self, Failure> {
         let opts = query.parse_after(&format!("mysql://{start}"), Opts::from_url)?;
         if opts.db_name().is_none() {
             return Err("it names no database".into());
@@ -46,7 +51,8 @@ impl Options {
         let is_unnamed = tls.check == Check::Authority;
         let ssl = SslOpts::default()
             .with_root_certs(tls.roots.iter().map(file).collect())
-            .with_disable_built_in_roots(is_unnamed || !has_public_roots)
+            // The driver needs some authority, even to check nothing.
+            .with_disable_built_in_roots(tls.check != Check::Nothing)
             .with_client_identity(
                 (tls.identity.as_ref()).map(|it| ClientIdentity::new(file(&it.0), file(&it.1))),
             )
@@ -66,6 +72,7 @@ impl Options {
         Ok(Self {
             opts: opts.into(),
             may_go_without_tls: tls.mode == Mode::Prefer,
+            trusts_system: tls.check != Check::Nothing && tls.roots.is_none(),
         })
     }
 
@@ -86,8 +93,19 @@ impl Mysql {
         password: Option<&str>,
         table: &TableName,
     ) -> Result<Self, Failure> {
-        let opts =
+        let mut opts =
             OptsBuilder::from_opts(options.opts.clone()).pass(password.or(options.opts.pass()));
+        if let Some(ssl) = options.opts.ssl_opts().filter(|_| options.trusts_system) {
+            let roots = rustls_native_certs::load_native_certs().certs;
+            // The driver fails on an authority that it cannot read.
+            let is_readable =
+                |root: &&CertificateDer| RootCertStore::empty().add((*root).clone()).is_ok();
+            let roots = roots
+                .iter()
+                .filter(is_readable)
+                .map(|root| root.to_vec().into());
+            opts = opts.ssl_opts(ssl.clone().with_root_certs(roots.collect()));
+        }
         let connection = match Conn::new(opts.clone()).await {
             Err(Error::Driver(_) | Error::Io(_)) if options.may_go_without_tls => {
                 Conn::new(opts.ssl_opts(None)).await?
@@ -138,7 +156,8 @@ impl Mysql {
             places(rows.len(), "?")
         );
         let statement = format!(
-            "(SELECT id, NULL {source}) UNION ALL (SELECT id, token {source} FOR UPDATE {SKIP_LOCKED})"
+            "(SELECT id, NULL {source}) UNION ALL (SELECT id, token {source} FOR UPDATE {SKIP_LOCKED}) \
+             UNION ALL (SELECT x'00', NULL FROM DUAL WHERE {IS_READ_ONLY})"
         );
         let ids: Vec<_> = rows.iter().chain(rows).map(|row| row.id).collect();
         let mut tokens = HashMap::<Vec<u8>, Option<i64>>::new();
@@ -147,6 +166,9 @@ impl Mysql {
                 from_row_opt(row).map_err(|error| Error::Other(error.into()))?;
             let known = tokens.entry(id).or_default();
             *known = known.or(token);
+        }
+        if tokens.contains_key(&[0][..]) {
+            return Err(Error::Other(READ_ONLY.into()));
         }
         let is_as_expected = |row: &&NewRow| match tokens.get(&row.id[..]) {
             Some(&token) => row.previous != 0 && token == Some(row.previous),
@@ -227,6 +249,15 @@ fn is_lost_race(error: &Error) -> bool {
 
 impl Backend for Mysql {
     async fn probe(&mut self) -> Result<bool, Failure> {
+        let statement = format!("SELECT 1 FROM DUAL WHERE {IS_READ_ONLY} FOR UPDATE");
+        if (self
+            .connection
+            .query_first::<mysql_async::Row, _>(statement)
+            .await?)
+            .is_some()
+        {
+            return Err(READ_ONLY.into());
+        }
         let table = &self.table;
         let statement = format!(
             "INSERT INTO {table} SELECT * FROM {table} AS t WHERE false ON DUPLICATE KEY UPDATE token = 0"
@@ -235,6 +266,18 @@ impl Backend for Mysql {
             Err(Error::Server(error)) if error.code == NO_SUCH_TABLE => Ok(false),
             result => Ok(result.map(|()| true)?),
         }
+    }
+
+    async fn try_to_add_row(&mut self) -> Result<(), Failure> {
+        let statement = format!(
+            "INSERT INTO {} VALUES (UNHEX(SHA2(UUID(), 256)), 1, 0, '', -1, '', REPEAT('x', 1000), '', '', \
+             UTC_TIMESTAMP(3))",
+            self.table
+        );
+        self.connection.query_drop("BEGIN").await?;
+        let result = self.connection.query_drop(statement).await;
+        self.connection.query_drop("ROLLBACK").await?;
+        Ok(result?)
     }
 
     async fn create_table(&mut self, identity: &NewRow) -> Result<(), Failure> {
@@ -261,15 +304,26 @@ impl Backend for Mysql {
             .within(self.connection.opts().db_name().unwrap_or_default()))
     }
 
-    async fn risky_settings(&mut self) -> Result<Vec<String>, Failure> {
-        let statement = "SELECT @@innodb_flush_log_at_trx_commit, IF(@@log_bin, @@sync_binlog, 1) FROM DUAL FOR UPDATE";
-        let row = self.connection.query_first(statement).await?;
-        let (flush, sync_binlog): (u64, u64) = from_row_opt(row.ok_or("it has no settings")?)?;
-        let risks = [
-            matches!(flush, 0 | 2).then(|| format!("innodb_flush_log_at_trx_commit = {flush}")),
-            (sync_binlog != 1).then(|| format!("sync_binlog = {sync_binlog}")),
-        ];
-        Ok(risks.into_iter().flatten().collect())
+    /// With a binary log, InnoDB syncs only the first phase of a commit, and recovery goes by that log.
+    async fn cause_of_lost_commits(&mut self) -> Result<Option<String>, Failure> {
+        let name = self.full_name().await?;
+        let (schema, table) = name.rsplit_once('.').expect("a full name has a schema");
+        let statement = "SELECT @@innodb_flush_log_at_trx_commit, IF(@@log_bin, @@sync_binlog, 1), \
+                         (SELECT MAX(engine) FROM information_schema.tables WHERE table_schema = ? AND table_name = ?) \
+                         FROM DUAL FOR UPDATE";
+        let row = self
+            .connection
+            .exec_first(statement, (schema, table))
+            .await?;
+        let settings: (u64, u64, Option<String>) = from_row_opt(row.ok_or("it has no settings")?)?;
+        Ok(match settings {
+            (flush @ (0 | 2), ..) => Some(format!("innodb_flush_log_at_trx_commit = {flush}")),
+            (_, sync @ (0 | 2..), _) => Some(format!("a binary log with sync_binlog = {sync}")),
+            (.., Some(engine)) if engine != "InnoDB" => {
+                Some(format!("a table in the engine {engine}"))
+            }
+            _ => None,
+        })
     }
 
     async fn write(&mut self, rows: &[NewRow], guard: Option<i64>) -> Result<Written, Failure> {

@@ -12,7 +12,18 @@ const FOREIGN_PARAMETERS: [(&[&str], &str); 3] = [
         "leave it out, and set idgen.ledger-table to schema.table",
     ),
     (
-        &["ssl", "usessl", "requiressl", "tls", "sslaccept"],
+        &[
+            "ssl",
+            "usessl",
+            "requiressl",
+            "tls",
+            "sslaccept",
+            "ssl_mode",
+            "require_ssl",
+            "verify_ca",
+            "verify_identity",
+            "built_in_roots",
+        ],
         "write sslmode=verify-full, or sslmode=no-verify",
     ),
     (
@@ -37,7 +48,7 @@ impl<'a> Query<'a> {
         Ok(Self(pairs))
     }
 
-    /// Removes a parameter under any of its `names`, and gives its last value.
+    /// Removes a parameter under any of its `names`, and gives its last value unless that is empty.
     pub fn take(&mut self, names: &[&str]) -> Option<String> {
         let is_it = |pair: &mut &str| {
             names
@@ -45,7 +56,7 @@ impl<'a> Query<'a> {
                 .any(|it| it.eq_ignore_ascii_case(name_in(pair)))
         };
         let value = self.0.extract_if(.., is_it).last()?.split_once('=')?.1;
-        Some(percent_decode_str(value).decode_utf8_lossy().into())
+        (!value.is_empty()).then(|| percent_decode_str(value).decode_utf8_lossy().into())
     }
 
     /// Parses a URL with the driver's own parser, and says which parameter it does not take.

@@ -23,7 +23,7 @@ pub enum Check {
 pub struct Tls {
     pub mode: Mode,
     pub check: Check,
-    /// A file of authorities. Without one they are the public ones.
+    /// A file of authorities. Without one they are the system's.
     pub roots: Option<String>,
     /// The files of a client certificate and of its key.
     pub identity: Option<(String, String)>,
@@ -41,43 +41,31 @@ impl Tls {
             (None, None) => None,
             _ => return Err("a client certificate needs both sslcert and sslkey".into()),
         };
-        let is_required = take_flag(query, "require_ssl")?;
-        let word = query.take(&["sslmode", "ssl-mode", "ssl_mode"]);
-        let (mode, mut check) = match word
-            .map(|it| it.to_ascii_lowercase().replace('_', "-"))
-            .as_deref()
-        {
-            Some("disable" | "disabled") if is_system => {
+        let word = match (query.take(&["sslmode"]), query.take(&["ssl-mode"])) {
+            (Some(_), Some(_)) => return Err("it has both sslmode and ssl-mode: give one".into()),
+            (None, Some(word)) => Some(in_libpqs_words(&word)?.to_owned()),
+            (word, None) => word.map(|it| it.to_ascii_lowercase()),
+        };
+        let (mode, check) = match word.as_deref() {
+            Some("disable") if is_system => {
                 return Err("sslrootcert=system needs TLS: leave out sslmode".into());
             }
-            Some("disable" | "disabled") => (Mode::Disable, Check::Nothing),
-            _ if is_system => (Mode::Require, Check::AuthorityAndName),
-            None if roots.is_some() || is_required == Some(true) => {
+            Some("disable") => (Mode::Disable, Check::Nothing),
+            None if roots.is_some() => (Mode::Require, Check::AuthorityAndName),
+            None | Some("allow" | "prefer" | "no-verify") if is_system => {
                 (Mode::Require, Check::AuthorityAndName)
             }
-            None if is_required == Some(false) => (Mode::Disable, Check::Nothing),
-            None | Some("allow" | "prefer" | "preferred") => (Mode::Prefer, Check::Nothing),
-            Some("no-verify" | "required") => (Mode::Require, Check::Nothing),
+            None | Some("allow" | "prefer") => (Mode::Prefer, Check::Nothing),
+            Some("no-verify") => (Mode::Require, Check::Nothing),
             // A public authority signs for anybody, so there only the name tells.
             Some("verify-ca") if roots.is_some() => (Mode::Require, Check::Authority),
-            Some("require" | "verify-ca" | "verify-full" | "verify-identity") => {
+            Some("require" | "verify-ca" | "verify-full") => {
                 (Mode::Require, Check::AuthorityAndName)
             }
             Some(_) => {
-                return Err("sslmode must be disable, allow, prefer, no-verify, require, verify-ca or verify-full, and \
-                            ssl-mode DISABLED, PREFERRED, REQUIRED, VERIFY_CA or VERIFY_IDENTITY".into());
+                return Err("sslmode must be disable, allow, prefer, no-verify, require, verify-ca or verify-full".into());
             }
         };
-        // The spellings of the crate `mysql_async`.
-        if take_flag(query, "verify_identity")? == Some(false)
-            && roots.is_some()
-            && check == Check::AuthorityAndName
-        {
-            check = Check::Authority;
-        }
-        if take_flag(query, "verify_ca")? == Some(false) {
-            check = Check::Nothing;
-        }
         Ok(Self {
             mode,
             check,
@@ -87,11 +75,19 @@ impl Tls {
     }
 }
 
-pub fn take_flag(query: &mut Query, name: &str) -> Result<Option<bool>, Failure> {
-    let parse = |value: String| {
-        value
-            .parse()
-            .map_err(|_| format!("{name} must be true or false").into())
-    };
-    query.take(&[name]).map(parse).transpose()
+/// MySQL's REQUIRED checks nothing, and libpq's `require` does, so neither parameter takes the other's words.
+fn in_libpqs_words(ssl_mode: &str) -> Result<&'static str, Failure> {
+    Ok(match &*ssl_mode.to_ascii_uppercase() {
+        "DISABLED" => "disable",
+        "PREFERRED" => "prefer",
+        "REQUIRED" => "no-verify",
+        "VERIFY_CA" => "verify-ca",
+        "VERIFY_IDENTITY" => "verify-full",
+        _ => {
+            return Err(
+                "ssl-mode must be DISABLED, PREFERRED, REQUIRED, VERIFY_CA or VERIFY_IDENTITY"
+                    .into(),
+            );
+        }
+    })
 }

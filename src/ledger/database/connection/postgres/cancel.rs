@@ -15,14 +15,12 @@ use tokio_postgres_rustls::MakeRustlsConnect;
 
 use crate::ledger::database::row::Failure;
 
-const DEFAULT_PORT: u16 = 5432;
-
 pub async fn cancel(
     token: CancelToken,
     config: &Config,
     mut tls: MakeRustlsConnect,
 ) -> Result<(), Failure> {
-    let port = config.get_ports().first().copied().unwrap_or(DEFAULT_PORT);
+    let port = config.get_ports()[0];
     let address = config.get_hostaddrs().first().map(ToString::to_string);
     let (socket, name): (Box<dyn Socket>, _) = match (config.get_hosts().first(), &address) {
         (Some(Host::Unix(directory)), None) => (

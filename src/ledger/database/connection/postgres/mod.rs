@@ -3,11 +3,15 @@
 mod cancel;
 mod certificates;
 
+use std::future::poll_fn;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+
 use tokio::task::JoinHandle;
 use tokio_postgres::config::{Host, SslMode, SslNegotiation, TargetSessionAttrs};
 use tokio_postgres::error::SqlState;
 use tokio_postgres::types::Type;
-use tokio_postgres::{Client, Config, Row};
+use tokio_postgres::{AsyncMessage, Client, Config, Row};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use crate::ledger::database::connection::query::Query;
@@ -17,6 +21,11 @@ use crate::ledger::database::row::{
 };
 use crate::ledger::database::table_name::TableName;
 
+const DEFAULT_PORT: u16 = 5432;
+/// Makes the present transaction wait for the disk and any synchronous standby, whatever the server's own setting.
+const MAKE_DURABLE: &str = "set_config('synchronous_commit', CASE current_setting('synchronous_commit') \
+                            WHEN 'remote_apply' THEN 'remote_apply' ELSE 'on' END, true)";
+
 #[derive(Clone)]
 pub struct Options {
     config: Config,
@@ -24,10 +33,32 @@ pub struct Options {
 }
 
 impl Options {
-    /// `start` is the URL between its scheme and its parameters.
-    pub fn parse(start: &str, mut query: Query, tls: Tls) -> Result<Self, Failure> {
+    /// One for each host. `start` is the URL between its scheme and its parameters, without the `hosts`.
+    pub fn parse(
+        start: &str,
+        hosts: &str,
+        mut query: Query,
+        tls: &Tls,
+    ) -> Result<Vec<Self>, Failure> {
+        let places = places(hosts, &mut query)?;
         let target = query.take(&["target_session_attrs"]);
+        // The driver always speaks UTF-8.
+        query.take(&["client_encoding"]);
+        if query
+            .take(&["gssencmode"])
+            .is_some_and(|it| it == "require")
+        {
+            return Err("GSSAPI is not supported: leave out gssencmode, and use sslmode".into());
+        }
+        let keepalives = query.take(&["keepalives_count"]);
         let mut config: Config = query.parse_after(&format!("postgres://{start}"), str::parse)?;
+        if let Some(count) = keepalives {
+            config.keepalives_retries(
+                count
+                    .parse()
+                    .map_err(|_| "keepalives_count must be a number")?,
+            );
+        }
         match target.as_deref() {
             None | Some("any") => {}
             Some("read-write" | "primary") => {
@@ -39,7 +70,7 @@ impl Options {
                 );
             }
         }
-        if config.get_hosts().is_empty() && config.get_hostaddrs().is_empty() {
+        if places[0].0.is_empty() && config.get_hostaddrs().is_empty() {
             return Err("it names no host".into());
         }
         if config.get_ssl_negotiation() == SslNegotiation::Direct && tls.mode != Mode::Require {
@@ -48,12 +79,25 @@ impl Options {
         if config.get_application_name().is_none() {
             config.application_name("idgen");
         }
-        config.ssl_mode(match (config.get_hosts(), tls.mode) {
-            ([Host::Unix(_)], _) | (_, Mode::Disable) => SslMode::Disable,
-            (_, Mode::Prefer) => SslMode::Prefer,
-            (_, Mode::Require) => SslMode::Require,
-        });
-        Ok(Self { config, tls })
+        let at_place = |(host, port): (String, u16)| {
+            let mut config = config.clone();
+            if !host.is_empty() {
+                config.host(host);
+            }
+            config.port(port).ssl_mode(match tls.mode {
+                Mode::Disable => SslMode::Disable,
+                Mode::Prefer => SslMode::Prefer,
+                Mode::Require => SslMode::Require,
+            });
+            if let [Host::Unix(_)] = config.get_hosts() {
+                config.ssl_mode(SslMode::Disable);
+            }
+            Self {
+                config,
+                tls: tls.clone(),
+            }
+        };
+        Ok(places.into_iter().map(at_place).collect())
     }
 
     pub fn has_password(&self) -> bool {
@@ -61,11 +105,39 @@ impl Options {
     }
 }
 
+/// Each host with its port. As in libpq, the parameters `host` and `port` replace those before the path.
+fn places(hosts: &str, query: &mut Query) -> Result<Vec<(String, u16)>, Failure> {
+    let given: Config = format!("postgres://{hosts}").parse()?;
+    let name = |host: &Host| match host {
+        Host::Tcp(name) => name.clone(),
+        Host::Unix(path) => path.display().to_string(),
+    };
+    let mut names: Vec<_> = match query.take(&["host"]) {
+        Some(list) => list.split(',').map(String::from).collect(),
+        None => given.get_hosts().iter().map(name).collect(),
+    };
+    let mut ports = match query.take(&["port"]) {
+        Some(list) => list.split(',').map(str::parse).collect::<Result<_, _>>()?,
+        None => given.get_ports().to_vec(),
+    };
+    names.resize(names.len().max(1), String::new());
+    if ports.len() <= 1 {
+        ports.resize(names.len(), ports.first().copied().unwrap_or(DEFAULT_PORT));
+    }
+    if ports.len() != names.len() {
+        return Err("it needs one port, or one for each host".into());
+    }
+    Ok(names.into_iter().zip(ports).collect())
+}
+
 pub struct Postgres {
     client: Client,
-    socket: JoinHandle<Result<(), tokio_postgres::Error>>,
+    socket: JoinHandle<()>,
+    /// Whether a wait for the standby has been cancelled. That commits with only a warning.
+    has_skipped_standby: Arc<AtomicBool>,
     config: Config,
     tls: MakeRustlsConnect,
+    name: TableName,
     table: String,
 }
 
@@ -83,7 +155,7 @@ impl Postgres {
         if let Some(password) = password {
             config.password(password);
         }
-        let (client, connection) = match config.connect(tls.clone()).await {
+        let (client, mut connection) = match config.connect(tls.clone()).await {
             // As in libpq, `prefer` also covers a handshake that fails, and a server that turns TLS away.
             Err(error)
                 if config.get_ssl_mode() == SslMode::Prefer
@@ -95,13 +167,36 @@ impl Postgres {
             }
             connected => connected?,
         };
+        let has_skipped_standby = Arc::new(AtomicBool::new(false));
+        let flag = has_skipped_standby.clone();
+        let socket = tokio::spawn(async move {
+            while let Some(Ok(message)) = poll_fn(|context| connection.poll_message(context)).await
+            {
+                if matches!(message, AsyncMessage::Notice(it) if it.routine() == Some("SyncRepWaitForLSN"))
+                {
+                    flag.store(true, SeqCst);
+                }
+            }
+        });
         Ok(Self {
             client,
-            socket: tokio::spawn(connection),
+            socket,
+            has_skipped_standby,
+            name: table.clone(),
             config,
             tls,
             table: table.quoted_with('"'),
         })
+    }
+
+    /// A query for the schemas that have a table of this name, unless the name has its own. Two users with schemas
+    /// of their own would otherwise each make one.
+    fn other_schemas(&self) -> String {
+        format!(
+            "SELECT relnamespace::regnamespace::text FROM pg_class \
+             WHERE relname = '{}' AND relkind IN ('r', 'p') AND relpersistence <> 't'",
+            self.name.unless_qualified().unwrap_or_default()
+        )
     }
 }
 
@@ -119,22 +214,46 @@ impl Backend for Postgres {
             "INSERT INTO {table} SELECT * FROM {table} WHERE false ON CONFLICT (id) DO UPDATE SET token = 0"
         );
         match self.client.batch_execute(&statement).await {
-            Err(error) if error.code() == Some(&SqlState::UNDEFINED_TABLE) => Ok(false),
-            result => Ok(result.map(|()| true)?),
+            Err(error) if error.code() == Some(&SqlState::UNDEFINED_TABLE) => {}
+            result => return Ok(result.map(|()| true)?),
         }
+        // The table may have been made just now.
+        let statement = format!("{} AND NOT pg_table_is_visible(oid)", self.other_schemas());
+        let Some(row) = self.client.query_typed(&statement, &[]).await?.pop() else {
+            return Ok(false);
+        };
+        let name = self.name.within(row.try_get(0)?);
+        Err(format!("{name} exists, and this user does not see it: name it, or another schema's, in idgen.ledger-table").into())
+    }
+
+    async fn try_to_add_row(&mut self) -> Result<(), Failure> {
+        let statement = format!(
+            "BEGIN; INSERT INTO {} VALUES (uuid_send(md5(random()::text)::uuid), 1, 0, '', -1, '', \
+             repeat('x', 1000), '', '', now()); ROLLBACK",
+            self.table
+        );
+        let result = self.client.batch_execute(&statement).await;
+        if result.is_err() {
+            self.client.batch_execute("ROLLBACK").await?;
+        }
+        Ok(result?)
     }
 
     /// The statements of one simple query are one transaction.
     async fn create_table(&mut self, identity: &NewRow) -> Result<(), Failure> {
         let statements = format!(
-            "CREATE TABLE {0} (id bytea PRIMARY KEY, token bigint NOT NULL, previous bigint NOT NULL, \
+            "SET TRANSACTION ISOLATION LEVEL READ COMMITTED; \
+             SELECT pg_advisory_xact_lock(hashtext('idgen')), {MAKE_DURABLE}; \
+             DO $$ BEGIN IF EXISTS ({3}) THEN RAISE duplicate_table; END IF; END $$; \
+             CREATE TABLE {0} (id bytea PRIMARY KEY, token bigint NOT NULL, previous bigint NOT NULL, \
              record bytea NOT NULL, db bigint NOT NULL, name bytea NOT NULL, definition text NOT NULL, \
              reserved text NOT NULL, written_by text NOT NULL, written_at timestamptz NOT NULL); \
              INSERT INTO {0} VALUES (decode(repeat('ff', 32), 'hex'), {1}, 0, decode('{2}', 'hex'), -1, \
              '(identity)', 'no generator', '', '', now())",
             self.table,
             identity.token,
-            identity.record_in_hex()
+            identity.record_in_hex(),
+            self.other_schemas()
         );
         let lost_races = [
             SqlState::DUPLICATE_TABLE,
@@ -156,12 +275,14 @@ impl Backend for Postgres {
         Ok(row.try_get(0)?)
     }
 
-    async fn risky_settings(&mut self) -> Result<Vec<String>, Failure> {
-        let statement = "SELECT name || ' = ' || setting FROM pg_settings \
-                         WHERE name IN ('synchronous_commit', 'fsync') AND (setting = 'off' \
-                         OR setting = 'local' AND current_setting('synchronous_standby_names') <> '')";
-        let rows = self.client.query_typed(statement, &[]).await?;
-        Ok((rows.iter().map(|row| row.try_get(0))).collect::<Result<_, _>>()?)
+    async fn cause_of_lost_commits(&mut self) -> Result<Option<String>, Failure> {
+        let statement = "SELECT 'fsync = off' WHERE NOT current_setting('fsync')::bool UNION ALL \
+                         SELECT 'an UNLOGGED table' FROM pg_class WHERE oid = to_regclass($1) AND relpersistence <> 'p'";
+        let rows = self
+            .client
+            .query_typed(statement, &[(&self.table, Type::TEXT)])
+            .await?;
+        Ok(rows.first().map(|row| row.try_get(0)).transpose()?)
     }
 
     async fn write(&mut self, rows: &[NewRow], guard: Option<i64>) -> Result<Written, Failure> {
@@ -175,7 +296,8 @@ impl Backend for Postgres {
         );
         let statement = format!(
             "WITH idgen_proposed ({columns}) AS (SELECT * FROM unnest($1, $2, $3, $4, $5, $6, $7, $8, $9) \
-               WHERE $11 IS NULL OR EXISTS (SELECT FROM {table} WHERE id = $10 AND token = $11 FOR SHARE SKIP LOCKED)), \
+               WHERE {MAKE_DURABLE} <> '' AND ($11 IS NULL OR \
+                 EXISTS (SELECT FROM {table} WHERE id = $10 AND token = $11 FOR SHARE SKIP LOCKED))), \
              idgen_added AS (INSERT INTO {table} ({columns}, written_at) SELECT *, now() FROM idgen_proposed p \
                WHERE previous = 0 AND NOT EXISTS (SELECT FROM {table} t WHERE t.id = p.id) \
                ON CONFLICT (id) DO NOTHING RETURNING token), \
@@ -205,6 +327,9 @@ impl Backend for Postgres {
             )
             .await;
         let written = unless_race_is_lost(written)?;
+        if self.has_skipped_standby.load(SeqCst) {
+            return Err("a commit's wait for the synchronous standby was cancelled".into());
+        }
         let tokens = written.iter().map(|row| row.try_get(0));
         Ok(Written {
             tokens: tokens.collect::<Result<_, _>>()?,

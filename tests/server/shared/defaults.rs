@@ -1,0 +1,177 @@
+//! A database's own settings and users: what could repeat an ID is made safe, or refused with its cause.
+
+use std::thread;
+
+use super::{next, ready};
+use crate::harness::{Backend, Database, Issued, PASSWORD, Server, wait_until};
+
+on_each_database!(
+    settings_that_lose_commits_are_refused_unless_the_url_accepts_them,
+    a_table_that_loses_commits_is_refused
+);
+
+#[track_caller]
+fn assert_refuses(server: &Server, cause: &str) {
+    let mut client = server.client();
+    wait_until(cause, || client.info("idgen_ledger_error").contains(cause));
+    client.refuses("IDGEN.NEXT unseen", "TRYAGAIN", cause);
+}
+
+fn is_mariadb(database: &Database) -> bool {
+    database.sql("SELECT version()")[0].contains("MariaDB")
+}
+
+fn settings_that_lose_commits_are_refused_unless_the_url_accepts_them(backend: Backend) {
+    let mut database = Database::start(backend);
+    let cases = backend.pick(
+        &[("--fsync=off", "fsync")][..],
+        &[
+            (
+                "--innodb-flush-log-at-trx-commit=2",
+                "innodb_flush_log_at_trx_commit",
+            ),
+            (
+                "--log-bin=binlog --server-id=1 --sync-binlog=0",
+                "sync_binlog",
+            ),
+        ],
+    );
+    let server = ready(&database.config());
+    for (options, cause) in cases {
+        database.relaunch_with(options);
+        assert_refuses(&server, cause);
+        assert_refuses(&server, "accept_lost_commits");
+        let accepting = ready(&format!(
+            "idgen.ledger-url {}?accept_lost_commits=true",
+            database.url()
+        ));
+        assert!(next(&mut accepting.client(), "k") > 0);
+    }
+    database.relaunch_with(backend.pick("", "--log-bin=binlog --server-id=1 --sync-binlog=1"));
+    assert!(next(&mut server.client(), "k") > 0);
+}
+
+fn a_table_that_loses_commits_is_refused(backend: Backend) {
+    let database = Database::start(backend);
+    let server = ready(&database.config());
+    database.sql(backend.pick(
+        "ALTER TABLE idgen_ledger SET UNLOGGED",
+        "ALTER TABLE idgen_ledger ENGINE = MyISAM",
+    ));
+    assert_refuses(&server, backend.pick("UNLOGGED", "MyISAM"));
+}
+
+#[test]
+fn a_claim_is_durable_where_synchronous_commit_is_off() {
+    let mut database = Database::start(Backend::Postgres);
+    let options = "--synchronous_commit=off --wal_writer_delay=10s --wal_writer_flush_after=1GB";
+    database.relaunch_with(options);
+    let mut server = ready(&database.config());
+    assert_eq!(server.client().run("IDGEN.SEGMENT k 1"), "1 1");
+    assert_eq!(server.client().run("IDGEN.SEGMENT k 1000"), "2 1001");
+    server.kill();
+    database.relaunch_with(options);
+    assert!(next(&mut ready(&database.config()).client(), "k") > 1001);
+}
+
+#[test]
+fn a_cancelled_wait_for_the_standby_is_no_win() {
+    let database = Database::start(Backend::Postgres);
+    let server = ready(&format!("{}idgen.timeout-ms 3000", database.config()));
+    let mut admin = database.admin_session();
+    admin.run("ALTER SYSTEM SET synchronous_standby_names = 'away'");
+    admin.run("SELECT pg_reload_conf()");
+    wait_until("the setting holds", || {
+        admin.run("SHOW synchronous_standby_names") == ["away"]
+    });
+    let mut cancel = || {
+        admin.run("SELECT pg_cancel_backend(pid)::text FROM pg_stat_activity WHERE wait_event = 'SyncRep'")
+    };
+    wait_until("a commit waits", || !cancel().is_empty());
+    thread::scope(|scope| {
+        let call = scope.spawn(|| server.client().refuses("IDGEN.NEXT k", "TRYAGAIN", ""));
+        wait_until("the call has its reply", || {
+            cancel().is_empty() && call.is_finished()
+        });
+    });
+    server.wait_for_log("synchronous standby was cancelled");
+}
+
+#[test]
+fn two_users_with_schemas_of_their_own_do_not_get_a_table_each() {
+    let database = Database::start(Backend::Postgres);
+    database.sql(&format!(
+        "CREATE USER other PASSWORD '{PASSWORD}'; CREATE SCHEMA idgen AUTHORIZATION idgen; \
+         CREATE SCHEMA other AUTHORIZATION other"
+    ));
+    let first = ready(&database.config());
+    assert_eq!(
+        first.client().info("idgen_ledger_table"),
+        "ids.idgen.idgen_ledger"
+    );
+    let config = database.config().replace("//idgen", "//other");
+    assert_refuses(&Server::start(&config), "idgen.idgen_ledger exists");
+    let apart = ready(&format!("{config}idgen.ledger-table other.idgen_ledger"));
+    assert_eq!(apart.client().run("IDGEN.SEGMENT k 1"), "1 1");
+}
+
+#[test]
+fn a_user_with_all_privileges_passes_a_read_only_host() {
+    let databases = [(); 2].map(|()| Database::start(Backend::Mysql));
+    databases
+        .iter()
+        .for_each(|it| _ = it.sql("GRANT ALL ON *.* TO idgen"));
+    databases[1].sql("SET GLOBAL read_only = 1");
+    let servers = [[0, 1], [1, 0]].map(|[first, second]| {
+        let hosts = format!("@127.0.0.1:{},", databases[first].port);
+        ready(&format!(
+            "idgen.ledger-url {}",
+            databases[second].url().replace('@', &hosts)
+        ))
+    });
+    assert_eq!(
+        servers
+            .each_ref()
+            .map(|it| it.client().run("IDGEN.SEGMENT k 1")),
+        ["1 1", "34 34"]
+    );
+    databases[0].sql("SET GLOBAL read_only = 1");
+    servers[0]
+        .client()
+        .refuses("IDGEN.SEGMENT k 500", "TRYAGAIN", "");
+    assert_refuses(&servers[0], "read-only");
+}
+
+#[test]
+fn racing_primaries_are_not_refused_under_snapshot_isolation() {
+    let mut database = Database::start(Backend::Mysql);
+    database.relaunch_with("--loose-innodb-snapshot-isolation=ON");
+    let servers = [(); 3].map(|()| ready(&format!("{}idgen.timeout-ms 60000", database.config())));
+    servers[0].client().run("IDGEN.CREATE k SEQUENCE RESERVE 0");
+    let take = |server: &Server| server.client().pipeline("IDGEN.NEXT k", 300);
+    let ids = thread::scope(|scope| {
+        servers
+            .each_ref()
+            .map(|it| scope.spawn(move || take(it)))
+            .map(|it| it.join().unwrap())
+    });
+    let mut issued = Issued::default();
+    ids.concat()
+        .into_iter()
+        .for_each(|id| _ = issued.record("IDGEN.NEXT k", &id.unwrap()));
+    issued.assert_unique();
+}
+
+#[test]
+fn a_user_of_another_way_to_log_in_connects() {
+    let database = Database::start(Backend::Mysql);
+    database.sql(&if is_mariadb(&database) {
+        format!("INSTALL SONAME 'auth_ed25519'; ALTER USER idgen IDENTIFIED VIA ed25519 USING PASSWORD('{PASSWORD}')")
+    } else {
+        format!("ALTER USER idgen IDENTIFIED WITH caching_sha2_password BY '{PASSWORD}'")
+    });
+    assert_eq!(
+        ready(&database.config()).client().run("IDGEN.SEGMENT k 1"),
+        "1 1"
+    );
+}
