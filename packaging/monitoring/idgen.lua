@@ -4,6 +4,7 @@
 
 local statuses = { "ok", "failing", "stalled", "connecting", "refilling" }
 local words = {
+  idgen_health = { "ok", "warning", "problem" },
   idgen_ledger_status = statuses,
   idgen_ledger_file_status = statuses,
   idgen_failover = {
@@ -25,4 +26,5 @@ for field, value in string.gmatch(redis.call("INFO", "idgen"), "(idgen_[%w_]+):(
     add(field .. "_" .. word, word == value and "1" or "0")
   end
 end
+add("idgen_loaded", #samples > 0 and "1" or "0")
 return samples

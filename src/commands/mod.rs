@@ -81,6 +81,7 @@ pub fn register(setup: &Setup) -> std::result::Result<(), String> {
     setup.add_command::<Hosted<manage::Resume>>()?;
     setup.add_command::<Hosted<status::Info>>()?;
     setup.add_command::<Hosted<status::Count>>()?;
+    setup.add_command::<Hosted<status::Doctor>>()?;
     setup.add_command::<Hosted<scan::Scan>>()?;
     setup.add_command::<Hosted<look_up::Decode>>()?;
     setup.add_command::<Hosted<look_up::Bounds>>()?;

@@ -1,9 +1,9 @@
-//! IDGEN.INFO and IDGEN.COUNT: what a generator is, and how far it has come.
+//! IDGEN.INFO and IDGEN.COUNT, on a generator; and IDGEN.DOCTOR, on the server.
 
 use super::Command;
 use crate::engine::Interest;
 use crate::ffi::{Arg, Argument, Ctx, KeyUse, Reply, Spec};
-use crate::host::Host;
+use crate::host::{Host, doctor};
 use crate::id::MAX_ID;
 use crate::id::error::{Result, invalid, require};
 use crate::id::time_input::parse_day;
@@ -132,6 +132,27 @@ impl Command for Count {
                 ));
             }
         });
+        Ok(())
+    }
+}
+
+pub struct Doctor;
+
+impl Command for Doctor {
+    const SPEC: Spec = Spec {
+        name: c"idgen.doctor",
+        summary: c"Says whether IDs are safe on this server, and how to mend what is not.",
+        since: c"2.0.0",
+        complexity: c"O(1)",
+        arity: 1,
+        flags: c"readonly allow-stale",
+        acl_categories: c"read slow",
+        key: KeyUse::NoKey,
+        arguments: &[],
+    };
+
+    fn run(host: &mut Host, ctx: Ctx, _: &[Arg]) -> Result<()> {
+        ctx.reply_text(&doctor::text(host, ctx.lock()));
         Ok(())
     }
 }

@@ -33,6 +33,11 @@ impl Arrivals<'_> {
             // A cluster's primary gets another primary's stream while it imports slots.
             _ if !(is_from_primary && self.right.is_replica()) => {}
             Message::Announcement(it) => self.right.note_announcement(&it, self.driver),
+            Message::Graves(graves) => {
+                for (digest, record) in graves {
+                    (self.records).receive_grave(Name::grave_of(&digest), record, self.driver);
+                }
+            }
             Message::RollCallBegins => self.right.hand_over().begin_roll_call(),
             Message::RollCallEnds(id) => self.right.hand_over().end_roll_call(id),
         }

@@ -29,6 +29,8 @@ pub trait Driver {
     fn may_reply_at_once(&self) -> bool;
 
     fn key(&mut self, name: &Name) -> Key;
+    /// Whether it is missing from a slot of this server's. To ask does not keep the key from eviction.
+    fn is_key_gone(&mut self, name: &Name) -> bool;
     /// Tells nobody else of it. Panics if the server refuses.
     fn change_key(&mut self, name: &Name, change: KeyChange);
     /// Raises a served key as INCRBY would, for the replicas too. It also replaces a generator, and keeps its TTL.

@@ -141,6 +141,9 @@ impl LedgerWork {
 
     pub fn take_in(&mut self, news: News, parts: &mut Parts) {
         match news {
+            News::Verdict(verdict) if verdict.name.is_grave() => {
+                self.table_refill.note_grave_copied()
+            }
             News::Verdict(verdict) => parts.with_claims(|claims, calls, generators, cx| {
                 claims.judge(verdict, calls, generators, cx)
             }),
@@ -156,15 +159,21 @@ impl LedgerWork {
             _ if parts.right.is_replica() || !parts.right.uses_table() => {
                 self.has_missed_row = true
             }
+            News::Row(grave, row, _) if grave.is_grave() => {
+                parts.records.receive_grave(grave, row.record, parts.driver)
+            }
             News::Row(name, row, reading) => {
                 let merged = parts.with_claims(|_, _, generators, cx| {
                     merge_row(&name, Some(row), generators, cx)
                 });
                 // A row that cannot be read is refused when its name is used.
                 self.has_missed_row |= merged.is_err();
-                if let (Ok(true), Some(reading), Some(index)) =
-                    (merged, reading, parts.records.names().find(name.parts()))
-                {
+                // An earlier release has left a dropped name in its row, so that is written again.
+                let names = parts.records.names();
+                let live = names
+                    .find(name.parts())
+                    .filter(|&it| names.record(it).is_live());
+                if let (Ok(true), Some(reading), Some(index)) = (merged, reading, live) {
                     self.table_refill.note_whole(reading, index);
                 }
             }
@@ -186,9 +195,12 @@ impl LedgerWork {
         {
             return false;
         }
-        self.table_refill.begin_if_due(parts.driver);
-        access != Access::Checking
-            && (self.table_refill).copy_some(parts.records.names(), parts.claims)
+        (self.table_refill).begin_if_due(parts.right.is_filling_table(), parts.driver);
+        let Access::Table(table) = access else {
+            return false;
+        };
+        (self.table_refill).copy_some(parts.records.names(), parts.claims)
+            || (self.table_refill).copy_graves(table, parts.claims, parts.driver)
     }
 
     fn step_hand_back(&mut self, parts: &mut Parts) -> bool {

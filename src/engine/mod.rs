@@ -12,6 +12,7 @@ pub mod driver;
 mod fast_path;
 mod generator;
 pub mod glob;
+mod graves;
 pub mod key;
 mod ledger_work;
 mod log_limit;
@@ -37,7 +38,8 @@ use std::time::Duration;
 
 pub use arrivals::Arrivals;
 pub use calls::{Answer, Call, CallId, HeldIds};
-pub use generator::{Form, Issued, Node, Request};
+pub use generator::{Form, Issued, MAX_LEAD_MS, Node, Request};
+pub use graves::Graves;
 pub use log_limit::LogLimit;
 pub use names::Names;
 pub use operation::{AdvanceTo, Operation, TuningChange, Wanted, not_an_integer};
@@ -85,6 +87,7 @@ const SCRIPT_ADVICE: &str = "A script that stops at this error gets past only so
 /// What the file held at the start.
 pub struct Saved {
     pub names: Names,
+    pub graves: Graves,
     pub standing: Standing,
     /// Whether the file is a copy, or was restored.
     pub is_copy: bool,
@@ -144,7 +147,7 @@ impl Engine {
         let mut engine = Self {
             settings,
             right: Right::start(saved.standing, saved.is_copy, has_url, driver),
-            records: Records::of(saved.names),
+            records: Records::of(saved.names, saved.graves),
             strings: Strings::default(),
             patterns: Patterns::default(),
             calls: WaitingCalls::default(),
@@ -419,6 +422,7 @@ impl Engine {
         self.settings = settings;
         self.settle_patterns(false, driver);
         if before != self.patterns.set {
+            self.patterns.added = ServedKeys::default();
             self.strings.start_walk();
         }
         // Other primaries may have given higher numbers of the keys that are left.
@@ -455,6 +459,9 @@ impl Engine {
         let next_upkeep = self.upkeep.next_step(self.records.names(), &self.right);
         has_more |= self.step_strings(driver);
         let mut cx = Context::new(&self.settings, &self.right, driver);
+        has_more |= self.records.bury_some(&mut cx);
+        self.strings.misuse.step(self.records.names(), &mut cx);
+        has_more |= self.strings.misuse.is_looking();
         let next_part = self.replicas.send(self.records.names(), &mut cx);
         self.release_replies(driver);
         (has_more.then_some(now.steady + WALK_PAUSE).into_iter())
@@ -519,7 +526,9 @@ impl Engine {
         let clock = self.right.clock_at(driver.now().wall_ms);
         let generators_near_end =
             (self.survey).generators_near_end(self.records.names_mut(), clock);
-        if self.survey.is_running() {
+        let suspects = (self.strings.misuse).suspects(self.records.names(), &self.settings.served);
+        let is_surveying = self.survey.is_running() || self.strings.misuse.is_looking();
+        if is_surveying {
             driver.ask_for_turn();
         }
         let (work, mut parts) = self.parts(driver);
@@ -531,10 +540,14 @@ impl Engine {
         Report {
             stats: self.stats,
             reservations: self.claims.ranges_won(),
-            counters_lowered: self.strings.times_lowered(),
+            counters_lowered: self.strings.misuse.times_lowered(),
             generators: names.live(),
             dropped_names: names.len() - names.live(),
             generators_near_end,
+            is_surveying,
+            generators_in_conflict: names.in_conflict(),
+            suspects,
+            patterns_added: self.patterns.added.clone(),
             waiting_calls: self.calls.len(),
             max_clock_lead_ms: (names.reached_ms() - clock.now_ms).max(0),
             count_lag_ms: if self.is_replica() {
@@ -580,7 +593,7 @@ impl Engine {
         }
         let mut cx = Context::new(&self.settings, &self.right, driver);
         let has_more = (self.strings).step(&self.patterns.set, &mut self.records, &mut cx);
-        let leaving = self.patterns.leaving();
+        let leaving = &self.settings.leaving;
         let is_awaited = (self.calls.names()).any(|name| leaving.contains(name.parts().1));
         self.settle_patterns(self.right.has_right() && !has_more && !is_awaited, driver);
         has_more
@@ -595,6 +608,7 @@ impl Engine {
             self.patterns.lead(self.right.served(), is_left);
         }
         self.settings.served = self.patterns.served();
+        self.settings.leaving = self.patterns.leaving();
         if *self.right.served() != before {
             self.settle(driver);
             driver.file().submit(true);
@@ -729,6 +743,7 @@ impl Engine {
         self.settle(driver);
         self.key_checks.forget_all();
         self.strings.start_walk();
+        self.survey.start();
         driver.file().sync(LONG_PATIENCE);
     }
 

@@ -3,6 +3,7 @@
 use super::context::Context;
 use super::driver::{Audience, Driver};
 use super::generator::Generator;
+use super::graves::Graves;
 use super::key::{Key, KeyChange, KeyState, KeyValue, wrong_type};
 use super::names::{NameIndex, Names};
 use crate::id::error::Result;
@@ -29,13 +30,15 @@ struct Load {
 #[derive(Default)]
 pub struct Records {
     names: Names,
+    graves: Graves,
     load: Option<Load>,
 }
 
 impl Records {
-    pub fn of(names: Names) -> Self {
+    pub fn of(names: Names, graves: Graves) -> Self {
         Self {
             names,
+            graves,
             ..Self::default()
         }
     }
@@ -105,6 +108,67 @@ impl Records {
         (cx.driver).replicate(Some(&name), &message.encode(), Audience::ReplicasAndAof);
     }
 
+    // Graves.
+
+    /// For one that has come from the table or from the primary.
+    pub fn receive_grave(&mut self, grave: Name, record: Vec<u8>, driver: &mut dyn Driver) {
+        driver.file().save(&grave, record.clone());
+        self.graves.add(grave, record);
+    }
+
+    /// Says whether there is more to do.
+    pub fn bury_some(&mut self, cx: &mut Context) -> bool {
+        for index in self.graves.step(self.names.len()) {
+            if self.graves.has(&self.names.entry(index).name) {
+                self.bury(&self.names.entry(index).name.clone(), cx);
+            }
+        }
+        !self.graves.is_empty()
+    }
+
+    /// Lays the name's grave over it, if one is waiting. Every call and arrival passes here first.
+    fn bury(&mut self, name: &Name, cx: &mut Context) {
+        let known = self.names.find(name.parts());
+        let Some((index, grave)) = known.and_then(|index| Some((index, self.graves.take(name)?)))
+        else {
+            return;
+        };
+        let before = self.names.record(index).clone();
+        self.merge(name, grave, Origin::Log, cx);
+        let may_publish = cx.right.may_replicate() && self.load.is_none() && !cx.driver.is_paused();
+        if may_publish && before.is_live() && !self.names.record(index).is_live() {
+            let has_key = matches!(cx.driver.key(name), Key::Generator(value) if value.home() == name.parts());
+            self.publish(
+                index,
+                &before,
+                if has_key {
+                    KeyEffect::Delete
+                } else {
+                    KeyEffect::Leave
+                },
+                cx,
+            );
+        }
+    }
+
+    /// RESTORE brings a dropped generator back as another creation, so it has to know that it was dropped.
+    fn fetch_grave(&mut self, name: &Name, arrived: &Record, cx: &mut Context) {
+        let is_live_here = |index| self.names.record(index).is_same_generator(arrived);
+        if cx.driver.file().progress().has_graves
+            && !self.names.find(name.parts()).is_some_and(is_live_here)
+        {
+            let (grave, patience) = (name.grave(), cx.settings.timeout);
+            let found = cx
+                .driver
+                .file()
+                .graves(&grave, 1, patience)
+                .and_then(|mut it| it.pop());
+            if let Some((_, record)) = found.filter(|it| it.0 == grave) {
+                self.graves.add(grave, record);
+            }
+        }
+    }
+
     // Keys.
 
     pub fn is_served(&self, name: &Name, cx: &Context) -> bool {
@@ -114,6 +178,7 @@ impl Records {
     /// A value that has come from another name seeds this one first.
     pub fn key_state(&mut self, name: &Name, cx: &mut Context) -> Result<KeyState> {
         self.names.check_name(name.parts())?;
+        self.bury(name, cx);
         match cx.driver.key(name) {
             Key::Generator(value) => {
                 if value.home() != name.parts() {
@@ -234,6 +299,22 @@ impl Records {
     /// Merges a record into memory and the file. Gives the record for the name's key: in a replay of the disk that
     /// is the one of its time, since later commands may rename the key, and otherwise all that is known.
     pub fn receive(
+        &mut self,
+        name: &Name,
+        record: Record,
+        origin: Origin,
+        cx: &mut Context,
+    ) -> Record {
+        if origin == Origin::Client {
+            self.fetch_grave(name, &record, cx);
+        }
+        if let Some(grave) = self.graves.take(name) {
+            self.merge(name, grave, Origin::Log, cx);
+        }
+        self.merge(name, record, origin, cx)
+    }
+
+    fn merge(
         &mut self,
         name: &Name,
         mut record: Record,

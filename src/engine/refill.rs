@@ -2,10 +2,12 @@
 
 use super::claims::{Chore, Claims};
 use super::driver::Driver;
+use super::graves::GraveReader;
 use super::names::{NameIndex, Names, Walk};
 use super::records::Records;
 use super::right::Right;
-use super::store::{FileProgress, ReadingNumber, Ticket};
+use super::store::{Claim, FileProgress, Proposal, ReadingNumber, Ticket};
+use crate::stored::identity::LedgerId;
 
 /// The names that one step looks at. It also bounds what a client's claim waits behind.
 const TABLE_STEP: usize = 250;
@@ -19,6 +21,9 @@ pub struct TableRefill {
     /// By index, whether that reading has found a row that lacks nothing.
     is_whole: Vec<bool>,
     copying: Walk,
+    /// For a new table, after the records.
+    graves: GraveReader,
+    graves_under_way: usize,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -39,6 +44,10 @@ impl TableRefill {
     }
 
     pub fn is_done(&self, claims: &Claims) -> bool {
+        self.has_copied_records(claims) && !self.graves.is_running() && self.graves_under_way == 0
+    }
+
+    fn has_copied_records(&self, claims: &Claims) -> bool {
         self.has_read() && !self.copying.is_running() && claims.copies_left() == 0
     }
 
@@ -56,7 +65,43 @@ impl TableRefill {
         }
     }
 
-    pub fn begin_if_due(&mut self, driver: &mut dyn Driver) {
+    pub fn note_grave_copied(&mut self) {
+        self.graves_under_way -= 1;
+    }
+
+    /// Gives the table the graves that it has no row for. Says whether it should be called again at once.
+    pub fn copy_graves(
+        &mut self,
+        table: LedgerId,
+        claims: &Claims,
+        driver: &mut dyn Driver,
+    ) -> bool {
+        if !self.has_copied_records(claims) || self.graves_under_way > 0 {
+            return false;
+        }
+        for (name, record) in self.graves.next_page(driver).unwrap_or_default() {
+            let proposal = Proposal {
+                expected: None,
+                record,
+                is_change: false,
+            };
+            let store = driver.table().expect("a server with a URL has a table");
+            store.claim(Claim {
+                number: 0,
+                name,
+                table: Some(table),
+                proposal: Some(proposal),
+            });
+            store.submit(false);
+            self.graves_under_way += 1;
+        }
+        self.graves_under_way == 0 && self.graves.is_running()
+    }
+
+    pub fn begin_if_due(&mut self, is_new_table: bool, driver: &mut dyn Driver) {
+        if self.stage == Stage::Due && is_new_table {
+            self.graves.start(driver);
+        }
         if let (Stage::Due, Some(table)) = (self.stage, driver.table()) {
             self.stage = Stage::Reading;
             self.reading += 1;

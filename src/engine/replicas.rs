@@ -8,8 +8,10 @@ use std::time::Duration;
 
 use super::context::Context;
 use super::driver::{Audience, Driver};
+use super::graves::GraveReader;
 use super::names::{Names, Walk};
 use super::right::{Access, Right};
+use super::store::Ticket;
 use crate::stored::Stored;
 use crate::stored::identity::Mark;
 use crate::stored::message::{Announcement, KeyEffect, Message};
@@ -28,6 +30,10 @@ pub struct Replicas {
     /// Whether a roll call has begun since a replica last attached, or the right to issue last changed.
     has_called_roll: bool,
     roll_call: Walk,
+    /// A replica that attaches may have missed a DROP, and no RDB has the dropped names.
+    has_begun_graves: bool,
+    graves_after: Option<Ticket>,
+    graves: GraveReader,
     next_part_at: Duration,
 }
 
@@ -50,6 +56,7 @@ impl Replicas {
     pub fn forget_announced(&mut self) {
         self.announced = None;
         self.has_called_roll = false;
+        self.has_begun_graves = false;
     }
 
     /// What a failover would do now, as a word for INFO.
@@ -87,10 +94,40 @@ impl Replicas {
             self.roll_call.start();
             self.has_called_roll = true;
         }
-        if self.roll_call.is_running() && cx.now.steady >= self.next_part_at {
-            self.send_part(names, cx);
+        // A name that has just been dropped has its grave only once that is synced.
+        let file = cx.driver.file().progress();
+        if !self.has_begun_graves {
+            self.has_begun_graves = true;
+            self.graves_after = Some(file.queued);
         }
-        self.roll_call.is_running().then_some(self.next_part_at)
+        if self
+            .graves_after
+            .take_if(|write| *write <= file.synced)
+            .is_some()
+        {
+            self.graves.start(cx.driver);
+        }
+        if self.graves_after.is_some() {
+            return None;
+        }
+        if cx.now.steady >= self.next_part_at {
+            if self.graves.is_running() {
+                self.send_graves(cx);
+            } else if self.roll_call.is_running() {
+                self.send_part(names, cx);
+            }
+        }
+        (self.graves.is_running() || self.roll_call.is_running()).then_some(self.next_part_at)
+    }
+
+    fn send_graves(&mut self, cx: &mut Context) {
+        if let Some(page) = self.graves.next_page(cx.driver) {
+            let graves = page
+                .into_iter()
+                .map(|(grave, record)| (grave.digest(), record));
+            send(None, &Message::Graves(graves.collect()), cx);
+        }
+        self.next_part_at = cx.now.steady + PART_PAUSE;
     }
 
     fn send_part(&mut self, names: &Names, cx: &mut Context) {

@@ -1,6 +1,8 @@
 //! The engine's part of INFO.
 
 use super::right::{Access, Doubt};
+use super::served::Suspect;
+use crate::stored::standing::ServedKeys;
 
 #[derive(Clone, Copy, Default)]
 pub struct Stats {
@@ -17,6 +19,11 @@ pub struct Report {
     pub generators: usize,
     pub dropped_names: usize,
     pub generators_near_end: usize,
+    /// Whether that figure or the suspects are from an earlier walk, while another is under way.
+    pub is_surveying: bool,
+    pub generators_in_conflict: usize,
+    pub suspects: Vec<Suspect>,
+    pub patterns_added: ServedKeys,
     pub waiting_calls: usize,
     pub max_clock_lead_ms: i64,
     pub count_lag_ms: u128,

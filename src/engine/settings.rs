@@ -17,7 +17,9 @@ pub struct Settings {
     /// Whether `node-id` is `hostname` or not 0, and so is meant to tell this server from the others.
     pub has_own_node_id: bool,
     pub horizon: Horizon,
+    /// The engine adds to these what the data has been served under, and notes which of that is being left.
     pub served: ServedKeys,
+    pub leaving: ServedKeys,
 }
 
 /// How far ahead generators reserve.

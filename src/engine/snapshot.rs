@@ -39,11 +39,11 @@ impl Snapshot {
         (place.into(), record)
     }
 
-    /// Gives `save` the names that no key has carried, so that a full sync brings a replica everything.
+    /// Gives `save` the generators that no key has carried, so that a full sync brings a replica everything.
     pub fn end(&mut self, names: &Names, mut save: impl FnMut(&Name, &Record)) {
         let is_saved = std::mem::take(&mut self.is_saved);
         for index in names.indexes_from(0) {
-            if is_saved.get(index.number()) != Some(&true) {
+            if is_saved.get(index.number()) != Some(&true) && names.record(index).is_live() {
                 save(&names.entry(index).name, names.record(index));
             }
         }

@@ -4,6 +4,7 @@ use std::num::NonZeroU64;
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::stored::grave::Page;
 use crate::stored::identity::{Identity, LedgerId};
 use crate::stored::name::Name;
 use crate::stored::standing::Standing;
@@ -27,6 +28,8 @@ pub trait File: Store {
     fn save_standing(&mut self, standing: Standing) -> Ticket;
     /// Waits up to `patience` for all that is queued, and says whether it is synced.
     fn sync(&mut self, patience: Duration) -> bool;
+    /// Up to `limit` graves from this one on. With no patience it only asks, and a later call has the answer.
+    fn graves(&mut self, from: &Name, limit: usize, patience: Duration) -> Option<Page>;
     fn progress(&self) -> FileProgress;
 }
 
@@ -141,4 +144,5 @@ pub struct FileProgress {
     pub last_claim: ClaimNumber,
     /// How often the file was lost while in use, and so needs every record again.
     pub losses: u64,
+    pub has_graves: bool,
 }

@@ -44,7 +44,7 @@ impl Survey {
         }
     }
 
-    fn start(&mut self) {
+    pub fn start(&mut self) {
         self.walk.start();
         self.near_end_so_far = 0;
     }

@@ -35,8 +35,18 @@ pub struct OpenKey<'call> {
 impl<'call> Ctx<'call> {
     #[inline]
     pub fn open(self, name: Arg) -> OpenKey<'call> {
-        // SAFETY: the context and the name are valid. In this mode the result is never null.
-        let key = unsafe { api!(RedisModule_OpenKey)(self.0, name.0, MODE) };
+        self.open_as(name, MODE)
+    }
+
+    /// It is no use of the key, for eviction.
+    pub fn has_key(self, name: Arg) -> bool {
+        (self.open_as(name, MODE | raw::REDISMODULE_OPEN_KEY_NOTOUCH as c_int)).exists()
+    }
+
+    #[inline]
+    fn open_as(self, name: Arg, mode: c_int) -> OpenKey<'call> {
+        // SAFETY: the context and the name are valid. In a mode for writing the result is never null.
+        let key = unsafe { api!(RedisModule_OpenKey)(self.0, name.0, mode) };
         OpenKey {
             key,
             ctx: self,

@@ -36,6 +36,7 @@ use std::ffi::{CStr, CString, c_int, c_void};
 use std::marker::PhantomData;
 use std::ptr;
 use std::sync::LazyLock;
+use std::time::Duration;
 
 use redis_module::raw;
 
@@ -137,6 +138,12 @@ impl<'call> Ctx<'call> {
         // SAFETY: the context, the event and the key are valid.
         unsafe { api!(RedisModule_NotifyKeyspaceEvent)(self.0, class, event.as_ptr(), key.0) };
     }
+}
+
+/// For LATENCY, which keeps it if it is over the server's threshold.
+pub fn note_latency(_: Lock, event: &CStr, time: Duration) {
+    // SAFETY: the event is a C string, which the server copies.
+    unsafe { api!(RedisModule_LatencyAddSample)(event.as_ptr(), time.as_millis() as i64) };
 }
 
 pub fn is_read_only_replica(_: Lock) -> bool {

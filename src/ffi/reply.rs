@@ -42,6 +42,14 @@ impl Ctx<'_> {
         unsafe { api!(RedisModule_ReplyWithStringBuffer)(self.0, start, bytes.len()) };
     }
 
+    /// Text for a person, which RESP3 marks as such.
+    pub fn reply_text(self, text: &str) {
+        // SAFETY: the context is valid, and the server copies the bytes.
+        unsafe {
+            api!(RedisModule_ReplyWithVerbatimString)(self.0, text.as_ptr().cast(), text.len())
+        };
+    }
+
     /// The caller then sends `length` replies.
     #[inline]
     pub fn reply_array(self, length: usize) {

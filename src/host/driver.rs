@@ -20,6 +20,12 @@ use crate::stored::name::Name;
 /// A message about the server names this key, because Valkey 9.1 can fail a slot migration over a command with none.
 const NO_KEY: &[u8] = b"{idgen}";
 
+struct Held {
+    client: Blocked<HeldAnswer>,
+    delivery: Delivery,
+    since: Instant,
+}
+
 /// What outlasts one call of the server's.
 pub struct DriverState {
     pub file: FileLedger,
@@ -30,7 +36,7 @@ pub struct DriverState {
     /// Whether that turn's work is done. The server still runs some commands before it sleeps.
     pub is_turn_over: bool,
     pub must_abort_failover: bool,
-    blocked: BTreeMap<CallId, (Blocked<HeldAnswer>, Delivery)>,
+    blocked: BTreeMap<CallId, Held>,
     random: fastrand::Rng,
 }
 
@@ -125,12 +131,26 @@ impl Driver for ServerDriver<'_, '_> {
         let Some(client) = self.ctx.and_then(Ctx::block) else {
             return false;
         };
-        self.state.blocked.insert(call, (client, self.delivery));
+        let (delivery, since) = (self.delivery, Instant::now());
+        self.state.blocked.insert(
+            call,
+            Held {
+                client,
+                delivery,
+                since,
+            },
+        );
         true
     }
 
     fn release(&mut self, call: CallId, answer: Result<Answer>) {
-        if let Some((client, delivery)) = self.state.blocked.remove(&call) {
+        if let Some(Held {
+            client,
+            delivery,
+            since,
+        }) = self.state.blocked.remove(&call)
+        {
+            ffi::note_latency(self.lock, c"idgen-held-reply", since.elapsed());
             client.release(HeldAnswer { answer, delivery });
         }
     }
@@ -153,6 +173,10 @@ impl Driver for ServerDriver<'_, '_> {
             }
         };
         self.at_key(name, look).unwrap_or(Key::Elsewhere)
+    }
+
+    fn is_key_gone(&mut self, name: &Name) -> bool {
+        self.at_key(name, |ctx, key| !ctx.has_key(key) && ctx.serves(key)) == Some(true)
     }
 
     fn change_key(&mut self, name: &Name, change: KeyChange) {

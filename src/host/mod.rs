@@ -6,6 +6,7 @@
 mod alarm;
 pub mod calls;
 mod clock;
+pub mod doctor;
 mod driver;
 mod events;
 mod hand_over;

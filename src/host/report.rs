@@ -1,29 +1,53 @@
 //! `INFO idgen`.
 
-use super::Host;
 use super::ledger_watch::status;
-use crate::engine::Access;
-use crate::ffi::InfoSection;
+use super::{Host, doctor};
+use crate::engine::{Access, Report};
+use crate::ffi::{InfoSection, Lock};
 use crate::id::error::Cause;
 use crate::id::zone;
+use crate::ledger::Health;
 use crate::ledger::database::{Address, Database};
 
-pub fn report(host: &mut Host, info: InfoSection) {
-    let (engine, mut driver) = host.in_callback(info.1);
-    let (report, settings) = (engine.report(&mut driver), &host.config.engine);
-    let database = (host.state.database.as_ref()).filter(|_| host.config.address.is_some());
-    let file_health = host.state.file.health();
-    let mut health = database.map_or_else(|| file_health.clone(), Database::health);
-    let backend = host
-        .config
-        .address
-        .as_ref()
-        .map_or("file", Address::backend);
-    let table = database.map(Database::full_name).unwrap_or_default();
-    health.is_connecting |= report.access == Access::Pending;
-    if let Some(doubt) = report.doubt().filter(|it| it.is_about_table()) {
-        health.failure.get_or_insert(doubt.to_string().into());
+/// What INFO and IDGEN.DOCTOR go by.
+pub struct Facts {
+    pub report: Report,
+    /// Of the ledger, and of the file, which may be the same.
+    pub health: Health,
+    pub status: &'static str,
+    pub file_health: Health,
+    pub file_status: &'static str,
+}
+
+impl Facts {
+    pub fn of(host: &mut Host, lock: Lock) -> Self {
+        let (engine, mut driver) = host.in_callback(lock);
+        let (report, settings) = (engine.report(&mut driver), &host.config.engine);
+        let file_health = host.state.file.health();
+        let mut health = database(host).map_or_else(|| file_health.clone(), Database::health);
+        health.is_connecting |= report.access == Access::Pending;
+        if let Some(doubt) = report.doubt().filter(|it| it.is_about_table()) {
+            health.failure.get_or_insert(doubt.to_string().into());
+        }
+        Self {
+            status: status(&health, report.is_refilling, settings),
+            file_status: status(&file_health, report.is_refilling_file, settings),
+            report,
+            health,
+            file_health,
+        }
     }
+}
+
+fn database(host: &Host) -> Option<&Database> {
+    (host.state.database.as_ref()).filter(|_| host.config.address.is_some())
+}
+
+pub fn report(host: &mut Host, info: InfoSection) {
+    let facts = Facts::of(host, info.1);
+    let Facts { report, health, .. } = &facts;
+    let backend = (host.config.address.as_ref()).map_or("file", Address::backend);
+    let table = database(host).map(Database::full_name).unwrap_or_default();
     info.field("generators", report.generators);
     info.field("dropped_names", report.dropped_names);
     info.field("ids_issued", report.stats.ids_issued);
@@ -35,10 +59,7 @@ pub fn report(host: &mut Host, info: InfoSection) {
     for (cause, name) in Cause::ALL {
         info.field(&format!("refused_{name}"), host.refusals[cause as usize]);
     }
-    info.field(
-        "ledger_status",
-        status(&health, report.is_refilling, settings),
-    );
+    info.field("ledger_status", facts.status);
     info.field("ledger_bytes", health.bytes);
     info.field("ledger_commits", health.commits);
     info.field("ledger_queued_writes", health.queued - health.done);
@@ -53,11 +74,9 @@ pub fn report(host: &mut Host, info: InfoSection) {
     info.field("ledger_error", failure.replace([',', '='], " "));
     info.field("generators_near_end", report.generators_near_end);
     info.field("zone_data", zone::data_version());
-    info.field(
-        "ledger_file_status",
-        status(&file_health, report.is_refilling_file, settings),
-    );
+    info.field("ledger_file_status", facts.file_status);
     info.field("counters_lowered", report.counters_lowered);
     info.field("ledger_table", table.replace([',', '='], " "));
     info.field("count_lag_ms", report.count_lag_ms);
+    info.field("health", doctor::verdict(host, &facts));
 }

@@ -20,6 +20,8 @@ pub enum Message {
     RollCallBegins,
     /// They have all been sent. The primary with this replication ID vouches for whoever has taken them.
     RollCallEnds(String),
+    /// The tombstones of some dropped names, each under its name's hash.
+    Graves(Vec<([u8; 32], Vec<u8>)>),
 }
 
 /// What becomes of a name's key when its record changes.

@@ -10,6 +10,7 @@ mod format1;
 mod format2;
 mod format3;
 mod format4;
+pub mod grave;
 pub mod identity;
 pub mod incarnation;
 pub mod message;

@@ -2,10 +2,14 @@
 
 use std::fmt;
 
+use sha2::{Digest, Sha256};
 use smallvec::SmallVec;
 
 /// A database number and a key.
 pub type NameRef<'a> = (u32, &'a [u8]);
+
+/// No server has a database of this number.
+const GRAVES_DB: u32 = u32::MAX;
 
 /// The database number in four big-endian bytes, then the key. The ledger stores it as it is.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -25,6 +29,29 @@ impl Name {
 
     pub fn as_bytes(&self) -> &[u8] {
         &self.0
+    }
+
+    /// What a dropped name's tombstones are kept under. Graves sort after all other names.
+    pub fn grave_of(digest: &[u8; 32]) -> Self {
+        Self::new(GRAVES_DB, digest)
+    }
+
+    pub fn grave(&self) -> Self {
+        Self::grave_of(&self.digest())
+    }
+
+    pub fn is_grave(&self) -> bool {
+        self.parts().0 == GRAVES_DB
+    }
+
+    /// Its SHA-256, which its grave shares.
+    pub fn digest(&self) -> [u8; 32] {
+        match self.parts() {
+            (GRAVES_DB, digest) if digest.len() == 32 => {
+                digest.try_into().expect("it has 32 bytes")
+            }
+            _ => Sha256::digest(self.as_bytes()).into(),
+        }
     }
 
     pub fn heap_bytes(&self) -> usize {

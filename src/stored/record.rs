@@ -165,6 +165,13 @@ impl Record {
         }
     }
 
+    pub fn into_tombstones(self) -> Self {
+        Self {
+            states: SmallVec::new(),
+            tombstones: self.tombstones,
+        }
+    }
+
     /// Leaves out the counts that `known` has already.
     pub fn without_counts_of(mut self, known: &Self) -> Self {
         for state in &mut self.states {

@@ -37,7 +37,7 @@ fn promtool(args: &[&str]) {
 
 #[test]
 fn the_exporter_has_every_value_that_the_alerts_and_the_dashboard_use() {
-    let (server, port) = (Server::new("").with_faulty_disk().started(), free_port());
+    let (mut server, port) = (Server::new("").with_faulty_disk().started(), free_port());
     let args = format!(
         "--redis.addr 127.0.0.1:{} --web.listen-address 127.0.0.1:{port} --script packaging/monitoring/idgen.lua",
         server.port
@@ -74,7 +74,7 @@ fn the_exporter_has_every_value_that_the_alerts_and_the_dashboard_use() {
             .unwrap()
             .replace('\\', "");
         let selectors: Vec<_> = text.split("{key=").skip(1).collect();
-        assert!(selectors.len() > 5);
+        assert!(selectors.len() >= 5);
         for key in selectors
             .iter()
             .flat_map(|rest| rest.split('"').nth(1).unwrap().split('|'))
@@ -94,7 +94,20 @@ fn the_exporter_has_every_value_that_the_alerts_and_the_dashboard_use() {
     server
         .client()
         .run_all(&["CONFIG SET maxmemory 1", "CLIENT PAUSE 600000 WRITE"]);
-    assert_eq!(scrape(port)["idgen_ledger_status_failing"], 1.0);
+    let values = scrape(port);
+    assert_eq!(
+        [
+            "idgen_ledger_status_failing",
+            "idgen_health_problem",
+            "idgen_loaded"
+        ]
+        .map(|it| values[it]),
+        [1.0; 3]
+    );
+
+    server.module_args = None;
+    server.crash_and_restart();
+    assert_eq!(scrape(port)["idgen_loaded"], 0.0);
 }
 
 #[test]

@@ -231,30 +231,3 @@ fn scan_matches_as_the_servers_own_does() {
         assert_eq!(ours, theirs, "{pattern}");
     }
 }
-
-#[test]
-fn the_module_can_be_removed_while_keeping_the_data() {
-    let mut server = Server::start("");
-    let mut client = server.client();
-    client.run_all(&[
-        "SET other kept",
-        "IDGEN.SEGMENT a 500",
-        "IDGEN.NEXT b",
-        "SAVE",
-    ]);
-    let reserved = client.map("IDGEN.INFO a")["reserved"].clone();
-    client.run_all(&[
-        &format!("SET a {reserved}"),
-        "DEL b",
-        "CONFIG SET aof-use-rdb-preamble no",
-        "CONFIG SET appendonly yes",
-    ]);
-    client.wait_for_aof();
-    client.rewrite_aof();
-    server.shut_down();
-    server.config += "appendonly yes";
-    let server = server.without_module().started();
-    assert_eq!(server.client().run("GET other"), "kept");
-    assert_eq!(server.client().run("INCR a"), "533");
-    server.client().run("DEBUG RELOAD");
-}

@@ -9,7 +9,7 @@ use crate::engine::names::NameIndex;
 use crate::engine::operation::{Circumstances, Operation};
 use crate::engine::records::{Records, effect_on_own_key};
 use crate::engine::served::{Strings, moved};
-use crate::id::error::{Result, quoted};
+use crate::id::error::{Cause, Result, quoted};
 use crate::stored::incarnation::Incarnation;
 use crate::stored::message::KeyEffect;
 use crate::stored::name::Name;
@@ -41,6 +41,10 @@ impl Generators<'_> {
             {
                 Err(moved())
             }
+            // It would delete the string, or leave it below the numbers given.
+            (Operation::Drop, _) if cx.settings.leaving.contains(call.name.parts().1) => Err(Cause::Ledger.error(
+                "not confirmed: this key's pattern is being left; retry once IDGEN.DOCTOR no longer says so",
+            )),
             (_, key) => key,
         }
     }

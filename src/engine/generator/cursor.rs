@@ -63,7 +63,7 @@ impl Cursor {
     pub fn take(&mut self, grant: Grant) -> Issued {
         assert!(
             self.position <= grant.start && grant.start < grant.end && grant.end <= self.range_end,
-            "IDs outside the range that was won were about to be issued"
+            "IDs outside the reserve were about to be issued"
         );
         self.position = grant.end;
         Issued(grant)

@@ -262,7 +262,7 @@ impl Generator {
         let end = (self.usage).end_of_reserve::<1>(state, end, left, horizon, clock.now_ms);
         state.use_up_to(end, None);
         if state.claimable_from() <= start {
-            return Err(Cause::Exhausted.error("the generator has no IDs left to claim"));
+            return Err(Cause::Exhausted.error("the generator has no IDs left to reserve"));
         }
         Ok(start..state.claimable_from())
     }
@@ -483,6 +483,10 @@ impl Generator {
     #[inline(always)]
     pub fn note_string(&mut self, number: i64) {
         self.highest_string = self.highest_string.max(number);
+    }
+
+    pub fn has_had_string(&self) -> bool {
+        self.highest_string > 0 && self.record.is_live()
     }
 
     /// Says whether it is news that its key holds less than before.

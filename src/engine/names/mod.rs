@@ -74,6 +74,7 @@ pub struct Names {
     recent_definitions: Vec<Arc<Definition>>,
     len: usize,
     live: usize,
+    in_conflict: usize,
     longest_key: usize,
     /// The latest time that a generator has reached.
     reached_ms: i64,
@@ -93,6 +94,7 @@ impl Default for Names {
             recent_definitions: Vec::new(),
             len: 0,
             live: 0,
+            in_conflict: 0,
             longest_key: MAX_KEY_BYTES,
             reached_ms: 0,
             has_lost_lead: false,
@@ -120,6 +122,10 @@ impl Names {
 
     pub fn live(&self) -> usize {
         self.live
+    }
+
+    pub fn in_conflict(&self) -> usize {
+        self.in_conflict
     }
 
     pub fn reached_ms(&self) -> i64 {
@@ -251,10 +257,13 @@ impl Names {
     /// Changes a generator, and keeps the totals right.
     pub fn update<R>(&mut self, index: NameIndex, change: impl FnOnce(&mut Generator) -> R) -> R {
         let generator = &mut self.entry_mut(index).generator;
-        let (was_live, had_reached_ms) = (generator.record().is_live(), generator.reached_ms());
+        let (states_before, had_reached_ms) =
+            (generator.record().states.len(), generator.reached_ms());
         let result = change(generator);
-        let (is_live, reached_ms) = (generator.record().is_live(), generator.reached_ms());
-        self.live = self.live + usize::from(is_live) - usize::from(was_live);
+        let (states, reached_ms) = (generator.record().states.len(), generator.reached_ms());
+        self.live = self.live + usize::from(states > 0) - usize::from(states_before > 0);
+        self.in_conflict =
+            self.in_conflict + usize::from(states > 1) - usize::from(states_before > 1);
         if reached_ms < had_reached_ms && had_reached_ms == self.reached_ms {
             self.reached_ms = 0;
             self.has_lost_lead = true;

@@ -162,6 +162,7 @@ impl Operation {
     /// The value of an INCR key that this operation takes over. Any other string is an error.
     pub fn counter_to_adopt(&self, key: KeyState) -> Result<Option<i64>> {
         let value = match key {
+            KeyState::String(_) if matches!(self, Self::Drop) => return Ok(None),
             KeyState::String(value) => value,
             KeyState::Served(value) => return Ok(value),
             _ => return Ok(None),

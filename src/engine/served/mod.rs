@@ -1,9 +1,11 @@
 //! A served counter's key is a real string, and its generator keeps a floor under it.
 
 mod counters;
+mod misuse;
 mod patterns;
 mod strings;
 
 pub use counters::{Counters, Holding, Write, moved};
+pub use misuse::Suspect;
 pub use patterns::Patterns;
 pub use strings::Strings;

@@ -19,6 +19,12 @@ impl ServedKeys {
         self.prefixes.iter().any(begins) || self.patterns.iter().any(matches)
     }
 
+    /// The first prefix or pattern that serves the key.
+    pub fn first_match(&self, key: &[u8]) -> Option<&Vec<u8>> {
+        let prefix = self.prefixes.iter().find(|it| key.starts_with(it));
+        prefix.or_else(|| self.patterns.iter().find(|it| glob::matches(it, key)))
+    }
+
     pub fn without(&self, other: &Self) -> Self {
         let rest = |own: &[Vec<u8>], other: &[Vec<u8>]| {
             let rest = own.iter().filter(|it| !other.contains(it));
@@ -50,7 +56,8 @@ pub struct Patterns {
     pub set: ServedKeys,
     /// What the data had when it was last looked at. On a primary, what `set` lacks of it is being left.
     kept: ServedKeys,
-    pub has_added: bool,
+    /// What the data has added to the settings since they were last changed.
+    pub added: ServedKeys,
 }
 
 impl Patterns {
@@ -58,14 +65,15 @@ impl Patterns {
     pub fn follow(&mut self, kept: &ServedKeys, driver: &mut dyn Driver) {
         let lacking = kept.without(&self.set);
         if !lacking.is_empty() {
-            self.has_added = true;
             driver.warn(&format!(
                 "also serving {}, which the settings lack and this data has been served under: add that to the \
                  configuration, or take it away with CONFIG SET on the primary",
                 lacking.shown()
             ));
         }
-        self.set = self.set.without(&self.kept.without(kept)).with(kept);
+        let lost = self.kept.without(kept);
+        self.set = self.set.without(&lost).with(kept);
+        self.added = self.added.without(&lost).with(&lacking);
         self.kept = kept.clone();
     }
 

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use foldhash::fast::FixedState;
 
+use super::misuse::Misuse;
 use crate::engine::context::Context;
 use crate::engine::key::KeyState;
 use crate::engine::log_limit::LogLimit;
@@ -29,7 +30,7 @@ pub struct Strings {
     /// Raises the strings that are behind their generators.
     walk: Walk,
     log_limit: LogLimit,
-    times_lowered: u64,
+    pub misuse: Misuse,
 }
 
 fn place_of(name: &Name) -> u64 {
@@ -37,10 +38,6 @@ fn place_of(name: &Name) -> u64 {
 }
 
 impl Strings {
-    pub fn times_lowered(&self) -> u64 {
-        self.times_lowered
-    }
-
     pub fn forget_told(&mut self) {
         self.told.clear();
     }
@@ -97,7 +94,8 @@ impl Strings {
         if let KeyState::Served(held) = key
             && (records.find(name, cx)).is_some_and(|it| it.note_lowered(held.unwrap_or(0)))
         {
-            self.times_lowered += 1;
+            self.misuse
+                .note_lowered(name.parts().1, &cx.settings.served);
             if self.log_limit.allows_line(cx.now.steady) {
                 cx.driver.warn(&format!(
                     "the served counter {} was lowered or removed, and goes on from its highest number. If it should \

@@ -3,10 +3,10 @@
 //! A distant server would lose every race for a busy row. So one that keeps losing gives the row a token that asks
 //! the others to let it have a *turn*.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::{Duration, Instant};
 
-use super::row::{Backend, Failure, NewRow, RowId, StoredRow, System, Written, as_token, row_id};
+use super::row::{Backend, Failure, NewRow, RowId, StoredRow, System, Written, as_token};
 use super::watch::Watch;
 use crate::engine::store::{Claim, Outcome, Verdict};
 use crate::stored::record::Record;
@@ -72,7 +72,7 @@ impl Groups {
     pub fn add(&mut self, claims: impl Iterator<Item = Claim>, now: Instant) {
         (self.ready).extend(self.deferred.extract_if(.., |it| it.next_try <= now));
         self.ready.extend(claims.map(|claim| Pending {
-            id: row_id(claim.name.as_bytes()),
+            id: claim.name.digest(),
             claim,
             since: now,
             next_try: now,
@@ -183,9 +183,11 @@ impl Groups {
     }
 
     fn gather(&mut self, now: Instant) {
-        let mut bytes = 0;
+        let (mut bytes, mut ids) = (0, BTreeSet::new());
+        // A name and its grave have one row, which a statement can write only once.
         while self.running.len() < MAX_GROUP
             && bytes < MAX_GROUP_BYTES
+            && self.ready.front().is_some_and(|it| ids.insert(it.id))
             && let Some(next) = self.ready.pop_front()
         {
             let record_bytes = (next.claim.proposal.as_ref()).map_or(0, |it| it.record.len());

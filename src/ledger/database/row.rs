@@ -23,9 +23,12 @@ pub type RowId = [u8; 32];
 pub const IDENTITY_ROW: RowId = [0xff; 32];
 /// The rows that one step of a reading takes. A claim waits behind one such step at most.
 pub const PAGE: usize = 500;
+/// In the column `db` of a dropped name's row, which has no name.
+const DROPPED_DB: i64 = -2;
 /// A step that takes this long is abandoned, with its connection.
 const PATIENCE: Duration = Duration::from_secs(5);
 
+/// For the module's own rows.
 pub fn row_id(name: &[u8]) -> RowId {
     Sha256::digest(name).into()
 }
@@ -108,13 +111,17 @@ impl NewRow {
         let state = record.sole().ok();
         let definition = state.map(|it| it.definition.to_string());
         let reserved = state.and_then(|it| it.id_below(it.ceiling, 0));
+        let (db, key) = match name.parts() {
+            (db, key) if record.is_live() => (db.into(), key),
+            _ => (DROPPED_DB, &[][..]),
+        };
         Self {
-            id: row_id(name.as_bytes()),
+            id: name.digest(),
             token,
             previous: proposal.expected.map_or(0, |token| token.0.get() as i64),
             record: proposal.record.clone(),
-            db: name.parts().0.into(),
-            name: name.parts().1.into(),
+            db,
+            name: key.into(),
             // As ASCII, which every database encoding can store.
             definition: definition
                 .unwrap_or_default()
@@ -144,8 +151,11 @@ pub struct StoredRow {
 impl StoredRow {
     /// `None` for a row of the module's own, or one whose name has been edited.
     pub fn name(&self) -> Option<Name> {
+        if self.db == DROPPED_DB {
+            return Some(Name::grave_of(self.id[..].try_into().ok()?));
+        }
         let name = Name::new(self.db.try_into().ok()?, &self.name);
-        (self.id == row_id(name.as_bytes())).then_some(name)
+        (self.id == name.digest()).then_some(name)
     }
 
     pub fn gives_a_turn(&self) -> bool {

@@ -32,6 +32,16 @@ pub fn remove_if_present(path: &Path) -> io::Result<()> {
     }
 }
 
+pub fn fleeting_kind(path: &Path) -> Option<&'static str> {
+    // The numbers are those of linux/magic.h.
+    match rustix::fs::statfs(path).ok()?.f_type as u32 {
+        0x0102_1994 => Some("tmpfs"),
+        0x8584_58f6 => Some("ramfs"),
+        0x794c_7630 => Some("a container's overlay"),
+        _ => None,
+    }
+}
+
 /// Whether `path` still leads to `file`. Writes to a deleted file succeed, and are lost.
 fn is_at(file: &File, path: &Path) -> bool {
     match (file.metadata(), fs::metadata(path)) {

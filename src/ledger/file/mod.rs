@@ -14,21 +14,24 @@ use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use super::health::{Health, Signals};
+use super::health::{Health, Mail, Signals};
 use crate::engine::Saved;
 use crate::engine::store::{
     Claim, ClaimNumber, Condition, File, FileProgress, News, Store, Ticket, Verdict,
 };
+use crate::stored::grave::Page;
 use crate::stored::identity::LedgerId;
 use crate::stored::name::Name;
 use crate::stored::standing::Standing;
 use failure::shown;
 use store::{Batch, LedgerFile};
-use writer::Shared;
+use writer::{Queue, Shared};
 
 pub struct FileLedger {
     path: PathBuf,
     pub was_created: bool,
+    /// The kind of file system that it lies on, if that does not outlast its machine or container.
+    pub fleeting_disk: Option<&'static str>,
     shared: Arc<Shared>,
     writer: JoinHandle<()>,
     /// The ticket that the last wait gave up on.
@@ -53,6 +56,7 @@ impl FileLedger {
         });
         let ledger = Self {
             writer: writer.map_err(|error| format!("cannot start the ledger's thread: {error}"))?,
+            fleeting_disk: disk::fleeting_kind(&path),
             path,
             was_created,
             shared,
@@ -108,7 +112,7 @@ impl Store for FileLedger {
             .proposal
             .expect("the file knows no more than the engine");
         self.queue(|batch| {
-            batch.records.insert(claim.name.clone(), proposal.record);
+            batch.add(claim.name.clone(), proposal.record);
             batch.claims.push((claim.number, claim.name));
         });
     }
@@ -136,7 +140,7 @@ impl Store for FileLedger {
 
 impl File for FileLedger {
     fn save(&mut self, name: &Name, record: Vec<u8>) -> Ticket {
-        self.queue(|batch| _ = batch.records.insert(name.clone(), record))
+        self.queue(|batch| batch.add(name.clone(), record))
     }
 
     fn save_standing(&mut self, standing: Standing) -> Ticket {
@@ -157,6 +161,22 @@ impl File for FileLedger {
         mail.health.done >= queued
     }
 
+    /// It does not wait while an earlier reading has no answer, so a hung disk stops the server once.
+    fn graves(&mut self, from: &Name, limit: usize, patience: Duration) -> Option<Page> {
+        let (reading, mut mail) = ((from.clone(), limit), self.shared.mailbox.lock());
+        let is_stuck = mail.requests.readings.values().any(Option::is_none)
+            && mail.health.condition(Instant::now).silent_for >= patience;
+        if is_stuck && !patience.is_zero() {
+            return None;
+        }
+        mail.requests.readings.entry(reading.clone()).or_default();
+        drop(mail);
+        self.shared.has_work.notify_one();
+        let is_there = |mail: &Mail<Queue>| mail.requests.readings[&reading].is_some();
+        let mut mail = self.shared.mailbox.wait_until(patience, is_there);
+        is_there(&mail).then(|| mail.requests.readings.remove(&reading))??
+    }
+
     fn progress(&self) -> FileProgress {
         let mail = self.shared.mailbox.lock();
         FileProgress {
@@ -164,6 +184,7 @@ impl File for FileLedger {
             synced: mail.health.done,
             last_claim: mail.requests.last_claim,
             losses: mail.requests.losses,
+            has_graves: mail.requests.has_graves,
         }
     }
 }

@@ -7,14 +7,15 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use redb::{Database, ReadableTable, TableDefinition, WriteTransaction};
+use redb::{Database, ReadableDatabase, ReadableTable, Table, TableDefinition, WriteTransaction};
 
 use super::disk::{DataFile, Lock, sync_directory, with_suffix};
 use super::failure::{Failure, Result};
 use super::{earlier, stamp};
 use crate::engine::store::ClaimNumber;
-use crate::engine::{Names, Saved};
+use crate::engine::{Graves, Names, Saved};
 use crate::stored::Stored;
+use crate::stored::grave::{self, Page};
 use crate::stored::identity::LedgerId;
 use crate::stored::name::Name;
 use crate::stored::record::Record;
@@ -32,7 +33,7 @@ const STAMP_LIFE: Duration = Duration::from_secs(1);
 #[derive(Default)]
 pub struct Batch {
     /// In name order, in which redb takes very many writes in linear time.
-    pub records: BTreeMap<Name, Vec<u8>>,
+    records: BTreeMap<Name, Vec<u8>>,
     /// Those that win with it, in the order of their numbers.
     pub claims: Vec<(ClaimNumber, Name)>,
     pub standing: Option<Standing>,
@@ -40,8 +41,19 @@ pub struct Batch {
 }
 
 impl Batch {
+    /// A later record of a name has all of an earlier one's tombstones, but a later grave may not.
+    pub fn add(&mut self, name: Name, mut record: Vec<u8>) {
+        if let Some(earlier) = self.records.get(&name).filter(|_| name.is_grave()) {
+            record = grave::after_write(Some(earlier), &record).unwrap_or(record);
+        }
+        self.records.insert(name, record);
+    }
+
     pub fn append(&mut self, mut later: Self) {
-        self.records.append(&mut later.records);
+        if self.records.is_empty() {
+            self.records = std::mem::take(&mut later.records);
+        }
+        (later.records.into_iter()).for_each(|(name, record)| self.add(name, record));
         self.claims.append(&mut later.claims);
         self.standing = later.standing.or(self.standing.take());
         self.renews_stamp |= later.renews_stamp;
@@ -59,6 +71,7 @@ pub struct LedgerFile {
     /// When the first claim since the present stamp was committed.
     stamp_outdated_at: Option<Instant>,
     was_created: bool,
+    has_graves: bool,
     losses: u64,
 }
 
@@ -68,13 +81,15 @@ impl LedgerFile {
             let lock = Lock::take(path)?.ok_or(Failure::Locked)?;
             let was_created = create_if_missing(path, &Header::of(Standing::new(new_id)))?;
             let (database, file) = open_database(path)?;
-            let (mut header, names) = read(&database, path, new_id)?;
+            let (mut header, names, graves) = read(&database, path, new_id)?;
             earlier::remove_doubt_file(path)?;
             if let Some(noted) = header.stamp {
                 header.is_copy |= !stamp::is_in_place(path, noted)?;
             }
+            let has_graves = !graves.is_empty();
             let saved = Saved {
                 names,
+                graves,
                 standing: header.standing.clone(),
                 is_copy: header.is_copy,
             };
@@ -86,6 +101,7 @@ impl LedgerFile {
                 header,
                 stamp_outdated_at: None,
                 was_created,
+                has_graves,
                 losses: 0,
             };
             opened.commit(&Batch {
@@ -106,6 +122,24 @@ impl LedgerFile {
 
     pub fn losses(&self) -> u64 {
         self.losses
+    }
+
+    pub fn has_graves(&self) -> bool {
+        self.has_graves
+    }
+
+    pub fn graves(&self, from: &Name, limit: usize) -> Result<Page> {
+        guarded(|| {
+            let transaction = self.database.as_ref().ok_or(Failure::Moved)?.begin_read()?;
+            let records = transaction.open_table(RECORDS)?;
+            let rows = records.range(from.as_bytes()..)?;
+            let mut page = Page::new();
+            for row in rows.take(limit) {
+                let (grave, record) = row?;
+                page.extend(Name::from_bytes(grave.value()).map(|it| (it, record.value().into())));
+            }
+            Ok(page)
+        })
     }
 
     pub fn last_claim(&self) -> ClaimNumber {
@@ -142,7 +176,8 @@ impl LedgerFile {
                 header.last_claim = *number;
                 self.stamp_outdated_at.get_or_insert_with(Instant::now);
             }
-            write(&database, &header, &batch.records)?;
+            self.has_graves |= batch.records.values().any(|it| grave::is_dropped(it));
+            write(&database, &header, &batch.records, self.has_graves)?;
             self.header = header;
             if renews_stamp {
                 stamp::finish(&self.path)?;
@@ -203,7 +238,7 @@ fn create_if_missing(path: &Path, header: &Header) -> Result<bool> {
     let draft = with_suffix(path, ".new");
     let file = DataFile::open(&draft, OpenOptions::new().create(true).truncate(true))?;
     let database = Database::builder().create_with_backend(file)?;
-    write(&database, header, &BTreeMap::new())?;
+    write(&database, header, &BTreeMap::new(), false)?;
     database.close()?;
     fs::rename(&draft, path)?;
     Ok(true)
@@ -238,7 +273,7 @@ fn read_header(transaction: &WriteTransaction) -> Result<Option<Header>> {
     (found.map(|it| Header::decode(it.value()).ok_or_else(unreadable))).transpose()
 }
 
-fn read(database: &Database, path: &Path, new_id: LedgerId) -> Result<(Header, Names)> {
+fn read(database: &Database, path: &Path, new_id: LedgerId) -> Result<(Header, Names, Graves)> {
     let transaction = begin(database)?;
     let found = read_header(&transaction)?;
     let mut records = transaction.open_table(RECORDS)?;
@@ -247,28 +282,65 @@ fn read(database: &Database, path: &Path, new_id: LedgerId) -> Result<(Header, N
         None => Header::of(earlier::migrate(path, &transaction, &mut records, new_id)?),
     };
     records.insert(HEADER, &header.encode()[..])?;
-    let mut names = Names::default();
+    let (mut names, mut graves, mut dropped) = (Names::default(), Graves::default(), Vec::new());
     for row in records.iter()?.skip(1) {
         let (name, record) = row?;
         let name =
             Name::from_bytes(name.value()).ok_or_else(|| Failure::damaged("a name is cut"))?;
-        names.add_saved(
-            &name,
-            Record::decode(record.value()).map_err(Failure::damaged)?,
-        );
+        if !grave::is_dropped(record.value()) {
+            names.add_saved(
+                &name,
+                Record::decode(record.value()).map_err(Failure::damaged)?,
+            );
+            continue;
+        }
+        graves.add(name.grave(), record.value().into());
+        // An earlier release has kept it under its name.
+        dropped.extend((!name.is_grave()).then(|| (name, record.value().to_vec())));
+    }
+    for (name, record) in dropped {
+        write_record(&mut records, &name, &record, true)?;
     }
     drop(records);
     transaction.commit()?;
-    Ok((header, names))
+    Ok((header, names, graves))
 }
 
-fn write(database: &Database, header: &Header, records: &BTreeMap<Name, Vec<u8>>) -> Result<()> {
+fn write(
+    database: &Database,
+    header: &Header,
+    records: &BTreeMap<Name, Vec<u8>>,
+    has_graves: bool,
+) -> Result<()> {
     let transaction = begin(database)?;
     let mut table = transaction.open_table(RECORDS)?;
     table.insert(HEADER, &header.encode()[..])?;
     for (name, record) in records {
-        table.insert(name.as_bytes(), &record[..])?;
+        write_record(&mut table, name, record, has_graves)?;
     }
     drop(table);
     Ok(transaction.commit()?)
+}
+
+fn write_record(
+    table: &mut Table<&[u8], &[u8]>,
+    name: &Name,
+    record: &[u8],
+    has_graves: bool,
+) -> Result<()> {
+    if has_graves {
+        let place = name.grave();
+        let old = table.get(place.as_bytes())?.map(|it| it.value().to_vec());
+        match grave::after_write(old.as_deref(), record) {
+            new if new == old => {}
+            Some(new) => _ = table.insert(place.as_bytes(), &new[..])?,
+            None => _ = table.remove(place.as_bytes())?,
+        }
+    }
+    if !grave::is_dropped(record) {
+        table.insert(name.as_bytes(), record)?;
+    } else if !name.is_grave() {
+        table.remove(name.as_bytes())?;
+    }
+    Ok(())
 }

@@ -1,5 +1,6 @@
 //! The file's thread: gathers writes, commits them, and retries until the disk works.
 
+use std::collections::BTreeMap;
 use std::mem::take;
 use std::sync::{Condvar, MutexGuard, PoisonError};
 use std::thread;
@@ -8,6 +9,7 @@ use std::time::{Duration, Instant};
 use super::store::{Batch, LedgerFile};
 use crate::engine::store::{ClaimNumber, News, Outcome, Verdict};
 use crate::ledger::health::{Mail, Mailbox, Signals};
+use crate::stored::grave::Page;
 use crate::stored::name::Name;
 
 const MAX_GATHER: Duration = Duration::from_millis(50);
@@ -23,7 +25,10 @@ pub struct Queue {
     /// Whether somebody waits, so that the thread should not gather more.
     pub is_urgent: bool,
     pub is_closed: bool,
-    /// These two are as of the last commit.
+    /// By the grave that each begins at, its limit, and then its answer.
+    pub readings: BTreeMap<(Name, usize), Option<Page>>,
+    /// These three are as of the last commit.
+    pub has_graves: bool,
     pub last_claim: ClaimNumber,
     pub losses: u64,
 }
@@ -44,6 +49,7 @@ pub fn report(file: &LedgerFile, mail: &mut Mail<Queue>) {
     mail.health.bytes = file.bytes();
     mail.requests.last_claim = file.last_claim();
     mail.requests.losses = file.losses();
+    mail.requests.has_graves = file.has_graves();
 }
 
 pub fn run(mut file: LedgerFile, shared: &Shared, signals: Signals) {
@@ -53,11 +59,29 @@ pub fn run(mut file: LedgerFile, shared: &Shared, signals: Signals) {
     let mut last_commit = Instant::now();
     loop {
         let is_due = |mail: &Mail<Queue>| has_work(mail) || mail.health.failure.is_some();
-        let mail = wait(shared, shared.mailbox.lock(), IDLE_CHECK, is_due);
+        let mail = wait(shared, shared.mailbox.lock(), IDLE_CHECK, |mail| {
+            is_due(mail) || asked(mail).is_some()
+        });
         let gather = mail.requests.gather.saturating_sub(last_commit.elapsed());
-        let mut mail = wait(shared, mail, gather, |mail| mail.requests.is_urgent);
+        let mut mail = wait(shared, mail, gather, |mail| {
+            mail.requests.is_urgent || asked(mail).is_some()
+        });
         if mail.requests.is_closed {
             return;
+        }
+        if let Some(reading) = asked(&mail) {
+            drop(mail);
+            // A file that cannot be read fails its next commit, and the status says so.
+            let page = file.graves(&reading.0, reading.1).unwrap_or_default();
+            shared
+                .mailbox
+                .lock()
+                .requests
+                .readings
+                .insert(reading, Some(page));
+            shared.mailbox.has_progress.notify_all();
+            (signals.wake)();
+            continue;
         }
         let (ticket, is_idle, has_writes) = (mail.health.queued, !is_due(&mail), has_work(&mail));
         let queued = take(&mut mail.requests.batch);
@@ -90,6 +114,11 @@ pub fn run(mut file: LedgerFile, shared: &Shared, signals: Signals) {
         }
         last_commit = Instant::now();
     }
+}
+
+fn asked(mail: &Mail<Queue>) -> Option<(Name, usize)> {
+    let mut readings = mail.requests.readings.iter();
+    readings.find(|it| it.1.is_none()).map(|it| it.0.clone())
 }
 
 fn wait<'a>(

@@ -6,7 +6,8 @@ use std::time::Duration;
 use crate::engine::store::{
     Claim, ClaimNumber, Condition, File, FileProgress, News, Outcome, Store, Ticket, Verdict,
 };
-use crate::engine::{Names, Saved};
+use crate::engine::{Graves, Names, Saved};
+use crate::stored::grave::{self, Page};
 use crate::stored::name::Name;
 use crate::stored::record::Record;
 use crate::stored::standing::{Header, Role, Standing};
@@ -43,12 +44,17 @@ pub struct Disk {
 
 impl Disk {
     pub fn open(contents: Contents) -> (Self, Saved) {
-        let mut names = Names::default();
+        let (mut names, mut graves) = (Names::default(), Graves::default());
         for (name, record) in &contents.records {
-            names.add_saved(name, Record::decode(record).unwrap());
+            if name.is_grave() {
+                graves.add(name.clone(), record.clone());
+            } else {
+                names.add_saved(name, Record::decode(record).unwrap());
+            }
         }
         let saved = Saved {
             names,
+            graves,
             standing: contents.header.standing.clone(),
             is_copy: contents.header.is_copy,
         };
@@ -102,7 +108,13 @@ impl Disk {
                 self.contents.header.is_copy = false;
             }
             Write::Record(name, record, claim) => {
-                self.contents.records.insert(name.clone(), record);
+                let records = &mut self.contents.records;
+                let old = records.remove(&name.grave());
+                records.remove(&name);
+                records.extend(
+                    grave::after_write(old.as_deref(), &record).map(|it| (name.grave(), it)),
+                );
+                records.extend((!grave::is_dropped(&record)).then(|| (name.clone(), record)));
                 if let Some(number) = claim {
                     self.contents.header.last_claim = number;
                     let outcome = Outcome::Won(None);
@@ -169,7 +181,19 @@ impl File for Disk {
         self.queue.is_empty()
     }
 
+    fn graves(&mut self, from: &Name, limit: usize, _: Duration) -> Option<Page> {
+        let graves = self.contents.records.range(from.clone()..).take(limit);
+        Some(
+            graves
+                .map(|(grave, record)| (grave.clone(), record.clone()))
+                .collect(),
+        )
+    }
+
     fn progress(&self) -> FileProgress {
-        self.progress
+        FileProgress {
+            has_graves: (self.contents.records.last_key_value()).is_some_and(|it| it.0.is_grave()),
+            ..self.progress
+        }
     }
 }

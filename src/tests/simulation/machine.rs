@@ -152,6 +152,10 @@ impl Driver for Machine {
         }
     }
 
+    fn is_key_gone(&mut self, name: &Name) -> bool {
+        !self.keys.contains_key(name)
+    }
+
     fn change_key(&mut self, name: &Name, change: KeyChange) {
         match change {
             KeyChange::Refresh(value) | KeyChange::Set { value, .. } => {

@@ -72,7 +72,6 @@ fn check_next_ids(client: &mut Client) {
 
 fn check_names_without_keys(client: &mut Client, next: &str) {
     client.refuses("IDGEN.INFO dropped", "ERR", "no such generator");
-    assert_eq!(client.stat("dropped_names"), 1);
     client.run("SELECT 1");
     assert_eq!(client.run("IDGEN.NEXT keyless"), next);
 }

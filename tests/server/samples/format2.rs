@@ -82,7 +82,6 @@ fn check_generators(client: &mut Client) {
 
 fn check_names_without_keys(client: &mut Client, next: &str) {
     client.refuses("IDGEN.ADVANCE dropped 5", "ERR", "no such generator");
-    assert_eq!(client.stat("dropped_names"), 1);
     client.run("SELECT 1");
     assert_eq!(client.run("IDGEN.NEXT keyless"), next);
 }
@@ -161,5 +160,21 @@ fn the_same_secret_gives_the_same_codes() {
             server.client().run(&format!("IDGEN.NEXT {name} COUNT 3")),
             codes
         );
+    }
+}
+
+#[test]
+fn a_dropped_name_leaves_the_file_and_its_row() {
+    let mut server = server_with("", &["idgen.ledger"]);
+    server.restart();
+    assert_eq!(server.client().stat("dropped_names"), 0);
+    for backend in [Backend::Postgres, Backend::Mysql] {
+        let database = with_rows(backend, DIRECTORY);
+        let names =
+            || database.sql("SELECT db FROM idgen_ledger WHERE name = 'dropped' OR db = -2");
+        assert_eq!(names(), ["0"]);
+        let server = server_with(&database.config(), &[]);
+        server.client().wait_for("idgen_ledger_status", "ok");
+        assert_eq!(names(), ["-2"]);
     }
 }

@@ -26,7 +26,7 @@ fn a_key_of_the_modules_type_becomes_a_string_once_it_is_served() {
 
 #[test]
 fn the_manuals_command_adopts_every_counter() {
-    let manual = std::fs::read_to_string("docs/recipes.md").unwrap();
+    let manual = std::fs::read_to_string("docs/serving-incr.md").unwrap();
     let line = manual
         .lines()
         .find(|line| line.contains("redis-cli --scan"))
@@ -39,15 +39,7 @@ fn the_manuals_command_adopts_every_counter() {
         "SET icr:text abc",
         "CONFIG SET idgen.incr-prefixes icr:",
     ]);
-    let cli = format!(
-        "{} -p {}",
-        crate::harness::program("redis-cli").display(),
-        server.port
-    );
-    let run = std::process::Command::new("bash")
-        .args(["-c", &line.replace("redis-cli", &cli)])
-        .output();
-    assert!(run.unwrap().status.success());
+    crate::manual::in_shell(line, &server);
     assert_eq!(
         (client.stat("generators"), client.stat("ids_issued")),
         (201, 0)

@@ -80,7 +80,10 @@ fn other_primaries_refuse_the_retired_table_and_accept_its_successor() {
     mover.client().wait_for("idgen_ledger_status", "ok");
     let empty = ready(&new.config());
     assert!(next(&mut empty.client(), "unmet") > 900);
-    assert_eq!(empty.client().stat("dropped_names"), 1);
+    assert_eq!(
+        new.sql("SELECT count(*) FROM idgen_ledger WHERE db = -2"),
+        ["1"]
+    );
 }
 
 #[test]

@@ -185,6 +185,8 @@ impl Mysql {
         // The assignments run in order, so the token, which each of them tests, comes last.
         let changed = [
             "record",
+            "db",
+            "name",
             "definition",
             "reserved",
             "written_by",

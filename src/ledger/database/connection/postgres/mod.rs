@@ -304,7 +304,7 @@ impl Backend for Postgres {
              idgen_free AS (SELECT p.* FROM idgen_proposed p JOIN {table} t USING (id) \
                WHERE t.id = ANY($1) AND t.token = p.previous AND t.token <> 0 FOR NO KEY UPDATE OF t SKIP LOCKED), \
              idgen_changed AS (UPDATE {table} t SET token = p.token, previous = p.previous, record = p.record, \
-               definition = p.definition, reserved = p.reserved, written_by = p.written_by, written_at = now() \
+               db = p.db, name = p.name, definition = p.definition, reserved = p.reserved, written_by = p.written_by, written_at = now() \
                FROM idgen_free p WHERE t.id = p.id AND t.token = p.previous RETURNING t.token) \
              SELECT token FROM idgen_added UNION ALL SELECT token FROM idgen_changed"
         );

@@ -1,0 +1,94 @@
+//! Dropped names take no memory after a start. Their graves are in the ledger, and pass through here only to be laid
+//! over the names that this server knows.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use super::driver::Driver;
+use super::names::{NameIndex, Walk};
+use crate::stored::grave::{PAGE_GRAVES, Page};
+use crate::stored::name::Name;
+use crate::stored::record::Record;
+
+/// The names that one step hashes.
+const STEP: usize = 1000;
+
+#[derive(Default)]
+pub struct Graves {
+    /// Those that the present walk looks for, and those that wait for the next.
+    sought: BTreeMap<Name, Vec<u8>>,
+    waiting: BTreeMap<Name, Vec<u8>>,
+    walk: Walk,
+}
+
+impl Graves {
+    pub fn add(&mut self, grave: Name, record: Vec<u8>) {
+        self.waiting.insert(grave, record);
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.sought.is_empty() && self.waiting.is_empty()
+    }
+
+    pub fn has(&self, name: &Name) -> bool {
+        let grave = name.grave();
+        self.sought.contains_key(&grave) || self.waiting.contains_key(&grave)
+    }
+
+    pub fn take(&mut self, name: &Name) -> Option<Record> {
+        if self.is_empty() {
+            return None;
+        }
+        let grave = name.grave();
+        let mut found = [self.sought.remove(&grave), self.waiting.remove(&grave)]
+            .into_iter()
+            .flatten();
+        let mut record = Record::decode(&found.next()?).ok()?;
+        found
+            .flat_map(|it| Record::decode(&it))
+            .for_each(|it| record.merge(&it));
+        Some(record.into_tombstones())
+    }
+
+    /// The next of the `total` names to look for a grave of. A grave is forgotten once all have been.
+    pub fn step(&mut self, total: usize) -> impl Iterator<Item = NameIndex> + use<> {
+        if !self.walk.is_running() {
+            // A few at a time, since to free a million would stall the server.
+            for _ in 0..10 * STEP {
+                self.sought.pop_first();
+            }
+            if self.sought.is_empty() && !self.waiting.is_empty() {
+                self.sought = std::mem::take(&mut self.waiting);
+                self.walk.start();
+            }
+        }
+        self.walk.step(total, STEP)
+    }
+}
+
+/// Goes through the file's graves, a page at a time, and never waits.
+#[derive(Default)]
+pub struct GraveReader {
+    from: Option<Name>,
+}
+
+impl GraveReader {
+    pub fn start(&mut self, driver: &mut dyn Driver) {
+        self.from = (driver.file().progress().has_graves).then(|| Name::grave_of(&[0; 32]));
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.from.is_some()
+    }
+
+    /// `None` until the file has answered, which causes a turn.
+    pub fn next_page(&mut self, driver: &mut dyn Driver) -> Option<Page> {
+        let mut page =
+            (driver.file()).graves(self.from.as_ref()?, PAGE_GRAVES + 1, Duration::ZERO)?;
+        self.from = page
+            .drain(PAGE_GRAVES.min(page.len())..)
+            .next()
+            .map(|next| next.0);
+        Some(page)
+    }
+}

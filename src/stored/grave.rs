@@ -1,0 +1,32 @@
+//! What stays of a dropped name: only its tombstones, under its hash, so that old data cannot revive it.
+
+use super::name::Name;
+use super::record::Record;
+
+/// Whether an encoded record has no generator. In every format its number of states follows the format's.
+pub fn is_dropped(record: &[u8]) -> bool {
+    record.get(1) == Some(&0)
+}
+
+/// What the name's grave holds once `record` has been written for the name, given what it has held.
+///
+/// A live record takes its own creations out. It has come from a primary whose DROP was lost in a failover.
+pub fn after_write(grave: Option<&[u8]>, record: &[u8]) -> Option<Vec<u8>> {
+    if grave.is_none() && !is_dropped(record) {
+        return None;
+    }
+    let mut grave = grave
+        .and_then(|it| Record::decode(it).ok())
+        .unwrap_or_default();
+    let record = Record::decode(record).unwrap_or_default();
+    if record.is_live() {
+        (grave.tombstones).retain(|dropped| record.incarnations().all(|live| live != *dropped));
+    } else {
+        grave.merge(&record);
+    }
+    (!grave.is_empty()).then(|| grave.encode())
+}
+
+/// Some graves, in order, each with its record.
+pub type Page = Vec<(Name, Vec<u8>)>;
+pub const PAGE_GRAVES: usize = 250;

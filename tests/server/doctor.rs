@@ -1,0 +1,183 @@
+//! IDGEN.DOCTOR finds each trouble, names its mend, and agrees with `idgen_health`.
+
+use crate::harness::{Backend, Client, Database, Pair, Server, wait_until};
+
+/// Waits for a verdict that has all these `words`.
+#[track_caller]
+fn finds(client: &mut Client, verdict: &str, words: &[&str]) {
+    wait_until(&format!("{verdict}: {words:?}"), || {
+        let text = client.run("IDGEN.DOCTOR");
+        text.starts_with(&verdict.to_uppercase())
+            && words.iter().all(|it| text.contains(it))
+            && client.info("idgen_health") == verdict
+    });
+}
+
+#[test]
+fn a_failing_disk_a_hung_one_and_doubt() {
+    let server = Server::new("idgen.on-lost-ledger hold")
+        .with_faulty_disk()
+        .started();
+    let mut client = server.client();
+    finds(&mut client, "problem", &["in doubt", "IDGEN.RESUME"]);
+    client.run_all(&[
+        "IDGEN.RESUME",
+        "CONFIG SET idgen.timeout-ms 50 latency-monitor-threshold 1",
+    ]);
+    finds(&mut client, "ok", &["repeat no ID", "no replica"]);
+    for (fault, status) in [("hang", "is stalled"), ("full", "is failing")] {
+        server.set_disk(fault);
+        client.refuses(&format!("IDGEN.NEXT {fault}"), "TRYAGAIN", "");
+        finds(&mut client, "problem", &[status, "mended"]);
+        server.set_disk("healthy");
+        finds(&mut client, "ok", &[]);
+    }
+    assert!(client.run("LATENCY LATEST").contains("idgen-held-reply"));
+}
+
+#[test]
+fn replicas_with_no_url_and_the_bet() {
+    let pair = Pair::start("");
+    for server in [&pair.primary, &pair.replica] {
+        finds(
+            &mut server.client(),
+            "warning",
+            &["no URL", "idgen.ledger-url"],
+        );
+    }
+    let server = Server::start("idgen.failover-skip 1000");
+    finds(
+        &mut server.client(),
+        "warning",
+        &["is a bet", "set it to 0"],
+    );
+}
+
+#[test]
+fn a_replica_that_does_not_match_an_accepted_risk_and_a_lost_database() {
+    let mut database = Database::start(Backend::Postgres);
+    let pair = Pair::of(Server::start(&database.config()), Server::start(""));
+    let (mut primary, mut replica) = (pair.primary.client(), pair.replica.client());
+    finds(&mut primary, "ok", &["would serve at once"]);
+    finds(
+        &mut replica,
+        "warning",
+        &["would be in doubt", "another ledger"],
+    );
+    replica.run(&format!(
+        "CONFIG SET idgen.ledger-url {}?accept_lost_commits=true",
+        database.url()
+    ));
+    finds(
+        &mut replica,
+        "warning",
+        &["would serve at once", "accept_lost_commits"],
+    );
+    database.kill();
+    finds(&mut primary, "problem", &["The ledger is failing"]);
+}
+
+#[test]
+fn a_file_in_memory() {
+    let memory = tempfile::tempdir_in("/dev/shm").unwrap();
+    let server = Server::start(&format!(
+        "idgen.ledger-file {}/ledger",
+        memory.path().display()
+    ));
+    finds(
+        &mut server.client(),
+        "warning",
+        &["can repeat IDs", "tmpfs", "volume"],
+    );
+}
+
+#[test]
+fn patterns_that_were_added_or_are_being_left() {
+    let mut server = Server::new("idgen.incr-prefixes id:")
+        .with_faulty_disk()
+        .started();
+    server.client().run("INCR id:a");
+    server.config += "idgen.incr-prefixes new:";
+    server.restart();
+    let mut client = server.client();
+    finds(
+        &mut client,
+        "warning",
+        &["'id:' came with the data", "redis.conf"],
+    );
+
+    let server = Server::start("idgen.incr-prefixes id:\nidgen.on-lost-ledger hold");
+    let mut client = server.client();
+    client.run("CONFIG SET idgen.incr-prefixes \"\"");
+    finds(&mut client, "problem", &["'id:' is being left"]);
+    client.refuses("IDGEN.DROP id:a", "TRYAGAIN", "being left");
+    client.run("IDGEN.RESUME");
+    finds(&mut client, "ok", &[]);
+}
+
+#[test]
+fn rate_limiters_under_a_pattern() {
+    let server = Server::start("idgen.incr-prefixes \"id: rate: slots:\"");
+    let mut client = server.client();
+    client.run("INCR id:a");
+    let mut clients = [(); 50].map(|()| server.client());
+    for round in 0..42 {
+        for (index, client) in clients.iter_mut().enumerate() {
+            client.send(&format!("INCR rate:{round}:{index}"));
+        }
+        clients
+            .iter_mut()
+            .for_each(|it| assert_eq!(it.receive_text(), "1"));
+    }
+    finds(&mut client, "ok", &[]);
+    client.run("EVAL \"for _, key in ipairs(redis.call('KEYS', 'rate:*')) do redis.call('PEXPIRE', key, 1) end\" 0");
+    finds(
+        &mut client,
+        "warning",
+        &["Under 'rate:', 2100 keys are gone"],
+    );
+    (0..101).for_each(|_| client.run_all(&["INCR slots:a", "DECR slots:a"]));
+    finds(
+        &mut client,
+        "warning",
+        &["Under 'slots:'", "lowered 100 times"],
+    );
+    assert!(!client.run("IDGEN.DOCTOR").contains("'id:'"));
+}
+
+#[test]
+fn generators_near_their_end_ahead_or_in_conflict() {
+    let server = Server::start("");
+    let mut client = server.client();
+    for (steps, verdict, mend) in [
+        (
+            [
+                "IDGEN.CREATE a SEQUENCE MAX 100",
+                "IDGEN.SEGMENT a 95",
+                "PING",
+            ],
+            "warning",
+            "STATE near-end",
+        ),
+        (
+            [
+                "IDGEN.NEXT a",
+                "IDGEN.ADVANCE a 4000000000000000000",
+                "PING",
+            ],
+            "warning",
+            "STATE ahead",
+        ),
+        (
+            ["IDGEN.NEXT a", "IDGEN.SEGMENT b 5", "RENAME b a"],
+            "problem",
+            "IDGEN.REPAIR",
+        ),
+    ] {
+        client.run_all(&steps);
+        let _ = client.try_run("IDGEN.NEXT a");
+        finds(&mut client, verdict, &[mend]);
+        client.run("IDGEN.DROP a");
+        finds(&mut client, "ok", &[]);
+    }
+}
