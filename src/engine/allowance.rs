@@ -34,23 +34,3 @@ impl Allowance {
         self.resting_until = self.resting_until.max(now + time * (SHARE - 1));
     }
 }
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_ledger_that_never_answers_takes_a_tenth_of_the_time() {
-        let (timeout, mut allowance) = (Duration::from_secs(1), Allowance::default());
-        let (mut now, mut wasted) = (Duration::ZERO, Duration::ZERO);
-        while now < Duration::from_secs(100) {
-            allowance.begin_turn();
-            let wait = allowance.left(timeout, now);
-            allowance.note_wait(wait);
-            allowance.note_wasted(wait, now + wait);
-            wasted += wait;
-            now += wait + Duration::from_millis(1);
-        }
-        assert_eq!(wasted, Duration::from_secs(10));
-    }
-}

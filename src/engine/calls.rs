@@ -81,6 +81,11 @@ impl WaitingCalls {
         self.by_name.keys()
     }
 
+    /// Of a call that is waiting.
+    pub fn name_of(&self, id: CallId) -> &Name {
+        &self.deadlines[&id].0
+    }
+
     pub fn is_waiting(&self, id: CallId) -> bool {
         self.deadlines.contains_key(&id)
     }

@@ -3,7 +3,7 @@
 //! An ID comes only from a range that this process has won in its ledger (`claims`), and a server that cannot show
 //! its ledger wins none (`right`). [`Engine`] only passes each input on to the parts, which own their state.
 
-mod allowance;
+pub mod allowance;
 mod arrivals;
 mod calls;
 mod claims;
@@ -477,6 +477,7 @@ impl Engine {
         while let Some((id, deadline)) = self.calls.oldest()
             && deadline <= cx.now.steady
         {
+            self.claims.note_call_gave_up(self.calls.name_of(id));
             self.calls.reply(id, Err(cx.unconfirmed()));
             self.stats.timeouts += 1;
         }
@@ -672,6 +673,7 @@ impl Engine {
         if self.calls.is_waiting(id) {
             let now = driver.now().steady;
             self.allowance.note_wasted(now - began, now);
+            self.claims.note_call_gave_up(name);
             let error = Context::new(&self.settings, &self.right, driver).unconfirmed();
             self.calls.reply(id, Err(error.followed_by(SCRIPT_ADVICE)));
         }

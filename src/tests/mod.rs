@@ -1,5 +1,6 @@
 //! Seeded property tests, tables of known answers, and the simulation. None needs a server.
 
+mod allowance;
 mod altering;
 mod arbitrary;
 mod arguments;

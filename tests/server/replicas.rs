@@ -76,6 +76,9 @@ fn a_full_sync_carries_everything_into_the_replicas_ledger() {
             "FLUSHDB",
         ]);
         replica.client().follow(primary.port);
+        // The DROP follows the sync.
+        replica.client().wait_for("idgen_dropped_names", "1");
+        replica.client().wait_for("idgen_ledger_queued_writes", "0");
         replica.kill();
         let _ = fs::remove_file(replica.path("dump.rdb"));
         replica.launch();

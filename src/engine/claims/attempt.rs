@@ -67,6 +67,8 @@ pub struct Attempt {
     pub number: ClaimNumber,
     pub is_for_table: bool,
     pub sent_at: Duration,
+    /// Whether a call has given up waiting for it.
+    pub has_failed_call: bool,
     pub purpose: Purpose,
     pub event: Option<Event>,
     pub record: Record,
@@ -114,6 +116,7 @@ impl Attempt {
             number,
             is_for_table: table.is_some(),
             sent_at: cx.now.steady,
+            has_failed_call: false,
             purpose: draft.purpose,
             event: draft.event,
             record,

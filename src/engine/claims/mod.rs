@@ -87,10 +87,23 @@ impl Claims {
             .is_some_and(|work| work.attempt.is_some())
     }
 
-    /// Whether the name's claim has had no verdict for `timeout-ms`, as when its row is locked.
+    /// Whether the name's claim has had no verdict for `timeout-ms`, as when its row is locked. Its age alone does
+    /// not tell, since the server itself may have stood still.
     pub fn is_stuck(&self, name: &Name, cx: &Context) -> bool {
         let attempt = self.work.get(name).and_then(|work| work.attempt.as_ref());
-        attempt.is_some_and(|it| cx.now.steady - it.sent_at >= cx.settings.timeout)
+        attempt.is_some_and(|it| {
+            it.has_failed_call && cx.now.steady - it.sent_at >= cx.settings.timeout
+        })
+    }
+
+    pub fn note_call_gave_up(&mut self, name: &Name) {
+        if let Some(attempt) = self
+            .work
+            .get_mut(name)
+            .and_then(|work| work.attempt.as_mut())
+        {
+            attempt.has_failed_call = true;
+        }
     }
 
     /// Takes effect when the name is next served.
