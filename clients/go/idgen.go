@@ -16,7 +16,7 @@ import (
 
 // Client is safe for any number of goroutines.
 type Client struct {
-	// Patience is how long a call is repeated through TRYAGAIN, a restart or a failover.
+	// Patience is how long a call may take, with its repeats through TRYAGAIN, a restart or a failover. 0 tries once.
 	Patience time.Duration
 	redis    redis.UniversalClient
 }
@@ -28,7 +28,7 @@ type Decoded struct {
 	Seq  int64
 }
 
-// New gives a client with a patience of 30 seconds.
+// New gives a client with a patience of 30 seconds. On a Ring or a MultiDBClient, its calls are refused.
 func New(client redis.UniversalClient) *Client {
 	return &Client{Patience: defaultPatience, redis: client}
 }
@@ -95,6 +95,25 @@ func (c *Client) Decode(ctx context.Context, name, id string) (Decoded, error) {
 	return decoded, err
 }
 
+// Advance makes every later ID higher than this one.
+func (c *Client) Advance(ctx context.Context, name, id string) error {
+	return c.send(ctx, []string{"IDGEN.ADVANCE", name, id}, nil).Err()
+}
+
+// Count gives the IDs issued on a day such as "2026-12-25", or with "" today.
+func (c *Client) Count(ctx context.Context, name, day string) (int64, error) {
+	command := []string{"IDGEN.COUNT", name}
+	if day != "" {
+		command = append(command, day)
+	}
+	return c.send(ctx, command, nil).Int64()
+}
+
+// Drop erases a name, whose IDs can then come again. It is not repeated, since that could drop a successor.
+func (c *Client) Drop(ctx context.Context, name string) (bool, error) {
+	return c.repeat(ctx, []any{"IDGEN.DROP", name}, false).Bool()
+}
+
 // SegmentAllocator takes a plain SEQUENCE's numbers, step at a time.
 func (c *Client) SegmentAllocator(name string, step int64, definition ...string) *Allocator {
 	return &Allocator{fetch: func() (*batch, error) {
@@ -126,9 +145,7 @@ func (c *Client) send(ctx context.Context, start, rest []string) *redis.Cmd {
 	for _, word := range slices.Concat(start, rest) {
 		command = append(command, word)
 	}
-	reply := send(ctx, c.redis, c.Patience, command)
-	reply.SetErr(ownError(ctx, reply.Err()))
-	return reply
+	return c.repeat(ctx, command, true)
 }
 
 func withAs(definition []string) []string {

@@ -3,7 +3,7 @@
   <modelVersion>4.0.0</modelVersion>
   <groupId>idgen</groupId>
   <artifactId>idgen-client</artifactId>
-  <version>1.2.0</version>
+  <version>2.0.0</version>
   <description>Unique IDs from the idgen module, through Jedis or Spring</description>
   <properties>
     <maven.compiler.release>17</maven.compiler.release>
@@ -13,7 +13,7 @@
     <dependency>
       <groupId>redis.clients</groupId>
       <artifactId>jedis</artifactId>
-      <version>7.4.1</version>
+      <version>7.2.0</version>
       <optional>true</optional>
     </dependency>
     <dependency>

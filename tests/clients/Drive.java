@@ -7,6 +7,7 @@ import idgen.UnavailableException;
 import idgen.jedis.JedisTransport;
 import idgen.spring.LettuceTransport;
 import java.time.Duration;
+import java.time.LocalDate;
 import java.util.Arrays;
 import java.util.HashMap;
 import java.util.List;
@@ -18,12 +19,15 @@ import java.util.function.Supplier;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import org.springframework.data.redis.core.StringRedisTemplate;
+import redis.clients.jedis.util.PrefixedKeyArgumentPreProcessor;
 
 /** The driver for Java: Drive jedis|spring MODE PORT. programs.rs has the protocol. */
 public record Drive(Transport transport, Function<String, List<String>> rawSegment) {
     static final Map<String, Allocator> AGING = new HashMap<>();
+    static String[] arguments;
 
     public static void main(String[] args) {
+        arguments = args;
         int port = Integer.parseInt(args[2]);
         if (args[0].equals("jedis")) {
             var jedis = JedisExample.connect(args[1], port);
@@ -70,7 +74,19 @@ public record Drive(Transport transport, Function<String, List<String>> rawSegme
                 yield time + " " + parts.node().map(Object::toString).orElse("-") + " " + parts.seq();
             }
             case "literal" -> Idgen.literal(name);
-            case "impatient" -> new Idgen(transport, Duration.ofMillis(100)).next(name);
+            case "impatient" -> new Idgen(transport, Duration.ofMillis(Long.parseLong(rest[0]))).next(name);
+            case "advance" -> {
+                ids.advance(name, rest[0]);
+                yield "";
+            }
+            case "count" -> rest.length == 0 ? ids.count(name) : ids.count(name, LocalDate.parse(rest[0]));
+            case "drop" -> ids.drop(name) ? 1 : 0;
+            case "prefixed" -> {
+                var jedis = JedisExample.connect(arguments[1], Integer.parseInt(arguments[2]));
+                jedis.setKeyArgumentPreProcessor(new PrefixedKeyArgumentPreProcessor("app:"));
+                var prefix = rest.length == 0 ? null : JedisTransport.KeyPrefix.valueOf(rest[0].toUpperCase());
+                yield new Idgen(new JedisTransport(jedis, prefix)).next(name, "SEQUENCE");
+            }
             case "allocate" -> together(ids.segmentAllocator(name, 100, rest)::next);
             case "batch" -> together(ids.batchAllocator(name, 100, Duration.ofHours(1), rest)::next);
             case "with-node" -> together(new Segments(() -> rawSegment.apply(name), 100, 7)::nextId);

@@ -27,6 +27,12 @@ fn every_call_gives_the_same_in_each_package() {
             ("next", "-b", &[], start),
             ("segment", "-b", &[], "9007199254740994 9007199254741093"),
             ("decode", "-b", &[start], "- - 9007199254740993"),
+            ("count", "-b", &[], "101"),
+            ("count", "-b", &["2026-12-24"], "0"),
+            ("advance", "-b", &["9007199254750001"], ""),
+            ("next", "-b", &[], "9007199254750002"),
+            ("drop", "-a", &[], "1"),
+            ("drop", "-a", &[], "0"),
             ("peek", "-c", &["SEQUENCE", "START", "40"], "40"),
             ("segment", "-c", &["SEQUENCE", "START", "40"], "40 139"),
             ("text", "-d", &["SEQUENCE", "FORMAT", "{node}_{seq}"], "5_1"),
@@ -150,20 +156,72 @@ fn a_batch_that_comes_late_serves_only_the_calls_that_waited() {
     }
 }
 
-#[test]
-fn a_call_that_runs_out_of_patience_is_unavailable() {
-    let server = Server::start("idgen.on-lost-ledger hold");
-    let drivers = drivers(&server);
+/// Each driver makes this call at once, and must get an error of this `kind` with these `words`.
+#[track_caller]
+pub fn all_fail(drivers: &[Driver], call: [&str; 2], kind: &str, words: &str) {
+    drivers
+        .iter()
+        .for_each(|driver| driver.send(call[0], "", &call[1..]));
+    for driver in drivers {
+        let line = driver.receive();
+        let is_right = line.starts_with(&format!("error {kind}")) && line.contains(words);
+        assert!(is_right, "{}: {line}", driver.name);
+    }
+}
+
+fn connected(server: &Server) -> Vec<Driver> {
+    let drivers = drivers(server);
     for driver in &drivers {
-        let line = driver.ask("impatient", "", &[]);
-        assert!(
-            line.starts_with("error unavailable"),
-            "{}: {line}",
-            driver.name
-        );
+        assert_eq!(driver.ask("create", "", &["SEQUENCE"]), "");
+    }
+    drivers
+}
+
+#[test]
+fn a_call_that_runs_out_of_patience_has_the_servers_words() {
+    let server = Server::start("idgen.on-lost-ledger hold");
+    let drivers = connected(&server);
+    for patience in ["2000", "0"] {
+        all_fail(&drivers, ["impatient", patience], "unavailable", "in doubt");
     }
     server.client().run("IDGEN.RESUME");
     for driver in &drivers {
-        assert_eq!(driver.ask("next", "", &["SEQUENCE"]), "1");
+        assert_eq!(driver.ask("impatient", "", &["0"]), "1");
     }
+}
+
+#[test]
+fn patience_ends_a_call_that_gets_no_reply() {
+    let server = Server::start("");
+    let drivers = connected(&server);
+    server.while_frozen(|| all_fail(&drivers, ["impatient", "200"], "unavailable", ""));
+    // No late reply is taken for a later call's.
+    for driver in &drivers {
+        assert_eq!(driver.ask("next", "-b", &["SEQUENCE", "START", "70"]), "70");
+    }
+}
+
+#[test]
+fn misconf_and_busy_are_repeated_by_none() {
+    let server = Server::start("save 3600 1\nbusy-reply-threshold 1");
+    let (drivers, mut client) = (connected(&server), server.client());
+    client.send("EVAL \"while true do end\" 0");
+    wait_until("the script runs", || {
+        server.client().try_run("PING").is_err()
+    });
+    all_fail(&drivers, ["impatient", "600000"], "other", "BUSY");
+    server.client().run("SCRIPT KILL");
+    client.receive_text();
+    std::fs::create_dir(server.path("dump.rdb")).unwrap();
+    client.run("BGSAVE");
+    client.wait_for("rdb_last_bgsave_status", "err");
+    all_fail(&drivers, ["impatient", "600000"], "other", "MISCONF");
+}
+
+#[test]
+fn a_client_that_moves_names_is_refused() {
+    let server = Server::start("");
+    let mut drivers = drivers(&server);
+    drivers.retain(|it| ["go-redis", "redis-py", "asyncio", "node-redis"].contains(&it.name));
+    all_fail(&drivers, ["moving", "-"], "other", "could start again");
 }

@@ -69,8 +69,18 @@ func run(client redis.UniversalClient, verb, name string, rest []string) (any, e
 	case "literal":
 		return idgen.Literal(name), nil
 	case "impatient":
-		ids.Patience = 100 * time.Millisecond
+		ids.Patience, _ = time.ParseDuration(rest[0] + "ms")
 		return ids.Next(ctx, name)
+	case "advance":
+		return "", ids.Advance(ctx, name, rest[0])
+	case "count":
+		return ids.Count(ctx, name, strings.Join(rest, ""))
+	case "drop":
+		existed, err := ids.Drop(ctx, name)
+		return map[bool]int{true: 1}[existed], err
+	case "moving":
+		ring := redis.NewRing(&redis.RingOptions{Addrs: map[string]string{"a": "127.0.0.1:" + os.Args[2]}})
+		return idgen.NewSegments(ring, name, 100, 7).NextID(ctx)
 	case "allocate":
 		return together(ids.SegmentAllocator(name, 100, rest...).Next)
 	case "batch":

@@ -1,6 +1,6 @@
 // The driver for Node: drive.mjs node-redis|ioredis MODE PORT. programs.rs has the protocol.
 import { createInterface } from "node:readline";
-import { ExhaustedError, Idgen, literal, retry, UnavailableError } from "redis-idgen";
+import { ExhaustedError, fromNodeRedis, Idgen, literal, UnavailableError } from "redis-idgen";
 import { fromIoredis } from "redis-idgen/ioredis";
 import * as ioredis from "./with-ioredis.mjs";
 import * as nodeRedis from "./with-node-redis.mjs";
@@ -12,7 +12,7 @@ if (library === "ioredis") {
   // Every name of this driver begins with the prefix, which the client must put back.
   send = (command, name, ...args) => fromIoredis(client)(command, name.slice(2), ...args);
 } else {
-  ({ send } = await nodeRedis.connect(mode, Number(port)));
+  send = fromNodeRedis(await nodeRedis.connect(mode, Number(port)));
 }
 
 const [ids, aging] = [new Idgen(send), {}];
@@ -35,11 +35,17 @@ const verbs = {
     return [time?.getTime() ?? "-", node ?? "-", seq];
   },
   literal,
-  impatient: (name) => new Idgen(send, 100).next(name),
+  impatient: (name, ms) => new Idgen(send, Number(ms)).next(name),
+  advance: (...args) => ids.advance(...args),
+  count: (...args) => ids.count(...args),
+  drop: async (name) => Number(await ids.drop(name)),
+  moving: async () => fromNodeRedis((await import("redis")).createMultiDbClient({ databases: [{ options: { socket: { host: "127.0.0.1", port } } }] }).client),
+  prefixed: async (name, keyPrefix) =>
+    new Idgen(fromNodeRedis(await nodeRedis.connect(mode, Number(port), "app:"), { keyPrefix })).next(name, "SEQUENCE"),
   allocate: (name, ...rest) => together(ids.segmentAllocator(name, 100, ...rest)),
   batch: (name, ...rest) => together(ids.batchAllocator(name, 100, 3_600_000, ...rest)),
   "with-node": async (name) => {
-    const [first] = await retry(() => send("IDGEN.SEGMENT", name, "400"));
+    const [first] = await ids.segment(name, 400);
     return Array.from({ length: 280 }, (_, index) => `7_${Number(first) + index}`);
   },
   aging: (name, ms) => (aging[name] ??= ids.batchAllocator(name, 2, Number(ms))).next(),

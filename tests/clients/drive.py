@@ -46,6 +46,16 @@ async def decode(name, id):
     return ["-" if field is None else field for field in fields]
 
 
+async def drop(name):
+    return int(await result(ids.drop(name)))
+
+
+def moving(*_):
+    from redis.multidb.client import MultiDBClient
+
+    return Idgen(object.__new__(MultiDBClient))
+
+
 VERBS = {
     "create": ids.create,
     "next": ids.next,
@@ -54,7 +64,11 @@ VERBS = {
     "peek": ids.peek,
     "decode": decode,
     "literal": idgen.literal,
-    "impatient": Idgen(client, patience=0.1).next,
+    "impatient": lambda name, ms: Idgen(client, patience=int(ms) / 1000).next(name),
+    "advance": ids.advance,
+    "count": ids.count,
+    "drop": drop,
+    "moving": moving,
     "allocate": lambda name, *rest: together(
         ids.segment_allocator(name, 100, *rest).next
     ),

@@ -13,8 +13,10 @@ const TABLES: [(&str, &str, &str); 6] = [
     ("purchase", "bigint", "[0-9]{18,19}"),
     ("parcel", "integer", "[0-9]{1,6}"),
     ("coupon", "text", "C-[0-9]{6}"),
-    ("visit", "text", "[0-9a-f]{32}"),
+    ("visit", "bigint", "[0-9]{19}"),
 ];
+
+const WITH_ROWS: [&str; 2] = ["guest", "member"];
 
 fn database_with_tables() -> Database {
     let database = Database::start(Backend::Postgres);
@@ -23,7 +25,23 @@ fn database_with_tables() -> Database {
             "CREATE TABLE {table} (id {key} PRIMARY KEY, writer bigint)"
         ));
     }
+    for table in WITH_ROWS {
+        database.sql(&format!(
+            "CREATE TABLE {table} (id bigint PRIMARY KEY, room int UNIQUE NOT NULL, badge text UNIQUE NOT NULL, writer bigint); \
+             INSERT INTO {table} SELECT i, i + 100, CASE i WHEN 1 THEN 'the-first' ELSE (i + 200)::text END, 0 \
+             FROM generate_series(1, 500) i"
+        ));
+    }
     database
+}
+
+/// Every second row has a negative key, which the application has assigned.
+fn assert_above_old_rows(database: &Database, table: &str) {
+    let sql = format!(
+        "SELECT concat_ws(' ', min(id) FILTER (WHERE id > 0), min(room), min(badge::int), \
+         count(*) = 2 * count(*) FILTER (WHERE id < 0)) FROM {table} WHERE writer > 0"
+    );
+    assert_eq!(database.sql(&sql), ["501 601 701 t"], "{table}");
 }
 
 fn start_shop(project: &str, database: &Database, redis_args: &str) -> Running {
@@ -65,15 +83,22 @@ fn two_processes_insert_through_a_failover() {
         "--spring.data.redis.sentinel.master=ids --spring.data.redis.sentinel.nodes=127.0.0.1:{}",
         group.sentinel.port
     );
-    let mut shops = [(); 2].map(|()| start_shop("shop", &database, &args));
+    let mut shops = [1, 2].map(|worker| {
+        let setting = "--mybatis-plus.global-config.sequence";
+        let args = format!("{args} {setting}.worker-id={worker} {setting}.datacenter-id=9");
+        start_shop("shop", &database, &args)
+    });
     let mut insert_more = || {
         for shop in &mut shops {
             wait_for_more_rows(shop, &database, "visit");
         }
     };
     insert_more();
-    let refusal = "put @IdgenKey on the field that is the key of shop.Receipt";
-    assert!(log(&database).contains(refusal));
+    let workers = "SELECT DISTINCT ((id >> 12) & 1023)::text FROM visit ORDER BY 1";
+    assert_eq!(
+        database.sql(workers),
+        [9 << 5 | 1, 9 << 5 | 2].map(|it| it.to_string())
+    );
     group.lose_primary();
     insert_more();
     for (table, _, pattern) in TABLES {
@@ -92,18 +117,81 @@ fn two_processes_insert_through_a_failover() {
 #[test]
 fn each_framework_works_alone_on_spring_boot_4() {
     let (database, server) = (database_with_tables(), Server::start(""));
-    let args = format!(
-        "--spring.data.redis.host=127.0.0.1 --spring.data.redis.port={}",
-        server.port
-    );
-    for (project, absent_jar, table) in [
-        ("shop-without-Hibernate", "/hibernate-core", "parcel"),
-        ("shop-without-MybatisPlus", "/mybatis", "customer"),
+    let args = format!("--shop.port={}", server.port);
+    for (project, absent_jar, [table, with_rows]) in [
+        (
+            "shop-without-Hibernate",
+            "/hibernate-core",
+            ["parcel", "member"],
+        ),
+        (
+            "shop-without-MybatisPlus",
+            "/mybatis",
+            ["customer", "guest"],
+        ),
     ] {
         let jars = jars_of(project);
         assert!(jars.contains("/spring-boot-4.") && !jars.contains(absent_jar));
         wait_for_more_rows(&mut start_shop(project, &database, &args), &database, table);
         let first = database.sql(&format!("SELECT min(id) FROM {table}"));
         assert_eq!(first, ["1"], "{table}");
+        assert_above_old_rows(&database, with_rows);
+    }
+}
+
+#[test]
+fn a_user_who_may_not_advance_starts_once_the_generators_are_above_the_rows() {
+    let (database, server) = (database_with_tables(), Server::start(""));
+    let mut client = server.client();
+    client.run("ACL SETUSER narrow on >secret ~* +@connection +idgen.next +idgen.segment");
+    for (names, highest) in [
+        (["guest", "member"], 500),
+        (["room", "locker"], 600),
+        (["badge", "card"], 700),
+    ] {
+        for name in names {
+            client.run(&format!("IDGEN.SEGMENT {name} {highest}"));
+        }
+    }
+    let args = format!(
+        "--spring.data.redis.url=redis://narrow:secret@127.0.0.1:{}",
+        server.port
+    );
+    wait_for_more_rows(
+        &mut start_shop("shop", &database, &args),
+        &database,
+        "visit",
+    );
+    WITH_ROWS
+        .iter()
+        .for_each(|table| assert_above_old_rows(&database, table));
+}
+
+#[test]
+fn what_cannot_be_filled_is_refused_by_name() {
+    let database = Database::start(Backend::Postgres);
+    let args = format!(
+        "faulty.Faulty jdbc:postgresql://127.0.0.1:{}/ids?user=postgres",
+        database.port
+    );
+    let printed = String::from_utf8(java_in("shop", &args).output().unwrap().stdout).unwrap();
+    let refusals: Vec<_> = printed
+        .lines()
+        .filter(|line| line.starts_with("=> "))
+        .collect();
+    let expected = [
+        "OnGetter.getId: Hibernate inserts no column",
+        "OnGetter.getId: under MyBatis-Plus, put it on the field",
+        "NoColumn.number: Hibernate inserts no column",
+        "NoColumn.number: MyBatis-Plus inserts no column",
+        "WrongType.id: it fills a Long",
+        "WrongType.id: it fills a Long",
+        "Overruled.number: Hibernate inserts no column",
+        "Overruled.id: @KeySequence",
+        "Narrow.id: the ID 675127627245158401 does not fit an Integer",
+    ];
+    assert_eq!(refusals.len(), expected.len(), "{printed}");
+    for (refusal, expected) in refusals.iter().zip(expected) {
+        assert!(refusal.contains(expected), "{refusals:#?}");
     }
 }

@@ -34,9 +34,19 @@ fn the_python_allocators_repeat_nothing_after_a_fork() {
 }
 
 #[test]
-fn django_fills_a_key() {
+fn django_fills_a_key_above_the_rows_that_exist() {
     let server = Server::start("");
-    for expected in [["1", "2", "3"], ["1001", "1002", "1003"]] {
-        assert_eq!(output(python("django_example.py"), server.port), expected);
+    server
+        .client()
+        .run("ACL SETUSER narrow on nopass ~* +@connection +idgen.segment");
+    for (args, expected) in [
+        ("default", "1 2 3"),
+        ("5000 default", "5000 5001 5002 5003"),
+        ("5003 narrow", "5003 6001 6002 6003"),
+    ] {
+        let keys = output(python(&format!("django_example.py {args}")), server.port);
+        assert_eq!(keys.join(" "), expected);
     }
+    let mut too_low = python(&format!("django_example.py 9000 narrow {}", server.port));
+    assert!(!too_low.output().unwrap().status.success());
 }

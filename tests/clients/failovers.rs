@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use crate::calls::all_fail;
 use crate::harness::{Backend, Cluster, Database, Server, Watched, wait_until};
 use crate::programs::Driver;
 
@@ -106,6 +107,36 @@ impl Clients {
         }
     }
 
+    fn use_a_key_prefix(&self, primary: &Server) {
+        let takes_one = |it: &&Driver| ["jedis", "jedis-7", "node-redis"].contains(&it.name);
+        for driver in self.drivers.iter().filter(takes_one) {
+            let suffix = "-own";
+            let line = driver.ask("prefixed", suffix, &[]).to_lowercase();
+            assert!(
+                line.starts_with("error other") && line.contains("ignore"),
+                "{line}"
+            );
+            for (option, prefix) in [("apply", "app:"), ("ignore", "")] {
+                assert_eq!(driver.ask("prefixed", suffix, &[option]), "1");
+                let key = format!("EXISTS {prefix}{}{suffix}", driver.name);
+                assert_eq!(primary.client().run(&key), "1");
+            }
+        }
+    }
+
+    fn go_through_doubt(&self, primary: &Server, database: &Database) {
+        database.sql("ALTER TABLE idgen_ledger RENAME TO away");
+        primary.client().wait_for("idgen_in_doubt", "1");
+        all_fail(
+            &self.drivers,
+            ["impatient", "5000"],
+            "unavailable",
+            "in doubt",
+        );
+        database.sql("ALTER TABLE away RENAME TO idgen_ledger");
+        primary.client().wait_for("idgen_in_doubt", "0");
+    }
+
     fn go_through_a_failover(&mut self, finish: impl FnOnce()) {
         self.take("allocate", |_| finish());
         VERBS.iter().for_each(|verb| self.take(verb, |_| {}));
@@ -118,6 +149,7 @@ fn one_server() {
     let mut server = Server::start(&database.config());
     let mut clients = Clients::start("server", server.port, &server);
     clients.go_through_errors(&server, &mut database);
+    clients.use_a_key_prefix(&server);
     server.kill();
     clients.go_through_a_failover(|| server.wipe_and_restart());
 }
@@ -128,6 +160,7 @@ fn sentinel() {
     let mut group = Watched::start(&database.config());
     let mut clients = Clients::start("sentinel", group.sentinel.port, &group.servers[0]);
     clients.go_through_errors(&group.servers[0], &mut database);
+    clients.use_a_key_prefix(&group.servers[0]);
     group.servers[0].kill();
     clients.go_through_a_failover(|| group.lose_primary());
 }
@@ -150,6 +183,8 @@ fn cluster() {
             "a client has gone to the wrong node"
         );
     }
+    clients.use_a_key_prefix(&cluster.primaries[0]);
+    clients.go_through_doubt(&cluster.primaries[0], &database);
     cluster.primaries[0].kill();
     clients.go_through_a_failover(|| cluster.lose_primary());
 }

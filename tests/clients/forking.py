@@ -6,16 +6,14 @@ import sys
 
 import async_example
 import example
-from idgen import AsyncIdgen, Idgen
-from idgen.async_segments import AsyncSegments
-from idgen.segments import Segments
+from idgen import AsyncIdgen, AsyncSegments, Idgen, Segments
 
 port = int(sys.argv[1])
 client = example.connect("server", port)
 async_client = async_example.connect("server", port)
 threaded, asynchronous = (
     [
-        with_node.next_number,
+        with_node.next_id,
         ids.segment_allocator("user", 500).next,
         ids.batch_allocator("user", 500, 3600).next,
     ]
@@ -32,7 +30,7 @@ async def take(count):
     # An asyncio connection belongs to one event loop.
     await async_client.aclose()
     for one in ids:
-        os.write(1, f"{one}\n".encode())
+        os.write(1, f"{str(one).removeprefix('7_')}\n".encode())
 
 
 asyncio.run(take(3))

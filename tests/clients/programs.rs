@@ -3,8 +3,10 @@
 //! A driver takes a mode and a port, and then answers each line of its input with one line. The input is a verb,
 //! a name and perhaps a definition, with tabs between the words. A failure gives `error`, its kind and its text.
 //!
-//! - `create`, `next`, `text`, `segment` (of 100), `peek`, `decode` and `literal` are the package's calls.
-//! - `impatient` is `next` with a patience of 0.1 s.
+//! - `create`, `next`, `text`, `segment` (of 100), `peek`, `decode`, `advance`, `count`, `drop` and `literal` are the
+//!   package's calls.
+//! - `impatient` is `next` with a patience of the milliseconds that follow.
+//! - `prefixed` is `next` on a client with the key prefix `app:`, and `moving` on one that moves names, where there are such.
 //! - `allocate` and `batch` take 280 IDs at once from a new allocator of 100, and `with-node` from `Segments`.
 //! - `aging` takes one from the name's lasting batch allocator of 2, whose age is the milliseconds that follow.
 //! - `rate-next`, `rate-allocate` and `rate-batch` count the IDs of one second.
@@ -154,14 +156,24 @@ impl Driver {
         };
         let drivers = [
             ("jedis", java("Drive jedis")),
+            ("jedis-7", java_in("older-java", "Drive jedis")),
             ("spring", java("Drive spring")),
             ("go-redis", go("drive", "")),
+            ("go-redis-newest", go("drive-newest", "")),
             ("redis-py", python("drive.py threads")),
             ("asyncio", python("drive.py asyncio")),
             ("redis-py-5", older_python("drive.py threads")),
             ("asyncio-5", older_python("drive.py asyncio")),
             ("node-redis", node("drive.mjs node-redis")),
             ("ioredis", node("drive.mjs ioredis")),
+            (
+                "node-redis-oldest",
+                in_project("older-node", "node", "drive.mjs node-redis"),
+            ),
+            (
+                "ioredis-5",
+                in_project("older-node", "node", "drive.mjs ioredis"),
+            ),
         ];
         drivers.map(start).into()
     }

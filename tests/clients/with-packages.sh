@@ -31,6 +31,12 @@ node_project() (
         --module nodenext --types node example.mjs with-*.mjs
 )
 
+older_node_project() (
+    project older-node clients/node/examples/* tests/clients/drive.mjs
+    echo '{}' >package.json
+    npm install --silent --no-audit --no-fund "$IDGEN_PROJECTS"/redis-idgen-*.tgz redis@6.0.0 ioredis@5.3.0
+)
+
 go_project() (
     project go clients/go/example tests/clients/drive.go
     go mod init drive 2>/dev/null
@@ -38,6 +44,8 @@ go_project() (
     go get idgen 2>/dev/null
     go mod tidy 2>/dev/null
     go build -o bin/ . ./example
+    go get github.com/redis/go-redis/v9@v9.24.1 2>/dev/null
+    go build -o bin/drive-newest .
 )
 
 compile_java() { mvn -q -B compile dependency:build-classpath -Dmdep.outputFile=classpath; }
@@ -47,21 +55,30 @@ java_project() (
     compile_java
 )
 
+# With the oldest Jedis.
+older_java_project() (
+    project older-java clients/java/examples/* tests/clients/*.java
+    sed -i '/<artifactId>jedis/ { n; s/<version>[^<]*/<version>7.2.0/; }' pom.xml
+    compile_java
+)
+
 # With one framework, and on Spring Boot 4.
 shop_without() (
     project "shop-without-$1" tests/clients/shop/*
-    rm "src/main/java/shop/With$1.java"
+    rm -r "src/main/java/shop/With$1.java" src/main/java/faulty
     sed -i -e '/<parent>/,/<\/parent>/ s/<version>[^<]*/<version>4.2.0/' \
         -e '/boot3-starter/ { s/boot3/boot4/; n; s/<version>[^<]*/<version>3.5.16/; }' pom.xml
     compile_java
 )
 
-python_project python "$clone/clients/python" -c "$clone/tests/clients/requirements.txt" django
-python_project older-python "git+file://$clone#subdirectory=clients/python" redis==5.2.1
+python_project python "$clone/clients/python" -c "$clone/tests/clients/requirements.txt" django pybreaker
+python_project older-python "git+file://$clone#subdirectory=clients/python" redis==5.2.0
 node_project
+older_node_project
 go_project
 mvn -q -B -f clients/java install
 java_project java clients/java/examples/* tests/clients/*.java
+older_java_project
 java_project shop tests/clients/shop/*
 shop_without Hibernate
 shop_without MybatisPlus

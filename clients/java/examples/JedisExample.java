@@ -4,8 +4,6 @@ import idgen.jedis.JedisTransport;
 import java.util.List;
 import java.util.Set;
 import redis.clients.jedis.BuilderFactory;
-import redis.clients.jedis.ClusterCommandArguments;
-import redis.clients.jedis.CommandObject;
 import redis.clients.jedis.HostAndPort;
 import redis.clients.jedis.RedisClient;
 import redis.clients.jedis.RedisClusterClient;
@@ -36,14 +34,9 @@ public final class JedisExample {
         }
     }
 
-    /** Without the package. ClusterCommandArguments routes by the key, and serves the other clients too. */
-    static long next(UnifiedJedis jedis, String name) {
-        var command = new ClusterCommandArguments(() -> SafeEncoder.encode("IDGEN.NEXT")).key(name);
-        return Long.parseLong(jedis.executeCommand(new CommandObject<>(command, BuilderFactory.STRING)));
-    }
-
+    /** Without the package. The first argument routes the command in a cluster. */
     static List<String> segment(UnifiedJedis jedis, String name, long step) {
-        var command = new ClusterCommandArguments(() -> SafeEncoder.encode("IDGEN.SEGMENT")).key(name).add(step);
-        return jedis.executeCommand(new CommandObject<>(command, BuilderFactory.STRING_LIST));
+        Object ends = jedis.sendCommand(name, () -> SafeEncoder.encode("IDGEN.SEGMENT"), name, Long.toString(step));
+        return BuilderFactory.STRING_LIST.build(ends);
     }
 }

@@ -12,12 +12,12 @@
     <dependency>
       <groupId>idgen</groupId>
       <artifactId>idgen-client</artifactId>
-      <version>1.2.0</version>
+      <version>2.0.0</version>
     </dependency>
     <dependency>
       <groupId>redis.clients</groupId>
       <artifactId>jedis</artifactId>
-      <version>7.4.1</version>
+      <version>8.0.2</version>
     </dependency>
     <dependency>
       <groupId>org.springframework.data</groupId>

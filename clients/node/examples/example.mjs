@@ -2,7 +2,7 @@
 import { fromNodeRedis, Idgen, literal } from "redis-idgen";
 import { connect } from "./with-node-redis.mjs";
 
-const { client } = await connect(process.argv[2], Number(process.argv.at(-1)));
+const client = await connect(process.argv[2], Number(process.argv.at(-1)));
 
 const ids = new Idgen(fromNodeRedis(client));
 const orderId = await ids.next("order");

@@ -1,8 +1,6 @@
 // The three kinds of connection with ioredis.
 import { Cluster, Redis } from "ioredis";
 
-export { send } from "redis-idgen/ioredis";
-
 /**
  * @param {string} mode server, sentinel or cluster
  * @param {number} port

@@ -1,9 +1,9 @@
 import { Allocator } from "./allocator.mjs";
-import { PATIENCE_MS, retry, throwOwnError } from "./retry.mjs";
+import { PATIENCE_MS, retry } from "./retry.mjs";
 
 export { Allocator };
 export { fromNodeRedis } from "./node-redis.mjs";
-export { ExhaustedError, retry, UnavailableError } from "./retry.mjs";
+export { ExhaustedError, UnavailableError } from "./retry.mjs";
 
 /** @typedef {string | number | bigint} Word */
 /** @typedef {(command: string, key: string, ...args: string[]) => Promise<any>} Send */
@@ -24,7 +24,7 @@ export class Idgen {
 
   /**
    * @param {Send} send from `fromNodeRedis` or `fromIoredis`
-   * @param {number} patienceMs how long a call is repeated through TRYAGAIN, a restart or a failover
+   * @param {number} patienceMs how long a call may take, with its repeats through TRYAGAIN, a restart or a failover
    */
   constructor(send, patienceMs = PATIENCE_MS) {
     this.#send = send;
@@ -88,6 +88,31 @@ export class Idgen {
   }
 
   /**
+   * Every later ID is higher than this one.
+   * @param {string} name @param {Word} id
+   */
+  async advance(name, id) {
+    if (typeof id === "number" && !Number.isSafeInteger(id)) throw new RangeError(`${id} may be rounded: give a BigInt`);
+    await this.#call("IDGEN.ADVANCE", name, [id]);
+  }
+
+  /**
+   * The IDs issued on a day such as "2026-12-25", by default today.
+   * @param {string} name @param {string} [day]
+   */
+  async count(name, day) {
+    return Number(await this.#call("IDGEN.COUNT", name, day === undefined ? [] : [day]));
+  }
+
+  /**
+   * Its IDs can then come again. It is not repeated, since that could drop a successor.
+   * @param {string} name
+   */
+  async drop(name) {
+    return Number(await this.#call("IDGEN.DROP", name, [], false)) === 1;
+  }
+
+  /**
    * Takes a plain SEQUENCE's numbers, `step` at a time.
    * @param {string} name @param {number} step @param {Word[]} definition
    */
@@ -111,12 +136,12 @@ export class Idgen {
   }
 
   /** @param {string} command @param {string} name @param {Word[]} args */
-  async #call(command, name, args) {
+  async #call(command, name, args, repeats = true) {
     // Or every caller with a missing value would share the name, or the template, "undefined".
     if (typeof name !== "string" || args.some((word) => !["string", "number", "bigint"].includes(typeof word))) {
       throw new TypeError("a name must be a string, and each word a string or a number");
     }
-    return retry(() => this.#send(command, name, ...args.map(String)), this.#patienceMs).catch(throwOwnError);
+    return retry(() => this.#send(command, name, ...args.map(String)), this.#patienceMs, repeats);
   }
 }
 

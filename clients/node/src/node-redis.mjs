@@ -1,11 +1,28 @@
 /**
  * For a client, pool, cluster or Sentinel of node-redis, which each take a raw command in their own way.
- * Their `keyPrefix` does not reach such a command.
- * @param {{ sendCommand: (...args: any[]) => Promise<any> }} client
+ * @param {{ sendCommand: (...args: any[]) => Promise<any>, _keyPrefix?: string | Buffer }} client
+ * @param {{ keyPrefix?: "apply" | "ignore" }} options whether the client's `keyPrefix` goes before a name
  * @returns {import("./index.mjs").Send}
  */
-export function fromNodeRedis(client) {
-  if ("masters" in client) return (...command) => client.sendCommand(command[1], false, command);
-  if ("getMasterNode" in client) return (...command) => client.sendCommand(false, command);
-  return (...command) => client.sendCommand(command);
+export function fromNodeRedis(client, { keyPrefix } = {}) {
+  if ("_mgr" in client) {
+    throw new TypeError(
+      "this client moves a name to another database when one fails, where its IDs could start again: " +
+        "give idgen a client of one server, of Sentinel or of a cluster",
+    );
+  }
+  // Only this is common to the four kinds of client.
+  const own = String(client._keyPrefix ?? "");
+  if (own && keyPrefix !== "apply" && keyPrefix !== "ignore") {
+    throw new TypeError(
+      `this client has the keyPrefix "${own}". Pass { keyPrefix: "ignore" } to keep the names that you have used so far, ` +
+        `or { keyPrefix: "apply" } to put it before them, which makes new generators`,
+    );
+  }
+  const prefix = keyPrefix === "apply" ? own : "";
+  return (command, name, ...args) => {
+    const words = [command, prefix + name, ...args];
+    if ("masters" in client) return client.sendCommand(words[1], false, words);
+    return "getMasterNode" in client ? client.sendCommand(false, words) : client.sendCommand(words);
+  };
 }

@@ -2,10 +2,9 @@
 
 from .allocators import Allocator, AsyncAllocator
 from .async_client import AsyncIdgen
-from .async_segments import AsyncSegments
 from .client import Idgen
 from .retry import ExhaustedError, UnavailableError
-from .segments import Segments
+from .segments import AsyncSegments, Segments
 from .words import Decoded, literal
 
 __all__ = [

@@ -9,6 +9,8 @@ from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import Future
 from typing import Generic, TypeVar
 
+from .background import in_background
+
 
 class _Batch:
     """Its age counts from the request, since a reply may lie unread for long."""
@@ -87,16 +89,8 @@ class Allocator:
             taken.result()
 
     def _start(self) -> Future[_Batch]:
-        future, expires = Future[_Batch](), time.monotonic() + self._max_age
-
-        def run() -> None:
-            try:
-                future.set_result(_Batch(self._fetch(), expires))
-            except BaseException as error:  # noqa: BLE001 (those who wait get it)
-                future.set_exception(error)
-
-        threading.Thread(target=run, name="idgen-fetch", daemon=True).start()
-        return future
+        expires = time.monotonic() + self._max_age
+        return in_background(lambda: _Batch(self._fetch(), expires))
 
 
 class AsyncAllocator:

@@ -1,16 +1,27 @@
 """The module's commands on a client of redis-py's asyncio."""
 
+from datetime import date
 from typing import Any
 
 from .allocators import AsyncAllocator
-from .retry import PATIENCE_SECONDS, AsyncClient, own_errors, send_async
-from .words import Decoded, Word, to_decoded, to_integer, to_range, to_text, with_as
+from .retry import PATIENCE_SECONDS, AsyncClient, refuse_if_names_move, send_async
+from .words import (
+    Decoded,
+    Word,
+    to_day,
+    to_decoded,
+    to_integer,
+    to_range,
+    to_text,
+    with_as,
+)
 
 
 class AsyncIdgen:
     """As Idgen."""
 
     def __init__(self, client: AsyncClient, patience: float = PATIENCE_SECONDS) -> None:
+        refuse_if_names_move(client)
         self._client, self._patience = client, patience
 
     async def create(self, name: str, *definition: Word) -> None:
@@ -37,6 +48,19 @@ class AsyncIdgen:
     async def decode(self, name: str, id: Word) -> Decoded:
         return to_decoded(await self._send("IDGEN.DECODE", name, id))
 
+    async def advance(self, name: str, id: Word) -> None:
+        """Every later ID is higher than this one."""
+        await self._send("IDGEN.ADVANCE", name, id)
+
+    async def count(self, name: str, day: date | str | None = None) -> int:
+        """The IDs issued on a day, by default today."""
+        days = [] if day is None else [to_day(day)]
+        return int(await self._send("IDGEN.COUNT", name, *days))
+
+    async def drop(self, name: str) -> bool:
+        """Its IDs can then come again. It is not repeated, since that could drop a successor."""
+        return bool(await self._send("IDGEN.DROP", name, repeats=False))
+
     def segment_allocator(
         self, name: str, step: int, *definition: Word
     ) -> AsyncAllocator:
@@ -58,6 +82,5 @@ class AsyncIdgen:
 
         return AsyncAllocator(fetch, max_age)
 
-    async def _send(self, *command: Word) -> Any:
-        with own_errors():
-            return await send_async(self._client, *command, patience=self._patience)
+    async def _send(self, *command: Word, repeats: bool = True) -> Any:
+        return await send_async(self._client, list(command), self._patience, repeats)

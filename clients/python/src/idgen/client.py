@@ -1,19 +1,31 @@
 """The module's commands on a redis-py client."""
 
+from datetime import date
 from typing import Any
 
 from .allocators import Allocator
-from .retry import PATIENCE_SECONDS, Client, own_errors, send
-from .words import Decoded, Word, to_decoded, to_integer, to_range, to_text, with_as
+from .retry import PATIENCE_SECONDS, Client, refuse_if_names_move, send
+from .words import (
+    Decoded,
+    Word,
+    to_day,
+    to_decoded,
+    to_fields,
+    to_integer,
+    to_range,
+    to_text,
+    with_as,
+)
 
 
 class Idgen:
-    """A call is repeated through TRYAGAIN, a restart or a failover, for `patience` seconds.
+    """A call is repeated through TRYAGAIN, a restart or a failover, for `patience` seconds in all.
 
     A `definition` is the words of IDGEN.CREATE, one in each argument. With it, any call creates the name.
     """
 
     def __init__(self, client: Client, patience: float = PATIENCE_SECONDS) -> None:
+        refuse_if_names_move(client)
         self._client, self._patience = client, patience
 
     def create(self, name: str, *definition: Word) -> None:
@@ -38,6 +50,19 @@ class Idgen:
     def decode(self, name: str, id: Word) -> Decoded:
         return to_decoded(self._send("IDGEN.DECODE", name, id))
 
+    def advance(self, name: str, id: Word) -> None:
+        """Every later ID is higher than this one."""
+        self._send("IDGEN.ADVANCE", name, id)
+
+    def count(self, name: str, day: date | str | None = None) -> int:
+        """The IDs issued on a day, by default today."""
+        days = [] if day is None else [to_day(day)]
+        return int(self._send("IDGEN.COUNT", name, *days))
+
+    def drop(self, name: str) -> bool:
+        """Its IDs can then come again. It is not repeated, since that could drop a successor."""
+        return bool(self._send("IDGEN.DROP", name, repeats=False))
+
     def segment_allocator(self, name: str, step: int, *definition: Word) -> Allocator:
         """Takes a plain SEQUENCE's numbers, `step` at a time."""
 
@@ -57,6 +82,10 @@ class Idgen:
 
         return Allocator(fetch, max_age)
 
-    def _send(self, *command: Word) -> Any:
-        with own_errors():
-            return send(self._client, *command, patience=self._patience)
+    def _is_plain_sequence(self, name: str) -> bool:
+        info = to_fields(self._send("IDGEN.INFO", name))
+        words = to_text(info["definition"]).split()
+        return words[0] == "SEQUENCE" and "FORMAT" not in words
+
+    def _send(self, *command: Word, repeats: bool = True) -> Any:
+        return send(self._client, list(command), self._patience, repeats)

@@ -1,14 +1,15 @@
 """Which errors pass by themselves, and what the others become."""
 
 import asyncio
+import concurrent.futures
+import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any
+from typing import Any, NoReturn
 
 import redis.asyncio
 from redis import Redis, RedisCluster, exceptions
 
+from .background import in_background
 from .words import Word
 
 Client = Redis | RedisCluster
@@ -21,7 +22,7 @@ PASSING_ERRORS = (
     exceptions.TimeoutError,
     exceptions.ReadOnlyError,
     exceptions.TryAgainError,
-    # RedisCluster turns a lasting TRYAGAIN into "TTL exhausted".
+    exceptions.AskError,
     exceptions.ClusterError,
     exceptions.RedisClusterException,
 )
@@ -44,39 +45,83 @@ def may_pass(error: Exception) -> bool:
     return isinstance(error, PASSING_ERRORS) or str(error).startswith(codes)
 
 
-@contextmanager
-def own_errors() -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:
+def refuse_if_names_move(client: object) -> None:
+    if any(each.__name__ == "MultiDBClient" for each in type(client).__mro__):
+        raise TypeError(
+            "this client moves a name to another database when one fails, where its IDs could start again: "
+            "give idgen a client of one server, of Sentinel or of a cluster"
+        )
+
+
+class _Attempts:
+    """One call's time, and its last failure."""
+
+    def __init__(self, patience: float, repeats: bool) -> None:
+        self._patience, self._repeats = patience, repeats and patience > 0
+        self._deadline = time.monotonic() + patience
+        self._last: Exception = exceptions.TimeoutError(f"no reply in {patience} s")
+
+    def seconds_left(self) -> float | None:
+        """With no patience, the one attempt has the client's own timeouts."""
+        left = min(self._deadline - time.monotonic(), threading.TIMEOUT_MAX)
+        return max(left, 0) if self._patience > 0 else None
+
+    def fail(self, error: Exception) -> None:
+        """Raises, unless the call is to be repeated."""
         if str(error).startswith("EXHAUSTED"):
             raise ExhaustedError(str(error)) from error
-        if may_pass(error):
-            raise UnavailableError(str(error)) from error
-        raise
+        if not may_pass(error):
+            raise error
+        self._last = error
+        if not self._repeats or time.monotonic() + PAUSE_SECONDS >= self._deadline:
+            self.give_up()
+
+    def give_up(self) -> NoReturn:
+        raise UnavailableError(str(self._last)) from self._last
 
 
-def send(client: Client, *command: Word, patience: float = PATIENCE_SECONDS) -> Any:
-    """Sends a command until it is served, for `patience` seconds at most."""
-    deadline = time.monotonic() + patience
-    while True:
+def send(client: Client, command: list[Word], patience: float, repeats: bool) -> Any:
+    def attempt() -> Any:
         try:
             return client.execute_command(*command)
-        except Exception as error:
-            if not may_pass(error) or time.monotonic() > deadline:
+        except exceptions.ClusterError:
+            if not (repeats and isinstance(client, RedisCluster)):
                 raise
-            time.sleep(PAUSE_SECONDS)
+            # It has turned TRYAGAIN into "TTL exhausted". The node has the server's own words.
+            node = client.get_node_from_key(str(command[1]))
+            return client.get_redis_connection(node).execute_command(*command)
+
+    attempts = _Attempts(patience, repeats)
+    while True:
+        # A socket's read cannot be ended from outside, so it is left to another thread.
+        reply = in_background(attempt)
+        if concurrent.futures.wait([reply], attempts.seconds_left()).not_done:
+            attempts.give_up()
+        try:
+            return reply.result()
+        except Exception as error:  # noqa: BLE001 (it is raised again, unless it may pass)
+            attempts.fail(error)
+        time.sleep(PAUSE_SECONDS)
 
 
 async def send_async(
-    client: AsyncClient, *command: Word, patience: float = PATIENCE_SECONDS
+    client: AsyncClient, command: list[Word], patience: float, repeats: bool
 ) -> Any:
-    """The same for asyncio."""
-    deadline = time.monotonic() + patience
-    while True:
+    async def attempt() -> Any:
         try:
             return await client.execute_command(*command)
-        except Exception as error:
-            if not may_pass(error) or time.monotonic() > deadline:
+        except exceptions.ClusterError:
+            if not (repeats and isinstance(client, redis.asyncio.RedisCluster)):
                 raise
-            await asyncio.sleep(PAUSE_SECONDS)
+            node: Any = client.get_node_from_key(str(command[1]))
+            return await node.execute_command(*command)
+
+    attempts = _Attempts(patience, repeats)
+    while True:
+        try:
+            return await asyncio.wait_for(attempt(), attempts.seconds_left())
+        except asyncio.TimeoutError:
+            attempts.give_up()
+        except Exception as error:  # noqa: BLE001 (it is raised again, unless it may pass)
+            attempts.fail(error)
+        await asyncio.sleep(PAUSE_SECONDS)

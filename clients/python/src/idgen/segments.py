@@ -1,23 +1,28 @@
-"""The allocator for IDs of the form node_number. It raises redis-py's own errors."""
+"""Segment allocators for IDs of the form node_number. They raise redis-py's own errors."""
 
-from .allocators import Allocator
-from .retry import Client, may_pass, send
-from .words import to_range
-
-__all__ = ["Segments", "may_pass", "send"]
+from .async_client import AsyncIdgen
+from .client import Idgen
+from .retry import AsyncClient, Client, ExhaustedError, UnavailableError
 
 
 class Segments:
-    """For any number of threads. It may be made before a fork."""
-
     def __init__(self, client: Client, name: str, step: int, node: int) -> None:
-        def fetch() -> range:
-            return to_range(name, step, send(client, "IDGEN.SEGMENT", name, step))
-
-        self._numbers, self._node = Allocator(fetch), node
+        self._numbers, self._node = Idgen(client).segment_allocator(name, step), node
 
     def next_id(self) -> str:
-        return f"{self._node}_{self.next_number()}"
+        try:
+            return f"{self._node}_{self._numbers.next()}"
+        except (ExhaustedError, UnavailableError) as error:
+            raise error.__cause__ or error from None
 
-    def next_number(self) -> int:
-        return self._numbers.next()
+
+class AsyncSegments:
+    def __init__(self, client: AsyncClient, name: str, step: int, node: int) -> None:
+        self._numbers = AsyncIdgen(client).segment_allocator(name, step)
+        self._node = node
+
+    async def next_id(self) -> str:
+        try:
+            return f"{self._node}_{await self._numbers.next()}"
+        except (ExhaustedError, UnavailableError) as error:
+            raise error.__cause__ or error from None

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime, timedelta, timezone
+from datetime import date, datetime, timedelta, timezone
 from typing import Any
 
 Word = str | int
@@ -48,9 +48,17 @@ def to_range(name: str, step: int, ends: Sequence[Any]) -> range:
     return range(first, last + 1)
 
 
-def to_decoded(reply: Any) -> Decoded:
+def to_day(day: date | str) -> str:
+    return day if isinstance(day, str) else day.strftime("%Y-%m-%d")
+
+
+def to_fields(reply: Any) -> dict[str, Any]:
     pairs = reply.items() if isinstance(reply, dict) else zip(reply[::2], reply[1::2])
-    fields = {to_text(name): value for name, value in pairs}
+    return {to_text(name): value for name, value in pairs}
+
+
+def to_decoded(reply: Any) -> Decoded:
+    fields = to_fields(reply)
     unix_ms = fields.get("unix-ms")
     time = None if unix_ms is None else _UNIX_EPOCH + timedelta(milliseconds=unix_ms)
     return Decoded(time, fields.get("node"), to_integer(fields["seq"]))

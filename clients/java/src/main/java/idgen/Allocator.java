@@ -78,11 +78,7 @@ public final class Allocator {
             fetched.askedNanos = askedNanos;
             return fetched;
         };
-        ahead = CompletableFuture.supplyAsync(dated, task -> {
-            var thread = new Thread(task, "idgen-fetch");
-            thread.setDaemon(true);
-            thread.start();
-        });
+        ahead = CompletableFuture.supplyAsync(dated, Retry.THREADS);
     }
 
     private static Batch await(CompletableFuture<Batch> pending) {

@@ -4,6 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import java.time.Duration;
 import java.time.Instant;
+import java.time.LocalDate;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
@@ -32,7 +33,7 @@ public final class Idgen {
         this(transport, Retry.PATIENCE);
     }
 
-    /** A call is repeated through TRYAGAIN, a restart or a failover, for {@code patience} at most. */
+    /** A call is repeated through TRYAGAIN, a restart or a failover, for {@code patience} in all. Zero tries once. */
     public Idgen(Transport transport, Duration patience) {
         this.transport = transport;
         this.patience = patience;
@@ -77,6 +78,29 @@ public final class Idgen {
                 toInteger(fields.get("seq")));
     }
 
+    /** Every later ID is higher than this one. */
+    public void advance(String name, String id) {
+        send("IDGEN.ADVANCE", name, List.of(id));
+    }
+
+    public void advance(String name, long id) {
+        advance(name, Long.toString(id));
+    }
+
+    /** The IDs issued today. */
+    public long count(String name) {
+        return toInteger(send("IDGEN.COUNT", name, List.of()).get(0));
+    }
+
+    public long count(String name, LocalDate day) {
+        return toInteger(send("IDGEN.COUNT", name, List.of(day.toString())).get(0));
+    }
+
+    /** Its IDs can then come again. It is not repeated, since that could drop a successor. */
+    public boolean drop(String name) {
+        return send("IDGEN.DROP", name, List.of(), false).get(0).equals("1");
+    }
+
     /** Takes a plain SEQUENCE's numbers, {@code step} at a time. */
     public Allocator segmentAllocator(String name, long step, String... definition) {
         return new Allocator(() -> {
@@ -94,18 +118,28 @@ public final class Idgen {
         }, Objects.requireNonNull(maxAge, "maxAge"));
     }
 
+    boolean isPlainSequence(String name) {
+        List<String> info = send("IDGEN.INFO", name, List.of());
+        return isPlainSequence(info.get(info.indexOf("definition") + 1).split(" "));
+    }
+
+    static boolean isPlainSequence(String[] definition) {
+        return definition[0].equalsIgnoreCase("SEQUENCE")
+                && Stream.of(definition).noneMatch("FORMAT"::equalsIgnoreCase);
+    }
+
     private List<String> send(String command, String name, List<String> args) {
-        try {
-            List<?> reply = Retry.repeat(() -> transport.send(command, name, args), patience);
-            return reply.stream()
-                    .flatMap(item -> item instanceof Map.Entry<?, ?> pair
-                            ? Stream.of(pair.getKey(), pair.getValue())
-                            : Stream.of(item))
-                    .map(item -> item instanceof byte[] bytes ? new String(bytes, UTF_8) : item.toString())
-                    .toList();
-        } catch (RuntimeException error) {
-            throw Retry.ownError(error);
-        }
+        return send(command, name, args, true);
+    }
+
+    private List<String> send(String command, String name, List<String> args, boolean repeats) {
+        List<?> reply = Retry.repeat(() -> transport.send(command, name, args), patience, repeats);
+        return reply.stream()
+                .flatMap(item -> item instanceof Map.Entry<?, ?> pair
+                        ? Stream.of(pair.getKey(), pair.getValue())
+                        : Stream.of(item))
+                .map(item -> item instanceof byte[] bytes ? new String(bytes, UTF_8) : String.valueOf(item))
+                .toList();
     }
 
     private static List<String> withAs(String[] definition, String... before) {

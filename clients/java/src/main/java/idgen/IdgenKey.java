@@ -5,13 +5,12 @@ import java.lang.annotation.ElementType;
 import java.lang.annotation.Retention;
 import java.lang.annotation.RetentionPolicy;
 import java.lang.annotation.Target;
-import java.time.Duration;
-import java.util.function.LongSupplier;
-import java.util.function.Supplier;
 import org.hibernate.annotations.IdGeneratorType;
+import org.hibernate.annotations.ValueGenerationType;
 
-/** Fills an entity's key, under Hibernate or MyBatis-Plus. The key is a Long, an Integer or a String. */
+/** Fills an empty Long, Integer or String of an entity at its insert, under Hibernate or MyBatis-Plus. */
 @IdGeneratorType(HibernateKeys.class)
+@ValueGenerationType(generatedBy = HibernateKeys.class)
 @Retention(RetentionPolicy.RUNTIME)
 @Target({ElementType.FIELD, ElementType.METHOD})
 public @interface IdgenKey {
@@ -30,33 +29,6 @@ public @interface IdgenKey {
     /** For {@link #batch}. */
     long maxAgeMs() default 1000;
 
-    /** What both frameworks' generators do. */
-    final class Source {
-        private Source() {}
-
-        public static Supplier<Object> of(Idgen ids, IdgenKey key, Class<?> type) {
-            String name = key.value();
-            String[] definition = key.as();
-            LongSupplier numbers;
-            if (key.segment() != 0 && key.batch() != 0) {
-                throw new IllegalArgumentException("@IdgenKey(\"" + name + "\") takes segment or batch, not both");
-            } else if (key.segment() != 0) {
-                numbers = ids.segmentAllocator(name, key.segment(), definition)::next;
-            } else if (key.batch() != 0) {
-                numbers = ids.batchAllocator(name, key.batch(), Duration.ofMillis(key.maxAgeMs()), definition)::next;
-            } else if (type == String.class) {
-                return () -> ids.nextText(name, definition);
-            } else {
-                numbers = () -> ids.next(name, definition);
-            }
-            return switch (type.getName()) {
-                case "long", "java.lang.Long" -> numbers::getAsLong;
-                // To cut a number short could repeat a key.
-                case "int", "java.lang.Integer" -> () -> Math.toIntExact(numbers.getAsLong());
-                case "java.lang.String" -> () -> Long.toString(numbers.getAsLong());
-                default -> throw new IllegalArgumentException(
-                        "@IdgenKey(\"" + name + "\") fills a Long, an Integer or a String, not " + type.getName());
-            };
-        }
-    }
+    /** Whether a plain SEQUENCE is raised above the column's highest value before its first key. */
+    boolean aboveRows() default true;
 }

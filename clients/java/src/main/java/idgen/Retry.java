@@ -3,45 +3,84 @@ package idgen;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.Objects;
+import java.util.concurrent.Callable;
+import java.util.concurrent.ExecutionException;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
+import java.util.concurrent.Future;
 import java.util.concurrent.TimeUnit;
+import java.util.concurrent.TimeoutException;
 import java.util.concurrent.locks.LockSupport;
-import java.util.function.Supplier;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
 
 /** Which errors pass by themselves, and what the others become. */
 final class Retry {
     static final Duration PATIENCE = Duration.ofSeconds(30);
+    static final ExecutorService THREADS = Executors.newCachedThreadPool(task -> {
+        var thread = new Thread(task, "idgen");
+        thread.setDaemon(true);
+        return thread;
+    });
+    private static final long PAUSE_NANOS = TimeUnit.MILLISECONDS.toNanos(50);
     private static final Pattern PASSING_REPLY =
             Pattern.compile("\\b(TRYAGAIN|READONLY|LOADING|CLUSTERDOWN|MASTERDOWN|UNBLOCKED)\\b");
     /** Such a reply may quote the application's text, with any word in it. */
-    private static final Pattern LASTING_REPLY = Pattern.compile("(ERR|EXHAUSTED|WRONGPASS|NOAUTH) ");
+    private static final Pattern LASTING_REPLY =
+            Pattern.compile("(ERR|EXHAUSTED|WRONGPASS|NOAUTH|NOPERM|MISCONF|BUSY) ");
     // By name, so that this needs no client's classes.
     private static final Pattern PASSING_CLASS = Pattern.compile("Connection|Timeout|ClusterOperation");
 
     private Retry() {}
 
-    static <T> T repeat(Supplier<T> call, Duration patience) {
+    /** With no patience, the one attempt has the client's own timeouts. */
+    static <T> T repeat(Callable<T> call, Duration patience, boolean repeats) {
         long start = System.nanoTime();
+        long patienceNanos = TimeUnit.NANOSECONDS.convert(patience);
+        RuntimeException last = null;
         while (true) {
+            // A socket's read cannot be ended from outside, so it is left to another thread.
+            Future<T> reply = THREADS.submit(call);
             try {
-                return call.get();
-            } catch (RuntimeException error) {
-                boolean isOver = Duration.ofNanos(System.nanoTime() - start).compareTo(patience) > 0;
-                if (isOver || Thread.currentThread().isInterrupted() || !mayPass(error)) {
-                    throw error;
+                long left = patienceNanos - (System.nanoTime() - start);
+                return patienceNanos > 0 ? reply.get(left, TimeUnit.NANOSECONDS) : reply.get();
+            } catch (ExecutionException failure) {
+                last = passing(failure.getCause());
+            } catch (TimeoutException | InterruptedException end) {
+                reply.cancel(false);
+                if (end instanceof InterruptedException) {
+                    Thread.currentThread().interrupt();
                 }
-                LockSupport.parkNanos(TimeUnit.MILLISECONDS.toNanos(50));
+                throw last == null ? new UnavailableException("no reply in " + patience, end) : unavailable(last);
             }
+            if (!repeats || System.nanoTime() - start + PAUSE_NANOS >= patienceNanos) {
+                throw unavailable(last);
+            }
+            LockSupport.parkNanos(PAUSE_NANOS);
         }
     }
 
-    static RuntimeException ownError(RuntimeException error) {
-        String reply = messages(error).reduce((outer, inner) -> inner).orElse("");
-        if (reply.startsWith("EXHAUSTED ")) {
-            return new ExhaustedException(reply, error);
+    /** Throws an error that will not pass. */
+    private static RuntimeException passing(Throwable failure) {
+        if (failure instanceof Error error) {
+            throw error;
         }
-        return mayPass(error) ? new UnavailableException(reply, error) : error;
+        var error = (RuntimeException) failure;
+        if (reply(error).startsWith("EXHAUSTED ")) {
+            throw new ExhaustedException(reply(error), error);
+        }
+        if (!mayPass(error)) {
+            throw error;
+        }
+        return error;
+    }
+
+    private static UnavailableException unavailable(RuntimeException error) {
+        return new UnavailableException(reply(error), error);
+    }
+
+    private static String reply(Throwable error) {
+        return messages(error).reduce((outer, inner) -> inner).orElse("");
     }
 
     private static boolean mayPass(Throwable error) {

@@ -1,73 +1,106 @@
 package idgen.mybatis;
 
-import com.baomidou.mybatisplus.core.incrementer.IdentifierGenerator;
+import com.baomidou.mybatisplus.annotation.FieldStrategy;
+import com.baomidou.mybatisplus.annotation.IdType;
+import com.baomidou.mybatisplus.core.metadata.TableFieldInfo;
 import com.baomidou.mybatisplus.core.metadata.TableInfo;
 import com.baomidou.mybatisplus.core.metadata.TableInfoHelper;
-import com.baomidou.mybatisplus.core.toolkit.ReflectionKit;
+import com.baomidou.mybatisplus.core.toolkit.GlobalConfigUtils;
+import idgen.ColumnKeys;
 import idgen.Idgen;
 import idgen.IdgenKey;
-import java.lang.reflect.AnnotatedElement;
 import java.lang.reflect.Field;
-import java.math.BigInteger;
+import java.lang.reflect.Member;
+import java.sql.Connection;
+import java.util.Arrays;
+import java.util.Collection;
+import java.util.List;
 import java.util.Map;
-import java.util.Optional;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Supplier;
-import java.util.stream.Stream;
+import org.apache.ibatis.executor.Executor;
+import org.apache.ibatis.mapping.MappedStatement;
+import org.apache.ibatis.mapping.SqlCommandType;
+import org.apache.ibatis.plugin.Interceptor;
+import org.apache.ibatis.plugin.Intercepts;
+import org.apache.ibatis.plugin.Invocation;
+import org.apache.ibatis.plugin.Signature;
+import org.apache.ibatis.session.Configuration;
 
-/** MyBatis-Plus's generator for {@link IdgenKey}. It has only one generator, so this passes the other entities on. */
-public final class MybatisPlusKeys implements IdentifierGenerator {
-    private final Idgen ids;
-    private final IdentifierGenerator others;
-    private final Map<Class<?>, Optional<Supplier<Object>>> sources = new ConcurrentHashMap<>();
+/** Fills each {@link IdgenKey} before an insert. MyBatis-Plus then finds a value there, whatever its id-type. */
+@Intercepts(@Signature(type = Executor.class, method = "update", args = {MappedStatement.class, Object.class}))
+public final class MybatisPlusKeys implements Interceptor {
+    private record Filled(String property, String column, ColumnKeys keys) {}
 
-    public MybatisPlusKeys(Idgen ids, IdentifierGenerator others) {
+    private final Configuration configuration;
+    private final Supplier<Idgen> ids;
+    private final Map<Class<?>, List<Filled>> byEntity = new ConcurrentHashMap<>();
+
+    /** {@code ids} is asked only if an entity has the annotation. */
+    public MybatisPlusKeys(Configuration configuration, Supplier<Idgen> ids) {
+        this.configuration = configuration;
         this.ids = ids;
-        this.others = others;
+    }
+
+    /** Throws for an annotation that cannot be filled, among the entities of all mappers so far. */
+    public void checkEntities() {
+        TableInfoHelper.getTableInfos().forEach(table -> filledOf(table.getEntityType(), table));
     }
 
     @Override
-    public Number nextId(Object entity) {
-        return nextKey(entity).map(MybatisPlusKeys::toNumber).orElseGet(() -> others.nextId(entity));
-    }
-
-    @Override
-    public String nextUUID(Object entity) {
-        return nextKey(entity).map(Object::toString).orElseGet(() -> others.nextUUID(entity));
-    }
-
-    /** IdWorker asks with no entity. */
-    private Optional<Object> nextKey(Object entity) {
-        return Optional.ofNullable(entity)
-                .flatMap(present -> sources.computeIfAbsent(present.getClass(), this::sourceOf))
-                .map(Supplier::get);
-    }
-
-    private Optional<Supplier<Object>> sourceOf(Class<?> type) {
-        Map<String, Field> fields = ReflectionKit.getFieldMap(type);
-        Optional<Field> key = Optional.ofNullable(TableInfoHelper.getTableInfo(type))
-                .map(TableInfo::getKeyProperty)
-                .map(fields::get)
-                .filter(MybatisPlusKeys::isAnnotated);
-        // The key would silently come from the other generator, which needs a worker ID.
-        if (key.isEmpty() && Stream.<AnnotatedElement>concat(fields.values().stream(), Stream.of(type.getMethods()))
-                .anyMatch(MybatisPlusKeys::isAnnotated)) {
-            throw new IllegalStateException("put @IdgenKey on the field that is the key of " + type.getName());
+    public Object intercept(Invocation call) throws Throwable {
+        if (((MappedStatement) call.getArgs()[0]).getSqlCommandType() == SqlCommandType.INSERT) {
+            fill(call.getArgs()[1], ((Executor) call.getTarget()).getTransaction().getConnection());
         }
-        return key.map(field -> IdgenKey.Source.of(ids, field.getAnnotation(IdgenKey.class), field.getType()));
+        return call.proceed();
     }
 
-    private static boolean isAnnotated(AnnotatedElement member) {
-        return member.isAnnotationPresent(IdgenKey.class);
+    private void fill(Object parameter, Connection connection) {
+        if (parameter instanceof Map<?, ?> named) {
+            fill(named.values(), connection);
+        } else if (parameter instanceof Object[] array) {
+            fill(Arrays.asList(array), connection);
+        } else if (parameter instanceof Collection<?> items) {
+            items.forEach(item -> fill(item, connection));
+        } else if (parameter != null && TableInfoHelper.getTableInfo(parameter.getClass()) != null) {
+            TableInfo table = TableInfoHelper.getTableInfo(parameter.getClass());
+            for (Filled each : filledOf(parameter.getClass(), table)) {
+                ColumnKeys keys = each.keys();
+                if (!keys.isAssigned(table.getPropertyValue(parameter, each.property()))) {
+                    Object key = keys.next(() -> keys.readHighest(connection, table.getTableName(), each.column()));
+                    table.setPropertyValue(parameter, each.property(), key);
+                }
+            }
+        }
     }
 
-    private static Number toNumber(Object key) {
-        if (key instanceof Number number) {
-            return number;
+    private List<Filled> filledOf(Class<?> entity, TableInfo table) {
+        return byEntity.computeIfAbsent(entity, type -> ColumnKeys.annotatedIn(type).stream()
+                .map(member -> new Filled(
+                        member.getName(), columnOf(table, member), new ColumnKeys(ids.get(), type, member)))
+                .toList());
+    }
+
+    private String columnOf(TableInfo table, Member member) {
+        Class<?> entity = table.getEntityType();
+        if (!(member instanceof Field)) {
+            throw ColumnKeys.refusal(entity, member, "under MyBatis-Plus, put it on the field");
         }
-        if (key.toString().matches("0|[1-9][0-9]*")) {
-            return new BigInteger(key.toString());
+        if (!member.getName().equals(table.getKeyProperty())) {
+            return table.getFieldList().stream()
+                    .filter(it -> it.getField().equals(member) && it.getInsertStrategy() != FieldStrategy.NEVER)
+                    .map(TableFieldInfo::getColumn)
+                    .findAny()
+                    .orElseThrow(() -> ColumnKeys.refusal(entity, member, "MyBatis-Plus inserts no column from it"));
         }
-        throw new IllegalStateException("the key \"" + key + "\" is text: add @TableId(type = IdType.ASSIGN_UUID)");
+        if (table.getKeySequence() != null) {
+            throw ColumnKeys.refusal(entity, member, "@KeySequence would replace its value");
+        }
+        if (table.getIdType() == IdType.AUTO
+                && GlobalConfigUtils.getDbConfig(configuration).isInsertIgnoreAutoIncrementColumn()) {
+            throw ColumnKeys.refusal(entity, member, "insert-ignore-auto-increment-column leaves it out. Add "
+                    + "@TableId(type = IdType.INPUT)");
+        }
+        return table.getKeyColumn();
     }
 }

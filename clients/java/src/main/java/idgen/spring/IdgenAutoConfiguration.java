@@ -1,19 +1,23 @@
 package idgen.spring;
 
-import com.baomidou.mybatisplus.core.incrementer.DefaultIdentifierGenerator;
-import com.baomidou.mybatisplus.core.incrementer.IdentifierGenerator;
+import com.baomidou.mybatisplus.core.metadata.TableInfo;
 import idgen.Idgen;
 import idgen.hibernate.HibernateKeys;
 import idgen.mybatis.MybatisPlusKeys;
+import java.util.List;
+import java.util.concurrent.CopyOnWriteArrayList;
+import org.apache.ibatis.session.SqlSessionFactory;
 import org.hibernate.generator.Generator;
 import org.springframework.beans.factory.ObjectProvider;
+import org.springframework.beans.factory.SmartInitializingSingleton;
 import org.springframework.beans.factory.config.BeanPostProcessor;
 import org.springframework.boot.autoconfigure.AutoConfiguration;
-import org.springframework.boot.autoconfigure.condition.ConditionalOnBean;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnClass;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnMissingBean;
+import org.springframework.boot.autoconfigure.condition.ConditionalOnSingleCandidate;
 import org.springframework.context.annotation.Bean;
 import org.springframework.context.annotation.Configuration;
+import org.springframework.data.redis.connection.RedisConnectionFactory;
 import org.springframework.data.redis.connection.lettuce.LettuceConnectionFactory;
 import org.springframework.orm.jpa.AbstractEntityManagerFactoryBean;
 
@@ -22,17 +26,17 @@ import org.springframework.orm.jpa.AbstractEntityManagerFactoryBean;
         afterName = {
             "org.springframework.boot.autoconfigure.data.redis.RedisAutoConfiguration",
             "org.springframework.boot.data.redis.autoconfigure.DataRedisAutoConfiguration"
-        },
-        beforeName = "com.baomidou.mybatisplus.autoconfigure.IdentifierGeneratorAutoConfiguration")
+        })
 public class IdgenAutoConfiguration {
     @Configuration(proxyBeanMethods = false)
     @ConditionalOnClass({LettuceConnectionFactory.class, io.lettuce.core.RedisClient.class})
     static class OnLettuce {
         @Bean
         @ConditionalOnMissingBean
-        @ConditionalOnBean(LettuceConnectionFactory.class)
-        Idgen idgen(LettuceConnectionFactory factory) {
-            return new Idgen(new LettuceTransport(factory));
+        @ConditionalOnSingleCandidate(RedisConnectionFactory.class)
+        Idgen idgen(RedisConnectionFactory factory) {
+            // A factory that is declared by its interface shows its driver only now. Null is no bean.
+            return factory instanceof LettuceConnectionFactory own ? new Idgen(new LettuceTransport(own)) : null;
         }
     }
 
@@ -54,12 +58,30 @@ public class IdgenAutoConfiguration {
     }
 
     @Configuration(proxyBeanMethods = false)
-    @ConditionalOnClass(IdentifierGenerator.class)
+    @ConditionalOnClass(TableInfo.class)
     static class ForMybatisPlus {
         @Bean
-        @ConditionalOnMissingBean
-        IdentifierGenerator idgenForMybatisPlus(Idgen ids) {
-            return new MybatisPlusKeys(ids, DefaultIdentifierGenerator.getInstance());
+        static IntoMybatisPlus idgenForMybatisPlus(ObjectProvider<Idgen> client) {
+            return new IntoMybatisPlus(client, new CopyOnWriteArrayList<>());
+        }
+    }
+
+    /** A bean that is an interceptor would miss a session factory of the application's own. */
+    record IntoMybatisPlus(ObjectProvider<Idgen> client, List<MybatisPlusKeys> added)
+            implements BeanPostProcessor, SmartInitializingSingleton {
+        @Override
+        public Object postProcessAfterInitialization(Object bean, String name) {
+            if (bean instanceof SqlSessionFactory factory) {
+                var keys = new MybatisPlusKeys(factory.getConfiguration(), client::getObject);
+                factory.getConfiguration().addInterceptor(keys);
+                added.add(keys);
+            }
+            return bean;
+        }
+
+        @Override
+        public void afterSingletonsInstantiated() {
+            added.forEach(MybatisPlusKeys::checkEntities);
         }
     }
 }

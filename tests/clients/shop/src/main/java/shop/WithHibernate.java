@@ -4,6 +4,7 @@ import idgen.IdgenKey;
 import jakarta.persistence.Entity;
 import jakarta.persistence.EntityManager;
 import jakarta.persistence.Id;
+import org.hibernate.SessionFactory;
 import org.springframework.stereotype.Component;
 import org.springframework.transaction.support.TransactionTemplate;
 
@@ -14,6 +15,12 @@ record WithHibernate(EntityManager entities, TransactionTemplate transactions) i
         transactions.executeWithoutResult(status -> {
             entities.persist(new Customer());
             entities.persist(new Invoice());
+        });
+        var assigned = new Guest();
+        assigned.id = -System.nanoTime();
+        entities.getEntityManagerFactory().unwrap(SessionFactory.class).inStatelessTransaction(session -> {
+            session.insert(assigned);
+            session.insert(new Guest());
         });
     }
 }
@@ -31,5 +38,18 @@ class Invoice {
     @Id
     @IdgenKey(value = "invoice", as = {"SEQUENCE", "FORMAT", "INV-{seq:6}"})
     String id;
+    long writer = ProcessHandle.current().pid();
+}
+
+/** Its table has rows already, and two more columns are filled. */
+@Entity
+class Guest {
+    @Id
+    @IdgenKey(value = "guest", segment = 20)
+    long id;
+    @IdgenKey(value = "room", as = "SEQUENCE")
+    Integer room;
+    @IdgenKey(value = "badge", as = "SEQUENCE")
+    String badge;
     long writer = ProcessHandle.current().pid();
 }

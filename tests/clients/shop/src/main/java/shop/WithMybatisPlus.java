@@ -4,25 +4,21 @@ import com.baomidou.mybatisplus.annotation.IdType;
 import com.baomidou.mybatisplus.annotation.TableId;
 import com.baomidou.mybatisplus.core.mapper.BaseMapper;
 import idgen.IdgenKey;
+import java.util.List;
 import org.apache.ibatis.annotations.Mapper;
 import org.springframework.stereotype.Component;
 
 @Component
-record WithMybatisPlus(Purchases purchases, Parcels parcels, Coupons coupons, Visits visits, Receipts receipts)
+record WithMybatisPlus(Purchases purchases, Parcels parcels, Coupons coupons, Visits visits, Members members)
         implements Shop.Tables {
-    WithMybatisPlus {
-        try {
-            receipts.insert(new Receipt());
-        } catch (RuntimeException error) {
-            error.printStackTrace();
-        }
-    }
-
     @Override
     public void insert() {
         purchases.insert(new Purchase());
         parcels.insert(new Parcel());
         coupons.insert(new Coupon());
+        var assigned = new Member();
+        assigned.id = -System.nanoTime();
+        members.insert(List.of(assigned, new Member()));
         visits.insert(new Visit());
     }
 }
@@ -40,7 +36,6 @@ class Parcel {
 }
 
 class Coupon {
-    @TableId(type = IdType.ASSIGN_UUID)
     @IdgenKey(value = "coupon", as = {"SEQUENCE", "FORMAT", "C-{seq:6}"})
     String id;
     long writer = ProcessHandle.current().pid();
@@ -48,23 +43,24 @@ class Coupon {
 
 /** Its key stays MyBatis-Plus's own. */
 class Visit {
-    @TableId(type = IdType.ASSIGN_UUID)
-    String id;
+    Long id;
     long writer = ProcessHandle.current().pid();
 }
 
-/** MyBatis-Plus reads no annotation on a getter, so this must be refused. */
-class Receipt {
-    Long id;
-
-    @IdgenKey("receipt")
-    public Long getId() {
-        return id;
-    }
+/** Its table has rows already, and two more columns are filled. */
+class Member {
+    @TableId(type = IdType.AUTO)
+    @IdgenKey(value = "member", segment = 20)
+    long id;
+    @IdgenKey(value = "locker", as = "SEQUENCE")
+    Integer room;
+    @IdgenKey(value = "card", as = "SEQUENCE")
+    String badge;
+    long writer = ProcessHandle.current().pid();
 }
 
 @Mapper
-interface Receipts extends BaseMapper<Receipt> {}
+interface Members extends BaseMapper<Member> {}
 
 @Mapper
 interface Purchases extends BaseMapper<Purchase> {}

@@ -1,0 +1,18 @@
+package shop;
+
+import org.springframework.beans.factory.annotation.Value;
+import org.springframework.boot.autoconfigure.condition.ConditionalOnProperty;
+import org.springframework.context.annotation.Bean;
+import org.springframework.context.annotation.Configuration;
+import org.springframework.data.redis.connection.RedisConnectionFactory;
+import org.springframework.data.redis.connection.lettuce.LettuceConnectionFactory;
+
+/** A factory that is declared by its interface. */
+@Configuration
+@ConditionalOnProperty("shop.port")
+class OwnConnection {
+    @Bean
+    RedisConnectionFactory connection(@Value("${shop.port}") int port) {
+        return new LettuceConnectionFactory("127.0.0.1", port);
+    }
+}
