@@ -11,6 +11,11 @@ export function fromIoredis(client) {
     const prefixed = (client.options.keyPrefix ?? "") + key;
     const command = new Command(name, [prefixed, ...args], { replyEncoding: "utf8" });
     command.getKeys = () => [prefixed];
-    return client.sendCommand(command);
+    const fail = command.reject;
+    const reply = client.sendCommand(command);
+    // A cluster would take TRYAGAIN to other nodes, and end with their MOVED in place of the server's words.
+    const redirect = command.reject;
+    command.reject = (error) => (error.message.startsWith("TRYAGAIN") ? fail : redirect).call(command, error);
+    return reply;
   };
 }

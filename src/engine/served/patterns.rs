@@ -46,7 +46,7 @@ impl ServedKeys {
 
     pub fn shown(&self) -> String {
         let all = self.prefixes.iter().chain(&self.patterns);
-        all.map(|it| quoted(it)).collect::<Vec<_>>().join(" ")
+        all.map(quoted).collect::<Vec<_>>().join(" ")
     }
 }
 
