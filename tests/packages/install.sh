@@ -8,11 +8,11 @@ source tests/support/server.sh
 # shellcheck source=tests/support/database.sh
 source tests/support/database.sh
 
-# Starts the given server with no ledger file, and takes a segment before a crash and one after.
+# Starts the given server with no ledger file and no data, and takes a segment before a crash and one after.
 check() {
     echo "Checking $1"
     shift
-    rm -f "$dir"/idgen.ledger*
+    rm -rf "$dir"/{idgen.ledger*,appendonlydir,dump.rdb}
     local name=user$((++checks))
     start_server "$@"
     [[ $(cli IDGEN.SEGMENT $name 500) == $'1\n500' ]]
@@ -67,7 +67,6 @@ rm -rf "$dir/clone"
 check "a build from a git URL" "$server" --loadmodule "$dir/root/usr/lib/redis/modules/libidgen.so"
 
 dpkg-deb -x "$(package amd64.deb)" "$dir/amd64"
-rm -r "$dir/appendonlydir"
 chown redis "$dir"
 check "the amd64 .deb, with Debian's redis.conf and user" setpriv --reuid redis --regid redis --init-groups \
     /usr/bin/redis-server /etc/redis/redis.conf --daemonize no --logfile '' --pidfile '' \
