@@ -1,7 +1,7 @@
 //! The manual's way to take the module out, and keep the data.
 
 use std::fs;
-use std::sync::atomic::{AtomicBool, AtomicU16, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::thread;
 
 use crate::harness::{Backend, Client, Database, Issued, Server, Watched, wait_until};
@@ -76,7 +76,7 @@ fn a_group_under_sentinel_leaves_while_clients_count() {
     let database = Database::start(Backend::Postgres);
     let mut group = Watched::start(&format!("{SERVED}{}", database.config()));
     let (port, is_over, calls) = (
-        AtomicU16::new(group.servers[0].port),
+        group.servers[0].port,
         AtomicBool::new(false),
         AtomicUsize::new(0),
     );
@@ -89,7 +89,7 @@ fn a_group_under_sentinel_leaves_while_clients_count() {
     let count = || {
         let mut issued = Issued::default();
         wait_until("the test is over", || {
-            let client = Client::connect(port.load(Ordering::Relaxed)).ok();
+            let client = Client::connect(port).ok();
             if let Some(reply) = client.and_then(|mut it| it.try_run("INCR id:a").ok()) {
                 issued.record("INCR id:a", &reply);
                 calls.fetch_add(1, Ordering::Relaxed);
