@@ -1,5 +1,5 @@
-//! Dropped names take no memory after a start. Their graves are in the ledger, and pass through here only to be laid
-//! over the names that this server knows.
+//! A grave is what the ledger keeps of a dropped name: its tombstones, under the name's hash. A hash does not give the
+//! name back, so graves stay in memory for one walk over all names, which drops those that match, and are then freed.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -50,7 +50,7 @@ impl Graves {
         Some(record.into_tombstones())
     }
 
-    /// The next of the `total` names to look for a grave of. A grave is forgotten once all have been.
+    /// The next few of the `total` names, which the caller checks for a grave. When a walk has ended, its graves are freed.
     pub fn step(&mut self, total: usize) -> impl Iterator<Item = NameIndex> + use<> {
         if !self.walk.is_running() {
             // A few at a time, since to free a million would stall the server.

@@ -30,8 +30,9 @@ pub struct Replicas {
     /// Whether a roll call has begun since a replica last attached, or the right to issue last changed.
     has_called_roll: bool,
     roll_call: Walk,
-    /// A replica that attaches may have missed a DROP, and no RDB has the dropped names.
+    /// A replica that attaches may have missed a DROP, and no RDB has the dropped names, so it is sent every grave.
     has_begun_graves: bool,
+    /// The write that the file has to sync before its graves are read.
     graves_after: Option<Ticket>,
     graves: GraveReader,
     next_part_at: Duration,

@@ -162,18 +162,7 @@ fn a_list_as_a_load_argument_survives_a_rewrite() {
 #[test]
 fn the_example_configuration_loads() {
     let example = include_str!("../../redis.conf.example");
-    let example = example.replace(
-        "/usr/local/lib/redis/modules/libidgen.so",
-        module_path().to_str().unwrap(),
-    );
-    let mut server = Server::new("");
-    fs::write(
-        server.path("redis.conf"),
-        format!("{example}\nport {}\nlogfile log\n", server.port),
-    )
-    .unwrap();
-    assert!(server.try_launch_on_own_config());
-    assert_eq!(server.client().run("IDGEN.SEGMENT a 2"), "1 2");
+    let server = issuing_on(example, "/usr/local/lib/redis/modules/libidgen.so");
     let settings = server.client().map("CONFIG GET idgen.*");
     for name in settings.keys().filter(|name| *name != "idgen.min-replicas") {
         assert!(
@@ -253,14 +242,17 @@ fn the_example_configuration_of_each_release_starts_a_server() {
             .split_whitespace()
             .find(|word| word.ends_with("libidgen.so"))
             .unwrap();
-        let example = example.replace(library, module_path().to_str().unwrap());
-        let mut server = Server::new("");
-        fs::write(
-            server.path("redis.conf"),
-            format!("{example}\nport {}\nlogfile log\n", server.port),
-        )
-        .unwrap();
-        assert!(server.try_launch_on_own_config());
-        assert_eq!(server.client().run("IDGEN.SEGMENT a 2"), "1 2");
+        issuing_on(&example, library);
     }
+}
+
+/// Starts a server on an `example` of redis.conf that loads `library`, and asserts that it issues.
+fn issuing_on(example: &str, library: &str) -> Server {
+    let example = example.replace(library, module_path().to_str().unwrap());
+    let mut server = Server::new("");
+    let config = format!("{example}\nport {}\nlogfile log\n", server.port);
+    fs::write(server.path("redis.conf"), config).unwrap();
+    assert!(server.try_launch_on_own_config());
+    assert_eq!(server.client().run("IDGEN.SEGMENT a 2"), "1 2");
+    server
 }

@@ -5,13 +5,14 @@
  * @returns {import("./index.mjs").Send}
  */
 export function fromNodeRedis(client, { keyPrefix } = {}) {
+  // Only a client from createMultiDbClient has this member.
   if ("_mgr" in client) {
     throw new TypeError(
       "this client moves a name to another database when one fails, where its IDs could start again: " +
         "give idgen a client of one server, of Sentinel or of a cluster",
     );
   }
-  // Only this is common to the four kinds of client.
+  // A client, a pool, a cluster and a Sentinel share no public way to their prefix.
   const own = String(client._keyPrefix ?? "");
   if (own && keyPrefix !== "apply" && keyPrefix !== "ignore") {
     throw new TypeError(

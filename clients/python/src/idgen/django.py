@@ -26,7 +26,7 @@ class Keys:
     def next(self) -> int:
         if self._allocator:
             return self._allocator.next()
-        # The rows come first, so a generator that has made them all is above them, and needs no ADVANCE.
+        # The column is read before the key is taken, so ADVANCE is needed only for rows from elsewhere.
         highest = self._read_highest()
         allocator = self._new_allocator()
         key = allocator.next()

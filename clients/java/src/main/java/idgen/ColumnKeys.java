@@ -67,7 +67,7 @@ public final class ColumnKeys {
         return toType(ready != null ? ready.get() : first(highest.getAsLong()));
     }
 
-    /** The rows are read first, so a generator that has made them all is above them, and needs no ADVANCE. */
+    /** The column is read before the key is taken, so ADVANCE is needed only for rows from elsewhere. */
     private Object first(long highest) {
         while (true) {
             Supplier<Object> fresh = newKeys();
