@@ -2,7 +2,7 @@
 
 use super::context::Context;
 use super::driver::{Audience, Driver};
-use super::key::{Key, KeyState, KeyValue, wrong_type};
+use super::key::{Key, KeyState, wrong_type};
 use super::records::{LoadSource, Records, effect_on_own_key};
 use super::right::Right;
 use super::settings::Settings;
@@ -10,8 +10,9 @@ use crate::id::error::{Error, Result, invalid};
 use crate::stored::identity::Mark;
 use crate::stored::message::{Announcement, KeyEffect, Message};
 use crate::stored::name::{Name, NameRef};
+use crate::stored::packed::Packed;
 use crate::stored::record::{Origin, Record};
-use crate::stored::{Stored, earlier};
+use crate::stored::{Stored, earlier, grave};
 
 pub struct Arrivals<'a> {
     pub(super) records: &'a mut Records,
@@ -26,7 +27,7 @@ impl Arrivals<'_> {
         let origin = self.origin(is_from_primary);
         match Message::decode(bytes).ok_or_else(|| self.miss(damaged()))? {
             Message::Record { record, key, marks } => {
-                let record = Record::decode(&record).map_err(|error| self.miss(error))?;
+                let record = self.decode(&record)?;
                 self.note_marks(marks.iter(), origin);
                 self.record(name, record, key, origin)?;
             }
@@ -52,8 +53,8 @@ impl Arrivals<'_> {
         is_from_primary: bool,
     ) -> Result<()> {
         let origin = self.origin(is_from_primary);
-        let record = Record::decode(bytes).map_err(|error| self.miss(error))?;
-        self.note_earlier(&record, origin);
+        let record = self.decode(bytes)?;
+        self.note_earlier(record.is_live(), origin);
         let key = match self.driver.key(name) {
             Key::String(_) | Key::OtherType if !record.is_live() && origin != Origin::Client => {
                 KeyEffect::Leave
@@ -70,7 +71,7 @@ impl Arrivals<'_> {
             return Ok(());
         }
         for (name, record) in earlier::read_barrier(bytes).ok_or_else(|| self.miss(damaged()))? {
-            self.note_earlier(&record, origin);
+            self.note_earlier(record.is_live(), origin);
             let mut cx = Context::new(self.settings, self.right, self.driver);
             self.records.receive(&name, record, origin, &mut cx);
         }
@@ -86,11 +87,9 @@ impl Arrivals<'_> {
     }
 
     /// Comes before each record of an RDB from before 2.0, which has no header.
-    pub fn note_earlier_snapshot(&mut self, record: &Record) {
-        self.note_earlier(
-            record,
-            self.records.origin(Origin::Snapshot, Origin::Client),
-        );
+    pub fn note_earlier_snapshot(&mut self, record: &[u8]) {
+        let origin = self.records.origin(Origin::Snapshot, Origin::Client);
+        self.note_earlier(!grave::is_dropped(record), origin);
     }
 
     /// A value from an RDB or RESTORE that was saved under `home`, for the key at `place` if the server says.
@@ -99,25 +98,35 @@ impl Arrivals<'_> {
         &mut self,
         place: Option<NameRef>,
         home: &Name,
-        record: Record,
+        record: &[u8],
         is_reported: bool,
-    ) -> Result<KeyValue> {
+    ) -> Result<Packed> {
+        if place == Some(home.parts())
+            && let Some(known) = self.records.same_as_loaded(home, record)
+        {
+            return Ok(known);
+        }
+        let record = self.decode(record)?;
         let is_loading = self.records.loading_from().is_some();
         if let Some(place) = place.filter(|_| !is_loading) {
             self.records.names().check_name(place)?;
         }
         let Some(place) = place.filter(|_| is_loading || !is_reported) else {
-            return Ok(KeyValue::new(home, &record.encode()));
+            return Ok(Packed::new(home.parts(), &record));
         };
         let mut cx = Context::new(self.settings, self.right, self.driver);
         Ok((self.records).receive_value(&place.into(), home, record, &mut cx))
     }
 
     /// A name that had no key when an RDB was saved.
-    pub fn keyless(&mut self, name: &Name, record: Record) {
-        let origin = self.records.origin(Origin::Snapshot, Origin::Client);
-        let mut cx = Context::new(self.settings, self.right, self.driver);
-        self.records.receive(name, record, origin, &mut cx);
+    pub fn keyless(&mut self, name: &Name, record: &[u8]) -> Result<()> {
+        if self.records.same_as_loaded(name, record).is_none() {
+            let record = self.decode(record)?;
+            let origin = self.records.origin(Origin::Snapshot, Origin::Client);
+            let mut cx = Context::new(self.settings, self.right, self.driver);
+            self.records.receive(name, record, origin, &mut cx);
+        }
+        Ok(())
     }
 
     /// RESTORE, RENAME, MOVE or COPY has put a value under the name.
@@ -128,8 +137,12 @@ impl Arrivals<'_> {
         }
     }
 
+    fn decode(&mut self, record: &[u8]) -> Result<Record> {
+        Record::decode(record).map_err(|error| self.miss(error))
+    }
+
     /// A record could not be read. On a replica it may have been its primary's.
-    pub fn miss(&mut self, error: Error) -> Error {
+    fn miss(&mut self, error: Error) -> Error {
         self.right.hand_over().void();
         error
     }
@@ -151,8 +164,8 @@ impl Arrivals<'_> {
         }
     }
 
-    fn note_earlier(&mut self, record: &Record, origin: Origin) {
-        let mark = record.is_live().then_some(Mark::EarlierData);
+    fn note_earlier(&mut self, is_live: bool, origin: Origin) {
+        let mark = is_live.then_some(Mark::EarlierData);
         self.note_marks(mark.into_iter(), origin);
     }
 

@@ -1,21 +1,54 @@
 //! IDs of a range that has been won, while no claim is due. It needs no driver.
 
 use super::calls::WaitingCalls;
-use super::generator::{Generator, Issued, Request};
-use super::key::KeyValue;
-use super::names::{Entry, KeyChecks, Names};
+use super::generator::{Conditions, Epoch, Issued, Request, Term};
+use super::names::{Entry, Names};
 use super::right::Right;
 use super::settings::Settings;
 use crate::id::definition::Definition;
-use crate::stored::name::NameRef;
+use crate::stored::name::{Name, NameRef};
+use crate::stored::packed::Packed;
+
+/// In each epoch a busy name plans one call and opens its key, which also keeps that from eviction. To open it costs
+/// as much as all the rest of a call, and no ID depends on it, since a key is only a copy.
+#[derive(Default)]
+pub struct Epochs {
+    present: Epoch,
+    second: i64,
+    term: Term,
+}
+
+impl Epochs {
+    #[inline(always)]
+    fn at(&mut self, now_ms: i64, term: Term) -> Epoch {
+        if now_ms / 1000 != self.second || term != self.term {
+            self.second = now_ms / 1000;
+            self.term = term;
+            self.begin_next();
+        }
+        self.present
+    }
+
+    pub fn begin_next(&mut self) {
+        self.present = self.present.wrapping_add(1).max(1);
+    }
+}
 
 pub struct FastPath<'a> {
     pub(super) names: &'a mut Names,
-    pub(super) key_checks: &'a mut KeyChecks,
+    pub(super) epochs: &'a mut Epochs,
     pub(super) ids_issued: &'a mut u64,
     pub(super) calls: &'a WaitingCalls,
     pub(super) right: &'a Right,
     pub(super) settings: &'a Settings,
+}
+
+/// How a call shows that its key fits its generator.
+enum KeyCheck<Look> {
+    /// It gives the key's value, if that is a generator's.
+    Generator(Look),
+    /// A served key holds this number.
+    String(i64),
 }
 
 impl FastPath<'_> {
@@ -26,24 +59,10 @@ impl FastPath<'_> {
         name: NameRef,
         request: &Request,
         now_ms: i64,
-        key_value: impl FnOnce() -> Option<KeyValue>,
+        key_value: impl FnOnce() -> Option<Packed>,
         send: impl FnOnce(&Definition, &Issued),
     ) -> bool {
-        let epoch = self.key_checks.epoch(now_ms);
-        self.take(
-            name,
-            request,
-            now_ms,
-            #[inline(always)]
-            |entry| {
-                if entry.key_seen_in != epoch && key_value().is_some_and(|it| it.home() == name) {
-                    entry.key_seen_in = epoch;
-                }
-                entry.key_seen_in == epoch
-            },
-            #[inline(always)]
-            |generator, issued| send(&generator.record().states[0].definition, issued),
-        )
+        self.take(name, request, now_ms, KeyCheck::Generator(key_value), send)
     }
 
     /// The same for a served key whose string is `held`. `send` also writes the string.
@@ -56,17 +75,8 @@ impl FastPath<'_> {
         now_ms: i64,
         send: impl FnOnce(&Definition, &Issued),
     ) -> bool {
-        self.take(
-            name,
-            request,
-            now_ms,
-            |entry| entry.generator.last_number() == Some(held),
-            #[inline(always)]
-            |generator, issued| {
-                generator.note_string(held + request.ids as i64);
-                send(&generator.record().states[0].definition, issued)
-            },
-        )
+        let key = KeyCheck::<fn() -> Option<Packed>>::String(held);
+        self.take(name, request, now_ms, key, send)
     }
 
     /// Makes the name's next call look at its key.
@@ -74,20 +84,17 @@ impl FastPath<'_> {
         self.names.forget_key(name);
     }
 
-    /// Whether the words after AS that have this hash are known to be the definition of the name's generator.
-    #[inline]
     pub fn has_accepted(&self, name: NameRef, words: u64) -> bool {
-        (self.names.find(name))
-            .is_some_and(|it| self.names.entry(it).generator.accepted_words == words)
+        self.names.has_accepted(name, words)
     }
 
-    /// Remembers the words, if what they have been `parsed` to is that definition.
+    /// Remembers the words after AS by their hash, if what they have been `parsed` to is the name's definition.
     pub fn accept(self, name: NameRef, words: u64, parsed: &Definition) {
-        if let Some(index) = self.names.find(name)
-            && (self.names.record(index).sole())
+        if let Some(entry) = self.names.find(name).and_then(|it| self.names.if_awake(it))
+            && (entry.generator.record().sole())
                 .is_ok_and(|it| it.definition.has_had(parsed.layout()))
         {
-            self.names.entry_mut(index).generator.accepted_words = words;
+            entry.generator.accepted_words = words;
         }
     }
 
@@ -97,15 +104,53 @@ impl FastPath<'_> {
         name: NameRef,
         request: &Request,
         now_ms: i64,
-        is_key_right: impl FnOnce(&mut Entry) -> bool,
-        send: impl FnOnce(&mut Generator, &Issued),
+        key: KeyCheck<impl FnOnce() -> Option<Packed>>,
+        send: impl FnOnce(&Definition, &Issued),
     ) -> bool {
+        let held = match key {
+            KeyCheck::Generator(_) => None,
+            KeyCheck::String(held) => Some(held),
+        };
+        let conditions = Conditions {
+            request: *request,
+            epoch: self.epochs.at(now_ms, self.right.term()),
+            is_served: held.is_some(),
+        };
+        if let Some((name, streak)) = self.names.streak(name)
+            && (held.is_none() || held == streak.last_number())
+            && !self.calls.has_any_for(name)
+            && self
+                .right
+                .may_use_range(request, streak.definition(), self.settings)
+            && let Some(issued) = streak.take(&conditions, now_ms)
+        {
+            send(streak.definition(), &issued);
+            *self.ids_issued = self.ids_issued.wrapping_add(issued.ids);
+            return true;
+        }
+        self.plan_and_take(name, conditions, now_ms, key, send)
+    }
+
+    /// Takes the first IDs of a new streak.
+    #[inline(never)]
+    fn plan_and_take(
+        self,
+        name: NameRef,
+        conditions: Conditions,
+        now_ms: i64,
+        key: KeyCheck<impl FnOnce() -> Option<Packed>>,
+        send: impl FnOnce(&Definition, &Issued),
+    ) -> bool {
+        let (request, horizon) = (&conditions.request, &self.settings.horizon);
         let Some(index) = self.names.find(name) else {
             return false;
         };
-        let (entry, horizon) = (self.names.entry_mut(index), &self.settings.horizon);
+        let Some(entry) = self.names.if_awake(index) else {
+            return false;
+        };
         entry.generator.refresh(self.right.term(), horizon, now_ms);
-        if !is_key_right(entry) || self.calls.has_any_for(&entry.name) {
+        let own_name = Name::from(name);
+        if !key.passes(name, entry, conditions.epoch) || self.calls.has_any_for(&own_name) {
             return false;
         }
         let generator = &mut entry.generator;
@@ -121,11 +166,30 @@ impl FastPath<'_> {
         }
         let issued = generator.take(grant);
         generator.count(&issued);
-        send(generator, &issued);
+        if conditions.is_served {
+            generator.note_string(generator.last_number().unwrap_or(0));
+        }
         let reached_ms = generator.reached_ms();
+        let streak = generator.begin_streak(&issued, conditions, horizon, now_ms);
         self.names.note_reached(reached_ms);
         self.names.note_use(index);
+        let streak = self.names.keep_streak(index, own_name, streak);
+        send(streak.definition(), &issued);
         *self.ids_issued = self.ids_issued.wrapping_add(issued.ids);
         true
+    }
+}
+
+impl<Look: FnOnce() -> Option<Packed>> KeyCheck<Look> {
+    fn passes(self, name: NameRef, entry: &mut Entry, epoch: Epoch) -> bool {
+        match self {
+            Self::String(held) => entry.generator.last_number() == Some(held),
+            Self::Generator(_) if entry.key_seen_in == epoch => true,
+            Self::Generator(look) => {
+                let is_in_place = look().is_some_and(|value| value.name() == name);
+                entry.key_seen_in = if is_in_place { epoch } else { 0 };
+                is_in_place
+            }
+        }
     }
 }

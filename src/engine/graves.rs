@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use super::driver::Driver;
 use super::names::{NameIndex, Walk};
+use super::store::Ticket;
 use crate::stored::grave::{PAGE_GRAVES, Page};
 use crate::stored::name::Name;
 use crate::stored::record::Record;
@@ -31,6 +32,9 @@ impl Graves {
     }
 
     pub fn has(&self, name: &Name) -> bool {
+        if self.is_empty() {
+            return false;
+        }
         let grave = name.grave();
         self.sought.contains_key(&grave) || self.waiting.contains_key(&grave)
     }
@@ -54,7 +58,7 @@ impl Graves {
     pub fn step(&mut self, total: usize) -> impl Iterator<Item = NameIndex> + use<> {
         if !self.walk.is_running() {
             // A few at a time, since to free a million would stall the server.
-            for _ in 0..10 * STEP {
+            for _ in 0..self.sought.len().min(10 * STEP) {
                 self.sought.pop_first();
             }
             if self.sought.is_empty() && !self.waiting.is_empty() {
@@ -70,25 +74,31 @@ impl Graves {
 #[derive(Default)]
 pub struct GraveReader {
     from: Option<Name>,
+    /// The write that the file has to sync first, since a name that has just been dropped has no grave until then.
+    first_write: Option<Ticket>,
 }
 
 impl GraveReader {
-    pub fn start(&mut self, driver: &mut dyn Driver) {
-        self.from = (driver.file().progress().has_graves).then(|| Name::grave_of(&[0; 32]));
+    pub fn start(&mut self) {
+        self.from = Some(Name::grave_of(&[0; 32]));
+        self.first_write = None;
     }
 
     pub fn is_running(&self) -> bool {
         self.from.is_some()
     }
 
-    /// `None` until the file has answered, which causes a turn.
+    /// `None` at the end, and until the file has answered, which causes a turn.
     pub fn next_page(&mut self, driver: &mut dyn Driver) -> Option<Page> {
+        let file = driver.file().progress();
+        if file.synced < *self.first_write.get_or_insert(file.queued) {
+            return None;
+        }
+        self.from.take_if(|_| !file.has_graves);
         let mut page =
             (driver.file()).graves(self.from.as_ref()?, PAGE_GRAVES + 1, Duration::ZERO)?;
-        self.from = page
-            .drain(PAGE_GRAVES.min(page.len())..)
-            .next()
-            .map(|next| next.0);
+        let rest = page.split_off(PAGE_GRAVES.min(page.len()));
+        self.from = rest.into_iter().next().map(|next| next.0);
         Some(page)
     }
 }

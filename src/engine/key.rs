@@ -3,48 +3,16 @@
 //! The engine's own list of names is the authority, because the server may lose or evict any key. A key only
 //! carries a copy of its generator's record through RDB, AOF, DUMP, RENAME and slot migration.
 
-use std::sync::Arc;
-
 use crate::id::error::{Cause, Error};
-use crate::stored::name::{Name, NameRef};
-use crate::stored::record::Record;
+use crate::stored::packed::Packed;
 
 /// Each write copies the name several times, on the server's thread.
 pub const MAX_KEY_BYTES: usize = 64 << 10;
 
-/// A name and its encoded record, as of its last claim. They share one allocation, after the name's length.
-#[derive(Clone, Debug)]
-pub struct KeyValue(Arc<[u8]>);
-
-impl KeyValue {
-    pub fn new(home: &Name, encoded_record: &[u8]) -> Self {
-        let length = (home.as_bytes().len() as u32).to_le_bytes();
-        Self([&length, home.as_bytes(), encoded_record].concat().into())
-    }
-
-    fn name_and_record(&self) -> (&[u8], &[u8]) {
-        let (length, rest) = self.0.split_first_chunk().expect("a value has a length");
-        rest.split_at(u32::from_le_bytes(*length) as usize)
-    }
-
-    /// The name that the value was made for. RENAME and its like can put it under another.
-    pub fn home(&self) -> NameRef<'_> {
-        Name::split(self.name_and_record().0)
-    }
-
-    pub fn record(&self) -> Record {
-        Record::decode(self.name_and_record().1).expect("a value is made of a valid record")
-    }
-
-    pub fn bytes(&self) -> usize {
-        self.0.len()
-    }
-}
-
 /// What the server has under a name.
 pub enum Key {
     Missing,
-    Generator(KeyValue),
+    Generator(Packed),
     /// With its value, if that is an integer.
     String(Option<i64>),
     OtherType,
@@ -67,9 +35,9 @@ pub enum KeyState {
 
 pub enum KeyChange {
     /// Gives a key that holds a generator another value. WATCH and client caches do not notice.
-    Refresh(KeyValue),
+    Refresh(Packed),
     Set {
-        value: KeyValue,
+        value: Packed,
         keeps_ttl: bool,
     },
     Delete,

@@ -77,7 +77,7 @@ impl LedgerWork {
         let before = parts.right.access();
         if before == Access::Checking && self.table_refill.has_read() {
             let names = parts.records.names();
-            let has_row = |index| names.entry(index).generator.token().is_some();
+            let has_row = |index| names.notes(index).token.is_some();
             (parts.right).note_checked(names.has_unknown_generators(has_row), parts.driver);
         }
         let facts = self.facts(parts);
@@ -170,9 +170,7 @@ impl LedgerWork {
                 self.has_missed_row |= merged.is_err();
                 // An earlier release has left a dropped name in its row, so that is written again.
                 let names = parts.records.names();
-                let live = names
-                    .find(name.parts())
-                    .filter(|&it| names.record(it).is_live());
+                let live = names.find(name.parts()).filter(|&it| names.is_live(it));
                 if let (Ok(true), Some(reading), Some(index)) = (merged, reading, live) {
                     self.table_refill.note_whole(reading, index);
                 }
@@ -218,11 +216,11 @@ impl LedgerWork {
         if parts.claims.upkeep() >= MAX_HANDING_BACK {
             return false;
         }
-        let names = parts.records.names();
+        let names = parts.records.names_mut();
         for index in self.hand_back.step(names.len(), STEP) {
-            let entry = names.entry(index);
-            if entry.generator.has_range() || !entry.generator.uncounted().is_empty() {
-                parts.claims.give_all_back(&entry.name);
+            let generator = names.if_awake(index).map(|entry| &entry.generator);
+            if generator.is_some_and(|it| it.has_range() || !it.uncounted().is_empty()) {
+                parts.claims.give_all_back(&names.name(index).into());
             }
         }
         self.has_old_ranges && (self.hand_back.is_running() || parts.claims.upkeep() == 0)

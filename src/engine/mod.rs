@@ -60,9 +60,8 @@ use calls::WaitingCalls;
 use claims::{Chore, Claims};
 use context::{Context, WALK_PAUSE};
 use driver::Driver;
-use fast_path::FastPath;
+use fast_path::{Epochs, FastPath};
 use ledger_work::{LedgerWork, Parts};
-use names::KeyChecks;
 use records::Records;
 use replicas::Replicas;
 use report::Stats;
@@ -124,7 +123,7 @@ pub struct Engine {
     upkeep: Upkeep,
     replicas: Replicas,
     resume: Resume,
-    key_checks: KeyChecks,
+    epochs: Epochs,
     snapshot: Snapshot,
     survey: Survey,
     stats: Stats,
@@ -156,7 +155,7 @@ impl Engine {
             upkeep: Upkeep::default(),
             replicas: Replicas::default(),
             resume: Resume::default(),
-            key_checks: KeyChecks::default(),
+            epochs: Epochs::default(),
             snapshot: Snapshot::default(),
             survey: Survey::default(),
             stats: Stats::default(),
@@ -165,6 +164,7 @@ impl Engine {
             arrival_warnings: LogLimit::default(),
             allowance: Allowance::default(),
         };
+        engine.survey.start();
         engine.patterns.set = engine.settings.served.clone();
         engine.patterns.follow(engine.right.served(), driver);
         engine.settle_patterns(false, driver);
@@ -215,7 +215,7 @@ impl Engine {
     pub fn fast_path(&mut self) -> FastPath<'_> {
         FastPath {
             names: self.records.names_mut(),
-            key_checks: &mut self.key_checks,
+            epochs: &mut self.epochs,
             ids_issued: &mut self.stats.ids_issued,
             calls: &self.calls,
             right: &self.right,
@@ -340,7 +340,7 @@ impl Engine {
 
     /// Counts IDs as they leave, so that those of a client that has gone are not counted.
     pub fn note_sent(&mut self, ids: &HeldIds) {
-        let generator = &mut self.records.names_mut().entry_mut(ids.index).generator;
+        let generator = &mut self.records.names_mut().wake(ids.index).generator;
         if (generator.record().incarnations()).any(|each| Some(each) == ids.incarnation) {
             generator.count(&ids.issued);
         }
@@ -413,7 +413,7 @@ impl Engine {
                 self.records.begin_load(source);
             }
             ServerEvent::LoadEnded => self.end_load(driver),
-            ServerEvent::KeysReplaced => self.key_checks.forget_all(),
+            ServerEvent::KeysReplaced => self.epochs.begin_next(),
         }
     }
 
@@ -448,25 +448,24 @@ impl Engine {
         self.sync_arrivals(driver);
         let now = driver.now();
         upkeep::set_clock(self.records.names_mut(), now.steady);
-        (self.survey).step(self.records.names_mut(), self.right.clock_at(now.wall_ms));
         if driver.is_paused() || self.records.loading_from().is_some() {
             self.submit(driver);
             return Some(now.steady + PAUSE_POLL);
         }
         let mut cx = Context::new(&self.settings, &self.right, driver);
+        self.survey.step(self.records.names_mut(), &mut cx);
         (self.upkeep).step(self.records.names_mut(), &mut self.claims, &mut cx);
-        let mut has_more = self.step_ledger(driver) || self.survey.is_running();
+        let mut has_more = self.step_ledger(driver);
         let next_upkeep = self.upkeep.next_step(self.records.names(), &self.right);
         has_more |= self.step_strings(driver);
         let mut cx = Context::new(&self.settings, &self.right, driver);
         has_more |= self.records.bury_some(&mut cx);
-        self.strings.misuse.step(self.records.names(), &mut cx);
-        has_more |= self.strings.misuse.is_looking();
         let next_part = self.replicas.send(self.records.names(), &mut cx);
         self.release_replies(driver);
         (has_more.then_some(now.steady + WALK_PAUSE).into_iter())
             .chain(next_part)
             .chain(next_upkeep)
+            .chain(self.survey.next_step(now.steady))
             .min()
     }
 
@@ -524,14 +523,9 @@ impl Engine {
     }
 
     pub fn report(&mut self, driver: &mut dyn Driver) -> Report {
-        let clock = self.right.clock_at(driver.now().wall_ms);
-        let generators_near_end =
-            (self.survey).generators_near_end(self.records.names_mut(), clock);
-        let suspects = (self.strings.misuse).suspects(self.records.names(), &self.settings.served);
-        let is_surveying = self.survey.is_running() || self.strings.misuse.is_looking();
-        if is_surveying {
-            driver.ask_for_turn();
-        }
+        let mut cx = Context::new(&self.settings, &self.right, driver);
+        self.survey.ask(self.records.names_mut(), &mut cx);
+        let (found, clock) = (self.survey.found().clone(), cx.clock());
         let (work, mut parts) = self.parts(driver);
         let facts = work.facts(&mut parts);
         let file = driver.file().progress();
@@ -541,13 +535,13 @@ impl Engine {
         Report {
             stats: self.stats,
             reservations: self.claims.ranges_won(),
-            counters_lowered: self.strings.misuse.times_lowered(),
+            counters_lowered: self.strings.lowered.values().sum(),
             generators: names.live(),
             dropped_names: names.len() - names.live(),
-            generators_near_end,
-            is_surveying,
+            generators_near_end: found.near_end,
+            is_surveying: self.survey.next_step(driver.now().steady).is_some(),
             generators_in_conflict: names.in_conflict(),
-            suspects,
+            suspects: served::suspects(&self.settings.served, &found.gone, &self.strings.lowered),
             patterns_added: self.patterns.added.clone(),
             waiting_calls: self.calls.len(),
             max_clock_lead_ms: (names.reached_ms() - clock.now_ms).max(0),
@@ -743,7 +737,7 @@ impl Engine {
         self.settle(driver);
         self.records.end_load(driver);
         self.settle(driver);
-        self.key_checks.forget_all();
+        self.epochs.begin_next();
         self.strings.start_walk();
         self.survey.start();
         driver.file().sync(LONG_PATIENCE);

@@ -4,12 +4,13 @@ use super::context::Context;
 use super::driver::{Audience, Driver};
 use super::generator::Generator;
 use super::graves::Graves;
-use super::key::{Key, KeyChange, KeyState, KeyValue, wrong_type};
+use super::key::{Key, KeyChange, KeyState, wrong_type};
 use super::names::{NameIndex, Names};
 use crate::id::error::Result;
 use crate::stored::Stored;
 use crate::stored::message::{KeyEffect, Message};
 use crate::stored::name::Name;
+use crate::stored::packed::Packed;
 use crate::stored::record::{Origin, Record};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,7 +55,7 @@ impl Records {
     }
 
     pub fn generator(&mut self, index: NameIndex, cx: &Context) -> &mut Generator {
-        let generator = &mut self.names.entry_mut(index).generator;
+        let generator = &mut self.names.wake(index).generator;
         generator.refresh(cx.right.term(), &cx.settings.horizon, cx.now.wall_ms);
         generator
     }
@@ -89,16 +90,16 @@ impl Records {
 
     /// Writes a record to the file outside of a claim.
     pub fn save(&mut self, index: NameIndex, driver: &mut dyn Driver) {
-        let entry = self.names.entry_mut(index);
-        entry.saves = entry.saves.wrapping_add(1);
-        (driver.file()).save(&entry.name, entry.generator.record().encode());
+        self.names.note_save(index);
+        let packed = self.names.packed(index);
+        (driver.file()).save(&packed.name().into(), packed.parts().1.into());
     }
 
     /// Brings the name's key, the replicas and the AOF up to date. They have the counts of `before` already.
     /// A command itself is never replicated, since it reads the clock.
     pub fn publish(&mut self, index: NameIndex, before: &Record, key: KeyEffect, cx: &mut Context) {
-        let name = self.names.entry(index).name.clone();
-        let record = self.names.record(index).clone();
+        let name = Name::from(self.names.name(index));
+        let record = self.names.record(index).into_owned();
         self.change_key(&name, key, &record, cx.driver);
         let message = Message::Record {
             record: record.without_counts_of(before).encode(),
@@ -119,25 +120,26 @@ impl Records {
     /// Says whether there is more to do.
     pub fn bury_some(&mut self, cx: &mut Context) -> bool {
         for index in self.graves.step(self.names.len()) {
-            if self.graves.has(&self.names.entry(index).name) {
-                self.bury(&self.names.entry(index).name.clone(), cx);
-            }
+            self.bury(&self.names.name(index).into(), cx);
         }
         !self.graves.is_empty()
     }
 
     /// Lays the name's grave over it, if one is waiting. Every call and arrival passes here first.
     fn bury(&mut self, name: &Name, cx: &mut Context) {
+        if self.graves.is_empty() {
+            return;
+        }
         let known = self.names.find(name.parts());
         let Some((index, grave)) = known.and_then(|index| Some((index, self.graves.take(name)?)))
         else {
             return;
         };
-        let before = self.names.record(index).clone();
+        let before = self.names.record(index).into_owned();
         self.merge(name, grave, Origin::Log, cx);
         let may_publish = cx.right.may_replicate() && self.load.is_none() && !cx.driver.is_paused();
         if may_publish && before.is_live() && !self.names.record(index).is_live() {
-            let has_key = matches!(cx.driver.key(name), Key::Generator(value) if value.home() == name.parts());
+            let has_key = matches!(cx.driver.key(name), Key::Generator(value) if value.name() == name.parts());
             self.publish(
                 index,
                 &before,
@@ -181,7 +183,7 @@ impl Records {
         self.bury(name, cx);
         match cx.driver.key(name) {
             Key::Generator(value) => {
-                if value.home() != name.parts() {
+                if value.name() != name.parts() {
                     self.receive_key(name, &value, cx);
                 }
                 Ok(KeyState::Generator)
@@ -206,7 +208,7 @@ impl Records {
             KeyEffect::Leave => return,
             KeyEffect::Delete => KeyChange::Delete,
             KeyEffect::Set { keeps_ttl } => {
-                let value = KeyValue::new(name, &record.encode());
+                let value = self.names.pack_for_key(name, record);
                 match driver.key(name) {
                     Key::Generator(_) => return driver.change_key(name, KeyChange::Refresh(value)),
                     _ => KeyChange::Set { value, keeps_ttl },
@@ -246,17 +248,26 @@ impl Records {
             self.save(index, driver);
         }
         for index in load.outdated {
-            let name = self.names.entry(index).name.clone();
-            if matches!(driver.key(&name), Key::Generator(value) if value.home() == name.parts()) {
-                let record = self.names.record(index).clone();
+            let name = Name::from(self.names.name(index));
+            if matches!(driver.key(&name), Key::Generator(value) if value.name() == name.parts()) {
+                let record = self.names.record(index).into_owned();
                 self.change_key(&name, effect_on_own_key(&record), &record, driver);
             }
         }
     }
 
+    /// The name's own bytes, if the disk that is being loaded has the same `record`. Then there is nothing to merge.
+    pub fn same_as_loaded(&self, name: &Name, record: &[u8]) -> Option<Packed> {
+        if self.loading_from() != Some(LoadSource::Disk) || self.graves.has(name) {
+            return None;
+        }
+        let known = self.names.packed(self.names.find(name.parts())?);
+        (known.parts().1 == record).then_some(known)
+    }
+
     /// Merges the value that RESTORE, RENAME or their like have put under `name`.
-    pub fn receive_key(&mut self, name: &Name, value: &KeyValue, cx: &mut Context) {
-        let value = self.receive_value(name, &value.home().into(), value.record(), cx);
+    pub fn receive_key(&mut self, name: &Name, value: &Packed, cx: &mut Context) {
+        let value = self.receive_value(name, &value.name().into(), value.record(), cx);
         cx.driver.change_key(name, KeyChange::Refresh(value));
     }
 
@@ -267,15 +278,15 @@ impl Records {
         home: &Name,
         record: Record,
         cx: &mut Context,
-    ) -> KeyValue {
+    ) -> Packed {
         let origin = self.origin(Origin::Snapshot, Origin::Client);
         // Redis 7.0 reports database 0 for every key of a diskless load.
         if name == home || origin == Origin::Primary && name.parts().1 == home.parts().1 {
             let for_key = self.receive(home, record, origin, cx);
-            return KeyValue::new(home, &for_key.encode());
+            return self.names.pack_for_key(home, &for_key);
         }
         if self.names.check_name(name.parts()).is_err() {
-            return KeyValue::new(home, &record.encode());
+            return Packed::new(home.parts(), &record);
         }
         let mut seed = record.into_seed();
         seed.withdraw_hand_backs();
@@ -284,7 +295,7 @@ impl Records {
             // The other name may have issued from anywhere below its ceiling.
             self.update(name, cx, Generator::restart_above_ceiling);
         }
-        KeyValue::new(name, &for_key.encode())
+        self.names.pack_for_key(name, &for_key)
     }
 
     /// Where a record comes from, given where it would come from in a load of the disk, and outside of any load.
@@ -329,8 +340,8 @@ impl Records {
         let known = self.names.record(index);
         let is_outdated = as_stored
             .as_ref()
-            .is_some_and(|it| !it.has_same_ceilings(known));
-        let for_key = as_stored.unwrap_or_else(|| known.clone());
+            .is_some_and(|it| !it.has_same_ceilings(&known));
+        let for_key = as_stored.unwrap_or_else(|| known.into_owned());
         match &mut self.load {
             Some(load) => {
                 load.changed.extend(is_changed.then_some(index));

@@ -100,7 +100,7 @@ impl TableRefill {
 
     pub fn begin_if_due(&mut self, is_new_table: bool, driver: &mut dyn Driver) {
         if self.stage == Stage::Due && is_new_table {
-            self.graves.start(driver);
+            self.graves.start();
         }
         if let (Stage::Due, Some(table)) = (self.stage, driver.table()) {
             self.stage = Stage::Reading;
@@ -117,7 +117,7 @@ impl TableRefill {
         }
         for index in self.copying.step(names.len(), TABLE_STEP) {
             if self.is_whole.get(index.number()) != Some(&true) {
-                claims.add_chore(&names.entry(index).name, Chore::Copy);
+                claims.add_chore(&names.name(index).into(), Chore::Copy);
             }
         }
         self.copying.is_running()

@@ -11,7 +11,6 @@ use super::driver::{Audience, Driver};
 use super::graves::GraveReader;
 use super::names::{Names, Walk};
 use super::right::{Access, Right};
-use super::store::Ticket;
 use crate::stored::Stored;
 use crate::stored::identity::Mark;
 use crate::stored::message::{Announcement, KeyEffect, Message};
@@ -31,9 +30,6 @@ pub struct Replicas {
     has_called_roll: bool,
     roll_call: Walk,
     /// A replica that attaches may have missed a DROP, and no RDB has the dropped names, so it is sent every grave.
-    has_begun_graves: bool,
-    /// The write that the file has to sync before its graves are read.
-    graves_after: Option<Ticket>,
     graves: GraveReader,
     next_part_at: Duration,
 }
@@ -57,7 +53,7 @@ impl Replicas {
     pub fn forget_announced(&mut self) {
         self.announced = None;
         self.has_called_roll = false;
-        self.has_begun_graves = false;
+        self.graves.start();
     }
 
     /// What a failover would do now, as a word for INFO.
@@ -95,26 +91,11 @@ impl Replicas {
             self.roll_call.start();
             self.has_called_roll = true;
         }
-        // A name that has just been dropped has its grave only once that is synced.
-        let file = cx.driver.file().progress();
-        if !self.has_begun_graves {
-            self.has_begun_graves = true;
-            self.graves_after = Some(file.queued);
-        }
-        if self
-            .graves_after
-            .take_if(|write| *write <= file.synced)
-            .is_some()
-        {
-            self.graves.start(cx.driver);
-        }
-        if self.graves_after.is_some() {
-            return None;
-        }
         if cx.now.steady >= self.next_part_at {
             if self.graves.is_running() {
                 self.send_graves(cx);
-            } else if self.roll_call.is_running() {
+            }
+            if !self.graves.is_running() && self.roll_call.is_running() {
                 self.send_part(names, cx);
             }
         }
@@ -139,11 +120,11 @@ impl Replicas {
             && let Some(index) = walk.step(names.len(), 1).next()
         {
             let message = Message::Record {
-                record: names.record(index).encode(),
+                record: names.packed(index).parts().1.into(),
                 key: KeyEffect::Leave,
                 marks: Default::default(),
             };
-            bytes += send(Some(&names.entry(index).name), &message, cx);
+            bytes += send(Some(&names.name(index).into()), &message, cx);
         }
         if !walk.is_running() {
             send(None, &Message::RollCallEnds(cx.driver.replication().id), cx);

@@ -12,6 +12,7 @@ use super::right::Access;
 use super::store::Ticket;
 use crate::id::error::Result;
 use crate::stored::message::KeyEffect;
+use crate::stored::name::Name;
 
 const STEP: usize = 500;
 /// It goes no faster than the file takes the records.
@@ -107,9 +108,9 @@ impl Resume {
         // The walk moves only when the step is done, so that a panic leaves no generator behind.
         let mut walk = self.walk.clone();
         for index in walk.step(records.names().len(), STEP) {
-            let name = records.names().entry(index).name.clone();
+            let name = Name::from(records.names().name(index));
             let key = records.key_state(&name, cx);
-            let before = records.names().record(index).clone();
+            let before = records.names().record(index).into_owned();
             records.update(&name, cx, |it| skip(it, self.skip, cx.clock()));
             if *records.names().record(index) != before {
                 let effect = match key {

@@ -1,51 +1,80 @@
 //! A slow walk over the names, for the figures in INFO that no single call keeps up to date.
 
-use super::generator::Clock;
+use std::time::Duration;
+
+use super::context::{Context, WALK_PAUSE};
 use super::names::{Names, Walk};
+use super::served::{ByPattern, add_to_pattern};
 
 const STEP: usize = 500;
+/// A quiet name has to be decoded, so INFO starts a walk only when this much for each step of the last has passed.
+const REST_FOR_STEP: Duration = Duration::from_millis(30);
+
+#[derive(Clone, Default)]
+pub struct Findings {
+    pub near_end: usize,
+    /// The served counters that this process has written, and whose keys are gone.
+    pub gone: ByPattern,
+}
 
 #[derive(Default)]
 pub struct Survey {
     walk: Walk,
-    /// The generators near their end that the present walk has met, and that the last one found.
-    near_end_so_far: usize,
-    near_end: usize,
+    so_far: Findings,
+    found: Findings,
+    /// Whether somebody has asked since the last walk ended, and when the next may begin.
+    is_wanted: bool,
+    rests_until: Duration,
 }
 
 impl Survey {
-    /// The result of the last walk. It starts the next, so the result for a few names is current.
-    pub fn generators_near_end(&mut self, names: &mut Names, clock: Clock) -> usize {
-        if !self.is_running() {
-            self.start();
-        }
-        self.step(names, clock);
-        self.near_end
+    /// By the last whole walk.
+    pub fn found(&self) -> &Findings {
+        &self.found
     }
 
-    pub fn is_running(&self) -> bool {
-        self.walk.is_running()
-    }
-
-    pub fn step(&mut self, names: &mut Names, clock: Clock) {
-        if names.take_lost_lead() {
-            self.start();
+    /// `None` if no walk is running or wanted.
+    pub fn next_step(&self, now: Duration) -> Option<Duration> {
+        if self.walk.is_running() {
+            return Some(now + WALK_PAUSE);
         }
-        if !self.is_running() {
-            return;
-        }
-        for index in self.walk.step(names.len(), STEP) {
-            let generator = &names.entry(index).generator;
-            self.near_end_so_far += usize::from(generator.is_near_its_end(clock));
-            names.note_reached(generator.reached_ms());
-        }
-        if !self.is_running() {
-            self.near_end = self.near_end_so_far;
-        }
+        self.is_wanted.then_some(self.rests_until)
     }
 
     pub fn start(&mut self) {
         self.walk.start();
-        self.near_end_so_far = 0;
+        self.so_far = Findings::default();
+    }
+
+    /// Asks for another walk and takes a step, so the findings of a few names are current.
+    pub fn ask(&mut self, names: &mut Names, cx: &mut Context) {
+        self.is_wanted = true;
+        self.step(names, cx);
+        if self.is_wanted {
+            cx.driver.ask_for_turn();
+        }
+    }
+
+    pub fn step(&mut self, names: &mut Names, cx: &mut Context) {
+        let is_due = self.is_wanted && !self.walk.is_running() && cx.now.steady >= self.rests_until;
+        if names.take_lost_lead() || is_due {
+            self.start();
+        }
+        if !self.walk.is_running() {
+            return;
+        }
+        for index in self.walk.step(names.len(), STEP) {
+            let (name, generator) = (names.name(index), names.generator(index));
+            self.so_far.near_end += usize::from(generator.is_near_its_end(cx.clock()));
+            if generator.has_had_string() && cx.driver.is_key_gone(&name.into()) {
+                add_to_pattern(&mut self.so_far.gone, name.1, &cx.settings.served);
+            }
+            names.note_reached(generator.reached_ms());
+        }
+        if !self.walk.is_running() {
+            self.found = std::mem::take(&mut self.so_far);
+            self.rests_until = cx.now.steady + REST_FOR_STEP * (names.len() / STEP) as u32;
+            self.is_wanted = false;
+        }
     }
 }

@@ -6,8 +6,9 @@ use std::time::Duration;
 
 use super::claims::{Chore, Claims};
 use super::context::Context;
-use super::names::{NameIndex, Names, Tick};
+use super::names::{Entry, NameIndex, Names, Tick};
 use super::right::Right;
+use crate::stored::name::Name;
 
 const TICK: Duration = Duration::from_millis(250);
 /// So 200 a second.
@@ -52,18 +53,21 @@ impl Upkeep {
             if cx.right.may_claim() && cx.is_store_usable() && claims.upkeep() < MAX_UNDER_WAY {
                 self.add_chores(names, claims, cx);
             }
+            if self.watched.is_empty() {
+                self.watched.shrink_to_fit();
+            }
         }
     }
 
     fn add_chores(&mut self, names: &mut Names, claims: &mut Claims, cx: &Context) {
         let now = ticks_in(cx.now.steady);
         // One more tick, since a use can come at the end of its own.
-        let quiet_at = |used_at: Tick| Some(used_at + ticks_in(cx.settings.idle?) + 1);
+        let idle_at = |used_at: Tick| Some(used_at + ticks_in(cx.settings.idle?) + 1);
         let mut rows = 0;
         for _ in 0..MAX_LOOKS {
             let count_due = names.oldest_use().map(|tick| tick + COUNT_TICKS);
-            let quiet_due = self.watched.peek().and_then(|oldest| quiet_at(oldest.0.0));
-            let due = count_due.into_iter().chain(quiet_due).min();
+            let idle_due = self.watched.peek().and_then(|oldest| idle_at(oldest.0.0));
+            let due = count_due.into_iter().chain(idle_due).min();
             if rows == ROWS_IN_TICK || due.is_none_or(|due| due > now) {
                 return;
             }
@@ -74,22 +78,26 @@ impl Upkeep {
                 self.watched.pop().map(|oldest| oldest.0.1)
             };
             let index = index.expect("the name that is due is in its list");
-            let entry = names.entry_mut(index);
-            entry.is_watched &= is_for_counts;
-            let generator = &mut entry.generator;
+            *names.is_watched(index) &= is_for_counts;
+            if names.is_quiet(index) {
+                continue;
+            }
+            let name = Name::from(names.name(index));
+            let Entry {
+                generator, used_at, ..
+            } = names.wake(index);
             generator.refresh(cx.right.term(), &cx.settings.horizon, cx.now.wall_ms);
-            let is_quiet = quiet_at(entry.used_at).is_some_and(|due| due <= now);
-            if is_quiet && generator.can_hand_back() && cx.right.has_right() {
-                claims.add_chore(&entry.name, Chore::HandBack);
+            let is_idle = idle_at(*used_at).is_some_and(|due| due <= now);
+            if is_idle && generator.can_hand_back() && cx.right.has_right() {
+                claims.add_chore(&name, Chore::HandBack);
                 rows += 1;
             } else if is_for_counts && !generator.uncounted().is_empty() {
-                claims.add_chore(&entry.name, Chore::Counts);
+                claims.add_chore(&name, Chore::Counts);
                 rows += 1;
             }
             // A hand-back can fail, so a name is watched until it is seen to have no range.
-            if generator.has_range() && !entry.is_watched {
-                entry.is_watched = true;
-                let since = if is_quiet { now } else { entry.used_at };
+            let since = if is_idle { now } else { *used_at };
+            if generator.has_range() && !std::mem::replace(names.is_watched(index), true) {
                 self.watched.push(Reverse((since, index)));
             }
         }

@@ -4,7 +4,6 @@ use super::claims::circumstances;
 use super::context::Context;
 use super::generator::{Clock, MAX_LEAD_MS};
 use super::key::KeyState;
-use super::names::Entry;
 use super::operation::{Operation, holds_a_string};
 use super::records::Records;
 use crate::id::error::{Result, invalid};
@@ -119,16 +118,15 @@ impl Views<'_> {
     ) -> impl Iterator<Item = (NameRef<'_>, bool)> {
         let (names, clock) = (self.records.names(), self.cx.clock());
         names.indexes_from(start).map(move |index| {
-            let Entry {
-                name, generator, ..
-            } = names.entry(index);
             let is_listed = match trouble {
-                None => generator.record().is_live(),
-                Some(Trouble::NearEnd) => generator.is_near_its_end(clock),
-                Some(Trouble::Ahead) => generator.reached_ms() > clock.now_ms + MAX_LEAD_MS,
-                Some(Trouble::Conflict) => generator.record().states.len() > 1,
+                None => names.is_live(index),
+                Some(Trouble::NearEnd) => names.generator(index).is_near_its_end(clock),
+                Some(Trouble::Ahead) => {
+                    names.generator(index).reached_ms() > clock.now_ms + MAX_LEAD_MS
+                }
+                Some(Trouble::Conflict) => names.record(index).states.len() > 1,
             };
-            (name.parts(), is_listed)
+            (names.name(index), is_listed)
         })
     }
 }

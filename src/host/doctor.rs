@@ -31,7 +31,8 @@ pub fn text(host: &mut Host, lock: Lock) -> String {
         text += &format!("\n- {finding}.\n");
     }
     if facts.report.is_surveying {
-        text += "\nThe names are being looked through again. Ask in a few seconds for what that finds.\n";
+        text +=
+            "\nThe names are being looked through again. Ask in a minute for what that finds.\n";
     }
     text
 }

@@ -7,13 +7,12 @@ use std::ffi::{CStr, c_int};
 
 use super::{HOST, SYNC_COMMAND, with_host};
 use crate::engine::Arrivals;
-use crate::engine::key::KeyValue;
 use crate::ffi::{self, DataType, Event, Io, Lock, TypeHandle};
-use crate::id::error::Error;
+use crate::id::error::Result;
 use crate::stored::Stored;
 use crate::stored::message::{Announcement, KeyEffect, Message};
 use crate::stored::name::{Name, NameRef};
-use crate::stored::record::Record;
+use crate::stored::packed::Packed;
 
 /// The version of the framing before 2.0, which had no header.
 const EARLIER_VERSION: c_int = 1;
@@ -21,7 +20,7 @@ const EARLIER_VERSION: c_int = 1;
 pub struct Generators;
 
 impl DataType for Generators {
-    type Value = KeyValue;
+    type Value = Packed;
     const NAME: &CStr = c"idgen-gen";
     /// Of the framing here. A value is a name and a record. An RDB has a header before its keys, and a list of
     /// names and records after them.
@@ -32,30 +31,28 @@ impl DataType for Generators {
         &HANDLE
     }
 
-    fn load(io: Io, version: c_int) -> Option<KeyValue> {
-        let (home, record) = (io.load(Name::from_bytes)??, load_record(io, version)?);
-        let loaded = receive(io, |it| {
-            it.value(io.place(), &home, record, Event::reports_keys())
-        });
-        loaded?.map_err(|error| ffi::warn(&error.message)).ok()
+    fn load(io: Io, version: c_int) -> Option<Packed> {
+        let home = io.load(Name::from_bytes)??;
+        load_record(io, version, |arrivals, record| {
+            arrivals.value(io.place(), &home, record, Event::reports_keys())
+        })
     }
 
-    fn save(io: Io, value: KeyValue) -> Option<()> {
-        let (name, record) = to_save(io, &value)?;
-        save_named(io, &name, &record);
+    fn save(io: Io, value: Packed) -> Option<()> {
+        save_packed(io, &to_save(io, &value)?);
         Some(())
     }
 
-    fn rewrite(io: Io, value: KeyValue) -> Option<()> {
-        let (name, record) = to_save(io, &value)?;
+    fn rewrite(io: Io, value: Packed) -> Option<()> {
+        let packed = to_save(io, &value)?;
         let message = Message::Record {
-            record: record.encode(),
+            record: packed.parts().1.into(),
             key: KeyEffect::Set { keeps_ttl: false },
             marks: with_host(io.lock(), |host| host.engine.marks())?,
         };
         io.emit(
             SYNC_COMMAND,
-            [io.place().unwrap_or(name.parts()).1, &message.encode()],
+            [io.place().unwrap_or(packed.name()).1, &message.encode()],
         );
         Some(())
     }
@@ -77,8 +74,8 @@ impl DataType for Generators {
         with_host(io.lock(), |host| {
             let mut needs_end = must_write;
             let (snapshot, names) = host.engine.snapshot();
-            snapshot.end(names, |name, record| {
-                save_named(io, name, record);
+            snapshot.end(names, |packed| {
+                save_packed(io, packed);
                 needs_end = true;
             });
             if needs_end {
@@ -101,19 +98,20 @@ impl DataType for Generators {
 
     fn load_after_keys(io: Io, version: c_int) -> Option<()> {
         while let Some(name) = io.load(Name::from_bytes)? {
-            let record = load_record(io, version)?;
-            receive(io, |arrivals| arrivals.keyless(&name, record))?;
+            load_record(io, version, |arrivals, record| {
+                arrivals.keyless(&name, record)
+            })?;
         }
         Some(())
     }
 
-    fn memory_usage(lock: Lock, value: KeyValue) -> usize {
-        let in_engine = with_host(lock, |host| host.engine.snapshot().1.bytes_of(value.home()));
-        size_of::<KeyValue>() + value.bytes() + in_engine.unwrap_or(0)
+    fn memory_usage(lock: Lock, value: Packed) -> usize {
+        let in_engine = with_host(lock, |host| host.engine.snapshot().1.bytes_of(value.name()));
+        size_of::<Packed>() + value.bytes() + in_engine.unwrap_or(0)
     }
 
     /// Leaves out what a primary knows before its replicas do: the counts and the time floor.
-    fn digest(value: KeyValue) -> Vec<u8> {
+    fn digest(value: Packed) -> Vec<u8> {
         let states = value.record().states.into_iter();
         let mut lines: Vec<_> = states
             .map(|it| format!("{} {:?}", it.definition, it.ceiling))
@@ -135,26 +133,31 @@ fn receive<R>(io: Io, input: impl FnOnce(&mut Arrivals) -> R) -> Option<R> {
     })
 }
 
-fn to_save(io: Io, value: &KeyValue) -> Option<(Name, Record)> {
+fn to_save(io: Io, value: &Packed) -> Option<Packed> {
     with_host(io.lock(), |host| {
         let (snapshot, names) = host.engine.snapshot();
         snapshot.value(names, io.place(), value)
     })
 }
 
-fn save_named(io: Io, name: &Name, record: &Record) {
-    io.save(name.as_bytes());
-    io.save(&record.encode());
+fn save_packed(io: Io, packed: &Packed) {
+    let (name, record) = packed.parts();
+    io.save(name);
+    io.save(record);
 }
 
-fn load_record(io: Io, version: c_int) -> Option<Record> {
-    let refuse = |error: Error| {
-        ffi::warn(&error.message);
-        receive(io, |arrivals| arrivals.miss(error));
-    };
-    let record = io.load(Record::decode)?.map_err(refuse).ok()?;
-    if version == EARLIER_VERSION {
-        receive(io, |arrivals| arrivals.note_earlier_snapshot(&record))?;
-    }
-    Some(record)
+fn load_record<R>(
+    io: Io,
+    version: c_int,
+    take: impl FnOnce(&mut Arrivals, &[u8]) -> Result<R>,
+) -> Option<R> {
+    let taken = io.load(|record| {
+        receive(io, |arrivals| {
+            if version == EARLIER_VERSION {
+                arrivals.note_earlier_snapshot(record);
+            }
+            take(arrivals, record)
+        })
+    });
+    taken??.map_err(|error| ffi::warn(&error.message)).ok()
 }

@@ -15,6 +15,7 @@ pub mod identity;
 pub mod incarnation;
 pub mod message;
 pub mod name;
+pub mod packed;
 pub mod record;
 pub mod standing;
 pub mod state;

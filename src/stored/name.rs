@@ -13,7 +13,7 @@ const GRAVES_DB: u32 = u32::MAX;
 
 /// The database number in four big-endian bytes, then the key. The ledger stores it as it is.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Name(SmallVec<[u8; 56]>);
+pub struct Name(SmallVec<[u8; 48]>);
 
 impl Name {
     pub fn new(db: u32, key: &[u8]) -> Self {
@@ -52,10 +52,6 @@ impl Name {
             }
             _ => Sha256::digest(self.as_bytes()).into(),
         }
-    }
-
-    pub fn heap_bytes(&self) -> usize {
-        if self.0.spilled() { self.0.len() } else { 0 }
     }
 
     #[inline]

@@ -65,7 +65,7 @@ fn a_change_of_zone_data_repeats_no_id() {
                 span.end_ms + shift_minutes * 60_000,
             );
             for minutes in (-1500..1500).step_by(15) {
-                let mut resumed = Generator::of(record);
+                let mut resumed = Generator::of(record, Default::default());
                 ids.push(next(&mut resumed, midnight_ms + minutes * 60_000));
                 record = resumed.record().clone();
                 assert!(record.is_valid(), "{reset} {shift_minutes} {minutes}");
@@ -95,7 +95,10 @@ fn a_period_from_other_zone_data_is_neither_overlapped_nor_repeated() {
     ] {
         let mut record = generator.record().clone();
         record.states[0].span.as_mut().unwrap().end_ms = ms(stored_end);
-        assert_eq!(next(&mut Generator::of(record), ms(now)), id);
+        assert_eq!(
+            next(&mut Generator::of(record, Default::default()), ms(now)),
+            id
+        );
     }
 }
 

@@ -55,7 +55,10 @@ fn a_whole_field_is_a_permutation_across_restarts() {
         if generator.can_hand_back() {
             generator.draft_hand_back();
         }
-        generator = Generator::of(Record::decode(&generator.record().encode()).unwrap());
+        generator = Generator::of(
+            Record::decode(&generator.record().encode()).unwrap(),
+            Default::default(),
+        );
         let grant = issue(
             &mut generator,
             &Request {

@@ -99,7 +99,7 @@ proptest! {
             let mut bytes = bytes.clone();
             *index.get_mut(&mut bytes) = byte;
             let Ok(record) = Record::decode(&bytes) else { continue };
-            let mut generator = Generator::of(record);
+            let mut generator = Generator::of(record, Default::default());
             for state in generator.record().states.iter() {
                 let _ = (state.id_below(state.ceiling, 0), state.remaining(state.ceiling, clock(START_MS)));
             }

@@ -7,7 +7,7 @@ use crate::engine::calls::CallId;
 use crate::engine::context::Context;
 use crate::engine::generator::{Generator, Term};
 use crate::engine::key::Event;
-use crate::engine::names::Entry;
+use crate::engine::names::Names;
 use crate::engine::operation::Operation;
 use crate::engine::store::{Claim, ClaimNumber, Proposal};
 use crate::id::error::{Cause, Result};
@@ -85,15 +85,16 @@ impl Attempt {
         draft: Draft,
         name: &Name,
         number: ClaimNumber,
-        known: Option<&Entry>,
+        names: &Names,
         last_call: CallId,
         cx: &mut Context,
     ) -> Self {
         let (record, expected) = (draft.generator.counted_record(), draft.generator.token());
         let is_change = match &draft.purpose {
             Purpose::Change(_, Operation::Create { .. }, _) | Purpose::Range(_) => {
-                expected.is_some()
-                    && known.is_some_and(|it| it.generator.revision() < draft.generator.revision())
+                let is_earlier =
+                    |known| names.generator(known).revision() < draft.generator.revision();
+                expected.is_some() && names.find(name.parts()).is_some_and(is_earlier)
             }
             Purpose::Change(..) => true,
             // It may carry an ADVANCE that this server has made while it was in doubt.
@@ -122,7 +123,7 @@ impl Attempt {
             record,
             carried: draft.generator.uncounted().clone(),
             term: cx.right.term(),
-            saves: known.map_or(0, |it| it.saves),
+            saves: names.saves(name),
             last_call,
         }
     }

@@ -230,7 +230,7 @@ impl Claims {
         self.parked.insert(name.clone());
         // A record that has been saved since has replaced the claim's in the file. To look at the key can save one.
         let key = key_to_update(name, generators, cx);
-        let saves = (generators.records.names().entry_of(name)).map_or(0, |it| it.saves);
+        let saves = generators.records.names().saves(name);
         let is_overtaken = !attempt.is_for_table && attempt.saves != saves;
         let result = match verdict.outcome {
             _ if is_overtaken => self.lose(name, attempt, Outcome::NotRun, calls, generators, cx),
@@ -322,8 +322,8 @@ impl Claims {
         cx: &mut Context,
     ) {
         self.last_number += 1;
-        let known = generators.records.names().entry_of(name);
-        let attempt = Attempt::send(draft, name, self.last_number, known, last_call, cx);
+        let names = generators.records.names();
+        let attempt = Attempt::send(draft, name, self.last_number, names, last_call, cx);
         self.has_queued = true;
         self.under_way_in_file += usize::from(!attempt.is_for_table);
         self.work.entry(name.clone()).or_default().attempt = Some(attempt);
@@ -418,7 +418,7 @@ fn log_exhaustion(call: &Call, error: &Error, generators: &mut Generators, cx: &
     if error.cause == Cause::Exhausted
         && call.operation.request().is_some()
         && let Some(generator) = generators.records.find(&call.name, cx)
-        && !std::mem::replace(&mut generator.is_exhaustion_logged, true)
+        && generator.note_exhaustion()
     {
         let (db, key) = call.name.parts();
         (cx.driver).warn(&format!(

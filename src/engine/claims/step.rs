@@ -156,7 +156,7 @@ impl Generators<'_> {
         event: Option<Event>,
         cx: &mut Context,
     ) {
-        let name = self.records.names().entry(index).name.clone();
+        let name = Name::from(self.records.names().name(index));
         let generator = self.records.generator(index, cx);
         let (is_live, is_counter) = (
             generator.record().is_live(),
@@ -168,7 +168,7 @@ impl Generators<'_> {
         let effect = match key {
             KeyState::Generator | KeyState::Served(_) if is_served_counter => KeyEffect::Leave,
             KeyState::Generator if before.is_some() => {
-                effect_on_own_key(self.records.names().record(index))
+                effect_on_own_key(&self.records.names().record(index))
             }
             KeyState::Served(Some(_)) if event == Some(Event::Drop) => KeyEffect::Delete,
             KeyState::Missing | KeyState::Served(None) if is_live => {

@@ -39,7 +39,7 @@ pub fn win(
     }
     let is_same = attempt
         .record
-        .is_same_generator(records.names().record(index));
+        .is_same_generator(&records.names().record(index));
     let mut applied = None;
     if let Purpose::Change(_, operation, position) = &attempt.purpose
         && is_same
@@ -95,7 +95,7 @@ pub fn merge_row(
         generator.receive_row(record.clone(), row.token, now_ms);
         before
     });
-    let has_everything = record.includes(records.names().record(index));
+    let has_everything = record.includes(&records.names().record(index));
     if *records.names().record(index) != before {
         records.save(index, cx.driver);
         // A replica reads the table itself when it is promoted, so only a key's copy has to be kept current.
@@ -128,7 +128,7 @@ fn publish_in_passing(
     generators: &mut Generators,
     cx: &mut Context,
 ) {
-    if generators.records.names().record(index) != before {
+    if *generators.records.names().record(index) != *before {
         let key = if key == KeyState::Generator {
             key
         } else {

@@ -313,6 +313,17 @@ impl Grant {
 }
 
 impl Definition {
+    /// The number that a counter continues after at `position`; `None` for any other generator.
+    #[inline(always)]
+    pub fn last_number(&self, position: Position) -> Option<i64> {
+        match self.kind() {
+            Kind::Sequence(sequence) if self.is_counter() => {
+                Some((sequence.start + position.count).wrapping_sub(1) as i64)
+            }
+            _ => None,
+        }
+    }
+
     #[inline]
     pub fn check_is_counter(&self) -> Result<()> {
         require!(
@@ -323,7 +334,7 @@ impl Definition {
     }
 
     #[inline]
-    fn node_field(&self, node: Node) -> Result<u64> {
+    pub(super) fn node_field(&self, node: Node) -> Result<u64> {
         match (node, self.limits().max_node) {
             (Node::Server(node) | Node::Given(node), Some(max)) if node <= max => Ok(node),
             (Node::Server(_) | Node::Given(0), None) => Ok(0),

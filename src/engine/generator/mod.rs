@@ -7,6 +7,7 @@ mod advancing;
 mod cursor;
 mod grant;
 mod status;
+mod streak;
 mod usage;
 
 use std::ops::Range;
@@ -14,11 +15,11 @@ use std::ops::Range;
 pub use advancing::AdvanceTarget;
 pub use cursor::Issued;
 pub use grant::{Clock, Form, Grant, Node, Request};
+pub use streak::{Conditions, Epoch, Streak};
 
 use super::settings::Horizon;
 use super::store::Token;
 use crate::id::calendar::{Period, Span};
-use crate::id::definition::Kind;
 use crate::id::error::{Cause, Result};
 use crate::stored::counts::{Counts, MAX_RETAIN_DAYS};
 use crate::stored::record::{Origin, Record};
@@ -29,45 +30,69 @@ use usage::Usage;
 /// A generator that is further ahead of the clock than this is stuck.
 pub const MAX_LEAD_MS: i64 = 60_000;
 
-/// Rises whenever the server loses all its ranges. Each generator notices when it is next used, so that a
+/// Rises from 1 whenever the server loses all its ranges. Each generator notices when it is next used, so that a
 /// role change costs the same for any number of names.
 pub type Term = u32;
 
 #[derive(Clone, Debug, Default)]
 pub struct Generator {
     record: Record,
+    notes: Notes,
     cursor: Cursor,
-    term: Term,
     usage: Usage,
     /// Cached to avoid a zone look-up. It never lies after the ceiling's period.
     day: Period,
-    last_node: u64,
     /// The IDs that have left since the last claim, which the record's counts lack.
     uncounted: Counts,
+    /// The hash of the last words after AS that were found to be its definition, or 0.
+    pub accepted_words: u64,
+    /// Whether more IDs are being claimed, so that no further call needs to ask for them.
+    pub is_claiming: bool,
+}
+
+/// What this process knows of a name besides its record, and keeps while the name is quiet.
+#[derive(Clone, Debug, Default)]
+pub struct Notes {
+    /// 0 until the name is first used.
+    term: Term,
+    last_node: u64,
     /// The highest number that a served key has held in this term, until it is seen to hold less.
     highest_string: i64,
     /// The count at which this process last went on above another's numbers.
     inherited: u64,
     /// That of the name's row, as last seen. The record includes that row.
-    token: Option<Token>,
+    pub token: Option<Token>,
     /// The ceiling in the table before its period last changed, for a REPAIR to go on above.
     earlier_ceiling: Option<Box<(Position, Option<Span>)>>,
-    /// The hash of the last words after AS that were found to be its definition, or 0.
-    pub accepted_words: u64,
-    pub is_exhaustion_logged: bool,
-    /// Whether more IDs are being claimed, so that no further call needs to ask for them.
-    pub is_claiming: bool,
+    is_exhaustion_logged: bool,
 }
 
 impl Generator {
     /// A generator with no range.
-    pub fn of(record: Record) -> Self {
-        let mut generator = Self {
+    pub fn of(record: Record, notes: Notes) -> Self {
+        Self {
+            cursor: Cursor::at(record.claimable_from()),
             record,
+            notes,
             ..Self::default()
-        };
-        generator.forget_ranges();
-        generator
+        }
+    }
+
+    /// Whether [`Self::of`] would make it again, with no range or count lost.
+    pub fn is_at_rest(&self) -> bool {
+        !self.has_range()
+            && !self.is_claiming
+            && self.uncounted.is_empty()
+            && self.position() == self.record.claimable_from()
+    }
+
+    pub fn notes(&self) -> &Notes {
+        &self.notes
+    }
+
+    /// Says whether that is news.
+    pub fn note_exhaustion(&mut self) -> bool {
+        !std::mem::replace(&mut self.notes.is_exhaustion_logged, true)
     }
 
     #[inline]
@@ -93,7 +118,7 @@ impl Generator {
     }
 
     pub fn last_node(&self) -> u64 {
-        self.last_node
+        self.notes.last_node
     }
 
     /// The tuning's revision, which [`Self::outdate_ranges`] raises.
@@ -102,11 +127,11 @@ impl Generator {
     }
 
     pub fn token(&self) -> Option<Token> {
-        self.token
+        self.notes.token
     }
 
     pub fn earlier_ceiling(&self) -> Option<(Position, Option<Span>)> {
-        self.earlier_ceiling.as_deref().copied()
+        self.notes.earlier_ceiling.as_deref().copied()
     }
 
     /// The earliest time that the next ID can show, whatever the clock; 0 if it shows none.
@@ -128,9 +153,9 @@ impl Generator {
     /// Comes before every other use.
     #[inline(always)]
     pub fn refresh(&mut self, term: Term, horizon: &Horizon, now_ms: i64) {
-        if self.term != term {
+        if self.notes.term != term {
             self.forget_ranges();
-            self.term = term;
+            self.notes.term = term;
         }
         self.usage.move_to(horizon, now_ms);
     }
@@ -156,7 +181,7 @@ impl Generator {
     pub fn enter_next_range(&mut self) -> bool {
         let has_entered = self.cursor.enter_next_range();
         if has_entered {
-            self.inherited = self.position().count;
+            self.notes.inherited = self.position().count;
         }
         has_entered
     }
@@ -175,7 +200,7 @@ impl Generator {
     pub fn take(&mut self, grant: Grant) -> Issued {
         let issued = self.cursor.take(grant);
         self.day = grant.day;
-        self.last_node = grant.node;
+        self.notes.last_node = grant.node;
         self.usage.note(grant.ids);
         if let Some(state) = self.record.states.first_mut()
             && state.definition.limits().lifetime.is_some()
@@ -197,7 +222,7 @@ impl Generator {
     pub fn redefine(&mut self, change: impl FnOnce(&mut State)) -> Result<()> {
         change(self.record.sole_mut()?);
         self.day = Period::default();
-        self.is_exhaustion_logged = false;
+        self.notes.is_exhaustion_logged = false;
         Ok(())
     }
 
@@ -314,7 +339,7 @@ impl Generator {
         now_ms: i64,
     ) {
         let before = self.merge(record.clone(), Origin::Row, now_ms);
-        self.token = token.or(self.token);
+        self.notes.token = token.or(self.notes.token);
         match range_start.filter(|_| record.is_same_generator(&self.record)) {
             None => self.follow_record(),
             Some(start) if !before.is_same_generator(&self.record) => self.stand_at(start),
@@ -325,7 +350,7 @@ impl Generator {
 
     pub fn receive_row(&mut self, record: Record, token: Token, now_ms: i64) {
         let before = self.merge(record, Origin::Row, now_ms);
-        self.token = Some(token);
+        self.notes.token = Some(token);
         // Another server's claim leaves this one's ranges alone, and its ADVANCE or ALTER does not.
         if let (Ok(old), Ok(new)) = (before.sole(), self.record.sole())
             && (old.tuning.revision < new.tuning.revision || old.definition != new.definition)
@@ -336,7 +361,7 @@ impl Generator {
     }
 
     pub fn forget_row(&mut self) {
-        self.token = None;
+        self.notes.token = None;
     }
 
     /// Merges a record from anywhere but the ledger. Says whether the record has changed.
@@ -374,16 +399,16 @@ impl Generator {
         self.day = Period::default();
         if !before.is_same_generator(&self.record) {
             self.start_afresh();
-            self.earlier_ceiling = None;
+            self.notes.earlier_ceiling = None;
             if (before.incarnations()).all(|old| self.record.tombstones.contains(&old)) {
                 self.uncounted = Counts::default();
             }
         } else if let Ok(old) = before.sole()
             && old.ceiling.period != self.record.ceiling().period
-            && self.token.is_some()
+            && self.notes.token.is_some()
             && !was_stuck
         {
-            self.earlier_ceiling = Some(Box::new((old.ceiling, old.span)));
+            self.notes.earlier_ceiling = Some(Box::new((old.ceiling, old.span)));
         }
         before
     }
@@ -395,7 +420,7 @@ impl Generator {
         }
         self.stand_at(self.record.claimable_from());
         // A served key that has shown a higher number has passed over the positions that were handed back.
-        if (self.last_number()).is_some_and(|last| last < self.highest_string) {
+        if (self.last_number()).is_some_and(|last| last < self.notes.highest_string) {
             self.record.withdraw_hand_backs();
             self.stand_at(self.record.ceiling());
         }
@@ -404,15 +429,15 @@ impl Generator {
     fn stand_at(&mut self, position: Position) {
         if position != self.position() {
             self.cursor = Cursor::at(position);
-            self.inherited = position.count;
+            self.notes.inherited = position.count;
         }
     }
 
     #[cold]
     fn forget_ranges(&mut self) {
         self.cursor = Cursor::at(self.record.claimable_from());
-        self.inherited = self.position().count;
-        self.highest_string = 0;
+        self.notes.inherited = self.position().count;
+        self.notes.highest_string = 0;
     }
 
     fn start_afresh(&mut self) {
@@ -420,7 +445,7 @@ impl Generator {
         self.usage = Usage::default();
         self.day = Period::default();
         self.accepted_words = 0;
-        self.is_exhaustion_logged = false;
+        self.notes.is_exhaustion_logged = false;
     }
 
     // As a counter: a plain sequence that goes up by 1, which INCR can serve.
@@ -431,12 +456,7 @@ impl Generator {
         let [state] = &self.record.states[..] else {
             return None;
         };
-        match state.definition.kind() {
-            Kind::Sequence(sequence) if state.definition.is_counter() => {
-                Some((sequence.start + self.position().count).wrapping_sub(1) as i64)
-            }
-            _ => None,
-        }
+        state.definition.last_number(self.position())
     }
 
     /// The same, unless it has yet to give its 1. Until then its key may count through negative numbers.
@@ -461,7 +481,8 @@ impl Generator {
             return false;
         };
         let claimed = (self.record.claimable_from().count).saturating_sub(self.position().count);
-        self.token.is_some() && i128::from(number) > i128::from(last) + i128::from(claimed) + 1
+        self.notes.token.is_some()
+            && i128::from(number) > i128::from(last) + i128::from(claimed) + 1
     }
 
     /// Goes on above all that other primaries have claimed.
@@ -474,26 +495,26 @@ impl Generator {
 
     /// Whether `number` is in use, and may be 1 more than what an earlier primary has shown.
     pub fn is_inherited(&self, number: i64) -> bool {
-        let own_ids = self.position().count.saturating_sub(self.inherited);
+        let own_ids = self.position().count.saturating_sub(self.notes.inherited);
         let is_in_use =
             |last: i64| number <= last && last.abs_diff(number) >= own_ids.saturating_sub(1);
-        self.inherited > 0 && number > 0 && self.last_number().is_some_and(is_in_use)
+        self.notes.inherited > 0 && number > 0 && self.last_number().is_some_and(is_in_use)
     }
 
     #[inline(always)]
     pub fn note_string(&mut self, number: i64) {
-        self.highest_string = self.highest_string.max(number);
+        self.notes.highest_string = self.notes.highest_string.max(number);
     }
 
     pub fn has_had_string(&self) -> bool {
-        self.highest_string > 0 && self.record.is_live()
+        self.notes.highest_string > 0 && self.record.is_live()
     }
 
     /// Says whether it is news that its key holds less than before.
     pub fn note_lowered(&mut self, number: i64) -> bool {
-        let is_lowered = self.highest_string > number.max(0);
+        let is_lowered = self.notes.highest_string > number.max(0);
         if is_lowered {
-            self.highest_string = 0;
+            self.notes.highest_string = 0;
         }
         is_lowered
     }

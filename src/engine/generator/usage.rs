@@ -49,6 +49,11 @@ impl Usage {
         self.last_call_ids = ids;
     }
 
+    /// For the IDs of some calls that were as large as the last one.
+    pub fn note_repeats(&mut self, ids: u64) {
+        self.ids_in_window = self.ids_in_window.saturating_add(ids);
+    }
+
     /// The IDs that a whole reserve holds.
     #[inline(always)]
     fn reserve_ids(&self, state: &State, horizon: &Horizon, now_ms: i64) -> u64 {

@@ -2,17 +2,21 @@
 
 use std::ops::{Index, IndexMut};
 
+use super::walk::NameIndex;
+
 /// One of the allocator's sizes.
 const CHUNK_BYTES: usize = 64 << 10;
 
 pub struct Chunks<T>(Vec<Vec<T>>);
 
-impl<T> Chunks<T> {
-    const ITEMS: usize = CHUNK_BYTES / size_of::<T>();
-
-    pub const fn new() -> Self {
+impl<T> Default for Chunks<T> {
+    fn default() -> Self {
         Self(Vec::new())
     }
+}
+
+impl<T> Chunks<T> {
+    const ITEMS: usize = CHUNK_BYTES / size_of::<T>();
 
     pub fn push(&mut self, item: T) {
         match self.0.last_mut() {
@@ -26,19 +30,17 @@ impl<T> Chunks<T> {
     }
 }
 
-impl<T> Index<usize> for Chunks<T> {
+impl<T> Index<NameIndex> for Chunks<T> {
     type Output = T;
 
-    #[inline(always)]
-    fn index(&self, index: usize) -> &T {
-        &self.0[index / Self::ITEMS][index % Self::ITEMS]
+    fn index(&self, index: NameIndex) -> &T {
+        &self.0[index.number() / Self::ITEMS][index.number() % Self::ITEMS]
     }
 }
 
-impl<T> IndexMut<usize> for Chunks<T> {
-    #[inline(always)]
-    fn index_mut(&mut self, index: usize) -> &mut T {
-        &mut self.0[index / Self::ITEMS][index % Self::ITEMS]
+impl<T> IndexMut<NameIndex> for Chunks<T> {
+    fn index_mut(&mut self, index: NameIndex) -> &mut T {
+        &mut self.0[index.number() / Self::ITEMS][index.number() % Self::ITEMS]
     }
 }
 
@@ -48,11 +50,11 @@ mod tests {
 
     #[test]
     fn items_keep_their_index_and_their_address() {
-        let mut chunks = Chunks::new();
-        chunks.push([0_usize; 3]);
-        let first = &raw const chunks[0];
+        let mut chunks = Chunks::default();
+        chunks.push([0_u32; 3]);
+        let first = &raw const chunks[NameIndex(0)];
         (1..10_000).for_each(|index| chunks.push([index; 3]));
-        assert!((0..10_000).all(|index| chunks[index] == [index; 3]));
-        assert_eq!(&raw const chunks[0], first);
+        assert!((0..10_000).all(|index| chunks[NameIndex(index)] == [index; 3]));
+        assert_eq!(&raw const chunks[NameIndex(0)], first);
     }
 }

@@ -1,76 +1,73 @@
 //! Every name that the module remembers. Names are only added, since DROP leaves a tombstone.
+//!
+//! A name takes one of three forms, and no other part has to know which:
+//!
+//! - **Quiet:** its packed record, which its key shares, and a few notes.
+//! - **Awake:** a [`Generator`]. Whatever may change a name wakes it, and it goes quiet again once it has no range.
+//! - **In a streak:** awake, with its cursor lent to a [`Streak`]. Whatever may change the name ends that first.
 
 mod chunks;
+mod shards;
 mod walk;
 
+use std::borrow::Cow;
 use std::collections::{BTreeSet, VecDeque};
-use std::hash::{BuildHasher, Hasher};
 use std::sync::Arc;
-
-use foldhash::fast::RandomState;
-use hashbrown::HashTable;
 
 pub use walk::{NameIndex, Walk};
 
-use super::generator::Generator;
+use super::generator::{Epoch, Generator, Notes, Streak};
 use super::key::MAX_KEY_BYTES;
 use crate::id::definition::Definition;
 use crate::id::error::{Result, require};
 use crate::stored::name::{Name, NameRef};
+use crate::stored::packed::Packed;
 use crate::stored::record::Record;
 use crate::stored::state::State;
 use chunks::Chunks;
+use shards::{Shards, hash};
 
-/// The index is kept in shards, so that growing never moves many entries at once.
-const INDEX_SHARDS: usize = 256;
 const SHARED_DEFINITIONS: usize = 16;
+/// So many of the names that were last woken stay awake, so that one which is only read is not decoded each time.
+const RECENT_NAMES: usize = if cfg!(test) { 1 } else { 256 };
 
 /// A coarse time, which costs a call nothing to read.
 pub type Tick = u32;
 
-pub struct Entry {
-    pub name: Name,
-    /// The [`KeyChecks`] epoch in which the key was last seen in place.
-    pub key_seen_in: u32,
+struct Slot {
+    /// While the name is awake, this record may be out of date.
+    packed: Packed,
+    form: Form,
     /// How often its record has been saved to the file outside of a claim.
-    pub saves: u32,
-    /// When it last gave an ID or won a range.
-    pub used_at: Tick,
+    saves: u32,
     /// Whether it is among the names in use, and among those that are watched for going quiet.
     is_listed: bool,
-    pub is_watched: bool,
+    is_watched: bool,
+}
+
+enum Form {
+    Quiet(Notes),
+    Awake(Box<Entry>),
+}
+
+/// A name that is awake.
+pub struct Entry {
+    /// When its key was last seen in place.
+    pub key_seen_in: Epoch,
+    /// When it last gave an ID or won a range.
+    pub used_at: Tick,
+    is_recent: bool,
+    has_streak: bool,
     /// What may create or drop it goes through [`Names::update`].
     pub generator: Generator,
 }
 
-/// Opening a key costs as much as all the rest of a call, so a busy name opens its key about once a
-/// second, which also keeps it from eviction. No ID depends on that, since a key is only a copy.
 #[derive(Default)]
-pub struct KeyChecks {
-    epoch: u32,
-    second: i64,
-}
-
-impl KeyChecks {
-    /// A name's key has to be looked at again unless it was seen in this epoch, which is never 0.
-    #[inline(always)]
-    pub fn epoch(&mut self, now_ms: i64) -> u32 {
-        if now_ms >> 10 != self.second || self.epoch == 0 {
-            self.second = now_ms >> 10;
-            self.forget_all();
-        }
-        self.epoch
-    }
-
-    pub fn forget_all(&mut self) {
-        self.epoch = self.epoch.wrapping_add(1).max(1);
-    }
-}
-
 pub struct Names {
-    entries: Chunks<Entry>,
-    index: Box<[HashTable<NameIndex>; INDEX_SHARDS]>,
-    hasher: RandomState,
+    slots: Chunks<Slot>,
+    index: Shards<NameIndex>,
+    streaks: Shards<Box<(Name, Streak)>>,
+    recent: VecDeque<NameIndex>,
     recent_definitions: Vec<Arc<Definition>>,
     len: usize,
     live: usize,
@@ -85,31 +82,48 @@ pub struct Names {
     in_use: VecDeque<(Tick, NameIndex)>,
 }
 
-impl Default for Names {
-    fn default() -> Self {
-        Self {
-            entries: Chunks::new(),
-            index: Box::new(std::array::from_fn(|_| HashTable::new())),
-            hasher: RandomState::default(),
-            recent_definitions: Vec::new(),
-            len: 0,
-            live: 0,
-            in_conflict: 0,
-            longest_key: MAX_KEY_BYTES,
-            reached_ms: 0,
-            has_lost_lead: false,
-            tick: 0,
-            in_use: VecDeque::new(),
-        }
-    }
-}
-
 impl Names {
-    /// Adds a name as the file kept it.
-    pub fn add_saved(&mut self, name: &Name, mut record: Record) {
-        self.share_definitions(&mut record.states);
-        let index = self.find_or_add(name.parts());
-        self.update(index, |generator| *generator = Generator::of(record));
+    // The list.
+
+    /// Adds a name that it does not have, as a quiet one.
+    pub fn add(&mut self, packed: Packed) -> NameIndex {
+        let index = NameIndex(self.len as u32);
+        self.len += 1;
+        self.live += usize::from(packed.states() > 0);
+        self.in_conflict += usize::from(packed.states() > 1);
+        self.longest_key = self.longest_key.max(packed.name().1.len());
+        self.slots.push(Slot {
+            packed,
+            form: Form::Quiet(Notes::default()),
+            saves: 0,
+            is_listed: false,
+            is_watched: false,
+        });
+        let slots = &self.slots;
+        (self.index).add(index, |hasher, it| hash(hasher, slots[*it].packed.name()));
+        index
+    }
+
+    pub fn find(&self, name: NameRef) -> Option<NameIndex> {
+        if name.1.len() > self.longest_key {
+            return None;
+        }
+        let is_it = |index: &NameIndex| self.slots[*index].packed.name() == name;
+        self.index.find(name, is_it).copied()
+    }
+
+    pub fn find_or_add(&mut self, name: NameRef) -> NameIndex {
+        (self.find(name)).unwrap_or_else(|| self.add(Packed::new(name, &Record::default())))
+    }
+
+    /// Refuses a new name that is too long. One that an earlier release has stored keeps working.
+    pub fn check_name(&self, name: NameRef) -> Result<()> {
+        require!(
+            name.1.len() <= MAX_KEY_BYTES || self.find(name).is_some(),
+            "the name has {} bytes, and a generator's may have {MAX_KEY_BYTES} at most",
+            name.1.len()
+        );
+        Ok(())
     }
 
     pub fn len(&self) -> usize {
@@ -128,69 +142,74 @@ impl Names {
         self.in_conflict
     }
 
-    pub fn reached_ms(&self) -> i64 {
-        self.reached_ms
-    }
-
-    #[inline(always)]
-    pub fn entry(&self, index: NameIndex) -> &Entry {
-        &self.entries[index.number()]
-    }
-
-    #[inline(always)]
-    pub fn entry_mut(&mut self, index: NameIndex) -> &mut Entry {
-        &mut self.entries[index.number()]
-    }
-
-    pub fn entry_of(&self, name: &Name) -> Option<&Entry> {
-        self.find(name.parts()).map(|index| self.entry(index))
-    }
-
-    pub fn record(&self, index: NameIndex) -> &Record {
-        self.entry(index).generator.record()
-    }
-
-    /// The memory that the name takes here.
-    pub fn bytes_of(&self, name: NameRef) -> usize {
-        let entry = self.find(name).map(|index| self.entry(index));
-        entry.map_or(0, |it| {
-            size_of::<Entry>() + it.name.heap_bytes() + it.generator.record().heap_bytes()
-        })
-    }
-
-    pub fn set_tick(&mut self, tick: Tick) {
-        self.tick = tick;
-    }
-
-    #[inline(always)]
-    pub fn note_use(&mut self, index: NameIndex) {
-        let entry = &mut self.entries[index.number()];
-        entry.used_at = self.tick;
-        if !entry.is_listed {
-            entry.is_listed = true;
-            self.in_use.push_back((self.tick, index));
-        }
-    }
-
-    pub fn oldest_use(&self) -> Option<Tick> {
-        self.in_use.front().map(|oldest| oldest.0)
-    }
-
-    pub fn take_oldest_use(&mut self) -> Option<NameIndex> {
-        let (_, index) = self.in_use.pop_front()?;
-        self.entry_mut(index).is_listed = false;
-        Some(index)
-    }
-
-    /// Makes the name's next call look at its key.
-    pub fn forget_key(&mut self, name: NameRef) {
-        if let Some(index) = self.find(name) {
-            self.entry_mut(index).key_seen_in = 0;
-        }
-    }
-
     pub fn indexes_from(&self, start: usize) -> impl Iterator<Item = NameIndex> + use<> {
         (start..self.len).map(|number| NameIndex(number as u32))
+    }
+
+    // Looking at a name, which leaves its form as it is.
+
+    pub fn name(&self, index: NameIndex) -> NameRef<'_> {
+        self.slots[index].packed.name()
+    }
+
+    pub fn is_live(&self, index: NameIndex) -> bool {
+        match self.awake(index) {
+            Some(entry) => entry.generator.record().is_live(),
+            None => self.slots[index].packed.states() > 0,
+        }
+    }
+
+    pub fn is_quiet(&self, index: NameIndex) -> bool {
+        self.awake(index).is_none()
+    }
+
+    pub fn record(&self, index: NameIndex) -> Cow<'_, Record> {
+        match self.awake(index) {
+            Some(entry) => Cow::Borrowed(entry.generator.record()),
+            None => Cow::Owned(self.slots[index].packed.record()),
+        }
+    }
+
+    pub fn packed(&self, index: NameIndex) -> Packed {
+        match self.awake(index) {
+            Some(entry) => Packed::new(self.name(index), entry.generator.record()),
+            None => self.slots[index].packed.clone(),
+        }
+    }
+
+    pub fn generator(&self, index: NameIndex) -> Cow<'_, Generator> {
+        let slot = &self.slots[index];
+        match &slot.form {
+            Form::Quiet(notes) => Cow::Owned(Generator::of(slot.packed.record(), notes.clone())),
+            Form::Awake(entry) if entry.has_streak => {
+                let name = slot.packed.name();
+                let found = self.streaks.find(name, |it| it.0.parts() == name);
+                let mut generator = entry.generator.clone();
+                generator.end_streak(found.expect("the name has a streak").1.clone());
+                Cow::Owned(generator)
+            }
+            Form::Awake(entry) => Cow::Borrowed(&entry.generator),
+        }
+    }
+
+    pub fn notes(&self, index: NameIndex) -> &Notes {
+        match &self.slots[index].form {
+            Form::Quiet(notes) => notes,
+            Form::Awake(entry) => entry.generator.notes(),
+        }
+    }
+
+    /// Whether the words after AS that have this hash are known to be the definition of the name's generator.
+    pub fn has_accepted(&self, name: NameRef, words: u64) -> bool {
+        let entry = self.find(name).and_then(|index| self.awake(index));
+        entry.is_some_and(|it| it.generator.accepted_words == words)
+    }
+
+    /// The memory that the name takes here, besides what it shares with its key.
+    pub fn bytes_of(&self, name: NameRef) -> usize {
+        let of_entry = |it: &Entry| size_of::<Entry>() + it.generator.record().heap_bytes();
+        let of_slot = |index| size_of::<Slot>() + self.awake(index).map_or(0, of_entry);
+        self.find(name).map_or(0, of_slot)
     }
 
     /// Whether some generator is one that the ledger has never known, under its own name or under one that
@@ -200,63 +219,88 @@ impl Names {
         let mut unknown: BTreeSet<_> = outside
             .filter_map(|index| self.record(index).incarnations().next())
             .collect();
-        for index in self.indexes_from(0).filter(|&index| is_in_ledger(index)) {
+        let mut inside = self.indexes_from(0).filter(|&index| is_in_ledger(index));
+        while !unknown.is_empty()
+            && let Some(index) = inside.next()
+        {
             let record = self.record(index);
-            for known in record
-                .incarnations()
-                .chain(record.tombstones.iter().copied())
-            {
+            for known in record.incarnations().chain(record.tombstones.clone()) {
                 unknown.remove(&known);
             }
         }
         !unknown.is_empty()
     }
 
-    #[inline(always)]
-    pub fn find(&self, name: NameRef) -> Option<NameIndex> {
-        if name.1.len() > self.longest_key {
+    fn awake(&self, index: NameIndex) -> Option<&Entry> {
+        match &self.slots[index].form {
+            Form::Quiet(_) => None,
+            Form::Awake(entry) => Some(entry),
+        }
+    }
+
+    // Changing a name.
+
+    /// It may make another name quiet.
+    pub fn wake(&mut self, index: NameIndex) -> &mut Entry {
+        if let Form::Quiet(notes) = &self.slots[index].form {
+            let (mut record, notes) = (self.slots[index].packed.record(), notes.clone());
+            self.share_definitions(&mut record.states);
+            self.slots[index].form = Form::Awake(Box::new(Entry {
+                key_seen_in: 0,
+                used_at: 0,
+                is_recent: false,
+                has_streak: false,
+                generator: Generator::of(record, notes),
+            }));
+        }
+        if self.awake(index).is_some_and(|entry| !entry.is_recent) {
+            if self.recent.len() == RECENT_NAMES {
+                self.quieten_oldest();
+            }
+            self.recent.push_back(index);
+        }
+        let entry = self.if_awake(index).expect("the name has just been woken");
+        entry.is_recent = true;
+        entry
+    }
+
+    /// `None` if the name is quiet, and so has no range and nothing to count.
+    pub fn if_awake(&mut self, index: NameIndex) -> Option<&mut Entry> {
+        let slot = &mut self.slots[index];
+        let Form::Awake(entry) = &mut slot.form else {
             return None;
+        };
+        if std::mem::take(&mut entry.has_streak) {
+            let name = slot.packed.name();
+            let found = self.streaks.remove(name, |it| it.0.parts() == name);
+            if (entry.generator).end_streak(found.expect("the name has a streak").1) {
+                entry.used_at = self.tick;
+            }
         }
-        let hash = hash(&self.hasher, name);
-        let is_it = |index: &NameIndex| self.entry(*index).name.parts() == name;
-        self.index[shard(hash)].find(hash, is_it).copied()
+        Some(entry)
     }
 
-    /// Refuses a new name that is too long. One that an earlier release has stored keeps working.
-    pub fn check_name(&self, name: NameRef) -> Result<()> {
-        require!(
-            name.1.len() <= MAX_KEY_BYTES || self.find(name).is_some(),
-            "the name has {} bytes, and a generator's may have {MAX_KEY_BYTES} at most",
-            name.1.len()
-        );
-        Ok(())
-    }
-
-    pub fn find_or_add(&mut self, name: NameRef) -> NameIndex {
-        if let Some(index) = self.find(name) {
-            return index;
+    /// A name that stays awake comes here again after its next change, such as its hand-back.
+    fn quieten_oldest(&mut self) {
+        let index = self.recent.pop_front().expect("there are recent names");
+        let Form::Awake(entry) = &mut self.slots[index].form else {
+            unreachable!("a recent name is awake");
+        };
+        entry.is_recent = false;
+        if !entry.has_streak && entry.generator.is_at_rest() {
+            let (notes, packed) = (entry.generator.notes().clone(), self.packed(index));
+            let slot = &mut self.slots[index];
+            slot.form = Form::Quiet(notes);
+            // The bytes that it has may be its key's too.
+            if slot.packed != packed {
+                slot.packed = packed;
+            }
         }
-        let (own_hash, index) = (hash(&self.hasher, name), NameIndex(self.len as u32));
-        self.len += 1;
-        self.longest_key = self.longest_key.max(name.1.len());
-        self.entries.push(Entry {
-            name: name.into(),
-            key_seen_in: 0,
-            saves: 0,
-            used_at: 0,
-            is_listed: false,
-            is_watched: false,
-            generator: Generator::default(),
-        });
-        let rehash =
-            |known: &NameIndex| hash(&self.hasher, self.entries[known.number()].name.parts());
-        self.index[shard(own_hash)].insert_unique(own_hash, index, rehash);
-        index
     }
 
     /// Changes a generator, and keeps the totals right.
     pub fn update<R>(&mut self, index: NameIndex, change: impl FnOnce(&mut Generator) -> R) -> R {
-        let generator = &mut self.entry_mut(index).generator;
+        let generator = &mut self.wake(index).generator;
         let (states_before, had_reached_ms) =
             (generator.record().states.len(), generator.reached_ms());
         let result = change(generator);
@@ -272,14 +316,20 @@ impl Names {
         result
     }
 
-    #[inline]
-    pub fn note_reached(&mut self, reached_ms: i64) {
-        self.reached_ms = self.reached_ms.max(reached_ms);
+    /// Gives the value for the name's key. The name keeps that too, so that both can share it when it goes quiet.
+    pub fn pack_for_key(&mut self, name: &Name, record: &Record) -> Packed {
+        let packed = Packed::new(name.parts(), record);
+        if let Some(index) = self.find(name.parts()).filter(|&it| !self.is_quiet(it)) {
+            self.slots[index].packed = packed.clone();
+        }
+        packed
     }
 
-    /// Whether every generator has to note again what it has reached.
-    pub fn take_lost_lead(&mut self) -> bool {
-        std::mem::take(&mut self.has_lost_lead)
+    /// Makes the name's next call look at its key.
+    pub fn forget_key(&mut self, name: NameRef) {
+        if let Some(entry) = self.find(name).and_then(|index| self.if_awake(index)) {
+            entry.key_seen_in = 0;
+        }
     }
 
     /// Most names have one of a few definitions, and can point to the same copy.
@@ -295,18 +345,80 @@ impl Names {
             }
         }
     }
-}
 
-#[inline(always)]
-fn hash(hasher: &RandomState, (db, key): NameRef) -> u64 {
-    let mut hasher = hasher.build_hasher();
-    hasher.write(key);
-    hasher.write_u32(db);
-    hasher.finish()
-}
+    // Streaks.
 
-/// From the middle of the hash, because a shard reads its high and its low bits.
-#[inline(always)]
-fn shard(hash: u64) -> usize {
-    (hash >> 32) as usize % INDEX_SHARDS
+    #[inline(always)]
+    pub fn streak(&mut self, name: NameRef) -> Option<&mut (Name, Streak)> {
+        if name.1.len() > self.longest_key {
+            return None;
+        }
+        let found = self.streaks.find_mut(name, |it| it.0.parts() == name);
+        found.map(|it| &mut **it)
+    }
+
+    /// Keeps the streak that the generator at `index` has just begun.
+    pub fn keep_streak(&mut self, index: NameIndex, name: Name, streak: Streak) -> &Streak {
+        let entry = self.if_awake(index).expect("it has just issued");
+        entry.has_streak = true;
+        let kept = (self.streaks).add(Box::new((name, streak)), |hasher, it| {
+            hash(hasher, it.0.parts())
+        });
+        &kept.1
+    }
+
+    // What other parts note of the names.
+
+    pub fn saves(&self, name: &Name) -> u32 {
+        (self.find(name.parts())).map_or(0, |index| self.slots[index].saves)
+    }
+
+    pub fn note_save(&mut self, index: NameIndex) {
+        let slot = &mut self.slots[index];
+        slot.saves = slot.saves.wrapping_add(1);
+    }
+
+    pub fn is_watched(&mut self, index: NameIndex) -> &mut bool {
+        &mut self.slots[index].is_watched
+    }
+
+    pub fn set_tick(&mut self, tick: Tick) {
+        self.tick = tick;
+    }
+
+    pub fn note_use(&mut self, index: NameIndex) {
+        let tick = self.tick;
+        if let Some(entry) = self.if_awake(index) {
+            entry.used_at = tick;
+        }
+        if !std::mem::replace(&mut self.slots[index].is_listed, true) {
+            self.in_use.push_back((tick, index));
+        }
+    }
+
+    pub fn oldest_use(&self) -> Option<Tick> {
+        self.in_use.front().map(|oldest| oldest.0)
+    }
+
+    pub fn take_oldest_use(&mut self) -> Option<NameIndex> {
+        let (_, index) = self.in_use.pop_front()?;
+        self.slots[index].is_listed = false;
+        if self.in_use.is_empty() {
+            self.in_use.shrink_to_fit();
+        }
+        Some(index)
+    }
+
+    pub fn reached_ms(&self) -> i64 {
+        self.reached_ms
+    }
+
+    pub fn note_reached(&mut self, reached_ms: i64) {
+        self.reached_ms = self.reached_ms.max(reached_ms);
+    }
+
+    /// Whether every generator has to note again what it has reached.
+    pub fn take_lost_lead(&mut self) -> bool {
+        std::mem::take(&mut self.has_lost_lead)
+    }
 }

@@ -5,7 +5,6 @@
 pub struct NameIndex(pub(super) u32);
 
 impl NameIndex {
-    #[inline(always)]
     pub fn number(self) -> usize {
         self.0 as usize
     }

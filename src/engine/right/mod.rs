@@ -87,7 +87,7 @@ impl Right {
             is_naming_table: false,
             hand_over: HandOver::default(),
             is_stopping: false,
-            term: 0,
+            term: 1,
             fresh_second_ms: next_second_ms(driver.now()),
         };
         if is_copy {

@@ -6,6 +6,6 @@ mod patterns;
 mod strings;
 
 pub use counters::{Counters, Holding, Write, moved};
-pub use misuse::Suspect;
+pub use misuse::{ByPattern, Suspect, add_to_pattern, suspects};
 pub use patterns::Patterns;
 pub use strings::Strings;

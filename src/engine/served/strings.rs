@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use foldhash::fast::FixedState;
 
-use super::misuse::Misuse;
+use super::misuse::{ByPattern, add_to_pattern};
 use crate::engine::context::Context;
 use crate::engine::key::KeyState;
 use crate::engine::log_limit::LogLimit;
@@ -30,7 +30,7 @@ pub struct Strings {
     /// Raises the strings that are behind their generators.
     walk: Walk,
     log_limit: LogLimit,
-    pub misuse: Misuse,
+    pub lowered: ByPattern,
 }
 
 fn place_of(name: &Name) -> u64 {
@@ -94,8 +94,7 @@ impl Strings {
         if let KeyState::Served(held) = key
             && (records.find(name, cx)).is_some_and(|it| it.note_lowered(held.unwrap_or(0)))
         {
-            self.misuse
-                .note_lowered(name.parts().1, &cx.settings.served);
+            add_to_pattern(&mut self.lowered, name.parts().1, &cx.settings.served);
             if self.log_limit.allows_line(cx.now.steady) {
                 cx.driver.warn(&format!(
                     "the served counter {} was lowered or removed, and goes on from its highest number. If it should \
@@ -120,7 +119,7 @@ impl Strings {
             self.walk.stop();
         }
         for index in self.walk.step(records.names().len(), WALK_STEP) {
-            let name = records.names().entry(index).name.clone();
+            let name = Name::from(records.names().name(index));
             if wanted.contains(name.parts().1) {
                 self.raise_in_passing(&name, records, cx);
             } else if records.is_served(&name, cx) {

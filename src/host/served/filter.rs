@@ -51,23 +51,18 @@ impl Filter for State {
 impl State {
     #[inline(always)]
     fn verb_of(&mut self, command: Filtered) -> Option<&'static Verb> {
+        if !self.keys.contains(command.word(1)?) {
+            return None;
+        }
         let name = command.word(0)?;
-        let is_served = || command.word(1).is_some_and(|key| self.keys.contains(key));
-        let Some(verb) =
-            (VERBS.iter()).find(|it| name.eq_ignore_ascii_case(it.own_name.text.to_bytes()))
+        let Some(verb) = VERBS
+            .iter()
+            .find(|it| name.eq_ignore_ascii_case(it.own_name.text.to_bytes()))
         else {
-            if UNPROTECTED
-                .iter()
-                .any(|it| name.eq_ignore_ascii_case(it.as_bytes()))
-                && is_served()
-            {
-                self.warn_of(command);
-            }
+            self.warn_if_unprotected(name, command);
             return None;
         };
-        if !is_served()
-            || command.arity() != verb.arity && !(1..=command.arity()).contains(&-verb.arity)
-        {
+        if command.arity() != verb.arity && !(1..=command.arity()).contains(&-verb.arity) {
             return None;
         }
         let integer = |index| ffi::parse_integer(command.word(index)?);
@@ -85,15 +80,12 @@ impl State {
     }
 
     #[cold]
-    fn warn_of(&mut self, command: Filtered) {
-        if self.log_limit.allows_line(self.started.elapsed()) {
+    fn warn_if_unprotected(&mut self, name: &[u8], command: Filtered) {
+        let is_it = |known: &&str| name.eq_ignore_ascii_case(known.as_bytes());
+        if UNPROTECTED.iter().any(is_it) && self.log_limit.allows_line(self.started.elapsed()) {
             ffi::warn(&format!(
                 "{} is not served, so the numbers that it gives for {} can repeat: use INCR or INCRBY on a string",
-                command
-                    .word(0)
-                    .unwrap_or_default()
-                    .to_ascii_uppercase()
-                    .escape_ascii(),
+                name.to_ascii_uppercase().escape_ascii(),
                 quoted(command.word(1).unwrap_or_default())
             ));
         }

@@ -18,7 +18,7 @@ use crate::stored::Stored;
 use crate::stored::grave::{self, Page};
 use crate::stored::identity::LedgerId;
 use crate::stored::name::Name;
-use crate::stored::record::Record;
+use crate::stored::packed::Packed;
 use crate::stored::standing::{Header, Standing};
 
 const RECORDS: TableDefinition<&[u8], &[u8]> = TableDefinition::new("records");
@@ -288,10 +288,7 @@ fn read(database: &Database, path: &Path, new_id: LedgerId) -> Result<(Header, N
         let name =
             Name::from_bytes(name.value()).ok_or_else(|| Failure::damaged("a name is cut"))?;
         if !grave::is_dropped(record.value()) {
-            names.add_saved(
-                &name,
-                Record::decode(record.value()).map_err(Failure::damaged)?,
-            );
+            names.add(Packed::of_saved(name.parts(), record.value()).map_err(Failure::damaged)?);
             continue;
         }
         graves.add(name.grave(), record.value().into());

@@ -9,12 +9,13 @@ impl Node {
     /// Over all days, as COUNT gives them.
     fn count(&mut self, name: &Name) -> u64 {
         let is_replica = self.is_replica();
-        let Some(entry) = self.engine.snapshot().1.entry_of(name) else {
+        let names = self.engine.snapshot().1;
+        let Some(generator) = names.find(name.parts()).map(|index| names.generator(index)) else {
             return 0;
         };
-        let counted = entry.generator.counted_record();
+        let counted = generator.counted_record();
         let record = if is_replica {
-            entry.generator.record()
+            generator.record()
         } else {
             &counted
         };
@@ -58,7 +59,7 @@ impl World {
         let last = self.take_one(primary, &name);
         let replica = (primary + 1) % SERVERS.end;
         // A replica that has been a primary beside this one may know more, and then trusts no hand-back.
-        let known = self.nodes[replica].record(&name).unwrap().clone();
+        let known = self.nodes[replica].record(&name).unwrap();
         let is_level = self.nodes[primary].record(&name).unwrap().includes(&known);
         self.wait_ms(IDLE.as_millis() as u64 + 1000);
         if is_level && self.random.bool() {

@@ -9,6 +9,7 @@ use crate::engine::store::{
 use crate::engine::{Graves, Names, Saved};
 use crate::stored::grave::{self, Page};
 use crate::stored::name::Name;
+use crate::stored::packed::Packed;
 use crate::stored::record::Record;
 use crate::stored::standing::{Header, Role, Standing};
 
@@ -49,7 +50,7 @@ impl Disk {
             if name.is_grave() {
                 graves.add(name.clone(), record.clone());
             } else {
-                names.add_saved(name, Record::decode(record).unwrap());
+                names.add(Packed::new(name.parts(), &Record::decode(record).unwrap()));
             }
         }
         let saved = Saved {

@@ -5,15 +5,14 @@ use std::rc::Rc;
 use super::node::Node;
 use super::replication::Command;
 use crate::engine::driver::Audience;
-use crate::engine::key::KeyValue;
 use crate::engine::{LoadSource, ServerEvent};
 use crate::stored::message::Announcement;
 use crate::stored::name::Name;
-use crate::stored::record::Record;
+use crate::stored::packed::Packed;
 
 #[derive(Clone)]
 pub enum Value {
-    Generator(KeyValue),
+    Generator(Packed),
     String(i64),
 }
 
@@ -57,7 +56,7 @@ impl Node {
 
     fn load_value(&mut self, name: &Name, dump: &Dump) -> Value {
         let (home, record) = match dump {
-            Dump::Generator(home, record) => (home, Record::decode(record).unwrap()),
+            Dump::Generator(home, record) => (home, record),
             Dump::String(number) => return Value::String(*number),
         };
         let is_reported = self.machine.config.reports_keys;
@@ -109,8 +108,8 @@ impl Node {
             Value::String(number) => Dump::String(*number),
             Value::Generator(value) => {
                 let (snapshot, names) = self.engine.snapshot();
-                let (home, record) = snapshot.value(names, Some(name.parts()), value);
-                Dump::Generator(home, record.encode())
+                let packed = snapshot.value(names, Some(name.parts()), value);
+                Dump::Generator(packed.name().into(), packed.parts().1.into())
             }
         })
     }
@@ -123,8 +122,8 @@ impl Node {
             (names.into_iter()).filter_map(|name| self.dump(&name).map(|dump| (name, dump)));
         let (keys, mut keyless) = (dumps.collect(), Vec::new());
         let (snapshot, names) = self.engine.snapshot();
-        snapshot.end(names, |name, record| {
-            keyless.push((name.clone(), record.encode()))
+        snapshot.end(names, |packed| {
+            keyless.push((packed.name().into(), packed.parts().1.into()))
         });
         let stream = self.machine.stream.clone();
         Snapshot {
@@ -157,8 +156,7 @@ impl Node {
             self.machine.keys.insert(name.clone(), value);
         }
         for (name, record) in &snapshot.keyless {
-            let record = Record::decode(record).unwrap();
-            (self.engine).receive(&mut self.machine, |it| it.keyless(name, record));
+            (self.engine).receive(&mut self.machine, |it| it.keyless(name, record).unwrap());
         }
         aof.iter().for_each(|command| self.apply(command, false));
         self.handle(ServerEvent::LoadEnded);

@@ -107,9 +107,11 @@ impl Node {
     }
 
     /// Unlike a reading command, it looks at no key.
-    pub fn record(&mut self, name: &Name) -> Option<&Record> {
+    pub fn record(&mut self, name: &Name) -> Option<Record> {
         let names = self.engine.snapshot().1;
-        names.find(name.parts()).map(|index| names.record(index))
+        names
+            .find(name.parts())
+            .map(|index| names.record(index).into_owned())
     }
 
     /// CONFIG SET.
@@ -188,7 +190,7 @@ impl Node {
             (self.machine).raise_string(name, held + request.ids as i64);
         }
         let Some(issued) = sent else { return false };
-        let record = self.record(name).unwrap().clone();
+        let record = self.record(name).unwrap();
         self.sent.push(Sent {
             name: name.clone(),
             incarnation: record.incarnations().next(),

@@ -1,0 +1,71 @@
+//! A hash table of things that have a name. It is kept in shards, so that growing never moves many at once.
+
+use std::hash::{BuildHasher, Hasher};
+
+use foldhash::fast::RandomState;
+use hashbrown::HashTable;
+
+use crate::stored::name::NameRef;
+
+const SHARDS: usize = 256;
+
+/// An item may be only an index, so the caller tells which item has a name, and what an item's [`hash`] is.
+pub struct Shards<T> {
+    tables: Box<[HashTable<T>; SHARDS]>,
+    hasher: RandomState,
+}
+
+impl<T> Default for Shards<T> {
+    fn default() -> Self {
+        Self {
+            tables: Box::new(std::array::from_fn(|_| HashTable::new())),
+            hasher: RandomState::default(),
+        }
+    }
+}
+
+impl<T> Shards<T> {
+    pub fn find(&self, name: NameRef, is_it: impl Fn(&T) -> bool) -> Option<&T> {
+        let hash = hash(&self.hasher, name);
+        self.tables[shard(hash)].find(hash, is_it)
+    }
+
+    #[inline(always)]
+    pub fn find_mut(&mut self, name: NameRef, is_it: impl Fn(&T) -> bool) -> Option<&mut T> {
+        let hash = hash(&self.hasher, name);
+        self.tables[shard(hash)].find_mut(hash, is_it)
+    }
+
+    /// For a name that it does not have.
+    pub fn add(&mut self, item: T, hash_of: impl Fn(&RandomState, &T) -> u64) -> &T {
+        let rehash = |item: &T| hash_of(&self.hasher, item);
+        let hash = rehash(&item);
+        self.tables[shard(hash)]
+            .insert_unique(hash, item, rehash)
+            .into_mut()
+    }
+
+    pub fn remove(&mut self, name: NameRef, is_it: impl Fn(&T) -> bool) -> Option<T> {
+        let hash = hash(&self.hasher, name);
+        let table = &mut self.tables[shard(hash)];
+        let (item, _) = table.find_entry(hash, is_it).ok()?.remove();
+        if table.is_empty() {
+            *table = HashTable::new();
+        }
+        Some(item)
+    }
+}
+
+#[inline(always)]
+pub fn hash(hasher: &RandomState, (db, key): NameRef) -> u64 {
+    let mut hasher = hasher.build_hasher();
+    hasher.write(key);
+    hasher.write_u32(db);
+    hasher.finish()
+}
+
+/// From the middle of the hash, because a shard reads its high and its low bits.
+#[inline(always)]
+fn shard(hash: u64) -> usize {
+    (hash >> 32) as usize % SHARDS
+}

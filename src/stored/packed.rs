@@ -1,0 +1,55 @@
+//! A name and its encoded record in one allocation. It is a key's value, and all that a quiet name needs in memory.
+
+use std::sync::Arc;
+
+use super::encoding::FORMAT;
+use super::name::{Name, NameRef};
+use super::record::Record;
+use crate::id::error::Result;
+
+/// The name's length in four bytes, the name, and a valid record in the present format. Its clones share the bytes.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Packed(Arc<[u8]>);
+
+impl Packed {
+    pub fn new(name: NameRef, record: &Record) -> Self {
+        Self::of_parts(name, &record.encode())
+    }
+
+    /// For a record from the ledger's file, whose checksums make it needless to read one of the present format.
+    pub fn of_saved(name: NameRef, record: &[u8]) -> Result<Self> {
+        match record {
+            [FORMAT, _, ..] => Ok(Self::of_parts(name, record)),
+            _ => Ok(Self::new(name, &Record::decode(record)?)),
+        }
+    }
+
+    fn of_parts((db, key): NameRef, record: &[u8]) -> Self {
+        let length = ((size_of::<u32>() + key.len()) as u32).to_le_bytes();
+        Self([&length, &db.to_be_bytes(), key, record].concat().into())
+    }
+
+    /// The bytes of the name and of the record.
+    pub fn parts(&self) -> (&[u8], &[u8]) {
+        let (length, rest) = self.0.split_first_chunk().expect("a name has a length");
+        rest.split_at(u32::from_le_bytes(*length) as usize)
+    }
+
+    /// RENAME and its like can put a key's value under another name than this.
+    pub fn name(&self) -> NameRef<'_> {
+        Name::split(self.parts().0)
+    }
+
+    pub fn record(&self) -> Record {
+        Record::decode(self.parts().1).expect("only a valid record is packed")
+    }
+
+    /// How many states the record has. That number follows the format's.
+    pub fn states(&self) -> usize {
+        self.parts().1[1].into()
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.0.len()
+    }
+}
