@@ -85,6 +85,14 @@ pub struct Names {
 impl Names {
     // The list.
 
+    /// For a start, where to grow the index would take a third of the time.
+    pub fn with_capacity(names: usize) -> Self {
+        Self {
+            index: Shards::with_capacity(names),
+            ..Self::default()
+        }
+    }
+
     /// Adds a name that it does not have, as a quiet one.
     pub fn add(&mut self, packed: Packed) -> NameIndex {
         let index = NameIndex(self.len as u32);

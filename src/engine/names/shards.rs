@@ -11,20 +11,24 @@ const SHARDS: usize = 256;
 
 /// An item may be only an index, so the caller tells which item has a name, and what an item's [`hash`] is.
 pub struct Shards<T> {
-    tables: Box<[HashTable<T>; SHARDS]>,
+    tables: [HashTable<T>; SHARDS],
     hasher: RandomState,
 }
 
 impl<T> Default for Shards<T> {
     fn default() -> Self {
-        Self {
-            tables: Box::new(std::array::from_fn(|_| HashTable::new())),
-            hasher: RandomState::default(),
-        }
+        Self::with_capacity(0)
     }
 }
 
 impl<T> Shards<T> {
+    pub fn with_capacity(items: usize) -> Self {
+        Self {
+            tables: std::array::from_fn(|_| HashTable::with_capacity(items / SHARDS)),
+            hasher: RandomState::default(),
+        }
+    }
+
     pub fn find(&self, name: NameRef, is_it: impl Fn(&T) -> bool) -> Option<&T> {
         let hash = hash(&self.hasher, name);
         self.tables[shard(hash)].find(hash, is_it)

@@ -7,7 +7,10 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use redb::{Database, ReadableDatabase, ReadableTable, Table, TableDefinition, WriteTransaction};
+use redb::{
+    Database, ReadableDatabase, ReadableTable, ReadableTableMetadata, Table, TableDefinition,
+    WriteTransaction,
+};
 
 use super::disk::{DataFile, Lock, sync_directory, with_suffix};
 use super::failure::{Failure, Result};
@@ -282,7 +285,8 @@ fn read(database: &Database, path: &Path, new_id: LedgerId) -> Result<(Header, N
         None => Header::of(earlier::migrate(path, &transaction, &mut records, new_id)?),
     };
     records.insert(HEADER, &header.encode()[..])?;
-    let (mut names, mut graves, mut dropped) = (Names::default(), Graves::default(), Vec::new());
+    let mut names = Names::with_capacity(records.len()? as usize);
+    let (mut graves, mut dropped) = (Graves::default(), Vec::new());
     for row in records.iter()?.skip(1) {
         let (name, record) = row?;
         let name =

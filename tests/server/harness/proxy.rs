@@ -3,9 +3,9 @@
 use std::io::{Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
 use std::sync::atomic::{AtomicBool, AtomicU16, AtomicU64, Ordering::SeqCst};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, mpsc};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 #[derive(Default)]
 struct Link {
@@ -94,14 +94,24 @@ impl Drop for Proxy {
     }
 }
 
+/// It reads on while it holds some bytes, so that a message in several parts is delayed once, as on a long cable.
 fn forward(mut from: TcpStream, mut to: TcpStream, link: &Link) {
-    let mut buffer = vec![0; 1 << 20];
-    while let Ok(length @ 1..) = from.read(&mut buffer) {
+    let (sender, parts) = mpsc::sync_channel(64);
+    thread::spawn(move || {
+        let mut buffer = vec![0; 1 << 16];
+        while let Ok(length @ 1..) = from.read(&mut buffer)
+            && sender
+                .send((Instant::now(), buffer[..length].to_vec()))
+                .is_ok()
+        {}
+    });
+    for (read_at, part) in parts {
         while link.is_stalled.load(SeqCst) {
             thread::sleep(Duration::from_millis(2));
         }
-        thread::sleep(Duration::from_millis(link.delay_ms.load(SeqCst)));
-        if to.write_all(&buffer[..length]).is_err() {
+        let delay = Duration::from_millis(link.delay_ms.load(SeqCst));
+        thread::sleep(delay.saturating_sub(read_at.elapsed()));
+        if to.write_all(&part).is_err() {
             break;
         }
     }
