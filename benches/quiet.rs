@@ -1,14 +1,16 @@
-//! What counts and hand-backs cost: the first call on a quiet name, and the rows that busy names write. Prints Markdown.
+//! What counts and hand-backs cost: the first call on a quiet name, its memory, and the rows that busy names write.
+//! Prints Markdown.
 
 mod support;
 
-use std::thread::sleep;
+use std::thread::{self, sleep};
 use std::time::{Duration, Instant};
 
 use support::harness::{Backend, Database, Server};
-use support::{drive, pipeline, tenant};
+use support::{drive, pipeline, tenant, used_memory};
 
 const SAMPLES: u64 = 200;
+const MORE_NAMES: u64 = 12_000;
 const BUSY_TIME: Duration = Duration::from_secs(10);
 
 fn main() {
@@ -37,6 +39,43 @@ fn main() {
         let (rows, lag_ms) = rows_a_second(names);
         println!("| {names} | {rows:.0} | {lag_ms} |");
     }
+    println!("\n| A name of 27 bytes that has gone quiet | `used_memory`, bytes |\n| --- | --- |");
+    thread::scope(|scope| {
+        for (label, config, commands) in [
+            ("with its key", "", &["IDGEN.NEXT {}"][..]),
+            (
+                "served, whose key has expired",
+                "idgen.incr-prefixes tenant:",
+                &["INCR {}", "PEXPIRE {} 1"],
+            ),
+        ] {
+            scope.spawn(move || {
+                println!(
+                    "| {label} | {:.0} |",
+                    bytes_of_a_quiet_name(config, commands)
+                )
+            });
+        }
+    });
+}
+
+/// The first names are left out, since they also fill the ledger's cache.
+fn bytes_of_a_quiet_name(config: &str, commands: &[&str]) -> f64 {
+    let server = Server::start(&format!("idgen.idle-seconds 1\n{config}"));
+    let [before, after] = [(0, 4000), (4000, MORE_NAMES)].map(|(first, names)| {
+        drive(&server, 50, names, |index| {
+            let name = format!("tenant:{:012}:invoice", first + index);
+            let lines: Vec<_> = commands.iter().map(|it| it.replace("{}", &name)).collect();
+            pipeline(&lines.iter().map(String::as_str).collect::<Vec<_>>())
+        });
+        let mut commits = 0;
+        while commits != server.client().stat("ledger_commits") {
+            commits = server.client().stat("ledger_commits");
+            sleep(Duration::from_secs(3));
+        }
+        used_memory(&server)
+    });
+    (after - before) / MORE_NAMES as f64
 }
 
 /// Leaves every name handed back.

@@ -28,10 +28,13 @@ fn main() {
             ("idgen with an RDB", Server::start(WITH_RDB), "IDGEN.NEXT"),
         ];
         let mut times = [(); 3].map(|()| Vec::new());
-        // Every name then has a count and a cursor that its record lacks, at each stop.
-        sides
-            .iter()
-            .for_each(|(_, server, command)| call_every_tenant(server, command, names));
+        // Only the first stop has reserves to hand back.
+        for (label, server, command) in &mut sides {
+            call_every_tenant(server, command, names);
+            let stop = milliseconds(|| server.shut_down());
+            let start = milliseconds(|| server.launch());
+            println!("| {names}, all busy | {label} | {stop:.0} | {start:.0} | |");
+        }
         for _ in 0..ROUNDS {
             for ((_, server, _), times) in sides.iter_mut().zip(&mut times) {
                 times.push([

@@ -5,8 +5,9 @@ mod support;
 use std::fs;
 
 use support::harness::Server;
-use support::{drive, longest_delay_ms, milliseconds, pipeline, tenant};
+use support::{drive, longest_delay_ms, milliseconds, pipeline, tenant, used_memory};
 
+const NEXT: &str = "IDGEN.NEXT";
 const CLIENTS: usize = 50;
 const STARTS: usize = 5;
 const RESERVATIONS: u64 = 200_000;
@@ -26,14 +27,18 @@ fn tenants(names: u64) -> Vec<(&'static str, f64)> {
     let mut server = Server::start("");
     let empty_bytes = used_memory(&server);
     let bytes_a_name = |server: &Server| (used_memory(server) - empty_bytes) / names as f64;
-    let (new_per_second, new_delay_ms) = use_every_name(&server, names);
+    let (new_per_second, new_delay_ms) = use_every_name(&server, NEXT, names);
     let mut figures = vec![
         ("New names a second", new_per_second),
         (
             "Longest delay of another client meanwhile, ms",
             new_delay_ms,
         ),
-        ("`used_memory` a name, bytes", bytes_a_name(&server)),
+        (
+            "the same beside INCR",
+            use_every_name(&Server::new("").without_module().started(), "INCR", names).1,
+        ),
+        ("`used_memory` a busy name, bytes", bytes_a_name(&server)),
         (
             "Ledger a name, bytes",
             server.client().stat("ledger_bytes") as f64 / names as f64,
@@ -50,22 +55,23 @@ fn tenants(names: u64) -> Vec<(&'static str, f64)> {
         "Start after kill -9, with an RDB of every key, ms",
         starts_ms[STARTS / 2],
     ));
+    figures.push(("`used_memory` a quiet name, bytes", bytes_a_name(&server)));
 
     server.shut_down();
     fs::remove_file(server.path("dump.rdb")).unwrap();
     let server = server.with_clock("2080-01-01T23:00:00Z").started();
-    use_every_name(&server, names);
+    use_every_name(&server, NEXT, names);
     server.set_clock("2080-01-02T00:00:00Z");
     figures.push((
         "Longest delay while every name passes midnight, ms",
-        use_every_name(&server, names).1,
+        use_every_name(&server, NEXT, names).1,
     ));
     figures
 }
 
 /// Takes an ID from each name. Gives the rate, and the slowest PING of another client in milliseconds.
-fn use_every_name(server: &Server, names: u64) -> (f64, f64) {
-    let next = |index| pipeline(&[&format!("IDGEN.NEXT {}", tenant(index))]);
+fn use_every_name(server: &Server, command: &str, names: u64) -> (f64, f64) {
+    let next = |index| pipeline(&[&format!("{command} {}", tenant(index))]);
     let mut elapsed_ms = 0.0;
     let delay_ms = longest_delay_ms(server, || {
         elapsed_ms = milliseconds(|| drop(drive(server, CLIENTS, names, next)))
@@ -109,11 +115,4 @@ fn long_run() {
             ["reservations", "ledger_bytes"].map(|name| server.client().stat(name));
         println!("| {reservations} | {memory} | {ledger} |");
     }
-}
-
-/// Once the load's connections and their buffers are gone.
-fn used_memory(server: &Server) -> f64 {
-    let mut client = server.client();
-    client.wait_for("connected_clients", "1");
-    client.info("used_memory").parse().unwrap()
 }

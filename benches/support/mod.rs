@@ -105,3 +105,10 @@ pub fn milliseconds(work: impl FnOnce()) -> f64 {
     work();
     start.elapsed().as_secs_f64() * 1e3
 }
+
+/// Once the load's connections and their buffers are gone.
+pub fn used_memory(server: &Server) -> f64 {
+    let mut client = server.client();
+    client.wait_for("connected_clients", "1");
+    client.info("used_memory").parse().unwrap()
+}

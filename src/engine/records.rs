@@ -338,9 +338,7 @@ impl Records {
         let now_ms = cx.now.wall_ms;
         let (index, is_changed) = self.update(name, cx, |it| it.receive(record, origin, now_ms));
         let known = self.names.record(index);
-        let is_outdated = as_stored
-            .as_ref()
-            .is_some_and(|it| !it.has_same_ceilings(&known));
+        let is_outdated = as_stored.as_ref().is_some_and(|it| *it != *known);
         let for_key = as_stored.unwrap_or_else(|| known.into_owned());
         match &mut self.load {
             Some(load) => {

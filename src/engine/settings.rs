@@ -32,7 +32,6 @@ pub struct Horizon {
 
 impl Horizon {
     /// The span of time over which use is measured.
-    #[inline(always)]
     pub fn window_ms(&self) -> i64 {
         self.traffic_ms as i64 / 2
     }

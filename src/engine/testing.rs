@@ -5,7 +5,7 @@ use std::sync::Arc;
 pub use super::generator::{Clock, Generator, Grant};
 pub use super::settings::Horizon;
 
-use super::generator::Request;
+use super::generator::{Conditions, Issued, Request, Streak};
 use super::key::{Event, KeyState};
 use super::operation::{Circumstances, Operation};
 use crate::id::definition::Definition;
@@ -47,6 +47,33 @@ pub fn apply(
 
 /// Issues as if every claim won at once.
 pub fn issue(generator: &mut Generator, request: &Request, now_ms: i64) -> Result<Grant> {
+    plan_and_take(generator, request, now_ms).map(|issued| *issued)
+}
+
+/// The same, by the generator's `streak` if that can. Also says whether it could.
+pub fn issue_in_streak(
+    generator: &mut Generator,
+    streak: &mut Option<Streak>,
+    request: &Request,
+    now_ms: i64,
+) -> Result<(Grant, bool)> {
+    let conditions = Conditions {
+        request: *request,
+        epoch: (now_ms / 1000) as u32,
+        is_served: false,
+    };
+    if let Some(issued) = streak.as_mut().and_then(|it| it.take(&conditions, now_ms)) {
+        return Ok((*issued, true));
+    }
+    if let Some(streak) = streak.take() {
+        generator.end_streak(streak);
+    }
+    let issued = plan_and_take(generator, request, now_ms)?;
+    *streak = Some(generator.begin_streak(&issued, conditions, &HORIZON, now_ms));
+    Ok((*issued, false))
+}
+
+fn plan_and_take(generator: &mut Generator, request: &Request, now_ms: i64) -> Result<Issued> {
     generator.refresh(0, &HORIZON, now_ms);
     let mut grant = generator.plan(request, clock(now_ms))?;
     if !generator.has_won(grant.end) {
@@ -60,7 +87,7 @@ pub fn issue(generator: &mut Generator, request: &Request, now_ms: i64) -> Resul
         // The generator may have no more to give.
         let (Ok(()) | Err(_)) = claim(generator, &[], now_ms);
     }
-    Ok(grant)
+    Ok(issued)
 }
 
 fn claim(generator: &mut Generator, requests: &[Request], now_ms: i64) -> Result<()> {

@@ -103,13 +103,6 @@ pub struct Span {
     pub end_ms: i64,
 }
 
-impl Span {
-    #[inline]
-    pub fn contains(self, time_ms: i64) -> bool {
-        (self.start_ms..self.end_ms).contains(&time_ms)
-    }
-}
-
 /// A day, week, month or year of some zone. The default holds no instant.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Period {

@@ -5,7 +5,7 @@ use thin_vec::ThinVec;
 pub const DEFAULT_RETAIN_DAYS: u16 = 400;
 pub const MAX_RETAIN_DAYS: u16 = 3660;
 
-/// `(day number, IDs)`, by rising day. The latest day is inline, because every call adds to it.
+/// `(day number, IDs)`, by rising day. The latest day is inline, since most counts have no other.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Counts {
     earlier: ThinVec<(i32, u64)>,
@@ -27,7 +27,6 @@ impl Counts {
         found.map_or(0, |index| self.earlier[index].1)
     }
 
-    #[inline]
     pub fn add(&mut self, day: i32, ids: u64, retain_days: u16) {
         if self.latest_day == Some(day) {
             self.latest_ids = self.latest_ids.saturating_add(ids);
@@ -76,7 +75,6 @@ impl Counts {
         self.earlier.capacity() * size_of::<(i32, u64)>()
     }
 
-    #[cold]
     fn raise(&mut self, day: i32, ids: u64) {
         let older = match self.latest_day {
             Some(latest) if latest == day => return self.latest_ids = self.latest_ids.max(ids),

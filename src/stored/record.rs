@@ -52,7 +52,6 @@ impl Record {
     }
 
     /// That of the first state.
-    #[inline]
     pub fn ceiling(&self) -> Position {
         (self.states.first()).map_or_else(Position::default, |state| state.ceiling)
     }
@@ -63,7 +62,6 @@ impl Record {
     }
 
     /// The state to issue from.
-    #[inline]
     pub fn sole(&self) -> Result<&State> {
         match &self.states[..] {
             [state] => Ok(state),

@@ -11,3 +11,4 @@ mod layouts;
 mod records;
 mod reserving;
 mod simulation;
+mod streaks;

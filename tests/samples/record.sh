@@ -16,10 +16,12 @@ create_all() {
     for name in "${names[@]}"; do cli IDGEN.NEXT "$name" COUNT 3; done
 }
 
-# A served counter whose key is gone.
+# A served counter whose key is gone, and a grave.
 use_and_delete() {
     cli INCRBY id:gone 70
     cli DEL id:gone
+    cli IDGEN.NEXT dropped
+    cli IDGEN.DROP dropped
 }
 
 names=(coupon word)
@@ -35,6 +37,7 @@ while cli INFO persistence | grep -q 'aof_rewrite_in_progress:1'; do sleep 0.05;
 use_and_delete
 cli SHUTDOWN SAVE
 wait
+cp "$(dirname "$0")/../../redis.conf.example" "$2"
 cp -r "$dir"/{dump.rdb,appendonlydir,idgen.ledger} "$2"
 
 start_database

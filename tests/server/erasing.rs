@@ -123,3 +123,23 @@ fn the_recipe_drops_every_name_of_a_pattern() {
         ["tenant:70:a", "0 tenant:70:a"]
     );
 }
+
+#[test]
+fn a_ledger_that_is_deleted_in_use_keeps_its_graves() {
+    let mut server = Server::start("");
+    server
+        .client()
+        .run_all(&[CREATE, "SAVE", "IDGEN.DROP acme"]);
+    // The name is now only in the old RDB and in its grave.
+    let old_rdb = fs::read(server.path("dump.rdb")).unwrap();
+    server.shut_down();
+    fs::remove_file(server.path("dump.rdb")).unwrap();
+    server.launch();
+    fs::remove_file(server.path("idgen.ledger")).unwrap();
+    server.client().retry("IDGEN.NEXT other");
+    server.client().wait_for("idgen_ledger_status", "ok");
+    server.shut_down();
+    fs::write(server.path("dump.rdb"), old_rdb).unwrap();
+    server.launch();
+    wait_until_unknown(&mut server.client(), "acme");
+}

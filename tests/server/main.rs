@@ -29,6 +29,7 @@ mod manual;
 mod mistakes;
 mod mixed_events;
 mod periods;
+mod quiet_names;
 mod recipes;
 mod recovery;
 mod replicas;

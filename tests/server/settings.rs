@@ -234,7 +234,7 @@ fn the_containers_entry_point_starts_after_config_rewrite() {
 
 #[test]
 fn the_example_configuration_of_each_release_starts_a_server() {
-    for format in 1..=3 {
+    for format in 1..=4 {
         let example =
             fs::read_to_string(format!("tests/samples/format-{format}/redis.conf.example"))
                 .unwrap();

@@ -84,7 +84,7 @@ impl AdvanceTarget {
     /// `None` if the generator has no ID left.
     pub fn past_ceiling(state: &State, ids: u64, clock: Clock) -> Option<Self> {
         let capacity = state.definition.limits().capacity;
-        let next = (state.grant(state.ceiling, Period::default(), &Request::ONE, clock)).ok()?;
+        let next = (state.grant(state.ceiling, &Request::ONE, clock)).ok()?;
         let count = next.start.count + ids.min(capacity / 10);
         Some(Self {
             position: Position {
@@ -104,7 +104,7 @@ impl AdvanceTarget {
                 "the generator has {left} IDs left, so skipping {ids} would leave none"
             )));
         }
-        let first = state.grant(cursor, Period::default(), &Request::ONE, clock)?;
+        let first = state.grant(cursor, &Request::ONE, clock)?;
         let mut position = first.start;
         position.count += ids;
         if let Kind::Snowflake(snowflake) = state.definition.kind() {

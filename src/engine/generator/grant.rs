@@ -81,15 +81,8 @@ pub struct Grant {
 }
 
 impl State {
-    /// The IDs that follow `cursor`. `cached_day` avoids a zone look-up while it holds the time.
-    #[inline(always)]
-    pub fn grant(
-        &self,
-        cursor: Position,
-        cached_day: Period,
-        request: &Request,
-        clock: Clock,
-    ) -> Result<Grant> {
+    /// The IDs that follow `cursor`.
+    pub fn grant(&self, cursor: Position, request: &Request, clock: Clock) -> Result<Grant> {
         let definition = &*self.definition;
         let limits = definition.limits();
         let mut grant = Grant {
@@ -99,7 +92,7 @@ impl State {
             node: definition.node_field(request.node)?,
             time_ms: clock.now_ms,
             span: self.span,
-            day: cached_day,
+            day: Period::default(),
         };
         if let Some(lifetime) = limits.lifetime {
             grant.time_ms = self.time_at(clock);
@@ -112,10 +105,13 @@ impl State {
         } else {
             grant.start.period = self.ceiling.period;
         }
-        // The time is never before the ceiling's period, so a cached day that holds it lies inside that.
-        if !grant.day.span.contains(grant.time_ms) {
-            (grant.start.period, grant.span, grant.day) =
-                self.turn_calendar(grant.start.period, grant.time_ms);
+        if let Some(unit) = limits.reset {
+            let period = self.period_from(unit, grant.time_ms);
+            grant.start.period = period.number().into();
+            grant.span = Some(period.span);
+            grant.day = self.day_within(unit, period, grant.time_ms);
+        } else {
+            grant.day = definition.zone().period_at(Unit::Day, grant.time_ms);
         }
         if !matches!(definition.kind(), Kind::Snowflake(_)) {
             grant.place_in_period(definition, cursor)?;
@@ -127,7 +123,6 @@ impl State {
     }
 
     /// The time that an ID shows when the clock reads `clock`.
-    #[inline]
     pub fn time_at(&self, clock: Clock) -> i64 {
         let mut time_ms = clock.now_ms.max(self.earliest_ms());
         // A second line of defence for timestamps, should the ledger be lost. It lapses if the clock
@@ -142,32 +137,12 @@ impl State {
     }
 
     /// No later ID shows an earlier time.
-    #[inline]
     pub fn earliest_ms(&self) -> i64 {
         (self.span).map_or(self.floor_ms, |span| span.start_ms.max(self.floor_ms))
-    }
-
-    /// The period, its span and the day that `time_ms` belongs to.
-    #[cold]
-    fn turn_calendar(&self, period: i64, time_ms: i64) -> (i64, Option<Span>, Period) {
-        let Some(unit) = self.definition.limits().reset else {
-            return (
-                period,
-                self.span,
-                self.definition.zone().period_at(Unit::Day, time_ms),
-            );
-        };
-        let period = self.period_from(unit, time_ms);
-        (
-            period.number().into(),
-            Some(period.span),
-            self.day_within(unit, period, time_ms),
-        )
     }
 }
 
 impl Grant {
-    #[inline]
     fn check_form(&self, definition: &Definition, request: &Request) -> Result<()> {
         if request.form == Form::Counter {
             return definition.check_is_counter();
@@ -194,7 +169,6 @@ impl Grant {
         Ok(())
     }
 
-    #[inline(always)]
     fn place_in_period(&mut self, definition: &Definition, cursor: Position) -> Result<()> {
         if self.start.period != cursor.period {
             self.start.count = 0;
@@ -210,7 +184,6 @@ impl Grant {
         Ok(())
     }
 
-    #[inline(always)]
     fn place_in_ticks(
         &mut self,
         definition: &Definition,
@@ -324,7 +297,6 @@ impl Definition {
         }
     }
 
-    #[inline]
     pub fn check_is_counter(&self) -> Result<()> {
         require!(
             self.is_counter(),

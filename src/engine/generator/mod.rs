@@ -19,7 +19,7 @@ pub use streak::{Conditions, Epoch, Streak};
 
 use super::settings::Horizon;
 use super::store::Token;
-use crate::id::calendar::{Period, Span};
+use crate::id::calendar::Span;
 use crate::id::error::{Cause, Result};
 use crate::stored::counts::{Counts, MAX_RETAIN_DAYS};
 use crate::stored::record::{Origin, Record};
@@ -40,8 +40,6 @@ pub struct Generator {
     notes: Notes,
     cursor: Cursor,
     usage: Usage,
-    /// Cached to avoid a zone look-up. It never lies after the ceiling's period.
-    day: Period,
     /// The IDs that have left since the last claim, which the record's counts lack.
     uncounted: Counts,
     /// The hash of the last words after AS that were found to be its definition, or 0.
@@ -95,7 +93,6 @@ impl Generator {
         !std::mem::replace(&mut self.notes.is_exhaustion_logged, true)
     }
 
-    #[inline]
     pub fn record(&self) -> &Record {
         &self.record
     }
@@ -151,7 +148,6 @@ impl Generator {
     // Issuing.
 
     /// Comes before every other use.
-    #[inline(always)]
     pub fn refresh(&mut self, term: Term, horizon: &Horizon, now_ms: i64) {
         if self.notes.term != term {
             self.forget_ranges();
@@ -161,13 +157,11 @@ impl Generator {
     }
 
     /// The IDs that `request` would get. Nothing changes.
-    #[inline(always)]
     pub fn plan(&self, request: &Request, clock: Clock) -> Result<Grant> {
-        (self.record.sole()?).grant(self.position(), self.day, request, clock)
+        (self.record.sole()?).grant(self.position(), request, clock)
     }
 
     /// Whether the present range reaches to `end`.
-    #[inline(always)]
     pub fn has_won(&self, end: Position) -> bool {
         end <= self.cursor.range_end()
     }
@@ -187,7 +181,6 @@ impl Generator {
     }
 
     /// Whether less than half of the reserve would be left after `end`, and no more is on its way.
-    #[inline(always)]
     pub fn is_running_low(&self, end: Position, horizon: &Horizon, now_ms: i64) -> bool {
         let Some(state) = self.record.states.first() else {
             return false;
@@ -196,10 +189,8 @@ impl Generator {
         !(self.has_won(half) || self.is_claiming || self.cursor.has_next_range())
     }
 
-    #[inline(always)]
     pub fn take(&mut self, grant: Grant) -> Issued {
         let issued = self.cursor.take(grant);
-        self.day = grant.day;
         self.notes.last_node = grant.node;
         self.usage.note(grant.ids);
         if let Some(state) = self.record.states.first_mut()
@@ -211,7 +202,6 @@ impl Generator {
     }
 
     /// Counts IDs as they leave, so that those of a client that has gone are not counted.
-    #[inline(always)]
     pub fn count(&mut self, issued: &Issued) {
         (self.uncounted).add(issued.day.number(), issued.ids, MAX_RETAIN_DAYS);
     }
@@ -221,7 +211,6 @@ impl Generator {
     /// Changes what the record defines, and not where it stands.
     pub fn redefine(&mut self, change: impl FnOnce(&mut State)) -> Result<()> {
         change(self.record.sole_mut()?);
-        self.day = Period::default();
         self.notes.is_exhaustion_logged = false;
         Ok(())
     }
@@ -266,12 +255,11 @@ impl Generator {
         let start = state.claimable_from().max(position);
         let continues_range = range_end == start;
         let mut end = if continues_range { position } else { start };
-        let mut day = self.day;
         for (index, request) in requests.iter().enumerate() {
-            match state.grant(end, day, request, clock) {
+            match state.grant(end, request, clock) {
                 Ok(grant) => {
                     state.use_up_to(grant.end, grant.span);
-                    (end, day) = (grant.end, grant.day);
+                    end = grant.end;
                 }
                 Err(error) if index == 0 => return Err(error),
                 Err(_) => break,
@@ -396,7 +384,6 @@ impl Generator {
         if self.record == before {
             return before;
         }
-        self.day = Period::default();
         if !before.is_same_generator(&self.record) {
             self.start_afresh();
             self.notes.earlier_ceiling = None;
@@ -443,7 +430,6 @@ impl Generator {
     fn start_afresh(&mut self) {
         self.forget_ranges();
         self.usage = Usage::default();
-        self.day = Period::default();
         self.accepted_words = 0;
         self.notes.is_exhaustion_logged = false;
     }
@@ -451,7 +437,6 @@ impl Generator {
     // As a counter: a plain sequence that goes up by 1, which INCR can serve.
 
     /// The number that it continues after; `None` unless it is a counter.
-    #[inline(always)]
     pub fn last_number(&self) -> Option<i64> {
         let [state] = &self.record.states[..] else {
             return None;
@@ -501,7 +486,6 @@ impl Generator {
         self.notes.inherited > 0 && number > 0 && self.last_number().is_some_and(is_in_use)
     }
 
-    #[inline(always)]
     pub fn note_string(&mut self, number: i64) {
         self.notes.highest_string = self.notes.highest_string.max(number);
     }

@@ -79,7 +79,6 @@ impl State {
             || !is_snowflake && self.remaining(cursor, clock) < limits.capacity.div_ceil(10)
     }
 
-    #[inline]
     pub fn reached_ms(&self, cursor: Position) -> i64 {
         match self.definition.kind() {
             Kind::Snowflake(snowflake) if cursor != Position::default() => {

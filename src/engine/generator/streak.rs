@@ -21,7 +21,7 @@ pub type Epoch = u32;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Conditions {
     pub request: Request,
-    /// No calendar field changes within one.
+    /// Only a snowflake's time field changes within one.
     pub epoch: Epoch,
     /// Whether each call also writes its last number to the key.
     pub is_served: bool,
@@ -34,7 +34,7 @@ pub struct Streak {
     conditions: Conditions,
     /// The count after which the period is full, or the reserve may be running low.
     last_count: u64,
-    /// When the time field of a timestamp or a snowflake changes.
+    /// The end of a snowflake's tick, or of the day.
     until_ms: i64,
     time_ms: i64,
     day: Period,
@@ -97,18 +97,14 @@ impl Generator {
             };
             last_count = last_count.min(range_end.count.saturating_sub(kept));
         }
-        let next_tick = |epoch_ms: i64, tick_ms: i64| {
-            now_ms + tick_ms - (now_ms - epoch_ms).rem_euclid(tick_ms)
-        };
         Streak {
             cursor: std::mem::replace(&mut self.cursor, Cursor::at(end)),
             definition: state.definition.clone(),
             conditions,
             last_count,
             until_ms: match state.definition.kind() {
-                Kind::Timestamp(it) => next_tick(it.epoch_ms, 1000),
-                Kind::Snowflake(it) => next_tick(it.epoch_ms, it.tick_ms.into()),
-                Kind::Sequence(_) => i64::MAX,
+                Kind::Snowflake(it) => it.tick_start_ms(it.tick_at(now_ms) + 1),
+                _ => issued.day.span.end_ms,
             },
             time_ms: issued.time_ms,
             day: issued.day,

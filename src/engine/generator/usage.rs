@@ -24,7 +24,6 @@ pub struct Usage {
 
 impl Usage {
     /// Comes before every other use.
-    #[inline(always)]
     pub fn move_to(&mut self, horizon: &Horizon, now_ms: i64) {
         let (age_ms, window_ms) = (now_ms - self.window_start_ms, horizon.window_ms());
         if (0..window_ms).contains(&age_ms) {
@@ -41,7 +40,6 @@ impl Usage {
         self.ids_in_window = 0;
     }
 
-    #[inline(always)]
     pub fn note(&mut self, ids: u64) {
         // One large call is no rate, so a call counts only as far as the earlier ones bear it out.
         let borne_out = (self.last_call_ids.max(self.ids_in_window)).max(1);
@@ -55,7 +53,6 @@ impl Usage {
     }
 
     /// The IDs that a whole reserve holds.
-    #[inline(always)]
     fn reserve_ids(&self, state: &State, horizon: &Horizon, now_ms: i64) -> u64 {
         if let Some(ids) = state.tuning.reserve {
             return ids.into();
@@ -69,7 +66,6 @@ impl Usage {
     }
 
     /// Where `1 / SHARE` of a reserve ends that begins at `end`, less the IDs that are `left` in a lower range.
-    #[inline(always)]
     pub fn end_of_reserve<const SHARE: u32>(
         &self,
         state: &State,
@@ -93,7 +89,6 @@ impl Usage {
     }
 }
 
-#[inline]
 fn whole_tick(state: &State, snowflake: &Snowflake, time_ms: i64) -> Position {
     let limits = state.definition.limits();
     let last_ms = limits.lifetime.unwrap_or_default().end_ms - 1;

@@ -8,17 +8,17 @@
 
 mod chunks;
 mod shards;
+mod slot;
 mod walk;
 
 use std::borrow::Cow;
 use std::collections::{BTreeSet, VecDeque};
-use std::sync::Arc;
 
+pub use slot::{Entry, Tick};
 pub use walk::{NameIndex, Walk};
 
-use super::generator::{Epoch, Generator, Notes, Streak};
+use super::generator::{Generator, Notes, Streak};
 use super::key::MAX_KEY_BYTES;
-use crate::id::definition::Definition;
 use crate::id::error::{Result, require};
 use crate::stored::name::{Name, NameRef};
 use crate::stored::packed::Packed;
@@ -26,41 +26,10 @@ use crate::stored::record::Record;
 use crate::stored::state::State;
 use chunks::Chunks;
 use shards::{Shards, hash};
+use slot::{Form, SharedDefinitions, Slot};
 
-const SHARED_DEFINITIONS: usize = 16;
 /// So many of the names that were last woken stay awake, so that one which is only read is not decoded each time.
 const RECENT_NAMES: usize = if cfg!(test) { 1 } else { 256 };
-
-/// A coarse time, which costs a call nothing to read.
-pub type Tick = u32;
-
-struct Slot {
-    /// While the name is awake, this record may be out of date.
-    packed: Packed,
-    form: Form,
-    /// How often its record has been saved to the file outside of a claim.
-    saves: u32,
-    /// Whether it is among the names in use, and among those that are watched for going quiet.
-    is_listed: bool,
-    is_watched: bool,
-}
-
-enum Form {
-    Quiet(Notes),
-    Awake(Box<Entry>),
-}
-
-/// A name that is awake.
-pub struct Entry {
-    /// When its key was last seen in place.
-    pub key_seen_in: Epoch,
-    /// When it last gave an ID or won a range.
-    pub used_at: Tick,
-    is_recent: bool,
-    has_streak: bool,
-    /// What may create or drop it goes through [`Names::update`].
-    pub generator: Generator,
-}
 
 #[derive(Default)]
 pub struct Names {
@@ -68,7 +37,7 @@ pub struct Names {
     index: Shards<NameIndex>,
     streaks: Shards<Box<(Name, Streak)>>,
     recent: VecDeque<NameIndex>,
-    recent_definitions: Vec<Arc<Definition>>,
+    definitions: SharedDefinitions,
     len: usize,
     live: usize,
     in_conflict: usize,
@@ -100,13 +69,7 @@ impl Names {
         self.live += usize::from(packed.states() > 0);
         self.in_conflict += usize::from(packed.states() > 1);
         self.longest_key = self.longest_key.max(packed.name().1.len());
-        self.slots.push(Slot {
-            packed,
-            form: Form::Quiet(Notes::default()),
-            saves: 0,
-            is_listed: false,
-            is_watched: false,
-        });
+        self.slots.push(Slot::quiet(packed));
         let slots = &self.slots;
         (self.index).add(index, |hasher, it| hash(hasher, slots[*it].packed.name()));
         index
@@ -161,28 +124,25 @@ impl Names {
     }
 
     pub fn is_live(&self, index: NameIndex) -> bool {
-        match self.awake(index) {
+        match self.slots[index].awake() {
             Some(entry) => entry.generator.record().is_live(),
             None => self.slots[index].packed.states() > 0,
         }
     }
 
     pub fn is_quiet(&self, index: NameIndex) -> bool {
-        self.awake(index).is_none()
+        self.slots[index].awake().is_none()
     }
 
     pub fn record(&self, index: NameIndex) -> Cow<'_, Record> {
-        match self.awake(index) {
+        match self.slots[index].awake() {
             Some(entry) => Cow::Borrowed(entry.generator.record()),
             None => Cow::Owned(self.slots[index].packed.record()),
         }
     }
 
     pub fn packed(&self, index: NameIndex) -> Packed {
-        match self.awake(index) {
-            Some(entry) => Packed::new(self.name(index), entry.generator.record()),
-            None => self.slots[index].packed.clone(),
-        }
+        self.slots[index].current()
     }
 
     pub fn generator(&self, index: NameIndex) -> Cow<'_, Generator> {
@@ -209,14 +169,14 @@ impl Names {
 
     /// Whether the words after AS that have this hash are known to be the definition of the name's generator.
     pub fn has_accepted(&self, name: NameRef, words: u64) -> bool {
-        let entry = self.find(name).and_then(|index| self.awake(index));
+        let entry = self.find(name).and_then(|index| self.slots[index].awake());
         entry.is_some_and(|it| it.generator.accepted_words == words)
     }
 
     /// The memory that the name takes here, besides what it shares with its key.
     pub fn bytes_of(&self, name: NameRef) -> usize {
         let of_entry = |it: &Entry| size_of::<Entry>() + it.generator.record().heap_bytes();
-        let of_slot = |index| size_of::<Slot>() + self.awake(index).map_or(0, of_entry);
+        let of_slot = |index| size_of::<Slot>() + self.slots[index].awake().map_or(0, of_entry);
         self.find(name).map_or(0, of_slot)
     }
 
@@ -239,37 +199,20 @@ impl Names {
         !unknown.is_empty()
     }
 
-    fn awake(&self, index: NameIndex) -> Option<&Entry> {
-        match &self.slots[index].form {
-            Form::Quiet(_) => None,
-            Form::Awake(entry) => Some(entry),
-        }
-    }
-
     // Changing a name.
 
     /// It may make another name quiet.
     pub fn wake(&mut self, index: NameIndex) -> &mut Entry {
-        if let Form::Quiet(notes) = &self.slots[index].form {
-            let (mut record, notes) = (self.slots[index].packed.record(), notes.clone());
-            self.share_definitions(&mut record.states);
-            self.slots[index].form = Form::Awake(Box::new(Entry {
-                key_seen_in: 0,
-                used_at: 0,
-                is_recent: false,
-                has_streak: false,
-                generator: Generator::of(record, notes),
-            }));
-        }
-        if self.awake(index).is_some_and(|entry| !entry.is_recent) {
-            if self.recent.len() == RECENT_NAMES {
-                self.quieten_oldest();
-            }
+        let entry = self.slots[index].wake(&mut self.definitions);
+        if !std::mem::replace(&mut entry.is_recent, true) {
             self.recent.push_back(index);
         }
-        let entry = self.if_awake(index).expect("the name has just been woken");
-        entry.is_recent = true;
-        entry
+        if self.recent.len() > RECENT_NAMES
+            && let Some(oldest) = self.recent.pop_front()
+        {
+            self.slots[oldest].quieten();
+        }
+        self.if_awake(index).expect("the name has just been woken")
     }
 
     /// `None` if the name is quiet, and so has no range and nothing to count.
@@ -286,24 +229,6 @@ impl Names {
             }
         }
         Some(entry)
-    }
-
-    /// A name that stays awake comes here again after its next change, such as its hand-back.
-    fn quieten_oldest(&mut self) {
-        let index = self.recent.pop_front().expect("there are recent names");
-        let Form::Awake(entry) = &mut self.slots[index].form else {
-            unreachable!("a recent name is awake");
-        };
-        entry.is_recent = false;
-        if !entry.has_streak && entry.generator.is_at_rest() {
-            let (notes, packed) = (entry.generator.notes().clone(), self.packed(index));
-            let slot = &mut self.slots[index];
-            slot.form = Form::Quiet(notes);
-            // The bytes that it has may be its key's too.
-            if slot.packed != packed {
-                slot.packed = packed;
-            }
-        }
     }
 
     /// Changes a generator, and keeps the totals right.
@@ -324,11 +249,15 @@ impl Names {
         result
     }
 
-    /// Gives the value for the name's key. The name keeps that too, so that both can share it when it goes quiet.
+    /// Gives the value for the name's key, whose bytes the name shares if it is quiet or goes quiet with that record.
     pub fn pack_for_key(&mut self, name: &Name, record: &Record) -> Packed {
         let packed = Packed::new(name.parts(), record);
-        if let Some(index) = self.find(name.parts()).filter(|&it| !self.is_quiet(it)) {
-            self.slots[index].packed = packed.clone();
+        let Some(index) = self.find(name.parts()) else {
+            return packed;
+        };
+        let slot = &mut self.slots[index];
+        if slot.awake().is_some() || slot.packed == packed {
+            slot.packed = packed.clone();
         }
         packed
     }
@@ -340,18 +269,8 @@ impl Names {
         }
     }
 
-    /// Most names have one of a few definitions, and can point to the same copy.
     pub fn share_definitions(&mut self, states: &mut [State]) {
-        let recent = &mut self.recent_definitions;
-        for state in states {
-            match recent.iter().find(|known| **known == state.definition) {
-                Some(known) => state.definition = known.clone(),
-                None => {
-                    recent.insert(0, state.definition.clone());
-                    recent.truncate(SHARED_DEFINITIONS);
-                }
-            }
-        }
+        self.definitions.share(states);
     }
 
     // Streaks.

@@ -22,7 +22,7 @@ pub type RowId = [u8; 32];
 /// It sorts last, so that a restore in the order of the ids ends with it.
 pub const IDENTITY_ROW: RowId = [0xff; 32];
 /// The rows that one step of a reading takes. A claim waits behind one such step at most.
-pub const PAGE: usize = 2000;
+pub const PAGE: usize = if cfg!(test) { 8 } else { 2000 };
 /// In the column `db` of a dropped name's row, which has no name.
 const DROPPED_DB: i64 = -2;
 /// A step that takes this long is abandoned, with its connection.

@@ -1,7 +1,7 @@
 //! The database's thread: connects, does its work step by step, and connects again after any failure.
 
 use std::sync::{Arc, MutexGuard};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::groups::Groups;
 use super::handle::{Handle, Reading, Requests, Shared};
@@ -18,8 +18,6 @@ const RETRY_PAUSE: Duration = Duration::from_millis(250);
 const HASTE: Duration = Duration::from_millis(300);
 /// After a group that has taken this long, the next waits as long at most for the clients of the last.
 const GATHER_PAUSE: Duration = Duration::from_millis(5);
-/// While claims commit, they show that the table can be written, and the database's settings are read only this often.
-const BUSY_PROBE_PAUSE: Duration = Duration::from_secs(2);
 
 pub struct Worker<S: System> {
     shared: Arc<Shared<S::Address>>,
@@ -40,9 +38,6 @@ pub struct Worker<S: System> {
     proved: Option<LedgerId>,
     /// Whether a group of claims has failed, and no row has been seen to fit since.
     may_be_full: bool,
-    /// Whether a claim has won since the last check.
-    has_committed: bool,
-    probe_at: Instant,
 }
 
 impl<S: System> Worker<S> {
@@ -62,8 +57,6 @@ impl<S: System> Worker<S> {
             told: None,
             proved: None,
             may_be_full: false,
-            has_committed: false,
-            probe_at: S::now(),
         }
     }
 
@@ -320,7 +313,7 @@ impl<S: System> Worker<S> {
         let verdicts = verdicts?;
         let round_trip = S::now() - started;
         let has_won = (verdicts.iter()).any(|it| matches!(it.outcome, Outcome::Won(_)));
-        self.has_committed |= has_won;
+
         {
             let health = &mut self.mail().health;
             health.done += verdicts.len() as u64;
@@ -371,13 +364,10 @@ impl<S: System> Worker<S> {
             self.end_step([]);
             return Ok(());
         }
-        if !std::mem::take(&mut self.has_committed) || S::now() >= self.probe_at {
-            if !backend.probe().await? {
-                return Err(OtherTable.into());
-            }
-            self.check_keeps_commits(backend).await?;
-            self.probe_at = S::now() + BUSY_PROBE_PAUSE;
+        if !backend.probe().await? {
+            return Err(OtherTable.into());
         }
+        self.check_keeps_commits(backend).await?;
         self.check_has_room(backend).await;
         match self.watch.check(backend).await? {
             Changes::Rows(rows) => {

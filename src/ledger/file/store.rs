@@ -107,7 +107,7 @@ impl LedgerFile {
                 has_graves,
                 losses: 0,
             };
-            opened.commit(&Batch {
+            opened.commit(&mut Batch {
                 renews_stamp: true,
                 ..Batch::default()
             })?;
@@ -159,9 +159,18 @@ impl LedgerFile {
     }
 
     /// Writes `batch` to the file and syncs it, reopening or recreating the file first if need be.
-    pub fn commit(&mut self, batch: &Batch) -> Result<()> {
+    pub fn commit(&mut self, batch: &mut Batch) -> Result<()> {
         guarded(|| {
             let is_usable = self.is_usable();
+            if !is_usable {
+                // Memory has no graves to fill a new file with, but a deleted file can still be read.
+                let graves = self
+                    .graves(&Name::grave_of(&[0; 32]), usize::MAX)
+                    .unwrap_or_default();
+                graves
+                    .into_iter()
+                    .for_each(|(grave, record)| batch.add(grave, record));
+            }
             let database = match self.database.take().filter(|_| is_usable) {
                 Some(database) => database,
                 None => self.reopen()?,

@@ -93,7 +93,7 @@ pub fn run(mut file: LedgerFile, shared: &Shared, signals: Signals) {
         unwritten.append(queued);
 
         let started = Instant::now();
-        let result = file.commit(&unwritten);
+        let result = file.commit(&mut unwritten);
         let mut mail = shared.mailbox.lock();
         report(&file, &mut mail);
         mail.health.failure = (result.as_ref().err()).map(|it| it.describe(file.path()).into());

@@ -18,7 +18,7 @@ fn server_with(config: &str, files: &[&str]) -> Server {
     )
 }
 
-fn check_generators(client: &mut Client, next: &str) {
+pub(super) fn check_generators(client: &mut Client, next: &str) {
     for (name, first) in GENERATORS {
         assert_eq!(
             client.map(&format!("IDGEN.DECODE {name} {first}"))["seq"],

@@ -3,6 +3,7 @@
 mod format1;
 mod format2;
 mod format3;
+mod format4;
 
 use std::fs;
 use std::path::Path;

@@ -1,0 +1,67 @@
+//! Format 4: the generators of format 3 with hand-backs, a grave, patterns, and the identities of a file and a table.
+
+use std::fs;
+
+use super::format3::check_generators;
+use super::{AOF, started_on, with_rows};
+use crate::harness::{Backend, Server};
+
+const DIRECTORY: &str = "tests/samples/format-4";
+
+fn server_with(config: &str, files: &[&str]) -> Server {
+    started_on(DIRECTORY, "2026-12-30T00:00:00Z", config, files)
+}
+
+#[test]
+fn rdb_and_aof() {
+    for (config, files) in [("", &["dump.rdb"][..]), ("appendonly yes", &AOF)] {
+        let server = server_with(&format!("idgen.incr-prefixes id:\n{config}"), files);
+        let mut client = server.client();
+        check_generators(&mut client, "36");
+        assert_eq!(client.run("INCR id:gone"), "103");
+        client.refuses("IDGEN.INFO dropped", "ERR", "no such generator");
+    }
+}
+
+#[test]
+fn ledger() {
+    let server = server_with("", &["idgen.ledger"]);
+    let mut client = server.client();
+    assert_eq!(client.stat("generators"), 3);
+    assert_eq!(client.run("IDGEN.COUNT coupon 2026-12-31"), "3");
+    assert_eq!(
+        client.run("CONFIG GET idgen.incr-prefixes"),
+        "idgen.incr-prefixes id:"
+    );
+    // The sample's stamp is not beside it, and the hand-backs of a copy are void.
+    server.assert_in_doubt("is a copy");
+    client.run("IDGEN.RESUME");
+    check_generators(&mut client, "36");
+    assert_eq!(client.run("INCR id:gone"), "103");
+}
+
+#[test]
+fn dump_payloads() {
+    let server = server_with("", &[]);
+    for name in ["coupon", "word"] {
+        let payload = fs::read(format!("{DIRECTORY}/{name}.dump")).unwrap();
+        server.client().restore(name, &payload).unwrap();
+    }
+    check_generators(&mut server.client(), "36");
+}
+
+#[test]
+fn rows() {
+    for backend in [Backend::Postgres, Backend::Mysql] {
+        let database = with_rows(backend, DIRECTORY);
+        let server = server_with(
+            &format!("idgen.incr-prefixes id:\n{}", database.config()),
+            &[],
+        );
+        let mut client = server.client();
+        assert_eq!(client.retry("IDGEN.COUNT coupon 2026-12-31"), "3");
+        check_generators(&mut client, "4");
+        assert_eq!(client.retry("INCR id:gone"), "71");
+        client.refuses("IDGEN.INFO dropped", "ERR", "no such generator");
+    }
+}
