@@ -124,9 +124,7 @@ fn issue(
     };
     // To parse a definition takes several times as long as the call, so words that have been accepted are not.
     let (name, hash) = ((ctx.db(), key.bytes()), hash_of(words));
-    if host.engine.fast_path().has_accepted(name, hash)
-        && calls::issue_at_once(host, ctx, key, &request, style)
-    {
+    if calls::issue_at_once(host, ctx, key, &request, hash, style) {
         return Ok(());
     }
     let operation = create_and(request, words)?;

@@ -43,26 +43,33 @@ pub struct FastPath<'a> {
     pub(super) settings: &'a Settings,
 }
 
-/// How a call shows that its key fits its generator.
+/// How a call shows that its key, and any definition that it gives, fit the generator.
 enum KeyCheck<Look> {
-    /// It gives the key's value, if that is a generator's.
-    Generator(Look),
+    /// `look` gives the key's value, if that is a generator's. The call's words after AS have this hash, or 0.
+    Generator { look: Look, words: u64 },
     /// A served key holds this number.
     String(i64),
 }
 
 impl FastPath<'_> {
-    /// Passes the IDs to `send`; `false` if the command has to make a call.
+    /// Passes the IDs to `send`; `false` if the command has to make a call. `words` is the hash of those after AS, or 0.
     #[inline(always)]
     pub fn issue(
         self,
         name: NameRef,
         request: &Request,
         now_ms: i64,
-        key_value: impl FnOnce() -> Option<Packed>,
+        words: u64,
+        look: impl FnOnce() -> Option<Packed>,
         send: impl FnOnce(&Definition, &Issued),
     ) -> bool {
-        self.take(name, request, now_ms, KeyCheck::Generator(key_value), send)
+        self.take(
+            name,
+            request,
+            now_ms,
+            KeyCheck::Generator { look, words },
+            send,
+        )
     }
 
     /// The same for a served key whose string is `held`. `send` also writes the string.
@@ -84,10 +91,6 @@ impl FastPath<'_> {
         self.names.forget_key(name);
     }
 
-    pub fn has_accepted(&self, name: NameRef, words: u64) -> bool {
-        self.names.has_accepted(name, words)
-    }
-
     /// Remembers the words after AS by their hash, if what they have been `parsed` to is the name's definition.
     pub fn accept(self, name: NameRef, words: u64, parsed: &Definition) {
         if let Some(entry) = self.names.find(name).and_then(|it| self.names.if_awake(it))
@@ -107,14 +110,14 @@ impl FastPath<'_> {
         key: KeyCheck<impl FnOnce() -> Option<Packed>>,
         send: impl FnOnce(&Definition, &Issued),
     ) -> bool {
-        let held = match key {
-            KeyCheck::Generator(_) => None,
-            KeyCheck::String(held) => Some(held),
+        let (held, words) = match key {
+            KeyCheck::Generator { words, .. } => (None, words),
+            KeyCheck::String(held) => (Some(held), 0),
         };
         let conditions = Conditions {
-            request: *request,
             epoch: self.epochs.at(now_ms, self.right.term()),
             is_served: held.is_some(),
+            words,
         };
         if let Some((name, streak)) = self.names.streak(name)
             && (held.is_none() || held == streak.last_number())
@@ -122,13 +125,13 @@ impl FastPath<'_> {
             && self
                 .right
                 .may_use_range(request, streak.definition(), self.settings)
-            && let Some(issued) = streak.take(&conditions, now_ms)
+            && let Some(issued) = streak.take(request, conditions, now_ms)
         {
             send(streak.definition(), &issued);
             *self.ids_issued = self.ids_issued.wrapping_add(issued.ids);
             return true;
         }
-        self.plan_and_take(name, conditions, now_ms, key, send)
+        self.plan_and_take(name, *request, conditions, now_ms, key, send)
     }
 
     /// Takes the first IDs of a new streak.
@@ -136,12 +139,13 @@ impl FastPath<'_> {
     fn plan_and_take(
         self,
         name: NameRef,
+        request: Request,
         conditions: Conditions,
         now_ms: i64,
         key: KeyCheck<impl FnOnce() -> Option<Packed>>,
         send: impl FnOnce(&Definition, &Issued),
     ) -> bool {
-        let (request, horizon) = (&conditions.request, &self.settings.horizon);
+        let (request, horizon) = (&request, &self.settings.horizon);
         let Some(index) = self.names.find(name) else {
             return false;
         };
@@ -184,8 +188,13 @@ impl<Look: FnOnce() -> Option<Packed>> KeyCheck<Look> {
     fn passes(self, name: NameRef, entry: &mut Entry, epoch: Epoch) -> bool {
         match self {
             Self::String(held) => entry.generator.last_number() == Some(held),
-            Self::Generator(_) if entry.key_seen_in == epoch => true,
-            Self::Generator(look) => {
+            Self::Generator { words, .. }
+                if words != 0 && words != entry.generator.accepted_words =>
+            {
+                false
+            }
+            Self::Generator { .. } if entry.key_seen_in == epoch => true,
+            Self::Generator { look, .. } => {
                 let is_in_place = look().is_some_and(|value| value.name() == name);
                 entry.key_seen_in = if is_in_place { epoch } else { 0 };
                 is_in_place

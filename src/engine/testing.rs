@@ -58,11 +58,14 @@ pub fn issue_in_streak(
     now_ms: i64,
 ) -> Result<(Grant, bool)> {
     let conditions = Conditions {
-        request: *request,
+        words: 0,
         epoch: (now_ms / 1000) as u32,
         is_served: false,
     };
-    if let Some(issued) = streak.as_mut().and_then(|it| it.take(&conditions, now_ms)) {
+    if let Some(issued) = streak
+        .as_mut()
+        .and_then(|it| it.take(request, conditions, now_ms))
+    {
         return Ok((*issued, true));
     }
     if let Some(streak) = streak.take() {

@@ -10,20 +10,28 @@ use crate::stored::name::Name;
 
 #[inline(always)]
 pub fn issue(host: &mut Host, ctx: Ctx, key: Arg, request: &Request, style: Style) -> Result<()> {
-    if issue_at_once(host, ctx, key, request, style) {
+    if issue_at_once(host, ctx, key, request, 0, style) {
         return Ok(());
     }
     issue_otherwise(host, ctx, key, Operation::Issue(*request), style)
 }
 
-/// The fast path has no write, replication, system call or lock.
+/// The fast path has no write, replication, system call or lock. `words` is the hash of those after AS, or 0.
 #[inline(always)]
-pub fn issue_at_once(host: &mut Host, ctx: Ctx, key: Arg, request: &Request, style: Style) -> bool {
+pub fn issue_at_once(
+    host: &mut Host,
+    ctx: Ctx,
+    key: Arg,
+    request: &Request,
+    words: u64,
+    style: Style,
+) -> bool {
     let (now_ms, scratch) = (host.command_clock.now_ms(), &mut host.scratch);
     host.engine.fast_path().issue(
         (ctx.db(), key.bytes()),
         request,
         now_ms,
+        words,
         || match ctx.open(key).value::<Generators>() {
             Value::Ours(value) => Some(value),
             _ => None,

@@ -4,9 +4,7 @@ use std::fmt;
 
 pub type Result<T> = std::result::Result<T, Error>;
 
-/// A whole word, because a byte makes every `Result` slow to move on the fast path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[repr(u64)]
 pub enum Cause {
     Invalid,
     WrongType,

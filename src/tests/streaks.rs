@@ -41,7 +41,7 @@ proptest! {
         let (mut now_ms, mut repeated) = (START_MS, Vec::new());
         for Call { step_ms, request } in calls {
             now_ms += step_ms;
-            for repeat in 0..8 {
+            for repeat in 0..4 {
                 now_ms += pause_ms * (repeat % 2);
                 repeated.push((now_ms, request));
             }

@@ -116,9 +116,7 @@ impl State {
         if !matches!(definition.kind(), Kind::Snowflake(_)) {
             grant.place_in_period(definition, cursor)?;
         }
-        if request.form != Form::Text || definition.scramble().is_some() {
-            grant.check_form(definition, request)?;
-        }
+        grant.check_form(definition, request)?;
         Ok(grant)
     }
 
@@ -143,6 +141,33 @@ impl State {
 }
 
 impl Grant {
+    /// The IDs that follow `cursor`, for a time on the `day` of the last ones.
+    #[inline(always)]
+    pub fn on_same_day(
+        definition: &Definition,
+        cursor: Position,
+        request: &Request,
+        time_ms: i64,
+        day: Period,
+    ) -> Result<Self> {
+        let mut grant = Self {
+            start: cursor,
+            end: cursor,
+            ids: request.ids,
+            node: definition.node_field(request.node)?,
+            time_ms,
+            span: None,
+            day,
+        };
+        match definition.kind() {
+            Kind::Snowflake(snowflake) => grant.place_in_ticks(definition, snowflake, request)?,
+            _ => grant.place_in_period(definition, cursor)?,
+        }
+        grant.check_form(definition, request)?;
+        Ok(grant)
+    }
+
+    #[inline(always)]
     fn check_form(&self, definition: &Definition, request: &Request) -> Result<()> {
         if request.form == Form::Counter {
             return definition.check_is_counter();
@@ -169,6 +194,7 @@ impl Grant {
         Ok(())
     }
 
+    #[inline(always)]
     fn place_in_period(&mut self, definition: &Definition, cursor: Position) -> Result<()> {
         if self.start.period != cursor.period {
             self.start.count = 0;
@@ -184,6 +210,7 @@ impl Grant {
         Ok(())
     }
 
+    #[inline(always)]
     fn place_in_ticks(
         &mut self,
         definition: &Definition,
@@ -297,6 +324,7 @@ impl Definition {
         }
     }
 
+    #[inline(always)]
     pub fn check_is_counter(&self) -> Result<()> {
         require!(
             self.is_counter(),
@@ -305,8 +333,8 @@ impl Definition {
         Ok(())
     }
 
-    #[inline]
-    pub(super) fn node_field(&self, node: Node) -> Result<u64> {
+    #[inline(always)]
+    fn node_field(&self, node: Node) -> Result<u64> {
         match (node, self.limits().max_node) {
             (Node::Server(node) | Node::Given(node), Some(max)) if node <= max => Ok(node),
             (Node::Server(_) | Node::Given(0), None) => Ok(0),

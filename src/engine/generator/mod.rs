@@ -191,14 +191,18 @@ impl Generator {
 
     pub fn take(&mut self, grant: Grant) -> Issued {
         let issued = self.cursor.take(grant);
-        self.notes.last_node = grant.node;
         self.usage.note(grant.ids);
+        self.note_latest(grant.node, grant.time_ms);
+        issued
+    }
+
+    fn note_latest(&mut self, node: u64, time_ms: i64) {
+        self.notes.last_node = node;
         if let Some(state) = self.record.states.first_mut()
             && state.definition.limits().lifetime.is_some()
         {
-            state.floor_ms = state.floor_ms.max(grant.time_ms);
+            state.floor_ms = state.floor_ms.max(time_ms);
         }
-        issued
     }
 
     /// Counts IDs as they leave, so that those of a client that has gone are not counted.

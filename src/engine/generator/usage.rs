@@ -40,16 +40,12 @@ impl Usage {
         self.ids_in_window = 0;
     }
 
+    #[inline(always)]
     pub fn note(&mut self, ids: u64) {
         // One large call is no rate, so a call counts only as far as the earlier ones bear it out.
         let borne_out = (self.last_call_ids.max(self.ids_in_window)).max(1);
         self.ids_in_window = self.ids_in_window.saturating_add(ids.min(borne_out));
         self.last_call_ids = ids;
-    }
-
-    /// For the IDs of some calls that were as large as the last one.
-    pub fn note_repeats(&mut self, ids: u64) {
-        self.ids_in_window = self.ids_in_window.saturating_add(ids);
     }
 
     /// The IDs that a whole reserve holds.

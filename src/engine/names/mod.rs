@@ -167,12 +167,6 @@ impl Names {
         }
     }
 
-    /// Whether the words after AS that have this hash are known to be the definition of the name's generator.
-    pub fn has_accepted(&self, name: NameRef, words: u64) -> bool {
-        let entry = self.find(name).and_then(|index| self.slots[index].awake());
-        entry.is_some_and(|it| it.generator.accepted_words == words)
-    }
-
     /// The memory that the name takes here, besides what it shares with its key.
     pub fn bytes_of(&self, name: NameRef) -> usize {
         let of_entry = |it: &Entry| size_of::<Entry>() + it.generator.record().heap_bytes();

@@ -180,7 +180,7 @@ impl Node {
         let (engine, mut note) = (&mut self.engine, |_: &_, ids: &Issued| sent = Some(*ids));
         if !engine
             .fast_path()
-            .issue(name.parts(), &request, now_ms, key_value, &mut note)
+            .issue(name.parts(), &request, now_ms, 0, key_value, &mut note)
             && let Some(&Value::String(held)) = self.machine.keys.get(name)
             && engine.settings().served.contains(name.parts().1)
             && engine
