@@ -12,6 +12,8 @@ const DEFAULT_COUNT: u64 = 100;
 const MAX_COUNT: u64 = 10_000;
 /// A call ends early once it may have compared or copied this many bytes.
 const MAX_WORK: usize = 8 << 20;
+/// STATE has to decode each quiet name, so it looks at 1,000 in a call at most.
+const STATE_WORK: usize = MAX_WORK / 1000;
 
 /// The cursor of a scan that has met no name yet, since 0 would end it.
 const AT_THE_START: usize = u32::MAX as usize;
@@ -75,7 +77,8 @@ impl Command for Scan {
             if db == ctx.db() && is_listed && glob::matches(pattern, key) {
                 keys.push(Reply::Bulk(key.to_vec()));
             }
-            (cursor, work) = (cursor + 1, work + key.len() * pattern.len());
+            cursor += 1;
+            work += key.len() * pattern.len() + trouble.map_or(0, |_| STATE_WORK);
             if work > MAX_WORK {
                 break;
             }

@@ -63,13 +63,8 @@ impl FastPath<'_> {
         look: impl FnOnce() -> Option<Packed>,
         send: impl FnOnce(&Definition, &Issued),
     ) -> bool {
-        self.take(
-            name,
-            request,
-            now_ms,
-            KeyCheck::Generator { look, words },
-            send,
-        )
+        let key = KeyCheck::Generator { look, words };
+        self.take(name, request, now_ms, key, send)
     }
 
     /// The same for a served key whose string is `held`. `send` also writes the string.

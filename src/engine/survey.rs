@@ -46,11 +46,12 @@ impl Survey {
         self.so_far = Findings::default();
     }
 
-    /// Asks for another walk and takes a step, so the findings of a few names are current.
+    /// Asks for another walk. One over a few names is done at once, so that its findings are current.
     pub fn ask(&mut self, names: &mut Names, cx: &mut Context) {
         self.is_wanted = true;
-        self.step(names, cx);
-        if self.is_wanted {
+        if names.len() <= STEP {
+            self.step(names, cx);
+        } else {
             cx.driver.ask_for_turn();
         }
     }
@@ -63,10 +64,12 @@ impl Survey {
         if !self.walk.is_running() {
             return;
         }
+        // A few names make no pattern a suspect, and INFO must open no key.
+        let looks_at_keys = names.len() > STEP;
         for index in self.walk.step(names.len(), STEP) {
             let (name, generator) = (names.name(index), names.generator(index));
             self.so_far.near_end += usize::from(generator.is_near_its_end(cx.clock()));
-            if generator.has_had_string() && cx.driver.is_key_gone(&name.into()) {
+            if looks_at_keys && generator.has_had_string() && cx.driver.is_key_gone(&name.into()) {
                 add_to_pattern(&mut self.so_far.gone, name.1, &cx.settings.served);
             }
             names.note_reached(generator.reached_ms());

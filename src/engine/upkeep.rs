@@ -78,7 +78,9 @@ impl Upkeep {
                 self.watched.pop().map(|oldest| oldest.0.1)
             };
             let index = index.expect("the name that is due is in its list");
-            *names.is_watched(index) &= is_for_counts;
+            if !is_for_counts {
+                names.set_watched(index, false);
+            }
             if names.is_quiet(index) {
                 continue;
             }
@@ -97,7 +99,7 @@ impl Upkeep {
             }
             // A hand-back can fail, so a name is watched until it is seen to have no range.
             let since = if is_idle { now } else { *used_at };
-            if generator.has_range() && !std::mem::replace(names.is_watched(index), true) {
+            if generator.has_range() && !names.set_watched(index, true) {
                 self.watched.push(Reverse((since, index)));
             }
         }

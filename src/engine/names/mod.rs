@@ -299,8 +299,9 @@ impl Names {
         slot.saves = slot.saves.wrapping_add(1);
     }
 
-    pub fn is_watched(&mut self, index: NameIndex) -> &mut bool {
-        &mut self.slots[index].is_watched
+    /// Says whether it was watched before.
+    pub fn set_watched(&mut self, index: NameIndex, is_watched: bool) -> bool {
+        std::mem::replace(&mut self.slots[index].is_watched, is_watched)
     }
 
     pub fn set_tick(&mut self, tick: Tick) {

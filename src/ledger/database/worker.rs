@@ -312,13 +312,11 @@ impl<S: System> Worker<S> {
         self.may_be_full |= verdicts.is_err();
         let verdicts = verdicts?;
         let round_trip = S::now() - started;
-        let has_won = (verdicts.iter()).any(|it| matches!(it.outcome, Outcome::Won(_)));
-
         {
             let health = &mut self.mail().health;
             health.done += verdicts.len() as u64;
             health.has_locked_row = self.groups.has_locked_row(S::now());
-            if has_won {
+            if (verdicts.iter()).any(|it| matches!(it.outcome, Outcome::Won(_))) {
                 health.note_commit(round_trip);
             }
         }

@@ -164,12 +164,10 @@ impl LedgerFile {
             let is_usable = self.is_usable();
             if !is_usable {
                 // Memory has no graves to fill a new file with, but a deleted file can still be read.
-                let graves = self
-                    .graves(&Name::grave_of(&[0; 32]), usize::MAX)
-                    .unwrap_or_default();
-                graves
-                    .into_iter()
-                    .for_each(|(grave, record)| batch.add(grave, record));
+                let first = Name::grave_of(&[0; 32]);
+                for (grave, record) in self.graves(&first, usize::MAX).unwrap_or_default() {
+                    batch.add(grave, record);
+                }
             }
             let database = match self.database.take().filter(|_| is_usable) {
                 Some(database) => database,
