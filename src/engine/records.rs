@@ -250,8 +250,12 @@ impl Records {
         for index in load.outdated {
             let name = Name::from(self.names.name(index));
             if matches!(driver.key(&name), Key::Generator(value) if value.name() == name.parts()) {
-                let record = self.names.record(index).into_owned();
-                self.change_key(&name, effect_on_own_key(&record), &record, driver);
+                let change = if self.names.is_live(index) {
+                    KeyChange::Refresh(self.names.packed(index))
+                } else {
+                    KeyChange::Delete
+                };
+                driver.change_key(&name, change);
             }
         }
     }

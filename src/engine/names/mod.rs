@@ -243,15 +243,11 @@ impl Names {
         result
     }
 
-    /// Gives the value for the name's key, whose bytes the name shares if it is quiet or goes quiet with that record.
+    /// Gives the value for the name's key. The name shares those bytes if it goes quiet with that record.
     pub fn pack_for_key(&mut self, name: &Name, record: &Record) -> Packed {
         let packed = Packed::new(name.parts(), record);
-        let Some(index) = self.find(name.parts()) else {
-            return packed;
-        };
-        let slot = &mut self.slots[index];
-        if slot.awake().is_some() || slot.packed == packed {
-            slot.packed = packed.clone();
+        if let Some(index) = self.find(name.parts()).filter(|&it| !self.is_quiet(it)) {
+            self.slots[index].packed = packed.clone();
         }
         packed
     }

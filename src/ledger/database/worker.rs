@@ -1,7 +1,7 @@
 //! The database's thread: connects, does its work step by step, and connects again after any failure.
 
 use std::sync::{Arc, MutexGuard};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::groups::Groups;
 use super::handle::{Handle, Reading, Requests, Shared};
@@ -18,6 +18,8 @@ const RETRY_PAUSE: Duration = Duration::from_millis(250);
 const HASTE: Duration = Duration::from_millis(300);
 /// After a group that has taken this long, the next waits as long at most for the clients of the last.
 const GATHER_PAUSE: Duration = Duration::from_millis(5);
+/// While claims commit, they show that the table can be written, and the database's settings are read only this often.
+const BUSY_PROBE_PAUSE: Duration = Duration::from_secs(2);
 
 pub struct Worker<S: System> {
     shared: Arc<Shared<S::Address>>,
@@ -38,6 +40,9 @@ pub struct Worker<S: System> {
     proved: Option<LedgerId>,
     /// Whether a group of claims has failed, and no row has been seen to fit since.
     may_be_full: bool,
+    /// Whether a claim has won since the last check.
+    has_committed: bool,
+    probe_at: Instant,
 }
 
 impl<S: System> Worker<S> {
@@ -57,6 +62,8 @@ impl<S: System> Worker<S> {
             told: None,
             proved: None,
             may_be_full: false,
+            has_committed: false,
+            probe_at: S::now(),
         }
     }
 
@@ -312,11 +319,13 @@ impl<S: System> Worker<S> {
         self.may_be_full |= verdicts.is_err();
         let verdicts = verdicts?;
         let round_trip = S::now() - started;
+        let has_won = (verdicts.iter()).any(|it| matches!(it.outcome, Outcome::Won(_)));
+        self.has_committed |= has_won;
         {
             let health = &mut self.mail().health;
             health.done += verdicts.len() as u64;
             health.has_locked_row = self.groups.has_locked_row(S::now());
-            if (verdicts.iter()).any(|it| matches!(it.outcome, Outcome::Won(_))) {
+            if has_won {
                 health.note_commit(round_trip);
             }
         }
@@ -362,10 +371,13 @@ impl<S: System> Worker<S> {
             self.end_step([]);
             return Ok(());
         }
-        if !backend.probe().await? {
-            return Err(OtherTable.into());
+        if !std::mem::take(&mut self.has_committed) || S::now() >= self.probe_at {
+            if !backend.probe().await? {
+                return Err(OtherTable.into());
+            }
+            self.check_keeps_commits(backend).await?;
+            self.probe_at = S::now() + BUSY_PROBE_PAUSE;
         }
-        self.check_keeps_commits(backend).await?;
         self.check_has_room(backend).await;
         match self.watch.check(backend).await? {
             Changes::Rows(rows) => {
