@@ -1,7 +1,7 @@
 //! The database's thread: connects, does its work step by step, and connects again after any failure.
 
 use std::sync::{Arc, MutexGuard};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::groups::Groups;
 use super::handle::{Handle, Reading, Requests, Shared};
@@ -16,10 +16,8 @@ const CHECK_PAUSE: Duration = Duration::from_millis(500);
 const RETRY_PAUSE: Duration = Duration::from_millis(250);
 /// Until each host has been tried, one gets only this long to answer, so that a call can still get its reply.
 const HASTE: Duration = Duration::from_millis(300);
-/// After a group that has taken this long, the next waits as long at most for the clients of the last.
+/// After a group that has taken twice this long, the next waits this long at most for the clients of the last.
 const GATHER_PAUSE: Duration = Duration::from_millis(5);
-/// While claims commit, they show that the table can be written, and the database's settings are read only this often.
-const BUSY_PROBE_PAUSE: Duration = Duration::from_secs(2);
 
 pub struct Worker<S: System> {
     shared: Arc<Shared<S::Address>>,
@@ -40,9 +38,6 @@ pub struct Worker<S: System> {
     proved: Option<LedgerId>,
     /// Whether a group of claims has failed, and no row has been seen to fit since.
     may_be_full: bool,
-    /// Whether a claim has won since the last check.
-    has_committed: bool,
-    probe_at: Instant,
 }
 
 impl<S: System> Worker<S> {
@@ -62,8 +57,6 @@ impl<S: System> Worker<S> {
             told: None,
             proved: None,
             may_be_full: false,
-            has_committed: false,
-            probe_at: S::now(),
         }
     }
 
@@ -319,19 +312,17 @@ impl<S: System> Worker<S> {
         self.may_be_full |= verdicts.is_err();
         let verdicts = verdicts?;
         let round_trip = S::now() - started;
-        let has_won = (verdicts.iter()).any(|it| matches!(it.outcome, Outcome::Won(_)));
-        self.has_committed |= has_won;
         {
             let health = &mut self.mail().health;
             health.done += verdicts.len() as u64;
             health.has_locked_row = self.groups.has_locked_row(S::now());
-            if has_won {
+            if (verdicts.iter()).any(|it| matches!(it.outcome, Outcome::Won(_))) {
                 health.note_commit(round_trip);
             }
         }
         let expected = verdicts.len() + self.mail().requests.claims.len();
         self.end_step(verdicts.into_iter().map(News::Verdict));
-        if round_trip > GATHER_PAUSE {
+        if round_trip > 2 * GATHER_PAUSE {
             S::within(GATHER_PAUSE, self.gather(expected)).await;
         }
         Ok(())
@@ -371,13 +362,10 @@ impl<S: System> Worker<S> {
             self.end_step([]);
             return Ok(());
         }
-        if !std::mem::take(&mut self.has_committed) || S::now() >= self.probe_at {
-            if !backend.probe().await? {
-                return Err(OtherTable.into());
-            }
-            self.check_keeps_commits(backend).await?;
-            self.probe_at = S::now() + BUSY_PROBE_PAUSE;
+        if !backend.probe().await? {
+            return Err(OtherTable.into());
         }
+        self.check_keeps_commits(backend).await?;
         self.check_has_room(backend).await;
         match self.watch.check(backend).await? {
             Changes::Rows(rows) => {
