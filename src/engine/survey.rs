@@ -7,7 +7,8 @@ use super::names::{Names, Walk};
 use super::served::{ByPattern, add_to_pattern};
 
 const STEP: usize = 500;
-/// A quiet name has to be decoded, so INFO starts a walk only when this much for each step of the last has passed.
+/// A walk decodes every quiet name. So that frequent INFO calls cannot keep the server walking, it rests after
+/// each walk: this long for each step that the walk has had.
 const REST_FOR_STEP: Duration = Duration::from_millis(30);
 
 #[derive(Clone, Default)]
@@ -28,7 +29,7 @@ pub struct Survey {
 }
 
 impl Survey {
-    /// By the last whole walk.
+    /// What the last whole walk has found.
     pub fn found(&self) -> &Findings {
         &self.found
     }
@@ -64,7 +65,7 @@ impl Survey {
         if !self.walk.is_running() {
             return;
         }
-        // A few names make no pattern a suspect, and INFO must open no key.
+        // A walk over a few names runs inside INFO, which must open no key. So few cannot make a pattern a suspect.
         let looks_at_keys = names.len() > STEP;
         for index in self.walk.step(names.len(), STEP) {
             let (name, generator) = (names.name(index), names.generator(index));

@@ -16,7 +16,8 @@ impl Packed {
         Self::of_parts(name, &record.encode())
     }
 
-    /// For a record from the ledger's file, whose checksums make it needless to read one of the present format.
+    /// For a record from the ledger's file. One of the present format is not decoded, since the file's checksums have
+    /// been checked. An earlier one is converted.
     pub fn of_saved(name: NameRef, record: &[u8]) -> Result<Self> {
         match record {
             [FORMAT, _, ..] => Ok(Self::of_parts(name, record)),

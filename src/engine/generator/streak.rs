@@ -15,7 +15,8 @@ use crate::id::definition::Definition;
 use crate::stored::counts::MAX_RETAIN_DAYS;
 use crate::stored::state::Position;
 
-/// A second of the clock within one term, or a part of that. It is never 0.
+/// Numbers the spans of time in which a check still holds, and has nothing to do with the option EPOCH. A new one
+/// begins with each second, term, load and flush. It is never 0.
 pub type Epoch = u32;
 
 /// What was checked for the planned call, and so has to be the same for each later one.
@@ -37,9 +38,10 @@ pub struct Streak {
     /// The reserve may be running low after this.
     last: Position,
     day: Period,
-    /// These two are of the latest call.
+    /// The time and the node field of the latest call.
     time_ms: i64,
     node: u64,
+    /// How many IDs it has given, which the generator counts when the streak ends.
     ids: u64,
 }
 
@@ -92,7 +94,7 @@ impl Generator {
         let (state, end) = (&self.record.states[0], issued.end);
         let mut last = self.cursor.range_end();
         if !(self.is_claiming || self.cursor.has_next_range()) {
-            // Keeps back as much as half of a reserve is now.
+            // The streak stops half a reserve before the range's end, so that a planned call claims more in time.
             let half = (self.usage).end_of_reserve::<2>(state, end, 0, horizon, now_ms);
             last.period -= half.period - end.period;
             last.count = last

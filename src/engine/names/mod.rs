@@ -195,7 +195,7 @@ impl Names {
 
     // Changing a name.
 
-    /// It may make another name quiet.
+    /// Decodes the name if it is quiet, and ends its streak. The oldest of the recent names may go quiet in turn.
     pub fn wake(&mut self, index: NameIndex) -> &mut Entry {
         let entry = self.slots[index].wake(&mut self.definitions);
         if !std::mem::replace(&mut entry.is_recent, true) {
@@ -209,7 +209,8 @@ impl Names {
         self.if_awake(index).expect("the name has just been woken")
     }
 
-    /// `None` if the name is quiet, and so has no range and nothing to count.
+    /// Ends the name's streak, so that its generator has its cursor again. `None` if the name is quiet, and so has
+    /// no range and nothing to count.
     pub fn if_awake(&mut self, index: NameIndex) -> Option<&mut Entry> {
         let slot = &mut self.slots[index];
         let Form::Awake(entry) = &mut slot.form else {

@@ -9,7 +9,8 @@ use crate::stored::name::NameRef;
 
 const SHARDS: usize = 256;
 
-/// An item may be only an index, so the caller tells which item has a name, and what an item's [`hash`] is.
+/// An item need not hold its own name. So the caller passes `is_it`, which says whether an item has the name that
+/// is sought, and `hash_of`, which gives the [`hash`] of an item's name.
 pub struct Shards<T> {
     tables: [HashTable<T>; SHARDS],
     hasher: RandomState,
