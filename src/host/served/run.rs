@@ -109,9 +109,10 @@ impl<'a> Command<'a> {
             return None;
         }
         if !self.is_renamed || allowed.load(Relaxed) != ctx.client_id() {
-            // Only a rule for every key lets the empty one pass. In MULTI the filter does not see what runs next.
+            // Only a rule for every key lets the empty one pass.
             if !ffi::with_arg(b"", |any_key| self.is_denied(any_key, false)) {
-                allowed.store(if ctx.is_multi() { 0 } else { ctx.client_id() }, Relaxed);
+                // In MULTI the filter does not see what runs next, and the scripts of all users share one client.
+                allowed.store(if self.is_atomic() { 0 } else { ctx.client_id() }, Relaxed);
             } else if self.is_denied(key, false) {
                 return None;
             }

@@ -125,3 +125,20 @@ fn a_right_to_incr_holds_only_for_its_keys_and_until_it_is_taken_away() {
     client.run_all(&["MULTI", "INCR id:a", "ACL SETUSER app -incr", "INCR id:a"]);
     assert!(client.run("EXEC").starts_with("4 OK NOPERM"));
 }
+
+#[test]
+fn a_script_does_not_get_the_right_of_the_one_before_it() {
+    let server = Server::start(SERVED);
+    let (mut admin, mut allowed) = (server.client(), server.client());
+    let mut denied = user(&server, "~* +@all -incr");
+    admin.run_all(&["INCR id:a", "CLIENT PAUSE 60000 WRITE"]);
+    // No command filter sees the scripts again when the pause ends.
+    for (client, waiting) in [(&mut allowed, "1"), (&mut denied, "2")] {
+        client.send("EVAL \"return redis.pcall('INCR', KEYS[1])\" 1 id:a");
+        admin.wait_for("blocked_clients", waiting);
+    }
+    admin.run("CLIENT UNPAUSE");
+    assert_eq!(allowed.receive_text(), "2");
+    let reply = denied.receive_text();
+    assert!(reply.starts_with("NOPERM"), "{reply}");
+}
