@@ -1,11 +1,9 @@
 //! The inputs for records and evidence that come from outside: by a load, replication or RESTORE.
 
 use super::context::Context;
-use super::driver::{Audience, Driver};
+use super::driver::Audience;
 use super::key::{Key, KeyState, wrong_type};
 use super::records::{LoadSource, Records, effect_on_own_key};
-use super::right::Right;
-use super::settings::Settings;
 use crate::id::error::{Error, Result, invalid};
 use crate::stored::identity::Mark;
 use crate::stored::message::{Announcement, KeyEffect, Message};
@@ -16,9 +14,7 @@ use crate::stored::{Stored, earlier, grave};
 
 pub struct Arrivals<'a> {
     pub(super) records: &'a mut Records,
-    pub(super) right: &'a mut Right,
-    pub(super) settings: &'a Settings,
-    pub(super) driver: &'a mut dyn Driver,
+    pub(super) cx: Context<'a>,
 }
 
 impl Arrivals<'_> {
@@ -32,15 +28,15 @@ impl Arrivals<'_> {
                 self.record(name, record, key, origin)?;
             }
             // A cluster's primary gets another primary's stream while it imports slots.
-            _ if !(is_from_primary && self.right.is_replica()) => {}
-            Message::Announcement(it) => self.right.note_announcement(&it, self.driver),
+            _ if !(is_from_primary && self.cx.right.is_replica()) => {}
+            Message::Announcement(it) => self.cx.right.note_announcement(&it, self.cx.driver),
             Message::Graves(graves) => {
                 for (digest, record) in graves {
-                    (self.records).receive_grave(Name::grave_of(&digest), record, self.driver);
+                    (self.records).receive_grave(Name::grave_of(&digest), record, self.cx.driver);
                 }
             }
-            Message::RollCallBegins => self.right.hand_over().begin_roll_call(),
-            Message::RollCallEnds(id) => self.right.hand_over().end_roll_call(id),
+            Message::RollCallBegins => self.cx.right.hand_over().begin_roll_call(),
+            Message::RollCallEnds(id) => self.cx.right.hand_over().end_roll_call(id),
         }
         Ok(())
     }
@@ -55,7 +51,7 @@ impl Arrivals<'_> {
         let origin = self.origin(is_from_primary);
         let record = self.decode(bytes)?;
         self.note_earlier(record.is_live(), origin);
-        let key = match self.driver.key(name) {
+        let key = match self.cx.driver.key(name) {
             Key::String(_) | Key::OtherType if !record.is_live() && origin != Origin::Client => {
                 KeyEffect::Leave
             }
@@ -72,8 +68,7 @@ impl Arrivals<'_> {
         }
         for (name, record) in earlier::read_barrier(bytes).ok_or_else(|| self.miss(damaged()))? {
             self.note_earlier(record.is_live(), origin);
-            let mut cx = Context::new(self.settings, self.right, self.driver);
-            self.records.receive(&name, record, origin, &mut cx);
+            self.records.receive(&name, record, origin, &mut self.cx);
         }
         Ok(())
     }
@@ -81,8 +76,11 @@ impl Arrivals<'_> {
     /// What an RDB says of itself, before its keys.
     pub fn header(&mut self, announcement: &Announcement) {
         match self.records.loading_from() {
-            Some(LoadSource::Primary) => self.right.note_announcement(announcement, self.driver),
-            _ => self.right.note_data(announcement.marks.iter()),
+            Some(LoadSource::Primary) => self
+                .cx
+                .right
+                .note_announcement(announcement, self.cx.driver),
+            _ => self.cx.right.note_data(announcement.marks.iter()),
         }
     }
 
@@ -114,8 +112,7 @@ impl Arrivals<'_> {
         let Some(place) = place.filter(|_| is_loading || !is_reported) else {
             return Ok(Packed::new(home.parts(), &record));
         };
-        let mut cx = Context::new(self.settings, self.right, self.driver);
-        Ok((self.records).receive_value(&place.into(), home, record, &mut cx))
+        Ok((self.records).receive_value(&place.into(), home, record, &mut self.cx))
     }
 
     /// A name that had no key when an RDB was saved.
@@ -123,17 +120,15 @@ impl Arrivals<'_> {
         if self.records.same_as_loaded(name, record).is_none() {
             let record = self.decode(record)?;
             let origin = self.records.origin(Origin::Snapshot, Origin::Client);
-            let mut cx = Context::new(self.settings, self.right, self.driver);
-            self.records.receive(name, record, origin, &mut cx);
+            self.records.receive(name, record, origin, &mut self.cx);
         }
         Ok(())
     }
 
     /// RESTORE, RENAME, MOVE or COPY has put a value under the name.
     pub fn key(&mut self, name: &Name) {
-        if let Key::Generator(value) = self.driver.key(name) {
-            let mut cx = Context::new(self.settings, self.right, self.driver);
-            self.records.receive_key(name, &value, &mut cx);
+        if let Key::Generator(value) = self.cx.driver.key(name) {
+            self.records.receive_key(name, &value, &mut self.cx);
         }
     }
 
@@ -143,7 +138,7 @@ impl Arrivals<'_> {
 
     /// A record could not be read. On a replica it may have been its primary's.
     fn miss(&mut self, error: Error) -> Error {
-        self.right.hand_over().void();
+        self.cx.right.hand_over().void();
         error
     }
 
@@ -158,9 +153,9 @@ impl Arrivals<'_> {
 
     fn note_marks(&mut self, marks: impl Iterator<Item = Mark>, origin: Origin) {
         if origin.is_own_disk() {
-            self.right.note_data(marks);
-        } else if origin == Origin::Primary && self.right.is_replica() {
-            self.right.note_stream(marks);
+            self.cx.right.note_data(marks);
+        } else if origin == Origin::Primary && self.cx.right.is_replica() {
+            self.cx.right.note_stream(marks);
         }
     }
 
@@ -178,10 +173,7 @@ impl Arrivals<'_> {
         key: KeyEffect,
         origin: Origin,
     ) -> Result<()> {
-        let (records, cx) = (
-            &mut *self.records,
-            &mut Context::new(self.settings, self.right, self.driver),
-        );
+        let Self { records, cx } = self;
         if origin == Origin::Client {
             cx.right.check_is_primary()?;
             let state = records.key_state(name, cx)?;

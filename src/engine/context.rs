@@ -1,26 +1,30 @@
-//! What every part of the engine may read during one input, and its way to the server.
+//! What every part of the engine has at hand during one input, and its way to the server.
 
 use std::time::Duration;
 
 use super::driver::{Driver, Now};
 use super::generator::Clock;
+use super::key::KeyState;
+use super::operation::Circumstances;
 use super::right::Right;
 use super::settings::Settings;
 use super::store::{Condition, Store};
 use crate::id::error::{Cause, Error};
+use crate::stored::incarnation::Incarnation;
+use crate::stored::name::Name;
 
 /// The pause between the steps of a walk over the names.
 pub const WALK_PAUSE: Duration = Duration::from_millis(1);
 
 pub struct Context<'a> {
     pub settings: &'a Settings,
-    pub right: &'a Right,
+    pub right: &'a mut Right,
     pub now: Now,
     pub driver: &'a mut dyn Driver,
 }
 
 impl<'a> Context<'a> {
-    pub fn new(settings: &'a Settings, right: &'a Right, driver: &'a mut dyn Driver) -> Self {
+    pub fn new(settings: &'a Settings, right: &'a mut Right, driver: &'a mut dyn Driver) -> Self {
         Self {
             settings,
             right,
@@ -29,8 +33,26 @@ impl<'a> Context<'a> {
         }
     }
 
+    /// Comes after each wait for a store.
+    pub fn read_clock(&mut self) {
+        self.now = self.driver.now();
+    }
+
+    pub fn is_served(&self, name: &Name) -> bool {
+        self.settings.served.contains(name.parts().1)
+    }
+
     pub fn clock(&self) -> Clock {
         self.right.clock_at(self.now.wall_ms)
+    }
+
+    pub fn circumstances(&mut self, key: KeyState) -> Circumstances {
+        Circumstances {
+            key,
+            clock: self.clock(),
+            auto_create: self.settings.auto_create,
+            incarnation: Incarnation(self.driver.random()),
+        }
     }
 
     /// The store that takes this server's claims.
@@ -52,6 +74,10 @@ impl<'a> Context<'a> {
     pub fn is_store_usable(&mut self) -> bool {
         let condition = self.store().condition();
         condition.failure.is_none() && condition.silent_for < self.settings.timeout
+    }
+
+    pub fn can_claim(&mut self) -> bool {
+        self.right.may_claim() && self.is_store_usable()
     }
 
     /// The refusal of a call that the store has not answered.

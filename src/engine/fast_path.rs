@@ -1,7 +1,7 @@
 //! IDs of a range that has been won, while no claim is due. It needs no driver.
 
 use super::calls::WaitingCalls;
-use super::generator::{Conditions, Epoch, Issued, Request, Term};
+use super::generator::{Conditions, Issued, Request, Round, Term};
 use super::names::{Entry, Names};
 use super::right::Right;
 use super::settings::Settings;
@@ -9,18 +9,18 @@ use crate::id::definition::Definition;
 use crate::stored::name::{Name, NameRef};
 use crate::stored::packed::Packed;
 
-/// In each epoch a busy name plans one call and opens its key, which also keeps that from eviction. To open it costs
+/// In each round a busy name plans one call and opens its key, which also keeps that from eviction. To open it costs
 /// as much as all the rest of a call, and no ID depends on it, since a key is only a copy.
 #[derive(Default)]
-pub struct Epochs {
-    present: Epoch,
+pub struct Rounds {
+    present: Round,
     second: i64,
     term: Term,
 }
 
-impl Epochs {
+impl Rounds {
     #[inline(always)]
-    fn at(&mut self, now_ms: i64, term: Term) -> Epoch {
+    fn at(&mut self, now_ms: i64, term: Term) -> Round {
         if now_ms / 1000 != self.second || term != self.term {
             self.second = now_ms / 1000;
             self.term = term;
@@ -36,8 +36,7 @@ impl Epochs {
 
 pub struct FastPath<'a> {
     pub(super) names: &'a mut Names,
-    pub(super) epochs: &'a mut Epochs,
-    pub(super) ids_issued: &'a mut u64,
+    pub(super) rounds: &'a mut Rounds,
     pub(super) calls: &'a WaitingCalls,
     pub(super) right: &'a Right,
     pub(super) settings: &'a Settings,
@@ -88,7 +87,10 @@ impl FastPath<'_> {
 
     /// Remembers the words after AS by their hash, if what they have been `parsed` to is the name's definition.
     pub fn accept(self, name: NameRef, words: u64, parsed: &Definition) {
-        if let Some(entry) = self.names.find(name).and_then(|it| self.names.if_awake(it))
+        if let Some(entry) = self
+            .names
+            .find(name)
+            .and_then(|it| self.names.end_streak(it))
             && (entry.generator.record().sole())
                 .is_ok_and(|it| it.definition.has_had(parsed.layout()))
         {
@@ -110,7 +112,7 @@ impl FastPath<'_> {
             KeyCheck::String(held) => (Some(held), 0),
         };
         let conditions = Conditions {
-            epoch: self.epochs.at(now_ms, self.right.term()),
+            round: self.rounds.at(now_ms, self.right.term()),
             is_served: held.is_some(),
             words,
         };
@@ -123,7 +125,7 @@ impl FastPath<'_> {
             && let Some(issued) = streak.take(request, conditions, now_ms)
         {
             send(streak.definition(), &issued);
-            *self.ids_issued = self.ids_issued.wrapping_add(issued.ids);
+            self.names.note_issued(issued.ids);
             return true;
         }
         self.plan_and_take(name, *request, conditions, now_ms, key, send)
@@ -144,12 +146,12 @@ impl FastPath<'_> {
         let Some(index) = self.names.find(name) else {
             return false;
         };
-        let Some(entry) = self.names.if_awake(index) else {
+        let Some(entry) = self.names.end_streak(index) else {
             return false;
         };
         entry.generator.refresh(self.right.term(), horizon, now_ms);
         let own_name = Name::from(name);
-        if !key.passes(name, entry, conditions.epoch) || self.calls.has_any_for(&own_name) {
+        if !key.passes(name, entry, conditions.round) || self.calls.has_any_for(&own_name) {
             return false;
         }
         let generator = &mut entry.generator;
@@ -174,13 +176,13 @@ impl FastPath<'_> {
         self.names.note_use(index);
         let streak = self.names.keep_streak(index, own_name, streak);
         send(streak.definition(), &issued);
-        *self.ids_issued = self.ids_issued.wrapping_add(issued.ids);
+        self.names.note_issued(issued.ids);
         true
     }
 }
 
 impl<Look: FnOnce() -> Option<Packed>> KeyCheck<Look> {
-    fn passes(self, name: NameRef, entry: &mut Entry, epoch: Epoch) -> bool {
+    fn passes(self, name: NameRef, entry: &mut Entry, round: Round) -> bool {
         match self {
             Self::String(held) => entry.generator.last_number() == Some(held),
             Self::Generator { words, .. }
@@ -188,10 +190,10 @@ impl<Look: FnOnce() -> Option<Packed>> KeyCheck<Look> {
             {
                 false
             }
-            Self::Generator { .. } if entry.key_seen_in == epoch => true,
+            Self::Generator { .. } if entry.key_seen_in == round => true,
             Self::Generator { look, .. } => {
                 let is_in_place = look().is_some_and(|value| value.name() == name);
-                entry.key_seen_in = if is_in_place { epoch } else { 0 };
+                entry.key_seen_in = if is_in_place { round } else { 0 };
                 is_in_place
             }
         }

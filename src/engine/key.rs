@@ -16,7 +16,7 @@ pub enum Key {
     /// With its value, if that is an integer.
     String(Option<i64>),
     OtherType,
-    /// It is missing, and its slot is another server's.
+    /// It cannot be reached now: it is missing from another server's slot, or a command on another key is running.
     Elsewhere,
 }
 
@@ -29,7 +29,7 @@ pub enum KeyState {
     String(Option<i64>),
     /// The key is served, and is missing or holds this integer.
     Served(Option<i64>),
-    /// Not to be touched: it has another type, or its slot is another server's.
+    /// Not to be touched: it has another type, or cannot be reached.
     Foreign,
 }
 

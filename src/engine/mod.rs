@@ -8,11 +8,14 @@ mod arrivals;
 mod calls;
 mod claims;
 mod context;
+mod dataset;
 pub mod driver;
 mod fast_path;
 mod generator;
 pub mod glob;
 mod graves;
+mod hand_back;
+mod inline_waits;
 pub mod key;
 mod ledger_work;
 mod log_limit;
@@ -50,27 +53,25 @@ pub use served::{Counters, Holding, Write};
 pub use settings::Settings;
 pub use views::{Interest, Trouble};
 
-use crate::id::error::{Cause, Result};
-use crate::stored::identity::{LedgerId, Marks};
+use crate::id::error::Result;
+use crate::stored::identity::LedgerId;
 use crate::stored::message::Announcement;
 use crate::stored::name::Name;
 use crate::stored::standing::{ServedKeys, Standing};
-use allowance::Allowance;
-use calls::WaitingCalls;
-use claims::{Chore, Claims};
+use claims::Claims;
 use context::{Context, WALK_PAUSE};
+use dataset::Dataset;
 use driver::Driver;
-use fast_path::{Epochs, FastPath};
-use ledger_work::{LedgerWork, Parts};
+use fast_path::{FastPath, Rounds};
+use inline_waits::InlineWaits;
+use ledger_work::LedgerWork;
 use records::Records;
 use replicas::Replicas;
-use report::Stats;
-use resume::Resume;
 use right::Right;
 use served::{Patterns, Strings};
 use snapshot::Snapshot;
-use store::{News, Outcome};
-use survey::Survey;
+use store::Awaited;
+use survey::{Keys, Survey};
 use upkeep::Upkeep;
 use views::Views;
 
@@ -80,8 +81,6 @@ const PAUSE_POLL: Duration = Duration::from_millis(10);
 const STOP_PATIENCE: Duration = Duration::from_secs(2);
 /// How long a load or a shutdown waits for one commit of the file. No client is being served then.
 const LONG_PATIENCE: Duration = Duration::from_secs(30);
-const SCRIPT_ADVICE: &str = "A script that stops at this error gets past only some new names in each try, so \
-    one with many cannot succeed soon: use redis.pcall for each, or use them once outside of it";
 
 /// What the file held at the start.
 pub struct Saved {
@@ -114,25 +113,17 @@ pub enum ServerEvent {
 pub struct Engine {
     settings: Settings,
     right: Right,
-    records: Records,
-    strings: Strings,
     patterns: Patterns,
-    calls: WaitingCalls,
-    claims: Claims,
-    ledger_work: LedgerWork,
+    data: Dataset,
+    ledger: LedgerWork,
+    inline_waits: InlineWaits,
     upkeep: Upkeep,
     replicas: Replicas,
-    resume: Resume,
-    epochs: Epochs,
+    rounds: Rounds,
     snapshot: Snapshot,
     survey: Survey,
-    stats: Stats,
-    /// How many names there were when the last load began.
-    names_before_load: usize,
-    /// Whether RESTORE has brought a record that is not synced. The source of a migration deletes its key on the reply.
-    has_unsynced_arrival: bool,
-    arrival_warnings: LogLimit,
-    allowance: Allowance,
+    held_replies: u64,
+    timeouts: u64,
 }
 
 impl Engine {
@@ -144,29 +135,24 @@ impl Engine {
         driver: &mut dyn Driver,
     ) -> Self {
         let mut engine = Self {
+            patterns: Patterns::start(&settings.served, &saved.standing.served, driver),
             settings,
             right: Right::start(saved.standing, saved.is_copy, has_url, driver),
-            records: Records::of(saved.names, saved.graves),
-            strings: Strings::default(),
-            patterns: Patterns::default(),
-            calls: WaitingCalls::default(),
-            claims: Claims::after(driver.file().progress().last_claim),
-            ledger_work: LedgerWork::default(),
+            data: Dataset {
+                records: Records::of(saved.names, saved.graves),
+                strings: Strings::default(),
+            },
+            ledger: LedgerWork::of(Claims::after(driver.file().progress().last_claim)),
+            inline_waits: InlineWaits::default(),
             upkeep: Upkeep::default(),
             replicas: Replicas::default(),
-            resume: Resume::default(),
-            epochs: Epochs::default(),
+            rounds: Rounds::default(),
             snapshot: Snapshot::default(),
             survey: Survey::default(),
-            stats: Stats::default(),
-            names_before_load: 0,
-            has_unsynced_arrival: false,
-            arrival_warnings: LogLimit::default(),
-            allowance: Allowance::default(),
+            held_replies: 0,
+            timeouts: 0,
         };
         engine.survey.start();
-        engine.patterns.set = engine.settings.served.clone();
-        engine.patterns.follow(engine.right.served(), driver);
         engine.settle_patterns(false, driver);
         // No event tells of the role or the replicas that the server had before the module was loaded.
         if is_replica {
@@ -178,23 +164,11 @@ impl Engine {
         engine
     }
 
+    // What can be asked of it.
+
     #[inline]
-    pub fn is_replica(&self) -> bool {
-        self.right.is_replica()
-    }
-
-    #[cfg(test)]
-    pub fn access(&self) -> Access {
-        self.right.access()
-    }
-
-    pub fn check_is_primary(&self) -> Result<()> {
-        self.right.check_is_primary()
-    }
-
-    /// Whether the driver has to watch for the request of a FAILOVER.
-    pub fn awaits_hand_over(&self) -> bool {
-        self.right.awaits_hand_over()
+    pub fn right(&self) -> &Right {
+        &self.right
     }
 
     #[inline]
@@ -202,110 +176,75 @@ impl Engine {
         &self.settings
     }
 
-    /// Whether more names are about to come from the table.
-    pub fn is_reading_table(&self, driver: &mut dyn Driver) -> bool {
-        let mut cx = Context::new(&self.settings, &self.right, driver);
-        !self.is_replica()
-            && self.right.uses_table()
-            && !self.ledger_work.has_read_table()
-            && cx.is_store_usable()
-    }
-
-    #[inline(always)]
-    pub fn fast_path(&mut self) -> FastPath<'_> {
-        FastPath {
-            names: self.records.names_mut(),
-            epochs: &mut self.epochs,
-            ids_issued: &mut self.stats.ids_issued,
-            calls: &self.calls,
-            right: &self.right,
-            settings: &self.settings,
-        }
-    }
-
-    pub fn views<'a>(&'a mut self, driver: &'a mut dyn Driver) -> Views<'a> {
-        Views {
-            records: &mut self.records,
-            cx: Context::new(&self.settings, &self.right, driver),
-        }
-    }
-
-    pub fn counters<'a>(&'a mut self, driver: &'a mut dyn Driver) -> Counters<'a> {
-        Counters {
-            records: &mut self.records,
-            strings: &mut self.strings,
-            ids_issued: &mut self.stats.ids_issued,
-            cx: Context::new(&self.settings, &self.right, driver),
-        }
-    }
-
-    /// The server's own command has run on a served key that held `before`. An error takes the place of its reply.
-    pub fn end_write(
-        &mut self,
-        name: &Name,
-        before: Holding,
-        driver: &mut dyn Driver,
-    ) -> Result<()> {
-        let result = self.counters(driver).end_write(name, before);
-        let cx = Context::new(&self.settings, &self.right, driver);
-        if (self.records.find(name, &cx)).is_some_and(|it| {
-            it.has_range() && it.is_running_low(it.position(), &cx.settings.horizon, cx.now.wall_ms)
-        }) {
-            self.claims.add_chore(name, Chore::Range);
-            driver.ask_for_turn();
-        }
-        result
-    }
-
-    /// A client that was held before the server's own command has had its reply, so the name's next call may run.
-    pub fn end_held_write(&mut self, name: &Name, driver: &mut dyn Driver) {
-        self.calls.note_written(name);
-        if self.calls.has_any_for(name) && !driver.is_paused() {
-            driver.ask_for_turn();
-            self.serve(name, driver);
-            self.release_replies(driver);
-        }
-    }
-
     /// What `incr-prefixes` and `incr-keys` are to show. Those that are being left are served too.
     pub fn patterns_set(&self) -> &ServedKeys {
-        &self.patterns.set
+        self.patterns.set()
     }
 
-    /// For records and evidence from outside.
-    pub fn receive<R>(
-        &mut self,
-        driver: &mut dyn Driver,
-        input: impl FnOnce(&mut Arrivals) -> R,
-    ) -> R {
-        let result = input(&mut Arrivals {
-            records: &mut self.records,
-            right: &mut self.right,
-            settings: &self.settings,
-            driver,
-        });
-        if self.records.loading_from().is_none() {
-            self.has_unsynced_arrival |= !(self.is_replica() || self.right.uses_table());
-            // One sync at the end of the turn does for all, unless a reply could leave before that.
-            if self.has_unsynced_arrival && driver.may_reply_at_once() {
-                self.sync_arrivals(driver);
-            }
-            driver.ask_for_turn();
-        }
-        result
+    /// Whether more names are about to come from the table.
+    pub fn is_reading_table(&mut self, driver: &mut dyn Driver) -> bool {
+        let mut cx = Context::new(&self.settings, &mut self.right, driver);
+        self.ledger.has_unread_table(&cx) && cx.is_store_usable()
     }
 
     /// What an RDB says of itself; `None` while there is no generator.
     pub fn snapshot_header(&self) -> Option<Announcement> {
-        (self.records.names().live() > 0).then(|| self.right.announcement(&self.settings))
-    }
-
-    pub fn marks(&self) -> Marks {
-        self.right.marks()
+        let has_generators = self.data.records.names().live() > 0;
+        has_generators.then(|| self.right.announcement(&self.settings))
     }
 
     pub fn snapshot(&mut self) -> (&mut Snapshot, &Names) {
-        (&mut self.snapshot, self.records.names())
+        (&mut self.snapshot, self.data.records.names())
+    }
+
+    pub fn views<'a>(&'a mut self, driver: &'a mut dyn Driver) -> Views<'a> {
+        Views {
+            records: &mut self.data.records,
+            cx: Context::new(&self.settings, &mut self.right, driver),
+        }
+    }
+
+    pub fn report(&mut self, driver: &mut dyn Driver) -> Report {
+        let cx = &mut Context::new(&self.settings, &mut self.right, driver);
+        let names = self.data.records.names_mut();
+        self.survey.ask(names, cx);
+        let found = self.survey.found();
+        let lowered = &self.data.strings.lowered;
+        Report {
+            ids_issued: names.ids_issued(),
+            held_replies: self.held_replies,
+            inline_waits: self.inline_waits.count(),
+            timeouts: self.timeouts,
+            reservations: self.ledger.claims.ranges_won(),
+            counters_lowered: lowered.values().sum(),
+            generators: names.live(),
+            dropped_names: names.len() - names.live(),
+            generators_near_end: found.near_end,
+            is_surveying: self.survey.next_step(cx.now.steady).is_some(),
+            generators_in_conflict: names.in_conflict(),
+            suspects: served::suspects(&cx.settings.served, &found.gone, lowered),
+            patterns_added: self.patterns.added().clone(),
+            waiting_calls: self.ledger.claims.calls.len(),
+            max_clock_lead_ms: (names.reached_ms() - cx.now.wall_ms).max(0),
+            count_lag_ms: upkeep::count_lag(names, cx).as_millis(),
+            failover: self.replicas.failover(cx.right, cx.driver),
+            access: cx.right.access(),
+            is_refilling: self.ledger.is_refilling(cx),
+            is_refilling_file: self.ledger.is_refilling_file(cx),
+        }
+    }
+
+    // Clients' commands.
+
+    #[inline(always)]
+    pub fn fast_path(&mut self) -> FastPath<'_> {
+        FastPath {
+            names: self.data.records.names_mut(),
+            rounds: &mut self.rounds,
+            calls: &self.ledger.claims.calls,
+            right: &self.right,
+            settings: &self.settings,
+        }
     }
 
     /// Any command that writes. `None` if the driver has held its client, which it releases later.
@@ -314,38 +253,36 @@ impl Engine {
             return Some(Err(error));
         }
         driver.ask_for_turn();
-        upkeep::set_clock(self.records.names_mut(), driver.now().steady);
-        let (name, can_hold) = (call.name.clone(), call.can_hold);
-        let id = (self.calls).push(call, driver.now().steady + self.settings.timeout);
-        if self.right.access() == Access::Pending {
-            self.settle(driver);
+        let cx = &mut Context::new(&self.settings, &mut self.right, driver);
+        let Self { ledger, data, .. } = self;
+        upkeep::set_clock(data.records.names_mut(), cx.now.steady);
+        if cx.right.access() == Access::Pending {
+            ledger.settle(data, cx);
         }
-        if self.calls.first(&name).is_some_and(|first| first.0 == id) {
-            self.serve(&name, driver);
-        }
-        if self.calls.is_waiting(id) {
-            let mut cx = Context::new(&self.settings, &self.right, driver);
-            if !cx.is_store_usable() || self.claims.is_stuck(&name, &cx) {
-                self.calls.reply(id, Err(cx.unconfirmed()));
-            } else if can_hold && driver.hold(id) {
-                self.stats.held_replies += 1;
+        let can_hold = call.can_hold;
+        let id = ledger.claims.add_call(call, data, cx);
+        if ledger.claims.calls.is_waiting(id) {
+            if can_hold && cx.driver.hold(id) {
+                self.held_replies += 1;
             } else {
-                self.wait_inline(id, &name, driver);
+                self.inline_waits.wait_for_call(id, ledger, data, cx);
             }
         }
-        let reply = self.calls.take_reply(id);
-        self.release_replies(driver);
+        let reply = ledger.claims.calls.take_reply(id);
+        ledger.claims.release_replies(cx);
         reply
     }
 
     /// Counts IDs as they leave, so that those of a client that has gone are not counted.
     pub fn note_sent(&mut self, ids: &HeldIds) {
-        let generator = &mut self.records.names_mut().wake(ids.index).generator;
-        if (generator.record().incarnations()).any(|each| Some(each) == ids.incarnation) {
+        let names = self.data.records.names_mut();
+        let generator = &mut names.wake(ids.index).generator;
+        let is_theirs = |incarnation| Some(incarnation) == ids.incarnation;
+        if generator.record().incarnations().any(is_theirs) {
             generator.count(&ids.issued);
         }
-        self.records.names_mut().note_use(ids.index);
-        self.stats.ids_issued = self.stats.ids_issued.wrapping_add(ids.issued.ids);
+        names.note_use(ids.index);
+        names.note_issued(ids.issued.ids);
     }
 
     /// IDGEN.RESUME. `None` if the driver has held its client.
@@ -359,30 +296,89 @@ impl Engine {
             return Some(Err(error));
         }
         driver.ask_for_turn();
-        self.settle(driver);
-        let id = self.calls.next_id();
-        self.resume
-            .ask(skip, &Context::new(&self.settings, &self.right, driver));
-        if self.resume.is_under_way() && can_hold && driver.hold(id) {
-            self.resume.add_caller(id);
-            return None;
+        let cx = &mut Context::new(&self.settings, &mut self.right, driver);
+        let Self { ledger, data, .. } = self;
+        ledger.settle(data, cx);
+        ledger.resume.ask(skip, cx);
+        if ledger.resume.is_under_way() {
+            let id = ledger.claims.calls.next_id();
+            if can_hold && cx.driver.hold(id) {
+                ledger.resume.add_caller(id);
+                return None;
+            }
+            self.inline_waits.wait_for_resume(ledger, data, cx);
         }
-        while self.resume.is_under_way() && !self.patience_left(driver).is_zero() {
-            let started = driver.now().steady;
-            let has_more = self.step_ledger(driver);
-            let has_progress = self.wait_for_ledger(has_more, driver);
-            self.allowance.note_wait(driver.now().steady - started);
-            if !has_progress {
-                self.step_ledger(driver);
-                break;
+        if ledger.resume.is_under_way() {
+            return Some(Err(cx.unconfirmed()));
+        }
+        Some(Ok(Answer::Ok))
+    }
+
+    // The server's own commands on served keys.
+
+    pub fn counters<'a>(&'a mut self, driver: &'a mut dyn Driver) -> Counters<'a> {
+        Counters {
+            records: &mut self.data.records,
+            strings: &mut self.data.strings,
+            cx: Context::new(&self.settings, &mut self.right, driver),
+        }
+    }
+
+    /// The command has run on a key that held `before`. An error takes the place of its reply.
+    pub fn end_write(
+        &mut self,
+        name: &Name,
+        before: Holding,
+        driver: &mut dyn Driver,
+    ) -> Result<()> {
+        let result = self.counters(driver).end_write(name, before);
+        let cx = &mut Context::new(&self.settings, &mut self.right, driver);
+        if let Some(generator) = self.data.records.find(name, cx)
+            && generator.has_range()
+        {
+            self.ledger.claims.claim_ahead_if_low(name, generator, cx);
+        }
+        result
+    }
+
+    /// A client that was held before its command has had its reply, so the name's next call may run.
+    pub fn end_held_write(&mut self, name: &Name, driver: &mut dyn Driver) {
+        let claims = &mut self.ledger.claims;
+        claims.calls.note_written(name);
+        if claims.calls.has_any_for(name) && !driver.is_paused() {
+            driver.ask_for_turn();
+            let cx = &mut Context::new(&self.settings, &mut self.right, driver);
+            claims.serve(name, &mut self.data, cx);
+            claims.release_replies(cx);
+        }
+    }
+
+    // What happens to the server.
+
+    /// For records and evidence from outside.
+    pub fn receive<R>(
+        &mut self,
+        driver: &mut dyn Driver,
+        input: impl FnOnce(&mut Arrivals) -> R,
+    ) -> R {
+        let mut arrivals = Arrivals {
+            records: &mut self.data.records,
+            cx: Context::new(&self.settings, &mut self.right, driver),
+        };
+        let result = input(&mut arrivals);
+        let Arrivals { records, mut cx } = arrivals;
+        if records.loading_from().is_some() {
+            return result;
+        }
+        cx.driver.ask_for_turn();
+        if !(cx.right.is_replica() || cx.right.uses_table()) {
+            self.inline_waits.note_arrival();
+            // One sync at the end of the turn does for all, unless a reply could leave before that.
+            if cx.driver.may_reply_at_once() {
+                self.inline_waits.sync_arrivals(&mut cx);
             }
         }
-        let mut cx = Context::new(&self.settings, &self.right, driver);
-        Some(if self.resume.is_under_way() {
-            Err(cx.unconfirmed())
-        } else {
-            Ok(Answer::Ok)
-        })
+        result
     }
 
     pub fn handle(&mut self, event: ServerEvent, driver: &mut dyn Driver) {
@@ -390,395 +386,208 @@ impl Engine {
         self.settle_patterns(false, driver);
         match event {
             ServerEvent::Demoted => self.demote(driver),
-            ServerEvent::Promoted(request) => {
-                self.right.promote(request, driver);
-                self.ledger_work.stop_hand_back();
-                self.claims.drop_chores();
-                self.strings.start_walk();
-                self.settle(driver);
-                // With no table, this file is all that a later IDGEN.RESUME can go on from.
-                if !self.right.has_url() {
-                    self.sync_standing(self.settings.timeout, driver);
-                }
-            }
-            ServerEvent::ReplicaOnline if self.is_replica() => {}
-            ServerEvent::ReplicaOnline => (self.replicas).note_attached(&mut Context::new(
-                &self.settings,
-                &self.right,
-                driver,
-            )),
+            ServerEvent::Promoted(request) => self.promote(request, driver),
+            ServerEvent::ReplicaOnline => self.replicas.note_attached(&self.right, driver),
             ServerEvent::LoadBegan(source) => {
-                self.names_before_load = self.records.names().len();
                 self.right.hand_over().void();
-                self.records.begin_load(source);
+                self.data.records.begin_load(source);
             }
             ServerEvent::LoadEnded => self.end_load(driver),
-            ServerEvent::KeysReplaced => self.epochs.begin_next(),
+            ServerEvent::KeysReplaced => self.rounds.begin_next(),
         }
     }
 
     pub fn configure(&mut self, settings: Settings, driver: &mut dyn Driver) {
-        let before = std::mem::replace(&mut self.patterns.set, settings.served.clone());
-        self.settings = settings;
-        self.settle_patterns(false, driver);
-        if before != self.patterns.set {
-            self.patterns.added = ServedKeys::default();
-            self.strings.start_walk();
+        if *self.patterns.set() != settings.served {
+            self.data.strings.start_walk();
         }
         // Other primaries may have given higher numbers of the keys that are left.
-        if !before.without(&self.patterns.set).is_empty() {
-            self.ledger_work.refill_table();
+        if !self.patterns.set().without(&settings.served).is_empty() {
+            self.ledger.refill_table();
         }
+        self.patterns.change(&settings.served);
+        self.settings = settings;
+        self.settle_patterns(false, driver);
         driver.ask_for_turn();
     }
 
     /// CONFIG SET has changed the URL. Gives the table that the driver retires if the new one is another.
     pub fn change_url(&mut self, has_url: bool, driver: &mut dyn Driver) -> Option<LedgerId> {
-        self.ledger_work.note_new_url();
+        self.ledger.note_new_url();
         let table = self.right.change_url(has_url);
-        self.settle(driver);
+        let cx = &mut Context::new(&self.settings, &mut self.right, driver);
+        self.ledger.settle(&self.data, cx);
         table
-    }
-
-    /// Does what is due, and says when to come again.
-    pub fn work(&mut self, driver: &mut dyn Driver) -> Option<Duration> {
-        self.strings.forget_told();
-        self.calls.forget_writes();
-        self.release_replies(driver);
-        self.sync_arrivals(driver);
-        let now = driver.now();
-        upkeep::set_clock(self.records.names_mut(), now.steady);
-        if driver.is_paused() || self.records.loading_from().is_some() {
-            self.submit(driver);
-            return Some(now.steady + PAUSE_POLL);
-        }
-        let mut cx = Context::new(&self.settings, &self.right, driver);
-        self.survey.step(self.records.names_mut(), &mut cx);
-        (self.upkeep).step(self.records.names_mut(), &mut self.claims, &mut cx);
-        let mut has_more = self.step_ledger(driver);
-        let next_upkeep = self.upkeep.next_step(self.records.names(), &self.right);
-        has_more |= self.step_strings(driver);
-        let mut cx = Context::new(&self.settings, &self.right, driver);
-        has_more |= self.records.bury_some(&mut cx);
-        let next_part = self.replicas.send(self.records.names(), &mut cx);
-        self.release_replies(driver);
-        (has_more.then_some(now.steady + WALK_PAUSE).into_iter())
-            .chain(next_part)
-            .chain(next_upkeep)
-            .chain(self.survey.next_step(now.steady))
-            .min()
-    }
-
-    /// Refuses the calls that have waited too long, and says when the next one will have. It is an input of its
-    /// own, so that a panic in [`Self::work`] cannot keep a client waiting.
-    pub fn time_out(&mut self, driver: &mut dyn Driver) -> Option<Duration> {
-        let mut cx = Context::new(&self.settings, &self.right, driver);
-        while let Some((id, deadline)) = self.calls.oldest()
-            && deadline <= cx.now.steady
-        {
-            self.claims.note_call_gave_up(self.calls.name_of(id));
-            self.calls.reply(id, Err(cx.unconfirmed()));
-            self.stats.timeouts += 1;
-        }
-        if (self.resume.deadline()).is_some_and(|deadline| deadline <= cx.now.steady) {
-            self.resume.reply(&Err(cx.unconfirmed()), &mut cx);
-        }
-        self.release_replies(driver);
-        let next_call = self.calls.oldest().map(|(_, deadline)| deadline);
-        next_call.into_iter().chain(self.resume.deadline()).min()
-    }
-
-    #[inline(always)]
-    pub fn begin_next_turn(&mut self) {
-        self.allowance.begin_turn();
     }
 
     /// Gives the ledger the counts and what is unused, so that the next start leaves no gap.
     pub fn stop(&mut self, driver: &mut dyn Driver) {
         self.right.stop();
-        self.refuse_waiting_calls(driver);
-        if !self.is_replica() {
-            self.ledger_work.start_hand_back(&mut self.claims);
+        let cx = &mut Context::new(&self.settings, &mut self.right, driver);
+        let Self { ledger, data, .. } = self;
+        ledger.refuse_waiting_calls(cx);
+        if !cx.right.is_replica() {
+            ledger.hand_back.start(&mut ledger.claims);
         }
-        let deadline = driver.now().steady + STOP_PATIENCE;
+        let deadline = cx.now.steady + STOP_PATIENCE;
         loop {
-            let (work, mut parts) = self.parts(driver);
-            let has_more = work.step(&mut parts);
-            let patience = if parts.right.uses_table() {
-                deadline.saturating_sub(parts.driver.now().steady)
+            let has_more = ledger.step(Awaited::Anything, data, cx);
+            cx.read_clock();
+            let patience = if cx.right.uses_table() {
+                deadline.saturating_sub(cx.now.steady)
             } else {
                 LONG_PATIENCE
             };
-            if !work.is_handing_back(parts.claims) || patience.is_zero() {
+            let goes_on = ledger.hand_back.is_running(&ledger.claims)
+                && !patience.is_zero()
+                && (has_more || ledger.wait_for_news(Awaited::Anything, patience, data, cx));
+            if !goes_on {
                 break;
             }
-            parts.with_claims(|claims, _, _, cx| claims.submit(true, cx));
-            if !has_more && !work.wait_for_news(patience, &mut parts) {
-                break;
-            }
         }
-        if !self.sync_standing(LONG_PATIENCE, driver) {
-            driver.warn("the ledger could not be written at shutdown: the next start leaves a gap, as after a crash");
+        if !ledger.settle_and_sync(LONG_PATIENCE, data, cx) {
+            cx.driver.warn(
+                "the ledger could not be written at shutdown: the next start leaves a gap, as after a crash",
+            );
         }
-    }
-
-    pub fn report(&mut self, driver: &mut dyn Driver) -> Report {
-        let mut cx = Context::new(&self.settings, &self.right, driver);
-        self.survey.ask(self.records.names_mut(), &mut cx);
-        let (found, clock) = (self.survey.found().clone(), cx.clock());
-        let (work, mut parts) = self.parts(driver);
-        let facts = work.facts(&mut parts);
-        let file = driver.file().progress();
-        let is_refilling_file =
-            facts.is_file_incomplete || file.losses > 0 && !self.right.is_saved(file.synced);
-        let (names, access) = (self.records.names(), self.right.access());
-        Report {
-            stats: self.stats,
-            reservations: self.claims.ranges_won(),
-            counters_lowered: self.strings.lowered.values().sum(),
-            generators: names.live(),
-            dropped_names: names.len() - names.live(),
-            generators_near_end: found.near_end,
-            is_surveying: self.survey.next_step(driver.now().steady).is_some(),
-            generators_in_conflict: names.in_conflict(),
-            suspects: served::suspects(&self.settings.served, &found.gone, &self.strings.lowered),
-            patterns_added: self.patterns.added.clone(),
-            waiting_calls: self.calls.len(),
-            max_clock_lead_ms: (names.reached_ms() - clock.now_ms).max(0),
-            count_lag_ms: if self.is_replica() {
-                0
-            } else {
-                upkeep::count_lag(names, driver.now().steady).as_millis()
-            },
-            failover: self.replicas.failover(&self.right, driver),
-            access,
-            is_refilling: match access {
-                Access::Table(_) | Access::Checking => {
-                    !facts.is_table_complete || self.right.is_filling_table()
-                }
-                _ => !self.right.has_url() && is_refilling_file,
-            },
-            is_refilling_file,
-        }
-    }
-
-    fn parts<'a>(&'a mut self, driver: &'a mut dyn Driver) -> (&'a mut LedgerWork, Parts<'a>) {
-        let parts = Parts {
-            settings: &self.settings,
-            right: &mut self.right,
-            records: &mut self.records,
-            strings: &mut self.strings,
-            calls: &mut self.calls,
-            claims: &mut self.claims,
-            driver,
-        };
-        (&mut self.ledger_work, parts)
-    }
-
-    fn settle(&mut self, driver: &mut dyn Driver) {
-        let (work, mut parts) = self.parts(driver);
-        work.settle(&mut parts);
-    }
-
-    /// Says whether there is more to do at once.
-    fn step_strings(&mut self, driver: &mut dyn Driver) -> bool {
-        if !self.is_replica() && self.right.uses_table() && !self.ledger_work.has_read_table() {
-            self.strings.start_walk();
-            return false;
-        }
-        let mut cx = Context::new(&self.settings, &self.right, driver);
-        let has_more = (self.strings).step(&self.patterns.set, &mut self.records, &mut cx);
-        let leaving = &self.settings.leaving;
-        let is_awaited = (self.calls.names()).any(|name| leaving.contains(name.parts().1));
-        self.settle_patterns(self.right.has_right() && !has_more && !is_awaited, driver);
-        has_more
-    }
-
-    /// A primary stops serving what its settings no longer name, if that `is_left`.
-    fn settle_patterns(&mut self, is_left: bool, driver: &mut dyn Driver) {
-        let before = self.right.served().clone();
-        if self.is_replica() {
-            self.patterns.follow(&before, driver);
-        } else {
-            self.patterns.lead(self.right.served(), is_left);
-        }
-        self.settings.served = self.patterns.served();
-        self.settings.leaving = self.patterns.leaving();
-        if *self.right.served() != before {
-            self.settle(driver);
-            driver.file().submit(true);
-        }
-    }
-
-    fn serve(&mut self, name: &Name, driver: &mut dyn Driver) {
-        (self.parts(driver).1)
-            .with_claims(|claims, calls, generators, cx| claims.serve(name, calls, generators, cx));
-    }
-
-    fn submit(&mut self, driver: &mut dyn Driver) {
-        let is_awaited = self.calls.len() > 0;
-        (self.claims).submit(
-            is_awaited,
-            &mut Context::new(&self.settings, &self.right, driver),
-        );
-    }
-
-    /// Says whether there is more to do at once.
-    fn step_ledger(&mut self, driver: &mut dyn Driver) -> bool {
-        let (work, mut parts) = self.parts(driver);
-        let has_more = work.step(&mut parts);
-        let is_complete = work.facts(&mut parts).is_table_complete;
-        let (resume, right) = (&mut self.resume, &mut self.right);
-        if resume.step(
-            is_complete,
-            &mut self.records,
-            &mut Context::new(&self.settings, right, driver),
-        ) {
-            right.resume(driver);
-            self.ledger_work.refill_table();
-            self.strings.start_walk();
-            self.settle(driver);
-            self.submit(driver);
-            return true;
-        }
-        self.submit(driver);
-        has_more || self.resume.is_skipping()
-    }
-
-    /// MULTI and scripts cannot be held, so the server itself waits: for `timeout-ms` in all, in each turn.
-    fn wait_inline(&mut self, id: CallId, name: &Name, driver: &mut dyn Driver) {
-        self.stats.inline_waits += 1;
-        let began = driver.now().steady;
-        // Only a GET can come while writes are paused, and what the store says might have to be replicated.
-        let mut has_progress = !driver.is_paused();
-        while has_progress && self.calls.is_waiting(id) && !self.patience_left(driver).is_zero() {
-            let (started, patience) = (driver.now().steady, self.patience_left(driver));
-            has_progress = if self.claims.is_under_way(name) {
-                self.wait_for_verdict(name, patience, driver)
-            } else {
-                let has_more = self.step_ledger(driver);
-                self.serve(name, driver);
-                self.claims.is_under_way(name)
-                    || !self.calls.is_waiting(id)
-                    || self.wait_for_ledger(has_more, driver)
-            };
-            self.allowance.note_wait(driver.now().steady - started);
-        }
-        if self.calls.is_waiting(id) {
-            let now = driver.now().steady;
-            self.allowance.note_wasted(now - began, now);
-            self.claims.note_call_gave_up(name);
-            let error = Context::new(&self.settings, &self.right, driver).unconfirmed();
-            self.calls.reply(id, Err(error.followed_by(SCRIPT_ADVICE)));
-        }
-    }
-
-    /// Other news is left for the turn, unless the store has not run the claim. Then it says why.
-    fn wait_for_verdict(
-        &mut self,
-        name: &Name,
-        patience: Duration,
-        driver: &mut dyn Driver,
-    ) -> bool {
-        let (work, mut parts) = self.parts(driver);
-        let verdict =
-            parts.with_claims(|claims, _, _, cx| claims.wait_for_verdict(name, patience, cx));
-        let Some(verdict) = verdict else {
-            return false;
-        };
-        if matches!(verdict.outcome, Outcome::NotRun) {
-            work.step(&mut parts);
-        }
-        work.take_in(News::Verdict(verdict), &mut parts);
-        true
-    }
-
-    /// Stops the server until a store has come further; `false` if none has.
-    fn wait_for_ledger(&mut self, has_more: bool, driver: &mut dyn Driver) -> bool {
-        let (patience, file) = (self.patience_left(driver), driver.file().progress());
-        if file.synced < file.queued && driver.file().sync(patience) {
-            return true;
-        }
-        let (work, mut parts) = self.parts(driver);
-        parts.context().is_store_usable()
-            && (has_more || parts.right.uses_table() && work.wait_for_news(patience, &mut parts))
-    }
-
-    fn patience_left(&self, driver: &dyn Driver) -> Duration {
-        (self.allowance).left(self.settings.timeout, driver.now().steady)
     }
 
     fn demote(&mut self, driver: &mut dyn Driver) {
-        let (was_replica, access) = (self.is_replica(), self.right.access());
+        let access = self.right.access();
+        let was_replica = self.right.is_replica();
         self.right.demote(driver.now());
         if was_replica {
             return;
         }
-        self.refuse_waiting_calls(driver);
-        self.claims.drop_chores();
+        let cx = &mut Context::new(&self.settings, &mut self.right, driver);
+        let Self { ledger, data, .. } = self;
+        ledger.refuse_waiting_calls(cx);
+        ledger.claims.drop_chores();
         self.replicas.forget_announced();
-        self.settle(driver);
         if let Access::Table(_) = access {
-            self.ledger_work.start_hand_back(&mut self.claims);
-        } else if !self.sync_standing(self.settings.timeout, driver) && access == Access::File {
+            ledger.settle(data, cx);
+            ledger.hand_back.start(&mut ledger.claims);
+        } else if !ledger.settle_and_sync(cx.settings.timeout, data, cx) && access == Access::File {
             // After a crash this file would issue again, beside the replica that had taken over.
-            driver.warn("the ledger cannot note that this server has become a replica, so a FAILOVER is aborted");
-            driver.abort_failover();
+            cx.driver.warn(
+                "the ledger cannot note that this server has become a replica, so a FAILOVER is aborted",
+            );
+            cx.driver.abort_failover();
+        }
+    }
+
+    fn promote(&mut self, request: Option<FailoverRequest>, driver: &mut dyn Driver) {
+        self.right.promote(request, driver);
+        let cx = &mut Context::new(&self.settings, &mut self.right, driver);
+        let Self { ledger, data, .. } = self;
+        ledger.hand_back.stop(&mut ledger.claims);
+        data.strings.start_walk();
+        ledger.settle(data, cx);
+        // With no table, this file is all that a later IDGEN.RESUME can go on from.
+        if !cx.right.has_url() {
+            cx.driver.file().sync(cx.settings.timeout);
         }
     }
 
     fn end_load(&mut self, driver: &mut dyn Driver) {
-        if self.right.must_check_file() {
-            let was_in_file = |index: names::NameIndex| index.number() < self.names_before_load;
-            let has_unknown = self.records.names().has_unknown_generators(was_in_file);
-            self.right.note_checked(has_unknown, driver);
+        let cx = &mut Context::new(&self.settings, &mut self.right, driver);
+        let Self { ledger, data, .. } = self;
+        if cx.right.must_check_file() {
+            let has_unknown = data.records.has_loaded_unknown_generators();
+            cx.right.note_checked(has_unknown, cx.driver);
         }
         // The evidence goes to the file before the records, which would hide it after a crash.
-        self.settle(driver);
-        self.records.end_load(driver);
-        self.settle(driver);
-        self.epochs.begin_next();
-        self.strings.start_walk();
+        ledger.settle(data, cx);
+        data.records.end_load(cx.driver);
+        data.strings.start_walk();
+        self.rounds.begin_next();
         self.survey.start();
-        driver.file().sync(LONG_PATIENCE);
+        ledger.settle_and_sync(LONG_PATIENCE, data, cx);
     }
 
-    fn sync_standing(&mut self, patience: Duration, driver: &mut dyn Driver) -> bool {
-        self.settle(driver);
-        driver.file().sync(patience)
+    /// A primary stops serving what its settings no longer name, if that `is_left`.
+    fn settle_patterns(&mut self, is_left: bool, driver: &mut dyn Driver) {
+        let Self {
+            settings, right, ..
+        } = self;
+        if self.patterns.settle(is_left, settings, right, driver) {
+            let cx = &mut Context::new(settings, right, driver);
+            self.ledger.settle(&self.data, cx);
+            cx.driver.file().submit(true);
+        }
     }
 
-    /// The reply to RESTORE cannot be held.
-    fn sync_arrivals(&mut self, driver: &mut dyn Driver) {
-        let file = driver.file().progress();
-        if !std::mem::take(&mut self.has_unsynced_arrival) || file.synced == file.queued {
-            return;
+    // The end of a turn.
+
+    /// Does what is due, and says when to come again.
+    pub fn work(&mut self, driver: &mut dyn Driver) -> Option<Duration> {
+        let cx = &mut Context::new(&self.settings, &mut self.right, driver);
+        let Self { ledger, data, .. } = self;
+        data.strings.forget_told();
+        ledger.claims.calls.forget_writes();
+        ledger.claims.release_replies(cx);
+        self.inline_waits.sync_arrivals(cx);
+        let now = cx.now.steady;
+        upkeep::set_clock(data.records.names_mut(), now);
+        if cx.driver.is_paused() || data.records.loading_from().is_some() {
+            ledger.claims.submit(cx);
+            return Some(now + PAUSE_POLL);
         }
-        let started = driver.now().steady;
-        self.stats.inline_waits += 1;
-        let patience = self.patience_left(driver);
-        if !driver.file().sync(patience) && self.arrival_warnings.allows_line(started) {
-            driver.warn("a restored generator is not in the ledger yet, so a crash now can lose it: stop any migration");
-        }
-        self.allowance.note_wait(driver.now().steady - started);
+        let names = data.records.names_mut();
+        self.survey.step(Keys::Check, names, cx);
+        self.upkeep.step(names, &mut ledger.claims, cx);
+        let mut has_more = ledger.step(Awaited::Anything, data, cx);
+        has_more |= self.step_strings(driver);
+
+        // That step may have changed the settings.
+        let cx = &mut Context::new(&self.settings, &mut self.right, driver);
+        let records = &mut self.data.records;
+        has_more |= records.bury_some(cx);
+        let next_steps = [
+            has_more.then_some(now + WALK_PAUSE),
+            self.replicas.send(records.names(), cx),
+            self.upkeep.next_step(records.names(), cx.right),
+            self.survey.next_step(now),
+        ];
+        self.ledger.claims.release_replies(cx);
+        next_steps.into_iter().flatten().min()
     }
 
-    fn refuse_waiting_calls(&mut self, driver: &mut dyn Driver) {
-        let error = Cause::Replicas
-            .error("not confirmed: this server's role has changed; retry on the primary");
-        while let Some((id, _)) = self.calls.oldest() {
-            self.calls.reply(id, Err(error.clone()));
+    /// Says whether there is more to do at once.
+    fn step_strings(&mut self, driver: &mut dyn Driver) -> bool {
+        let cx = &mut Context::new(&self.settings, &mut self.right, driver);
+        let Dataset { records, strings } = &mut self.data;
+        if self.ledger.has_unread_table(cx) {
+            strings.start_walk();
+            return false;
         }
-        (self.resume).end(
-            &Err(error),
-            &mut Context::new(&self.settings, &self.right, driver),
-        );
-        self.release_replies(driver);
+        let has_more = strings.step(self.patterns.set(), records, cx);
+        let is_leaving = |name: &Name| cx.settings.leaving.contains(name.parts().1);
+        let is_awaited = self.ledger.claims.calls.names().any(is_leaving);
+        let is_left = cx.right.has_right() && !has_more && !is_awaited;
+        self.settle_patterns(is_left, driver);
+        has_more
     }
 
-    fn release_replies(&mut self, driver: &mut dyn Driver) {
-        for (id, reply) in self.calls.take_replies() {
-            driver.release(id, reply);
+    /// Refuses the calls that have waited too long, and says when the next one will have. It is an input of its
+    /// own, so that a panic in [`Self::work`] cannot keep a client waiting.
+    pub fn time_out(&mut self, driver: &mut dyn Driver) -> Option<Duration> {
+        let cx = &mut Context::new(&self.settings, &mut self.right, driver);
+        let LedgerWork { claims, resume, .. } = &mut self.ledger;
+        while let Some((id, deadline)) = claims.calls.oldest()
+            && deadline <= cx.now.steady
+        {
+            claims.give_up(id, cx.unconfirmed());
+            self.timeouts += 1;
         }
+        resume.time_out(cx);
+        claims.release_replies(cx);
+        let next_call = claims.calls.oldest().map(|(_, deadline)| deadline);
+        next_call.into_iter().chain(resume.deadline()).min()
+    }
+
+    #[inline(always)]
+    pub fn begin_next_turn(&mut self) {
+        self.inline_waits.begin_turn();
     }
 }

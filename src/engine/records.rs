@@ -22,6 +22,8 @@ pub enum LoadSource {
 
 struct Load {
     source: LoadSource,
+    /// How many names there were when it began.
+    names_before: usize,
     /// Names that the file gets when the load ends.
     changed: Vec<NameIndex>,
     /// Names whose keys the load has left with an older record than the file's.
@@ -173,10 +175,6 @@ impl Records {
 
     // Keys.
 
-    pub fn is_served(&self, name: &Name, cx: &Context) -> bool {
-        cx.settings.served.contains(name.parts().1)
-    }
-
     /// A value that has come from another name seeds this one first.
     pub fn key_state(&mut self, name: &Name, cx: &mut Context) -> Result<KeyState> {
         self.names.check_name(name.parts())?;
@@ -188,8 +186,8 @@ impl Records {
                 }
                 Ok(KeyState::Generator)
             }
-            Key::Missing if self.is_served(name, cx) => Ok(KeyState::Served(None)),
-            Key::String(value @ Some(_)) if self.is_served(name, cx) => Ok(KeyState::Served(value)),
+            Key::Missing if cx.is_served(name) => Ok(KeyState::Served(None)),
+            Key::String(value @ Some(_)) if cx.is_served(name) => Ok(KeyState::Served(value)),
             Key::Missing => Ok(KeyState::Missing),
             Key::String(value) => Ok(KeyState::String(value)),
             Key::Elsewhere => Ok(KeyState::Foreign),
@@ -229,9 +227,18 @@ impl Records {
         let unfinished = self.load.take();
         self.load = Some(Load {
             source,
+            names_before: self.names.len(),
             changed: unfinished.map(|load| load.changed).unwrap_or_default(),
             outdated: Vec::new(),
         });
+    }
+
+    /// Whether the present load has brought a generator that the file has never known.
+    pub fn has_loaded_unknown_generators(&self) -> bool {
+        self.load.as_ref().is_some_and(|load| {
+            let was_in_file = |index: NameIndex| index.number() < load.names_before;
+            self.names.has_unknown_generators(was_in_file)
+        })
     }
 
     /// Saves what the load has changed. Updates the keys that it has left behind the file, and removes those of

@@ -1,11 +1,12 @@
 //! Giving a ledger every record again, when it may lack some.
 
 use super::claims::{Chore, Claims};
+use super::context::Context;
 use super::driver::Driver;
 use super::graves::GraveReader;
 use super::names::{NameIndex, Names, Walk};
 use super::records::Records;
-use super::right::Right;
+use super::right::Access;
 use super::store::{Claim, FileProgress, Proposal, ReadingNumber, Ticket};
 use crate::stored::identity::LedgerId;
 
@@ -69,13 +70,35 @@ impl TableRefill {
         self.graves_under_way -= 1;
     }
 
+    /// Says whether it should be called again at once.
+    pub fn step(&mut self, names: &Names, claims: &mut Claims, cx: &mut Context) -> bool {
+        // What the file is about to confirm has to be copied too.
+        if claims.has_any_in_file() || !cx.right.may_replicate() {
+            return false;
+        }
+        let access = cx.right.access();
+        if self.stage == Stage::Due && matches!(access, Access::Table(_) | Access::Checking) {
+            self.begin(cx);
+        }
+        let Access::Table(table) = access else {
+            return false;
+        };
+        self.copy_some(names, claims) || self.copy_graves(table, claims, cx.driver)
+    }
+
+    fn begin(&mut self, cx: &mut Context) {
+        if cx.right.is_filling_table() {
+            self.graves.start();
+        }
+        self.stage = Stage::Reading;
+        self.reading += 1;
+        self.is_whole = Vec::new();
+        let table = cx.driver.table().expect("a server with a URL has a table");
+        table.read_all(self.reading);
+    }
+
     /// Gives the table the graves that it has no row for. Says whether it should be called again at once.
-    pub fn copy_graves(
-        &mut self,
-        table: LedgerId,
-        claims: &Claims,
-        driver: &mut dyn Driver,
-    ) -> bool {
+    fn copy_graves(&mut self, table: LedgerId, claims: &Claims, driver: &mut dyn Driver) -> bool {
         if !self.has_copied_records(claims) || self.graves_under_way > 0 {
             return false;
         }
@@ -98,20 +121,8 @@ impl TableRefill {
         self.graves_under_way == 0 && self.graves.is_running()
     }
 
-    pub fn begin_if_due(&mut self, is_new_table: bool, driver: &mut dyn Driver) {
-        if self.stage == Stage::Due && is_new_table {
-            self.graves.start();
-        }
-        if let (Stage::Due, Some(table)) = (self.stage, driver.table()) {
-            self.stage = Stage::Reading;
-            self.reading += 1;
-            self.is_whole = Vec::new();
-            table.read_all(self.reading);
-        }
-    }
-
     /// Says whether it should be called again at once.
-    pub fn copy_some(&mut self, names: &Names, claims: &mut Claims) -> bool {
+    fn copy_some(&mut self, names: &Names, claims: &mut Claims) -> bool {
         if !self.has_read() || claims.copies_left() >= TABLE_STEP {
             return false;
         }
@@ -140,17 +151,17 @@ impl FileRefill {
     }
 
     /// It goes as fast as the file takes the records, since the file's progress causes a turn.
-    pub fn step(&mut self, records: &mut Records, right: &mut Right, driver: &mut dyn Driver) {
-        let progress = driver.file().progress();
+    pub fn step(&mut self, records: &mut Records, cx: &mut Context) {
+        let progress = cx.driver.file().progress();
         if std::mem::replace(&mut self.losses, progress.losses) != progress.losses {
-            right.note_file_lost();
+            cx.right.note_file_lost();
             self.walk.start();
         }
         if self.walk.is_running() && progress.queued - progress.synced < FILE_STEP as u64 {
             for index in self.walk.step(records.names().len(), FILE_STEP) {
-                records.save(index, driver);
+                records.save(index, cx.driver);
             }
-            self.last_write = driver.file().progress().queued;
+            self.last_write = cx.driver.file().progress().queued;
         }
     }
 }

@@ -35,12 +35,15 @@ pub struct Replicas {
 }
 
 impl Replicas {
-    pub fn note_attached(&mut self, cx: &mut Context) {
+    pub fn note_attached(&mut self, right: &Right, driver: &mut dyn Driver) {
+        if right.is_replica() {
+            return;
+        }
         self.has_had_any = true;
         self.forget_announced();
-        if !(self.has_warned || cx.right.has_url()) && cx.driver.replication().replicas > 0 {
+        if !(self.has_warned || right.has_url()) && driver.replication().replicas > 0 {
             self.has_warned = true;
-            cx.driver.warn(
+            driver.warn(
                 "a replica is attached, and there is no idgen.ledger-url. FAILOVER hands over the right to issue. After \
                  any other promotion, such as Sentinel's, the new primary is in doubt and issues nothing until \
                  IDGEN.RESUME. To have it serve at once, give every server a ledger-url; or use IDs with a node field \

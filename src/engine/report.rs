@@ -4,16 +4,11 @@ use super::right::{Access, Doubt};
 use super::served::Suspect;
 use crate::stored::standing::ServedKeys;
 
-#[derive(Clone, Copy, Default)]
-pub struct Stats {
+pub struct Report {
     pub ids_issued: u64,
     pub held_replies: u64,
     pub inline_waits: u64,
     pub timeouts: u64,
-}
-
-pub struct Report {
-    pub stats: Stats,
     pub reservations: u64,
     pub counters_lowered: u64,
     pub generators: usize,

@@ -59,7 +59,14 @@ impl Resume {
         (!self.callers.is_empty()).then_some(self.deadline)
     }
 
-    pub fn reply(&mut self, reply: &Result<Answer>, cx: &mut Context) {
+    /// The work goes on without the callers.
+    pub fn time_out(&mut self, cx: &mut Context) {
+        if self.deadline().is_some_and(|it| it <= cx.now.steady) {
+            self.reply(&Err(cx.unconfirmed()), cx);
+        }
+    }
+
+    fn reply(&mut self, reply: &Result<Answer>, cx: &mut Context) {
         for id in std::mem::take(&mut self.callers) {
             cx.driver.release(id, reply.clone());
         }
@@ -70,15 +77,15 @@ impl Resume {
         *self = Self::default();
     }
 
-    /// Goes on as far as it can. Says whether it has just moved the last generator, so that the doubt can end.
+    /// Goes on as far as it can. Says whether it has just moved the last generator, and ended the doubt.
     pub fn step(
         &mut self,
         is_table_complete: bool,
         records: &mut Records,
         cx: &mut Context,
     ) -> bool {
-        if cx.right.may_bet() && cx.settings.failover_skip > 0 && !self.is_under_way {
-            let skip = cx.settings.failover_skip;
+        let skip = cx.settings.failover_skip;
+        if skip > 0 && cx.right.may_bet() && !self.is_under_way {
             (cx.driver).warn(&format!(
                 "idgen.failover-skip: sending IDGEN.RESUME SKIP {skip}"
             ));
@@ -123,7 +130,11 @@ impl Resume {
         }
         self.walk = walk;
         self.deadline = cx.now.steady + cx.settings.timeout;
-        !self.is_skipping()
+        if self.is_skipping() {
+            return false;
+        }
+        cx.right.resume(cx.driver);
+        true
     }
 }
 

@@ -14,10 +14,8 @@ pub trait Store {
     fn claim(&mut self, claim: Claim);
     /// Starts on what is queued. The file lets writes gather for a while, unless one `is_awaited`.
     fn submit(&mut self, is_awaited: bool);
-    /// The oldest item, for which it waits up to `patience`.
-    fn take_news(&mut self, patience: Duration) -> Option<News>;
-    /// Waits for the verdict on one claim, and leaves the other news.
-    fn wait_for_verdict(&mut self, number: ClaimNumber, patience: Duration) -> Option<Verdict>;
+    /// The oldest item that is `awaited`, for which it waits up to `patience`. The others stay.
+    fn take_news(&mut self, awaited: Awaited, patience: Duration) -> Option<News>;
     fn condition(&self) -> Condition;
 }
 
@@ -126,6 +124,26 @@ pub enum News {
     Left {
         has_retired: bool,
     },
+}
+
+/// Which news the engine can take. A command that waits must not change the keys of other names, so it leaves their
+/// verdicts for the turn.
+#[derive(Clone, Copy)]
+pub enum Awaited {
+    Anything,
+    NoVerdict,
+    Verdict(ClaimNumber),
+}
+
+impl Awaited {
+    pub fn includes(self, news: &News) -> bool {
+        match (self, news) {
+            (Self::Anything, _) => true,
+            (Self::NoVerdict, news) => !matches!(news, News::Verdict(_)),
+            (Self::Verdict(number), News::Verdict(verdict)) => verdict.number == number,
+            (Self::Verdict(_), _) => false,
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default)]

@@ -18,6 +18,13 @@ pub struct Findings {
     pub gone: ByPattern,
 }
 
+/// Whether a step looks for keys that are gone. One that runs inside INFO must open none.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Keys {
+    Check,
+    Leave,
+}
+
 #[derive(Default)]
 pub struct Survey {
     walk: Walk,
@@ -51,13 +58,13 @@ impl Survey {
     pub fn ask(&mut self, names: &mut Names, cx: &mut Context) {
         self.is_wanted = true;
         if names.len() <= STEP {
-            self.step(names, cx);
+            self.step(Keys::Leave, names, cx);
         } else {
             cx.driver.ask_for_turn();
         }
     }
 
-    pub fn step(&mut self, names: &mut Names, cx: &mut Context) {
+    pub fn step(&mut self, keys: Keys, names: &mut Names, cx: &mut Context) {
         let is_due = self.is_wanted && !self.walk.is_running() && cx.now.steady >= self.rests_until;
         if names.take_lost_lead() || is_due {
             self.start();
@@ -65,12 +72,13 @@ impl Survey {
         if !self.walk.is_running() {
             return;
         }
-        // A walk over a few names runs inside INFO, which must open no key. So few cannot make a pattern a suspect.
-        let looks_at_keys = names.len() > STEP;
         for index in self.walk.step(names.len(), STEP) {
             let (name, generator) = (names.name(index), names.generator(index));
             self.so_far.near_end += usize::from(generator.is_near_its_end(cx.clock()));
-            if looks_at_keys && generator.has_had_string() && cx.driver.is_key_gone(&name.into()) {
+            if keys == Keys::Check
+                && generator.has_had_string()
+                && cx.driver.is_key_gone(&name.into())
+            {
                 add_to_pattern(&mut self.so_far.gone, name.1, &cx.settings.served);
             }
             names.note_reached(generator.reached_ms());

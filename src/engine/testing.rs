@@ -59,7 +59,7 @@ pub fn issue_in_streak(
 ) -> Result<(Grant, bool)> {
     let conditions = Conditions {
         words: 0,
-        epoch: (now_ms / 1000) as u32,
+        round: (now_ms / 1000) as u32,
         is_served: false,
     };
     if let Some(issued) = streak

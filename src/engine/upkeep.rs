@@ -32,8 +32,11 @@ fn ticks_in(time: Duration) -> Tick {
 }
 
 /// How long the oldest count has waited for the ledger.
-pub fn count_lag(names: &Names, now: Duration) -> Duration {
-    (names.oldest_use()).map_or(Duration::ZERO, |tick| now.saturating_sub(TICK * tick))
+pub fn count_lag(names: &Names, cx: &Context) -> Duration {
+    match names.oldest_use() {
+        Some(tick) if !cx.right.is_replica() => cx.now.steady.saturating_sub(TICK * tick),
+        _ => Duration::ZERO,
+    }
 }
 
 /// Comes before a name can be used after a time with no turn.
@@ -50,7 +53,7 @@ impl Upkeep {
     pub fn step(&mut self, names: &mut Names, claims: &mut Claims, cx: &mut Context) {
         if (self.next_step(names, cx.right)).is_some_and(|due| due <= cx.now.steady) {
             self.next_step_at = cx.now.steady + TICK;
-            if cx.right.may_claim() && cx.is_store_usable() && claims.upkeep() < MAX_UNDER_WAY {
+            if cx.can_claim() && claims.upkeep() < MAX_UNDER_WAY {
                 self.add_chores(names, claims, cx);
             }
             if self.watched.is_empty() {

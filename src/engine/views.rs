@@ -1,6 +1,5 @@
 //! What reading commands can see. None of it issues or claims.
 
-use super::claims::circumstances;
 use super::context::Context;
 use super::generator::{Clock, MAX_LEAD_MS};
 use super::key::KeyState;
@@ -101,7 +100,7 @@ impl Views<'_> {
                 ),
             });
         }
-        operation.apply(&mut draft, &circumstances(key, cx))?;
+        operation.apply(&mut draft, &cx.circumstances(key))?;
         let request = operation.request().expect("it asks for an ID");
         let mut grant = draft.plan(&request, cx.clock())?;
         if !draft.has_won(grant.end) && draft.enter_next_range() {

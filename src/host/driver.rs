@@ -163,6 +163,11 @@ impl Driver for ServerDriver<'_, '_> {
     fn key(&mut self, name: &Name) -> Key {
         let is_own = self.key.is_some_and(|own| own.bytes() == name.parts().1);
         let look = |ctx: Ctx, key: Arg| {
+            // While a command runs, a cluster's server takes every key to be in that command's slot.
+            let is_in_command = self.key.is_some() || ctx.is_multi() || ctx.is_script();
+            if is_in_command && !is_own && ctx.is_cluster() {
+                return Key::Elsewhere;
+            }
             let value = ctx.open(key).value::<Generators>();
             match value {
                 Value::Ours(value) => Key::Generator(value),

@@ -120,7 +120,7 @@ fn end_turn_with_work(ctx: Ctx) {
             None => {}
         }
         served::follow_engine(host, ctx);
-        hand_over::watch(ctx, host.engine.awaits_hand_over());
+        hand_over::watch(ctx, host.engine.right().awaits_hand_over());
         host.engine.begin_next_turn();
         host.state.is_turn_over = true;
         take(&mut host.state.must_abort_failover)

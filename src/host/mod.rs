@@ -75,7 +75,7 @@ impl Host {
     /// imports slots. Asking the server costs more.
     #[inline]
     pub fn may_get_history(&self) -> bool {
-        self.is_cluster || self.engine.is_replica()
+        self.is_cluster || self.engine.right().is_replica()
     }
 }
 

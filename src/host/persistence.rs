@@ -48,7 +48,7 @@ impl DataType for Generators {
         let message = Message::Record {
             record: packed.parts().1.into(),
             key: KeyEffect::Set { keeps_ttl: false },
-            marks: with_host(io.lock(), |host| host.engine.marks())?,
+            marks: with_host(io.lock(), |host| host.engine.right().marks())?,
         };
         io.emit(
             SYNC_COMMAND,

@@ -50,12 +50,12 @@ pub fn report(host: &mut Host, info: InfoSection) {
     let table = database(host).map(Database::full_name).unwrap_or_default();
     info.field("generators", report.generators);
     info.field("dropped_names", report.dropped_names);
-    info.field("ids_issued", report.stats.ids_issued);
+    info.field("ids_issued", report.ids_issued);
     info.field("reservations", report.reservations);
-    info.field("held_replies", report.stats.held_replies);
+    info.field("held_replies", report.held_replies);
     info.field("held_replies_now", report.waiting_calls);
-    info.field("inline_waits", report.stats.inline_waits);
-    info.field("timeouts", report.stats.timeouts);
+    info.field("inline_waits", report.inline_waits);
+    info.field("timeouts", report.timeouts);
     for (cause, name) in Cause::ALL {
         info.field(&format!("refused_{name}"), host.refusals[cause as usize]);
     }

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant, SystemTime};
 
-use crate::engine::store::{ClaimNumber, Condition, News, Verdict};
+use crate::engine::store::{Awaited, Condition, News};
 
 /// How a store's thread reaches the server. Any thread may call these.
 #[derive(Clone, Copy)]
@@ -91,18 +91,10 @@ impl<Requests> Mailbox<Requests> {
         waited.unwrap_or_else(PoisonError::into_inner).0
     }
 
-    pub fn take_news(&self, patience: Duration) -> Option<News> {
-        let mut mail = self.wait_until(patience, |mail| !mail.news.is_empty());
-        mail.news.pop_front()
-    }
-
-    pub fn take_verdict(&self, number: ClaimNumber, patience: Duration) -> Option<Verdict> {
-        let is_it = |news: &News| matches!(news, News::Verdict(it) if it.number == number);
-        let mut mail = self.wait_until(patience, |mail| mail.news.iter().any(is_it));
-        let place = mail.news.iter().position(is_it)?;
-        match mail.news.remove(place)? {
-            News::Verdict(verdict) => Some(verdict),
-            _ => None,
-        }
+    pub fn take_news(&self, awaited: Awaited, patience: Duration) -> Option<News> {
+        let find = |mail: &Mail<Requests>| mail.news.iter().position(|it| awaited.includes(it));
+        let mut mail = self.wait_until(patience, |mail| find(mail).is_some());
+        let place = find(&mail)?;
+        mail.news.remove(place)
     }
 }

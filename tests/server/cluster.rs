@@ -1,6 +1,6 @@
 //! Real clusters under load: failover and every kind of slot migration.
 
-use crate::harness::{Backend, Cluster, Database, KINDS, SERVED_KEY, Server, wait_until};
+use crate::harness::{Backend, Cluster, Database, KINDS, Proxy, SERVED_KEY, Server, wait_until};
 
 /// A served counter that gets no INCR while it moves.
 const IDLE_KEY: &str = "served-idle";
@@ -178,4 +178,38 @@ fn a_slot_moves_while_its_key_is_missing() {
     }
     assert!(target.number("IDGEN.NEXT lost") > 1000);
     target.refuses("CONFIG SET idgen.ledger-url \"\"", "ERR", "a cluster needs");
+}
+
+#[test]
+fn a_script_that_waits_puts_no_other_key_into_its_slot() {
+    let database = Database::start(Backend::Postgres);
+    let link = Proxy::to(database.port);
+    let node = Server::cluster_node(&format!(
+        "idgen.ledger-url {}\nidgen.timeout-ms 60000",
+        database.url_at(link.port)
+    ));
+    let [mut client, mut held, mut script] = [(); 3].map(|()| node.client());
+    client.run("CLUSTER ADDSLOTSRANGE 0 16383");
+    wait_until("the cluster is up", || {
+        client.try_run("IDGEN.CREATE locked SEQUENCE").is_ok()
+    });
+    let mut admin = database.admin_session();
+    admin.run("BEGIN; SELECT 'x' FROM idgen_ledger WHERE name = 'locked' FOR UPDATE");
+
+    // The claim of `other` wins while the script waits for its locked row.
+    link.stall();
+    held.send("IDGEN.SEGMENT other 5");
+    client.wait_for("idgen_held_replies_now", "1");
+    node.while_frozen(|| {
+        script.send("EVAL \"return redis.call('IDGEN.ADVANCE', KEYS[1], 70)\" 1 locked");
+        link.resume();
+    });
+    // A change reads its row after each try, and makes a new claim after a second.
+    admin.run("SELECT pg_sleep(1.5); COMMIT");
+    assert_eq!(script.receive_text(), "OK");
+    assert_eq!(held.receive_text(), "1 5");
+    for key in ["locked", "other"] {
+        let slot = client.run(&format!("CLUSTER KEYSLOT {key}"));
+        assert_eq!(client.run(&format!("CLUSTER GETKEYSINSLOT {slot} 9")), key);
+    }
 }

@@ -5,12 +5,13 @@ use std::time::Duration;
 
 use crate::engine::calls::CallId;
 use crate::engine::context::Context;
+use crate::engine::dataset::Dataset;
 use crate::engine::generator::{Generator, Term};
-use crate::engine::key::Event;
+use crate::engine::key::{Event, KeyState};
 use crate::engine::names::Names;
-use crate::engine::operation::Operation;
-use crate::engine::store::{Claim, ClaimNumber, Proposal};
-use crate::id::error::{Cause, Result};
+use crate::engine::operation::{Operation, adopt};
+use crate::engine::store::{Claim, ClaimNumber, Proposal, Token};
+use crate::id::error::{Result, require};
 use crate::stored::counts::Counts;
 use crate::stored::name::Name;
 use crate::stored::record::Record;
@@ -38,27 +39,30 @@ pub struct Draft {
 }
 
 impl Draft {
-    pub fn of(purpose: Purpose, generator: Generator, event: Option<Event>) -> Box<Self> {
+    pub fn look_up() -> Box<Self> {
         Box::new(Self {
-            purpose,
-            generator,
-            event,
+            purpose: Purpose::LookUp,
+            generator: Generator::default(),
+            event: None,
         })
     }
 
-    pub fn look_up() -> Box<Self> {
-        Self::of(Purpose::LookUp, Generator::default(), None)
-    }
-
     /// Whatever is stored must read back, or it would take the whole ledger down.
-    pub fn checked(self: Box<Self>) -> Result<Box<Self>> {
-        if !self.generator.record().is_valid() {
-            return Err(Cause::Invalid.error(
-                "this would give the generator a state that cannot be stored, so nothing was changed: check the \
-                 server's clock, and any ID in the command",
-            ));
-        }
-        Ok(self)
+    pub fn checked(
+        purpose: Purpose,
+        generator: Generator,
+        event: Option<Event>,
+    ) -> Result<Box<Self>> {
+        require!(
+            generator.record().is_valid(),
+            "this would give the generator a state that cannot be stored, so nothing was changed: check the server's \
+             clock, and any ID in the command"
+        );
+        Ok(Box::new(Self {
+            purpose,
+            generator,
+            event,
+        }))
     }
 }
 
@@ -126,5 +130,63 @@ impl Attempt {
             saves: names.saves(name),
             last_call,
         }
+    }
+
+    /// Keeps the record that has won, and only then lets its range be used. So that record is in the replication
+    /// stream before any of its IDs leaves, and no ID slips past the pause of a FAILOVER.
+    pub fn win(
+        mut self,
+        name: &Name,
+        token: Option<Token>,
+        key: Option<KeyState>,
+        data: &mut Dataset,
+        cx: &mut Context,
+    ) -> Result<()> {
+        let range = match &self.purpose {
+            Purpose::Range(range) if self.term == cx.right.term() => Some(range.clone()),
+            _ => None,
+        };
+        let records = &mut data.records;
+        records
+            .names_mut()
+            .share_definitions(&mut self.record.states);
+        let (index, before) = records.update(name, cx, |generator| {
+            let before = generator.record().clone();
+            generator.forget_counts(&self.carried);
+            let range_start = range.as_ref().map(|range| range.start);
+            generator.receive_won(&self.record, token, range_start, cx.now.wall_ms);
+            before
+        });
+        if self.is_for_table {
+            records.save(index, cx.driver);
+        }
+        let generator = records.generator(index, cx);
+        let mut applied = None;
+        if let Purpose::Change(_, operation, position) = &self.purpose
+            && self.record.is_same_generator(generator.record())
+        {
+            generator.skip_to(*position);
+            // The server's own INCR may have gone on while the claim was under way.
+            if let Some(Ok(Some(counter))) = key.map(|key| operation.counter_to_adopt(key)) {
+                adopt(generator, counter, cx.clock())?;
+            }
+            applied = Some(operation);
+        }
+        match (key, &self.purpose) {
+            (None, _) => {}
+            (Some(key), Purpose::Range(_) | Purpose::Change(..)) => {
+                data.publish(index, Some(&before), key, applied, self.event, cx);
+            }
+            (Some(key), _) => data.publish_in_passing(index, &before, key, cx),
+        }
+        let generator = data.records.generator(index, cx);
+        let needs_upkeep = range.is_some() || !generator.uncounted().is_empty();
+        if let Some(range) = range {
+            generator.add_range(range, &self.record);
+        }
+        if needs_upkeep {
+            data.records.names_mut().note_use(index);
+        }
+        Ok(())
     }
 }

@@ -44,6 +44,6 @@ impl Chore {
             }
             _ => return None,
         };
-        Draft::of(purpose, draft, None).checked().ok()
+        Draft::checked(purpose, draft, None).ok()
     }
 }

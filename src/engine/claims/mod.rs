@@ -12,23 +12,22 @@
 mod attempt;
 mod chore;
 mod step;
-mod verdict;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 pub use chore::Chore;
-pub use step::{Generators, circumstances};
-pub use verdict::merge_row;
 
 use super::calls::{Answer, Call, CallId, WaitingCalls};
 use super::context::Context;
-use super::store::{ClaimNumber, Outcome, Verdict};
-use crate::id::error::{Cause, Error, quoted};
+use super::dataset::Dataset;
+use super::generator::Generator;
+use super::key::KeyState;
+use super::store::{Awaited, ClaimNumber, News, Outcome, Token, Verdict};
+use crate::id::error::{Cause, Error, Result, quoted};
 use crate::stored::name::Name;
 use attempt::{Attempt, Draft, Purpose};
-use step::Step;
-use verdict::key_to_update;
+use step::{Step, try_call};
 
 /// The parked names that one turn tries again.
 const PARKED_STEP: usize = 250;
@@ -44,6 +43,7 @@ struct Work {
 
 #[derive(Default)]
 pub struct Claims {
+    pub calls: WaitingCalls,
     work: BTreeMap<Name, Work>,
     /// Names that need a claim, and go on once the store takes one.
     parked: BTreeSet<Name>,
@@ -82,27 +82,35 @@ impl Claims {
     }
 
     pub fn is_under_way(&self, name: &Name) -> bool {
-        self.work
-            .get(name)
-            .is_some_and(|work| work.attempt.is_some())
+        self.attempt(name).is_some()
     }
 
-    /// Whether the name's claim has had no verdict for `timeout-ms`, as when its row is locked. Its age alone does
-    /// not tell, since the server itself may have stood still.
-    pub fn is_stuck(&self, name: &Name, cx: &Context) -> bool {
-        let attempt = self.work.get(name).and_then(|work| work.attempt.as_ref());
-        attempt.is_some_and(|it| {
-            it.has_failed_call && cx.now.steady - it.sent_at >= cx.settings.timeout
-        })
+    /// Queues a call, and answers it at once if it needs no claim or can hope for none.
+    pub fn add_call(&mut self, call: Call, data: &mut Dataset, cx: &mut Context) -> CallId {
+        let name = call.name.clone();
+        let id = self.calls.push(call, cx.now.steady + cx.settings.timeout);
+        if self.calls.first(&name).is_some_and(|first| first.0 == id) {
+            self.serve(&name, data, cx);
+        }
+        if self.calls.is_waiting(id) && (!cx.is_store_usable() || self.is_stuck(&name, cx)) {
+            self.calls.reply(id, Err(cx.unconfirmed()));
+        }
+        id
     }
 
-    pub fn note_call_gave_up(&mut self, name: &Name) {
-        if let Some(attempt) = self
-            .work
-            .get_mut(name)
-            .and_then(|work| work.attempt.as_mut())
-        {
+    /// Refuses a call that has waited as long as it can.
+    pub fn give_up(&mut self, id: CallId, refusal: Error) {
+        let work = self.work.get_mut(self.calls.name_of(id));
+        if let Some(attempt) = work.and_then(|work| work.attempt.as_mut()) {
             attempt.has_failed_call = true;
+        }
+        self.calls.reply(id, Err(refusal));
+    }
+
+    /// Ends an input.
+    pub fn release_replies(&mut self, cx: &mut Context) {
+        for (id, reply) in self.calls.take_replies() {
+            cx.driver.release(id, reply);
         }
     }
 
@@ -112,6 +120,13 @@ impl Claims {
             self.chores_left[chore as usize] += 1;
         }
         self.parked.insert(name.clone());
+    }
+
+    pub fn claim_ahead_if_low(&mut self, name: &Name, generator: &Generator, cx: &mut Context) {
+        if generator.is_running_low(generator.position(), &cx.settings.horizon, cx.now.wall_ms) {
+            self.add_chore(name, Chore::Range);
+            cx.driver.ask_for_turn();
+        }
     }
 
     /// A name whose first claim is under way is in no list of names yet.
@@ -135,34 +150,28 @@ impl Claims {
     }
 
     /// Answers the name's calls that need no claim, in order, and makes the claim that the rest need.
-    pub fn serve(
-        &mut self,
-        name: &Name,
-        calls: &mut WaitingCalls,
-        generators: &mut Generators,
-        cx: &mut Context,
-    ) {
+    pub fn serve(&mut self, name: &Name, data: &mut Dataset, cx: &mut Context) {
         let mut draft = None;
         while draft.is_none()
-            && let Some((id, call)) = calls.first(name)
+            && let Some((id, call)) = self.calls.first(name)
         {
-            draft = self.serve_call(id, &call, calls, generators, cx);
+            draft = self.serve_call(id, &call, data, cx);
         }
-        if !self.is_under_way(name) && cx.right.may_claim() && cx.is_store_usable() {
-            if !calls.has_any_for(name) {
-                draft = self.draft_chore(name, generators, cx);
+        if !self.is_under_way(name) && cx.can_claim() {
+            if !self.calls.has_any_for(name) {
+                draft = self.draft_chore(name, data, cx);
             }
             if let Some(draft) = draft {
-                self.send(name, *draft, calls.latest(), generators, cx);
+                self.send(name, *draft, data, cx);
             }
         }
         let chore = self.next_chore(name);
-        if let Some(generator) = generators.records.find(name, cx) {
+        if let Some(generator) = data.records.find(name, cx) {
             generator.is_claiming = chore == Some(Chore::Range);
         }
         if self.is_under_way(name) {
             self.parked.remove(name);
-        } else if chore.is_some() || calls.has_any_for(name) {
+        } else if chore.is_some() || self.calls.has_any_for(name) {
             self.parked.insert(name.clone());
         } else {
             self.parked.remove(name);
@@ -171,25 +180,21 @@ impl Claims {
     }
 
     /// Goes on with some of the parked names, and says whether it should be called again at once.
-    pub fn serve_parked(
-        &mut self,
-        calls: &mut WaitingCalls,
-        generators: &mut Generators,
-        cx: &mut Context,
-    ) -> bool {
-        if self.parked.is_empty() || !(cx.right.may_claim() && cx.is_store_usable()) {
+    pub fn serve_parked(&mut self, data: &mut Dataset, cx: &mut Context) -> bool {
+        if self.parked.is_empty() || !cx.can_claim() {
             return false;
         }
         for _ in 0..PARKED_STEP.min(self.parked.len()) {
             if let Some(name) = self.parked.pop_first() {
-                self.serve(&name, calls, generators, cx);
+                self.serve(&name, data, cx);
             }
         }
         !self.parked.is_empty()
     }
 
     /// Tells the store to start on what has been queued, so that those claims share a commit.
-    pub fn submit(&mut self, is_awaited: bool, cx: &mut Context) {
+    pub fn submit(&mut self, cx: &mut Context) {
+        let is_awaited = self.calls.len() > 0 || cx.right.is_stopping();
         if std::mem::take(&mut self.has_queued) || is_awaited {
             if self.has_any_in_file() {
                 cx.driver.file().submit(is_awaited);
@@ -207,18 +212,16 @@ impl Claims {
         patience: Duration,
         cx: &mut Context,
     ) -> Option<Verdict> {
-        self.submit(true, cx);
-        let attempt = self.work.get(name)?.attempt.as_ref()?;
-        (cx.store_of(attempt.is_for_table)).wait_for_verdict(attempt.number, patience)
+        self.submit(cx);
+        let attempt = self.attempt(name)?;
+        let store = cx.store_of(attempt.is_for_table);
+        match store.take_news(Awaited::Verdict(attempt.number), patience)? {
+            News::Verdict(verdict) => Some(verdict),
+            _ => None,
+        }
     }
 
-    pub fn judge(
-        &mut self,
-        verdict: Verdict,
-        calls: &mut WaitingCalls,
-        generators: &mut Generators,
-        cx: &mut Context,
-    ) {
+    pub fn judge(&mut self, verdict: Verdict, data: &mut Dataset, cx: &mut Context) {
         let name = &verdict.name;
         let is_it = |attempt: &mut Attempt| attempt.number == verdict.number;
         let Some(attempt) = (self.work.get_mut(name)).and_then(|work| work.attempt.take_if(is_it))
@@ -229,31 +232,23 @@ impl Claims {
         // If the rest panics, a later turn finds the name here.
         self.parked.insert(name.clone());
         // A record that has been saved since has replaced the claim's in the file. To look at the key can save one.
-        let key = key_to_update(name, generators, cx);
-        let saves = generators.records.names().saves(name);
+        let key = data.key_to_update(name, cx);
+        let saves = data.records.names().saves(name);
         let is_overtaken = !attempt.is_for_table && attempt.saves != saves;
         let result = match verdict.outcome {
-            _ if is_overtaken => self.lose(name, attempt, Outcome::NotRun, calls, generators, cx),
-            Outcome::Won(token) => {
-                let reply = self.note_win(name, &attempt, cx.right.may_replicate());
-                let won = verdict::win(name, attempt, token, key, generators, cx);
-                won.map(|()| {
-                    reply
-                        .into_iter()
-                        .for_each(|(id, answer)| calls.reply(id, Ok(answer)))
-                })
-            }
-            outcome => self.lose(name, attempt, outcome, calls, generators, cx),
+            _ if is_overtaken => self.lose(name, attempt, Outcome::NotRun, data, cx),
+            Outcome::Won(token) => self.win(name, attempt, token, key, data, cx),
+            outcome => self.lose(name, attempt, outcome, data, cx),
         };
         if let Err(error) = result {
-            while let Some((id, _)) = calls.first(name) {
-                calls.reply(id, Err(error.clone()));
+            while let Some((id, _)) = self.calls.first(name) {
+                self.calls.reply(id, Err(error.clone()));
             }
             while let Some(chore) = self.next_chore(name) {
                 self.end_chore(name, chore);
             }
         }
-        self.serve(name, calls, generators, cx);
+        self.serve(name, data, cx);
     }
 
     /// `None` if the call has had its reply.
@@ -261,37 +256,30 @@ impl Claims {
         &mut self,
         id: CallId,
         call: &Call,
-        calls: &mut WaitingCalls,
-        generators: &mut Generators,
+        data: &mut Dataset,
         cx: &mut Context,
     ) -> Option<Box<Draft>> {
         let name = &call.name;
         let is_looked_up = self.work.get(name).is_some_and(|work| work.looked_up >= id);
         let is_current = is_looked_up || !cx.right.uses_table();
-        match generators.step(id, call, calls, cx) {
+        match try_call(id, call, &self.calls, data, cx) {
             Ok(Step::Claim(draft)) => return Some(draft),
             Ok(Step::AnswerIfCurrent(_)) if !is_current => return Some(Draft::look_up()),
             Ok(Step::Answer(answer) | Step::AnswerIfCurrent(answer)) => {
-                if let Answer::Ids(ids) = &answer
-                    && (generators.records.generator(ids.index, cx)).is_running_low(
-                        ids.issued.end,
-                        &cx.settings.horizon,
-                        cx.now.wall_ms,
-                    )
-                {
-                    self.add_chore(name, Chore::Range);
+                if let Answer::Ids(ids) = &answer {
+                    self.claim_ahead_if_low(name, data.records.generator(ids.index, cx), cx);
                 }
-                calls.reply(id, Ok(answer));
+                self.calls.reply(id, Ok(answer));
                 if call.can_hold && call.operation.precedes_write() {
-                    calls.await_write(name);
+                    self.calls.await_write(name);
                 }
             }
-            Err(error) if !is_current && table_may_know_better(call, &error, generators, cx) => {
+            Err(error) if !is_current && table_may_know_better(call, &error, data, cx) => {
                 return Some(Draft::look_up());
             }
             Err(error) => {
-                log_exhaustion(call, &error, generators, cx);
-                calls.reply(id, Err(error));
+                log_exhaustion(call, &error, data, cx);
+                self.calls.reply(id, Err(error));
             }
         }
         None
@@ -301,11 +289,11 @@ impl Claims {
     fn draft_chore(
         &mut self,
         name: &Name,
-        generators: &mut Generators,
+        data: &mut Dataset,
         cx: &mut Context,
     ) -> Option<Box<Draft>> {
         while let Some(chore) = self.next_chore(name) {
-            if let Some(draft) = chore.draft(name, generators.records, cx) {
+            if let Some(draft) = chore.draft(name, &mut data.records, cx) {
                 return Some(draft);
             }
             self.end_chore(name, chore);
@@ -313,47 +301,48 @@ impl Claims {
         None
     }
 
-    fn send(
-        &mut self,
-        name: &Name,
-        draft: Draft,
-        last_call: CallId,
-        generators: &Generators,
-        cx: &mut Context,
-    ) {
+    fn send(&mut self, name: &Name, draft: Draft, data: &Dataset, cx: &mut Context) {
         self.last_number += 1;
-        let names = generators.records.names();
+        let names = data.records.names();
+        let last_call = self.calls.latest();
         let attempt = Attempt::send(draft, name, self.last_number, names, last_call, cx);
         self.has_queued = true;
         self.under_way_in_file += usize::from(!attempt.is_for_table);
         self.work.entry(name.clone()).or_default().attempt = Some(attempt);
     }
 
-    /// Gives the reply that is due once the claim's record has been published.
-    fn note_win(
+    fn win(
         &mut self,
         name: &Name,
-        attempt: &Attempt,
-        may_issue: bool,
-    ) -> Option<(CallId, Answer)> {
+        attempt: Attempt,
+        token: Option<Token>,
+        key: Option<KeyState>,
+        data: &mut Dataset,
+        cx: &mut Context,
+    ) -> Result<()> {
         if attempt.is_for_table {
-            self.work.get_mut(name)?.looked_up = attempt.last_call;
+            self.work.entry(name.clone()).or_default().looked_up = attempt.last_call;
             self.end_chore(name, Chore::Copy);
         }
+        let mut reply = None;
         match &attempt.purpose {
             Purpose::Change(id, operation, _) => {
-                return Some((*id, Answer::to(operation, attempt.event)));
+                reply = Some((*id, Answer::to(operation, attempt.event)));
             }
             Purpose::Range(_) => {
                 self.ranges_won += 1;
                 self.end_chore(name, Chore::Range);
             }
             Purpose::HandBack(_) => self.end_chore(name, Chore::HandBack),
-            // A busy name always has more, which waits for its turn.
-            Purpose::Counts if may_issue => self.end_chore(name, Chore::Counts),
+            // A busy name always has more counts, which wait for their turn. A server that stops goes on to the last.
+            Purpose::Counts if cx.right.may_replicate() => self.end_chore(name, Chore::Counts),
             _ => {}
         }
-        None
+        attempt.win(name, token, key, data, cx)?;
+        if let Some((id, answer)) = reply {
+            self.calls.reply(id, Ok(answer));
+        }
+        Ok(())
     }
 
     /// For any outcome but a win.
@@ -362,18 +351,17 @@ impl Claims {
         name: &Name,
         attempt: Attempt,
         outcome: Outcome,
-        calls: &mut WaitingCalls,
-        generators: &mut Generators,
+        data: &mut Dataset,
         cx: &mut Context,
-    ) -> Result<(), Error> {
-        let generator = generators.records.find(name, cx);
+    ) -> Result<()> {
+        let generator = data.records.find(name, cx);
         if let Outcome::Unknown = outcome {
             // To add the counts again, or to run a DROP or a skip again, could do it twice.
-            generator
-                .into_iter()
-                .for_each(|it| it.forget_counts(&attempt.carried));
+            if let Some(generator) = generator {
+                generator.forget_counts(&attempt.carried);
+            }
             if let Purpose::Change(id, ..) = attempt.purpose {
-                calls.reply(id, Err(cx.unconfirmed()));
+                self.calls.reply(id, Err(cx.unconfirmed()));
             }
         } else if let (Purpose::HandBack(unused), Some(generator)) = (attempt.purpose, generator)
             && attempt.term == cx.right.term()
@@ -382,11 +370,23 @@ impl Claims {
         }
         if let Outcome::Lost(row) = outcome {
             self.work.entry(name.clone()).or_default().looked_up = attempt.last_call;
-            if merge_row(name, row, generators, cx)? {
+            if data.merge_row(name, row, cx)? {
                 self.end_chore(name, Chore::Copy);
             }
         }
         Ok(())
+    }
+
+    fn attempt(&self, name: &Name) -> Option<&Attempt> {
+        self.work.get(name)?.attempt.as_ref()
+    }
+
+    /// Whether the name's claim has had no verdict for `timeout-ms`, as when its row is locked. Its age alone does
+    /// not tell, since the server itself may have stood still.
+    fn is_stuck(&self, name: &Name, cx: &Context) -> bool {
+        self.attempt(name).is_some_and(|it| {
+            it.has_failed_call && cx.now.steady - it.sent_at >= cx.settings.timeout
+        })
     }
 
     fn next_chore(&self, name: &Name) -> Option<Chore> {
@@ -401,23 +401,18 @@ impl Claims {
 }
 
 /// Another server may have made, altered or repaired the generator.
-fn table_may_know_better(
-    call: &Call,
-    error: &Error,
-    generators: &mut Generators,
-    cx: &mut Context,
-) -> bool {
-    let is_live = (generators.records.find(&call.name, cx)).is_some_and(|it| it.record().is_live());
+fn table_may_know_better(call: &Call, error: &Error, data: &mut Dataset, cx: &mut Context) -> bool {
+    let is_live = (data.records.find(&call.name, cx)).is_some_and(|it| it.record().is_live());
     let is_own_mistake = call.operation.needs_range() && error.cause == Cause::Invalid;
     let is_final = matches!(error.cause, Cause::WrongType | Cause::Ledger)
         || is_live && (is_own_mistake || !cx.is_store_usable());
     !is_final
 }
 
-fn log_exhaustion(call: &Call, error: &Error, generators: &mut Generators, cx: &mut Context) {
+fn log_exhaustion(call: &Call, error: &Error, data: &mut Dataset, cx: &mut Context) {
     if error.cause == Cause::Exhausted
         && call.operation.request().is_some()
-        && let Some(generator) = generators.records.find(&call.name, cx)
+        && let Some(generator) = data.records.find(&call.name, cx)
         && generator.note_exhaustion()
     {
         let (db, key) = call.name.parts();

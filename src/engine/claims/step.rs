@@ -3,17 +3,13 @@
 use super::attempt::{Draft, Purpose};
 use crate::engine::calls::{Answer, Call, CallId, HeldIds, WaitingCalls};
 use crate::engine::context::Context;
-use crate::engine::generator::{Generator, Grant, MAX_LEAD_MS};
+use crate::engine::dataset::Dataset;
+use crate::engine::generator::{Generator, Grant};
 use crate::engine::key::{Event, KeyState};
 use crate::engine::names::NameIndex;
-use crate::engine::operation::{Circumstances, Operation};
-use crate::engine::records::{Records, effect_on_own_key};
-use crate::engine::served::{Strings, moved};
-use crate::id::error::{Cause, Result, quoted};
-use crate::stored::incarnation::Incarnation;
-use crate::stored::message::KeyEffect;
-use crate::stored::name::Name;
-use crate::stored::record::Record;
+use crate::engine::operation::Operation;
+use crate::engine::served::moved;
+use crate::id::error::{Cause, Result};
 
 pub enum Step {
     Answer(Answer),
@@ -22,181 +18,121 @@ pub enum Step {
     Claim(Box<Draft>),
 }
 
-/// The parts that a call changes.
-pub struct Generators<'a> {
-    pub records: &'a mut Records,
-    pub strings: &'a mut Strings,
+/// Tries the name's first call on a draft.
+pub fn try_call(
+    id: CallId,
+    call: &Call,
+    calls: &WaitingCalls,
+    data: &mut Dataset,
+    cx: &mut Context,
+) -> Result<Step> {
+    let Call {
+        name, operation, ..
+    } = call;
+    let key = key_for(call, data, cx)?;
+    let mut draft = data.records.draft(name, cx);
+    if operation.is_noop_for(&draft) {
+        if draft.has_range() && operation.needs_range() {
+            return Ok(Step::Answer(Answer::Ok));
+        }
+        return Ok(Step::AnswerIfCurrent(Answer::Ok));
+    }
+    let before = draft.record().clone();
+    let imposed = operation.imposed_number(key);
+    let is_jump = imposed.is_some_and(|it| draft.is_jump_to(it));
+    let event = operation.apply(&mut draft, &cx.circumstances(key))?;
+    // REPAIR would bury a generator that another server may be issuing from, far above what this one knows.
+    if let (Some(Event::Repair), Some(doubt)) = (event, cx.right.doubt()) {
+        return Err(doubt.error());
+    }
+    let Some(request) = operation.needed(&draft) else {
+        // An application repeats its CREATE at every start, also while the database is down.
+        let is_repeat = matches!(operation, Operation::Create { .. })
+            && *draft.record() == before
+            && (draft.token().is_some() || !cx.right.uses_table());
+        if is_repeat {
+            keep_draft(call, draft, key, event, data, cx);
+            return Ok(Step::Answer(Answer::Ok));
+        }
+        return claim_change(id, operation, is_jump, draft, event);
+    };
+    let grant = draft.plan(&request, cx.clock())?;
+    let definition = &draft.record().sole()?.definition;
+    if draft.has_won(grant.end) && cx.right.may_use_range(&request, definition, cx.settings) {
+        return issue(call, draft, grant, key, data, cx).map(Step::Answer);
+    }
+    cx.right
+        .check_may_claim(&request, definition, cx.settings)?;
+    let known = data.records.find(name, cx);
+    if known.is_some_and(Generator::enter_next_range) {
+        return try_call(id, call, calls, data, cx);
+    }
+    let requests: Vec<_> = calls.requests(name, request).collect();
+    let range = draft.draft_range(&requests, &cx.settings.horizon, cx.clock())?;
+    if is_jump {
+        draft.outdate_ranges();
+    }
+    Draft::checked(Purpose::Range(range), draft, event).map(Step::Claim)
 }
 
-impl Generators<'_> {
-    /// SET replaces whatever the key holds, so that is no obstacle to covering its number.
-    pub fn key_for(&mut self, call: &Call, cx: &mut Context) -> Result<KeyState> {
-        match (&call.operation, self.records.key_state(&call.name, cx)) {
-            (Operation::Reach(_), Ok(KeyState::String(_) | KeyState::Served(_)) | Err(_)) => {
-                Ok(KeyState::Served(None))
-            }
-            // The string has gone on without this call's number, so the new owner could give a lower one.
-            (operation, Ok(KeyState::Foreign))
-                if operation.needs_range() && self.records.is_served(&call.name, cx) =>
-            {
-                Err(moved())
-            }
-            // It would delete the string, or leave it below the numbers given.
-            (Operation::Drop, _) if cx.settings.leaving.contains(call.name.parts().1) => Err(Cause::Ledger.error(
-                "not confirmed: this key's pattern is being left; retry once IDGEN.DOCTOR no longer says so",
-            )),
-            (_, key) => key,
+/// What the call's key holds, unless that stands in its way.
+fn key_for(call: &Call, data: &mut Dataset, cx: &mut Context) -> Result<KeyState> {
+    match (&call.operation, data.records.key_state(&call.name, cx)) {
+        // SET replaces whatever the key holds.
+        (Operation::Reach(_), Ok(KeyState::String(_) | KeyState::Served(_)) | Err(_)) => {
+            Ok(KeyState::Served(None))
         }
+        // The string has left without this call's number, so its new server could give a lower one.
+        (operation, Ok(KeyState::Foreign)) if operation.needs_range() && cx.is_served(&call.name) => {
+            Err(moved())
+        }
+        // DROP would delete the string, or leave it below the numbers given.
+        (Operation::Drop, _) if cx.settings.leaving.contains(call.name.parts().1) => Err(Cause::Ledger.error(
+            "not confirmed: this key's pattern is being left; retry once IDGEN.DOCTOR no longer says so",
+        )),
+        (_, key) => key,
     }
+}
 
-    /// Tries the name's first call on a draft.
-    pub fn step(
-        &mut self,
-        id: CallId,
-        call: &Call,
-        calls: &WaitingCalls,
-        cx: &mut Context,
-    ) -> Result<Step> {
-        let (name, operation) = (&call.name, &call.operation);
-        let key = self.key_for(call, cx)?;
-        let mut draft = self.records.draft(name, cx);
-        if operation.is_noop_for(&draft) {
-            let is_sure = draft.has_range() && operation.needs_range();
-            return Ok(if is_sure {
-                Step::Answer(Answer::Ok)
-            } else {
-                Step::AnswerIfCurrent(Answer::Ok)
-            });
-        }
-        let before = draft.record().clone();
-        let is_jump = operation
-            .imposed_number(key)
-            .is_some_and(|it| draft.is_jump_to(it));
-        let event = operation.apply(&mut draft, &circumstances(key, cx))?;
-        // It would bury a generator that another server may be issuing from, far above what this one knows.
-        if let (Some(Event::Repair), Some(doubt)) = (event, cx.right.doubt()) {
-            return Err(doubt.error());
-        }
-        let Some(request) = operation.needed(&draft) else {
-            // An application repeats its CREATE at every start, also while the database is down.
-            let is_repeat = matches!(operation, Operation::Create { .. })
-                && *draft.record() == before
-                && (draft.token().is_some() || !cx.right.uses_table());
-            if is_repeat {
-                let (index, ()) = self
-                    .records
-                    .update(name, cx, |generator| *generator = draft);
-                self.commit(index, None, key, Some(operation), event, cx);
-                return Ok(Step::Answer(Answer::Ok));
-            }
-            return claim_change(id, operation, is_jump, draft, event);
-        };
-        let grant = draft.plan(&request, cx.clock())?;
-        let definition = &draft.record().sole()?.definition;
-        if draft.has_won(grant.end) && cx.right.may_use_range(&request, definition, cx.settings) {
-            return self.issue(call, draft, grant, key, cx).map(Step::Answer);
-        }
-        cx.right
-            .check_may_claim(&request, definition, cx.settings)?;
-        if self
-            .records
-            .find(name, cx)
-            .is_some_and(Generator::enter_next_range)
-        {
-            return self.step(id, call, calls, cx);
-        }
-        let requests: Vec<_> = calls.requests(name, request).collect();
-        let range = draft.draft_range(&requests, &cx.settings.horizon, cx.clock())?;
-        if is_jump {
-            draft.outdate_ranges();
-        }
-        let draft = Draft::of(Purpose::Range(range), draft, event);
-        draft.checked().map(Step::Claim)
-    }
+/// For a call that needs no claim: its draft becomes the generator.
+fn keep_draft(
+    call: &Call,
+    draft: Generator,
+    key: KeyState,
+    event: Option<Event>,
+    data: &mut Dataset,
+    cx: &mut Context,
+) -> NameIndex {
+    let (index, ()) = data.records.update(&call.name, cx, |it| *it = draft);
+    data.publish(index, None, key, Some(&call.operation), event, cx);
+    index
+}
 
-    /// Answers a call from a range that has been won.
-    fn issue(
-        &mut self,
-        call: &Call,
-        draft: Generator,
-        grant: Grant,
-        key: KeyState,
-        cx: &mut Context,
-    ) -> Result<Answer> {
-        let (name, operation) = (&call.name, &call.operation);
-        let definition = draft.record().sole()?.definition.clone();
-        let incarnation = draft.record().incarnations().next();
-        let (index, ()) = self
-            .records
-            .update(name, cx, |generator| *generator = draft);
-        self.commit(index, None, key, Some(operation), None, cx);
-        if operation.request().is_none() {
-            return Ok(Answer::Ok);
-        }
-        let (_, issued) = self
-            .records
-            .update(name, cx, |generator| generator.take(grant));
-        self.strings.raise(name, self.records, cx);
-        Ok(Answer::Ids(HeldIds {
-            index,
-            incarnation,
-            definition,
-            issued,
-        }))
+/// Answers a call from a range that has been won.
+fn issue(
+    call: &Call,
+    draft: Generator,
+    grant: Grant,
+    key: KeyState,
+    data: &mut Dataset,
+    cx: &mut Context,
+) -> Result<Answer> {
+    let definition = draft.record().sole()?.definition.clone();
+    let incarnation = draft.record().incarnations().next();
+    let index = keep_draft(call, draft, key, None, data, cx);
+    if call.operation.request().is_none() {
+        return Ok(Answer::Ok);
     }
-
-    /// Makes the name's key fit its generator, and publishes the record if that has changed from `before` or the
-    /// key has. Only the `operation` that has just been applied may take over a string.
-    pub fn commit(
-        &mut self,
-        index: NameIndex,
-        before: Option<&Record>,
-        key: KeyState,
-        operation: Option<&Operation>,
-        event: Option<Event>,
-        cx: &mut Context,
-    ) {
-        let name = Name::from(self.records.names().name(index));
-        let generator = self.records.generator(index, cx);
-        let (is_live, is_counter) = (
-            generator.record().is_live(),
-            generator.last_number().is_some(),
-        );
-        let lead_ms = generator.reached_ms() - cx.now.wall_ms;
-        let is_served_counter = is_counter && self.records.is_served(&name, cx);
-        let adopter = operation.filter(|it| it.counter_to_adopt(key).is_ok());
-        let effect = match key {
-            KeyState::Generator | KeyState::Served(_) if is_served_counter => KeyEffect::Leave,
-            KeyState::Generator if before.is_some() => {
-                effect_on_own_key(&self.records.names().record(index))
-            }
-            KeyState::Served(Some(_)) if event == Some(Event::Drop) => KeyEffect::Delete,
-            KeyState::Missing | KeyState::Served(None) if is_live => {
-                KeyEffect::Set { keeps_ttl: false }
-            }
-            KeyState::String(_) | KeyState::Served(_) if is_live && adopter.is_some() => {
-                KeyEffect::Set {
-                    keeps_ttl: adopter.is_some_and(Operation::is_incr),
-                }
-            }
-            _ => KeyEffect::Leave,
-        };
-        if before.is_some() || effect != KeyEffect::Leave {
-            (self.records).publish(index, before.unwrap_or(&Record::default()), effect, cx);
-        }
-        // INCR writes the string when it takes its number, and SET does so itself.
-        let is_written_later =
-            key != KeyState::Generator && operation.is_none_or(Operation::needs_range);
-        if is_served_counter && !is_written_later {
-            self.strings.raise(&name, self.records, cx);
-        }
-        if let Some(event) = event {
-            cx.driver.notify(&name, event);
-        }
-        if matches!(event, Some(Event::Advance | Event::Repair)) && lead_ms > MAX_LEAD_MS {
-            warn_of_lead(&name, lead_ms, cx);
-        }
+    let issued = data.records.names_mut().update(index, |it| it.take(grant));
+    if cx.is_served(&call.name) {
+        data.strings.raise(&call.name, &mut data.records, cx);
     }
+    Ok(Answer::Ids(HeldIds {
+        index,
+        incarnation,
+        definition,
+        issued,
+    }))
 }
 
 /// For a call that takes no IDs, and has been applied to `draft`.
@@ -215,23 +151,5 @@ fn claim_change(
         draft.outdate_ranges();
     }
     let purpose = Purpose::Change(id, operation.clone(), draft.position());
-    Draft::of(purpose, draft, event).checked().map(Step::Claim)
-}
-
-pub fn circumstances(key: KeyState, cx: &mut Context) -> Circumstances {
-    Circumstances {
-        key,
-        clock: cx.clock(),
-        auto_create: cx.settings.auto_create,
-        incarnation: Incarnation(cx.driver.random()),
-    }
-}
-
-fn warn_of_lead(name: &Name, lead_ms: i64, cx: &mut Context) {
-    cx.driver.warn(&format!(
-        "{} was advanced to {} seconds ahead of the clock, and its IDs will show that time: if this was a mistake, \
-         use IDGEN.REPAIR",
-        quoted(name.parts().1),
-        lead_ms / 1000
-    ));
+    Draft::checked(purpose, draft, event).map(Step::Claim)
 }

@@ -15,7 +15,7 @@ use std::ops::Range;
 pub use advancing::AdvanceTarget;
 pub use cursor::Issued;
 pub use grant::{Clock, Form, Grant, Node, Request};
-pub use streak::{Conditions, Epoch, Streak};
+pub use streak::{Conditions, Round, Streak};
 
 use super::settings::Horizon;
 use super::store::Token;

@@ -15,14 +15,14 @@ use crate::id::definition::Definition;
 use crate::stored::counts::MAX_RETAIN_DAYS;
 use crate::stored::state::Position;
 
-/// Numbers the spans of time in which a check still holds, and has nothing to do with the option EPOCH. A new one
-/// begins with each second, term, load and flush. It is never 0.
-pub type Epoch = u32;
+/// Numbers the spans of time in which a check still holds. A new one begins with each second, term, load and flush.
+/// It is never 0.
+pub type Round = u32;
 
 /// What was checked for the planned call, and so has to be the same for each later one.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Conditions {
-    pub epoch: Epoch,
+    pub round: Round,
     /// Whether each call also writes its last number to the key.
     pub is_served: bool,
     /// The hash of the call's words after AS, or 0.

@@ -46,6 +46,8 @@ pub struct Names {
     reached_ms: i64,
     /// Whether the generator that had reached it has been dropped or repaired since.
     has_lost_lead: bool,
+    /// Since the start, of all names together.
+    ids_issued: u64,
     tick: Tick,
     /// The names that have been used since their counts were last taken, in the order of that first use.
     in_use: VecDeque<(Tick, NameIndex)>,
@@ -206,12 +208,13 @@ impl Names {
         {
             self.slots[oldest].quieten();
         }
-        self.if_awake(index).expect("the name has just been woken")
+        self.end_streak(index)
+            .expect("the name has just been woken")
     }
 
-    /// Ends the name's streak, so that its generator has its cursor again. `None` if the name is quiet, and so has
-    /// no range and nothing to count.
-    pub fn if_awake(&mut self, index: NameIndex) -> Option<&mut Entry> {
+    /// Gives the name's generator its cursor back, if a streak has that. `None` if the name is quiet, and so has no
+    /// range and nothing to count.
+    pub fn end_streak(&mut self, index: NameIndex) -> Option<&mut Entry> {
         let slot = &mut self.slots[index];
         let Form::Awake(entry) = &mut slot.form else {
             return None;
@@ -255,7 +258,7 @@ impl Names {
 
     /// Makes the name's next call look at its key.
     pub fn forget_key(&mut self, name: NameRef) {
-        if let Some(entry) = self.find(name).and_then(|index| self.if_awake(index)) {
+        if let Some(entry) = self.find(name).and_then(|index| self.end_streak(index)) {
             entry.key_seen_in = 0;
         }
     }
@@ -277,7 +280,7 @@ impl Names {
 
     /// Keeps the streak that the generator at `index` has just begun.
     pub fn keep_streak(&mut self, index: NameIndex, name: Name, streak: Streak) -> &Streak {
-        let entry = self.if_awake(index).expect("it has just issued");
+        let entry = self.end_streak(index).expect("it has just issued");
         entry.has_streak = true;
         let kept = (self.streaks).add(Box::new((name, streak)), |hasher, it| {
             hash(hasher, it.0.parts())
@@ -301,13 +304,22 @@ impl Names {
         std::mem::replace(&mut self.slots[index].is_watched, is_watched)
     }
 
+    pub fn ids_issued(&self) -> u64 {
+        self.ids_issued
+    }
+
+    #[inline(always)]
+    pub fn note_issued(&mut self, ids: u64) {
+        self.ids_issued = self.ids_issued.wrapping_add(ids);
+    }
+
     pub fn set_tick(&mut self, tick: Tick) {
         self.tick = tick;
     }
 
     pub fn note_use(&mut self, index: NameIndex) {
         let tick = self.tick;
-        if let Some(entry) = self.if_awake(index) {
+        if let Some(entry) = self.end_streak(index) {
             entry.used_at = tick;
         }
         if !std::mem::replace(&mut self.slots[index].is_listed, true) {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::engine::generator::{Epoch, Generator, Notes};
+use crate::engine::generator::{Generator, Notes, Round};
 use crate::id::definition::Definition;
 use crate::stored::packed::Packed;
 use crate::stored::state::State;
@@ -32,7 +32,7 @@ pub enum Form {
 #[derive(Default)]
 pub struct Entry {
     /// When its key was last seen in place.
-    pub key_seen_in: Epoch,
+    pub key_seen_in: Round,
     /// When it last gave an ID or won a range.
     pub used_at: Tick,
     pub(super) is_recent: bool,

@@ -120,6 +120,10 @@ impl Right {
         self.standing.role == Role::Replica
     }
 
+    pub fn is_stopping(&self) -> bool {
+        self.is_stopping
+    }
+
     pub fn may_replicate(&self) -> bool {
         !(self.is_replica() || self.is_stopping)
     }
@@ -217,6 +221,7 @@ impl Right {
     /// Whether `failover-skip` applies.
     pub fn may_bet(&self) -> bool {
         self.doubt() == Some(Doubt::Promoted)
+            && !self.is_stopping
             && (self.standing.primary).is_some_and(|primary| primary.has_right)
     }
 
@@ -263,8 +268,12 @@ impl Right {
     }
 
     /// The served keys that the file remembers, and that a primary announces.
-    pub fn served(&mut self) -> &mut ServedKeys {
-        &mut self.standing.served
+    pub fn served(&self) -> &ServedKeys {
+        &self.standing.served
+    }
+
+    pub fn keep_served(&mut self, served: ServedKeys) {
+        self.standing.served = served;
     }
 
     // Evidence. It takes effect at the next `settle`.

@@ -43,7 +43,6 @@ pub struct Write {
 pub struct Counters<'a> {
     pub(in crate::engine) records: &'a mut Records,
     pub(in crate::engine) strings: &'a mut Strings,
-    pub(in crate::engine) ids_issued: &'a mut u64,
     pub(in crate::engine) cx: Context<'a>,
 }
 
@@ -86,7 +85,7 @@ impl Counters<'_> {
     pub fn get(&mut self, name: &Name, is_atomic: bool) -> Result<(Holding, bool)> {
         let (holding, is_in_key) = self.read(name)?;
         if let Some(number) = holding.number()
-            && self.records.is_served(name, &self.cx)
+            && self.cx.is_served(name)
         {
             self.check_is_sure(name)?;
             if is_atomic {
@@ -200,7 +199,7 @@ impl Counters<'_> {
             generator.note_string(number);
             if is_issued {
                 generator.count(&issued);
-                *self.ids_issued = self.ids_issued.wrapping_add(issued.ids);
+                self.records.names_mut().note_issued(issued.ids);
             }
             self.records.names_mut().note_use(index);
         }

@@ -3,6 +3,8 @@
 use crate::engine::driver::Driver;
 use crate::engine::glob;
 use crate::engine::key::MAX_KEY_BYTES;
+use crate::engine::right::Right;
+use crate::engine::settings::Settings;
 use crate::id::error::quoted;
 use crate::stored::standing::ServedKeys;
 
@@ -53,16 +55,62 @@ impl ServedKeys {
 #[derive(Default)]
 pub struct Patterns {
     /// What the settings say.
-    pub set: ServedKeys,
+    set: ServedKeys,
     /// What the data had when it was last looked at. On a primary, what `set` lacks of it is being left.
     kept: ServedKeys,
     /// What the data has added to the settings since they were last changed.
-    pub added: ServedKeys,
+    added: ServedKeys,
 }
 
 impl Patterns {
+    pub fn start(set: &ServedKeys, kept: &ServedKeys, driver: &mut dyn Driver) -> Self {
+        let mut patterns = Self::default();
+        patterns.change(set);
+        patterns.follow(kept, driver);
+        patterns
+    }
+
+    pub fn set(&self) -> &ServedKeys {
+        &self.set
+    }
+
+    pub fn added(&self) -> &ServedKeys {
+        &self.added
+    }
+
+    /// For CONFIG SET.
+    pub fn change(&mut self, set: &ServedKeys) {
+        if *set != self.set {
+            self.set = set.clone();
+            self.added = ServedKeys::default();
+        }
+    }
+
+    /// Brings the data's patterns and the `settings` in step, and says whether the data's have changed. A primary's
+    /// data gains what is set, and loses the rest only once that `is_left`.
+    pub fn settle(
+        &mut self,
+        is_left: bool,
+        settings: &mut Settings,
+        right: &mut Right,
+        driver: &mut dyn Driver,
+    ) -> bool {
+        let before = right.served().clone();
+        if right.is_replica() {
+            self.follow(&before, driver);
+        } else if is_left {
+            self.kept = self.set.clone();
+        } else {
+            self.kept = before.with(&self.set);
+        }
+        right.keep_served(self.kept.clone());
+        settings.served = self.set.with(&self.kept);
+        settings.leaving = self.kept.without(&self.set);
+        self.kept != before
+    }
+
     /// For a start and for a replica: the settings gain what the data has, and lose what it has lost.
-    pub fn follow(&mut self, kept: &ServedKeys, driver: &mut dyn Driver) {
+    fn follow(&mut self, kept: &ServedKeys, driver: &mut dyn Driver) {
         let lacking = kept.without(&self.set);
         if !lacking.is_empty() {
             driver.warn(&format!(
@@ -75,23 +123,5 @@ impl Patterns {
         self.set = self.set.without(&lost).with(kept);
         self.added = self.added.without(&lost).with(&lacking);
         self.kept = kept.clone();
-    }
-
-    /// For a primary: the data gains what the settings have. It loses the rest only once that `is_left`.
-    pub fn lead(&mut self, kept: &mut ServedKeys, is_left: bool) {
-        *kept = if is_left {
-            self.set.clone()
-        } else {
-            kept.with(&self.set)
-        };
-        self.kept = kept.clone();
-    }
-
-    pub fn leaving(&self) -> ServedKeys {
-        self.kept.without(&self.set)
-    }
-
-    pub fn served(&self) -> ServedKeys {
-        self.set.with(&self.kept)
     }
 }

@@ -56,7 +56,7 @@ impl Strings {
             return;
         };
         self.notice_lowering(name, key, records, cx);
-        let is_served = records.is_served(name, cx);
+        let is_served = cx.is_served(name);
         let Some(generator) = records.find(name, cx) else {
             return;
         };
@@ -75,7 +75,7 @@ impl Strings {
     /// The same with no command behind it, so a key that has expired stays missing. A string that a script has
     /// read stays too, since that is how its next write sees the jump.
     pub fn raise_in_passing(&mut self, name: &Name, records: &mut Records, cx: &mut Context) {
-        if records.is_served(name, cx)
+        if cx.is_served(name)
             && !self.told.contains_key(name)
             && records.key_state(name, cx) != Ok(KeyState::Served(None))
         {
@@ -122,7 +122,7 @@ impl Strings {
             let name = Name::from(records.names().name(index));
             if wanted.contains(name.parts().1) {
                 self.raise_in_passing(&name, records, cx);
-            } else if records.is_served(&name, cx) {
+            } else if cx.is_served(&name) {
                 records.generator(index, cx).pass_other_ranges();
                 self.raise(&name, records, cx);
             }

@@ -19,7 +19,7 @@ use crate::id::error::quoted;
 /// Brings the filter and the settings to the keys that the engine serves.
 pub fn follow_engine(host: &mut Host, ctx: Ctx) {
     let engine = &host.engine;
-    filter::apply(ctx, &engine.settings().served, engine.is_replica());
+    filter::apply(ctx, &engine.settings().served, engine.right().is_replica());
     if host.config.engine.served != *engine.patterns_set() {
         host.config.engine.served = engine.patterns_set().clone();
         settings::show_patterns(engine.patterns_set(), ctx.lock());

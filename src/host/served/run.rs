@@ -34,6 +34,8 @@ struct Command<'a> {
     verb: &'static Verb,
     /// Whether the filter has named the stand-in, and not the client.
     is_renamed: bool,
+    /// Whether its client was held, and this is the rest of it. The key's slot may have moved meanwhile.
+    was_held: bool,
 }
 
 /// What is left to do once the host is free, since the server's own commands cause callbacks.
@@ -74,7 +76,9 @@ fn resume(ctx: Ctx, words: &[Arg], answer: Result<Answer>) {
         .iter()
         .find(is_it)
         .expect("only a stand-in comes here");
-    Command::of(ctx, words, verb).go_on(Some(answer));
+    let mut command = Command::of(ctx, words, verb);
+    command.was_held = true;
+    command.go_on(Some(answer));
     with_host(ctx.lock(), |host| {
         let (engine, mut driver) = host.in_context(ctx);
         engine.end_held_write(&Name::new(ctx.db(), words[1].bytes()), &mut driver);
@@ -90,6 +94,7 @@ impl<'a> Command<'a> {
             words,
             verb: given.unwrap_or(verb),
             is_renamed: given.is_some(),
+            was_held: false,
         }
     }
 
@@ -160,13 +165,13 @@ impl<'a> Command<'a> {
     }
 
     fn prepare(self, host: &mut Host, mut answer: Option<Result<Answer>>) -> Result<Rest> {
-        let (ctx, key, was_held) = (self.ctx, self.words[1], answer.is_some());
+        let (ctx, key) = (self.ctx, self.words[1]);
         let is_served = host.is_served(key.bytes());
         let is_incr = matches!(self.verb.kind, Kind::Incr | Kind::IncrBy);
         if self.is_history(host) {
             return Ok(Rest::Forward);
         }
-        if is_incr && !self.is_renamed && !was_held {
+        if is_incr && !self.is_renamed && !self.was_held {
             let ids = self
                 .words
                 .get(2)
@@ -182,7 +187,7 @@ impl<'a> Command<'a> {
                     .map(|()| Rest::Nothing);
             }
         }
-        if !was_held && self.is_denied(key, true) {
+        if !self.was_held && self.is_denied(key, true) {
             let name = self.verb.own_name.text.to_string_lossy().to_lowercase();
             ctx.reply_error(&format!(
                 "NOPERM this user has no permissions to run the '{name}' command on this key"
@@ -190,19 +195,19 @@ impl<'a> Command<'a> {
             return Ok(Rest::Nothing);
         }
         if self.verb.kind == Kind::Get {
-            return self.get(host, is_served, was_held);
+            return self.get(host, is_served);
         }
-        for calls_made in usize::from(was_held)..=MAX_CALLS {
+        for calls_made in usize::from(self.was_held)..=MAX_CALLS {
             if let Some(ids @ Answer::Ids(_)) = answer.take().transpose()? {
                 replies::send(host, ctx, &ids, NUMBER);
                 return Ok(Rest::Nothing);
             }
             // A failover may have paused writes while the client was held.
-            if was_held && ctx.is_paused() {
+            if self.was_held && ctx.is_paused() {
                 break;
             }
             // The setting may have changed since the command was queued in MULTI.
-            if !is_served || host.engine.is_replica() && self.is_set() {
+            if !is_served || host.engine.right().is_replica() && self.is_set() {
                 return Ok(Rest::Forward);
             }
             let operation = match self.decide(host, calls_made > 0)? {
@@ -231,8 +236,8 @@ impl<'a> Command<'a> {
     fn decide(self, host: &mut Host, has_called: bool) -> Result<Next> {
         let (ctx, kind) = (self.ctx, self.verb.kind);
         let name = Name::new(ctx.db(), self.words[1].bytes());
-        host.engine.check_is_primary()?;
-        let read = self.with_counters(host, has_called, |it| it.read(&name));
+        host.engine.right().check_is_primary()?;
+        let read = self.with_counters(host, |it| it.read(&name));
         let before = match read {
             // SET replaces a generator of any kind.
             Err(error) if self.is_set() && error.cause != Cause::Ledger => Holding::OtherType,
@@ -242,9 +247,8 @@ impl<'a> Command<'a> {
         let mut operation = None;
         if let Some(write) = write {
             let is_atomic = self.is_atomic();
-            operation = self.with_counters(host, has_called, |it| {
-                it.decide(&name, write, is_atomic, has_called)
-            })?;
+            operation =
+                self.with_counters(host, |it| it.decide(&name, write, is_atomic, has_called))?;
             // Some win their numbers first: so the decision sees a jump after a GET, and NOLOOP sees the writer.
             if let (Kind::Incr | Kind::IncrBy, Some(request)) = (kind, write.as_request(before))
                 && !(operation.is_some() && (is_atomic || ctx.is_tracking()))
@@ -259,17 +263,17 @@ impl<'a> Command<'a> {
         if let Some(operation) = operation {
             return Ok(Next::Call(operation));
         }
-        self.with_counters(host, has_called, |it| it.begin_write(&name, write));
+        self.with_counters(host, |it| it.begin_write(&name, write));
         let is_change = write.is_some();
         Ok(Next::Rest(Rest::Write { before, is_change }))
     }
 
     /// A read asks the ledger only while this primary has yet to read it, and answers even if that fails.
-    fn get(self, host: &mut Host, is_served: bool, was_held: bool) -> Result<Rest> {
+    fn get(self, host: &mut Host, is_served: bool) -> Result<Rest> {
         let (ctx, key) = (self.ctx, self.words[1]);
         let (engine, mut driver, name) = host.at_key(ctx, key);
         let is_early =
-            is_served && !was_held && engine.is_reading_table(&mut driver) && !ctx.is_paused();
+            is_served && !self.was_held && engine.is_reading_table(&mut driver) && !ctx.is_paused();
         if is_early
             && engine
                 .views(&mut driver)
@@ -289,7 +293,7 @@ impl<'a> Command<'a> {
                 return Ok(Rest::Nothing);
             }
         }
-        match self.with_counters(host, was_held, |it| it.get(&name, self.is_atomic()))? {
+        match self.with_counters(host, |it| it.get(&name, self.is_atomic()))? {
             (Holding::Number(number), false) => ctx.reply_bulk(number.to_string().as_bytes()),
             _ => return Ok(Rest::Forward),
         }
@@ -308,15 +312,9 @@ impl<'a> Command<'a> {
         Ok(())
     }
 
-    /// The key's slot may have moved if the client `has_waited`.
-    fn with_counters<R>(
-        self,
-        host: &mut Host,
-        has_waited: bool,
-        work: impl FnOnce(&mut Counters) -> R,
-    ) -> R {
+    fn with_counters<R>(self, host: &mut Host, work: impl FnOnce(&mut Counters) -> R) -> R {
         let (engine, mut driver) = host.in_context(self.ctx);
-        driver.key = Some(self.words[1]).filter(|_| !has_waited);
+        driver.key = (!self.was_held).then_some(self.words[1]);
         work(&mut engine.counters(&mut driver))
     }
 
@@ -327,7 +325,7 @@ impl<'a> Command<'a> {
             Err(error) if self.is_renamed && error.cause.code() == "TRYAGAIN" => {
                 let name = Name::new(self.ctx.db(), self.words[1].bytes());
                 if !self.is_set() {
-                    self.with_counters(host, false, |it| it.note_refused(&name));
+                    self.with_counters(host, |it| it.note_refused(&name));
                 }
                 replies::refuse(host, self.ctx, "MISCONF", &error);
                 Ok(None)

@@ -6,10 +6,8 @@ use std::time::Duration;
 
 use tokio::sync::Notify;
 
-use super::row::System;
-use crate::engine::store::{
-    Claim, ClaimNumber, Condition, Found, News, ReadingNumber, Store, Table, Verdict,
-};
+use super::row::{PAGE, System};
+use crate::engine::store::{Awaited, Claim, Condition, Found, News, ReadingNumber, Store, Table};
 use crate::ledger::health::{Health, Mailbox};
 use crate::stored::identity::{Identity, LedgerId};
 
@@ -105,17 +103,13 @@ impl<S: System> Store for Handle<S> {
         }
     }
 
-    fn take_news(&mut self, patience: Duration) -> Option<News> {
-        let news = self.0.mailbox.take_news(patience);
-        // A reading pauses while the news piles up.
-        if let Some(News::Row(..)) = news {
+    fn take_news(&mut self, awaited: Awaited, patience: Duration) -> Option<News> {
+        let news = self.0.mailbox.take_news(awaited, patience)?;
+        // A reading pauses while a page of news is waiting.
+        if self.0.mailbox.lock().news.len() == PAGE - 1 {
             self.0.has_work.notify_one();
         }
-        news
-    }
-
-    fn wait_for_verdict(&mut self, number: ClaimNumber, patience: Duration) -> Option<Verdict> {
-        self.0.mailbox.take_verdict(number, patience)
+        Some(news)
     }
 
     fn condition(&self) -> Condition {

@@ -16,9 +16,7 @@ use std::time::{Duration, Instant};
 
 use super::health::{Health, Mail, Signals};
 use crate::engine::Saved;
-use crate::engine::store::{
-    Claim, ClaimNumber, Condition, File, FileProgress, News, Store, Ticket, Verdict,
-};
+use crate::engine::store::{Awaited, Claim, Condition, File, FileProgress, News, Store, Ticket};
 use crate::stored::grave::Page;
 use crate::stored::identity::LedgerId;
 use crate::stored::name::Name;
@@ -125,12 +123,8 @@ impl Store for FileLedger {
         }
     }
 
-    fn take_news(&mut self, patience: Duration) -> Option<News> {
-        self.shared.mailbox.take_news(patience)
-    }
-
-    fn wait_for_verdict(&mut self, number: ClaimNumber, patience: Duration) -> Option<Verdict> {
-        self.shared.mailbox.take_verdict(number, patience)
+    fn take_news(&mut self, awaited: Awaited, patience: Duration) -> Option<News> {
+        self.shared.mailbox.take_news(awaited, patience)
     }
 
     fn condition(&self) -> Condition {

@@ -9,9 +9,7 @@ use std::task::{Context, Poll, Waker};
 use std::time::{Duration, Instant};
 
 use super::disk::Health;
-use crate::engine::store::{
-    Claim, ClaimNumber, Condition, Found, News, ReadingNumber, Store, Table, Verdict,
-};
+use crate::engine::store::{Awaited, Claim, Condition, Found, News, ReadingNumber, Store, Table};
 use crate::ledger::Signals;
 use crate::ledger::database::row::{
     Backend, Failure, IDENTITY_ROW, NewRow, RowId, StoredRow, System, Written,
@@ -280,22 +278,6 @@ impl Thread {
         }
         assert!(steps < 10_000, "the worker never rests");
     }
-
-    fn wait<T>(
-        &mut self,
-        patience: Duration,
-        mut take: impl FnMut(&mut Handle<Simulated>) -> Option<T>,
-    ) -> Option<T> {
-        let pauses = (0..10).map(|step| Duration::from_millis(1 << step));
-        for pause in pauses.take_while(|&pause| pause < patience) {
-            self.run(usize::MAX);
-            if let Some(found) = take(&mut self.handle) {
-                return Some(found);
-            }
-            pass_workers_time(pause);
-        }
-        take(&mut self.handle)
-    }
 }
 
 impl Store for Thread {
@@ -307,14 +289,16 @@ impl Store for Thread {
         self.handle.submit(is_awaited);
     }
 
-    fn take_news(&mut self, patience: Duration) -> Option<News> {
-        self.wait(patience, |handle| handle.take_news(Duration::ZERO))
-    }
-
-    fn wait_for_verdict(&mut self, number: ClaimNumber, patience: Duration) -> Option<Verdict> {
-        self.wait(patience, |handle| {
-            handle.wait_for_verdict(number, Duration::ZERO)
-        })
+    fn take_news(&mut self, awaited: Awaited, patience: Duration) -> Option<News> {
+        let pauses = (0..10).map(|step| Duration::from_millis(1 << step));
+        for pause in pauses.take_while(|&pause| pause < patience) {
+            self.run(usize::MAX);
+            if let Some(news) = self.handle.take_news(awaited, Duration::ZERO) {
+                return Some(news);
+            }
+            pass_workers_time(pause);
+        }
+        self.handle.take_news(awaited, Duration::ZERO)
     }
 
     fn condition(&self) -> Condition {

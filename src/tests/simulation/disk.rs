@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
 use crate::engine::store::{
-    Claim, ClaimNumber, Condition, File, FileProgress, News, Outcome, Store, Ticket, Verdict,
+    Awaited, Claim, ClaimNumber, Condition, File, FileProgress, News, Outcome, Store, Ticket,
+    Verdict,
 };
 use crate::engine::{Graves, Names, Saved};
 use crate::stored::grave::{self, Page};
@@ -147,20 +148,12 @@ impl Store for Disk {
 
     fn submit(&mut self, _: bool) {}
 
-    fn take_news(&mut self, patience: Duration) -> Option<News> {
+    fn take_news(&mut self, awaited: Awaited, patience: Duration) -> Option<News> {
         if !patience.is_zero() {
             self.commit();
         }
-        self.news.pop_front()
-    }
-
-    fn wait_for_verdict(&mut self, number: ClaimNumber, _: Duration) -> Option<Verdict> {
-        self.commit();
-        let is_it = |news: &News| matches!(news, News::Verdict(it) if it.number == number);
-        match self.news.remove(self.news.iter().position(is_it)?)? {
-            News::Verdict(verdict) => Some(verdict),
-            _ => None,
-        }
+        let place = self.news.iter().position(|it| awaited.includes(it))?;
+        self.news.remove(place)
     }
 
     fn condition(&self) -> Condition {

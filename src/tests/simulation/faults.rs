@@ -124,7 +124,7 @@ impl World {
             // For a server that has noted nothing yet, that would be the loss of all state at once.
             Fault::LoseTable => {
                 let has_evidence = |node: &Node| {
-                    node.engine.marks().iter().next().is_some()
+                    node.engine.right().marks().iter().next().is_some()
                         && !node.machine.disk.has_unsynced_standing()
                 };
                 self.lost_table.is_none()

@@ -10,7 +10,7 @@ use crate::stored::name::Name;
 
 impl Node {
     fn get(&mut self, name: &Name, is_atomic: bool) -> Result<i64> {
-        self.engine.check_is_primary()?;
+        self.engine.right().check_is_primary()?;
         let (holding, _) = (self.engine.counters(&mut self.machine)).get(name, is_atomic)?;
         Ok(holding.number().unwrap())
     }

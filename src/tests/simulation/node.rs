@@ -91,7 +91,7 @@ impl Node {
     }
 
     pub fn access(&mut self) -> Access {
-        self.engine.access()
+        self.engine.right().access()
     }
 
     pub fn is_in_doubt(&mut self) -> bool {

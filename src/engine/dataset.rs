@@ -1,0 +1,135 @@
+//! The records together with the served strings. A record that a claim or a row has changed is published from here.
+
+use super::context::Context;
+use super::generator::MAX_LEAD_MS;
+use super::key::{Event, KeyState};
+use super::names::NameIndex;
+use super::operation::Operation;
+use super::records::{Records, effect_on_own_key};
+use super::served::Strings;
+use super::store::Row;
+use crate::id::error::{Result, invalid, quoted};
+use crate::stored::message::KeyEffect;
+use crate::stored::name::Name;
+use crate::stored::record::Record;
+
+pub struct Dataset {
+    pub records: Records,
+    pub strings: Strings,
+}
+
+impl Dataset {
+    /// What the name's key holds; `None` if this server may not change keys or replicate now.
+    pub fn key_to_update(&mut self, name: &Name, cx: &mut Context) -> Option<KeyState> {
+        if !cx.right.may_replicate() {
+            return None;
+        }
+        let key = self.records.key_state(name, cx);
+        Some(key.unwrap_or(KeyState::Foreign))
+    }
+
+    /// Merges the name's row, or learns that it has none. Says whether the row has all that this server knows.
+    pub fn merge_row(&mut self, name: &Name, row: Option<Row>, cx: &mut Context) -> Result<bool> {
+        let Some(row) = row else {
+            let Some(generator) = self.records.find(name, cx) else {
+                return Ok(true);
+            };
+            generator.forget_row();
+            return Ok(generator.record().is_empty());
+        };
+        let mut record = Record::decode(&row.record).map_err(|error| {
+            invalid!("this name's row in the shared ledger is refused, and left as it is: {error}")
+        })?;
+        let key = self.key_to_update(name, cx);
+        let records = &mut self.records;
+        records.names_mut().share_definitions(&mut record.states);
+        let (index, before) = records.update(name, cx, |generator| {
+            let before = generator.record().clone();
+            generator.receive_row(record.clone(), row.token, cx.now.wall_ms);
+            before
+        });
+        let has_everything = record.includes(&records.names().record(index));
+        if *records.names().record(index) != before {
+            records.save(index, cx.driver);
+            // A replica reads the table itself when it is promoted, so only a key's copy has to be kept current.
+            match key {
+                Some(key @ KeyState::Generator) => self.publish_in_passing(index, &before, key, cx),
+                Some(_) => self.strings.raise_in_passing(name, records, cx),
+                None => {}
+            }
+        }
+        Ok(has_everything)
+    }
+
+    /// For a change that no call has asked for. It brings back no key that is missing.
+    pub fn publish_in_passing(
+        &mut self,
+        index: NameIndex,
+        before: &Record,
+        key: KeyState,
+        cx: &mut Context,
+    ) {
+        let key = match key {
+            KeyState::Generator => key,
+            _ => KeyState::Foreign,
+        };
+        if *self.records.names().record(index) != *before {
+            self.publish(index, Some(before), key, None, None, cx);
+        }
+    }
+
+    /// Makes the name's key fit its generator, and replicates the record if that has changed from `before` or the
+    /// key has. Only the `operation` that has just been applied may take over a string.
+    pub fn publish(
+        &mut self,
+        index: NameIndex,
+        before: Option<&Record>,
+        key: KeyState,
+        operation: Option<&Operation>,
+        event: Option<Event>,
+        cx: &mut Context,
+    ) {
+        let name = Name::from(self.records.names().name(index));
+        let generator = self.records.generator(index, cx);
+        let is_live = generator.record().is_live();
+        let lead_ms = generator.reached_ms() - cx.now.wall_ms;
+        let is_served_counter = generator.last_number().is_some() && cx.is_served(&name);
+        let adopter = operation.filter(|it| it.counter_to_adopt(key).is_ok());
+        let effect = match key {
+            KeyState::Generator | KeyState::Served(_) if is_served_counter => KeyEffect::Leave,
+            KeyState::Generator if before.is_some() => effect_on_own_key(generator.record()),
+            KeyState::Served(Some(_)) if event == Some(Event::Drop) => KeyEffect::Delete,
+            KeyState::Missing | KeyState::Served(None) if is_live => {
+                KeyEffect::Set { keeps_ttl: false }
+            }
+            KeyState::String(_) | KeyState::Served(_) if is_live && adopter.is_some() => {
+                KeyEffect::Set {
+                    keeps_ttl: adopter.is_some_and(Operation::is_incr),
+                }
+            }
+            _ => KeyEffect::Leave,
+        };
+        if before.is_some() || effect != KeyEffect::Leave {
+            let nothing = Record::default();
+            let before = before.unwrap_or(&nothing);
+            self.records.publish(index, before, effect, cx);
+        }
+        // INCR writes the string when it takes its number, and SET does so itself.
+        let is_written_later =
+            key != KeyState::Generator && operation.is_none_or(Operation::needs_range);
+        if is_served_counter && !is_written_later {
+            self.strings.raise(&name, &mut self.records, cx);
+        }
+        if let Some(event) = event {
+            cx.driver.notify(&name, event);
+        }
+        if matches!(event, Some(Event::Advance | Event::Repair)) && lead_ms > MAX_LEAD_MS {
+            cx.driver.warn(&format!(
+                "{} was advanced to {} seconds ahead of the clock, and its IDs will show that time: if this was a \
+                 mistake, use IDGEN.REPAIR",
+                quoted(name.parts().1),
+                lead_ms / 1000
+            ));
+        }
+    }
+}
