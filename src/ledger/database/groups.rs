@@ -108,7 +108,7 @@ impl Groups {
     /// Runs the next group, and gives the verdicts that it has brought.
     pub async fn run<S: System>(
         &mut self,
-        backend: &mut S::Backend,
+        backend: &mut dyn Backend,
         watch: &mut Watch<S>,
     ) -> Result<Vec<Verdict>, Failure> {
         let is_for_another_table = |it: &Pending| it.claim.table != watch.table();
@@ -208,7 +208,7 @@ impl Groups {
         &mut self,
         id: RowId,
         row: Option<StoredRow>,
-        backend: &mut S::Backend,
+        backend: &mut dyn Backend,
         watch: &mut Watch<S>,
     ) -> Result<Option<StoredRow>, Failure> {
         let losing = self.losing.entry(id).or_insert(Losing {

@@ -14,7 +14,7 @@ pub struct Place<Address> {
 }
 
 pub struct OldTable<S: System> {
-    backend: S::Backend,
+    backend: Box<dyn Backend>,
     watch: Watch<S>,
     /// The id of the last row that has been read; `None` after the last page.
     after: Option<Vec<u8>>,
@@ -28,7 +28,7 @@ impl<S: System> OldTable<S> {
             watch: Watch::new(writer),
             after: Some(Vec::new()),
         };
-        old.watch.look(&mut old.backend).await?;
+        old.watch.look(&mut *old.backend).await?;
         Ok((old.watch.table() == Some(place.table)).then_some(old))
     }
 
@@ -36,14 +36,14 @@ impl<S: System> OldTable<S> {
     /// but does not show what is written here.
     pub async fn is_also(
         &mut self,
-        other: &mut S::Backend,
+        other: &mut dyn Backend,
         seen: &mut Watch<S>,
     ) -> Result<bool, Failure> {
         if seen.table() != self.watch.table() {
             return Ok(false);
         }
         let sign = row_id(&S::random().to_le_bytes());
-        self.watch.log_changes(&mut self.backend, &[sign]).await?;
+        self.watch.log_changes(&mut *self.backend, &[sign]).await?;
         seen.lists_change(other, sign).await
     }
 
@@ -57,7 +57,11 @@ impl<S: System> OldTable<S> {
                 stage: Stage::Retired,
                 ..identity
             };
-            if self.watch.set_identity(&mut self.backend, &retired).await? {
+            if self
+                .watch
+                .set_identity(&mut *self.backend, &retired)
+                .await?
+            {
                 return Ok(true);
             }
             S::sleep(RACE_PAUSE).await;

@@ -7,6 +7,7 @@ use std::task::Poll;
 use std::time::{Duration, Instant};
 use std::{fmt, future};
 
+use async_trait::async_trait;
 use sha2::{Digest, Sha256};
 
 use crate::engine::store::{News, Proposal, ReadingNumber, Row, Token};
@@ -26,7 +27,7 @@ pub const PAGE: usize = if cfg!(test) { 8 } else { 2000 };
 /// In the column `db` of a dropped name's row, which has no name.
 const DROPPED_DB: i64 = -2;
 /// A step that takes this long is abandoned, with its connection.
-const PATIENCE: Duration = Duration::from_secs(5);
+pub const PATIENCE: Duration = Duration::from_secs(5);
 
 /// For the module's own rows.
 pub fn row_id(name: &[u8]) -> RowId {
@@ -36,14 +37,13 @@ pub fn row_id(name: &[u8]) -> RowId {
 /// What the database's thread needs of the world. The simulation has one of its own.
 pub trait System: 'static {
     type Address: Clone;
-    type Backend: Backend;
 
     fn now() -> Instant;
     fn random() -> u64;
     async fn sleep(time: Duration);
     fn hosts(address: &Self::Address) -> usize;
     fn accepts_lost_commits(address: &Self::Address) -> bool;
-    async fn connect(address: &Self::Address, host: usize) -> Result<Self::Backend, Failure>;
+    async fn connect(address: &Self::Address, host: usize) -> Result<Box<dyn Backend>, Failure>;
     /// The cause of a failure, with the way out.
     fn describe(address: &Self::Address, failure: &Failure) -> String;
 
@@ -98,14 +98,6 @@ pub struct NewRow {
 }
 
 impl NewRow {
-    /// The record in hexadecimal digits, for a statement that can have no parameters.
-    pub fn record_in_hex(&self) -> String {
-        self.record
-            .iter()
-            .map(|byte| format!("{byte:02x}"))
-            .collect()
-    }
-
     pub fn of(name: &Name, proposal: &Proposal, token: i64, writer: &str) -> Self {
         let record = Record::decode(&proposal.record).unwrap_or_default();
         let state = record.sole().ok();
@@ -197,6 +189,7 @@ impl Written {
     };
 }
 
+#[async_trait(?Send)]
 pub trait Backend {
     /// Checks that this user may write the table here; `false` if it is missing.
     async fn probe(&mut self) -> Result<bool, Failure>;

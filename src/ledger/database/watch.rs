@@ -122,7 +122,7 @@ impl<S: System> Watch<S> {
     }
 
     /// Finds out what lies at the address.
-    pub async fn look(&mut self, backend: &mut S::Backend) -> Result<(), Failure> {
+    pub async fn look(&mut self, backend: &mut dyn Backend) -> Result<(), Failure> {
         if !backend.probe().await? {
             self.found = Found::Missing;
             return Ok(());
@@ -159,7 +159,7 @@ impl<S: System> Watch<S> {
     /// Writes the identity if the table is as the last look has found it. Says whether the table then has it.
     pub async fn set_identity(
         &mut self,
-        backend: &mut S::Backend,
+        backend: &mut dyn Backend,
         identity: &Identity,
     ) -> Result<bool, Failure> {
         let mut row = self.own_row(IDENTITY_ROW, "(identity)", identity.encode());
@@ -177,7 +177,7 @@ impl<S: System> Watch<S> {
     /// Commits only in the table that the last look has found.
     pub async fn write(
         &mut self,
-        backend: &mut S::Backend,
+        backend: &mut dyn Backend,
         rows: &[NewRow],
     ) -> Result<Written, Failure> {
         if rows.is_empty() {
@@ -196,7 +196,11 @@ impl<S: System> Watch<S> {
 
     /// Reads the identity with the rows, since those mean nothing in another table. Every reading of a witness is
     /// a check too, since a lost claim is about to mend that one row.
-    pub async fn read(&mut self, backend: &mut S::Backend, ids: &[RowId]) -> Result<Rows, Failure> {
+    pub async fn read(
+        &mut self,
+        backend: &mut dyn Backend,
+        ids: &[RowId],
+    ) -> Result<Rows, Failure> {
         if ids.is_empty() {
             return Ok(Rows::new());
         }
@@ -217,7 +221,7 @@ impl<S: System> Watch<S> {
     }
 
     /// Comes first on each connection, so that the status is healthy only after a write has succeeded.
-    pub async fn prove(&mut self, backend: &mut S::Backend) -> Result<(), Failure> {
+    pub async fn prove(&mut self, backend: &mut dyn Backend) -> Result<(), Failure> {
         let (_, changes) = self.read_log(backend, LogRow::Changes).await?;
         self.changes_seen.get_or_insert(changes.count);
         self.heartbeats = self.append(backend, LogRow::Heartbeat, &[]).await?;
@@ -226,7 +230,7 @@ impl<S: System> Watch<S> {
 
     pub async fn log_changes(
         &mut self,
-        backend: &mut S::Backend,
+        backend: &mut dyn Backend,
         ids: &[RowId],
     ) -> Result<(), Failure> {
         if ids.is_empty() {
@@ -242,14 +246,14 @@ impl<S: System> Watch<S> {
 
     pub async fn lists_change(
         &mut self,
-        backend: &mut S::Backend,
+        backend: &mut dyn Backend,
         id: RowId,
     ) -> Result<bool, Failure> {
         let (_, changes) = self.read_log(backend, LogRow::Changes).await?;
         Ok(changes.latest.contains(&id))
     }
 
-    pub async fn check(&mut self, backend: &mut S::Backend) -> Result<Changes, Failure> {
+    pub async fn check(&mut self, backend: &mut dyn Backend) -> Result<Changes, Failure> {
         let mut ids = vec![LogRow::Heartbeat.id(), LogRow::Changes.id()];
         ids.extend(self.witnesses.iter().map(|witness| witness.0));
         let rows = self.read(backend, &ids).await?;
@@ -281,7 +285,7 @@ impl<S: System> Watch<S> {
 
     async fn read_log(
         &mut self,
-        backend: &mut S::Backend,
+        backend: &mut dyn Backend,
         row: LogRow,
     ) -> Result<(i64, Log), Failure> {
         Ok(row.log_in(&self.read(backend, &[row.id()]).await?))
@@ -290,7 +294,7 @@ impl<S: System> Watch<S> {
     /// Gives the log's new count.
     async fn append(
         &mut self,
-        backend: &mut S::Backend,
+        backend: &mut dyn Backend,
         row: LogRow,
         ids: &[RowId],
     ) -> Result<u64, Failure> {
@@ -307,7 +311,7 @@ impl<S: System> Watch<S> {
 
     async fn try_append(
         &mut self,
-        backend: &mut S::Backend,
+        backend: &mut dyn Backend,
         row: LogRow,
         previous: i64,
         mut log: Log,

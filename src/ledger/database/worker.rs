@@ -115,7 +115,7 @@ impl<S: System> Worker<S> {
             connecting.await?
         };
         self.proved = None;
-        let result = self.serve(&mut backend).await;
+        let result = self.serve(&mut *backend).await;
         if let Some(failure) = result.as_ref().err().filter(|it| it.is::<Silence>()) {
             self.fail(&failure.to_string());
             // If this fails too, the database is out of reach, and gets no further statement either.
@@ -124,7 +124,7 @@ impl<S: System> Worker<S> {
         result
     }
 
-    async fn serve(&mut self, backend: &mut S::Backend) -> Result<(), Failure> {
+    async fn serve(&mut self, backend: &mut dyn Backend) -> Result<(), Failure> {
         if self.is_leaving {
             // The old table is retired only once the new address has proved to work.
             S::step(self.check_keeps_commits(backend)).await?;
@@ -181,7 +181,7 @@ impl<S: System> Worker<S> {
     }
 
     /// Finishes a change of the address, if one is under way.
-    async fn leave(&mut self, new: Option<&mut S::Backend>) {
+    async fn leave(&mut self, new: Option<&mut dyn Backend>) {
         if !std::mem::take(&mut self.is_leaving) {
             return;
         }
@@ -203,7 +203,7 @@ impl<S: System> Worker<S> {
     async fn retire_and_read(
         &mut self,
         old: &Place<S::Address>,
-        new: Option<&mut S::Backend>,
+        new: Option<&mut dyn Backend>,
     ) -> Result<bool, Failure> {
         let Some(mut old) = S::step(OldTable::<S>::open(old, self.watch.writer.clone())).await?
         else {
@@ -230,7 +230,7 @@ impl<S: System> Worker<S> {
     /// Tells the engine what lies at the address, after giving it an `identity` if it is as the engine has found it.
     async fn report(
         &mut self,
-        backend: &mut S::Backend,
+        backend: &mut dyn Backend,
         identity: Option<(Found, Identity)>,
     ) -> Result<(), Failure> {
         self.check_keeps_commits(backend).await?;
@@ -263,7 +263,7 @@ impl<S: System> Worker<S> {
         Ok(())
     }
 
-    async fn open_table(&mut self, backend: &mut S::Backend) -> Result<(), Failure> {
+    async fn open_table(&mut self, backend: &mut dyn Backend) -> Result<(), Failure> {
         if let (Some(table), Some(address)) = (self.watch.table(), self.address.clone()) {
             let full_name = backend.full_name().await?;
             self.mail().requests.full_name = full_name;
@@ -280,7 +280,7 @@ impl<S: System> Worker<S> {
         Ok(())
     }
 
-    async fn check_keeps_commits(&mut self, backend: &mut S::Backend) -> Result<(), Failure> {
+    async fn check_keeps_commits(&mut self, backend: &mut dyn Backend) -> Result<(), Failure> {
         if self.address.as_ref().is_some_and(S::accepts_lost_commits) {
             return Ok(());
         }
@@ -295,7 +295,7 @@ impl<S: System> Worker<S> {
     }
 
     /// Claims go on either way, since those of known names may still commit.
-    async fn check_has_room(&mut self, backend: &mut S::Backend) {
+    async fn check_has_room(&mut self, backend: &mut dyn Backend) {
         if self.may_be_full && self.watch.table().is_some() {
             let failure = backend.try_to_add_row().await.err();
             self.may_be_full = failure.is_some();
@@ -306,7 +306,7 @@ impl<S: System> Worker<S> {
         }
     }
 
-    async fn run_claims(&mut self, backend: &mut S::Backend) -> Result<(), Failure> {
+    async fn run_claims(&mut self, backend: &mut dyn Backend) -> Result<(), Failure> {
         let started = S::now();
         let verdicts = self.groups.run(backend, &mut self.watch).await;
         self.may_be_full |= verdicts.is_err();
@@ -338,7 +338,7 @@ impl<S: System> Worker<S> {
 
     async fn read_page(
         &mut self,
-        backend: &mut S::Backend,
+        backend: &mut dyn Backend,
         reading: Reading,
     ) -> Result<(), Failure> {
         let rows = backend.read_after(&reading.after, PAGE).await?;
@@ -356,7 +356,7 @@ impl<S: System> Worker<S> {
         Ok(())
     }
 
-    async fn check(&mut self, backend: &mut S::Backend) -> Result<(), Failure> {
+    async fn check(&mut self, backend: &mut dyn Backend) -> Result<(), Failure> {
         if self.watch.table().is_none() {
             self.watch.look(backend).await?;
             self.end_step([]);

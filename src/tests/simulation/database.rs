@@ -8,6 +8,8 @@ use std::rc::Rc;
 use std::task::{Context, Poll, Waker};
 use std::time::{Duration, Instant};
 
+use async_trait::async_trait;
+
 use super::disk::Health;
 use crate::engine::store::{Awaited, Claim, Condition, Found, News, ReadingNumber, Store, Table};
 use crate::ledger::Signals;
@@ -124,6 +126,7 @@ impl Link {
     }
 }
 
+#[async_trait(?Send)]
 impl Backend for Link {
     async fn probe(&mut self) -> Result<bool, Failure> {
         self.travel().await?;
@@ -208,7 +211,6 @@ pub struct Simulated;
 
 impl System for Simulated {
     type Address = Link;
-    type Backend = Link;
 
     fn now() -> Instant {
         NOW.get()
@@ -238,8 +240,9 @@ impl System for Simulated {
         false
     }
 
-    async fn connect(address: &Link, _: usize) -> Result<Link, Failure> {
-        address.travel().await.map(|()| address.clone())
+    async fn connect(address: &Link, _: usize) -> Result<Box<dyn Backend>, Failure> {
+        address.travel().await?;
+        Ok(Box::new(address.clone()))
     }
 
     fn describe(_: &Link, failure: &Failure) -> String {

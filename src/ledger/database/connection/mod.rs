@@ -18,7 +18,7 @@ use tokio::task::LocalSet;
 pub use address::Address;
 
 use super::handle::Handle;
-use super::row::{Backend, Failure, NewRow, RowId, StoredRow, System, Written};
+use super::row::{Backend, Failure, PATIENCE, Silence, System};
 use super::worker::Worker;
 use crate::engine::store::Table;
 use crate::ledger::health::{Health, Signals};
@@ -91,7 +91,6 @@ struct Tokio;
 
 impl System for Tokio {
     type Address = Address;
-    type Backend = Connection;
 
     fn now() -> Instant {
         Instant::now()
@@ -113,84 +112,25 @@ impl System for Tokio {
         address.accepts_lost_commits()
     }
 
-    async fn connect(address: &Address, host: usize) -> Result<Connection, Failure> {
+    async fn connect(address: &Address, host: usize) -> Result<Box<dyn Backend>, Failure> {
         let password = address.read_password()?;
-        let (password, table) = (password.as_deref(), &address.table);
+        let password = password.as_deref();
         Ok(match &address.hosts[host] {
-            Options::Postgres(it) => Connection::Postgres(
-                catching(Postgres::connect(it, password, table))
-                    .await?
-                    .into(),
-            ),
-            Options::Mysql(it) => {
-                Connection::Mysql(catching(Mysql::connect(it, password, table)).await?)
+            Options::Postgres(it) => {
+                Box::new(Postgres::connect(it, password, &address.table).await?)
             }
+            Options::Mysql(it) => Box::new(Mysql::connect(it, password, &address.table).await?),
         })
     }
 
     fn describe(address: &Address, failure: &Failure) -> String {
         address.advise(address::describe(&**failure))
     }
-}
 
-/// A driver's panic costs its connection, and not the thread.
-async fn catching<T>(work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
-    let result = AssertUnwindSafe(work).catch_unwind().await;
-    result.unwrap_or_else(|_| Err("its driver has failed: see the server's log".into()))
-}
-
-enum Connection {
-    Postgres(Box<Postgres>),
-    Mysql(Mysql),
-}
-
-macro_rules! on_either {
-    ($connection:expr, $($call:tt)+) => {
-        match $connection {
-            Connection::Postgres(backend) => catching(backend.$($call)+).await,
-            Connection::Mysql(backend) => catching(backend.$($call)+).await,
-        }
-    };
-}
-
-impl Backend for Connection {
-    async fn probe(&mut self) -> Result<bool, Failure> {
-        on_either!(self, probe())
-    }
-
-    async fn create_table(&mut self, identity: &NewRow) -> Result<(), Failure> {
-        on_either!(self, create_table(identity))
-    }
-
-    async fn full_name(&mut self) -> Result<String, Failure> {
-        on_either!(self, full_name())
-    }
-
-    async fn cause_of_lost_commits(&mut self) -> Result<Option<String>, Failure> {
-        on_either!(self, cause_of_lost_commits())
-    }
-
-    async fn try_to_add_row(&mut self) -> Result<(), Failure> {
-        on_either!(self, try_to_add_row())
-    }
-
-    async fn write(&mut self, rows: &[NewRow], guard: Option<i64>) -> Result<Written, Failure> {
-        on_either!(self, write(rows, guard))
-    }
-
-    async fn take_turn(&mut self, id: RowId, token: i64) -> Result<(), Failure> {
-        on_either!(self, take_turn(id, token))
-    }
-
-    async fn read(&mut self, ids: &[RowId]) -> Result<Vec<StoredRow>, Failure> {
-        on_either!(self, read(ids))
-    }
-
-    async fn read_after(&mut self, id: &[u8], limit: usize) -> Result<Vec<StoredRow>, Failure> {
-        on_either!(self, read_after(id, limit))
-    }
-
-    async fn cancel(&self) -> Result<(), Failure> {
-        on_either!(self, cancel())
+    /// A driver's panic costs its connection, and not the thread.
+    async fn step<T>(work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
+        let work = AssertUnwindSafe(work).catch_unwind();
+        let result = Self::within(PATIENCE, work).await.ok_or(Silence)?;
+        result.unwrap_or_else(|_| Err("its driver has failed: see the server's log".into()))
     }
 }

@@ -5,6 +5,7 @@
 use std::collections::HashMap;
 use std::path::PathBuf;
 
+use async_trait::async_trait;
 use mysql_async::prelude::Queryable;
 use mysql_async::{
     ClientIdentity, Conn, Error, Opts, OptsBuilder, Params, SslOpts, Value, from_row_opt,
@@ -249,6 +250,7 @@ fn is_lost_race(error: &Error) -> bool {
     matches!(error, Error::Server(error) if LOST_RACES.contains(&error.code))
 }
 
+#[async_trait(?Send)]
 impl Backend for Mysql {
     async fn probe(&mut self) -> Result<bool, Failure> {
         let statement = format!("SELECT 1 FROM DUAL WHERE {IS_READ_ONLY} FOR UPDATE");
@@ -292,7 +294,7 @@ impl Backend for Mysql {
              UTC_TIMESTAMP(3) AS written_at",
             self.table,
             identity.token,
-            identity.record_in_hex()
+            hex::encode(&identity.record)
         );
         match self.connection.query_drop(statement).await {
             Err(Error::Server(error)) if error.code == TABLE_EXISTS => Ok(()),

@@ -7,6 +7,7 @@ use std::future::poll_fn;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
+use async_trait::async_trait;
 use tokio::task::JoinHandle;
 use tokio_postgres::config::{Host, SslMode, SslNegotiation, TargetSessionAttrs};
 use tokio_postgres::error::SqlState;
@@ -207,6 +208,7 @@ impl Drop for Postgres {
     }
 }
 
+#[async_trait(?Send)]
 impl Backend for Postgres {
     async fn probe(&mut self) -> Result<bool, Failure> {
         let table = &self.table;
@@ -252,7 +254,7 @@ impl Backend for Postgres {
              '(identity)', 'no generator', '', '', now())",
             self.table,
             identity.token,
-            identity.record_in_hex(),
+            hex::encode(&identity.record),
             self.other_schemas()
         );
         let lost_races = [
@@ -289,25 +291,7 @@ impl Backend for Postgres {
         fn column<'a, T>(rows: &'a [NewRow], field: fn(&'a NewRow) -> T) -> Vec<T> {
             rows.iter().map(field).collect()
         }
-        // The insertions may wait for another writer's, so they come before any row is locked.
-        let (table, columns) = (
-            &self.table,
-            "id, token, previous, record, db, name, definition, reserved, written_by",
-        );
-        let statement = format!(
-            "WITH idgen_proposed ({columns}) AS (SELECT * FROM unnest($1, $2, $3, $4, $5, $6, $7, $8, $9) \
-               WHERE {MAKE_DURABLE} <> '' AND ($11 IS NULL OR \
-                 EXISTS (SELECT FROM {table} WHERE id = $10 AND token = $11 FOR SHARE SKIP LOCKED))), \
-             idgen_added AS (INSERT INTO {table} ({columns}, written_at) SELECT *, now() FROM idgen_proposed p \
-               WHERE previous = 0 AND NOT EXISTS (SELECT FROM {table} t WHERE t.id = p.id) \
-               ON CONFLICT (id) DO NOTHING RETURNING token), \
-             idgen_free AS (SELECT p.* FROM idgen_proposed p JOIN {table} t USING (id) \
-               WHERE t.id = ANY($1) AND t.token = p.previous AND t.token <> 0 FOR NO KEY UPDATE OF t SKIP LOCKED), \
-             idgen_changed AS (UPDATE {table} t SET token = p.token, previous = p.previous, record = p.record, \
-               db = p.db, name = p.name, definition = p.definition, reserved = p.reserved, written_by = p.written_by, written_at = now() \
-               FROM idgen_free p WHERE t.id = p.id AND t.token = p.previous RETURNING t.token) \
-             SELECT token FROM idgen_added UNION ALL SELECT token FROM idgen_changed"
-        );
+        let statement = write_statement(&self.table, rows);
         let written = (self.client)
             .query_typed(
                 &statement,
@@ -374,6 +358,38 @@ impl Backend for Postgres {
     async fn cancel(&self) -> Result<(), Failure> {
         cancel::cancel(self.client.cancel_token(), &self.config, self.tls.clone()).await
     }
+}
+
+/// To plan it takes longer than to run it, so it has only the parts that the rows need.
+fn write_statement(table: &str, rows: &[NewRow]) -> String {
+    let columns = "id, token, previous, record, db, name, definition, reserved, written_by";
+    let mut statement = format!(
+        "WITH idgen_proposed ({columns}) AS (SELECT * FROM unnest($1, $2, $3, $4, $5, $6, $7, $8, $9) \
+           WHERE {MAKE_DURABLE} <> '' AND ($11 IS NULL OR \
+             EXISTS (SELECT FROM {table} WHERE id = $10 AND token = $11 FOR SHARE SKIP LOCKED)))"
+    );
+    let mut results = Vec::new();
+    // The insertions may wait for another writer's, so they come before any row is locked.
+    if rows.iter().any(|row| row.previous == 0) {
+        statement += &format!(
+            ", idgen_added AS (INSERT INTO {table} ({columns}, written_at) SELECT *, now() FROM idgen_proposed p \
+               WHERE previous = 0 AND NOT EXISTS (SELECT FROM {table} t WHERE t.id = p.id) \
+               ON CONFLICT (id) DO NOTHING RETURNING token)"
+        );
+        results.push("SELECT token FROM idgen_added");
+    }
+    if rows.iter().any(|row| row.previous != 0) {
+        statement += &format!(
+            ", idgen_free AS (SELECT p.* FROM idgen_proposed p JOIN {table} t USING (id) \
+               WHERE t.id = ANY($1) AND t.token = p.previous AND t.token <> 0 FOR NO KEY UPDATE OF t SKIP LOCKED), \
+             idgen_changed AS (UPDATE {table} t SET token = p.token, previous = p.previous, record = p.record, \
+               db = p.db, name = p.name, definition = p.definition, reserved = p.reserved, \
+               written_by = p.written_by, written_at = now() \
+               FROM idgen_free p WHERE t.id = p.id AND t.token = p.previous RETURNING t.token)"
+        );
+        results.push("SELECT token FROM idgen_changed");
+    }
+    format!("{statement} {}", results.join(" UNION ALL "))
 }
 
 /// Under `repeatable read` a lost race is an error, after which nothing has been written.
