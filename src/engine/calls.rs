@@ -4,6 +4,8 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
+use foldhash::HashMap;
+
 use super::generator::{Issued, Request};
 use super::key::Event;
 use super::names::NameIndex;
@@ -56,7 +58,7 @@ pub struct HeldIds {
 /// A waiting call holds its request and no IDs, so one that times out costs none.
 #[derive(Default)]
 pub struct WaitingCalls {
-    by_name: BTreeMap<Name, VecDeque<(CallId, Call)>>,
+    by_name: HashMap<Name, VecDeque<(CallId, Call)>>,
     /// In the order of arrival, which is that of the deadlines unless the timeout has just been shortened.
     deadlines: BTreeMap<CallId, (Name, Duration)>,
     latest: CallId,
@@ -113,13 +115,13 @@ impl WaitingCalls {
     }
 
     /// The name's call that may run now.
-    pub fn first(&self, name: &Name) -> Option<(CallId, Call)> {
+    pub fn first(&self, name: &Name) -> Option<&(CallId, Call)> {
         let first = self.by_name.get(name)?.front()?;
         let may_run = match self.atomic {
             Some(id) => id == first.0,
             None => !self.writing.contains(name),
         };
-        may_run.then(|| first.clone())
+        may_run.then_some(first)
     }
 
     /// Keeps the name's later calls back, which would otherwise count on the same numbers.

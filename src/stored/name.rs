@@ -12,7 +12,7 @@ pub type NameRef<'a> = (u32, &'a [u8]);
 const GRAVES_DB: u32 = u32::MAX;
 
 /// The database number in four big-endian bytes, then the key. The ledger stores it as it is.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Hash, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Name(SmallVec<[u8; 48]>);
 
 impl Name {

@@ -13,8 +13,10 @@ mod attempt;
 mod chore;
 mod step;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::time::Duration;
+
+use foldhash::HashMap;
 
 pub use chore::Chore;
 
@@ -44,7 +46,7 @@ struct Work {
 #[derive(Default)]
 pub struct Claims {
     pub calls: WaitingCalls,
-    work: BTreeMap<Name, Work>,
+    work: HashMap<Name, Work>,
     /// Names that need a claim, and go on once the store takes one.
     parked: BTreeSet<Name>,
     last_number: ClaimNumber,
@@ -153,7 +155,7 @@ impl Claims {
     pub fn serve(&mut self, name: &Name, data: &mut Dataset, cx: &mut Context) {
         let mut draft = None;
         while draft.is_none()
-            && let Some((id, call)) = self.calls.first(name)
+            && let Some((id, call)) = self.calls.first(name).cloned()
         {
             draft = self.serve_call(id, &call, data, cx);
         }
@@ -241,7 +243,7 @@ impl Claims {
             outcome => self.lose(name, attempt, outcome, data, cx),
         };
         if let Err(error) = result {
-            while let Some((id, _)) = self.calls.first(name) {
+            while let Some(&(id, _)) = self.calls.first(name) {
                 self.calls.reply(id, Err(error.clone()));
             }
             while let Some(chore) = self.next_chore(name) {
