@@ -213,3 +213,38 @@ fn a_script_that_waits_puts_no_other_key_into_its_slot() {
         assert_eq!(client.run(&format!("CLUSTER GETKEYSINSLOT {slot} 9")), key);
     }
 }
+
+#[test]
+fn the_keys_of_one_turn_reach_their_own_slots_on_the_replica_and_from_the_aof() {
+    let database = Database::start(Backend::Postgres);
+    let mut cluster = Cluster::start(&format!(
+        "{}\nappendonly yes\nidgen.incr-prefixes id:\nidgen.timeout-ms 60000",
+        database.config()
+    ));
+    let keys: Vec<_> = (0..20)
+        .flat_map(|it| [format!("id:{it}"), format!("own:{it}")])
+        .collect();
+    let primary = &cluster.primaries[0];
+    let mut clients: Vec<_> = keys.iter().map(|_| primary.client()).collect();
+    // Their claims share a commit, so one transaction of the stream has keys of many slots.
+    primary.while_frozen(|| {
+        for (client, key) in clients.iter_mut().zip(&keys) {
+            client.send(&format!("IDGEN.INCR {key}"));
+        }
+    });
+    for client in &mut clients {
+        assert_eq!(client.receive_text(), "1");
+    }
+    primary.client().wait_for_replica();
+    let check = |server: &Server| {
+        let mut client = server.client();
+        for key in &keys {
+            let slot = client.run(&format!("CLUSTER KEYSLOT {key}"));
+            let found = client.run(&format!("CLUSTER GETKEYSINSLOT {slot} 9"));
+            assert!(found.split(' ').any(|it| it == key), "{key}: {found}");
+        }
+    };
+    check(&cluster.replicas[0]);
+    cluster.primaries[0].restart();
+    check(&cluster.primaries[0]);
+}

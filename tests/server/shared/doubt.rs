@@ -25,7 +25,10 @@ fn a_replica_with_another_ledger_says_so_and_is_in_doubt_when_promoted(backend: 
         (&other, "was promoted"),
     ] {
         let _owner = (!config.is_empty() && cause == "was promoted").then(|| ready(&other));
-        let pair = Pair::of(ready(&own), Server::start(config));
+        let primary = ready(&own);
+        // It starts as a replica, since a primary would make the table.
+        let replica = Server::start(&format!("{config}\nreplicaof 127.0.0.1 {}", primary.port));
+        let pair = Pair::of(primary, replica);
         assert_eq!(pair.primary.client().info("idgen_failover"), "covered");
         pair.replica.client().wait_for("idgen_failover", "mismatch");
         pair.primary.client().fail_over();
