@@ -324,14 +324,9 @@ impl Engine {
         }
     }
 
-    /// The command has run on a key that held `before`. An error takes the place of its reply.
-    pub fn end_write(
-        &mut self,
-        name: &Name,
-        before: Holding,
-        driver: &mut dyn Driver,
-    ) -> Result<()> {
-        let result = self.counters(driver).end_write(name, before);
+    /// The command has run. An error takes the place of its reply.
+    pub fn end_write(&mut self, name: &Name, driver: &mut dyn Driver) -> Result<()> {
+        let result = self.counters(driver).end_write(name);
         let cx = &mut Context::new(&self.settings, &mut self.right, driver);
         if let Some(generator) = self.data.records.find(name, cx)
             && generator.has_range()

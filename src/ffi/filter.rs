@@ -77,6 +77,12 @@ impl NewName {
         unsafe { Arg::new(self.string()) }
     }
 
+    /// In any letter case.
+    #[inline(always)]
+    pub fn is(&self, name: &[u8]) -> bool {
+        name.eq_ignore_ascii_case(self.text.to_bytes())
+    }
+
     /// Whether the filter has given a command this `name`, and not its client.
     #[inline]
     pub fn was_given(&self, name: Arg) -> bool {

@@ -3,7 +3,6 @@
 
 use super::strings::Strings;
 use crate::engine::context::Context;
-use crate::engine::generator::Request;
 use crate::engine::key::KeyState;
 use crate::engine::operation::Operation;
 use crate::engine::records::Records;
@@ -47,43 +46,26 @@ pub struct Counters<'a> {
 }
 
 impl Counters<'_> {
-    /// Also says whether the key itself holds that. It asks no ledger.
-    pub fn read(&mut self, name: &Name) -> Result<(Holding, bool)> {
-        let (records, cx) = (&mut *self.records, &mut self.cx);
-        let key = match records.key_state(name, cx) {
+    /// It asks no ledger.
+    pub fn read(&mut self, name: &Name) -> Result<Holding> {
+        let key = match self.records.key_state(name, &mut self.cx) {
             Ok(KeyState::Foreign) => return Err(moved()),
             Ok(key) => key,
-            Err(_) => return Ok((Holding::OtherType, true)),
+            Err(_) => return Ok(Holding::OtherType),
         };
-        let own = match key {
-            KeyState::Served(Some(held)) | KeyState::String(Some(held)) => Holding::Number(held),
-            KeyState::String(None) => return Ok((Holding::Text, true)),
-            _ => Holding::Nothing,
+        let held = match key {
+            KeyState::String(None) => return Ok(Holding::Text),
+            KeyState::String(held) | KeyState::Served(held) => held,
+            _ => None,
         };
-        let is_served = matches!(key, KeyState::Served(_));
-        // A replica's generator stands at the top of the reserve, and its string is exact.
-        let Some(generator) = (records.find(name, cx))
-            .filter(|it| it.record().is_live() && !(is_served && cx.right.is_replica()))
-        else {
-            return Ok((own, true));
-        };
-        generator.record().sole()?.definition.check_is_counter()?;
-        let floor = if is_served {
-            generator.floor()
-        } else {
-            generator.last_number()
-        };
-        self.strings.notice_lowering(name, key, records, cx);
-        Ok(match (floor, own) {
-            (Some(floor), Holding::Number(held)) if floor <= held => (own, true),
-            (Some(floor), _) => (Holding::Number(floor), false),
-            (None, _) => (own, true),
-        })
+        let highest = held.max(self.floor(name, key)?);
+        Ok(highest.map_or(Holding::Nothing, Holding::Number))
     }
 
-    /// For GET. What it tells a script or MULTI, which `is_atomic`, is noted for the writes that follow.
-    pub fn get(&mut self, name: &Name, is_atomic: bool) -> Result<(Holding, bool)> {
-        let (holding, is_in_key) = self.read(name)?;
+    /// Gives the number that GET says, or `None` if the key itself has the right reply. What a script or MULTI is
+    /// told, which `is_atomic`, is noted for the writes that follow.
+    pub fn get(&mut self, name: &Name, is_atomic: bool) -> Result<Option<i64>> {
+        let holding = self.read(name)?;
         if let Some(number) = holding.number()
             && self.cx.is_served(name)
         {
@@ -93,20 +75,25 @@ impl Counters<'_> {
                 self.cx.driver.ask_for_turn();
             }
         }
-        Ok((holding, is_in_key))
+        Ok(match holding {
+            Holding::Number(number) if self.held(name) != Some(number) => Some(number),
+            _ => None,
+        })
     }
 
-    /// Gives the call that `write` needs first, or `None` if it may run. `is_atomic` is as for [`Self::get`].
+    /// Gives the call that a command needs before it may run, if it needs one. `write` is `None` if it is foreseen to
+    /// write no number, and `is_atomic` is as for [`Self::get`].
     pub fn decide(
         &mut self,
         name: &Name,
-        write: Write,
+        write: Option<Write>,
         is_atomic: bool,
         has_called: bool,
     ) -> Result<Option<Operation>> {
-        let held = self.held(name);
-        let told = self.strings.told.get(name).copied().filter(|_| is_atomic);
-        let is_dependent = write.is_dependent || told.is_some();
+        let held = self.held(name).unwrap_or(0);
+        let Some(write) = write else {
+            return Ok(self.reach(name, held));
+        };
         // django-redis answers any refusal of INCR with GET and SET, which is not atomic.
         if !write.is_increment && self.strings.was_just_refused(name, &self.cx) {
             return Err(refusal(
@@ -114,30 +101,27 @@ impl Counters<'_> {
                  retry the INCR",
             ));
         }
-        let may_ask = !has_called && self.cx.right.uses_table();
+        let told = self.strings.told.get(name).copied().filter(|_| is_atomic);
         let generator = self.records.find(name, &self.cx);
-        let counter = generator.and_then(|it| Some((it.last_number()?, it)));
-        let Some((last, generator)) = counter else {
+        let Some((last, generator)) = generator.and_then(|it| Some((it.last_number()?, it))) else {
             if write.is_increment {
-                let ids = write.number.saturating_sub(held.max(0)).max(1);
-                let makes_generator =
-                    write.number > held.max(0) || write.number == held && held < i64::MAX;
-                return Ok(makes_generator.then_some(Operation::Reserve(ids as u64)));
+                return Ok(first_increment(held, write.number));
             }
+            let is_dependent = write.is_dependent || told.is_some();
             if is_dependent {
                 self.check_is_sure(name)?;
             }
             // Another primary may have made a generator. A cached number does not wait for a failing ledger.
-            let must_ask =
-                may_ask && write.number > 0 && (is_dependent || self.cx.is_store_usable());
+            let may_ask = !has_called && self.cx.right.uses_table() && write.number > 0;
+            let must_ask = may_ask && (is_dependent || self.cx.is_store_usable());
             return Ok(must_ask.then_some(Operation::Reach(write.number)));
         };
-        // Redisson takes the start of its block from GET, and its end from the INCRBY after it. Lettuce sends
-        // a MULTI again on a new connection, without the WATCH before it.
-        let has_jumped = |told: i64| last > told.max(held).max(0) || last.max(held) < told;
-        if told.is_some_and(has_jumped)
-            || write.is_dependent && generator.is_inherited(write.number)
-        {
+        // Redisson takes the start of its block from GET, and its end from the INCRBY after it.
+        let has_jumped =
+            told.is_some_and(|told| last > told.max(held).max(0) || last.max(held) < told);
+        // Lettuce sends a MULTI again on a new connection, without the WATCH before it.
+        let is_resent = write.is_dependent && generator.is_inherited(write.number);
+        if has_jumped || is_resent {
             self.strings.told.remove(name);
             self.strings.raise(name, self.records, &mut self.cx);
             return Err(refusal(
@@ -146,36 +130,33 @@ impl Counters<'_> {
             ));
         }
         // MSET or its like may have raised the string, and that number must not be lost.
-        let highest = write.number.max(held);
-        if generator.plan_up_to(highest, self.cx.clock()).is_ok() {
-            return Ok(None);
+        let reach = self.reach(name, write.number.max(held));
+        if reach.is_some() && write.is_increment && write.number > held {
+            let ids = write.number.abs_diff(last.max(held));
+            return Ok(Some(Operation::Reserve(ids)));
         }
-        Ok(Some(if write.is_increment && write.number > held {
-            Operation::Reserve(write.number.abs_diff(last.max(held)))
-        } else {
-            Operation::Reach(highest)
-        }))
+        Ok(reach)
     }
 
     /// Comes just before the server's own command. It makes the string current and takes the write's numbers,
     /// since that command may also delete the key.
     pub fn begin_write(&mut self, name: &Name, write: Option<Write>) {
         self.strings.raise(name, self.records, &mut self.cx);
-        self.take_up_to(name, None, false);
+        let held = self.held(name).unwrap_or(0);
+        self.take_up_to(name, held, false);
         if let Some(write) = write {
-            self.take_up_to(name, Some(write.number), write.is_increment);
+            self.take_up_to(name, write.number, write.is_increment);
         }
     }
 
-    /// Comes after that command, and puts back a number that it has lowered. `before` is what the key held.
-    pub(in crate::engine) fn end_write(&mut self, name: &Name, before: Holding) -> Result<()> {
-        let (records, cx) = (&mut *self.records, &mut self.cx);
-        let Ok(KeyState::Served(Some(held))) = records.key_state(name, cx) else {
+    /// Comes after that command, and puts back a number that it has lowered.
+    pub(in crate::engine) fn end_write(&mut self, name: &Name) -> Result<()> {
+        let Some(held) = self.held(name) else {
             return Ok(());
         };
-        self.strings.raise(name, records, cx);
+        self.strings.raise(name, self.records, &mut self.cx);
         // An option that idgen does not know has raised the string further than was foreseen.
-        if before != Holding::Number(held) && !self.take_up_to(name, None, false) {
+        if !self.take_up_to(name, held, false) {
             return Err(refusal("the ledger does not cover this number yet; retry"));
         }
         Ok(())
@@ -186,9 +167,37 @@ impl Counters<'_> {
         self.strings.note_refused(name, &self.cx);
     }
 
-    /// Moves a counter up to `number`, or to its string's; `false` if that has not been won.
-    fn take_up_to(&mut self, name: &Name, number: Option<i64>, is_issued: bool) -> bool {
-        let number = number.unwrap_or_else(|| self.held(name));
+    /// The least that the name's counter goes on from, if it has one.
+    fn floor(&mut self, name: &Name, key: KeyState) -> Result<Option<i64>> {
+        let is_served = matches!(key, KeyState::Served(_));
+        // A replica's generator stands at the top of the reserve, and its string is exact.
+        if is_served && self.cx.right.is_replica() {
+            return Ok(None);
+        }
+        let generator = self.records.find(name, &self.cx);
+        let Some(generator) = generator.filter(|it| it.record().is_live()) else {
+            return Ok(None);
+        };
+        generator.record().sole()?.definition.check_is_counter()?;
+        let floor = if is_served {
+            generator.floor()
+        } else {
+            generator.last_number()
+        };
+        self.strings
+            .notice_lowering(name, key, self.records, &mut self.cx);
+        Ok(floor)
+    }
+
+    /// The call that wins the numbers up to this one, unless they have been won, or the name has no counter.
+    fn reach(&mut self, name: &Name, number: i64) -> Option<Operation> {
+        let generator = self.records.find(name, &self.cx)?;
+        let is_won = generator.plan_up_to(number, self.cx.clock()).is_ok();
+        (!is_won).then_some(Operation::Reach(number))
+    }
+
+    /// Moves a counter up to `number`; `false` if that has not been won.
+    fn take_up_to(&mut self, name: &Name, number: i64, is_issued: bool) -> bool {
         let Some(index) = self.records.names().find(name.parts()) else {
             return true;
         };
@@ -206,11 +215,11 @@ impl Counters<'_> {
         grant.is_ok()
     }
 
-    /// The number in the string itself, or 0.
-    fn held(&mut self, name: &Name) -> i64 {
+    /// The number in the string itself.
+    fn held(&mut self, name: &Name) -> Option<i64> {
         match self.records.key_state(name, &mut self.cx) {
-            Ok(KeyState::Served(Some(held))) => held,
-            _ => 0,
+            Ok(KeyState::Served(held) | KeyState::String(held)) => held,
+            _ => None,
         }
     }
 
@@ -224,14 +233,11 @@ impl Counters<'_> {
     }
 }
 
-impl Write {
-    /// The IDs that it takes of a counter that holds `before`, if it is an INCR that the engine can answer itself.
-    pub fn as_request(self, before: Holding) -> Option<Request> {
-        let before = before
-            .number()
-            .filter(|&it| (0..self.number).contains(&it))?;
-        Some(Request::counter(self.number.abs_diff(before)))
-    }
+/// An increment makes a generator, unless it goes down, stays below 1, or has no number left to reserve.
+fn first_increment(held: i64, number: i64) -> Option<Operation> {
+    let makes_generator = number > held.max(0) || number == held && held < i64::MAX;
+    let ids = number.saturating_sub(held.max(0)).max(1);
+    makes_generator.then_some(Operation::Reserve(ids as u64))
 }
 
 fn refusal(why: &str) -> Error {

@@ -55,10 +55,7 @@ impl State {
             return None;
         }
         let name = command.word(0)?;
-        let Some(verb) = VERBS
-            .iter()
-            .find(|it| name.eq_ignore_ascii_case(it.own_name.text.to_bytes()))
-        else {
+        let Some(verb) = VERBS.iter().find(|it| it.own_name.is(name)) else {
             self.warn_if_unprotected(name, command);
             return None;
         };
@@ -74,7 +71,7 @@ impl State {
             Kind::IncrEx => self.has_increx,
             Kind::DecrBy => integer(2).is_some_and(i64::is_negative),
             Kind::SetEx(_) => integer(3).is_some(),
-            Kind::Set | Kind::SetNx | Kind::GetSet => integer(2).is_some(),
+            Kind::Set | Kind::SetWith(_) => integer(2).is_some(),
         };
         concerns_counter.then_some(verb)
     }

@@ -48,10 +48,10 @@ impl Dialect {
             Kind::Incr => before.number()?.checked_add(1)?,
             Kind::IncrBy => before.number()?.checked_add(integer(2)?)?,
             Kind::DecrBy => before.number()?.checked_add(integer(2)?.checked_neg()?)?,
+            Kind::IncrEx if !ctx.has_command(b"INCREX", 2) => return None,
             Kind::IncrEx => {
                 options = Options::read(&words[2..], OF_INCREX, &self.increx)?;
-                let is_known = ctx.has_command(b"INCREX", 2);
-                (is_known.then(|| options.increased(before.number()?)))??
+                options.increased(before.number()?)?
             }
             Kind::Set => {
                 options = Options::read(&words[3..], OF_SET, &self.set)?;
@@ -61,17 +61,12 @@ impl Dialect {
                 options.0.push((unit, words[2].bytes()));
                 integer(3)?
             }
-            Kind::SetNx | Kind::GetSet => {
-                options
-                    .0
-                    .push((if kind == Kind::SetNx { "NX" } else { "GET" }, b""));
+            Kind::SetWith(option) => {
+                options.0.push((option, b""));
                 integer(2)?
             }
         };
-        let is_increment = matches!(
-            kind,
-            Kind::Incr | Kind::IncrBy | Kind::DecrBy | Kind::IncrEx
-        );
+        let is_increment = !kind.is_set();
         // The other conditions fail by themselves once the string has been raised.
         let is_dependent =
             !is_increment && (ctx.is_multi() || options.has("IFNE") || options.has("IFDNE"));
@@ -95,9 +90,10 @@ impl<'a> Options<'a> {
             let is_it = |name: &&str| name.as_bytes().eq_ignore_ascii_case(word);
             let group = groups.iter().find(|group| group.iter().any(is_it))?;
             let name = group.iter().copied().find(is_it)?;
-            if group.iter().any(|it| options.has(it))
-                || !documented.iter().any(|it| it == name.as_bytes())
-            {
+            // There are no docs where `rename-command` has taken COMMAND away.
+            let is_known =
+                documented.is_empty() || documented.iter().any(|it| it == name.as_bytes());
+            if !is_known || group.iter().any(|it| options.has(it)) {
                 return None;
             }
             let value = if WITH_NO_VALUE.contains(&name) {

@@ -45,3 +45,8 @@ pub const LOWERING: [&str; 17] = [
     "trimslots",
     "unlink",
 ];
+
+pub fn is_classified(name: &[u8]) -> bool {
+    let mut all = UNPROTECTED.iter().chain(&RAISING).chain(&LOWERING);
+    all.any(|it| name.eq_ignore_ascii_case(it.as_bytes()))
+}

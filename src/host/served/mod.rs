@@ -35,11 +35,9 @@ pub fn warn_of_unknown_commands(ctx: Ctx) {
         )
     };
     let is_known = |name: &[u8]| {
-        let served = verbs::VERBS.iter().map(|it| it.own_name.text.to_bytes());
-        let others = [&known::UNPROTECTED[..], &known::RAISING, &known::LOWERING].concat();
         name.starts_with(b"idgen.")
-            || (served.chain(others.iter().map(|it| it.as_bytes())))
-                .any(|it| it.eq_ignore_ascii_case(name))
+            || verbs::VERBS.iter().any(|it| it.own_name.is(name))
+            || known::is_classified(name)
     };
     let writing = list("write");
     for name in ["string", "bitmap", "hyperloglog", "keyspace"]

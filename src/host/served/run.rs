@@ -31,6 +31,7 @@ const MAX_CALLS: usize = 3;
 struct Command<'a> {
     ctx: Ctx<'a>,
     words: &'a [Arg<'a>],
+    key: Arg<'a>,
     verb: &'static Verb,
     /// Whether the filter has named the stand-in, and not the client.
     is_renamed: bool,
@@ -42,17 +43,10 @@ struct Command<'a> {
 enum Rest {
     Nothing,
     Forward,
-    /// Forward a write to a served key that holds `before`.
+    /// Forward a write to a served key, and check the number that it leaves.
     Write {
-        before: Holding,
         is_change: bool,
     },
-}
-
-/// What comes after a decision.
-enum Next {
-    Call(Operation),
-    Rest(Rest),
 }
 
 /// `verb` is the one that the stand-in has when a client calls it. Gives the name to replicate the words under.
@@ -64,24 +58,23 @@ pub fn run(ctx: Ctx, words: &[Arg], verb: &'static Verb) -> Option<&'static NewN
     {
         return is_verbatim.then_some(&command.verb.own_name);
     }
-    command.go_on(None);
+    command.finish(|host| command.begin(host));
     None
 }
 
 /// For a client that was held.
 fn resume(ctx: Ctx, words: &[Arg], answer: Result<Answer>) {
-    let is_it =
-        |verb: &&Verb| (verb.stand_in.text.to_bytes()).eq_ignore_ascii_case(words[0].bytes());
-    let verb = VERBS
-        .iter()
-        .find(is_it)
-        .expect("only a stand-in comes here");
-    let mut command = Command::of(ctx, words, verb);
+    let is_it = |verb: &&Verb| verb.stand_in.is(words[0].bytes());
+    let verb = VERBS.iter().find(is_it);
+    let mut command = Command::of(ctx, words, verb.expect("only a stand-in is held here"));
     command.was_held = true;
-    command.go_on(Some(answer));
+    command.finish(|host| match command.verb.kind {
+        Kind::Get => command.get(host),
+        _ => command.cover(host, Some(answer)),
+    });
     with_host(ctx.lock(), |host| {
         let (engine, mut driver) = host.in_context(ctx);
-        engine.end_held_write(&Name::new(ctx.db(), words[1].bytes()), &mut driver);
+        engine.end_held_write(&command.name(), &mut driver);
     });
 }
 
@@ -92,6 +85,7 @@ impl<'a> Command<'a> {
         Self {
             ctx,
             words,
+            key: words[1],
             verb: given.unwrap_or(verb),
             is_renamed: given.is_some(),
             was_held: false,
@@ -101,18 +95,12 @@ impl<'a> Command<'a> {
     /// The fast path. If that has replied, says whether the command itself has to be replicated.
     #[inline(always)]
     fn count_at_once(self, host: &mut Host) -> Option<bool> {
-        let (ctx, key) = (self.ctx, self.words[1]);
-        let (ids, allowed) = match self.verb.kind {
-            Kind::Incr => (1, &ALLOWED[0]),
-            Kind::IncrBy => (
-                parse_integer(self.words[2].bytes()).filter(|&it| it > 0)?,
-                &ALLOWED[1],
-            ),
-            _ => return None,
-        };
+        let Self { ctx, key, .. } = self;
+        let ids = self.increment().filter(|&it| it > 0)?;
         if self.is_history(host) || !(self.is_renamed || host.is_served(key.bytes())) {
             return None;
         }
+        let allowed = &ALLOWED[usize::from(self.verb.kind == Kind::IncrBy)];
         if !self.is_renamed || allowed.load(Relaxed) != ctx.client_id() {
             // Only a rule for every key lets the empty one pass.
             if !ffi::with_arg(b"", |any_key| self.is_denied(any_key, false)) {
@@ -122,29 +110,24 @@ impl<'a> Command<'a> {
                 return None;
             }
         }
-        let (request, is_verbatim) = (
-            Request::counter(ids as u64),
-            self.is_renamed && host.has_incr,
-        );
+        let request = Request::counter(ids as u64);
+        let is_verbatim = self.is_renamed && host.has_incr;
         count_at_once(host, ctx, key, &request, NUMBER, is_verbatim).then_some(is_verbatim)
     }
 
-    /// `answer` is that of the call for which the client was held.
+    /// Does the part of the command that needs the host, and then the rest.
     #[inline(never)]
-    fn go_on(self, answer: Option<Result<Answer>>) {
-        let (ctx, key) = (self.ctx, self.words[1]);
-        let Some(rest) = self.refusing(|host| self.prepare(host, answer)) else {
-            return;
-        };
+    fn finish(self, first: impl FnOnce(&mut Host) -> Result<Rest>) {
+        let ctx = self.ctx;
         let forward = || ctx.forward(self.verb.own_name.text, &self.words[1..]);
-        match rest {
-            Rest::Nothing => {}
-            Rest::Forward => ctx.pass_on(forward()),
-            Rest::Write { before, is_change } => {
+        match self.refusing(first) {
+            None | Some(Rest::Nothing) => {}
+            Some(Rest::Forward) => ctx.pass_on(forward()),
+            Some(Rest::Write { is_change }) => {
                 let reply = forward();
                 let end = |host: &mut Host| {
-                    let (engine, mut driver, name) = host.at_key(ctx, key);
-                    engine.end_write(&name, before, &mut driver)
+                    let (engine, mut driver, name) = host.at_key(ctx, self.key);
+                    engine.end_write(&name, &mut driver)
                 };
                 if self.refusing(end).is_some() {
                     ctx.pass_on(reply);
@@ -156,49 +139,48 @@ impl<'a> Command<'a> {
         }
     }
 
-    /// NOLOOP spares only the client that the server takes for the writer, and a write that is held or forwarded
-    /// has none. A signal before it ends this client's tracking of the key, and one after it marks the broadcast.
-    fn signal_if_tracking(self) {
-        if self.ctx.is_tracking() {
-            self.ctx.signal_change(self.words[1]);
-        }
-    }
-
-    fn prepare(self, host: &mut Host, mut answer: Option<Result<Answer>>) -> Result<Rest> {
-        let (ctx, key) = (self.ctx, self.words[1]);
-        let is_served = host.is_served(key.bytes());
-        let is_incr = matches!(self.verb.kind, Kind::Incr | Kind::IncrBy);
+    fn begin(self, host: &mut Host) -> Result<Rest> {
         if self.is_history(host) {
             return Ok(Rest::Forward);
         }
-        if is_incr && !self.is_renamed && !self.was_held {
-            let ids = self
-                .words
-                .get(2)
-                .map_or(Some(1), |it| parse_integer(it.bytes()));
-            let ids = ids.ok_or_else(not_an_integer)?;
+        if !self.is_renamed && matches!(self.verb.kind, Kind::Incr | Kind::IncrBy) {
+            let ids = self.increment().ok_or_else(not_an_integer)?;
             require!(
                 ids >= 0,
                 "idgen serves this key, so it never goes down: the increment must not be negative"
             );
-            if !is_served {
-                return self
-                    .count_other_key(host, ids as u64)
-                    .map(|()| Rest::Nothing);
+            if !host.is_served(self.key.bytes()) {
+                self.count_other_key(host, ids as u64)?;
+                return Ok(Rest::Nothing);
             }
         }
-        if !self.was_held && self.is_denied(key, true) {
+        if self.is_denied(self.key, true) {
             let name = self.verb.own_name.text.to_string_lossy().to_lowercase();
-            ctx.reply_error(&format!(
+            self.ctx.reply_error(&format!(
                 "NOPERM this user has no permissions to run the '{name}' command on this key"
             ));
             return Ok(Rest::Nothing);
         }
-        if self.verb.kind == Kind::Get {
-            return self.get(host, is_served);
+        if self.verb.kind != Kind::Get {
+            return self.cover(host, None);
         }
+        // GET answers even if the look-up fails. The server would tell a client's cache of a change before a held
+        // reply, and never after it.
+        if self.must_look_up(host) {
+            let may_hold = !self.ctx.is_tracking();
+            if self.call(host, Operation::Read, may_hold).is_none() {
+                return Ok(Rest::Nothing);
+            }
+        }
+        self.get(host)
+    }
+
+    /// Makes the calls that a write needs. `answer` is that of the one for which the client was held.
+    fn cover(self, host: &mut Host, mut answer: Option<Result<Answer>>) -> Result<Rest> {
+        let Self { ctx, verb, .. } = self;
+        let name = self.name();
         for calls_made in usize::from(self.was_held)..=MAX_CALLS {
-            if let Some(ids @ Answer::Ids(_)) = answer.take().transpose()? {
+            if let Some(ids @ Answer::Ids(_)) = answer.transpose()? {
                 replies::send(host, ctx, &ids, NUMBER);
                 return Ok(Rest::Nothing);
             }
@@ -207,22 +189,29 @@ impl<'a> Command<'a> {
                 break;
             }
             // The setting may have changed since the command was queued in MULTI.
-            if !is_served || host.engine.right().is_replica() && self.is_set() {
+            let right = host.engine.right();
+            if !host.is_served(self.key.bytes()) || right.is_replica() && verb.kind.is_set() {
                 return Ok(Rest::Forward);
             }
-            let operation = match self.decide(host, calls_made > 0)? {
-                Next::Rest(rest) => return Ok(rest),
-                Next::Call(operation) => operation,
+            right.check_is_primary()?;
+            let before = match self.with_counters(host, |it| it.read(&name)) {
+                // SET replaces a generator of any kind.
+                Err(error) if verb.kind.is_set() && error.cause != Cause::Ledger => {
+                    Holding::OtherType
+                }
+                read => read?,
             };
-            // The server would not let a held command into a slot that it imports.
-            let can_hold = calls_made == 0 && ctx.can_block() && !ctx.imports(key);
-            answer = calls::call(
-                host,
-                ctx,
-                key,
-                operation,
-                can_hold.then_some(Delivery::By(resume)),
-            );
+            let write = host.dialect.foresee(ctx, verb.kind, self.words, before);
+            let needed = self.with_counters(host, |it| {
+                it.decide(&name, write, self.is_atomic(), calls_made > 0)
+            })?;
+            let own = self.request_for_engine(before, write.is_some(), needed.is_some());
+            let Some(operation) = own.map(Operation::Issue).or(needed) else {
+                self.with_counters(host, |it| it.begin_write(&name, write));
+                let is_change = write.is_some();
+                return Ok(Rest::Write { is_change });
+            };
+            answer = self.call(host, operation, calls_made == 0);
             if answer.is_none() {
                 self.signal_if_tracking();
                 return Ok(Rest::Nothing);
@@ -233,88 +222,68 @@ impl<'a> Command<'a> {
         ))
     }
 
-    fn decide(self, host: &mut Host, has_called: bool) -> Result<Next> {
-        let (ctx, kind) = (self.ctx, self.verb.kind);
-        let name = Name::new(ctx.db(), self.words[1].bytes());
-        host.engine.right().check_is_primary()?;
-        let read = self.with_counters(host, |it| it.read(&name));
-        let before = match read {
-            // SET replaces a generator of any kind.
-            Err(error) if self.is_set() && error.cause != Cause::Ledger => Holding::OtherType,
-            read => read?.0,
-        };
-        let write = host.dialect.foresee(ctx, kind, self.words, before);
-        let mut operation = None;
-        if let Some(write) = write {
-            let is_atomic = self.is_atomic();
-            operation =
-                self.with_counters(host, |it| it.decide(&name, write, is_atomic, has_called))?;
-            // Some win their numbers first: so the decision sees a jump after a GET, and NOLOOP sees the writer.
-            if let (Kind::Incr | Kind::IncrBy, Some(request)) = (kind, write.as_request(before))
-                && !(operation.is_some() && (is_atomic || ctx.is_tracking()))
-            {
-                operation = Some(Operation::Issue(request));
-            }
-        } else if kind == Kind::IncrBy && !self.is_renamed && before.number().is_some() {
+    /// The IDs of an INCR or INCRBY that the engine answers itself, on a key that holds `before`.
+    fn request_for_engine(
+        self,
+        before: Holding,
+        is_write: bool,
+        needs_call: bool,
+    ) -> Option<Request> {
+        let ids = self.increment().filter(|&it| it > 0)?;
+        let before = before.number()?;
+        let is_for_engine = if is_write {
+            // These win their numbers first: so the decision sees a jump after a GET, and NOLOOP sees the writer.
+            let wins_first = needs_call && (self.is_atomic() || self.ctx.is_tracking());
+            before >= 0 && !wins_first
+        } else {
             // It overflows, and IDGEN.INCRBY then says how many IDs are left.
-            operation = parse_integer(self.words[2].bytes())
-                .map(|it| Operation::Issue(Request::counter(it as u64)));
-        }
-        if let Some(operation) = operation {
-            return Ok(Next::Call(operation));
-        }
-        self.with_counters(host, |it| it.begin_write(&name, write));
-        let is_change = write.is_some();
-        Ok(Next::Rest(Rest::Write { before, is_change }))
+            self.verb.kind == Kind::IncrBy && !self.is_renamed
+        };
+        is_for_engine.then(|| Request::counter(ids as u64))
     }
 
-    /// A read asks the ledger only while this primary has yet to read it, and answers even if that fails.
-    fn get(self, host: &mut Host, is_served: bool) -> Result<Rest> {
-        let (ctx, key) = (self.ctx, self.words[1]);
-        let (engine, mut driver, name) = host.at_key(ctx, key);
-        let is_early =
-            is_served && !self.was_held && engine.is_reading_table(&mut driver) && !ctx.is_paused();
-        if is_early
+    /// A read asks the ledger only while this primary has yet to read it.
+    fn must_look_up(self, host: &mut Host) -> bool {
+        let is_served = host.is_served(self.key.bytes());
+        let (engine, mut driver, name) = host.at_key(self.ctx, self.key);
+        is_served
+            && engine.is_reading_table(&mut driver)
+            && !self.ctx.is_paused()
             && engine
                 .views(&mut driver)
                 .must_look_up(&name, Interest::Position)
-        {
-            // The server would tell a client's cache of a change before the held reply, and never after it.
-            let can_hold = ctx.can_block() && !ctx.is_tracking() && !ctx.imports(key);
-            if calls::call(
-                host,
-                ctx,
-                key,
-                Operation::Read,
-                can_hold.then_some(Delivery::By(resume)),
-            )
-            .is_none()
-            {
-                return Ok(Rest::Nothing);
-            }
-        }
-        match self.with_counters(host, |it| it.get(&name, self.is_atomic()))? {
-            (Holding::Number(number), false) => ctx.reply_bulk(number.to_string().as_bytes()),
-            _ => return Ok(Rest::Forward),
-        }
+    }
+
+    fn get(self, host: &mut Host) -> Result<Rest> {
+        let number = self.with_counters(host, |it| it.get(&self.name(), self.is_atomic()))?;
+        let Some(number) = number else {
+            return Ok(Rest::Forward);
+        };
+        self.ctx.reply_bulk(number.to_string().as_bytes());
         Ok(Rest::Nothing)
     }
 
     /// IDGEN.INCR and IDGEN.INCRBY on a key that is not served are NEXT and SEGMENT of a plain sequence.
     fn count_other_key(self, host: &mut Host, ids: u64) -> Result<()> {
-        let (ctx, key) = (self.ctx, self.words[1]);
         if ids > 0 {
-            return calls::issue(host, ctx, key, &Request::counter(ids), NUMBER);
+            return calls::issue(host, self.ctx, self.key, &Request::counter(ids), NUMBER);
         }
-        let (engine, mut driver, name) = host.at_key(ctx, key);
-        let (holding, _) = engine.counters(&mut driver).read(&name)?;
-        ctx.reply_integer(holding.number().ok_or_else(not_an_integer)?);
+        let holding = self.with_counters(host, |it| it.read(&self.name()))?;
+        self.ctx
+            .reply_integer(holding.number().ok_or_else(not_an_integer)?);
         Ok(())
+    }
+
+    /// `None` if the client is held. The server would not let a held command into a slot that it imports.
+    fn call(self, host: &mut Host, operation: Operation, may_hold: bool) -> Option<Result<Answer>> {
+        let can_hold = may_hold && self.ctx.can_block() && !self.ctx.imports(self.key);
+        let delivery = can_hold.then_some(Delivery::By(resume));
+        calls::call(host, self.ctx, self.key, operation, delivery)
     }
 
     fn with_counters<R>(self, host: &mut Host, work: impl FnOnce(&mut Counters) -> R) -> R {
         let (engine, mut driver) = host.in_context(self.ctx);
-        driver.key = (!self.was_held).then_some(self.words[1]);
+        driver.key = (!self.was_held).then_some(self.key);
         work(&mut engine.counters(&mut driver))
     }
 
@@ -323,9 +292,8 @@ impl<'a> Command<'a> {
         let attempt = |host: &mut Host| match work(host) {
             // Clients repeat a whole script or pipeline on TRYAGAIN, and do not on MISCONF.
             Err(error) if self.is_renamed && error.cause.code() == "TRYAGAIN" => {
-                let name = Name::new(self.ctx.db(), self.words[1].bytes());
-                if !self.is_set() {
-                    self.with_counters(host, |it| it.note_refused(&name));
+                if !self.verb.kind.is_set() {
+                    self.with_counters(host, |it| it.note_refused(&self.name()));
                 }
                 replies::refuse(host, self.ctx, "MISCONF", &error);
                 Ok(None)
@@ -335,17 +303,32 @@ impl<'a> Command<'a> {
         run_command(self.ctx, attempt).flatten()
     }
 
+    /// NOLOOP spares only the client that the server takes for the writer, and a write that is held or forwarded
+    /// has none. A signal before it ends this client's tracking of the key, and one after it marks the broadcast.
+    fn signal_if_tracking(self) {
+        if self.ctx.is_tracking() {
+            self.ctx.signal_change(self.key);
+        }
+    }
+
     /// Whether the user's rules deny the server's own command on `key`.
     fn is_denied(self, key: Arg, is_final: bool) -> bool {
         let own = [&[self.verb.own_name.as_arg(), key], &self.words[2..]].concat();
         self.ctx.is_denied(&own, is_final)
     }
 
-    fn is_set(self) -> bool {
-        matches!(
-            self.verb.kind,
-            Kind::Set | Kind::SetNx | Kind::SetEx(_) | Kind::GetSet
-        )
+    /// What INCR or INCRBY adds; `None` for any other command, and for a word that is no integer.
+    #[inline(always)]
+    fn increment(self) -> Option<i64> {
+        match self.verb.kind {
+            Kind::Incr => Some(1),
+            Kind::IncrBy => parse_integer(self.words[2].bytes()),
+            _ => None,
+        }
+    }
+
+    fn name(self) -> Name {
+        Name::new(self.ctx.db(), self.key.bytes())
     }
 
     fn is_atomic(self) -> bool {

@@ -13,10 +13,16 @@ pub enum Kind {
     DecrBy,
     IncrEx,
     Set,
-    SetNx,
-    /// SETEX and PSETEX, with the option of SET that means the same.
+    /// SETNX and GETSET, with the option of SET that means the same.
+    SetWith(&'static str),
+    /// The same for SETEX and PSETEX.
     SetEx(&'static str),
-    GetSet,
+}
+
+impl Kind {
+    pub fn is_set(self) -> bool {
+        matches!(self, Self::Set | Self::SetWith(_) | Self::SetEx(_))
+    }
 }
 
 pub struct Verb {
@@ -47,10 +53,10 @@ pub static VERBS: [Verb; 10] = [
     Verb::new(Kind::IncrEx, c"INCREX", INCREX, -2),
     Verb::new(Kind::Set, c"SET", SET, -3),
     Verb::new(Kind::DecrBy, c"DECRBY", INCRBY, 3),
-    Verb::new(Kind::SetNx, c"SETNX", SET, 3),
+    Verb::new(Kind::SetWith("NX"), c"SETNX", SET, 3),
     Verb::new(Kind::SetEx("EX"), c"SETEX", SET, 4),
     Verb::new(Kind::SetEx("PX"), c"PSETEX", SET, 4),
-    Verb::new(Kind::GetSet, c"GETSET", SET, 3),
+    Verb::new(Kind::SetWith("GET"), c"GETSET", SET, 3),
 ];
 
 const INCR: Spec = Spec {

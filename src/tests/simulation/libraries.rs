@@ -4,15 +4,16 @@ use super::checker::DROPPED_DB;
 use super::keyspace::KeyCommand;
 use super::node::Node;
 use super::world::{Flaw, World};
-use crate::engine::{Holding, Write};
+use crate::engine::Write;
 use crate::id::error::{Result, invalid};
 use crate::stored::name::Name;
 
 impl Node {
     fn get(&mut self, name: &Name, is_atomic: bool) -> Result<i64> {
         self.engine.right().check_is_primary()?;
-        let (holding, _) = (self.engine.counters(&mut self.machine)).get(name, is_atomic)?;
-        Ok(holding.number().unwrap())
+        let mut counters = self.engine.counters(&mut self.machine);
+        counters.get(name, is_atomic)?;
+        Ok(counters.read(name)?.number().unwrap())
     }
 
     /// As the host runs the server's own command. Gives the number that it has written.
@@ -23,11 +24,9 @@ impl Node {
     ) -> Result<Option<i64>> {
         for calls_made in 0..4 {
             let mut counters = self.engine.counters(&mut self.machine);
-            let before: Holding = counters.read(name)?.0;
+            let before = counters.read(name)?;
             let write = foresee(before.number().unwrap());
-            if let Some(write) = write
-                && let Some(operation) = counters.decide(name, write, true, calls_made > 0)?
-            {
+            if let Some(operation) = counters.decide(name, write, true, calls_made > 0)? {
                 self.call(name, operation, false)?;
                 continue;
             }
@@ -35,7 +34,7 @@ impl Node {
             if let Some(write) = write {
                 self.run_key_command(KeyCommand::Set(name.clone(), write.number));
             }
-            self.engine.end_write(name, before, &mut self.machine)?;
+            self.engine.end_write(name, &mut self.machine)?;
             return Ok(write.map(|it| it.number));
         }
         Err(invalid!("the counter keeps moving"))

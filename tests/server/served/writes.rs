@@ -85,11 +85,29 @@ fn every_spelling_of_a_raise_outlasts_a_crash() {
 fn a_number_with_an_option_that_is_not_foreseen_is_not_confirmed_until_it_is_covered() {
     let mut server = Server::start(SERVED);
     let mut client = server.client();
-    client.run("INCR id:x");
-    client.refuses("SET id:x 5000 EX 5 EX 900", "MISCONF", "does not cover");
-    assert_eq!(client.run("INCR id:x"), "5001");
+    for (key, next, reply) in [
+        ("id:x", "INCR id:x", "5001"),
+        ("id:y", "SET id:y 5000 EX 5 EX 900", "OK"),
+    ] {
+        client.run(&format!("INCR {key}"));
+        let set = format!("SET {key} 5000 EX 5 EX 900");
+        client.refuses(&set, "MISCONF", "does not cover");
+        assert_eq!(client.run(next), reply);
+    }
     server.crash_and_restart();
     assert!(number(&mut server.client(), "INCR id:x") > 5001);
+    assert!(number(&mut server.client(), "INCR id:y") > 5000);
+}
+
+#[test]
+fn options_are_served_where_command_has_been_renamed() {
+    let mut server = Server::start(&format!("{SERVED}rename-command command \"\""));
+    expect(
+        &mut server.client(),
+        &[("INCR id:x", "1"), ("SET id:x 5000 EX 900", "OK")],
+    );
+    server.crash_and_restart();
+    assert!(number(&mut server.client(), "INCR id:x") > 5000);
 }
 
 #[test]
