@@ -32,7 +32,8 @@ impl Arrivals<'_> {
             Message::Announcement(it) => self.cx.right.note_announcement(&it, self.cx.driver),
             Message::Graves(graves) => {
                 for (digest, record) in graves {
-                    (self.records).receive_grave(Name::grave_of(&digest), record, self.cx.driver);
+                    self.records
+                        .receive_grave(Name::grave_of(&digest), record, self.cx.driver);
                 }
             }
             Message::RollCallBegins => self.cx.right.hand_over().begin_roll_call(),
@@ -112,7 +113,9 @@ impl Arrivals<'_> {
         let Some(place) = place.filter(|_| is_loading || !is_reported) else {
             return Ok(Packed::new(home.parts(), &record));
         };
-        Ok((self.records).receive_value(&place.into(), home, record, &mut self.cx))
+        Ok(self
+            .records
+            .receive_value(&place.into(), home, record, &mut self.cx))
     }
 
     /// A name that had no key when an RDB was saved.
@@ -192,7 +195,8 @@ impl Arrivals<'_> {
                 key,
                 marks: cx.right.marks(),
             };
-            (cx.driver).replicate(Some(name), &message.encode(), Audience::ReplicasAndAof);
+            cx.driver
+                .replicate(Some(name), &message.encode(), Audience::ReplicasAndAof);
         }
         Ok(())
     }

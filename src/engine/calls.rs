@@ -159,7 +159,8 @@ impl WaitingCalls {
         let Some((name, _)) = self.deadlines.remove(&id) else {
             return;
         };
-        let queue = (self.by_name.get_mut(&name)).expect("a waiting call is in its queue");
+        let queue = self.by_name.get_mut(&name);
+        let queue = queue.expect("a waiting call is in its queue");
         let place = queue.iter().position(|call| call.0 == id);
         queue.remove(place.expect("a waiting call is in its queue"));
         if queue.is_empty() {

@@ -91,8 +91,8 @@ impl FastPath<'_> {
             .names
             .find(name)
             .and_then(|it| self.names.end_streak(it))
-            && (entry.generator.record().sole())
-                .is_ok_and(|it| it.definition.has_had(parsed.layout()))
+            && let Ok(state) = entry.generator.record().sole()
+            && state.definition.has_had(parsed.layout())
         {
             entry.generator.accepted_words = words;
         }
@@ -142,7 +142,7 @@ impl FastPath<'_> {
         key: KeyCheck<impl FnOnce() -> Option<Packed>>,
         send: impl FnOnce(&Definition, &Issued),
     ) -> bool {
-        let (request, horizon) = (&request, &self.settings.horizon);
+        let horizon = &self.settings.horizon;
         let Some(index) = self.names.find(name) else {
             return false;
         };
@@ -155,13 +155,15 @@ impl FastPath<'_> {
             return false;
         }
         let generator = &mut entry.generator;
-        let Ok(grant) = generator.plan(request, self.right.clock_at(now_ms)) else {
+        let Ok(grant) = generator.plan(&request, self.right.clock_at(now_ms)) else {
             return false;
         };
         let definition = &generator.record().states[0].definition;
         if !generator.has_won(grant.end)
             || generator.is_running_low(grant.end, horizon, now_ms)
-            || !self.right.may_use_range(request, definition, self.settings)
+            || !self
+                .right
+                .may_use_range(&request, definition, self.settings)
         {
             return false;
         }

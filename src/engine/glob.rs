@@ -7,7 +7,8 @@ pub fn matches(mut pattern: &[u8], mut text: &[u8]) -> bool {
     let mut after_star = None;
     loop {
         if let [b'*', rest @ ..] = pattern {
-            (pattern, after_star) = (rest, Some((rest, text)));
+            pattern = rest;
+            after_star = Some((rest, text));
             continue;
         }
         let Some((&byte, more)) = text.split_first() else {

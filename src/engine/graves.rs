@@ -96,7 +96,9 @@ impl GraveReader {
         }
         self.from.take_if(|_| !file.has_graves);
         let mut page =
-            (driver.file()).graves(self.from.as_ref()?, PAGE_GRAVES + 1, Duration::ZERO)?;
+            driver
+                .file()
+                .graves(self.from.as_ref()?, PAGE_GRAVES + 1, Duration::ZERO)?;
         let rest = page.split_off(PAGE_GRAVES.min(page.len()));
         self.from = rest.into_iter().next().map(|next| next.0);
         Some(page)

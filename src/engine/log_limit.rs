@@ -14,7 +14,8 @@ pub struct LogLimit {
 impl LogLimit {
     pub fn allows_line(&mut self, now: Duration) -> bool {
         if now >= self.since + SPAN {
-            (self.since, self.lines) = (now, 0);
+            self.since = now;
+            self.lines = 0;
         }
         self.lines = self.lines.saturating_add(1);
         self.lines <= LINES

@@ -67,6 +67,10 @@ impl Records {
         Some(self.generator(index, cx))
     }
 
+    pub fn find_live(&mut self, name: &Name, cx: &Context) -> Option<&mut Generator> {
+        self.find(name, cx).filter(|it| it.record().is_live())
+    }
+
     /// A copy of the name's generator to try a change on, so that a refusal changes nothing.
     pub fn draft(&mut self, name: &Name, cx: &Context) -> Generator {
         let mut draft = self.find(name, cx).cloned().unwrap_or_default();
@@ -94,7 +98,8 @@ impl Records {
     pub fn save(&mut self, index: NameIndex, driver: &mut dyn Driver) {
         self.names.note_save(index);
         let packed = self.names.packed(index);
-        (driver.file()).save(&packed.name().into(), packed.parts().1.into());
+        let name = Name::from(packed.name());
+        driver.file().save(&name, packed.record_bytes().into());
     }
 
     /// Brings the name's key, the replicas and the AOF up to date. They have the counts of `before` already.
@@ -108,7 +113,8 @@ impl Records {
             key,
             marks: cx.right.marks(),
         };
-        (cx.driver).replicate(Some(&name), &message.encode(), Audience::ReplicasAndAof);
+        cx.driver
+            .replicate(Some(&name), &message.encode(), Audience::ReplicasAndAof);
     }
 
     // Graves.
@@ -132,44 +138,38 @@ impl Records {
         if self.graves.is_empty() {
             return;
         }
-        let known = self.names.find(name.parts());
-        let Some((index, grave)) = known.and_then(|index| Some((index, self.graves.take(name)?)))
-        else {
+        let Some(index) = self.names.find(name.parts()) else {
+            return;
+        };
+        let Some(grave) = self.graves.take(name) else {
             return;
         };
         let before = self.names.record(index).into_owned();
         self.merge(name, grave, Origin::Log, cx);
         let may_publish = cx.right.may_replicate() && self.load.is_none() && !cx.driver.is_paused();
         if may_publish && before.is_live() && !self.names.record(index).is_live() {
-            let has_key = matches!(cx.driver.key(name), Key::Generator(value) if value.name() == name.parts());
-            self.publish(
-                index,
-                &before,
-                if has_key {
-                    KeyEffect::Delete
-                } else {
-                    KeyEffect::Leave
-                },
-                cx,
-            );
+            let effect = if has_own_key(name, cx.driver) {
+                KeyEffect::Delete
+            } else {
+                KeyEffect::Leave
+            };
+            self.publish(index, &before, effect, cx);
         }
     }
 
     /// RESTORE brings a dropped generator back as another creation, so it has to know that it was dropped.
     fn fetch_grave(&mut self, name: &Name, arrived: &Record, cx: &mut Context) {
         let is_live_here = |index| self.names.record(index).is_same_generator(arrived);
-        if cx.driver.file().progress().has_graves
-            && !self.names.find(name.parts()).is_some_and(is_live_here)
+        let file = cx.driver.file();
+        if !file.progress().has_graves || self.names.find(name.parts()).is_some_and(is_live_here) {
+            return;
+        }
+        let grave = name.grave();
+        let page = file.graves(&grave, 1, cx.settings.timeout);
+        if let Some((found, record)) = page.unwrap_or_default().pop()
+            && found == grave
         {
-            let (grave, patience) = (name.grave(), cx.settings.timeout);
-            let found = cx
-                .driver
-                .file()
-                .graves(&grave, 1, patience)
-                .and_then(|mut it| it.pop());
-            if let Some((_, record)) = found.filter(|it| it.0 == grave) {
-                self.graves.add(grave, record);
-            }
+            self.graves.add(grave, record);
         }
     }
 
@@ -256,7 +256,7 @@ impl Records {
         }
         for index in load.outdated {
             let name = Name::from(self.names.name(index));
-            if matches!(driver.key(&name), Key::Generator(value) if value.name() == name.parts()) {
+            if has_own_key(&name, driver) {
                 let change = if self.names.is_live(index) {
                     KeyChange::Refresh(self.names.packed(index))
                 } else {
@@ -273,7 +273,7 @@ impl Records {
             return None;
         }
         let known = self.names.packed(self.names.find(name.parts())?);
-        (known.parts().1 == record).then_some(known)
+        (known.record_bytes() == record).then_some(known)
     }
 
     /// Merges the value that RESTORE, RENAME or their like have put under `name`.
@@ -363,6 +363,11 @@ impl Records {
     }
 }
 
+/// Whether the name's key holds its generator, and not one that RENAME or its like has brought.
+fn has_own_key(name: &Name, driver: &mut dyn Driver) -> bool {
+    matches!(driver.key(name), Key::Generator(value) if value.name() == name.parts())
+}
+
 /// For a key that holds the name's generator.
 pub fn effect_on_own_key(record: &Record) -> KeyEffect {
     if record.is_live() {
@@ -373,7 +378,8 @@ pub fn effect_on_own_key(record: &Record) -> KeyEffect {
 }
 
 fn strip_what_is_not_trusted(record: &mut Record, origin: Origin, cx: &Context) {
-    let (has_url, is_client) = (cx.right.has_url(), origin == Origin::Client);
+    let has_url = cx.right.has_url();
+    let is_client = origin == Origin::Client;
     // A DROP in a dump or an RDB may be an unrelated server's. This one can tell only if it knows how far the
     // generator has come.
     if is_client && cx.right.doubt().is_some()

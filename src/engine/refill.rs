@@ -54,7 +54,8 @@ impl TableRefill {
 
     pub fn note_whole(&mut self, reading: ReadingNumber, index: NameIndex) {
         if reading == self.reading && self.stage == Stage::Reading {
-            (self.is_whole).resize(self.is_whole.len().max(index.number() + 1), false);
+            self.is_whole
+                .resize(self.is_whole.len().max(index.number() + 1), false);
             self.is_whole[index.number()] = true;
         }
     }

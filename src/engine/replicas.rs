@@ -82,7 +82,8 @@ impl Replicas {
             return None;
         }
         let announcement = cx.right.announcement(cx.settings);
-        if !(self.announced.as_ref()).is_some_and(|last| says_the_same(last, &announcement)) {
+        let last = self.announced.as_ref();
+        if !last.is_some_and(|last| says_the_same(last, &announcement)) {
             send(None, &Message::Announcement(announcement.clone()), cx);
             self.announced = Some(announcement);
         }
@@ -123,7 +124,7 @@ impl Replicas {
             && let Some(index) = walk.step(names.len(), 1).next()
         {
             let message = Message::Record {
-                record: names.packed(index).parts().1.into(),
+                record: names.packed(index).record_bytes().into(),
                 key: KeyEffect::Leave,
                 marks: Default::default(),
             };

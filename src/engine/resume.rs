@@ -86,7 +86,7 @@ impl Resume {
     ) -> bool {
         let skip = cx.settings.failover_skip;
         if skip > 0 && cx.right.may_bet() && !self.is_under_way {
-            (cx.driver).warn(&format!(
+            cx.driver.warn(&format!(
                 "idgen.failover-skip: sending IDGEN.RESUME SKIP {skip}"
             ));
             self.ask(skip, cx);

@@ -73,7 +73,8 @@ impl Survey {
             return;
         }
         for index in self.walk.step(names.len(), STEP) {
-            let (name, generator) = (names.name(index), names.generator(index));
+            let name = names.name(index);
+            let generator = names.generator(index);
             self.so_far.near_end += usize::from(generator.is_near_its_end(cx.clock()));
             if keys == Keys::Check
                 && generator.has_had_string()

@@ -51,7 +51,9 @@ impl Upkeep {
     }
 
     pub fn step(&mut self, names: &mut Names, claims: &mut Claims, cx: &mut Context) {
-        if (self.next_step(names, cx.right)).is_some_and(|due| due <= cx.now.steady) {
+        if let Some(due) = self.next_step(names, cx.right)
+            && due <= cx.now.steady
+        {
             self.next_step_at = cx.now.steady + TICK;
             if cx.can_claim() && claims.upkeep() < MAX_UNDER_WAY {
                 self.add_chores(names, claims, cx);

@@ -49,8 +49,7 @@ impl Views<'_> {
         if cx.right.is_replica() || !cx.right.uses_table() {
             return false;
         }
-        let known = self.records.find(name, cx);
-        let Some(known) = known.filter(|it| it.record().is_live()) else {
+        let Some(known) = self.records.find_live(name, cx) else {
             return true;
         };
         let may_be_stale = match interest {
@@ -63,16 +62,15 @@ impl Views<'_> {
 
     /// Whether a reading command can do without a look-up that has failed.
     pub fn knows(&mut self, name: &Name) -> bool {
-        (self.records.find(name, &self.cx)).is_some_and(|it| it.record().is_live())
+        self.records.find_live(name, &self.cx).is_some()
     }
 
     pub fn read(&mut self, name: &Name) -> Result<View> {
         if let KeyState::String(_) = self.records.key_state(name, &mut self.cx)? {
             return Err(holds_a_string());
         }
-        let generator = self.records.find(name, &self.cx);
-        let generator =
-            (generator.filter(|it| it.record().is_live())).ok_or_else(Record::unknown_name)?;
+        let generator = self.records.find_live(name, &self.cx);
+        let generator = generator.ok_or_else(Record::unknown_name)?;
         Ok(View {
             // A replica's primary may have added the counts that it had as a primary itself.
             record: if self.cx.right.is_replica() {
@@ -115,7 +113,8 @@ impl Views<'_> {
         start: usize,
         trouble: Option<Trouble>,
     ) -> impl Iterator<Item = (NameRef<'_>, bool)> {
-        let (names, clock) = (self.records.names(), self.cx.clock());
+        let names = self.records.names();
+        let clock = self.cx.clock();
         names.indexes_from(start).map(move |index| {
             let is_listed = match trouble {
                 None => names.is_live(index),

@@ -26,7 +26,8 @@ impl Alarm {
     /// Rings at `time` or earlier, so whoever is woken asks again. The thread keeps only the last time
     /// that it was sent, which is what `set_for` relies on.
     pub fn ring_by(&mut self, time: Instant) {
-        if (self.set_for).is_none_or(|set| time < set || set <= Instant::now()) {
+        let is_useless = |set| time < set || set <= Instant::now();
+        if self.set_for.is_none_or(is_useless) {
             self.set_for = self.times.send(time).ok().map(|()| time);
         }
     }

@@ -26,7 +26,8 @@ pub fn issue_at_once(
     words: u64,
     style: Style,
 ) -> bool {
-    let (now_ms, scratch) = (host.command_clock.now_ms(), &mut host.scratch);
+    let now_ms = host.command_clock.now_ms();
+    let scratch = &mut host.scratch;
     host.engine.fast_path().issue(
         (ctx.db(), key.bytes()),
         request,

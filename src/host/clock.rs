@@ -30,7 +30,8 @@ impl CommandClock {
         }
         let tick = clock_gettime(ClockId::MonotonicCoarse);
         if tick != self.tick {
-            (self.tick, self.time_ms) = (tick, wall_ms());
+            self.tick = tick;
+            self.time_ms = wall_ms();
         }
         self.time_ms
     }

@@ -92,12 +92,12 @@ impl Findings {
                 .extend(trouble("The ledger", facts.status, &facts.health));
         }
         if facts.status == "connecting" {
-            (self.warnings).push(
+            self.warnings.push(
                 "The ledger has not been reached yet: if that lasts, check idgen.ledger-url".into(),
             );
         }
         if let Some(address) = &host.config.address {
-            (self.warnings).extend(trouble(
+            self.warnings.extend(trouble(
                 "The local file",
                 facts.file_status,
                 &facts.file_health,
@@ -119,7 +119,8 @@ impl Findings {
     }
 
     fn look_at_failover(&mut self, host: &Host, facts: &Facts) {
-        let (report, has_url) = (&facts.report, host.config.address.is_some());
+        let report = &facts.report;
+        let has_url = host.config.address.is_some();
         let replicates = report.access == Access::Replica
             || matches!(report.failover, "uncovered" | "catching_up");
         if report.failover == "mismatch" {
@@ -145,10 +146,8 @@ impl Findings {
     }
 
     fn look_at_patterns(&mut self, host: &Host, facts: &Facts) {
-        let (added, leaving) = (
-            &facts.report.patterns_added,
-            &host.engine.settings().leaving,
-        );
+        let added = &facts.report.patterns_added;
+        let leaving = &host.engine.settings().leaving;
         if !added.is_empty() {
             self.warnings.push(format!(
                 "{} came with the data, and was not in the settings: add it to redis.conf before the next start, or take \

@@ -84,9 +84,12 @@ pub struct ServerDriver<'host, 'call> {
 impl ServerDriver<'_, '_> {
     /// `None` if there is no context, or no such database.
     fn at_key<R>(&self, name: &Name, work: impl FnOnce(Ctx, Arg) -> R) -> Option<R> {
-        let (ctx, (db, key)) = (self.ctx?, name.parts());
+        let ctx = self.ctx?;
+        let (db, key) = name.parts();
         let own_db = ctx.db();
-        let result = (ctx.select(db)).then(|| ffi::with_arg(key, |key| work(ctx, key)));
+        let result = ctx
+            .select(db)
+            .then(|| ffi::with_arg(key, |key| work(ctx, key)));
         ctx.select(own_db);
         result
     }
@@ -131,7 +134,8 @@ impl Driver for ServerDriver<'_, '_> {
         let Some(client) = self.ctx.and_then(Ctx::block) else {
             return false;
         };
-        let (delivery, since) = (self.delivery, Instant::now());
+        let delivery = self.delivery;
+        let since = Instant::now();
         self.state.blocked.insert(
             call,
             Held {

@@ -108,7 +108,7 @@ fn end_turn_with_work(ctx: Ctx) {
     let must_abort = with_host(ctx.lock(), |host| {
         let (engine, mut driver) = host.in_context(ctx);
         let next_timeout = engine.time_out(&mut driver);
-        let next_check = (host.ledger_watch).watch(&host.state, host.engine.settings());
+        let next_check = host.ledger_watch.watch(&host.state, host.engine.settings());
         let times = [
             next_work,
             next_timeout.map(|it| host.state.started + it),

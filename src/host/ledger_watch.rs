@@ -43,7 +43,8 @@ pub fn status(health: &Health, is_refilling: bool, settings: &Settings) -> &'sta
 impl LedgerWatch {
     /// Logs what has changed, and says when to look again.
     pub fn watch(&mut self, state: &DriverState, settings: &Settings) -> Option<Instant> {
-        let (file, stall) = (state.file.health(), stall(settings));
+        let file = state.file.health();
+        let stall = stall(settings);
         log_change(&mut self.file_trouble, &file, stall, "the ledger's disk");
         let losses = state.file.progress().losses;
         if std::mem::replace(&mut self.file_losses, losses) != losses {

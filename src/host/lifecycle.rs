@@ -33,7 +33,8 @@ pub fn start(setup: &Setup, config: Config) -> Result<(), String> {
 fn open(ctx: Ctx, config: Config) -> Result<Host, String> {
     let random =
         || getrandom::u64().map_err(|error| format!("the system has no random numbers: {error}"));
-    let (seed, new_id) = (random()?, LedgerId(random()?));
+    let seed = random()?;
+    let new_id = LedgerId(random()?);
     let (file, saved) = FileLedger::open(&config.ledger_file, new_id, SIGNALS)?;
     let path = file.shown_path();
     if file.was_created {
@@ -59,7 +60,8 @@ fn open(ctx: Ctx, config: Config) -> Result<Host, String> {
     if let Some(database) = &state.database {
         database.change_address(config.address.clone(), None);
     }
-    let (settings, has_url) = (config.engine.clone(), config.address.is_some());
+    let settings = config.engine.clone();
+    let has_url = config.address.is_some();
     let driver = &mut state.driver(ctx.lock(), Some(ctx));
     Ok(Host {
         engine: Engine::start(saved, settings, has_url, ctx.is_replica(), driver),

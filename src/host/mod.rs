@@ -98,13 +98,16 @@ fn log_unavailable(why: Unavailable) {
 #[inline(always)]
 pub fn run_command<R>(ctx: Ctx, command: impl FnOnce(&mut Host) -> Result<R>) -> Option<R> {
     let ran = with_host(ctx.lock(), |host| {
-        (command(host).map_err(|error| replies::refuse(host, ctx, error.cause.code(), &error))).ok()
+        command(host)
+            .map_err(|error| replies::refuse(host, ctx, error.cause.code(), &error))
+            .ok()
     });
     if ran.is_none() {
         let error = Cause::Internal
             .error("idgen failed, or was called from within itself: see the server's log");
         let code = error.cause.code();
-        if (HOST.with(ctx.lock(), |host| replies::refuse(host, ctx, code, &error))).is_err() {
+        let refuse = |host: &mut Host| replies::refuse(host, ctx, code, &error);
+        if HOST.with(ctx.lock(), refuse).is_err() {
             replies::send_error(ctx, code, &error);
         }
     }

@@ -46,7 +46,7 @@ impl DataType for Generators {
     fn rewrite(io: Io, value: Packed) -> Option<()> {
         let packed = to_save(io, &value)?;
         let message = Message::Record {
-            record: packed.parts().1.into(),
+            record: packed.record_bytes().into(),
             key: KeyEffect::Set { keeps_ttl: false },
             marks: with_host(io.lock(), |host| host.engine.right().marks())?,
         };
@@ -141,9 +141,8 @@ fn to_save(io: Io, value: &Packed) -> Option<Packed> {
 }
 
 fn save_packed(io: Io, packed: &Packed) {
-    let (name, record) = packed.parts();
-    io.save(name);
-    io.save(record);
+    io.save(packed.name_bytes());
+    io.save(packed.record_bytes());
 }
 
 fn load_record<R>(

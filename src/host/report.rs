@@ -22,7 +22,8 @@ pub struct Facts {
 impl Facts {
     pub fn of(host: &mut Host, lock: Lock) -> Self {
         let (engine, mut driver) = host.in_callback(lock);
-        let (report, settings) = (engine.report(&mut driver), &host.config.engine);
+        let report = engine.report(&mut driver);
+        let settings = &host.config.engine;
         let file_health = host.state.file.health();
         let mut health = database(host).map_or_else(|| file_health.clone(), Database::health);
         health.is_connecting |= report.access == Access::Pending;
@@ -40,13 +41,15 @@ impl Facts {
 }
 
 fn database(host: &Host) -> Option<&Database> {
-    (host.state.database.as_ref()).filter(|_| host.config.address.is_some())
+    let has_url = host.config.address.is_some();
+    host.state.database.as_ref().filter(|_| has_url)
 }
 
 pub fn report(host: &mut Host, info: InfoSection) {
     let facts = Facts::of(host, info.1);
     let Facts { report, health, .. } = &facts;
-    let backend = (host.config.address.as_ref()).map_or("file", Address::backend);
+    let address = host.config.address.as_ref();
+    let backend = address.map_or("file", Address::backend);
     let table = database(host).map(Database::full_name).unwrap_or_default();
     info.field("generators", report.generators);
     info.field("dropped_names", report.dropped_names);

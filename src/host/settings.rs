@@ -80,7 +80,8 @@ impl Config {
             Some(_) => SHARED_RESERVE_SECONDS.as_bytes(),
             None => FILE_RESERVE_SECONDS.as_bytes(),
         };
-        let (config, [_, reserve_seconds, ..]) = (Self::read(ctx)?, &SETTINGS);
+        let config = Self::read(ctx)?;
+        let [_, reserve_seconds, ..] = &SETTINGS;
         if reserve_seconds.get(ctx.lock()) == default(self) {
             reserve_seconds.set(ctx.lock(), default(&config))?;
         }
@@ -89,7 +90,8 @@ impl Config {
 
     /// Load arguments become the defaults, which redis.conf overrides.
     pub fn load(setup: &Setup, args: &[Arg]) -> Result<Self, String> {
-        let (lock, [url, reserve_seconds, ..]) = (setup.ctx().lock(), &SETTINGS);
+        let lock = setup.ctx().lock();
+        let [url, reserve_seconds, ..] = &SETTINGS;
         // A load that failed earlier may have left its arguments here.
         for setting in &SETTINGS {
             setting.set(lock, setting.default.as_bytes())?;
@@ -186,7 +188,8 @@ pub fn hostname() -> String {
 }
 
 fn words(text: &[u8]) -> impl Iterator<Item = &[u8]> {
-    (text.split(u8::is_ascii_whitespace)).filter(|word| !word.is_empty())
+    text.split(u8::is_ascii_whitespace)
+        .filter(|word| !word.is_empty())
 }
 
 fn read_url(config: &mut Config, url: &[u8]) -> Result<(), String> {
@@ -267,7 +270,7 @@ fn read_on_lost_ledger(config: &mut Config, value: &[u8]) -> Result<(), String> 
 /// A list with commas would be one prefix or pattern, which protects no key.
 fn check_separators(value: &[u8]) -> Result<(), String> {
     let has_bare_comma =
-        value.starts_with(b",") || (value.windows(2)).any(|it| it[1] == b',' && it[0] != b'\\');
+        value.starts_with(b",") || value.windows(2).any(|it| it[1] == b',' && it[0] != b'\\');
     if has_bare_comma {
         return Err(format!(
             "separate the parts of {} by spaces, as in \"id: order:\". For a key with a comma, write \\, in incr-keys",

@@ -38,7 +38,9 @@ impl Health {
     pub fn condition(&self, now: impl FnOnce() -> Instant) -> Condition {
         Condition {
             failure: self.failure.clone(),
-            silent_for: (self.busy_since).map_or(Duration::ZERO, |since| now() - since),
+            silent_for: self
+                .busy_since
+                .map_or(Duration::ZERO, |since| now() - since),
         }
     }
 
@@ -87,7 +89,9 @@ impl<Requests> Mailbox<Requests> {
         let goes_on = |mail: &mut Mail<Requests>| {
             !patience.is_zero() && mail.health.failure.is_none() && !is_there(mail)
         };
-        let waited = (self.has_progress).wait_timeout_while(self.lock(), patience, goes_on);
+        let waited = self
+            .has_progress
+            .wait_timeout_while(self.lock(), patience, goes_on);
         waited.unwrap_or_else(PoisonError::into_inner).0
     }
 

@@ -36,6 +36,11 @@ impl Record {
     }
 }
 
+/// How many states an encoded record has. In every format that number follows the format's.
+pub fn states_in(record: &[u8]) -> Option<usize> {
+    record.get(1).map(|&states| states.into())
+}
+
 /// A frozen type that is stored as it is, after the number of the present format.
 pub trait Stored: Serialize + DeserializeOwned {
     fn encode(&self) -> Vec<u8> {

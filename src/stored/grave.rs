@@ -1,11 +1,12 @@
 //! What stays of a dropped name: only its tombstones, under its hash, so that old data cannot revive it.
 
+use super::encoding::states_in;
 use super::name::Name;
 use super::record::Record;
 
-/// Whether an encoded record has no generator. In every format its number of states follows the format's.
+/// Whether an encoded record has no generator.
 pub fn is_dropped(record: &[u8]) -> bool {
-    record.get(1) == Some(&0)
+    states_in(record) == Some(0)
 }
 
 /// What the name's grave holds once `record` has been written for the name, given what it has held.

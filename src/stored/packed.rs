@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::encoding::FORMAT;
+use super::encoding::{FORMAT, states_in};
 use super::name::{Name, NameRef};
 use super::record::Record;
 use crate::id::error::Result;
@@ -30,24 +30,30 @@ impl Packed {
         Self([&length, &db.to_be_bytes(), key, record].concat().into())
     }
 
-    /// The bytes of the name and of the record.
-    pub fn parts(&self) -> (&[u8], &[u8]) {
-        let (length, rest) = self.0.split_first_chunk().expect("a name has a length");
-        rest.split_at(u32::from_le_bytes(*length) as usize)
+    pub fn name_bytes(&self) -> &[u8] {
+        self.parts().0
+    }
+
+    pub fn record_bytes(&self) -> &[u8] {
+        self.parts().1
     }
 
     /// RENAME and its like can put a key's value under another name than this.
     pub fn name(&self) -> NameRef<'_> {
-        Name::split(self.parts().0)
+        Name::split(self.name_bytes())
     }
 
     pub fn record(&self) -> Record {
-        Record::decode(self.parts().1).expect("only a valid record is packed")
+        Record::decode(self.record_bytes()).expect("only a valid record is packed")
     }
 
-    /// How many states the record has. That number follows the format's.
     pub fn states(&self) -> usize {
-        self.parts().1[1].into()
+        states_in(self.record_bytes()).expect("only a valid record is packed")
+    }
+
+    fn parts(&self) -> (&[u8], &[u8]) {
+        let (length, rest) = self.0.split_first_chunk().expect("a name has a length");
+        rest.split_at(u32::from_le_bytes(*length) as usize)
     }
 
     pub fn bytes(&self) -> usize {

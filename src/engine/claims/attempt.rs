@@ -93,7 +93,8 @@ impl Attempt {
         last_call: CallId,
         cx: &mut Context,
     ) -> Self {
-        let (record, expected) = (draft.generator.counted_record(), draft.generator.token());
+        let record = draft.generator.counted_record();
+        let expected = draft.generator.token();
         let is_change = match &draft.purpose {
             Purpose::Change(_, Operation::Create { .. }, _) | Purpose::Range(_) => {
                 let is_earlier =

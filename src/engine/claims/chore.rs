@@ -26,7 +26,8 @@ impl Chore {
         records: &mut Records,
         cx: &Context,
     ) -> Option<Box<Draft>> {
-        let (mut draft, doubt) = (records.draft(name, cx), cx.right.doubt());
+        let mut draft = records.draft(name, cx);
+        let doubt = cx.right.doubt();
         let purpose = match self {
             // After a promotion, only a call with this server's own node ID can have asked for it.
             Self::Range if matches!(doubt, None | Some(Doubt::Promoted)) => Purpose::Range(

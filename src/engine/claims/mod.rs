@@ -118,7 +118,7 @@ impl Claims {
 
     /// Takes effect when the name is next served.
     pub fn add_chore(&mut self, name: &Name, chore: Chore) {
-        if (self.work.entry(name.clone()).or_default().chores).insert(chore) {
+        if self.work_on(name).chores.insert(chore) {
             self.chores_left[chore as usize] += 1;
         }
         self.parked.insert(name.clone());
@@ -226,8 +226,8 @@ impl Claims {
     pub fn judge(&mut self, verdict: Verdict, data: &mut Dataset, cx: &mut Context) {
         let name = &verdict.name;
         let is_it = |attempt: &mut Attempt| attempt.number == verdict.number;
-        let Some(attempt) = (self.work.get_mut(name)).and_then(|work| work.attempt.take_if(is_it))
-        else {
+        let work = self.work.get_mut(name);
+        let Some(attempt) = work.and_then(|work| work.attempt.take_if(is_it)) else {
             return;
         };
         self.under_way_in_file -= usize::from(!attempt.is_for_table);
@@ -310,7 +310,7 @@ impl Claims {
         let attempt = Attempt::send(draft, name, self.last_number, names, last_call, cx);
         self.has_queued = true;
         self.under_way_in_file += usize::from(!attempt.is_for_table);
-        self.work.entry(name.clone()).or_default().attempt = Some(attempt);
+        self.work_on(name).attempt = Some(attempt);
     }
 
     fn win(
@@ -323,7 +323,7 @@ impl Claims {
         cx: &mut Context,
     ) -> Result<()> {
         if attempt.is_for_table {
-            self.work.entry(name.clone()).or_default().looked_up = attempt.last_call;
+            self.work_on(name).looked_up = attempt.last_call;
             self.end_chore(name, Chore::Copy);
         }
         let mut reply = None;
@@ -371,12 +371,16 @@ impl Claims {
             generator.add_range(unused, &attempt.record);
         }
         if let Outcome::Lost(row) = outcome {
-            self.work.entry(name.clone()).or_default().looked_up = attempt.last_call;
+            self.work_on(name).looked_up = attempt.last_call;
             if data.merge_row(name, row, cx)? {
                 self.end_chore(name, Chore::Copy);
             }
         }
         Ok(())
+    }
+
+    fn work_on(&mut self, name: &Name) -> &mut Work {
+        self.work.entry(name.clone()).or_default()
     }
 
     fn attempt(&self, name: &Name) -> Option<&Attempt> {
@@ -396,7 +400,9 @@ impl Claims {
     }
 
     fn end_chore(&mut self, name: &Name, chore: Chore) {
-        if (self.work.get_mut(name)).is_some_and(|work| work.chores.remove(&chore)) {
+        if let Some(work) = self.work.get_mut(name)
+            && work.chores.remove(&chore)
+        {
             self.chores_left[chore as usize] -= 1;
         }
     }
@@ -404,7 +410,7 @@ impl Claims {
 
 /// Another server may have made, altered or repaired the generator.
 fn table_may_know_better(call: &Call, error: &Error, data: &mut Dataset, cx: &mut Context) -> bool {
-    let is_live = (data.records.find(&call.name, cx)).is_some_and(|it| it.record().is_live());
+    let is_live = data.records.find_live(&call.name, cx).is_some();
     let is_own_mistake = call.operation.needs_range() && error.cause == Cause::Invalid;
     let is_final = matches!(error.cause, Cause::WrongType | Cause::Ledger)
         || is_live && (is_own_mistake || !cx.is_store_usable());
@@ -418,7 +424,7 @@ fn log_exhaustion(call: &Call, error: &Error, data: &mut Dataset, cx: &mut Conte
         && generator.note_exhaustion()
     {
         let (db, key) = call.name.parts();
-        (cx.driver).warn(&format!(
+        cx.driver.warn(&format!(
             "{} in database {db} is exhausted: {error}",
             quoted(key)
         ));

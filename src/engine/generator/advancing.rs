@@ -30,7 +30,8 @@ impl AdvanceTarget {
 
     /// It holds for every node, since the next call may name a lower one than `id` has.
     pub fn id(state: &State, id: &Parts) -> Result<Self> {
-        let (definition, time_ms) = (&state.definition, id.time_ms.unwrap_or(0));
+        let definition = &state.definition;
+        let time_ms = id.time_ms.unwrap_or(0);
         let limits = definition.limits();
         let (count, floor_ms) = match definition.kind() {
             Kind::Snowflake(snowflake) => {
@@ -84,7 +85,7 @@ impl AdvanceTarget {
     /// `None` if the generator has no ID left.
     pub fn past_ceiling(state: &State, ids: u64, clock: Clock) -> Option<Self> {
         let capacity = state.definition.limits().capacity;
-        let next = (state.grant(state.ceiling, &Request::ONE, clock)).ok()?;
+        let next = state.grant(state.ceiling, &Request::ONE, clock).ok()?;
         let count = next.start.count + ids.min(capacity / 10);
         Some(Self {
             position: Position {

@@ -75,7 +75,10 @@ impl Cursor {
 
     /// What is left of the highest range.
     pub fn last_range(&self) -> Range<Position> {
-        (self.next_range.as_deref().cloned()).unwrap_or(self.position..self.range_end)
+        match self.next_range.as_deref() {
+            Some(next) => next.clone(),
+            None => self.position..self.range_end,
+        }
     }
 
     /// For a range that this process has won, and has issued nothing of.

@@ -136,7 +136,8 @@ impl State {
 
     /// No later ID shows an earlier time.
     pub fn earliest_ms(&self) -> i64 {
-        (self.span).map_or(self.floor_ms, |span| span.start_ms.max(self.floor_ms))
+        self.span
+            .map_or(self.floor_ms, |span| span.start_ms.max(self.floor_ms))
     }
 }
 
@@ -218,7 +219,8 @@ impl Grant {
         request: &Request,
     ) -> Result<()> {
         let limits = definition.limits();
-        let (cursor, capacity) = (self.start, limits.capacity);
+        let cursor = self.start;
+        let capacity = limits.capacity;
         require!(
             !request.is_segment || self.ids <= capacity,
             "a segment of a SNOWFLAKE must fit in one tick, which has {capacity} IDs"
@@ -369,7 +371,8 @@ impl Definition {
 
     #[cold]
     fn outside_lifetime(&self, now_ms: i64) -> Error {
-        let (lifetime, zone) = (self.limits().lifetime.unwrap_or_default(), self.zone());
+        let lifetime = self.limits().lifetime.unwrap_or_default();
+        let zone = self.zone();
         if now_ms < lifetime.start_ms {
             return Cause::Clock.error(format!(
                 "the server's clock ({}) is before this generator's EPOCH ({}): check the clock, or wait",

@@ -101,7 +101,9 @@ impl Generator {
     pub fn counted_record(&self) -> Record {
         let mut record = self.record.clone();
         if let Some(state) = record.states.first_mut() {
-            (state.counts).add_all(&self.uncounted, state.tuning.retain_days);
+            state
+                .counts
+                .add_all(&self.uncounted, state.tuning.retain_days);
         }
         record
     }
@@ -120,7 +122,7 @@ impl Generator {
 
     /// The tuning's revision, which [`Self::outdate_ranges`] raises.
     pub fn revision(&self) -> u32 {
-        (self.record.states.first()).map_or(0, |state| state.tuning.revision)
+        self.state().map_or(0, |state| state.tuning.revision)
     }
 
     pub fn token(&self) -> Option<Token> {
@@ -133,11 +135,13 @@ impl Generator {
 
     /// The earliest time that the next ID can show, whatever the clock; 0 if it shows none.
     pub fn reached_ms(&self) -> i64 {
-        (self.record.states.first()).map_or(0, |state| state.reached_ms(self.position()))
+        self.state()
+            .map_or(0, |state| state.reached_ms(self.position()))
     }
 
     pub fn is_near_its_end(&self, clock: Clock) -> bool {
-        (self.record.states.iter()).any(|state| state.is_near_its_end(self.position(), clock))
+        let is_near = |state: &State| state.is_near_its_end(self.position(), clock);
+        self.record.states.iter().any(is_near)
     }
 
     /// For replacing each definition with an equal one.
@@ -158,7 +162,7 @@ impl Generator {
 
     /// The IDs that `request` would get. Nothing changes.
     pub fn plan(&self, request: &Request, clock: Clock) -> Result<Grant> {
-        (self.record.sole()?).grant(self.position(), request, clock)
+        self.record.sole()?.grant(self.position(), request, clock)
     }
 
     /// Whether the present range reaches to `end`.
@@ -182,10 +186,12 @@ impl Generator {
 
     /// Whether less than half of the reserve would be left after `end`, and no more is on its way.
     pub fn is_running_low(&self, end: Position, horizon: &Horizon, now_ms: i64) -> bool {
-        let Some(state) = self.record.states.first() else {
+        let Some(state) = self.state() else {
             return false;
         };
-        let half = (self.usage).end_of_reserve::<2>(state, end, 0, horizon, now_ms);
+        let half = self
+            .usage
+            .end_of_reserve::<2>(state, end, 0, horizon, now_ms);
         !(self.has_won(half) || self.is_claiming || self.cursor.has_next_range())
     }
 
@@ -207,7 +213,8 @@ impl Generator {
 
     /// Counts IDs as they leave, so that those of a client that has gone are not counted.
     pub fn count(&mut self, issued: &Issued) {
-        (self.uncounted).add(issued.day.number(), issued.ids, MAX_RETAIN_DAYS);
+        self.uncounted
+            .add(issued.day.number(), issued.ids, MAX_RETAIN_DAYS);
     }
 
     // For drafts.
@@ -254,7 +261,8 @@ impl Generator {
         horizon: &Horizon,
         clock: Clock,
     ) -> Result<Range<Position>> {
-        let (position, range_end) = (self.position(), self.cursor.range_end());
+        let position = self.position();
+        let range_end = self.cursor.range_end();
         let state = self.record.sole_mut()?;
         let start = state.claimable_from().max(position);
         let continues_range = range_end == start;
@@ -276,7 +284,9 @@ impl Generator {
         }
         let period = state.claimable_from().period;
         let end = end.max(Position { period, count: 0 });
-        let end = (self.usage).end_of_reserve::<1>(state, end, left, horizon, clock.now_ms);
+        let end = self
+            .usage
+            .end_of_reserve::<1>(state, end, left, horizon, clock.now_ms);
         state.use_up_to(end, None);
         if state.claimable_from() <= start {
             return Err(Cause::Exhausted.error("the generator has no IDs left to reserve"));
@@ -295,7 +305,9 @@ impl Generator {
     /// Offers what is left of its last range to the next claim, and gives that.
     pub fn draft_hand_back(&mut self) -> Range<Position> {
         let unused = self.cursor.last_range();
-        (self.record.states.iter_mut()).for_each(|state| state.hand_back(unused.start));
+        for state in &mut self.record.states {
+            state.hand_back(unused.start);
+        }
         unused
     }
 
@@ -308,7 +320,8 @@ impl Generator {
     pub fn add_range(&mut self, range: Range<Position>, record: &Record) {
         if record.is_same_generator(&self.record) {
             // A record that has arrived meanwhile may have put the cursor above the range's start.
-            (self.cursor).add_range(range.start.max(self.position())..range.end);
+            self.cursor
+                .add_range(range.start.max(self.position())..range.end);
         }
     }
 
@@ -380,6 +393,11 @@ impl Generator {
         self.follow_record();
     }
 
+    /// The first, if there are rivals.
+    fn state(&self) -> Option<&State> {
+        self.record.states.first()
+    }
+
     /// Gives the record as it was.
     fn merge(&mut self, arrived: Record, origin: Origin, now_ms: i64) -> Record {
         let before = self.record.clone();
@@ -391,7 +409,8 @@ impl Generator {
         if !before.is_same_generator(&self.record) {
             self.start_afresh();
             self.notes.earlier_ceiling = None;
-            if (before.incarnations()).all(|old| self.record.tombstones.contains(&old)) {
+            let is_dropped = |old| self.record.tombstones.contains(&old);
+            if before.incarnations().all(is_dropped) {
                 self.uncounted = Counts::default();
             }
         } else if let Ok(old) = before.sole()
@@ -411,7 +430,9 @@ impl Generator {
         }
         self.stand_at(self.record.claimable_from());
         // A served key that has shown a higher number has passed over the positions that were handed back.
-        if (self.last_number()).is_some_and(|last| last < self.notes.highest_string) {
+        if let Some(last) = self.last_number()
+            && last < self.notes.highest_string
+        {
             self.record.withdraw_hand_backs();
             self.stand_at(self.record.ceiling());
         }
@@ -450,7 +471,8 @@ impl Generator {
 
     /// The same, unless it has yet to give its 1. Until then its key may count through negative numbers.
     pub fn floor(&self) -> Option<i64> {
-        (self.last_number()).filter(|&last| last != 0 || self.position().count > 0)
+        self.last_number()
+            .filter(|&last| last != 0 || self.position().count > 0)
     }
 
     /// The IDs that take it up to `number`, if it is below that. The error is that they have not been won.
@@ -469,7 +491,8 @@ impl Generator {
         let Some(last) = self.last_number() else {
             return false;
         };
-        let claimed = (self.record.claimable_from().count).saturating_sub(self.position().count);
+        let top = self.record.claimable_from();
+        let claimed = top.count.saturating_sub(self.position().count);
         self.notes.token.is_some()
             && i128::from(number) > i128::from(last) + i128::from(claimed) + 1
     }

@@ -10,7 +10,8 @@ use crate::stored::state::{Position, State};
 impl State {
     /// The ID just below `position`, which is the cursor or the ceiling; `None` before the first.
     pub fn id_below(&self, position: Position, node: u64) -> Option<Vec<u8>> {
-        let (definition, zone) = (&self.definition, self.definition.zone());
+        let definition = &self.definition;
+        let zone = self.definition.zone();
         let limits = definition.limits();
         let lifetime = limits.lifetime.unwrap_or_default();
         let mut time_ms = self.floor_ms;
@@ -21,7 +22,9 @@ impl State {
             if position.period == self.ceiling.period {
                 period.span = self.span.unwrap_or(period.span);
             }
-            time_ms = (time_ms.min(period.span.end_ms - 1).min(lifetime.end_ms - 1))
+            time_ms = time_ms
+                .min(period.span.end_ms - 1)
+                .min(lifetime.end_ms - 1)
                 .max(period.span.start_ms)
                 .max(lifetime.start_ms);
             day = self.day_within(unit, period, time_ms);
@@ -75,7 +78,9 @@ impl State {
     pub fn is_near_its_end(&self, cursor: Position, clock: Clock) -> bool {
         let limits = self.definition.limits();
         let is_snowflake = matches!(self.definition.kind(), Kind::Snowflake(_));
-        (limits.lifetime).is_some_and(|span| span.end_ms - self.time_at(clock) < 365 * DAY_MS)
+        limits
+            .lifetime
+            .is_some_and(|span| span.end_ms - self.time_at(clock) < 365 * DAY_MS)
             || !is_snowflake && self.remaining(cursor, clock) < limits.capacity.div_ceil(10)
     }
 

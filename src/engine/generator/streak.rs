@@ -64,7 +64,8 @@ impl Streak {
         conditions: Conditions,
         now_ms: i64,
     ) -> Option<Issued> {
-        let (position, time_ms) = (self.cursor.position(), self.time_ms.max(now_ms));
+        let position = self.cursor.position();
+        let time_ms = self.time_ms.max(now_ms);
         let grant =
             Grant::on_same_day(&self.definition, position, request, time_ms, self.day).ok()?;
         if conditions != self.conditions
@@ -91,11 +92,14 @@ impl Generator {
         horizon: &Horizon,
         now_ms: i64,
     ) -> Streak {
-        let (state, end) = (&self.record.states[0], issued.end);
+        let state = &self.record.states[0];
+        let end = issued.end;
         let mut last = self.cursor.range_end();
         if !(self.is_claiming || self.cursor.has_next_range()) {
             // The streak stops half a reserve before the range's end, so that a planned call claims more in time.
-            let half = (self.usage).end_of_reserve::<2>(state, end, 0, horizon, now_ms);
+            let half = self
+                .usage
+                .end_of_reserve::<2>(state, end, 0, horizon, now_ms);
             last.period -= half.period - end.period;
             last.count = last
                 .count
@@ -122,7 +126,8 @@ impl Generator {
             return false;
         }
         self.note_latest(streak.node, streak.time_ms);
-        (self.uncounted).add(streak.day.number(), streak.ids, MAX_RETAIN_DAYS);
+        self.uncounted
+            .add(streak.day.number(), streak.ids, MAX_RETAIN_DAYS);
         if streak.conditions.is_served {
             self.note_string(self.last_number().unwrap_or(0));
         }

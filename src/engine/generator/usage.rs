@@ -25,7 +25,8 @@ pub struct Usage {
 impl Usage {
     /// Comes before every other use.
     pub fn move_to(&mut self, horizon: &Horizon, now_ms: i64) {
-        let (age_ms, window_ms) = (now_ms - self.window_start_ms, horizon.window_ms());
+        let age_ms = now_ms - self.window_start_ms;
+        let window_ms = horizon.window_ms();
         if (0..window_ms).contains(&age_ms) {
             return;
         }
@@ -43,7 +44,7 @@ impl Usage {
     #[inline(always)]
     pub fn note(&mut self, ids: u64) {
         // One large call is no rate, so a call counts only as far as the earlier ones bear it out.
-        let borne_out = (self.last_call_ids.max(self.ids_in_window)).max(1);
+        let borne_out = self.last_call_ids.max(self.ids_in_window).max(1);
         self.ids_in_window = self.ids_in_window.saturating_add(ids.min(borne_out));
         self.last_call_ids = ids;
     }
@@ -76,7 +77,9 @@ impl Usage {
                 .max(snowflake.tick_start_ms(end.period) + past_cursor_ms / i64::from(SHARE));
             return whole_tick(state, snowflake, time_ms);
         }
-        let ids = (self.reserve_ids(state, horizon, now_ms)).div_ceil(SHARE.into());
+        let ids = self
+            .reserve_ids(state, horizon, now_ms)
+            .div_ceil(SHARE.into());
         let count = end.count.saturating_add(ids.saturating_sub(left));
         Position {
             period: end.period,

@@ -73,7 +73,8 @@ impl Names {
         self.longest_key = self.longest_key.max(packed.name().1.len());
         self.slots.push(Slot::quiet(packed));
         let slots = &self.slots;
-        (self.index).add(index, |hasher, it| hash(hasher, slots[*it].packed.name()));
+        self.index
+            .add(index, |hasher, it| hash(hasher, slots[*it].packed.name()));
         index
     }
 
@@ -86,7 +87,8 @@ impl Names {
     }
 
     pub fn find_or_add(&mut self, name: NameRef) -> NameIndex {
-        (self.find(name)).unwrap_or_else(|| self.add(Packed::new(name, &Record::default())))
+        self.find(name)
+            .unwrap_or_else(|| self.add(Packed::new(name, &Record::default())))
     }
 
     /// Refuses a new name that is too long. One that an earlier release has stored keeps working.
@@ -222,7 +224,8 @@ impl Names {
         if std::mem::take(&mut entry.has_streak) {
             let name = slot.packed.name();
             let found = self.streaks.remove(name, |it| it.0.parts() == name);
-            if (entry.generator).end_streak(found.expect("the name has a streak").1) {
+            let (_, streak) = *found.expect("the name has a streak");
+            if entry.generator.end_streak(streak) {
                 entry.used_at = self.tick;
             }
         }
@@ -232,10 +235,11 @@ impl Names {
     /// Changes a generator, and keeps the totals right.
     pub fn update<R>(&mut self, index: NameIndex, change: impl FnOnce(&mut Generator) -> R) -> R {
         let generator = &mut self.wake(index).generator;
-        let (states_before, had_reached_ms) =
-            (generator.record().states.len(), generator.reached_ms());
+        let states_before = generator.record().states.len();
+        let had_reached_ms = generator.reached_ms();
         let result = change(generator);
-        let (states, reached_ms) = (generator.record().states.len(), generator.reached_ms());
+        let states = generator.record().states.len();
+        let reached_ms = generator.reached_ms();
         self.live = self.live + usize::from(states > 0) - usize::from(states_before > 0);
         self.in_conflict =
             self.in_conflict + usize::from(states > 1) - usize::from(states_before > 1);
@@ -282,7 +286,7 @@ impl Names {
     pub fn keep_streak(&mut self, index: NameIndex, name: Name, streak: Streak) -> &Streak {
         let entry = self.end_streak(index).expect("it has just issued");
         entry.has_streak = true;
-        let kept = (self.streaks).add(Box::new((name, streak)), |hasher, it| {
+        let kept = self.streaks.add(Box::new((name, streak)), |hasher, it| {
             hash(hasher, it.0.parts())
         });
         &kept.1
@@ -291,7 +295,8 @@ impl Names {
     // What other parts note of the names.
 
     pub fn saves(&self, name: &Name) -> u32 {
-        (self.find(name.parts())).map_or(0, |index| self.slots[index].saves)
+        self.find(name.parts())
+            .map_or(0, |index| self.slots[index].saves)
     }
 
     pub fn note_save(&mut self, index: NameIndex) {

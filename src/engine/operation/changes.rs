@@ -138,8 +138,9 @@ pub fn alter(draft: &mut Generator, change: &Change, clock: Clock) -> Result<boo
         check_template_is_meant(format)?;
     }
     let is_present = |period: i32| i64::from(period) == draft.position().period;
-    let is_counting =
-        (state.present_period(clock)).is_none_or(|period| is_present(period.number()));
+    let is_counting = state
+        .present_period(clock)
+        .is_none_or(|period| is_present(period.number()));
     require!(
         !is_counting || draft.position().count <= altered.limits().capacity,
         "the generator has used {} IDs, and this MAX or width allows only {}",
@@ -156,10 +157,15 @@ pub fn repair(
     wanted: &Wanted,
     now: &Circumstances,
 ) -> Result<Option<Event>> {
-    let (states, now_ms) = (&draft.record().states, now.clock.now_ms);
+    let states = &draft.record().states;
+    let now_ms = now.clock.now_ms;
     let first = states.first().ok_or_else(Record::unknown_name)?;
-    let kept = (states.iter()).find(|state| state.definition.has_had(wanted.definition.layout()));
-    let id = (kept.map_or(&wanted.definition, |state| &state.definition)).decode(after)?;
+    let kept = states
+        .iter()
+        .find(|state| state.definition.has_had(wanted.definition.layout()));
+    let id = kept
+        .map_or(&wanted.definition, |state| &state.definition)
+        .decode(after)?;
     if wanted.definition.scramble().is_some() {
         check_was_reserved(kept, &id)?;
     }

@@ -93,7 +93,8 @@ impl Right {
         if is_copy {
             // A copy that was only ever a table's client has nothing that the table lacks.
             if right.standing.is_ledger || !has_url && !right.has_table_source() {
-                (right.standing).add_source(right.file_mark(), Evidence::CopiedFile);
+                let original = right.file_mark();
+                right.standing.add_source(original, Evidence::CopiedFile);
             }
             right.standing.is_ledger = false;
             right.standing.file = LedgerId(driver.random());
@@ -220,14 +221,13 @@ impl Right {
 
     /// Whether `failover-skip` applies.
     pub fn may_bet(&self) -> bool {
-        self.doubt() == Some(Doubt::Promoted)
-            && !self.is_stopping
-            && (self.standing.primary).is_some_and(|primary| primary.has_right)
+        let had_right = self.standing.primary.is_some_and(|it| it.has_right);
+        had_right && self.doubt() == Some(Doubt::Promoted) && !self.is_stopping
     }
 
     /// Whether this replica's primary uses the file, so that a FAILOVER could hand its right over.
     pub fn awaits_hand_over(&self) -> bool {
-        self.is_replica() && (self.standing.primary).is_some_and(|primary| !primary.has_url)
+        self.is_replica() && self.standing.primary.is_some_and(|it| !it.has_url)
     }
 
     /// Whether this replica is known to have another ledger than its primary.
@@ -321,7 +321,9 @@ impl Right {
             self.hand_over.void();
         }
         self.note_stream(announcement.marks.iter());
-        (self.standing.taken_over).extend(announcement.taken_over.iter());
+        self.standing
+            .taken_over
+            .extend(announcement.taken_over.iter());
         self.standing.primary = primary;
         self.standing.served = announcement.served.clone();
         if self.table().is_none() {
@@ -335,7 +337,7 @@ impl Right {
 
     /// Whether data from before 2.0 has to be checked against the file, which is the ledger.
     pub fn must_check_file(&self) -> bool {
-        self.standing.is_ledger && (self.standing.sources.iter()).any(|it| it.mark.is_earlier())
+        self.standing.is_ledger && self.standing.sources.iter().any(|it| it.mark.is_earlier())
     }
 
     /// Data from before 2.0 names no ledger, so it counts as another's only if it has generators that this
@@ -343,7 +345,8 @@ impl Right {
     pub fn note_checked(&mut self, has_unknown_generators: bool, driver: &mut dyn Driver) {
         self.standing.sources.retain(|it| !it.mark.is_earlier());
         if has_unknown_generators {
-            (self.standing).add_unknown_source(Evidence::UnknownGenerators, driver.random());
+            self.standing
+                .add_unknown_source(Evidence::UnknownGenerators, driver.random());
         }
     }
 
@@ -414,7 +417,8 @@ impl Right {
         self.standing.file = LedgerId(driver.random());
         match &self.found {
             Some(Found::Table(table)) if table.stage == Stage::Open => {
-                _ = (self.standing).add_source(Mark::Table(table.id), Evidence::Own)
+                self.standing
+                    .add_source(Mark::Table(table.id), Evidence::Own);
             }
             Some(Found::Table(table)) => self.standing.taken_over.extend([Mark::Table(table.id)]),
             _ => {}
@@ -531,7 +535,8 @@ impl Right {
         let is_covered = |source: &Source| source.mark.is_earlier() || table.covers(source.mark);
         let has_begun =
             |it: &Source| (it.mark, it.evidence) == (Mark::Table(table.id), Evidence::Own);
-        let (standing, sources) = (&self.standing, &self.standing.sources);
+        let standing = &self.standing;
+        let sources = &self.standing.sources;
         // A crash may have taken from the file what it was about to fill the table with.
         let can_fill = table.stage == Stage::Filling(standing.file)
             && (standing.is_ledger || sources.iter().any(has_begun));
@@ -539,7 +544,8 @@ impl Right {
     }
 
     fn use_table(&mut self, table: Identity, facts: Facts, driver: &mut dyn Driver) -> Access {
-        let (id, sources) = (table.id, &mut self.standing.sources);
+        let id = table.id;
+        let sources = &mut self.standing.sources;
         if sources.iter().any(|source| source.mark.is_earlier()) {
             return Access::Checking;
         }

@@ -174,8 +174,7 @@ impl Counters<'_> {
         if is_served && self.cx.right.is_replica() {
             return Ok(None);
         }
-        let generator = self.records.find(name, &self.cx);
-        let Some(generator) = generator.filter(|it| it.record().is_live()) else {
+        let Some(generator) = self.records.find_live(name, &self.cx) else {
             return Ok(None);
         };
         generator.record().sole()?.definition.check_is_counter()?;
@@ -225,7 +224,8 @@ impl Counters<'_> {
 
     /// A server in doubt does not know where a counter stands, unless it has won numbers of it.
     fn check_is_sure(&mut self, name: &Name) -> Result<()> {
-        let has_range = (self.records.find(name, &self.cx)).is_some_and(|it| it.has_range());
+        let generator = self.records.find(name, &self.cx);
+        let has_range = generator.is_some_and(|it| it.has_range());
         match self.cx.right.doubt() {
             Some(doubt) if !has_range => Err(doubt.error()),
             _ => Ok(()),

@@ -30,5 +30,6 @@ pub fn suspects(served: &ServedKeys, gone: &ByPattern, lowered: &ByPattern) -> V
         lowered: lowered.get(pattern).copied().unwrap_or(0),
     };
     let all = served.prefixes.iter().chain(&served.patterns).map(suspect);
-    (all.filter(|it| it.gone >= MANY_GONE || it.lowered >= MANY_LOWERED)).collect()
+    all.filter(|it| it.gone >= MANY_GONE || it.lowered >= MANY_LOWERED)
+        .collect()
 }

@@ -43,11 +43,13 @@ impl Strings {
     }
 
     pub(super) fn note_refused(&mut self, name: &Name, cx: &Context) {
-        (self.refused).insert(place_of(name), cx.now.steady + cx.settings.timeout);
+        self.refused
+            .insert(place_of(name), cx.now.steady + cx.settings.timeout);
     }
 
     pub(super) fn was_just_refused(&self, name: &Name, cx: &Context) -> bool {
-        (self.refused.get(&place_of(name))).is_some_and(|&until| cx.now.steady < until)
+        let until = self.refused.get(&place_of(name));
+        until.is_some_and(|&until| cx.now.steady < until)
     }
 
     /// Makes a served key hold its counter's last number, unless it holds more.
@@ -92,7 +94,8 @@ impl Strings {
         cx: &mut Context,
     ) {
         if let KeyState::Served(held) = key
-            && (records.find(name, cx)).is_some_and(|it| it.note_lowered(held.unwrap_or(0)))
+            && let Some(generator) = records.find(name, cx)
+            && generator.note_lowered(held.unwrap_or(0))
         {
             add_to_pattern(&mut self.lowered, name.parts().1, &cx.settings.served);
             if self.log_limit.allows_line(cx.now.steady) {

@@ -85,7 +85,8 @@ struct Options<'a>(Vec<(&'static str, &'a [u8])>);
 
 impl<'a> Options<'a> {
     fn read(words: &[Arg<'a>], groups: &[&[&'static str]], documented: &[Vec<u8>]) -> Option<Self> {
-        let (mut options, mut words) = (Self::default(), words.iter().map(|it| it.bytes()));
+        let mut options = Self::default();
+        let mut words = words.iter().map(|it| it.bytes());
         while let Some(word) = words.next() {
             let is_it = |name: &&str| name.as_bytes().eq_ignore_ascii_case(word);
             let group = groups.iter().find(|group| group.iter().any(is_it))?;
@@ -125,10 +126,8 @@ impl<'a> Options<'a> {
     /// What INCREX makes of `before`.
     fn increased(&self, before: i64) -> Option<i64> {
         let by = self.number("BYFLOAT", self.number("BYINT", 1)?)?;
-        let (low, high) = (
-            self.number("LBOUND", i64::MIN)?,
-            self.number("UBOUND", i64::MAX)?,
-        );
+        let low = self.number("LBOUND", i64::MIN)?;
+        let high = self.number("UBOUND", i64::MAX)?;
         if low > high || self.has("ENX") && !EXPIRY[..4].iter().any(|it| self.has(it)) {
             return None;
         }

@@ -4,7 +4,7 @@
 pub const UNPROTECTED: [&str; 2] = ["incrbyfloat", "hincrby"];
 
 /// They can raise a string, and give out no number. The next served write covers what they have left.
-pub const RAISING: [&str; 18] = [
+const RAISING: [&str; 18] = [
     "append",
     "bitfield",
     "bitop",
@@ -26,7 +26,7 @@ pub const RAISING: [&str; 18] = [
 ];
 
 /// They only lower or remove it, or change when it expires.
-pub const LOWERING: [&str; 17] = [
+const LOWERING: [&str; 17] = [
     "cluster|flushslot",
     "decr",
     "del",

@@ -68,7 +68,8 @@ pub fn count_at_once(
         return false;
     };
     let held = open.value;
-    let (name, now_ms) = ((ctx.db(), key.bytes()), host.command_clock.now_ms());
+    let name = (ctx.db(), key.bytes());
+    let now_ms = host.command_clock.now_ms();
     host.engine.fast_path().count(
         name,
         held,
@@ -90,7 +91,8 @@ pub fn count_at_once(
 /// See [`crate::engine::driver::Driver::raise_string`].
 pub fn raise_string(ctx: Ctx, key: Arg, to: i64) -> bool {
     // On Redis 7.0 a key can expire between two looks, so one look gives the increment and takes the number.
-    let (open, digits) = (ctx.open(key), to.to_string());
+    let open = ctx.open(key);
+    let digits = to.to_string();
     let from = if open.exists() {
         open.integer()
     } else {

@@ -70,7 +70,8 @@ pub struct Groups {
 
 impl Groups {
     pub fn add(&mut self, claims: impl Iterator<Item = Claim>, now: Instant) {
-        (self.ready).extend(self.deferred.extract_if(.., |it| it.next_try <= now));
+        self.ready
+            .extend(self.deferred.extract_if(.., |it| it.next_try <= now));
         self.ready.extend(claims.map(|claim| Pending {
             id: claim.name.digest(),
             claim,
@@ -133,20 +134,23 @@ impl Groups {
             sent.get(id)
                 .is_some_and(|it| written.tokens.contains(&it.token))
         };
-        let unsure = (self.running.iter().map(|it| it.id)).filter(|id| !is_written(id));
-        let mut stored = watch.read(backend, &unsure.collect::<Vec<_>>()).await?;
+        let ids = self.running.iter().map(|it| it.id);
+        let unsure: Vec<_> = ids.filter(|id| !is_written(id)).collect();
+        let mut stored = watch.read(backend, &unsure).await?;
 
         // A claim with no outcome is tried again later.
-        let (mut outcomes, mut changed) = (Vec::new(), Vec::new());
+        let mut outcomes = Vec::new();
+        let mut changed = Vec::new();
         for place in 0..self.running.len() {
             let Pending { id, since, .. } = self.running[place];
-            let (row, waited) = (stored.remove(&id[..]), S::now() - since);
+            let row = stored.remove(&id[..]);
+            let waited = S::now() - since;
             let Some(new) = sent.get(&id) else {
                 outcomes.push(Some(Outcome::Lost(row.map(StoredRow::into_row))));
                 continue;
             };
-            let is_change =
-                (self.running[place].claim.proposal.as_ref()).is_some_and(|it| it.is_change);
+            let proposal = self.running[place].claim.proposal.as_ref();
+            let is_change = proposal.is_some_and(|it| it.is_change);
             outcomes.push(match fate_of(new, row.as_ref(), &written) {
                 Fate::Won => {
                     self.losing.remove(&id);
@@ -170,7 +174,8 @@ impl Groups {
         }
         watch.log_changes(backend, &changed).await?;
 
-        let (mut verdicts, now) = (Vec::new(), S::now());
+        let mut verdicts = Vec::new();
+        let now = S::now();
         for (mut pending, outcome) in self.running.drain(..).zip(outcomes) {
             if let Some(outcome) = outcome {
                 verdicts.push(pending.verdict(outcome));
@@ -183,18 +188,20 @@ impl Groups {
     }
 
     fn gather(&mut self, now: Instant) {
-        let (mut bytes, mut ids) = (0, BTreeSet::new());
+        let mut bytes = 0;
+        let mut ids = BTreeSet::new();
         // A name and its grave have one row, which a statement can write only once.
         while self.running.len() < MAX_GROUP
             && bytes < MAX_GROUP_BYTES
             && self.ready.front().is_some_and(|it| ids.insert(it.id))
             && let Some(next) = self.ready.pop_front()
         {
-            let record_bytes = (next.claim.proposal.as_ref()).map_or(0, |it| it.record.len());
+            let record_bytes = next.claim.proposal.as_ref().map_or(0, |it| it.record.len());
             bytes += next.claim.name.as_bytes().len() + record_bytes;
             self.running.push(next);
         }
-        (self.losing).retain(|_, losing| now - losing.since < 2 * LOCK_PATIENCE);
+        self.losing
+            .retain(|_, losing| now - losing.since < 2 * LOCK_PATIENCE);
         self.turns_in_group = 0;
     }
 

@@ -49,7 +49,8 @@ pub trait System: 'static {
 
     /// `None` if `work` has not ended within `time`.
     async fn within<T>(time: Duration, work: impl Future<Output = T>) -> Option<T> {
-        let (mut work, mut end) = (pin!(work), pin!(Self::sleep(time)));
+        let mut work = pin!(work);
+        let mut end = pin!(Self::sleep(time));
         let poll = future::poll_fn(|context| match work.as_mut().poll(context) {
             Poll::Ready(result) => Poll::Ready(Some(result)),
             Poll::Pending => end.as_mut().poll(context).map(|()| None),

@@ -11,7 +11,9 @@ impl TableName {
         let is_plain = |part: &str| {
             (1..=63).contains(&part.len())
                 && !part.starts_with(|first: char| first.is_ascii_digit())
-                && (part.bytes()).all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_'))
+                && part
+                    .bytes()
+                    .all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_'))
         };
         match str::from_utf8(text) {
             Ok(name) if name.splitn(2, '.').all(is_plain) => Ok(Self(name.into())),

@@ -257,7 +257,8 @@ impl<S: System> Watch<S> {
         let mut ids = vec![LogRow::Heartbeat.id(), LogRow::Changes.id()];
         ids.extend(self.witnesses.iter().map(|witness| witness.0));
         let rows = self.read(backend, &ids).await?;
-        (self.witnesses).drain(..self.witnesses.len().saturating_sub(1));
+        self.witnesses
+            .drain(..self.witnesses.len().saturating_sub(1));
 
         let (token, heartbeat) = LogRow::Heartbeat.log_in(&rows);
         self.has_gone_back |= heartbeat.count < self.heartbeats;
@@ -319,7 +320,8 @@ impl<S: System> Watch<S> {
     ) -> Result<Option<u64>, Failure> {
         log.count = log.count.saturating_add(ids.len().max(1) as u64);
         log.latest.extend(ids);
-        (log.latest).drain(..log.latest.len().saturating_sub(MAX_CHANGES));
+        log.latest
+            .drain(..log.latest.len().saturating_sub(MAX_CHANGES));
         let name = ["(heartbeat)", "(changes)"][row as usize];
         let mut new = self.own_row(row.id(), name, postcard::to_stdvec(&log)?);
         new.previous = previous;

@@ -8,7 +8,7 @@ use super::handle::{Handle, Reading, Requests, Shared};
 use super::leaving::{OldTable, Place};
 use super::row::{Backend, Failure, PAGE, Silence, System};
 use super::watch::{Changes, OtherTable, Watch};
-use crate::engine::store::{Found, News, Outcome};
+use crate::engine::store::{Found, News, Outcome, Verdict};
 use crate::ledger::health::{Mail, Signals};
 use crate::stored::identity::{Identity, LedgerId};
 
@@ -186,8 +186,8 @@ impl<S: System> Worker<S> {
             return;
         }
         let mut has_retired = false;
-        if let Some(old) =
-            (self.last_place.clone()).filter(|it| Some(it.table) == self.table_to_retire)
+        if let Some(old) = self.last_place.clone()
+            && Some(old.table) == self.table_to_retire
         {
             match self.retire_and_read(&old, new).await {
                 Ok(is_done) => has_retired = is_done,
@@ -299,7 +299,8 @@ impl<S: System> Worker<S> {
         if self.may_be_full && self.watch.table().is_some() {
             let failure = backend.try_to_add_row().await.err();
             self.may_be_full = failure.is_some();
-            let cause = (failure.zip(self.address.as_ref()))
+            let cause = failure
+                .zip(self.address.as_ref())
                 .map(|(failure, address)| S::describe(address, &failure));
             self.mail().health.trouble =
                 cause.map(|it| format!("the ledger's database takes no new names: {it}").into());
@@ -316,7 +317,8 @@ impl<S: System> Worker<S> {
             let health = &mut self.mail().health;
             health.done += verdicts.len() as u64;
             health.has_locked_row = self.groups.has_locked_row(S::now());
-            if (verdicts.iter()).any(|it| matches!(it.outcome, Outcome::Won(_))) {
+            let is_win = |it: &Verdict| matches!(it.outcome, Outcome::Won(_));
+            if verdicts.iter().any(is_win) {
                 health.note_commit(round_trip);
             }
         }
@@ -342,7 +344,8 @@ impl<S: System> Worker<S> {
         reading: Reading,
     ) -> Result<(), Failure> {
         let rows = backend.read_after(&reading.after, PAGE).await?;
-        let (number, last) = (reading.number, rows.get(PAGE - 1).map(|row| row.id.clone()));
+        let number = reading.number;
+        let last = rows.get(PAGE - 1).map(|row| row.id.clone());
         let end = last.is_none().then_some(News::EndOfReading(number));
         let mut mail = self.mail();
         if mail.requests.reading == Some(reading) {

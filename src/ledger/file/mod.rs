@@ -41,12 +41,14 @@ impl FileLedger {
     pub fn open(path: &Path, new_id: LedgerId, signals: Signals) -> Result<(Self, Saved), String> {
         // Absolute, since CONFIG SET dir changes the working directory; and resolved, so that two
         // links to one file share a lock.
-        let path = (path.canonicalize())
+        let path = path
+            .canonicalize()
             .or_else(|_| std::path::absolute(path))
             .map_err(|error| format!("ledger-file {} is not a path: {error}", shown(path)))?;
         let (file, saved) =
             LedgerFile::open(&path, new_id).map_err(|error| error.describe(&path))?;
-        let (was_created, shared) = (file.was_created(), Arc::new(Shared::default()));
+        let was_created = file.was_created();
+        let shared = Arc::new(Shared::default());
         writer::report(&file, &mut shared.mailbox.lock());
         let writer = thread::Builder::new().name("idgen-ledger".into()).spawn({
             let shared = shared.clone();
@@ -148,7 +150,10 @@ impl File for FileLedger {
         if synced < self.overdue {
             return false;
         }
-        let mail = (self.shared.mailbox).wait_until(patience, |mail| mail.health.done >= queued);
+        let mail = self
+            .shared
+            .mailbox
+            .wait_until(patience, |mail| mail.health.done >= queued);
         if mail.health.done < queued {
             self.overdue = queued;
         }
@@ -157,7 +162,8 @@ impl File for FileLedger {
 
     /// It does not wait while an earlier reading has no answer, so a hung disk stops the server once.
     fn graves(&mut self, from: &Name, limit: usize, patience: Duration) -> Option<Page> {
-        let (reading, mut mail) = ((from.clone(), limit), self.shared.mailbox.lock());
+        let reading = (from.clone(), limit);
+        let mut mail = self.shared.mailbox.lock();
         let is_stuck = mail.requests.readings.values().any(Option::is_none)
             && mail.health.condition(Instant::now).silent_for >= patience;
         if is_stuck && !patience.is_zero() {

@@ -56,7 +56,9 @@ impl Batch {
         if self.records.is_empty() {
             self.records = std::mem::take(&mut later.records);
         }
-        (later.records.into_iter()).for_each(|(name, record)| self.add(name, record));
+        for (name, record) in later.records {
+            self.add(name, record);
+        }
         self.claims.append(&mut later.claims);
         self.standing = later.standing.or(self.standing.take());
         self.renews_stamp |= later.renews_stamp;
@@ -203,7 +205,8 @@ impl LedgerFile {
     }
 
     fn is_stamp_due(&self) -> bool {
-        (self.stamp_outdated_at).is_some_and(|since| since.elapsed() >= STAMP_LIFE)
+        self.stamp_outdated_at
+            .is_some_and(|since| since.elapsed() >= STAMP_LIFE)
     }
 
     fn has_stamp(&self) -> Result<bool> {
@@ -280,7 +283,9 @@ fn read_header(transaction: &WriteTransaction) -> Result<Option<Header>> {
     let unreadable = || Failure::damaged("its header is damaged, or has a later format");
     let records = transaction.open_table(RECORDS)?;
     let found = records.get(HEADER)?;
-    (found.map(|it| Header::decode(it.value()).ok_or_else(unreadable))).transpose()
+    found
+        .map(|it| Header::decode(it.value()).ok_or_else(unreadable))
+        .transpose()
 }
 
 fn read(database: &Database, path: &Path, new_id: LedgerId) -> Result<(Header, Names, Graves)> {
@@ -293,7 +298,8 @@ fn read(database: &Database, path: &Path, new_id: LedgerId) -> Result<(Header, N
     };
     records.insert(HEADER, &header.encode()[..])?;
     let mut names = Names::with_capacity(records.len()? as usize);
-    let (mut graves, mut dropped) = (Graves::default(), Vec::new());
+    let mut graves = Graves::default();
+    let mut dropped = Vec::new();
     for row in records.iter()?.skip(1) {
         let (name, record) = row?;
         let name =

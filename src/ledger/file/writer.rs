@@ -83,7 +83,9 @@ pub fn run(mut file: LedgerFile, shared: &Shared, signals: Signals) {
             (signals.wake)();
             continue;
         }
-        let (ticket, is_idle, has_writes) = (mail.health.queued, !is_due(&mail), has_work(&mail));
+        let ticket = mail.health.queued;
+        let is_idle = !is_due(&mail);
+        let has_writes = has_work(&mail);
         let queued = take(&mut mail.requests.batch);
         mail.requests.is_urgent = false;
         drop(mail);
@@ -96,7 +98,10 @@ pub fn run(mut file: LedgerFile, shared: &Shared, signals: Signals) {
         let result = file.commit(&mut unwritten);
         let mut mail = shared.mailbox.lock();
         report(&file, &mut mail);
-        mail.health.failure = (result.as_ref().err()).map(|it| it.describe(file.path()).into());
+        mail.health.failure = result
+            .as_ref()
+            .err()
+            .map(|it| it.describe(file.path()).into());
         if result.is_ok() {
             if has_writes {
                 mail.health.note_commit(started.elapsed());

@@ -109,7 +109,7 @@ impl Node {
             Value::Generator(value) => {
                 let (snapshot, names) = self.engine.snapshot();
                 let packed = snapshot.value(names, Some(name.parts()), value);
-                Dump::Generator(packed.name().into(), packed.parts().1.into())
+                Dump::Generator(packed.name().into(), packed.record_bytes().into())
             }
         })
     }
@@ -123,7 +123,7 @@ impl Node {
         let (keys, mut keyless) = (dumps.collect(), Vec::new());
         let (snapshot, names) = self.engine.snapshot();
         snapshot.end(names, |packed| {
-            keyless.push((packed.name().into(), packed.parts().1.into()))
+            keyless.push((packed.name().into(), packed.record_bytes().into()))
         });
         let stream = self.machine.stream.clone();
         Snapshot {

@@ -48,8 +48,7 @@ fn every_command_that_can_write_a_string_is_classified() {
     let mut unknown = string_writers(&server);
     unknown.retain(|name| !SERVED_WRITES.contains(&name.as_str()));
     assert!(unknown.contains("mset") && unknown.contains("del"));
-    let others = [&known::UNPROTECTED[..], &known::RAISING, &known::LOWERING].concat();
-    unknown.retain(|name| !others.contains(&name.as_str()));
+    unknown.retain(|name| !known::is_classified(name.as_bytes()));
     assert_eq!(unknown, BTreeSet::new());
     assert!(!server.log().contains("does not know it"));
 }

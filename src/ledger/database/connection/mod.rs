@@ -41,7 +41,8 @@ impl Database {
         let no_thread = |error| format!("cannot start the ledger's thread: {error}");
         let mut runtime = tokio::runtime::Builder::new_current_thread();
         let runtime = runtime.enable_all().build().map_err(no_thread)?;
-        let (handle, (stop, stopped)) = (Handle::default(), oneshot::channel());
+        let handle = Handle::default();
+        let (stop, stopped) = oneshot::channel();
         let worker = Worker::new(&handle, writer, signals);
         let thread = thread::Builder::new().name("idgen-database".into());
         let (is_running, has_ended) = mpsc::channel();

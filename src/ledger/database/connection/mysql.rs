@@ -55,7 +55,9 @@ impl Options {
             // The driver needs some authority, even to check nothing.
             .with_disable_built_in_roots(tls.check != Check::Nothing)
             .with_client_identity(
-                (tls.identity.as_ref()).map(|it| ClientIdentity::new(file(&it.0), file(&it.1))),
+                tls.identity
+                    .as_ref()
+                    .map(|it| ClientIdentity::new(file(&it.0), file(&it.1))),
             )
             .with_danger_accept_invalid_certs(tls.check == Check::Nothing)
             .with_danger_skip_domain_validation(is_unnamed)
@@ -349,11 +351,14 @@ impl Backend for Mysql {
     }
 
     async fn read(&mut self, ids: &[RowId]) -> Result<Vec<StoredRow>, Failure> {
-        (self.select(&format!("id IN ({})", places(ids.len(), "?")), ids.to_vec())).await
+        self.select(&format!("id IN ({})", places(ids.len(), "?")), ids.to_vec())
+            .await
     }
 
     async fn read_after(&mut self, id: &[u8], limit: usize) -> Result<Vec<StoredRow>, Failure> {
-        let mut rows = (self.select(&format!("id > ? ORDER BY id LIMIT {limit}"), (id,))).await?;
+        let mut rows = self
+            .select(&format!("id > ? ORDER BY id LIMIT {limit}"), (id,))
+            .await?;
         // A union keeps no order.
         rows.sort_unstable_by(|a, b| a.id.cmp(&b.id));
         Ok(rows)

@@ -37,7 +37,9 @@ pub async fn cancel(
         (None, None) => return Ok(()),
     };
     let tls = MakeTlsConnect::<Lingering>::make_tls_connect(&mut tls, name)?;
-    Ok((token.cancel_query_raw(Lingering(socket), LingeringTls(tls))).await?)
+    Ok(token
+        .cancel_query_raw(Lingering(socket), LingeringTls(tls))
+        .await?)
 }
 
 trait Socket: AsyncRead + AsyncWrite + Unpin + Send {}

@@ -51,7 +51,8 @@ pub fn client_config(tls: &Tls) -> Result<ClientConfig, Failure> {
 }
 
 fn read_certificates(path: &str, parameter: &str) -> Result<Vec<CertificateDer<'static>>, String> {
-    (CertificateDer::pem_file_iter(path).and_then(Iterator::collect))
+    CertificateDer::pem_file_iter(path)
+        .and_then(Iterator::collect)
         .map_err(|error| format!("cannot read {parameter}: {error}"))
 }
 
@@ -106,7 +107,7 @@ impl ServerCertVerifier for Verifier {
         certificate: &CertificateDer,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        (self.skips(certificate)).unwrap_or_else(|| {
+        self.skips(certificate).unwrap_or_else(|| {
             verify_tls12_signature(message, certificate, signature, &self.algorithms)
         })
     }
@@ -117,7 +118,7 @@ impl ServerCertVerifier for Verifier {
         certificate: &CertificateDer,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        (self.skips(certificate)).unwrap_or_else(|| {
+        self.skips(certificate).unwrap_or_else(|| {
             verify_tls13_signature(message, certificate, signature, &self.algorithms)
         })
     }

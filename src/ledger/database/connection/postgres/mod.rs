@@ -148,10 +148,8 @@ impl Postgres {
         password: Option<&str>,
         table: &TableName,
     ) -> Result<Self, Failure> {
-        let (mut config, tls) = (
-            options.config.clone(),
-            certificates::client_config(&options.tls)?,
-        );
+        let mut config = options.config.clone();
+        let tls = certificates::client_config(&options.tls)?;
         let tls = MakeRustlsConnect::new(tls);
         if let Some(password) = password {
             config.password(password);
@@ -164,7 +162,11 @@ impl Postgres {
                         .code()
                         .is_none_or(|it| *it == SqlState::INVALID_AUTHORIZATION_SPECIFICATION) =>
             {
-                (config.ssl_mode(SslMode::Disable).connect(tls.clone()).await).map_err(|_| error)?
+                config
+                    .ssl_mode(SslMode::Disable)
+                    .connect(tls.clone())
+                    .await
+                    .map_err(|_| error)?
             }
             connected => connected?,
         };
@@ -271,7 +273,8 @@ impl Backend for Postgres {
     async fn full_name(&mut self) -> Result<String, Failure> {
         let statement = "SELECT concat_ws('.', current_database(), relnamespace::regnamespace, relname) \
                          FROM pg_class WHERE oid = $1::regclass";
-        let row = (self.client)
+        let row = self
+            .client
             .query_typed_one(statement, &[(&self.table, Type::TEXT)])
             .await?;
         Ok(row.try_get(0)?)
@@ -292,7 +295,8 @@ impl Backend for Postgres {
             rows.iter().map(field).collect()
         }
         let statement = write_statement(&self.table, rows);
-        let written = (self.client)
+        let written = self
+            .client
             .query_typed(
                 &statement,
                 &[
@@ -326,7 +330,8 @@ impl Backend for Postgres {
             "UPDATE {} SET previous = token, token = $2 WHERE id = $1 AND token & 1 = 1",
             self.table
         );
-        let result = (self.client)
+        let result = self
+            .client
             .query_typed(&statement, &[(&&id[..], Type::BYTEA), (&token, Type::INT8)])
             .await;
         unless_race_is_lost(result).map(drop)
@@ -338,7 +343,8 @@ impl Backend for Postgres {
             self.table
         );
         let ids: Vec<_> = ids.iter().map(|id| &id[..]).collect();
-        let rows = (self.client)
+        let rows = self
+            .client
             .query_typed(&statement, &[(&ids, Type::BYTEA_ARRAY)])
             .await?;
         rows.iter().map(stored_row).collect()
@@ -349,7 +355,8 @@ impl Backend for Postgres {
             "SELECT {STORED_COLUMNS} FROM {} WHERE id > $1 ORDER BY id LIMIT {limit}",
             self.table
         );
-        let rows = (self.client)
+        let rows = self
+            .client
             .query_typed(&statement, &[(&id, Type::BYTEA)])
             .await?;
         rows.iter().map(stored_row).collect()
