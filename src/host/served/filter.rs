@@ -25,7 +25,8 @@ pub fn forget_allowed() {
 
 struct State {
     keys: ServedKeys,
-    is_replica: bool,
+    /// Whether the server would at once refuse a client's write, unless it is a writable replica.
+    refuses_writes: bool,
     has_increx: bool,
     log_limit: LogLimit,
     started: Instant,
@@ -66,7 +67,7 @@ impl State {
         let concerns_counter = match verb.kind {
             Kind::Get => true,
             // What comes then is the primary's stream, which must be applied as fast as it is made.
-            _ if self.is_replica && ffi::is_read_only_replica(command.lock()) => false,
+            _ if self.refuses_writes && ffi::is_read_only_replica(command.lock()) => false,
             Kind::Incr | Kind::IncrBy => true,
             Kind::IncrEx => self.has_increx,
             Kind::DecrBy => integer(2).is_some_and(i64::is_negative),
@@ -90,14 +91,14 @@ impl State {
 }
 
 /// Has the filter serve these keys from now on.
-pub fn apply(ctx: Ctx, keys: &ServedKeys, is_replica: bool) {
-    let is_same = |state: &mut State| (&state.keys, state.is_replica) == (keys, is_replica);
+pub fn apply(ctx: Ctx, keys: &ServedKeys, refuses_writes: bool) {
+    let is_same = |state: &mut State| (&state.keys, state.refuses_writes) == (keys, refuses_writes);
     if STATE.with(ctx.lock(), is_same) == Ok(true) {
         return;
     }
     let state = State {
         keys: keys.clone(),
-        is_replica,
+        refuses_writes,
         has_increx: ctx.has_command(b"INCREX", 2),
         log_limit: LogLimit::default(),
         started: Instant::now(),

@@ -19,7 +19,9 @@ use crate::id::error::quoted;
 /// Brings the filter and the settings to the keys that the engine serves.
 pub fn follow_engine(host: &mut Host, ctx: Ctx) {
     let engine = &host.engine;
-    filter::apply(ctx, &engine.settings().served, engine.right().is_replica());
+    // A write that waits for a pause to end is not filtered again, and by then this server may be a primary.
+    let refuses_writes = engine.right().is_replica() && !ctx.is_paused();
+    filter::apply(ctx, &engine.settings().served, refuses_writes);
     if host.config.engine.served != *engine.patterns_set() {
         host.config.engine.served = engine.patterns_set().clone();
         settings::show_patterns(engine.patterns_set(), ctx.lock());

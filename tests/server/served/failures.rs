@@ -278,3 +278,30 @@ fn a_key_that_expires_under_a_held_incr_is_the_same_on_the_replica() {
         assert_eq!(replica.run("MGET id:a"), client.run("MGET id:a"));
     }
 }
+
+#[test]
+fn an_incr_that_waits_out_an_aborted_failover_is_still_served() {
+    let pair = Pair::start(SERVED);
+    let (mut admin, mut client) = (pair.primary.client(), pair.primary.client());
+    assert_eq!(client.run("INCR id:x"), "1");
+    // Valkey keeps such a client's writes until the failover has ended. Other servers refuse them at once.
+    let is_kept = client.try_run("CLIENT CAPA redirect").is_ok();
+    pair.replica.while_frozen(|| {
+        admin.run_all(&[
+            "INCR unseen",
+            &format!(
+                "FAILOVER TO 127.0.0.1 {} FORCE TIMEOUT 1",
+                pair.replica.port
+            ),
+        ]);
+        admin.wait_for("master_failover_state", "failover-in-progress");
+        client.send("INCR id:x");
+        if is_kept {
+            admin.wait_for("blocked_clients", "1");
+            admin.run("FAILOVER ABORT");
+        }
+        let reply = client.receive_text();
+        let code = if is_kept { "MISCONF" } else { "READONLY" };
+        assert!(reply.starts_with(code), "{reply}");
+    });
+}
