@@ -2,7 +2,7 @@
 
 use super::claims::Claims;
 use super::context::Context;
-use super::names::{Names, Walk};
+use super::names::{NameIndex, Names, Walk};
 
 /// The names that one step looks at.
 const STEP: usize = 250;
@@ -11,6 +11,8 @@ const MAX_UNDER_WAY: usize = 5000;
 #[derive(Default)]
 pub struct HandBack {
     walk: Walk,
+    /// What the walk goes through, if not all the names.
+    sorted: Option<Vec<NameIndex>>,
     /// Whether the server still has the ranges that it won as a primary. Its term ends once they are back.
     has_old_ranges: bool,
 }
@@ -21,6 +23,14 @@ impl HandBack {
         claims.hand_back_what_is_under_way();
         self.walk.start();
         self.has_old_ranges = true;
+    }
+
+    /// The file takes many records several times as fast in the order of their names. To sort them would stall a
+    /// server that is not stopping.
+    pub fn sort(&mut self, names: &Names) {
+        let awake = names.indexes_from(0).filter(|&it| !names.is_quiet(it));
+        let sorted = self.sorted.insert(awake.collect());
+        sorted.sort_by_key(|&index| names.name(index));
     }
 
     pub fn stop(&mut self, claims: &mut Claims) {
@@ -45,7 +55,9 @@ impl HandBack {
         if claims.upkeep() >= MAX_UNDER_WAY {
             return false;
         }
-        for index in self.walk.step(names.len(), STEP) {
+        let sorted = self.sorted.as_ref();
+        for place in self.walk.step(sorted.map_or(names.len(), Vec::len), STEP) {
+            let index = sorted.map_or(place, |sorted| sorted[place.number()]);
             let generator = names.end_streak(index).map(|entry| &entry.generator);
             if generator.is_some_and(|it| it.has_range() || !it.uncounted().is_empty()) {
                 claims.give_all_back(&names.name(index).into());

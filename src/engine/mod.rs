@@ -424,6 +424,9 @@ impl Engine {
         if !cx.right.is_replica() {
             ledger.hand_back.start(&mut ledger.claims);
         }
+        if cx.right.access() == Access::File {
+            ledger.hand_back.sort(data.records.names());
+        }
         let deadline = cx.now.steady + STOP_PATIENCE;
         loop {
             let has_more = ledger.step(Awaited::Anything, data, cx);
