@@ -3,6 +3,7 @@
 use super::clients::{issue, measured_names};
 use super::node::Node;
 use super::world::{IDLE, SERVERS, World};
+use crate::engine::Operation;
 use crate::stored::name::Name;
 
 impl Node {
@@ -45,6 +46,8 @@ impl World {
         self.take_one(primary, &name);
         // To replay an earlier SWAPDB would leave a gap of its own.
         self.nodes[primary].save();
+        // As COUNT does, since a former primary may have added its counts to the row.
+        self.complete(primary, &name, Operation::Read).unwrap();
         let before = self.nodes[primary].count(&name);
         (0..15).for_each(|_| _ = self.take_one(primary, &name));
         self.wait_ms(1000);

@@ -204,6 +204,10 @@ impl Client {
 
     /// Sends FAILOVER to this primary, and waits until a replica has taken over.
     pub fn fail_over(&mut self) {
+        // A primary in doubt has no right to hand over, so it never catches up.
+        wait_until("the replicas have been sent everything", || {
+            self.info("idgen_failover") != "catching_up" || self.stat("in_doubt") == 1
+        });
         // It is refused until the replica's first acknowledgement.
         wait_until("the failover begins", || self.try_run("FAILOVER").is_ok());
         self.wait_for("master_failover_state", "no-failover");
