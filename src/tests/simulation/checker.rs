@@ -74,6 +74,13 @@ impl Checker {
         *highest = (highest.clone()).max(((None, number), number.to_string().into()));
     }
 
+    /// For a DROP on a server in doubt, after which every earlier ID may come again. That server may never have
+    /// known the creation that gave them, and old data can merge that into the next one.
+    pub fn note_dropped(&mut self, name: &Name) {
+        self.seen.retain(|id| id.0 != *name);
+        self.last.retain(|key, _| key.1 != *name);
+    }
+
     pub fn highest(&self, name: &Name) -> Option<Vec<u8>> {
         self.highest.get(name).map(|highest| highest.1.clone())
     }

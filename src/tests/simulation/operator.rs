@@ -54,6 +54,9 @@ impl World {
         if is_counter(name) {
             self.nodes[index].run_key_command(KeyCommand::Delete(name.clone()));
         }
+        if name.parts().0 == DROPPED_DB {
+            self.checker.note_dropped(name);
+        }
         let operations = match self.checker.highest(name) {
             _ if name.parts().0 == DROPPED_DB => [Operation::Drop, create(name), repair(name)],
             Some(highest) => [
