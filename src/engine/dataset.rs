@@ -11,7 +11,7 @@ use super::store::Row;
 use crate::id::error::{Result, invalid, quoted};
 use crate::stored::message::KeyEffect;
 use crate::stored::name::Name;
-use crate::stored::record::Record;
+use crate::stored::record::{Origin, Record};
 
 pub struct Dataset {
     pub records: Records,
@@ -42,6 +42,7 @@ impl Dataset {
         })?;
         let key = self.key_to_update(name, cx);
         let records = &mut self.records;
+        records.strip_what_is_not_trusted(name, &mut record, Origin::Row, cx);
         records.names_mut().share_definitions(&mut record.states);
         let (index, before) = records.update(name, cx, |generator| {
             let before = generator.record().clone();

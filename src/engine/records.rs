@@ -12,6 +12,7 @@ use crate::stored::message::{KeyEffect, Message};
 use crate::stored::name::Name;
 use crate::stored::packed::Packed;
 use crate::stored::record::{Origin, Record};
+use crate::stored::state::State;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum LoadSource {
@@ -336,6 +337,42 @@ impl Records {
         self.merge(name, record, origin, cx)
     }
 
+    /// Takes out of a record that has arrived what could make this server repeat an ID.
+    pub fn strip_what_is_not_trusted(
+        &self,
+        name: &Name,
+        record: &mut Record,
+        origin: Origin,
+        cx: &Context,
+    ) {
+        // A DROP in a dump or an RDB may be an unrelated server's. This one can tell only if it knows how far the
+        // generator has come.
+        if matches!(origin, Origin::Client | Origin::Snapshot) && !cx.right.knows_every_record() {
+            record.tombstones.clear();
+        }
+        // In doubt, a server issues under its own node ID from positions that another holds, and may hand back later.
+        let may_have_node_ids = cx.settings.has_own_node_id || !cx.right.has_url();
+        for state in record
+            .states
+            .iter_mut()
+            .filter(|it| it.unused_from.is_some())
+        {
+            let may_be_used = may_have_node_ids
+                && state.definition.limits().max_node.is_some()
+                && !self.has_hand_back_of(name, state);
+            if origin == Origin::Client || may_be_used && !origin.is_own_disk() {
+                state.unused_from = None;
+            }
+        }
+    }
+
+    fn has_hand_back_of(&self, name: &Name, state: &State) -> bool {
+        let is_same =
+            |own: &State| own.ceiling == state.ceiling && own.unused_from == state.unused_from;
+        let index = self.names.find(name.parts());
+        index.is_some_and(|index| self.names.record(index).states.iter().any(is_same))
+    }
+
     fn merge(
         &mut self,
         name: &Name,
@@ -345,7 +382,7 @@ impl Records {
     ) -> Record {
         self.names.share_definitions(&mut record.states);
         let as_stored = origin.is_own_disk().then(|| record.clone());
-        strip_what_is_not_trusted(&mut record, origin, cx);
+        self.strip_what_is_not_trusted(name, &mut record, origin, cx);
         let now_ms = cx.now.wall_ms;
         let (index, is_changed) = self.update(name, cx, |it| it.receive(record, origin, now_ms));
         let known = self.names.record(index);
@@ -374,25 +411,5 @@ pub fn effect_on_own_key(record: &Record) -> KeyEffect {
         KeyEffect::Set { keeps_ttl: false }
     } else {
         KeyEffect::Delete
-    }
-}
-
-fn strip_what_is_not_trusted(record: &mut Record, origin: Origin, cx: &Context) {
-    let has_url = cx.right.has_url();
-    let is_client = origin == Origin::Client;
-    // A DROP in a dump or an RDB may be an unrelated server's. This one can tell only if it knows how far the
-    // generator has come.
-    if is_client && cx.right.doubt().is_some()
-        || has_url && (is_client || origin == Origin::Snapshot)
-    {
-        record.tombstones.clear();
-    }
-    for state in &mut record.states {
-        // A replica may have issued these positions itself, under its own node ID, while it was in doubt.
-        let may_be_own =
-            origin == Origin::Primary && !has_url && state.definition.limits().max_node.is_some();
-        if is_client || may_be_own {
-            state.unused_from = None;
-        }
     }
 }

@@ -27,6 +27,10 @@ impl HandOver {
         }
     }
 
+    pub fn has_voucher(&self) -> bool {
+        self.voucher.is_some()
+    }
+
     /// This replica has missed a record, or its primary has no right to pass on.
     pub fn void(&mut self) {
         *self = Self::default();

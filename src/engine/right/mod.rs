@@ -151,6 +151,13 @@ impl Right {
         }
     }
 
+    /// Whether no ledger knows more than this server: its file is the ledger, or its primary's has vouched for it.
+    pub fn knows_every_record(&self) -> bool {
+        let has_other_source = self.standing.sources.iter().any(|it| !it.mark.is_earlier());
+        let is_ledger = self.standing.is_ledger && !has_other_source;
+        !self.has_url && (is_ledger || self.hand_over.has_voucher())
+    }
+
     /// Whether the table has yet to say that it has all of the file's records.
     pub fn is_filling_table(&self) -> bool {
         self.has_url && self.standing.is_ledger

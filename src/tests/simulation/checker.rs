@@ -74,8 +74,8 @@ impl Checker {
         *highest = (highest.clone()).max(((None, number), number.to_string().into()));
     }
 
-    /// For a DROP on a server in doubt, after which every earlier ID may come again. That server may never have
-    /// known the creation that gave them, and old data can merge that into the next one.
+    /// After a DROP every earlier ID may come again. They are usually told apart by their creation, and this is for
+    /// the cases where old data can bring that creation back.
     pub fn note_dropped(&mut self, name: &Name) {
         self.seen.retain(|id| id.0 != *name);
         self.last.retain(|key, _| key.1 != *name);

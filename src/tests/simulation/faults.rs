@@ -1,6 +1,8 @@
 //! What goes wrong, under default settings. Only what no server can see is left out: all state lost at once, a disk
 //! that is rolled back, and a database that loses commits with no witness.
 
+use super::checker::DROPPED_DB;
+use super::clients::names;
 use super::disk::Health;
 use super::machine::Directory;
 use super::node::Node;
@@ -307,7 +309,7 @@ impl World {
         self.start(index, directory);
     }
 
-    fn start(&mut self, index: usize, directory: Directory) {
+    pub fn start(&mut self, index: usize, directory: Directory) {
         self.interrupt(index);
         let old = &self.nodes[index].machine;
         self.nodes[index] =
@@ -477,6 +479,15 @@ impl World {
         self.nodes[index].machine.network.set(Health::Fails);
         self.settle_slowly();
         if self.random.bool() {
+            // A restarted server has only a grave of a dropped name, which cannot be matched to the rows that come back.
+            for name in names().filter(|name| name.parts().0 == DROPPED_DB) {
+                if !self.nodes[index]
+                    .record(&name)
+                    .is_some_and(|it| it.is_live())
+                {
+                    self.checker.note_dropped(&name);
+                }
+            }
             self.restart(index);
         }
         self.mend(index);

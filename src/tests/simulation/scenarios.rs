@@ -2,14 +2,20 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use super::clients::create;
 use super::disk::Health;
-use super::world::World;
+use super::keyspace::KeyCommand;
+use super::world::{OUTSIDER, World};
 use crate::engine::{AdvanceTo, CallId, Operation, Request};
 use crate::id::error::Cause;
 use crate::stored::name::Name;
 
 const PRIMARIES: [usize; 2] = [0, 2];
 const NEXT: Operation = Operation::Issue(Request::ONE);
+
+/// The seeds of worlds that begin with the file and may move to a table: without node IDs, and with them.
+const CHANGING: u64 = 2;
+const CHANGING_WITH_NODE_IDS: u64 = 11;
 
 /// Two primaries on one table.
 fn world() -> World {
@@ -217,5 +223,74 @@ fn a_panic_that_recurs_loses_no_claim_and_keeps_no_call_from_timing_out() {
         world.nodes[0].machine.is_broken = false;
         let id: u64 = next(&mut world, 0, &name).parse().unwrap();
         assert!(world.nodes[1].record(&name).unwrap().ceiling().count >= id);
+    }
+}
+
+fn join_table(world: &mut World, index: usize) {
+    world.nodes[index].set_url(Some(0));
+    world.settle_slowly();
+    assert!(world.nodes[index].has_right());
+}
+
+#[test]
+fn what_a_server_has_issued_under_its_node_id_is_not_handed_back_to_it() {
+    let mut world = World::new(CHANGING_WITH_NODE_IDS, None, false);
+    let name = name("noded");
+    world.promote(2);
+    assert_eq!(
+        [(); 2].map(|()| next(&mut world, 2, &name)),
+        ["03-1", "03-2"]
+    );
+    join_table(&mut world, 0);
+    next(&mut world, 0, &name);
+    let node = &mut world.nodes[0];
+    node.engine.stop(&mut node.machine);
+    join_table(&mut world, 2);
+    assert_eq!(next(&mut world, 2, &name), "03-34");
+}
+
+#[test]
+fn a_server_with_a_node_id_takes_its_own_hand_back() {
+    let mut world = World::new(CHANGING_WITH_NODE_IDS, None, false);
+    let name = name("noded");
+    join_table(&mut world, 0);
+    for expected in ["01-1", "01-2", "01-3"] {
+        assert_eq!(next(&mut world, 0, &name), expected);
+        let node = &mut world.nodes[0];
+        node.engine.stop(&mut node.machine);
+        world.restart(0);
+        world.settle_slowly();
+    }
+}
+
+#[test]
+fn a_strangers_drop_in_a_dump_buries_nothing_on_a_server_that_lags() {
+    // The server that is promoted in the end gets the dump from its primary, or again from its own AOF.
+    for promoted in [3, 2] {
+        let (mut world, name) = (World::new(CHANGING, None, false), name("plain"));
+        world.promote(2);
+        world.demote(3, 2);
+        world.settle();
+        world.nodes[2].save();
+        assert_eq!(next(&mut world, 0, &name), "1");
+
+        let ours = world.nodes[2].dump(&name).unwrap();
+        let outsider = &mut world.nodes[OUTSIDER];
+        outsider.run_key_command(KeyCommand::Restore(name.clone(), ours));
+        for operation in [Operation::Drop, create(&name)] {
+            outsider.call(&name, operation, false).unwrap();
+        }
+        let theirs = outsider.dump(&name).unwrap();
+        world.nodes[2].run_key_command(KeyCommand::Restore(name.clone(), theirs));
+        world.settle();
+        if promoted == 3 {
+            world.promote(3);
+        } else {
+            let directory = world.nodes[2].machine.directory();
+            world.start(2, directory);
+        }
+        join_table(&mut world, 0);
+        join_table(&mut world, promoted);
+        assert_ne!(next(&mut world, promoted, &name), "1");
     }
 }
