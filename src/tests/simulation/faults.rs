@@ -311,6 +311,13 @@ impl World {
 
     pub fn start(&mut self, index: usize, directory: Directory) {
         self.interrupt(index);
+        // A table may lack a DROP, after a restore or a doubt. Only a server that has not restarted since can tell it.
+        for name in names().filter(|_| self.ledgers != Ledgers::File) {
+            let record = self.nodes[index].record(&name);
+            if name.parts().0 == DROPPED_DB && record.is_some_and(|it| !it.is_live()) {
+                self.checker.note_dropped(&name);
+            }
+        }
         let old = &self.nodes[index].machine;
         self.nodes[index] =
             Node::start(old.config.clone(), directory, old.now, self.random.u64(..));
@@ -479,15 +486,6 @@ impl World {
         self.nodes[index].machine.network.set(Health::Fails);
         self.settle_slowly();
         if self.random.bool() {
-            // A restarted server has only a grave of a dropped name, which cannot be matched to the rows that come back.
-            for name in names().filter(|name| name.parts().0 == DROPPED_DB) {
-                if !self.nodes[index]
-                    .record(&name)
-                    .is_some_and(|it| it.is_live())
-                {
-                    self.checker.note_dropped(&name);
-                }
-            }
             self.restart(index);
         }
         self.mend(index);
