@@ -300,10 +300,12 @@ impl World {
         let Some(id) = self.call(index, name, operation, true)? else {
             return Ok(());
         };
-        self.settle();
-        // One claim may have to follow another.
-        if self.nodes[index].waiting.contains_key(&id) {
+        // One claim may have to follow another, or wait for another server's turn. A call times out after a second.
+        for _ in 0..30 {
             self.settle();
+            if !self.nodes[index].waiting.contains_key(&id) {
+                break;
+            }
         }
         (self.nodes[index].replies.remove(&id)).expect("a call has had no reply")
     }

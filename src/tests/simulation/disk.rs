@@ -12,7 +12,7 @@ use crate::stored::grave::{self, Page};
 use crate::stored::name::Name;
 use crate::stored::packed::Packed;
 use crate::stored::record::Record;
-use crate::stored::standing::{Header, Role, Standing};
+use crate::stored::standing::{Evidence, Header, Role, Standing};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Health {
@@ -93,6 +93,11 @@ impl Disk {
 
     pub fn has_unsynced_standing(&self) -> bool {
         (self.queue.iter()).any(|write| matches!(write, Write::Standing(_)))
+    }
+
+    pub fn is_not_whole(&self) -> bool {
+        let sources = &self.contents.header.standing.sources;
+        sources.iter().any(|it| it.evidence == Evidence::LostFile)
     }
 
     /// The file is deleted, and its thread makes a new one.

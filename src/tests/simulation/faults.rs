@@ -302,8 +302,9 @@ impl World {
         directory
             .aof
             .truncate(self.random.usize(..=2 * directory.aof.len()));
-        // It may crash before its file has noted that a doubt has begun or ended.
-        if self.nodes[index].machine.disk.has_unsynced_standing() {
+        // It may crash before its file has noted that a doubt has begun or ended, or has been written again.
+        let disk = &self.nodes[index].machine.disk;
+        if disk.has_unsynced_standing() || disk.is_not_whole() {
             self.expected[index] = Expected::Either;
         }
         self.start(index, directory);

@@ -70,7 +70,15 @@ impl World {
         let failed = (operations.clone()).map(|each| self.complete(index, name, each).is_err());
         if failed[1] {
             self.complete(index, name, Operation::Drop).unwrap();
-            (operations.into_iter()).for_each(|each| self.complete(index, name, each).unwrap());
+            for operation in operations {
+                // The highest ID may itself have had another name's definition, which this one cannot repeat.
+                if let Err(error) = self.complete(index, name, operation) {
+                    assert!(
+                        error.message.contains("does not match the FORMAT"),
+                        "{error}"
+                    );
+                }
+            }
         }
     }
 
