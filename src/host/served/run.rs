@@ -213,7 +213,9 @@ impl<'a> Command<'a> {
             };
             answer = self.call(host, operation, calls_made == 0);
             if answer.is_none() {
-                self.signal_if_tracking();
+                if write.is_some() {
+                    self.signal_if_tracking();
+                }
                 return Ok(Rest::Nothing);
             }
         }
