@@ -11,7 +11,7 @@ const MAX_UNDER_WAY: usize = 5000;
 #[derive(Default)]
 pub struct HandBack {
     walk: Walk,
-    /// What the walk goes through, if not all the names.
+    /// After [`Self::sort`], the walk goes through this list in place of all the names.
     sorted: Option<Vec<NameIndex>>,
     /// Whether the server still has the ranges that it won as a primary. Its term ends once they are back.
     has_old_ranges: bool,

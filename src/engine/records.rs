@@ -350,7 +350,8 @@ impl Records {
         if matches!(origin, Origin::Client | Origin::Snapshot) && !cx.right.knows_every_record() {
             record.tombstones.clear();
         }
-        // In doubt, a server issues under its own node ID from positions that another holds, and may hand back later.
+        // In doubt, this server may have issued under its node ID from positions that another server had reserved. If
+        // it took that server's hand-back of them, it would issue those IDs again.
         let may_have_node_ids = cx.settings.has_own_node_id || !cx.right.has_url();
         for state in record
             .states

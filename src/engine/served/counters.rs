@@ -46,7 +46,7 @@ pub struct Counters<'a> {
 }
 
 impl Counters<'_> {
-    /// It asks no ledger.
+    /// What the key holds for its clients. This asks no ledger.
     pub fn read(&mut self, name: &Name) -> Result<Holding> {
         let key = match self.records.key_state(name, &mut self.cx) {
             Ok(KeyState::Foreign) => return Err(moved()),
@@ -82,7 +82,7 @@ impl Counters<'_> {
     }
 
     /// Gives the call that a command needs before it may run, if it needs one. `write` is `None` if it is foreseen to
-    /// write no number, and `is_atomic` is as for [`Self::get`].
+    /// write no number. It `is_atomic` in a script or MULTI, and `has_called` if it has had such a call already.
     pub fn decide(
         &mut self,
         name: &Name,
@@ -92,6 +92,7 @@ impl Counters<'_> {
     ) -> Result<Option<Operation>> {
         let held = self.held(name).unwrap_or(0);
         let Some(write) = write else {
+            // The string may hold a number that is not covered yet, as after a write that was not foreseen.
             return Ok(self.reach(name, held));
         };
         // django-redis answers any refusal of INCR with GET and SET, which is not atomic.

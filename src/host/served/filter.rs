@@ -66,7 +66,7 @@ impl State {
         let integer = |index| ffi::parse_integer(command.word(index)?);
         let concerns_counter = match verb.kind {
             Kind::Get => true,
-            // What comes then is the primary's stream, which must be applied as fast as it is made.
+            // Only the primary's stream writes to a read-only replica, and to rename its commands would slow it down.
             _ if self.refuses_writes && ffi::is_read_only_replica(command.lock()) => false,
             Kind::Incr | Kind::IncrBy => true,
             Kind::IncrEx => self.has_increx,

@@ -164,9 +164,9 @@ impl<'a> Command<'a> {
         if self.verb.kind != Kind::Get {
             return self.cover(host, None);
         }
-        // GET answers even if the look-up fails. The server would tell a client's cache of a change before a held
-        // reply, and never after it.
+        // GET answers even if the look-up fails.
         if self.must_look_up(host) {
+            // A client with CLIENT TRACKING would get its invalidation before a held reply, and so cache a stale value.
             let may_hold = !self.ctx.is_tracking();
             if self.call(host, Operation::Read, may_hold).is_none() {
                 return Ok(Rest::Nothing);
@@ -234,7 +234,8 @@ impl<'a> Command<'a> {
         let ids = self.increment().filter(|&it| it > 0)?;
         let before = before.number()?;
         let is_for_engine = if is_write {
-            // These win their numbers first: so the decision sees a jump after a GET, and NOLOOP sees the writer.
+            // A script or MULTI first only wins its numbers, so that the next decision can refuse a jump after its GET.
+            // So does a client with CLIENT TRACKING, because NOLOOP needs the write to be that client's own.
             let wins_first = needs_call && (self.is_atomic() || self.ctx.is_tracking());
             before >= 0 && !wins_first
         } else {
