@@ -55,8 +55,8 @@ impl Dataset {
             // A replica reads the table itself when it is promoted, so only a key's copy has to be kept current.
             match key {
                 Some(key @ KeyState::Generator) => self.publish_in_passing(index, &before, key, cx),
-                Some(_) => self.strings.raise_in_passing(name, records, cx),
-                None => {}
+                Some(KeyState::Served(Some(_))) => self.strings.note_moved(index),
+                _ => {}
             }
         }
         Ok(has_everything)

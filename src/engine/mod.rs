@@ -555,11 +555,12 @@ impl Engine {
     fn step_strings(&mut self, driver: &mut dyn Driver) -> bool {
         let cx = &mut Context::new(&self.settings, &mut self.right, driver);
         let Dataset { records, strings } = &mut self.data;
+        let mut has_more = strings.raise_moved(records, cx);
         if self.ledger.has_unread_table(cx) {
             strings.start_walk();
-            return false;
+            return has_more;
         }
-        let has_more = strings.step(self.patterns.set(), records, cx);
+        has_more |= strings.step(self.patterns.set(), records, cx);
         let is_leaving = |name: &Name| cx.settings.leaving.contains(name.parts().1);
         let is_awaited = self.ledger.claims.calls.names().any(is_leaving);
         let is_left = cx.right.has_right() && !has_more && !is_awaited;

@@ -505,6 +505,11 @@ impl Generator {
         }
     }
 
+    /// Whether it has given no number since it went on above another's.
+    pub fn has_just_jumped(&self) -> bool {
+        self.position().count == self.notes.inherited
+    }
+
     /// Whether `number` is in use, and may be 1 more than what an earlier primary has shown.
     pub fn is_inherited(&self, number: i64) -> bool {
         let own_ids = self.position().count.saturating_sub(self.notes.inherited);

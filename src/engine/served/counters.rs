@@ -117,12 +117,14 @@ impl Counters<'_> {
             let must_ask = may_ask && (is_dependent || self.cx.is_store_usable());
             return Ok(must_ask.then_some(Operation::Reach(write.number)));
         };
-        // Redisson takes the start of its block from GET, and its end from the INCRBY after it.
-        let has_jumped =
-            told.is_some_and(|told| last > told.max(held).max(0) || last.max(held) < told);
+        // The write may rest on a number from before a jump that the string does not show yet. WATCH cannot see such a
+        // jump, and Redisson takes the start of its block from GET and its end from the INCRBY after it.
+        let is_jump_unseen = generator.has_just_jumped() && last > held.max(0);
+        let has_jumped = is_jump_unseen && (write.is_dependent || told.is_some_and(|it| it < last));
+        let has_fallen = told.is_some_and(|it| it > last.max(held));
         // Lettuce sends a MULTI again on a new connection, without the WATCH before it.
         let is_resent = write.is_dependent && generator.is_inherited(write.number);
-        if has_jumped || is_resent {
+        if has_jumped || has_fallen || is_resent {
             self.strings.told.remove(name);
             self.strings.raise(name, self.records, &mut self.cx);
             return Err(refusal(

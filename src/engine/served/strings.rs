@@ -1,6 +1,6 @@
 //! Keeps served counters' strings in step with their generators.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::hash::BuildHasher;
 use std::time::Duration;
 
@@ -10,7 +10,7 @@ use super::misuse::{ByPattern, add_to_pattern};
 use crate::engine::context::Context;
 use crate::engine::key::KeyState;
 use crate::engine::log_limit::LogLimit;
-use crate::engine::names::Walk;
+use crate::engine::names::{NameIndex, Walk};
 use crate::engine::records::Records;
 use crate::id::error::quoted;
 use crate::stored::name::Name;
@@ -29,6 +29,8 @@ pub struct Strings {
     refused: BTreeMap<u64, Duration>,
     /// Raises the strings that are behind their generators.
     walk: Walk,
+    /// The names whose strings a row has left behind.
+    moved: VecDeque<NameIndex>,
     log_limit: LogLimit,
     pub lowered: ByPattern,
 }
@@ -74,15 +76,10 @@ impl Strings {
         }
     }
 
-    /// The same with no command behind it, so a key that has expired stays missing. A string that a script has
-    /// read stays too, since that is how its next write sees the jump.
-    pub fn raise_in_passing(&mut self, name: &Name, records: &mut Records, cx: &mut Context) {
-        if cx.is_served(name)
-            && !self.told.contains_key(name)
-            && records.key_state(name, cx) != Ok(KeyState::Served(None))
-        {
-            self.raise(name, records, cx);
-        }
+    /// The name's row has moved its counter. The string follows at the end of the turn, so that a transaction that is
+    /// running still finds the one that it has watched.
+    pub fn note_moved(&mut self, index: NameIndex) {
+        self.moved.push_back(index);
     }
 
     /// Counts it once if the key has less than it has held here. A jump of the generator is no lowering.
@@ -115,6 +112,20 @@ impl Strings {
         self.walk.start();
     }
 
+    /// Says whether there is more to do.
+    pub fn raise_moved(&mut self, records: &mut Records, cx: &mut Context) -> bool {
+        if cx.right.is_replica() {
+            self.moved.clear();
+        }
+        for _ in 0..WALK_STEP {
+            let Some(index) = self.moved.pop_front() else {
+                return false;
+            };
+            self.raise_in_passing(&records.names().name(index).into(), records, cx);
+        }
+        true
+    }
+
     /// A key that is no longer `wanted` is put above every number given, for plain INCR to go on from. Says whether
     /// there is more to do.
     pub fn step(&mut self, wanted: &ServedKeys, records: &mut Records, cx: &mut Context) -> bool {
@@ -131,5 +142,12 @@ impl Strings {
             }
         }
         self.walk.is_running()
+    }
+
+    /// No command is behind it, so a key that has expired stays missing.
+    fn raise_in_passing(&mut self, name: &Name, records: &mut Records, cx: &mut Context) {
+        if cx.is_served(name) && records.key_state(name, cx) != Ok(KeyState::Served(None)) {
+            self.raise(name, records, cx);
+        }
     }
 }

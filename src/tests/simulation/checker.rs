@@ -85,6 +85,10 @@ impl Checker {
         self.highest.get(name).map(|highest| highest.1.clone())
     }
 
+    pub fn highest_number(&self, name: &Name) -> u64 {
+        self.highest.get(name).map_or(0, |highest| highest.0.1)
+    }
+
     pub fn last(&self, node: usize, name: &Name) -> Vec<u8> {
         let own = (self.last.iter()).filter(|(key, _)| (key.0, &key.1) == (node, name));
         own.map(|own| own.1).max().unwrap().1.clone()

@@ -1,7 +1,7 @@
 //! What applications and operators send.
 
 use super::checker::DROPPED_DB;
-use super::keyspace::{Dump, KeyCommand, Value};
+use super::keyspace::{Dump, KeyCommand};
 use super::world::{Flaw, OUTSIDER, SERVERS, World};
 use crate::engine::{AdvanceTo, CallId, Form, Operation, Request};
 use crate::id::error::Result;
@@ -154,8 +154,8 @@ impl World {
         }
         match self.random.u32(..100) {
             0..3 if !is_measured(&name) => self.use_outsider(&name),
-            15.. if name.parts().1 == b"served-blocks" => self.take_block(index, &name),
-            15..30 if name.parts().1 == b"served" => self.set_counter(index, &name),
+            15.. if name.parts().1 == b"served-blocks" => self.use_library(index, &name),
+            15..40 if name.parts().1 == b"served" => self.use_library(index, &name),
             3..15 if !(self.nodes[index].is_replica() || is_measured(&name)) => {
                 let command = self.key_command(index, name.clone());
                 self.trace(format_args!("{index} {command:?}"));
@@ -193,9 +193,9 @@ impl World {
             let waiting = node.waiting.values().filter(|call| call.0 == *name);
             gaps.note_asked(request.ids + waiting.map(|call| call.1).sum::<u64>());
         }
-        let string = match node.machine.keys.get(name) {
+        let string = match node.machine.string(name) {
             // Another primary's DROP may come between the adoption and the ID.
-            Some(Value::String(number)) if name.parts().0 != DROPPED_DB => *number as u64,
+            Some(number) if name.parts().0 != DROPPED_DB => number as u64,
             _ => 0,
         };
         let (sent, held) = (node.sent.len(), node.call(name, operation, can_hold));

@@ -40,6 +40,8 @@ enum Fault {
     /// Another server gets the URL that the operator wants, by CONFIG SET or a restart.
     FollowUrl,
     RemoveUrl,
+    /// A primary takes the served pattern away by CONFIG SET, and later sets it again.
+    LeavePattern,
     CutLink,
     Promote,
     Failover,
@@ -79,6 +81,7 @@ const FAULTS: &[(Fault, usize)] = {
         (Move, 3),
         (FollowUrl, 6),
         (RemoveUrl, 1),
+        (LeavePattern, 2),
         (CutLink, 1),
         (Promote, 2),
         (Failover, 4),
@@ -148,7 +151,7 @@ impl World {
             }
             Fault::RemoveUrl => is_changing && node.config.url.is_some(),
             Fault::ServeAlone => has_right && node.config.url.is_none() && !node.is_paused,
-            Fault::Pause => !is_replica,
+            Fault::Pause | Fault::LeavePattern => !is_replica,
             Fault::Recover => {
                 !is_replica && !SERVERS.into_iter().any(|it| self.nodes[it].has_right())
             }
@@ -246,6 +249,7 @@ impl World {
                 self.expected[index] = Expected::Either;
                 self.restart(index);
             }
+            Fault::LeavePattern => self.leave_pattern(index),
             Fault::CutLink => self.cut_link(index),
             Fault::Promote => self.promote(index),
             Fault::Failover => self.fail_over(index, false),

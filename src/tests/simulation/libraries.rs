@@ -1,106 +1,170 @@
-//! What libraries do with a served counter, besides INCR. Each runs as a script or in MULTI, so nothing is held.
+//! What applications and libraries do with a served counter, besides a plain INCR.
+
+use std::ops::RangeInclusive;
 
 use super::checker::DROPPED_DB;
 use super::keyspace::KeyCommand;
 use super::node::Node;
-use super::world::{Flaw, World};
-use crate::engine::Write;
-use crate::id::error::{Result, invalid};
+use super::world::{Flaw, SERVERS, World};
+use crate::engine::{Operation, Write};
+use crate::id::error::{Result, invalid, require};
 use crate::stored::name::Name;
 
+type Block = RangeInclusive<i64>;
+
+/// How a client keeps others from writing between its GET and its SET.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Guard {
+    Script,
+    Watch,
+    Condition,
+}
+
 impl Node {
+    pub fn serves(&self, name: &Name) -> bool {
+        self.engine.settings().served.contains(name.parts().1)
+    }
+
     fn get(&mut self, name: &Name, is_atomic: bool) -> Result<i64> {
         self.engine.right().check_is_primary()?;
         let mut counters = self.engine.counters(&mut self.machine);
         counters.get(name, is_atomic)?;
         Ok(counters.read(name)?.number().unwrap())
     }
+}
 
-    /// As the host runs the server's own command. Gives the number that it has written.
-    fn write(
-        &mut self,
-        name: &Name,
-        foresee: impl Fn(i64) -> Option<Write>,
-    ) -> Result<Option<i64>> {
-        for calls_made in 0..4 {
-            let mut counters = self.engine.counters(&mut self.machine);
-            let before = counters.read(name)?;
-            let write = foresee(before.number().unwrap());
-            if let Some(operation) = counters.decide(name, write, true, calls_made > 0)? {
-                self.call(name, operation, false)?;
-                continue;
-            }
-            counters.begin_write(name, write);
-            if let Some(write) = write {
-                self.run_key_command(KeyCommand::Set(name.clone(), write.number));
-            }
-            self.engine.end_write(name, &mut self.machine)?;
-            return Ok(write.map(|it| it.number));
-        }
-        Err(invalid!("the counter keeps moving"))
+fn increase(by: i64) -> impl Fn(i64) -> Option<Write> {
+    move |before| {
+        Some(Write {
+            number: before + by,
+            is_increment: true,
+            is_dependent: false,
+        })
     }
 }
 
 impl World {
+    /// Each way takes a block of numbers, all of which are IDs.
+    pub fn use_library(&mut self, index: usize, name: &Name) {
+        if !self.nodes[index].serves(name) {
+            return;
+        }
+        let size = self.random.choice([1, 1, 7, 60, 200]).unwrap();
+        let block = match self.random.u32(..6) {
+            0 => self.get_and_set(index, name, size, Guard::Script),
+            1 => self.get_and_set(index, name, size, Guard::Watch),
+            2 => self.get_and_set(index, name, size, Guard::Condition),
+            3 => self.increx(index, name, size),
+            _ => self.get_and_incrby(index, name, size),
+        };
+        self.trace(format_args!("{index} takes {block:?} of {name:?}"));
+        self.record_replies();
+        let record = self.nodes[index].record(name);
+        if name.parts().0 != DROPPED_DB && record.is_some_and(|it| it.sole().is_ok()) {
+            for number in block.into_iter().flatten() {
+                self.checker.record_set(index, name, number as u64);
+            }
+        }
+    }
+
     /// Redisson's RIdGenerator: the block begins at what GET says, so INCRBY must go on from there.
-    pub fn take_block(&mut self, index: usize, name: &Name) {
-        let (size, is_noted) = (self.random.i64(1..60), self.flaw != Some(Flaw::UnnotedGet));
-        let Ok(start) = self.nodes[index].get(name, is_noted) else {
-            return;
-        };
-        let increase = |before: i64| {
-            Some(Write {
-                number: before + size,
-                is_increment: true,
-                is_dependent: false,
-            })
-        };
-        let end = self.nodes[index].write(name, increase);
-        self.trace(format_args!(
-            "{index} GET {name:?} gives {start}, and INCRBY {end:?}"
-        ));
-        if end.is_ok() {
-            self.record_numbers(index, name, start + 1..=start + size);
-        }
+    fn get_and_incrby(&mut self, index: usize, name: &Name, size: i64) -> Result<Block> {
+        let is_noted = self.flaw != Some(Flaw::UnnotedGet);
+        let read = self.nodes[index].get(name, is_noted)?;
+        self.write(index, name, true, increase(size))?;
+        Ok(read + 1..=read + size)
     }
 
-    /// GET and then SET to a higher number: in a script, under WATCH, or with IFEQ. Each such number is an ID.
-    pub fn set_counter(&mut self, index: usize, name: &Name) {
-        let [is_script, has_watch, has_condition] = [0, 1, 2].map({
-            let way = self.random.u32(..3);
-            move |each| each == way
-        });
-        let Ok(read) = self.nodes[index].get(name, is_script) else {
-            return;
-        };
-        let number = read + self.random.choice([1, 1, 1, 500]).unwrap();
+    fn increx(&mut self, index: usize, name: &Name, size: i64) -> Result<Block> {
+        let end = self.write(index, name, false, increase(size))?;
+        Ok(end - size + 1..=end)
+    }
+
+    fn get_and_set(&mut self, index: usize, name: &Name, size: i64, guard: Guard) -> Result<Block> {
+        let watched = self.nodes[index].machine.string(name);
+        let read = self.nodes[index].get(name, guard == Guard::Script)?;
+        self.trace(format_args!("{index} reads {read} for {guard:?}"));
+        if guard != Guard::Script {
+            (0..self.random.u32(..8)).for_each(|_| self.run_background(index));
+        }
+        let is_unchanged = self.nodes[index].machine.string(name) == watched;
+        require!(guard != Guard::Watch || is_unchanged, "EXEC says nil");
+        let is_dependent = guard == Guard::Watch && self.flaw != Some(Flaw::UnnotedWatch);
         let set = |before: i64| {
-            (!has_condition || before == read).then_some(Write {
-                number,
+            (guard != Guard::Condition || before == read).then_some(Write {
+                number: read + size,
                 is_increment: false,
-                is_dependent: has_watch,
+                is_dependent,
             })
         };
-        let written = self.nodes[index].write(name, set);
-        self.trace(format_args!(
-            "{index} SET {name:?} {number} after {read}: {written:?}"
-        ));
-        if written == Ok(Some(number)) {
-            self.record_numbers(index, name, number..=number);
-        }
+        self.write(index, name, guard != Guard::Condition, set)?;
+        Ok(read + 1..=read + size)
     }
 
-    fn record_numbers(
+    /// As the host runs the server's own command. Gives the number that it has written.
+    fn write(
         &mut self,
         index: usize,
         name: &Name,
-        numbers: std::ops::RangeInclusive<i64>,
-    ) {
-        self.record_replies();
-        if name.parts().0 != DROPPED_DB
-            && (self.nodes[index].record(name)).is_some_and(|it| it.sole().is_ok())
-        {
-            numbers.for_each(|number| self.checker.record_set(index, name, number as u64));
+        is_atomic: bool,
+        foresee: impl Fn(i64) -> Option<Write>,
+    ) -> Result<i64> {
+        let written = self.cover_and_write(index, name, is_atomic, foresee);
+        if !is_atomic {
+            self.record_replies();
+            let node = &mut self.nodes[index];
+            node.engine.end_held_write(name, &mut node.machine);
         }
+        written?.ok_or_else(|| invalid!("the condition is false"))
+    }
+
+    fn cover_and_write(
+        &mut self,
+        index: usize,
+        name: &Name,
+        is_atomic: bool,
+        foresee: impl Fn(i64) -> Option<Write>,
+    ) -> Result<Option<i64>> {
+        for calls_made in 0..4 {
+            let node = &mut self.nodes[index];
+            require!(node.serves(name), "the pattern has been taken away");
+            node.engine.right().check_is_primary()?;
+            let mut counters = node.engine.counters(&mut node.machine);
+            let before = counters.read(name)?;
+            let write = foresee(before.number().unwrap());
+            if let Some(operation) = counters.decide(name, write, is_atomic, calls_made > 0)? {
+                self.call_and_wait(index, name, operation, !is_atomic && calls_made == 0)?;
+                continue;
+            }
+            counters.begin_write(name, write);
+            if let Some(write) = write {
+                node.run_key_command(KeyCommand::Set(name.clone(), write.number));
+            }
+            node.engine.end_write(name, &mut node.machine)?;
+            return Ok(write.map(|it| it.number));
+        }
+        Err(invalid!("the counter keeps moving"))
+    }
+
+    /// While the client is held, all servers go on.
+    fn call_and_wait(
+        &mut self,
+        index: usize,
+        name: &Name,
+        operation: Operation,
+        can_hold: bool,
+    ) -> Result<()> {
+        let Some(id) = self.nodes[index].call(name, operation, can_hold)? else {
+            return Ok(());
+        };
+        for _ in 0..20 {
+            let any = self.random.usize(SERVERS);
+            self.run_background(any);
+            self.run_background(index);
+            if let Some(reply) = self.nodes[index].replies.remove(&id) {
+                return reply;
+            }
+        }
+        Err(invalid!("the client has gone"))
     }
 }

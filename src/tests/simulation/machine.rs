@@ -76,6 +76,13 @@ impl Machine {
         }
     }
 
+    pub fn string(&self, name: &Name) -> Option<i64> {
+        match self.keys.get(name)? {
+            Value::String(number) => Some(*number),
+            Value::Generator(_) => None,
+        }
+    }
+
     pub fn link(&self) -> Option<Link> {
         Some(Link {
             database: self.config.databases[self.config.url?].clone(),

@@ -70,11 +70,13 @@ fn no_id_repeats_and_service_resumes() {
         all.faults += totals.faults;
         all.hand_overs += totals.hand_overs;
         all.moves += totals.moves;
+        all.keys_left += totals.keys_left;
         seeds += 1;
     }
     println!("The simulation ran up to seed {seeds}: {all:?}");
     assert!(all.ids > 500 * SEEDS && all.faults > 20 * SEEDS);
     assert!(all.hand_overs > SEEDS / 10 && all.moves > SEEDS / 10);
+    assert!(all.keys_left > SEEDS / 10);
 }
 
 #[test]
@@ -88,6 +90,7 @@ fn a_broken_condition_of_the_promise_is_found() {
         (Flaw::NoStamp, "was issued twice"),
         (Flaw::NoGuard, "was issued twice"),
         (Flaw::UnnotedGet, "was issued twice"),
+        (Flaw::UnnotedWatch, "was issued twice"),
         (Flaw::CarelessResume, "was issued twice"),
         (Flaw::DatabaseDenies, "is counted too high"),
         (Flaw::NeverIdle, "has left a gap"),

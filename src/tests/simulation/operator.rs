@@ -4,9 +4,11 @@ use super::checker::DROPPED_DB;
 use super::clients::{create, is_counter, is_measured, issue, names, repair};
 use super::keyspace::KeyCommand;
 use super::world::{Expected, Flaw, SERVERS, World};
-use crate::engine::{AdvanceTo, Operation};
+use crate::engine::{AdvanceTo, Operation, Settings};
 use crate::id::error::{Cause, Result};
 use crate::stored::name::Name;
+use crate::stored::record::Record;
+use crate::stored::standing::ServedKeys;
 
 /// A retry must succeed within this many tries, once nothing is wrong.
 const TRIES: usize = 3;
@@ -80,6 +82,42 @@ impl World {
                 }
             }
         }
+    }
+
+    /// Once a key is no longer served, plain INCR goes on from its string. So that must be above every number given.
+    pub fn leave_pattern(&mut self, index: usize) {
+        self.record_replies();
+        let node = &mut self.nodes[index];
+        let settings = node.machine.config.settings.clone();
+        let is_checked = |name: &Name| node.serves(name) && name.parts().0 != DROPPED_DB;
+        let given: Vec<_> = names()
+            .filter(is_checked)
+            .map(|name| (self.checker.highest_number(&name), name))
+            .collect();
+        let without = Settings {
+            served: ServedKeys::default(),
+            ..settings.clone()
+        };
+        node.engine.configure(without, &mut node.machine);
+        for _ in 0..self.random.usize(..60) {
+            let any = self.random.usize(SERVERS);
+            self.run_background(any);
+            self.run_background(index);
+        }
+        let node = &mut self.nodes[index];
+        for (highest, name) in given {
+            let is_counter =
+                |record: Record| record.sole().is_ok_and(|it| it.definition.is_counter());
+            if !node.serves(&name) && node.record(&name).is_some_and(is_counter) {
+                let string = node.machine.string(&name).unwrap_or(0) as u64;
+                assert!(
+                    string >= highest || self.flaw.is_some(),
+                    "{name:?} is left at {string}, below {highest}"
+                );
+                self.totals.keys_left += 1;
+            }
+        }
+        node.engine.configure(settings, &mut node.machine);
     }
 
     /// Every name issues again, also to a script, and no call is left waiting. Gives the primary.

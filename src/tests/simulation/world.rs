@@ -47,6 +47,8 @@ pub enum Flaw {
     NoGuard,
     /// The engine is not told what a script's GET has read.
     UnnotedGet,
+    /// Nor that a SET is in a transaction.
+    UnnotedWatch,
     CarelessResume,
     /// Some writes commit, and look as if another server had been first.
     DatabaseDenies,
@@ -70,6 +72,7 @@ pub struct Totals {
     pub faults: u64,
     pub hand_overs: u64,
     pub moves: u64,
+    pub keys_left: u64,
 }
 
 pub struct World {

@@ -305,3 +305,16 @@ fn an_incr_that_waits_out_an_aborted_failover_is_still_served() {
         assert!(reply.starts_with(code), "{reply}");
     });
 }
+
+#[test]
+fn wait_counts_no_replica_that_lacks_a_held_write() {
+    let pair = Pair::start(SERVED);
+    let mut client = pair.primary.client();
+    wait_until("the replica has confirmed the whole stream", || {
+        let offset = format!("offset={},", client.info("master_repl_offset"));
+        client.info("slave0").contains(&offset) && client.info("idgen_failover") == "uncovered"
+    });
+    pair.link.stall();
+    assert_eq!(client.run("INCR id:a"), "1");
+    assert_eq!(client.run("WAIT 1 100"), "0");
+}

@@ -238,6 +238,41 @@ fn two_primaries_never_give_one_number() {
 }
 
 #[test]
+fn a_set_under_watch_takes_no_block_across_the_other_primarys_numbers() {
+    let (_database, config) = with_database();
+    let servers = [(); 2].map(|()| Server::start(&config));
+    let [mut a, mut b] = servers.each_ref().map(Server::client);
+    let take_block = |client: &mut Client, key: &str| {
+        client.run(&format!("WATCH {key}"));
+        let read = number(client, &format!("GET {key}"));
+        client.run_all(&["MULTI", &format!("SET {key} {}", read + 100)]);
+        (read, client.run("EXEC"))
+    };
+    for (key, is_deleted) in [("id:kept", false), ("id:deleted", true)] {
+        let first = [&mut a, &mut b].map(|it| number(it, &format!("INCR {key}")));
+        assert_eq!(first, [1, 34]);
+        if is_deleted {
+            a.run(&format!("DEL {key}"));
+        }
+        let (read, reply) = take_block(&mut a, key);
+        assert!(
+            read == 1 && reply.contains("GET the counter again"),
+            "{reply}"
+        );
+        assert_eq!(take_block(&mut a, key), (66, "OK".into()));
+    }
+}
+
+#[test]
+fn a_script_may_read_and_delete_a_counter_that_has_not_jumped() {
+    let server = Server::start(SERVED);
+    let mut client = server.client();
+    let script = "EVAL \"for _, it in ipairs{'incr', 'get', 'incr', 'del'} do redis.call(it, KEYS[1]) end \
+                  return redis.call('incr', KEYS[1])\" 1 id:a";
+    assert_eq!(client.run(script), "3");
+}
+
+#[test]
 fn a_jump_by_set_or_by_adoption_reaches_the_other_primary() {
     let (_database, config) = with_database();
     let servers = [(); 2].map(|()| Server::start(&config));
