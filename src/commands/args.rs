@@ -72,7 +72,8 @@ impl<'a, W: Word> Options<'a, W> {
 
 /// The index of `word` in `choices`.
 pub fn keyword(what: &str, word: &[u8], choices: &[&str]) -> Result<usize> {
-    (choices.iter())
+    choices
+        .iter()
         .position(|choice| choice.as_bytes().eq_ignore_ascii_case(word))
         .ok_or_else(|| {
             invalid!(

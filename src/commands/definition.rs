@@ -164,7 +164,8 @@ fn parse<W: Word>(args: &[W], now_ms: i64) -> Result<(Wanted, bool)> {
         1 => (Kind::Sequence(Sequence::DEFAULT), SEQUENCE_OPTIONS),
         _ => (Kind::Snowflake(Snowflake::DEFAULT), SNOWFLAKE_OPTIONS),
     };
-    let (mut options, mut rest) = (Options::new(&args[1..], names), Rest::default());
+    let mut options = Options::new(&args[1..], names);
+    let mut rest = Rest::default();
     while let Some(name) = options.next_name()? {
         read_option(name, &mut options, &mut kind, &mut rest)?;
     }
@@ -205,7 +206,7 @@ fn parse<W: Word>(args: &[W], now_ms: i64) -> Result<(Wanted, bool)> {
         kind,
         zone: rest.zone,
         format: (rest.format.map(|source| Template::parse(source, alphabet))).transpose()?,
-        scramble: (rest.scramble_key).map(|key| Scramble::new(key, alphabet)),
+        scramble: rest.scramble_key.map(|key| Scramble::new(key, alphabet)),
     })?;
     let objection = (rest
         .epoch
@@ -305,7 +306,8 @@ fn read_tuning<W: Word>(
 /// The options of ALTER.
 pub fn parse_change<W: Word>(args: &[W]) -> Result<(Change, TuningChange)> {
     let mut options = Options::new(args, ALTER_OPTIONS);
-    let (mut change, mut tuning) = (Change::default(), TuningChange::default());
+    let mut change = Change::default();
+    let mut tuning = TuningChange::default();
     let is_fixed = |arg: &W| {
         let mut names = [TIMESTAMP_OPTIONS, SEQUENCE_OPTIONS, SNOWFLAKE_OPTIONS]
             .concat()

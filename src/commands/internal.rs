@@ -1,9 +1,11 @@
 //! The commands that servers write to their replicas and their AOF.
 
 use super::Command;
+use crate::engine::Arrivals;
 use crate::ffi::{Arg, Argument, Ctx, KeyUse, Spec};
 use crate::host::{Host, SYNC_COMMAND};
 use crate::id::error::Result;
+use crate::stored::name::Name;
 
 pub struct Sync;
 
@@ -22,15 +24,9 @@ impl Command for Sync {
     };
 
     fn run(host: &mut Host, ctx: Ctx, args: &[Arg]) -> Result<()> {
-        // A record can hold the key of SCRAMBLE.
-        ctx.redact(2);
-        let (engine, mut driver, name) = host.at_key(ctx, args[0]);
-        let (message, is_from_primary) = (args[1].bytes(), ctx.is_from_primary());
-        engine.receive(&mut driver, |it| {
-            it.message(&name, message, is_from_primary)
-        })?;
-        ctx.reply_ok();
-        Ok(())
+        receive_record(host, ctx, args, |it, name, message| {
+            it.message(name, message, ctx.is_from_primary())
+        })
     }
 }
 
@@ -45,14 +41,9 @@ impl Command for Merge {
     };
 
     fn run(host: &mut Host, ctx: Ctx, args: &[Arg]) -> Result<()> {
-        ctx.redact(2);
-        let (engine, mut driver, name) = host.at_key(ctx, args[0]);
-        let (record, is_from_primary) = (args[1].bytes(), ctx.is_from_primary());
-        engine.receive(&mut driver, |it| {
-            it.earlier_merge(&name, record, is_from_primary)
-        })?;
-        ctx.reply_ok();
-        Ok(())
+        receive_record(host, ctx, args, |it, name, record| {
+            it.earlier_merge(name, record, ctx.is_from_primary())
+        })
     }
 }
 
@@ -72,11 +63,25 @@ impl Command for Barrier {
     fn run(host: &mut Host, ctx: Ctx, args: &[Arg]) -> Result<()> {
         ctx.redact(1);
         let (engine, mut driver) = host.in_context(ctx);
-        let (records, is_from_primary) = (args[0].bytes(), ctx.is_from_primary());
         engine.receive(&mut driver, |it| {
-            it.earlier_barrier(records, is_from_primary)
+            it.earlier_barrier(args[0].bytes(), ctx.is_from_primary())
         })?;
         ctx.reply_ok();
         Ok(())
     }
+}
+
+/// For a command of a key and the bytes that `take` reads.
+fn receive_record(
+    host: &mut Host,
+    ctx: Ctx,
+    args: &[Arg],
+    take: impl FnOnce(&mut Arrivals, &Name, &[u8]) -> Result<()>,
+) -> Result<()> {
+    // A record can hold the key of SCRAMBLE.
+    ctx.redact(2);
+    let (engine, mut driver, name) = host.at_key(ctx, args[0]);
+    engine.receive(&mut driver, |it| take(it, &name, args[1].bytes()))?;
+    ctx.reply_ok();
+    Ok(())
 }

@@ -123,7 +123,8 @@ fn issue(
         return calls::issue(host, ctx, key, &request, style);
     };
     // To parse a definition takes several times as long as the call, so words that have been accepted are not.
-    let (name, hash) = ((ctx.db(), key.bytes()), hash_of(words));
+    let name = (ctx.db(), key.bytes());
+    let hash = hash_of(words);
     if calls::issue_at_once(host, ctx, key, &request, hash, style) {
         return Ok(());
     }
@@ -155,7 +156,10 @@ fn read_options<'a, 'call>(
         match options.next_name()? {
             None => break None,
             Some("AS") => break Some(options.rest()),
-            Some("COUNT") => (request.ids, shape) = (options.number(1..=MAX_COUNT)?, Shape::Each),
+            Some("COUNT") => {
+                request.ids = options.number(1..=MAX_COUNT)?;
+                shape = Shape::Each;
+            }
             Some("NODE") => request.node = Node::Given(options.number(0..=MAX_EXACT)?),
             Some(_) if ctx.is_script() => request.form = Form::ExactInteger,
             Some(_) => request.form = Form::Integer,

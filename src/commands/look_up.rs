@@ -29,10 +29,13 @@ impl Command for Decode {
         let definition = &generator.record.sole()?.definition;
         let parts = definition.decode(args[1].bytes())?;
         let fields = [
-            (parts.time_ms)
+            parts
+                .time_ms
                 .map(|time_ms| ("time", Reply::text(definition.zone().rfc3339(time_ms)))),
-            (parts.time_ms).map(|time_ms| ("unix-ms", Reply::Integer(time_ms))),
-            (parts.node).map(|node| ("node", Reply::Integer(node as i64))),
+            parts
+                .time_ms
+                .map(|time_ms| ("unix-ms", Reply::Integer(time_ms))),
+            parts.node.map(|node| ("node", Reply::Integer(node as i64))),
             // Text, as IDs are, because it can be above 2^53.
             Some(("seq", Reply::text(parts.seq))),
         ];

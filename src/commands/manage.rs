@@ -181,7 +181,8 @@ impl Command for Resume {
     };
 
     fn run(host: &mut Host, ctx: Ctx, args: &[Arg]) -> Result<()> {
-        let (mut options, mut skip) = (Options::new(args, &["SKIP"]), 0);
+        let mut options = Options::new(args, &["SKIP"]);
+        let mut skip = 0;
         while options.next_name()?.is_some() {
             skip = options.number(0..=MAX_ID)?;
         }

@@ -39,7 +39,9 @@ impl<C: Command> ffi::Command for Hosted<C> {
                 && engine.views(&mut driver).must_look_up(&name, interest)
             {
                 manage::hide_secret(ctx, &words[1..]);
-                let delivery = (ctx.can_block()).then_some(Delivery::By(Self::run_after_look_up));
+                let delivery = ctx
+                    .can_block()
+                    .then_some(Delivery::By(Self::run_after_look_up));
                 match calls::call(host, ctx, words[1], Operation::Read, delivery) {
                     Some(answer) => check_look_up(host, ctx, words[1], answer)?,
                     None => return Ok(()),

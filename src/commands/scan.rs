@@ -49,7 +49,9 @@ impl Command for Scan {
         let mut cursor =
             number("the cursor", args[0].bytes(), 0..=u32::MAX.into())? as usize % AT_THE_START;
         let mut options = Options::new(&args[1..], &["MATCH", "COUNT", "STATE"]);
-        let (mut pattern, mut count, mut trouble) = (&b"*"[..], DEFAULT_COUNT, None);
+        let mut pattern = &b"*"[..];
+        let mut count = DEFAULT_COUNT;
+        let mut trouble = None;
         while let Some(name) = options.next_name()? {
             match name {
                 "MATCH" => pattern = options.value()?,
@@ -72,7 +74,9 @@ impl Command for Scan {
         let (engine, mut driver) = host.in_context(ctx);
         let is_reading_table = engine.is_reading_table(&mut driver);
         let views = engine.views(&mut driver);
-        let (mut names, mut keys, mut work) = (views.names(cursor, trouble), Vec::new(), 0);
+        let mut names = views.names(cursor, trouble);
+        let mut keys = Vec::new();
+        let mut work = 0;
         for ((db, key), is_listed) in names.by_ref().take(count as usize) {
             if db == ctx.db() && is_listed && glob::matches(pattern, key) {
                 keys.push(Reply::Bulk(key.to_vec()));

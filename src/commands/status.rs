@@ -35,7 +35,9 @@ impl Command for Info {
             .states
             .split_first()
             .ok_or_else(Record::unknown_name)?;
-        let (definition, cursor, clock) = (&state.definition, generator.position, generator.clock);
+        let definition = &state.definition;
+        let cursor = generator.position;
+        let clock = generator.clock;
         let id = |state: &State, position| {
             (state.id_below(position, generator.last_node)).map_or(Reply::Nil, Reply::Bulk)
         };
@@ -117,7 +119,8 @@ impl Command for Count {
             [] => count(today),
             [day] => count(parse_day(day.bytes())?),
             [from, to] => {
-                let (from, to) = (parse_day(from.bytes())?, parse_day(to.bytes())?);
+                let from = parse_day(from.bytes())?;
+                let to = parse_day(to.bytes())?;
                 require!(from <= to, "the span ends before it starts");
                 require!(
                     (to - from).num_days() < MAX_RETAIN_DAYS.into(),

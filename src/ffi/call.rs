@@ -44,7 +44,8 @@ unsafe fn collect_strings(reply: *mut raw::RedisModuleCallReply, strings: &mut V
 
 impl Ctx<'_> {
     pub(super) fn call(self, format: &CStr, command: &CStr, args: &[Arg]) -> CallReply {
-        let (name, format) = (command.as_ptr(), format.as_ptr());
+        let name = command.as_ptr();
+        let format = format.as_ptr();
         // SAFETY: every format in this layer takes a list of strings and its length.
         CallReply(unsafe {
             api!(RedisModule_Call)(self.0, name, format, args.as_ptr(), args.len())
@@ -53,10 +54,8 @@ impl Ctx<'_> {
 
     /// Every string in the reply to a command that only reads. There is none if it fails.
     pub fn ask<const N: usize>(self, command: &CStr, words: [&[u8]; N]) -> Vec<Vec<u8>> {
-        let (reply, mut strings) = (
-            with_args(words, |args| self.call(c"v", command, args)),
-            Vec::new(),
-        );
+        let reply = with_args(words, |args| self.call(c"v", command, args));
+        let mut strings = Vec::new();
         // SAFETY: the reply is valid or null.
         unsafe { collect_strings(reply.0, &mut strings) };
         strings

@@ -60,7 +60,8 @@ impl Ctx<'_> {
         // SAFETY: the user is ours to free, and the server only reads the words.
         !user.is_null()
             && unsafe {
-                let (argv, argc) = (words.as_ptr().cast_mut().cast(), words.len() as i32);
+                let argv = words.as_ptr().cast_mut().cast();
+                let argc = words.len() as i32;
                 let is_denied = api!(RedisModule_ACLCheckCommandPermissions)(user, argv, argc)
                     != OK
                     && last_error() == Some(Errno::ACCESS);

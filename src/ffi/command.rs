@@ -123,8 +123,10 @@ impl Argument {
 
 impl Setup<'_> {
     pub fn add_command<C: Command>(&self) -> Result<(), String> {
-        let (ctx, spec) = (self.ctx().0, C::SPEC);
-        let (name, key_index) = (spec.name.as_ptr(), c_int::from(spec.key != KeyUse::NoKey));
+        let ctx = self.ctx().0;
+        let spec = C::SPEC;
+        let name = spec.name.as_ptr();
+        let key_index = c_int::from(spec.key != KeyUse::NoKey);
         let mut keys = [key_spec(spec.key), key_spec(KeyUse::NoKey)];
         let mut argument_lists = Vec::new();
         let info = raw::RedisModuleCommandInfo {
@@ -141,7 +143,8 @@ impl Setup<'_> {
         // SAFETY: the module is loading. Every list in `info` ends in a zeroed entry and outlives the
         // call, in which the server copies it.
         let is_registered = unsafe {
-            let (create, flags) = (api!(RedisModule_CreateCommand), spec.flags.as_ptr());
+            let create = api!(RedisModule_CreateCommand);
+            let flags = spec.flags.as_ptr();
             create(
                 ctx,
                 name,

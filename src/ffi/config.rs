@@ -138,7 +138,9 @@ impl Setup<'_> {
     }
 
     fn add_setting<C: Configuration>(&self, setting: &'static Setting<C>) {
-        let (ctx, name, flags) = (self.ctx().0, setting.name.as_ptr(), setting.flags);
+        let ctx = self.ctx().0;
+        let name = setting.name.as_ptr();
+        let flags = setting.flags;
         let data: *mut c_void = ptr::from_ref(setting).cast_mut().cast();
         let text = CString::new(setting.get(self.ctx().lock())).unwrap_or_default();
         // SAFETY: the module is loading, the server copies the default, and the callbacks take the data

@@ -135,7 +135,8 @@ impl<'call> Io<'call> {
 
     /// Writes a command of two arguments to an AOF that is being rewritten.
     pub fn emit(self, command: &CStr, [a, b]: [&[u8]; 2]) {
-        let (command, format) = (command.as_ptr(), c"bb".as_ptr());
+        let command = command.as_ptr();
+        let format = c"bb".as_ptr();
         // SAFETY: the format takes two buffers, each with its length.
         unsafe {
             api!(RedisModule_EmitAOF)(

@@ -15,7 +15,8 @@ pub struct InfoSection<'call>(*mut raw::RedisModuleInfoCtx, pub Lock<'call>);
 impl InfoSection<'_> {
     /// The server puts the module's name before `name`.
     pub fn field(self, name: &str, value: impl Display) {
-        let (name, value) = (one_line(name), one_line(&value.to_string()));
+        let name = one_line(name);
+        let value = one_line(&value.to_string());
         // SAFETY: a section only exists during `report`, and both are C strings.
         unsafe { api!(RedisModule_InfoAddFieldCString)(self.0, name.as_ptr(), value.as_ptr()) };
     }

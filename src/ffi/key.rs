@@ -170,7 +170,9 @@ impl OpenKey<'_> {
     /// When the key expires, in Unix milliseconds.
     pub fn expiry(&self) -> Option<i64> {
         // SAFETY: the key is open. It exists, since Redis 8.8 crashes on a missing one.
-        let at_ms = (self.exists()).then(|| unsafe { api!(RedisModule_GetAbsExpire)(self.key) });
+        let at_ms = self
+            .exists()
+            .then(|| unsafe { api!(RedisModule_GetAbsExpire)(self.key) });
         at_ms.filter(|&at_ms| at_ms >= 0)
     }
 
@@ -182,7 +184,8 @@ impl OpenKey<'_> {
     /// Replaces whatever the key holds; `false` if the server refused.
     #[must_use]
     pub fn set_value<D: DataType>(&self, value: D::Value, keeps_ttl: bool) -> bool {
-        let (expiry, value) = (self.expiry().filter(|_| keeps_ttl), boxed(Some(value)));
+        let expiry = self.expiry().filter(|_| keeps_ttl);
+        let value = boxed(Some(value));
         // SAFETY: the key is open for writing. It owns the value if the call succeeds.
         unsafe {
             if api!(RedisModule_ModuleTypeSetValue)(self.key, D::handle().0.load(Relaxed), value)
@@ -219,7 +222,8 @@ pub struct OpenInteger<'call> {
 impl<'call> Ctx<'call> {
     #[inline(always)]
     pub fn open_integer(self, name: Arg) -> Option<OpenInteger<'call>> {
-        let (key, mut length) = (self.open(name), 0);
+        let key = self.open(name);
+        let mut length = 0;
         // SAFETY: the key is open for writing. A missing one gives no bytes, and one of another type null.
         let (digits, value) = unsafe {
             let start = NonNull::new(api!(RedisModule_StringDMA)(key.key, &mut length, MODE))?;
@@ -243,7 +247,9 @@ impl OpenInteger<'_> {
                 *last += 1;
                 self.key.note_change(true)
             }
-            _ => (self.key).write_string(itoa::Buffer::new().format(number).as_bytes()),
+            _ => self
+                .key
+                .write_string(itoa::Buffer::new().format(number).as_bytes()),
         }
     }
 }
@@ -262,7 +268,9 @@ pub fn parse_integer(text: &[u8]) -> Option<i64> {
     }
     // No 19 digits overflow 64 bits.
     let size = digits.iter().try_fold(0_u64, |size, &digit| {
-        (digit.is_ascii_digit()).then(|| size.wrapping_mul(10).wrapping_add((digit & 15).into()))
+        digit
+            .is_ascii_digit()
+            .then(|| size.wrapping_mul(10).wrapping_add((digit & 15).into()))
     })?;
     i64::try_from(sign * i128::from(size)).ok()
 }

@@ -43,13 +43,19 @@ impl<T> Locked<T> {
 
     #[inline(always)]
     pub fn with<R>(&self, _: Lock, work: impl FnOnce(&mut T) -> R) -> Result<R, Unavailable> {
-        let mut value = (self.0.try_borrow_mut()).map_err(|_| Unavailable::Reentered)?;
+        let mut value = self
+            .0
+            .try_borrow_mut()
+            .map_err(|_| Unavailable::Reentered)?;
         let value = value.as_mut().ok_or(Unavailable::Closed)?;
         guarded(|| work(value)).ok_or(Unavailable::Panicked)
     }
 
     pub fn replace(&self, _: Lock, value: Option<T>) -> Result<Option<T>, Unavailable> {
-        let mut present = (self.0.try_borrow_mut()).map_err(|_| Unavailable::Reentered)?;
+        let mut present = self
+            .0
+            .try_borrow_mut()
+            .map_err(|_| Unavailable::Reentered)?;
         Ok(std::mem::replace(&mut present, value))
     }
 }
@@ -67,7 +73,8 @@ mod tests {
     #[test]
     fn a_panic_a_closed_value_and_re_entry_are_told_apart() {
         // SAFETY: only this thread has the value.
-        let (lock, value) = (unsafe { Lock::new() }, Locked::closed());
+        let lock = unsafe { Lock::new() };
+        let value = Locked::closed();
         assert_eq!(value.with(lock, |_| ()), Err(Unavailable::Closed));
         assert_eq!(value.replace(lock, Some(1)), Ok(None));
         let nested = value.with(lock, |_| value.with(lock, |_| ()));

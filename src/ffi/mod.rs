@@ -98,6 +98,11 @@ impl<'call> Ctx<'call> {
         self.has_any_flag(raw::REDISMODULE_CTX_FLAGS_MULTI)
     }
 
+    /// Whether no other client's command can run until this one's script or transaction has ended.
+    pub fn is_atomic(self) -> bool {
+        self.has_any_flag(raw::REDISMODULE_CTX_FLAGS_LUA | raw::REDISMODULE_CTX_FLAGS_MULTI)
+    }
+
     pub fn is_cluster(self) -> bool {
         self.has_any_flag(raw::REDISMODULE_CTX_FLAGS_CLUSTER)
     }
@@ -213,7 +218,8 @@ pub fn with_args<const N: usize, R>(words: [&[u8]; N], work: impl FnOnce(&[Arg; 
 
 pub fn is_valkey() -> bool {
     static IS_VALKEY: LazyLock<bool> = LazyLock::new(|| {
-        let (name, mut function) = (c"ValkeyModule_Alloc", ptr::null_mut::<c_void>());
+        let name = c"ValkeyModule_Alloc";
+        let mut function = ptr::null_mut::<c_void>();
         // SAFETY: the name is a C string, and the server writes at most one pointer.
         unsafe { api!(RedisModule_GetApi)(name.as_ptr(), (&raw mut function).cast()) == OK }
     });
@@ -255,7 +261,8 @@ pub fn warn(message: &str) {
 }
 
 fn log(level: &CStr, message: &str) {
-    let (format, line) = (c"idgen: %s", one_line(message));
+    let format = c"idgen: %s";
+    let line = one_line(message);
     // SAFETY: logging needs no context or lock, and the format takes one C string.
     unsafe {
         api!(RedisModule_Log)(

@@ -23,7 +23,8 @@ impl Ctx<'_> {
     }
 
     fn replicate_as(self, format: &CStr, command: &CStr, args: &[Arg]) -> bool {
-        let (name, format) = (command.as_ptr(), format.as_ptr());
+        let name = command.as_ptr();
+        let format = format.as_ptr();
         // SAFETY: both formats take a list of strings and its length.
         unsafe {
             api!(RedisModule_Replicate)(self.0, name, format, args.as_ptr(), args.len()) == OK

@@ -26,7 +26,8 @@ static VALUES: [[u8; 256]; Alphabet::ALL.len()] = {
     let mut tables = [[NOT_A_DIGIT; 256]; Alphabet::ALL.len()];
     let mut index = 0;
     while index < tables.len() {
-        let (alphabet, mut value) = (Alphabet::ALL[index], 0);
+        let alphabet = Alphabet::ALL[index];
+        let mut value = 0;
         while value < alphabet.characters().len() {
             let character = alphabet.characters()[value];
             tables[index][character as usize] = value as u8;
@@ -38,9 +39,12 @@ static VALUES: [[u8; 256]; Alphabet::ALL.len()] = {
         index += 1;
     }
     let crockford = &mut tables[2];
-    (crockford[b'O' as usize], crockford[b'o' as usize]) = (0, 0);
-    (crockford[b'I' as usize], crockford[b'i' as usize]) = (1, 1);
-    (crockford[b'L' as usize], crockford[b'l' as usize]) = (1, 1);
+    crockford[b'O' as usize] = 0;
+    crockford[b'o' as usize] = 0;
+    crockford[b'I' as usize] = 1;
+    crockford[b'i' as usize] = 1;
+    crockford[b'L' as usize] = 1;
+    crockford[b'l' as usize] = 1;
     tables
 };
 
@@ -171,7 +175,8 @@ impl Alphabet {
 
     #[inline(always)]
     fn write_in(&self, radix: u64, mut number: u64, width: usize, out: &mut Vec<u8>) {
-        let (mut text, mut start) = ([self.zero(); MAX_WIDTH], MAX_WIDTH);
+        let mut text = [self.zero(); MAX_WIDTH];
+        let mut start = MAX_WIDTH;
         while number > 0 {
             start -= 1;
             text[start] = self.characters()[(number % radix) as usize];
@@ -225,7 +230,9 @@ impl Luhn {
                 } else {
                     0
                 };
-            (self.doubled, self.plain) = (self.plain + twice, self.doubled + value);
+            let doubled = self.plain + twice;
+            self.plain = self.doubled + value;
+            self.doubled = doubled;
         }
     }
 

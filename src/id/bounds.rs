@@ -15,16 +15,15 @@ impl Definition {
     /// `from_ms` and `to_ms` are both included. The bounds are those of the present FORMAT.
     pub fn bounds(&self, from_ms: i64, to_ms: i64) -> Result<[Vec<u8>; 2]> {
         require!(
-            (self.template()).is_none_or(|it| it.alphabet().characters().is_sorted()),
+            self.template()
+                .is_none_or(|it| it.alphabet().characters().is_sorted()),
             "BOUNDS needs CHARACTERS in byte order: digits, then capitals, then small letters"
         );
         let lifetime = (self.limits().lifetime)
             .ok_or_else(|| invalid!("this generator's IDs show no time, so they have no bounds"))?;
         require!(from_ms <= to_ms, "the span ends before it starts");
-        let (from_ms, to_ms) = (
-            from_ms.max(lifetime.start_ms),
-            to_ms.min(lifetime.end_ms - 1),
-        );
+        let from_ms = from_ms.max(lifetime.start_ms);
+        let to_ms = to_ms.min(lifetime.end_ms - 1);
         require!(
             from_ms <= to_ms,
             "the span is outside this generator's times, which are {} to {}",

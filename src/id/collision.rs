@@ -66,7 +66,9 @@ impl Cell {
 /// Checks `later` against each definition before it.
 pub fn check_history(later: &Definition) -> Result<()> {
     let new = template_of(later)?;
-    let (runs, mut checked, mut comparisons) = (runs_of(&new), vec![new.clone()], 0);
+    let runs = runs_of(&new);
+    let mut checked = vec![new.clone()];
+    let mut comparisons = 0;
     let mut by_length = BTreeMap::<_, Vec<_>>::new();
     for shape in shapes(&runs) {
         by_length.entry(length(&shape)).or_default().push(shape);
@@ -87,7 +89,8 @@ fn check_distinct(
     new_shapes: &BTreeMap<usize, Vec<Shape>>,
     comparisons: &mut usize,
 ) -> Result<()> {
-    let (runs, mut doubtful) = (runs_of(old), Vec::new());
+    let runs = runs_of(old);
+    let mut doubtful = Vec::new();
     'search: for a in shapes(&runs) {
         let length = length(&a);
         for b in new_shapes.get(&length).into_iter().flatten() {
@@ -101,7 +104,8 @@ fn check_distinct(
                  a literal of its own, or give its fields widths"
             );
             if first_difference.is_none() {
-                let (a, b) = (a.concat(), b.concat());
+                let a = a.concat();
+                let b = b.concat();
                 if !is_same_position(later, [old, new], &a, &b) {
                     doubtful.push((a, b));
                 }
@@ -174,7 +178,8 @@ fn runs_of(template: &Template) -> Vec<Vec<Vec<Cell>>> {
 fn shapes(parts: &[Vec<Vec<Cell>>]) -> Vec<Shape<'_>> {
     let mut shapes = vec![Shape::new()];
     for runs in parts {
-        shapes = (shapes.iter())
+        shapes = shapes
+            .iter()
             .flat_map(|shape| runs.iter().map(|run| [&shape[..], &[&run[..]]].concat()))
             .collect();
     }
@@ -239,7 +244,8 @@ fn collision(
         let id = candidate(attempt, a, b)?;
         let [old, new] =
             definitions.map(|each| each.decode_own(&id).ok().filter(|_| each.writes(&id)));
-        let (old, new) = (old?, new?);
+        let old = old?;
+        let new = new?;
         let has_periods = definitions[0].limits().reset.is_some();
         let differ = old.seq != new.seq
             || has_periods && old.time_ms != new.time_ms
@@ -280,7 +286,9 @@ fn candidate(attempt: usize, a: &[Cell], b: &[Cell]) -> Option<Vec<u8>> {
 
 fn position(definition: &Definition, parts: &Parts) -> String {
     let node = parts.node.map(|node| format!(" of node {node}"));
-    let time = (parts.time_ms).map(|ms| format!(" at {}", definition.zone().rfc3339(ms)));
+    let time = parts
+        .time_ms
+        .map(|ms| format!(" at {}", definition.zone().rfc3339(ms)));
     format!(
         "number {}{}{}",
         parts.seq,

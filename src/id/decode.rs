@@ -127,7 +127,8 @@ impl Definition {
             "{} fails its check character: it was mistyped",
             quoted(id)
         );
-        let (mut values, mut number) = (reading.values, reading.number.to_vec());
+        let mut values = reading.values;
+        let mut number = reading.number.to_vec();
         let shown = self.time_shown(template, &values).ok_or_else(mismatch)?;
         let period = (self.limits().reset.zip(shown))
             .map_or(0, |(unit, local)| day_number(unit.first_day(local.date())));
@@ -153,7 +154,8 @@ impl Definition {
 
         let mut starts = Vec::new();
         if let Some(year) = year {
-            let (month, day) = (month.unwrap_or(1), day.unwrap_or(1));
+            let month = month.unwrap_or(1);
+            let day = day.unwrap_or(1);
             starts.push(NaiveDate::from_ymd_opt(year as i32, month, day)?);
         }
         if let Some(year) = value(Field::IsoYear) {
@@ -189,7 +191,8 @@ impl Definition {
 
     fn mismatch(&self, template: &Template, id: &[u8]) -> Error {
         let day = NaiveDate::from_ymd_opt(2026, 12, 25).unwrap_or_default();
-        let (values, mut example) = (self.time_values(template, day, 0), Vec::new());
+        let values = self.time_values(template, day, 0);
+        let mut example = Vec::new();
         // A true code in an error would give away one value of the permutation.
         if self.scramble().is_none() {
             self.render(template, &values, 1, 0, &mut example);

@@ -82,7 +82,8 @@ impl Snowflake {
 
     #[inline]
     pub fn tick_start_ms(&self, tick: i64) -> i64 {
-        (self.epoch_ms).saturating_add(tick.saturating_mul(self.tick_ms.into()))
+        self.epoch_ms
+            .saturating_add(tick.saturating_mul(self.tick_ms.into()))
     }
 }
 

@@ -136,7 +136,8 @@ fn snowflake_limits(snowflake: &Snowflake) -> Result<Limits> {
 
 fn sequence_limits(sequence: &Sequence, layout: &Layout) -> Result<Limits> {
     let format = layout.format.as_ref();
-    let (start, limit) = (sequence.start, sequence.limit(format));
+    let start = sequence.start;
+    let limit = sequence.limit(format);
     let has = |field| format.is_some_and(|format| format.has(field));
     require!(
         (1..=MAX_ID).contains(&sequence.increment) && sequence.max <= MAX_ID,

@@ -102,7 +102,9 @@ fn from_letters(text: &str) -> Option<String> {
     let joined = lowercase.replace(['-', '/', '.', ':', '_'], "");
     let signs = ["yyyy", "yymm", "mmdd", "ddmm", "mmyy", "hhmm"];
     signs.iter().find(|sign| joined.contains(**sign))?;
-    let (mut fields, mut at, mut has_hour) = (String::new(), 0, false);
+    let mut fields = String::new();
+    let mut at = 0;
+    let mut has_hour = false;
     while let Some(next) = text[at..].chars().next() {
         let names = ["yyyy", "yy", "mm", "dd", "hh", "ss"];
         let name = names

@@ -79,11 +79,9 @@ impl Definition {
         period: i64,
         out: &mut Vec<u8>,
     ) {
-        let (alphabet, mut luhn, has_check) = (
-            &template.alphabet(),
-            Luhn::default(),
-            template.has(Field::Check),
-        );
+        let alphabet = &template.alphabet();
+        let mut luhn = Luhn::default();
+        let has_check = template.has(Field::Check);
         let pair = |value: u64| [(value / 10 % 10) as u8 + b'0', (value % 10) as u8 + b'0'];
         for piece in template.pieces() {
             let start = out.len();
@@ -125,7 +123,8 @@ impl Definition {
 impl Template {
     /// The inverse of [`Definition::render`]. Fields that the template lacks are 0.
     pub fn read<'id>(&self, id: &'id [u8]) -> Option<Reading<'id>> {
-        let (alphabet, mut luhn) = (&self.alphabet(), Luhn::default());
+        let alphabet = &self.alphabet();
+        let mut luhn = Luhn::default();
         let mut reading = Reading {
             values: Values::default(),
             number: &[],

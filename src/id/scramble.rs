@@ -76,7 +76,8 @@ impl Scramble {
     fn read(&self, field: &[u8]) -> Option<Halves> {
         let radix = u128::from(self.alphabet.radix());
         let read = |characters: &[u8]| {
-            let (mut value, mut values) = (0, 1);
+            let mut value = 0;
+            let mut values = 1;
             for &character in characters {
                 value = value * radix + u128::from(self.alphabet.value(character)?);
                 values *= radix;

@@ -116,7 +116,8 @@ impl Template {
 
     fn push_field(&mut self, inside: &[u8]) -> Result<()> {
         let mut parts = inside.splitn(2, |&byte| byte == b':');
-        let (name, width) = (parts.next().unwrap_or_default(), parts.next());
+        let name = parts.next().unwrap_or_default();
+        let width = parts.next();
         let Some(&(field, name, usual)) = FIELDS.iter().find(|field| field.1.as_bytes() == name)
         else {
             let names: Vec<_> = FIELDS.map(|field| format!("{{{}}}", field.1)).into();

@@ -46,12 +46,16 @@ impl Counts {
     }
 
     pub fn add_all(&mut self, other: &Self, retain_days: u16) {
-        (other.days()).for_each(|(day, ids)| self.add(day, ids, retain_days));
+        other
+            .days()
+            .for_each(|(day, ids)| self.add(day, ids, retain_days));
     }
 
     /// What is left of each day once `other`'s IDs are taken away.
     pub fn minus(&self, other: &Self) -> Self {
-        let left = (self.days()).map(|(day, ids)| (day, ids.saturating_sub(other.on(day))));
+        let left = self
+            .days()
+            .map(|(day, ids)| (day, ids.saturating_sub(other.on(day))));
         left.filter(|&(_, ids)| ids > 0).collect()
     }
 

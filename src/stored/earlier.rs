@@ -92,7 +92,9 @@ impl StopNote {
         }
         // The note may be of a generator that has been dropped since.
         if let Some(used) = self.last_use
-            && let Some(state) = (record.states.iter_mut())
+            && let Some(state) = record
+                .states
+                .iter_mut()
                 .find(|state| state.incarnations.contains(&Incarnation(used.incarnation)))
         {
             state.floor_ms = state.floor_ms.max(used.floor_ms.min(TIMES_MS.end));

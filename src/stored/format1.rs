@@ -155,7 +155,9 @@ impl<Defined: StoredDefinition> Record<Defined> {
             definition: defined(&state.definition),
             incarnations: state.incarnations.iter().map(|each| each.0).collect(),
             ceiling: state.ceiling.into(),
-            span: (state.span).map_or((0, 0), |span| (span.start_ms, span.end_ms)),
+            span: state
+                .span
+                .map_or((0, 0), |span| (span.start_ms, span.end_ms)),
             floor_ms: state.floor_ms,
             revision: state.tuning.revision,
             reserve: state.tuning.reserve,

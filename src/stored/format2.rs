@@ -124,6 +124,6 @@ fn thaw(layout: Layout<impl StoredAlphabet>) -> Option<id::Layout> {
         },
         zone: Zone::parse(layout.zone.as_bytes()).ok()?,
         format: layout.format.map(parse).transpose().ok()?,
-        scramble: (layout.scramble_key).map(|key| Scramble::new(key, alphabet)),
+        scramble: layout.scramble_key.map(|key| Scramble::new(key, alphabet)),
     })
 }

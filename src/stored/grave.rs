@@ -21,7 +21,9 @@ pub fn after_write(grave: Option<&[u8]>, record: &[u8]) -> Option<Vec<u8>> {
         .unwrap_or_default();
     let record = Record::decode(record).unwrap_or_default();
     if record.is_live() {
-        (grave.tombstones).retain(|dropped| record.incarnations().all(|live| live != *dropped));
+        grave
+            .tombstones
+            .retain(|dropped| record.incarnations().all(|live| live != *dropped));
     } else {
         grave.merge(&record);
     }

@@ -53,12 +53,16 @@ impl Record {
 
     /// That of the first state.
     pub fn ceiling(&self) -> Position {
-        (self.states.first()).map_or_else(Position::default, |state| state.ceiling)
+        self.states
+            .first()
+            .map_or_else(Position::default, |state| state.ceiling)
     }
 
     /// Where the first state's next claim begins.
     pub fn claimable_from(&self) -> Position {
-        (self.states.first()).map_or_else(Position::default, State::claimable_from)
+        self.states
+            .first()
+            .map_or_else(Position::default, State::claimable_from)
     }
 
     /// The state to issue from.
@@ -86,15 +90,19 @@ impl Record {
         self.bury(&other.tombstones);
         for state in other.states.iter() {
             let mut state = state.clone();
-            (state.incarnations).retain(|each| !self.tombstones.contains(each));
+            state
+                .incarnations
+                .retain(|each| !self.tombstones.contains(each));
             if state.incarnations.is_empty() {
                 continue;
             }
             // An earlier definition goes into each of the rival ALTERs that were made of it.
             let mut is_merged = false;
-            for known in (self.states.iter_mut()).filter(|known| known.can_merge(&state)) {
-                known.merge(&state);
-                is_merged = true;
+            for known in &mut self.states {
+                if known.can_merge(&state) {
+                    known.merge(&state);
+                    is_merged = true;
+                }
             }
             if !is_merged && self.states.len() < MAX_DEFINITIONS {
                 self.states.push(state);
@@ -115,7 +123,9 @@ impl Record {
             Origin::Primary => self.bury(&self.stand_ins_dropped_by(&arrived)),
             Origin::Snapshot | Origin::Client => {
                 // Its DROP may have been another server's, of a generator that is in use here.
-                let is_current = (arrived.incarnations()).all(|i| !self.tombstones.contains(&i));
+                let is_current = arrived
+                    .incarnations()
+                    .all(|i| !self.tombstones.contains(&i));
                 let is_in_use = |own: &&State| !(is_current && is_outgrown(own, &arrived));
                 let in_use = self.states.iter().filter(is_in_use);
                 let in_use: Vec<_> = in_use.flat_map(|own| own.incarnations.iter()).collect();
@@ -131,8 +141,10 @@ impl Record {
         }
         let is_dropped = |each: &Incarnation| self.tombstones.contains(each);
         let is_taken = |each: &Incarnation| is_dropped(each) || arrived.tombstones.contains(each);
-        let incarnations =
-            (arrived.states.iter_mut()).flat_map(|state| state.incarnations.iter_mut());
+        let incarnations = arrived
+            .states
+            .iter_mut()
+            .flat_map(|state| state.incarnations.iter_mut());
         for dropped in incarnations.filter(|each| is_dropped(each)) {
             match origin {
                 Origin::Client => *dropped = dropped.revived(is_taken),
@@ -145,8 +157,9 @@ impl Record {
 
     /// A replica that replays its primary's stream revives what it then sees dropped again.
     fn stand_ins_dropped_by(&self, primary: &Self) -> Vec<Incarnation> {
-        (self.incarnations())
-            .filter(|own| (primary.tombstones.iter()).any(|&each| own.stands_in_for(each)))
+        let dropped = &primary.tombstones;
+        self.incarnations()
+            .filter(|own| dropped.iter().any(|&each| own.stands_in_for(each)))
             .filter(|&own| primary.incarnations().all(|live| live != own))
             .collect()
     }
@@ -212,7 +225,9 @@ impl Record {
     }
 
     pub fn incarnations(&self) -> impl Iterator<Item = Incarnation> {
-        (self.states.iter()).flat_map(|state| state.incarnations.iter().copied())
+        self.states
+            .iter()
+            .flat_map(|state| state.incarnations.iter().copied())
     }
 
     pub fn is_valid(&self) -> bool {
@@ -223,7 +238,9 @@ impl Record {
             && self.tombstones.len() <= MAX_TOMBSTONES
             && self.states.iter().all(State::is_valid)
             && self.states.iter().enumerate().all(is_apart)
-            && (self.incarnations()).all(|each| !self.tombstones.contains(&each))
+            && self
+                .incarnations()
+                .all(|each| !self.tombstones.contains(&each))
     }
 
     pub fn heap_bytes(&self) -> usize {
@@ -247,14 +264,14 @@ impl Record {
 /// Whether giving up `old` for `arrived` can repeat nothing: it has reserved nothing, or both are
 /// plain numbers and the successor goes on above it.
 fn is_outgrown(old: &State, arrived: &Record) -> bool {
-    let next_number = |state: &State| match state.definition.kind() {
-        Kind::Sequence(s) if (state.definition.history()).all(|each| each.template().is_none()) => {
-            Some(
-                s.start
-                    .saturating_add(state.ceiling.count.saturating_mul(s.increment)),
-            )
-        }
-        _ => None,
+    let next_number = |state: &State| {
+        let Kind::Sequence(sequence) = state.definition.kind() else {
+            return None;
+        };
+        let mut history = state.definition.history();
+        let is_plain = history.all(|each| each.template().is_none());
+        let used = state.ceiling.count.saturating_mul(sequence.increment);
+        is_plain.then_some(sequence.start.saturating_add(used))
     };
     let successor = arrived.sole().ok().and_then(next_number);
     (old.ceiling, old.floor_ms) == (Position::default(), 0)

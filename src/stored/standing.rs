@@ -86,7 +86,8 @@ impl Standing {
 
     /// Says whether the ledger is a new source. A known one keeps its evidence, and takes the later mark.
     pub fn add_source(&mut self, mark: Mark, evidence: Evidence) -> bool {
-        let Some(known) = (self.sources.iter_mut()).find(|it| it.mark.is_same_ledger(mark)) else {
+        let is_it = |source: &&mut Source| source.mark.is_same_ledger(mark);
+        let Some(known) = self.sources.iter_mut().find(is_it) else {
             self.sources.push(Source { mark, evidence });
             return true;
         };
@@ -114,7 +115,8 @@ impl Standing {
     pub fn take_over_sources(&mut self) {
         let marks = self.sources.drain(..).map(|source| source.mark);
         // Data from before 2.0 is judged anew each time, since all of it has the same mark.
-        (self.taken_over).extend(marks.filter(|mark| !mark.is_earlier()));
+        self.taken_over
+            .extend(marks.filter(|mark| !mark.is_earlier()));
     }
 }
 

@@ -115,7 +115,10 @@ impl State {
         self.ceiling >= other.ceiling
             && self.tuning.revision >= other.tuning.revision
             && self.hand_back_serial >= other.hand_back_serial
-            && (other.incarnations.iter()).all(|each| self.incarnations.contains(each))
+            && other
+                .incarnations
+                .iter()
+                .all(|each| self.incarnations.contains(each))
             && (version(self) != version(other) || self.unused_from == other.unused_from)
     }
 
@@ -127,7 +130,9 @@ impl State {
 
     /// Whether both go back to one CREATE.
     pub fn is_same_generator(&self, other: &Self) -> bool {
-        (self.incarnations.iter()).any(|each| other.incarnations.contains(each))
+        self.incarnations
+            .iter()
+            .any(|each| other.incarnations.contains(each))
             && self.can_merge(other)
     }
 
@@ -171,7 +176,8 @@ impl State {
 
     /// The ceiling's calendar period.
     pub fn period(&self) -> Option<Period> {
-        (self.span).map(|span| Period::new(date_of(self.ceiling.period), span))
+        self.span
+            .map(|span| Period::new(date_of(self.ceiling.period), span))
     }
 
     /// The period that holds `time_ms`, or the ceiling's if that is later. Periods never overlap
@@ -226,7 +232,8 @@ impl State {
 
     /// The span that this server's zone data gives the ceiling's period, if that is a period.
     pub fn expected_span(&self) -> Option<Span> {
-        let (unit, number) = (self.definition.limits().reset?, self.ceiling.period);
+        let unit = self.definition.limits().reset?;
+        let number = self.ceiling.period;
         let period = ((0..=TIMES_MS.end / DAY_MS).contains(&number))
             .then(|| self.definition.zone().period_of_date(unit, date_of(number)))?;
         (i64::from(period.number()) == number).then_some(period.span)
