@@ -61,15 +61,16 @@ impl Replicas {
 
     /// What a failover would do now, as a word for INFO.
     pub fn failover(&self, right: &Right, driver: &dyn Driver) -> &'static str {
+        let has_vouched = self.has_called_roll && !self.roll_call.is_running();
         if right.is_mismatched() {
             "mismatch"
         } else if right.is_replica() {
             "replica"
-        } else if right.has_url() && right.doubt().is_none() {
+        } else if right.is_covered_by_table() {
             "covered"
         } else if driver.replication().replicas == 0 {
             "no_replicas"
-        } else if self.has_called_roll && !self.roll_call.is_running() {
+        } else if has_vouched && right.access() == Access::File {
             "uncovered"
         } else {
             "catching_up"

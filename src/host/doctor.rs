@@ -53,7 +53,8 @@ fn after_failover(host: &Host, facts: &Facts) -> &'static str {
         _ if facts.report.doubt().is_some() => {
             "After a failover the new primary would be in doubt too"
         }
-        _ if has_url => "After a failover a replica with the same ledger-url would serve at once",
+        "covered" => "After a failover a replica with the same ledger-url would serve at once",
+        _ if has_url => "A failover would now end in doubt, until the table has every record",
         _ if host.config.engine.failover_skip > 0 => {
             "A failover other than by FAILOVER is a bet, which can repeat IDs"
         }

@@ -163,6 +163,11 @@ impl Right {
         self.has_url && self.standing.is_ledger
     }
 
+    /// Whether a replica with the same URL could take over. During a change of ledger it could not.
+    pub fn is_covered_by_table(&self) -> bool {
+        self.uses_table() && !self.is_leaving_table && !self.is_filling_table()
+    }
+
     pub fn is_saved(&self, synced: Ticket) -> bool {
         self.saved == self.standing && self.saved_by <= synced
     }

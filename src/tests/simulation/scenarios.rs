@@ -1,5 +1,6 @@
 //! Cases that need an exact order of events, or hours.
 
+use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use super::clients::create;
@@ -293,4 +294,27 @@ fn a_strangers_drop_in_a_dump_buries_nothing_on_a_server_that_lags() {
         join_table(&mut world, promoted);
         assert_ne!(next(&mut world, promoted, &name), "1");
     }
+}
+
+#[test]
+fn a_failover_is_not_called_covered_until_the_new_table_is_filled() {
+    let mut words = BTreeSet::new();
+    for steps in 0..60 {
+        let mut world = World::new(CHANGING, None, false);
+        world.nodes[0].set_url(Some(0));
+        world.nodes[1].set_url(Some(0));
+        for _ in 0..steps {
+            world.nodes[0].machine.disk.commit();
+            world.nodes[0].machine.run_thread(2);
+            world.nodes[0].turn();
+        }
+        world.replicate_to(1, usize::MAX);
+        let word = world.nodes[0].failover();
+        world.nodes[0].machine.network.set(Health::Fails);
+        world.promote(1);
+        world.settle_slowly();
+        assert!(word != "covered" || world.nodes[1].has_right(), "{steps}");
+        words.insert(word);
+    }
+    assert_eq!(words, ["catching_up", "covered"].into());
 }
