@@ -11,7 +11,7 @@ use super::store::Row;
 use crate::id::error::{Result, invalid, quoted};
 use crate::stored::message::KeyEffect;
 use crate::stored::name::Name;
-use crate::stored::record::{Origin, Record};
+use crate::stored::record::Record;
 
 pub struct Dataset {
     pub records: Records,
@@ -41,42 +41,21 @@ impl Dataset {
             invalid!("this name's row in the shared ledger is refused, and left as it is: {error}")
         })?;
         let key = self.key_to_update(name, cx);
-        let records = &mut self.records;
-        records.strip_what_is_not_trusted(name, &mut record, Origin::Row, cx);
-        records.names_mut().share_definitions(&mut record.states);
-        let (index, before) = records.update(name, cx, |generator| {
-            let before = generator.record().clone();
-            generator.receive_row(record.clone(), row.token, cx.now.wall_ms);
-            before
-        });
-        let has_everything = record.includes(&records.names().record(index));
-        if *records.names().record(index) != before {
-            records.save(index, cx.driver);
+        let (index, before) = self.records.receive_row(name, &mut record, row.token, cx);
+        let known = self.records.names().record(index);
+        let has_everything = record.includes(&known);
+        if *known != before {
+            self.records.save(index, cx.driver);
             // A replica reads the table itself when it is promoted, so only a key's copy has to be kept current.
             match key {
-                Some(key @ KeyState::Generator) => self.publish_in_passing(index, &before, key, cx),
+                Some(key @ KeyState::Generator) => {
+                    self.publish(index, Some(&before), key, None, None, cx)
+                }
                 Some(KeyState::Served(Some(_))) => self.strings.note_moved(index),
                 _ => {}
             }
         }
         Ok(has_everything)
-    }
-
-    /// For a change that no call has asked for. It brings back no key that is missing.
-    pub fn publish_in_passing(
-        &mut self,
-        index: NameIndex,
-        before: &Record,
-        key: KeyState,
-        cx: &mut Context,
-    ) {
-        let key = match key {
-            KeyState::Generator => key,
-            _ => KeyState::Foreign,
-        };
-        if *self.records.names().record(index) != *before {
-            self.publish(index, Some(before), key, None, None, cx);
-        }
     }
 
     /// Makes the name's key fit its generator, and replicates the record if that has changed from `before` or the

@@ -33,6 +33,16 @@ pub enum KeyState {
     Foreign,
 }
 
+impl KeyState {
+    /// The integer in its string.
+    pub fn number(self) -> Option<i64> {
+        match self {
+            Self::String(number) | Self::Served(number) => number,
+            _ => None,
+        }
+    }
+}
+
 pub enum KeyChange {
     /// Gives a key that holds a generator another value. WATCH and client caches do not notice.
     Refresh(Packed),

@@ -95,6 +95,11 @@ impl LedgerWork {
         self.has_missed_row = false;
     }
 
+    pub fn start_hand_back(&mut self, data: &Dataset, cx: &Context) {
+        let names = data.records.names();
+        self.hand_back.start(names, &mut self.claims, cx.right);
+    }
+
     /// For a demotion or a stop.
     pub fn refuse_waiting_calls(&mut self, cx: &mut Context) {
         let error = Cause::Replicas

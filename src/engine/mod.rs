@@ -422,10 +422,7 @@ impl Engine {
         let Self { ledger, data, .. } = self;
         ledger.refuse_waiting_calls(cx);
         if !cx.right.is_replica() {
-            ledger.hand_back.start(&mut ledger.claims);
-        }
-        if cx.right.access() == Access::File {
-            ledger.hand_back.sort(data.records.names());
+            ledger.start_hand_back(data, cx);
         }
         let deadline = cx.now.steady + STOP_PATIENCE;
         loop {
@@ -464,7 +461,7 @@ impl Engine {
         self.replicas.forget_announced();
         if let Access::Table(_) = access {
             ledger.settle(data, cx);
-            ledger.hand_back.start(&mut ledger.claims);
+            ledger.start_hand_back(data, cx);
         } else if !ledger.settle_and_sync(cx.settings.timeout, data, cx) && access == Access::File {
             // After a crash this file would issue again, beside the replica that had taken over.
             cx.driver.warn(

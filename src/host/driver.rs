@@ -168,7 +168,7 @@ impl Driver for ServerDriver<'_, '_> {
         let is_own = self.key.is_some_and(|own| own.bytes() == name.parts().1);
         let look = |ctx: Ctx, key: Arg| {
             // While a command runs, a cluster's server takes every key to be in that command's slot.
-            let is_in_command = self.key.is_some() || ctx.is_multi() || ctx.is_script();
+            let is_in_command = self.key.is_some() || ctx.is_atomic();
             if is_in_command && !is_own && ctx.is_cluster() {
                 return Key::Elsewhere;
             }

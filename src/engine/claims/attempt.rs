@@ -152,11 +152,9 @@ impl Attempt {
             .names_mut()
             .share_definitions(&mut self.record.states);
         let (index, before) = records.update(name, cx, |generator| {
-            let before = generator.record().clone();
             generator.forget_counts(&self.carried);
             let range_start = range.as_ref().map(|range| range.start);
-            generator.receive_won(&self.record, token, range_start, cx.now.wall_ms);
-            before
+            generator.receive_won(&self.record, token, range_start, cx.now.wall_ms)
         });
         if self.is_for_table {
             records.save(index, cx.driver);
@@ -173,12 +171,15 @@ impl Attempt {
             }
             applied = Some(operation);
         }
-        match (key, &self.purpose) {
-            (None, _) => {}
-            (Some(key), Purpose::Range(_) | Purpose::Change(..)) => {
-                data.publish(index, Some(&before), key, applied, self.event, cx);
+        let is_for_call = matches!(self.purpose, Purpose::Range(_) | Purpose::Change(..));
+        if let Some(mut key) = key
+            && (is_for_call || *generator.record() != before)
+        {
+            // Only a call brings back a key that is missing.
+            if !is_for_call && key != KeyState::Generator {
+                key = KeyState::Foreign;
             }
-            (Some(key), _) => data.publish_in_passing(index, &before, key, cx),
+            data.publish(index, Some(&before), key, applied, self.event, cx);
         }
         let generator = data.records.generator(index, cx);
         let needs_upkeep = range.is_some() || !generator.uncounted().is_empty();

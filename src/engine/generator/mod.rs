@@ -335,14 +335,14 @@ impl Generator {
     }
 
     /// Merges the record with which this process has won a claim. If that was for a range, the cursor waits at
-    /// `range_start` for [`Self::add_range`].
+    /// `range_start` for [`Self::add_range`]. Gives the record as it was.
     pub fn receive_won(
         &mut self,
         record: &Record,
         token: Option<Token>,
         range_start: Option<Position>,
         now_ms: i64,
-    ) {
+    ) -> Record {
         let before = self.merge(record.clone(), Origin::Row, now_ms);
         self.notes.token = token.or(self.notes.token);
         match range_start.filter(|_| record.is_same_generator(&self.record)) {
@@ -351,9 +351,11 @@ impl Generator {
             Some(start) if !self.has_range() => self.stand_at(start.max(self.position())),
             Some(_) => {}
         }
+        before
     }
 
-    pub fn receive_row(&mut self, record: Record, token: Token, now_ms: i64) {
+    /// Gives the record as it was.
+    pub fn receive_row(&mut self, record: Record, token: Token, now_ms: i64) -> Record {
         let before = self.merge(record, Origin::Row, now_ms);
         self.notes.token = Some(token);
         // Another server's claim leaves this one's ranges alone, and its ADVANCE or ALTER does not.
@@ -363,6 +365,7 @@ impl Generator {
             self.start_afresh();
         }
         self.follow_record();
+        before
     }
 
     pub fn forget_row(&mut self) {

@@ -117,7 +117,7 @@ impl Names {
         self.in_conflict
     }
 
-    pub fn indexes_from(&self, start: usize) -> impl Iterator<Item = NameIndex> + use<> {
+    pub fn indexes_from(&self, start: usize) -> impl ExactSizeIterator<Item = NameIndex> + use<> {
         (start..self.len).map(|number| NameIndex(number as u32))
     }
 

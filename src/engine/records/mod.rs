@@ -1,35 +1,24 @@
 //! Keeps each name's record in step in memory, in the file, in its key and on the replicas.
 
+mod load;
+mod trust;
+
+pub use load::LoadSource;
+
 use super::context::Context;
 use super::driver::{Audience, Driver};
 use super::generator::Generator;
 use super::graves::Graves;
 use super::key::{Key, KeyChange, KeyState, wrong_type};
 use super::names::{NameIndex, Names};
+use super::store::Token;
 use crate::id::error::Result;
 use crate::stored::Stored;
 use crate::stored::message::{KeyEffect, Message};
 use crate::stored::name::Name;
 use crate::stored::packed::Packed;
 use crate::stored::record::{Origin, Record};
-use crate::stored::state::State;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum LoadSource {
-    /// This server's RDB or AOF.
-    Disk,
-    Primary,
-}
-
-struct Load {
-    source: LoadSource,
-    /// How many names there were when it began.
-    names_before: usize,
-    /// Names that the file gets when the load ends.
-    changed: Vec<NameIndex>,
-    /// Names whose keys the load has left with an older record than the file's.
-    outdated: Vec<NameIndex>,
-}
+use load::Load;
 
 #[derive(Default)]
 pub struct Records {
@@ -225,21 +214,12 @@ impl Records {
     }
 
     pub fn begin_load(&mut self, source: LoadSource) {
-        let unfinished = self.load.take();
-        self.load = Some(Load {
-            source,
-            names_before: self.names.len(),
-            changed: unfinished.map(|load| load.changed).unwrap_or_default(),
-            outdated: Vec::new(),
-        });
+        self.load = Some(Load::begin(source, &self.names, self.load.take()));
     }
 
-    /// Whether the present load has brought a generator that the file has never known.
     pub fn has_loaded_unknown_generators(&self) -> bool {
-        self.load.as_ref().is_some_and(|load| {
-            let was_in_file = |index: NameIndex| index.number() < load.names_before;
-            self.names.has_unknown_generators(was_in_file)
-        })
+        let load = self.load.as_ref();
+        load.is_some_and(|load| load.has_unknown_generators(&self.names))
     }
 
     /// Saves what the load has changed. Updates the keys that it has left behind the file, and removes those of
@@ -248,10 +228,7 @@ impl Records {
         let Some(mut load) = self.load.take() else {
             return;
         };
-        for list in [&mut load.changed, &mut load.outdated] {
-            list.sort_unstable();
-            list.dedup();
-        }
+        load.remove_repeats();
         for index in load.changed {
             self.save(index, driver);
         }
@@ -337,41 +314,22 @@ impl Records {
         self.merge(name, record, origin, cx)
     }
 
-    /// Takes out of a record that has arrived what could make this server repeat an ID.
-    pub fn strip_what_is_not_trusted(
-        &self,
+    /// Merges the name's row into memory. Leaves in `record` what has been taken, and gives the record as it was.
+    pub fn receive_row(
+        &mut self,
         name: &Name,
         record: &mut Record,
-        origin: Origin,
+        token: Token,
         cx: &Context,
-    ) {
-        // A DROP in a dump or an RDB may be an unrelated server's. This one can tell only if it knows how far the
-        // generator has come.
-        if matches!(origin, Origin::Client | Origin::Snapshot) && !cx.right.knows_every_record() {
-            record.tombstones.clear();
-        }
-        // In doubt, this server may have issued under its node ID from positions that another server had reserved. If
-        // it took that server's hand-back of them, it would issue those IDs again.
-        let may_have_node_ids = cx.settings.has_own_node_id || !cx.right.has_url();
-        for state in record
-            .states
-            .iter_mut()
-            .filter(|it| it.unused_from.is_some())
-        {
-            let may_be_used = may_have_node_ids
-                && state.definition.limits().max_node.is_some()
-                && !self.has_hand_back_of(name, state);
-            if origin == Origin::Client || may_be_used && !origin.is_own_disk() {
-                state.unused_from = None;
-            }
-        }
+    ) -> (NameIndex, Record) {
+        self.prepare(name, record, Origin::Row, cx);
+        let now_ms = cx.now.wall_ms;
+        self.update(name, cx, |it| it.receive_row(record.clone(), token, now_ms))
     }
 
-    fn has_hand_back_of(&self, name: &Name, state: &State) -> bool {
-        let is_same =
-            |own: &State| own.ceiling == state.ceiling && own.unused_from == state.unused_from;
-        let index = self.names.find(name.parts());
-        index.is_some_and(|index| self.names.record(index).states.iter().any(is_same))
+    fn prepare(&mut self, name: &Name, record: &mut Record, origin: Origin, cx: &Context) {
+        self.names.share_definitions(&mut record.states);
+        trust::strip(name, record, origin, &self.names, cx);
     }
 
     fn merge(
@@ -381,9 +339,8 @@ impl Records {
         origin: Origin,
         cx: &mut Context,
     ) -> Record {
-        self.names.share_definitions(&mut record.states);
         let as_stored = origin.is_own_disk().then(|| record.clone());
-        self.strip_what_is_not_trusted(name, &mut record, origin, cx);
+        self.prepare(name, &mut record, origin, cx);
         let now_ms = cx.now.wall_ms;
         let (index, is_changed) = self.update(name, cx, |it| it.receive(record, origin, now_ms));
         let known = self.names.record(index);

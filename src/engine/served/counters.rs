@@ -48,24 +48,15 @@ pub struct Counters<'a> {
 impl Counters<'_> {
     /// What the key holds for its clients. This asks no ledger.
     pub fn read(&mut self, name: &Name) -> Result<Holding> {
-        let key = match self.records.key_state(name, &mut self.cx) {
-            Ok(KeyState::Foreign) => return Err(moved()),
-            Ok(key) => key,
-            Err(_) => return Ok(Holding::OtherType),
-        };
-        let held = match key {
-            KeyState::String(None) => return Ok(Holding::Text),
-            KeyState::String(held) | KeyState::Served(held) => held,
-            _ => None,
-        };
-        let highest = held.max(self.floor(name, key)?);
-        Ok(highest.map_or(Holding::Nothing, Holding::Number))
+        let key = self.records.key_state(name, &mut self.cx);
+        self.holding(name, key.ok())
     }
 
     /// Gives the number that GET says, or `None` if the key itself has the right reply. What a script or MULTI is
     /// told, which `is_atomic`, is noted for the writes that follow.
     pub fn get(&mut self, name: &Name, is_atomic: bool) -> Result<Option<i64>> {
-        let holding = self.read(name)?;
+        let key = self.records.key_state(name, &mut self.cx).ok();
+        let holding = self.holding(name, key)?;
         if let Some(number) = holding.number()
             && self.cx.is_served(name)
         {
@@ -76,7 +67,9 @@ impl Counters<'_> {
             }
         }
         Ok(match holding {
-            Holding::Number(number) if self.held(name) != Some(number) => Some(number),
+            Holding::Number(number) if key.and_then(KeyState::number) != Some(number) => {
+                Some(number)
+            }
             _ => None,
         })
     }
@@ -170,6 +163,17 @@ impl Counters<'_> {
         self.strings.note_refused(name, &self.cx);
     }
 
+    /// `key` is `None` if it has another type.
+    fn holding(&mut self, name: &Name, key: Option<KeyState>) -> Result<Holding> {
+        let highest = match key {
+            None => return Ok(Holding::OtherType),
+            Some(KeyState::Foreign) => return Err(moved()),
+            Some(KeyState::String(None)) => return Ok(Holding::Text),
+            Some(key) => key.number().max(self.floor(name, key)?),
+        };
+        Ok(highest.map_or(Holding::Nothing, Holding::Number))
+    }
+
     /// The least that the name's counter goes on from, if it has one.
     fn floor(&mut self, name: &Name, key: KeyState) -> Result<Option<i64>> {
         let is_served = matches!(key, KeyState::Served(_));
@@ -219,10 +223,7 @@ impl Counters<'_> {
 
     /// The number in the string itself.
     fn held(&mut self, name: &Name) -> Option<i64> {
-        match self.records.key_state(name, &mut self.cx) {
-            Ok(KeyState::Served(held) | KeyState::String(held)) => held,
-            _ => None,
-        }
+        self.records.key_state(name, &mut self.cx).ok()?.number()
     }
 
     /// A server in doubt does not know where a counter stands, unless it has won numbers of it.

@@ -105,7 +105,7 @@ impl<'a> Command<'a> {
             // Only a rule for every key lets the empty one pass.
             if !ffi::with_arg(b"", |any_key| self.is_denied(any_key, false)) {
                 // In MULTI the filter does not see what runs next, and the scripts of all users share one client.
-                allowed.store(if self.is_atomic() { 0 } else { ctx.client_id() }, Relaxed);
+                allowed.store(if ctx.is_atomic() { 0 } else { ctx.client_id() }, Relaxed);
             } else if self.is_denied(key, false) {
                 return None;
             }
@@ -203,7 +203,7 @@ impl<'a> Command<'a> {
             };
             let write = host.dialect.foresee(ctx, verb.kind, self.words, before);
             let needed = self.with_counters(host, |it| {
-                it.decide(&name, write, self.is_atomic(), calls_made > 0)
+                it.decide(&name, write, ctx.is_atomic(), calls_made > 0)
             })?;
             let own = self.request_for_engine(before, write.is_some(), needed.is_some());
             let Some(operation) = own.map(Operation::Issue).or(needed) else {
@@ -236,7 +236,7 @@ impl<'a> Command<'a> {
         let is_for_engine = if is_write {
             // A script or MULTI first only wins its numbers, so that the next decision can refuse a jump after its GET.
             // So does a client with CLIENT TRACKING, because NOLOOP needs the write to be that client's own.
-            let wins_first = needs_call && (self.is_atomic() || self.ctx.is_tracking());
+            let wins_first = needs_call && (self.ctx.is_atomic() || self.ctx.is_tracking());
             before >= 0 && !wins_first
         } else {
             // It overflows, and IDGEN.INCRBY then says how many IDs are left.
@@ -258,7 +258,7 @@ impl<'a> Command<'a> {
     }
 
     fn get(self, host: &mut Host) -> Result<Rest> {
-        let number = self.with_counters(host, |it| it.get(&self.name(), self.is_atomic()))?;
+        let number = self.with_counters(host, |it| it.get(&self.name(), self.ctx.is_atomic()))?;
         let Some(number) = number else {
             return Ok(Rest::Forward);
         };
@@ -332,10 +332,6 @@ impl<'a> Command<'a> {
 
     fn name(self) -> Name {
         Name::new(self.ctx.db(), self.key.bytes())
-    }
-
-    fn is_atomic(self) -> bool {
-        self.ctx.is_multi() || self.ctx.is_script()
     }
 
     /// A primary's stream passes through the filter too, on a writable replica and while slots are imported.
