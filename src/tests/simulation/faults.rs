@@ -340,16 +340,25 @@ impl World {
 
     pub fn promote(&mut self, index: usize) {
         let primary = self.nodes[index].machine.config.primary.unwrap();
-        let is_level = self.nodes[primary].has_right() && self.is_level(index, primary);
+        let is_covered = self.is_covered(index, primary);
         self.expected[index] = match self.ledgers {
             Ledgers::File => Expected::InDoubt,
-            Ledgers::Table if is_level && self.expected[primary] == Expected::Serves => {
-                Expected::Serves
-            }
+            _ if is_covered => Expected::Serves,
             _ => Expected::Either,
         };
         self.interrupt(index);
         self.nodes[index].promote(None);
+    }
+
+    /// Whether INFO promises that the replica would serve at once. It may not show yet that the table has gone.
+    fn is_covered(&mut self, replica: usize, primary: usize) -> bool {
+        let has_url = |index: usize| self.nodes[index].machine.config.url == self.url;
+        has_url(replica)
+            && has_url(primary)
+            && self.lost_table.is_none()
+            && self.nodes[primary].has_right()
+            && self.is_level(replica, primary)
+            && self.nodes[primary].failover() == "covered"
     }
 
     /// Whether the replica has all that the primary has to say.
@@ -376,7 +385,7 @@ impl World {
     pub fn fail_over_quietly(&mut self, index: usize, is_forced: bool) {
         let primary = self.nodes[index].machine.config.primary.unwrap();
         let is_promised = self.nodes[primary].failover() == "uncovered"
-            && self.expected[primary] == Expected::Serves;
+            && self.nodes[index].machine.config.url.is_none();
         self.nodes[primary].machine.is_paused = true;
         (0..5).for_each(|_| self.run_background(primary));
         if !is_forced {
@@ -401,7 +410,7 @@ impl World {
             u64::from(self.ledgers == Ledgers::File && self.nodes[index].has_right());
         self.expected[index] = match self.ledgers {
             Ledgers::File if own != theirs => Expected::InDoubt,
-            Ledgers::File if is_promised => Expected::Serves,
+            _ if is_promised && own == theirs => Expected::Serves,
             _ => Expected::Either,
         };
     }

@@ -159,8 +159,9 @@ impl World {
 
     fn try_script(&mut self, index: usize, name: &Name) -> Result<()> {
         let next = |_| {
-            self.call(index, name, issue(name, 1, false), false)
-                .map(drop)
+            // If the name has been lost, a segment makes it again as a sequence.
+            let operation = issue(name, 1, is_measured(name));
+            self.call(index, name, operation, false).map(drop)
         };
         let result = (0..SCRIPT_CALLS).try_for_each(next);
         if result.is_err() {
