@@ -2,7 +2,9 @@
 
 use std::fs;
 
-use crate::harness::{Issued, KINDS, Server, copy_directory, create_every_kind, wait_until};
+use crate::harness::{
+    Issued, KINDS, Server, copy_directory, create_every_kind, free_port, wait_until,
+};
 
 const HOLD: &str = "idgen.on-lost-ledger hold\n";
 
@@ -63,6 +65,19 @@ fn an_old_rdb_on_a_new_machine_is_in_doubt_until_resume() {
     assert_eq!(new.client().stat("in_doubt"), 0);
     issued.burst(&mut new.client());
     issued.assert_only_incr_repeats();
+}
+
+#[test]
+fn an_rdb_from_a_server_that_knew_no_ledger_is_no_first_start() {
+    // Sentinel can promote a replica that has never synced.
+    let old = Server::start(&format!("replicaof 127.0.0.1 {}", free_port()));
+    old.client()
+        .run_all(&["REPLICAOF NO ONE", "IDGEN.CREATE plain SEQUENCE", "SAVE"]);
+    let new = Server::new("");
+    fs::copy(old.path("dump.rdb"), new.path("dump.rdb")).unwrap();
+    let new = new.started();
+    new.client()
+        .refuses("IDGEN.NEXT plain", "TRYAGAIN", "comes from another ledger");
 }
 
 #[test]

@@ -256,7 +256,9 @@ impl Right {
 
     /// The ledgers that this server's IDs have come from.
     pub fn marks(&self) -> Marks {
-        let own = self.standing.is_ledger.then(|| self.file_mark());
+        // Data with no mark would pass for a first start elsewhere, so a server in doubt gives its file's at least.
+        let knows_no_other = self.standing.sources.is_empty() && !self.uses_table();
+        let own = (self.standing.is_ledger || knows_no_other).then(|| self.file_mark());
         let sources = self.standing.sources.iter().map(|source| source.mark);
         own.into_iter().chain(sources).collect()
     }

@@ -352,6 +352,7 @@ impl World {
 
     /// Whether INFO promises that the replica would serve at once. It may not show yet that the table has gone.
     fn is_covered(&mut self, replica: usize, primary: usize) -> bool {
+        self.nodes[replica].turn();
         let has_url = |index: usize| self.nodes[index].machine.config.url == self.url;
         has_url(replica)
             && has_url(primary)
@@ -359,6 +360,7 @@ impl World {
             && self.nodes[primary].has_right()
             && self.is_level(replica, primary)
             && self.nodes[primary].failover() == "covered"
+            && self.nodes[replica].failover() == "replica"
     }
 
     /// Whether the replica has all that the primary has to say.
