@@ -24,6 +24,7 @@ thread_local! {
     static RANDOM: RefCell<fastrand::Rng> = const { RefCell::new(fastrand::Rng::with_seed(0)) };
     /// Counts what has crossed the network, so that a worker can be run until it rests.
     static PACKETS: Cell<u64> = const { Cell::new(0) };
+    static HAS_WOKEN: Cell<bool> = const { Cell::new(false) };
 }
 
 pub fn seed_workers(seed: u64) {
@@ -253,19 +254,22 @@ impl System for Simulated {
 /// The database's thread of one server.
 pub struct Thread {
     pub handle: Handle<Simulated>,
+    /// Whether it has woken the server since the last turn.
+    pub has_woken: bool,
     worker: Pin<Box<dyn Future<Output = ()>>>,
 }
 
 impl Thread {
     pub fn start() -> Self {
         let signals = Signals {
-            wake: || {},
+            wake: || HAS_WOKEN.set(true),
             warn: |_| {},
         };
         let handle = Handle::default();
         Self {
             worker: Box::pin(Worker::new(&handle, String::new(), signals).run()),
             handle,
+            has_woken: false,
         }
     }
 
@@ -273,8 +277,10 @@ impl Thread {
     pub fn run(&mut self, steps: usize) {
         for _ in 0..steps.min(10_000) {
             let before = PACKETS.get();
+            HAS_WOKEN.set(false);
             let poll = (self.worker.as_mut()).poll(&mut Context::from_waker(Waker::noop()));
             assert!(poll.is_pending());
+            self.has_woken |= HAS_WOKEN.get();
             if PACKETS.get() == before {
                 return;
             }

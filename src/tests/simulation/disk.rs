@@ -39,6 +39,8 @@ pub struct Disk {
     /// Whether the standing of a replica is never written, which is a flaw.
     pub drops_marks: bool,
     pub condition: Condition,
+    /// Whether it has woken the server since the last turn.
+    pub has_woken: bool,
     queue: Vec<Write>,
     news: VecDeque<News>,
     progress: FileProgress,
@@ -69,6 +71,7 @@ impl Disk {
             health: Health::Works,
             drops_marks: false,
             condition: Condition::default(),
+            has_woken: false,
             queue: Vec::new(),
             news: VecDeque::new(),
         };
@@ -76,6 +79,8 @@ impl Disk {
     }
 
     pub fn commit(&mut self) {
+        let has_work = !self.queue.is_empty() || self.condition.failure.is_some();
+        self.has_woken |= has_work && self.health != Health::Hangs;
         match self.health {
             Health::Hangs if self.queue.is_empty() => {}
             Health::Hangs => self.condition.silent_for += Duration::from_millis(300),
@@ -105,6 +110,7 @@ impl Disk {
         self.contents.records.clear();
         self.contents.header.standing = self.contents.header.standing.after_loss();
         self.progress.losses += 1;
+        self.has_woken = true;
     }
 
     fn apply(&mut self, write: Write) {

@@ -352,10 +352,12 @@ impl World {
 
     /// Whether INFO promises that the replica would serve at once. It may not show yet that the table has gone.
     fn is_covered(&mut self, replica: usize, primary: usize) -> bool {
-        self.nodes[replica].turn();
+        let thread = self.nodes[replica].machine.thread.as_ref();
+        let has_no_news = thread.is_some_and(|it| !it.has_woken);
         let has_url = |index: usize| self.nodes[index].machine.config.url == self.url;
         has_url(replica)
             && has_url(primary)
+            && has_no_news
             && self.lost_table.is_none()
             && self.nodes[primary].has_right()
             && self.is_level(replica, primary)

@@ -2,7 +2,9 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
+use std::mem::take;
 use std::rc::Rc;
+use std::time::Duration;
 
 use super::database::{Database, Link, Thread};
 use super::disk::{Contents, Disk, Health};
@@ -51,6 +53,8 @@ pub struct Machine {
     pub stream: Vec<Rc<Command>>,
     pub replication_id: u64,
     pub followers: BTreeSet<usize>,
+    /// When the engine has asked to come again.
+    pub next_turn: Option<Duration>,
     pub is_paused: bool,
     pub is_loading: bool,
     pub has_aborted_failover: bool,
@@ -96,6 +100,14 @@ impl Machine {
         }
     }
 
+    /// As in a server, the engine gets a turn only if it has asked for one or a store has woken it.
+    pub fn take_turn(&mut self) -> bool {
+        let thread = self.thread.as_mut();
+        let is_woken =
+            take(&mut self.disk.has_woken) | thread.is_some_and(|it| take(&mut it.has_woken));
+        is_woken || self.next_turn.is_some_and(|time| time <= self.now.steady)
+    }
+
     pub fn append(&mut self, command: Command, audience: Audience) {
         assert!(
             !(self.is_paused || self.is_loading),
@@ -127,7 +139,9 @@ impl Driver for Machine {
 
     fn notice(&mut self, _: &str) {}
 
-    fn ask_for_turn(&mut self) {}
+    fn ask_for_turn(&mut self) {
+        self.next_turn = Some(Duration::ZERO);
+    }
 
     fn file(&mut self) -> &mut dyn File {
         &mut self.disk

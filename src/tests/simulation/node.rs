@@ -59,6 +59,7 @@ impl Node {
             keys: BTreeMap::new(),
             stream: vec![Rc::new(Command::Ping)],
             followers: Default::default(),
+            next_turn: None,
             is_paused: false,
             is_loading: false,
             has_aborted_failover: false,
@@ -222,12 +223,13 @@ impl Node {
 
     pub fn turn(&mut self) {
         self.machine.clock_readings.set(0);
-        self.engine.work(&mut self.machine);
-        self.end_turn();
-    }
-
-    pub fn end_turn(&mut self) {
-        self.engine.time_out(&mut self.machine);
+        if self.machine.take_turn() {
+            self.machine.next_turn = None;
+            let next_work = self.engine.work(&mut self.machine);
+            let next_timeout = self.engine.time_out(&mut self.machine);
+            let times = [self.machine.next_turn, next_work, next_timeout];
+            self.machine.next_turn = times.into_iter().flatten().min();
+        }
         self.engine.begin_next_turn();
         self.send_released();
     }

@@ -213,7 +213,8 @@ fn a_panic_that_recurs_loses_no_claim_and_keeps_no_call_from_timing_out() {
             node.machine.run_thread(usize::MAX);
             let work = AssertUnwindSafe(|| node.engine.work(&mut node.machine));
             panics += usize::from(catch_unwind(work).is_err());
-            node.end_turn();
+            node.engine.time_out(&mut node.machine);
+            node.send_released();
             world.pass_time(100);
         }
         assert!(panics > 2);
