@@ -458,14 +458,19 @@ impl Engine {
         let Self { ledger, data, .. } = self;
         ledger.refuse_waiting_calls(cx);
         ledger.claims.drop_chores();
-        self.replicas.forget_announced();
-        if let Access::Table(_) = access {
+        let has_offered_file = self.replicas.take_offer();
+        let may_hand_over = if let Access::Table(_) = access {
             ledger.settle(data, cx);
             ledger.start_hand_back(data, cx);
-        } else if !ledger.settle_and_sync(cx.settings.timeout, data, cx) && access == Access::File {
-            // After a crash this file would issue again, beside the replica that had taken over.
+            false
+        } else {
+            ledger.settle_and_sync(cx.settings.timeout, data, cx) && access == Access::File
+        };
+        // The replica would issue beside this server's table, or beside its file after a crash.
+        if has_offered_file && !may_hand_over {
             cx.driver.warn(
-                "the ledger cannot note that this server has become a replica, so a FAILOVER is aborted",
+                "the ledger has just changed, or cannot note that this server has become a replica, so a FAILOVER \
+                 is aborted",
             );
             cx.driver.abort_failover();
         }

@@ -26,6 +26,8 @@ pub struct Replicas {
     has_had_any: bool,
     has_warned: bool,
     announced: Option<Announcement>,
+    /// Whether the last announcement has said that a FAILOVER would hand the file's right over.
+    has_offered_file: bool,
     /// Whether a roll call has begun since a replica last attached, or the right to issue last changed.
     has_called_roll: bool,
     roll_call: Walk,
@@ -53,10 +55,16 @@ impl Replicas {
     }
 
     /// A replica that is new has to hear everything, and so do those that stay attached over a change of role.
-    pub fn forget_announced(&mut self) {
+    fn forget_announced(&mut self) {
         self.announced = None;
         self.has_called_roll = false;
         self.graves.start();
+    }
+
+    /// For a demotion. Says whether a replica may take itself for the heir of this server's file.
+    pub fn take_offer(&mut self) -> bool {
+        self.forget_announced();
+        std::mem::take(&mut self.has_offered_file)
     }
 
     /// What a failover would do now, as a word for INFO.
@@ -87,6 +95,7 @@ impl Replicas {
         if !last.is_some_and(|last| says_the_same(last, &announcement)) {
             send(None, &Message::Announcement(announcement.clone()), cx);
             self.announced = Some(announcement);
+            self.has_offered_file = cx.right.access() == Access::File;
         }
         if cx.right.access() != Access::File {
             self.has_called_roll = false;

@@ -323,8 +323,15 @@ impl Records {
         cx: &Context,
     ) -> (NameIndex, Record) {
         self.prepare(name, record, Origin::Row, cx);
-        let now_ms = cx.now.wall_ms;
-        self.update(name, cx, |it| it.receive_row(record.clone(), token, now_ms))
+        self.update(name, cx, |generator| {
+            let before = generator.receive_row(record.clone(), token, cx.now.wall_ms);
+            // The row's hand-back may offer positions that this server's file has issued or skipped.
+            let is_lowered = generator.record().claimable_from() < before.claimable_from();
+            if is_lowered && cx.right.is_ahead_of_table() {
+                generator.withdraw_hand_back();
+            }
+            before
+        })
     }
 
     fn prepare(&mut self, name: &Name, record: &mut Record, origin: Origin, cx: &Context) {

@@ -163,6 +163,12 @@ impl Right {
         self.has_url && self.standing.is_ledger
     }
 
+    /// Whether the file has claims or a RESUME that the table may not have been given yet.
+    pub fn is_ahead_of_table(&self) -> bool {
+        let is_copied = self.standing.taken_over.covers(self.file_mark());
+        self.is_filling_table() || self.last_file_claim > 0 && !is_copied
+    }
+
     /// Whether a replica with the same URL could take over. During a change of ledger it could not.
     pub fn is_covered_by_table(&self) -> bool {
         self.uses_table() && !self.is_leaving_table && !self.is_filling_table()
@@ -222,13 +228,15 @@ impl Right {
         }
     }
 
-    /// Whether the IDs get a node field that the last primary's did not have.
+    /// Whether the IDs get a node field that the last primary's did not have. The file must know all that this server
+    /// has issued with it, and it is not synced for claims in a table.
     fn has_own_node(&self, request: &Request, of: &Definition, settings: &Settings) -> bool {
         let is_other_node = |primary: LastPrimary| primary.node_id != settings.node_id;
         matches!(request.node, Node::Server(_))
             && of.limits().max_node.is_some()
             && settings.has_own_node_id
             && self.standing.primary.is_some_and(is_other_node)
+            && !self.has_table_source()
     }
 
     /// Whether `failover-skip` applies.
@@ -568,12 +576,16 @@ impl Right {
         self.standing.add_source(Mark::Table(id), Evidence::Own);
         // The file stays a ledger until the table has all its records, and says so.
         self.standing.is_ledger |= table.stage != Stage::Open;
+        let is_complete = facts.is_table_complete && self.access == Access::Table(id);
         if !self.standing.is_ledger {
+            if is_complete && self.is_ahead_of_table() {
+                self.standing.taken_over.extend([self.file_mark()]);
+            }
             return Access::Table(id);
         }
         if table.stage == Stage::Open && table.covers(self.file_mark()) {
             self.standing.is_ledger = false;
-        } else if facts.is_table_complete && self.access == Access::Table(id) {
+        } else if is_complete {
             let mut identity = Identity {
                 stage: Stage::Open,
                 ..table

@@ -75,8 +75,9 @@ impl World {
             for operation in operations {
                 // The highest ID may itself have had another name's definition, which this one cannot repeat.
                 if let Err(error) = self.complete(index, name, operation) {
+                    let causes = ["does not match the FORMAT", "is not an ID of"];
                     assert!(
-                        error.message.contains("does not match the FORMAT"),
+                        causes.iter().any(|it| error.message.contains(it)),
                         "{error}"
                     );
                 }

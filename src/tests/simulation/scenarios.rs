@@ -319,3 +319,57 @@ fn a_failover_is_not_called_covered_until_the_new_table_is_filled() {
     }
     assert_eq!(words, ["catching_up", "covered"].into());
 }
+
+#[test]
+fn no_hand_back_in_a_table_undoes_an_advance_that_was_made_in_doubt() {
+    for resumes in [false, true] {
+        let (mut world, name) = (World::new(CHANGING, None, false), name("plain"));
+        let advance = |seq| Operation::Advance(AdvanceTo::Seq(seq));
+        world.promote(2);
+        join_table(&mut world, 0);
+        world.complete(0, &name, advance(1)).unwrap();
+        assert_eq!(next(&mut world, 0, &name), "2");
+        let node = &mut world.nodes[0];
+        node.engine.stop(&mut node.machine);
+
+        world.complete(2, &name, advance(5)).unwrap();
+        if resumes {
+            world.nodes[2].resume(0);
+            world.settle();
+        }
+        world.nodes[2].machine.config.url = Some(0);
+        world.restart(2);
+        world.settle_slowly();
+        // The row has lost its hand-back, for other servers too.
+        world.restart(0);
+        world.settle_slowly();
+        assert_eq!(next(&mut world, 0, &name), "13", "{resumes}");
+    }
+}
+
+#[test]
+fn a_failover_hands_no_file_over_that_has_just_been_left_for_a_table() {
+    let (mut world, name) = (World::new(CHANGING, None, false), name("plain"));
+    // All in one turn, so that the replicas are not told.
+    world.nodes[0].set_url(Some(0));
+    world.call(0, &name, NEXT, false).unwrap();
+    world.fail_over_quietly(1, false);
+    world.settle_slowly();
+    assert!(world.nodes[0].has_right() && world.nodes[1].is_replica());
+}
+
+#[test]
+fn a_node_id_is_no_excuse_for_a_server_that_may_have_issued_from_a_table() {
+    let mut world = World::new(CHANGING_WITH_NODE_IDS, None, false);
+    let name = name("noded");
+    join_table(&mut world, 0);
+    world.nodes[2].set_url(Some(0));
+    world.settle_slowly();
+    world.nodes[2].machine.disk.health = Health::Hangs;
+    world.promote(2);
+    assert_eq!(next(&mut world, 2, &name), "03-1");
+    world.nodes[2].machine.config.url = None;
+    world.restart(2);
+    let refusal = world.complete(2, &name, NEXT).unwrap_err();
+    assert_eq!(refusal.cause, Cause::Doubt);
+}

@@ -1,7 +1,7 @@
 //! From the file to a table, to another table, and back to the file.
 
 use super::{next, ready};
-use crate::harness::{Backend, Database, Load, Proxy, Server, create_every_kind, free_port};
+use crate::harness::{Backend, Database, Load, Pair, Proxy, Server, create_every_kind, free_port};
 
 fn set_url(server: &Server, url: &str) {
     (server.client()).run(&format!("CONFIG SET idgen.ledger-url \"{url}\""));
@@ -161,4 +161,24 @@ fn a_url_by_config_set_brings_its_own_default_reserve_and_is_hidden() {
     with_password.module_args = Some(format!("ledger-url {}", database.url()));
     assert!(!with_password.try_launch());
     assert!(with_password.log().contains("HELLO shows load arguments"));
+}
+
+#[test]
+fn a_failover_in_the_turn_of_the_change_is_aborted() {
+    let database = Database::start(Backend::Postgres);
+    let primary = Server::start("idgen.timeout-ms 60000");
+    let pair = Pair::of(primary, Server::start(""));
+    let mut client = pair.primary.client();
+    client.wait_for("idgen_failover", "uncovered");
+    // The script waits until the table serves, and the failover's pause then keeps that from the replica.
+    client.send_together(&[
+        &format!("CONFIG SET idgen.ledger-url {}", database.url()),
+        "EVAL \"return redis.call('IDGEN.NEXT', KEYS[1])\" 1 plain",
+        "FAILOVER",
+    ]);
+    assert_eq!([(); 3].map(|()| client.receive_text()), ["OK", "1", "OK"]);
+    client.wait_for("master_failover_state", "no-failover");
+    assert_eq!(client.info("role"), "master");
+    assert_eq!(pair.replica.client().info("role"), "slave");
+    assert!(client.number("IDGEN.NEXT plain") > 1);
 }
