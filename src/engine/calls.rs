@@ -124,6 +124,11 @@ impl WaitingCalls {
         may_run.then_some(first)
     }
 
+    /// Whether another client's script or transaction is running.
+    pub fn is_inside_another(&self, id: CallId) -> bool {
+        self.atomic.is_some_and(|atomic| atomic != id)
+    }
+
     /// Keeps the name's later calls back, which would otherwise count on the same numbers.
     pub fn await_write(&mut self, name: &Name) {
         self.writing.insert(name.clone());

@@ -77,7 +77,7 @@ impl Survey {
             let generator = names.generator(index);
             self.so_far.near_end += usize::from(generator.is_near_its_end(cx.clock()));
             if keys == Keys::Check
-                && generator.has_had_string()
+                && generator.highest_string() > 0
                 && cx.driver.is_key_gone(&name.into())
             {
                 add_to_pattern(&mut self.so_far.gone, name.1, &cx.settings.served);

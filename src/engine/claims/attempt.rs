@@ -134,12 +134,14 @@ impl Attempt {
     }
 
     /// Keeps the record that has won, and only then lets its range be used. So that record is in the replication
-    /// stream before any of its IDs leaves, and no ID slips past the pause of a FAILOVER.
+    /// stream before any of its IDs leaves, and no ID slips past the pause of a FAILOVER. A change that
+    /// `is_inside_another` client's script or transaction leaves a served string for the end of the turn.
     pub fn win(
         mut self,
         name: &Name,
         token: Option<Token>,
         key: Option<KeyState>,
+        is_inside_another: bool,
         data: &mut Dataset,
         cx: &mut Context,
     ) -> Result<()> {
@@ -169,7 +171,11 @@ impl Attempt {
             if let Some(Ok(Some(counter))) = key.map(|key| operation.counter_to_adopt(key)) {
                 adopt(generator, counter, cx.clock())?;
             }
-            applied = Some(operation);
+            if is_inside_another && matches!(key, Some(KeyState::Served(_))) {
+                data.strings.note_moved(index);
+            } else {
+                applied = Some(operation);
+            }
         }
         let is_for_call = matches!(self.purpose, Purpose::Range(_) | Purpose::Change(..));
         if let Some(mut key) = key

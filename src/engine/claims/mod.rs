@@ -340,7 +340,10 @@ impl Claims {
             Purpose::Counts if cx.right.may_replicate() => self.end_chore(name, Chore::Counts),
             _ => {}
         }
-        attempt.win(name, token, key, data, cx)?;
+        let is_inside_another = reply
+            .as_ref()
+            .is_some_and(|it| self.calls.is_inside_another(it.0));
+        attempt.win(name, token, key, is_inside_another, data, cx)?;
         if let Some((id, answer)) = reply {
             self.calls.reply(id, Ok(answer));
         }

@@ -54,8 +54,10 @@ pub struct Notes {
     /// 0 until the name is first used.
     term: Term,
     last_node: u64,
-    /// The highest number that a served key has held in this term, until it is seen to hold less.
+    /// The highest number that a served key has held in this term.
     highest_string: i64,
+    /// Whether the key has been seen to hold less since it was last written.
+    is_lowered: bool,
     /// The count at which this process last went on above another's numbers.
     inherited: u64,
     /// That of the name's row, as last seen. The record includes that row.
@@ -508,11 +510,6 @@ impl Generator {
         }
     }
 
-    /// Whether it has given no number since it went on above another's.
-    pub fn has_just_jumped(&self) -> bool {
-        self.position().count == self.notes.inherited
-    }
-
     /// Whether `number` is in use, and may be 1 more than what an earlier primary has shown.
     pub fn is_inherited(&self, number: i64) -> bool {
         let own_ids = self.position().count.saturating_sub(self.notes.inherited);
@@ -523,18 +520,17 @@ impl Generator {
 
     pub fn note_string(&mut self, number: i64) {
         self.notes.highest_string = self.notes.highest_string.max(number);
+        self.notes.is_lowered = false;
     }
 
-    pub fn has_had_string(&self) -> bool {
-        self.notes.highest_string > 0 && self.record.is_live()
+    /// 0 if its key has held no number in this term.
+    pub fn highest_string(&self) -> i64 {
+        self.notes.highest_string
     }
 
     /// Says whether it is news that its key holds less than before.
     pub fn note_lowered(&mut self, number: i64) -> bool {
-        let is_lowered = self.notes.highest_string > number.max(0);
-        if is_lowered {
-            self.notes.highest_string = 0;
-        }
-        is_lowered
+        self.notes.highest_string > number.max(0)
+            && !std::mem::replace(&mut self.notes.is_lowered, true)
     }
 }

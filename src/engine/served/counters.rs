@@ -112,7 +112,7 @@ impl Counters<'_> {
         };
         // The write may rest on a number from before a jump that the string does not show yet. WATCH cannot see such a
         // jump, and Redisson takes the start of its block from GET and its end from the INCRBY after it.
-        let is_jump_unseen = generator.has_just_jumped() && last > held.max(0);
+        let is_jump_unseen = last > held.max(generator.highest_string());
         let has_jumped = is_jump_unseen && (write.is_dependent || told.is_some_and(|it| it < last));
         let has_fallen = told.is_some_and(|it| it > last.max(held));
         // Lettuce sends a MULTI again on a new connection, without the WATCH before it.

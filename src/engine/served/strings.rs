@@ -29,7 +29,7 @@ pub struct Strings {
     refused: BTreeMap<u64, Duration>,
     /// Raises the strings that are behind their generators.
     walk: Walk,
-    /// The names whose strings a row has left behind.
+    /// The names whose strings follow at the end of the turn.
     moved: VecDeque<NameIndex>,
     log_limit: LogLimit,
     pub lowered: ByPattern,
@@ -76,8 +76,8 @@ impl Strings {
         }
     }
 
-    /// The name's row has moved its counter. The string follows at the end of the turn, so that a transaction that is
-    /// running still finds the one that it has watched.
+    /// A row or another client has moved the name's counter. The string follows at the end of the turn, so that a
+    /// script or transaction that is running still finds the one that it has read.
     pub fn note_moved(&mut self, index: NameIndex) {
         self.moved.push_back(index);
     }

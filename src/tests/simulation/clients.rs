@@ -82,6 +82,12 @@ pub fn names() -> impl Iterator<Item = Name> {
     (KINDS.iter()).flat_map(|kind| [0, 1].map(|db| Name::new(db, kind.key.as_bytes())))
 }
 
+/// What one run's clients use. With few names, their commands meet more often.
+pub fn names_of_run(random: &mut fastrand::Rng) -> Vec<Name> {
+    let amount = random.choice([2, 4, 2 * KINDS.len()]).unwrap();
+    random.choose_multiple(names(), amount)
+}
+
 /// The names whose gaps are checked, each with its RESERVE. Nothing but issuing moves them.
 pub fn measured_names() -> impl Iterator<Item = (Name, Option<u64>)> {
     let keys = [(&b"gaps-auto"[..], None), (b"gaps-10", Some(10))];
@@ -134,7 +140,7 @@ pub fn issue(name: &Name, ids: u64, is_segment: bool) -> Operation {
 
 impl World {
     fn any_name(&mut self) -> Name {
-        let name = self.random.choice(names().collect::<Vec<_>>()).unwrap();
+        let name = self.random.choice(&self.names).unwrap().clone();
         if is_measured(&name) {
             Name::new(1, name.parts().1)
         } else {

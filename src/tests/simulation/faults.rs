@@ -14,7 +14,7 @@ use crate::stored::Stored;
 use crate::stored::identity::{Identity, Mark, Stage};
 
 #[derive(Clone, Copy, Debug)]
-enum Fault {
+pub enum Fault {
     Crash,
     Restart,
     /// A replica restarts without its `replicaof`.
@@ -96,10 +96,19 @@ const FAULTS: &[(Fault, usize)] = {
     ]
 };
 
+/// What one run draws from. With some kinds left out, the others meet more often.
+pub fn faults_of_run(random: &mut fastrand::Rng) -> Vec<Fault> {
+    let percent_kept = random.choice([100, 60, 40]).unwrap();
+    let is_kept =
+        |kind: &&(Fault, usize)| matches!(kind.0, Fault::Mend) || random.u32(..100) < percent_kept;
+    let kept = FAULTS.iter().filter(is_kept);
+    kept.flat_map(|&(fault, times)| vec![fault; times])
+        .collect()
+}
+
 impl World {
     pub fn run_fault(&mut self, index: usize) {
-        let drawn = FAULTS.iter().flat_map(|&(fault, times)| vec![fault; times]);
-        let fault = self.random.choice(drawn.collect::<Vec<_>>()).unwrap();
+        let fault = *self.random.choice(&self.faults).unwrap();
         if self.is_allowed(fault, index) {
             self.trace(format_args!("{index} {fault:?}"));
             let is_harmless = matches!(

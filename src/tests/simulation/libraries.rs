@@ -65,10 +65,13 @@ impl World {
                 self.checker.record_set(index, name, number as u64);
             }
         }
+        let node = &mut self.nodes[index];
+        node.engine.end_held_write(name, &mut node.machine);
+        node.send_released();
     }
 
     /// Redisson's RIdGenerator: the block begins at what GET says, so INCRBY must go on from there.
-    fn get_and_incrby(&mut self, index: usize, name: &Name, size: i64) -> Result<Block> {
+    pub fn get_and_incrby(&mut self, index: usize, name: &Name, size: i64) -> Result<Block> {
         let is_noted = self.flaw != Some(Flaw::UnnotedGet);
         let read = self.nodes[index].get(name, is_noted)?;
         self.write(index, name, true, increase(size))?;
@@ -109,22 +112,6 @@ impl World {
         is_atomic: bool,
         foresee: impl Fn(i64) -> Option<Write>,
     ) -> Result<i64> {
-        let written = self.cover_and_write(index, name, is_atomic, foresee);
-        if !is_atomic {
-            self.record_replies();
-            let node = &mut self.nodes[index];
-            node.engine.end_held_write(name, &mut node.machine);
-        }
-        written?.ok_or_else(|| invalid!("the condition is false"))
-    }
-
-    fn cover_and_write(
-        &mut self,
-        index: usize,
-        name: &Name,
-        is_atomic: bool,
-        foresee: impl Fn(i64) -> Option<Write>,
-    ) -> Result<Option<i64>> {
         for calls_made in 0..4 {
             let node = &mut self.nodes[index];
             require!(node.serves(name), "the pattern has been taken away");
@@ -141,7 +128,9 @@ impl World {
                 node.run_key_command(KeyCommand::Set(name.clone(), write.number));
             }
             node.engine.end_write(name, &mut node.machine)?;
-            return Ok(write.map(|it| it.number));
+            return write
+                .map(|it| it.number)
+                .ok_or_else(|| invalid!("the condition is false"));
         }
         Err(invalid!("the counter keeps moving"))
     }

@@ -66,7 +66,8 @@ impl World {
                 repair(name),
                 Operation::Advance(AdvanceTo::Id(highest)),
             ],
-            None => return,
+            // It has issued nothing, but this server may lack its definition.
+            None => return drop(self.complete(index, name, create(name))),
         };
         // The name may have no definition, two, or only another name's.
         let failed = (operations.clone()).map(|each| self.complete(index, name, each).is_err());
@@ -160,9 +161,8 @@ impl World {
 
     fn try_script(&mut self, index: usize, name: &Name) -> Result<()> {
         let next = |_| {
-            // If the name has been lost, a segment makes it again as a sequence.
-            let operation = issue(name, 1, is_measured(name));
-            self.call(index, name, operation, false).map(drop)
+            self.call(index, name, issue(name, 1, false), false)
+                .map(drop)
         };
         let result = (0..SCRIPT_CALLS).try_for_each(next);
         if result.is_err() {

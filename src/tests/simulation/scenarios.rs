@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use super::clients::create;
+use super::clients::{create, issue};
 use super::disk::Health;
 use super::keyspace::KeyCommand;
 use super::world::{OUTSIDER, World};
@@ -372,4 +372,21 @@ fn a_node_id_is_no_excuse_for_a_server_that_may_have_issued_from_a_table() {
     world.restart(2);
     let refusal = world.complete(2, &name, NEXT).unwrap_err();
     assert_eq!(refusal.cause, Cause::Doubt);
+}
+
+#[test]
+fn another_clients_advance_hides_no_jump_from_a_script() {
+    let (mut world, name) = (world(), name("served"));
+    for index in PRIMARIES {
+        world.complete(index, &name, issue(&name, 1, true)).unwrap();
+    }
+    begin(&mut world, 0, &name, Operation::Advance(AdvanceTo::Seq(70)));
+    world.nodes[0].turn();
+    world.nodes[0].machine.run_thread(usize::MAX);
+    // The claim has lost, and is sent again.
+    world.nodes[0].turn();
+    let refusal = world.get_and_incrby(0, &name, 100).unwrap_err();
+    assert!(refusal.message.contains("has moved"), "{refusal}");
+    world.settle();
+    assert_eq!(world.get_and_incrby(0, &name, 100), Ok(71..=170));
 }

@@ -5,8 +5,9 @@ use std::ops::Range;
 use std::time::Duration;
 
 use super::checker::Checker;
-use super::clients::{measured_names, names};
+use super::clients::{measured_names, names, names_of_run};
 use super::database::{Rows, pass_workers_time, seed_workers};
+use super::faults::{Fault, faults_of_run};
 use super::gaps::Gaps;
 use super::keyspace::Dump;
 use super::machine::{Config, Directory};
@@ -77,6 +78,8 @@ pub struct Totals {
 
 pub struct World {
     pub random: fastrand::Rng,
+    pub faults: Vec<Fault>,
+    pub names: Vec<Name>,
     pub nodes: Vec<Node>,
     pub expected: Vec<Expected>,
     pub checker: Checker,
@@ -150,6 +153,8 @@ impl World {
             expected: vec![Expected::Serves; nodes.len()],
             skews_ms: vec![0; nodes.len()],
             terms: (0..nodes.len()).collect(),
+            faults: faults_of_run(&mut random),
+            names: names_of_run(&mut random),
             nodes,
             random,
             checker: Checker::default(),
