@@ -46,13 +46,8 @@ impl LedgerWork {
             Access::Table(_) | Access::Checking => {
                 !self.is_table_complete() || cx.right.is_filling_table()
             }
-            _ => !cx.right.has_url() && self.is_refilling_file(cx),
+            _ => !cx.right.has_url() && cx.right.is_file_incomplete(cx.driver.file().progress()),
         }
-    }
-
-    pub fn is_refilling_file(&self, cx: &mut Context) -> bool {
-        let file = cx.driver.file().progress();
-        self.file_refill.is_incomplete(file) || file.losses > 0 && !cx.right.is_saved(file.synced)
     }
 
     /// Decides anew whether this server may issue.
@@ -67,7 +62,7 @@ impl LedgerWork {
         let facts = Facts {
             is_loading: data.records.loading_from().is_some(),
             has_names: !names.is_empty(),
-            is_file_incomplete: self.file_refill.is_incomplete(cx.driver.file().progress()),
+            losses_mended: self.file_refill.losses_mended(),
             is_table_complete: self.is_table_complete(),
         };
         cx.right.settle(facts, cx.settings, cx.driver);
@@ -121,7 +116,7 @@ impl LedgerWork {
             taken += 1;
         }
         let mut has_more = taken == STEP;
-        self.file_refill.step(&mut data.records, cx);
+        self.file_refill.step(&mut data.records, cx.driver);
         self.settle(data, cx);
         let names = data.records.names_mut();
         has_more |= self.table_refill.step(names, &mut self.claims, cx);

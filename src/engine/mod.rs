@@ -230,7 +230,7 @@ impl Engine {
             failover: self.replicas.failover(cx.right, cx.driver),
             access: cx.right.access(),
             is_refilling: self.ledger.is_refilling(cx),
-            is_refilling_file: self.ledger.is_refilling_file(cx),
+            is_refilling_file: cx.right.is_file_incomplete(cx.driver.file().progress()),
         }
     }
 

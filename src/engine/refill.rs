@@ -7,7 +7,7 @@ use super::graves::GraveReader;
 use super::names::{NameIndex, Names, Walk};
 use super::records::Records;
 use super::right::Access;
-use super::store::{Claim, FileProgress, Proposal, ReadingNumber, Ticket};
+use super::store::{Claim, Proposal, ReadingNumber};
 use crate::stored::identity::LedgerId;
 
 /// The names that one step looks at. It also bounds what a client's claim waits behind.
@@ -139,30 +139,29 @@ impl TableRefill {
 /// Writes every record to a file that has replaced a lost one.
 #[derive(Default)]
 pub struct FileRefill {
-    losses: u64,
+    losses_seen: u64,
+    losses_mended: u64,
     walk: Walk,
-    last_write: Ticket,
 }
 
 impl FileRefill {
-    pub fn is_incomplete(&self, progress: FileProgress) -> bool {
-        progress.losses != self.losses
-            || self.walk.is_running()
-            || progress.synced < self.last_write
+    pub fn losses_mended(&self) -> u64 {
+        self.losses_mended
     }
 
     /// It goes as fast as the file takes the records, since the file's progress causes a turn.
-    pub fn step(&mut self, records: &mut Records, cx: &mut Context) {
-        let progress = cx.driver.file().progress();
-        if std::mem::replace(&mut self.losses, progress.losses) != progress.losses {
-            cx.right.note_file_lost();
+    pub fn step(&mut self, records: &mut Records, driver: &mut dyn Driver) {
+        let progress = driver.file().progress();
+        if std::mem::replace(&mut self.losses_seen, progress.losses) != progress.losses {
             self.walk.start();
         }
         if self.walk.is_running() && progress.queued - progress.synced < FILE_STEP as u64 {
             for index in self.walk.step(records.names().len(), FILE_STEP) {
-                records.save(index, cx.driver);
+                records.save(index, driver);
             }
-            self.last_write = cx.driver.file().progress().queued;
+        }
+        if !self.walk.is_running() {
+            self.losses_mended = self.losses_seen;
         }
     }
 }

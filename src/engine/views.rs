@@ -72,12 +72,7 @@ impl Views<'_> {
         let generator = self.records.find_live(name, &self.cx);
         let generator = generator.ok_or_else(Record::unknown_name)?;
         Ok(View {
-            // A replica's primary may have added the counts that it had as a primary itself.
-            record: if self.cx.right.is_replica() {
-                generator.record().clone()
-            } else {
-                generator.counted_record()
-            },
+            record: generator.counted_record(),
             position: generator.position(),
             last_node: generator.last_node(),
             reached_ms: generator.reached_ms(),

@@ -56,7 +56,7 @@ pub struct Notes {
     last_node: u64,
     /// The highest number that a served key has held in this term.
     highest_string: i64,
-    /// Whether the key has been seen to hold less since it was last written.
+    /// Whether the key has been seen to hold less since then.
     is_lowered: bool,
     /// The count at which this process last went on above another's numbers.
     inherited: u64,
@@ -377,6 +377,11 @@ impl Generator {
     /// Merges a record from anywhere but the ledger. Says whether the record has changed.
     pub fn receive(&mut self, record: Record, origin: Origin, now_ms: i64) -> bool {
         let before = self.merge(record, origin, now_ms);
+        // The primary's totals may include what this server sent as a primary itself, with no verdict yet.
+        let old_counts = before.states.first().map(|state| &state.counts);
+        if origin == Origin::Primary && old_counts != self.state().map(|state| &state.counts) {
+            self.uncounted = Counts::default();
+        }
         if !self.record.has_same_ceilings(&before) {
             self.start_afresh();
             if origin == Origin::Client {
@@ -519,8 +524,10 @@ impl Generator {
     }
 
     pub fn note_string(&mut self, number: i64) {
-        self.notes.highest_string = self.notes.highest_string.max(number);
-        self.notes.is_lowered = false;
+        if number >= self.notes.highest_string {
+            self.notes.highest_string = number;
+            self.notes.is_lowered = false;
+        }
     }
 
     /// 0 if its key has held no number in this term.

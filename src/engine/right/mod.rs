@@ -12,7 +12,7 @@ pub use hand_over::FailoverRequest;
 use super::driver::{Driver, Now};
 use super::generator::{Clock, Node, Request, Term};
 use super::settings::Settings;
-use super::store::{ClaimNumber, Found, Ticket};
+use super::store::{ClaimNumber, FileProgress, Found, Ticket};
 use crate::id::definition::Definition;
 use crate::id::error::{Cause, Result};
 use crate::stored::identity::{Identity, LedgerId, Mark, Marks, Stage};
@@ -38,16 +38,17 @@ pub enum Access {
 pub struct Facts {
     pub is_loading: bool,
     pub has_names: bool,
-    /// Whether a file that was lost in use has yet to get every record again.
-    pub is_file_incomplete: bool,
+    /// After how many of its losses the file has been given every record again.
+    pub losses_mended: u64,
     /// Whether the table has every record of this server's.
     pub is_table_complete: bool,
 }
 
 pub struct Right {
     standing: Standing,
-    /// The standing as the file has last been given it, and that write.
+    /// What the file has last been given, and that write.
     saved: Standing,
+    saved_losses: u64,
     saved_by: Ticket,
     /// The write that notes a new table in the file. No ID comes from that table before it is synced.
     table_noted: Ticket,
@@ -77,6 +78,7 @@ impl Right {
         let mut right = Self {
             saved: standing.clone(),
             standing,
+            saved_losses: 0,
             saved_by: 0,
             table_noted: 0,
             last_file_claim: driver.file().progress().last_claim,
@@ -174,8 +176,9 @@ impl Right {
         self.uses_table() && !self.is_leaving_table && !self.is_filling_table()
     }
 
-    pub fn is_saved(&self, synced: Ticket) -> bool {
-        self.saved == self.standing && self.saved_by <= synced
+    /// Whether the file has been lost in use, and would not yet be taken for whole at a start.
+    pub fn is_file_incomplete(&self, file: FileProgress) -> bool {
+        file.losses > 0 && (self.saved_losses < file.losses || file.synced < self.saved_by)
     }
 
     pub fn may_claim(&self) -> bool {
@@ -303,11 +306,6 @@ impl Right {
     /// Makes every generator forget the ranges that it has won.
     pub fn end_term(&mut self) {
         self.term += 1;
-    }
-
-    /// The file's thread has replaced a lost file with one that says so.
-    pub fn note_file_lost(&mut self) {
-        self.saved = self.saved.after_loss();
     }
 
     pub fn stop(&mut self) {
@@ -620,13 +618,14 @@ impl Right {
     }
 
     fn save(&mut self, facts: Facts, driver: &mut dyn Driver) -> Option<Ticket> {
-        let after_loss = facts.is_file_incomplete.then(|| self.standing.after_loss());
-        let standing = after_loss.as_ref().unwrap_or(&self.standing);
-        if *standing == self.saved {
+        if self.standing == self.saved && facts.losses_mended == self.saved_losses {
             return None;
         }
-        self.saved = standing.clone();
-        self.saved_by = driver.file().save_standing(standing.clone());
+        self.saved = self.standing.clone();
+        self.saved_losses = facts.losses_mended;
+        self.saved_by = driver
+            .file()
+            .save_standing(self.saved.clone(), self.saved_losses);
         Some(self.saved_by)
     }
 

@@ -39,7 +39,8 @@ pub struct Batch {
     records: BTreeMap<Name, Vec<u8>>,
     /// Those that win with it, in the order of their numbers.
     pub claims: Vec<(ClaimNumber, Name)>,
-    pub standing: Option<Standing>,
+    /// With the number of losses that the engine has mended.
+    pub standing: Option<(Standing, u64)>,
     pub renews_stamp: bool,
 }
 
@@ -180,8 +181,12 @@ impl LedgerFile {
             if renews_stamp {
                 header.stamp = Some(stamp::begin(&self.path)?);
             }
-            if let Some(standing) = &batch.standing {
-                header.standing = standing.clone();
+            if let Some((standing, losses_mended)) = &batch.standing {
+                header.standing = if *losses_mended < self.losses {
+                    standing.after_loss()
+                } else {
+                    standing.clone()
+                };
                 header.is_copy = false;
             }
             if let Some((number, _)) = batch.claims.last() {
@@ -357,4 +362,28 @@ fn write_record(
         table.remove(name.as_bytes())?;
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_that_was_lost_says_so_until_the_engine_has_mended_that_loss() {
+        for losses_mended in [0, 1] {
+            let directory = tempfile::tempdir().unwrap();
+            let path = directory.path().join("ledger");
+            let open = || LedgerFile::open(&path, LedgerId(1)).ok().unwrap();
+            let (mut file, mut saved) = open();
+            saved.standing.is_ledger = true;
+            fs::remove_file(&path).unwrap();
+            let mut batch = Batch {
+                standing: Some((saved.standing, losses_mended)),
+                ..Batch::default()
+            };
+            assert!(file.commit(&mut batch).is_ok());
+            drop(file);
+            assert_eq!(open().1.standing.sources.is_empty(), losses_mended == 1);
+        }
+    }
 }

@@ -306,6 +306,10 @@ impl World {
         let Some(id) = self.call(index, name, operation, true)? else {
             return Ok(());
         };
+        self.wait_for_reply(index, id)
+    }
+
+    pub fn wait_for_reply(&mut self, index: usize, id: CallId) -> Result<()> {
         // One claim may have to follow another, or wait for another server's turn. A call times out after a second.
         for _ in 0..30 {
             self.settle();

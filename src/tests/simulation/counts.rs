@@ -9,17 +9,11 @@ use crate::stored::name::Name;
 impl Node {
     /// Over all days, as COUNT gives them.
     fn count(&mut self, name: &Name) -> u64 {
-        let is_replica = self.is_replica();
         let names = self.engine.snapshot().1;
         let Some(generator) = names.find(name.parts()).map(|index| names.generator(index)) else {
             return 0;
         };
-        let counted = generator.counted_record();
-        let record = if is_replica {
-            generator.record()
-        } else {
-            &counted
-        };
+        let record = generator.counted_record();
         let days = record.states.iter().flat_map(|state| state.counts.days());
         days.map(|day| day.1).sum()
     }

@@ -30,7 +30,7 @@ pub struct Contents {
 
 enum Write {
     Record(Name, Vec<u8>, Option<ClaimNumber>),
-    Standing(Standing),
+    Standing(Standing, u64),
 }
 
 pub struct Disk {
@@ -97,7 +97,7 @@ impl Disk {
     }
 
     pub fn has_unsynced_standing(&self) -> bool {
-        (self.queue.iter()).any(|write| matches!(write, Write::Standing(_)))
+        (self.queue.iter()).any(|write| matches!(write, Write::Standing(..)))
     }
 
     pub fn is_not_whole(&self) -> bool {
@@ -115,8 +115,11 @@ impl Disk {
 
     fn apply(&mut self, write: Write) {
         match write {
-            Write::Standing(standing) if standing.role == Role::Replica && self.drops_marks => {}
-            Write::Standing(standing) => {
+            Write::Standing(standing, _) if standing.role == Role::Replica && self.drops_marks => {}
+            Write::Standing(mut standing, losses_mended) => {
+                if losses_mended < self.progress.losses {
+                    standing = standing.after_loss();
+                }
                 self.contents.header.standing = standing;
                 self.contents.header.is_copy = false;
             }
@@ -177,8 +180,8 @@ impl File for Disk {
         self.queue(Write::Record(name.clone(), record, None))
     }
 
-    fn save_standing(&mut self, standing: Standing) -> Ticket {
-        self.queue(Write::Standing(standing))
+    fn save_standing(&mut self, standing: Standing, losses: u64) -> Ticket {
+        self.queue(Write::Standing(standing, losses))
     }
 
     fn sync(&mut self, _: Duration) -> bool {

@@ -43,12 +43,19 @@ pub struct Snapshot {
 }
 
 impl Node {
-    fn put(&mut self, name: &Name, value: Option<Value>) {
-        let Some(value) = value else { return };
-        if let Some(Value::Generator(_)) = self.machine.keys.insert(name.clone(), value) {
+    fn remove(&mut self, name: &Name) -> Option<Value> {
+        let value = self.machine.keys.remove(name);
+        if let Some(Value::Generator(_)) = value {
             // The server tells the module's type when a value leaves its key.
             self.engine.fast_path().forget_key(name.parts());
         }
+        value
+    }
+
+    fn put(&mut self, name: &Name, value: Option<Value>) {
+        let Some(value) = value else { return };
+        self.remove(name);
+        self.machine.keys.insert(name.clone(), value);
         if self.machine.config.reports_keys {
             self.engine.receive(&mut self.machine, |it| it.key(name));
         }
@@ -69,9 +76,9 @@ impl Node {
     pub fn change_keys(&mut self, command: &KeyCommand) {
         match command {
             KeyCommand::Set(name, number) => self.put(name, Some(Value::String(*number))),
-            KeyCommand::Delete(name) => _ = self.machine.keys.remove(name),
+            KeyCommand::Delete(name) => _ = self.remove(name),
             KeyCommand::Rename(from, to) => {
-                let value = self.machine.keys.remove(from);
+                let value = self.remove(from);
                 self.put(to, value);
             }
             KeyCommand::Copy(from, to) => {

@@ -43,9 +43,7 @@ impl World {
             }
             self.trace(format_args!("{primary} RESUME SKIP {skip}"));
             let call = self.nodes[primary].resume(skip);
-            self.settle();
-            self.settle();
-            assert_eq!(self.nodes[primary].replies.remove(&call), Some(Ok(())));
+            self.wait_for_reply(primary, call).unwrap();
         }
         self.settle_slowly();
         assert!(self.nodes[primary].has_right(), "service has not resumed");

@@ -390,3 +390,17 @@ fn another_clients_advance_hides_no_jump_from_a_script() {
     world.settle();
     assert_eq!(world.get_and_incrby(0, &name, 100), Ok(71..=170));
 }
+
+#[test]
+fn a_standing_that_was_queued_before_the_file_was_lost_does_not_call_it_whole() {
+    let (mut world, name) = (World::new(0, None, false), name("plain"));
+    assert_eq!(next(&mut world, 0, &name), "1");
+    let node = &mut world.nodes[0];
+    let mut settings = node.machine.config.settings.clone();
+    settings.served.prefixes.push(b"new:".into());
+    node.engine.configure(settings, &mut node.machine);
+    node.machine.disk.lose_file();
+    node.machine.disk.commit();
+    world.restart(0);
+    assert!(world.nodes[0].is_in_doubt());
+}

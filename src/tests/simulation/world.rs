@@ -98,6 +98,8 @@ pub struct World {
     pub terms: Vec<usize>,
     pub now: Now,
     pub totals: Totals,
+    /// Whether faults come too fast for the servers to settle between them.
+    is_stormy: bool,
     is_traced: bool,
 }
 
@@ -155,6 +157,7 @@ impl World {
             terms: (0..nodes.len()).collect(),
             faults: faults_of_run(&mut random),
             names: names_of_run(&mut random),
+            is_stormy: random.bool(),
             nodes,
             random,
             checker: Checker::default(),
@@ -183,7 +186,8 @@ impl World {
         match self.random.u32(..100) {
             0..40 => self.run_client(),
             40..52 => self.run_fault(node),
-            52..56 => self.settle(),
+            52..70 if self.is_stormy => self.run_fault(node),
+            52..56 | 99 => self.settle(),
             _ => self.run_background(node),
         }
         self.record_replies();
