@@ -149,7 +149,11 @@ impl Record {
             match origin {
                 Origin::Client => *dropped = dropped.revived(is_taken),
                 Origin::Primary => *dropped = dropped.stand_in(is_taken),
-                Origin::Snapshot | Origin::Log | Origin::Row => {}
+                // A primary has gone on with it after the DROP, so this ceiling may be the latest.
+                Origin::Snapshot | Origin::Log | Origin::Row => {
+                    let stand_in = self.incarnations().find(|it| it.stands_in_for(*dropped));
+                    *dropped = stand_in.unwrap_or(*dropped);
+                }
             }
         }
         self.merge(&arrived);

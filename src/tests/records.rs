@@ -82,6 +82,17 @@ proptest! {
     }
 
     #[test]
+    fn what_a_primary_has_revived_takes_its_rows_ceiling(definition in definition(), calls in calls()) {
+        let old = history(&definition, 1, &[]).0.record().clone();
+        let row = history(&definition, 1, &calls).0.record().clone();
+        let mut record = old.clone();
+        record.drop_all();
+        record.receive(old, Origin::Primary);
+        record.receive(row.clone(), Origin::Row);
+        prop_assert_eq!(record.ceiling(), row.ceiling());
+    }
+
+    #[test]
     fn decoding_inverts_encoding([a, b, c] in records()) {
         let record = merged(&[&a, &b, &c]);
         let bytes = record.encode();

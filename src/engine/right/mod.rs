@@ -452,17 +452,11 @@ impl Right {
     pub fn settle(&mut self, facts: Facts, settings: &Settings, driver: &mut dyn Driver) {
         let progress = driver.file().progress();
         self.last_file_claim = progress.last_claim;
-        let knew_table = self.saved.sources.clone();
         let mut access = self.decide(facts, settings, driver);
         if matches!(access, Access::File | Access::Table(_)) {
             self.standing.role = Role::Primary;
         }
-        if let (Some(ticket), Access::Table(id)) = (self.save(facts, driver), access)
-            && knew_table.iter().all(|it| it.mark != Mark::Table(id))
-        {
-            self.table_noted = ticket;
-            driver.file().submit(true);
-        }
+        self.save(facts, driver);
         if matches!(access, Access::Table(_)) && progress.synced < self.table_noted {
             access = Access::Pending;
         }
@@ -617,16 +611,20 @@ impl Right {
         Access::Pending
     }
 
-    fn save(&mut self, facts: Facts, driver: &mut dyn Driver) -> Option<Ticket> {
+    fn save(&mut self, facts: Facts, driver: &mut dyn Driver) {
         if self.standing == self.saved && facts.losses_mended == self.saved_losses {
-            return None;
+            return;
         }
-        self.saved = self.standing.clone();
+        let before = std::mem::replace(&mut self.saved, self.standing.clone());
         self.saved_losses = facts.losses_mended;
-        self.saved_by = driver
-            .file()
-            .save_standing(self.saved.clone(), self.saved_losses);
-        Some(self.saved_by)
+        let file = driver.file();
+        self.saved_by = file.save_standing(self.saved.clone(), self.saved_losses);
+        let is_new = |mark: Mark| before.sources.iter().all(|it| it.mark != mark);
+        let mut marks = self.saved.sources.iter().map(|it| it.mark);
+        if marks.any(|mark| mark.is_table() && is_new(mark)) {
+            self.table_noted = self.saved_by;
+            file.submit(true);
+        }
     }
 
     fn change_role(&mut self, role: Role, now: Now) {

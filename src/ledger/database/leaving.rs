@@ -1,6 +1,6 @@
 //! The first half of a change of ledger: the old table is retired, and then read whole.
 
-use super::row::{Backend, Failure, PAGE, StoredRow, System, row_id};
+use super::row::{Backend, Failure, StoredRow, System, row_id};
 use super::watch::{RACE_PAUSE, Watch};
 use crate::engine::store::Found;
 use crate::stored::identity::{Identity, LedgerId, Stage};
@@ -73,8 +73,8 @@ impl<S: System> OldTable<S> {
         let Some(after) = &self.after else {
             return Ok(None);
         };
-        let rows = self.backend.read_after(after, PAGE).await?;
-        self.after = rows.get(PAGE - 1).map(|row| row.id.clone());
-        Ok(Some(rows))
+        let page = self.watch.read_page(&mut *self.backend, after).await?;
+        self.after = page.next;
+        Ok(Some(page.rows))
     }
 }

@@ -88,6 +88,12 @@ pub struct Watch<S> {
     system: PhantomData<fn() -> S>,
 }
 
+pub struct Page {
+    pub rows: Vec<StoredRow>,
+    /// The id that the next page comes after; `None` for the last.
+    pub next: Option<Vec<u8>>,
+}
+
 pub enum Changes {
     Rows(Vec<StoredRow>),
     TooMany,
@@ -218,6 +224,21 @@ impl<S: System> Watch<S> {
         };
         self.has_gone_back |= self.witnesses.extract_if(.., is_lost).count() > 0;
         Ok(rows)
+    }
+
+    /// The rows after this id. A table has been read whole only once its identity has come, which sorts last.
+    pub async fn read_page(
+        &self,
+        backend: &mut dyn Backend,
+        after: &[u8],
+    ) -> Result<Page, Failure> {
+        let rows = backend.read_after(after, PAGE).await?;
+        let next = match rows.iter().find(|row| row.id == IDENTITY_ROW) {
+            None => Some(rows.last().ok_or(OtherTable)?.id.clone()),
+            Some(row) if Identity::decode(&row.record).map(|it| it.id) == self.watched => None,
+            Some(_) => return Err(OtherTable.into()),
+        };
+        Ok(Page { rows, next })
     }
 
     /// Comes first on each connection, so that the status is healthy only after a write has succeeded.

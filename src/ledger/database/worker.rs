@@ -7,7 +7,7 @@ use super::groups::Groups;
 use super::handle::{Handle, Reading, Requests, Shared};
 use super::leaving::{OldTable, Place};
 use super::row::{Backend, Failure, PAGE, Silence, System};
-use super::watch::{Changes, OtherTable, Watch};
+use super::watch::{Changes, OtherTable, Page, Watch};
 use crate::engine::store::{Found, News, Outcome, Verdict};
 use crate::ledger::health::{Mail, Signals};
 use crate::stored::identity::{Identity, LedgerId};
@@ -343,13 +343,12 @@ impl<S: System> Worker<S> {
         backend: &mut dyn Backend,
         reading: Reading,
     ) -> Result<(), Failure> {
-        let rows = backend.read_after(&reading.after, PAGE).await?;
+        let Page { rows, next } = self.watch.read_page(backend, &reading.after).await?;
         let number = reading.number;
-        let last = rows.get(PAGE - 1).map(|row| row.id.clone());
-        let end = last.is_none().then_some(News::EndOfReading(number));
+        let end = next.is_none().then_some(News::EndOfReading(number));
         let mut mail = self.mail();
         if mail.requests.reading == Some(reading) {
-            mail.requests.reading = last.map(|after| Reading { number, after });
+            mail.requests.reading = next.map(|after| Reading { number, after });
         }
         drop(mail);
         let rows = rows

@@ -404,3 +404,34 @@ fn a_standing_that_was_queued_before_the_file_was_lost_does_not_call_it_whole() 
     world.restart(0);
     assert!(world.nodes[0].is_in_doubt());
 }
+
+#[test]
+fn a_table_that_has_been_emptied_does_not_count_as_read() {
+    let (mut world, name) = (world(), name("served"));
+    for index in PRIMARIES {
+        world.complete(index, &name, issue(&name, 1, true)).unwrap();
+    }
+    let node = &mut world.nodes[0];
+    node.machine.config.databases[0].borrow_mut().table = Some(Default::default());
+    let mut settings = node.machine.config.settings.clone();
+    settings.served = Default::default();
+    node.engine.configure(settings, &mut node.machine);
+    world.settle();
+    // Its string is still below the other primary's number.
+    assert!(world.nodes[0].serves(&name) && world.nodes[0].is_in_doubt());
+}
+
+#[test]
+fn a_promoted_replica_issues_from_no_table_that_its_file_has_not_noted() {
+    let mut world = World::new(CHANGING, None, false);
+    world.nodes[2].machine.disk.health = Health::Hangs;
+    join_table(&mut world, 0);
+    world.nodes[2].set_url(Some(0));
+    world.settle_slowly();
+    world.promote(2);
+    world.settle_slowly();
+    assert!(!world.nodes[2].has_right());
+    world.mend(2);
+    world.settle();
+    assert!(world.nodes[2].has_right());
+}
