@@ -124,7 +124,7 @@ impl WaitingCalls {
         may_run.then_some(first)
     }
 
-    /// Whether another client's script or transaction is running.
+    /// Whether the server is waiting in a script or transaction of another client than this call's.
     pub fn is_inside_another(&self, id: CallId) -> bool {
         self.atomic.is_some_and(|atomic| atomic != id)
     }

@@ -61,7 +61,8 @@ impl Replicas {
         self.graves.start();
     }
 
-    /// For a demotion. Says whether a replica may take itself for the heir of this server's file.
+    /// For a demotion. Says whether the replicas have last heard that this server issues from its file. The target of
+    /// a FAILOVER would then go on from its own file.
     pub fn take_offer(&mut self) -> bool {
         self.forget_announced();
         std::mem::take(&mut self.has_offered_file)

@@ -1,6 +1,6 @@
 //! The engine's part of INFO.
 
-use super::right::{Access, Doubt};
+use super::right::Access;
 use super::served::Suspect;
 use crate::stored::standing::ServedKeys;
 
@@ -28,13 +28,4 @@ pub struct Report {
     /// Whether the ledger still lacks records that this server has.
     pub is_refilling: bool,
     pub is_refilling_file: bool,
-}
-
-impl Report {
-    pub fn doubt(&self) -> Option<Doubt> {
-        match self.access {
-            Access::Doubt(doubt) => Some(doubt),
-            _ => None,
-        }
-    }
 }

@@ -23,9 +23,9 @@ pub trait Store {
 /// record. Writes reach the disk in the order in which they are queued.
 pub trait File: Store {
     fn save(&mut self, name: &Name, record: Vec<u8>) -> Ticket;
-    /// The engine has queued every record again after so many `losses` of the file. After any further one, the file
-    /// writes [`Standing::after_loss`] in its place.
-    fn save_standing(&mut self, standing: Standing, losses: u64) -> Ticket;
+    /// `losses_mended` is how often the engine has queued every record again for a file that was lost. If the file
+    /// has been lost more often than that, it is not whole, and stores [`Standing::after_loss`] instead.
+    fn save_standing(&mut self, standing: Standing, losses_mended: u64) -> Ticket;
     /// Waits up to `patience` for all that is queued, and says whether it is synced.
     fn sync(&mut self, patience: Duration) -> bool;
     /// Up to `limit` graves from this one on. With no patience it only asks, and a later call has the answer.

@@ -43,7 +43,7 @@ pub trait DataType: Sized + 'static {
     fn unlink(lock: Lock, place: Place);
 }
 
-/// What the server calls the data type `D`.
+/// The server's handle for the data type `D`.
 pub struct TypeHandle<D>(
     pub(super) AtomicPtr<raw::RedisModuleType>,
     PhantomData<fn() -> D>,

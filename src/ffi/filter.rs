@@ -90,7 +90,7 @@ impl NewName {
     }
 }
 
-/// What the server calls a filter while it is on.
+/// The server's handle for a filter, which is null while the filter is off.
 pub struct Registration(AtomicPtr<raw::RedisModuleCommandFilter>);
 
 impl Registration {

@@ -38,7 +38,7 @@ impl<'call> Ctx<'call> {
         self.open_as(name, MODE)
     }
 
-    /// It is no use of the key, for eviction.
+    /// It leaves the key's idle time alone, so to ask does not keep the key from eviction.
     pub fn has_key(self, name: Arg) -> bool {
         (self.open_as(name, MODE | raw::REDISMODULE_OPEN_KEY_NOTOUCH as c_int)).exists()
     }

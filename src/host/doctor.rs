@@ -50,7 +50,7 @@ fn after_failover(host: &Host, facts: &Facts) -> &'static str {
     match facts.report.failover {
         "mismatch" => "If promoted, this replica would be in doubt, and issue nothing",
         "replica" if has_url => "If promoted, this replica would serve at once",
-        _ if facts.report.doubt().is_some() => {
+        _ if facts.report.access.doubt().is_some() => {
             "After a failover the new primary would be in doubt too"
         }
         "covered" => "After a failover a replica with the same ledger-url would serve at once",
@@ -85,7 +85,7 @@ impl Findings {
     }
 
     fn look_at_ledger(&mut self, host: &Host, facts: &Facts) {
-        let doubt = facts.report.doubt();
+        let doubt = facts.report.access.doubt();
         self.problems
             .extend(doubt.map(|doubt| format!("No new IDs are reserved: {doubt}")));
         if !doubt.is_some_and(|it| it.is_about_table()) {

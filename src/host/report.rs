@@ -27,7 +27,7 @@ impl Facts {
         let file_health = host.state.file.health();
         let mut health = database(host).map_or_else(|| file_health.clone(), Database::health);
         health.is_connecting |= report.access == Access::Pending;
-        if let Some(doubt) = report.doubt().filter(|it| it.is_about_table()) {
+        if let Some(doubt) = report.access.doubt().filter(|it| it.is_about_table()) {
             health.failure.get_or_insert(doubt.to_string().into());
         }
         Self {
@@ -70,7 +70,7 @@ pub fn report(host: &mut Host, info: InfoSection) {
     info.field("ledger_last_sync_us", health.last_sync_took.as_micros());
     info.field("max_clock_lead_ms", report.max_clock_lead_ms);
     info.field("failover", report.failover);
-    info.field("in_doubt", u8::from(report.doubt().is_some()));
+    info.field("in_doubt", u8::from(report.access.doubt().is_some()));
     info.field("ledger_backend", backend);
     // A comma or an equals sign would make clients take the value apart.
     let failure = health.error().unwrap_or_default();

@@ -327,9 +327,11 @@ impl Claims {
             self.end_chore(name, Chore::Copy);
         }
         let mut reply = None;
+        let mut is_inside_another = false;
         match &attempt.purpose {
             Purpose::Change(id, operation, _) => {
                 reply = Some((*id, Answer::to(operation, attempt.event)));
+                is_inside_another = self.calls.is_inside_another(*id);
             }
             Purpose::Range(_) => {
                 self.ranges_won += 1;
@@ -340,9 +342,7 @@ impl Claims {
             Purpose::Counts if cx.right.may_replicate() => self.end_chore(name, Chore::Counts),
             _ => {}
         }
-        let is_inside_another = reply
-            .as_ref()
-            .is_some_and(|it| self.calls.is_inside_another(it.0));
+
         attempt.win(name, token, key, is_inside_another, data, cx)?;
         if let Some((id, answer)) = reply {
             self.calls.reply(id, Ok(answer));

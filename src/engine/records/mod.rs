@@ -314,7 +314,8 @@ impl Records {
         self.merge(name, record, origin, cx)
     }
 
-    /// Merges the name's row into memory. Leaves in `record` what has been taken, and gives the record as it was.
+    /// Merges `record`, which is the name's row, into memory. What is not trusted is first taken out of `record`
+    /// itself. Gives the name's own record as it was before.
     pub fn receive_row(
         &mut self,
         name: &Name,

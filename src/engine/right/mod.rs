@@ -33,12 +33,26 @@ pub enum Access {
     Replica,
 }
 
+impl Access {
+    pub fn doubt(self) -> Option<Doubt> {
+        match self {
+            Self::Doubt(doubt) => Some(doubt),
+            _ => None,
+        }
+    }
+
+    /// Whether the server has the right to issue.
+    pub fn has_right(self) -> bool {
+        matches!(self, Self::File | Self::Table(_))
+    }
+}
+
 /// What a decision needs to know of the other parts.
 #[derive(Clone, Copy)]
 pub struct Facts {
     pub is_loading: bool,
     pub has_names: bool,
-    /// After how many of its losses the file has been given every record again.
+    /// The file can be deleted while in use. This counts the times that its replacement has been sent every record.
     pub losses_mended: u64,
     /// Whether the table has every record of this server's.
     pub is_table_complete: bool,
@@ -46,7 +60,7 @@ pub struct Facts {
 
 pub struct Right {
     standing: Standing,
-    /// What the file has last been given, and that write.
+    /// The standing and the `losses_mended` that were last queued for the file, and the ticket of that write.
     saved: Standing,
     saved_losses: u64,
     saved_by: Ticket,
@@ -112,10 +126,7 @@ impl Right {
     }
 
     pub fn doubt(&self) -> Option<Doubt> {
-        match self.access {
-            Access::Doubt(doubt) => Some(doubt),
-            _ => None,
-        }
+        self.access.doubt()
     }
 
     #[inline]
@@ -136,7 +147,7 @@ impl Right {
     }
 
     pub fn has_right(&self) -> bool {
-        matches!(self.access, Access::File | Access::Table(_))
+        self.access.has_right()
     }
 
     /// Whether calls wait for the table, which may know more than this server does.
@@ -231,8 +242,8 @@ impl Right {
         }
     }
 
-    /// Whether the IDs get a node field that the last primary's did not have. The file must know all that this server
-    /// has issued with it, and it is not synced for claims in a table.
+    /// Whether the IDs get a node field that the last primary's did not have. That is enough only if the file knows
+    /// every ID that this server has issued. A claim in a table reaches the file later, and a crash can lose it there.
     fn has_own_node(&self, request: &Request, of: &Definition, settings: &Settings) -> bool {
         let is_other_node = |primary: LastPrimary| primary.node_id != settings.node_id;
         matches!(request.node, Node::Server(_))
@@ -453,7 +464,7 @@ impl Right {
         let progress = driver.file().progress();
         self.last_file_claim = progress.last_claim;
         let mut access = self.decide(facts, settings, driver);
-        if matches!(access, Access::File | Access::Table(_)) {
+        if access.has_right() {
             self.standing.role = Role::Primary;
         }
         self.save(facts, driver);

@@ -114,6 +114,7 @@ impl Counters<'_> {
         // jump, and Redisson takes the start of its block from GET and its end from the INCRBY after it.
         let is_jump_unseen = last > held.max(generator.highest_string());
         let has_jumped = is_jump_unseen && (write.is_dependent || told.is_some_and(|it| it < last));
+        // Another server's DROP or hand-back has put the counter below what the script's GET has said.
         let has_fallen = told.is_some_and(|it| it > last.max(held));
         // Lettuce sends a MULTI again on a new connection, without the WATCH before it.
         let is_resent = write.is_dependent && generator.is_inherited(write.number);

@@ -144,7 +144,7 @@ impl Strings {
         self.walk.is_running()
     }
 
-    /// No command is behind it, so a key that has expired stays missing.
+    /// For a raise that no client has asked for. It does not bring back a key that has expired.
     fn raise_in_passing(&mut self, name: &Name, records: &mut Records, cx: &mut Context) {
         if cx.is_served(name) && records.key_state(name, cx) != Ok(KeyState::Served(None)) {
             self.raise(name, records, cx);

@@ -139,8 +139,8 @@ impl File for FileLedger {
         self.queue(|batch| batch.add(name.clone(), record))
     }
 
-    fn save_standing(&mut self, standing: Standing, losses: u64) -> Ticket {
-        self.queue(|batch| batch.standing = Some((standing, losses)))
+    fn save_standing(&mut self, standing: Standing, losses_mended: u64) -> Ticket {
+        self.queue(|batch| batch.standing = Some((standing, losses_mended)))
     }
 
     /// After giving up it does not wait again until the disk has caught up, so a hung disk stops the server once.

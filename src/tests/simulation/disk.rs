@@ -180,8 +180,8 @@ impl File for Disk {
         self.queue(Write::Record(name.clone(), record, None))
     }
 
-    fn save_standing(&mut self, standing: Standing, losses: u64) -> Ticket {
-        self.queue(Write::Standing(standing, losses))
+    fn save_standing(&mut self, standing: Standing, losses_mended: u64) -> Ticket {
+        self.queue(Write::Standing(standing, losses_mended))
     }
 
     fn sync(&mut self, _: Duration) -> bool {

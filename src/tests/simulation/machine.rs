@@ -101,7 +101,7 @@ impl Machine {
     }
 
     /// As in a server, the engine gets a turn only if it has asked for one or a store has woken it.
-    pub fn take_turn(&mut self) -> bool {
+    pub fn take_reason_for_turn(&mut self) -> bool {
         let thread = self.thread.as_mut();
         let is_woken =
             take(&mut self.disk.has_woken) | thread.is_some_and(|it| take(&mut it.has_woken));

@@ -96,11 +96,11 @@ impl Node {
     }
 
     pub fn is_in_doubt(&mut self) -> bool {
-        matches!(self.access(), Access::Doubt(_))
+        self.access().doubt().is_some()
     }
 
     pub fn has_right(&mut self) -> bool {
-        matches!(self.access(), Access::File | Access::Table(_))
+        self.access().has_right()
     }
 
     pub fn failover(&mut self) -> &'static str {
@@ -223,7 +223,7 @@ impl Node {
 
     pub fn turn(&mut self) {
         self.machine.clock_readings.set(0);
-        if self.machine.take_turn() {
+        if self.machine.take_reason_for_turn() {
             self.machine.next_turn = None;
             let next_work = self.engine.work(&mut self.machine);
             let next_timeout = self.engine.time_out(&mut self.machine);
