@@ -49,7 +49,7 @@ pub use operation::{AdvanceTo, Operation, TuningChange, Wanted, not_an_integer};
 pub use records::LoadSource;
 pub use report::Report;
 pub use right::{Access, FailoverRequest};
-pub use served::{Counters, Holding, Write};
+pub use served::{Counters, Holding, Write, spelling};
 pub use settings::Settings;
 pub use views::{Interest, Trouble};
 

@@ -20,7 +20,6 @@ fn module_load_takes_arguments_and_unload_is_refused() {
         ("timeout-ms", "5000"),
         ("ledger-file", "ids.ledger"),
         ("auto-create", "no"),
-        ("min-replicas", "0"),
         ("failover-skip", "0"),
         ("ledger-table", "idgen_ledger"),
         ("reserve-seconds", "10"),
@@ -51,6 +50,17 @@ fn a_bad_load_argument_fails_the_load_with_its_name() {
     for (args, message) in [
         ("min-replica 1", "unknown setting 'min-replica'"),
         ("node-id", "'node-id' needs a value"),
+        (
+            "incr-prefixes id: ledger_url postgres://u:secret@127.0.0.1:1/ids",
+            "'ledger_url': write ledger-url",
+        ),
+        (
+            "incr-prefixes id: url postgres://u:secret@127.0.0.1:1/ids",
+            "belongs in the setting ledger-url",
+        ),
+        ("incr-keys id:* --ledger-flie a", "write ledger-file"),
+        ("incr-keys id:* node-id=3", "write node-id"),
+        ("incr-prefixes id: timeout 500", "unknown setting 'timeout'"),
         ("timeout-ms 0", "'timeout-ms' must be 1 to 3600000, not '0'"),
         (
             "auto-create %s%n",
@@ -65,6 +75,7 @@ fn a_bad_load_argument_fails_the_load_with_its_name() {
         );
         assert!(server.log().contains(message), "{args}");
     }
+    assert!(!server.log().contains("secret"));
     client.run("SET a b");
     client.run("RENAME a c");
     client.run("DEBUG RELOAD");
@@ -74,7 +85,19 @@ fn a_bad_load_argument_fails_the_load_with_its_name() {
 #[test]
 fn a_bad_line_in_the_configuration_fails_the_start() {
     for (line, message) in [
-        ("idgen.min-replicas 1", "min-replicas is gone"),
+        (
+            "idgen.incr-prefixes id: # not the rate limiter",
+            "on a line of its own",
+        ),
+        (
+            "idgen.ledger-file idgen.ledger # on a volume",
+            "on a line of its own",
+        ),
+        ("idgen.ledger-file “idgen.ledger”", "straight quotes"),
+        (
+            "idgen.ledger-url postgres://127.0.0.1:1/ids # main",
+            "on a line of its own",
+        ),
         ("idgen.incr-prefixes id:,order:", "by spaces"),
         ("idgen.incr-keys \"id:*, order:*\"", "by spaces"),
         ("idgen.incr-prefixes id:*", "leave the * out"),
@@ -85,6 +108,64 @@ fn a_bad_line_in_the_configuration_fails_the_start() {
         assert!(!server.try_launch(), "{line}");
         assert!(server.log().contains(message), "{line}");
     }
+}
+
+#[test]
+fn a_list_that_would_protect_nothing_is_refused_with_the_right_spelling() {
+    let server = Server::start("");
+    let mut client = server.client();
+    let mut set = |setting: &str, value: &str| {
+        let setting = format!("idgen.{setting}");
+        client.call(&[b"CONFIG", b"SET", setting.as_bytes(), value.as_bytes()])
+    };
+    for (setting, value, advice) in [
+        ("incr-prefixes", "id:;order:", "by spaces"),
+        ("incr-prefixes", "id:，order:", "by spaces"),
+        ("incr-prefixes", "id:|order:", "by spaces"),
+        ("incr-prefixes", "id:\u{a0}order:", "by spaces"),
+        ("incr-prefixes", "“id: order:”", "straight quotes"),
+        ("incr-prefixes", "'id: order:'", "straight quotes"),
+        ("incr-prefixes", "id：", "ASCII colon"),
+        ("incr-prefixes", "^id:", "regular expression"),
+        ("incr-keys", "^id:.*", "regular expression"),
+        ("incr-keys", "id:.*", "regular expression"),
+        ("incr-keys", r"id:\d+", "regular expression"),
+        ("incr-keys", "*:id$", "regular expression"),
+    ] {
+        let refusal = set(setting, value).unwrap_err();
+        let has_example = refusal.contains(&format!("idgen.{setting} \"id:"));
+        assert!(refusal.contains(advice) && has_example, "{refusal}");
+    }
+    set("incr-prefixes", "order# t=1: {shop}: user$ 订单: it's:").unwrap();
+    set("incr-keys", r"id.* a\;b \#* [^x]:n").unwrap();
+    for key in [
+        "order#1", "t=1:a", "{shop}:a", "订单:1", "id.a", "a;b", "#1",
+    ] {
+        client.run_all(&[&format!("INCR {key}"), &format!("DEL {key}")]);
+        assert_eq!(client.run(&format!("INCR {key}")), "2", "{key}");
+    }
+}
+
+#[test]
+fn a_ledger_that_was_named_with_a_comment_is_not_left_behind() {
+    let mut server = Server::start("");
+    server.client().run("IDGEN.SEGMENT a 500");
+    server.shut_down();
+    let rename = |server: &Server, from: &str, to: &str| {
+        for end in ["", ".stamp"] {
+            let [from, to] = [from, to].map(|it| server.path(&format!("{it}{end}")));
+            fs::rename(from, to).unwrap();
+        }
+    };
+    rename(&server, "idgen.ledger", "ids # on a volume");
+    server.config += "idgen.ledger-file ids # on a volume";
+    assert!(!server.try_launch());
+    assert!(server.log().contains("is the ledger in use"));
+
+    rename(&server, "ids # on a volume", "ids");
+    server.config = server.config.replace(" # on a volume", "");
+    server.launch();
+    assert_eq!(server.client().run("IDGEN.NEXT a"), "501");
 }
 
 #[test]
@@ -164,7 +245,7 @@ fn the_example_configuration_loads() {
     let example = include_str!("../../redis.conf.example");
     let server = issuing_on(example, "/usr/local/lib/redis/modules/libidgen.so");
     let settings = server.client().map("CONFIG GET idgen.*");
-    for name in settings.keys().filter(|name| *name != "idgen.min-replicas") {
+    for name in settings.keys() {
         assert!(
             example
                 .replace("\n# idgen.", "\nidgen.")
@@ -242,7 +323,8 @@ fn the_example_configuration_of_each_release_starts_a_server() {
             .split_whitespace()
             .find(|word| word.ends_with("libidgen.so"))
             .unwrap();
-        issuing_on(&example, library);
+        // The changelog tells users to remove this line.
+        issuing_on(&example.replace("idgen.min-replicas 0", ""), library);
     }
 }
 

@@ -3,6 +3,7 @@
 mod counters;
 mod misuse;
 mod patterns;
+pub mod spelling;
 mod strings;
 
 pub use counters::{Counters, Holding, Write, moved};

@@ -111,6 +111,7 @@ impl Patterns {
 
     /// For a start and for a replica: the settings gain what the data has, and lose what it has lost.
     fn follow(&mut self, kept: &ServedKeys, driver: &mut dyn Driver) {
+        let kept = &kept.respelled();
         let lacking = kept.without(&self.set);
         if !lacking.is_empty() {
             driver.warn(&format!(

@@ -1,36 +1,39 @@
 //! The settings, from load arguments, redis.conf and CONFIG SET.
 
+mod arguments;
+mod lists;
+
 use std::ffi::CStr;
 use std::ffi::OsStr;
 use std::ops::RangeInclusive;
 use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::lifecycle::apply_settings;
 use crate::engine::Settings;
-use crate::engine::glob::MAX_PATTERN_BYTES;
-use crate::ffi::{self, Arg, Configuration, Ctx, Lock, Setup, ValueKind};
+use crate::engine::spelling::CURLY_QUOTES;
+use crate::ffi::{self, Arg, Configuration, Ctx, Lock, Setup};
 use crate::id::MAX_ID;
 use crate::id::alphabet::parse_number;
 use crate::id::definition::MAX_EXACT;
 use crate::id::error::quoted;
 use crate::ledger::database::{Address, TableName};
 use crate::stored::standing::ServedKeys;
+use arguments::{names_and_values, set_argument};
+use lists::{read_patterns, read_prefixes};
 
 type Setting = ffi::Setting<Config>;
 
 const LISTS: [&CStr; 2] = [c"incr-prefixes", c"incr-keys"];
 const FILE_RESERVE_SECONDS: &str = "10";
 const SHARED_RESERVE_SECONDS: &str = "300";
-/// Of prefixes, and of patterns.
-const MAX_SERVED: usize = 64;
 const SECONDS: RangeInclusive<u64> = 1..=86_400;
 
 /// Each with its default, and how its value goes into a [`Config`]. The URL comes first, because the
 /// next three depend on it.
 #[rustfmt::skip]
-static SETTINGS: [Setting; 15] = [
+static SETTINGS: [Setting; 14] = [
     Setting::text(c"ledger-url", "", read_url).sensitive(),
     Setting::number(c"reserve-seconds", FILE_RESERVE_SECONDS, SECONDS, |to, it| to.engine.horizon.traffic_ms = it * 1000),
     Setting::text(c"ledger-password-file", "", read_password_file).fixed_at_load(),
@@ -41,7 +44,6 @@ static SETTINGS: [Setting; 15] = [
     Setting::text(c"incr-prefixes", "", read_prefixes),
     Setting::text(c"incr-keys", "", read_patterns),
     Setting::number(c"failover-skip", "0", 0..=MAX_ID, |to, it| to.engine.failover_skip = it),
-    Setting::text(c"min-replicas", "0", read_min_replicas),
     Setting::number(c"timeout-ms", "1000", 1..=3_600_000, |to, it| to.engine.timeout = Duration::from_millis(it)),
     Setting::number(c"snowflake-reserve-seconds", "6", SECONDS, |to, it| to.engine.horizon.snowflake_ms = it as i64 * 1000),
     Setting::number(c"idle-seconds", "300", 0..=31_536_000, |to, it| to.engine.idle = (it > 0).then(|| Duration::from_secs(it))),
@@ -119,50 +121,10 @@ impl Config {
     }
 }
 
-/// A list takes every word up to the next setting's name, since CONFIG REWRITE drops the quotes around it.
-fn names_and_values<'a>(mut args: &[Arg<'a>]) -> Result<Vec<(Arg<'a>, Vec<u8>)>, String> {
-    let mut pairs = Vec::new();
-    while let Some((name, rest)) = args.split_first() {
-        let is_list = find(name.bytes()).is_some_and(|it| LISTS.contains(&it.name));
-        let length = if is_list {
-            rest.iter()
-                .take_while(|it| find(it.bytes()).is_none())
-                .count()
-        } else {
-            1
-        };
-        let Some((value, rest)) = rest.split_at_checked(length) else {
-            return Err(format!("the setting {} needs a value", shown(name.bytes())));
-        };
-        let value: Vec<_> = value.iter().map(|word| word.bytes()).collect();
-        pairs.push((*name, value.join(&b' ')));
-        args = rest;
-    }
-    Ok(pairs)
-}
-
 fn find(name: &[u8]) -> Option<&'static Setting> {
     let lowercase = name.to_ascii_lowercase();
     let short_name = lowercase.strip_prefix(b"idgen.").unwrap_or(&lowercase);
     SETTINGS.iter().find(|it| it.name.to_bytes() == short_name)
-}
-
-fn set_argument(lock: Lock, name: &[u8], value: &[u8]) -> Result<&'static Setting, String> {
-    let Some(setting) = find(name) else {
-        let names = SETTINGS.each_ref().map(|it| it.name.to_string_lossy());
-        return Err(format!(
-            "unknown setting {}: use {}",
-            shown(name),
-            names.join(", ")
-        ));
-    };
-    let accepted = match &setting.kind {
-        ValueKind::Number(range, _) => format!("{} to {}", range.start(), range.end()),
-        ValueKind::Flag(_) => "yes or no".into(),
-        ValueKind::Text(_) => return setting.set(lock, value).map(|()| setting),
-    };
-    let refusal = |_| format!("{} must be {accepted}, not {}", quoted(name), shown(value));
-    setting.set(lock, value).map(|()| setting).map_err(refusal)
 }
 
 /// An argument for the log, unless it may be a URL that has slipped into another place.
@@ -192,12 +154,39 @@ fn words(text: &[u8]) -> impl Iterator<Item = &[u8]> {
         .filter(|word| !word.is_empty())
 }
 
+/// redis.conf has no comments at the end of a line. The server passes such a comment on as part of the value.
+fn check_has_no_comment(setting: &str, value: &[u8]) -> Result<(), String> {
+    if words(value).any(|word| word.starts_with(b"#")) {
+        return Err(format!(
+            "{setting} has a comment after its value, and redis.conf takes that as part of the value. Put the \
+             comment on a line of its own"
+        ));
+    }
+    Ok(())
+}
+
+/// Nearly any text is a valid path, so a mistake in one would make a new, empty ledger without an error.
+fn check_path(setting: &str, path: &[u8]) -> Result<(), String> {
+    check_has_no_comment(setting, path)?;
+    if CURLY_QUOTES
+        .iter()
+        .any(|it| path.starts_with(it.as_bytes()))
+    {
+        return Err(format!(
+            "{setting} begins with a curly quote, which would be part of the file's name. Use straight quotes, or none"
+        ));
+    }
+    Ok(())
+}
+
 fn read_url(config: &mut Config, url: &[u8]) -> Result<(), String> {
+    check_has_no_comment("ledger-url", url)?;
     config.address = (!url.is_empty()).then(|| Address::parse(url)).transpose()?;
     Ok(())
 }
 
 fn read_password_file(config: &mut Config, path: &[u8]) -> Result<(), String> {
+    check_path("ledger-password-file", path)?;
     if let Some(address) = &mut config.address {
         address.set_password_file((!path.is_empty()).then(|| OsStr::from_bytes(path)));
     }
@@ -208,22 +197,26 @@ fn read_file(config: &mut Config, path: &[u8]) -> Result<(), String> {
     if path.is_empty() {
         return Err("ledger-file must not be empty".into());
     }
-    config.ledger_file = OsStr::from_bytes(path).into();
+    let file = Path::new(OsStr::from_bytes(path));
+    check_path("ledger-file", path).map_err(|refusal| {
+        if !file.exists() {
+            return refusal;
+        }
+        format!(
+            "{refusal}. The file {} exists and is the ledger in use. So first give that file and its .stamp file \
+             the corrected name, or IDs will repeat",
+            quoted(path)
+        )
+    })?;
+    config.ledger_file = file.into();
     Ok(())
 }
 
 fn read_table(config: &mut Config, name: &[u8]) -> Result<(), String> {
+    check_has_no_comment("ledger-table", name)?;
     let table = TableName::parse(name)?;
     if let Some(address) = &mut config.address {
         address.set_table(table);
-    }
-    Ok(())
-}
-
-fn read_min_replicas(_: &mut Config, value: &[u8]) -> Result<(), String> {
-    if parse_number(value) != Some(0) {
-        return Err("min-replicas is gone, since it could repeat IDs: remove it. A promoted replica now waits for \
-                    IDGEN.RESUME, unless every server has a ledger-url or FAILOVER has handed over".into());
     }
     Ok(())
 }
@@ -264,46 +257,5 @@ fn read_on_lost_ledger(config: &mut Config, value: &[u8]) -> Result<(), String> 
             ));
         }
     };
-    Ok(())
-}
-
-/// A list with commas would be one prefix or pattern, which protects no key.
-fn check_separators(value: &[u8]) -> Result<(), String> {
-    let has_bare_comma =
-        value.starts_with(b",") || value.windows(2).any(|it| it[1] == b',' && it[0] != b'\\');
-    if has_bare_comma {
-        return Err(format!(
-            "separate the parts of {} by spaces, as in \"id: order:\". For a key with a comma, write \\, in incr-keys",
-            quoted(value)
-        ));
-    }
-    Ok(())
-}
-
-fn read_prefixes(config: &mut Config, value: &[u8]) -> Result<(), String> {
-    check_separators(value)?;
-    if let Some(pattern) = words(value).find(|prefix| prefix.contains(&b'*')) {
-        return Err(format!(
-            "incr-prefixes takes the beginnings of keys, and not patterns: leave the * out of {}, or put it in incr-keys",
-            quoted(pattern)
-        ));
-    }
-    if words(value).count() > MAX_SERVED {
-        return Err(format!(
-            "incr-prefixes takes {MAX_SERVED} prefixes at most, since every GET checks each"
-        ));
-    }
-    config.engine.served.prefixes = words(value).map(Vec::from).collect();
-    Ok(())
-}
-
-fn read_patterns(config: &mut Config, value: &[u8]) -> Result<(), String> {
-    check_separators(value)?;
-    if words(value).count() > MAX_SERVED || words(value).any(|it| it.len() > MAX_PATTERN_BYTES) {
-        return Err(format!(
-            "incr-keys takes {MAX_SERVED} patterns of {MAX_PATTERN_BYTES} bytes at most, since every GET checks each"
-        ));
-    }
-    config.engine.served.patterns = words(value).map(Vec::from).collect();
     Ok(())
 }
