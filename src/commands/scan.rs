@@ -30,7 +30,7 @@ impl Command for Scan {
     const SPEC: Spec = Spec {
         name: c"idgen.scan",
         summary:
-            c"Iterates over the names of the generators in this database, those with no key too.",
+            c"Iterates over the generators and remembered keys of this database, also those whose key is gone.",
         since: c"1.0.0",
         complexity: c"O(N) for a COUNT of N",
         arity: -2,
@@ -72,7 +72,8 @@ impl Command for Scan {
         );
 
         let (engine, mut driver) = host.in_context(ctx);
-        let is_reading_table = engine.is_reading_table(&mut driver);
+        let expects_names =
+            engine.is_reading_table(&mut driver) || engine.is_walking_keys(&mut driver);
         let views = engine.views(&mut driver);
         let mut names = views.names(cursor, trouble);
         let mut keys = Vec::new();
@@ -87,8 +88,8 @@ impl Command for Scan {
                 break;
             }
         }
-        // A script could not wait for the rest of the shared ledger's names.
-        let has_more = names.next().is_some() || is_reading_table && ctx.can_block();
+        // A script could not wait for the names that the shared ledger or a walk over the keys has yet to bring.
+        let has_more = names.next().is_some() || expects_names && ctx.can_block();
         let next = match (has_more, cursor) {
             (false, _) => 0,
             (true, 0) => AT_THE_START,

@@ -1,14 +1,15 @@
 //! The records together with the served strings. A record that a claim or a row has changed is published from here.
 
 use super::context::Context;
-use super::generator::MAX_LEAD_MS;
-use super::key::{Event, KeyState};
+use super::generator::{Generator, MAX_LEAD_MS};
+use super::key::{Event, Glance, KeyState};
 use super::names::NameIndex;
 use super::operation::Operation;
 use super::records::{Records, effect_on_own_key};
-use super::served::Strings;
+use super::served::{Sightings, Strings};
 use super::store::Row;
 use crate::id::error::{Result, invalid, quoted};
+use crate::stored::incarnation::Incarnation;
 use crate::stored::message::KeyEffect;
 use crate::stored::name::Name;
 use crate::stored::record::Record;
@@ -16,9 +17,39 @@ use crate::stored::record::Record;
 pub struct Dataset {
     pub records: Records,
     pub strings: Strings,
+    pub sightings: Sightings,
 }
 
 impl Dataset {
+    /// A copy of the name's generator to try a call on. If the call makes a generator, that starts above every number
+    /// which the key has been seen to hold, also in the last moment.
+    pub fn draft(&mut self, name: &Name, cx: &mut Context) -> Generator {
+        let mut draft = self.records.draft(name, cx);
+        if let Some(number) = self.sightings.unwritten(name)
+            && !draft.record().is_live()
+        {
+            draft.remember(number, Incarnation(cx.driver.random()));
+        }
+        draft
+    }
+
+    /// A crash or a failover can bring back the string that ADOPT had replaced, and INCR would go on from its old
+    /// number. So the generator replaces the string again. A higher number is a client's own doing, and stays.
+    pub fn replace_adopted_string(&mut self, index: NameIndex, cx: &mut Context) {
+        let Some(adopted) = self.records.names().summary(index).adopted else {
+            return;
+        };
+        let name = Name::from(self.records.names().name(index));
+        let is_old =
+            matches!(cx.driver.glance(&name), Glance::Number { number, .. } if number <= adopted);
+        if is_old
+            && !(cx.is_served(&name) && self.records.generator(index, cx).last_number().is_some())
+        {
+            let effect = KeyEffect::Set { keeps_ttl: false };
+            self.records.publish(index, &Record::default(), effect, cx);
+        }
+    }
+
     /// What the name's key holds; `None` if this server may not change keys or replicate now.
     pub fn key_to_update(&mut self, name: &Name, cx: &mut Context) -> Option<KeyState> {
         if !cx.right.may_replicate() {
@@ -44,12 +75,17 @@ impl Dataset {
         let (index, before) = self.records.receive_row(name, &mut record, row.token, cx);
         let known = self.records.names().record(index);
         let has_everything = record.includes(&known);
+        let has_adopted = known.adopted > before.adopted;
         if *known != before {
             self.records.save(index, cx.driver);
             // A replica reads the table itself when it is promoted, so only a key's copy has to be kept current.
             match key {
                 Some(key @ KeyState::Generator) => {
                     self.publish(index, Some(&before), key, None, None, cx)
+                }
+                Some(KeyState::String(_) | KeyState::Served(Some(_))) if has_adopted => {
+                    self.replace_adopted_string(index, cx);
+                    self.strings.note_moved(index);
                 }
                 Some(KeyState::Served(Some(_))) => self.strings.note_moved(index),
                 _ => {}
@@ -75,10 +111,12 @@ impl Dataset {
         let lead_ms = generator.reached_ms() - cx.now.wall_ms;
         let is_served_counter = generator.last_number().is_some() && cx.is_served(&name);
         let adopter = operation.filter(|it| it.counter_to_adopt(key).is_ok());
+        // The string of a key that was only remembered is no counter, and DROP leaves it.
+        let has_dropped_counter = event == Some(Event::Drop) && before.is_some_and(Record::is_live);
         let effect = match key {
             KeyState::Generator | KeyState::Served(_) if is_served_counter => KeyEffect::Leave,
             KeyState::Generator if before.is_some() => effect_on_own_key(generator.record()),
-            KeyState::Served(Some(_)) if event == Some(Event::Drop) => KeyEffect::Delete,
+            KeyState::Served(Some(_)) if has_dropped_counter => KeyEffect::Delete,
             KeyState::Missing | KeyState::Served(None) if is_live => {
                 KeyEffect::Set { keeps_ttl: false }
             }

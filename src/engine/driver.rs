@@ -4,10 +4,11 @@
 use std::time::Duration;
 
 use super::calls::{Answer, CallId};
-use super::key::{Event, Key, KeyChange};
+use super::key::{Event, Glance, Key, KeyChange, KeyPage};
 use super::store::{File, Table};
 use crate::id::error::Result;
 use crate::stored::name::Name;
+use crate::stored::standing::ServedKeys;
 
 pub trait Driver {
     fn now(&self) -> Now;
@@ -31,6 +32,14 @@ pub trait Driver {
     fn key(&mut self, name: &Name) -> Key;
     /// Whether it is missing from a slot of this server's. To ask does not keep the key from eviction.
     fn is_key_gone(&mut self, name: &Name) -> bool;
+    /// It leaves the key's idle time alone, so it does not keep the key from eviction.
+    fn glance(&mut self, name: &Name) -> Glance;
+    /// Begins a walk over the keys of all databases, in place of any earlier walk.
+    fn restart_key_walk(&mut self);
+    /// Walks over a few more keys, and gives the `listed` numbers and the moved generators among them.
+    fn walk_keys(&mut self, listed: &ServedKeys) -> KeyPage;
+    /// The server's `maxmemory`, if it has one.
+    fn memory_limit(&self) -> Option<usize>;
     /// Tells nobody else of it. Panics if the server refuses.
     fn change_key(&mut self, name: &Name, change: KeyChange);
     /// Raises a served key as INCRBY would, for the replicas too. It also replaces a generator, and keeps its TTL.

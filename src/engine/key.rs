@@ -4,6 +4,7 @@
 //! carries a copy of its generator's record through RDB, AOF, DUMP, RENAME and slot migration.
 
 use crate::id::error::{Cause, Error};
+use crate::stored::name::Name;
 use crate::stored::packed::Packed;
 
 /// Each write copies the name several times, on the server's thread.
@@ -41,6 +42,26 @@ impl KeyState {
             _ => None,
         }
     }
+}
+
+/// What a key holds, as far as that has to reach the ledger although no client has called for an ID.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Glance {
+    /// A string that is an integer.
+    Number {
+        number: i64,
+        expires: bool,
+    },
+    /// A generator that RENAME, COPY, MOVE or SWAPDB has brought from another name.
+    MovedGenerator,
+    Other,
+}
+
+/// The next keys of a walk over all databases.
+#[derive(Default)]
+pub struct KeyPage {
+    pub keys: Vec<(Name, Glance)>,
+    pub is_last: bool,
 }
 
 pub enum KeyChange {

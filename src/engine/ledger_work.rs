@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
-use super::claims::Claims;
+use super::claims::{Chore, Claims};
 use super::context::Context;
 use super::dataset::Dataset;
 use super::hand_back::HandBack;
+use super::key_search::KeySearch;
 use super::refill::{FileRefill, TableRefill};
 use super::resume::Resume;
 use super::right::{Access, Facts};
@@ -15,12 +16,15 @@ use crate::stored::name::Name;
 
 /// The news that one step takes.
 const STEP: usize = 250;
+/// A client's claim waits behind no more updates than this.
+const MAX_UPDATES_UNDER_WAY: usize = 250;
 
 #[derive(Default)]
 pub struct LedgerWork {
     pub claims: Claims,
     pub resume: Resume,
     pub hand_back: HandBack,
+    pub key_search: KeySearch,
     table_refill: TableRefill,
     file_refill: FileRefill,
     /// Whether a row could not be read since the URL was last changed.
@@ -62,6 +66,7 @@ impl LedgerWork {
         let facts = Facts {
             is_loading: data.records.loading_from().is_some(),
             has_names: !names.is_empty(),
+            has_generators: names.totals().generators > 0,
             losses_mended: self.file_refill.losses_mended(),
             is_table_complete: self.is_table_complete(),
         };
@@ -84,6 +89,29 @@ impl LedgerWork {
 
     pub fn refill_table(&mut self) {
         self.table_refill.restart();
+    }
+
+    pub fn wait_for_old_primary(&mut self, cx: &Context) {
+        self.table_refill.wait_for_old_primary(cx.now.steady);
+    }
+
+    /// When [`Self::step`] has something to do, even if no store has news.
+    pub fn next_step(&self) -> Option<Duration> {
+        self.table_refill.next_step()
+    }
+
+    /// Whether the table has yet to get records that have changed outside of a claim.
+    pub fn has_updates(&self, data: &Dataset, cx: &Context) -> bool {
+        cx.right.table().is_some() && (data.records.has_unsent() || self.claims.updates_left() > 0)
+    }
+
+    /// Says when to come again.
+    pub fn search_keys(&mut self, data: &mut Dataset, cx: &mut Context) -> Option<Duration> {
+        let lacks_records = self.key_search.is_running()
+            && (self.has_updates(data, cx)
+                || self.is_refilling(cx)
+                || cx.right.access() == Access::Pending);
+        self.key_search.step(lacks_records, data, cx)
     }
 
     pub fn note_new_url(&mut self) {
@@ -121,12 +149,16 @@ impl LedgerWork {
         let names = data.records.names_mut();
         has_more |= self.table_refill.step(names, &mut self.claims, cx);
         has_more |= self.hand_back.step(names, &mut self.claims, cx);
+        self.add_updates(data, cx);
         has_more |= self.claims.serve_parked(data, cx);
         let is_table_complete = self.is_table_complete();
         if is_table_complete {
             self.settle(data, cx);
         }
-        if self.resume.step(is_table_complete, &mut data.records, cx) {
+        if self
+            .resume
+            .step(is_table_complete, &self.key_search, data, cx)
+        {
             self.table_refill.restart();
             data.strings.start_walk();
             self.settle(data, cx);
@@ -148,6 +180,19 @@ impl LedgerWork {
         let news = cx.store_of(is_table).take_news(awaited, patience);
         cx.read_clock();
         news.map(|news| self.take_in(news, data, cx)).is_some()
+    }
+
+    /// A server that has no table now fills its next one with every record, so it needs no updates.
+    fn add_updates(&mut self, data: &mut Dataset, cx: &Context) {
+        for _ in self.claims.updates_left()..MAX_UPDATES_UNDER_WAY {
+            let Some(index) = data.records.take_unsent() else {
+                return;
+            };
+            if cx.right.table().is_some() {
+                let name = data.records.names().name(index).into();
+                self.claims.add_chore(&name, Chore::Update);
+            }
+        }
     }
 
     fn is_table_complete(&self) -> bool {
@@ -201,7 +246,7 @@ impl LedgerWork {
         if let Some(index) = names.find(name.parts())
             && let Some(reading) = reading
             && has_everything
-            && names.is_live(index)
+            && names.summary(index).is_in_use()
         {
             self.table_refill.note_whole(reading, index);
         }

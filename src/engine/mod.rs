@@ -3,6 +3,7 @@
 //! An ID comes only from a range that this process has won in its ledger (`claims`), and a server that cannot show
 //! its ledger wins none (`right`). [`Engine`] only passes each input on to the parts, which own their state.
 
+mod adopted;
 pub mod allowance;
 mod arrivals;
 mod calls;
@@ -17,6 +18,7 @@ mod graves;
 mod hand_back;
 mod inline_waits;
 pub mod key;
+mod key_search;
 mod ledger_work;
 mod log_limit;
 mod names;
@@ -49,7 +51,7 @@ pub use operation::{AdvanceTo, Operation, TuningChange, Wanted, not_an_integer};
 pub use records::LoadSource;
 pub use report::Report;
 pub use right::{Access, FailoverRequest};
-pub use served::{Counters, Holding, Write, spelling};
+pub use served::{Counters, Holding, MAX_REMEMBERED, Write, WriteKind, spelling};
 pub use settings::Settings;
 pub use views::{Interest, Trouble};
 
@@ -58,6 +60,7 @@ use crate::stored::identity::LedgerId;
 use crate::stored::message::Announcement;
 use crate::stored::name::Name;
 use crate::stored::standing::{ServedKeys, Standing};
+use adopted::AdoptedStrings;
 use claims::Claims;
 use context::{Context, WALK_PAUSE};
 use dataset::Dataset;
@@ -68,7 +71,7 @@ use ledger_work::LedgerWork;
 use records::Records;
 use replicas::Replicas;
 use right::Right;
-use served::{Patterns, Strings};
+use served::{Patterns, Sightings, Strings};
 use snapshot::Snapshot;
 use store::Awaited;
 use survey::{Keys, Survey};
@@ -98,8 +101,10 @@ pub enum ServerEvent {
     ReplicaOnline,
     LoadBegan(LoadSource),
     LoadEnded,
-    /// FLUSHALL, FLUSHDB or SWAPDB.
-    KeysReplaced,
+    /// FLUSHALL or FLUSHDB.
+    KeysFlushed,
+    /// SWAPDB, or more writes to keys than the host could report one by one.
+    KeysMoved,
 }
 
 /// A driver gives it inputs, in this order:
@@ -117,6 +122,7 @@ pub struct Engine {
     data: Dataset,
     ledger: LedgerWork,
     inline_waits: InlineWaits,
+    adopted_strings: AdoptedStrings,
     upkeep: Upkeep,
     replicas: Replicas,
     rounds: Rounds,
@@ -141,9 +147,11 @@ impl Engine {
             data: Dataset {
                 records: Records::of(saved.names, saved.graves),
                 strings: Strings::default(),
+                sightings: Sightings::default(),
             },
             ledger: LedgerWork::of(Claims::after(driver.file().progress().last_claim)),
             inline_waits: InlineWaits::default(),
+            adopted_strings: AdoptedStrings::default(),
             upkeep: Upkeep::default(),
             replicas: Replicas::default(),
             rounds: Rounds::default(),
@@ -153,7 +161,10 @@ impl Engine {
             timeouts: 0,
         };
         engine.survey.start();
+        // After MODULE LOAD, the keys are there already.
+        engine.adopted_strings.start_after_load();
         engine.settle_patterns(false, driver);
+        engine.search_listed_keys();
         // No event tells of the role or the replicas that the server had before the module was loaded.
         if is_replica {
             engine.handle(ServerEvent::Demoted, driver);
@@ -187,10 +198,21 @@ impl Engine {
         self.ledger.has_unread_table(&cx) && cx.is_store_usable()
     }
 
-    /// What an RDB says of itself; `None` while there is no generator.
+    /// Whether more names are about to come from a walk over the keys.
+    pub fn is_walking_keys(&mut self, driver: &mut dyn Driver) -> bool {
+        let mut cx = Context::new(&self.settings, &mut self.right, driver);
+        self.ledger.key_search.is_walking() && cx.is_store_usable() && !cx.driver.is_paused()
+    }
+
+    /// Whether the host has to report keys that RENAME and its like write, listed or not.
+    pub fn has_generators(&self) -> bool {
+        self.data.records.names().totals().generators > 0
+    }
+
+    /// What an RDB says of itself; `None` while there is no generator and no remembered number.
     pub fn snapshot_header(&self) -> Option<Announcement> {
-        let has_generators = self.data.records.names().live() > 0;
-        has_generators.then(|| self.right.announcement(&self.settings))
+        let has_records = self.data.records.names().totals().in_use() > 0;
+        has_records.then(|| self.right.announcement(&self.settings))
     }
 
     pub fn snapshot(&mut self) -> (&mut Snapshot, &Names) {
@@ -199,7 +221,7 @@ impl Engine {
 
     pub fn views<'a>(&'a mut self, driver: &'a mut dyn Driver) -> Views<'a> {
         Views {
-            records: &mut self.data.records,
+            data: &mut self.data,
             cx: Context::new(&self.settings, &mut self.right, driver),
         }
     }
@@ -210,6 +232,12 @@ impl Engine {
         self.survey.ask(names, cx);
         let found = self.survey.found();
         let lowered = &self.data.strings.lowered;
+        let totals = names.totals();
+        let left_out = &self.data.sightings.left_out;
+        if !left_out.is_empty() {
+            // There may be room again, and no event tells of a new `maxmemory`.
+            cx.driver.ask_for_turn();
+        }
         Report {
             ids_issued: names.ids_issued(),
             held_replies: self.held_replies,
@@ -217,11 +245,14 @@ impl Engine {
             timeouts: self.timeouts,
             reservations: self.ledger.claims.ranges_won(),
             counters_lowered: lowered.values().sum(),
-            generators: names.live(),
-            dropped_names: names.len() - names.live(),
+            generators: totals.generators,
+            remembered_keys: totals.remembered,
+            dropped_names: names.len() - totals.in_use(),
+            is_finding_keys: self.ledger.key_search.is_running() && !cx.settings.served.is_empty(),
+            patterns_over_limit: left_out.keys().cloned().collect(),
             generators_near_end: found.near_end,
             is_surveying: self.survey.next_step(cx.now.steady).is_some(),
-            generators_in_conflict: names.in_conflict(),
+            generators_in_conflict: totals.in_conflict,
             suspects: served::suspects(&cx.settings.served, &found.gone, lowered),
             patterns_added: self.patterns.added().clone(),
             waiting_calls: self.ledger.claims.calls.len(),
@@ -299,19 +330,19 @@ impl Engine {
         let cx = &mut Context::new(&self.settings, &mut self.right, driver);
         let Self { ledger, data, .. } = self;
         ledger.settle(data, cx);
-        ledger.resume.ask(skip, cx);
-        if ledger.resume.is_under_way() {
-            let id = ledger.claims.calls.next_id();
-            if can_hold && cx.driver.hold(id) {
-                ledger.resume.add_caller(id);
-                return None;
-            }
-            self.inline_waits.wait_for_resume(ledger, data, cx);
+        if cx.right.has_right() && !ledger.resume.is_under_way() {
+            return Some(resume::reply_without_doubt(cx));
         }
-        if ledger.resume.is_under_way() {
-            return Some(Err(cx.unconfirmed()));
+        if let Err(error) = ledger.resume.ask(skip, cx) {
+            return Some(Err(error));
         }
-        Some(Ok(Answer::Ok))
+        let id = ledger.claims.calls.next_id();
+        if can_hold && cx.driver.hold(id) {
+            ledger.resume.add_caller(id);
+            return None;
+        }
+        self.inline_waits.wait_for_resume(ledger, data, cx);
+        Some(ledger.resume.reply_now(cx))
     }
 
     // The server's own commands on served keys.
@@ -320,13 +351,22 @@ impl Engine {
         Counters {
             records: &mut self.data.records,
             strings: &mut self.data.strings,
+            sightings: &mut self.data.sightings,
             cx: Context::new(&self.settings, &mut self.right, driver),
         }
     }
 
     /// The command has run. An error takes the place of its reply.
-    pub fn end_write(&mut self, name: &Name, driver: &mut dyn Driver) -> Result<()> {
-        let result = self.counters(driver).end_write(name);
+    pub fn end_write(
+        &mut self,
+        name: &Name,
+        write: Option<Write>,
+        driver: &mut dyn Driver,
+    ) -> Result<()> {
+        let result = self.counters(driver).end_write(name, write);
+        if !self.data.records.names().summary_of(name).is_live() {
+            return result;
+        }
         let cx = &mut Context::new(&self.settings, &mut self.right, driver);
         if let Some(generator) = self.data.records.find(name, cx)
             && generator.has_range()
@@ -345,6 +385,27 @@ impl Engine {
             let cx = &mut Context::new(&self.settings, &mut self.right, driver);
             claims.serve(name, &mut self.data, cx);
             claims.release_replies(cx);
+        }
+    }
+
+    /// A transaction is about to wait for the ledger, and has queued these further increments, each with its amount.
+    /// Their claims go out now, so that all of them share one write.
+    pub fn claim_in_advance(&mut self, increments: &[(Name, u64)], driver: &mut dyn Driver) {
+        let cx = &mut Context::new(&self.settings, &mut self.right, driver);
+        if cx.right.has_right() && cx.is_store_usable() {
+            for (name, ids) in increments {
+                self.ledger
+                    .claims
+                    .claim_in_advance(name, *ids, &mut self.data, cx);
+            }
+        }
+    }
+
+    /// Any other command may have written these keys, such as MSET or RENAME.
+    pub fn look_at_keys(&mut self, names: impl Iterator<Item = Name>, driver: &mut dyn Driver) {
+        let cx = &mut Context::new(&self.settings, &mut self.right, driver);
+        if cx.right.may_replicate() {
+            names.for_each(|name| key_search::look_at(&name, &mut self.data, cx));
         }
     }
 
@@ -388,7 +449,14 @@ impl Engine {
                 self.data.records.begin_load(source);
             }
             ServerEvent::LoadEnded => self.end_load(driver),
-            ServerEvent::KeysReplaced => self.rounds.begin_next(),
+            ServerEvent::KeysFlushed => self.rounds.begin_next(),
+            ServerEvent::KeysMoved => {
+                self.rounds.begin_next();
+                self.search_listed_keys();
+                if self.has_generators() && !self.right.is_replica() {
+                    self.ledger.key_search.ask_for_walk();
+                }
+            }
         }
     }
 
@@ -400,9 +468,13 @@ impl Engine {
         if !self.patterns.set().without(&settings.served).is_empty() {
             self.ledger.refill_table();
         }
+        let has_added = !settings.served.without(self.patterns.set()).is_empty();
         self.patterns.change(&settings.served);
         self.settings = settings;
         self.settle_patterns(false, driver);
+        if has_added {
+            self.search_listed_keys();
+        }
         driver.ask_for_turn();
     }
 
@@ -413,6 +485,13 @@ impl Engine {
         let cx = &mut Context::new(&self.settings, &mut self.right, driver);
         self.ledger.settle(&self.data, cx);
         table
+    }
+
+    /// Comes before [`Self::stop`], while the driver can still look at keys.
+    pub fn remember_last_numbers(&mut self, driver: &mut dyn Driver) {
+        self.right.stop();
+        let cx = &mut Context::new(&self.settings, &mut self.right, driver);
+        key_search::write_sightings(Duration::MAX, usize::MAX, &mut self.data, cx);
     }
 
     /// Gives the ledger the counts and what is unused, so that the next start leaves no gap.
@@ -433,7 +512,8 @@ impl Engine {
             } else {
                 LONG_PATIENCE
             };
-            let goes_on = ledger.hand_back.is_running(&ledger.claims)
+            let has_updates = ledger.has_updates(data, cx) && cx.can_claim();
+            let goes_on = (ledger.hand_back.is_running(&ledger.claims) || has_updates)
                 && !patience.is_zero()
                 && (has_more || ledger.wait_for_news(Awaited::Anything, patience, data, cx));
             if !goes_on {
@@ -458,6 +538,9 @@ impl Engine {
         let Self { ledger, data, .. } = self;
         ledger.refuse_waiting_calls(cx);
         ledger.claims.drop_chores();
+        // The new primary walks over the keys itself.
+        ledger.key_search.stop();
+        data.sightings = Sightings::default();
         let has_offered_file = self.replicas.take_offer();
         let may_hand_over = if let Access::Table(_) = access {
             ledger.settle(data, cx);
@@ -477,9 +560,16 @@ impl Engine {
     }
 
     fn promote(&mut self, request: Option<FailoverRequest>, driver: &mut dyn Driver) {
+        let is_planned = request.is_some();
         self.right.promote(request, driver);
+        self.settle_patterns(false, driver);
+        self.search_listed_keys();
+        self.adopted_strings.start_after_promotion();
         let cx = &mut Context::new(&self.settings, &mut self.right, driver);
         let Self { ledger, data, .. } = self;
+        if is_planned && cx.right.has_url() && !cx.settings.served.is_empty() {
+            ledger.wait_for_old_primary(cx);
+        }
         ledger.hand_back.stop(&mut ledger.claims);
         data.strings.start_walk();
         ledger.settle(data, cx);
@@ -489,7 +579,15 @@ impl Engine {
         }
     }
 
+    fn search_listed_keys(&mut self) {
+        if !(self.settings.served.is_empty() || self.right.is_replica()) {
+            self.ledger.key_search.ask_for_walk();
+        }
+    }
+
     fn end_load(&mut self, driver: &mut dyn Driver) {
+        self.search_listed_keys();
+        self.adopted_strings.start_after_load();
         let cx = &mut Context::new(&self.settings, &mut self.right, driver);
         let Self { ledger, data, .. } = self;
         if cx.right.must_check_file() {
@@ -533,10 +631,19 @@ impl Engine {
             ledger.claims.submit(cx);
             return Some(now + PAUSE_POLL);
         }
+        self.replicas.note_what_was_heard(cx);
+        let mut has_more = self.adopted_strings.step(data, cx);
+        let next_search = ledger.search_keys(data, cx);
+        // A generator that has moved is in the file before the reply to its RENAME leaves.
+        if data.records.has_seeded() {
+            self.inline_waits.note_arrival();
+            self.inline_waits.sync_arrivals(cx);
+        }
+        has_more |= data.records.publish_seeded(cx);
         let names = data.records.names_mut();
         self.survey.step(Keys::Check, names, cx);
         self.upkeep.step(names, &mut ledger.claims, cx);
-        let mut has_more = ledger.step(Awaited::Anything, data, cx);
+        has_more |= ledger.step(Awaited::Anything, data, cx);
         has_more |= self.step_strings(driver);
 
         // That step may have changed the settings.
@@ -548,6 +655,8 @@ impl Engine {
             self.replicas.send(records.names(), cx),
             self.upkeep.next_step(records.names(), cx.right),
             self.survey.next_step(now),
+            self.ledger.next_step(),
+            next_search,
         ];
         self.ledger.claims.release_replies(cx);
         next_steps.into_iter().flatten().min()
@@ -556,7 +665,9 @@ impl Engine {
     /// Says whether there is more to do at once.
     fn step_strings(&mut self, driver: &mut dyn Driver) -> bool {
         let cx = &mut Context::new(&self.settings, &mut self.right, driver);
-        let Dataset { records, strings } = &mut self.data;
+        let Dataset {
+            records, strings, ..
+        } = &mut self.data;
         let mut has_more = strings.raise_moved(records, cx);
         if self.ledger.has_unread_table(cx) {
             strings.start_walk();

@@ -1,5 +1,7 @@
 //! Giving a ledger every record again, when it may lack some.
 
+use std::time::Duration;
+
 use super::claims::{Chore, Claims};
 use super::context::Context;
 use super::driver::Driver;
@@ -13,11 +15,15 @@ use crate::stored::identity::LedgerId;
 /// The names that one step looks at. It also bounds what a client's claim waits behind.
 const TABLE_STEP: usize = 250;
 const FILE_STEP: usize = 1000;
+/// How long the old primary gets after a FAILOVER, to hand its reserves back.
+const HAND_BACK_TIME: Duration = Duration::from_secs(1);
 
 /// Brings this server and the table level: it reads every row, and then proposes what the rows lack.
 #[derive(Default)]
 pub struct TableRefill {
     stage: Stage,
+    /// No reading begins before this time.
+    waits_until: Option<Duration>,
     reading: ReadingNumber,
     /// By index, whether that reading has found a row that lacks nothing.
     is_whole: Vec<bool>,
@@ -38,6 +44,16 @@ enum Stage {
 impl TableRefill {
     pub fn restart(&mut self) {
         self.stage = Stage::Due;
+    }
+
+    /// For a FAILOVER. A reading raises each counter's string to its row, and a string never goes back. So a reading
+    /// that came before the old primary's hand-back would leave a gap in every counter.
+    pub fn wait_for_old_primary(&mut self, now: Duration) {
+        self.waits_until = Some(now + HAND_BACK_TIME);
+    }
+
+    pub fn next_step(&self) -> Option<Duration> {
+        self.waits_until
     }
 
     pub fn has_read(&self) -> bool {
@@ -73,8 +89,9 @@ impl TableRefill {
 
     /// Says whether it should be called again at once.
     pub fn step(&mut self, names: &Names, claims: &mut Claims, cx: &mut Context) -> bool {
+        self.waits_until.take_if(|time| *time <= cx.now.steady);
         // What the file is about to confirm has to be copied too.
-        if claims.has_any_in_file() || !cx.right.may_replicate() {
+        if claims.has_any_in_file() || !cx.right.may_replicate() || self.waits_until.is_some() {
             return false;
         }
         let access = cx.right.access();

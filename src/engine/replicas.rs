@@ -34,6 +34,8 @@ pub struct Replicas {
     /// A replica that attaches may have missed a DROP, and no RDB has the dropped names, so it is sent every grave.
     graves: GraveReader,
     next_part_at: Duration,
+    /// On a replica: how many announcements had come, and under which replication ID, when that was last looked at.
+    heard: Option<(u64, String)>,
 }
 
 impl Replicas {
@@ -71,7 +73,9 @@ impl Replicas {
     /// What a failover would do now, as a word for INFO.
     pub fn failover(&self, right: &Right, driver: &dyn Driver) -> &'static str {
         let has_vouched = self.has_called_roll && !self.roll_call.is_running();
-        if right.is_mismatched() {
+        if right.is_replica() && !self.has_heard_from_primary(right, driver) {
+            "unprotected"
+        } else if right.is_mismatched() {
             "mismatch"
         } else if right.is_replica() {
             "replica"
@@ -83,6 +87,27 @@ impl Replicas {
             "uncovered"
         } else {
             "catching_up"
+        }
+    }
+
+    /// A primary that runs idgen announces itself to each replica that attaches. Another primary has another
+    /// replication ID, so what an earlier primary has announced does not count for it.
+    fn has_heard_from_primary(&self, right: &Right, driver: &dyn Driver) -> bool {
+        right.has_heard_of_primary()
+            && self.heard.as_ref().is_none_or(|(announcements, id)| {
+                *announcements != right.announcements() || *id == driver.replication().id
+            })
+    }
+
+    /// Comes in the turn after an announcement, since a replica takes its primary's ID only after a full sync's load.
+    pub fn note_what_was_heard(&mut self, cx: &Context) {
+        let announcements = cx.right.announcements();
+        if self
+            .heard
+            .as_ref()
+            .is_none_or(|heard| heard.0 != announcements)
+        {
+            self.heard = Some((announcements, cx.driver.replication().id));
         }
     }
 
@@ -159,7 +184,8 @@ fn send(name: Option<&Name>, message: &Message, cx: &mut Context) -> usize {
 /// A file's mark moves with each claim, and each record carries it anyway.
 fn says_the_same(last: &Announcement, next: &Announcement) -> bool {
     let is_same_ledger = |(a, b): (Mark, Mark)| a.is_same_ledger(b);
-    (last.primary, &last.taken_over, &last.served) == (next.primary, &next.taken_over, &next.served)
+    (last.primary, &last.taken_over) == (next.primary, &next.taken_over)
+        && (&last.served, &last.newly_served) == (&next.served, &next.newly_served)
         && last.marks.iter().count() == next.marks.iter().count()
         && last.marks.iter().zip(next.marks.iter()).all(is_same_ledger)
 }

@@ -12,7 +12,12 @@ pub struct Report {
     pub reservations: u64,
     pub counters_lowered: u64,
     pub generators: usize,
+    pub remembered_keys: usize,
     pub dropped_names: usize,
+    /// Whether some listed keys have yet to be found, or to reach the ledger.
+    pub is_finding_keys: bool,
+    /// The prefixes and patterns with keys that are not remembered, because a limit has been reached.
+    pub patterns_over_limit: Vec<Vec<u8>>,
     pub generators_near_end: usize,
     /// Whether that figure or the suspects are from an earlier walk, while another is under way.
     pub is_surveying: bool,

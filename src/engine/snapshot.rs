@@ -37,11 +37,11 @@ impl Snapshot {
         Packed::new(place, &record)
     }
 
-    /// Gives `save` the generators that no key has carried, so that a full sync brings a replica everything.
+    /// Gives `save` the generators and remembered numbers that no key has carried, so that a full sync brings a replica everything.
     pub fn end(&mut self, names: &Names, mut save: impl FnMut(&Packed)) {
         let is_saved = std::mem::take(&mut self.is_saved);
         for index in names.indexes_from(0) {
-            if is_saved.get(index.number()) != Some(&true) && names.is_live(index) {
+            if is_saved.get(index.number()) != Some(&true) && names.summary(index).is_in_use() {
                 save(&names.packed(index));
             }
         }

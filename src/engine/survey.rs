@@ -73,6 +73,9 @@ impl Survey {
             return;
         }
         for index in self.walk.step(names.len(), STEP) {
+            if !names.is_live(index) {
+                continue;
+            }
             let name = names.name(index);
             let generator = names.generator(index);
             self.so_far.near_end += usize::from(generator.is_near_its_end(cx.clock()));

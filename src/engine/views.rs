@@ -1,11 +1,12 @@
 //! What reading commands can see. None of it issues or claims.
 
 use super::context::Context;
-use super::generator::{Clock, MAX_LEAD_MS};
+use super::dataset::Dataset;
+use super::generator::{Clock, Generator, MAX_LEAD_MS};
 use super::key::KeyState;
-use super::operation::{Operation, holds_a_string};
-use super::records::Records;
+use super::operation::{Operation, create_counter, holds_a_string};
 use crate::id::error::{Result, invalid};
+use crate::stored::incarnation::Incarnation;
 use crate::stored::name::{Name, NameRef};
 use crate::stored::record::Record;
 use crate::stored::state::Position;
@@ -38,7 +39,7 @@ pub enum Interest {
 }
 
 pub struct Views<'a> {
-    pub(super) records: &'a mut Records,
+    pub(super) data: &'a mut Dataset,
     pub(super) cx: Context<'a>,
 }
 
@@ -49,7 +50,7 @@ impl Views<'_> {
         if cx.right.is_replica() || !cx.right.uses_table() {
             return false;
         }
-        let Some(known) = self.records.find_live(name, cx) else {
+        let Some(known) = self.data.records.find_live(name, cx) else {
             return true;
         };
         let may_be_stale = match interest {
@@ -62,15 +63,29 @@ impl Views<'_> {
 
     /// Whether a reading command can do without a look-up that has failed.
     pub fn knows(&mut self, name: &Name) -> bool {
-        self.records.find_live(name, &self.cx).is_some()
+        self.data.draft(name, &mut self.cx).record().is_in_use()
+    }
+
+    /// A copy of the name's generator. A key that is only remembered shows as the counter that it would become.
+    fn generator(&mut self, name: &Name) -> Result<Generator> {
+        let mut draft = self.data.draft(name, &mut self.cx);
+        if draft.record().summary().is_only_remembered() {
+            create_counter(&mut draft, Incarnation(self.cx.driver.random()))?;
+        }
+        Ok(draft)
     }
 
     pub fn read(&mut self, name: &Name) -> Result<View> {
-        if let KeyState::String(_) = self.records.key_state(name, &mut self.cx)? {
+        if let KeyState::String(_) = self.data.records.key_state(name, &mut self.cx)? {
             return Err(holds_a_string());
         }
-        let generator = self.records.find_live(name, &self.cx);
-        let generator = generator.ok_or_else(Record::unknown_name)?;
+        let generator = match self.data.records.find_live(name, &self.cx) {
+            Some(generator) => generator.clone(),
+            None => self.generator(name)?,
+        };
+        if !generator.record().is_live() {
+            return Err(Record::unknown_name());
+        }
         Ok(View {
             record: generator.counted_record(),
             position: generator.position(),
@@ -83,9 +98,9 @@ impl Views<'_> {
     /// The ID that `operation` would most likely get. It has not been issued, and nothing changes.
     pub fn peek(&mut self, name: &Name, operation: &Operation) -> Result<Vec<u8>> {
         let cx = &mut self.cx;
-        let key = self.records.key_state(name, cx)?;
-        let mut draft = self.records.draft(name, cx);
-        if matches!(operation, Operation::Issue(_)) && !draft.record().is_live() {
+        let key = self.data.records.key_state(name, cx)?;
+        let mut draft = self.data.draft(name, cx);
+        if matches!(operation, Operation::Issue(_)) && !draft.record().is_in_use() {
             return Err(match key {
                 KeyState::String(_) => holds_a_string(),
                 _ => invalid!(
@@ -102,22 +117,22 @@ impl Views<'_> {
         Ok(grant.text(&draft.record().sole()?.definition, 0))
     }
 
-    /// The names from the one numbered `start` on, each with whether it is live and has the `trouble`.
+    /// The names from the one numbered `start` on, each with whether it is in use and has the `trouble`.
     pub fn names(
         &self,
         start: usize,
         trouble: Option<Trouble>,
     ) -> impl Iterator<Item = (NameRef<'_>, bool)> {
-        let names = self.records.names();
+        let names = self.data.records.names();
         let clock = self.cx.clock();
         names.indexes_from(start).map(move |index| {
             let is_listed = match trouble {
-                None => names.is_live(index),
+                None => names.summary(index).is_in_use(),
                 Some(Trouble::NearEnd) => names.generator(index).is_near_its_end(clock),
                 Some(Trouble::Ahead) => {
                     names.generator(index).reached_ms() > clock.now_ms + MAX_LEAD_MS
                 }
-                Some(Trouble::Conflict) => names.record(index).states.len() > 1,
+                Some(Trouble::Conflict) => names.summary(index).states > 1,
             };
             (names.name(index), is_listed)
         })

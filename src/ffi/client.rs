@@ -48,6 +48,17 @@ impl Ctx<'_> {
         self.has_client_flag(raw::REDISMODULE_CLIENTINFO_FLAG_TRACKING)
     }
 
+    /// Whether its tracking is in BCAST mode. It runs a command, so ask only about a client that is tracking.
+    pub fn is_broadcast_tracking(self) -> bool {
+        let id = self.client_id().to_string();
+        let line = self
+            .ask(c"CLIENT", [b"LIST", b"ID", id.as_bytes()])
+            .concat();
+        let mut fields = line.split(|&byte| byte == b' ');
+        let flags = fields.find_map(|field| field.strip_prefix(b"flags="));
+        flags.is_some_and(|flags| flags.contains(&b'B'))
+    }
+
     /// Tells WATCH and client caches that this client has changed the key.
     pub fn signal_change(self, key: Arg) {
         // SAFETY: the context and the key are valid.

@@ -21,8 +21,9 @@ pub enum Event<'call> {
     LoadFromPrimaryBegan,
     /// Also after a failure.
     LoadEnded,
-    /// FLUSHALL, FLUSHDB or SWAPDB.
-    KeysReplaced,
+    /// FLUSHALL or FLUSHDB.
+    KeysFlushed,
+    DatabasesSwapped,
     /// By RESTORE, RENAME, MOVE or COPY, if the server [has such events](Event::reports_keys).
     KeyArrived(Arg<'call>),
     Shutdown,
@@ -96,7 +97,8 @@ unsafe extern "C" fn on_server_event<E: Events>(
             Event::LoadFromDiskBegan
         }
         (raw::REDISMODULE_EVENT_LOADING, _) => Event::LoadEnded,
-        (raw::REDISMODULE_EVENT_FLUSHDB | raw::REDISMODULE_EVENT_SWAPDB, _) => Event::KeysReplaced,
+        (raw::REDISMODULE_EVENT_FLUSHDB, _) => Event::KeysFlushed,
+        (raw::REDISMODULE_EVENT_SWAPDB, _) => Event::DatabasesSwapped,
         (raw::REDISMODULE_EVENT_SHUTDOWN, _) => Event::Shutdown,
         _ => return,
     };

@@ -38,9 +38,9 @@ impl<'call> Ctx<'call> {
         self.open_as(name, MODE)
     }
 
-    /// It leaves the key's idle time alone, so to ask does not keep the key from eviction.
-    pub fn has_key(self, name: Arg) -> bool {
-        (self.open_as(name, MODE | raw::REDISMODULE_OPEN_KEY_NOTOUCH as c_int)).exists()
+    /// It leaves the key's idle time alone, so to look does not keep the key from eviction.
+    pub fn open_untouched(self, name: Arg) -> OpenKey<'call> {
+        self.open_as(name, MODE | raw::REDISMODULE_OPEN_KEY_NOTOUCH as c_int)
     }
 
     #[inline]

@@ -30,6 +30,7 @@ mod load;
 mod locked;
 mod replication;
 mod reply;
+mod scan;
 mod stalled_pipeline;
 
 use std::ffi::{CStr, CString, c_int, c_void};
@@ -52,6 +53,7 @@ pub(crate) use load::export;
 pub use load::{Module, Setup, load, unload};
 pub use locked::{Lock, Locked, Unavailable};
 pub use reply::Reply;
+pub use scan::KeyCursor;
 
 const OK: c_int = raw::REDISMODULE_OK as c_int;
 const ERR: c_int = raw::REDISMODULE_ERR as c_int;
@@ -125,6 +127,17 @@ impl<'call> Ctx<'call> {
     pub fn select(self, db: u32) -> bool {
         // SAFETY: the context is valid, and has a client.
         unsafe { api!(RedisModule_SelectDb)(self.0, db as c_int) == OK }
+    }
+
+    /// The numbers of the databases that have keys.
+    pub fn databases_in_use(self) -> Vec<u32> {
+        let own_db = self.db();
+        // SAFETY: the context is valid, and has a client.
+        let has_keys = |_: &u32| unsafe { api!(RedisModule_DbSize)(self.0) } > 0;
+        let all = (0..).take_while(|&db| self.select(db));
+        let in_use = all.filter(has_keys).collect();
+        self.select(own_db);
+        in_use
     }
 
     /// Sends a keyspace notification of the module class.

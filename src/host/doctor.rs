@@ -2,7 +2,7 @@
 
 use super::Host;
 use super::report::Facts;
-use crate::engine::{Access, MAX_LEAD_MS};
+use crate::engine::{Access, MAX_LEAD_MS, MAX_REMEMBERED};
 use crate::ffi::Lock;
 use crate::id::error::quoted;
 use crate::ledger::Health;
@@ -24,7 +24,7 @@ pub fn text(host: &mut Host, lock: Lock) -> String {
     let verdict = findings.verdict().to_uppercase();
     let mut text = format!(
         "{verdict}: {}. {}.\n",
-        after_crash(host),
+        after_crash(host, &facts),
         after_failover(host, &facts)
     );
     for finding in findings.problems.iter().chain(&findings.warnings) {
@@ -37,9 +37,13 @@ pub fn text(host: &mut Host, lock: Lock) -> String {
     text
 }
 
-fn after_crash(host: &Host) -> &'static str {
+fn after_crash(host: &Host, facts: &Facts) -> &'static str {
     if host.config.address.is_none() && host.state.file.fleeting_disk.is_some() {
         "A crash can repeat IDs if it takes the ledger file with it"
+    } else if facts.report.failover == "unprotected" {
+        "The counters of this replica's primary are not protected yet"
+    } else if facts.report.is_finding_keys || !facts.report.patterns_over_limit.is_empty() {
+        "A crash of this server could restart a listed key that idgen has not remembered"
     } else {
         "A crash of this server would leave a gap in busy names, and repeat no ID"
     }
@@ -48,6 +52,7 @@ fn after_crash(host: &Host) -> &'static str {
 fn after_failover(host: &Host, facts: &Facts) -> &'static str {
     let has_url = host.config.address.is_some();
     match facts.report.failover {
+        "unprotected" => "If promoted, this replica could repeat the numbers that it has missed",
         "mismatch" => "If promoted, this replica would be in doubt, and issue nothing",
         "replica" if has_url => "If promoted, this replica would serve at once",
         _ if facts.report.access.doubt().is_some() => {
@@ -124,7 +129,14 @@ impl Findings {
         let has_url = host.config.address.is_some();
         let replicates = report.access == Access::Replica
             || matches!(report.failover, "uncovered" | "catching_up");
-        if report.failover == "mismatch" {
+        if report.failover == "unprotected" {
+            self.warnings.push(
+                "The primary of this replica does not run idgen, or has yet to connect: no message has come from idgen \
+                 there. Do not fail over in the usual way. Follow the runbook \"Moving a running Redis onto idgen\" in \
+                 docs/moving-in.md"
+                    .into(),
+            );
+        } else if report.failover == "mismatch" {
             self.warnings.push(
                 "This replica has another ledger than its primary: give it the primary's idgen.ledger-url and \
                  idgen.ledger-table"
@@ -149,6 +161,21 @@ impl Findings {
     fn look_at_patterns(&mut self, host: &Host, facts: &Facts) {
         let added = &facts.report.patterns_added;
         let leaving = &host.engine.settings().leaving;
+        if facts.report.is_finding_keys {
+            self.warnings.push(
+                "idgen is still finding the listed keys that exist, and writing their numbers to the ledger. Until it \
+                 has finished, a key that nobody increments may not be protected. Wait, and ask again"
+                    .into(),
+            );
+        }
+        for pattern in &facts.report.patterns_over_limit {
+            self.warnings.push(format!(
+                "Some keys under {} are not remembered, so each is protected only from its next increment on. idgen \
+                 remembers {MAX_REMEMBERED} keys at most, and uses a tenth of maxmemory at most for them. Raise \
+                 maxmemory, or narrow idgen.incr-prefixes or idgen.incr-keys and IDGEN.DROP the keys that never held IDs",
+                quoted(pattern)
+            ));
+        }
         if !added.is_empty() {
             self.warnings.push(format!(
                 "{} came with the data, and was not in the settings: add it to redis.conf before the next start, or take \

@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 use std::ffi::CStr;
 use std::time::Instant;
 
+use super::key_walk::{self, KeyWalk};
 use super::persistence::Generators;
 use super::replies::{Delivery, HeldAnswer};
 use super::{SYNC_COMMAND, clock, replication_info, served};
 use crate::engine::driver::{Audience, Driver, Now, Replication};
-use crate::engine::key::{Event, Key, KeyChange};
+use crate::engine::key::{Event, Glance, Key, KeyChange, KeyPage};
 use crate::engine::store::{File, Table};
 use crate::engine::{Answer, CallId};
 use crate::ffi::{self, Arg, Blocked, Ctx, Lock, ServerInfo, Value};
@@ -16,6 +17,7 @@ use crate::id::error::Result;
 use crate::ledger::database::Database;
 use crate::ledger::file::FileLedger;
 use crate::stored::name::Name;
+use crate::stored::standing::ServedKeys;
 
 /// A message about the server names this key, because Valkey 9.1 can fail a slot migration over a command with none.
 const NO_KEY: &[u8] = b"{idgen}";
@@ -36,6 +38,9 @@ pub struct DriverState {
     /// Whether that turn's work is done. The server still runs some commands before it sleeps.
     pub is_turn_over: bool,
     pub must_abort_failover: bool,
+    /// Set whenever a counter's key was missing, and has been made again.
+    pub has_remade_key: bool,
+    key_walk: KeyWalk,
     blocked: BTreeMap<CallId, Held>,
     random: fastrand::Rng,
 }
@@ -49,6 +54,8 @@ impl DriverState {
             has_work: false,
             is_turn_over: false,
             must_abort_failover: false,
+            has_remade_key: false,
+            key_walk: KeyWalk::at_start(),
             blocked: BTreeMap::new(),
             random: fastrand::Rng::with_seed(seed),
         }
@@ -92,6 +99,15 @@ impl ServerDriver<'_, '_> {
             .then(|| ffi::with_arg(key, |key| work(ctx, key)));
         ctx.select(own_db);
         result
+    }
+
+    fn is_own_key(&self, name: &Name) -> bool {
+        self.key.is_some_and(|own| own.bytes() == name.parts().1)
+    }
+
+    /// While a command runs, a cluster's server takes every key to be in that command's slot.
+    fn can_open(&self, ctx: Ctx, name: &Name) -> bool {
+        self.is_own_key(name) || !((self.key.is_some() || ctx.is_atomic()) && ctx.is_cluster())
     }
 }
 
@@ -165,11 +181,9 @@ impl Driver for ServerDriver<'_, '_> {
     }
 
     fn key(&mut self, name: &Name) -> Key {
-        let is_own = self.key.is_some_and(|own| own.bytes() == name.parts().1);
+        let is_own = self.is_own_key(name);
         let look = |ctx: Ctx, key: Arg| {
-            // While a command runs, a cluster's server takes every key to be in that command's slot.
-            let is_in_command = self.key.is_some() || ctx.is_atomic();
-            if is_in_command && !is_own && ctx.is_cluster() {
+            if !self.can_open(ctx, name) {
                 return Key::Elsewhere;
             }
             let value = ctx.open(key).value::<Generators>();
@@ -185,7 +199,31 @@ impl Driver for ServerDriver<'_, '_> {
     }
 
     fn is_key_gone(&mut self, name: &Name) -> bool {
-        self.at_key(name, |ctx, key| !ctx.has_key(key) && ctx.serves(key)) == Some(true)
+        let is_gone = |ctx: Ctx, key: Arg| !ctx.open_untouched(key).exists() && ctx.serves(key);
+        self.at_key(name, is_gone) == Some(true)
+    }
+
+    fn glance(&mut self, name: &Name) -> Glance {
+        let look =
+            |ctx: Ctx, key: Arg| self.can_open(ctx, name).then(|| key_walk::glance(ctx, key));
+        self.at_key(name, look).flatten().unwrap_or(Glance::Other)
+    }
+
+    fn restart_key_walk(&mut self) {
+        self.state.key_walk = KeyWalk::at_start();
+    }
+
+    fn walk_keys(&mut self, listed: &ServedKeys) -> KeyPage {
+        let ctx = self.ctx.expect("a turn has a context");
+        self.state.key_walk.next_page(ctx, listed)
+    }
+
+    fn memory_limit(&self) -> Option<usize> {
+        let info = ServerInfo::read(self.lock, c"memory");
+        info.field("maxmemory")?
+            .parse()
+            .ok()
+            .filter(|&bytes| bytes > 0)
     }
 
     fn change_key(&mut self, name: &Name, change: KeyChange) {
@@ -200,8 +238,11 @@ impl Driver for ServerDriver<'_, '_> {
     }
 
     fn raise_string(&mut self, name: &Name, to: i64) {
-        let raise = |ctx: Ctx, key: Arg| served::raise_string(ctx, key, to);
-        assert_eq!(self.at_key(name, raise), Some(true), "a string is raised");
+        let raise =
+            |ctx: Ctx, key: Arg| (ctx.open(key).exists(), served::raise_string(ctx, key, to));
+        let (has_existed, is_raised) = self.at_key(name, raise).unwrap_or_default();
+        assert!(is_raised, "a string is raised");
+        self.state.has_remade_key |= !has_existed;
     }
 
     fn notify(&mut self, name: &Name, event: Event) {

@@ -56,9 +56,10 @@ fn pass_on(ctx: Ctx, event: Event) {
         Event::LoadFromDiskBegan => ServerEvent::LoadBegan(LoadSource::Disk),
         Event::LoadFromPrimaryBegan => ServerEvent::LoadBegan(LoadSource::Primary),
         Event::LoadEnded => ServerEvent::LoadEnded,
-        Event::KeysReplaced => ServerEvent::KeysReplaced,
+        Event::KeysFlushed => ServerEvent::KeysFlushed,
+        Event::DatabasesSwapped => ServerEvent::KeysMoved,
         Event::KeyArrived(key) => return on_key_arrived(ctx, key),
-        Event::Shutdown => return lifecycle::stop(ctx.lock()),
+        Event::Shutdown => return lifecycle::shut_down(ctx),
         Event::BeforeSleep | Event::AfterSleep => return,
     };
     with_host(ctx.lock(), |host| {
@@ -100,6 +101,7 @@ fn end_quiet_turn(host: &mut Host) -> bool {
 #[inline(never)]
 fn end_turn_with_work(ctx: Ctx) {
     let worked = with_host(ctx.lock(), |host| {
+        served::report_written_keys(host, ctx);
         let (engine, mut driver) = host.in_context(ctx);
         let due = engine.work(&mut driver);
         due.map(|due| host.state.started + due)

@@ -5,7 +5,7 @@ use super::driver::DriverState;
 use super::events::{Handler, wake};
 use super::persistence::Generators;
 use super::settings::{self, Config};
-use super::{HOST, Host, log_unavailable, served};
+use super::{HOST, Host, log_unavailable, served, with_host};
 use crate::engine::Engine;
 use crate::ffi::{self, Ctx, Lock, Setup};
 use crate::ledger::Signals;
@@ -42,7 +42,7 @@ fn open(ctx: Ctx, config: Config) -> Result<Host, String> {
     } else {
         ffi::notice(&format!(
             "the ledger {path} has {} generators",
-            saved.names.live()
+            saved.names.totals().generators
         ));
     }
     file.set_timeout(config.engine.timeout);
@@ -73,6 +73,7 @@ fn open(ctx: Ctx, config: Config) -> Result<Host, String> {
         is_cluster: ctx.is_cluster(),
         has_incr: ctx.has_command(b"INCR", 2) && ctx.has_command(b"INCRBY", 3),
         dialect: served::Dialect::of_server(ctx),
+        was_paused: false,
         refusals: Default::default(),
         scratch: Vec::new(),
     })
@@ -84,6 +85,15 @@ fn start_database_if_needed(state: &mut DriverState, config: &Config) -> Result<
         state.database = Some(Database::start(writer, SIGNALS)?);
     }
     Ok(())
+}
+
+pub fn shut_down(ctx: Ctx) {
+    with_host(ctx.lock(), |host| {
+        served::report_written_keys(host, ctx);
+        let (engine, mut driver) = host.in_context(ctx);
+        engine.remember_last_numbers(&mut driver);
+    });
+    stop(ctx.lock());
 }
 
 pub fn stop(lock: Lock) {

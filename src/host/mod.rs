@@ -10,6 +10,7 @@ pub mod doctor;
 mod driver;
 mod events;
 mod hand_over;
+mod key_walk;
 mod ledger_watch;
 mod lifecycle;
 mod persistence;
@@ -46,6 +47,8 @@ pub struct Host {
     /// Whether the server has INCR and INCRBY under their own names.
     has_incr: bool,
     dialect: served::Dialect,
+    /// Whether writes were paused in the last turn that had work.
+    was_paused: bool,
     refusals: [u64; Cause::ALL.len()],
     /// Reused for formatted IDs.
     scratch: Vec<u8>,

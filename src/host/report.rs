@@ -82,4 +82,5 @@ pub fn report(host: &mut Host, info: InfoSection) {
     info.field("ledger_table", table.replace([',', '='], " "));
     info.field("count_lag_ms", report.count_lag_ms);
     info.field("health", doctor::verdict(host, &facts));
+    info.field("remembered_keys", report.remembered_keys);
 }

@@ -3,7 +3,7 @@
 
 use serde::Deserialize;
 
-use super::encoding::{FORMAT, parse};
+use super::encoding::parse;
 use super::format1;
 use super::identity::{LedgerId, Mark};
 use super::incarnation::Incarnation;
@@ -17,6 +17,7 @@ use crate::id::calendar::TIMES_MS;
 const PLAIN_BARRIER: &[u8] = b"idgen.barrier";
 const BARRIER_HEAD: &[u8] = b"{idgen.barrier}\x01";
 const NOTES_FORMAT: u8 = 3;
+const FORMAT_OF_2_0: u8 = 4;
 /// Release 1.2 wrote a hand-back into the column `written_by`, after these words.
 const HANDED_BACK: &str = ", unused after ";
 
@@ -117,7 +118,7 @@ pub fn with_hand_back(encoded: &[u8], written_by: &str) -> Option<Vec<u8>> {
 }
 
 pub fn is_earlier(encoded_record: &[u8]) -> bool {
-    encoded_record.first() < Some(&FORMAT)
+    encoded_record.first() < Some(&FORMAT_OF_2_0)
 }
 
 /// The standing of a file from before 2.0, given what the `.doubt` file beside it holds, if there is one.

@@ -4,17 +4,17 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::record::Record;
-use super::{format1, format2, format3, format4};
+use super::{format1, format2, format3, format4, format5};
 use crate::id::error::{Result, invalid};
 
 /// The format that this release writes.
-pub const FORMAT: u8 = 4;
+pub const FORMAT: u8 = 5;
 /// Above the largest valid record, so that a larger payload is refused before it is parsed.
 const MAX_BYTES: usize = 600 << 10;
 
 impl Record {
     pub fn encode(&self) -> Vec<u8> {
-        format4::Record::freeze(self).encode()
+        format5::Record::freeze(self).encode()
     }
 
     /// Validates everything, since RESTORE takes these bytes from clients.
@@ -26,6 +26,7 @@ impl Record {
             [2, body @ ..] => parse(body).and_then(format2::Record::thaw),
             [3, body @ ..] => parse(body).and_then(format3::Record::thaw),
             [4, body @ ..] => parse(body).and_then(format4::Record::thaw),
+            [5, body @ ..] => parse(body).and_then(format5::Record::thaw),
             [unknown, ..] => {
                 return Err(invalid!(
                     "the generator's state has format {unknown}, and this version of idgen reads formats 1 to {FORMAT}"
@@ -36,26 +37,31 @@ impl Record {
     }
 }
 
-/// How many states an encoded record has. In every format that number follows the format's.
-pub fn states_in(record: &[u8]) -> Option<usize> {
-    record.get(1).map(|&states| states.into())
-}
-
-/// A frozen type that is stored as it is, after the number of the present format.
+/// A frozen type that is stored as it is, after the number of its format.
 pub trait Stored: Serialize + DeserializeOwned {
+    const FORMAT: u8 = FORMAT;
+
     fn encode(&self) -> Vec<u8> {
         let mut bytes = Vec::with_capacity(128);
-        bytes.push(FORMAT);
+        bytes.push(Self::FORMAT);
         postcard::to_extend(self, bytes).expect("a frozen type has only sized fields")
     }
 
-    /// `None` if the bytes are damaged, or have another format.
+    /// `None` if the bytes are damaged, or have a later format.
     fn decode(bytes: &[u8]) -> Option<Self> {
-        parse(bytes.strip_prefix(&[FORMAT])?)
+        match bytes.split_first()? {
+            (&format, body) if format == Self::FORMAT => parse(body),
+            (4, body) => Self::from_format4(body),
+            _ => None,
+        }
+    }
+
+    fn from_format4(_body: &[u8]) -> Option<Self> {
+        None
     }
 }
 
-impl Stored for format4::Record {}
+impl Stored for format5::Record {}
 
 pub fn parse<Frozen: DeserializeOwned>(bytes: &[u8]) -> Option<Frozen> {
     let (frozen, rest) = postcard::take_from_bytes(bytes).ok()?;

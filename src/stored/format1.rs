@@ -195,6 +195,7 @@ impl<Defined: StoredDefinition> Record<Defined> {
         Some(live_record::Record {
             states: self.states.into_iter().map(thaw).collect::<Option<_>>()?,
             tombstones: self.tombstones.into_iter().map(Incarnation).collect(),
+            ..Default::default()
         })
     }
 }

@@ -1,10 +1,14 @@
 //! Stored format 4. Frozen: the order of these fields is the format.
 //!
-//! It is format 3, followed by the hand-back of each state.
+//! Its record is format 3, followed by the hand-back of each state. It also has a header for the ledger file, and
+//! messages for replicas.
 
 use serde::{Deserialize, Serialize};
 
 use super::format1::Position;
+use super::identity::{LedgerId, Marks};
+use super::message::{self, Message};
+use super::standing::{self, LastPrimary, Role, ServedKeys, Source, Stamp};
 use super::{format2, format3, record as live_record, state as live};
 
 #[derive(Serialize, Deserialize)]
@@ -44,5 +48,75 @@ impl Record {
             state.unused_from = hand_back.unused_from.map(|from| Box::new(from.into()));
         }
         Some(record)
+    }
+}
+
+#[derive(Deserialize)]
+pub struct Header {
+    standing: Standing,
+    last_claim: u64,
+    stamp: Option<Stamp>,
+    is_copy: bool,
+}
+
+#[derive(Deserialize)]
+struct Standing {
+    file: LedgerId,
+    is_ledger: bool,
+    sources: Vec<Source>,
+    taken_over: Marks,
+    role: Role,
+    primary: Option<LastPrimary>,
+    served: ServedKeys,
+}
+
+impl Header {
+    pub fn thaw(self) -> standing::Header {
+        let standing = self.standing;
+        standing::Header {
+            standing: standing::Standing {
+                file: standing.file,
+                is_ledger: standing.is_ledger,
+                sources: standing.sources,
+                taken_over: standing.taken_over,
+                role: standing.role,
+                primary: standing.primary,
+                newly_served: ServedKeys::default(),
+                served: standing.served,
+            },
+            last_claim: self.last_claim,
+            stamp: self.stamp,
+            is_copy: self.is_copy,
+        }
+    }
+}
+
+#[derive(Deserialize)]
+pub struct Announcement {
+    marks: Marks,
+    taken_over: Marks,
+    primary: Option<LastPrimary>,
+    served: ServedKeys,
+}
+
+impl Announcement {
+    pub fn thaw(self) -> message::Announcement {
+        message::Announcement {
+            marks: self.marks,
+            taken_over: self.taken_over,
+            primary: self.primary,
+            served: self.served,
+            newly_served: ServedKeys::default(),
+        }
+    }
+}
+
+pub fn thaw_message(message: Message<Announcement>) -> Message {
+    match message {
+        Message::Record { record, key, marks } => Message::Record { record, key, marks },
+        Message::Announcement(announcement) => Message::Announcement(announcement.thaw()),
+        Message::RollCallBegins => Message::RollCallBegins,
+        Message::RollCallEnds(id) => Message::RollCallEnds(id),
+        Message::Graves(graves) => Message::Graves(graves),
     }
 }

@@ -1,17 +1,17 @@
 //! What stays of a dropped name: only its tombstones, under its hash, so that old data cannot revive it.
 
-use super::encoding::states_in;
+use super::format5::Summary;
 use super::name::Name;
 use super::record::Record;
 
-/// Whether an encoded record has no generator.
+/// Whether an encoded record has neither a generator nor a remembered number.
 pub fn is_dropped(record: &[u8]) -> bool {
-    states_in(record) == Some(0)
+    Summary::of_encoded(record).is_some_and(|it| !it.is_in_use())
 }
 
 /// What the name's grave holds once `record` has been written for the name, given what it has held.
 ///
-/// A live record takes its own creations out. It has come from a primary whose DROP was lost in a failover.
+/// A record that is in use takes its own creations out. It has come from a primary whose DROP was lost in a failover.
 pub fn after_write(grave: Option<&[u8]>, record: &[u8]) -> Option<Vec<u8>> {
     if grave.is_none() && !is_dropped(record) {
         return None;
@@ -20,10 +20,10 @@ pub fn after_write(grave: Option<&[u8]>, record: &[u8]) -> Option<Vec<u8>> {
         .and_then(|it| Record::decode(it).ok())
         .unwrap_or_default();
     let record = Record::decode(record).unwrap_or_default();
-    if record.is_live() {
+    if record.is_in_use() {
         grave
             .tombstones
-            .retain(|dropped| record.incarnations().all(|live| live != *dropped));
+            .retain(|dropped| record.all_incarnations().all(|live| live != *dropped));
     } else {
         grave.merge(&record);
     }

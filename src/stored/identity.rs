@@ -104,4 +104,6 @@ impl Identity {
     }
 }
 
-impl Stored for Identity {}
+impl Stored for Identity {
+    const FORMAT: u8 = 4;
+}

@@ -3,19 +3,20 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::encoding::Stored;
+use super::encoding::{Stored, parse};
+use super::format4;
 use super::identity::Marks;
 use super::standing::{LastPrimary, ServedKeys};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub enum Message {
+pub enum Message<Announced = Announcement> {
     /// The encoded record of the command's key.
     Record {
         record: Vec<u8>,
         key: KeyEffect,
         marks: Marks,
     },
-    Announcement(Announcement),
+    Announcement(Announced),
     /// Every record that the primary has will follow.
     RollCallBegins,
     /// They have all been sent. The primary with this replication ID vouches for whoever has taken them.
@@ -43,7 +44,18 @@ pub struct Announcement {
     /// `None` in the RDB of a replica that has not heard from its primary.
     pub primary: Option<LastPrimary>,
     pub served: ServedKeys,
+    /// The part of `served` whose existing keys have not all been remembered yet.
+    pub newly_served: ServedKeys,
 }
 
-impl Stored for Message {}
-impl Stored for Announcement {}
+impl Stored for Message {
+    fn from_format4(body: &[u8]) -> Option<Self> {
+        parse(body).map(format4::thaw_message)
+    }
+}
+
+impl Stored for Announcement {
+    fn from_format4(body: &[u8]) -> Option<Self> {
+        parse(body).map(format4::Announcement::thaw)
+    }
+}

@@ -10,6 +10,7 @@ mod format1;
 mod format2;
 mod format3;
 mod format4;
+mod format5;
 pub mod grave;
 pub mod identity;
 pub mod incarnation;
@@ -17,7 +18,9 @@ pub mod message;
 pub mod name;
 pub mod packed;
 pub mod record;
+pub mod remembered;
 pub mod standing;
 pub mod state;
 
 pub use encoding::Stored;
+pub use format5::Summary;

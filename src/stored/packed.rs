@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use super::encoding::{FORMAT, states_in};
+use super::encoding::FORMAT;
+use super::format5::Summary;
 use super::name::{Name, NameRef};
 use super::record::Record;
 use crate::id::error::Result;
@@ -47,8 +48,8 @@ impl Packed {
         Record::decode(self.record_bytes()).expect("only a valid record is packed")
     }
 
-    pub fn states(&self) -> usize {
-        states_in(self.record_bytes()).expect("only a valid record is packed")
+    pub fn summary(&self) -> Summary {
+        Summary::of_encoded(self.record_bytes()).expect("only a valid record is packed")
     }
 
     fn parts(&self) -> (&[u8], &[u8]) {

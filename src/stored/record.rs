@@ -6,7 +6,9 @@
 use smallvec::SmallVec;
 use thin_vec::ThinVec;
 
+use super::format5::Summary;
 use super::incarnation::{Incarnation, MAX_TOMBSTONES, union};
+use super::remembered::Remembered;
 use super::state::{Position, State};
 use crate::id::definition::Kind;
 use crate::id::error::{Cause, Error, Result};
@@ -40,6 +42,10 @@ pub struct Record {
     /// States that cannot merge with each other. More than one is a conflict.
     pub states: SmallVec<[State; 1]>,
     pub tombstones: ThinVec<Incarnation>,
+    /// It stays when the key becomes a counter. Then it is the counter's seed, which a client may SET again.
+    pub remembered: Option<Remembered>,
+    /// The number in the string that the generator has replaced. An older RDB still has that string.
+    pub adopted: Option<i64>,
 }
 
 impl Record {
@@ -47,8 +53,57 @@ impl Record {
         !self.states.is_empty()
     }
 
+    pub fn is_in_use(&self) -> bool {
+        self.summary().is_in_use()
+    }
+
     pub fn is_empty(&self) -> bool {
-        self.states.is_empty() && self.tombstones.is_empty()
+        !self.is_in_use() && self.tombstones.is_empty()
+    }
+
+    pub fn summary(&self) -> Summary {
+        Summary {
+            states: self.states.len(),
+            remembered: self.remembered.map(|it| it.number),
+            adopted: self.adopted,
+        }
+    }
+
+    /// Raises the remembered number. `incarnation` is needed only if there is none yet.
+    pub fn remember(&mut self, number: i64, incarnation: Incarnation) {
+        if number > 0 {
+            let incarnation = self.remembered.map_or(incarnation, |it| it.incarnation);
+            self.remembered = self.remembered.max(Some(Remembered {
+                number,
+                incarnation,
+            }));
+            self.raise_counter_to_remembered();
+        }
+    }
+
+    /// Where a counter stands once it has passed the remembered number. `None` for any other generator, and for a
+    /// number outside the counter's START and MAX.
+    pub fn remembered_position(&self) -> Option<Position> {
+        let (Some(remembered), [state]) = (self.remembered, &self.states[..]) else {
+            return None;
+        };
+        let Kind::Sequence(sequence) = state.definition.kind() else {
+            return None;
+        };
+        let count = (remembered.number as u64).checked_sub(sequence.start)? + 1;
+        let fits = state.definition.is_counter() && count <= state.definition.limits().capacity;
+        fits.then_some(Position { period: 0, count })
+    }
+
+    /// One primary may remember a number while another has made the key a counter.
+    fn raise_counter_to_remembered(&mut self) {
+        if let Some(position) = self.remembered_position()
+            && self.claimable_from() < position
+        {
+            // Only a claim may shorten a hand-back, because another primary may have taken part of it.
+            self.states[0].withdraw_hand_back();
+            self.states[0].raise_ceiling(position, None);
+        }
     }
 
     /// That of the first state.
@@ -96,6 +151,7 @@ impl Record {
             if state.incarnations.is_empty() {
                 continue;
             }
+            self.adopted = self.adopted.max(other.adopted);
             // An earlier definition goes into each of the rival ALTERs that were made of it.
             let mut is_merged = false;
             for known in &mut self.states {
@@ -108,6 +164,9 @@ impl Record {
                 self.states.push(state);
             }
         }
+        let is_current = |it: &Remembered| !self.tombstones.contains(&it.incarnation);
+        self.remembered = self.remembered.max(other.remembered.filter(is_current));
+        self.raise_counter_to_remembered();
     }
 
     /// Merges a record that has arrived.
@@ -128,7 +187,8 @@ impl Record {
                     .all(|i| !self.tombstones.contains(&i));
                 let is_in_use = |own: &&State| !(is_current && is_outgrown(own, &arrived));
                 let in_use = self.states.iter().filter(is_in_use);
-                let in_use: Vec<_> = in_use.flat_map(|own| own.incarnations.iter()).collect();
+                let mut in_use: Vec<_> = in_use.flat_map(|own| own.incarnations.iter()).collect();
+                in_use.extend(self.remembered.iter().map(|own| &own.incarnation));
                 arrived.tombstones.retain(|each| !in_use.contains(&each));
                 if origin == Origin::Client {
                     // Or of one that is in use on a server that this one's records go on to.
@@ -144,14 +204,17 @@ impl Record {
         let incarnations = arrived
             .states
             .iter_mut()
-            .flat_map(|state| state.incarnations.iter_mut());
+            .flat_map(|state| state.incarnations.iter_mut())
+            .chain(arrived.remembered.iter_mut().map(|it| &mut it.incarnation));
         for dropped in incarnations.filter(|each| is_dropped(each)) {
             match origin {
                 Origin::Client => *dropped = dropped.revived(is_taken),
                 Origin::Primary => *dropped = dropped.stand_in(is_taken),
                 // A primary has gone on with it after the DROP, so this ceiling may be the latest.
                 Origin::Snapshot | Origin::Log | Origin::Row => {
-                    let stand_in = self.incarnations().find(|it| it.stands_in_for(*dropped));
+                    let stand_in = self
+                        .all_incarnations()
+                        .find(|it| it.stands_in_for(*dropped));
                     *dropped = stand_in.unwrap_or(*dropped);
                 }
             }
@@ -162,28 +225,35 @@ impl Record {
     /// A replica that replays its primary's stream revives what it then sees dropped again.
     fn stand_ins_dropped_by(&self, primary: &Self) -> Vec<Incarnation> {
         let dropped = &primary.tombstones;
-        self.incarnations()
+        self.all_incarnations()
             .filter(|own| dropped.iter().any(|&each| own.stands_in_for(each)))
-            .filter(|&own| primary.incarnations().all(|live| live != own))
+            .filter(|&own| primary.all_incarnations().all(|live| live != own))
             .collect()
     }
 
     pub fn drop_all(&mut self) {
+        self.bury(&self.all_incarnations().collect::<Vec<_>>());
+    }
+
+    /// Drops the generators, and starts `successor` in their place. The remembered number stays.
+    pub fn replace_states(&mut self, successor: State) {
         self.bury(&self.incarnations().collect::<Vec<_>>());
+        self.states.push(successor);
+        self.raise_counter_to_remembered();
     }
 
     /// This record as a seed for another name, whose own incarnations it must not bury.
     pub fn into_seed(self) -> Self {
         Self {
             states: self.states,
-            tombstones: ThinVec::new(),
+            ..Self::default()
         }
     }
 
     pub fn into_tombstones(self) -> Self {
         Self {
-            states: SmallVec::new(),
             tombstones: self.tombstones,
+            ..Self::default()
         }
     }
 
@@ -228,6 +298,13 @@ impl Record {
         merged == *self
     }
 
+    /// Those of the generators, and that of the remembered number.
+    pub fn all_incarnations(&self) -> impl Iterator<Item = Incarnation> {
+        let remembered = self.remembered.map(|it| it.incarnation);
+        self.incarnations().chain(remembered)
+    }
+
+    /// Those of the generators.
     pub fn incarnations(&self) -> impl Iterator<Item = Incarnation> {
         self.states
             .iter()
@@ -242,8 +319,10 @@ impl Record {
             && self.tombstones.len() <= MAX_TOMBSTONES
             && self.states.iter().all(State::is_valid)
             && self.states.iter().enumerate().all(is_apart)
+            && self.remembered.is_none_or(|it| it.number > 0)
+            && (self.is_live() || self.adopted.is_none())
             && self
-                .incarnations()
+                .all_incarnations()
                 .all(|each| !self.tombstones.contains(&each))
     }
 
@@ -261,6 +340,9 @@ impl Record {
             state.incarnations.retain(|each| !dropped.contains(each));
         }
         self.states.retain(|state| !state.incarnations.is_empty());
+        self.remembered
+            .take_if(|it| dropped.contains(&it.incarnation));
+        self.adopted.take_if(|_| self.states.is_empty());
         self.tombstones = union(&self.tombstones, dropped, MAX_TOMBSTONES);
     }
 }

@@ -3,7 +3,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::encoding::Stored;
+use super::encoding::{Stored, parse};
+use super::format4;
 use super::identity::{LedgerId, Mark, Marks};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -22,6 +23,8 @@ pub struct Standing {
     pub primary: Option<LastPrimary>,
     /// A primary's own, or those of a replica's primary.
     pub served: ServedKeys,
+    /// The part of `served` whose existing keys have not all been remembered yet.
+    pub newly_served: ServedKeys,
 }
 
 /// What `incr-prefixes` and `incr-keys` name.
@@ -81,6 +84,7 @@ impl Standing {
             role: Role::Primary,
             primary: None,
             served: ServedKeys::default(),
+            newly_served: ServedKeys::default(),
         }
     }
 
@@ -150,4 +154,8 @@ impl Header {
     }
 }
 
-impl Stored for Header {}
+impl Stored for Header {
+    fn from_format4(body: &[u8]) -> Option<Self> {
+        parse(body).map(format4::Header::thaw)
+    }
+}

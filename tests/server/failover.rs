@@ -283,7 +283,7 @@ fn the_status_and_the_log_say_what_a_failover_would_do() {
     client.wait_for("idgen_failover", "catching_up");
     client.run("CLIENT UNPAUSE");
     client.wait_for("idgen_failover", "uncovered");
-    assert_eq!(replica.client().info("idgen_failover"), "replica");
+    replica.client().wait_for("idgen_failover", "replica");
     Server::start("").client().follow(primary.port);
     let log = primary.log();
     assert_eq!(log.matches("a replica is attached").count(), 1);

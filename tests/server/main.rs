@@ -5,6 +5,7 @@
 
 mod harness;
 
+mod adopting;
 mod altering;
 mod bad_input;
 mod built_in;
@@ -18,6 +19,7 @@ mod doctor;
 mod doubt;
 mod erasing;
 mod failover;
+mod first_start;
 mod gaps;
 mod held_replies;
 mod issuing;
@@ -28,6 +30,8 @@ mod limits;
 mod manual;
 mod mistakes;
 mod mixed_events;
+mod moved_keys;
+mod moving_in;
 mod periods;
 mod quiet_names;
 mod recipes;

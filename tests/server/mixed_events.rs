@@ -307,24 +307,6 @@ fn a_retried_advance_is_ok_only_once_it_is_confirmed() {
 }
 
 #[test]
-fn an_old_snapshot_brings_back_an_adopted_string() {
-    let mut server = Server::start("");
-    let mut client = server.client();
-    client.run_all(&[
-        "SET a 100",
-        "SAVE",
-        "INCRBY a 50",
-        "IDGEN.CREATE a SEQUENCE ADOPT RESERVE 0",
-        "IDGEN.SEGMENT a 50",
-    ]);
-    server.crash_and_restart();
-    let mut client = server.client();
-    client.refuses("IDGEN.NEXT a", "WRONGTYPE", "ADOPT");
-    assert_eq!(client.run("IDGEN.CREATE a SEQUENCE ADOPT RESERVE 0"), "OK");
-    assert_eq!(client.run("IDGEN.NEXT a"), "201");
-}
-
-#[test]
 fn a_drop_does_not_reach_a_value_that_swapdb_has_moved() {
     let pair = Pair::start("");
     let mut client = pair.primary.client();

@@ -161,6 +161,9 @@ impl Attempt {
         if self.is_for_table {
             records.save(index, cx.driver);
         }
+        if let Purpose::Change(_, Operation::Drop, _) = self.purpose {
+            data.sightings.forget(name);
+        }
         let generator = records.generator(index, cx);
         let mut applied = None;
         if let Purpose::Change(_, operation, position) = &self.purpose
@@ -168,8 +171,12 @@ impl Attempt {
         {
             generator.skip_to(*position);
             // The server's own INCR may have gone on while the claim was under way.
-            if let Some(Ok(Some(counter))) = key.map(|key| operation.counter_to_adopt(key)) {
-                adopt(generator, counter, cx.clock())?;
+            if let Some(key) = key
+                && let Ok(Some(counter)) = operation.counter_to_adopt(key)
+            {
+                records
+                    .update(name, cx, |it| adopt(it, counter, key, cx.clock()))
+                    .1?;
             }
             if is_inside_another && matches!(key, Some(KeyState::Served(_))) {
                 data.strings.note_moved(index);
@@ -179,7 +186,7 @@ impl Attempt {
         }
         let is_for_call = matches!(self.purpose, Purpose::Range(_) | Purpose::Change(..));
         if let Some(mut key) = key
-            && (is_for_call || *generator.record() != before)
+            && (is_for_call || *records.names().record(index) != before)
         {
             // Only a call brings back a key that is missing.
             if !is_for_call && key != KeyState::Generator {

@@ -13,6 +13,8 @@ pub enum Chore {
     Range,
     /// Gives the table what it lacks of the record.
     Copy,
+    /// The same for one record that has just changed outside of a claim, as when a number is remembered.
+    Update,
     /// Gives the ledger the counts, and what is left of the reserve.
     HandBack,
     Counts,
@@ -35,7 +37,9 @@ impl Chore {
                     .draft_range(&[], &cx.settings.horizon, cx.clock())
                     .ok()?,
             ),
-            Self::Copy if cx.right.uses_table() && !draft.record().is_empty() => Purpose::Copy,
+            Self::Copy | Self::Update if cx.right.uses_table() && !draft.record().is_empty() => {
+                Purpose::Copy
+            }
             Self::HandBack if doubt.is_none() && draft.can_hand_back() => {
                 records.find(name, cx)?.give_up_ranges();
                 Purpose::HandBack(draft.draft_hand_back())

@@ -29,7 +29,7 @@ use super::store::{Awaited, ClaimNumber, News, Outcome, Token, Verdict};
 use crate::id::error::{Cause, Error, Result, quoted};
 use crate::stored::name::Name;
 use attempt::{Attempt, Draft, Purpose};
-use step::{Step, try_call};
+use step::{Step, draft_for_increment, try_call};
 
 /// The parked names that one turn tries again.
 const PARKED_STEP: usize = 250;
@@ -54,7 +54,7 @@ pub struct Claims {
     has_queued: bool,
     under_way_in_file: usize,
     /// How many are left of each chore.
-    chores_left: [usize; 4],
+    chores_left: [usize; 5],
     ranges_won: u64,
 }
 
@@ -77,6 +77,10 @@ impl Claims {
 
     pub fn copies_left(&self) -> usize {
         self.chores_left[Chore::Copy as usize]
+    }
+
+    pub fn updates_left(&self) -> usize {
+        self.chores_left[Chore::Update as usize]
     }
 
     pub fn has_any_in_file(&self) -> bool {
@@ -131,6 +135,22 @@ impl Claims {
         }
     }
 
+    /// For an increment that a transaction has queued. Its claim shares a write with those of the others.
+    pub fn claim_in_advance(
+        &mut self,
+        name: &Name,
+        ids: u64,
+        data: &mut Dataset,
+        cx: &mut Context,
+    ) {
+        if !self.work.contains_key(name)
+            && !self.calls.has_any_for(name)
+            && let Some(draft) = draft_for_increment(name, ids, data, cx)
+        {
+            self.send(name, *draft, data, cx);
+        }
+    }
+
     /// A name whose first claim is under way is in no list of names yet.
     pub fn hand_back_what_is_under_way(&mut self) {
         let names: Vec<_> = self.work.keys().cloned().collect();
@@ -143,12 +163,17 @@ impl Claims {
         self.add_chore(name, Chore::Counts);
     }
 
-    /// For a change of role.
+    /// For a change of role, or a stop. Updates stay, since this server may be the only one to have them.
     pub fn drop_chores(&mut self) {
-        self.work.values_mut().for_each(|work| work.chores.clear());
-        self.work.retain(|_, work| work.attempt.is_some());
-        self.parked.clear();
+        for work in self.work.values_mut() {
+            work.chores.retain(|&chore| chore == Chore::Update);
+        }
+        self.work
+            .retain(|_, work| work.attempt.is_some() || !work.chores.is_empty());
+        self.parked.retain(|name| self.work.contains_key(name));
+        let updates = self.updates_left();
         self.chores_left = Default::default();
+        self.chores_left[Chore::Update as usize] = updates;
     }
 
     /// Answers the name's calls that need no claim, in order, and makes the claim that the rest need.
@@ -325,6 +350,10 @@ impl Claims {
         if attempt.is_for_table {
             self.work_on(name).looked_up = attempt.last_call;
             self.end_chore(name, Chore::Copy);
+            // The record may have changed again while the claim was under way.
+            if attempt.saves == data.records.names().saves(name) {
+                self.end_chore(name, Chore::Update);
+            }
         }
         let mut reply = None;
         let mut is_inside_another = false;
@@ -377,6 +406,7 @@ impl Claims {
             self.work_on(name).looked_up = attempt.last_call;
             if data.merge_row(name, row, cx)? {
                 self.end_chore(name, Chore::Copy);
+                self.end_chore(name, Chore::Update);
             }
         }
         Ok(())

@@ -4,12 +4,13 @@ use super::attempt::{Draft, Purpose};
 use crate::engine::calls::{Answer, Call, CallId, HeldIds, WaitingCalls};
 use crate::engine::context::Context;
 use crate::engine::dataset::Dataset;
-use crate::engine::generator::{Generator, Grant};
+use crate::engine::generator::{Generator, Grant, Request};
 use crate::engine::key::{Event, KeyState};
 use crate::engine::names::NameIndex;
 use crate::engine::operation::Operation;
 use crate::engine::served::moved;
 use crate::id::error::{Cause, Result};
+use crate::stored::name::Name;
 
 pub enum Step {
     Answer(Answer),
@@ -30,7 +31,7 @@ pub fn try_call(
         name, operation, ..
     } = call;
     let key = key_for(call, data, cx)?;
-    let mut draft = data.records.draft(name, cx);
+    let mut draft = data.draft(name, cx);
     if operation.is_noop_for(&draft) {
         if draft.has_range() && operation.needs_range() {
             return Ok(Step::Answer(Answer::Ok));
@@ -73,6 +74,35 @@ pub fn try_call(
         draft.outdate_ranges();
     }
     Draft::checked(Purpose::Range(range), draft, event).map(Step::Claim)
+}
+
+/// The claim that an increment by `ids` is going to need, if it needs one and nothing stands in its way.
+pub fn draft_for_increment(
+    name: &Name,
+    ids: u64,
+    data: &mut Dataset,
+    cx: &mut Context,
+) -> Option<Box<Draft>> {
+    // In a cluster no other key can be opened during a command. The increment itself looks at its string again.
+    let key = match data.records.key_state(name, cx).ok()? {
+        key @ KeyState::Served(_) => key,
+        KeyState::Foreign => KeyState::Served(None),
+        _ => return None,
+    };
+    let mut draft = data.draft(name, cx);
+    if !draft.record().is_in_use()
+        || draft.has_range()
+        || key
+            .number()
+            .is_some_and(|it| it < 0 || draft.is_jump_to(it))
+    {
+        return None;
+    }
+    Operation::Reserve(ids)
+        .apply(&mut draft, &cx.circumstances(key))
+        .ok()?;
+    let range = draft.draft_range(&[Request::counter(ids)], &cx.settings.horizon, cx.clock());
+    Draft::checked(Purpose::Range(range.ok()?), draft, None).ok()
 }
 
 /// What the call's key holds, unless that stands in its way.

@@ -22,6 +22,7 @@ use super::store::Token;
 use crate::id::calendar::Span;
 use crate::id::error::{Cause, Result};
 use crate::stored::counts::{Counts, MAX_RETAIN_DAYS};
+use crate::stored::incarnation::Incarnation;
 use crate::stored::record::{Origin, Record};
 use crate::stored::state::{Position, State};
 use cursor::Cursor;
@@ -241,11 +242,24 @@ impl Generator {
         Ok(true)
     }
 
-    /// Drops whatever lives under the name, and starts `successor`.
+    /// Drops whatever lives under the name, and starts `successor`. Without one, the remembered number goes too.
     pub fn replace(&mut self, successor: Option<State>) {
-        self.record.drop_all();
-        self.record.states = successor.into_iter().collect();
+        match successor {
+            Some(successor) => self.record.replace_states(successor),
+            None => self.record.drop_all(),
+        }
         self.start_afresh();
+    }
+
+    /// Raises the remembered number. A counter goes on above it.
+    pub fn remember(&mut self, number: i64, incarnation: Incarnation) {
+        self.record.remember(number, incarnation);
+        self.follow_record();
+    }
+
+    /// The generator is about to replace a string that holds this number.
+    pub fn note_adopted(&mut self, number: i64) {
+        self.record.adopted = self.record.adopted.max(Some(number));
     }
 
     /// Makes every other primary that merges this record give up its ranges.
@@ -435,6 +449,9 @@ impl Generator {
 
     /// A generator with no range stands where the next claim would begin.
     fn follow_record(&mut self) {
+        if let Some(remembered) = self.record.remembered_position() {
+            self.cursor.skip_to(remembered);
+        }
         if self.has_range() {
             return;
         }
@@ -515,9 +532,24 @@ impl Generator {
         }
     }
 
+    /// Whether a SET of `number` would be undone, while the string holds `held`. A client may write back the number
+    /// that it has just got from this process, for example to give the key an expiry.
+    pub fn has_passed(&self, number: i64, held: Option<i64>) -> bool {
+        let Some(last) = self.floor() else {
+            return false;
+        };
+        let is_written_back = number == last && held == Some(number) && self.own_ids() > 0;
+        number <= last && !is_written_back
+    }
+
+    /// How many numbers this process has given since it last went on above another's.
+    fn own_ids(&self) -> u64 {
+        self.position().count.saturating_sub(self.notes.inherited)
+    }
+
     /// Whether `number` is in use, and may be 1 more than what an earlier primary has shown.
     pub fn is_inherited(&self, number: i64) -> bool {
-        let own_ids = self.position().count.saturating_sub(self.notes.inherited);
+        let own_ids = self.own_ids();
         let is_in_use =
             |last: i64| number <= last && last.abs_diff(number) >= own_ids.saturating_sub(1);
         self.notes.inherited > 0 && number > 0 && self.last_number().is_some_and(is_in_use)

@@ -9,17 +9,20 @@
 mod chunks;
 mod shards;
 mod slot;
+mod totals;
 mod walk;
 
 use std::borrow::Cow;
 use std::collections::{BTreeSet, VecDeque};
 
 pub use slot::{Entry, Tick};
+pub use totals::Totals;
 pub use walk::{NameIndex, Walk};
 
 use super::generator::{Generator, Notes, Streak};
 use super::key::MAX_KEY_BYTES;
 use crate::id::error::{Result, require};
+use crate::stored::Summary;
 use crate::stored::name::{Name, NameRef};
 use crate::stored::packed::Packed;
 use crate::stored::record::Record;
@@ -39,8 +42,7 @@ pub struct Names {
     recent: VecDeque<NameIndex>,
     definitions: SharedDefinitions,
     len: usize,
-    live: usize,
-    in_conflict: usize,
+    totals: Totals,
     longest_key: usize,
     /// The latest time that a generator has reached.
     reached_ms: i64,
@@ -68,8 +70,8 @@ impl Names {
     pub fn add(&mut self, packed: Packed) -> NameIndex {
         let index = NameIndex(self.len as u32);
         self.len += 1;
-        self.live += usize::from(packed.states() > 0);
-        self.in_conflict += usize::from(packed.states() > 1);
+        self.totals
+            .note_change(packed.name().1, Summary::default(), packed.summary());
         self.longest_key = self.longest_key.max(packed.name().1.len());
         self.slots.push(Slot::quiet(packed));
         let slots = &self.slots;
@@ -109,12 +111,8 @@ impl Names {
         self.len == 0
     }
 
-    pub fn live(&self) -> usize {
-        self.live
-    }
-
-    pub fn in_conflict(&self) -> usize {
-        self.in_conflict
+    pub fn totals(&self) -> Totals {
+        self.totals
     }
 
     pub fn indexes_from(&self, start: usize) -> impl ExactSizeIterator<Item = NameIndex> + use<> {
@@ -127,11 +125,21 @@ impl Names {
         self.slots[index].packed.name()
     }
 
-    pub fn is_live(&self, index: NameIndex) -> bool {
+    pub fn summary(&self, index: NameIndex) -> Summary {
         match self.slots[index].awake() {
-            Some(entry) => entry.generator.record().is_live(),
-            None => self.slots[index].packed.states() > 0,
+            Some(entry) => entry.generator.record().summary(),
+            None => self.slots[index].packed.summary(),
         }
+    }
+
+    /// It is empty for a name that is not known.
+    pub fn summary_of(&self, name: &Name) -> Summary {
+        let index = self.find(name.parts());
+        index.map(|it| self.summary(it)).unwrap_or_default()
+    }
+
+    pub fn is_live(&self, index: NameIndex) -> bool {
+        self.summary(index).is_live()
     }
 
     pub fn is_quiet(&self, index: NameIndex) -> bool {
@@ -235,14 +243,13 @@ impl Names {
     /// Changes a generator, and keeps the totals right.
     pub fn update<R>(&mut self, index: NameIndex, change: impl FnOnce(&mut Generator) -> R) -> R {
         let generator = &mut self.wake(index).generator;
-        let states_before = generator.record().states.len();
+        let before = generator.record().summary();
         let had_reached_ms = generator.reached_ms();
         let result = change(generator);
-        let states = generator.record().states.len();
+        let after = generator.record().summary();
         let reached_ms = generator.reached_ms();
-        self.live = self.live + usize::from(states > 0) - usize::from(states_before > 0);
-        self.in_conflict =
-            self.in_conflict + usize::from(states > 1) - usize::from(states_before > 1);
+        self.totals
+            .note_change(self.slots[index].packed.name().1, before, after);
         if reached_ms < had_reached_ms && had_reached_ms == self.reached_ms {
             self.reached_ms = 0;
             self.has_lost_lead = true;

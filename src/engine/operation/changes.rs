@@ -45,15 +45,28 @@ pub struct Circumstances {
     pub incarnation: Incarnation,
 }
 
+impl Circumstances {
+    /// For a number that this call remembers. REPAIR drops the generator's incarnation, and must keep this one.
+    pub fn remembered_incarnation(&self) -> Incarnation {
+        Incarnation(!self.incarnation.0)
+    }
+}
+
 /// For a call on a name that has no generator.
 pub fn create_default(draft: &mut Generator, is_segment: bool, now: &Circumstances) -> Result<()> {
-    let kind = if is_segment || matches!(now.key, KeyState::Served(_)) {
-        Kind::Sequence(Sequence::DEFAULT)
-    } else {
-        Kind::Timestamp(Timestamp::DEFAULT)
-    };
+    if is_segment || matches!(now.key, KeyState::Served(_)) {
+        return create_counter(draft, now.incarnation);
+    }
+    create_plain(draft, Kind::Timestamp(Timestamp::DEFAULT), now.incarnation)
+}
+
+pub fn create_counter(draft: &mut Generator, incarnation: Incarnation) -> Result<()> {
+    create_plain(draft, Kind::Sequence(Sequence::DEFAULT), incarnation)
+}
+
+fn create_plain(draft: &mut Generator, kind: Kind, incarnation: Incarnation) -> Result<()> {
     let definition = Definition::new(Layout::of(kind))?;
-    draft.replace(Some(State::new(definition.into(), now.incarnation)));
+    draft.replace(Some(State::new(definition.into(), incarnation)));
     Ok(())
 }
 

@@ -2,11 +2,12 @@
 
 mod changes;
 
-pub use changes::{AdvanceTo, Circumstances, TuningChange, Wanted};
+pub use changes::{AdvanceTo, Circumstances, TuningChange, Wanted, create_counter};
 
 use super::generator::{AdvanceTarget, Clock, Form, Generator, Request};
 use super::key::{Event, KeyState};
 use crate::id::alter::Change;
+use crate::id::definition::Kind;
 use crate::id::error::{Cause, Error, Result, invalid, require};
 use changes::{advance, alter, create, create_default, repair, tune};
 
@@ -40,6 +41,7 @@ impl Operation {
     pub fn apply(&self, draft: &mut Generator, now: &Circumstances) -> Result<Option<Event>> {
         let counter = self.counter_to_adopt(now.key)?;
         let was_live = draft.record().is_live();
+        let remembered = draft.record().summary().remembered.filter(|_| !was_live);
         let is_served = matches!(now.key, KeyState::Served(_));
         // Any command goes on above a served string, but only ADOPT puts another kind in its place.
         let needs_counter =
@@ -73,7 +75,7 @@ impl Operation {
                 then,
             } => {
                 require!(
-                    !adopts || counter.is_some() || was_live,
+                    !adopts || counter.or(remembered).is_some() || was_live,
                     "there is no counter to ADOPT under this name: check it, or CREATE without ADOPT and then IDGEN.ADVANCE"
                 );
                 create(draft, wanted, now)?;
@@ -83,14 +85,17 @@ impl Operation {
                 created(!was_live || counter.is_some() && !is_served)
             }
             Self::Advance(target) => {
-                counter.map_or(Ok(()), |counter| adopt(draft, counter, now.clock))?;
+                if remembered.is_some() {
+                    create_counter(draft, now.incarnation)?;
+                }
+                counter.map_or(Ok(()), |counter| adopt(draft, counter, now.key, now.clock))?;
                 advance(draft, target, now.clock)?.then_some(Event::Advance)
             }
             Self::Alter(change, tuning) => {
                 (alter(draft, change, now.clock)? | tune(draft, *tuning)?).then_some(Event::Alter)
             }
             Self::Repair { after, wanted } => repair(draft, after, wanted, now)?,
-            Self::Drop => was_live.then(|| {
+            Self::Drop => draft.record().is_in_use().then(|| {
                 draft.replace(None);
                 Event::Drop
             }),
@@ -98,10 +103,38 @@ impl Operation {
         if needs_counter && !was_live && is_other_kind(draft) {
             return Err(holds_a_string());
         }
-        if let Some(counter) = counter.filter(|_| draft.record().is_live()) {
-            adopt(draft, counter, now.clock)?;
+        if !draft.record().is_live() {
+            return Ok(event);
+        }
+        if let Some(counter) = counter {
+            adopt(draft, counter, now.key, now.clock)?;
+            if is_served && !was_live {
+                draft.remember(counter, now.remembered_incarnation());
+            }
+        }
+        if let Some(remembered) = remembered {
+            self.start_above_remembered(draft, remembered, now.clock)?;
         }
         Ok(event)
+    }
+
+    /// For a new generator. The IDs of a TIMESTAMP or a SNOWFLAKE do not count on from a number, unless ADOPT says so.
+    fn start_above_remembered(
+        &self,
+        draft: &mut Generator,
+        number: i64,
+        clock: Clock,
+    ) -> Result<()> {
+        let is_sequence = matches!(draft.record().sole()?.definition.kind(), Kind::Sequence(_));
+        if !(is_sequence || matches!(self, Self::Create { adopts: true, .. })) {
+            return Ok(());
+        }
+        go_on_above(draft, number, clock).map_err(|error| {
+            invalid!(
+                "this key has held {number}, so its generator has to start above that: {error}. If that number was \
+                 never an ID, send IDGEN.DROP first"
+            )
+        })
     }
 
     pub fn request(&self) -> Option<Request> {
@@ -189,11 +222,20 @@ pub fn holds_a_string() -> Error {
     )
 }
 
-/// Goes on above the value of an INCR key.
-pub fn adopt(draft: &mut Generator, counter: i64, clock: Clock) -> Result<()> {
-    if let Ok(seq) = u64::try_from(counter) {
+/// Goes on above `counter`, which is the number in the string of `key`.
+pub fn adopt(draft: &mut Generator, counter: i64, key: KeyState, clock: Clock) -> Result<()> {
+    go_on_above(draft, counter, clock)?;
+    draft.note_string(counter);
+    let stays_a_string = matches!(key, KeyState::Served(_)) && draft.last_number().is_some();
+    if !stays_a_string {
+        draft.note_adopted(counter);
+    }
+    Ok(())
+}
+
+fn go_on_above(draft: &mut Generator, number: i64, clock: Clock) -> Result<()> {
+    if let Ok(seq) = u64::try_from(number) {
         draft.advance(&AdvanceTarget::number(draft.record().sole()?, seq, clock)?)?;
-        draft.note_string(counter);
     }
     Ok(())
 }

@@ -5,6 +5,8 @@ mod trust;
 
 pub use load::LoadSource;
 
+use std::collections::BTreeSet;
+
 use super::context::Context;
 use super::driver::{Audience, Driver};
 use super::generator::Generator;
@@ -14,17 +16,24 @@ use super::names::{NameIndex, Names};
 use super::store::Token;
 use crate::id::error::Result;
 use crate::stored::Stored;
+use crate::stored::incarnation::Incarnation;
 use crate::stored::message::{KeyEffect, Message};
 use crate::stored::name::Name;
 use crate::stored::packed::Packed;
 use crate::stored::record::{Origin, Record};
 use load::Load;
 
+const SEEDED_STEP: usize = 250;
+
 #[derive(Default)]
 pub struct Records {
     names: Names,
     graves: Graves,
     load: Option<Load>,
+    /// The names whose records have changed outside of a claim, so that the table has yet to get them.
+    unsent: BTreeSet<NameIndex>,
+    /// The names that a client has given another name's generator, which the replicas may not have noticed.
+    seeded: BTreeSet<NameIndex>,
 }
 
 impl Records {
@@ -107,6 +116,61 @@ impl Records {
             .replicate(Some(&name), &message.encode(), Audience::ReplicasAndAof);
     }
 
+    /// Raises the remembered number of a listed key, in memory, in the file and on the replicas.
+    pub fn remember(&mut self, name: &Name, number: i64, cx: &mut Context) {
+        self.bury(name, cx);
+        let incarnation = Incarnation(cx.driver.random());
+        let (index, before) = self.update(name, cx, |generator| {
+            let before = generator.record().clone();
+            if generator.is_jump_to(number) {
+                generator.outdate_ranges();
+            }
+            generator.remember(number, incarnation);
+            before
+        });
+        self.save(index, cx.driver);
+        if cx.right.may_replicate() {
+            self.publish(index, &before, KeyEffect::Leave, cx);
+        }
+        self.note_unsent(index, cx);
+    }
+
+    fn note_unsent(&mut self, index: NameIndex, cx: &Context) {
+        if cx.right.has_url() {
+            self.unsent.insert(index);
+        }
+    }
+
+    pub fn has_seeded(&self) -> bool {
+        !self.seeded.is_empty()
+    }
+
+    pub fn has_unsent(&self) -> bool {
+        !self.unsent.is_empty()
+    }
+
+    pub fn take_unsent(&mut self) -> Option<NameIndex> {
+        self.unsent.pop_first()
+    }
+
+    /// Tells the replicas of some of the names that RENAME or its like has seeded. Says whether there are more.
+    pub fn publish_seeded(&mut self, cx: &mut Context) -> bool {
+        for _ in 0..SEEDED_STEP {
+            let Some(index) = self.seeded.pop_first() else {
+                return false;
+            };
+            if cx.right.may_replicate() {
+                let effect = if has_own_key(&self.names.name(index).into(), cx.driver) {
+                    effect_on_own_key(&self.names.record(index))
+                } else {
+                    KeyEffect::Leave
+                };
+                self.publish(index, &Record::default(), effect, cx);
+            }
+        }
+        true
+    }
+
     // Graves.
 
     /// For one that has come from the table or from the primary.
@@ -137,7 +201,7 @@ impl Records {
         let before = self.names.record(index).into_owned();
         self.merge(name, grave, Origin::Log, cx);
         let may_publish = cx.right.may_replicate() && self.load.is_none() && !cx.driver.is_paused();
-        if may_publish && before.is_live() && !self.names.record(index).is_live() {
+        if may_publish && before.is_in_use() && !self.names.summary(index).is_in_use() {
             let effect = if has_own_key(name, cx.driver) {
                 KeyEffect::Delete
             } else {
@@ -282,7 +346,11 @@ impl Records {
         let for_key = self.receive(name, seed, origin, cx);
         if !origin.is_own_disk() {
             // The other name may have issued from anywhere below its ceiling.
-            self.update(name, cx, Generator::restart_above_ceiling);
+            let (index, ()) = self.update(name, cx, Generator::restart_above_ceiling);
+            if origin == Origin::Client && !cx.right.is_replica() {
+                self.seeded.insert(index);
+                cx.driver.ask_for_turn();
+            }
         }
         self.names.pack_for_key(name, &for_key)
     }
@@ -359,7 +427,12 @@ impl Records {
                 load.changed.extend(is_changed.then_some(index));
                 load.outdated.extend(is_outdated.then_some(index));
             }
-            None if is_changed => self.save(index, cx.driver),
+            None if is_changed => {
+                self.save(index, cx.driver);
+                if origin == Origin::Client && !cx.right.is_replica() {
+                    self.note_unsent(index, cx);
+                }
+            }
             None => {}
         }
         for_key

@@ -52,6 +52,7 @@ impl Access {
 pub struct Facts {
     pub is_loading: bool,
     pub has_names: bool,
+    pub has_generators: bool,
     /// The file can be deleted while in use. This counts the times that its replacement has been sent every record.
     pub losses_mended: u64,
     /// Whether the table has every record of this server's.
@@ -75,6 +76,7 @@ pub struct Right {
     is_leaving_table: bool,
     is_naming_table: bool,
     hand_over: HandOver,
+    announcements: u64,
     is_stopping: bool,
     term: Term,
     /// The second after this server started or changed its role.
@@ -102,6 +104,7 @@ impl Right {
             is_leaving_table: false,
             is_naming_table: false,
             hand_over: HandOver::default(),
+            announcements: 0,
             is_stopping: false,
             term: 1,
             fresh_second_ms: next_second_ms(driver.now()),
@@ -259,9 +262,15 @@ impl Right {
         had_right && self.doubt() == Some(Doubt::Promoted) && !self.is_stopping
     }
 
-    /// Whether this replica's primary uses the file, so that a FAILOVER could hand its right over.
+    /// Whether this replica has to know a FAILOVER from other promotions. With the file, a FAILOVER hands the right to
+    /// issue over. With a table, the old primary is about to hand back the reserves of its counters.
     pub fn awaits_hand_over(&self) -> bool {
-        self.is_replica() && self.standing.primary.is_some_and(|it| !it.has_url)
+        let has_counters = !self.standing.served.is_empty();
+        self.is_replica()
+            && self
+                .standing
+                .primary
+                .is_some_and(|it| !it.has_url || has_counters)
     }
 
     /// Whether this replica is known to have another ledger than its primary.
@@ -295,6 +304,7 @@ impl Right {
             marks: self.marks(),
             taken_over: self.standing.taken_over.clone(),
             served: self.standing.served.clone(),
+            newly_served: self.standing.newly_served.clone(),
             primary: if self.is_replica() {
                 self.standing.primary
             } else {
@@ -308,8 +318,20 @@ impl Right {
         &self.standing.served
     }
 
-    pub fn keep_served(&mut self, served: ServedKeys) {
+    /// The part of those whose existing keys have not all been remembered yet.
+    pub fn newly_served(&self) -> &ServedKeys {
+        &self.standing.newly_served
+    }
+
+    pub fn keep_served(&mut self, served: ServedKeys, added: &ServedKeys) {
+        let new = self.standing.newly_served.with(added);
+        let removed = new.without(&served);
+        self.standing.newly_served = new.without(&removed);
         self.standing.served = served;
+    }
+
+    pub fn note_keys_remembered(&mut self, listed: &ServedKeys) {
+        self.standing.newly_served = self.standing.newly_served.without(listed);
     }
 
     // Evidence. It takes effect at the next `settle`.
@@ -357,9 +379,20 @@ impl Right {
             .extend(announcement.taken_over.iter());
         self.standing.primary = primary;
         self.standing.served = announcement.served.clone();
+        self.standing.newly_served = announcement.newly_served.clone();
+        self.announcements += 1;
         if self.table().is_none() {
             self.look_again(driver);
         }
+    }
+
+    /// How many have come from a primary since the start.
+    pub fn announcements(&self) -> u64 {
+        self.announcements
+    }
+
+    pub fn has_heard_of_primary(&self) -> bool {
+        self.standing.primary.is_some()
     }
 
     pub fn hand_over(&mut self) -> &mut HandOver {
@@ -490,6 +523,14 @@ impl Right {
         }
         if facts.is_loading || self.is_leaving_table || self.has_url && self.found.is_none() {
             return Access::Pending;
+        }
+        // A server can begin its life as a replica: of a primary without idgen, or because an operator starts all its
+        // pods so. If nothing has told it of a ledger or a generator, its promotion is the first start.
+        let knows_nothing = self.standing.sources.is_empty()
+            && self.standing.taken_over.iter().next().is_none()
+            && !facts.has_generators;
+        if knows_nothing && self.found == Some(Found::Missing) {
+            self.standing.role = Role::Primary;
         }
         let has_no_evidence =
             self.standing.role == Role::Primary && self.standing.sources.is_empty();

@@ -3,10 +3,14 @@
 mod counters;
 mod misuse;
 mod patterns;
+mod sightings;
 pub mod spelling;
 mod strings;
+mod write;
 
-pub use counters::{Counters, Holding, Write, moved};
+pub use counters::{Counters, moved};
 pub use misuse::{ByPattern, Suspect, add_to_pattern, suspects};
 pub use patterns::Patterns;
+pub use sightings::{MAX_REMEMBERED, Sightings, is_news};
 pub use strings::Strings;
+pub use write::{Holding, Write, WriteKind};

@@ -103,7 +103,13 @@ impl Patterns {
         } else {
             self.kept = before.with(&self.set);
         }
-        right.keep_served(self.kept.clone());
+        // A replica's patterns are new only if its primary says so.
+        let added = if right.is_replica() {
+            ServedKeys::default()
+        } else {
+            self.kept.without(&before.respelled())
+        };
+        right.keep_served(self.kept.clone(), &added);
         settings.served = self.set.with(&self.kept);
         settings.leaving = self.kept.without(&self.set);
         self.kept != before

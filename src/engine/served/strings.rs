@@ -133,6 +133,9 @@ impl Strings {
             self.walk.stop();
         }
         for index in self.walk.step(records.names().len(), WALK_STEP) {
+            if !records.names().is_live(index) {
+                continue;
+            }
             let name = Name::from(records.names().name(index));
             if wanted.contains(name.parts().1) {
                 self.raise_in_passing(&name, records, cx);

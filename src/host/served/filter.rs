@@ -1,13 +1,14 @@
-//! The command filter, which turns the server's commands on served keys into their stand-ins.
+//! The command filter. It turns the server's commands on listed keys into their stand-ins, and takes notes of others.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Instant;
 
-use super::known::UNPROTECTED;
+use super::known::{self, Notable, Targets, UNPROTECTED};
+use super::notes::Notes;
 use super::verbs::{Kind, VERBS, Verb};
 use crate::engine::LogLimit;
-use crate::ffi::{self, Ctx, Filter, Filtered, Locked, NewName, Registration};
-use crate::host::log_unavailable;
+use crate::ffi::{self, Ctx, Event, Filter, Filtered, Lock, Locked, NewName, Registration};
+use crate::host::{events, log_unavailable};
 use crate::id::error::quoted;
 use crate::stored::standing::ServedKeys;
 
@@ -23,10 +24,21 @@ pub fn forget_allowed() {
     ALLOWED.iter().for_each(|client| client.store(0, Relaxed));
 }
 
+/// What the filter has to do.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Task<'a> {
+    pub keys: &'a ServedKeys,
+    /// Whether the server would at once refuse a client's write, unless it is a writable replica.
+    pub refuses_writes: bool,
+    pub has_generators: bool,
+}
+
 struct State {
     keys: ServedKeys,
-    /// Whether the server would at once refuse a client's write, unless it is a writable replica.
     refuses_writes: bool,
+    /// Whether it notes where RENAME and its like put any key, because the server has no event for that.
+    follows_moves: bool,
+    notes: Notes,
     has_increx: bool,
     log_limit: LogLimit,
     started: Instant,
@@ -52,10 +64,11 @@ impl Filter for State {
 impl State {
     #[inline(always)]
     fn verb_of(&mut self, command: Filtered) -> Option<&'static Verb> {
-        if !self.keys.contains(command.word(1)?) {
-            return None;
-        }
         let name = command.word(0)?;
+        if let Some(notable) = known::notable(name) {
+            self.take_note(notable, command);
+        }
+        let key = command.word(1).filter(|key| self.keys.contains(key))?;
         let Some(verb) = VERBS.iter().find(|it| it.own_name.is(name)) else {
             self.warn_if_unprotected(name, command);
             return None;
@@ -74,7 +87,65 @@ impl State {
             Kind::SetEx(_) => integer(3).is_some(),
             Kind::Set | Kind::SetWith(_) => integer(2).is_some(),
         };
+        if concerns_counter && self.notes.has_open_transaction() {
+            self.note_increment(verb.kind, key, command);
+        }
         concerns_counter.then_some(verb)
+    }
+
+    #[inline(never)]
+    fn note_increment(&mut self, kind: Kind, key: &[u8], command: Filtered) {
+        let amount = match kind {
+            Kind::Incr | Kind::IncrEx => Some(1),
+            Kind::IncrBy => command.word(2).and_then(ffi::parse_integer),
+            _ => None,
+        };
+        if let Some(amount) = amount.filter(|&it| it > 0) {
+            self.notes.note_increment(key, amount as u64);
+        }
+    }
+
+    #[inline(never)]
+    fn take_note(&mut self, notable: Notable, command: Filtered) {
+        let notes = &mut self.notes;
+        notes.has_begun_atomic |= matches!(notable, Notable::Script | Notable::Exec);
+        match notable {
+            Notable::Script => {}
+            Notable::Multi => notes.note_multi(),
+            Notable::Exec | Notable::Discard => {
+                if notes.note_end_of_transaction() {
+                    events::wake();
+                }
+            }
+            Notable::Watch => {
+                let keys = (1..).map_while(|index| command.word(index));
+                let listed = keys.filter(|key| self.keys.contains(key));
+                listed.for_each(|key| notes.watched.add(key));
+            }
+            // A replica learns of its primary's keys from the records that the primary sends.
+            Notable::Writes(_) if self.refuses_writes => {}
+            Notable::Writes(Targets::Word(index)) => self.note_write(command.word(index), false),
+            Notable::Writes(Targets::Moved(index)) => {
+                self.note_write(command.word(index), self.follows_moves)
+            }
+            Notable::Writes(Targets::Pairs(first)) => {
+                for index in (first..command.arity()).step_by(2) {
+                    let number = command.word(index + 1).and_then(ffi::parse_integer);
+                    if number.is_some_and(i64::is_positive) {
+                        self.note_write(command.word(index), false);
+                    }
+                }
+            }
+        }
+    }
+
+    fn note_write(&mut self, key: Option<&[u8]>, may_be_generator: bool) {
+        if let Some(key) = key
+            && (may_be_generator || self.keys.contains(key))
+            && self.notes.note_write(key)
+        {
+            events::wake();
+        }
     }
 
     #[cold]
@@ -90,22 +161,34 @@ impl State {
     }
 }
 
-/// Has the filter serve these keys from now on.
-pub fn apply(ctx: Ctx, keys: &ServedKeys, refuses_writes: bool) {
-    let is_same = |state: &mut State| (&state.keys, state.refuses_writes) == (keys, refuses_writes);
+pub fn apply(ctx: Ctx, task: Task) {
+    let follows_moves = task.has_generators && !task.refuses_writes && !Event::reports_keys();
+    let is_same = |state: &mut State| {
+        (&state.keys, state.refuses_writes, state.follows_moves)
+            == (task.keys, task.refuses_writes, follows_moves)
+    };
     if STATE.with(ctx.lock(), is_same) == Ok(true) {
         return;
     }
     let state = State {
-        keys: keys.clone(),
-        refuses_writes,
+        keys: task.keys.clone(),
+        refuses_writes: task.refuses_writes,
+        follows_moves,
+        notes: with_notes(ctx.lock(), std::mem::take),
         has_increx: ctx.has_command(b"INCREX", 2),
         log_limit: LogLimit::default(),
         started: Instant::now(),
     };
     forget_allowed();
-    ctx.set_filter::<State>(!keys.is_empty());
+    ctx.set_filter::<State>(follows_moves || !task.keys.is_empty());
     if let Err(why) = STATE.replace(ctx.lock(), Some(state)) {
         log_unavailable(why);
     }
+}
+
+/// Gives the default before the filter has had its first task.
+pub fn with_notes<R: Default>(lock: Lock, work: impl FnOnce(&mut Notes) -> R) -> R {
+    STATE
+        .with(lock, |state| work(&mut state.notes))
+        .unwrap_or_default()
 }

@@ -2,10 +2,13 @@
 //!
 //! The server still decides. If this takes a write for none, the engine notices afterwards, and refuses its reply.
 
+use std::ffi::CStr;
+
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::filter;
 use super::verbs::Kind;
-use crate::engine::{Holding, Write};
+use crate::engine::{Holding, Write, WriteKind};
 use crate::ffi::{self, Arg, Ctx, parse_integer};
 
 /// The options of one group exclude each other.
@@ -42,40 +45,52 @@ impl Dialect {
     /// `None` if the command fails, or writes no whole number.
     pub fn foresee(&self, ctx: Ctx, kind: Kind, words: &[Arg], before: Holding) -> Option<Write> {
         let integer = |index: usize| parse_integer(words[index].bytes());
-        let mut options = Options::default();
+        let options = self.options(kind, words)?;
         let number = match kind {
             Kind::Get => return None,
             Kind::Incr => before.number()?.checked_add(1)?,
             Kind::IncrBy => before.number()?.checked_add(integer(2)?)?,
             Kind::DecrBy => before.number()?.checked_add(integer(2)?.checked_neg()?)?,
             Kind::IncrEx if !ctx.has_command(b"INCREX", 2) => return None,
-            Kind::IncrEx => {
-                options = Options::read(&words[2..], OF_INCREX, &self.increx)?;
-                options.increased(before.number()?)?
-            }
-            Kind::Set => {
-                options = Options::read(&words[3..], OF_SET, &self.set)?;
-                integer(2)?
-            }
-            Kind::SetEx(unit) => {
-                options.0.push((unit, words[2].bytes()));
-                integer(3)?
-            }
-            Kind::SetWith(option) => {
-                options.0.push((option, b""));
-                integer(2)?
-            }
+            Kind::IncrEx => options.increased(before.number()?)?,
+            Kind::Set | Kind::SetWith(_) => integer(2)?,
+            Kind::SetEx(_) => integer(3)?,
         };
-        let is_increment = !kind.is_set();
-        // The other conditions fail by themselves once the string has been raised.
-        let is_dependent =
-            !is_increment && (ctx.is_multi() || options.has("IFNE") || options.has("IFDNE"));
         let is_allowed = |&(name, value): &(&str, &[u8])| allows(name, value, before);
-        options.0.iter().all(is_allowed).then_some(Write {
+        options.0.iter().all(is_allowed).then(|| Write {
             number,
-            is_increment,
-            is_dependent,
+            kind: write_kind(ctx, kind, words[1], &options),
+            sets_expiry: options.expiry().is_some(),
         })
+    }
+
+    /// The command that gives a key the expiry of this SET, with its argument. `None` if the SET has no expiry.
+    pub fn expiry<'a>(&self, kind: Kind, words: &[Arg<'a>]) -> Option<(&'static CStr, &'a [u8])> {
+        self.options(kind, words)?.expiry()
+    }
+
+    /// `None` if the server would refuse them.
+    fn options<'a>(&self, kind: Kind, words: &[Arg<'a>]) -> Option<Options<'a>> {
+        match kind {
+            Kind::IncrEx => Options::read(&words[2..], OF_INCREX, &self.increx),
+            Kind::Set => Options::read(&words[3..], OF_SET, &self.set),
+            Kind::SetEx(unit) => Some(Options(vec![(unit, words[2].bytes())])),
+            Kind::SetWith(option) => Some(Options(vec![(option, b"")])),
+            _ => Some(Options::default()),
+        }
+    }
+}
+
+fn write_kind(ctx: Ctx, kind: Kind, key: Arg, options: &Options) -> WriteKind {
+    let is_watched = || filter::with_notes(ctx.lock(), |notes| notes.watched.contains(key.bytes()));
+    let is_compared = options.has("IFEQ") || options.has("IFDEQ");
+    match kind {
+        _ if !kind.is_set() => WriteKind::Increment,
+        _ if ctx.is_script() => WriteKind::Script { is_compared },
+        _ if ctx.is_multi() && is_watched() => WriteKind::Watched,
+        _ if is_compared => WriteKind::Compared,
+        _ if ctx.is_multi() || options.has("IFNE") || options.has("IFDNE") => WriteKind::Unchecked,
+        _ => WriteKind::Plain,
     }
 }
 
@@ -111,6 +126,16 @@ impl<'a> Options<'a> {
         self.0.iter().any(|option| option.0 == name)
     }
 
+    fn expiry(&self) -> Option<(&'static CStr, &'a [u8])> {
+        self.0.iter().find_map(|&(name, time)| match name {
+            "EX" => Some((c"EXPIRE", time)),
+            "PX" => Some((c"PEXPIRE", time)),
+            "EXAT" => Some((c"EXPIREAT", time)),
+            "PXAT" => Some((c"PEXPIREAT", time)),
+            _ => None,
+        })
+    }
+
     /// With BYFLOAT, only whole numbers make a counter.
     fn number(&self, name: &str, default: i64) -> Option<i64> {
         let Some(&(_, text)) = self.0.iter().find(|option| option.0 == name) else {
@@ -128,7 +153,7 @@ impl<'a> Options<'a> {
         let by = self.number("BYFLOAT", self.number("BYINT", 1)?)?;
         let low = self.number("LBOUND", i64::MIN)?;
         let high = self.number("UBOUND", i64::MAX)?;
-        if low > high || self.has("ENX") && !EXPIRY[..4].iter().any(|it| self.has(it)) {
+        if low > high || self.has("ENX") && self.expiry().is_none() {
             return None;
         }
         let after = if self.has("SATURATE") {

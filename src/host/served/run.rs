@@ -11,9 +11,11 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::count_at_once;
-use super::filter::ALLOWED;
+use super::filter::{self, ALLOWED};
 use super::verbs::{Kind, VERBS, Verb};
-use crate::engine::{Answer, Counters, Holding, Interest, Operation, Request, not_an_integer};
+use crate::engine::{
+    Answer, Counters, Holding, Interest, Operation, Request, Write, WriteKind, not_an_integer,
+};
 use crate::ffi::{self, Arg, Ctx, NewName, parse_integer};
 use crate::host::replies::{self, Delivery, Shape, Style};
 use crate::host::{Host, calls, run_command, with_host};
@@ -43,10 +45,8 @@ struct Command<'a> {
 enum Rest {
     Nothing,
     Forward,
-    /// Forward a write to a served key, and check the number that it leaves.
-    Write {
-        is_change: bool,
-    },
+    /// Forward a write to a served key, and check the number that it leaves. `None` if it is foreseen to write none.
+    Write(Option<Write>),
 }
 
 /// `verb` is the one that the stand-in has when a client calls it. Gives the name to replicate the words under.
@@ -120,19 +120,36 @@ impl<'a> Command<'a> {
     fn finish(self, first: impl FnOnce(&mut Host) -> Result<Rest>) {
         let ctx = self.ctx;
         let forward = || ctx.forward(self.verb.own_name.text, &self.words[1..]);
-        match self.refusing(first) {
+        let mut expiry = None;
+        let first = |host: &mut Host| {
+            host.state.has_remade_key = false;
+            let rest = first(host);
+            if host.state.has_remade_key && self.verb.kind.is_set() {
+                expiry = host.dialect.expiry(self.verb.kind, self.words);
+            }
+            rest
+        };
+        let rest = self.refusing(first);
+        // idgen has made a lost counter's key again, so this SET may write nothing: it has NX, or it is refused. The
+        // client then takes the key for one that has its expiry already.
+        if let Some((command, time)) = expiry
+            && !matches!(rest, Some(Rest::Write(Some(_))))
+        {
+            ffi::with_arg(time, |time| drop(ctx.forward(command, &[self.key, time])));
+        }
+        match rest {
             None | Some(Rest::Nothing) => {}
             Some(Rest::Forward) => ctx.pass_on(forward()),
-            Some(Rest::Write { is_change }) => {
+            Some(Rest::Write(write)) => {
                 let reply = forward();
                 let end = |host: &mut Host| {
                     let (engine, mut driver, name) = host.at_key(ctx, self.key);
-                    engine.end_write(&name, &mut driver)
+                    engine.end_write(&name, write, &mut driver)
                 };
                 if self.refusing(end).is_some() {
                     ctx.pass_on(reply);
                 }
-                if is_change {
+                if write.is_some() {
                     self.signal_if_tracking();
                 }
             }
@@ -204,17 +221,26 @@ impl<'a> Command<'a> {
             let write = host.dialect.foresee(ctx, verb.kind, self.words, before);
             let needed = self.with_counters(host, |it| {
                 it.decide(&name, write, ctx.is_atomic(), calls_made > 0)
-            })?;
+            });
+            if !matches!(needed, Ok(Some(_)))
+                && write.is_some_and(|it| it.kind == WriteKind::Watched)
+            {
+                self.end_watches();
+            }
+            let needed = needed?;
+            if needed.is_some() && ctx.is_multi() {
+                self.claim_for_queued_increments(host);
+            }
             let own = self.request_for_engine(before, write.is_some(), needed.is_some());
             let Some(operation) = own.map(Operation::Issue).or(needed) else {
-                self.with_counters(host, |it| it.begin_write(&name, write));
-                let is_change = write.is_some();
-                return Ok(Rest::Write { is_change });
+                self.with_counters(host, |it| it.begin_write(&name, write, ctx.is_atomic()));
+                return Ok(Rest::Write(write));
             };
             answer = self.call(host, operation, calls_made == 0);
             if answer.is_none() {
-                if write.is_some() {
-                    self.signal_if_tracking();
+                // In BCAST mode this signal would be an invalidation of its own.
+                if write.is_some() && ctx.is_tracking() && !ctx.is_broadcast_tracking() {
+                    ctx.signal_change(self.key);
                 }
                 return Ok(Rest::Nothing);
             }
@@ -222,6 +248,25 @@ impl<'a> Command<'a> {
         Err(Cause::Replicas.error(
             "not confirmed: writes have been paused, or the counter has moved meanwhile; retry",
         ))
+    }
+
+    /// A SET under WATCH breaks every other WATCH of its key, even if it is refused. So a later MULTI can rest on a
+    /// WATCH only if the filter has seen a new one.
+    fn end_watches(self) {
+        self.ctx.signal_change(self.key);
+        filter::with_notes(self.ctx.lock(), |notes| {
+            notes.watched.remove(self.key.bytes())
+        });
+    }
+
+    /// The whole server waits for each claim of a transaction, so the claims of its later commands go out now.
+    fn claim_for_queued_increments(self, host: &mut Host) {
+        let mut queued = filter::with_notes(self.ctx.lock(), |notes| notes.take_increments());
+        queued.remove(self.key.bytes());
+        let with_name = |(key, ids): (Vec<u8>, u64)| (Name::new(self.ctx.db(), &key), ids);
+        let increments: Vec<_> = queued.into_iter().map(with_name).collect();
+        let (engine, mut driver, _) = host.at_key(self.ctx, self.key);
+        engine.claim_in_advance(&increments, &mut driver);
     }
 
     /// The IDs of an INCR or INCRBY that the engine answers itself, on a key that holds `before`.
@@ -287,7 +332,13 @@ impl<'a> Command<'a> {
     fn with_counters<R>(self, host: &mut Host, work: impl FnOnce(&mut Counters) -> R) -> R {
         let (engine, mut driver) = host.in_context(self.ctx);
         driver.key = (!self.was_held).then_some(self.key);
-        work(&mut engine.counters(&mut driver))
+        let mut counters = engine.counters(&mut driver);
+        if filter::with_notes(self.ctx.lock(), |notes| {
+            std::mem::take(&mut notes.has_begun_atomic)
+        }) {
+            counters.forget_reads();
+        }
+        work(&mut counters)
     }
 
     /// `None` if `work` has failed, and the client has been told.

@@ -104,8 +104,12 @@ impl NewRow {
         let state = record.sole().ok();
         let definition = state.map(|it| it.definition.to_string());
         let reserved = state.and_then(|it| it.id_below(it.ceiling, 0));
+        let remembered = record
+            .remembered
+            .map(|it| it.number.to_string().into_bytes());
+        let reserved = reserved.or(remembered);
         let (db, key) = match name.parts() {
-            (db, key) if record.is_live() => (db.into(), key),
+            (db, key) if record.is_in_use() => (db.into(), key),
             _ => (DROPPED_DB, &[][..]),
         };
         Self {

@@ -169,7 +169,7 @@ impl World {
                     KeyCommand::SwapDb => self.allow_gap(),
                     _ => self.record_replies(),
                 }
-                self.nodes[index].run_key_command(command);
+                self.nodes[index].run_noted_command(command);
             }
             roll => {
                 for _ in 0..self.random.choice([1, 1, 2, 5]).unwrap() {

@@ -73,7 +73,7 @@ impl World {
         );
     }
 
-    fn take_one(&mut self, index: usize, name: &Name) -> u64 {
+    pub fn take_one(&mut self, index: usize, name: &Name) -> u64 {
         self.complete(index, name, issue(name, 1, true)).unwrap();
         self.record_replies();
         String::from_utf8(self.checker.last(index, name))
@@ -82,7 +82,7 @@ impl World {
             .unwrap()
     }
 
-    fn wait_ms(&mut self, time_ms: u64) {
+    pub fn wait_ms(&mut self, time_ms: u64) {
         for _ in 0..time_ms / 250 {
             // To settle takes the rest.
             self.pass_time(210);

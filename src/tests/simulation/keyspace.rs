@@ -91,15 +91,21 @@ impl Node {
             }
             KeyCommand::SwapDb => {
                 let swap = |(name, value): (Name, _)| {
-                    (Name::new(1 - name.parts().0, name.parts().1), value)
+                    (
+                        Name::new(
+                            name.parts().0 ^ u32::from(name.parts().0 < 2),
+                            name.parts().1,
+                        ),
+                        value,
+                    )
                 };
                 let keys = std::mem::take(&mut self.machine.keys);
                 self.machine.keys = keys.into_iter().map(swap).collect();
-                self.handle(ServerEvent::KeysReplaced);
+                self.handle(ServerEvent::KeysMoved);
             }
             KeyCommand::FlushAll => {
                 self.machine.keys.clear();
-                self.handle(ServerEvent::KeysReplaced);
+                self.handle(ServerEvent::KeysFlushed);
             }
         }
     }
@@ -108,6 +114,20 @@ impl Node {
         self.change_keys(&command);
         self.machine
             .append(Command::Keys(command), Audience::ReplicasAndAof);
+    }
+
+    /// A client's command that idgen does not stand in for, such as MSET. The filter notes its key.
+    pub fn run_noted_command(&mut self, command: KeyCommand) {
+        let written = match &command {
+            KeyCommand::Set(name, _)
+            | KeyCommand::Restore(name, _)
+            | KeyCommand::Rename(_, name)
+            | KeyCommand::Copy(_, name) => Some(name.clone()),
+            _ => None,
+        };
+        self.run_key_command(command);
+        self.engine
+            .look_at_keys(written.into_iter(), &mut self.machine);
     }
 
     pub fn dump(&mut self, name: &Name) -> Option<Dump> {

@@ -6,7 +6,7 @@ use super::checker::DROPPED_DB;
 use super::keyspace::KeyCommand;
 use super::node::Node;
 use super::world::{Flaw, SERVERS, World};
-use crate::engine::{Operation, Write};
+use crate::engine::{Operation, Write, WriteKind};
 use crate::id::error::{Result, invalid, require};
 use crate::stored::name::Name;
 
@@ -28,6 +28,7 @@ impl Node {
     fn get(&mut self, name: &Name, is_atomic: bool) -> Result<i64> {
         self.engine.right().check_is_primary()?;
         let mut counters = self.engine.counters(&mut self.machine);
+        counters.forget_reads();
         counters.get(name, is_atomic)?;
         Ok(counters.read(name)?.number().unwrap())
     }
@@ -37,8 +38,8 @@ fn increase(by: i64) -> impl Fn(i64) -> Option<Write> {
     move |before| {
         Some(Write {
             number: before + by,
-            is_increment: true,
-            is_dependent: false,
+            kind: WriteKind::Increment,
+            sets_expiry: false,
         })
     }
 }
@@ -50,11 +51,12 @@ impl World {
             return;
         }
         let size = self.random.choice([1, 1, 7, 60, 200]).unwrap();
-        let block = match self.random.u32(..6) {
+        let block = match self.random.u32(..7) {
             0 => self.get_and_set(index, name, size, Guard::Script),
             1 => self.get_and_set(index, name, size, Guard::Watch),
             2 => self.get_and_set(index, name, size, Guard::Condition),
             3 => self.increx(index, name, size),
+            4 => self.start_if_missing(index, name),
             _ => self.get_and_incrby(index, name, size),
         };
         self.trace(format_args!("{index} takes {block:?} of {name:?}"));
@@ -78,6 +80,23 @@ impl World {
         Ok(read + 1..=read + size)
     }
 
+    /// A script that checks EXISTS. If the key is missing, it sets a first number and hands that out.
+    fn start_if_missing(&mut self, index: usize, name: &Name) -> Result<Block> {
+        let node = &mut self.nodes[index];
+        require!(!node.machine.keys.contains_key(name), "the key exists");
+        node.engine.counters(&mut node.machine).forget_reads();
+        let write = Write {
+            number: self.random.choice([1, 5, 1000]).unwrap(),
+            kind: match self.flaw {
+                Some(Flaw::UnnotedScript) => WriteKind::Plain,
+                _ => WriteKind::Script { is_compared: false },
+            },
+            sets_expiry: false,
+        };
+        let first = self.write(index, name, true, |_| Some(write))?;
+        Ok(first..=first)
+    }
+
     fn increx(&mut self, index: usize, name: &Name, size: i64) -> Result<Block> {
         let end = self.write(index, name, false, increase(size))?;
         Ok(end - size + 1..=end)
@@ -92,12 +111,17 @@ impl World {
         }
         let is_unchanged = self.nodes[index].machine.string(name) == watched;
         require!(guard != Guard::Watch || is_unchanged, "EXEC says nil");
-        let is_dependent = guard == Guard::Watch && self.flaw != Some(Flaw::UnnotedWatch);
+        let kind = match guard {
+            Guard::Script => WriteKind::Script { is_compared: false },
+            Guard::Watch if self.flaw == Some(Flaw::UnnotedWatch) => WriteKind::Plain,
+            Guard::Watch => WriteKind::Watched,
+            Guard::Condition => WriteKind::Compared,
+        };
         let set = |before: i64| {
             (guard != Guard::Condition || before == read).then_some(Write {
                 number: read + size,
-                is_increment: false,
-                is_dependent,
+                kind,
+                sets_expiry: false,
             })
         };
         self.write(index, name, guard != Guard::Condition, set)?;
@@ -123,11 +147,11 @@ impl World {
                 self.call_and_wait(index, name, operation, !is_atomic && calls_made == 0)?;
                 continue;
             }
-            counters.begin_write(name, write);
+            counters.begin_write(name, write, is_atomic);
             if let Some(write) = write {
                 node.run_key_command(KeyCommand::Set(name.clone(), write.number));
             }
-            node.engine.end_write(name, &mut node.machine)?;
+            node.engine.end_write(name, write, &mut node.machine)?;
             return write
                 .map(|it| it.number)
                 .ok_or_else(|| invalid!("the condition is false"));

@@ -11,11 +11,12 @@ use super::disk::{Contents, Disk, Health};
 use super::keyspace::{KeyCommand, Snapshot, Value};
 use super::replication::Command;
 use crate::engine::driver::{Audience, Driver, Now, Replication};
-use crate::engine::key::{Event, Key, KeyChange};
+use crate::engine::key::{Event, Glance, Key, KeyChange, KeyPage};
 use crate::engine::store::{File, Table};
 use crate::engine::{Answer, CallId, Settings};
 use crate::id::error::Result;
 use crate::stored::name::Name;
+use crate::stored::standing::ServedKeys;
 
 /// What outlives the process.
 #[derive(Clone, Default)]
@@ -49,6 +50,8 @@ pub struct Machine {
     pub now: Now,
     pub random: fastrand::Rng,
     pub keys: BTreeMap<Name, Value>,
+    /// The keys that the present walk has yet to see.
+    pub unwalked: Vec<Name>,
     /// All that has made the dataset. Its length is the replication offset.
     pub stream: Vec<Rc<Command>>,
     pub replication_id: u64,
@@ -175,6 +178,39 @@ impl Driver for Machine {
 
     fn is_key_gone(&mut self, name: &Name) -> bool {
         !self.keys.contains_key(name)
+    }
+
+    fn glance(&mut self, name: &Name) -> Glance {
+        match self.keys.get(name) {
+            Some(Value::Generator(value)) if value.name() != name.parts() => Glance::MovedGenerator,
+            Some(&Value::String(number)) => Glance::Number {
+                number,
+                expires: false,
+            },
+            _ => Glance::Other,
+        }
+    }
+
+    fn restart_key_walk(&mut self) {
+        self.unwalked = self.keys.keys().cloned().collect();
+    }
+
+    fn walk_keys(&mut self, listed: &ServedKeys) -> KeyPage {
+        let is_wanted = |(name, glance): &(Name, Glance)| {
+            *glance == Glance::MovedGenerator || listed.contains(name.parts().1)
+        };
+        let next = self
+            .unwalked
+            .pop()
+            .map(|name| (name.clone(), self.glance(&name)));
+        KeyPage {
+            keys: next.into_iter().filter(is_wanted).collect(),
+            is_last: self.unwalked.is_empty(),
+        }
+    }
+
+    fn memory_limit(&self) -> Option<usize> {
+        None
     }
 
     fn change_key(&mut self, name: &Name, change: KeyChange) {

@@ -13,6 +13,7 @@ mod faults;
 mod gaps;
 mod keyspace;
 mod libraries;
+mod listed_keys;
 mod machine;
 mod node;
 mod operator;
@@ -38,6 +39,7 @@ fn run(seed: u64, flaw: Option<Flaw>) -> Result<Totals, String> {
         let mut world = World::new(seed, flaw, number_in("IDGEN_SEED").is_some());
         (0..STEPS).for_each(|_| world.step());
         let primary = world.check_service();
+        let primary = world.check_listed_keys_are_remembered(primary);
         world.check_counts_and_hand_back(primary);
         world.totals.ids = world.checker.ids();
         world.totals
@@ -91,6 +93,8 @@ fn a_broken_condition_of_the_promise_is_found() {
         (Flaw::NoGuard, "was issued twice"),
         (Flaw::UnnotedGet, "was issued twice"),
         (Flaw::UnnotedWatch, "was issued twice"),
+        (Flaw::UnnotedScript, "was issued twice"),
+        (Flaw::UnnotedMset, "has started again"),
         (Flaw::CarelessResume, "was issued twice"),
         (Flaw::DatabaseDenies, "is counted too high"),
         (Flaw::NeverIdle, "has left a gap"),

@@ -57,6 +57,7 @@ impl Node {
             replication_id: random.u64(..),
             random,
             keys: BTreeMap::new(),
+            unwalked: Vec::new(),
             stream: vec![Rc::new(Command::Ping)],
             followers: Default::default(),
             next_turn: None,

@@ -50,6 +50,10 @@ pub enum Flaw {
     UnnotedGet,
     /// Nor that a SET is in a transaction.
     UnnotedWatch,
+    /// Nor that a SET is in a script.
+    UnnotedScript,
+    /// Nor that MSET has written a listed key.
+    UnnotedMset,
     CarelessResume,
     /// Some writes commit, and look as if another server had been first.
     DatabaseDenies,

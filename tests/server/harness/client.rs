@@ -168,6 +168,29 @@ impl Client {
         wait_until(&format!("{field} is {value}"), || self.info(field) == value);
     }
 
+    /// Waits until the ledger has all that this server has written, whether that is the file or a table.
+    pub fn wait_for_ledger(&mut self) {
+        self.wait_for("idgen_ledger_status", "ok");
+        // A record that no call waits for goes to the table in the turn after its change.
+        for _ in 0..2 {
+            self.wait_for("idgen_ledger_queued_writes", "0");
+        }
+    }
+
+    /// The names that IDGEN.SCAN lists, in order.
+    pub fn scanned_names(&mut self) -> Vec<String> {
+        let (mut cursor, mut names) = ("0".to_owned(), Vec::new());
+        wait_until("the scan ends", || {
+            let page = self.run(&format!("IDGEN.SCAN {cursor} COUNT 10000"));
+            let mut words = page.split_whitespace().map(String::from);
+            cursor = words.next().unwrap();
+            names.extend(words);
+            cursor == "0"
+        });
+        names.sort();
+        names
+    }
+
     pub fn unix_time(&mut self) -> i64 {
         self.run("TIME").split(' ').next().unwrap().parse().unwrap()
     }

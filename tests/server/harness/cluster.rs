@@ -12,10 +12,20 @@ pub struct Cluster {
 
 impl Cluster {
     pub fn start(config: &str) -> Self {
+        let cluster = Self::form(config, |node| node);
+        create_every_kind(&mut cluster.primaries[0].client());
+        cluster
+    }
+
+    pub fn without_module() -> Self {
+        Self::form("", Server::without_module)
+    }
+
+    fn form(config: &str, prepare: fn(Server) -> Server) -> Self {
         let config =
             &format!("cluster-node-timeout 2000\ncluster-allow-replica-migration no\n{config}");
         let [primaries, replicas] =
-            [(); 2].map(|()| [(); 3].map(|()| Server::cluster_node(config)));
+            [(); 2].map(|()| [(); 3].map(|()| prepare(Server::new_cluster_node(config)).started()));
         let cluster = Self {
             primaries,
             replicas,
@@ -49,7 +59,6 @@ impl Cluster {
             .iter()
             .for_each(|replica| replica.client().wait_for("master_link_status", "up"));
         cluster.settle();
-        create_every_kind(&mut first);
         cluster
     }
 

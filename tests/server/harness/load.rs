@@ -27,6 +27,8 @@ const LEAST_SUCCESSES: usize = 200;
 struct Shared {
     is_over: AtomicBool,
     has_served_key: AtomicBool,
+    /// If there are any, the clients send nothing but INCR of these.
+    counters: Vec<String>,
     calls: AtomicUsize,
     /// Each client holds it for reading from a call until it has recorded the reply.
     in_call: RwLock<()>,
@@ -41,6 +43,18 @@ pub struct Load {
 }
 
 impl Load {
+    /// For servers that may have no module.
+    pub fn of_counters(keys: &[&str]) -> Self {
+        let counters = keys.iter().map(|&key| key.into()).collect();
+        Self {
+            shared: Arc::new(Shared {
+                counters,
+                ..Shared::default()
+            }),
+            clients: Vec::new(),
+        }
+    }
+
     /// Adds two clients, which follow redirections and try the next of `ports` after an error.
     pub fn on(mut self, ports: &[u16]) -> Self {
         for seed in 0..2 {
@@ -130,6 +144,9 @@ fn issue(shared: &Shared, ports: &[u16], seed: u64) {
         // Leaves the servers some of a small machine.
         thread::sleep(Duration::from_micros(200));
         let line = command.get_or_insert_with(|| {
+            if let Some(key) = random.choice(&shared.counters) {
+                return format!("INCR {key}");
+            }
             let is_served = shared.has_served_key.load(Ordering::Relaxed) && random.u32(..3) == 0;
             match (KINDS[random.usize(..KINDS.len())].0, random.bool()) {
                 (_, true) if is_served => format!("INCR {SERVED_KEY}"),

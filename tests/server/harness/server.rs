@@ -113,7 +113,11 @@ impl Server {
     }
 
     pub fn cluster_node(config: &str) -> Self {
-        Self::start(&format!(
+        Self::new_cluster_node(config).started()
+    }
+
+    pub fn new_cluster_node(config: &str) -> Self {
+        Self::new(&format!(
             "cluster-enabled yes\ncluster-port {}\n{config}",
             free_port()
         ))
@@ -220,6 +224,10 @@ impl Server {
 
     pub fn shut_down(&mut self) {
         assert!(self.client().try_run("SHUTDOWN").is_err());
+        self.wait_for_exit();
+    }
+
+    pub fn wait_for_exit(&mut self) {
         let mut process = self.process.take().unwrap();
         wait_until("the server exits", || process.try_wait().unwrap().is_some());
         assert!(process.wait().unwrap().success());

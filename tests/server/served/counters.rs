@@ -168,7 +168,7 @@ fn the_modules_commands_keep_the_string_in_step() {
                 ("TYPE id:a", "idgen-gen"),
                 ("IDGEN.NEXT id:a", "A2"),
                 ("SET id:b 41", "OK"),
-                ("IDGEN.DROP id:b", "0"),
+                ("IDGEN.DROP id:b", "1"),
                 ("IDGEN.CREATE id:b SEQUENCE MAX 50 ADOPT", "OK"),
                 ("TYPE id:b", "string"),
                 ("INCR id:b", "42"),

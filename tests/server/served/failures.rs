@@ -318,3 +318,20 @@ fn wait_counts_no_replica_that_lacks_a_held_write() {
     assert_eq!(client.run("INCR id:a"), "1");
     assert_eq!(client.run("WAIT 1 100"), "0");
 }
+
+#[test]
+fn a_planned_failover_with_a_url_leaves_no_gap_in_a_counter() {
+    let (database, _) = with_database();
+    // The old primary is further from the database, so the new one could read the table before the hand-back.
+    let link = Proxy::to(database.port);
+    let [far, near] = [link.port, database.port]
+        .map(|port| format!("{SERVED}idgen.ledger-url {}", database.url_at(port)));
+    let pair = Pair::of(Server::start(&far), Server::start(&near));
+    let mut client = pair.primary.client();
+    assert_eq!(number(&mut client, "INCR id:a"), 1);
+    link.delay(20);
+    client.fail_over();
+    let mut client = pair.replica.client();
+    client.wait_for("idgen_ledger_status", "ok");
+    expect(&mut client, &[("GET id:a", "1"), ("INCR id:a", "2")]);
+}

@@ -7,6 +7,9 @@ mod differential;
 mod failures;
 mod moving;
 mod patterns;
+mod remembered;
+mod transactions;
+mod undone_sets;
 mod writes;
 
 use crate::harness::{Backend, Client, Database};

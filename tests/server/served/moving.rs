@@ -23,28 +23,3 @@ fn a_key_of_the_modules_type_becomes_a_string_once_it_is_served() {
         &[("TYPE id:b", "string"), ("TYPE id:stamp", "idgen-gen")],
     );
 }
-
-#[test]
-fn the_manuals_command_adopts_every_counter() {
-    let manual = std::fs::read_to_string("docs/serving-incr.md").unwrap();
-    let line = manual
-        .lines()
-        .find(|line| line.contains("redis-cli --scan"))
-        .unwrap();
-    let mut server = Server::start("");
-    let mut client = server.client();
-    client.run("EVAL \"for i = 1, 200 do redis.call('SET', 'icr:' .. i, i) end\" 0");
-    client.run_all(&[
-        "SET \"icr:it's odd\" 9",
-        "SET icr:text abc",
-        "CONFIG SET idgen.incr-prefixes icr:",
-    ]);
-    crate::manual::in_shell(line, &server);
-    assert_eq!(
-        (client.stat("generators"), client.stat("ids_issued")),
-        (201, 0)
-    );
-    server.config += "idgen.incr-prefixes icr:";
-    server.crash_and_restart();
-    assert!(number(&mut server.client(), "INCR icr:200") > 200);
-}

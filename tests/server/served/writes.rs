@@ -317,3 +317,22 @@ fn a_held_write_sends_its_own_client_no_invalidation_under_noloop() {
         );
     }
 }
+
+#[test]
+fn a_broadcast_client_gets_one_invalidation_for_a_held_write() {
+    let server = Server::start(SERVED);
+    let (mut client, mut listener) = (server.client(), server.client());
+    client.run(&format!(
+        "CLIENT TRACKING on BCAST REDIRECT {}",
+        listener.run("CLIENT ID")
+    ));
+    listener.run("SUBSCRIBE __redis__:invalidate");
+    client.run_all(&["INCR id:a", "SET end x"]);
+    assert_eq!(client.stat("held_replies"), 1);
+    for key in ["id:a", "end"] {
+        assert_eq!(
+            listener.receive_text(),
+            format!("message __redis__:invalidate {key}")
+        );
+    }
+}

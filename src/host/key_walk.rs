@@ -1,0 +1,84 @@
+//! Looks at keys that no command has named, for the engine's search of listed keys and moved generators.
+
+use super::persistence::Generators;
+use crate::engine::key::{Glance, KeyPage, MAX_KEY_BYTES};
+use crate::ffi::{self, Arg, Ctx, KeyCursor, Value};
+use crate::stored::name::Name;
+use crate::stored::standing::ServedKeys;
+
+/// A page ends after about so many keys, or after so many steps of the cursor over an emptied database.
+const PAGE_KEYS: usize = 100;
+
+pub struct KeyWalk {
+    /// The databases that are left, with the present one at the end. `None` before the first page.
+    databases: Option<Vec<u32>>,
+    cursor: KeyCursor,
+}
+
+impl KeyWalk {
+    pub fn at_start() -> Self {
+        Self {
+            databases: None,
+            cursor: KeyCursor::at_start(),
+        }
+    }
+
+    pub fn next_page(&mut self, ctx: Ctx, listed: &ServedKeys) -> KeyPage {
+        let databases = self.databases.get_or_insert_with(|| ctx.databases_in_use());
+        let mut keys = Vec::new();
+        let own_db = ctx.db();
+        if let Some(&db) = databases.last()
+            && ctx.select(db)
+        {
+            let (candidates, has_more) = next_candidates(&mut self.cursor, ctx, listed);
+            for key in candidates {
+                let found = ffi::with_arg(&key, |key| glance(ctx, key));
+                if found == Glance::MovedGenerator
+                    || found != Glance::Other && listed.contains(&key)
+                {
+                    keys.push((Name::new(db, &key), found));
+                }
+            }
+            if !has_more {
+                databases.pop();
+                self.cursor = KeyCursor::at_start();
+            }
+        }
+        ctx.select(own_db);
+        KeyPage {
+            keys,
+            is_last: databases.is_empty(),
+        }
+    }
+}
+
+/// The next keys that are listed or may hold a generator, and whether the database has more.
+fn next_candidates(cursor: &mut KeyCursor, ctx: Ctx, listed: &ServedKeys) -> (Vec<Vec<u8>>, bool) {
+    let mut candidates = Vec::new();
+    let mut seen = 0;
+    for _ in 0..PAGE_KEYS {
+        let has_more = cursor.next_keys(ctx, |key, may_be_ours| {
+            seen += 1;
+            if key.len() <= MAX_KEY_BYTES && (may_be_ours || listed.contains(key)) {
+                candidates.push(key.to_vec());
+            }
+        });
+        if !has_more || seen >= PAGE_KEYS {
+            return (candidates, has_more);
+        }
+    }
+    (candidates, true)
+}
+
+/// For a key of the selected database.
+pub fn glance(ctx: Ctx, key: Arg) -> Glance {
+    let open = ctx.open_untouched(key);
+    match open.value::<Generators>() {
+        Value::Ours(value) if value.name() != (ctx.db(), key.bytes()) => Glance::MovedGenerator,
+        Value::String(Some(number)) => Glance::Number {
+            number,
+            expires: open.expiry().is_some(),
+        },
+        _ => Glance::Other,
+    }
+}

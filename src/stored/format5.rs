@@ -1,0 +1,87 @@
+//! Stored format 5. Frozen: the order of these fields is the format.
+//!
+//! It is two optional numbers, followed by format 4. The numbers come first, so that a [`Summary`] needs no more than
+//! the first bytes.
+
+use serde::{Deserialize, Serialize};
+
+use super::incarnation::Incarnation;
+use super::remembered::Remembered;
+use super::{format4, record as live};
+
+#[derive(Serialize, Deserialize)]
+pub struct Record {
+    numbers: Numbers,
+    base: format4::Record,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct Numbers {
+    /// The number and its incarnation.
+    remembered: Option<(i64, u64)>,
+    adopted: Option<i64>,
+}
+
+impl Record {
+    pub fn freeze(record: &live::Record) -> Self {
+        Self {
+            numbers: Numbers {
+                remembered: record.remembered.map(|it| (it.number, it.incarnation.0)),
+                adopted: record.adopted,
+            },
+            base: format4::Record::freeze(record),
+        }
+    }
+
+    /// The caller validates the result.
+    pub fn thaw(self) -> Option<live::Record> {
+        let remembered = |(number, incarnation)| Remembered {
+            number,
+            incarnation: Incarnation(incarnation),
+        };
+        Some(live::Record {
+            remembered: self.numbers.remembered.map(remembered),
+            adopted: self.numbers.adopted,
+            ..self.base.thaw()?
+        })
+    }
+}
+
+/// What can be known of a record without decoding its definitions.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Summary {
+    /// More than one is a conflict.
+    pub states: usize,
+    pub remembered: Option<i64>,
+    pub adopted: Option<i64>,
+}
+
+impl Summary {
+    /// Reads an encoded record of any format. In formats 1 to 4 the number of states follows the format's number.
+    pub fn of_encoded(record: &[u8]) -> Option<Self> {
+        let (numbers, base) = match record.split_first()? {
+            (..5, base) => (Numbers::default(), base),
+            (5, body) => postcard::take_from_bytes(body).ok()?,
+            _ => return None,
+        };
+        Some(Self {
+            states: (*base.first()?).into(),
+            remembered: numbers.remembered.map(|(number, _)| number),
+            adopted: numbers.adopted,
+        })
+    }
+
+    pub fn is_live(self) -> bool {
+        self.states > 0
+    }
+
+    /// Whether it has a remembered number and no generator.
+    pub fn is_only_remembered(self) -> bool {
+        !self.is_live() && self.remembered.is_some()
+    }
+
+    /// Whether it has a generator or a remembered number, and not only tombstones.
+    pub fn is_in_use(self) -> bool {
+        self.is_live() || self.remembered.is_some()
+    }
+}

@@ -1,0 +1,56 @@
+//! A listed key that nobody has incremented goes on above its highest number, whatever then happens to the key.
+
+use super::keyspace::KeyCommand;
+use super::world::{Flaw, SERVERS, World};
+use crate::stored::name::Name;
+
+const HIGHEST: i64 = 41_000;
+
+impl World {
+    /// With a healthy `primary`. Gives the primary at the end.
+    pub fn check_listed_keys_are_remembered(&mut self, mut primary: usize) -> usize {
+        let [existing, written] =
+            ["served", "served-blocks"].map(|key| Name::new(2, key.as_bytes()));
+        // A key that exists before its pattern is found by the walk, which may be interrupted.
+        let node = &mut self.nodes[primary];
+        node.run_key_command(KeyCommand::Set(existing.clone(), HIGHEST));
+        node.save();
+        let mut settings = node.machine.config.settings.clone();
+        settings.served.prefixes.push(b"served".into());
+        node.engine.configure(settings, &mut node.machine);
+        (0..self.random.u32(..20)).for_each(|_| self.run_background(primary));
+        if self.random.bool() {
+            self.restart(primary);
+        }
+        self.wait_ms(500);
+
+        let node = &mut self.nodes[primary];
+        for number in [HIGHEST, 7] {
+            let mset = KeyCommand::Set(written.clone(), number);
+            match self.flaw {
+                Some(Flaw::UnnotedMset) => node.run_key_command(mset),
+                _ => node.run_noted_command(mset),
+            }
+        }
+        self.wait_ms(1000);
+
+        for name in [&existing, &written] {
+            self.nodes[primary].run_key_command(KeyCommand::Delete(name.clone()));
+        }
+        if self.random.bool() {
+            let replica = (primary + 1) % SERVERS.end;
+            self.fail_over_quietly(replica, false);
+            primary = replica;
+            let others = SERVERS.filter(|&index| index != replica);
+            others.for_each(|index| self.demote(index, replica));
+        } else {
+            self.restart(primary);
+        }
+        self.settle_slowly();
+        for name in [&existing, &written] {
+            let first = self.take_one(primary, name);
+            assert_eq!(first, HIGHEST as u64 + 1, "{name:?} has started again");
+        }
+        primary
+    }
+}
