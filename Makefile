@@ -17,7 +17,7 @@ VENV := $(CURDIR)/target/venv
 LIBRARIES := tests/clients/libraries
 PACKAGE_TOOLS := $(VENV) clients/node/node_modules
 # The last release, which the upgrade is tested from.
-RELEASED := f58bf68
+RELEASED := 6860b72
 TEST_NEEDS := compiler libclang server openssl postgres mariadb pgbouncer
 
 .PHONY: build demo demo-shared run test test-servers test-clients test-libraries test-packages \
@@ -87,7 +87,7 @@ soak-simulation:
 soak-campaign:
 	cargo test --locked --test server campaign -- --nocapture
 
-# BENCH picks some of speed, scale, failover, restart, cold, quiet and demo. SECTIONS picks parts of the first.
+# BENCH picks some of speed, scale, failover, restart, cold, quiet, listed and demo. SECTIONS picks parts of the first.
 bench: $(LIBRARY)
 	$(SETUP) server openssl postgres mariadb
 	cargo build --locked --release --example idle_module

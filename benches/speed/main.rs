@@ -30,7 +30,7 @@ const STEADY_SECONDS: f64 = 20.0;
 /// A section gives the bars that it has for the chart.
 type Section = fn() -> Vec<Bar>;
 
-const SECTIONS: [(&str, Section); 8] = [
+const SECTIONS: [(&str, Section); 9] = [
     ("memory", against_memory),
     ("served", served_incr),
     ("limits", limits::measure),
@@ -39,6 +39,7 @@ const SECTIONS: [(&str, Section); 8] = [
     ("kinds", kinds),
     ("latency", latency),
     ("baseline", against_baseline),
+    ("baseline-listed", listed_keys_against_baseline),
 ];
 
 fn main() {
@@ -318,6 +319,30 @@ fn against_baseline() -> Vec<Bar> {
         ];
         let [own, baseline] = median_rates_of_new_names(&servers);
         println!("| {label} | {own:.0} | {baseline:.0} |");
+    }
+    Vec::new()
+}
+
+fn listed_keys_against_baseline() -> Vec<Bar> {
+    let Ok(baseline) = env::var("IDGEN_BASELINE") else {
+        return Vec::new();
+    };
+    print_header();
+    let listed = "idgen.incr-prefixes id:";
+    let servers = [
+        Server::start(listed),
+        without_module(&format!("loadmodule {baseline}\n{listed}")),
+    ];
+    for (label, line) in [
+        (
+            "SET of a listed number that expires",
+            "-r 10000 SET id:__rand_int__ 12345 EX 9000",
+        ),
+        ("INCR of a protected counter", "INCR id:counter"),
+        ("GET of a key that is not listed", "GET other"),
+    ] {
+        let sides = servers.each_ref().map(|it| side(it, line));
+        compare(&format!("{label} / the baseline"), PIPELINED, sides);
     }
     Vec::new()
 }

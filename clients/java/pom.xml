@@ -3,7 +3,7 @@
   <modelVersion>4.0.0</modelVersion>
   <groupId>idgen</groupId>
   <artifactId>idgen-client</artifactId>
-  <version>2.0.0</version>
+  <version>3.0.0</version>
   <description>Unique IDs from the idgen module, through Jedis or Spring</description>
   <properties>
     <maven.compiler.release>17</maven.compiler.release>

@@ -8,7 +8,7 @@ local words = {
   idgen_ledger_status = statuses,
   idgen_ledger_file_status = statuses,
   idgen_failover = {
-    "covered", "catching_up", "uncovered", "mismatch", "no_replicas", "replica",
+    "covered", "catching_up", "uncovered", "mismatch", "no_replicas", "replica", "unprotected",
   },
 }
 

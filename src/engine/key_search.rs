@@ -166,11 +166,10 @@ impl KeySearch {
 
 /// A command may have written this key.
 pub fn look_at(name: &Name, data: &mut Dataset, cx: &mut Context) {
+    let is_counter = data.records.names().summary_of(name).is_live();
     match cx.driver.glance(name) {
-        Glance::Number { number, expires } if cx.is_served(name) => {
-            if !expires || data.records.names().summary_of(name).is_live() {
-                data.sightings.note(name, number, &mut data.records, cx);
-            }
+        Glance::Number { number, expires } if cx.is_served(name) && (is_counter || !expires) => {
+            data.sightings.note(name, number, &mut data.records, cx)
         }
         Glance::MovedGenerator => take_moved_generator(name, data, cx),
         _ => {}

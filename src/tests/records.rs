@@ -5,6 +5,8 @@ use proptest::prelude::*;
 use super::arbitrary::{START_MS, calls, clock, config, definition, history, issue};
 use crate::engine::Request;
 use crate::engine::testing::Generator;
+use crate::stored::Summary;
+use crate::stored::incarnation::Incarnation;
 use crate::stored::record::{Origin, Record};
 
 /// Three records of one name, with two definitions among them and some of them dropped.
@@ -66,6 +68,28 @@ proptest! {
                 None => prop_assert!(all.tombstones.contains(&state.incarnations[0])),
             }
         }
+    }
+
+    #[test]
+    fn a_remembered_number_rises_until_it_is_dropped([a, ..] in records(), numbers in any::<[i64; 2]>()) {
+        let [mut first, second] = [0, 1].map(|index| {
+            let mut record = a.clone();
+            record.remember(numbers[index], Incarnation(77));
+            record
+        });
+        first.merge(&second);
+        let highest = numbers.into_iter().filter(|&it| it > 0).max();
+        prop_assert_eq!(first.summary().remembered, highest);
+        prop_assert!(first.remembered_position().is_none_or(|it| it <= first.claimable_from()));
+        prop_assert_eq!(Summary::of_encoded(&first.encode()), Some(first.summary()));
+        prop_assert_eq!(&Record::decode(&first.encode()), &Ok(first.clone()));
+
+        first.drop_all();
+        first.receive(second.clone(), Origin::Log);
+        prop_assert!(!first.is_in_use());
+        // A primary whose DROP was lost in a failover still has the number.
+        first.receive(second.clone(), Origin::Primary);
+        prop_assert_eq!(first.summary().remembered, second.summary().remembered);
     }
 
     #[test]

@@ -1,10 +1,8 @@
-//! The supported ways up from release 1.2, which `make test-clients` builds out of this repository's history.
+//! The supported ways up from release 2.0, which `make test-clients` builds out of this repository's history.
 
 use std::fs;
 
-use crate::harness::{
-    Backend, Database, Load, SERVED_KEY, Server, create_every_kind, free_port, wait_until,
-};
+use crate::harness::{Backend, Database, Load, SERVED_KEY, Server, create_every_kind, wait_until};
 
 fn released(config: &str) -> Server {
     let library =
@@ -63,21 +61,24 @@ fn assert_unique_and_level(load: Load, primary: &Server, replica: &Server) {
 }
 
 #[test]
-fn with_a_url_the_replica_and_then_a_failover() {
+fn the_replica_and_then_a_failover() {
     let database = Database::start(Backend::Postgres);
-    let (mut first, second, load) = half_upgraded_pair(&database.config());
-    first.client().fail_over();
-    load.wait_for_successes(second.port);
-    // The old release has dropped what the new one has sent it, and has said so in its log.
-    first.wait_for_log("unknown command 'idgen.sync'");
-    first.kill();
-    fs::remove_file(first.path("log")).unwrap();
-    first.config = first.config.split_once('\n').unwrap().1.into();
-    first.config += &format!("replicaof 127.0.0.1 {}\n", second.port);
-    first.module_args = Some(String::new());
-    first.launch();
-    first.client().wait_for("master_link_status", "up");
-    assert_unique_and_level(load, &second, &first);
+    for ledger in [String::new(), database.config()] {
+        let (mut first, second, load) = half_upgraded_pair(&ledger);
+        first.client().fail_over();
+        load.wait_for_successes(second.port);
+        // The old release cannot read what the new one sends it, and says so in its log.
+        first.wait_for_log("has a format that this version of idgen does not read");
+        first.kill();
+        fs::remove_file(first.path("log")).unwrap();
+        fs::remove_dir_all(first.path("appendonlydir")).unwrap();
+        first.config = first.config.split_once('\n').unwrap().1.into();
+        first.config += &format!("replicaof 127.0.0.1 {}\n", second.port);
+        first.module_args = Some(String::new());
+        first.launch();
+        first.client().wait_for("master_link_status", "up");
+        assert_unique_and_level(load, &second, &first);
+    }
 }
 
 #[test]
@@ -92,36 +93,24 @@ fn with_the_file_the_replica_and_then_the_primary_in_place() {
     assert_unique_and_level(load, &second, &first);
 }
 
-fn wait_for_cluster(server: &Server) {
-    wait_until("the cluster is up", || {
-        (server.client().run("CLUSTER INFO")).contains("cluster_state:ok")
-    });
-}
-
 #[test]
-fn a_cluster_node_gets_its_url_before_the_upgrade() {
-    let database = Database::start(Backend::Postgres);
-    let start_without_url = || {
-        let server = released(&format!(
-            "cluster-enabled yes\ncluster-port {}",
-            free_port()
-        ));
-        server.client().run("CLUSTER ADDSLOTSRANGE 0 16383");
-        wait_for_cluster(&server);
-        assert_eq!(server.client().run("IDGEN.SEGMENT user 500"), "1 500");
-        server
-    };
-    let mut hasty = start_without_url();
-    install(&mut hasty);
-    assert!(!hasty.try_launch() && hasty.log().contains("ledger-url"));
-
-    let mut server = start_without_url();
-    server.config += &database.config();
-    server.restart();
-    server.client().wait_for("idgen_ledger_status", "ok");
+fn words_that_the_last_release_took_from_a_comment_can_be_taken_away() {
+    let mut server = released("idgen.incr-prefixes id: # not rate");
+    server.client().run("INCR id:a");
+    server.config = server.config.replace(" # not rate", "");
     upgrade(&mut server);
-    wait_for_cluster(&server);
-    assert!(server.client().number("IDGEN.NEXT user") > 500);
+    // CONFIG REWRITE copies the remembered words into redis.conf, where they have to be valid.
+    server.client().run("CONFIG REWRITE");
+    server.shut_down();
+    assert!(server.try_launch_on_own_config());
+    let mut client = server.client();
+    client.run("CONFIG SET idgen.incr-prefixes id: idgen.incr-keys \"\"");
+    client.wait_for("idgen_health", "ok");
+    client.run_all(&["INCR rate:a", "DEL rate:a"]);
+    assert_eq!(
+        [client.run("INCR rate:a"), client.run("INCR id:a")],
+        ["1", "2"]
+    );
 }
 
 #[test]
@@ -133,6 +122,7 @@ fn a_clean_stop_before_the_upgrade_leaves_no_gap_and_keeps_served_keys() {
             "EXPIRE id:a 9000",
             "INCRBY id:gone 5",
             "DEL id:gone",
+            "SET id:seeded 41000",
         ]);
         upgrade(&mut server);
         let mut client = server.client();
@@ -142,6 +132,9 @@ fn a_clean_stop_before_the_upgrade_leaves_no_gap_and_keeps_served_keys() {
             [client.run("INCR id:a"), client.run("INCR id:gone")],
             ["71", "6"]
         );
+        client.wait_for("idgen_health", "ok");
+        client.run("DEL id:seeded");
+        assert_eq!(client.run("INCR id:seeded"), "41001");
     }
 }
 

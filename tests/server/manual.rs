@@ -127,7 +127,7 @@ fn the_walk_through_of_sentinel() {
         wait_until(&line, || {
             printed = in_shell(&line, &first);
             // A promotion closes every connection.
-            let is_refused = ["NOGOODSLAVE", "READONLY", "LOADING"]
+            let is_refused = ["NOGOODSLAVE", "READONLY", "LOADING", "yet to connect"]
                 .iter()
                 .any(|it| printed.contains(it));
             !is_refused && !printed.is_empty()

@@ -2,6 +2,7 @@
 //!
 //! - `hang`: a sync creates `$FAULTY_DISK.hanging`, and waits until the fault ends
 //! - `slow`: a sync takes 10 ms
+//! - `ordinary`: a sync takes 2 ms, as on a cloud volume
 //! - `fail`: a sync gives EIO
 //! - `full`: a write gives ENOSPC
 //! - `directory`: a sync of a directory gives EIO once the ledger is in it
@@ -38,6 +39,9 @@ extern "C" fn fdatasync(fd: c_int) -> c_int {
     }
     if has_fault(fd, "slow") {
         thread::sleep(Duration::from_millis(10));
+    }
+    if has_fault(fd, "ordinary") {
+        thread::sleep(Duration::from_millis(2));
     }
     if has_fault(fd, "fail") {
         return fail_with(libc::EIO);

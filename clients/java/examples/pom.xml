@@ -12,7 +12,7 @@
     <dependency>
       <groupId>idgen</groupId>
       <artifactId>idgen-client</artifactId>
-      <version>2.0.0</version>
+      <version>3.0.0</version>
     </dependency>
     <dependency>
       <groupId>redis.clients</groupId>

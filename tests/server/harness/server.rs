@@ -309,7 +309,7 @@ impl Server {
         });
     }
 
-    /// `hang`, `slow`, `fail`, `full`, `directory`, or anything else for a healthy disk.
+    /// `hang`, `slow`, `ordinary`, `fail`, `full`, `directory`, or anything else for a healthy disk.
     pub fn set_disk(&self, fault: &str) {
         self.replace_file("disk", fault);
     }
