@@ -14,8 +14,19 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: The server runs without the module, so INCR on served keys can repeat. Put its loadmodule line back.
+      - alert: IdgenUnmonitored
+        expr: >-
+          redis_up == 1
+          and on (instance) last_over_time(redis_script_values{key="idgen_loaded"}[7d])
+          unless on (instance) redis_script_values{key="idgen_loaded"}
+          or absent(redis_script_values{key="idgen_loaded"})
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: No values come from idgen.lua, so no other alert of idgen can fire. Check the exporter's log, and its user's right to EVAL and INFO.
+      # There is one alert for each warning. To silence one, match its label `key`.
       - alert: IdgenWarning
-        expr: redis_script_values{key="idgen_health_warning"} == 1
+        expr: redis_script_values{key=~"idgen_warning_.*"} == 1
         for: 5m
         labels: {severity: warning}
         annotations:

@@ -1,6 +1,7 @@
 #!lua flags=no-writes,allow-stale
 -- For redis_exporter's --script. Each number of INFO idgen becomes redis_script_values{key="idgen_..."}.
 -- A word becomes a 0 or a 1 for each value that it can have, such as idgen_ledger_status_ok.
+-- Each warning of IDGEN.DOCTOR becomes a 1 for as long as it lasts, such as idgen_warning_no_database.
 
 local statuses = { "ok", "failing", "stalled", "connecting", "refilling" }
 local words = {
@@ -21,6 +22,11 @@ end
 for field, value in string.gmatch(redis.call("INFO", "idgen"), "(idgen_[%w_]+):([^\r]*)") do
   if string.match(value, "^%d+$") then
     add(field, value)
+  end
+  if field == "idgen_warnings" then
+    for name in string.gmatch(value, "%S+") do
+      add("idgen_warning_" .. name, "1")
+    end
   end
   for _, word in ipairs(words[field] or {}) do
     add(field .. "_" .. word, word == value and "1" or "0")

@@ -1,6 +1,6 @@
 //! The commands that servers write to their replicas and their AOF.
 
-use super::Command;
+use super::{Command, Effect};
 use crate::engine::Arrivals;
 use crate::ffi::{Arg, Argument, Ctx, KeyUse, Spec};
 use crate::host::{Host, SYNC_COMMAND};
@@ -10,6 +10,7 @@ use crate::stored::name::Name;
 pub struct Sync;
 
 impl Command for Sync {
+    const EFFECT: Effect = Effect::Endangers;
     const SPEC: Spec = Spec {
         name: SYNC_COMMAND,
         summary: c"Internal: carries a generator's state, for replication and the AOF.",
@@ -33,6 +34,7 @@ impl Command for Sync {
 pub struct Merge;
 
 impl Command for Merge {
+    const EFFECT: Effect = Effect::Endangers;
     const SPEC: Spec = Spec {
         name: c"idgen.merge",
         summary: c"Internal: reads a generator's state from the AOF or the stream of a release before 2.0.",
@@ -50,6 +52,7 @@ impl Command for Merge {
 pub struct Barrier;
 
 impl Command for Barrier {
+    const EFFECT: Effect = Effect::Reads;
     const SPEC: Spec = Spec {
         name: c"idgen.barrier",
         arity: 2,

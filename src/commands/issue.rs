@@ -5,10 +5,10 @@ use std::sync::LazyLock;
 
 use foldhash::quality::RandomState;
 
-use super::Command;
 use super::args::{Options, number};
 use super::definition::{AS, parse_definition};
 use super::manage::hide_secret;
+use super::{Command, Effect};
 use crate::engine::{Form, Interest, Node, Operation, Request};
 use crate::ffi::{Arg, Argument, Ctx, KeyUse, Spec};
 use crate::host::replies::{Shape, Style};
@@ -24,6 +24,7 @@ const INTEGER: Argument = Argument::word(c"INTEGER").optional();
 pub struct Next;
 
 impl Command for Next {
+    const EFFECT: Effect = Effect::Writes;
     const SPEC: Spec = Spec {
         name: c"idgen.next",
         summary:
@@ -63,6 +64,7 @@ impl Command for Next {
 pub struct Segment;
 
 impl Command for Segment {
+    const EFFECT: Effect = Effect::Writes;
     const SPEC: Spec = Spec {
         name: c"idgen.segment",
         summary: c"Returns the first and the last of a run of unique IDs. Creates a SEQUENCE generator if the name is unknown.",
@@ -84,6 +86,7 @@ impl Command for Segment {
 pub struct Peek;
 
 impl Command for Peek {
+    const EFFECT: Effect = Effect::Reads;
     const INTEREST: Option<Interest> = Some(Interest::Position);
     const SPEC: Spec = Spec {
         name: c"idgen.peek",

@@ -1,11 +1,11 @@
 //! IDGEN.CREATE, ALTER, ADVANCE, REPAIR, DROP and RESUME.
 
-use super::Command;
 use super::args::{Options, keyword, number};
 use super::definition::{
     ALPHABET, CHARACTERS, FORMAT, KIND, MAX, RESERVE, RETAIN, TZ, parse_change, parse_definition,
     secret_indexes,
 };
+use super::{Command, Effect};
 use crate::engine::{AdvanceTo, Operation};
 use crate::ffi::{Arg, Argument as A, Ctx, KeyUse, Spec};
 use crate::host::{Host, calls, wall_ms};
@@ -18,6 +18,7 @@ const MAX_ID_BYTES: usize = 1024;
 pub struct Create;
 
 impl Command for Create {
+    const EFFECT: Effect = Effect::Writes;
     const SPEC: Spec = Spec {
         name: c"idgen.create",
         summary: c"Defines a generator. Repeating the same definition changes nothing.",
@@ -58,6 +59,7 @@ impl Command for Create {
 pub struct Alter;
 
 impl Command for Alter {
+    const EFFECT: Effect = Effect::Writes;
     const SPEC: Spec = Spec {
         name: c"idgen.alter",
         summary: c"Changes a generator while it runs, if no later ID can equal an earlier one.",
@@ -83,6 +85,7 @@ const TARGETS: &[A] = &[
 ];
 
 impl Command for Advance {
+    const EFFECT: Effect = Effect::Writes;
     const SPEC: Spec = Spec {
         name: c"idgen.advance",
         summary:
@@ -111,6 +114,7 @@ impl Command for Advance {
 pub struct Repair;
 
 impl Command for Repair {
+    const EFFECT: Effect = Effect::Endangers;
     const SPEC: Spec = Spec {
         name: c"idgen.repair",
         summary: c"Starts a stuck generator again with this definition, above an ID.",
@@ -150,6 +154,7 @@ impl Command for Repair {
 pub struct Drop;
 
 impl Command for Drop {
+    const EFFECT: Effect = Effect::Endangers;
     const SPEC: Spec = Spec {
         name: c"idgen.drop",
         summary: c"Forgets a generator, so that its name can give the same IDs again.",
@@ -168,6 +173,7 @@ impl Command for Drop {
 pub struct Resume;
 
 impl Command for Resume {
+    const EFFECT: Effect = Effect::EndangersAll;
     const SPEC: Spec = Spec {
         name: c"idgen.resume",
         summary:

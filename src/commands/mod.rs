@@ -13,12 +13,14 @@ use std::marker::PhantomData;
 
 use crate::engine::{Answer, Interest, Operation};
 use crate::ffi::{self, Arg, Ctx, NewName, Setup, Spec};
+use crate::host::permissions::Effect;
 use crate::host::replies::Delivery;
 use crate::host::{Host, calls, run_command, served};
 use crate::id::error::Result;
 
 trait Command {
     const SPEC: Spec;
+    const EFFECT: Effect;
     /// For a command that only reads a generator: what it wants to know.
     const INTEREST: Option<Interest> = None;
 
@@ -34,6 +36,9 @@ impl<C: Command> ffi::Command for Hosted<C> {
     #[inline(always)]
     fn run(ctx: Ctx, words: &[Arg]) -> Option<&'static NewName> {
         run_command(ctx, |host| {
+            if !host.permissions.admit(ctx, C::EFFECT, words) {
+                return Ok(());
+            }
             if let Some(interest) = C::INTEREST
                 && let (engine, mut driver, name) = host.at_key(ctx, words[1])
                 && engine.views(&mut driver).must_look_up(&name, interest)

@@ -1,7 +1,7 @@
 //! IDGEN.SCAN.
 
-use super::Command;
 use super::args::{Options, keyword, number};
+use super::{Command, Effect};
 use crate::engine::Trouble;
 use crate::engine::glob::{self, MAX_PATTERN_BYTES};
 use crate::ffi::{Arg, Argument, Ctx, KeyUse, Reply, Spec};
@@ -27,6 +27,7 @@ const STATES: &[Argument] = &[
 pub struct Scan;
 
 impl Command for Scan {
+    const EFFECT: Effect = Effect::Reads;
     const SPEC: Spec = Spec {
         name: c"idgen.scan",
         summary:

@@ -1,6 +1,6 @@
 //! IDGEN.INFO and IDGEN.COUNT, on a generator; and IDGEN.DOCTOR, on the server.
 
-use super::Command;
+use super::{Command, Effect};
 use crate::engine::Interest;
 use crate::ffi::{Arg, Argument, Ctx, KeyUse, Reply, Spec};
 use crate::host::{Host, doctor};
@@ -14,6 +14,7 @@ use crate::stored::state::State;
 pub struct Info;
 
 impl Command for Info {
+    const EFFECT: Effect = Effect::Reads;
     const INTEREST: Option<Interest> = Some(Interest::Definition);
     const SPEC: Spec = Spec {
         name: c"idgen.info",
@@ -86,6 +87,7 @@ impl Command for Info {
 pub struct Count;
 
 impl Command for Count {
+    const EFFECT: Effect = Effect::Reads;
     const INTEREST: Option<Interest> = Some(Interest::Counts);
     const SPEC: Spec = Spec {
         name: c"idgen.count",
@@ -142,6 +144,7 @@ impl Command for Count {
 pub struct Doctor;
 
 impl Command for Doctor {
+    const EFFECT: Effect = Effect::Reads;
     const SPEC: Spec = Spec {
         name: c"idgen.doctor",
         summary: c"Says whether IDs are safe on this server, and how to mend what is not.",

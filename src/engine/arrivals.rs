@@ -83,6 +83,10 @@ impl Arrivals<'_> {
                 .note_announcement(announcement, self.cx.driver),
             _ => self.cx.right.note_data(announcement.marks.iter()),
         }
+        self.cx
+            .right
+            .hand_over()
+            .note_snapshot(announcement.is_whole);
     }
 
     /// Comes before each record of an RDB from before 2.0, which has no header.

@@ -40,6 +40,8 @@ pub trait Driver {
     fn walk_keys(&mut self, listed: &ServedKeys) -> KeyPage;
     /// The server's `maxmemory`, if it has one.
     fn memory_limit(&self) -> Option<usize>;
+    /// Whether the server evicts keys, or has evicted some.
+    fn evicts_keys(&self) -> bool;
     /// Tells nobody else of it. Panics if the server refuses.
     fn change_key(&mut self, name: &Name, change: KeyChange);
     /// Raises a served key as INCRBY would, for the replicas too. It also replaces a generator, and keeps its TTL.
@@ -52,6 +54,8 @@ pub trait Driver {
     /// Sends an encoded message to the replicas, about one name or about the server. Panics if the server refuses.
     fn replicate(&mut self, name: Option<&Name>, message: &[u8], audience: Audience);
     fn replication(&self) -> Replication;
+    /// How many full syncs the server has begun.
+    fn full_syncs(&self) -> u64;
     /// Ends a FAILOVER that is under way, before the replica is told to take over.
     fn abort_failover(&mut self);
 }
@@ -76,4 +80,6 @@ pub struct Replication {
     pub offset: u64,
     /// Those that are online. A tool that only reads the stream is none.
     pub replicas: usize,
+    /// Whether some replica has attached, and is not online yet.
+    pub has_syncing_replica: bool,
 }

@@ -54,6 +54,17 @@ impl LedgerWork {
         }
     }
 
+    pub fn facts(&self, data: &Dataset) -> Facts {
+        let names = data.records.names();
+        Facts {
+            is_loading: data.records.loading_from().is_some(),
+            has_names: !names.is_empty(),
+            has_generators: names.totals().generators > 0,
+            losses_mended: self.file_refill.losses_mended(),
+            is_table_complete: self.is_table_complete(),
+        }
+    }
+
     /// Decides anew whether this server may issue.
     pub fn settle(&mut self, data: &Dataset, cx: &mut Context) {
         let before = cx.right.access();
@@ -63,14 +74,7 @@ impl LedgerWork {
             let has_unknown = names.has_unknown_generators(has_row);
             cx.right.note_checked(has_unknown, cx.driver);
         }
-        let facts = Facts {
-            is_loading: data.records.loading_from().is_some(),
-            has_names: !names.is_empty(),
-            has_generators: names.totals().generators > 0,
-            losses_mended: self.file_refill.losses_mended(),
-            is_table_complete: self.is_table_complete(),
-        };
-        cx.right.settle(facts, cx.settings, cx.driver);
+        cx.right.settle(self.facts(data), cx.settings, cx.driver);
         if cx.right.access() != before {
             self.table_refill.restart();
         }

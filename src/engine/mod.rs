@@ -49,8 +49,9 @@ pub use log_limit::LogLimit;
 pub use names::Names;
 pub use operation::{AdvanceTo, Operation, TuningChange, Wanted, not_an_integer};
 pub use records::LoadSource;
+pub use replicas::Failover;
 pub use report::Report;
-pub use right::{Access, FailoverRequest};
+pub use right::{Access, FailoverRequest, Outcome};
 pub use served::{Counters, Holding, MAX_REMEMBERED, Write, WriteKind, spelling};
 pub use settings::Settings;
 pub use views::{Interest, Trouble};
@@ -101,6 +102,7 @@ pub enum ServerEvent {
     ReplicaOnline,
     LoadBegan(LoadSource),
     LoadEnded,
+    LoadFailed,
     /// FLUSHALL or FLUSHDB.
     KeysFlushed,
     /// SWAPDB, or more writes to keys than the host could report one by one.
@@ -160,7 +162,7 @@ impl Engine {
             held_replies: 0,
             timeouts: 0,
         };
-        engine.survey.start();
+        engine.survey.start_over();
         // After MODULE LOAD, the keys are there already.
         engine.adopted_strings.start_after_load();
         engine.settle_patterns(false, driver);
@@ -228,10 +230,11 @@ impl Engine {
 
     pub fn report(&mut self, driver: &mut dyn Driver) -> Report {
         let cx = &mut Context::new(&self.settings, &mut self.right, driver);
+        let (failover, forecast) = self.replicas.forecast(self.ledger.facts(&self.data), cx);
         let names = self.data.records.names_mut();
         self.survey.ask(names, cx);
         let found = self.survey.found();
-        let lowered = &self.data.strings.lowered;
+        let lowerings = &self.data.strings.lowerings;
         let totals = names.totals();
         let left_out = &self.data.sightings.left_out;
         if !left_out.is_empty() {
@@ -244,21 +247,23 @@ impl Engine {
             inline_waits: self.inline_waits.count(),
             timeouts: self.timeouts,
             reservations: self.ledger.claims.ranges_won(),
-            counters_lowered: lowered.values().sum(),
+            counters_lowered: lowerings.total(),
             generators: totals.generators,
             remembered_keys: totals.remembered,
             dropped_names: names.len() - totals.in_use(),
             is_finding_keys: self.ledger.key_search.is_running() && !cx.settings.served.is_empty(),
             patterns_over_limit: left_out.keys().cloned().collect(),
-            generators_near_end: found.near_end,
-            is_surveying: self.survey.next_step(cx.now.steady).is_some(),
+            generators_near_end: self.survey.generators_near_end(names, cx),
+            name_bytes: names.bytes(),
             generators_in_conflict: totals.in_conflict,
-            suspects: served::suspects(&cx.settings.served, &found.gone, lowered),
+            suspects: served::suspects(&found.gone, lowerings, cx),
             patterns_added: self.patterns.added().clone(),
             waiting_calls: self.ledger.claims.calls.len(),
             max_clock_lead_ms: (names.reached_ms() - cx.now.wall_ms).max(0),
             count_lag_ms: upkeep::count_lag(names, cx).as_millis(),
-            failover: self.replicas.failover(cx.right, cx.driver),
+            failover,
+            forecast,
+            is_node_id_used_elsewhere: cx.right.is_node_id_used_elsewhere(cx.settings),
             access: cx.right.access(),
             is_refilling: self.ledger.is_refilling(cx),
             is_refilling_file: cx.right.is_file_incomplete(cx.driver.file().progress()),
@@ -443,12 +448,22 @@ impl Engine {
         match event {
             ServerEvent::Demoted => self.demote(driver),
             ServerEvent::Promoted(request) => self.promote(request, driver),
-            ServerEvent::ReplicaOnline => self.replicas.note_attached(&self.right, driver),
+            ServerEvent::ReplicaOnline => {
+                self.replicas
+                    .note_attached(self.data.records.names(), &self.right, driver)
+            }
             ServerEvent::LoadBegan(source) => {
-                self.right.hand_over().void();
+                // A load of its own disk, as by DEBUG RELOAD, takes no record away from a replica.
+                if source == LoadSource::Primary {
+                    self.right.hand_over().void();
+                }
                 self.data.records.begin_load(source);
             }
             ServerEvent::LoadEnded => self.end_load(driver),
+            ServerEvent::LoadFailed => {
+                self.right.hand_over().void();
+                self.end_load(driver);
+            }
             ServerEvent::KeysFlushed => self.rounds.begin_next(),
             ServerEvent::KeysMoved => {
                 self.rounds.begin_next();
@@ -599,7 +614,8 @@ impl Engine {
         data.records.end_load(cx.driver);
         data.strings.start_walk();
         self.rounds.begin_next();
-        self.survey.start();
+        self.survey.start_over();
+        self.replicas.forget_announced();
         ledger.settle_and_sync(LONG_PATIENCE, data, cx);
     }
 

@@ -1,8 +1,9 @@
 //! What a primary tells its replicas besides each change. It never waits for them.
 //!
 //! It announces its ledger, so that a replica can say before a failover whether it matches. With the file, it also
-//! sends every record to a replica that attaches, because a partial resync carries nothing of what the file knows
-//! beyond the stream. The end of that *roll call* is its voucher for a FAILOVER.
+//! sends every record once after it has gained the right to issue, because the file may know more than the stream has
+//! carried. After that *roll call*, the stream and every RDB have all that the file knows. So a replica that attaches
+//! later is only sent the roll call's end, which is the primary's voucher for a FAILOVER.
 
 use std::time::Duration;
 
@@ -10,7 +11,7 @@ use super::context::Context;
 use super::driver::{Audience, Driver};
 use super::graves::GraveReader;
 use super::names::{Names, Walk};
-use super::right::{Access, Right};
+use super::right::{Access, Facts, Forecast, Outcome, Right};
 use crate::stored::Stored;
 use crate::stored::identity::Mark;
 use crate::stored::message::{Announcement, KeyEffect, Message};
@@ -20,6 +21,41 @@ use crate::stored::name::Name;
 const PART_BYTES: usize = 32 << 10;
 const PART_PAUSE: Duration = Duration::from_millis(5);
 
+/// So few records are sent to each replica that attaches. That costs next to nothing, and also serves a replica whose RDB
+/// says nothing of idgen, because there was no generator when it was saved.
+const FEW_NAMES: usize = if cfg!(test) { 0 } else { 250 };
+
+/// What a failover would do now, in a word.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Failover {
+    /// On a primary: a replica with the same URL would serve after any promotion.
+    Covered,
+    /// On a primary: a replica would serve only after FAILOVER.
+    Uncovered,
+    /// On a primary: not even then, or not yet.
+    CatchingUp,
+    NoReplicas,
+    Replica,
+    /// On a replica: it has another ledger than its primary.
+    Mismatch,
+    /// On a replica: nothing has come from idgen on its primary.
+    Unprotected,
+}
+
+impl Failover {
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Covered => "covered",
+            Self::Uncovered => "uncovered",
+            Self::CatchingUp => "catching_up",
+            Self::NoReplicas => "no_replicas",
+            Self::Replica => "replica",
+            Self::Mismatch => "mismatch",
+            Self::Unprotected => "unprotected",
+        }
+    }
+}
+
 #[derive(Default)]
 pub struct Replicas {
     /// Until one attaches, nothing is sent.
@@ -28,24 +64,37 @@ pub struct Replicas {
     announced: Option<Announcement>,
     /// Whether the last announcement has said that a FAILOVER would hand the file's right over.
     has_offered_file: bool,
-    /// Whether a roll call has begun since a replica last attached, or the right to issue last changed.
+    /// Whether a roll call has begun since the right to issue last changed, or data was last loaded.
     has_called_roll: bool,
+    /// Whether the voucher has been sent since then, and since a replica last attached.
+    has_vouched: bool,
     roll_call: Walk,
-    /// A replica that attaches may have missed a DROP, and no RDB has the dropped names, so it is sent every grave.
+    /// A replica that takes a full sync may have missed a DROP, and no RDB has the dropped names. So it is sent every grave.
     graves: GraveReader,
+    /// The server's count of full syncs, as of the last time that the graves reached every replica.
+    full_syncs: Option<u64>,
     next_part_at: Duration,
     /// On a replica: how many announcements had come, and under which replication ID, when that was last looked at.
     heard: Option<(u64, String)>,
 }
 
 impl Replicas {
-    pub fn note_attached(&mut self, right: &Right, driver: &mut dyn Driver) {
+    pub fn note_attached(&mut self, names: &Names, right: &Right, driver: &mut dyn Driver) {
         if right.is_replica() {
             return;
         }
         self.has_had_any = true;
-        self.forget_announced();
-        if !(self.has_warned || right.has_url()) && driver.replication().replicas > 0 {
+        self.announced = None;
+        self.has_vouched = false;
+        self.has_called_roll &= names.len() > FEW_NAMES;
+        let replication = driver.replication();
+        let full_syncs = Some(driver.full_syncs());
+        if self.full_syncs != full_syncs {
+            self.graves.start();
+            // A replica whose RDB has yet to be made would miss what is sent now.
+            self.full_syncs = full_syncs.filter(|_| !replication.has_syncing_replica);
+        }
+        if !(self.has_warned || right.has_url()) && replication.replicas > 0 {
             self.has_warned = true;
             driver.warn(
                 "a replica is attached, and there is no idgen.ledger-url. FAILOVER hands over the right to issue. After \
@@ -56,10 +105,11 @@ impl Replicas {
         }
     }
 
-    /// A replica that is new has to hear everything, and so do those that stay attached over a change of role.
-    fn forget_announced(&mut self) {
+    /// After a load or a change of role, this server may know what its stream has not carried.
+    pub fn forget_announced(&mut self) {
         self.announced = None;
         self.has_called_roll = false;
+        self.has_vouched = false;
         self.graves.start();
     }
 
@@ -70,24 +120,35 @@ impl Replicas {
         std::mem::take(&mut self.has_offered_file)
     }
 
-    /// What a failover would do now, as a word for INFO.
-    pub fn failover(&self, right: &Right, driver: &dyn Driver) -> &'static str {
-        let has_vouched = self.has_called_roll && !self.roll_call.is_running();
-        if right.is_replica() && !self.has_heard_from_primary(right, driver) {
-            "unprotected"
-        } else if right.is_mismatched() {
-            "mismatch"
-        } else if right.is_replica() {
-            "replica"
-        } else if right.is_covered_by_table() {
-            "covered"
-        } else if driver.replication().replicas == 0 {
-            "no_replicas"
-        } else if has_vouched && right.access() == Access::File {
-            "uncovered"
-        } else {
-            "catching_up"
+    pub fn forecast(&self, facts: Facts, cx: &Context) -> (Failover, Forecast) {
+        let Context {
+            right, settings, ..
+        } = cx;
+        if right.is_replica() {
+            let forecast = right.forecast_as_replica(facts, settings, cx.driver);
+            let would_serve =
+                matches!(forecast.unplanned, Outcome::Serves | Outcome::WaitsForTable);
+            let failover = if !self.has_heard_from_primary(right, cx.driver) {
+                Failover::Unprotected
+            } else if right.differs_from_primary_in_url() || right.has_url() && !would_serve {
+                Failover::Mismatch
+            } else {
+                Failover::Replica
+            };
+            return (failover, forecast);
         }
+        let has_vouched = self.has_vouched && right.access() == Access::File;
+        let forecast = right.forecast_for_replicas(has_vouched, facts, settings);
+        let failover = if forecast.unplanned == Outcome::Serves {
+            Failover::Covered
+        } else if cx.driver.replication().replicas == 0 {
+            Failover::NoReplicas
+        } else if forecast.planned == Outcome::Serves {
+            Failover::Uncovered
+        } else {
+            Failover::CatchingUp
+        };
+        (failover, forecast)
     }
 
     /// A primary that runs idgen announces itself to each replica that attaches. Another primary has another
@@ -125,6 +186,7 @@ impl Replicas {
         }
         if cx.right.access() != Access::File {
             self.has_called_roll = false;
+            self.has_vouched = false;
             self.roll_call.stop();
         } else if !self.has_called_roll {
             send(None, &Message::RollCallBegins, cx);
@@ -139,7 +201,14 @@ impl Replicas {
                 self.send_part(names, cx);
             }
         }
-        (self.graves.is_running() || self.roll_call.is_running()).then_some(self.next_part_at)
+        if self.graves.is_running() || self.roll_call.is_running() {
+            return Some(self.next_part_at);
+        }
+        if self.has_called_roll && !self.has_vouched {
+            send(None, &Message::RollCallEnds(cx.driver.replication().id), cx);
+            self.has_vouched = true;
+        }
+        None
     }
 
     fn send_graves(&mut self, cx: &mut Context) {
@@ -166,9 +235,6 @@ impl Replicas {
             };
             bytes += send(Some(&names.name(index).into()), &message, cx);
         }
-        if !walk.is_running() {
-            send(None, &Message::RollCallEnds(cx.driver.replication().id), cx);
-        }
         self.roll_call = walk;
         self.next_part_at = cx.now.steady + PART_PAUSE;
     }
@@ -185,6 +251,7 @@ fn send(name: Option<&Name>, message: &Message, cx: &mut Context) -> usize {
 fn says_the_same(last: &Announcement, next: &Announcement) -> bool {
     let is_same_ledger = |(a, b): (Mark, Mark)| a.is_same_ledger(b);
     (last.primary, &last.taken_over) == (next.primary, &next.taken_over)
+        && last.node_users == next.node_users
         && (&last.served, &last.newly_served) == (&next.served, &next.newly_served)
         && last.marks.iter().count() == next.marks.iter().count()
         && last.marks.iter().zip(next.marks.iter()).all(is_same_ledger)

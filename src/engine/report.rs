@@ -1,6 +1,7 @@
 //! The engine's part of INFO.
 
-use super::right::Access;
+use super::replicas::Failover;
+use super::right::{Access, Forecast};
 use super::served::Suspect;
 use crate::stored::standing::ServedKeys;
 
@@ -18,17 +19,20 @@ pub struct Report {
     pub is_finding_keys: bool,
     /// The prefixes and patterns with keys that are not remembered, because a limit has been reached.
     pub patterns_over_limit: Vec<Vec<u8>>,
-    pub generators_near_end: usize,
-    /// Whether that figure or the suspects are from an earlier walk, while another is under way.
-    pub is_surveying: bool,
+    /// `None` until a walk has seen every generator. Until then `max_clock_lead_ms` may be too low.
+    pub generators_near_end: Option<usize>,
+    /// About the memory of all names, which eviction cannot free.
+    pub name_bytes: usize,
     pub generators_in_conflict: usize,
     pub suspects: Vec<Suspect>,
     pub patterns_added: ServedKeys,
     pub waiting_calls: usize,
     pub max_clock_lead_ms: i64,
     pub count_lag_ms: u128,
-    /// What a failover would do now, as a word.
-    pub failover: &'static str,
+    pub failover: Failover,
+    /// On a replica its own, and on a primary that of a replica with the same settings.
+    pub forecast: Forecast,
+    pub is_node_id_used_elsewhere: bool,
     pub access: Access,
     /// Whether the ledger still lacks records that this server has.
     pub is_refilling: bool,

@@ -143,7 +143,7 @@ impl Resume {
         cx: &mut Context,
     ) -> bool {
         let skip = cx.settings.failover_skip;
-        if skip > 0 && cx.right.may_bet() && !self.is_under_way() && !self.has_refused_bet {
+        if cx.right.skips_ahead(cx.settings) && !self.is_under_way() && !self.has_refused_bet {
             cx.driver.warn(&format!(
                 "idgen.failover-skip: sending IDGEN.RESUME SKIP {skip}"
             ));

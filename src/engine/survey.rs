@@ -5,15 +5,23 @@ use std::time::Duration;
 use super::context::{Context, WALK_PAUSE};
 use super::names::{Names, Walk};
 use super::served::{ByPattern, add_to_pattern};
+use crate::id::calendar::DAY_MS;
 
 const STEP: usize = 500;
 /// A walk decodes every quiet name. So that frequent INFO calls cannot keep the server walking, it rests after
 /// each walk: this long for each step that the walk has had.
 const REST_FOR_STEP: Duration = Duration::from_millis(30);
 
+/// A walk finds the generators that time alone brings near their end within this span. Every other way there changes
+/// the generator's record, which is noticed at once. So the count is up to date until this span has passed.
+const FORESIGHT_MS: i64 = 30 * DAY_MS;
+/// The endangered generators that one report looks at.
+const MAX_EXAMINED: usize = 2000;
+
 #[derive(Clone, Default)]
 pub struct Findings {
-    pub near_end: usize,
+    /// Until when the walk has looked ahead. `None` before the first walk, and once a load has outdated it.
+    foreseen_until_ms: Option<i64>,
     /// The served counters that this process has written, and whose keys are gone.
     pub gone: ByPattern,
 }
@@ -49,7 +57,22 @@ impl Survey {
         self.is_wanted.then_some(self.rests_until)
     }
 
-    pub fn start(&mut self) {
+    /// `None` until a walk has seen every generator.
+    pub fn generators_near_end(&self, names: &mut Names, cx: &Context) -> Option<usize> {
+        let is_current = self
+            .found
+            .foreseen_until_ms
+            .is_some_and(|it| cx.now.wall_ms < it);
+        is_current.then(|| names.count_near_end(cx.clock(), MAX_EXAMINED))
+    }
+
+    /// For when the last walk's findings no longer hold.
+    pub fn start_over(&mut self) {
+        self.found.foreseen_until_ms = None;
+        self.start();
+    }
+
+    fn start(&mut self) {
         self.walk.start();
         self.so_far = Findings::default();
     }
@@ -66,11 +89,20 @@ impl Survey {
 
     pub fn step(&mut self, keys: Keys, names: &mut Names, cx: &mut Context) {
         let is_due = self.is_wanted && !self.walk.is_running() && cx.now.steady >= self.rests_until;
-        if names.take_lost_lead() || is_due {
+        if names.take_lost_lead() {
+            self.start_over();
+        } else if is_due {
             self.start();
         }
         if !self.walk.is_running() {
             return;
+        }
+        if self.so_far.foreseen_until_ms.is_none() {
+            let until_ms = *self
+                .so_far
+                .foreseen_until_ms
+                .insert(cx.now.wall_ms + FORESIGHT_MS);
+            names.watch_until(until_ms);
         }
         for index in self.walk.step(names.len(), STEP) {
             if !names.is_live(index) {
@@ -78,7 +110,6 @@ impl Survey {
             }
             let name = names.name(index);
             let generator = names.generator(index);
-            self.so_far.near_end += usize::from(generator.is_near_its_end(cx.clock()));
             if keys == Keys::Check
                 && generator.highest_string() > 0
                 && cx.driver.is_key_gone(&name.into())
@@ -86,6 +117,7 @@ impl Survey {
                 add_to_pattern(&mut self.so_far.gone, name.1, &cx.settings.served);
             }
             names.note_reached(generator.reached_ms());
+            names.note_if_endangered(index);
         }
         if !self.walk.is_running() {
             self.found = std::mem::take(&mut self.so_far);

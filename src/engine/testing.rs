@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 pub use super::generator::{Clock, Generator, Grant};
+pub use super::right::{Advice, Doubt, Forecast};
 pub use super::settings::Horizon;
 
 use super::generator::{Conditions, Issued, Request, Streak};

@@ -121,6 +121,13 @@ impl Argument {
     }
 }
 
+/// `false` on Redis 7.0, where a rule such as `-@write` does not bind a module's commands.
+#[inline(always)]
+pub fn has_acl_categories() -> bool {
+    // SAFETY: the function's address is only written during the load.
+    unsafe { { raw::RedisModule_SetCommandACLCategories }.is_some() }
+}
+
 impl Setup<'_> {
     pub fn add_command<C: Command>(&self) -> Result<(), String> {
         let ctx = self.ctx().0;

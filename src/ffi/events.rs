@@ -19,8 +19,10 @@ pub enum Event<'call> {
     ReplicaOnline,
     LoadFromDiskBegan,
     LoadFromPrimaryBegan,
-    /// Also after a failure.
     LoadEnded,
+    LoadFailed,
+    /// CONFIG SET has changed some setting of the server's.
+    ConfigChanged,
     /// FLUSHALL or FLUSHDB.
     KeysFlushed,
     DatabasesSwapped,
@@ -53,6 +55,7 @@ impl Setup<'_> {
             raw::REDISMODULE_EVENT_LOADING,
             raw::REDISMODULE_EVENT_FLUSHDB,
             raw::REDISMODULE_EVENT_SWAPDB,
+            raw::REDISMODULE_EVENT_CONFIG,
             raw::REDISMODULE_EVENT_SHUTDOWN,
         ];
         // SAFETY: the module is loading.
@@ -96,7 +99,13 @@ unsafe extern "C" fn on_server_event<E: Events>(
         (raw::REDISMODULE_EVENT_LOADING, ..raw::REDISMODULE_SUBEVENT_LOADING_ENDED) => {
             Event::LoadFromDiskBegan
         }
-        (raw::REDISMODULE_EVENT_LOADING, _) => Event::LoadEnded,
+        (raw::REDISMODULE_EVENT_LOADING, raw::REDISMODULE_SUBEVENT_LOADING_FAILED) => {
+            Event::LoadFailed
+        }
+        (raw::REDISMODULE_EVENT_LOADING, raw::REDISMODULE_SUBEVENT_LOADING_ENDED) => {
+            Event::LoadEnded
+        }
+        (raw::REDISMODULE_EVENT_CONFIG, _) => Event::ConfigChanged,
         (raw::REDISMODULE_EVENT_FLUSHDB, _) => Event::KeysFlushed,
         (raw::REDISMODULE_EVENT_SWAPDB, _) => Event::DatabasesSwapped,
         (raw::REDISMODULE_EVENT_SHUTDOWN, _) => Event::Shutdown,

@@ -44,6 +44,11 @@ impl ServerInfo {
         Self(unsafe { api!(RedisModule_GetServerInfo)(ptr::null_mut(), section.as_ptr()) })
     }
 
+    /// 0 if there is no such number.
+    pub fn number(&self, name: &str) -> u64 {
+        self.field(name).and_then(|it| it.parse().ok()).unwrap_or(0)
+    }
+
     pub fn field(&self, name: &str) -> Option<&str> {
         let name = CString::new(name).ok()?;
         // SAFETY: the result is null, or a C string that lives as long as `self`.

@@ -42,7 +42,7 @@ use std::time::Duration;
 use redis_module::raw;
 
 pub use blocked::{Blocked, HeldReply};
-pub use command::{Argument, Command, KeyUse, Spec};
+pub use command::{Argument, Command, KeyUse, Spec, has_acl_categories};
 pub use config::{Configuration, Setting, ValueKind};
 pub use datatype::{DataType, Io, TypeHandle};
 pub use events::{Event, Events, wake};
@@ -162,6 +162,12 @@ impl<'call> Ctx<'call> {
 pub fn note_latency(_: Lock, event: &CStr, time: Duration) {
     // SAFETY: the event is a C string, which the server copies.
     unsafe { api!(RedisModule_LatencyAddSample)(event.as_ptr(), time.as_millis() as i64) };
+}
+
+/// The memory that counts towards `maxmemory`, as a share of that. It is 0 without a `maxmemory`.
+pub fn used_memory_share(_: Lock) -> f32 {
+    // SAFETY: the function takes no pointer.
+    unsafe { api!(RedisModule_GetUsedMemoryRatio)() }
 }
 
 pub fn is_read_only_replica(_: Lock) -> bool {

@@ -7,7 +7,7 @@ use std::time::Instant;
 use super::key_walk::{self, KeyWalk};
 use super::persistence::Generators;
 use super::replies::{Delivery, HeldAnswer};
-use super::{SYNC_COMMAND, clock, replication_info, served};
+use super::{SYNC_COMMAND, clock, memory, replication_info, served};
 use crate::engine::driver::{Audience, Driver, Now, Replication};
 use crate::engine::key::{Event, Glance, Key, KeyChange, KeyPage};
 use crate::engine::store::{File, Table};
@@ -219,11 +219,11 @@ impl Driver for ServerDriver<'_, '_> {
     }
 
     fn memory_limit(&self) -> Option<usize> {
-        let info = ServerInfo::read(self.lock, c"memory");
-        info.field("maxmemory")?
-            .parse()
-            .ok()
-            .filter(|&bytes| bytes > 0)
+        memory::limit(self.lock)
+    }
+
+    fn evicts_keys(&self) -> bool {
+        memory::evicts_keys(self.lock)
     }
 
     fn change_key(&mut self, name: &Name, change: KeyChange) {
@@ -267,6 +267,10 @@ impl Driver for ServerDriver<'_, '_> {
 
     fn replication(&self) -> Replication {
         replication_info::replication(self.lock)
+    }
+
+    fn full_syncs(&self) -> u64 {
+        ServerInfo::read(self.lock, c"stats").number("sync_full")
     }
 
     fn abort_failover(&mut self) {

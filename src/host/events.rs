@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::{Duration, Instant};
 
 use super::persistence::Generators;
-use super::{HOST, Host, hand_over, lifecycle, report, served, with_host};
+use super::{HOST, Host, hand_over, lifecycle, report, served, settings, with_host};
 use crate::engine::{LoadSource, ServerEvent};
 use crate::ffi::{self, Arg, Ctx, Event, Events, InfoSection};
 
@@ -56,6 +56,8 @@ fn pass_on(ctx: Ctx, event: Event) {
         Event::LoadFromDiskBegan => ServerEvent::LoadBegan(LoadSource::Disk),
         Event::LoadFromPrimaryBegan => ServerEvent::LoadBegan(LoadSource::Primary),
         Event::LoadEnded => ServerEvent::LoadEnded,
+        Event::LoadFailed => ServerEvent::LoadFailed,
+        Event::ConfigChanged => return on_config_changed(ctx),
         Event::KeysFlushed => ServerEvent::KeysFlushed,
         Event::DatabasesSwapped => ServerEvent::KeysMoved,
         Event::KeyArrived(key) => return on_key_arrived(ctx, key),
@@ -66,6 +68,14 @@ fn pass_on(ctx: Ctx, event: Event) {
         let (engine, mut driver) = host.in_context(ctx);
         engine.handle(event, &mut driver);
         served::follow_engine(host, ctx);
+    });
+}
+
+fn on_config_changed(ctx: Ctx) {
+    with_host(ctx.lock(), |host| {
+        if let Some(directory) = &host.first_directory {
+            settings::keep_paths(directory, ctx.lock());
+        }
     });
 }
 
@@ -83,6 +93,7 @@ fn on_key_arrived(ctx: Ctx, key: Arg) {
 fn begin_turn(host: &mut Host) {
     host.state.is_turn_over = false;
     host.command_clock = Default::default();
+    host.permissions.begin_turn();
     served::forget_allowed();
 }
 

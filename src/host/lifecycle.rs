@@ -10,7 +10,7 @@ use crate::engine::Engine;
 use crate::ffi::{self, Ctx, Lock, Setup};
 use crate::ledger::Signals;
 use crate::ledger::database::Database;
-use crate::ledger::file::FileLedger;
+use crate::ledger::file::{FileLedger, IfDamaged};
 use crate::stored::identity::LedgerId;
 
 const SIGNALS: Signals = Signals {
@@ -35,7 +35,11 @@ fn open(ctx: Ctx, config: Config) -> Result<Host, String> {
         || getrandom::u64().map_err(|error| format!("the system has no random numbers: {error}"));
     let seed = random()?;
     let new_id = LedgerId(random()?);
-    let (file, saved) = FileLedger::open(&config.ledger_file, new_id, SIGNALS)?;
+    let if_damaged = match config.address {
+        Some(_) => IfDamaged::SetAside,
+        None => IfDamaged::Refuse,
+    };
+    let (file, saved) = FileLedger::open(&config.ledger_file, new_id, if_damaged, SIGNALS)?;
     let path = file.shown_path();
     if file.was_created {
         ffi::notice(&format!("created the ledger {path}"));
@@ -74,6 +78,8 @@ fn open(ctx: Ctx, config: Config) -> Result<Host, String> {
         has_incr: ctx.has_command(b"INCR", 2) && ctx.has_command(b"INCRBY", 3),
         dialect: served::Dialect::of_server(ctx),
         was_paused: false,
+        first_directory: std::env::current_dir().ok(),
+        permissions: Default::default(),
         refusals: Default::default(),
         scratch: Vec::new(),
     })

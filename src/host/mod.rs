@@ -13,6 +13,8 @@ mod hand_over;
 mod key_walk;
 mod ledger_watch;
 mod lifecycle;
+mod memory;
+pub mod permissions;
 mod persistence;
 mod replication_info;
 pub mod replies;
@@ -21,6 +23,7 @@ pub mod served;
 mod settings;
 
 use std::ffi::CStr;
+use std::path::PathBuf;
 
 pub use clock::wall_ms;
 pub use lifecycle::{start, stop};
@@ -49,6 +52,9 @@ pub struct Host {
     dialect: served::Dialect,
     /// Whether writes were paused in the last turn that had work.
     was_paused: bool,
+    /// The server's `dir` when the module was loaded, which relative paths in the settings refer to.
+    first_directory: Option<PathBuf>,
+    pub permissions: permissions::Permissions,
     refusals: [u64; Cause::ALL.len()],
     /// Reused for formatted IDs.
     scratch: Vec<u8>,

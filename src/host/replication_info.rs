@@ -17,6 +17,7 @@ pub fn replication(lock: Lock) -> Replication {
     Replication {
         id: info.field("master_replid").unwrap_or_default().into(),
         offset: offset.and_then(|it| it.parse().ok()).unwrap_or(0),
+        has_syncing_replica: lines.clone().any(|line| !line.contains("state=online")),
         replicas: lines.filter(is_replica).count(),
     }
 }

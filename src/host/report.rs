@@ -1,7 +1,8 @@
 //! `INFO idgen`.
 
+use super::Host;
+use super::doctor::Findings;
 use super::ledger_watch::status;
-use super::{Host, doctor};
 use crate::engine::{Access, Report};
 use crate::ffi::{InfoSection, Lock};
 use crate::id::error::Cause;
@@ -69,18 +70,23 @@ pub fn report(host: &mut Host, info: InfoSection) {
     info.field("ledger_last_sync_unix_ms", health.last_sync_unix_ms);
     info.field("ledger_last_sync_us", health.last_sync_took.as_micros());
     info.field("max_clock_lead_ms", report.max_clock_lead_ms);
-    info.field("failover", report.failover);
+    info.field("failover", report.failover.word());
     info.field("in_doubt", u8::from(report.access.doubt().is_some()));
     info.field("ledger_backend", backend);
     // A comma or an equals sign would make clients take the value apart.
     let failure = health.error().unwrap_or_default();
     info.field("ledger_error", failure.replace([',', '='], " "));
-    info.field("generators_near_end", report.generators_near_end);
+    info.field(
+        "generators_near_end",
+        report.generators_near_end.unwrap_or(0),
+    );
     info.field("zone_data", zone::data_version());
     info.field("ledger_file_status", facts.file_status);
     info.field("counters_lowered", report.counters_lowered);
     info.field("ledger_table", table.replace([',', '='], " "));
     info.field("count_lag_ms", report.count_lag_ms);
-    info.field("health", doctor::verdict(host, &facts));
+    let findings = Findings::of(host, &facts, info.1);
+    info.field("health", findings.verdict());
     info.field("remembered_keys", report.remembered_keys);
+    info.field("warnings", findings.warning_names());
 }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::format1::Position;
 use super::identity::{LedgerId, Marks};
 use super::message::{self, Message};
-use super::standing::{self, LastPrimary, Role, ServedKeys, Source, Stamp};
+use super::standing::{self, LastPrimary, Role, ServedKeys, Source};
 use super::{format2, format3, record as live_record, state as live};
 
 #[derive(Serialize, Deserialize)]
@@ -60,6 +60,12 @@ pub struct Header {
 }
 
 #[derive(Deserialize)]
+struct Stamp {
+    inode: u64,
+    birth_ns: Option<u128>,
+}
+
+#[derive(Deserialize)]
 struct Standing {
     file: LedgerId,
     is_ledger: bool,
@@ -75,17 +81,22 @@ impl Header {
         let standing = self.standing;
         standing::Header {
             standing: standing::Standing {
-                file: standing.file,
                 is_ledger: standing.is_ledger,
                 sources: standing.sources,
                 taken_over: standing.taken_over,
                 role: standing.role,
                 primary: standing.primary,
-                newly_served: ServedKeys::default(),
                 served: standing.served,
+                ..standing::Standing::new(standing.file)
             },
             last_claim: self.last_claim,
-            stamp: self.stamp,
+            stamp: self.stamp.map(|stamp| standing::Stamp {
+                suffix: ".stamp".into(),
+                inode: stamp.inode,
+                birth_ns: stamp.birth_ns,
+                changed_ns: None,
+            }),
+            other_stamps: vec![".stamp.new".into()],
             is_copy: self.is_copy,
         }
     }
@@ -107,6 +118,8 @@ impl Announcement {
             primary: self.primary,
             served: self.served,
             newly_served: ServedKeys::default(),
+            node_users: Default::default(),
+            is_whole: false,
         }
     }
 }

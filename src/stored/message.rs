@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::encoding::{Stored, parse};
 use super::format4;
 use super::identity::Marks;
+use super::node_users::NodeUsers;
 use super::standing::{LastPrimary, ServedKeys};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -19,7 +20,8 @@ pub enum Message<Announced = Announcement> {
     Announcement(Announced),
     /// Every record that the primary has will follow.
     RollCallBegins,
-    /// They have all been sent. The primary with this replication ID vouches for whoever has taken them.
+    /// They have all been sent. The primary with this replication ID vouches for whoever has taken them, from the
+    /// stream or from a whole RDB.
     RollCallEnds(String),
     /// The tombstones of some dropped names, each under its name's hash.
     Graves(Vec<([u8; 32], Vec<u8>)>),
@@ -46,6 +48,9 @@ pub struct Announcement {
     pub served: ServedKeys,
     /// The part of `served` whose existing keys have not all been remembered yet.
     pub newly_served: ServedKeys,
+    pub node_users: NodeUsers,
+    /// For an RDB: whether it has every record that the primary had sent or saved by then.
+    pub is_whole: bool,
 }
 
 impl Stored for Message {

@@ -16,6 +16,7 @@ pub mod identity;
 pub mod incarnation;
 pub mod message;
 pub mod name;
+pub mod node_users;
 pub mod packed;
 pub mod record;
 pub mod remembered;

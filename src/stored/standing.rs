@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::encoding::{Stored, parse};
 use super::format4;
 use super::identity::{LedgerId, Mark, Marks};
+use super::node_users::NodeUsers;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Standing {
@@ -25,6 +26,11 @@ pub struct Standing {
     pub served: ServedKeys,
     /// The part of `served` whose existing keys have not all been remembered yet.
     pub newly_served: ServedKeys,
+    /// Whether this file has replaced one that was lost or damaged while the server was down.
+    pub has_lost_file: bool,
+    /// It stays the same for as long as the file has all that this server has issued. `file` also changes at a RESUME.
+    pub lineage: LedgerId,
+    pub node_users: NodeUsers,
 }
 
 /// What `incr-prefixes` and `incr-keys` name.
@@ -85,6 +91,9 @@ impl Standing {
             primary: None,
             served: ServedKeys::default(),
             newly_served: ServedKeys::default(),
+            has_lost_file: false,
+            lineage: file,
+            node_users: NodeUsers::default(),
         }
     }
 
@@ -117,6 +126,7 @@ impl Standing {
 
     /// From now on the ledger answers for every source.
     pub fn take_over_sources(&mut self) {
+        self.has_lost_file = false;
         let marks = self.sources.drain(..).map(|source| source.mark);
         // Data from before 2.0 is judged anew each time, since all of it has the same mark.
         self.taken_over
@@ -131,16 +141,22 @@ pub struct Header {
     pub last_claim: u64,
     /// That of the stamp file beside it. `None` until the first is made.
     pub stamp: Option<Stamp>,
+    /// The suffixes of the other stamps that may lie beside it: the next one, and old ones that are being removed.
+    pub other_stamps: Vec<String>,
     /// Whether the stamp has been found to be another, and the standing does not show that yet.
     pub is_copy: bool,
 }
 
 /// What tells a file from a copy of it. The device number is left out, because it changes between boots.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Stamp {
+    /// Its file has the ledger's name, followed by this.
+    pub suffix: String,
     pub inode: u64,
     /// Since 1970, if the file system keeps it.
     pub birth_ns: Option<u128>,
+    /// When its inode last changed. Release 2.0 did not note that.
+    pub changed_ns: Option<i128>,
 }
 
 impl Header {
@@ -149,6 +165,7 @@ impl Header {
             standing,
             last_claim: 0,
             stamp: None,
+            other_stamps: Vec::new(),
             is_copy: false,
         }
     }

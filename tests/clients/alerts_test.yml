@@ -22,13 +22,13 @@ tests:
             exp_annotations:
               summary: The server runs without the module, so INCR on served keys can repeat. Put its loadmodule line back.
   - interval: 1m
-    input_series: [{series: 'redis_script_values{key="idgen_health_warning"}', values: 0x9 1x30}]
+    input_series: [{series: 'redis_script_values{key="idgen_warning_no_database"}', values: 0x9 1x30}]
     alert_rule_test:
       - {alertname: IdgenWarning, eval_time: 9m}
       - alertname: IdgenWarning
         eval_time: 20m
         exp_alerts:
-          - exp_labels: {severity: warning, key: idgen_health_warning}
+          - exp_labels: {severity: warning, key: idgen_warning_no_database}
             exp_annotations:
               summary: A crash, a failover or time can cause trouble. IDGEN.DOCTOR says what to mend.
   - interval: 1m
@@ -51,3 +51,26 @@ tests:
           - exp_labels: {severity: critical, key: idgen_refused_exhausted}
             exp_annotations:
               summary: Calls are refused for a cause that needs an operator. The log names an exhausted generator.
+  # The script fails on one of two servers. A third has never had it.
+  - interval: 1m
+    input_series:
+      - {series: 'redis_up{instance="a"}', values: 1x40}
+      - {series: 'redis_up{instance="b"}', values: 1x40}
+      - {series: 'redis_up{instance="cache"}', values: 1x40}
+      - {series: 'redis_script_values{instance="a", key="idgen_loaded"}', values: 1x9 stale}
+      - {series: 'redis_script_values{instance="b", key="idgen_loaded"}', values: 1x40}
+    alert_rule_test:
+      - {alertname: IdgenUnmonitored, eval_time: 9m}
+      - alertname: IdgenUnmonitored
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a}
+            exp_annotations: &unmonitored
+              summary: No values come from idgen.lua, so no other alert of idgen can fire. Check the exporter's log, and its user's right to EVAL and INFO.
+  # The script has never worked.
+  - interval: 1m
+    input_series: [{series: 'redis_up{instance="a"}', values: 1x40}]
+    alert_rule_test:
+      - alertname: IdgenUnmonitored
+        eval_time: 20m
+        exp_alerts: [{exp_labels: {severity: warning, key: idgen_loaded}, exp_annotations: *unmonitored}]

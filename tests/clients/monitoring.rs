@@ -63,10 +63,11 @@ fn the_exporter_has_every_value_that_the_alerts_and_the_dashboard_use() {
         "ledger_status_ok",
         "ledger_status_failing",
         "failover_no_replicas",
+        "warning_near_end",
     ];
     assert_eq!(
         keys.map(|key| values[&format!("idgen_{key}")]),
-        [595.0, 1.0, 1.0, 0.0, 1.0]
+        [595.0, 1.0, 1.0, 0.0, 1.0, 1.0]
     );
 
     for file in ["alerts.yml", "dashboard.json"] {

@@ -51,6 +51,11 @@ fn replicas_with_no_url_and_the_bet() {
         "warning",
         &["is a bet", "set it to 0"],
     );
+    server.client().follow(pair.primary.port);
+    finds(&mut server.client(), "warning", &["would skip ahead"]);
+    assert!(!server.client().run("IDGEN.DOCTOR").contains("waits for"));
+    assert_eq!(server.client().info("idgen_warnings"), "failover_skip");
+    assert_eq!(pair.primary.client().info("idgen_warnings"), "no_database");
 }
 
 #[test]
@@ -134,7 +139,7 @@ fn rate_limiters_under_a_pattern() {
     finds(
         &mut client,
         "warning",
-        &["Under 'rate:', 2100 keys are gone"],
+        &["Under 'rate:', 2100 keys are gone", "can repeat"],
     );
     (0..101).for_each(|_| client.run_all(&["INCR slots:a", "DECR slots:a"]));
     finds(
@@ -143,6 +148,13 @@ fn rate_limiters_under_a_pattern() {
         &["Under 'slots:'", "lowered 100 times"],
     );
     assert!(!client.run("IDGEN.DOCTOR").contains("'id:'"));
+    // On a server that evicts, a key that is gone may be a real counter's.
+    client.run("CONFIG SET maxmemory 1gb maxmemory-policy allkeys-lru");
+    let text = client.run("IDGEN.DOCTOR");
+    assert!(
+        text.contains("'slots:'") && !text.contains("'rate:'"),
+        "{text}"
+    );
 }
 
 #[test]
@@ -180,4 +192,60 @@ fn generators_near_their_end_ahead_or_in_conflict() {
         client.run("IDGEN.DROP a");
         finds(&mut client, "ok", &[]);
     }
+}
+
+fn create_many(client: &mut Client, generators: usize) {
+    let names: Vec<_> = (0..generators)
+        .map(|index| format!("IDGEN.NEXT tenant:{index}"))
+        .collect();
+    client.run("CONFIG SET idgen.timeout-ms 60000");
+    let mut clients: Vec<_> = (0..50)
+        .map(|_| Client::connect(client.info("tcp_port").parse().unwrap()).unwrap())
+        .collect();
+    for round in names.chunks(clients.len()) {
+        clients
+            .iter_mut()
+            .zip(round)
+            .for_each(|(client, line)| client.send(line));
+        clients
+            .iter_mut()
+            .zip(round)
+            .for_each(|(client, _)| _ = client.receive().unwrap());
+    }
+}
+
+#[test]
+fn the_first_answer_has_an_exhausted_generator_among_many() {
+    let mut server = Server::start("");
+    let mut client = server.client();
+    create_many(&mut client, 5000);
+    client.run("IDGEN.CREATE last SEQUENCE MAX 100 RESERVE 1000");
+    client.run("IDGEN.NEXT last");
+    finds(&mut client, "ok", &[]);
+    client.run("IDGEN.SEGMENT last 99");
+    assert!(client.run("IDGEN.DOCTOR").contains("near their end: 1"));
+    server.restart();
+    assert!(server.client().run("IDGEN.DOCTOR").starts_with("WARNING"));
+    finds(&mut server.client(), "warning", &["near their end: 1"]);
+}
+
+#[test]
+fn generators_that_fill_maxmemory() {
+    let server = Server::start("");
+    let mut client = server.client();
+    create_many(&mut client, 10_000);
+    client.wait_for("connected_clients", "1");
+    let used: u64 = client.info("used_memory").parse().unwrap();
+    client.run(&format!(
+        "CONFIG SET maxmemory {} maxmemory-policy allkeys-lru",
+        used + 200_000
+    ));
+    finds(
+        &mut client,
+        "warning",
+        &["10000 generators", "Eviction cannot free", "auto-create no"],
+    );
+    client.run(&format!("CONFIG SET maxmemory {}", used / 3));
+    finds(&mut client, "problem", &["get OOM", "Eviction cannot free"]);
+    client.refuses("IDGEN.NEXT tenant:1", "OOM", "");
 }

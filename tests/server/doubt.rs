@@ -1,9 +1,11 @@
 //! A server that cannot show its ledger file: at a start, on a copy, or on another's data.
 
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 
 use crate::harness::{
-    Issued, KINDS, Server, copy_directory, create_every_kind, free_port, wait_until,
+    Backend, Database, Issued, KINDS, Server, copy_directory, create_every_kind, free_port,
+    wait_until,
 };
 
 const HOLD: &str = "idgen.on-lost-ledger hold\n";
@@ -126,20 +128,104 @@ fn a_directory_that_is_copied_or_restored_is_in_doubt() {
 #[test]
 fn a_backup_of_a_running_server_shows_after_a_crash() {
     let (mut server, backup) = (with_one_id(""), Server::new(""));
-    let stamp = || {
-        fs::metadata(server.path("idgen.ledger.stamp"))
-            .unwrap()
-            .created()
-            .unwrap()
-    };
     server.while_frozen(|| copy_directory(server.dir.path(), backup.dir.path()));
-    let before = stamp();
+    let before = server.stamps();
     server.client().run("IDGEN.SEGMENT plain 1000");
-    wait_until("the stamp is new", || stamp() != before);
+    wait_until("the stamp is new", || {
+        server.stamps().iter().all(|it| !before.contains(it))
+    });
     server.kill();
     copy_directory(backup.dir.path(), server.dir.path());
     server.launch();
     server.assert_in_doubt("is a copy or was restored");
+}
+
+#[test]
+fn a_backup_shows_on_a_file_system_with_no_birth_times() {
+    let mut server = Server::new("").with_faulty_disk();
+    server.set_disk("no-birth");
+    server.launch();
+    server.client().run("IDGEN.CREATE plain SEQUENCE");
+    // The file system may give a later stamp the inode of the one in the backup, so one round could pass by chance.
+    for _ in 0..6 {
+        let backup = Server::new("");
+        server.shut_down();
+        copy_directory(server.dir.path(), backup.dir.path());
+        server.launch();
+        server.client().run("IDGEN.SEGMENT plain 1000");
+        server.shut_down();
+        copy_directory(backup.dir.path(), server.dir.path());
+        server.launch();
+        server.assert_in_doubt("is a copy or was restored");
+        server.client().run("IDGEN.RESUME SKIP 5000");
+        assert_eq!(server.stamps().len(), 1);
+    }
+}
+
+#[test]
+fn a_backup_from_before_a_failover_or_a_new_url_is_in_doubt() {
+    let database = Database::start(Backend::Postgres);
+    for has_new_url in [false, true] {
+        let (mut server, replica, backup) = (with_one_id(""), Server::start(""), Server::new(""));
+        replica.client().follow(server.port);
+        // After a start, no earlier claim makes the stamp due.
+        server.restart();
+        server.client().wait_for("idgen_failover", "uncovered");
+        server.while_frozen(|| copy_directory(server.dir.path(), backup.dir.path()));
+        if has_new_url {
+            server
+                .client()
+                .run(&format!("CONFIG SET idgen.ledger-url {}", database.url()));
+            server.client().retry("IDGEN.SEGMENT plain 1000");
+        } else {
+            server.client().fail_over();
+            replica.client().run("IDGEN.SEGMENT plain 1000");
+        }
+        server.kill();
+        // As rsync does, this leaves alone each file that has not changed.
+        fs::copy(backup.path("idgen.ledger"), server.path("idgen.ledger")).unwrap();
+        server.launch();
+        server.assert_in_doubt("is a copy or was restored");
+    }
+}
+
+#[test]
+fn a_stamp_with_no_ledger_is_no_first_start() {
+    let database = Database::start(Backend::Postgres);
+    for config in [String::new(), database.config()] {
+        let mut server = Server::start("");
+        server.client().run("IDGEN.SEGMENT plain 1000");
+        server.kill();
+        fs::remove_file(server.path("idgen.ledger")).unwrap();
+        server.config += &config;
+        server.launch();
+        server.restart();
+        server.assert_in_doubt("a stamp file shows that there has been one");
+        (server.client()).run_all(&["IDGEN.CREATE plain SEQUENCE", "IDGEN.ADVANCE plain 1000"]);
+        server.client().retry("IDGEN.RESUME");
+        server.restart();
+        assert_eq!(next(&server), 1001);
+    }
+}
+
+#[test]
+fn a_torn_local_copy_of_a_table_is_set_aside() {
+    let database = Database::start(Backend::Postgres);
+    let mut server = with_one_id(&database.config());
+    let tear = |server: &mut Server| {
+        server.kill();
+        let bytes = fs::read(server.path("idgen.ledger")).unwrap();
+        fs::write(server.path("idgen.ledger"), &bytes[..bytes.len() / 4]).unwrap();
+    };
+    tear(&mut server);
+    server.launch();
+    assert!(next(&server) > 1 && server.path("idgen.ledger.damaged").exists());
+
+    // That file may have been all that was left of a ledger, so the server makes no table.
+    tear(&mut server);
+    server.config += "idgen.ledger-table missing";
+    server.launch();
+    server.assert_in_doubt("a stamp file shows");
 }
 
 #[test]
@@ -183,11 +269,11 @@ fn everyday_events_raise_no_doubt() {
     renamed.launch();
     assert!(next(&renamed) > 1001);
 
-    // A crash has come after the file noted the next stamp, and before that took its place.
+    // As Kubernetes does to the files of a volume.
     renamed.shut_down();
-    let stamp = renamed.path("idgen.ledger.stamp");
-    fs::rename(&stamp, renamed.path("idgen.ledger.stamp.new")).unwrap();
-    fs::write(&stamp, "").unwrap();
+    for stamp in renamed.stamps() {
+        fs::set_permissions(stamp, fs::Permissions::from_mode(0o660)).unwrap();
+    }
     renamed.launch();
     assert!(next(&renamed) > 1001);
     assert!(!renamed.log().contains("in doubt"));

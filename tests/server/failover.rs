@@ -339,9 +339,135 @@ fn node_ids_keep_a_split_brain_unique_without_waiting() {
 
     // A doubt that has another cause too holds them.
     pair.replica.kill();
-    fs::remove_file(pair.replica.path("idgen.ledger.stamp")).unwrap();
+    (pair.replica.stamps().into_iter()).for_each(|it| fs::remove_file(it).unwrap());
     pair.replica.launch();
     (pair.replica.client()).refuses("IDGEN.NEXT flake", "TRYAGAIN", "is a copy");
+}
+
+#[test]
+fn a_node_id_counts_only_with_the_disk_that_has_issued_under_it() {
+    for is_wiped in [false, true] {
+        let mut pair = Pair::of(
+            Server::start("idgen.node-id 1"),
+            Server::start("idgen.node-id 2"),
+        );
+        let next = "IDGEN.SEGMENT prefixed 500";
+        let mut issued = Issued::default();
+        pair.link.stall();
+        issued.record(next, &pair.primary.client().run(next));
+        pair.primary.kill();
+        pair.replica.client().run("REPLICAOF NO ONE");
+        pair.primary.config += &format!("replicaof 127.0.0.1 {}", pair.replica.port);
+        if is_wiped {
+            pair.primary.wipe_and_restart();
+        } else {
+            pair.primary.launch();
+        }
+        let mut client = pair.primary.client();
+        client.wait_for("idgen_failover", "replica");
+        let text = client.run("IDGEN.DOCTOR");
+        assert_eq!(
+            text.contains("issue only IDs that have its node ID"),
+            !is_wiped,
+            "{text}"
+        );
+        assert_eq!(
+            text.contains("Another ledger file has issued"),
+            is_wiped,
+            "{text}"
+        );
+        client.run("REPLICAOF NO ONE");
+        if is_wiped {
+            client.refuses(next, "TRYAGAIN", PROMOTED);
+        } else {
+            issued.record(next, &client.run(next));
+        }
+        issued.assert_unique();
+    }
+}
+
+#[test]
+fn a_rejected_failover_says_what_has_happened_and_its_advice_works() {
+    let pair = Pair::start("");
+    let mut client = pair.primary.client();
+    client.run("IDGEN.SEGMENT plain 500");
+    // The primary has no masterauth for this.
+    pair.replica.client().run("CONFIG SET requirepass secret");
+    client.wait_for("idgen_failover", "uncovered");
+    wait_until("the failover begins", || client.try_run("FAILOVER").is_ok());
+    pair.primary
+        .assert_in_doubt("when a replica rejects a FAILOVER");
+    let mut client = pair.primary.client();
+    client.refuses("IDGEN.NEXT plain", "TRYAGAIN", "Check with ROLE");
+    client.run("IDGEN.RESUME");
+    assert!(client.number("IDGEN.NEXT plain") > 500);
+}
+
+#[test]
+fn a_replica_that_reconnects_reloads_or_restarts_is_not_sent_every_record_again() {
+    let mut pair =
+        Pair::start("repl-ping-replica-period 3600\nsave 1000 1\nidgen.timeout-ms 60000");
+    let mut client = pair.primary.client();
+    client.run("EVAL \"for i = 1, 400 do redis.call('IDGEN.CREATE', 'n' .. i, 'SEQUENCE') end\" 0");
+    client.wait_for_replica();
+    let offset = |client: &mut Client| client.info("master_repl_offset").parse::<u64>().unwrap();
+    let before = offset(&mut client);
+    client.run("CLIENT KILL TYPE replica");
+    client.wait_for("sync_partial_ok", "1");
+    pair.replica.config += &format!("replicaof 127.0.0.1 {}", pair.primary.port);
+    pair.replica.restart();
+    client.wait_for("sync_partial_ok", "2");
+    let mut replica = pair.replica.client();
+    let would_hand_over = |replica: &mut Client| {
+        replica
+            .run("IDGEN.DOCTOR")
+            .contains("FAILOVER would hand over")
+    };
+    wait_until("the replica is vouched for", || {
+        would_hand_over(&mut replica)
+    });
+    let newcomer = Server::start("");
+    newcomer.client().follow(pair.primary.port);
+    wait_until("a full sync is vouched for", || {
+        would_hand_over(&mut newcomer.client())
+    });
+    assert!(offset(&mut client) - before < 2000);
+    drop(newcomer);
+
+    replica.run("DEBUG RELOAD");
+    assert!(would_hand_over(&mut replica));
+    client.wait_for("connected_slaves", "1");
+    client.fail_over();
+    assert_eq!(replica.run("IDGEN.NEXT n400"), "1");
+}
+
+#[test]
+fn a_replica_that_has_run_without_the_module_says_that_it_gets_no_right() {
+    let primary = Server::start("idgen.timeout-ms 60000");
+    let replica = Server::new("").without_module().started();
+    let mut client = primary.client();
+    // On Redis 7.0 no server without the module can load this primary's RDB.
+    if client.info("redis_version").starts_with("7.0.") {
+        return;
+    }
+    replica.client().follow(primary.port);
+    client.run("EVAL \"for i = 1, 400 do redis.call('IDGEN.CREATE', 'n' .. i, 'SEQUENCE') end\" 0");
+    client.wait_for_replica();
+    replica
+        .client()
+        .run(&format!("MODULE LOAD {}", module_path().display()));
+    client.run("CLIENT KILL TYPE replica");
+    replica.client().wait_for("idgen_failover", "replica");
+    assert!(
+        replica
+            .client()
+            .run("IDGEN.DOCTOR")
+            .contains("Not even FAILOVER")
+    );
+    client.fail_over();
+    replica.assert_in_doubt(PROMOTED);
+    // It has logged the commands that it did not know.
+    fs::write(replica.path("log"), "").unwrap();
 }
 
 #[test]
@@ -371,7 +497,7 @@ fn sentinel_repeats_nothing_with_a_client_on_each_server() {
     let load = (ports.iter()).fold(Load::default(), |load, &port| load.on(&[port]));
     load.wait_for_successes(ports[0]);
     group.fail_over();
-    group.servers[0].assert_in_doubt(PROMOTED);
+    group.servers[0].assert_in_doubt("make sure that no other primary issues");
     load.wait_for_calls(400);
     group
         .servers

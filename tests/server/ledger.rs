@@ -245,6 +245,19 @@ fn the_ledger_stays_put_when_the_servers_directory_changes() {
 }
 
 #[test]
+fn config_rewrite_keeps_the_ledgers_path_beside_a_new_directory() {
+    let mut server = Server::start("enable-protected-configs yes\nappendonly yes");
+    fs::create_dir(server.path("elsewhere")).unwrap();
+    let mut client = server.client();
+    client.run("IDGEN.SEGMENT a 1000");
+    client.send_together(&["CONFIG SET dir elsewhere", "CONFIG REWRITE"]);
+    assert_eq!([client.receive_text(), client.receive_text()], ["OK", "OK"]);
+    server.shut_down();
+    assert!(server.try_launch_on_own_config());
+    assert_eq!(server.client().run("IDGEN.NEXT a"), "1001");
+}
+
+#[test]
 fn a_hung_sync_is_logged_though_no_call_waits() {
     let server = on_faulty_disk(600_000);
     server

@@ -33,6 +33,7 @@ mod mixed_events;
 mod moved_keys;
 mod moving_in;
 mod periods;
+mod permissions;
 mod quiet_names;
 mod recipes;
 mod recovery;

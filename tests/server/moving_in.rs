@@ -173,7 +173,8 @@ impl Group {
         let [second, third] = [(); 2].map(|()| Server::new(&follow).without_module().started());
         primary.client().run(&format!("INCRBY {IDLE_KEY} 41000"));
         let sentinel = Server::sentinel(&format!(
-            "sentinel monitor mymaster 127.0.0.1 {} 1\nsentinel down-after-milliseconds mymaster 5000",
+            "sentinel monitor mymaster 127.0.0.1 {} 1\nsentinel down-after-milliseconds mymaster 5000\n\
+             sentinel failover-timeout mymaster 10000",
             primary.port
         ));
         sentinel.client().run("SENTINEL DEBUG INFO-PERIOD 500");

@@ -152,9 +152,8 @@ fn a_ledger_that_was_named_with_a_comment_is_not_left_behind() {
     server.client().run("IDGEN.SEGMENT a 500");
     server.shut_down();
     let rename = |server: &Server, from: &str, to: &str| {
-        for end in ["", ".stamp"] {
-            let [from, to] = [from, to].map(|it| server.path(&format!("{it}{end}")));
-            fs::rename(from, to).unwrap();
+        for file in server.stamps().into_iter().chain([server.path(from)]) {
+            fs::rename(&file, file.to_str().unwrap().replace(from, to)).unwrap();
         }
     };
     rename(&server, "idgen.ledger", "ids # on a volume");

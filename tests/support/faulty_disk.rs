@@ -5,10 +5,12 @@
 //! - `ordinary`: a sync takes 2 ms, as on a cloud volume
 //! - `fail`: a sync gives EIO
 //! - `full`: a write gives ENOSPC
+//! - `no-birth`: the file system keeps no birth times. It has to be set before the server starts.
 //! - `directory`: a sync of a directory gives EIO once the ledger is in it
 #![allow(unsafe_code)]
 
-use std::ffi::{c_char, c_int, c_void};
+use std::ffi::{c_char, c_int, c_uint, c_void};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 use std::{env, fs, thread};
 
@@ -71,6 +73,33 @@ unsafe extern "C" fn pwrite64(
     }
     // SAFETY: these are the caller's arguments, passed on unchanged.
     unsafe { libc::syscall(libc::SYS_pwrite64, fd, bytes, length, offset) as isize }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn statx(
+    directory: c_int,
+    path: *const c_char,
+    flags: c_int,
+    mask: c_uint,
+    out: *mut libc::statx,
+) -> c_int {
+    // To read the fault calls this function again, so it is read only once, and as if there were none.
+    static HAS_ASKED: AtomicBool = AtomicBool::new(false);
+    static LACKS_BIRTH: AtomicBool = AtomicBool::new(false);
+    if !HAS_ASKED.swap(true, Relaxed) {
+        LACKS_BIRTH.store(
+            fs::read_to_string(control()).is_ok_and(|it| it == "no-birth"),
+            Relaxed,
+        );
+    }
+    // SAFETY: these are the caller's arguments, and a call that succeeds has filled `out`.
+    unsafe {
+        let result = libc::syscall(libc::SYS_statx, directory, path, flags, mask, out) as c_int;
+        if result == 0 && LACKS_BIRTH.load(Relaxed) {
+            (*out).stx_mask &= !libc::STATX_BTIME;
+        }
+        result
+    }
 }
 
 /// Valkey binds a module to libc ahead of preloaded libraries, unless that flag is taken away.

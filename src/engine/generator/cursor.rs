@@ -73,6 +73,16 @@ impl Cursor {
         self.position = self.position.max(position);
     }
 
+    /// The IDs that are left of its ranges, for a sequence with no period.
+    #[cfg(test)]
+    pub fn ids_left(&self) -> u64 {
+        let next = self
+            .next_range
+            .as_ref()
+            .map_or(0, |it| it.end.count - it.start.count);
+        self.range_end.count.saturating_sub(self.position.count) + next
+    }
+
     /// What is left of the highest range.
     pub fn last_range(&self) -> Range<Position> {
         match self.next_range.as_deref() {

@@ -119,6 +119,11 @@ impl Generator {
         self.cursor.position()
     }
 
+    #[cfg(test)]
+    pub fn ids_left(&self) -> u64 {
+        self.cursor.ids_left()
+    }
+
     pub fn last_node(&self) -> u64 {
         self.notes.last_node
     }

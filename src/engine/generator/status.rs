@@ -7,6 +7,8 @@ use crate::id::calendar::{DAY_MS, Period, Unit, date_of, day_number};
 use crate::id::definition::Kind;
 use crate::stored::state::{Position, State};
 
+const NEAR_END_MS: i64 = 365 * DAY_MS;
+
 impl State {
     /// The ID just below `position`, which is the cursor or the ceiling; `None` before the first.
     pub fn id_below(&self, position: Position, node: u64) -> Option<Vec<u8>> {
@@ -78,10 +80,21 @@ impl State {
     pub fn is_near_its_end(&self, cursor: Position, clock: Clock) -> bool {
         let limits = self.definition.limits();
         let is_snowflake = matches!(self.definition.kind(), Kind::Snowflake(_));
-        limits
-            .lifetime
-            .is_some_and(|span| span.end_ms - self.time_at(clock) < 365 * DAY_MS)
+        self.ends_before(self.time_at(clock) + NEAR_END_MS)
             || !is_snowflake && self.remaining(cursor, clock) < limits.capacity.div_ceil(10)
+    }
+
+    /// Whether it can come near its end with no change of its record, while the clock stays before `until_ms`.
+    pub fn may_come_near_its_end(&self, until_ms: i64) -> bool {
+        let capacity = self.definition.limits().capacity;
+        let is_snowflake = matches!(self.definition.kind(), Kind::Snowflake(_));
+        self.ends_before(until_ms.max(self.earliest_ms()) + NEAR_END_MS)
+            || !is_snowflake && capacity.saturating_sub(self.ceiling.count) < capacity.div_ceil(10)
+    }
+
+    fn ends_before(&self, time_ms: i64) -> bool {
+        let lifetime = self.definition.limits().lifetime;
+        lifetime.is_some_and(|span| span.end_ms < time_ms)
     }
 
     pub fn reached_ms(&self, cursor: Position) -> i64 {

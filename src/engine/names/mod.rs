@@ -19,7 +19,7 @@ pub use slot::{Entry, Tick};
 pub use totals::Totals;
 pub use walk::{NameIndex, Walk};
 
-use super::generator::{Generator, Notes, Streak};
+use super::generator::{Clock, Generator, Notes, Streak};
 use super::key::MAX_KEY_BYTES;
 use crate::id::error::{Result, require};
 use crate::stored::Summary;
@@ -33,6 +33,9 @@ use slot::{Form, SharedDefinitions, Slot};
 
 /// So many of the names that were last woken stay awake, so that one which is only read is not decoded each time.
 const RECENT_NAMES: usize = if cfg!(test) { 1 } else { 256 };
+
+/// For a name's place in the index, its allocation, and the record that it gets after it has been added.
+const BYTES_BESIDE_SLOT: usize = 80;
 
 #[derive(Default)]
 pub struct Names {
@@ -48,6 +51,12 @@ pub struct Names {
     reached_ms: i64,
     /// Whether the generator that had reached it has been dropped or repaired since.
     has_lost_lead: bool,
+    /// The generators that may be near their end, or come near it before `watched_until_ms`.
+    endangered: BTreeSet<NameIndex>,
+    watched_until_ms: i64,
+    /// The packed names, as they were when each was added.
+    packed_bytes: usize,
+    awake: usize,
     /// Since the start, of all names together.
     ids_issued: u64,
     tick: Tick,
@@ -72,6 +81,7 @@ impl Names {
         self.len += 1;
         self.totals
             .note_change(packed.name().1, Summary::default(), packed.summary());
+        self.packed_bytes += packed.bytes();
         self.longest_key = self.longest_key.max(packed.name().1.len());
         self.slots.push(Slot::quiet(packed));
         let slots = &self.slots;
@@ -186,6 +196,13 @@ impl Names {
         self.find(name).map_or(0, of_slot)
     }
 
+    /// About the memory of all names, which eviction cannot free.
+    pub fn bytes(&self) -> usize {
+        self.packed_bytes
+            + self.len * (size_of::<Slot>() + BYTES_BESIDE_SLOT)
+            + self.awake * size_of::<Entry>()
+    }
+
     /// Whether some generator is one that the ledger has never known, under its own name or under one that
     /// RENAME may have taken it from. It goes through all the names, and is needed only after an upgrade.
     pub fn has_unknown_generators(&self, is_in_ledger: impl Fn(NameIndex) -> bool) -> bool {
@@ -209,6 +226,7 @@ impl Names {
 
     /// Decodes the name if it is quiet, and ends its streak. The oldest of the recent names may go quiet in turn.
     pub fn wake(&mut self, index: NameIndex) -> &mut Entry {
+        self.awake += usize::from(self.is_quiet(index));
         let entry = self.slots[index].wake(&mut self.definitions);
         if !std::mem::replace(&mut entry.is_recent, true) {
             self.recent.push_back(index);
@@ -217,6 +235,7 @@ impl Names {
             && let Some(oldest) = self.recent.pop_front()
         {
             self.slots[oldest].quieten();
+            self.awake -= usize::from(self.is_quiet(oldest));
         }
         self.end_streak(index)
             .expect("the name has just been woken")
@@ -255,6 +274,7 @@ impl Names {
             self.has_lost_lead = true;
         }
         self.note_reached(reached_ms);
+        self.note_if_endangered(index);
         result
     }
 
@@ -350,6 +370,42 @@ impl Names {
             self.in_use.shrink_to_fit();
         }
         Some(index)
+    }
+
+    /// From now on, a generator counts as endangered if it can come near its end before this time.
+    pub fn watch_until(&mut self, time_ms: i64) {
+        self.watched_until_ms = time_ms;
+    }
+
+    pub fn note_if_endangered(&mut self, index: NameIndex) {
+        let is_endangered = |state: &State| state.may_come_near_its_end(self.watched_until_ms);
+        if self.record(index).states.iter().any(is_endangered) {
+            self.endangered.insert(index);
+        }
+    }
+
+    /// How many generators are near their end. Past the first `limit` endangered ones, each of the rest is taken to be.
+    pub fn count_near_end(&mut self, clock: Clock, limit: usize) -> usize {
+        let examined: Vec<_> = self.endangered.iter().copied().take(limit).collect();
+        let mut near_end = self.endangered.len() - examined.len();
+        for index in examined {
+            let generator = self.generator(index);
+            near_end += usize::from(generator.is_near_its_end(clock));
+            // Its period may have ended, or it has been altered or dropped.
+            let last_clock = Clock {
+                now_ms: self.watched_until_ms,
+                ..clock
+            };
+            let is_endangered = |it: &State| {
+                [clock, last_clock]
+                    .iter()
+                    .any(|&clock| it.is_near_its_end(it.ceiling, clock))
+            };
+            if !generator.record().states.iter().any(is_endangered) {
+                self.endangered.remove(&index);
+            }
+        }
+        near_end
     }
 
     pub fn reached_ms(&self) -> i64 {

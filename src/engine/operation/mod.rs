@@ -132,7 +132,7 @@ impl Operation {
         go_on_above(draft, number, clock).map_err(|error| {
             invalid!(
                 "this key has held {number}, so its generator has to start above that: {error}. If that number was \
-                 never an ID, send IDGEN.DROP first"
+                 never an ID, send IDGEN.DROP first. IDs up to that number can then repeat"
             )
         })
     }

@@ -1,17 +1,23 @@
-//! Why a server cannot show its ledger, and what its operator can do about it.
+//! Why a server cannot show that its ledger knows every ID, and what its operator can do about it.
 
 use std::fmt;
 
 use crate::id::error::{Cause, Error};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Doubt {
     NothingFound,
     Promoted,
+    PromotedWithoutTable,
+    /// It has given up being the primary, and no other primary has spoken to it since.
+    FailoverRejected,
     OtherData,
     UnknownGenerators,
     CopiedFile,
+    /// While the server was down.
     LostFile,
+    /// While the server was running, which then stopped before it had written the new file.
+    LostFileInUse,
     BeforeUpgrade,
     UrlRemoved,
     TableMissing,
@@ -21,12 +27,27 @@ pub enum Doubt {
     OtherTable,
 }
 
+/// What the error tells an operator to do first. The simulation does the same, and checks that the doubt ends with no
+/// repeated ID.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Advice {
+    /// Send IDGEN.RESUME, after checking that no other server can have issued since this file was last the ledger.
+    CheckAndResume,
+    RaiseAndResume,
+    /// Bring back the table that the IDs have come from, and name it in the URL.
+    UseTheTable,
+    Wait,
+}
+
+const RAISE_AND_RESUME: &str = "make sure that no other primary issues, raise each generator above the highest ID in \
+    use with IDGEN.ADVANCE, and then send IDGEN.RESUME";
+
 impl Doubt {
     pub fn error(self) -> Error {
         Cause::Doubt.error(self.to_string())
     }
 
-    /// Whether it ends by itself once the right table is at the URL.
+    /// Whether it is the table at the URL that is wrong.
     pub fn is_about_table(self) -> bool {
         use Doubt::*;
         matches!(
@@ -35,72 +56,120 @@ impl Doubt {
         )
     }
 
-    fn cause_and_mend(self) -> (&'static str, &'static str) {
+    pub fn is_after_promotion(self) -> bool {
+        matches!(self, Self::Promoted | Self::PromotedWithoutTable)
+    }
+
+    pub fn cause(self) -> &'static str {
+        match self {
+            Self::NothingFound => "it found no ledger at its start, and on-lost-ledger is hold",
+            Self::Promoted => {
+                "it was promoted, and its ledger may lack IDs that its last primary has issued"
+            }
+            Self::PromotedWithoutTable => {
+                "it was promoted, and does not use the table that its IDs have come from"
+            }
+            Self::FailoverRejected => {
+                "it had become a replica, and is a primary again without having heard from another primary. That happens \
+                 when a replica rejects a FAILOVER, for example because masterauth is missing"
+            }
+            Self::OtherData => {
+                "its RDB or AOF comes from another ledger, or from a later state of its own"
+            }
+            Self::UnknownGenerators => {
+                "its data from before 2.0 has generators that its ledger has never known"
+            }
+            Self::CopiedFile => {
+                "its ledger file is a copy or was restored, and the original may have issued since"
+            }
+            Self::LostFile => {
+                "it found no ledger at its start, and a stamp file shows that there has been one"
+            }
+            Self::LostFileInUse => {
+                "its ledger file was deleted, and it stopped before the new one was whole"
+            }
+            Self::BeforeUpgrade => "it was in doubt before its upgrade",
+            Self::UrlRemoved => {
+                "it last ran with a ledger-url, whose table may know IDs that its file does not"
+            }
+            Self::TableMissing => "its table is missing",
+            Self::TableEmptied => "its table has been emptied, or was made by hand",
+            Self::TableRetired => "its table has been retired by a change of ledger",
+            Self::TableFilling => "another server is still copying its records into the table",
+            Self::OtherTable => {
+                "the table at its ledger-url is not the one that it has issued from"
+            }
+        }
+    }
+
+    /// With the words that say it for this cause.
+    pub fn first_advice(self) -> (Advice, &'static str) {
+        use Advice::*;
         match self {
             Self::NothingFound => (
-                "it found no ledger at its start, and on-lost-ledger is hold",
-                "If this is its first start, send IDGEN.RESUME",
+                CheckAndResume,
+                "If this deployment has never issued an ID, send IDGEN.RESUME",
             ),
-            Self::Promoted => (
-                "it was promoted, and its ledger may lack IDs that its last primary has issued",
-                "Make it a replica of that primary and use FAILOVER. Or stop that primary, and send IDGEN.RESUME \
-                 SKIP n with an n above what this server can have missed of any name",
-            ),
-            Self::OtherData => (
-                "its RDB or AOF comes from another ledger, or from a later state of its own",
-                "Bring back the ledger that the data comes from",
-            ),
-            Self::UnknownGenerators => (
-                "its data from before 2.0 has generators that its ledger has never known",
-                "Check that it has the right ledger-file or ledger-url",
+            Self::FailoverRejected => (
+                CheckAndResume,
+                "Check with ROLE, and in their logs, that no other server has become a primary since. If none has, send \
+                 IDGEN.RESUME",
             ),
             Self::CopiedFile => (
-                "its ledger file is a copy or was restored, and the original may have issued since",
+                CheckAndResume,
                 "If the original was shut down before the copy and will never run again, send IDGEN.RESUME",
             ),
-            Self::LostFile => (
-                "its ledger file was deleted, and it stopped before the new one was whole",
-                "Make it a replica of a server that is not in doubt",
-            ),
-            Self::BeforeUpgrade => (
-                "it was in doubt before its upgrade",
-                "Make it a replica of a server that is not in doubt",
+            Self::Promoted
+            | Self::OtherData
+            | Self::UnknownGenerators
+            | Self::LostFile
+            | Self::LostFileInUse
+            | Self::BeforeUpgrade => (RaiseAndResume, RAISE_AND_RESUME),
+            Self::PromotedWithoutTable => (
+                UseTheTable,
+                "Give it the ledger-url and ledger-table of its last primary",
             ),
             Self::UrlRemoved => (
-                "it last ran with a ledger-url, whose table may know IDs that its file does not",
-                "Put the URL back. To leave the table, empty the URL with CONFIG SET",
+                UseTheTable,
+                "Put the URL back. To leave the table, empty the URL with CONFIG SET after that",
             ),
-            Self::TableMissing => (
-                "its table is missing",
-                "Check ledger-url, or restore the table, and it goes on by itself",
+            Self::TableMissing | Self::OtherTable => (
+                UseTheTable,
+                "Check ledger-url and ledger-table, or restore the table, and it goes on by itself",
             ),
             Self::TableEmptied => (
-                "its table has been emptied, or was made by hand",
+                UseTheTable,
                 "Restore the table, and it goes on by itself. If the table is new, send IDGEN.RESUME",
             ),
             Self::TableRetired => (
-                "its table has been retired by a change of ledger",
+                UseTheTable,
                 "Give it the ledger-url of the primary that has moved",
             ),
-            Self::TableFilling => (
-                "another server is still copying its records into the table",
-                "It goes on by itself once that server has finished",
-            ),
-            Self::OtherTable => (
-                "the table at its ledger-url is not the one that it has issued from",
-                "Check ledger-url and ledger-table, or restore the table, and it goes on by itself",
-            ),
+            Self::TableFilling => (Wait, "It goes on by itself once that server has finished"),
+        }
+    }
+
+    /// A way that may be easier than to raise each generator.
+    fn alternative(self) -> &'static str {
+        match self {
+            Self::Promoted => {
+                ". IDGEN.RESUME SKIP n raises every generator that this server knows by n, so it can take the place of \
+                 ADVANCE if no generator is new and none has issued n IDs that this server has missed"
+            }
+            Self::OtherData | Self::UnknownGenerators | Self::LostFile => {
+                ". But first check dir, ledger-file and ledger-url, since the right ledger may only be elsewhere"
+            }
+            _ => "",
         }
     }
 }
 
 impl fmt::Display for Doubt {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let (cause, mend) = self.cause_and_mend();
-        write!(
-            f,
-            "this server is in doubt, because {cause}. {mend}. Otherwise IDGEN.ADVANCE each generator past the \
-             highest ID in use, and then send IDGEN.RESUME"
-        )
+        write!(f, "this server is in doubt, because {}. ", self.cause())?;
+        match self.first_advice() {
+            (Advice::RaiseAndResume, words) => write!(f, "To go on, {words}{}", self.alternative()),
+            (_, words) => write!(f, "{words}. Otherwise {RAISE_AND_RESUME}"),
+        }
     }
 }

@@ -10,25 +10,38 @@ pub struct FailoverRequest {
 
 #[derive(Default)]
 pub struct HandOver {
-    /// Whether this replica has taken every record since the present roll call began.
-    follows_roll_call: bool,
+    /// Whether this replica has taken every record since a roll call began, or since it loaded a whole RDB.
+    is_whole: bool,
     /// The replication ID of the primary whose whole roll call it has taken, and every record since.
     voucher: Option<String>,
 }
 
 impl HandOver {
     pub fn begin_roll_call(&mut self) {
-        self.follows_roll_call = true;
+        self.is_whole = true;
+    }
+
+    /// For the header of an RDB. If the stream goes on from a whole one, no roll call is needed.
+    pub fn note_snapshot(&mut self, is_whole: bool) {
+        self.is_whole |= is_whole;
+    }
+
+    pub fn is_whole(&self) -> bool {
+        self.is_whole
     }
 
     pub fn end_roll_call(&mut self, replication_id: String) {
-        if self.follows_roll_call {
+        if self.is_whole {
             self.voucher = Some(replication_id);
         }
     }
 
     pub fn has_voucher(&self) -> bool {
         self.voucher.is_some()
+    }
+
+    pub fn is_vouched_for_by(&self, replication_id: &str) -> bool {
+        self.voucher.as_deref() == Some(replication_id)
     }
 
     /// This replica has missed a record, or its primary has no right to pass on.
@@ -38,6 +51,6 @@ impl HandOver {
 
     /// FAILOVER FORCE can leave the replica's `own_offset` behind.
     pub fn is_complete(&self, request: &FailoverRequest, own_offset: u64) -> bool {
-        self.voucher.as_ref() == Some(&request.replication_id) && request.offset == own_offset + 1
+        self.is_vouched_for_by(&request.replication_id) && request.offset == own_offset + 1
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use crate::engine::context::Context;
 use crate::stored::standing::ServedKeys;
 
 const MANY_GONE: u64 = 2000;
@@ -9,6 +10,22 @@ const MANY_LOWERED: u64 = 100;
 
 /// A number of keys for each prefix or pattern.
 pub type ByPattern = BTreeMap<Vec<u8>, u64>;
+
+/// How often a counter's key has been found to hold less than before.
+#[derive(Default)]
+pub struct Lowerings {
+    pub to_lower_number: ByPattern,
+    pub to_nothing: ByPattern,
+}
+
+impl Lowerings {
+    pub fn total(&self) -> u64 {
+        self.to_lower_number
+            .values()
+            .chain(self.to_nothing.values())
+            .sum()
+    }
+}
 
 /// A pattern, and what has happened to its keys.
 pub struct Suspect {
@@ -23,12 +40,20 @@ pub fn add_to_pattern(counts: &mut ByPattern, key: &[u8], served: &ServedKeys) {
     }
 }
 
-pub fn suspects(served: &ServedKeys, gone: &ByPattern, lowered: &ByPattern) -> Vec<Suspect> {
-    let suspect = |pattern: &Vec<u8>| Suspect {
-        pattern: pattern.clone(),
-        gone: gone.get(pattern).copied().unwrap_or(0),
-        lowered: lowered.get(pattern).copied().unwrap_or(0),
+pub fn suspects(gone: &ByPattern, lowerings: &Lowerings, cx: &Context) -> Vec<Suspect> {
+    // A missing key says nothing about its application if the server may have evicted it.
+    let has_missing = !(gone.is_empty() && lowerings.to_nothing.is_empty());
+    let counts_missing = u64::from(has_missing && !cx.driver.evicts_keys());
+    let suspect = |pattern: &Vec<u8>| {
+        let count = |counts: &ByPattern| counts.get(pattern).copied().unwrap_or(0);
+        Suspect {
+            pattern: pattern.clone(),
+            gone: counts_missing * count(gone),
+            lowered: count(&lowerings.to_lower_number)
+                + counts_missing * count(&lowerings.to_nothing),
+        }
     };
+    let served = &cx.settings.served;
     let all = served.prefixes.iter().chain(&served.patterns).map(suspect);
     all.filter(|it| it.gone >= MANY_GONE || it.lowered >= MANY_LOWERED)
         .collect()

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use foldhash::fast::FixedState;
 
-use super::misuse::{ByPattern, add_to_pattern};
+use super::misuse::{Lowerings, add_to_pattern};
 use crate::engine::context::Context;
 use crate::engine::key::KeyState;
 use crate::engine::log_limit::LogLimit;
@@ -32,7 +32,7 @@ pub struct Strings {
     /// The names whose strings follow at the end of the turn.
     moved: VecDeque<NameIndex>,
     log_limit: LogLimit,
-    pub lowered: ByPattern,
+    pub lowerings: Lowerings,
 }
 
 fn place_of(name: &Name) -> u64 {
@@ -94,12 +94,16 @@ impl Strings {
             && let Some(generator) = records.find(name, cx)
             && generator.note_lowered(held.unwrap_or(0))
         {
-            add_to_pattern(&mut self.lowered, name.parts().1, &cx.settings.served);
+            let counts = match held {
+                Some(_) => &mut self.lowerings.to_lower_number,
+                None => &mut self.lowerings.to_nothing,
+            };
+            add_to_pattern(counts, name.parts().1, &cx.settings.served);
             if self.log_limit.allows_line(cx.now.steady) {
                 cx.driver.warn(&format!(
-                    "the served counter {} was lowered or removed, and goes on from its highest number. If it should \
-                     count from zero again, as a rate limiter does, DROP it and take it out of incr-prefixes and \
-                     incr-keys",
+                    "the served counter {} was lowered, removed or evicted, and goes on from its highest number. Nothing \
+                     needs to be done if it gives IDs. If it is meant to count from zero again, as a rate limiter is, \
+                     send IDGEN.DROP for it and take it out of incr-prefixes and incr-keys. Its numbers then repeat",
                     quoted(name.parts().1)
                 ));
             }

@@ -17,6 +17,7 @@ use crate::engine::{
     Answer, Counters, Holding, Interest, Operation, Request, Write, WriteKind, not_an_integer,
 };
 use crate::ffi::{self, Arg, Ctx, NewName, parse_integer};
+use crate::host::permissions::Effect;
 use crate::host::replies::{self, Delivery, Shape, Style};
 use crate::host::{Host, calls, run_command, with_host};
 use crate::id::error::{Cause, Result, require};
@@ -167,7 +168,9 @@ impl<'a> Command<'a> {
                 "idgen serves this key, so it never goes down: the increment must not be negative"
             );
             if !host.is_served(self.key.bytes()) {
-                self.count_other_key(host, ids as u64)?;
+                if host.permissions.admit(self.ctx, Effect::Writes, self.words) {
+                    self.count_other_key(host, ids as u64)?;
+                }
                 return Ok(Rest::Nothing);
             }
         }

@@ -145,6 +145,33 @@ pub fn show_patterns(served: &ServedKeys, lock: Lock) {
     }
 }
 
+/// After CONFIG SET dir, a relative path would name another file at the next start, and the server would begin a new
+/// ledger there. So each path becomes absolute, and CONFIG REWRITE writes it beside the new `dir`.
+pub fn keep_paths(first_directory: &Path, lock: Lock) {
+    if std::env::current_dir().is_ok_and(|present| present == first_directory) {
+        return;
+    }
+    for name in ["ledger-file", "ledger-password-file"] {
+        let setting = find(name.as_bytes()).expect("each path is a setting");
+        let path = setting.get(lock);
+        if !path.is_empty() && !path.starts_with(b"/") {
+            let path = first_directory.join(OsStr::from_bytes(&path));
+            let path = path.as_os_str().as_bytes();
+            let advice = format!(
+                "the server's dir has changed, and {name} stays at {}. If you change dir in redis.conf by hand, \
+                 set idgen.{name} to that path too",
+                quoted(path)
+            );
+            ffi::warn(
+                &setting
+                    .set(lock, path)
+                    .err()
+                    .map_or(advice.clone(), |why| format!("{advice}: {why}")),
+            );
+        }
+    }
+}
+
 pub fn hostname() -> String {
     rustix::system::uname().nodename().to_string_lossy().into()
 }

@@ -9,6 +9,7 @@ pub enum Failure {
     Locked,
     Io(io::Error),
     Damaged(String),
+    LaterFormat,
     Moved,
 }
 
@@ -22,9 +23,13 @@ impl Failure {
                 "cannot be written: {error}. Check the disk's space and health, and that the server's user may write the file and its directory"
             ),
             Self::Damaged(detail) => format!(
-                "is damaged ({detail}). Move it away to get a new one; if the server has stopped since, \
-                 IDGEN.ADVANCE each generator past the highest ID in use, and send IDGEN.RESUME"
+                "is damaged ({detail}). Move it away to get a new one, and leave its .stamp file in place. A running \
+                 server then writes the new file by itself. A server that has stopped starts in doubt, and says what \
+                 to do"
             ),
+            Self::LaterFormat => {
+                "was written by a later release of idgen: install that release again".into()
+            }
             Self::Moved => "was deleted, replaced or cut while in use".into(),
         };
         format!("the ledger {} {problem}", shown(path))

@@ -21,9 +21,17 @@ use crate::stored::grave::Page;
 use crate::stored::identity::LedgerId;
 use crate::stored::name::Name;
 use crate::stored::standing::Standing;
-use failure::shown;
+use failure::{Failure, shown};
 use store::{Batch, LedgerFile};
 use writer::{Queue, Shared};
+
+#[derive(Clone, Copy)]
+pub enum IfDamaged {
+    /// The file is the ledger, and an operator may have a way to get it back.
+    Refuse,
+    /// The file is only a copy of a table.
+    SetAside,
+}
 
 pub struct FileLedger {
     path: PathBuf,
@@ -38,15 +46,30 @@ pub struct FileLedger {
 
 impl FileLedger {
     /// Opens the file, or creates it with `new_id`. An error names the file and the way out.
-    pub fn open(path: &Path, new_id: LedgerId, signals: Signals) -> Result<(Self, Saved), String> {
+    pub fn open(
+        path: &Path,
+        new_id: LedgerId,
+        if_damaged: IfDamaged,
+        signals: Signals,
+    ) -> Result<(Self, Saved), String> {
         // Absolute, since CONFIG SET dir changes the working directory; and resolved, so that two
         // links to one file share a lock.
         let path = path
             .canonicalize()
             .or_else(|_| std::path::absolute(path))
             .map_err(|error| format!("ledger-file {} is not a path: {error}", shown(path)))?;
-        let (file, saved) =
-            LedgerFile::open(&path, new_id).map_err(|error| error.describe(&path))?;
+        let opened = match (LedgerFile::open(&path, new_id), if_damaged) {
+            (Err(Failure::Damaged(detail)), IfDamaged::SetAside) => LedgerFile::set_aside(&path).and_then(|aside| {
+                (signals.warn)(&format!(
+                    "the local copy of the ledger is damaged ({detail}), and has been moved to {}. This server goes \
+                     on from the table, if that fits its data",
+                    shown(&aside)
+                ));
+                LedgerFile::open(&path, new_id)
+            }),
+            (opened, _) => opened,
+        };
+        let (file, saved) = opened.map_err(|error| error.describe(&path))?;
         let was_created = file.was_created();
         let shared = Arc::new(Shared::default());
         writer::report(&file, &mut shared.mailbox.lock());

@@ -29,7 +29,7 @@ const RECORDS: TableDefinition<&[u8], &[u8]> = TableDefinition::new("records");
 const HEADER: &[u8] = b"";
 /// The cache counts towards the server's `used_memory`, and the kernel keeps the file's pages too.
 const CACHE_BYTES: usize = 512 << 10;
-/// After a claim the stamp is made anew this soon, so that a backup of a running server shows even after a crash.
+/// After a write the stamp is made anew this soon, so that a backup of a running server shows even after a crash.
 const STAMP_LIFE: Duration = Duration::from_secs(1);
 
 /// What one commit does.
@@ -74,8 +74,10 @@ pub struct LedgerFile {
     lock: Lock,
     /// As last committed.
     header: Header,
-    /// When the first claim since the present stamp was committed.
+    /// When the first write since the present stamp was committed.
     stamp_outdated_at: Option<Instant>,
+    /// The suffix of a stamp that the ledger has noted, and that has yet to be made.
+    next_stamp: Option<String>,
     was_created: bool,
     has_graves: bool,
     losses: u64,
@@ -85,13 +87,14 @@ impl LedgerFile {
     pub fn open(path: &Path, new_id: LedgerId) -> Result<(Self, Saved)> {
         guarded(|| {
             let lock = Lock::take(path)?.ok_or(Failure::Locked)?;
-            let was_created = create_if_missing(path, &Header::of(Standing::new(new_id)))?;
+            let mut new_header = Header::of(Standing::new(new_id));
+            new_header.other_stamps = stamp::find_all(path)?;
+            new_header.standing.has_lost_file = !new_header.other_stamps.is_empty();
+            let was_created = create_if_missing(path, &new_header)?;
             let (database, file) = open_database(path)?;
             let (mut header, names, graves) = read(&database, path, new_id)?;
             earlier::remove_doubt_file(path)?;
-            if let Some(noted) = header.stamp {
-                header.is_copy |= !stamp::is_in_place(path, noted)?;
-            }
+            stamp::check(path, &mut header)?;
             let has_graves = !graves.is_empty();
             let saved = Saved {
                 names,
@@ -106,6 +109,7 @@ impl LedgerFile {
                 lock,
                 header,
                 stamp_outdated_at: None,
+                next_stamp: None,
                 was_created,
                 has_graves,
                 losses: 0,
@@ -116,6 +120,16 @@ impl LedgerFile {
             })?;
             Ok((opened, saved))
         })
+    }
+
+    /// Renames a file that cannot be opened, and gives its new path. The next file finds a stamp with no ledger.
+    pub fn set_aside(path: &Path) -> Result<PathBuf> {
+        let _lock = Lock::take(path)?.ok_or(Failure::Locked)?;
+        // A backup may have brought the file without its stamp.
+        stamp::make(path, &stamp::random_suffix()?)?;
+        let aside = with_suffix(path, ".damaged");
+        fs::rename(path, &aside)?;
+        Ok(aside)
     }
 
     pub fn path(&self) -> &Path {
@@ -176,11 +190,7 @@ impl LedgerFile {
                 Some(database) => database,
                 None => self.reopen()?,
             };
-            let renews_stamp = batch.renews_stamp || self.is_stamp_due() || !self.has_stamp()?;
             let mut header = self.header.clone();
-            if renews_stamp {
-                header.stamp = Some(stamp::begin(&self.path)?);
-            }
             if let Some((standing, losses_mended)) = &batch.standing {
                 header.standing = if *losses_mended < self.losses {
                     standing.after_loss()
@@ -191,18 +201,53 @@ impl LedgerFile {
             }
             if let Some((number, _)) = batch.claims.last() {
                 header.last_claim = *number;
+            }
+            if batch.standing.is_some() || !batch.records.is_empty() {
                 self.stamp_outdated_at.get_or_insert_with(Instant::now);
             }
+            let renews_stamp = batch.renews_stamp
+                || self.is_stamp_due()
+                || changes_who_issues(&self.header.standing, &header.standing)
+                || !self.has_stamp()?;
+            if renews_stamp && self.next_stamp.is_none() {
+                self.next_stamp = Some(stamp::random_suffix()?);
+            }
+            let unnoted = self
+                .next_stamp
+                .clone()
+                .filter(|it| !header.other_stamps.contains(it));
+            header.other_stamps.extend(unnoted);
             self.has_graves |= batch.records.values().any(|it| grave::is_dropped(it));
             write(&database, &header, &batch.records, self.has_graves)?;
             self.header = header;
-            if renews_stamp {
-                stamp::finish(&self.path)?;
-                self.stamp_outdated_at = None;
-            }
+            self.make_next_stamp(&database)?;
             self.database = Some(database);
             self.is_usable().then_some(()).ok_or(Failure::Moved)
         })
+    }
+
+    /// Makes the stamp whose name the ledger has just noted, notes its birth, and only then removes the earlier ones.
+    fn make_next_stamp(&mut self, database: &Database) -> Result<()> {
+        let Some(suffix) = &self.next_stamp else {
+            return Ok(());
+        };
+        let next = stamp::make(&self.path, suffix)?;
+        self.next_stamp = None;
+        let mut header = self.header.clone();
+        header
+            .other_stamps
+            .extend(header.stamp.take().map(|it| it.suffix));
+        header
+            .other_stamps
+            .retain(|it| *it != next.suffix && stamp::exists(&self.path, it));
+        header.stamp = Some(next);
+        write(database, &header, &BTreeMap::new(), false)?;
+        self.header = header;
+        self.stamp_outdated_at = None;
+        for suffix in &self.header.other_stamps {
+            stamp::remove(&self.path, suffix)?;
+        }
+        Ok(())
     }
 
     fn is_usable(&self) -> bool {
@@ -215,7 +260,7 @@ impl LedgerFile {
     }
 
     fn has_stamp(&self) -> Result<bool> {
-        match self.header.stamp {
+        match &self.header.stamp {
             Some(noted) => Ok(stamp::is_in_place(&self.path, noted)?),
             None => Ok(false),
         }
@@ -234,12 +279,19 @@ impl LedgerFile {
         self.file = file;
         self.losses += u64::from(is_lost);
         // A commit that has failed may still have noted the next stamp.
-        let noted = read_header(&begin(&database)?)?.and_then(|header| header.stamp);
-        if let Some(noted) = noted.filter(|_| !is_lost) {
-            self.header.stamp = Some(noted);
+        if let Some(noted) = read_header(&begin(&database)?)?.filter(|_| !is_lost) {
+            self.header.stamp = noted.stamp;
+            self.header.other_stamps = noted.other_stamps;
         }
         Ok(database)
     }
+}
+
+/// Once another server or a table issues in this file's place, the file sees no more claims. A backup from before that
+/// still calls itself the ledger, so it has to be outdated before the change takes effect.
+fn changes_who_issues(before: &Standing, after: &Standing) -> bool {
+    let essence = |it: &Standing| (it.file, it.is_ledger, it.role, it.sources.len());
+    essence(before) != essence(after)
 }
 
 /// redb may panic on a file that was altered under it.
@@ -285,12 +337,13 @@ fn begin(database: &Database) -> Result<WriteTransaction> {
 
 /// `None` for a file from before 2.0.
 fn read_header(transaction: &WriteTransaction) -> Result<Option<Header>> {
-    let unreadable = || Failure::damaged("its header is damaged, or has a later format");
+    let decode = |bytes: &[u8]| match Header::decode(bytes) {
+        None if bytes.first() > Some(&Header::FORMAT) => Err(Failure::LaterFormat),
+        header => header.ok_or_else(|| Failure::damaged("its header cannot be read")),
+    };
     let records = transaction.open_table(RECORDS)?;
     let found = records.get(HEADER)?;
-    found
-        .map(|it| Header::decode(it.value()).ok_or_else(unreadable))
-        .transpose()
+    found.map(|it| decode(it.value())).transpose()
 }
 
 fn read(database: &Database, path: &Path, new_id: LedgerId) -> Result<(Header, Names, Graves)> {

@@ -74,11 +74,14 @@ impl Checker {
         *highest = (highest.clone()).max(((None, number), number.to_string().into()));
     }
 
-    /// After a DROP every earlier ID may come again. They are usually told apart by their creation, and this is for
-    /// the cases where old data can bring that creation back.
-    pub fn note_dropped(&mut self, name: &Name) {
-        self.seen.retain(|id| id.0 != *name);
-        self.last.retain(|key, _| key.1 != *name);
+    /// After a DROP its IDs may come again. They are usually told apart by their creation, and this is for the cases
+    /// where old data can bring a `dropped` creation back.
+    pub fn note_dropped(&mut self, name: &Name, dropped: impl Fn(Incarnation) -> bool) {
+        let is_dropped = |own: &Name, creation: Option<Incarnation>| {
+            own == name && creation.is_some_and(&dropped)
+        };
+        self.seen.retain(|id| !is_dropped(&id.0, id.1));
+        self.last.retain(|key, _| !is_dropped(&key.1, key.2));
     }
 
     pub fn highest(&self, name: &Name) -> Option<Vec<u8>> {

@@ -196,6 +196,9 @@ impl World {
     ) -> Result<Option<CallId>> {
         let node = &mut self.nodes[index];
         if let (Some(gaps), Some(request)) = (self.gaps.get_mut(name), operation.request()) {
+            if node.machine.config.url.is_some() && !node.is_replica() {
+                gaps.note_issuer(index);
+            }
             let waiting = node.waiting.values().filter(|call| call.0 == *name);
             gaps.note_asked(request.ids + waiting.map(|call| call.1).sum::<u64>());
         }

@@ -3,7 +3,7 @@
 
 use super::checker::DROPPED_DB;
 use super::clients::names;
-use super::disk::Health;
+use super::disk::{Contents, Health};
 use super::machine::Directory;
 use super::node::Node;
 use super::world::{Expected, Flaw, Ledgers, SERVERS, World};
@@ -11,7 +11,8 @@ use crate::engine::FailoverRequest;
 use crate::id::calendar::DAY_MS;
 use crate::ledger::database::row::IDENTITY_ROW;
 use crate::stored::Stored;
-use crate::stored::identity::{Identity, Mark, Stage};
+use crate::stored::identity::{Identity, LedgerId, Mark, Stage};
+use crate::stored::standing::{Header, Standing};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Fault {
@@ -28,6 +29,9 @@ pub enum Fault {
     /// A new machine, with some server's RDB or with none.
     Wipe,
     LoseLedgerInUse,
+    /// While the server is down. Its stamp stays.
+    LoseLedger,
+    MoveDirectory,
     Disk(Health),
     Network(Health),
     LateCommit,
@@ -46,6 +50,8 @@ pub enum Fault {
     Promote,
     Failover,
     ForcedFailover,
+    RejectedFailover,
+    PromoteAsForecast,
     /// It becomes a replica of any other server, which may itself be a replica.
     Follow,
     /// It serves with no replica, crashes to an RDB from before that, and hands over at once.
@@ -70,6 +76,8 @@ const FAULTS: &[(Fault, usize)] = {
         (RestoreData, 1),
         (Wipe, 1),
         (LoseLedgerInUse, 1),
+        (LoseLedger, 1),
+        (MoveDirectory, 1),
         (Disk(Health::Hangs), 1),
         (Disk(Health::Fails), 1),
         (Network(Health::Hangs), 1),
@@ -86,6 +94,8 @@ const FAULTS: &[(Fault, usize)] = {
         (Promote, 2),
         (Failover, 4),
         (ForcedFailover, 2),
+        (RejectedFailover, 1),
+        (PromoteAsForecast, 2),
         (Follow, 6),
         (ServeAlone, 1),
         (Pause, 1),
@@ -116,6 +126,17 @@ impl World {
                 Fault::Save | Fault::BackUp | Fault::Mend | Fault::Recover
             );
             self.totals.faults += u64::from(!is_harmless);
+            let may_lose_reserves = matches!(
+                fault,
+                Fault::Network(_)
+                    | Fault::LoseTable
+                    | Fault::RestoreTable
+                    | Fault::Move
+                    | Fault::FollowUrl
+            );
+            if may_lose_reserves {
+                self.allow_gap();
+            }
             self.inflict(fault, index);
         }
     }
@@ -126,13 +147,19 @@ impl World {
         let node = &self.nodes[index].machine;
         let (is_changing, is_replica) = (self.ledgers == Ledgers::Changing, node.is_replica());
         match fault {
-            Fault::Promote | Fault::RestartAsPrimary => is_replica,
+            Fault::Promote | Fault::RestartAsPrimary | Fault::PromoteAsForecast => is_replica,
+            Fault::RejectedFailover | Fault::MoveDirectory => {
+                has_right && self.ledgers == Ledgers::File
+            }
             Fault::Failover | Fault::ForcedFailover => node.config.primary.is_some_and(|it| {
                 !self.nodes[it].is_replica() && self.nodes[it].machine.followers.contains(&index)
             }),
             Fault::Follow => is_replica || primaries > 1,
+            Fault::Wipe | Fault::LoseLedger if self.has_node_ids => self.may_lose_node_disk(index),
             // A server's own file is all that knows what it has issued under its node ID.
-            Fault::Restore | Fault::Wipe | Fault::LoseLedgerInUse if self.has_node_ids => false,
+            Fault::Restore | Fault::LoseLedgerInUse if self.has_node_ids => false,
+            // Only the lost file would have known that the table at the URL is not the one in use.
+            Fault::LoseLedger => !is_changing,
             Fault::Restore | Fault::RestoreData => !self.backups.is_empty(),
             Fault::Network(_) | Fault::LateCommit => self.ledgers != Ledgers::File,
             // For a server that has noted nothing yet, that would be the loss of all state at once.
@@ -214,8 +241,27 @@ impl World {
                     rdb: rdb.filter(|_| self.random.bool()),
                     ..Directory::default()
                 };
+                self.has_lost_node_disk = true;
                 self.start_on_other_files(index, directory);
             }
+            Fault::LoseLedger => {
+                let mut directory = node.directory();
+                let mut header = Header::of(Standing::new(LedgerId(self.random.u64(..))));
+                header.standing.has_lost_file = true;
+                directory.ledger = Some(Contents {
+                    header,
+                    records: Default::default(),
+                });
+                self.expected[index] = match (self.ledgers, node.config.primary) {
+                    (Ledgers::File, None) => Expected::InDoubt,
+                    _ => Expected::Either,
+                };
+                self.has_lost_node_disk = true;
+                self.start(index, directory);
+            }
+            Fault::MoveDirectory => self.move_directory(index),
+            Fault::RejectedFailover => self.reject_failover(index),
+            Fault::PromoteAsForecast => self.promote_as_forecast(index),
             Fault::LoseLedgerInUse => {
                 node.disk.lose_file();
                 self.expected[index] = Expected::Either;
@@ -280,6 +326,25 @@ impl World {
         }
     }
 
+    /// The other servers have to know which file has used its node ID. No server can see more than that.
+    fn may_lose_node_disk(&self, index: usize) -> bool {
+        let node_id = self.nodes[index].machine.config.settings.node_id;
+        let knows = |other: usize| {
+            let users = &self.nodes[other]
+                .machine
+                .disk
+                .contents
+                .header
+                .standing
+                .node_users;
+            other == index || !users.is_only_user(node_id, LedgerId(0))
+        };
+        self.ledgers == Ledgers::File
+            && !self.has_lost_node_disk
+            && !self.lone_issuers.contains(&index)
+            && SERVERS.into_iter().all(knows)
+    }
+
     fn table_has_rows(&self, url: Option<usize>) -> bool {
         let database = |url: usize| self.nodes[0].machine.config.databases[url].borrow();
         url.is_some_and(|url| database(url).table.is_some())
@@ -298,7 +363,8 @@ impl World {
         if !(has_table
             || has_data && config.url.is_none()
             || is_copy && self.ledgers == Ledgers::File
-            || config.primary.is_some() && config.url.is_none())
+            || (config.primary.is_some() || config.settings.holds_first_start)
+                && config.url.is_none())
         {
             return;
         }
@@ -328,8 +394,10 @@ impl World {
         // A table may lack a DROP, after a restore or a doubt. Only a server that has not restarted since can tell it.
         for name in names().filter(|_| self.ledgers != Ledgers::File) {
             let record = self.nodes[index].record(&name);
-            if name.parts().0 == DROPPED_DB && record.is_some_and(|it| !it.is_live()) {
-                self.checker.note_dropped(&name);
+            if let Some(record) = record.filter(|it| name.parts().0 == DROPPED_DB && !it.is_live())
+            {
+                self.checker
+                    .note_dropped(&name, |creation| record.tombstones.contains(&creation));
             }
         }
         let old = &self.nodes[index].machine;
@@ -375,7 +443,7 @@ impl World {
     }
 
     /// Whether the replica has all that the primary has to say.
-    fn is_level(&mut self, replica: usize, primary: usize) -> bool {
+    pub fn is_level(&mut self, replica: usize, primary: usize) -> bool {
         self.nodes[primary].turn();
         let [replica_machine, machine] = [replica, primary].map(|it| &self.nodes[it].machine);
         machine.followers.contains(&replica)

@@ -1,6 +1,6 @@
 //! Holds one plain sequence, which clients only issue from, to the formula in docs/guarantees.md.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 #[derive(Default)]
@@ -18,6 +18,8 @@ pub struct Gaps {
     /// By node, how many had come before its last ID.
     last_issued: BTreeMap<usize, u64>,
     interruptions: u64,
+    /// The servers that have been asked for IDs as primaries of a table.
+    issuers: BTreeSet<usize>,
 }
 
 impl Gaps {
@@ -34,25 +36,28 @@ impl Gaps {
         self.asked + self.reserve.unwrap_or(by_use)
     }
 
+    pub fn note_issuer(&mut self, node: usize) {
+        self.issuers.insert(node);
+    }
+
     pub fn note_asked(&mut self, ids: u64) {
         self.asked = self.asked.max(ids);
     }
 
-    /// A crash, a restart, a role change, or a key that moves.
+    /// A crash, a restart, a role change, a key that moves, or a write to a table whose outcome is lost.
     pub fn note_interruption(&mut self) {
         self.interruptions += 1;
     }
 
-    /// Several primaries each hold ranges, so a gap is theirs together unless `node` is the `only_one`.
-    pub fn check_issued(&mut self, node: usize, counts: Range<u64>, now_ms: i64, only_one: bool) {
+    /// Each other primary of the table may hold the reserve that lies just below these `counts`.
+    pub fn check_issued(&mut self, node: usize, counts: Range<u64>, now_ms: i64) {
         let own_last = self.last_issued.insert(node, self.interruptions);
         let interruptions = self.interruptions - self.highest.1.min(own_last.unwrap_or(0));
-        let (gap, allowed) = (
-            counts.start.saturating_sub(self.highest.0),
-            interruptions * self.largest_gap(),
-        );
+        let others = self.issuers.iter().filter(|&&other| other != node).count() as u64;
+        let gap = counts.start.saturating_sub(self.highest.0);
+        let allowed = (interruptions + others) * self.largest_gap();
         assert!(
-            !only_one || gap <= allowed,
+            gap <= allowed,
             "a gap of {gap} exceeds the formula's {allowed}"
         );
         self.highest = self.highest.max((counts.end, self.interruptions));

@@ -56,6 +56,7 @@ pub struct Machine {
     pub stream: Vec<Rc<Command>>,
     pub replication_id: u64,
     pub followers: BTreeSet<usize>,
+    pub full_syncs: u64,
     /// When the engine has asked to come again.
     pub next_turn: Option<Duration>,
     pub is_paused: bool,
@@ -213,6 +214,10 @@ impl Driver for Machine {
         None
     }
 
+    fn evicts_keys(&self) -> bool {
+        false
+    }
+
     fn change_key(&mut self, name: &Name, change: KeyChange) {
         match change {
             KeyChange::Refresh(value) | KeyChange::Set { value, .. } => {
@@ -248,7 +253,12 @@ impl Driver for Machine {
             id: self.replication_id.to_string(),
             offset: self.stream.len() as u64,
             replicas: self.followers.len(),
+            has_syncing_replica: false,
         }
+    }
+
+    fn full_syncs(&self) -> u64 {
+        self.full_syncs
     }
 
     fn abort_failover(&mut self) {

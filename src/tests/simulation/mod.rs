@@ -4,17 +4,20 @@
 //! `IDGEN_SEED=n` replays one seed and prints its steps. `IDGEN_SOAK_SECONDS=n` goes on to further seeds, and
 //! `IDGEN_FIRST_SEED=n` begins at a later one.
 
+mod advice;
 mod checker;
 mod clients;
 mod counts;
 mod database;
 mod disk;
 mod faults;
+mod forecasts;
 mod gaps;
 mod keyspace;
 mod libraries;
 mod listed_keys;
 mod machine;
+mod moving_in;
 mod node;
 mod operator;
 mod replication;
@@ -73,12 +76,16 @@ fn no_id_repeats_and_service_resumes() {
         all.hand_overs += totals.hand_overs;
         all.moves += totals.moves;
         all.keys_left += totals.keys_left;
+        all.forecasts += totals.forecasts;
+        all.doubts_ended.extend(totals.doubts_ended);
         seeds += 1;
     }
     println!("The simulation ran up to seed {seeds}: {all:?}");
     assert!(all.ids > 500 * SEEDS && all.faults > 20 * SEEDS);
     assert!(all.hand_overs > SEEDS / 10 && all.moves > SEEDS / 10);
-    assert!(all.keys_left > SEEDS / 10);
+    assert!(all.keys_left > SEEDS / 10 && all.forecasts > SEEDS / 2);
+    // Two more causes come only from releases before 2.0, and a scenario of its own has the last two.
+    assert!(all.doubts_ended.len() >= 12, "{:?}", all.doubts_ended);
 }
 
 #[test]
@@ -97,6 +104,7 @@ fn a_broken_condition_of_the_promise_is_found() {
         (Flaw::UnnotedMset, "has started again"),
         (Flaw::CarelessResume, "was issued twice"),
         (Flaw::DatabaseDenies, "is counted too high"),
+        (Flaw::StaleForecast, "was forecast"),
         (Flaw::NeverIdle, "has left a gap"),
         (Flaw::ReservesMore, "exceeds the formula"),
         (Flaw::RepliesOutOfOrder, "does not rise"),
@@ -107,6 +115,13 @@ fn a_broken_condition_of_the_promise_is_found() {
             "{flaw:?}"
         );
     }
+}
+
+#[test]
+fn too_large_a_reserve_is_found_in_a_table_too() {
+    let on_tables = (0..SEEDS).filter(|seed| seed % 3 == 1);
+    let mut failures = on_tables.filter_map(|seed| run(seed, Some(Flaw::ReservesMore)).err());
+    assert!(failures.any(|failure| failure.contains("exceeds the formula")));
 }
 
 #[test]

@@ -10,6 +10,7 @@ use super::keyspace::Value;
 use super::machine::{Config, Directory, Machine};
 use super::replication::Command;
 use crate::engine::driver::{Driver, Now};
+use crate::engine::testing::Forecast;
 use crate::engine::{
     Access, Answer, Call, CallId, Engine, Issued, LoadSource, Node as NodeField, Operation,
     ServerEvent,
@@ -60,6 +61,7 @@ impl Node {
             unwalked: Vec::new(),
             stream: vec![Rc::new(Command::Ping)],
             followers: Default::default(),
+            full_syncs: 0,
             next_turn: None,
             is_paused: false,
             is_loading: false,
@@ -105,7 +107,19 @@ impl Node {
     }
 
     pub fn failover(&mut self) -> &'static str {
-        self.engine.report(&mut self.machine).failover
+        self.engine.report(&mut self.machine).failover.word()
+    }
+
+    pub fn forecast(&mut self) -> Forecast {
+        self.engine.report(&mut self.machine).forecast
+    }
+
+    /// The IDs of a plain sequence that a crash would skip.
+    pub fn reserve(&mut self, name: &Name) -> u64 {
+        let names = self.engine.snapshot().1;
+        names
+            .generator(names.find(name.parts()).unwrap())
+            .ids_left()
     }
 
     /// Unlike a reading command, it looks at no key.

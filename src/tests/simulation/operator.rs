@@ -4,6 +4,7 @@ use super::checker::DROPPED_DB;
 use super::clients::{create, is_counter, is_measured, issue, names, repair};
 use super::keyspace::KeyCommand;
 use super::world::{Expected, Flaw, SERVERS, World};
+use crate::engine::testing::Advice;
 use crate::engine::{AdvanceTo, Operation, Settings};
 use crate::id::error::{Cause, Result};
 use crate::stored::name::Name;
@@ -21,11 +22,12 @@ impl World {
         if self.random.bool() {
             self.restore_table();
         }
-        self.lost_table = None;
+        let has_kept_table = self.lost_table.take().is_none();
         for index in SERVERS.filter(|&index| index != primary) {
             self.demote(index, primary);
         }
         self.expected[primary] = Expected::Either;
+        let first_doubt = self.nodes[primary].access().doubt();
         self.settle_slowly();
         for index in SERVERS {
             if self.nodes[index].machine.config.url != self.url {
@@ -33,7 +35,13 @@ impl World {
             }
         }
         self.settle_slowly();
-        if self.nodes[primary].is_in_doubt() {
+        self.check_table_advice(primary, first_doubt, has_kept_table);
+        if let Some(doubt) = self.nodes[primary].access().doubt() {
+            self.has_resumed = true;
+            // Every error names this way last, if not first.
+            if doubt.first_advice().0 == Advice::RaiseAndResume {
+                self.totals.doubts_ended.insert(doubt);
+            }
             if self.flaw != Some(Flaw::CarelessResume) {
                 names().for_each(|name| self.advance_past_highest(primary, &name));
             }
@@ -55,7 +63,8 @@ impl World {
             self.nodes[index].run_key_command(KeyCommand::Delete(name.clone()));
         }
         if name.parts().0 == DROPPED_DB {
-            self.checker.note_dropped(name);
+            // The operator drops whichever creation the name has had.
+            self.checker.note_dropped(name, |_| true);
         }
         let operations = match self.checker.highest(name) {
             _ if name.parts().0 == DROPPED_DB => [Operation::Drop, create(name), repair(name)],

@@ -39,6 +39,8 @@ impl Node {
         self.machine.followers.clear();
         self.machine.replication_id = self.machine.random.u64(..);
         self.handle(ServerEvent::Promoted(request));
+        // With its new replication ID, it cannot go on from its old primary's stream by a partial resync.
+        self.machine.stream.push(Rc::new(Command::Ping));
     }
 
     /// Connects this replica, which is node `index`: by a partial resync if it can, and `may_be_partial`.
@@ -47,6 +49,7 @@ impl Node {
         let is_prefix = (primary.machine.stream.get(last))
             .is_some_and(|same| Rc::ptr_eq(same, &self.machine.stream[last]));
         if !(is_prefix && may_be_partial) {
+            primary.machine.full_syncs += 1;
             let snapshot = primary.snapshot();
             self.load(&snapshot, &[], LoadSource::Primary);
             self.machine.rdb = Some(snapshot);
@@ -73,6 +76,15 @@ impl Node {
             }
             self.machine.stream.push(command.clone());
         }
+    }
+
+    /// As when a later release sends a format that this one cannot read.
+    pub fn miss_a_record(&mut self) {
+        let name = Name::new(0, b"");
+        let taken = self
+            .engine
+            .receive(&mut self.machine, |it| it.message(&name, b"\x09", true));
+        assert!(taken.is_err());
     }
 
     pub fn apply(&mut self, command: &Command, is_from_primary: bool) {

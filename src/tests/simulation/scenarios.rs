@@ -7,6 +7,7 @@ use super::clients::{create, issue};
 use super::disk::Health;
 use super::keyspace::KeyCommand;
 use super::world::{OUTSIDER, World};
+use crate::engine::testing::Doubt;
 use crate::engine::{AdvanceTo, CallId, Operation, Request};
 use crate::id::error::Cause;
 use crate::stored::name::Name;
@@ -434,4 +435,31 @@ fn a_promoted_replica_issues_from_no_table_that_its_file_has_not_noted() {
     world.mend(2);
     world.settle();
     assert!(world.nodes[2].has_right());
+}
+
+#[test]
+fn the_advice_for_a_half_filled_table_and_for_another_table_ends_the_doubt() {
+    let mut world = World::new(CHANGING, None, false);
+    world.nodes[0].set_url(Some(0));
+    world.nodes[0].machine.run_thread(usize::MAX);
+    world.nodes[0].turn();
+    world.nodes[0].machine.run_thread(usize::MAX);
+    world.nodes[0].machine.network.set(Health::Hangs);
+    world.nodes[2].set_url(Some(0));
+    world.promote(2);
+    world.settle();
+    assert_eq!(world.nodes[2].access().doubt(), Some(Doubt::TableFilling));
+    world.mend(0);
+    world.settle_slowly();
+    assert!(world.nodes[2].has_right());
+
+    world.nodes[OUTSIDER].set_url(Some(1));
+    world.settle_slowly();
+    for (url, doubt) in [(1, Some(Doubt::OtherTable)), (0, None)] {
+        world.nodes[2].machine.config.url = Some(url);
+        world.restart(2);
+        world.settle_slowly();
+        assert_eq!(world.nodes[2].access().doubt(), doubt);
+    }
+    next(&mut world, 2, &name("plain"));
 }

@@ -1,6 +1,6 @@
 //! Four servers that replicate to each other, an unrelated one that exchanges dumps with them, and time.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::time::Duration;
 
@@ -14,7 +14,7 @@ use super::machine::{Config, Directory};
 use super::node::Node;
 use crate::engine::Settings;
 use crate::engine::driver::Now;
-use crate::engine::testing::Horizon;
+use crate::engine::testing::{Doubt, Horizon};
 use crate::id::calendar::DAY_MS;
 use crate::stored::name::Name;
 use crate::stored::standing::ServedKeys;
@@ -57,6 +57,8 @@ pub enum Flaw {
     CarelessResume,
     /// Some writes commit, and look as if another server had been first.
     DatabaseDenies,
+    /// A replica misses part of the stream between its forecast and the FAILOVER.
+    StaleForecast,
     NeverIdle,
     ReservesMore,
     RepliesOutOfOrder,
@@ -78,6 +80,9 @@ pub struct Totals {
     pub hand_overs: u64,
     pub moves: u64,
     pub keys_left: u64,
+    pub forecasts: u64,
+    /// The causes whose first advice has been followed.
+    pub doubts_ended: BTreeSet<Doubt>,
 }
 
 pub struct World {
@@ -90,6 +95,11 @@ pub struct World {
     pub gaps: BTreeMap<Name, Gaps>,
     pub ledgers: Ledgers,
     pub has_node_ids: bool,
+    /// The servers that have issued under their node ID while in doubt, so that only their own disk knows those IDs.
+    pub lone_issuers: BTreeSet<usize>,
+    pub has_lost_node_disk: bool,
+    /// Whether some operator has sent IDGEN.RESUME, which can start a new table.
+    pub has_resumed: bool,
     pub flaw: Option<Flaw>,
     /// The URL that the operator wants every server to have.
     pub url: Option<usize>,
@@ -113,6 +123,7 @@ impl World {
         let mut random = fastrand::Rng::with_seed(seed);
         let ledgers = [Ledgers::File, Ledgers::Table, Ledgers::Changing][seed as usize % 3];
         let has_node_ids = seed / 3 % 4 == 3;
+        let holds_first_start = seed / 12 % 3 == 1;
         let now = Now {
             wall_ms: START_MS + DAY_MS - 20_000,
             steady: Duration::ZERO,
@@ -146,6 +157,7 @@ impl World {
             let mut config = common.clone();
             config.primary = (index != 0 && index != OUTSIDER).then_some(0);
             config.url = config.url.filter(|_| index != OUTSIDER);
+            config.settings.holds_first_start = holds_first_start && index != OUTSIDER;
             config.settings.has_own_node_id = has_node_ids;
             config.settings.node_id = if has_node_ids { index as u64 + 1 } else { 0 };
             let mut node = Node::start(config, Directory::default(), now, random.u64(..));
@@ -168,6 +180,9 @@ impl World {
             gaps: gaps.collect(),
             ledgers,
             has_node_ids,
+            lone_issuers: BTreeSet::new(),
+            has_lost_node_disk: false,
+            has_resumed: false,
             flaw,
             url: common.url,
             lost_table: None,
@@ -178,6 +193,11 @@ impl World {
             is_traced,
         };
         world.settle();
+        if holds_first_start {
+            world.check_and_resume(0, Doubt::NothingFound);
+            world.settle_slowly();
+            world.has_resumed = false;
+        }
         names().for_each(|name| world.create(0, &name));
         world.settle();
         world
@@ -276,6 +296,9 @@ impl World {
             if self.flaw == Some(Flaw::RepliesOutOfOrder) {
                 replies.reverse();
             }
+            if !replies.is_empty() && self.has_node_ids && self.nodes[index].is_in_doubt() {
+                self.lone_issuers.insert(index);
+            }
             let mut last_counts = BTreeMap::new();
             for sent in replies {
                 let (name, Range { start, end }) = (&sent.name, sent.issued.start..sent.issued.end);
@@ -285,17 +308,21 @@ impl World {
                 ));
                 self.checker.record(index, self.terms[index], &sent);
                 if let Some(gaps) = self.gaps.get_mut(name) {
-                    let (now_ms, only_one) = (
-                        self.now.steady.as_millis() as i64,
-                        self.ledgers == Ledgers::File,
-                    );
-                    gaps.check_issued(index, start.count..end.count, now_ms, only_one);
+                    let now_ms = self.now.steady.as_millis() as i64;
+                    gaps.check_issued(index, start.count..end.count, now_ms);
                     last_counts.insert(name.clone(), end.count);
                 }
             }
-            for (name, last) in last_counts.iter().filter(|_| self.ledgers == Ledgers::File) {
-                let ceiling = self.nodes[index].record(name).unwrap().claimable_from();
-                self.gaps[name].check_reserve(ceiling.count.saturating_sub(*last));
+            for (name, last) in last_counts {
+                let reserve = match self.ledgers {
+                    Ledgers::File => {
+                        let ceiling = self.nodes[index].record(&name).unwrap().claimable_from();
+                        ceiling.count.saturating_sub(last)
+                    }
+                    // The table's ceiling also covers the reserves of other primaries.
+                    _ => self.nodes[index].reserve(&name),
+                };
+                self.gaps[&name].check_reserve(reserve);
             }
         }
     }

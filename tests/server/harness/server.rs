@@ -150,6 +150,16 @@ impl Server {
         self.dir.path().join(name)
     }
 
+    /// The empty files beside the ledger that tell it from a copy.
+    pub fn stamps(&self) -> Vec<PathBuf> {
+        let files = fs::read_dir(&self.dir)
+            .unwrap()
+            .map(|file| file.unwrap().path());
+        files
+            .filter(|path| path.to_string_lossy().contains(".stamp"))
+            .collect()
+    }
+
     pub fn log(&self) -> String {
         String::from_utf8_lossy(&fs::read(self.path("log")).unwrap_or_default()).into_owned()
     }
@@ -249,6 +259,9 @@ impl Server {
         for name in ["idgen.ledger", "dump.rdb"] {
             let _ = fs::remove_file(self.path(name));
         }
+        self.stamps()
+            .into_iter()
+            .for_each(|it| fs::remove_file(it).unwrap());
         let _ = fs::remove_dir_all(self.path("appendonlydir"));
         self.launch();
     }
@@ -309,7 +322,7 @@ impl Server {
         });
     }
 
-    /// `hang`, `slow`, `ordinary`, `fail`, `full`, `directory`, or anything else for a healthy disk.
+    /// `hang`, `slow`, `ordinary`, `fail`, `full`, `directory`, `no-birth`, or anything else for a healthy disk.
     pub fn set_disk(&self, fault: &str) {
         self.replace_file("disk", fault);
     }

@@ -62,7 +62,8 @@ impl Address {
     }
 
     pub fn set_password_file(&mut self, path: Option<&OsStr>) {
-        self.password_file = path.map(PathBuf::from);
+        // CONFIG SET dir changes the working directory.
+        self.password_file = path.map(|path| std::path::absolute(path).unwrap_or(path.into()));
     }
 
     pub fn set_table(&mut self, table: TableName) {

@@ -1,0 +1,258 @@
+//! What IDGEN.DOCTOR finds, each with what to do about it.
+
+use crate::engine::{Access, Failover, MAX_LEAD_MS, MAX_REMEMBERED, Outcome, Report};
+use crate::ffi::Lock;
+use crate::host::report::Facts;
+use crate::host::{Host, memory};
+use crate::id::error::quoted;
+use crate::ledger::Health;
+
+/// From one part in so many of `maxmemory` on, idgen's names are a cause of a full server.
+const LARGE_MEMORY_SHARE: usize = 4;
+const DROP_WARNING: &str =
+    "The IDs of a dropped name can repeat, so drop none that has given IDs which are in use";
+
+#[derive(Default)]
+pub struct Findings {
+    /// Calls are being refused for these.
+    problems: Vec<String>,
+    /// Each with the name by which an alert can be silenced. The manual lists the names.
+    warnings: Vec<(&'static str, String)>,
+}
+
+impl Findings {
+    pub fn of(host: &Host, facts: &Facts, lock: Lock) -> Self {
+        let mut findings = Self::default();
+        findings.look_at_ledger(host, facts);
+        findings.look_at_failover(host, &facts.report);
+        findings.look_at_patterns(host, &facts.report);
+        findings.look_at_generators(&facts.report);
+        findings.look_at_memory(&facts.report, lock);
+        findings
+    }
+
+    pub fn verdict(&self) -> &'static str {
+        if !self.problems.is_empty() {
+            "problem"
+        } else if !self.warnings.is_empty() {
+            "warning"
+        } else {
+            "ok"
+        }
+    }
+
+    pub fn texts(&self) -> impl Iterator<Item = &String> {
+        self.problems
+            .iter()
+            .chain(self.warnings.iter().map(|it| &it.1))
+    }
+
+    /// Separated by spaces.
+    pub fn warning_names(&self) -> String {
+        let mut names: Vec<_> = self.warnings.iter().map(|it| it.0).collect();
+        names.dedup();
+        names.join(" ")
+    }
+
+    fn warn(&mut self, name: &'static str, text: impl Into<String>) {
+        self.warnings.push((name, text.into()));
+    }
+
+    fn look_at_ledger(&mut self, host: &Host, facts: &Facts) {
+        let doubt = facts.report.access.doubt();
+        self.problems
+            .extend(doubt.map(|doubt| format!("No new IDs are reserved: {doubt}")));
+        if !doubt.is_some_and(|it| it.is_about_table()) {
+            self.problems
+                .extend(trouble("The ledger", facts.status, &facts.health));
+        }
+        if facts.status == "connecting" {
+            self.warn(
+                "connecting",
+                "The ledger has not been reached yet: if that lasts, check idgen.ledger-url",
+            );
+        }
+        if let Some(address) = &host.config.address {
+            if let Some(text) = trouble("The local file", facts.file_status, &facts.file_health) {
+                self.warn("local_file", text);
+            }
+            if address.accepts_lost_commits() {
+                self.warn(
+                    "lost_commits",
+                    "The URL has accept_lost_commits, so IDs can repeat after a crash of the database: make its commits \
+                     durable, and take that out of idgen.ledger-url",
+                );
+            }
+        } else if let Some(kind) = host.state.file.fleeting_disk {
+            let text = format!(
+                "The ledger file {} lies on {kind}, and is lost with this machine or container: put dir or \
+                 idgen.ledger-file on a volume, or set idgen.ledger-url",
+                host.state.file.shown_path()
+            );
+            self.warn("temporary_disk", text);
+        }
+    }
+
+    fn look_at_failover(&mut self, host: &Host, report: &Report) {
+        let has_url = host.config.address.is_some();
+        match (report.failover, report.forecast.unplanned) {
+            (Failover::Unprotected, _) => self.warn(
+                "unprotected_primary",
+                "The primary of this replica does not run idgen, or has yet to connect: no message has come from idgen \
+                 there. Do not fail over in the usual way. Follow the runbook \"Moving a running Redis onto idgen\" in \
+                 docs/moving-in.md",
+            ),
+            (Failover::Mismatch, _) => self.warn(
+                "other_ledger",
+                "This replica has another ledger than its primary, or that primary is in doubt or still fills its table. \
+                 Ask the primary's DOCTOR, and give this replica the primary's idgen.ledger-url and idgen.ledger-table",
+            ),
+            (Failover::NoReplicas | Failover::Covered, _) | (_, Outcome::SkipsAhead) => {}
+            _ if !has_url => self.warn(
+                "no_database",
+                "There are replicas and no URL, so one that Sentinel promotes waits for IDGEN.RESUME, except for IDs \
+                 with its own idgen.node-id: set idgen.ledger-url on every server",
+            ),
+            _ => {}
+        }
+        if report.failover == Failover::Replica
+            && !has_url
+            && report.forecast.planned != Outcome::Serves
+        {
+            self.warn(
+                "lacks_records",
+                "Not even FAILOVER would hand over to this replica, because its primary has not confirmed that it has every \
+                 record. That is normal for a moment after it connects, for a replica of a replica, and while the primary \
+                 is in doubt. Otherwise restart this replica without its RDB",
+            );
+        }
+        if report.is_node_id_used_elsewhere && !has_url {
+            self.warn(
+                "node_id_reused",
+                "Another ledger file has issued under this server's idgen.node-id, as when a disk has been replaced. So \
+                 that node ID does not let this server issue after a promotion. Give it one that has never been used",
+            );
+        }
+        if host.config.engine.failover_skip > 0 {
+            self.warn(
+                "failover_skip",
+                "idgen.failover-skip is a bet that a replica has missed fewer IDs than it skips: set idgen.ledger-url, \
+                 and set it to 0",
+            );
+        }
+    }
+
+    fn look_at_patterns(&mut self, host: &Host, report: &Report) {
+        if report.is_finding_keys {
+            self.warn(
+                "finding_keys",
+                "idgen is still finding the listed keys that exist, and writing their numbers to the ledger. Until it \
+                 has finished, a key that nobody increments may not be protected. Wait, and ask again",
+            );
+        }
+        for pattern in &report.patterns_over_limit {
+            let text = format!(
+                "Some keys under {} are not remembered, so each is protected only from its next increment on. idgen \
+                 remembers {MAX_REMEMBERED} keys at most, and uses a tenth of maxmemory at most for them. Raise \
+                 maxmemory, or narrow idgen.incr-prefixes or idgen.incr-keys and IDGEN.DROP the other keys. {DROP_WARNING}",
+                quoted(pattern)
+            );
+            self.warn("too_many_keys", text);
+        }
+        if !report.patterns_added.is_empty() {
+            let text = format!(
+                "{} came with the data, and was not in the settings: add it to redis.conf before the next start, or take \
+                 it away with CONFIG SET on the primary",
+                report.patterns_added.shown()
+            );
+            self.warn("pattern_added", text);
+        }
+        let leaving = &host.engine.settings().leaving;
+        if !leaving.is_empty() {
+            let text = format!(
+                "{} is being left, and is served until its strings are above every number given: wait, and fix any \
+                 problem above",
+                leaving.shown()
+            );
+            self.warn("pattern_leaving", text);
+        }
+        for suspect in &report.suspects {
+            let text = format!(
+                "Under {}, {} keys are gone and counters were lowered {} times, as with a rate limiter. A protected \
+                 counter never goes back, and stays in memory. If these keys give no IDs, IDGEN.DROP them, and narrow \
+                 idgen.incr-prefixes or idgen.incr-keys. {DROP_WARNING}",
+                quoted(&suspect.pattern),
+                suspect.gone,
+                suspect.lowered
+            );
+            self.warn("rate_limiter", text);
+        }
+    }
+
+    fn look_at_generators(&mut self, report: &Report) {
+        if report.generators_in_conflict > 0 {
+            self.problems.push(format!(
+                "Names with two definitions issue nothing, and there are {}: list them with IDGEN.SCAN 0 STATE conflict, \
+                 and fix each with IDGEN.REPAIR",
+                report.generators_in_conflict
+            ));
+        }
+        match report.generators_near_end {
+            None => self.warn(
+                "checking_generators",
+                "idgen is still checking whether any generator is near its end or ahead of the clock. Ask again in a moment",
+            ),
+            Some(0) => {}
+            Some(count) => self.warn(
+                "near_end",
+                format!(
+                    "Generators near their end: {count}. List them with IDGEN.SCAN 0 STATE near-end, and widen each with \
+                     IDGEN.ALTER"
+                ),
+            ),
+        }
+        if report.max_clock_lead_ms > MAX_LEAD_MS {
+            let text = format!(
+                "A generator is {} seconds ahead of the clock: find it with IDGEN.SCAN 0 STATE ahead, and wait or use \
+                 IDGEN.REPAIR",
+                report.max_clock_lead_ms / 1000
+            );
+            self.warn("ahead_of_clock", text);
+        }
+    }
+
+    fn look_at_memory(&mut self, report: &Report, lock: Lock) {
+        if !memory::is_nearly_full(lock) {
+            return;
+        }
+        if report.access != Access::Replica && memory::refuses_writes(lock) {
+            self.problems.push(
+                "The server is over maxmemory and can evict nothing, so calls for IDs get OOM. Raise maxmemory, or free \
+                 some memory"
+                    .into(),
+            );
+        }
+        if memory::limit(lock).is_some_and(|limit| report.name_bytes >= limit / LARGE_MEMORY_SHARE)
+        {
+            let text = format!(
+                "The server is near maxmemory, and {} generators and remembered keys take about {} MB. Eviction cannot \
+                 free that, so the server evicts your other keys, or refuses writes with OOM. Raise maxmemory. If calls \
+                 create generators by mistake, set idgen.auto-create no, IDGEN.DROP those, and restart. {DROP_WARNING}",
+                report.generators + report.remembered_keys,
+                report.name_bytes.div_ceil(1 << 20)
+            );
+            self.warn("memory", text);
+        }
+    }
+}
+
+fn trouble(what: &str, status: &str, health: &Health) -> Option<String> {
+    let cause = health
+        .error()
+        .unwrap_or("it has work, and does not answer".into());
+    matches!(status, "failing" | "stalled").then(|| {
+        format!(
+            "{what} is {status}: {cause}. It goes on by itself once its disk or database is mended"
+        )
+    })
+}

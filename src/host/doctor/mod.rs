@@ -1,0 +1,25 @@
+//! IDGEN.DOCTOR and `idgen_health`: whether this server is safe, and how to fix what is not.
+
+mod findings;
+mod outlook;
+
+pub use findings::Findings;
+
+use super::Host;
+use super::report::Facts;
+use crate::ffi::Lock;
+
+pub fn text(host: &mut Host, lock: Lock) -> String {
+    let facts = Facts::of(host, lock);
+    let findings = Findings::of(host, &facts, lock);
+    let mut text = format!(
+        "{}: {}. {}.\n",
+        findings.verdict().to_uppercase(),
+        outlook::after_crash(host, &facts),
+        outlook::after_failover(host, &facts)
+    );
+    for finding in findings.texts() {
+        text += &format!("\n- {finding}.\n");
+    }
+    text
+}

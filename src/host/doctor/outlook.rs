@@ -1,0 +1,63 @@
+//! The first line of IDGEN.DOCTOR: what a crash and a failover would do now. It only puts the engine's forecast into words.
+
+use crate::engine::{Access, Failover, Outcome};
+use crate::host::Host;
+use crate::host::report::Facts;
+
+pub fn after_crash(host: &Host, facts: &Facts) -> &'static str {
+    let report = &facts.report;
+    if host.config.address.is_none() && host.state.file.fleeting_disk.is_some() {
+        "A crash can repeat IDs if it takes the ledger file with it"
+    } else if report.failover == Failover::Unprotected {
+        "The counters of this replica's primary are not protected yet"
+    } else if report.is_finding_keys || !report.patterns_over_limit.is_empty() {
+        "A crash of this server could restart a listed key that idgen has not remembered"
+    } else {
+        "A crash of this server would leave a gap in busy names, and repeat no ID"
+    }
+}
+
+pub fn after_failover(host: &Host, facts: &Facts) -> String {
+    let report = &facts.report;
+    let is_database_away =
+        host.config.address.is_some() && matches!(facts.status, "failing" | "stalled");
+    let [planned, unplanned] =
+        [report.forecast.planned, report.forecast.unplanned].map(|outcome| match outcome {
+            Outcome::Serves if is_database_away => Outcome::WaitsForTable,
+            outcome => outcome,
+        });
+    let who = match report.access {
+        Access::Replica => "this replica",
+        _ if host.config.address.is_some() => "a replica with the same ledger-url",
+        _ => "a replica with the same settings",
+    };
+    match report.failover {
+        Failover::Unprotected => {
+            "If promoted, this replica could repeat the numbers that it has missed".into()
+        }
+        Failover::NoReplicas if host.config.address.is_none() => {
+            "There is no replica to fail over to".into()
+        }
+        _ if planned == unplanned => format!("If promoted, {who} would {}", words(unplanned)),
+        _ if report.access == Access::Replica => {
+            format!(
+                "FAILOVER would hand over to this replica. After any other promotion it would {}",
+                words(unplanned)
+            )
+        }
+        _ => format!(
+            "FAILOVER would hand over to a replica whose own DOCTOR says so. After any other promotion, {who} would {}",
+            words(unplanned)
+        ),
+    }
+}
+
+fn words(outcome: Outcome) -> &'static str {
+    match outcome {
+        Outcome::Serves => "serve at once",
+        Outcome::WaitsForTable => "issue nothing until it has reached the database",
+        Outcome::SkipsAhead => "skip ahead by idgen.failover-skip and serve, which can repeat IDs",
+        Outcome::ServesOwnNode => "be in doubt, and issue only IDs that have its node ID in them",
+        Outcome::InDoubt(_) => "be in doubt, and issue nothing",
+    }
+}

@@ -1,0 +1,78 @@
+//! Makes `-@write` and `-@dangerous` bind idgen's commands on Redis 7.0.
+//!
+//! There a module's commands belong to no ACL category, so a user with `+@all -@write` may run all of them. Such a user
+//! also needs the right to the nearest commands of the server's own. A user who has been given idgen's commands by name
+//! needs nothing more.
+
+use crate::ffi::{self, Arg, Ctx};
+
+/// What a command can do, as its ACL categories say on later servers.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Effect {
+    Reads,
+    Writes,
+    /// It can make IDs repeat.
+    Endangers,
+    /// The same for all keys at once. It names no key.
+    EndangersAll,
+}
+
+#[derive(Default)]
+pub struct Permissions {
+    /// The last client of this turn that may write, or 0. To ask the server costs more than an ID does.
+    writer: u64,
+}
+
+impl Permissions {
+    #[inline(always)]
+    pub fn begin_turn(&mut self) {
+        self.writer = 0;
+    }
+
+    /// If the user may not run the command of these `words`, this replies so and returns `false`.
+    #[inline(always)]
+    pub fn admit(&mut self, ctx: Ctx, effect: Effect, words: &[Arg]) -> bool {
+        effect == Effect::Reads
+            || ffi::has_acl_categories()
+            || effect == Effect::Writes && self.writer == ctx.client_id()
+            || self.ask_server(ctx, effect, words)
+    }
+
+    #[inline(never)]
+    fn ask_server(&mut self, ctx: Ctx, effect: Effect, words: &[Arg]) -> bool {
+        let Some(lacking) = lacking_command(ctx, effect, words) else {
+            // The scripts of all users share one client.
+            if effect == Effect::Writes && !ctx.is_script() {
+                self.writer = ctx.client_id();
+            }
+            return true;
+        };
+        ctx.reply_error(&format!(
+            "NOPERM this user has no permissions to run the '{}' command. Redis 7.0 has no ACL categories for modules, \
+             so idgen also requires the right to {lacking}",
+            words[0].bytes().to_ascii_lowercase().escape_ascii()
+        ));
+        false
+    }
+}
+
+fn lacking_command(ctx: Ctx, effect: Effect, words: &[Arg]) -> Option<&'static str> {
+    let is_denied = |command: &str, first: Arg, arity: usize| {
+        ffi::with_args([command.as_bytes(), b"0"], |&[name, zero]| {
+            ctx.is_denied(&[name, first, zero, zero][..arity], false)
+        })
+    };
+    let nearest: &[(&str, usize)] = match effect {
+        Effect::Reads => &[],
+        Effect::Writes => &[("INCR", 2)],
+        Effect::Endangers => &[("DEL", 2), ("RESTORE", 4)],
+        Effect::EndangersAll => return is_denied("SWAPDB", words[0], 3).then_some("SWAPDB"),
+    };
+    let key = words[1];
+    let (lacking, _) = nearest
+        .iter()
+        .find(|(command, arity)| is_denied(command, key, *arity))?;
+    // Nobody gives a user this internal command by name, so whoever has it has `+@all`.
+    let has_every_command = !is_denied("IDGEN.BARRIER", key, 2);
+    has_every_command.then_some(lacking)
+}

@@ -1,0 +1,72 @@
+//! An operator does the first thing that a doubt's error says. That has to end the doubt, and the checker sees any repeat.
+
+use super::world::{Expected, Ledgers, SERVERS, World};
+use crate::engine::testing::{Advice, Doubt};
+
+impl World {
+    /// For a doubt whose advice is IDGEN.RESUME alone. The caller has made sure that the advice's condition holds.
+    pub fn check_and_resume(&mut self, index: usize, expected: Doubt) {
+        self.settle();
+        let doubt = self.nodes[index].access().doubt();
+        assert!(
+            self.flaw.is_some() || doubt == Some(expected),
+            "{doubt:?} in place of {expected:?}"
+        );
+        assert_eq!(expected.first_advice().0, Advice::CheckAndResume);
+        self.has_resumed = true;
+        let call = self.nodes[index].resume(0);
+        self.wait_for_reply(index, call).unwrap();
+        assert!(
+            self.nodes[index].has_right(),
+            "RESUME has not ended {expected:?}"
+        );
+        self.expected[index] = Expected::Serves;
+        self.totals.doubts_ended.insert(expected);
+    }
+
+    /// The primary becomes a replica for a FAILOVER, its target rejects that, and it is a primary again.
+    pub fn reject_failover(&mut self, index: usize) {
+        self.mend(index);
+        self.settle();
+        if self.nodes[index].has_right() {
+            self.demote(index, (index + 1) % SERVERS.end);
+            self.nodes[index].promote(None);
+            self.check_and_resume(index, Doubt::FailoverRejected);
+        }
+    }
+
+    /// The server is shut down, and its directory is copied to the machine that takes its place.
+    pub fn move_directory(&mut self, index: usize) {
+        self.mend(index);
+        self.settle();
+        let node = &mut self.nodes[index];
+        if node.has_right() {
+            node.engine.stop(&mut node.machine);
+            let mut directory = node.machine.directory();
+            directory.ledger.as_mut().unwrap().header.is_copy = true;
+            self.start(index, directory);
+            self.check_and_resume(index, Doubt::CopiedFile);
+        }
+    }
+
+    /// The primary was in this doubt, and has since been given the URL that the operator wants.
+    pub fn check_table_advice(&mut self, index: usize, doubt: Option<Doubt>, has_kept_table: bool) {
+        let is_about_table =
+            |doubt: &Doubt| matches!(doubt.first_advice().0, Advice::UseTheTable | Advice::Wait);
+        let Some(doubt) = doubt.filter(is_about_table) else {
+            return;
+        };
+        let remaining = self.nodes[index].access().doubt();
+        if remaining.is_none() {
+            self.totals.doubts_ended.insert(doubt);
+        }
+        // Otherwise the table that the advice means may be gone for good.
+        let is_that_table = self.ledgers == Ledgers::Table && has_kept_table && !self.has_resumed;
+        assert!(
+            self.flaw.is_some()
+                || !is_that_table
+                || !remaining.as_ref().is_some_and(is_about_table),
+            "the table is back, and {doubt:?} has become {remaining:?}"
+        );
+    }
+}

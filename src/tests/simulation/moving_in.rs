@@ -1,0 +1,68 @@
+//! A replica with idgen takes over from a primary without it.
+
+use super::clients::issue;
+use super::keyspace::KeyCommand;
+use super::machine::Directory;
+use super::replication::Command;
+use super::world::World;
+use crate::engine::testing::Doubt;
+use crate::stored::name::Name;
+
+const REPLICA: usize = 1;
+const LAST_OF_PRIMARY: i64 = 41_000;
+
+#[test]
+fn a_replica_of_a_primary_without_idgen_goes_on_above_it() {
+    // The seeds cover each ledger, with and without `hold`.
+    for seed in 0..72 {
+        let mut world = World::new(seed, None, false);
+        let name = Name::new(2, b"served");
+        // It gets an empty disk and a database with no table, and its primary sends only the server's own commands.
+        let config = &mut world.nodes[REPLICA].machine.config;
+        config.url = config.url.map(|_| 1);
+        let must_resume = config.url.is_none() || config.settings.holds_first_start;
+        world.start(REPLICA, Directory::default());
+        let missed = if must_resume {
+            world.random.i64(0..500)
+        } else {
+            0
+        };
+        let replica = &mut world.nodes[REPLICA];
+        replica.apply(
+            &Command::Keys(KeyCommand::Set(name.clone(), LAST_OF_PRIMARY - missed)),
+            true,
+        );
+        replica.machine.run_thread(usize::MAX);
+        replica.turn();
+        assert_eq!(replica.failover(), "unprotected");
+
+        replica.promote(None);
+        if world.random.bool() {
+            world.nodes[REPLICA].save();
+            (0..world.random.u32(..20)).for_each(|_| world.run_background(REPLICA));
+            world.nodes[REPLICA].machine.disk.commit();
+            world.restart(REPLICA);
+        }
+        world.settle();
+        let doubt = world.nodes[REPLICA].access().doubt();
+        assert_eq!(
+            matches!(doubt, Some(Doubt::Promoted | Doubt::NothingFound)),
+            must_resume,
+            "seed {seed}: {doubt:?}"
+        );
+        if must_resume {
+            let call = world.nodes[REPLICA].resume(500);
+            world.wait_for_reply(REPLICA, call).unwrap();
+        }
+        world.settle_slowly();
+        world.nodes[REPLICA].run_key_command(KeyCommand::FlushAll);
+        world
+            .complete(REPLICA, &name, issue(&name, 1, true))
+            .unwrap();
+        world.record_replies();
+        assert!(
+            world.checker.highest_number(&name) > LAST_OF_PRIMARY as u64,
+            "seed {seed}"
+        );
+    }
+}

@@ -1,0 +1,71 @@
+//! ACL categories bind idgen's commands on every server, also on Redis 7.0, where a module's commands have none.
+
+use crate::harness::Server;
+
+const WRITING: [&str; 6] = [
+    "IDGEN.NEXT a",
+    "IDGEN.SEGMENT a 5",
+    "IDGEN.INCR a",
+    "IDGEN.CREATE a SEQUENCE",
+    "IDGEN.ALTER a MAX 9000",
+    "IDGEN.ADVANCE a 700",
+];
+const DANGEROUS: [&str; 3] = [
+    "IDGEN.REPAIR a AFTER 5 SEQUENCE",
+    "IDGEN.RESUME",
+    "IDGEN.DROP a",
+];
+
+#[test]
+fn a_category_that_is_taken_away_binds() {
+    let server = Server::start("");
+    let (mut admin, mut client) = (server.client(), server.client());
+    admin.run("IDGEN.CREATE a SEQUENCE");
+    for (rules, may_write, may_endanger) in [
+        ("-@write -@dangerous", false, false),
+        ("-@write", false, false),
+        ("-@dangerous", true, false),
+        ("", true, true),
+    ] {
+        admin.run(&format!("ACL SETUSER app reset on nopass ~a +@all {rules}"));
+        client.run_all(&["AUTH app any", "IDGEN.INFO a"]);
+        for (commands, is_allowed) in [(&WRITING[..], may_write), (&DANGEROUS[..], may_endanger)] {
+            for command in commands {
+                let reply = client.try_run(command);
+                assert_eq!(
+                    reply.as_ref().err().map(|it| &it[..6]),
+                    (!is_allowed).then_some("NOPERM"),
+                    "{rules}: {command}: {reply:?}"
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn a_script_has_the_rights_of_its_own_user() {
+    let server = Server::start("");
+    let (mut admin, mut client) = (server.client(), server.client());
+    admin.run_all(&[
+        "IDGEN.CREATE a SEQUENCE",
+        "ACL SETUSER app on nopass ~* +@all -@dangerous",
+    ]);
+    client.run("AUTH app any");
+    let script = "EVAL \"return redis.call('IDGEN.DROP', KEYS[1])\" 1 a";
+    assert!(client.try_run(script).is_err());
+    assert_eq!(admin.run(script), "1");
+}
+
+#[test]
+fn a_command_that_is_given_by_name_needs_no_other() {
+    let server = Server::start("");
+    let mut client = server.client();
+    client.run_all(&[
+        "ACL SETUSER app on nopass ~* -@all +idgen.segment +idgen.drop",
+        "AUTH app any",
+    ]);
+    assert_eq!(
+        [client.run("IDGEN.SEGMENT a 5"), client.run("IDGEN.DROP a")],
+        ["1 5", "1"]
+    );
+}
