@@ -80,11 +80,24 @@ impl<'a> Context<'a> {
         self.right.may_claim() && self.is_store_usable()
     }
 
+    /// After a break, the table may lack another primary's last reservations, and would give those IDs out again.
+    pub fn may_reserve(&mut self) -> bool {
+        self.store().condition().awaited_primaries == 0
+    }
+
     /// The refusal of a call that the store has not answered.
     pub fn unconfirmed(&mut self) -> Error {
-        let Condition { failure, .. } = self.store().condition();
+        let Condition {
+            failure,
+            awaited_primaries,
+            ..
+        } = self.store().condition();
         let cause = match &failure {
             Some(failure) => failure,
+            None if awaited_primaries > 0 => {
+                "the ledger's database may have failed over or been restored, so this server waits until the other \
+                 primaries have written back what it has lost. That takes 10 seconds at most; retry"
+            }
             None if self.right.uses_table() => {
                 "the ledger's database has not answered within idgen.timeout-ms, or this name's row is locked; \
                  check it, and retry"

@@ -122,6 +122,10 @@ fn go_on_with_call(
     if !ledger.claims.is_under_way(name) {
         let has_more = ledger.step(Awaited::NoVerdict, data, cx);
         ledger.claims.serve(name, data, cx);
+        // The other primaries may take seconds, and the whole server must not stand still for those.
+        if ledger.claims.waits_to_reserve(name) {
+            return false;
+        }
         return ledger.claims.is_under_way(name)
             || !ledger.claims.calls.is_waiting(id)
             || wait_for_store(has_more, Awaited::NoVerdict, patience, ledger, data, cx);

@@ -27,8 +27,6 @@ pub struct LedgerWork {
     pub key_search: KeySearch,
     table_refill: TableRefill,
     file_refill: FileRefill,
-    /// Whether a row could not be read since the URL was last changed.
-    has_missed_row: bool,
 }
 
 impl LedgerWork {
@@ -48,7 +46,7 @@ impl LedgerWork {
     pub fn is_refilling(&self, cx: &mut Context) -> bool {
         match cx.right.access() {
             Access::Table(_) | Access::Checking => {
-                !self.is_table_complete() || cx.right.is_filling_table()
+                !self.is_table_complete() || cx.right.is_filling_table() || !cx.may_reserve()
             }
             _ => !cx.right.has_url() && cx.right.is_file_incomplete(cx.driver.file().progress()),
         }
@@ -118,10 +116,6 @@ impl LedgerWork {
         self.key_search.step(lacks_records, data, cx)
     }
 
-    pub fn note_new_url(&mut self) {
-        self.has_missed_row = false;
-    }
-
     pub fn start_hand_back(&mut self, data: &Dataset, cx: &Context) {
         let names = data.records.names();
         self.hand_back.start(names, &mut self.claims, cx.right);
@@ -168,6 +162,7 @@ impl LedgerWork {
             self.settle(data, cx);
             has_more = true;
         }
+        self.table_refill.tell_others(&self.claims, cx);
         self.claims.submit(cx);
         has_more || self.resume.is_skipping()
     }
@@ -209,22 +204,22 @@ impl LedgerWork {
                 self.table_refill.note_grave_copied()
             }
             News::Verdict(verdict) => self.claims.judge(verdict, data, cx),
-            News::Found(found) => {
-                cx.right.note_found(found);
+            News::Found(found, site) => {
+                cx.right.note_found(found, site);
                 self.settle(data, cx);
             }
-            News::Left { has_retired } => {
-                cx.right.note_left(has_retired && !self.has_missed_row);
+            News::Move(progress) => {
+                cx.right.note_move(progress, cx.driver);
                 self.settle(data, cx);
             }
+            News::MayLackRecords(number) => self.table_refill.note_break(number),
             // A replica learns from its primary, and a server in doubt has no table of its own.
-            _ if cx.right.is_replica() || !cx.right.uses_table() => self.has_missed_row = true,
+            _ if cx.right.is_replica() || !cx.right.uses_table() => {}
             News::Row(grave, row, _) if grave.is_grave() => {
                 data.records.receive_grave(grave, row.record, cx.driver)
             }
             News::Row(name, row, reading) => self.take_row(&name, row, reading, data, cx),
             News::EndOfReading(reading) => self.table_refill.note_end(reading),
-            News::MayLackRecords => self.table_refill.restart(),
             News::MissedChanges => {
                 cx.right.end_term();
                 self.table_refill.restart();
@@ -242,7 +237,6 @@ impl LedgerWork {
     ) {
         // A row that cannot be read is refused when its name is used.
         let Ok(has_everything) = data.merge_row(name, Some(row), cx) else {
-            self.has_missed_row = true;
             return;
         };
         let names = data.records.names();

@@ -57,7 +57,6 @@ pub use settings::Settings;
 pub use views::{Interest, Trouble};
 
 use crate::id::error::Result;
-use crate::stored::identity::LedgerId;
 use crate::stored::message::Announcement;
 use crate::stored::name::Name;
 use crate::stored::standing::{ServedKeys, Standing};
@@ -74,7 +73,7 @@ use replicas::Replicas;
 use right::Right;
 use served::{Patterns, Sightings, Strings};
 use snapshot::Snapshot;
-use store::Awaited;
+use store::{Awaited, Move};
 use survey::{Keys, Survey};
 use upkeep::Upkeep;
 use views::Views;
@@ -93,6 +92,19 @@ pub struct Saved {
     pub standing: Standing,
     /// Whether the file is a copy, or was restored.
     pub is_copy: bool,
+}
+
+impl Saved {
+    /// The move that a stop or a crash has interrupted, with the URL of its old table. A copy of the file may be from
+    /// long ago, so it takes no move up again.
+    pub fn unfinished_move(&self) -> Option<(&str, Move)> {
+        let note = self
+            .standing
+            .unfinished_move
+            .as_ref()
+            .filter(|_| !self.is_copy)?;
+        Some((&note.url, right::plan_move(&self.standing)?))
+    }
 }
 
 pub enum ServerEvent {
@@ -397,7 +409,7 @@ impl Engine {
     /// Their claims go out now, so that all of them share one write.
     pub fn claim_in_advance(&mut self, increments: &[(Name, u64)], driver: &mut dyn Driver) {
         let cx = &mut Context::new(&self.settings, &mut self.right, driver);
-        if cx.right.has_right() && cx.is_store_usable() {
+        if cx.right.has_right() && cx.is_store_usable() && cx.may_reserve() {
             for (name, ids) in increments {
                 self.ledger
                     .claims
@@ -493,13 +505,26 @@ impl Engine {
         driver.ask_for_turn();
     }
 
-    /// CONFIG SET has changed the URL. Gives the table that the driver retires if the new one is another.
-    pub fn change_url(&mut self, has_url: bool, driver: &mut dyn Driver) -> Option<LedgerId> {
-        self.ledger.note_new_url();
-        let table = self.right.change_url(has_url);
+    /// CONFIG SET has changed the URL from `old_url`. Gives the move that has to come first, if there is one. The driver
+    /// hands both to the database's thread, and then calls [`Self::finish_url_change`].
+    pub fn change_url(
+        &mut self,
+        old_url: Option<&str>,
+        has_url: bool,
+        driver: &mut dyn Driver,
+    ) -> Option<Move> {
+        self.right.change_url(old_url, has_url, driver)
+    }
+
+    /// The file has noted a move before CONFIG SET replies, because a CONFIG REWRITE may follow at once. A crash would
+    /// then leave no trace of the old URL.
+    pub fn finish_url_change(&mut self, driver: &mut dyn Driver) {
+        driver.ask_for_turn();
         let cx = &mut Context::new(&self.settings, &mut self.right, driver);
         self.ledger.settle(&self.data, cx);
-        table
+        if cx.right.is_moving() {
+            cx.driver.file().sync(cx.settings.timeout);
+        }
     }
 
     /// Comes before [`Self::stop`], while the driver can still look at keys.

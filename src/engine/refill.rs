@@ -9,7 +9,7 @@ use super::graves::GraveReader;
 use super::names::{NameIndex, Names, Walk};
 use super::records::Records;
 use super::right::Access;
-use super::store::{Claim, Proposal, ReadingNumber};
+use super::store::{BreakNumber, Claim, Presence, Proposal, ReadingNumber};
 use crate::stored::identity::LedgerId;
 
 /// The names that one step looks at. It also bounds what a client's claim waits behind.
@@ -31,6 +31,11 @@ pub struct TableRefill {
     /// For a new table, after the records.
     graves: GraveReader,
     graves_under_way: usize,
+    /// The table's last break, and the last one after which it has been given all that it lacked.
+    last_break: BreakNumber,
+    written_back: BreakNumber,
+    /// What the database's thread has last been told.
+    presence: Presence,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -44,6 +49,35 @@ enum Stage {
 impl TableRefill {
     pub fn restart(&mut self) {
         self.stage = Stage::Due;
+    }
+
+    pub fn note_break(&mut self, number: BreakNumber) {
+        self.last_break = number;
+        self.restart();
+    }
+
+    /// Lets the other primaries know how far this one has come, since they wait for that after a break.
+    pub fn tell_others(&mut self, claims: &Claims, cx: &mut Context) {
+        let presence = match cx.right.access() {
+            Access::Table(table) => {
+                if self.is_done(claims) {
+                    self.written_back = self.last_break;
+                }
+                let written_back = self.written_back;
+                Presence::Primary {
+                    table,
+                    written_back,
+                }
+            }
+            Access::Replica => Presence::Replica,
+            _ => Presence::Silent,
+        };
+        if presence != self.presence
+            && let Some(table) = cx.driver.table()
+        {
+            table.set_presence(presence);
+            self.presence = presence;
+        }
     }
 
     /// For a FAILOVER. A reading raises each counter's string to its row, and a string never goes back. So a reading
@@ -125,6 +159,7 @@ impl TableRefill {
                 expected: None,
                 record,
                 is_change: false,
+                reserves: false,
             };
             let store = driver.table().expect("a server with a URL has a table");
             store.claim(Claim {

@@ -251,7 +251,7 @@ fn send(name: Option<&Name>, message: &Message, cx: &mut Context) -> usize {
 fn says_the_same(last: &Announcement, next: &Announcement) -> bool {
     let is_same_ledger = |(a, b): (Mark, Mark)| a.is_same_ledger(b);
     (last.primary, &last.taken_over) == (next.primary, &next.taken_over)
-        && last.node_users == next.node_users
+        && (&last.node_users, last.site) == (&next.node_users, next.site)
         && (&last.served, &last.newly_served) == (&next.served, &next.newly_served)
         && last.marks.iter().count() == next.marks.iter().count()
         && last.marks.iter().zip(next.marks.iter()).all(is_same_ledger)

@@ -162,7 +162,7 @@ impl Resume {
                 && self.skip_some(&mut data.records, cx);
         };
         let is_synced = file.synced >= *last_write.get_or_insert(file.queued);
-        let is_in_table = is_table_complete && !cx.right.is_filling_table();
+        let is_in_table = is_table_complete && !cx.right.is_filling_table() && cx.may_reserve();
         match cx.right.access() {
             _ if !is_synced => {}
             Access::File => self.end(&Ok(Answer::Ok), cx),
@@ -244,7 +244,7 @@ impl Resume {
 
 /// OK means that the server serves, so a ledger that fails is an error here too.
 pub fn reply_without_doubt(cx: &mut Context) -> Result<Answer> {
-    if cx.is_store_usable() {
+    if cx.is_store_usable() && cx.may_reserve() {
         Ok(Answer::Ok)
     } else {
         Err(cx.unconfirmed())

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::stored::grave::Page;
-use crate::stored::identity::{Identity, LedgerId};
+use crate::stored::identity::{Identity, LedgerId, Marks};
 use crate::stored::name::Name;
+use crate::stored::site::Site;
 use crate::stored::standing::Standing;
 
 pub trait Store {
@@ -42,12 +43,48 @@ pub trait Table: Store {
     /// Gives the table this identity if it is still as `found`, and makes it if it is missing. A
     /// [`News::Found`] follows either way.
     fn set_identity(&mut self, found: Found, identity: Identity);
+    fn set_presence(&mut self, presence: Presence);
+    /// The file has synced its note of the planned move, so the old table may be retired.
+    fn allow_retiring(&mut self);
+    /// Goes to the URL of the planned move, whether or not the old table has been read. No more news comes of that table.
+    fn end_move(&mut self);
+}
+
+/// What the other primaries of a table are told of this server.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Presence {
+    /// It is a primary with no right to any table, so it tells them nothing.
+    #[default]
+    Silent,
+    Replica,
+    /// It has given the table all that the table lacked after the break `written_back`.
+    Primary {
+        table: LedgerId,
+        written_back: BreakNumber,
+    },
+}
+
+/// What the database's thread needs to know in order to take a primary from its table to another ledger.
+#[derive(Clone, Debug)]
+pub struct Move {
+    pub table: LedgerId,
+    /// The identity row gets this token when the table is retired.
+    pub token: i64,
+    pub site: Option<Site>,
+    /// This server's file, and whether that has records which the table may still lack.
+    pub file: LedgerId,
+    pub is_filling: bool,
+    /// The ledgers that the table has replaced. A retired table among them can be used again.
+    pub taken_over: Marks,
 }
 
 /// Rises with each claim. The file remembers its latest over a restart.
 pub type ClaimNumber = u64;
 /// Rises with each reading of the whole table, from 1.
 pub type ReadingNumber = u64;
+/// Rises with each break, from 1. A break is anything after which a table may have lost commits: a new connection, a
+/// new identity, or a row that has gone back.
+pub type BreakNumber = u64;
 /// Rises with each write to the file, from 1.
 pub type Ticket = u64;
 
@@ -72,6 +109,8 @@ pub struct Proposal {
     pub record: Vec<u8>,
     /// Whether the other primaries have to hear of it.
     pub is_change: bool,
+    /// Whether it reserves IDs.
+    pub reserves: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -114,18 +153,40 @@ pub enum Found {
 #[derive(Clone, Debug)]
 pub enum News {
     Verdict(Verdict),
-    Found(Found),
+    /// With its site, if it is a table with an identity.
+    Found(Found, Option<Site>),
     /// With the reading that has brought it, if the engine has asked for one.
     Row(Name, Row, Option<ReadingNumber>),
     EndOfReading(ReadingNumber),
-    /// The connection is new, or the table has gone back to a backup.
-    MayLackRecords,
+    MayLackRecords(BreakNumber),
     /// Other servers have changed more names than the table lists.
     MissedChanges,
-    /// A change of the URL has taken effect. If this server has retired the old table, all its rows have come.
-    Left {
-        has_retired: bool,
-    },
+    Move(MoveProgress),
+}
+
+impl News {
+    pub fn holds_at_any_address(&self) -> bool {
+        matches!(self, Self::Verdict(_))
+    }
+
+    pub fn ends_move(&self) -> bool {
+        matches!(
+            self,
+            Self::Move(MoveProgress::Copied | MoveProgress::NothingToCopy)
+        )
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum MoveProgress {
+    /// The old table takes no more claims of this server's, and is about to be retired and read.
+    Retiring,
+    /// The move needs the old table, which cannot be reached. It is tried again and again.
+    Stranded,
+    /// This server has retired the old table, and all its rows have come.
+    Copied,
+    /// The new URL leads to the same table, or another server has moved the records already.
+    NothingToCopy,
 }
 
 /// Which news the engine can take. A command that waits must not change the keys of other names, so it leaves their
@@ -154,6 +215,8 @@ pub struct Condition {
     pub failure: Option<Arc<str>>,
     /// How long it has had work and made no progress.
     pub silent_for: Duration,
+    /// The other primaries that have yet to write back after a break. No IDs are reserved meanwhile.
+    pub awaited_primaries: usize,
 }
 
 #[derive(Clone, Copy, Debug, Default)]

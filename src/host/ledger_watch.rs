@@ -31,7 +31,8 @@ fn is_stalled(health: &Health, stall: Duration) -> bool {
 }
 
 pub fn status(health: &Health, is_refilling: bool, settings: &Settings) -> &'static str {
-    match health.failure.as_ref().or(health.trouble.as_ref()) {
+    let troubles = [&health.failure, &health.trouble, &health.move_trouble];
+    match troubles.into_iter().flatten().next() {
         Some(_) => "failing",
         None if health.has_locked_row || is_stalled(health, stall(settings)) => "stalled",
         None if health.is_connecting => "connecting",

@@ -6,10 +6,10 @@ use super::events::{Handler, wake};
 use super::persistence::Generators;
 use super::settings::{self, Config};
 use super::{HOST, Host, log_unavailable, served, with_host};
-use crate::engine::Engine;
+use crate::engine::{Engine, Saved};
 use crate::ffi::{self, Ctx, Lock, Setup};
 use crate::ledger::Signals;
-use crate::ledger::database::Database;
+use crate::ledger::database::{Address, Database};
 use crate::ledger::file::{FileLedger, IfDamaged};
 use crate::stored::identity::LedgerId;
 
@@ -51,7 +51,7 @@ fn open(ctx: Ctx, config: Config) -> Result<Host, String> {
     }
     file.set_timeout(config.engine.timeout);
     let mut state = DriverState::new(file, seed);
-    let started = start_database_if_needed(&mut state, &config).and_then(|()| {
+    let started = connect(&mut state, &config, &saved).and_then(|()| {
         Alarm::start(wake).map_err(|error| format!("cannot start a thread: {error}"))
     });
     let alarm = match started {
@@ -61,9 +61,6 @@ fn open(ctx: Ctx, config: Config) -> Result<Host, String> {
             return Err(message);
         }
     };
-    if let Some(database) = &state.database {
-        database.change_address(config.address.clone(), None);
-    }
     let settings = config.engine.clone();
     let has_url = config.address.is_some();
     let driver = &mut state.driver(ctx.lock(), Some(ctx));
@@ -85,12 +82,30 @@ fn open(ctx: Ctx, config: Config) -> Result<Host, String> {
     })
 }
 
-fn start_database_if_needed(state: &mut DriverState, config: &Config) -> Result<(), String> {
-    if config.address.is_some() && state.database.is_none() {
-        let writer = format!("{} pid {}", settings::hostname(), std::process::id());
-        state.database = Some(Database::start(writer, SIGNALS)?);
+/// A move that was under way at the last stop goes on from its old table, whichever URL the settings have now.
+fn connect(state: &mut DriverState, config: &Config, saved: &Saved) -> Result<(), String> {
+    if let Some((old_url, planned)) = saved.unfinished_move() {
+        let old_address = config.address_of(old_url)?;
+        ffi::notice("a change of ledger was interrupted, and goes on now");
+        let database = start_database(state)?;
+        database.change_address(Some(old_address), None);
+        database.change_address(config.address.clone(), Some(planned));
+    } else if config.address.is_some() {
+        start_database(state)?.change_address(config.address.clone(), None);
     }
     Ok(())
+}
+
+/// Unless its thread is running already.
+fn start_database(state: &mut DriverState) -> Result<&Database, String> {
+    let database = match state.database.take() {
+        Some(database) => database,
+        None => Database::start(
+            format!("{} pid {}", settings::hostname(), std::process::id()),
+            SIGNALS,
+        )?,
+    };
+    Ok(state.database.insert(database))
 }
 
 pub fn shut_down(ctx: Ctx) {
@@ -122,20 +137,25 @@ fn end_threads(state: DriverState) -> bool {
 /// CONFIG SET has changed some settings, and puts them back if this refuses.
 pub fn apply_settings(ctx: Ctx) -> Result<(), String> {
     let apply = |host: &mut Host| {
-        let config = host.config.reread(ctx)?;
-        start_database_if_needed(&mut host.state, &config)?;
+        let config = Config::read(ctx)?;
+        if config.address.is_some() {
+            start_database(&mut host.state)?;
+        }
         host.state.file.set_timeout(config.engine.timeout);
-        let is_new_url = config.address != host.config.address;
+        let old_address = host.config.address.clone();
         let (engine, mut driver) = host.in_context(ctx);
         engine.configure(config.engine.clone(), &mut driver);
-        if is_new_url {
-            let table_to_retire = engine.change_url(config.address.is_some(), &mut driver);
+        if config.address != old_address {
+            let old_url = old_address.as_ref().map(Address::url_without_password);
+            let planned = engine.change_url(old_url, config.address.is_some(), &mut driver);
             let database = host
                 .state
                 .database
                 .as_ref()
                 .expect("one of the URLs has started it");
-            database.change_address(config.address.clone(), table_to_retire);
+            database.change_address(config.address.clone(), planned);
+            let (engine, mut driver) = host.in_context(ctx);
+            engine.finish_url_change(&mut driver);
         }
         host.config = config;
         served::follow_engine(host, ctx);

@@ -42,8 +42,11 @@ impl Facts {
 }
 
 fn database(host: &Host) -> Option<&Database> {
-    let has_url = host.config.address.is_some();
-    host.state.database.as_ref().filter(|_| has_url)
+    // During a move to the file, the settings have no URL, and the table is still in use.
+    host.state
+        .database
+        .as_ref()
+        .filter(|_| host.engine.right().has_url())
 }
 
 pub fn report(host: &mut Host, info: InfoSection) {
@@ -89,4 +92,5 @@ pub fn report(host: &mut Host, info: InfoSection) {
     info.field("health", findings.verdict());
     info.field("remembered_keys", report.remembered_keys);
     info.field("warnings", findings.warning_names());
+    info.field("other_primaries", health.other_primaries);
 }

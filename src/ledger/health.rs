@@ -21,6 +21,11 @@ pub struct Health {
     /// These two concern only some names, so claims go on.
     pub trouble: Option<Arc<str>>,
     pub has_locked_row: bool,
+    /// Why a planned move to another ledger does not go on.
+    pub move_trouble: Option<Arc<str>>,
+    /// The other primaries that have been seen on the table lately, and those of them that have yet to write back.
+    pub other_primaries: usize,
+    pub awaited_primaries: usize,
     /// The writes that it has finished, of those queued so far.
     pub done: u64,
     pub queued: u64,
@@ -41,13 +46,18 @@ impl Health {
             silent_for: self
                 .busy_since
                 .map_or(Duration::ZERO, |since| now() - since),
+            awaited_primaries: self.awaited_primaries,
         }
     }
 
-    /// What keeps some or all claims from winning.
+    /// What keeps a move from going on, or some or all claims from winning.
     pub fn error(&self) -> Option<Arc<str>> {
         let lock = || "another session has locked a name's row in the ledger's table".into();
-        let error = self.failure.clone().or(self.trouble.clone());
+        let error = self
+            .move_trouble
+            .clone()
+            .or(self.failure.clone())
+            .or(self.trouble.clone());
         error.or_else(|| self.has_locked_row.then(lock))
     }
 

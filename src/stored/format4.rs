@@ -120,6 +120,7 @@ impl Announcement {
             newly_served: ServedKeys::default(),
             node_users: Default::default(),
             is_whole: false,
+            site: None,
         }
     }
 }

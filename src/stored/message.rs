@@ -7,6 +7,7 @@ use super::encoding::{Stored, parse};
 use super::format4;
 use super::identity::Marks;
 use super::node_users::NodeUsers;
+use super::site::Site;
 use super::standing::{LastPrimary, ServedKeys};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -51,6 +52,8 @@ pub struct Announcement {
     pub node_users: NodeUsers,
     /// For an RDB: whether it has every record that the primary had sent or saved by then.
     pub is_whole: bool,
+    /// Where the primary has last found its table.
+    pub site: Option<Site>,
 }
 
 impl Stored for Message {

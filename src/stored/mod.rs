@@ -20,6 +20,7 @@ pub mod node_users;
 pub mod packed;
 pub mod record;
 pub mod remembered;
+pub mod site;
 pub mod standing;
 pub mod state;
 

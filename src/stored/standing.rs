@@ -7,6 +7,7 @@ use super::encoding::{Stored, parse};
 use super::format4;
 use super::identity::{LedgerId, Mark, Marks};
 use super::node_users::NodeUsers;
+use super::site::Site;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Standing {
@@ -31,6 +32,21 @@ pub struct Standing {
     /// It stays the same for as long as the file has all that this server has issued. `file` also changes at a RESUME.
     pub lineage: LedgerId,
     pub node_users: NodeUsers,
+    /// Where this server has last found its table.
+    pub site: Option<Site>,
+    pub unfinished_move: Option<UnfinishedMove>,
+}
+
+/// CONFIG SET has changed the URL of a primary, which has yet to read all of its old table. With this note the move goes
+/// on after a crash, whichever URL redis.conf has then.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct UnfinishedMove {
+    pub table: LedgerId,
+    /// The URL that leads to that table, with no password in it.
+    pub url: String,
+    /// The token that the table's identity row gets when this server retires it. If two primaries move at once, it
+    /// shows which of them has been first.
+    pub token: i64,
 }
 
 /// What `incr-prefixes` and `incr-keys` name.
@@ -94,6 +110,8 @@ impl Standing {
             has_lost_file: false,
             lineage: file,
             node_users: NodeUsers::default(),
+            site: None,
+            unfinished_move: None,
         }
     }
 

@@ -164,7 +164,10 @@ impl Campaign {
         let mut client = self.servers[primary].client();
         let has_right = client.stat("in_doubt") == 0;
         client.wait_for_replica();
+        // A FAILOVER is aborted if the primary's disk takes longer than the timeout, as a busy machine's can.
+        client.run("CONFIG SET idgen.timeout-ms 60000");
         client.fail_over();
+        client.run("CONFIG SET idgen.timeout-ms 200");
         assert!(!has_right || self.servers[1 - primary].client().stat("in_doubt") == 0);
         self.set_role(1 - primary, true);
         self.set_role(primary, false);

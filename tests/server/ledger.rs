@@ -45,6 +45,10 @@ fn no_reply_leaves_before_its_sync_and_nobody_else_waits() {
 #[test]
 fn writes_that_queue_behind_a_sync_share_one_commit() {
     let server = on_faulty_disk(600_000);
+    // The file notes its node ID with the first generator, which takes a commit of its own.
+    server.client().run("IDGEN.NEXT first");
+    server.client().wait_for_ledger();
+    let before = server.client().stat("ledger_commits");
     server.set_disk("hang");
     let mut clients: Vec<_> = (0..40).map(|_| server.client()).collect();
     for (index, client) in clients.iter_mut().enumerate() {
@@ -57,7 +61,7 @@ fn writes_that_queue_behind_a_sync_share_one_commit() {
             .iter_mut()
             .all(|client| client.receive_text() == "1 1")
     );
-    assert!(server.client().stat("ledger_commits") <= 2);
+    assert!(server.client().stat("ledger_commits") <= before + 2);
 }
 
 #[test]

@@ -22,7 +22,7 @@ fn module_load_takes_arguments_and_unload_is_refused() {
         ("auto-create", "no"),
         ("failover-skip", "0"),
         ("ledger-table", "idgen_ledger"),
-        ("reserve-seconds", "10"),
+        ("reserve-seconds", "auto"),
         ("snowflake-reserve-seconds", "6"),
         ("on-lost-ledger", "serve"),
         ("incr-prefixes", ""),

@@ -47,6 +47,10 @@ impl Draft {
         })
     }
 
+    pub fn reserves(&self) -> bool {
+        matches!(self.purpose, Purpose::Range(_))
+    }
+
     /// Whatever is stored must read back, or it would take the whole ledger down.
     pub fn checked(
         purpose: Purpose,
@@ -110,6 +114,7 @@ impl Attempt {
             expected,
             record: record.encode(),
             is_change,
+            reserves: draft.reserves(),
         });
         let table = cx.right.table();
         cx.store_of(table.is_some()).claim(Claim {

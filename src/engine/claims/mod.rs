@@ -49,6 +49,9 @@ pub struct Claims {
     work: HashMap<Name, Work>,
     /// Names that need a claim, and go on once the store takes one.
     parked: BTreeSet<Name>,
+    /// Names whose calls need new IDs while the other primaries are writing back. They are not parked, because every
+    /// turn would then try them in vain.
+    waiting_to_reserve: BTreeSet<Name>,
     last_number: ClaimNumber,
     /// Whether claims have been queued that the store has not been told to start on.
     has_queued: bool,
@@ -89,6 +92,10 @@ impl Claims {
 
     pub fn is_under_way(&self, name: &Name) -> bool {
         self.attempt(name).is_some()
+    }
+
+    pub fn waits_to_reserve(&self, name: &Name) -> bool {
+        self.waiting_to_reserve.contains(name)
     }
 
     /// Queues a call, and answers it at once if it needs no claim or can hope for none.
@@ -184,8 +191,12 @@ impl Claims {
         {
             draft = self.serve_call(id, &call, data, cx);
         }
+        self.waiting_to_reserve.remove(name);
+        let mut must_wait = false;
         if !self.is_under_way(name) && cx.can_claim() {
-            if !self.calls.has_any_for(name) {
+            must_wait = draft.as_ref().is_some_and(|it| it.reserves()) && !cx.may_reserve();
+            // The name is written back even so. Otherwise two primaries would each wait for the other.
+            if must_wait || !self.calls.has_any_for(name) {
                 draft = self.draft_chore(name, data, cx);
             }
             if let Some(draft) = draft {
@@ -198,6 +209,9 @@ impl Claims {
         }
         if self.is_under_way(name) {
             self.parked.remove(name);
+        } else if must_wait {
+            self.parked.remove(name);
+            self.waiting_to_reserve.insert(name.clone());
         } else if chore.is_some() || self.calls.has_any_for(name) {
             self.parked.insert(name.clone());
         } else {
@@ -208,6 +222,9 @@ impl Claims {
 
     /// Goes on with some of the parked names, and says whether it should be called again at once.
     pub fn serve_parked(&mut self, data: &mut Dataset, cx: &mut Context) -> bool {
+        if !self.waiting_to_reserve.is_empty() && cx.may_reserve() {
+            self.parked.append(&mut self.waiting_to_reserve);
+        }
         if self.parked.is_empty() || !cx.can_claim() {
             return false;
         }
@@ -320,7 +337,9 @@ impl Claims {
         cx: &mut Context,
     ) -> Option<Box<Draft>> {
         while let Some(chore) = self.next_chore(name) {
-            if let Some(draft) = chore.draft(name, &mut data.records, cx) {
+            if let Some(draft) = chore.draft(name, &mut data.records, cx)
+                && (!draft.reserves() || cx.may_reserve())
+            {
                 return Some(draft);
             }
             self.end_chore(name, chore);

@@ -112,8 +112,11 @@ pub fn decide(state: &State, situation: Situation) -> (Access, Option<Action>) {
     if standing.role == Role::Replica {
         return (Access::Replica, None);
     }
-    if situation.is_loading || matches!(state.link, Link::Leaving { .. } | Link::Connecting) {
+    if situation.is_loading || state.link == Link::Connecting {
         return (Access::Pending, None);
+    }
+    if state.link == Link::Stranded {
+        return (Access::Doubt(Doubt::MoveUnfinished), None);
     }
     if let Some(action) = first_start(state, situation) {
         return (Access::Pending, Some(action));
@@ -138,6 +141,8 @@ pub fn decide(state: &State, situation: Situation) -> (Access, Option<Action>) {
             return use_table(state, table, situation);
         }
         Some(Found::Table(table)) => match table.stage {
+            Stage::Retired if standing.unfinished_move.is_some() => Doubt::MoveUnfinished,
+            Stage::Open if state.is_at_copy() => Doubt::TableCopied,
             Stage::Open => cause_of_doubt(state, |mark| table.covers(mark), Doubt::OtherTable),
             Stage::Filling(_) => Doubt::TableFilling,
             Stage::Retired => Doubt::TableRetired,
@@ -243,7 +248,10 @@ fn use_table(state: &State, table: &Identity, situation: Situation) -> (Access, 
 }
 
 fn move_to_new_table(state: &State, situation: Situation) -> (Access, Option<Action>) {
-    let stage = if situation.has_names {
+    // A table that replaces another opens only after the file has noted it. Otherwise a crash could make this server
+    // go back to the old URL, while other servers already issue from the new table.
+    let has_predecessor = state.standing.taken_over.iter().any(Mark::is_table);
+    let stage = if situation.has_names || has_predecessor {
         Stage::Filling(state.standing.file)
     } else {
         Stage::Open
@@ -292,6 +300,7 @@ mod tests {
         State {
             standing,
             link,
+            site: None,
             last_file_claim: 5,
         }
     }

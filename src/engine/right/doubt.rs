@@ -24,7 +24,9 @@ pub enum Doubt {
     TableEmptied,
     TableRetired,
     TableFilling,
+    TableCopied,
     OtherTable,
+    MoveUnfinished,
 }
 
 /// What the error tells an operator to do first. The simulation does the same, and checks that the doubt ends with no
@@ -47,12 +49,19 @@ impl Doubt {
         Cause::Doubt.error(self.to_string())
     }
 
-    /// Whether it is the table at the URL that is wrong.
+    /// Whether the table that this server needs is out of its reach, so that its ledger counts as failing.
     pub fn is_about_table(self) -> bool {
         use Doubt::*;
         matches!(
             self,
-            TableMissing | TableEmptied | TableRetired | TableFilling | OtherTable
+            UrlRemoved
+                | TableMissing
+                | TableEmptied
+                | TableRetired
+                | TableFilling
+                | TableCopied
+                | OtherTable
+                | MoveUnfinished
         )
     }
 
@@ -96,6 +105,13 @@ impl Doubt {
             Self::TableEmptied => "its table has been emptied, or was made by hand",
             Self::TableRetired => "its table has been retired by a change of ledger",
             Self::TableFilling => "another server is still copying its records into the table",
+            Self::TableCopied => {
+                "the table at its ledger-url is a copy of its table in another database, and other servers may still \
+                 issue from the original"
+            }
+            Self::MoveUnfinished => {
+                "its change of ledger has not finished, and the old table is retired or cannot be reached"
+            }
             Self::OtherTable => {
                 "the table at its ledger-url is not the one that it has issued from"
             }
@@ -144,6 +160,14 @@ impl Doubt {
             Self::TableRetired => (
                 UseTheTable,
                 "Give it the ledger-url of the primary that has moved",
+            ),
+            Self::TableCopied => (
+                UseTheTable,
+                "Put the earlier URL back, and then set the new one with CONFIG SET, which retires the original",
+            ),
+            Self::MoveUnfinished => (
+                Wait,
+                "It goes on by itself once the old database answers: see idgen_ledger_error in INFO",
             ),
             Self::TableFilling => (Wait, "It goes on by itself once that server has finished"),
         }

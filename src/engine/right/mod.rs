@@ -7,6 +7,7 @@ mod decision;
 mod doubt;
 mod forecast;
 mod hand_over;
+mod moves;
 mod state;
 
 pub use decision::Access;
@@ -15,6 +16,7 @@ pub use doubt::Advice;
 pub use doubt::Doubt;
 pub use forecast::{Forecast, Outcome};
 pub use hand_over::FailoverRequest;
+pub use moves::plan_move;
 
 use super::driver::{Driver, Now};
 use super::generator::{Clock, Node, Request, Term};
@@ -24,7 +26,8 @@ use crate::id::definition::Definition;
 use crate::id::error::{Cause, Result};
 use crate::stored::identity::{Identity, LedgerId, Mark, Marks, Stage};
 use crate::stored::message::Announcement;
-use crate::stored::standing::{Evidence, LastPrimary, Role, ServedKeys, Source, Standing};
+use crate::stored::site::Site;
+use crate::stored::standing::{Evidence, LastPrimary, Role, ServedKeys, Standing};
 use decision::{Situation, TableRequest};
 use hand_over::HandOver;
 use state::{Link, State};
@@ -44,6 +47,8 @@ pub struct Facts {
 pub struct Right {
     state: State,
     access: Access,
+    /// Whether the settings have a URL. During a move, the state's link still leads to the old table.
+    is_url_set: bool,
     /// The standing and the `losses_mended` that were last queued for the file, and the ticket of that write.
     saved: Standing,
     saved_losses: u64,
@@ -61,15 +66,17 @@ pub struct Right {
 impl Right {
     /// `is_copy` if the file is not the one that has saved `standing`.
     pub fn start(
-        standing: Standing,
+        mut standing: Standing,
         is_copy: bool,
         has_url: bool,
         driver: &mut dyn Driver,
     ) -> Self {
         let saved = standing.clone();
+        standing.unfinished_move.take_if(|_| is_copy);
         let mut state = State {
+            link: Link::new(has_url || standing.unfinished_move.is_some()),
             standing,
-            link: Link::new(has_url),
+            site: None,
             last_file_claim: driver.file().progress().last_claim,
         };
         if is_copy {
@@ -89,6 +96,7 @@ impl Right {
         Self {
             state,
             access: Access::Pending,
+            is_url_set: has_url,
             saved,
             saved_losses: 0,
             saved_by: 0,
@@ -298,6 +306,7 @@ impl Right {
         let mut replica = State {
             standing: Standing::new(LedgerId(!self.state.standing.file.0)),
             link: self.state.link.clone(),
+            site: self.state.site,
             last_file_claim: 0,
         };
         replica.take_announcement(&self.announcement(settings));
@@ -330,6 +339,7 @@ impl Right {
             served: self.state.standing.served.clone(),
             newly_served: self.state.standing.newly_served.clone(),
             node_users: self.state.standing.node_users.clone(),
+            site: self.state.standing.site,
             is_whole: !self.is_replica() || self.hand_over.is_whole(),
             primary: if self.is_replica() {
                 self.state.standing.primary
@@ -445,34 +455,10 @@ impl Right {
         }
     }
 
-    pub fn note_found(&mut self, found: Found) {
-        if !matches!(self.state.link, Link::NoUrl | Link::Leaving { .. }) {
+    pub fn note_found(&mut self, found: Found, site: Option<Site>) {
+        if self.state.link.has_url() {
             self.state.link = Link::Reached(found);
-        }
-    }
-
-    /// CONFIG SET has changed the URL. Gives the table to retire if the new one proves to be another.
-    pub fn change_url(&mut self, has_url: bool) -> Option<LedgerId> {
-        self.state.link = Link::Leaving { has_url };
-        match self.state.standing.sources[..] {
-            [
-                Source {
-                    mark: Mark::Table(id),
-                    ..
-                },
-            ] if !self.is_replica() => Some(id),
-            _ => None,
-        }
-    }
-
-    /// A server that `has_every_row` of a table that it has retired is now the only one to know them. So its
-    /// file is the ledger, until it has filled the table at its new URL.
-    pub fn note_left(&mut self, has_every_row: bool) {
-        if let Link::Leaving { has_url } = self.state.link {
-            self.state.link = Link::new(has_url);
-        }
-        if has_every_row && !self.is_replica() {
-            self.state.make_file_the_ledger();
+            self.state.site = site;
         }
     }
 
@@ -522,7 +508,8 @@ impl Right {
             .extend([self.state.file_mark()]);
         self.state.standing.file = LedgerId(driver.random());
         match self.state.link.found() {
-            Some(Found::Table(table)) if table.stage == Stage::Open => {
+            // A copy gets a new identity, so that the other servers can tell it from its original.
+            Some(Found::Table(table)) if table.stage == Stage::Open && !self.state.is_at_copy() => {
                 self.state
                     .standing
                     .add_source(Mark::Table(table.id), Evidence::Own);
@@ -543,6 +530,7 @@ impl Right {
     pub fn settle(&mut self, facts: Facts, settings: &Settings, driver: &mut dyn Driver) {
         let progress = driver.file().progress();
         self.state.last_file_claim = progress.last_claim;
+        self.end_outdated_move(driver);
         let situation = self.situation(facts, settings);
         let (mut access, request) = decision::settle(&mut self.state, situation);
         if let Some(request) = request {
@@ -555,7 +543,11 @@ impl Right {
             let standing = &mut self.state.standing;
             standing.node_users.add(settings.node_id, standing.lineage);
         }
+        self.state.note_site();
         self.save(facts, driver);
+        if !facts.is_loading {
+            self.allow_move_once_noted(driver);
+        }
         if matches!(access, Access::Table(_)) && progress.synced < self.table_noted {
             access = Access::Pending;
         }

@@ -2,18 +2,17 @@
 //! server were promoted.
 
 use crate::engine::store::{ClaimNumber, Found};
-use crate::stored::identity::{Identity, Mark, Stage};
+use crate::stored::identity::{Identity, LedgerId, Mark, Stage};
 use crate::stored::message::Announcement;
+use crate::stored::site::Site;
 use crate::stored::standing::{Evidence, Role, Source, Standing};
 
 /// How far the server has come with the table at its URL.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Link {
     NoUrl,
-    /// CONFIG SET has changed the URL, and the old table has yet to be left.
-    Leaving {
-        has_url: bool,
-    },
+    /// A move cannot go on, because the old table is out of reach.
+    Stranded,
     /// It does not know yet what lies at the URL.
     Connecting,
     Reached(Found),
@@ -31,7 +30,7 @@ impl Link {
     }
 
     pub fn has_url(&self) -> bool {
-        !matches!(self, Self::NoUrl | Self::Leaving { has_url: false })
+        *self != Self::NoUrl
     }
 
     pub fn found(&self) -> Option<&Found> {
@@ -46,6 +45,8 @@ impl Link {
 pub struct State {
     pub standing: Standing,
     pub link: Link,
+    /// That of the table which the link has last found.
+    pub site: Option<Site>,
     /// The latest claim that the file has synced.
     pub last_file_claim: ClaimNumber,
 }
@@ -57,6 +58,31 @@ impl State {
 
     pub fn has_table_source(&self) -> bool {
         self.standing.sources.iter().any(|it| it.mark.is_table())
+    }
+
+    /// The table that a primary's IDs come from, if they come from no other ledger.
+    pub fn table_to_move(&self) -> Option<LedgerId> {
+        match self.standing.sources[..] {
+            [
+                Source {
+                    mark: Mark::Table(id),
+                    ..
+                },
+            ] if self.standing.role != Role::Replica => Some(id),
+            _ => None,
+        }
+    }
+
+    /// Whether the URL leads to a restored dump of this server's table, in another database.
+    pub fn is_at_copy(&self) -> bool {
+        let sites = self.site.zip(self.standing.site);
+        sites.is_some_and(|(found, last)| found.is_copy_of(last))
+    }
+
+    pub fn note_site(&mut self) {
+        if matches!(self.link.found(), Some(Found::Table(table)) if self.fits(table)) {
+            self.standing.site = self.site;
+        }
     }
 
     /// Whether the table has yet to say that it has all of the file's records.
@@ -85,7 +111,9 @@ impl State {
         let can_fill =
             table.stage == Stage::Filling(*file) && (*is_ledger || sources.iter().any(has_begun));
         let is_covered = |source: &Source| source.mark.is_earlier() || table.covers(source.mark);
-        (table.stage == Stage::Open || can_fill) && sources.iter().all(is_covered)
+        (table.stage == Stage::Open || can_fill)
+            && sources.iter().all(is_covered)
+            && !self.is_at_copy()
     }
 
     /// Whether the IDs that a promoted replica gives under this node ID differ from every other server's, and are all
@@ -113,6 +141,12 @@ impl State {
         standing.served = announcement.served.clone();
         standing.newly_served = announcement.newly_served.clone();
         standing.node_users.merge(&announcement.node_users);
+        // The primary's table is the original. This replica may have an address of its own for it, such as a local proxy's.
+        if let Some(theirs) = announcement.site {
+            let own = standing.site.filter(|own| own.table == theirs.table);
+            let address = own.unwrap_or(theirs).address;
+            standing.site = Some(Site { address, ..theirs });
+        }
     }
 
     /// After a complete FAILOVER from a primary with the file, the old primary `has_handed_over` all that it knew.

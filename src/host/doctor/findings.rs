@@ -66,6 +66,21 @@ impl Findings {
             self.problems
                 .extend(trouble("The ledger", facts.status, &facts.health));
         }
+        if let Some(trouble) = facts
+            .health
+            .move_trouble
+            .as_ref()
+            .filter(|_| doubt.is_some())
+        {
+            self.problems.push(format!("Also, {trouble}"));
+        }
+        if facts.health.awaited_primaries > 0 && facts.report.access.has_right() {
+            self.problems.push(format!(
+                "No new IDs are reserved until {} other primaries have written back what the database may have lost in a \
+                 failover or a restore. That ends by itself within 10 seconds",
+                facts.health.awaited_primaries
+            ));
+        }
         if facts.status == "connecting" {
             self.warn(
                 "connecting",

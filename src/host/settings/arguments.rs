@@ -30,17 +30,17 @@ pub fn names_and_values<'a>(mut args: &[Arg<'a>]) -> Result<Vec<(Arg<'a>, Vec<u8
     Ok(pairs)
 }
 
-pub fn set_argument(lock: Lock, name: &[u8], value: &[u8]) -> Result<&'static Setting, String> {
+pub fn set_argument(lock: Lock, name: &[u8], value: &[u8]) -> Result<(), String> {
     let Some(setting) = find(name) else {
         return Err(unknown_setting(name));
     };
     let accepted = match &setting.kind {
         ValueKind::Number(range, _) => format!("{} to {}", range.start(), range.end()),
         ValueKind::Flag(_) => "yes or no".into(),
-        ValueKind::Text(_) => return setting.set(lock, value).map(|()| setting),
+        ValueKind::Text(_) => return setting.set(lock, value),
     };
     let refusal = |_| format!("{} must be {accepted}, not {}", quoted(name), shown(value));
-    setting.set(lock, value).map(|()| setting).map_err(refusal)
+    setting.set(lock, value).map_err(refusal)
 }
 
 /// A misspelled setting after a list would become part of that list, as in `incr-prefixes id: node_id 3`.

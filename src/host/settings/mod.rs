@@ -4,7 +4,7 @@ mod arguments;
 mod lists;
 
 use std::ffi::CStr;
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::ops::RangeInclusive;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -26,16 +26,16 @@ use lists::{read_patterns, read_prefixes};
 type Setting = ffi::Setting<Config>;
 
 const LISTS: [&CStr; 2] = [c"incr-prefixes", c"incr-keys"];
-const FILE_RESERVE_SECONDS: &str = "10";
-const SHARED_RESERVE_SECONDS: &str = "300";
+const FILE_RESERVE_SECONDS: u64 = 10;
+const SHARED_RESERVE_SECONDS: u64 = 300;
 const SECONDS: RangeInclusive<u64> = 1..=86_400;
 
 /// Each with its default, and how its value goes into a [`Config`]. The URL comes first, because the
-/// next three depend on it.
+/// next one depends on it.
 #[rustfmt::skip]
 static SETTINGS: [Setting; 14] = [
     Setting::text(c"ledger-url", "", read_url).sensitive(),
-    Setting::number(c"reserve-seconds", FILE_RESERVE_SECONDS, SECONDS, |to, it| to.engine.horizon.traffic_ms = it * 1000),
+    Setting::text(c"reserve-seconds", "auto", read_reserve_seconds),
     Setting::text(c"ledger-password-file", "", read_password_file).fixed_at_load(),
     Setting::text(c"ledger-table", "idgen_ledger", read_table).fixed_at_load(),
     Setting::text(c"ledger-file", "idgen.ledger", read_file).fixed_at_load(),
@@ -55,6 +55,8 @@ pub struct Config {
     pub engine: Settings,
     pub address: Option<Address>,
     pub ledger_file: PathBuf,
+    password_file: Option<OsString>,
+    table: TableName,
 }
 
 impl Configuration for Config {
@@ -64,11 +66,12 @@ impl Configuration for Config {
 }
 
 impl Config {
-    fn read(ctx: Ctx) -> Result<Self, String> {
+    pub fn read(ctx: Ctx) -> Result<Self, String> {
         let mut config = Self::default();
         for setting in &SETTINGS {
             setting.read_into(&mut config, ctx.lock())?;
         }
+        config.address = config.address.take().map(|it| config.completed(it));
         if ctx.is_cluster() && config.address.is_none() {
             return Err("a cluster needs idgen.ledger-url, because a slot that moves cannot take a file with it. If it \
                         has run an earlier idgen without one, give it the URL on that release first".into());
@@ -76,32 +79,30 @@ impl Config {
         Ok(config)
     }
 
-    /// After a CONFIG SET. A `reserve-seconds` that has its default follows the kind of ledger.
-    pub fn reread(&self, ctx: Ctx) -> Result<Self, String> {
-        let default = |config: &Self| match config.address {
-            Some(_) => SHARED_RESERVE_SECONDS.as_bytes(),
-            None => FILE_RESERVE_SECONDS.as_bytes(),
-        };
-        let config = Self::read(ctx)?;
-        let [_, reserve_seconds, ..] = &SETTINGS;
-        if reserve_seconds.get(ctx.lock()) == default(self) {
-            reserve_seconds.set(ctx.lock(), default(&config))?;
+    /// For a URL that the ledger file has noted. That has no password, so the settings' own URL is used if it is the same.
+    pub fn address_of(&self, noted_url: &str) -> Result<Address, String> {
+        match &self.address {
+            Some(own) if own.url_without_password() == noted_url => Ok(own.clone()),
+            _ => Address::parse(noted_url.as_bytes()).map(|it| self.completed(it)),
         }
-        Self::read(ctx)
+    }
+
+    fn completed(&self, mut address: Address) -> Address {
+        address.set_password_file(self.password_file.as_deref());
+        address.set_table(self.table.clone());
+        address
     }
 
     /// Load arguments become the defaults, which redis.conf overrides.
     pub fn load(setup: &Setup, args: &[Arg]) -> Result<Self, String> {
         let lock = setup.ctx().lock();
-        let [url, reserve_seconds, ..] = &SETTINGS;
+        let [url, ..] = &SETTINGS;
         // A load that failed earlier may have left its arguments here.
         for setting in &SETTINGS {
             setting.set(lock, setting.default.as_bytes())?;
         }
-        let mut has_reserve_seconds = false;
         for (name, value) in names_and_values(args)? {
-            let setting = set_argument(lock, name.bytes(), &value)?;
-            has_reserve_seconds |= std::ptr::eq(setting, reserve_seconds);
+            set_argument(lock, name.bytes(), &value)?;
         }
         if Address::parse(&url.get(lock)).is_ok_and(|address| address.has_password()) {
             return Err(
@@ -110,13 +111,7 @@ impl Config {
                     .into(),
             );
         }
-        setup.add_settings(&SETTINGS[..1])?;
-        let given_url = url.get(lock);
-        if !(has_reserve_seconds || given_url.is_empty()) {
-            reserve_seconds.set(lock, SHARED_RESERVE_SECONDS.as_bytes())?;
-        }
-        setup.add_settings(&SETTINGS[1..])?;
-        url.set(lock, &given_url)?;
+        setup.add_settings(&SETTINGS)?;
         Self::read(setup.ctx())
     }
 }
@@ -212,11 +207,29 @@ fn read_url(config: &mut Config, url: &[u8]) -> Result<(), String> {
     Ok(())
 }
 
+/// The default is a word of its own, because the server does not tell a module of a CONFIG SET that repeats the present
+/// value. So a 10 that was meant to stay could not be told from the default, which follows the kind of ledger.
+fn read_reserve_seconds(config: &mut Config, text: &[u8]) -> Result<(), String> {
+    let seconds = match config.address {
+        _ if !text.eq_ignore_ascii_case(b"auto") => {
+            parse_number(text).filter(|it| SECONDS.contains(it))
+        }
+        Some(_) => Some(SHARED_RESERVE_SECONDS),
+        None => Some(FILE_RESERVE_SECONDS),
+    };
+    let refusal = || {
+        format!(
+            "reserve-seconds must be auto, or a number between 1 and 86400, not {}",
+            shown(text)
+        )
+    };
+    config.engine.horizon.traffic_ms = seconds.ok_or_else(refusal)? * 1000;
+    Ok(())
+}
+
 fn read_password_file(config: &mut Config, path: &[u8]) -> Result<(), String> {
     check_path("ledger-password-file", path)?;
-    if let Some(address) = &mut config.address {
-        address.set_password_file((!path.is_empty()).then(|| OsStr::from_bytes(path)));
-    }
+    config.password_file = (!path.is_empty()).then(|| OsStr::from_bytes(path).into());
     Ok(())
 }
 
@@ -241,10 +254,7 @@ fn read_file(config: &mut Config, path: &[u8]) -> Result<(), String> {
 
 fn read_table(config: &mut Config, name: &[u8]) -> Result<(), String> {
     check_has_no_comment("ledger-table", name)?;
-    let table = TableName::parse(name)?;
-    if let Some(address) = &mut config.address {
-        address.set_table(table);
-    }
+    config.table = TableName::parse(name)?;
     Ok(())
 }
 
@@ -285,4 +295,26 @@ fn read_on_lost_ledger(config: &mut Config, value: &[u8]) -> Result<(), String> 
         }
     };
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_default_reserve_follows_the_kind_of_ledger() {
+        for (url, given, seconds) in [
+            ("", "auto", 10),
+            ("mysql://h/ids", "AUTO", 300),
+            ("mysql://h/ids", "10", 10),
+        ] {
+            let mut config = Config::default();
+            read_url(&mut config, url.as_bytes()).unwrap();
+            read_reserve_seconds(&mut config, given.as_bytes()).unwrap();
+            assert_eq!(config.engine.horizon.traffic_ms, seconds * 1000);
+        }
+        for bad in ["0", "86401", "ten", ""] {
+            assert!(read_reserve_seconds(&mut Config::default(), bad.as_bytes()).is_err());
+        }
+    }
 }

@@ -84,6 +84,18 @@ impl Groups {
         !self.ready.is_empty()
     }
 
+    /// The verdicts on the waiting claims that would reserve IDs.
+    pub fn give_up_reserving(&mut self) -> Vec<Verdict> {
+        let reserves = |it: &Pending| it.claim.proposal.as_ref().is_some_and(|it| it.reserves);
+        let (refused, others) = self.ready.drain(..).partition(reserves);
+        self.ready = others;
+        let refused: VecDeque<_> = refused;
+        refused
+            .into_iter()
+            .map(|it| it.verdict(Outcome::NotRun))
+            .collect()
+    }
+
     pub fn has_locked_row(&self, now: Instant) -> bool {
         self.deferred
             .iter()

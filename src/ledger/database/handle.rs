@@ -7,16 +7,25 @@ use std::time::Duration;
 use tokio::sync::Notify;
 
 use super::row::{PAGE, System};
-use crate::engine::store::{Awaited, Claim, Condition, Found, News, ReadingNumber, Store, Table};
-use crate::ledger::health::{Health, Mailbox};
-use crate::stored::identity::{Identity, LedgerId};
+use crate::engine::store::{
+    Awaited, Claim, Condition, Found, Move, News, Presence, ReadingNumber, Store, Table,
+};
+use crate::ledger::health::{Health, Mail, Mailbox};
+use crate::stored::identity::Identity;
 
 pub struct Requests<Address> {
     pub claims: VecDeque<Claim>,
     pub reading: Option<Reading>,
     pub look_again: bool,
     pub identity: Option<(Found, Identity)>,
-    pub change: Option<Change<Address>>,
+    pub presence: Presence,
+    /// A new address, or none, that the thread has yet to go to.
+    pub change: Option<Option<Address>>,
+    pub plan: Option<Plan<Address>>,
+    plans_made: u64,
+    /// The address that the thread has last been sent to, and the host of it that the thread has last reached.
+    address: Option<Address>,
+    pub host: usize,
     /// The thread's answer: the table's full name, once it has been reached.
     pub full_name: String,
 }
@@ -28,9 +37,20 @@ impl<Address> Default for Requests<Address> {
             reading: None,
             look_again: false,
             identity: None,
+            presence: Presence::default(),
             change: None,
+            plan: None,
+            plans_made: 0,
+            address: None,
+            host: 0,
             full_name: String::new(),
         }
+    }
+}
+
+impl<Address> Requests<Address> {
+    pub fn has_plan(&self, number: u64) -> bool {
+        self.plan.as_ref().is_some_and(|it| it.number == number)
     }
 }
 
@@ -42,15 +62,40 @@ pub struct Reading {
     pub after: Vec<u8>,
 }
 
-pub struct Change<Address> {
-    pub address: Option<Address>,
-    /// The table to retire, unless the address leads to that very table.
-    pub retire: Option<LedgerId>,
+/// A move that CONFIG SET has asked for. The thread stays at the old address until the engine ends the move.
+#[derive(Clone)]
+pub struct Plan<Address> {
+    /// Another CONFIG SET makes a plan with the next number.
+    pub number: u64,
+    pub table: Move,
+    pub from: Address,
+    /// The host of `from` to try first.
+    pub host: usize,
+    /// `None` for a move to the file.
+    pub to: Option<Address>,
+    pub may_retire: bool,
+    pub finding: Finding,
+}
+
+/// What the preparation of a move has found.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Finding {
+    Unknown,
+    OldTableIsAway,
+    NothingToCopy,
+    ReadyToRetire,
+}
+
+impl Finding {
+    pub fn is_final(self) -> bool {
+        matches!(self, Self::NothingToCopy | Self::ReadyToRetire)
+    }
 }
 
 pub struct Shared<Address> {
     pub(super) mailbox: Mailbox<Requests<Address>>,
     pub(super) has_work: Notify,
+    pub(super) has_plan: Notify,
 }
 
 pub struct Handle<S: System>(pub(super) Arc<Shared<S::Address>>);
@@ -60,6 +105,7 @@ impl<S: System> Default for Handle<S> {
         Self(Arc::new(Shared {
             mailbox: Mailbox::default(),
             has_work: Notify::new(),
+            has_plan: Notify::new(),
         }))
     }
 }
@@ -73,14 +119,50 @@ impl<S: System> Handle<S> {
         self.0.mailbox.lock().requests.full_name.clone()
     }
 
-    /// Connects in the background, since the server must start while the database is down. A [`News::Left`] follows.
-    pub fn change_address(&self, address: Option<S::Address>, retire: Option<LedgerId>) {
+    /// Connects in the background, since the server must start while the database is down. With a `planned` move,
+    /// the present address stays in use until that has ended.
+    pub fn change_address(&self, address: Option<S::Address>, planned: Option<Move>) {
         let mut mail = self.0.mailbox.lock();
-        mail.requests.change = Some(Change { address, retire });
+        let Some((table, from)) = planned.zip(mail.requests.address.clone()) else {
+            return self.go_to(address, &mut mail);
+        };
+        // The engine must not end this move on the outcome of an earlier plan.
+        mail.news.retain(|news| !news.ends_move());
         mail.health.is_connecting = true;
-        mail.health.failure = None;
-        mail.health.trouble = None;
-        mail.health.busy_since = Some(S::now());
+        mail.health.move_trouble = None;
+        let requests = &mut mail.requests;
+        requests.plans_made += 1;
+        requests.plan = Some(Plan {
+            number: requests.plans_made,
+            table,
+            from,
+            host: requests.host,
+            to: address,
+            may_retire: false,
+            finding: Finding::Unknown,
+        });
+        self.0.has_plan.notify_one();
+        self.0.has_work.notify_one();
+    }
+
+    /// From here on, the engine hears nothing more of the last address but the verdicts on its claims.
+    fn go_to(&self, address: Option<S::Address>, mail: &mut Mail<Requests<S::Address>>) {
+        mail.news.retain(News::holds_at_any_address);
+        let requests = &mut mail.requests;
+        requests.address = address.clone();
+        requests.change = Some(address);
+        requests.host = 0;
+        requests.identity = None;
+        requests.reading = None;
+        mail.health = Health {
+            is_connecting: true,
+            busy_since: Some(S::now()),
+            failure: None,
+            trouble: None,
+            move_trouble: None,
+            ..mail.health.clone()
+        };
+        self.0.has_plan.notify_one();
         self.0.has_work.notify_one();
     }
 
@@ -129,5 +211,24 @@ impl<S: System> Table for Handle<S> {
 
     fn set_identity(&mut self, found: Found, identity: Identity) {
         self.request(|requests| requests.identity = Some((found, identity)));
+    }
+
+    fn set_presence(&mut self, presence: Presence) {
+        self.request(|requests| requests.presence = presence);
+    }
+
+    fn allow_retiring(&mut self) {
+        if let Some(plan) = &mut self.0.mailbox.lock().requests.plan
+            && !std::mem::replace(&mut plan.may_retire, true)
+        {
+            self.0.has_work.notify_one();
+        }
+    }
+
+    fn end_move(&mut self) {
+        let mut mail = self.0.mailbox.lock();
+        if let Some(plan) = mail.requests.plan.take() {
+            self.go_to(plan.to, &mut mail);
+        }
     }
 }

@@ -1,80 +1,168 @@
-//! The first half of a change of ledger: the old table is retired, and then read whole.
+//! The old table of a move: finding it, retiring it, and reading all of it.
 
+use std::error::Error;
+use std::fmt;
+
+use super::handle::Plan;
 use super::row::{Backend, Failure, StoredRow, System, row_id};
 use super::watch::{RACE_PAUSE, Watch};
-use crate::engine::store::Found;
-use crate::stored::identity::{Identity, LedgerId, Stage};
+use crate::engine::store::{Found, Move};
+use crate::id::error::quoted;
+use crate::stored::identity::{Identity, Stage};
 
-/// Where a table was last reached.
-#[derive(Clone)]
-pub struct Place<Address> {
-    pub address: Address,
-    pub host: usize,
-    pub table: LedgerId,
+/// A connection of its own to one table.
+pub struct Connection<S> {
+    pub backend: Box<dyn Backend>,
+    pub watch: Watch<S>,
 }
 
-pub struct OldTable<S: System> {
-    backend: Box<dyn Backend>,
-    watch: Watch<S>,
+impl<S: System> Connection<S> {
+    /// To the first host that takes writes, from `first_host` on.
+    pub async fn open(
+        address: &S::Address,
+        first_host: usize,
+        writer: &str,
+    ) -> Result<Self, Failure> {
+        let hosts = S::hosts(address);
+        let open = async |host| {
+            let mut backend = S::connect(address, host % hosts).await?;
+            let mut watch = Watch::new(writer.into());
+            watch.look(&mut *backend).await?;
+            watch.find_site(&mut *backend, address).await?;
+            Ok(Self { backend, watch })
+        };
+        let mut result = S::step(open(first_host)).await;
+        for host in first_host + 1..first_host + hosts {
+            if result.is_err() {
+                result = S::step(open(host)).await;
+            }
+        }
+        result
+    }
+
+    /// Whether this is a restored dump of the table that is to be moved.
+    pub fn is_copy(&self, planned: &Move) -> bool {
+        let sites = self.watch.site().zip(planned.site);
+        sites.is_some_and(|(found, last)| found.is_copy_of(last))
+    }
+}
+
+pub struct OldTable<S> {
+    connection: Connection<S>,
+    planned: Move,
     /// The id of the last row that has been read; `None` after the last page.
     after: Option<Vec<u8>>,
 }
 
 impl<S: System> OldTable<S> {
-    /// `None` if the table is gone, or has been retired already.
-    pub async fn open(place: &Place<S::Address>, writer: String) -> Result<Option<Self>, Failure> {
-        let mut old = Self {
-            backend: S::connect(&place.address, place.host).await?,
-            watch: Watch::new(writer),
+    /// `None` if the table is not there, or another server has retired it.
+    pub async fn open(plan: &Plan<S::Address>, writer: &str) -> Result<Option<Self>, Failure> {
+        let connection = Connection::open(&plan.from, plan.host, writer).await;
+        let same_place = plan
+            .to
+            .as_ref()
+            .filter(|to| S::location(to) == S::location(&plan.from));
+        let connection = match (connection, same_place) {
+            // The old password has been withdrawn, or a restart has forgotten it.
+            (Err(_), Some(to)) => Connection::open(to, plan.host, writer).await?,
+            (connection, _) => connection?,
+        };
+        let planned = &plan.table;
+        let old = Self {
+            connection,
+            planned: planned.clone(),
             after: Some(Vec::new()),
         };
-        old.watch.look(&mut *old.backend).await?;
-        Ok((old.watch.table() == Some(place.table)).then_some(old))
+        let is_there = old.is_in_service() || old.is_retired_by_this_server();
+        Ok((is_there && !old.connection.is_copy(planned)).then_some(old))
     }
 
-    /// Whether `other` is this very table, as after a change of the password. A restored dump has its identity too,
-    /// but does not show what is written here.
-    pub async fn is_also(
-        &mut self,
-        other: &mut dyn Backend,
-        seen: &mut Watch<S>,
-    ) -> Result<bool, Failure> {
-        if seen.table() != self.watch.table() {
+    pub fn is_in_service(&self) -> bool {
+        self.connection.watch.table() == Some(self.planned.table)
+    }
+
+    fn is_retired_by_this_server(&self) -> bool {
+        !self.is_in_service() && self.connection.watch.identity_token() == self.planned.token
+    }
+
+    /// Whether `new` leads to this very table, as after a change of the password. A dump has another fingerprint, and
+    /// a physical copy does not show what is written here.
+    pub async fn is_also(&mut self, new: &mut Connection<S>) -> Result<bool, Failure> {
+        let Connection { backend, watch } = &mut self.connection;
+        let fingerprint = |watch: &Watch<S>| watch.site().map(|it| it.fingerprint);
+        if new.watch.table() != watch.table() || fingerprint(&new.watch) != fingerprint(watch) {
             return Ok(false);
         }
         let sign = row_id(&S::random().to_le_bytes());
-        self.watch.log_changes(&mut *self.backend, &[sign]).await?;
-        seen.lists_change(other, sign).await
+        watch.log_changes(&mut **backend, &[sign]).await?;
+        new.watch.lists_change(&mut *new.backend, sign).await
     }
 
     /// No claim commits in it after this. `false` if another server has been first.
     pub async fn retire(&mut self) -> Result<bool, Failure> {
-        let table = self.watch.table();
-        while let Found::Table(identity) = self.watch.found().clone()
-            && self.watch.table() == table
-        {
-            let retired = Identity {
-                stage: Stage::Retired,
-                ..identity
-            };
-            if self
-                .watch
-                .set_identity(&mut *self.backend, &retired)
-                .await?
-            {
-                return Ok(true);
-            }
+        while self.is_in_service() && !self.set_stage(Stage::Retired, self.planned.token).await? {
             S::sleep(RACE_PAUSE).await;
         }
-        Ok(false)
+        Ok(self.is_retired_by_this_server())
     }
 
+    /// Puts it back into service. That is safe until the engine has heard that all its rows have come.
+    pub async fn reopen(&mut self) -> Result<(), Failure> {
+        let Move {
+            file, is_filling, ..
+        } = self.planned;
+        let stage = if is_filling {
+            Stage::Filling(file)
+        } else {
+            Stage::Open
+        };
+        self.set_stage(stage, S::write_token()).await.map(drop)
+    }
+
+    async fn set_stage(&mut self, stage: Stage, token: i64) -> Result<bool, Failure> {
+        let Connection { backend, watch } = &mut self.connection;
+        let Found::Table(identity) = watch.found().clone() else {
+            return Ok(false);
+        };
+        watch
+            .set_identity(&mut **backend, &Identity { stage, ..identity }, token)
+            .await
+    }
+
+    /// Fails at a damaged row, because the new ledger could not know how far that generator has come.
     pub async fn next_page(&mut self) -> Result<Option<Vec<StoredRow>>, Failure> {
         let Some(after) = &self.after else {
             return Ok(None);
         };
-        let page = self.watch.read_page(&mut *self.backend, after).await?;
+        let Connection { backend, watch } = &mut self.connection;
+        let page = watch.read_page(&mut **backend, after).await?;
+        if let Some(row) = page.rows.iter().find(|row| row.is_damaged()) {
+            return Err(DamagedRow(row.clone()).into());
+        }
         self.after = page.next;
         Ok(Some(page.rows))
+    }
+}
+
+pub struct DamagedRow(StoredRow);
+
+impl Error for DamagedRow {}
+
+impl fmt::Display for DamagedRow {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let id: String = self.0.id.iter().map(|byte| format!("{byte:02x}")).collect();
+        write!(
+            f,
+            "the row of {} in Redis database {} is damaged, or has a later format. Its id is {id} in hex. Stop that \
+             generator's clients, delete the row, and raise the generator above its highest ID with IDGEN.ADVANCE",
+            quoted(&self.0.name),
+            self.0.db
+        )
+    }
+}
+
+impl fmt::Debug for DamagedRow {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        fmt::Display::fmt(self, f)
     }
 }

@@ -8,10 +8,14 @@ mod connection;
 mod groups;
 mod handle;
 mod leaving;
+mod preparing;
+mod primaries;
 pub mod row;
 mod table_name;
+mod tasks;
 mod watch;
 mod worker;
+mod writers;
 
 pub use connection::{Address, Database};
 pub use table_name::TableName;

@@ -3,9 +3,8 @@
 use std::ffi::OsStr;
 
 use super::table_name::TableName;
-use crate::engine::store::Table;
+use crate::engine::store::{Move, Table};
 use crate::ledger::health::{Health, Signals};
-use crate::stored::identity::LedgerId;
 
 /// None can be made.
 #[derive(Clone, PartialEq)]
@@ -19,6 +18,10 @@ impl Address {
     pub fn set_password_file(&mut self, _: Option<&OsStr>) {}
 
     pub fn set_table(&mut self, _: TableName) {}
+
+    pub fn url_without_password(&self) -> &str {
+        match *self {}
+    }
 
     pub fn has_password(&self) -> bool {
         match *self {}
@@ -52,7 +55,7 @@ impl Database {
         match *self {}
     }
 
-    pub fn change_address(&self, _: Option<Address>, _: Option<LedgerId>) {}
+    pub fn change_address(&self, _: Option<Address>, _: Option<Move>) {}
 
     pub fn stop(self) -> bool {
         match self {}

@@ -26,12 +26,47 @@ pub const IDENTITY_ROW: RowId = [0xff; 32];
 pub const PAGE: usize = if cfg!(test) { 8 } else { 2000 };
 /// In the column `db` of a dropped name's row, which has no name.
 const DROPPED_DB: i64 = -2;
+/// In that column of the module's own rows.
+pub const OWN_DB: i64 = -1;
 /// A step that takes this long is abandoned, with its connection.
 pub const PATIENCE: Duration = Duration::from_secs(5);
 
 /// For the module's own rows.
 pub fn row_id(name: &[u8]) -> RowId {
     Sha256::digest(name).into()
+}
+
+/// A hash that can be stored, since it is the same in every release.
+pub fn short_hash(text: &str) -> u64 {
+    u64::from_le_bytes(
+        *row_id(text.as_bytes())
+            .first_chunk()
+            .expect("a digest has 32 bytes"),
+    )
+}
+
+pub async fn check_keeps_commits<S: System>(
+    backend: &mut dyn Backend,
+    address: &S::Address,
+) -> Result<(), Failure> {
+    if S::accepts_lost_commits(address) {
+        return Ok(());
+    }
+    match backend.cause_of_lost_commits().await? {
+        None => Ok(()),
+        Some(cause) => Err(format!(
+            "it has {cause}, so a crash can lose commits, and IDs would then repeat. Change that, or take the \
+             risk with accept_lost_commits=true in ledger-url"
+        )
+        .into()),
+    }
+}
+
+/// What one host of the URL says of itself.
+pub struct DatabaseServer {
+    /// It is the same for two hosts only if they lead to one running server.
+    pub instance: String,
+    pub is_writable: bool,
 }
 
 /// What the database's thread needs of the world. The simulation has one of its own.
@@ -42,15 +77,25 @@ pub trait System: 'static {
     fn random() -> u64;
     async fn sleep(time: Duration);
     fn hosts(address: &Self::Address) -> usize;
+    fn host_name(address: &Self::Address, host: usize) -> String;
+    /// The hosts, the database and the table, without the user or any option.
+    fn location(address: &Self::Address) -> String;
     fn accepts_lost_commits(address: &Self::Address) -> bool;
+    fn accepts_several_writers(address: &Self::Address) -> bool;
+    async fn look_at_host(address: &Self::Address, host: usize) -> Result<DatabaseServer, Failure>;
     async fn connect(address: &Self::Address, host: usize) -> Result<Box<dyn Backend>, Failure>;
     /// The cause of a failure, with the way out.
     fn describe(address: &Self::Address, failure: &Failure) -> String;
 
     /// `None` if `work` has not ended within `time`.
     async fn within<T>(time: Duration, work: impl Future<Output = T>) -> Option<T> {
+        Self::until(Self::sleep(time), work).await
+    }
+
+    /// `None` if `end` comes first.
+    async fn until<T>(end: impl Future<Output = ()>, work: impl Future<Output = T>) -> Option<T> {
         let mut work = pin!(work);
-        let mut end = pin!(Self::sleep(time));
+        let mut end = pin!(end);
         let poll = future::poll_fn(|context| match work.as_mut().poll(context) {
             Poll::Ready(result) => Poll::Ready(Some(result)),
             Poll::Pending => end.as_mut().poll(context).map(|()| None),
@@ -155,6 +200,13 @@ impl StoredRow {
         (self.id == name.digest()).then_some(name)
     }
 
+    /// Whether it is a name's row that cannot be read.
+    pub fn is_damaged(&self) -> bool {
+        let is_readable =
+            self.name().is_some() && self.token != 0 && Record::decode(&self.record).is_ok();
+        self.db != OWN_DB && !is_readable
+    }
+
     pub fn gives_a_turn(&self) -> bool {
         self.token != 0 && self.token & 1 == 0
     }
@@ -199,8 +251,11 @@ pub trait Backend {
     /// Checks that this user may write the table here; `false` if it is missing.
     async fn probe(&mut self) -> Result<bool, Failure>;
 
-    /// Makes the table and its identity row in one step, unless another server has just done so.
-    async fn create_table(&mut self, identity: &NewRow) -> Result<(), Failure>;
+    /// Makes the table together with any identity row, unless another server has just done so.
+    async fn create_table(&mut self, identity: Option<&NewRow>) -> Result<(), Failure>;
+
+    /// What tells this table from a dump of it that has been restored elsewhere.
+    async fn fingerprint(&mut self) -> Result<String, Failure>;
 
     /// The table's name with its database and schema.
     async fn full_name(&mut self) -> Result<String, Failure>;

@@ -1,7 +1,7 @@
 //! What a server checks of its table: that it is still the same one, that commits work, that it has not gone back
 //! to a backup, and which names other servers have changed.
 //!
-//! Three rows of the module's own serve that: the identity, and two that each hold a [`Log`].
+//! Three rows of the module's own serve that: the identity, and two that each hold a [`Log`]. A fourth lists the primaries.
 
 use std::collections::BTreeMap;
 use std::error::Error;
@@ -11,12 +11,15 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
+use super::primaries::Entry;
 use super::row::{
-    Backend, Failure, IDENTITY_ROW, NewRow, PAGE, RowId, StoredRow, System, Written, row_id,
+    Backend, Failure, IDENTITY_ROW, NewRow, OWN_DB, PAGE, RowId, StoredRow, System, Written,
+    row_id, short_hash,
 };
 use crate::engine::store::Found;
 use crate::stored::identity::{Identity, LedgerId, Stage};
 use crate::stored::record::Record;
+use crate::stored::site::Site;
 use crate::stored::{Stored, earlier};
 
 /// Some server writes the heartbeat this often, and a server that has seen no commit for twice as long fails.
@@ -57,6 +60,28 @@ impl LogRow {
     }
 }
 
+/// The row that lists the primaries, as a check has read it.
+pub struct PrimariesRow {
+    token: i64,
+    pub entries: Vec<Entry>,
+}
+
+impl PrimariesRow {
+    fn id() -> RowId {
+        row_id(&[2])
+    }
+
+    fn among(rows: &Rows) -> Self {
+        let row = rows.get(&Self::id()[..]);
+        Self {
+            token: row.map_or(0, |row| row.token),
+            entries: row
+                .and_then(|row| postcard::from_bytes(&row.record).ok())
+                .unwrap_or_default(),
+        }
+    }
+}
+
 type Rows = BTreeMap<Vec<u8>, StoredRow>;
 
 /// The table has been emptied, retired or replaced. That is no failure of the database.
@@ -74,6 +99,7 @@ impl fmt::Display for OtherTable {
 pub struct Watch<S> {
     pub writer: String,
     found: Found,
+    site: Option<Site>,
     /// That of the identity row as last read, or 0.
     identity_token: i64,
     /// The table that the rest is about.
@@ -104,6 +130,7 @@ impl<S: System> Watch<S> {
         Self {
             writer,
             found: Found::Missing,
+            site: None,
             identity_token: 0,
             watched: None,
             has_gone_back: false,
@@ -117,6 +144,31 @@ impl<S: System> Watch<S> {
 
     pub fn found(&self) -> &Found {
         &self.found
+    }
+
+    pub fn site(&self) -> Option<Site> {
+        self.site
+    }
+
+    pub fn identity_token(&self) -> i64 {
+        self.identity_token
+    }
+
+    /// Of the table that the last look has found.
+    pub async fn find_site(
+        &mut self,
+        backend: &mut dyn Backend,
+        address: &S::Address,
+    ) -> Result<(), Failure> {
+        self.site = match &self.found {
+            Found::Table(identity) => Some(Site {
+                table: identity.id,
+                address: short_hash(&S::location(address)),
+                fingerprint: short_hash(&backend.fingerprint().await?),
+            }),
+            _ => None,
+        };
+        Ok(())
     }
 
     /// The table's identity, if it takes claims.
@@ -143,8 +195,10 @@ impl<S: System> Watch<S> {
                 self.found = Found::Earlier;
             }
         }
-        if self.table().is_some() && self.table() != self.watched {
-            self.watched = self.table();
+        // A retired table is watched too, since it is still read.
+        if let Found::Table(identity) = &self.found
+            && self.watched.replace(identity.id) != Some(identity.id)
+        {
             self.heartbeats = 0;
             self.changes_seen = None;
             self.witnesses.clear();
@@ -167,11 +221,13 @@ impl<S: System> Watch<S> {
         &mut self,
         backend: &mut dyn Backend,
         identity: &Identity,
+        token: i64,
     ) -> Result<bool, Failure> {
         let mut row = self.own_row(IDENTITY_ROW, "(identity)", identity.encode());
+        row.token = token;
         row.reserved = format!("{:016x} {:?}", identity.id.0, identity.stage);
         if self.found == Found::Missing {
-            backend.create_table(&row).await?;
+            backend.create_table(Some(&row)).await?;
         } else {
             row.previous = self.identity_token;
             backend.write(std::slice::from_ref(&row), None).await?;
@@ -274,8 +330,31 @@ impl<S: System> Watch<S> {
         Ok(changes.latest.contains(&id))
     }
 
-    pub async fn check(&mut self, backend: &mut dyn Backend) -> Result<Changes, Failure> {
-        let mut ids = vec![LogRow::Heartbeat.id(), LogRow::Changes.id()];
+    /// Says whether the write is known to have won.
+    pub async fn write_primaries(
+        &mut self,
+        backend: &mut dyn Backend,
+        read: &PrimariesRow,
+        entries: &[Entry],
+    ) -> Result<bool, Failure> {
+        let mut row = self.own_row(
+            PrimariesRow::id(),
+            "(primaries)",
+            postcard::to_stdvec(entries)?,
+        );
+        row.previous = read.token;
+        Ok(!self.write(backend, &[row]).await?.tokens.is_empty())
+    }
+
+    pub async fn check(
+        &mut self,
+        backend: &mut dyn Backend,
+    ) -> Result<(Changes, PrimariesRow), Failure> {
+        let mut ids = vec![
+            LogRow::Heartbeat.id(),
+            LogRow::Changes.id(),
+            PrimariesRow::id(),
+        ];
         ids.extend(self.witnesses.iter().map(|witness| witness.0));
         let rows = self.read(backend, &ids).await?;
         self.witnesses
@@ -302,7 +381,7 @@ impl<S: System> Watch<S> {
             None => Changes::TooMany,
         };
         self.changes_seen = Some(count);
-        Ok(changes)
+        Ok((changes, PrimariesRow::among(&rows)))
     }
 
     async fn read_log(
@@ -362,7 +441,7 @@ impl<S: System> Watch<S> {
             token: S::write_token(),
             previous: 0,
             record,
-            db: -1,
+            db: OWN_DB,
             name: name.into(),
             definition: "no generator".into(),
             reserved: String::new(),

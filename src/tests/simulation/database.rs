@@ -11,10 +11,13 @@ use std::time::{Duration, Instant};
 use async_trait::async_trait;
 
 use super::disk::Health;
-use crate::engine::store::{Awaited, Claim, Condition, Found, News, ReadingNumber, Store, Table};
+use crate::engine::store::{
+    Awaited, Claim, Condition, Found, News, Presence, ReadingNumber, Store, Table,
+};
 use crate::ledger::Signals;
 use crate::ledger::database::row::{
-    Backend, Failure, IDENTITY_ROW, NewRow, RowId, StoredRow, System, Written,
+    Backend, DatabaseServer, Failure, IDENTITY_ROW, NewRow, RowId, StoredRow, System, Written,
+    row_id,
 };
 use crate::ledger::database::{Handle, Worker};
 use crate::stored::identity::Identity;
@@ -43,12 +46,22 @@ pub struct Database {
     pub table: Option<Rows>,
     /// Writes that are on their way, or whose connection is gone. They may still be committed.
     in_flight: BTreeMap<i64, (Vec<NewRow>, Option<i64>)>,
+    /// It changes with a failover, and differs between databases.
+    pub fingerprint: u64,
+    /// Rises with each failover, which breaks every connection.
+    generation: u64,
+    pub is_down: bool,
+    /// Whether a server has met a broken connection, and so may have lost a reservation, since that was last looked at.
+    pub has_cut_a_statement: bool,
+    pub refuses_create: bool,
     /// Whether a write only says how many rows it has changed, as in MySQL.
     pub is_terse: bool,
     /// Whether a write commits whatever the identity row says, which is a flaw.
     pub ignores_guards: bool,
     /// Whether some writes get another token, which is a flaw too.
     pub denies_commits: bool,
+    /// Whether the primaries cannot see each other's entries, which is another flaw.
+    pub hides_primaries: bool,
 }
 
 impl Database {
@@ -57,6 +70,18 @@ impl Database {
         if let Some((_, (rows, guard))) = self.in_flight.pop_first() {
             self.write(&rows, guard);
         }
+    }
+
+    /// Another server, which has these rows, takes over its address.
+    pub fn fail_over_to(&mut self, table: Option<Rows>) {
+        self.table = table;
+        self.in_flight.clear();
+        self.fingerprint += 2;
+        self.drop_connections();
+    }
+
+    pub fn drop_connections(&mut self) {
+        self.generation += 1;
     }
 
     fn write(&mut self, rows: &[NewRow], guard: Option<i64>) -> Option<Vec<i64>> {
@@ -96,6 +121,9 @@ fn stored(row: &NewRow) -> StoredRow {
 /// One server's way to a database, which is both its address and its connection.
 #[derive(Clone)]
 pub struct Link {
+    pub url: usize,
+    /// That of the database when the connection was made.
+    pub generation: u64,
     pub database: Rc<RefCell<Database>>,
     pub health: Rc<Cell<Health>>,
 }
@@ -105,6 +133,10 @@ impl Link {
     async fn travel(&self) -> Result<(), Failure> {
         let mut has_left = false;
         poll_fn(|_| match self.health.get() {
+            _ if self.is_broken() => {
+                self.database.borrow_mut().has_cut_a_statement = true;
+                Poll::Ready(Err("the database has gone".into()))
+            }
             Health::Hangs => Poll::Pending,
             Health::Fails => Poll::Ready(Err("the connection is broken".into())),
             Health::Works => {
@@ -117,6 +149,11 @@ impl Link {
             }
         })
         .await
+    }
+
+    fn is_broken(&self) -> bool {
+        let database = self.database.borrow();
+        database.is_down || database.generation != self.generation
     }
 
     async fn query<T>(&self, work: impl FnOnce(&mut Rows) -> T) -> Result<T, Failure> {
@@ -134,11 +171,18 @@ impl Backend for Link {
         Ok(self.database.borrow().table.is_some())
     }
 
-    async fn create_table(&mut self, identity: &NewRow) -> Result<(), Failure> {
+    async fn create_table(&mut self, identity: Option<&NewRow>) -> Result<(), Failure> {
         self.travel().await?;
-        let rows = Rows::from([(identity.id, stored(identity))]);
+        if self.database.borrow().refuses_create {
+            return Err("permission denied".into());
+        }
+        let rows = Rows::from_iter(identity.map(|it| (it.id, stored(it))));
         self.database.borrow_mut().table.get_or_insert(rows);
         self.travel().await
+    }
+
+    async fn fingerprint(&mut self) -> Result<String, Failure> {
+        Ok(self.database.borrow().fingerprint.to_string())
     }
 
     async fn full_name(&mut self) -> Result<String, Failure> {
@@ -192,7 +236,9 @@ impl Backend for Link {
     }
 
     async fn read(&mut self, ids: &[RowId]) -> Result<Vec<StoredRow>, Failure> {
-        (self.query(|rows| ids.iter().filter_map(|id| rows.get(id).cloned()).collect())).await
+        let hidden = self.database.borrow().hides_primaries.then(|| row_id(&[2]));
+        let ids = ids.iter().filter(|&&id| Some(id) != hidden);
+        (self.query(|rows| ids.filter_map(|id| rows.get(id).cloned()).collect())).await
     }
 
     async fn read_after(&mut self, id: &[u8], limit: usize) -> Result<Vec<StoredRow>, Failure> {
@@ -241,9 +287,29 @@ impl System for Simulated {
         false
     }
 
+    fn accepts_several_writers(_: &Link) -> bool {
+        false
+    }
+
+    fn host_name(address: &Link, _: usize) -> String {
+        Self::location(address)
+    }
+
+    fn location(address: &Link) -> String {
+        address.url.to_string()
+    }
+
+    async fn look_at_host(_: &Link, _: usize) -> Result<DatabaseServer, Failure> {
+        unreachable!("an address has only one host here")
+    }
+
     async fn connect(address: &Link, _: usize) -> Result<Box<dyn Backend>, Failure> {
-        address.travel().await?;
-        Ok(Box::new(address.clone()))
+        let connection = Link {
+            generation: address.database.borrow().generation,
+            ..address.clone()
+        };
+        connection.travel().await?;
+        Ok(Box::new(connection))
     }
 
     fn describe(_: &Link, failure: &Failure) -> String {
@@ -326,5 +392,17 @@ impl Table for Thread {
 
     fn set_identity(&mut self, found: Found, identity: Identity) {
         self.handle.set_identity(found, identity);
+    }
+
+    fn set_presence(&mut self, presence: Presence) {
+        self.handle.set_presence(presence);
+    }
+
+    fn allow_retiring(&mut self) {
+        self.handle.allow_retiring();
+    }
+
+    fn end_move(&mut self) {
+        self.handle.end_move();
     }
 }

@@ -39,6 +39,9 @@ pub enum Fault {
     RestoreTable,
     /// The database goes back to a backup, while a primary that knows better runs.
     LoseCommits,
+    /// A standby that lags takes over, while any number of primaries run.
+    DatabaseFailover,
+    DropConnections,
     /// A primary changes its ledger by CONFIG SET.
     Move,
     /// Another server gets the URL that the operator wants, by CONFIG SET or a restart.
@@ -86,6 +89,8 @@ const FAULTS: &[(Fault, usize)] = {
         (LoseTable, 1),
         (RestoreTable, 3),
         (LoseCommits, 1),
+        (DatabaseFailover, 1),
+        (DropConnections, 1),
         (Move, 3),
         (FollowUrl, 6),
         (RemoveUrl, 1),
@@ -161,7 +166,9 @@ impl World {
             // Only the lost file would have known that the table at the URL is not the one in use.
             Fault::LoseLedger => !is_changing,
             Fault::Restore | Fault::RestoreData => !self.backups.is_empty(),
-            Fault::Network(_) | Fault::LateCommit => self.ledgers != Ledgers::File,
+            Fault::Network(_) | Fault::LateCommit | Fault::DropConnections => {
+                self.ledgers != Ledgers::File
+            }
             // For a server that has noted nothing yet, that would be the loss of all state at once.
             Fault::LoseTable => {
                 let has_evidence = |node: &Node| {
@@ -179,6 +186,7 @@ impl World {
                     && primaries == 1
                     && self.lost_table.is_none()
             }
+            Fault::DatabaseFailover => self.ledgers == Ledgers::Table && self.lost_table.is_none(),
             Fault::Move => {
                 is_changing && has_right && node.config.url == self.url && self.lost_table.is_none()
             }
@@ -281,6 +289,10 @@ impl World {
             }
             Fault::RestoreTable => self.restore_table(),
             Fault::LoseCommits => self.lose_commits(index),
+            Fault::DatabaseFailover => self.fail_database_over(),
+            Fault::DropConnections => {
+                (node.config.databases.iter()).for_each(|it| it.borrow_mut().drop_connections())
+            }
             Fault::Move => {
                 let others: Vec<_> = [None, Some(0), Some(1)]
                     .into_iter()
@@ -481,6 +493,8 @@ impl World {
                 theirs
             },
         };
+        // An earlier demotion may have asked for that, when there was no FAILOVER to abort.
+        self.nodes[primary].machine.has_aborted_failover = false;
         self.demote(primary, index);
         if std::mem::take(&mut self.nodes[primary].machine.has_aborted_failover) {
             return self.nodes[primary].promote(None);
@@ -580,6 +594,7 @@ impl World {
         // The database has restarted, so every connection is broken. The primary may restart too.
         self.nodes[index].machine.network.set(Health::Fails);
         self.settle_slowly();
+        self.allow_gap();
         if self.random.bool() {
             self.restart(index);
         }

@@ -10,6 +10,10 @@ impl World {
     pub fn promote_as_forecast(&mut self, index: usize) {
         SERVERS.for_each(|it| self.mend(it));
         self.settle_slowly();
+        // A thread that has hardly been run since its start may be in a long pause between two tries.
+        if self.nodes[index].forecast().unplanned == Outcome::WaitsForTable {
+            self.settle_slowly();
+        }
         let primary = self.nodes[index].machine.config.primary.unwrap();
         let is_planned = self.random.bool()
             && !self.nodes[primary].is_replica()

@@ -92,10 +92,16 @@ impl Machine {
     }
 
     pub fn link(&self) -> Option<Link> {
-        Some(Link {
-            database: self.config.databases[self.config.url?].clone(),
+        self.config.url.map(|url| self.link_to(url))
+    }
+
+    pub fn link_to(&self, url: usize) -> Link {
+        Link {
+            url,
+            generation: 0,
+            database: self.config.databases[url].clone(),
             health: self.network.clone(),
-        })
+        }
     }
 
     pub fn run_thread(&mut self, steps: usize) {

@@ -9,6 +9,7 @@ mod checker;
 mod clients;
 mod counts;
 mod database;
+mod database_breaks;
 mod disk;
 mod faults;
 mod forecasts;
@@ -17,6 +18,7 @@ mod keyspace;
 mod libraries;
 mod listed_keys;
 mod machine;
+mod moves;
 mod moving_in;
 mod node;
 mod operator;
@@ -84,7 +86,7 @@ fn no_id_repeats_and_service_resumes() {
     assert!(all.ids > 500 * SEEDS && all.faults > 20 * SEEDS);
     assert!(all.hand_overs > SEEDS / 10 && all.moves > SEEDS / 10);
     assert!(all.keys_left > SEEDS / 10 && all.forecasts > SEEDS / 2);
-    // Two more causes come only from releases before 2.0, and a scenario of its own has the last two.
+    // Two more causes come only from releases before 2.0, and scenarios of their own have the rest.
     assert!(all.doubts_ended.len() >= 12, "{:?}", all.doubts_ended);
 }
 
@@ -98,6 +100,7 @@ fn a_broken_condition_of_the_promise_is_found() {
         (Flaw::NoOffsetCheck, "was issued twice"),
         (Flaw::NoStamp, "was issued twice"),
         (Flaw::NoGuard, "was issued twice"),
+        (Flaw::NoWait, "was issued twice"),
         (Flaw::UnnotedGet, "was issued twice"),
         (Flaw::UnnotedWatch, "was issued twice"),
         (Flaw::UnnotedScript, "was issued twice"),

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use super::database::Thread;
-use super::disk::{Contents, Disk};
+use super::disk::{Contents, Disk, Health};
 use super::keyspace::Value;
 use super::machine::{Config, Directory, Machine};
 use super::replication::Command;
@@ -72,10 +72,19 @@ impl Node {
             held: Default::default(),
             released: Vec::new(),
         };
-        if let Some(link) = machine.link() {
-            (machine.thread.insert(Thread::start()).handle).change_address(Some(link), None);
+        let link = machine.link();
+        if let Some((old_url, planned)) = saved.unfinished_move() {
+            let old_link = machine.link_to(old_url.parse().unwrap());
+            let handle = &machine.thread.insert(Thread::start()).handle;
+            handle.change_address(Some(old_link), None);
+            handle.change_address(link, Some(planned));
+        } else if link.is_some() {
+            (machine.thread.insert(Thread::start()).handle).change_address(link, None);
         }
-        let (settings, has_url) = (machine.config.settings.clone(), machine.thread.is_some());
+        let (settings, has_url) = (
+            machine.config.settings.clone(),
+            machine.config.url.is_some(),
+        );
         let mut node = Self {
             engine: Engine::start(saved, settings, has_url, machine.is_replica(), &mut machine),
             machine,
@@ -132,11 +141,28 @@ impl Node {
 
     /// CONFIG SET.
     pub fn set_url(&mut self, url: Option<usize>) {
-        self.machine.config.url = url;
+        let old_url = std::mem::replace(&mut self.machine.config.url, url);
+        if old_url == url {
+            return;
+        }
+        let old_url = old_url.map(|it| it.to_string());
         let link = self.machine.link();
         self.machine.thread.get_or_insert_with(Thread::start);
-        let to_retire = self.engine.change_url(url.is_some(), &mut self.machine);
-        (self.machine.thread.as_ref().unwrap().handle).change_address(link, to_retire);
+        let planned = self
+            .engine
+            .change_url(old_url.as_deref(), url.is_some(), &mut self.machine);
+        (self.machine.thread.as_ref().unwrap().handle).change_address(link, planned);
+        self.engine.finish_url_change(&mut self.machine);
+    }
+
+    /// Whether its database's thread waits for other primaries to write back.
+    pub fn awaits_primaries(&self) -> bool {
+        let thread = self
+            .machine
+            .thread
+            .as_ref()
+            .filter(|_| self.machine.network.get() == Health::Works);
+        thread.is_some_and(|it| it.handle.health().awaited_primaries > 0)
     }
 
     pub fn resume(&mut self, skip: u64) -> CallId {

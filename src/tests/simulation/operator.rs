@@ -51,7 +51,9 @@ impl World {
             }
             self.trace(format_args!("{primary} RESUME SKIP {skip}"));
             let call = self.nodes[primary].resume(skip);
-            self.wait_for_reply(primary, call).unwrap();
+            if let Err(refusal) = self.wait_for_reply(primary, call) {
+                assert!(refusal.message.contains("the other primaries"), "{refusal}");
+            }
         }
         self.settle_slowly();
         assert!(self.nodes[primary].has_right(), "service has not resumed");

@@ -13,37 +13,54 @@ use crate::id::error::Cause;
 use crate::stored::name::Name;
 
 const PRIMARIES: [usize; 2] = [0, 2];
-const NEXT: Operation = Operation::Issue(Request::ONE);
+pub const NEXT: Operation = Operation::Issue(Request::ONE);
 
 /// The seeds of worlds that begin with the file and may move to a table: without node IDs, and with them.
 const CHANGING: u64 = 2;
 const CHANGING_WITH_NODE_IDS: u64 = 11;
 
 /// Two primaries on one table.
-fn world() -> World {
+pub fn two_primaries() -> World {
     let mut world = World::new(1, None, false);
     world.promote(2);
     world.settle();
     world
 }
 
-fn name(key: &str) -> Name {
+pub fn name(key: &str) -> Name {
     Name::new(1, key.as_bytes())
 }
 
-fn begin(world: &mut World, index: usize, name: &Name, operation: Operation) -> CallId {
+pub fn begin(world: &mut World, index: usize, name: &Name, operation: Operation) -> CallId {
     world.call(index, name, operation, true).unwrap().unwrap()
 }
 
-fn next(world: &mut World, index: usize, name: &Name) -> String {
-    world.complete(index, name, NEXT).unwrap();
+pub fn next(world: &mut World, index: usize, name: &Name) -> String {
+    take(world, index, name, NEXT)
+}
+
+/// The same, but an unknown name becomes a sequence.
+pub fn next_number(world: &mut World, index: usize, name: &Name) -> String {
+    take(world, index, name, segment(1))
+}
+
+pub fn segment(ids: u64) -> Operation {
+    Operation::Issue(Request {
+        ids,
+        is_segment: true,
+        ..Request::ONE
+    })
+}
+
+fn take(world: &mut World, index: usize, name: &Name, operation: Operation) -> String {
+    world.complete(index, name, operation).unwrap();
     world.record_replies();
     String::from_utf8(world.checker.last(index, name)).unwrap()
 }
 
 #[test]
 fn the_loser_of_two_creations_adopts_the_winners_definition() {
-    let (mut world, name) = (world(), name("new"));
+    let (mut world, name) = (two_primaries(), name("new"));
     begin(
         &mut world,
         0,
@@ -62,7 +79,7 @@ fn the_loser_of_two_creations_adopts_the_winners_definition() {
 
 #[test]
 fn a_commit_whose_reply_is_lost_leaves_a_gap() {
-    let (mut world, name) = (world(), name("plain"));
+    let (mut world, name) = (two_primaries(), name("plain"));
     begin(&mut world, 2, &name, NEXT);
     world.nodes[2].turn();
     world.nodes[2].machine.network.set(Health::Fails);
@@ -76,7 +93,7 @@ fn a_commit_whose_reply_is_lost_leaves_a_gap() {
 
 #[test]
 fn a_reply_that_comes_after_a_demotion_gives_no_range() {
-    let (mut world, name) = (world(), name("plain"));
+    let (mut world, name) = (two_primaries(), name("plain"));
     let call = begin(&mut world, 2, &name, NEXT);
     world.nodes[2].turn();
     world.nodes[2].machine.run_thread(usize::MAX);
@@ -89,7 +106,7 @@ fn a_reply_that_comes_after_a_demotion_gives_no_range() {
 
 #[test]
 fn a_range_that_is_won_during_a_stop_is_handed_back() {
-    let (mut world, name) = (world(), name("plain"));
+    let (mut world, name) = (two_primaries(), name("plain"));
     begin(&mut world, 2, &name, NEXT);
     let node = &mut world.nodes[2];
     node.engine.stop(&mut node.machine);
@@ -99,7 +116,7 @@ fn a_range_that_is_won_during_a_stop_is_handed_back() {
 
 #[test]
 fn a_reply_that_comes_after_a_timeout_serves_the_next_call() {
-    let (mut world, name) = (world(), name("plain"));
+    let (mut world, name) = (two_primaries(), name("plain"));
     let call = begin(&mut world, 2, &name, NEXT);
     world.pass_time(1000);
     world.nodes[2].turn();
@@ -113,7 +130,7 @@ fn a_reply_that_comes_after_a_timeout_serves_the_next_call() {
 
 #[test]
 fn a_reply_that_comes_after_a_drop_does_not_revive_the_generator() {
-    let (mut world, name) = (world(), name("plain"));
+    let (mut world, name) = (two_primaries(), name("plain"));
     let call = begin(&mut world, 2, &name, NEXT);
     world.nodes[2].turn();
     world.nodes[2].machine.run_thread(usize::MAX);
@@ -133,7 +150,7 @@ fn a_reply_that_comes_after_a_drop_does_not_revive_the_generator() {
 
 #[test]
 fn two_clocks_on_either_side_of_midnight() {
-    let (mut world, name) = (world(), name("daily"));
+    let (mut world, name) = (two_primaries(), name("daily"));
     world.skews_ms = vec![-600_000, 0, 600_000, 0, 0];
     world.pass_time(0);
     assert!(next(&mut world, 0, &name).starts_with("D20260905-"));
@@ -147,7 +164,7 @@ fn two_clocks_on_either_side_of_midnight() {
 
 #[test]
 fn two_primaries_keep_a_snowflake_near_the_clock_for_an_hour() {
-    let (mut world, name) = (world(), name("flake"));
+    let (mut world, name) = (two_primaries(), name("flake"));
     world.skews_ms = vec![0, 0, 2000, 0, 0];
     let end_ms = world.now.wall_ms + 3_600_000;
     while world.now.wall_ms < end_ms {
@@ -165,7 +182,7 @@ fn two_primaries_keep_a_snowflake_near_the_clock_for_an_hour() {
 #[test]
 fn one_server_takes_what_a_stop_or_a_demotion_has_handed_back() {
     for (key, shown) in [("plain", ""), ("daily", "D20260905-")] {
-        let (mut world, name) = (world(), name(key));
+        let (mut world, name) = (two_primaries(), name(key));
         assert_eq!(next(&mut world, 0, &name), format!("{shown}1"));
         let node = &mut world.nodes[0];
         node.engine.stop(&mut node.machine);
@@ -188,7 +205,7 @@ fn one_server_takes_what_a_stop_or_a_demotion_has_handed_back() {
 
 #[test]
 fn an_advance_reaches_a_primary_that_is_below_it() {
-    let (mut world, name) = (world(), name("plain"));
+    let (mut world, name) = (two_primaries(), name("plain"));
     assert_eq!(
         PRIMARIES.map(|index| next(&mut world, index, &name)),
         ["1", "12"]
@@ -377,7 +394,7 @@ fn a_node_id_is_no_excuse_for_a_server_that_may_have_issued_from_a_table() {
 
 #[test]
 fn another_clients_advance_hides_no_jump_from_a_script() {
-    let (mut world, name) = (world(), name("served"));
+    let (mut world, name) = (two_primaries(), name("served"));
     for index in PRIMARIES {
         world.complete(index, &name, issue(&name, 1, true)).unwrap();
     }
@@ -408,7 +425,7 @@ fn a_standing_that_was_queued_before_the_file_was_lost_does_not_call_it_whole() 
 
 #[test]
 fn a_table_that_has_been_emptied_does_not_count_as_read() {
-    let (mut world, name) = (world(), name("served"));
+    let (mut world, name) = (two_primaries(), name("served"));
     for index in PRIMARIES {
         world.complete(index, &name, issue(&name, 1, true)).unwrap();
     }

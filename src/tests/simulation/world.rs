@@ -1,12 +1,14 @@
 //! Four servers that replicate to each other, an unrelated one that exchanges dumps with them, and time.
 
+use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
+use std::rc::Rc;
 use std::time::Duration;
 
 use super::checker::Checker;
 use super::clients::{measured_names, names, names_of_run};
-use super::database::{Rows, pass_workers_time, seed_workers};
+use super::database::{Database, Rows, pass_workers_time, seed_workers};
 use super::faults::{Fault, faults_of_run};
 use super::gaps::Gaps;
 use super::keyspace::Dump;
@@ -46,6 +48,8 @@ pub enum Flaw {
     NoStamp,
     /// A claim commits in a table that has been retired.
     NoGuard,
+    /// After a break, a primary does not wait for the others to write back.
+    NoWait,
     /// The engine is not told what a script's GET has read.
     UnnotedGet,
     /// Nor that a SET is in a transaction.
@@ -148,7 +152,9 @@ impl World {
             url: (ledgers == Ledgers::Table).then_some(0),
             ..Config::default()
         };
-        for database in &common.databases {
+        for (number, database) in common.databases.iter().enumerate() {
+            database.borrow_mut().fingerprint = number as u64;
+            database.borrow_mut().hides_primaries = flaw == Some(Flaw::NoWait);
             database.borrow_mut().is_terse = random.bool();
             database.borrow_mut().denies_commits = flaw == Some(Flaw::DatabaseDenies);
             database.borrow_mut().ignores_guards = flaw == Some(Flaw::NoGuard);
@@ -270,6 +276,22 @@ impl World {
             self.pass_time(500);
             self.settle();
         }
+        self.wait_for_write_backs();
+    }
+
+    /// After a break, a primary waits up to 10 seconds for those that have crashed or are in doubt.
+    pub fn wait_for_write_backs(&mut self) {
+        for _ in 0..12 {
+            if !self
+                .nodes
+                .iter()
+                .any(|it| it.awaits_primaries() && !it.is_replica())
+            {
+                return;
+            }
+            self.pass_time(1000);
+            self.settle();
+        }
     }
 
     pub fn replicate_to(&mut self, index: usize, commands: usize) {
@@ -291,6 +313,16 @@ impl World {
     }
 
     pub fn record_replies(&mut self) {
+        self.check_replies();
+        let databases = self.nodes[0].machine.config.databases.iter();
+        let is_cut =
+            |it: &&Rc<RefCell<Database>>| std::mem::take(&mut it.borrow_mut().has_cut_a_statement);
+        if databases.filter(is_cut).count() > 0 {
+            self.gaps.values_mut().for_each(Gaps::note_interruption);
+        }
+    }
+
+    fn check_replies(&mut self) {
         for index in SERVERS {
             let mut replies = std::mem::take(&mut self.nodes[index].sent);
             if self.flaw == Some(Flaw::RepliesOutOfOrder) {

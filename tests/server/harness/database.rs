@@ -78,7 +78,10 @@ impl Session {
     pub fn run(&mut self, sql: &str) -> Vec<String> {
         self.1.block_on(async {
             match &mut self.0 {
-                Connection::Mysql(connection) => connection.query(sql).await.unwrap(),
+                Connection::Mysql(connection) => {
+                    let first = |mut row: mysql_async::Row| row.take(0).unwrap();
+                    connection.query_map(sql, first).await.unwrap()
+                }
                 Connection::Postgres(client) => {
                     let first = |message: &_| match message {
                         SimpleQueryMessage::Row(row) => row.get(0).map(String::from),
@@ -353,6 +356,14 @@ impl Database {
         }
     }
 
+    /// For MySQL or MariaDB, which is one process.
+    pub fn while_frozen(&self, work: impl FnOnce()) {
+        let pid = Pid::from_child(self.process.as_ref().unwrap());
+        kill_process(pid, Signal::STOP).unwrap();
+        work();
+        kill_process(pid, Signal::CONT).unwrap();
+    }
+
     pub fn relaunch_with(&mut self, options: &str) {
         self.kill();
         self.launch_with(options);
@@ -403,6 +414,27 @@ impl Database {
                 .unwrap()
                 .success()
         );
+    }
+
+    /// Restores a dump of `original` here.
+    pub fn copy_from(&self, original: &Self) {
+        // All test databases come from one archive, so only the table's OID can tell two of PostgreSQL's apart.
+        self.sql("CREATE TABLE unrelated (n int); DROP TABLE unrelated");
+        original.dump();
+        fs::copy(original.path("dump"), self.path("dump")).unwrap();
+        self.restore_dump();
+    }
+
+    /// For new connections.
+    pub fn set_read_only(&self, is_read_only: bool) {
+        let mut admin = self.admin_session();
+        if self.backend == Backend::Mysql {
+            admin.run(&format!("SET GLOBAL read_only = {is_read_only}"));
+            return;
+        }
+        admin.run(&format!(
+            "ALTER ROLE idgen SET default_transaction_read_only = {is_read_only}"
+        ));
     }
 
     /// The module's connections, and what is left of earlier ones.

@@ -77,6 +77,13 @@ impl Proxy {
         self.link.delay_ms.store(milliseconds, SeqCst);
     }
 
+    /// Breaks the present connections.
+    pub fn cut(&self) {
+        for stream in self.link.streams.lock().unwrap().drain(..) {
+            let _ = stream.shutdown(Shutdown::Both);
+        }
+    }
+
     pub fn resume(&self) {
         self.link.is_stalled.store(false, SeqCst);
     }
@@ -85,9 +92,7 @@ impl Proxy {
 impl Drop for Proxy {
     fn drop(&mut self) {
         self.link.is_closed.store(true, SeqCst);
-        for stream in self.link.streams.lock().unwrap().drain(..) {
-            let _ = stream.shutdown(Shutdown::Both);
-        }
+        self.cut();
         self.resume();
         // Lets the listening thread see that it is closed.
         let _ = TcpStream::connect(("127.0.0.1", self.port));

@@ -1,11 +1,7 @@
 //! From the file to a table, to another table, and back to the file.
 
-use super::{next, ready};
+use super::{next, ready, set_url};
 use crate::harness::{Backend, Database, Load, Pair, Proxy, Server, create_every_kind, free_port};
-
-fn set_url(server: &Server, url: &str) {
-    (server.client()).run(&format!("CONFIG SET idgen.ledger-url \"{url}\""));
-}
 
 #[test]
 fn config_set_moves_a_pair_through_every_kind_of_ledger_under_load() {
@@ -111,9 +107,7 @@ fn a_restored_dump_at_a_new_url_is_another_table() {
     let [old, new] = [(); 2].map(|()| Database::start(Backend::Postgres));
     let [mover, other] = [(); 2].map(|()| ready(&old.config()));
     other.client().run("IDGEN.SEGMENT a 5");
-    old.dump();
-    std::fs::copy(old.path("dump"), new.path("dump")).unwrap();
-    new.restore_dump();
+    new.copy_from(&old);
     other.client().run("IDGEN.SEGMENT a 5000");
     set_url(&mover, &new.url());
     other.assert_in_doubt("has been retired");
@@ -127,19 +121,17 @@ fn a_move_ends_in_doubt_only_if_the_old_table_cannot_be_read() {
     server.client().run("IDGEN.SEGMENT a 5");
     old.kill();
     set_url(&server, &new.url());
-    server.assert_in_doubt("table is missing");
+    server.assert_in_doubt("change of ledger has not finished");
     server.wait_for_log("the table at the last ledger-url cannot be read");
     server.client().retry("IDGEN.RESUME SKIP 100");
     assert_eq!(next(&mut ready(&new.config()).client(), "a"), 138);
 }
 
 #[test]
-fn a_url_by_config_set_brings_its_own_default_reserve_and_is_hidden() {
+fn a_url_by_config_set_is_hidden() {
     let (database, server) = (Database::start(Backend::Postgres), Server::start(""));
     let mut client = server.client();
     set_url(&server, &database.url());
-    let settings = client.map("CONFIG GET idgen.*");
-    assert_eq!(settings["idgen.reserve-seconds"], "300");
     assert!(!client.run("CONFIG GET *").contains("ledger-url"));
     assert_eq!(
         client.map("CONFIG GET idgen.ledger-url")["idgen.ledger-url"],
@@ -161,6 +153,23 @@ fn a_url_by_config_set_brings_its_own_default_reserve_and_is_hidden() {
     with_password.module_args = Some(format!("ledger-url {}", database.url()));
     assert!(!with_password.try_launch());
     assert!(with_password.log().contains("HELLO shows load arguments"));
+}
+
+#[test]
+fn a_reserve_that_is_given_together_with_a_url_stays() {
+    let database = Database::start(Backend::Postgres);
+    for (setting, shown) in [("", "auto"), ("idgen.reserve-seconds 10", "10")] {
+        let server = Server::start("");
+        let mut client = server.client();
+        client.run(&format!(
+            "CONFIG SET idgen.ledger-url {} {setting}",
+            database.url()
+        ));
+        assert_eq!(
+            client.map("CONFIG GET idgen.*")["idgen.reserve-seconds"],
+            shown
+        );
+    }
 }
 
 #[test]

@@ -2,20 +2,14 @@
 
 use std::thread;
 
-use super::{next, ready};
+use super::{assert_refuses, next, ready};
 use crate::harness::{Backend, Database, Issued, PASSWORD, Server, wait_until};
 
 on_each_database!(
     settings_that_lose_commits_are_refused_unless_the_url_accepts_them,
-    a_table_that_loses_commits_is_refused
+    a_table_that_loses_commits_is_refused,
+    the_manuals_statements_make_the_table_and_list_its_names,
 );
-
-#[track_caller]
-fn assert_refuses(server: &Server, cause: &str) {
-    let mut client = server.client();
-    wait_until(cause, || client.info("idgen_ledger_error").contains(cause));
-    client.refuses("IDGEN.NEXT unseen", "TRYAGAIN", cause);
-}
 
 fn is_mariadb(database: &Database) -> bool {
     database.sql("SELECT version()")[0].contains("MariaDB")
@@ -49,6 +43,98 @@ fn settings_that_lose_commits_are_refused_unless_the_url_accepts_them(backend: B
     }
     database.relaunch_with(backend.pick("", "--log-bin=binlog --server-id=1 --sync-binlog=1"));
     assert!(next(&mut server.client(), "k") > 0);
+}
+
+/// Neon's own setting is a placeholder here, which a stock server accepts.
+#[test]
+fn neon_is_accepted_with_fsync_off() {
+    let mut database = Database::start(Backend::Postgres);
+    database.relaunch_with("--fsync=off --neon.safekeepers=keeper:5454");
+    assert!(next(&mut ready(&database.config()).client(), "k") > 0);
+}
+
+#[test]
+fn mariadb_that_syncs_each_commit_itself_needs_no_synced_binary_log() {
+    let mut database = Database::start(Backend::Mysql);
+    let options =
+        "--log-bin=binlog --server-id=1 --sync-binlog=0 --innodb-flush-log-at-trx-commit=3";
+    database.relaunch_with(options);
+    let mut server = Server::start(&database.config());
+    // MySQL has no such value, and takes it for 2.
+    if !is_mariadb(&database) {
+        return assert_refuses(&server, "innodb_flush_log_at_trx_commit");
+    }
+    server.client().retry("IDGEN.SEGMENT k 1000");
+    server.kill();
+    database.relaunch_with(options);
+    assert!(next(&mut ready(&database.config()).client(), "k") > 1000);
+}
+
+/// A trigger raises the errors by which Group Replication reports a conflict.
+#[test]
+fn a_race_that_is_lost_in_group_replication_is_no_outage() {
+    let database = Database::start(Backend::Mysql);
+    let server = ready(&format!("{}idgen.timeout-ms 60000", database.config()));
+    for (code, text) in [
+        (3101, "Plugin instructed the server to rollback"),
+        (1180, "Got error 149 during COMMIT"),
+    ] {
+        database.sql(&format!(
+            "CREATE TRIGGER conflict BEFORE INSERT ON idgen_ledger FOR EACH ROW IF NEW.name = 'k{code}' AND \
+             @lost{code} IS NULL THEN SET @lost{code} = 1; SIGNAL SQLSTATE 'HY000' SET MYSQL_ERRNO = {code}, \
+             MESSAGE_TEXT = '{text}'; END IF"
+        ));
+        assert_eq!(
+            server.client().run(&format!("IDGEN.SEGMENT k{code} 1")),
+            "1 1"
+        );
+        database.sql("DROP TRIGGER conflict");
+    }
+    assert!(!server.log().contains("database fails"));
+}
+
+#[test]
+fn the_table_is_made_where_gtids_are_enforced() {
+    let mut database = Database::start(Backend::Mysql);
+    database.relaunch_with(
+        "--log-bin=binlog --server-id=1 --sync-binlog=1 --loose-gtid-mode=ON --loose-enforce-gtid-consistency=ON",
+    );
+    assert_eq!(
+        ready(&database.config()).client().run("IDGEN.SEGMENT k 1"),
+        "1 1"
+    );
+}
+
+#[test]
+fn a_user_who_may_not_see_the_system_identifier_is_served() {
+    let database = Database::start(Backend::Postgres);
+    database.sql("REVOKE EXECUTE ON FUNCTION pg_control_system() FROM PUBLIC");
+    assert_eq!(
+        ready(&database.config()).client().run("IDGEN.SEGMENT k 1"),
+        "1 1"
+    );
+}
+
+fn the_manuals_statements_make_the_table_and_list_its_names(backend: Backend) {
+    let manual = include_str!("../../../docs/shared-ledger.md");
+    let statement = |start: &str| {
+        let label = format!("-- {}\n", backend.pick("PostgreSQL", "MySQL and MariaDB"));
+        let text = manual
+            .split(&label)
+            .find(|it| it.starts_with(start))
+            .unwrap();
+        text.split_once(';').unwrap().0.to_owned()
+    };
+    let database = Database::start(backend);
+    database
+        .session_of_the_modules_user()
+        .run(&statement("CREATE TABLE"));
+    let server = Server::start(&database.config());
+    server.assert_in_doubt("made by hand");
+    let mut client = server.client();
+    client.retry("IDGEN.RESUME");
+    client.run("IDGEN.SEGMENT orders:eu 1");
+    assert_eq!(database.sql(&statement("SELECT")), ["orders:eu"]);
 }
 
 fn a_table_that_loses_commits_is_refused(backend: Backend) {

@@ -68,6 +68,10 @@ fn a_replica_that_lacks_everything_is_promoted(backend: Backend) {
         .on(&[pair.replica.port]);
     assert_eq!(pair.primary.client().info("idgen_failover"), "covered");
 
+    // No ID comes from a table before the file has noted it, and a load waits for the file.
+    pair.replica.client().wait_for("idgen_failover", "replica");
+    pair.replica.client().run("DEBUG RELOAD");
+
     // Its ledger fails, it falls behind, it crashes, and it starts as a second primary.
     pair.replica.set_disk("fail");
     load.wait_for_successes(pair.primary.port);

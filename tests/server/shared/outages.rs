@@ -40,6 +40,25 @@ fn assert_fails_with(server: &Server, causes: &[&str]) {
     assert_eq!(client.run("SET other 1"), "OK");
 }
 
+/// A new URL that does not work leaves the old one in service.
+#[track_caller]
+fn assert_move_waits_with(server: &Server, load: &Load, causes: &[&str]) {
+    let (mut client, mut shown) = (server.client(), Vec::new());
+    wait_until(&format!("the server reports {causes:?}"), || {
+        shown = vec![
+            client.run("INFO idgen"),
+            client.run("IDGEN.DOCTOR"),
+            server.log(),
+        ];
+        shown
+            .iter()
+            .all(|text| causes.iter().any(|cause| text.contains(cause)))
+    });
+    assert!(shown[0].contains("status:failing") && !shown.concat().contains(PASSWORD));
+    client.run(&format!("IDGEN.NEXT new{}", fastrand::u64(..)));
+    load.wait_for_successes(server.port);
+}
+
 #[track_caller]
 fn assert_resumes(server: &Server, load: &Load) {
     server.client().wait_for("idgen_ledger_status", "ok");
@@ -79,7 +98,8 @@ fn stopped_restarted_or_silent(backend: Backend) {
 
 fn read_only_or_out_of_connections(backend: Backend) {
     let mut database = Database::start(backend);
-    let (server, load) = serving(&database.url());
+    let link = Proxy::to(database.port);
+    let (server, load) = serving(&database.url_at(link.port));
     database.kill();
     database.launch_with(backend.pick("--default_transaction_read_only=on", "--read-only"));
     assert_fails_with(&server, &["read-only"]);
@@ -87,27 +107,16 @@ fn read_only_or_out_of_connections(backend: Backend) {
     database.launch();
     assert_resumes(&server, &load);
 
-    let only_session = database.session_of_the_modules_user();
     database.sql(backend.pick(
         "ALTER USER idgen CONNECTION LIMIT 1",
         "ALTER USER idgen WITH MAX_USER_CONNECTIONS 1",
     ));
-    let link = Proxy::to(database.port);
-    server.client().run(&format!(
-        "CONFIG SET idgen.ledger-url {}",
-        database.url_at(link.port)
-    ));
-    // MySQL counts only the sessions that began under a limit.
-    let counted_session = (backend == Backend::Mysql).then(|| {
-        link.stall();
-        database.kill();
-        database.launch();
-        let session = database.session_of_the_modules_user();
-        link.resume();
-        session
-    });
+    link.stall();
+    database.relaunch_with("");
+    let only_session = database.session_of_the_modules_user();
+    link.resume();
     assert_fails_with(&server, &["too many connections", "max_user_connections"]);
-    drop((only_session, counted_session));
+    drop(only_session);
     assert_resumes(&server, &load);
     load.finish().assert_unique();
 }
@@ -160,8 +169,9 @@ fn the_password_is_wrong_and_then_rotated(backend: Backend) {
         .url()
         .replace(PASSWORD, &format!("{PASSWORD}%2F%40new"));
     client.run(&format!("CONFIG SET idgen.ledger-url {rotated}"));
-    assert_fails_with(
+    assert_move_waits_with(
         &server,
+        &load,
         &["password authentication failed", "Access denied"],
     );
     database.sql(&format!(
@@ -198,7 +208,7 @@ fn only_a_trusted_certificate_is_accepted(backend: Backend) {
         server
             .client()
             .run(&format!("CONFIG SET idgen.ledger-url {url}"));
-        assert_fails_with(&server, &["invalid peer certificate"]);
+        assert_move_waits_with(&server, &load, &["invalid peer certificate"]);
         server.client().run(&format!(
             "CONFIG SET idgen.ledger-url {}",
             trusting("ca.pem")

@@ -208,7 +208,7 @@ fn a_bad_setting_fails_the_load_and_an_unreachable_database_does_not() {
     let mut client = server.client();
     assert_eq!(
         client.run("CONFIG GET idgen.reserve-seconds"),
-        "idgen.reserve-seconds 300"
+        "idgen.reserve-seconds auto"
     );
     client.refuses("CONFIG SET idgen.ledger-table other", "ERR", "immutable");
     client.run_all(&["CONFIG SET idgen.reserve-seconds 10", "CONFIG REWRITE"]);

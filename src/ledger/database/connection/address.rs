@@ -21,14 +21,33 @@ pub enum Options {
     Mysql(mysql::Options),
 }
 
+impl Options {
+    pub fn host_name(&self) -> String {
+        match self {
+            Self::Postgres(options) => options.host_name(),
+            Self::Mysql(options) => options.host_name(),
+        }
+    }
+
+    fn database_name(&self) -> &str {
+        match self {
+            Self::Postgres(options) => options.database_name(),
+            Self::Mysql(options) => options.database_name(),
+        }
+    }
+}
+
 #[derive(Clone)]
 pub struct Address {
     pub(super) hosts: Vec<Options>,
     pub(super) table: TableName,
     /// Whether the user takes the risk of a database that can lose commits.
     accepts_lost_commits: bool,
+    /// Whether the hosts are a cluster that keeps the writes to all of them in one order.
+    pub(super) accepts_several_writers: bool,
     password_file: Option<PathBuf>,
     text: String,
+    text_without_password: String,
 }
 
 impl PartialEq for Address {
@@ -41,17 +60,7 @@ impl PartialEq for Address {
 impl Address {
     /// The error never holds the password.
     pub fn parse(text: &[u8]) -> Result<Self, String> {
-        let parse = || {
-            let text = str::from_utf8(text).map_err(|_| "it is not UTF-8")?;
-            let (hosts, accepts_lost_commits) = parse_url(text.trim())?;
-            Ok(Self {
-                hosts,
-                accepts_lost_commits,
-                table: TableName::default(),
-                password_file: None,
-                text: text.into(),
-            })
-        };
+        let parse = || parse_url(str::from_utf8(text).map_err(|_| "it is not UTF-8")?);
         parse().map_err(|error: Failure| {
             format!(
                 "ledger-url is not valid ({}): write postgres://user:password@host/database or \
@@ -68,6 +77,22 @@ impl Address {
 
     pub fn set_table(&mut self, table: TableName) {
         self.table = table;
+    }
+
+    pub fn url_without_password(&self) -> &str {
+        &self.text_without_password
+    }
+
+    /// Its hash is stored, so its spelling must not change.
+    pub(super) fn location(&self) -> String {
+        let mut hosts: Vec<_> = self.hosts.iter().map(Options::host_name).collect();
+        hosts.sort();
+        format!(
+            "{}/{}/{}",
+            hosts.join(","),
+            self.hosts[0].database_name(),
+            self.table.quoted_with('"')
+        )
     }
 
     pub fn has_password(&self) -> bool {
@@ -132,8 +157,9 @@ impl Address {
     }
 }
 
-/// Gives the hosts, and whether it accepts lost commits. The crate `url` refuses a list of hosts, and a user with no host.
-fn parse_url(url: &str) -> Result<(Vec<Options>, bool), Failure> {
+/// The crate `url` refuses a list of hosts, and a user with no host.
+fn parse_url(text: &str) -> Result<Address, Failure> {
+    let url = text.trim();
     let (scheme, rest) = url.split_once("://").ok_or("it has no scheme")?;
     let is_postgres = is_postgres(&scheme.to_ascii_lowercase())?;
     let (authority, rest) = rest.split_at(rest.find(['/', '?']).unwrap_or(rest.len()));
@@ -147,12 +173,16 @@ fn parse_url(url: &str) -> Result<(Vec<Options>, bool), Failure> {
     };
     let (path, query) = rest.split_once('?').unwrap_or((rest, ""));
     let mut query = Query::parse(query)?;
+    let user_name = user
+        .split_once(':')
+        .map_or(user.clone(), |it| format!("{}@", it.0));
+    let text_without_password = format!(
+        "{scheme}://{user_name}{hosts}{path}?{}",
+        query.without("password")
+    );
     let tls = Tls::take_from(&mut query)?;
-    let accepts_lost_commits = match query.take(&["accept_lost_commits"]).as_deref() {
-        None | Some("false") => false,
-        Some("true") => true,
-        Some(_) => return Err("accept_lost_commits must be true or false".into()),
-    };
+    let accepts_lost_commits = query.take_flag("accept_lost_commits")?;
+    let accepts_several_writers = query.take_flag("accept_several_writers")?;
     let hosts = if is_postgres {
         let each = postgres::Options::parse(&format!("{user}{path}"), hosts, query, &tls)?;
         each.into_iter()
@@ -164,7 +194,15 @@ fn parse_url(url: &str) -> Result<(Vec<Options>, bool), Failure> {
         };
         hosts.split(',').map(parse).collect::<Result<_, _>>()?
     };
-    Ok((hosts, accepts_lost_commits))
+    Ok(Address {
+        hosts,
+        accepts_lost_commits,
+        accepts_several_writers,
+        table: TableName::default(),
+        password_file: None,
+        text: text.into(),
+        text_without_password,
+    })
 }
 
 fn is_postgres(scheme: &str) -> Result<bool, Failure> {
@@ -192,4 +230,24 @@ pub fn describe(error: &dyn Error) -> String {
         }
     }
     text
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_url_without_its_password_leads_to_the_same_place() {
+        for url in [
+            "postgres://me:se:cr@et@h1:1,h2:2/ids?sslmode=disable",
+            "postgres://me@/ids?host=/run&password=secret",
+            "mysql://me:secret@h/ids",
+        ] {
+            let address = Address::parse(url.as_bytes()).unwrap();
+            let noted = Address::parse(address.url_without_password().as_bytes()).unwrap();
+            assert!(address.has_password() && !noted.has_password(), "{url}");
+            assert_eq!(noted.location(), address.location());
+            assert_eq!(noted.url_without_password(), address.url_without_password());
+        }
+    }
 }

@@ -18,11 +18,10 @@ use tokio::task::LocalSet;
 pub use address::Address;
 
 use super::handle::Handle;
-use super::row::{Backend, Failure, PATIENCE, Silence, System};
+use super::row::{Backend, DatabaseServer, Failure, PATIENCE, Silence, System};
 use super::worker::Worker;
-use crate::engine::store::Table;
+use crate::engine::store::{Move, Table};
 use crate::ledger::health::{Health, Signals};
-use crate::stored::identity::LedgerId;
 use address::Options;
 use mysql::Mysql;
 use postgres::Postgres;
@@ -74,8 +73,8 @@ impl Database {
         self.handle.full_name()
     }
 
-    pub fn change_address(&self, address: Option<Address>, retire: Option<LedgerId>) {
-        self.handle.change_address(address, retire);
+    pub fn change_address(&self, address: Option<Address>, planned: Option<Move>) {
+        self.handle.change_address(address, planned);
     }
 
     /// Abandons what is under way, which at worst leaves a gap; `false` if the thread had panicked.
@@ -111,6 +110,37 @@ impl System for Tokio {
 
     fn accepts_lost_commits(address: &Address) -> bool {
         address.accepts_lost_commits()
+    }
+
+    fn accepts_several_writers(address: &Address) -> bool {
+        address.accepts_several_writers
+    }
+
+    fn host_name(address: &Address, host: usize) -> String {
+        address.hosts[host].host_name()
+    }
+
+    fn location(address: &Address) -> String {
+        address.location()
+    }
+
+    async fn look_at_host(address: &Address, host: usize) -> Result<DatabaseServer, Failure> {
+        let password = address.read_password()?;
+        let password = password.as_deref();
+        match &address.hosts[host] {
+            Options::Postgres(it) => {
+                Postgres::connect(&it.for_any_role(), password, &address.table)
+                    .await?
+                    .describe_server()
+                    .await
+            }
+            Options::Mysql(it) => {
+                Mysql::connect(it, password, &address.table)
+                    .await?
+                    .describe_server()
+                    .await
+            }
+        }
     }
 
     async fn connect(address: &Address, host: usize) -> Result<Box<dyn Backend>, Failure> {

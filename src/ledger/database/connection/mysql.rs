@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 
 use async_trait::async_trait;
-use mysql_async::prelude::Queryable;
+use mysql_async::prelude::{FromRow, Queryable};
 use mysql_async::{
     ClientIdentity, Conn, Error, Opts, OptsBuilder, Params, SslOpts, Value, from_row_opt,
 };
@@ -16,15 +16,26 @@ use rustls::pki_types::CertificateDer;
 use super::query::Query;
 use super::tls::{Check, Mode, Tls};
 use crate::ledger::database::row::{
-    Backend, Failure, IDENTITY_ROW, NewRow, RowId, STORED_COLUMNS, StoredRow, Written,
+    Backend, DatabaseServer, Failure, IDENTITY_ROW, NewRow, RowId, STORED_COLUMNS, StoredRow,
+    Written,
 };
 use crate::ledger::database::table_name::TableName;
 
 const NO_SUCH_TABLE: u16 = 1146;
 const TABLE_EXISTS: u16 = 1050;
-/// A lock's timeout, a deadlock, a row that has changed under MariaDB's snapshot isolation, and the NULL that a
-/// write's guard gives in another table. Nothing has been written then.
-const LOST_RACES: [u16; 4] = [1205, 1213, 1020, 1048];
+/// With GTIDs, MySQL before 8.0.21 refuses `CREATE TABLE ... SELECT`.
+const UNSAFE_WITH_GTIDS: u16 = 1786;
+/// A lock's timeout, a deadlock, a row that has changed under MariaDB's snapshot isolation, the NULL that a write's
+/// guard gives in another table, and a conflict in Group Replication. Nothing has been written then.
+const LOST_RACES: [u16; 5] = [1205, 1213, 1020, 1048, 3101];
+/// Group Replication also reports a conflict by this general error, with the number 149 of a deadlock in its text.
+const ERROR_DURING_COMMIT: u16 = 1180;
+const COLUMNS: &str = "id binary(32) PRIMARY KEY, token bigint NOT NULL, previous bigint NOT NULL, \
+                       record mediumblob NOT NULL, db bigint NOT NULL, name longblob NOT NULL, definition text NOT NULL, \
+                       reserved text NOT NULL, written_by text NOT NULL, written_at datetime(3) NOT NULL";
+/// Tells one server from another. MariaDB has no `server_uuid`, and takes that part for a comment.
+const INSTANCE: &str =
+    "CONCAT_WS(' ', @@hostname, @@port, @@datadir, @@server_id /*!50700 , @@server_uuid */)";
 /// The server itself lets a user with all privileges write to a replica.
 const IS_READ_ONLY: &str = "CAST(@@read_only AS CHAR) NOT IN ('0', 'OFF')";
 const READ_ONLY: &str = "this host is read-only";
@@ -82,10 +93,23 @@ impl Options {
     pub fn has_password(&self) -> bool {
         self.opts.pass().is_some()
     }
+
+    pub fn host_name(&self) -> String {
+        match self.opts.socket() {
+            Some(path) => path.into(),
+            None => format!("{}:{}", self.opts.ip_or_hostname(), self.opts.tcp_port()),
+        }
+    }
+
+    pub fn database_name(&self) -> &str {
+        self.opts.db_name().unwrap_or_default()
+    }
 }
 
 pub struct Mysql {
     connection: Conn,
+    /// What the server says of this connection, if it says anything.
+    session: Option<String>,
     name: TableName,
     table: String,
 }
@@ -109,17 +133,41 @@ impl Mysql {
                 .map(|root| root.to_vec().into());
             opts = opts.ssl_opts(ssl.clone().with_root_certs(roots.collect()));
         }
-        let connection = match Conn::new(opts.clone()).await {
+        let mut connection = match Conn::new(opts.clone()).await {
             Err(Error::Driver(_) | Error::Io(_)) if options.may_go_without_tls => {
                 Conn::new(opts.ssl_opts(None)).await?
             }
             connected => connected?,
         };
+        let id = connection.id();
         Ok(Self {
+            session: describe_session(&mut connection, id).await,
             connection,
             name: table.clone(),
             table: table.quoted_with('`'),
         })
+    }
+
+    pub async fn describe_server(mut self) -> Result<DatabaseServer, Failure> {
+        let statement = format!("SELECT {INSTANCE}, {IS_READ_ONLY} FROM DUAL FOR UPDATE");
+        let (instance, is_read_only): (_, bool) = self.select_one(&statement).await?;
+        self.connection.disconnect().await?;
+        Ok(DatabaseServer {
+            instance,
+            is_writable: !is_read_only,
+        })
+    }
+
+    async fn select_one<T: FromRow>(&mut self, statement: &str) -> Result<T, Failure> {
+        let row = self.connection.query_first(statement).await?;
+        Ok(from_row_opt(row.ok_or("it has given no row")?)?)
+    }
+
+    /// From 12.3, MariaDB can keep its binary log in InnoDB, and then ignores `sync_binlog`.
+    async fn has_binary_log_in_innodb(&mut self) -> Result<bool, Failure> {
+        let statement = "SHOW GLOBAL VARIABLES WHERE variable_name = 'binlog_storage_engine' AND value = 'innodb'";
+        let row: Option<mysql_async::Row> = self.connection.query_first(statement).await?;
+        Ok(row.is_some())
     }
 
     /// It locks nothing.
@@ -249,7 +297,19 @@ fn places(count: usize, place: &str) -> String {
 }
 
 fn is_lost_race(error: &Error) -> bool {
-    matches!(error, Error::Server(error) if LOST_RACES.contains(&error.code))
+    let Error::Server(error) = error else {
+        return false;
+    };
+    LOST_RACES.contains(&error.code)
+        || error.code == ERROR_DURING_COMMIT && error.message.contains(" 149 ")
+}
+
+/// The server, and the address and port that connection `id` comes from.
+async fn describe_session(connection: &mut Conn, id: u32) -> Option<String> {
+    let statement = format!(
+        "SELECT CONCAT_WS(' ', {INSTANCE}, host) FROM information_schema.processlist WHERE id = {id}"
+    );
+    from_row_opt(connection.query_first(statement).await.ok()??).ok()
 }
 
 #[async_trait(?Send)]
@@ -286,22 +346,38 @@ impl Backend for Mysql {
         Ok(result?)
     }
 
-    async fn create_table(&mut self, identity: &NewRow) -> Result<(), Failure> {
-        let statement = format!(
-            "CREATE TABLE {} (id binary(32) PRIMARY KEY, token bigint NOT NULL, previous bigint NOT NULL, \
-             record mediumblob NOT NULL, db bigint NOT NULL, name longblob NOT NULL, definition text NOT NULL, \
-             reserved text NOT NULL, written_by text NOT NULL, written_at datetime(3) NOT NULL) ENGINE = InnoDB \
-             SELECT UNHEX(REPEAT('ff', 32)) AS id, {} AS token, 0 AS previous, x'{}' AS record, -1 AS db, \
-             '(identity)' AS name, 'no generator' AS definition, '' AS reserved, '' AS written_by, \
-             UTC_TIMESTAMP(3) AS written_at",
-            self.table,
-            identity.token,
-            hex::encode(&identity.record)
-        );
-        match self.connection.query_drop(statement).await {
+    async fn create_table(&mut self, identity: Option<&NewRow>) -> Result<(), Failure> {
+        let table = &self.table;
+        let create = format!("CREATE TABLE {table} ({COLUMNS}) ENGINE = InnoDB");
+        let row = identity.map_or(String::new(), |identity| {
+            format!(
+                "SELECT UNHEX(REPEAT('ff', 32)) AS id, {} AS token, 0 AS previous, x'{}' AS record, -1 AS db, \
+                 '(identity)' AS name, 'no generator' AS definition, '' AS reserved, '' AS written_by, \
+                 UTC_TIMESTAMP(3) AS written_at",
+                identity.token,
+                hex::encode(&identity.record)
+            )
+        });
+        let result = match self.connection.query_drop(format!("{create} {row}")).await {
+            // Between these two statements, other servers find the table empty, and are in doubt for that moment.
+            Err(Error::Server(error)) if error.code == UNSAFE_WITH_GTIDS => {
+                self.connection
+                    .query_drop(format!("{create}; INSERT INTO {table} {row}"))
+                    .await
+            }
+            result => result,
+        };
+        match result {
             Err(Error::Server(error)) if error.code == TABLE_EXISTS => Ok(()),
             result => Ok(result?),
         }
+    }
+
+    async fn fingerprint(&mut self) -> Result<String, Failure> {
+        let instance: String = self
+            .select_one(&format!("SELECT {INSTANCE} FROM DUAL FOR UPDATE"))
+            .await?;
+        Ok(format!("{instance} {}", self.full_name().await?))
     }
 
     async fn full_name(&mut self) -> Result<String, Failure> {
@@ -324,7 +400,10 @@ impl Backend for Mysql {
         let settings: (u64, u64, Option<String>) = from_row_opt(row.ok_or("it has no settings")?)?;
         Ok(match settings {
             (flush @ (0 | 2), ..) => Some(format!("innodb_flush_log_at_trx_commit = {flush}")),
-            (_, sync @ (0 | 2..), _) => Some(format!("a binary log with sync_binlog = {sync}")),
+            // With MariaDB's value 3, InnoDB syncs the second phase too.
+            (1, sync @ (0 | 2..), _) if !self.has_binary_log_in_innodb().await? => {
+                Some(format!("a binary log with sync_binlog = {sync}"))
+            }
             (.., Some(engine)) if engine != "InnoDB" => {
                 Some(format!("a table in the engine {engine}"))
             }
@@ -366,9 +445,11 @@ impl Backend for Mysql {
 
     async fn cancel(&self) -> Result<(), Failure> {
         let mut other = Conn::new(self.connection.opts().clone()).await?;
-        other
-            .query_drop(format!("KILL {}", self.connection.id()))
-            .await?;
+        // The address may lead to another server by now, where this number belongs to somebody else's session.
+        let id = self.connection.id();
+        if self.session.is_some() && describe_session(&mut other, id).await == self.session {
+            other.query_drop(format!("KILL {id}")).await?;
+        }
         Ok(other.disconnect().await?)
     }
 }

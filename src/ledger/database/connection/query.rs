@@ -48,6 +48,17 @@ impl<'a> Query<'a> {
         Ok(Self(pairs))
     }
 
+    /// As text.
+    pub fn without(&self, name: &str) -> String {
+        let is_kept = |pair: &&str| percent_decode_str(name_in(pair)).decode_utf8_lossy() != name;
+        self.0
+            .iter()
+            .copied()
+            .filter(is_kept)
+            .collect::<Vec<_>>()
+            .join("&")
+    }
+
     /// Removes a parameter under any of its `names`, and gives its last value unless that is empty.
     pub fn take(&mut self, names: &[&str]) -> Option<String> {
         let is_it = |pair: &mut &str| {
@@ -57,6 +68,15 @@ impl<'a> Query<'a> {
         };
         let value = self.0.extract_if(.., is_it).last()?.split_once('=')?.1;
         (!value.is_empty()).then(|| percent_decode_str(value).decode_utf8_lossy().into())
+    }
+
+    /// The same for a parameter that is false unless it is given.
+    pub fn take_flag(&mut self, name: &str) -> Result<bool, Failure> {
+        match self.take(&[name]).as_deref() {
+            None | Some("false") => Ok(false),
+            Some("true") => Ok(true),
+            Some(_) => Err(format!("{name} must be true or false").into()),
+        }
     }
 
     /// Parses a URL with the driver's own parser, and says which parameter it does not take.

@@ -18,11 +18,17 @@ use tokio_postgres_rustls::MakeRustlsConnect;
 use crate::ledger::database::connection::query::Query;
 use crate::ledger::database::connection::tls::{Mode, Tls};
 use crate::ledger::database::row::{
-    Backend, Failure, IDENTITY_ROW, NewRow, RowId, STORED_COLUMNS, StoredRow, Written,
+    Backend, DatabaseServer, Failure, IDENTITY_ROW, NewRow, RowId, STORED_COLUMNS, StoredRow,
+    Written,
 };
 use crate::ledger::database::table_name::TableName;
 
 const DEFAULT_PORT: u16 = 5432;
+const WITHHELD: [SqlState; 3] = [
+    SqlState::INSUFFICIENT_PRIVILEGE,
+    SqlState::UNDEFINED_FUNCTION,
+    SqlState::FEATURE_NOT_SUPPORTED,
+];
 /// Makes the present transaction wait for the disk and any synchronous standby, whatever the server's own setting.
 const MAKE_DURABLE: &str = "set_config('synchronous_commit', CASE current_setting('synchronous_commit') \
                             WHEN 'remote_apply' THEN 'remote_apply' ELSE 'on' END, true)";
@@ -104,18 +110,46 @@ impl Options {
     pub fn has_password(&self) -> bool {
         self.config.get_password().is_some()
     }
+
+    pub fn host_name(&self) -> String {
+        let name = self.config.get_hosts().first().map(host_name);
+        let address = self.config.get_hostaddrs().first().map(ToString::to_string);
+        format!(
+            "{}:{}",
+            address.or(name).unwrap_or_default(),
+            self.config.get_ports()[0]
+        )
+    }
+
+    /// The server takes the user's name if the URL has none.
+    pub fn database_name(&self) -> &str {
+        self.config
+            .get_dbname()
+            .or(self.config.get_user())
+            .unwrap_or_default()
+    }
+
+    /// To a host that may be read-only.
+    pub fn for_any_role(&self) -> Self {
+        let mut options = self.clone();
+        options.config.target_session_attrs(TargetSessionAttrs::Any);
+        options
+    }
+}
+
+fn host_name(host: &Host) -> String {
+    match host {
+        Host::Tcp(name) => name.clone(),
+        Host::Unix(path) => path.display().to_string(),
+    }
 }
 
 /// Each host with its port. As in libpq, the parameters `host` and `port` replace those before the path.
 fn places(hosts: &str, query: &mut Query) -> Result<Vec<(String, u16)>, Failure> {
     let given: Config = format!("postgres://{hosts}").parse()?;
-    let name = |host: &Host| match host {
-        Host::Tcp(name) => name.clone(),
-        Host::Unix(path) => path.display().to_string(),
-    };
     let mut names: Vec<_> = match query.take(&["host"]) {
         Some(list) => list.split(',').map(String::from).collect(),
-        None => given.get_hosts().iter().map(name).collect(),
+        None => given.get_hosts().iter().map(host_name).collect(),
     };
     let mut ports = match query.take(&["port"]) {
         Some(list) => list.split(',').map(str::parse).collect::<Result<_, _>>()?,
@@ -192,6 +226,17 @@ impl Postgres {
         })
     }
 
+    /// A standby has its primary's system identifier, also after a promotion, but not its time of start.
+    pub async fn describe_server(&self) -> Result<DatabaseServer, Failure> {
+        let statement = "SELECT extract(epoch FROM pg_postmaster_start_time())::text, \
+                         NOT current_setting('transaction_read_only')::bool";
+        let row = self.client.query_typed_one(statement, &[]).await?;
+        Ok(DatabaseServer {
+            instance: row.try_get(0)?,
+            is_writable: row.try_get(1)?,
+        })
+    }
+
     /// A query for the schemas that have a table of this name, unless the name has its own. Two users with schemas
     /// of their own would otherwise each make one.
     fn other_schemas(&self) -> String {
@@ -221,6 +266,10 @@ impl Backend for Postgres {
             Err(error) if error.code() == Some(&SqlState::UNDEFINED_TABLE) => {}
             result => return Ok(result.map(|()| true)?),
         }
+        // A standby may not have been sent the table yet.
+        if !self.describe_server().await?.is_writable {
+            return Err("this host is read-only".into());
+        }
         // The table may have been made just now.
         let statement = format!("{} AND NOT pg_table_is_visible(oid)", self.other_schemas());
         let Some(row) = self.client.query_typed(&statement, &[]).await?.pop() else {
@@ -244,19 +293,24 @@ impl Backend for Postgres {
     }
 
     /// The statements of one simple query are one transaction.
-    async fn create_table(&mut self, identity: &NewRow) -> Result<(), Failure> {
+    async fn create_table(&mut self, identity: Option<&NewRow>) -> Result<(), Failure> {
+        let table = &self.table;
+        let insert = identity.map_or(String::new(), |identity| {
+            format!(
+                "INSERT INTO {table} VALUES (decode(repeat('ff', 32), 'hex'), {}, 0, decode('{}', 'hex'), -1, \
+                 '(identity)', 'no generator', '', '', now())",
+                identity.token,
+                hex::encode(&identity.record)
+            )
+        });
         let statements = format!(
             "SET TRANSACTION ISOLATION LEVEL READ COMMITTED; \
              SELECT pg_advisory_xact_lock(hashtext('idgen')), {MAKE_DURABLE}; \
-             DO $$ BEGIN IF EXISTS ({3}) THEN RAISE duplicate_table; END IF; END $$; \
-             CREATE TABLE {0} (id bytea PRIMARY KEY, token bigint NOT NULL, previous bigint NOT NULL, \
+             DO $$ BEGIN IF EXISTS ({}) THEN RAISE duplicate_table; END IF; END $$; \
+             CREATE TABLE {table} (id bytea PRIMARY KEY, token bigint NOT NULL, previous bigint NOT NULL, \
              record bytea NOT NULL, db bigint NOT NULL, name bytea NOT NULL, definition text NOT NULL, \
              reserved text NOT NULL, written_by text NOT NULL, written_at timestamptz NOT NULL); \
-             INSERT INTO {0} VALUES (decode(repeat('ff', 32), 'hex'), {1}, 0, decode('{2}', 'hex'), -1, \
-             '(identity)', 'no generator', '', '', now())",
-            self.table,
-            identity.token,
-            hex::encode(&identity.record),
+             {insert}",
             self.other_schemas()
         );
         let lost_races = [
@@ -280,8 +334,30 @@ impl Backend for Postgres {
         Ok(row.try_get(0)?)
     }
 
+    async fn fingerprint(&mut self) -> Result<String, Failure> {
+        let statement = "SELECT concat_ws(' ', oid, $1::regclass::oid) FROM pg_database WHERE datname = current_database()";
+        let row = self
+            .client
+            .query_typed_one(statement, &[(&self.table, Type::TEXT)])
+            .await?;
+        let oids: String = row.try_get(0)?;
+        let system = match self
+            .client
+            .query_typed_one("SELECT system_identifier FROM pg_control_system()", &[])
+            .await
+        {
+            Ok(row) => row.try_get(0)?,
+            // A hosted service may keep that function from its users, who must still be served.
+            Err(error) if error.code().is_some_and(|it| WITHHELD.contains(it)) => 0_i64,
+            Err(error) => return Err(error.into()),
+        };
+        Ok(format!("{system} {oids}"))
+    }
+
+    /// Neon has `fsync` off, because its commits wait for a quorum of safekeepers instead of the local disk.
     async fn cause_of_lost_commits(&mut self) -> Result<Option<String>, Failure> {
-        let statement = "SELECT 'fsync = off' WHERE NOT current_setting('fsync')::bool UNION ALL \
+        let statement = "SELECT 'fsync = off' WHERE NOT current_setting('fsync')::bool \
+                         AND coalesce(current_setting('neon.safekeepers', true), '') = '' UNION ALL \
                          SELECT 'an UNLOGGED table' FROM pg_class WHERE oid = to_regclass($1) AND relpersistence <> 'p'";
         let rows = self
             .client

@@ -1,18 +1,23 @@
 //! The database's thread: connects, does its work step by step, and connects again after any failure.
 
+mod checks;
+mod moves;
+
 use std::sync::{Arc, MutexGuard};
 use std::time::Duration;
 
 use super::groups::Groups;
 use super::handle::{Handle, Reading, Requests, Shared};
-use super::leaving::{OldTable, Place};
-use super::row::{Backend, Failure, PAGE, Silence, System};
-use super::watch::{Changes, OtherTable, Page, Watch};
+use super::preparing::prepare_moves;
+use super::primaries::Primaries;
+use super::row::{Backend, Failure, PAGE, Silence, System, check_keeps_commits};
+use super::tasks::alongside;
+use super::watch::{OtherTable, Page, Watch};
+use super::writers::Writers;
 use crate::engine::store::{Found, News, Outcome, Verdict};
 use crate::ledger::health::{Mail, Signals};
-use crate::stored::identity::{Identity, LedgerId};
+use crate::stored::identity::{Identity, LedgerId, Stage};
 
-const CHECK_PAUSE: Duration = Duration::from_millis(500);
 const RETRY_PAUSE: Duration = Duration::from_millis(250);
 /// Until each host has been tried, one gets only this long to answer, so that a call can still get its reply.
 const HASTE: Duration = Duration::from_millis(300);
@@ -22,22 +27,24 @@ const GATHER_PAUSE: Duration = Duration::from_millis(5);
 pub struct Worker<S: System> {
     shared: Arc<Shared<S::Address>>,
     signals: Signals,
-    address: Option<S::Address>,
     /// The address's host to try first.
     host: usize,
     /// How many connections have failed since one last worked.
     failures: usize,
-    /// Whether the engine has yet to hear that a change of the address has taken effect.
-    is_leaving: bool,
-    table_to_retire: Option<LedgerId>,
-    last_place: Option<Place<S::Address>>,
     groups: Groups,
     watch: Watch<S>,
+    primaries: Primaries,
     /// What the engine has last been told, and the table in which a write has succeeded on this connection.
     told: Option<Found>,
     proved: Option<LedgerId>,
     /// Whether a group of claims has failed, and no row has been seen to fit since.
     may_be_full: bool,
+}
+
+/// The address that the thread works at, and what is known of its hosts.
+struct Target<'a, S: System> {
+    address: &'a S::Address,
+    writers: &'a Writers,
 }
 
 impl<S: System> Worker<S> {
@@ -46,14 +53,11 @@ impl<S: System> Worker<S> {
         Self {
             shared: handle.0.clone(),
             signals,
-            address: None,
             host: 0,
             failures: 0,
-            is_leaving: false,
-            table_to_retire: None,
-            last_place: None,
             groups: Groups::default(),
             watch: Watch::new(writer),
+            primaries: Primaries::new(S::random()),
             told: None,
             proved: None,
             may_be_full: false,
@@ -61,33 +65,53 @@ impl<S: System> Worker<S> {
     }
 
     pub async fn run(mut self) {
+        let (shared, writer, signals) =
+            (self.shared.clone(), self.watch.writer.clone(), self.signals);
+        alongside(
+            self.follow_address(),
+            prepare_moves::<S>(&shared, &writer, signals),
+        )
+        .await
+    }
+
+    async fn follow_address(&mut self) {
         loop {
-            let change = self.mail().requests.change.take();
-            if let Some(change) = change {
-                self.address = change.address;
-                self.host = 0;
-                self.failures = 0;
-                self.is_leaving = true;
-                self.table_to_retire = change.retire;
-            }
+            let address = self.mail().requests.change.take().flatten();
             self.give_up_claims();
-            let Some(address) = self.address.clone() else {
-                self.leave(None).await;
+            let Some(address) = &address else {
+                self.end_step([]);
                 self.shared.has_work.notified().await;
                 continue;
             };
+            let writers = &Writers::default();
+            let target = Target { address, writers };
+            alongside(self.work_at(&target), writers.keep_looking::<S>(address)).await;
+        }
+    }
+
+    /// Returns when the address has changed.
+    async fn work_at(&mut self, target: &Target<'_, S>) {
+        let address = target.address;
+        (self.host, self.failures) = (0, 0);
+        while self.mail().requests.change.is_none() {
+            self.give_up_claims();
             self.mail().health.busy_since.get_or_insert_with(S::now);
-            match self.connect_and_serve(&address).await {
-                Err(failure) if !failure.is::<OtherTable>() => {
-                    let has_hope = self.has_untried_host(&address);
-                    self.failures += 1;
-                    self.host = (self.host + 1) % S::hosts(&address);
-                    if !has_hope {
-                        self.fail(&S::describe(&address, &failure));
-                        S::within(RETRY_PAUSE, self.new_address()).await;
-                    }
+            let result = match self.due_move() {
+                Some(plan) => self.carry_out(&plan).await,
+                None => self.connect_and_serve(target).await,
+            };
+            if let Err(failure) = result
+                && !failure.is::<OtherTable>()
+            {
+                let has_hope = self.has_untried_host(address);
+                self.failures += 1;
+                self.host = (self.host + 1) % S::hosts(address);
+                if !has_hope {
+                    self.primaries.stop_waiting();
+                    self.fail(&S::describe(address, &failure));
+                    self.tell_if_stranded();
+                    S::within(RETRY_PAUSE, self.new_address()).await;
                 }
-                _ => {}
             }
         }
     }
@@ -106,16 +130,17 @@ impl<S: System> Worker<S> {
         }
     }
 
-    /// Returns when the address has changed.
-    async fn connect_and_serve(&mut self, address: &S::Address) -> Result<(), Failure> {
-        let connecting = S::step(S::connect(address, self.host));
-        let mut backend = if self.has_untried_host(address) {
+    /// Returns when the address has changed, or a move is due.
+    async fn connect_and_serve(&mut self, target: &Target<'_, S>) -> Result<(), Failure> {
+        let connecting = S::step(S::connect(target.address, self.host));
+        let mut backend = if self.has_untried_host(target.address) {
             S::within(HASTE, connecting).await.ok_or(Silence)??
         } else {
             connecting.await?
         };
+        target.writers.wait_for_first_look::<S>().await;
         self.proved = None;
-        let result = self.serve(&mut *backend).await;
+        let result = self.serve(&mut *backend, target).await;
         if let Some(failure) = result.as_ref().err().filter(|it| it.is::<Silence>()) {
             self.fail(&failure.to_string());
             // If this fails too, the database is out of reach, and gets no further statement either.
@@ -124,16 +149,19 @@ impl<S: System> Worker<S> {
         result
     }
 
-    async fn serve(&mut self, backend: &mut dyn Backend) -> Result<(), Failure> {
-        if self.is_leaving {
-            // The old table is retired only once the new address has proved to work.
-            S::step(self.check_keeps_commits(backend)).await?;
-            S::step(self.watch.look(backend)).await?;
-            self.leave(Some(backend)).await;
-        }
-        S::step(self.report(backend, None)).await?;
-        let mut check_at = S::now() + CHECK_PAUSE;
+    async fn serve(
+        &mut self,
+        backend: &mut dyn Backend,
+        target: &Target<'_, S>,
+    ) -> Result<(), Failure> {
+        target.writers.check::<S>(target.address)?;
+        S::step(self.report(backend, target.address, None)).await?;
+        let mut checked_at = S::now();
         loop {
+            target.writers.check::<S>(target.address)?;
+            if self.due_move().is_some() {
+                return Ok(());
+            }
             let (identity, must_report, reading) = {
                 let mut mail = self.shared.mailbox.lock();
                 let has_room = mail.news.len() < PAGE && self.watch.table().is_some();
@@ -151,6 +179,7 @@ impl<S: System> Worker<S> {
                     requests.reading.clone().filter(|_| has_room),
                 )
             };
+            let check_at = checked_at + self.check_pause();
             let is_check_due = S::now() >= check_at;
             if !(must_report || self.groups.is_ready() || reading.is_some() || is_check_due) {
                 let due = self
@@ -162,7 +191,13 @@ impl<S: System> Worker<S> {
             }
             if must_report {
                 self.begin_step();
-                S::step(self.report(backend, identity)).await?;
+                S::step(self.report(backend, target.address, identity)).await?;
+            }
+            // The engine may have sent these before it heard of the break.
+            if self.primaries.awaited() > 0 && self.groups.is_ready() {
+                let verdicts = self.groups.give_up_reserving();
+                self.mail().health.done += verdicts.len() as u64;
+                self.end_step(verdicts.into_iter().map(News::Verdict));
             }
             if self.groups.is_ready() {
                 self.begin_step();
@@ -174,69 +209,26 @@ impl<S: System> Worker<S> {
             }
             if is_check_due {
                 self.begin_step();
-                S::step(self.check(backend)).await?;
-                check_at = S::now() + CHECK_PAUSE;
+                S::step(self.check(backend, target.address)).await?;
+                checked_at = S::now();
             }
         }
-    }
-
-    /// Finishes a change of the address, if one is under way.
-    async fn leave(&mut self, new: Option<&mut dyn Backend>) {
-        if !std::mem::take(&mut self.is_leaving) {
-            return;
-        }
-        let mut has_retired = false;
-        if let Some(old) = self.last_place.clone()
-            && Some(old.table) == self.table_to_retire
-        {
-            match self.retire_and_read(&old, new).await {
-                Ok(is_done) => has_retired = is_done,
-                Err(failure) => (self.signals.warn)(&format!(
-                    "the table at the last ledger-url cannot be read: {}",
-                    S::describe(&old.address, &failure)
-                )),
-            }
-        }
-        self.end_step([News::Left { has_retired }]);
-    }
-
-    async fn retire_and_read(
-        &mut self,
-        old: &Place<S::Address>,
-        new: Option<&mut dyn Backend>,
-    ) -> Result<bool, Failure> {
-        let Some(mut old) = S::step(OldTable::<S>::open(old, self.watch.writer.clone())).await?
-        else {
-            return Ok(false);
-        };
-        if let Some(new) = new
-            && S::step(old.is_also(new, &mut self.watch)).await?
-        {
-            return Ok(false);
-        }
-        if !S::step(old.retire()).await? {
-            return Ok(false);
-        }
-        while let Some(rows) = S::step(old.next_page()).await? {
-            self.end_step(rows.into_iter().filter_map(|row| row.into_news(None)));
-            while self.mail().news.len() >= PAGE {
-                self.shared.has_work.notified().await;
-            }
-            self.begin_step();
-        }
-        Ok(true)
     }
 
     /// Tells the engine what lies at the address, after giving it an `identity` if it is as the engine has found it.
     async fn report(
         &mut self,
         backend: &mut dyn Backend,
+        address: &S::Address,
         identity: Option<(Found, Identity)>,
     ) -> Result<(), Failure> {
-        self.check_keeps_commits(backend).await?;
+        check_keeps_commits::<S>(backend, address).await?;
         self.watch.look(backend).await?;
         if let Some((found, identity)) = identity.filter(|it| it.0 == *self.watch.found())
-            && self.watch.set_identity(backend, &identity).await?
+            && self
+                .watch
+                .set_identity(backend, &identity, S::write_token())
+                .await?
             && found == Found::Missing
         {
             (self.signals.warn)(&format!(
@@ -245,66 +237,45 @@ impl<S: System> Worker<S> {
                 backend.full_name().await?
             ));
         }
+        if matches!(self.watch.found(), Found::Table(it) if it.stage == Stage::Retired) {
+            self.primaries.forget_others();
+        }
+        self.watch.find_site(backend, address).await?;
         let mut news = Vec::new();
         if self.watch.table() != self.proved {
             self.open_table(backend).await?;
-            // After any break it may have been restored from a backup.
-            news.push(News::MayLackRecords);
+            news.extend(self.proved.is_some().then(|| self.note_break()));
         }
         self.told = Some(self.watch.found().clone());
-        news.push(News::Found(self.watch.found().clone()));
-        self.check_has_room(backend).await;
+        news.push(News::Found(self.watch.found().clone(), self.watch.site()));
+        self.check_has_room(backend, address).await;
         self.failures = 0;
         let mut mail = self.mail();
+        mail.requests.host = self.host;
+        if let Some(plan) = &mut mail.requests.plan {
+            plan.host = self.host;
+        }
         mail.health.failure = None;
-        mail.health.is_connecting = mail.requests.change.is_some();
+        mail.health.is_connecting = mail.requests.change.is_some() || mail.requests.plan.is_some();
         drop(mail);
         self.end_step(news);
         Ok(())
     }
 
     async fn open_table(&mut self, backend: &mut dyn Backend) -> Result<(), Failure> {
-        if let (Some(table), Some(address)) = (self.watch.table(), self.address.clone()) {
+        if self.watch.table().is_some() {
             let full_name = backend.full_name().await?;
             self.mail().requests.full_name = full_name;
             self.watch.prove(backend).await?;
             self.watch.has_gone_back = false;
-            let host = self.host;
-            self.last_place = Some(Place {
-                address,
-                host,
-                table,
-            });
         }
         self.proved = self.watch.table();
         Ok(())
     }
 
-    async fn check_keeps_commits(&mut self, backend: &mut dyn Backend) -> Result<(), Failure> {
-        if self.address.as_ref().is_some_and(S::accepts_lost_commits) {
-            return Ok(());
-        }
-        match backend.cause_of_lost_commits().await? {
-            None => Ok(()),
-            Some(cause) => Err(format!(
-                "it has {cause}, so a crash can lose commits, and IDs would then repeat. Change that, or take the \
-                 risk with accept_lost_commits=true in ledger-url"
-            )
-            .into()),
-        }
-    }
-
-    /// Claims go on either way, since those of known names may still commit.
-    async fn check_has_room(&mut self, backend: &mut dyn Backend) {
-        if self.may_be_full && self.watch.table().is_some() {
-            let failure = backend.try_to_add_row().await.err();
-            self.may_be_full = failure.is_some();
-            let cause = failure
-                .zip(self.address.as_ref())
-                .map(|(failure, address)| S::describe(address, &failure));
-            self.mail().health.trouble =
-                cause.map(|it| format!("the ledger's database takes no new names: {it}").into());
-        }
+    /// After any break, the table may have been restored from a backup.
+    fn note_break(&mut self) -> News {
+        News::MayLackRecords(self.primaries.note_break(S::random(), S::now()))
     }
 
     async fn run_claims(&mut self, backend: &mut dyn Backend) -> Result<(), Failure> {
@@ -358,42 +329,27 @@ impl<S: System> Worker<S> {
         Ok(())
     }
 
-    async fn check(&mut self, backend: &mut dyn Backend) -> Result<(), Failure> {
-        if self.watch.table().is_none() {
-            self.watch.look(backend).await?;
-            self.end_step([]);
-            return Ok(());
-        }
-        if !backend.probe().await? {
-            return Err(OtherTable.into());
-        }
-        self.check_keeps_commits(backend).await?;
-        self.check_has_room(backend).await;
-        match self.watch.check(backend).await? {
-            Changes::Rows(rows) => {
-                self.end_step(rows.into_iter().filter_map(|row| row.into_news(None)))
-            }
-            Changes::TooMany => self.end_step([News::MissedChanges]),
-        }
-        Ok(())
-    }
-
     fn begin_step(&self) {
         self.mail().health.busy_since = Some(S::now());
     }
 
     fn end_step(&mut self, news: impl IntoIterator<Item = News>) {
-        let has_gone_back = std::mem::take(&mut self.watch.has_gone_back);
-        if has_gone_back {
+        let gone_back = std::mem::take(&mut self.watch.has_gone_back).then(|| {
             (self.signals.warn)(
                 "the ledger's table has gone back, as after a restore: writing back what it lacks",
             );
-        }
+            // A restore gives the table a new fingerprint, which the engine has to be told.
+            self.told = None;
+            self.note_break()
+        });
         let mut mail = self.mail();
         mail.health.busy_since = None;
+        mail.health.other_primaries = self.primaries.running().count();
+        mail.health.awaited_primaries = self.primaries.awaited();
+        let is_address_current = mail.requests.change.is_none();
+        let news = gone_back.into_iter().chain(news);
         mail.news
-            .extend(has_gone_back.then_some(News::MayLackRecords));
-        mail.news.extend(news);
+            .extend(news.filter(|it| is_address_current || it.holds_at_any_address()));
         drop(mail);
         self.shared.mailbox.has_progress.notify_all();
         (self.signals.wake)();

@@ -1,0 +1,195 @@
+//! Finds out what a planned move needs, and checks that it can finish. It has connections of its own, so the old table
+//! stays in service meanwhile, and for as long as anything is wrong.
+
+use std::time::Duration;
+
+use super::handle::{Finding, Plan, Shared};
+use super::leaving::{Connection, OldTable};
+use super::row::{Failure, System, check_keeps_commits};
+use super::writers::Writers;
+use crate::engine::store::{Found, Move};
+use crate::ledger::health::Signals;
+use crate::stored::identity::{Identity, Mark, Stage};
+
+const RETRY_PAUSE: Duration = Duration::from_millis(500);
+/// One dropped connection says nothing. The old table counts as away only after so many tries in a row.
+const TRIES_FOR_OLD_TABLE: usize = 4;
+
+enum Obstacle {
+    OldTableIsAway(Failure),
+    InOldTable(Failure),
+    InNewTable(Failure),
+}
+
+/// Never returns.
+pub async fn prepare_moves<S: System>(shared: &Shared<S::Address>, writer: &str, signals: Signals) {
+    loop {
+        let has_plan = shared.has_plan.notified();
+        let plan = shared.mailbox.lock().requests.plan.clone();
+        let Some(plan) = plan.filter(|it| !it.finding.is_final()) else {
+            has_plan.await;
+            continue;
+        };
+        let is_replaced = async {
+            while shared.mailbox.lock().requests.has_plan(plan.number) {
+                shared.has_plan.notified().await;
+            }
+        };
+        S::until(
+            is_replaced,
+            keep_trying::<S>(&plan, shared, writer, signals),
+        )
+        .await;
+    }
+}
+
+/// Returns with a final finding.
+async fn keep_trying<S: System>(
+    plan: &Plan<S::Address>,
+    shared: &Shared<S::Address>,
+    writer: &str,
+    signals: Signals,
+) {
+    let mut tries_for_old_table = 0;
+    loop {
+        let started = S::now();
+        let result = prepare::<S>(plan, writer).await;
+        tries_for_old_table = match result {
+            Err(Obstacle::OldTableIsAway(_)) => tries_for_old_table + 1,
+            _ => 0,
+        };
+        let is_away = tries_for_old_table >= TRIES_FOR_OLD_TABLE;
+        let (finding, trouble) = match result {
+            Ok(finding) => (finding, None),
+            Err(_) if is_away && has_the_records::<S>(plan, writer).await => {
+                (Finding::NothingToCopy, None)
+            }
+            Err(obstacle) if is_away => (
+                Finding::OldTableIsAway,
+                Some(describe::<S>(&obstacle, plan)),
+            ),
+            Err(obstacle) => (Finding::Unknown, Some(describe::<S>(&obstacle, plan))),
+        };
+        {
+            let mut mail = shared.mailbox.lock();
+            if let Some(present) = mail
+                .requests
+                .plan
+                .as_mut()
+                .filter(|it| it.number == plan.number)
+            {
+                present.finding = finding;
+                mail.health.move_trouble = trouble.map(Into::into);
+            }
+        }
+        shared.has_work.notify_one();
+        (signals.wake)();
+        if finding.is_final() {
+            return;
+        }
+        // A try can read a large table, which must not keep the database busy for ever.
+        let has_read = tries_for_old_table == 0;
+        S::sleep(RETRY_PAUSE + (S::now() - started) * u32::from(has_read)).await;
+    }
+}
+
+async fn prepare<S: System>(plan: &Plan<S::Address>, writer: &str) -> Result<Finding, Obstacle> {
+    let Some(mut old) = OldTable::<S>::open(plan, writer)
+        .await
+        .map_err(Obstacle::OldTableIsAway)?
+    else {
+        return Ok(Finding::NothingToCopy);
+    };
+    if !old.is_in_service() {
+        return Ok(Finding::ReadyToRetire);
+    }
+    if let Some(address) = &plan.to {
+        let mut new = open_new::<S>(address, writer)
+            .await
+            .map_err(Obstacle::InNewTable)?;
+        if S::step(old.is_also(&mut new))
+            .await
+            .map_err(Obstacle::InOldTable)?
+        {
+            return Ok(Finding::NothingToCopy);
+        }
+        S::step(make_usable(&mut new, &plan.table))
+            .await
+            .map_err(Obstacle::InNewTable)?;
+    }
+    while S::step(old.next_page())
+        .await
+        .map_err(Obstacle::InOldTable)?
+        .is_some()
+    {}
+    Ok(Finding::ReadyToRetire)
+}
+
+async fn open_new<S: System>(address: &S::Address, writer: &str) -> Result<Connection<S>, Failure> {
+    let writers = Writers::default();
+    writers.look::<S>(address).await;
+    writers.check::<S>(address)?;
+    let mut new = Connection::open(address, 0, writer).await?;
+    S::step(check_keeps_commits::<S>(&mut *new.backend, address)).await?;
+    Ok(new)
+}
+
+/// Makes the new table if it is missing, and writes to it. It gets its identity only once the old table has been read.
+async fn make_usable<S: System>(new: &mut Connection<S>, planned: &Move) -> Result<(), Failure> {
+    let is_own = |table: &Identity| {
+        table.id == planned.table || planned.taken_over.covers(Mark::Table(table.id))
+    };
+    match new.watch.found() {
+        Found::Missing => new.backend.create_table(None).await?,
+        Found::Table(table) if is_own(table) => {}
+        Found::Table(table) if table.stage == Stage::Retired => {
+            return Err(
+                "its table was retired by servers that this one does not know. Drop that table"
+                    .into(),
+            );
+        }
+        Found::Table(Identity {
+            stage: Stage::Filling(file),
+            ..
+        }) if *file != planned.file => {
+            return Err("another server is still copying its records into its table".into());
+        }
+        _ => {}
+    }
+    new.backend.probe().await?;
+    new.backend.try_to_add_row().await
+}
+
+/// Whether the new URL leads to the old table itself, as after a failover, or to a successor that another server has filled.
+async fn has_the_records<S: System>(plan: &Plan<S::Address>, writer: &str) -> bool {
+    let Some(address) = &plan.to else {
+        return false;
+    };
+    let Ok(new) = Connection::<S>::open(address, 0, writer).await else {
+        return false;
+    };
+    let Found::Table(table) = new.watch.found() else {
+        return false;
+    };
+    let has_all =
+        table.stage == Stage::Open || table.id == plan.table.table && table.stage != Stage::Retired;
+    has_all && table.covers(Mark::Table(plan.table.table)) && !new.is_copy(&plan.table)
+}
+
+fn describe<S: System>(obstacle: &Obstacle, plan: &Plan<S::Address>) -> String {
+    let of_old = |failure| S::describe(&plan.from, failure);
+    match obstacle {
+        Obstacle::OldTableIsAway(failure) => format!(
+            "the change of ledger has to wait, because the table at the last ledger-url cannot be read: {}",
+            of_old(failure)
+        ),
+        Obstacle::InOldTable(failure) => format!(
+            "the change of ledger cannot begin, so the old table stays in service. In the old table: {}",
+            of_old(failure)
+        ),
+        Obstacle::InNewTable(failure) => format!(
+            "the change of ledger cannot begin, so the old table stays in service. The new database fails: {}",
+            S::describe(plan.to.as_ref().unwrap_or(&plan.from), failure)
+        ),
+    }
+}

@@ -1,0 +1,93 @@
+//! What the database's thread does at regular times: it checks its table, and tells the other primaries how far it has come.
+
+use std::time::Duration;
+
+use super::Worker;
+use crate::engine::store::{News, Presence};
+use crate::ledger::database::row::{Backend, Failure, System, check_keeps_commits};
+use crate::ledger::database::watch::{Changes, OtherTable, PrimariesRow};
+
+const CHECK_PAUSE: Duration = Duration::from_millis(500);
+/// While this primary waits for another one, or another may be waiting for it.
+const SHORT_CHECK_PAUSE: Duration = Duration::from_millis(50);
+
+impl<S: System> Worker<S> {
+    pub(super) fn check_pause(&self) -> Duration {
+        let presence = self.mail().requests.presence;
+        let is_waiting = self.primaries.awaited() > 0 && presence != Presence::Replica;
+        match self.watch.table() {
+            Some(table) if is_waiting || self.primaries.has_news(presence, table) => {
+                SHORT_CHECK_PAUSE
+            }
+            _ => CHECK_PAUSE,
+        }
+    }
+
+    pub(super) async fn check(
+        &mut self,
+        backend: &mut dyn Backend,
+        address: &S::Address,
+    ) -> Result<(), Failure> {
+        if self.watch.table().is_none() {
+            self.primaries.stop_waiting();
+            self.watch.look(backend).await?;
+            self.end_step([]);
+            return Ok(());
+        }
+        if !backend.probe().await? {
+            return Err(OtherTable.into());
+        }
+        check_keeps_commits::<S>(backend, address).await?;
+        self.check_has_room(backend, address).await;
+        let (changes, primaries) = self.watch.check(backend).await?;
+        match changes {
+            Changes::Rows(rows) => {
+                self.end_step(rows.into_iter().filter_map(|row| row.into_news(None)))
+            }
+            Changes::TooMany => self.end_step([News::MissedChanges]),
+        }
+        self.begin_step();
+        self.meet_other_primaries(backend, &primaries).await?;
+        self.end_step([]);
+        Ok(())
+    }
+
+    /// The `row` has been read together with this server's latest writes. If one of those was missing, that has
+    /// counted as a break by now, so the new entry does not claim that the table has them.
+    async fn meet_other_primaries(
+        &mut self,
+        backend: &mut dyn Backend,
+        row: &PrimariesRow,
+    ) -> Result<(), Failure> {
+        let presence = self.mail().requests.presence;
+        self.primaries.note_entries(&row.entries, S::now());
+        let missing = self.primaries.time_out(S::now());
+        if missing > 0 && presence != Presence::Replica {
+            (self.signals.warn)(&format!(
+                "this server has waited in vain for {missing} other primaries to write back, and reserves IDs again. If \
+                 the database has lost commits, as in a failover or a restore, their last IDs can repeat: raise their \
+                 generators with IDGEN.ADVANCE"
+            ));
+        }
+        if let Some(table) = self.watch.table()
+            && let Some(entries) =
+                self.primaries
+                    .renewed(&row.entries, presence, table, S::random(), S::now())
+            && self.watch.write_primaries(backend, row, &entries).await?
+        {
+            self.primaries.note_written(&entries, S::now());
+        }
+        Ok(())
+    }
+
+    /// Claims go on either way, since those of known names may still commit.
+    pub(super) async fn check_has_room(&mut self, backend: &mut dyn Backend, address: &S::Address) {
+        if self.may_be_full && self.watch.table().is_some() {
+            let failure = backend.try_to_add_row().await.err();
+            self.may_be_full = failure.is_some();
+            let cause = failure.map(|failure| S::describe(address, &failure));
+            self.mail().health.trouble =
+                cause.map(|it| format!("the ledger's database takes no new names: {it}").into());
+        }
+    }
+}

@@ -1,0 +1,98 @@
+//! The part of a move for which claims have to stop: the old table is retired, and then read.
+
+use super::Worker;
+use crate::engine::store::{MoveProgress, News};
+use crate::ledger::database::handle::{Finding, Plan};
+use crate::ledger::database::leaving::{DamagedRow, OldTable};
+use crate::ledger::database::row::{Failure, PAGE, System};
+
+impl<S: System> Worker<S> {
+    /// The planned move, if it has been prepared. A table that other primaries are still mending is not read yet.
+    pub(super) fn due_move(&self) -> Option<Plan<S::Address>> {
+        let is_due = |plan: &&Plan<S::Address>| match plan.finding {
+            Finding::NothingToCopy => true,
+            Finding::ReadyToRetire => plan.may_retire && self.primaries.awaited() == 0,
+            Finding::Unknown | Finding::OldTableIsAway => false,
+        };
+        self.mail().requests.plan.as_ref().filter(is_due).cloned()
+    }
+
+    /// Returns once the engine has ended the move or has planned another. After a failure the move is prepared again.
+    pub(super) async fn carry_out(&mut self, plan: &Plan<S::Address>) -> Result<(), Failure> {
+        let outcome = match plan.finding {
+            Finding::ReadyToRetire => self.retire_and_read(plan).await,
+            _ => Ok(MoveProgress::NothingToCopy),
+        };
+        self.end_step([]);
+        {
+            let mut mail = self.mail();
+            let Some(present) = mail
+                .requests
+                .plan
+                .as_mut()
+                .filter(|it| it.number == plan.number)
+            else {
+                return Ok(());
+            };
+            match outcome {
+                Ok(progress) => mail.news.push_back(News::Move(progress)),
+                Err(failure) => {
+                    present.finding = Finding::Unknown;
+                    self.shared.has_plan.notify_one();
+                    return Err(failure);
+                }
+            }
+        }
+        while self.mail().requests.has_plan(plan.number) {
+            self.give_up_claims();
+            self.shared.has_work.notified().await;
+        }
+        Ok(())
+    }
+
+    /// After the thread has failed to reach the old table too. Only then is that table out of service.
+    pub(super) fn tell_if_stranded(&mut self) {
+        let finding = self.mail().requests.plan.as_ref().map(|it| it.finding);
+        if finding == Some(Finding::OldTableIsAway) {
+            self.end_step([News::Move(MoveProgress::Stranded)]);
+        }
+    }
+
+    async fn retire_and_read(&mut self, plan: &Plan<S::Address>) -> Result<MoveProgress, Failure> {
+        let Some(mut old) = OldTable::<S>::open(plan, &self.watch.writer).await? else {
+            return Ok(MoveProgress::NothingToCopy);
+        };
+        self.mail().health.failure = None;
+        self.end_step([News::Move(MoveProgress::Retiring)]);
+        self.begin_step();
+        if !(self.is_move_wanted() && S::step(old.retire()).await?) {
+            return Ok(MoveProgress::NothingToCopy);
+        }
+        loop {
+            let rows = match S::step(old.next_page()).await {
+                Ok(Some(rows)) => rows,
+                Ok(None) => break,
+                Err(failure) if failure.is::<DamagedRow>() => {
+                    S::step(old.reopen()).await?;
+                    return Err(failure);
+                }
+                Err(failure) => return Err(failure),
+            };
+            self.end_step(rows.into_iter().filter_map(|row| row.into_news(None)));
+            while self.mail().news.len() >= PAGE && self.is_move_wanted() {
+                self.shared.has_work.notified().await;
+            }
+            self.give_up_claims();
+            self.begin_step();
+            if !self.is_move_wanted() {
+                return Ok(MoveProgress::NothingToCopy);
+            }
+        }
+        self.primaries.forget_others();
+        Ok(MoveProgress::Copied)
+    }
+
+    fn is_move_wanted(&self) -> bool {
+        self.mail().requests.change.is_none()
+    }
+}

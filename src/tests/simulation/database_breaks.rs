@@ -1,0 +1,162 @@
+//! The database goes back or is copied, while several primaries use it.
+
+use std::time::Duration;
+
+use super::database::Rows;
+use super::scenarios::{NEXT, begin, name, next, next_number, segment, two_primaries};
+use super::world::{SERVERS, World};
+use crate::engine::testing::Doubt;
+
+impl World {
+    /// Each primary notices the failover in its own time, while clients keep calling.
+    pub fn fail_database_over(&mut self) {
+        SERVERS.for_each(|it| self.mend(it));
+        // A primary that has just started does not know the others yet, as the guarantees say.
+        (0..2).for_each(|_| self.settle_slowly());
+        let standby = self.rows_of(0);
+        for _ in 0..10 {
+            self.run_client();
+            self.settle();
+        }
+        self.nodes[0].machine.config.databases[0]
+            .borrow_mut()
+            .fail_over_to(standby);
+        let first = self.random.usize(SERVERS);
+        for _ in 0..20 {
+            self.pass_time(50);
+            self.run_client();
+            self.run_alone(first);
+        }
+        self.settle_slowly();
+    }
+
+    /// Lets one server and its threads work, while the others stand still.
+    pub fn run_alone(&mut self, index: usize) {
+        for _ in 0..3 {
+            self.nodes[index].machine.disk.commit();
+            self.nodes[index].machine.run_thread(usize::MAX);
+            self.nodes[index].turn();
+        }
+        self.record_replies();
+    }
+
+    pub fn rows_of(&self, url: usize) -> Option<Rows> {
+        self.nodes[0].machine.config.databases[url]
+            .borrow()
+            .table
+            .clone()
+    }
+}
+
+fn acquainted_primaries() -> World {
+    let mut world = two_primaries();
+    world.settle_slowly();
+    world
+}
+
+/// How long server 0 takes to get a new reserve, while only the `running` servers work.
+fn time_to_reserve(world: &mut World, running: &[usize], key: &str) -> Duration {
+    let began = world.now.steady;
+    loop {
+        let call = begin(world, 0, &name(key), NEXT);
+        while world.nodes[0].waiting.contains_key(&call) {
+            running.iter().for_each(|&it| world.run_alone(it));
+            world.pass_time(10);
+        }
+        if world.nodes[0].replies[&call].is_ok() {
+            return world.now.steady - began;
+        }
+    }
+}
+
+fn break_connections(world: &mut World) {
+    world.nodes[0].machine.config.databases[0]
+        .borrow_mut()
+        .drop_connections();
+    for _ in 0..2 {
+        world.pass_time(500);
+        world.run_alone(0);
+    }
+}
+
+#[test]
+fn a_primary_waits_ten_seconds_at_most_and_serves_its_reserve_meanwhile() {
+    let mut world = acquainted_primaries();
+    next(&mut world, 0, &name("plain"));
+    break_connections(&mut world);
+    assert_eq!(world.call(0, &name("plain"), NEXT, true), Ok(None));
+    let waited = time_to_reserve(&mut world, &[0], "new");
+    assert!((9900..10_100).contains(&waited.as_millis()), "{waited:?}");
+    // The primary that has not answered is not waited for again.
+    break_connections(&mut world);
+    assert!(time_to_reserve(&mut world, &[0], "newer") < Duration::from_millis(50));
+}
+
+#[test]
+fn two_primaries_whose_calls_wait_do_not_wait_for_each_other() {
+    let mut world = acquainted_primaries();
+    let standby = world.rows_of(0);
+    for index in [0, 2] {
+        next_number(&mut world, index, &name("both"));
+    }
+    world.nodes[0].machine.config.databases[0]
+        .borrow_mut()
+        .fail_over_to(standby);
+    for _ in 0..100 {
+        for index in [0, 2] {
+            let _ = world.call(index, &name("both"), segment(1000), true);
+            world.run_alone(index);
+        }
+        world.pass_time(10);
+    }
+    assert!([0, 2].iter().all(|&it| !world.nodes[it].awaits_primaries()));
+    next_number(&mut world, 0, &name("both"));
+}
+
+#[test]
+fn a_long_outage_makes_no_primary_forgotten() {
+    let mut world = acquainted_primaries();
+    let database = world.nodes[0].machine.config.databases[0].clone();
+    database.borrow_mut().is_down = true;
+    for _ in 0..100 {
+        world.pass_time(1000);
+        world.run_alone(0);
+    }
+    database.borrow_mut().is_down = false;
+    break_connections(&mut world);
+    assert!(world.nodes[0].awaits_primaries());
+}
+
+#[test]
+fn nobody_waits_for_a_demoted_primary_or_after_a_failover_of_redis_alone() {
+    let mut world = acquainted_primaries();
+    world.demote(2, 0);
+    world.settle_slowly();
+    break_connections(&mut world);
+    assert!(time_to_reserve(&mut world, &[0], "new") < Duration::from_millis(50));
+
+    let mut world = acquainted_primaries();
+    world.demote(0, 2);
+    world.settle_slowly();
+    world.promote(0);
+    assert!(time_to_reserve(&mut world, &[0], "new") < Duration::from_millis(50));
+}
+
+#[test]
+fn a_dump_at_another_url_is_refused_and_the_advice_for_it_works() {
+    let mut world = acquainted_primaries();
+    world.nodes[0].machine.config.databases[1]
+        .borrow_mut()
+        .table = world.rows_of(0);
+    next(&mut world, 2, &name("plain"));
+    world.nodes[0].machine.config.url = Some(1);
+    world.restart(0);
+    world.settle_slowly();
+    assert_eq!(world.nodes[0].access().doubt(), Some(Doubt::TableCopied));
+    for url in [0, 1] {
+        world.nodes[0].set_url(Some(url));
+        world.settle_slowly();
+        next(&mut world, 0, &name("plain"));
+    }
+    assert_eq!(world.nodes[2].access().doubt(), Some(Doubt::TableRetired));
+}

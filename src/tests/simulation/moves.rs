@@ -1,0 +1,195 @@
+//! A change of ledger that is interrupted at every step. Service has to come back with no IDGEN.RESUME.
+
+use super::scenarios::{name, next_number, two_primaries};
+use super::world::World;
+use crate::engine::Access;
+use crate::engine::testing::Doubt;
+use crate::stored::name::Name;
+
+const MOVER: usize = 0;
+const OTHER: usize = 2;
+
+#[derive(Clone, Copy, Debug)]
+enum Interruption {
+    DroppedConnections,
+    /// Both databases are down for long enough to cause doubt.
+    Outage,
+    /// Before CONFIG REWRITE, so that it starts with the old URL.
+    CrashToOldUrl,
+    CrashToNewUrl,
+    /// The operator sets the old URL again.
+    SecondThoughts,
+    DamagedRow,
+}
+
+/// Only the other primary and the old table know this name.
+fn unmet() -> Name {
+    name("unmet")
+}
+
+/// Takes up to `steps` of the smallest steps, and says whether the move has ended within them.
+fn move_for(steps: usize, to: Option<usize>, world: &mut World) -> bool {
+    let before = world.nodes[MOVER].access();
+    world.nodes[MOVER].set_url(to);
+    for step in 0..steps {
+        let node = &mut world.nodes[MOVER];
+        node.machine.run_thread(1);
+        node.turn();
+        if step % 5 == 4 {
+            node.machine.disk.commit();
+        }
+        if node.has_right()
+            && node.access() != before
+            && !node.engine.report(&mut node.machine).is_refilling
+        {
+            return true;
+        }
+        world.pass_time(1);
+    }
+    false
+}
+
+fn interrupt(how: Interruption, to: Option<usize>, world: &mut World) {
+    let databases = world.nodes[MOVER].machine.config.databases.clone();
+    match how {
+        Interruption::DroppedConnections => databases
+            .iter()
+            .for_each(|it| it.borrow_mut().drop_connections()),
+        Interruption::Outage => {
+            for is_down in [true, false] {
+                databases
+                    .iter()
+                    .for_each(|it| it.borrow_mut().is_down = is_down);
+                (0..2).for_each(|_| world.settle_slowly());
+            }
+        }
+        Interruption::CrashToOldUrl => {
+            world.nodes[MOVER].machine.config.url = Some(0);
+            world.restart(MOVER);
+            world.settle_slowly();
+        }
+        Interruption::CrashToNewUrl => world.restart(MOVER),
+        Interruption::SecondThoughts => {
+            world.nodes[MOVER].set_url(Some(0));
+            (0..2).for_each(|_| world.settle_slowly());
+            next_number(world, MOVER, &unmet());
+        }
+        Interruption::DamagedRow => {
+            let id = unmet().digest();
+            let swap = |record: Vec<u8>| {
+                let mut database = databases[0].borrow_mut();
+                std::mem::replace(
+                    &mut database
+                        .table
+                        .as_mut()
+                        .unwrap()
+                        .get_mut(&id)
+                        .unwrap()
+                        .record,
+                    record,
+                )
+            };
+            let whole = swap(vec![0xff]);
+            (0..2).for_each(|_| world.settle_slowly());
+            next_number(world, MOVER, &name("made meanwhile"));
+            swap(whole);
+        }
+    }
+    world.nodes[MOVER].set_url(to);
+    (0..2).for_each(|_| world.settle_slowly());
+}
+
+fn interrupt_at_every_step(how: Interruption) {
+    for to in [Some(1), None] {
+        for steps in 0.. {
+            let mut world = two_primaries();
+            world.settle_slowly();
+            for index in [MOVER, OTHER] {
+                next_number(&mut world, index, &name("plain"));
+            }
+            next_number(&mut world, OTHER, &unmet());
+            let has_ended = move_for(steps, to, &mut world);
+            interrupt(how, to, &mut world);
+            let access = world.nodes[MOVER].access();
+            assert!(
+                access.has_right(),
+                "{access:?} after {how:?} at step {steps} to {to:?}"
+            );
+            assert_eq!(access == Access::File, to.is_none());
+            assert_eq!(
+                world.nodes[OTHER].access().doubt(),
+                Some(Doubt::TableRetired)
+            );
+            assert_ne!(next_number(&mut world, MOVER, &unmet()), "1");
+            if to.is_some() {
+                world.nodes[OTHER].set_url(to);
+                world.settle_slowly();
+                next_number(&mut world, OTHER, &unmet());
+            }
+            if has_ended {
+                assert!(steps > 20);
+                break;
+            }
+        }
+    }
+}
+
+#[test]
+fn a_move_goes_on_after_a_failure_of_its_databases() {
+    interrupt_at_every_step(Interruption::DroppedConnections);
+    interrupt_at_every_step(Interruption::Outage);
+}
+
+#[test]
+fn a_move_goes_on_after_a_crash() {
+    interrupt_at_every_step(Interruption::CrashToOldUrl);
+    interrupt_at_every_step(Interruption::CrashToNewUrl);
+}
+
+#[test]
+fn a_move_can_be_called_off_and_a_damaged_row_stops_no_other_generator() {
+    interrupt_at_every_step(Interruption::SecondThoughts);
+    interrupt_at_every_step(Interruption::DamagedRow);
+}
+
+#[test]
+fn a_move_that_cannot_begin_leaves_the_old_table_in_service() {
+    let mut world = two_primaries();
+    let new = world.nodes[MOVER].machine.config.databases[1].clone();
+    new.borrow_mut().refuses_create = true;
+    world.nodes[MOVER].set_url(Some(1));
+    world.settle_slowly();
+    for index in [MOVER, OTHER] {
+        next_number(&mut world, index, &unmet());
+    }
+    new.borrow_mut().refuses_create = false;
+    world.settle_slowly();
+    assert_eq!(
+        world.nodes[OTHER].access().doubt(),
+        Some(Doubt::TableRetired)
+    );
+    next_number(&mut world, MOVER, &unmet());
+}
+
+#[test]
+fn of_two_primaries_that_move_at_once_only_one_gets_the_records() {
+    for lead in 0..30 {
+        let mut world = two_primaries();
+        world.settle_slowly();
+        move_for(lead, None, &mut world);
+        world.nodes[OTHER].set_url(Some(1));
+        for _ in 0..100 {
+            for index in [OTHER, MOVER] {
+                let node = &mut world.nodes[index];
+                node.machine.run_thread(1);
+                node.machine.disk.commit();
+                node.turn();
+            }
+        }
+        world.settle_slowly();
+        assert_ne!(
+            world.nodes[MOVER].has_right(),
+            world.nodes[OTHER].has_right()
+        );
+    }
+}
