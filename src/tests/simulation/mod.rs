@@ -86,8 +86,8 @@ fn no_id_repeats_and_service_resumes() {
     assert!(all.ids > 500 * SEEDS && all.faults > 20 * SEEDS);
     assert!(all.hand_overs > SEEDS / 10 && all.moves > SEEDS / 10);
     assert!(all.keys_left > SEEDS / 10 && all.forecasts > SEEDS / 2);
-    // Two more causes come only from releases before 2.0, and scenarios of their own have the rest.
-    assert!(all.doubts_ended.len() >= 12, "{:?}", all.doubts_ended);
+    // Two more causes come only from releases before 2.0. The rest are too rare to count on, and have scenarios of their own.
+    assert!(all.doubts_ended.len() >= 10, "{:?}", all.doubts_ended);
 }
 
 #[test]

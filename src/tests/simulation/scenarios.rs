@@ -420,7 +420,9 @@ fn a_standing_that_was_queued_before_the_file_was_lost_does_not_call_it_whole() 
     node.machine.disk.lose_file();
     node.machine.disk.commit();
     world.restart(0);
-    assert!(world.nodes[0].is_in_doubt());
+    assert_eq!(world.nodes[0].access().doubt(), Some(Doubt::LostFileInUse));
+    world.recover(0);
+    assert_ne!(next(&mut world, 0, &name), "1");
 }
 
 #[test]
