@@ -2,7 +2,6 @@
 
 use std::error::Error;
 use std::num::NonZeroU64;
-use std::pin::pin;
 use std::task::Poll;
 use std::time::{Duration, Instant};
 use std::{fmt, future};
@@ -88,19 +87,22 @@ pub trait System: 'static {
     fn describe(address: &Self::Address, failure: &Failure) -> String;
 
     /// `None` if `work` has not ended within `time`.
-    async fn within<T>(time: Duration, work: impl Future<Output = T>) -> Option<T> {
-        Self::until(Self::sleep(time), work).await
+    fn within<T>(time: Duration, work: impl Future<Output = T>) -> impl Future<Output = Option<T>> {
+        Self::until(Self::sleep(time), work)
     }
 
-    /// `None` if `end` comes first.
-    async fn until<T>(end: impl Future<Output = ()>, work: impl Future<Output = T>) -> Option<T> {
-        let mut work = pin!(work);
-        let mut end = pin!(end);
-        let poll = future::poll_fn(|context| match work.as_mut().poll(context) {
+    /// `None` if `end` comes first. The work goes on the heap, so that a driver's large future does not become a part of
+    /// every future around it. Those would overflow the thread's stack in a build that is not optimized.
+    fn until<T>(
+        end: impl Future<Output = ()>,
+        work: impl Future<Output = T>,
+    ) -> impl Future<Output = Option<T>> {
+        let mut work = Box::pin(work);
+        let mut end = Box::pin(end);
+        future::poll_fn(move |context| match work.as_mut().poll(context) {
             Poll::Ready(result) => Poll::Ready(Some(result)),
             Poll::Pending => end.as_mut().poll(context).map(|()| None),
-        });
-        poll.await
+        })
     }
 
     async fn step<T>(work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {

@@ -1,21 +1,20 @@
 //! Runs several pieces of work at once on the database's one thread. It needs no runtime, so the simulation can use it.
 
 use std::future::poll_fn;
-use std::pin::pin;
 use std::task::Poll;
 
-/// Runs `side` for as long as `main` takes.
-pub async fn alongside<T>(main: impl Future<Output = T>, side: impl Future<Output = ()>) -> T {
-    let mut main = pin!(main);
-    let mut side = pin!(async {
-        side.await;
-        std::future::pending::<()>().await
-    });
-    poll_fn(|context| {
-        let _ = side.as_mut().poll(context);
+/// Runs `side` for as long as `main` takes. Both go on the heap at once, because an `async fn` would keep a second copy
+/// of each, and so double the size of the thread's future with every level.
+pub fn alongside<T>(
+    main: impl Future<Output = T>,
+    side: impl Future<Output = ()>,
+) -> impl Future<Output = T> {
+    let mut main = Box::pin(main);
+    let mut side = Some(Box::pin(side));
+    poll_fn(move |context| {
+        side.take_if(|it| it.as_mut().poll(context).is_ready());
         main.as_mut().poll(context)
     })
-    .await
 }
 
 pub async fn all(tasks: impl Iterator<Item = impl Future<Output = ()>>) {

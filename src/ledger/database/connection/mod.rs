@@ -159,9 +159,12 @@ impl System for Tokio {
     }
 
     /// A driver's panic costs its connection, and not the thread.
-    async fn step<T>(work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
-        let work = AssertUnwindSafe(work).catch_unwind();
-        let result = Self::within(PATIENCE, work).await.ok_or(Silence)?;
-        result.unwrap_or_else(|_| Err("its driver has failed: see the server's log".into()))
+    fn step<T>(
+        work: impl Future<Output = Result<T, Failure>>,
+    ) -> impl Future<Output = Result<T, Failure>> {
+        Self::within(PATIENCE, AssertUnwindSafe(work).catch_unwind()).map(|result| {
+            let result = result.ok_or(Silence)?;
+            result.unwrap_or_else(|_| Err("its driver has failed: see the server's log".into()))
+        })
     }
 }
