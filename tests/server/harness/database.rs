@@ -439,11 +439,34 @@ impl Database {
 
     /// The module's connections, and what is left of earlier ones.
     pub fn connections(&self) -> usize {
-        let sql = self.backend.pick(
-            "SELECT 'x' FROM pg_stat_activity WHERE usename = 'idgen'",
-            "SELECT 'x' FROM information_schema.processlist WHERE user = 'idgen'",
-        );
-        self.sql(sql).len()
+        match self.backend {
+            Backend::Postgres => self
+                .sql("SELECT 'x' FROM pg_stat_activity WHERE usename = 'idgen'")
+                .len(),
+            Backend::Mysql => self.mysql_connections("").len(),
+        }
+    }
+
+    /// The numbers of the module's connections whose state has this text in it.
+    pub fn mysql_connections(&self, state: &str) -> Vec<String> {
+        let Session(Connection::Mysql(connection), runtime) = &mut self.admin_session() else {
+            unreachable!("this is PostgreSQL");
+        };
+        // MySQL's information_schema.processlist fails while a statement has binary values in it.
+        let rows: Vec<mysql_async::Row> = runtime
+            .block_on(connection.query("SHOW PROCESSLIST"))
+            .unwrap();
+        let text = |row: &mysql_async::Row, column: &str| {
+            row.get::<Option<String>, _>(column)
+                .unwrap()
+                .unwrap_or_default()
+        };
+        let is_wanted =
+            |row: &&_| text(row, "User") == "idgen" && text(row, "State").contains(state);
+        rows.iter()
+            .filter(is_wanted)
+            .map(|row| text(row, "Id"))
+            .collect()
     }
 
     pub fn log(&self) -> String {

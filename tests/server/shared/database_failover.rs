@@ -146,9 +146,16 @@ fn a_new_proxy_and_then_a_failover_behind_it_are_accepted_after_a_restart(backen
 fn a_statement_is_not_ended_on_another_server_than_it_runs_on() {
     let [old, new] = [(); 2].map(|()| Database::start(Backend::Mysql));
     let proxy = Proxy::to(old.port);
+    // The module's connection has to get a number that the new server has yet to give out.
+    let next_id = |it: &Database| {
+        it.sql("SELECT CAST(CONNECTION_ID() AS CHAR)")[0]
+            .parse::<u32>()
+            .unwrap()
+    };
+    let used = next_id(&new);
+    while next_id(&old) < used {}
     let server = ready(&format!("idgen.ledger-url {}", old.url_at(proxy.port)));
-    let own =
-        old.sql("SELECT CAST(id AS CHAR) FROM information_schema.processlist WHERE user = 'idgen'");
+    let own = old.mysql_connections("");
     let mut stranger = std::iter::repeat_with(|| new.session_of_the_modules_user())
         .take(100)
         .find_map(|mut it| (it.run("SELECT CAST(CONNECTION_ID() AS CHAR)") == own).then_some(it))

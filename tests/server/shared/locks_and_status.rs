@@ -17,12 +17,16 @@ on_each_database!(
 /// Watches the module's connections until two statements have been given up.
 fn assert_leaves_none_waiting(database: &Database, server: &Server) {
     let (mut seen, mut most) = (Vec::new(), 0);
-    let waiting = database.backend.pick(
-        "SELECT pid || ' ' || query_start FROM pg_stat_activity WHERE usename = 'idgen' AND wait_event IN ('relation', 'SyncRep')",
-        "SELECT CAST(id AS CHAR) FROM information_schema.processlist WHERE user = 'idgen' AND state LIKE '%metadata lock%'",
-    );
+    let waiting = || {
+        match database.backend {
+        Backend::Postgres => database.sql(
+            "SELECT pid || ' ' || query_start FROM pg_stat_activity WHERE usename = 'idgen' AND wait_event IN ('relation', 'SyncRep')",
+        ),
+        Backend::Mysql => database.mysql_connections("metadata lock"),
+    }
+    };
     wait_until("a third statement waits", || {
-        let now = database.sql(waiting);
+        let now = waiting();
         most = most.max(now.len());
         seen.extend(
             now.into_iter()
@@ -163,16 +167,8 @@ fn the_status_stays_unhealthy_until_a_write_succeeds(backend: Backend) {
     );
     for (fault, remedy, cause) in faults {
         // MySQL takes a database's grants only when a connection begins.
-        let own = backend.pick(
-            None,
-            Some(
-                "SELECT CAST(id AS CHAR) FROM information_schema.processlist WHERE user = 'idgen'",
-            ),
-        );
-        database.sql(&fault.replace(
-            "CONNECTION_OF",
-            &own.map_or(String::new(), |sql| database.sql(sql).remove(0)),
-        ));
+        let own = (backend == Backend::Mysql).then(|| database.mysql_connections("").remove(0));
+        database.sql(&fault.replace("CONNECTION_OF", &own.unwrap_or_default()));
         wait_until(cause, || client.info("idgen_ledger_error").contains(cause));
         for _ in 0..200 {
             assert_eq!(client.info("idgen_ledger_status"), "failing");

@@ -304,12 +304,15 @@ fn is_lost_race(error: &Error) -> bool {
         || error.code == ERROR_DURING_COMMIT && error.message.contains(" 149 ")
 }
 
-/// The server, and the address and port that connection `id` comes from.
+/// The server, and the address and port that connection `id` comes from. MySQL's `information_schema.processlist` would
+/// fail while any statement has binary values in it, as ours do.
 async fn describe_session(connection: &mut Conn, id: u32) -> Option<String> {
-    let statement = format!(
-        "SELECT CONCAT_WS(' ', {INSTANCE}, host) FROM information_schema.processlist WHERE id = {id}"
-    );
-    from_row_opt(connection.query_first(statement).await.ok()??).ok()
+    let sessions: Vec<mysql_async::Row> = connection.query("SHOW PROCESSLIST").await.ok()?;
+    let session = sessions.iter().find(|row| row.get_opt(0) == Some(Ok(id)))?;
+    let host: String = session.get_opt(2)?.ok()?;
+    let instance = connection.query_first(format!("SELECT {INSTANCE}")).await;
+    let instance: String = from_row_opt(instance.ok()??).ok()?;
+    Some(format!("{instance} {host}"))
 }
 
 #[async_trait(?Send)]
