@@ -195,7 +195,8 @@ impl Claims {
         let mut must_wait = false;
         if !self.is_under_way(name) && cx.can_claim() {
             must_wait = draft.as_ref().is_some_and(|it| it.reserves()) && !cx.may_reserve();
-            // The name is written back even so. Otherwise two primaries would each wait for the other.
+            // While its calls wait for other primaries, the name's chores still run. One of them writes its record back
+            // to the table, and the other primaries are waiting for that in turn.
             if must_wait || !self.calls.has_any_for(name) {
                 draft = self.draft_chore(name, data, cx);
             }

@@ -87,9 +87,8 @@ impl Groups {
     /// The verdicts on the waiting claims that would reserve IDs.
     pub fn give_up_reserving(&mut self) -> Vec<Verdict> {
         let reserves = |it: &Pending| it.claim.proposal.as_ref().is_some_and(|it| it.reserves);
-        let (refused, others) = self.ready.drain(..).partition(reserves);
+        let (refused, others): (VecDeque<_>, _) = self.ready.drain(..).partition(reserves);
         self.ready = others;
-        let refused: VecDeque<_> = refused;
         refused
             .into_iter()
             .map(|it| it.verdict(Outcome::NotRun))

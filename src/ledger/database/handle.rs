@@ -52,6 +52,11 @@ impl<Address> Requests<Address> {
     pub fn has_plan(&self, number: u64) -> bool {
         self.plan.as_ref().is_some_and(|it| it.number == number)
     }
+
+    /// `None` if the engine has ended that move, or another CONFIG SET has replaced its plan.
+    pub fn plan_numbered(&mut self, number: u64) -> Option<&mut Plan<Address>> {
+        self.plan.as_mut().filter(|it| it.number == number)
+    }
 }
 
 /// A reading of the whole table.

@@ -72,12 +72,7 @@ async fn keep_trying<S: System>(
         };
         {
             let mut mail = shared.mailbox.lock();
-            if let Some(present) = mail
-                .requests
-                .plan
-                .as_mut()
-                .filter(|it| it.number == plan.number)
-            {
+            if let Some(present) = mail.requests.plan_numbered(plan.number) {
                 present.finding = finding;
                 mail.health.move_trouble = trouble.map(Into::into);
             }
@@ -87,7 +82,8 @@ async fn keep_trying<S: System>(
         if finding.is_final() {
             return;
         }
-        // A try can read a large table, which must not keep the database busy for ever.
+        // A try that has reached the old table may have read all of it, as when its last row is damaged. So the pause
+        // is as long again as that try, and the database is not kept reading all the time.
         let has_read = tries_for_old_table == 0;
         S::sleep(RETRY_PAUSE + (S::now() - started) * u32::from(has_read)).await;
     }

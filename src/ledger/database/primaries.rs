@@ -17,6 +17,8 @@ use crate::stored::identity::LedgerId;
 const RENEWAL: Duration = Duration::from_secs(2);
 /// A primary whose entry has not changed for this long is not waited for.
 const MEMORY: Duration = Duration::from_secs(30);
+/// An entry that has not changed for this long is taken for a dead server's, and is removed from the row.
+const ENTRY_LIFE: Duration = Duration::from_secs(60);
 const MAX_WAIT: Duration = Duration::from_secs(10);
 
 /// Frozen: the order of these fields is the format.
@@ -154,7 +156,7 @@ impl Primaries {
         }
         let is_listed = |process: u64| entries.iter().any(|it| it.process == process);
         self.others.retain(|&process, seen| {
-            self.watched_for - seen.changed_at < 2 * MEMORY || is_listed(process)
+            self.watched_for - seen.changed_at < ENTRY_LIFE || is_listed(process)
         });
     }
 
@@ -182,7 +184,7 @@ impl Primaries {
         }
         let is_kept = |entry: &&Entry| {
             let seen = self.others.get(&entry.process);
-            seen.is_some_and(|it| self.watched_for - it.changed_at < 2 * MEMORY)
+            seen.is_some_and(|it| self.watched_for - it.changed_at < ENTRY_LIFE)
         };
         let own = Entry {
             process: self.process,

@@ -26,12 +26,7 @@ impl<S: System> Worker<S> {
         self.end_step([]);
         {
             let mut mail = self.mail();
-            let Some(present) = mail
-                .requests
-                .plan
-                .as_mut()
-                .filter(|it| it.number == plan.number)
-            else {
+            let Some(present) = mail.requests.plan_numbered(plan.number) else {
                 return Ok(());
             };
             match outcome {
