@@ -7,9 +7,9 @@ use foldhash::quality::RandomState;
 
 use super::args::{Options, number};
 use super::definition::{AS, parse_definition};
-use super::manage::hide_secret;
+use super::manage::{hide_secret, id_text};
 use super::{Command, Effect};
-use crate::engine::{Form, Interest, Node, Operation, Request};
+use crate::engine::{AdvanceTo, Form, Interest, Node, Operation, Request};
 use crate::ffi::{Arg, Argument, Ctx, KeyUse, Spec};
 use crate::host::replies::{Shape, Style};
 use crate::host::{Host, calls, wall_ms};
@@ -97,17 +97,32 @@ impl Command for Peek {
         flags: c"readonly fast",
         acl_categories: c"read fast",
         key: KeyUse::Read,
-        arguments: &[Argument::KEY, NODE, AS],
+        arguments: &[
+            Argument::KEY,
+            NODE,
+            Argument::string(c"id").option(c"AFTER"),
+            AS,
+        ],
     };
 
     fn run(host: &mut Host, ctx: Ctx, args: &[Arg]) -> Result<()> {
         hide_secret(ctx, args);
-        let options = Options::new(&args[1..], &["NODE", "AS"]);
-        let (request, _, definition) = read_options(host, ctx, 1, Shape::Last, options)?;
-        let operation =
-            definition.map_or(Ok(Operation::Issue(request)), |it| create_and(request, it))?;
+        let mut options = Options::new(&args[1..], &["NODE", "AFTER", "AS"]);
+        let mut request = Request {
+            node: Node::Server(host.node_id()),
+            ..Request::ONE
+        };
+        let mut after = None;
+        let operation = loop {
+            match options.next_name()? {
+                None => break Operation::Issue(request),
+                Some("AS") => break create_and(request, options.rest())?,
+                Some("NODE") => request.node = Node::Given(options.number(0..=MAX_EXACT)?),
+                Some(_) => after = Some(AdvanceTo::Id(id_text(options.value()?)?)),
+            }
+        };
         let (engine, mut driver, name) = host.at_key(ctx, args[0]);
-        ctx.reply_bulk(&engine.views(&mut driver).peek(&name, &operation)?);
+        ctx.reply_bulk(&engine.views(&mut driver).peek(&name, &operation, after)?);
         Ok(())
     }
 }

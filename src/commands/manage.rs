@@ -1,9 +1,9 @@
-//! IDGEN.CREATE, ALTER, ADVANCE, REPAIR, DROP and RESUME.
+//! IDGEN.CREATE, ALTER, ADVANCE, REWIND, REPAIR, DROP and RESUME.
 
 use super::args::{Options, keyword, number};
 use super::definition::{
-    ALPHABET, CHARACTERS, FORMAT, KIND, MAX, RESERVE, RETAIN, TZ, parse_change, parse_definition,
-    secret_indexes,
+    ALPHABET, AS, CHARACTERS, FORMAT, KIND, MAX, RESERVE, RETAIN, TZ, parse_change,
+    parse_definition, secret_indexes,
 };
 use super::{Command, Effect};
 use crate::engine::{AdvanceTo, Operation};
@@ -90,13 +90,18 @@ impl Command for Advance {
         name: c"idgen.advance",
         summary:
             c"Makes every later ID of a generator higher than an ID or a number, or skips some IDs.",
-        arguments: &[A::KEY, A::one_of(c"target", TARGETS)],
+        arguments: &[A::KEY, A::one_of(c"target", TARGETS), AS],
         ..Create::SPEC
     };
 
     fn run(host: &mut Host, ctx: Ctx, args: &[Arg]) -> Result<()> {
-        let target = match args[1..] {
-            [id] => AdvanceTo::Id(id_text(id)?),
+        hide_secret(ctx, args);
+        let is_as = |word: &Arg| word.bytes().eq_ignore_ascii_case(b"AS");
+        // The first word after the key is never the keyword, because an ID may be spelled so.
+        let target_words = 1 + args[2..].iter().take_while(|word| !is_as(word)).count();
+        let (target, rest) = args[1..].split_at(target_words);
+        let target = match *target {
+            [id] => AdvanceTo::Id(id_text(id.bytes())?),
             [word, value] => match keyword("option", word.bytes(), &["SEQ", "BY"])? {
                 0 => AdvanceTo::Seq(number("SEQ", value.bytes(), 0..=MAX_ID)?),
                 _ => AdvanceTo::By(number("BY", value.bytes(), 1..=MAX_ID)?),
@@ -107,7 +112,48 @@ impl Command for Advance {
                 ));
             }
         };
-        calls::manage(host, ctx, args[0], Operation::Advance(target))
+        let operation = match rest.split_first() {
+            None => Operation::Advance(target),
+            Some((_as, definition)) => {
+                let (wanted, adopts) = parse_definition(definition, wall_ms())?;
+                require!(
+                    !adopts,
+                    "ADOPT does not apply to IDGEN.ADVANCE. Send IDGEN.CREATE with ADOPT first"
+                );
+                Operation::CreateAndAdvance(wanted, target)
+            }
+        };
+        calls::manage(host, ctx, args[0], operation)
+    }
+}
+
+pub struct Rewind;
+
+impl Command for Rewind {
+    const EFFECT: Effect = Effect::Endangers;
+    const SPEC: Spec = Spec {
+        name: c"idgen.rewind",
+        summary: c"Takes back a mistaken ADVANCE or SET. IDs above the one after TO can then be issued again.",
+        since: c"3.0.0",
+        arity: 6,
+        acl_categories: c"write slow dangerous",
+        arguments: &[
+            A::KEY,
+            A::string(c"mistaken-id").after(c"FROM"),
+            A::string(c"last-good-id").after(c"TO"),
+        ],
+        ..Create::SPEC
+    };
+
+    fn run(host: &mut Host, ctx: Ctx, args: &[Arg]) -> Result<()> {
+        let mut options = Options::new(&args[1..], &["FROM", "TO"]);
+        // With this arity, each of the two options is given exactly once.
+        let (mut from, mut to) = (Vec::new(), Vec::new());
+        while let Some(name) = options.next_name()? {
+            let id = if name == "FROM" { &mut from } else { &mut to };
+            *id = id_text(options.value()?)?;
+        }
+        calls::manage(host, ctx, args[0], Operation::Rewind { from, to })
     }
 }
 
@@ -146,7 +192,7 @@ impl Command for Repair {
             !adopts,
             "ADOPT does not apply to IDGEN.REPAIR: leave it out"
         );
-        let after = id_text(args[2])?;
+        let after = id_text(args[2].bytes())?;
         calls::manage(host, ctx, args[0], Operation::Repair { after, wanted })
     }
 }
@@ -206,8 +252,7 @@ pub fn hide_secret(ctx: Ctx, args: &[Arg]) {
     secret_indexes(&args[1..]).for_each(|index| ctx.redact(index + 2));
 }
 
-fn id_text(id: Arg) -> Result<Vec<u8>> {
-    let id = id.bytes();
+pub fn id_text(id: &[u8]) -> Result<Vec<u8>> {
     require!(
         id.len() <= MAX_ID_BYTES,
         "{} is not an ID: it is too long",

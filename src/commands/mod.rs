@@ -6,6 +6,7 @@ mod internal;
 mod issue;
 mod look_up;
 mod manage;
+mod recover;
 mod scan;
 mod status;
 
@@ -84,6 +85,7 @@ pub fn register(setup: &Setup) -> std::result::Result<(), String> {
     setup.add_command::<Hosted<manage::Alter>>()?;
     setup.add_command::<Hosted<manage::Advance>>()?;
     setup.add_command::<Hosted<manage::Repair>>()?;
+    setup.add_command::<Hosted<manage::Rewind>>()?;
     setup.add_command::<Hosted<manage::Drop>>()?;
     setup.add_command::<Hosted<manage::Resume>>()?;
     setup.add_command::<Hosted<status::Info>>()?;
@@ -92,6 +94,8 @@ pub fn register(setup: &Setup) -> std::result::Result<(), String> {
     setup.add_command::<Hosted<scan::Scan>>()?;
     setup.add_command::<Hosted<look_up::Decode>>()?;
     setup.add_command::<Hosted<look_up::Bounds>>()?;
+    setup.add_command::<Hosted<recover::Records>>()?;
+    setup.add_command::<Hosted<recover::Recover>>()?;
     setup.add_command::<Hosted<internal::Sync>>()?;
     setup.add_command::<Hosted<internal::Merge>>()?;
     setup.add_command::<Hosted<internal::Barrier>>()

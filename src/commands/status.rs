@@ -5,6 +5,7 @@ use crate::engine::Interest;
 use crate::ffi::{Arg, Argument, Ctx, KeyUse, Reply, Spec};
 use crate::host::{Host, doctor};
 use crate::id::MAX_ID;
+use crate::id::definition::Kind;
 use crate::id::error::{Result, invalid, require};
 use crate::id::time_input::parse_day;
 use crate::stored::counts::MAX_RETAIN_DAYS;
@@ -55,6 +56,11 @@ impl Command for Info {
             .tuning
             .reserve
             .map_or("auto".into(), |ids| ids.to_string());
+        let mut arguments = definition.words();
+        if !matches!(definition.kind(), Kind::Snowflake(_)) {
+            arguments.extend(["RESERVE".into(), reserve.to_uppercase()]);
+        }
+        arguments.extend(["RETAIN".into(), state.tuning.retain_days.to_string()]);
         ctx.reply(&Reply::map([
             ("kind", Reply::text(definition.kind_name())),
             ("definition", Reply::text(definition)),
@@ -78,6 +84,10 @@ impl Command for Info {
             (
                 "conflicts",
                 Reply::Array(rivals.iter().map(rival).collect()),
+            ),
+            (
+                "arguments",
+                Reply::Array(arguments.iter().map(Reply::text).collect()),
             ),
         ]));
         Ok(())

@@ -40,7 +40,7 @@ impl Answer {
     /// To an operation that takes no IDs, given the event that it has caused.
     pub(super) fn to(operation: &Operation, event: Option<Event>) -> Self {
         match operation {
-            Operation::Drop => Self::Integer(event.is_some().into()),
+            Operation::Drop | Operation::Rewind { .. } => Self::Integer(event.is_some().into()),
             _ => Self::Ok,
         }
     }

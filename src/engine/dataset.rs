@@ -50,6 +50,30 @@ impl Dataset {
         }
     }
 
+    /// If the name's record has been rewound since it was `before`, its string may still hold the mistaken number, and
+    /// the next INCR would go on from there. So this lowers the string. Gives what the `key` holds afterwards.
+    pub fn lower_string_after_rewind(
+        &mut self,
+        index: NameIndex,
+        before: &Record,
+        key: Option<KeyState>,
+        cx: &mut Context,
+    ) -> Option<KeyState> {
+        if !self.records.names().record(index).is_rewound_since(before) {
+            return key;
+        }
+        let name = Name::from(self.records.names().name(index));
+        self.sightings.forget(&name);
+        let last = self.records.generator(index, cx).last_number();
+        match (key, last) {
+            (Some(KeyState::Served(Some(held))), Some(last)) if held > last => {
+                cx.driver.lower_string(&name, last);
+                Some(KeyState::Served(Some(last)))
+            }
+            _ => key,
+        }
+    }
+
     /// What the name's key holds; `None` if this server may not change keys or replicate now.
     pub fn key_to_update(&mut self, name: &Name, cx: &mut Context) -> Option<KeyState> {
         if !cx.right.may_replicate() {
@@ -73,6 +97,7 @@ impl Dataset {
         })?;
         let key = self.key_to_update(name, cx);
         let (index, before) = self.records.receive_row(name, &mut record, row.token, cx);
+        let key = self.lower_string_after_rewind(index, &before, key, cx);
         let known = self.records.names().record(index);
         let has_everything = record.includes(&known);
         let has_adopted = known.adopted > before.adopted;

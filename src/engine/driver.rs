@@ -47,6 +47,8 @@ pub trait Driver {
     /// Raises a served key as INCRBY would, for the replicas too. It also replaces a generator, and keeps its TTL.
     /// Panics if the server refuses.
     fn raise_string(&mut self, name: &Name, to: i64);
+    /// The same downward, which only IDGEN.REWIND may cause.
+    fn lower_string(&mut self, name: &Name, to: i64);
     fn notify(&mut self, name: &Name, event: Event);
 
     /// While writes are paused, nothing may be replicated.

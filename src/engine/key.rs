@@ -81,6 +81,7 @@ pub enum Event {
     Advance,
     Alter,
     Repair,
+    Rewind,
     Drop,
 }
 

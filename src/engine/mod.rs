@@ -24,6 +24,7 @@ mod log_limit;
 mod names;
 mod operation;
 mod records;
+mod recovery;
 mod refill;
 mod replicas;
 mod report;
@@ -59,6 +60,7 @@ pub use views::{Interest, Trouble};
 use crate::id::error::Result;
 use crate::stored::message::Announcement;
 use crate::stored::name::Name;
+use crate::stored::recovery::RecordPage;
 use crate::stored::standing::{ServedKeys, Standing};
 use adopted::AdoptedStrings;
 use claims::Claims;
@@ -69,6 +71,7 @@ use fast_path::{FastPath, Rounds};
 use inline_waits::InlineWaits;
 use ledger_work::LedgerWork;
 use records::Records;
+use recovery::Recovery;
 use replicas::Replicas;
 use right::Right;
 use served::{Patterns, Sightings, Strings};
@@ -139,6 +142,7 @@ pub struct Engine {
     adopted_strings: AdoptedStrings,
     upkeep: Upkeep,
     replicas: Replicas,
+    recovery: Recovery,
     rounds: Rounds,
     snapshot: Snapshot,
     survey: Survey,
@@ -168,6 +172,7 @@ impl Engine {
             adopted_strings: AdoptedStrings::default(),
             upkeep: Upkeep::default(),
             replicas: Replicas::default(),
+            recovery: Recovery::new(driver.random()),
             rounds: Rounds::default(),
             snapshot: Snapshot::default(),
             survey: Survey::default(),
@@ -360,6 +365,35 @@ impl Engine {
         }
         self.inline_waits.wait_for_resume(ledger, data, cx);
         Some(ledger.resume.reply_now(cx))
+    }
+
+    /// IDGEN.RECORDS.
+    pub fn record_page(&self, start: usize) -> RecordPage {
+        self.recovery.page(start, &self.data.records, &self.right)
+    }
+
+    /// IDGEN.RECOVER with CHECK.
+    pub fn check_recovery(&self, page: &RecordPage) -> Result<()> {
+        recovery::check_sender(&page.sender, &self.right)
+    }
+
+    /// IDGEN.RECOVER. The last page ends the doubt, as [`Self::resume`] does. `None` if the driver has held its client.
+    pub fn recover(
+        &mut self,
+        page: &RecordPage,
+        can_hold: bool,
+        driver: &mut dyn Driver,
+    ) -> Option<Result<Answer>> {
+        driver.ask_for_turn();
+        let cx = &mut Context::new(&self.settings, &mut self.right, driver);
+        self.ledger.settle(&self.data, cx);
+        if let Err(error) = self.recovery.merge(page, &mut self.data.records, cx) {
+            return Some(Err(error));
+        }
+        if page.is_last {
+            return self.resume(0, can_hold, driver);
+        }
+        Some(Ok(Answer::Ok))
     }
 
     // The server's own commands on served keys.

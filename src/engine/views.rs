@@ -4,7 +4,7 @@ use super::context::Context;
 use super::dataset::Dataset;
 use super::generator::{Clock, Generator, MAX_LEAD_MS};
 use super::key::KeyState;
-use super::operation::{Operation, create_counter, holds_a_string};
+use super::operation::{AdvanceTo, Operation, create_counter, holds_a_string};
 use crate::id::error::{Result, invalid};
 use crate::stored::incarnation::Incarnation;
 use crate::stored::name::{Name, NameRef};
@@ -76,16 +76,14 @@ impl Views<'_> {
     }
 
     pub fn read(&mut self, name: &Name) -> Result<View> {
-        if let KeyState::String(_) = self.data.records.key_state(name, &mut self.cx)? {
-            return Err(holds_a_string());
-        }
-        let generator = match self.data.records.find_live(name, &self.cx) {
-            Some(generator) => generator.clone(),
-            None => self.generator(name)?,
+        let key = self.data.records.key_state(name, &mut self.cx);
+        // A generator can be read whatever an application has put into its key, so that a listing misses none.
+        let generator = match (self.data.records.find_live(name, &self.cx).cloned(), key) {
+            (Some(generator), _) => generator,
+            (None, _) if self.knows(name) => self.generator(name)?,
+            (None, Ok(KeyState::String(_))) => return Err(holds_a_string()),
+            (None, key) => return Err(key.err().unwrap_or_else(Record::unknown_name)),
         };
-        if !generator.record().is_live() {
-            return Err(Record::unknown_name());
-        }
         Ok(View {
             record: generator.counted_record(),
             position: generator.position(),
@@ -95,8 +93,14 @@ impl Views<'_> {
         })
     }
 
-    /// The ID that `operation` would most likely get. It has not been issued, and nothing changes.
-    pub fn peek(&mut self, name: &Name, operation: &Operation) -> Result<Vec<u8>> {
+    /// The ID that `operation` would most likely get, after an ADVANCE to `target` if there is one.
+    /// The ID has not been issued, and nothing changes.
+    pub fn peek(
+        &mut self,
+        name: &Name,
+        operation: &Operation,
+        target: Option<AdvanceTo>,
+    ) -> Result<Vec<u8>> {
         let cx = &mut self.cx;
         let key = self.data.records.key_state(name, cx)?;
         let mut draft = self.data.draft(name, cx);
@@ -109,6 +113,9 @@ impl Views<'_> {
             });
         }
         operation.apply(&mut draft, &cx.circumstances(key))?;
+        if let Some(target) = target {
+            Operation::Advance(target).apply(&mut draft, &cx.circumstances(key))?;
+        }
         let request = operation.request().expect("it asks for an ID");
         let mut grant = draft.plan(&request, cx.clock())?;
         if !draft.has_won(grant.end) && draft.enter_next_range() {

@@ -239,10 +239,15 @@ impl Driver for ServerDriver<'_, '_> {
 
     fn raise_string(&mut self, name: &Name, to: i64) {
         let raise =
-            |ctx: Ctx, key: Arg| (ctx.open(key).exists(), served::raise_string(ctx, key, to));
+            |ctx: Ctx, key: Arg| (ctx.open(key).exists(), served::write_number(ctx, key, to));
         let (has_existed, is_raised) = self.at_key(name, raise).unwrap_or_default();
         assert!(is_raised, "a string is raised");
         self.state.has_remade_key |= !has_existed;
+    }
+
+    fn lower_string(&mut self, name: &Name, to: i64) {
+        let is_lowered = self.at_key(name, |ctx, key| served::write_number(ctx, key, to));
+        assert_eq!(is_lowered, Some(true), "a string is lowered");
     }
 
     fn notify(&mut self, name: &Name, event: Event) {
@@ -284,6 +289,7 @@ fn event_name(event: Event) -> &'static CStr {
         Event::Advance => c"idgen.advance",
         Event::Alter => c"idgen.alter",
         Event::Repair => c"idgen.repair",
+        Event::Rewind => c"idgen.rewind",
         Event::Drop => c"idgen.drop",
     }
 }

@@ -93,4 +93,9 @@ pub fn report(host: &mut Host, info: InfoSection) {
     info.field("remembered_keys", report.remembered_keys);
     info.field("warnings", findings.warning_names());
     info.field("other_primaries", health.other_primaries);
+    let table_id = host.engine.right().table_found();
+    info.field(
+        "ledger_id",
+        table_id.map_or(String::new(), |id| format!("table-{:016x}", id.0)),
+    );
 }

@@ -72,6 +72,21 @@ impl Definition {
         options
     }
 
+    /// The arguments of a CREATE that gives this definition. In place of a secret it has `(hidden)`, which is too short
+    /// to be one. So CREATE refuses these words, and does not make a generator whose codes are not scrambled.
+    pub fn words(&self) -> Vec<String> {
+        let mut words = vec![self.kind_name().to_owned()];
+        for (name, value) in self.options() {
+            let Some(value) = value else { continue };
+            words.push(name.into());
+            match name {
+                "BITS" => words.extend(value.split(' ').map(String::from)),
+                _ => words.push(value),
+            }
+        }
+        words
+    }
+
     /// How this definition differs from the `wanted` one.
     pub fn differences(&self, wanted: &Self) -> String {
         if self.kind_name() != wanted.kind_name() {
@@ -93,12 +108,6 @@ impl Definition {
 
 impl fmt::Display for Definition {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(self.kind_name())?;
-        for (name, value) in self.options() {
-            if let Some(value) = value {
-                write!(f, " {name} {value}")?;
-            }
-        }
-        Ok(())
+        f.write_str(&self.words().join(" "))
     }
 }

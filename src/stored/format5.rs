@@ -1,13 +1,14 @@
 //! Stored format 5. Frozen: the order of these fields is the format.
 //!
-//! It is two optional numbers, followed by format 4. The numbers come first, so that a [`Summary`] needs no more than
-//! the first bytes.
+//! It is three optional fields, followed by format 4. They come first, so that a [`Summary`] needs no more than the
+//! first bytes.
 
 use serde::{Deserialize, Serialize};
 
 use super::incarnation::Incarnation;
 use super::remembered::Remembered;
-use super::{format4, record as live};
+use super::rewind::Rewind;
+use super::{format1, format4, record as live};
 
 #[derive(Serialize, Deserialize)]
 pub struct Record {
@@ -20,6 +21,8 @@ struct Numbers {
     /// The number and its incarnation.
     remembered: Option<(i64, u64)>,
     adopted: Option<i64>,
+    /// The incarnation, the hash of the IDs, and the position of FROM.
+    last_rewind: Option<(u64, u64, format1::Position)>,
 }
 
 impl Record {
@@ -28,6 +31,8 @@ impl Record {
             numbers: Numbers {
                 remembered: record.remembered.map(|it| (it.number, it.incarnation.0)),
                 adopted: record.adopted,
+                last_rewind: (record.last_rewind.as_deref())
+                    .map(|it| (it.incarnation.0, it.ids_hash, it.from.into())),
             },
             base: format4::Record::freeze(record),
         }
@@ -39,7 +44,15 @@ impl Record {
             number,
             incarnation: Incarnation(incarnation),
         };
+        let rewind = |(incarnation, ids_hash, from): (_, _, format1::Position)| {
+            Box::new(Rewind {
+                incarnation: Incarnation(incarnation),
+                ids_hash,
+                from: from.into(),
+            })
+        };
         Some(live::Record {
+            last_rewind: self.numbers.last_rewind.map(rewind),
             remembered: self.numbers.remembered.map(remembered),
             adopted: self.numbers.adopted,
             ..self.base.thaw()?

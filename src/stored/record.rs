@@ -9,6 +9,7 @@ use thin_vec::ThinVec;
 use super::format5::Summary;
 use super::incarnation::{Incarnation, MAX_TOMBSTONES, union};
 use super::remembered::Remembered;
+use super::rewind::Rewind;
 use super::state::{Position, State};
 use crate::id::definition::Kind;
 use crate::id::error::{Cause, Error, Result};
@@ -46,6 +47,7 @@ pub struct Record {
     pub remembered: Option<Remembered>,
     /// The number in the string that the generator has replaced. An older RDB still has that string.
     pub adopted: Option<i64>,
+    pub last_rewind: Option<Box<Rewind>>,
 }
 
 impl Record {
@@ -166,6 +168,9 @@ impl Record {
         }
         let is_current = |it: &Remembered| !self.tombstones.contains(&it.incarnation);
         self.remembered = self.remembered.max(other.remembered.filter(is_current));
+        let is_alive = |it: &Box<Rewind>| !self.tombstones.contains(&it.incarnation);
+        let arrived_rewind = other.last_rewind.clone().filter(is_alive);
+        self.last_rewind = self.last_rewind.take().max(arrived_rewind);
         self.raise_counter_to_remembered();
     }
 
@@ -240,6 +245,29 @@ impl Record {
         self.bury(&self.incarnations().collect::<Vec<_>>());
         self.states.push(successor);
         self.raise_counter_to_remembered();
+    }
+
+    /// Drops the generator and the remembered number, and starts the lower `successor` in their place.
+    pub fn rewind(&mut self, successor: State, rewind: Rewind) {
+        let adopted = self.adopted;
+        self.drop_all();
+        self.states.push(successor);
+        self.adopted = adopted;
+        self.last_rewind = Some(rewind.into());
+    }
+
+    /// Whether it has a REWIND that the `earlier` record of its name lacks.
+    pub fn is_rewound_since(&self, earlier: &Self) -> bool {
+        self.last_rewind.is_some() && self.last_rewind != earlier.last_rewind
+    }
+
+    /// Whether `dumped` is this generator from before its last REWIND, with the mistake in it. RESTORE brings any other
+    /// dropped generator back.
+    pub fn has_taken_back(&self, dumped: &Self) -> bool {
+        let is_dropped = |it| self.tombstones.contains(&it);
+        let has_mistake = |rewind: &Rewind| dumped.ceiling() >= rewind.from;
+        self.last_rewind.as_deref().is_some_and(has_mistake)
+            && dumped.incarnations().all(is_dropped)
     }
 
     /// This record as a seed for another name, whose own incarnations it must not bury.
@@ -343,6 +371,8 @@ impl Record {
         self.remembered
             .take_if(|it| dropped.contains(&it.incarnation));
         self.adopted.take_if(|_| self.states.is_empty());
+        self.last_rewind
+            .take_if(|it| dropped.contains(&it.incarnation));
         self.tombstones = union(&self.tombstones, dropped, MAX_TOMBSTONES);
     }
 }

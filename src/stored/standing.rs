@@ -138,6 +138,10 @@ impl Standing {
         let mut standing = self.clone();
         if standing.is_ledger {
             standing.add_unknown_source(Evidence::LostFile, !self.file.0);
+        } else {
+            // The file of a former primary must no longer pass for the one that knows all of that primary's IDs.
+            standing.file = LedgerId(!self.file.0);
+            standing.lineage = standing.file;
         }
         standing
     }

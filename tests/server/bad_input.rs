@@ -165,7 +165,7 @@ fn wrong_key_types() {
             let merged = client.call(&[b"IDGEN.MERGE", key.as_bytes(), b"\x01\0\0"]);
             assert!(merged.unwrap_err().starts_with("WRONGTYPE"));
         }
-        client.refuses("IDGEN.DROP list", "WRONGTYPE", "");
+        assert_eq!(client.run("IDGEN.DROP list"), "0");
         assert_eq!(client.run("IDGEN.DROP text"), "0");
         client.refuses("IDGEN.NEXT text", "WRONGTYPE", "ADOPT");
         client.refuses("IDGEN.CREATE list SEQUENCE ADOPT", "WRONGTYPE", "");

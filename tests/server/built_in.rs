@@ -2,7 +2,8 @@
 
 use crate::harness::Server;
 
-const WRITING: [&str; 9] = [
+const WRITING: [&str; 10] = [
+    "rewind a from 9 to 5",
     "incr a",
     "incrby a 2",
     "alter a retain 5",

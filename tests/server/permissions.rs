@@ -10,7 +10,9 @@ const WRITING: [&str; 6] = [
     "IDGEN.ALTER a MAX 9000",
     "IDGEN.ADVANCE a 700",
 ];
-const DANGEROUS: [&str; 3] = [
+const DANGEROUS: [&str; 5] = [
+    "IDGEN.REWIND a FROM 900 TO 800",
+    "IDGEN.RECORDS 0",
     "IDGEN.REPAIR a AFTER 5 SEQUENCE",
     "IDGEN.RESUME",
     "IDGEN.DROP a",
@@ -23,7 +25,7 @@ fn a_category_that_is_taken_away_binds() {
     admin.run("IDGEN.CREATE a SEQUENCE");
     for (rules, may_write, may_endanger) in [
         ("-@write -@dangerous", false, false),
-        ("-@write", false, false),
+        ("-@write -idgen.records", false, false),
         ("-@dangerous", true, false),
         ("", true, true),
     ] {

@@ -169,6 +169,8 @@ impl Attempt {
         if let Purpose::Change(_, Operation::Drop, _) = self.purpose {
             data.sightings.forget(name);
         }
+        let key = data.lower_string_after_rewind(index, &before, key, cx);
+        let records = &mut data.records;
         let generator = records.generator(index, cx);
         let mut applied = None;
         if let Purpose::Change(_, operation, position) = &self.purpose

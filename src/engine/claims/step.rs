@@ -42,9 +42,16 @@ pub fn try_call(
     let imposed = operation.imposed_number(key);
     let is_jump = imposed.is_some_and(|it| draft.is_jump_to(it));
     let event = operation.apply(&mut draft, &cx.circumstances(key))?;
-    // REPAIR would bury a generator that another server may be issuing from, far above what this one knows.
-    if let (Some(Event::Repair), Some(doubt)) = (event, cx.right.doubt()) {
+    // REPAIR and REWIND drop a generator's incarnation. Another server may be issuing from it, far above what a server
+    // in doubt knows.
+    let is_rewind = matches!(operation, Operation::Rewind { .. });
+    if let Some(doubt) = cx.right.doubt()
+        && (is_rewind || event == Some(Event::Repair))
+    {
         return Err(doubt.error());
+    }
+    if is_rewind && event.is_none() {
+        return Ok(Step::AnswerIfCurrent(Answer::to(operation, event)));
     }
     let Some(request) = operation.needed(&draft) else {
         // An application repeats its CREATE at every start, also while the database is down.
@@ -120,6 +127,8 @@ fn key_for(call: &Call, data: &mut Dataset, cx: &mut Context) -> Result<KeyState
         (Operation::Drop, _) if cx.settings.leaving.contains(call.name.parts().1) => Err(Cause::Ledger.error(
             "not confirmed: this key's pattern is being left; retry once IDGEN.DOCTOR no longer says so",
         )),
+        // The application has put a hash or another type in the generator's place. DROP leaves that key alone.
+        (Operation::Drop, Err(error)) if error.cause == Cause::WrongType => Ok(KeyState::Foreign),
         (_, key) => key,
     }
 }
@@ -177,7 +186,12 @@ fn claim_change(
         return Ok(Step::AnswerIfCurrent(Answer::to(operation, event)));
     }
     // Another primary may be below a target that this one has long passed.
-    if is_jump || matches!(operation, Operation::Advance(_) | Operation::Repair { .. }) {
+    if is_jump
+        || matches!(
+            operation,
+            Operation::Advance(_) | Operation::CreateAndAdvance(..) | Operation::Repair { .. }
+        )
+    {
         draft.outdate_ranges();
     }
     let purpose = Purpose::Change(id, operation.clone(), draft.position());

@@ -24,6 +24,7 @@ use crate::id::error::{Cause, Result};
 use crate::stored::counts::{Counts, MAX_RETAIN_DAYS};
 use crate::stored::incarnation::Incarnation;
 use crate::stored::record::{Origin, Record};
+use crate::stored::rewind::Rewind;
 use crate::stored::state::{Position, State};
 use cursor::Cursor;
 use usage::Usage;
@@ -256,6 +257,12 @@ impl Generator {
         self.start_afresh();
     }
 
+    /// Starts the lower `successor` in the generator's place.
+    pub fn rewind(&mut self, successor: State, rewind: Rewind) {
+        self.record.rewind(successor, rewind);
+        self.start_afresh();
+    }
+
     /// Raises the remembered number. A counter goes on above it.
     pub fn remember(&mut self, number: i64, incarnation: Incarnation) {
         self.record.remember(number, incarnation);
@@ -439,7 +446,8 @@ impl Generator {
             self.start_afresh();
             self.notes.earlier_ceiling = None;
             let is_dropped = |old| self.record.tombstones.contains(&old);
-            if before.incarnations().all(is_dropped) {
+            // A REWIND drops the incarnation too, but the IDs that have left still count.
+            if before.incarnations().all(is_dropped) && !self.record.is_rewound_since(&before) {
                 self.uncounted = Counts::default();
             }
         } else if let Ok(old) = before.sole()

@@ -1,6 +1,7 @@
 //! What a call asks of a generator. It is tried on a draft, so a refusal changes nothing.
 
 mod changes;
+mod rewind;
 
 pub use changes::{AdvanceTo, Circumstances, TuningChange, Wanted, create_counter};
 
@@ -10,6 +11,7 @@ use crate::id::alter::Change;
 use crate::id::definition::Kind;
 use crate::id::error::{Cause, Error, Result, invalid, require};
 use changes::{advance, alter, create, create_default, repair, tune};
+use rewind::rewind;
 
 #[derive(Clone, Debug)]
 pub enum Operation {
@@ -28,10 +30,16 @@ pub enum Operation {
         then: Option<Request>,
     },
     Advance(AdvanceTo),
+    /// ADVANCE with AS. A new generator is made and raised in one write, so no client can take an ID in between.
+    CreateAndAdvance(Wanted, AdvanceTo),
     Alter(Change, TuningChange),
     Repair {
         after: Vec<u8>,
         wanted: Wanted,
+    },
+    Rewind {
+        from: Vec<u8>,
+        to: Vec<u8>,
     },
     Drop,
 }
@@ -90,6 +98,29 @@ impl Operation {
                 }
                 counter.map_or(Ok(()), |counter| adopt(draft, counter, now.key, now.clock))?;
                 advance(draft, target, now.clock)?.then_some(Event::Advance)
+            }
+            Self::CreateAndAdvance(wanted, target) => {
+                create(draft, wanted, now)?;
+                if !was_live {
+                    tune(draft, wanted.tuning)?;
+                }
+                counter.map_or(Ok(()), |counter| adopt(draft, counter, now.key, now.clock))?;
+                let has_advanced = advance(draft, target, now.clock)?;
+                created(!was_live).or(has_advanced.then_some(Event::Advance))
+            }
+            Self::Rewind { from, to } => {
+                // The mistaken number may be only in the key's string so far, or only remembered.
+                let mut rewound = draft.clone();
+                if remembered.is_some() || !was_live && counter.is_some() {
+                    create_counter(&mut rewound, now.remembered_incarnation())?;
+                }
+                counter.map_or(Ok(()), |counter| {
+                    adopt(&mut rewound, counter, now.key, now.clock)
+                })?;
+                return Ok(rewind(&mut rewound, from, to, now)?.then(|| {
+                    *draft = rewound;
+                    Event::Rewind
+                }));
             }
             Self::Alter(change, tuning) => {
                 (alter(draft, change, now.clock)? | tune(draft, *tuning)?).then_some(Event::Alter)

@@ -333,6 +333,13 @@ impl Records {
         cx: &mut Context,
     ) -> Packed {
         let origin = self.origin(Origin::Snapshot, Origin::Client);
+        if name == home
+            && origin == Origin::Client
+            && let Some(index) = self.names.find(name.parts())
+            && self.names.record(index).has_taken_back(&record)
+        {
+            return self.names.packed(index);
+        }
         // Redis 7.0 reports database 0 for every key of a diskless load.
         if name == home || origin == Origin::Primary && name.parts().1 == home.parts().1 {
             let for_key = self.receive(home, record, origin, cx);

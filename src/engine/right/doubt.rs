@@ -36,13 +36,15 @@ pub enum Advice {
     /// Send IDGEN.RESUME, after checking that no other server can have issued since this file was last the ledger.
     CheckAndResume,
     RaiseAndResume,
+    /// Bring the former primary back as a replica, and run `idgen-cli recover`.
+    Recover,
     /// Bring back the table that the IDs have come from, and name it in the URL.
     UseTheTable,
     Wait,
 }
 
 const RAISE_AND_RESUME: &str = "make sure that no other primary issues, raise each generator above the highest ID in \
-    use with IDGEN.ADVANCE, and then send IDGEN.RESUME";
+    use with idgen-cli import or IDGEN.ADVANCE, and then send IDGEN.RESUME";
 
 impl Doubt {
     pub fn error(self) -> Error {
@@ -135,8 +137,12 @@ impl Doubt {
                 CheckAndResume,
                 "If the original was shut down before the copy and will never run again, send IDGEN.RESUME",
             ),
-            Self::Promoted
-            | Self::OtherData
+            Self::Promoted => (
+                Recover,
+                "Start the former primary again on its own disk. Once it is a replica, run idgen-cli recover --from with \
+                 its URL",
+            ),
+            Self::OtherData
             | Self::UnknownGenerators
             | Self::LostFile
             | Self::LostFileInUse
@@ -193,7 +199,11 @@ impl fmt::Display for Doubt {
         write!(f, "this server is in doubt, because {}. ", self.cause())?;
         match self.first_advice() {
             (Advice::RaiseAndResume, words) => write!(f, "To go on, {words}{}", self.alternative()),
-            (_, words) => write!(f, "{words}. Otherwise {RAISE_AND_RESUME}"),
+            (_, words) => write!(
+                f,
+                "{words}. Otherwise {RAISE_AND_RESUME}{}",
+                self.alternative()
+            ),
         }
     }
 }

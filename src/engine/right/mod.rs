@@ -27,7 +27,7 @@ use crate::id::error::{Cause, Result};
 use crate::stored::identity::{Identity, LedgerId, Mark, Marks, Stage};
 use crate::stored::message::Announcement;
 use crate::stored::site::Site;
-use crate::stored::standing::{Evidence, LastPrimary, Role, ServedKeys, Standing};
+use crate::stored::standing::{Evidence, LastPrimary, Role, ServedKeys, Source, Standing};
 use decision::{Situation, TableRequest};
 use hand_over::HandOver;
 use state::{Link, State};
@@ -316,6 +316,27 @@ impl Right {
             self.situation(facts, settings),
             settings,
         )
+    }
+
+    pub fn file_mark(&self) -> Mark {
+        self.state.file_mark()
+    }
+
+    pub fn sources(&self) -> &[Source] {
+        &self.state.standing.sources
+    }
+
+    /// Whether the last primary that this server has heard from could issue.
+    pub fn had_primary_the_right(&self) -> bool {
+        self.state.standing.primary.is_some_and(|it| it.has_right)
+    }
+
+    /// The table that lies at the URL, whether or not this server may use it.
+    pub fn table_found(&self) -> Option<LedgerId> {
+        match self.state.link.found() {
+            Some(Found::Table(table)) => Some(table.id),
+            _ => None,
+        }
     }
 
     /// The ledgers that this server's IDs have come from.

@@ -130,8 +130,8 @@ pub fn count_at_once(
     )
 }
 
-/// See [`crate::engine::driver::Driver::raise_string`].
-pub fn raise_string(ctx: Ctx, key: Arg, to: i64) -> bool {
+/// Puts a number into a protected counter's key, also on the replicas. The key keeps its expiry.
+pub fn write_number(ctx: Ctx, key: Arg, to: i64) -> bool {
     // On Redis 7.0 a key can expire between two looks, so one look gives the increment and takes the number.
     let open = ctx.open(key);
     let digits = to.to_string();

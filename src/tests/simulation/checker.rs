@@ -22,6 +22,8 @@ pub struct Checker {
     highest: BTreeMap<Name, Id>,
     /// By node, the highest number that SET has had covered.
     set: BTreeMap<(usize, Name), u64>,
+    rewound: BTreeSet<Name>,
+    highest_rewound_to: u64,
     /// By node.
     last: BTreeMap<(usize, Name, Option<Incarnation>), Id>,
 }
@@ -59,7 +61,7 @@ impl Checker {
         );
         let set = self.set.get(&(node, name.clone()));
         assert!(
-            set.is_none_or(|&set| first.0.1 > set),
+            set.is_none_or(|&set| first.0.1 > set) || self.rewound.contains(name),
             "{name:?} went below a SET of {set:?}"
         );
         let highest = self.highest.entry(name.clone()).or_default();
@@ -82,6 +84,22 @@ impl Checker {
         };
         self.seen.retain(|id| !is_dropped(&id.0, id.1));
         self.last.retain(|key, _| !is_dropped(&key.1, key.2));
+    }
+
+    /// After a REWIND the name's IDs fall once. None of them may come twice even so.
+    pub fn note_rewound(&mut self, name: &Name, to: u64) {
+        self.highest_rewound_to = self.highest_rewound_to.max(to);
+        self.rewound.insert(name.clone());
+    }
+
+    pub fn has_been_rewound(&self, name: &Name) -> bool {
+        self.rewound.contains(name)
+    }
+
+    /// The highest number that any sequence has given, or has been rewound to.
+    pub fn highest_ever(&self) -> u64 {
+        let numbers = self.highest.values().map(|highest| highest.0.1);
+        numbers.max().unwrap_or(0).max(self.highest_rewound_to)
     }
 
     pub fn highest(&self, name: &Name) -> Option<Vec<u8>> {

@@ -247,6 +247,13 @@ impl World {
                 "ADVANCE SEQ",
                 Operation::Advance(AdvanceTo::Seq(self.random.u64(..3000))),
             ),
+            35 => {
+                let target = AdvanceTo::Seq(self.random.u64(..3000));
+                (
+                    "ADVANCE AS",
+                    Operation::CreateAndAdvance(wanted(kind.definition), target),
+                )
+            }
             9 => (
                 "ADVANCE BY",
                 Operation::Advance(AdvanceTo::By(self.random.u64(1..100))),

@@ -59,6 +59,10 @@ pub enum Fault {
     Follow,
     /// It serves with no replica, crashes to an RDB from before that, and hands over at once.
     ServeAlone,
+    /// Its primary dies, and `idgen-cli recover` ends its doubt once that server is back.
+    PromoteAndRecover,
+    /// A mistaken ADVANCE, and a REWIND.
+    Rewind,
     Pause,
     StepClock,
     NextDay,
@@ -103,6 +107,8 @@ const FAULTS: &[(Fault, usize)] = {
         (PromoteAsForecast, 2),
         (Follow, 6),
         (ServeAlone, 1),
+        (PromoteAndRecover, 2),
+        (Rewind, 2),
         (Pause, 1),
         (StepClock, 1),
         (NextDay, 1),
@@ -159,6 +165,8 @@ impl World {
             Fault::Failover | Fault::ForcedFailover => node.config.primary.is_some_and(|it| {
                 !self.nodes[it].is_replica() && self.nodes[it].machine.followers.contains(&index)
             }),
+            Fault::PromoteAndRecover => is_replica && self.ledgers == Ledgers::File,
+            Fault::Rewind => !is_replica && !node.is_paused,
             Fault::Follow => is_replica || primaries > 1,
             Fault::Wipe | Fault::LoseLedger if self.has_node_ids => self.may_lose_node_disk(index),
             // A server's own file is all that knows what it has issued under its node ID.
@@ -330,6 +338,8 @@ impl World {
                 }
             }
             Fault::ServeAlone => self.serve_alone(index),
+            Fault::PromoteAndRecover => self.lose_primary_and_recover(index),
+            Fault::Rewind => self.make_and_take_back_mistake(index),
             Fault::Pause => node.is_paused = true,
             Fault::StepClock => self.skews_ms[index] = self.random.i64(-15_000..15_000),
             Fault::NextDay => self.now.wall_ms = (self.now.wall_ms / DAY_MS + 2) * DAY_MS - 3000,

@@ -18,6 +18,8 @@ pub struct Gaps {
     /// By node, how many had come before its last ID.
     last_issued: BTreeMap<usize, u64>,
     interruptions: u64,
+    /// Reservations whose outcome was lost. Each leaves its gap only when the reserve below it has been used up.
+    lost_writes: u64,
     /// The servers that have been asked for IDs as primaries of a table.
     issuers: BTreeSet<usize>,
 }
@@ -49,13 +51,22 @@ impl Gaps {
         self.interruptions += 1;
     }
 
+    pub fn note_lost_write(&mut self) {
+        self.lost_writes += 1;
+    }
+
     /// Each other primary of the table may hold the reserve that lies just below these `counts`.
     pub fn check_issued(&mut self, node: usize, counts: Range<u64>, now_ms: i64) {
         let own_last = self.last_issued.insert(node, self.interruptions);
         let interruptions = self.interruptions - self.highest.1.min(own_last.unwrap_or(0));
         let others = self.issuers.iter().filter(|&&other| other != node).count() as u64;
         let gap = counts.start.saturating_sub(self.highest.0);
-        let allowed = (interruptions + others) * self.largest_gap();
+        let lost_writes = if gap > 0 {
+            std::mem::take(&mut self.lost_writes)
+        } else {
+            0
+        };
+        let allowed = (interruptions + lost_writes + others) * self.largest_gap();
         assert!(
             gap <= allowed,
             "a gap of {gap} exceeds the formula's {allowed}"

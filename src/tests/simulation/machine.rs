@@ -242,6 +242,12 @@ impl Driver for Machine {
         self.append(set, Audience::ReplicasAndAof);
     }
 
+    fn lower_string(&mut self, name: &Name, to: i64) {
+        let held = self.keys.remove(name);
+        assert!(matches!(held, Some(Value::String(held)) if held > to));
+        self.raise_string(name, to);
+    }
+
     fn notify(&mut self, _: &Name, _: Event) {}
 
     fn is_paused(&self) -> bool {

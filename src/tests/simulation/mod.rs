@@ -22,7 +22,9 @@ mod moves;
 mod moving_in;
 mod node;
 mod operator;
+mod recoveries;
 mod replication;
+mod rewinds;
 mod scenarios;
 mod world;
 
@@ -77,6 +79,8 @@ fn no_id_repeats_and_service_resumes() {
         all.faults += totals.faults;
         all.hand_overs += totals.hand_overs;
         all.moves += totals.moves;
+        all.rewinds += totals.rewinds;
+        all.recoveries += totals.recoveries;
         all.keys_left += totals.keys_left;
         all.forecasts += totals.forecasts;
         all.doubts_ended.extend(totals.doubts_ended);
@@ -85,6 +89,7 @@ fn no_id_repeats_and_service_resumes() {
     println!("The simulation ran up to seed {seeds}: {all:?}");
     assert!(all.ids > 500 * SEEDS && all.faults > 20 * SEEDS);
     assert!(all.hand_overs > SEEDS / 10 && all.moves > SEEDS / 10);
+    assert!(all.rewinds > SEEDS / 20 && all.recoveries > SEEDS / 20);
     assert!(all.keys_left > SEEDS / 10 && all.forecasts > SEEDS / 2);
     // Two more causes come only from releases before 2.0. The rest are too rare to count on, and have scenarios of their own.
     assert!(all.doubts_ended.len() >= 10, "{:?}", all.doubts_ended);
@@ -106,6 +111,8 @@ fn a_broken_condition_of_the_promise_is_found() {
         (Flaw::UnnotedScript, "was issued twice"),
         (Flaw::UnnotedMset, "has started again"),
         (Flaw::CarelessResume, "was issued twice"),
+        (Flaw::RewindsTooFar, "was issued twice"),
+        (Flaw::RecoversNoRecords, "was issued twice"),
         (Flaw::DatabaseDenies, "is counted too high"),
         (Flaw::StaleForecast, "was forecast"),
         (Flaw::NeverIdle, "has left a gap"),

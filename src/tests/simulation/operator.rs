@@ -100,7 +100,9 @@ impl World {
         self.record_replies();
         let node = &mut self.nodes[index];
         let settings = node.machine.config.settings.clone();
-        let is_checked = |name: &Name| node.serves(name) && name.parts().0 != DROPPED_DB;
+        let may_fall =
+            |name: &Name| name.parts().0 == DROPPED_DB || self.checker.has_been_rewound(name);
+        let is_checked = |name: &Name| node.serves(name) && !may_fall(name);
         let given: Vec<_> = names()
             .filter(is_checked)
             .map(|name| (self.checker.highest_number(&name), name))

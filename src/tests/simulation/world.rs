@@ -59,6 +59,10 @@ pub enum Flaw {
     /// Nor that MSET has written a listed key.
     UnnotedMset,
     CarelessResume,
+    /// The operator rewinds below IDs that are in use.
+    RewindsTooFar,
+    /// The pages of a recovery arrive without their records.
+    RecoversNoRecords,
     /// Some writes commit, and look as if another server had been first.
     DatabaseDenies,
     /// A replica misses part of the stream between its forecast and the FAILOVER.
@@ -83,6 +87,8 @@ pub struct Totals {
     pub faults: u64,
     pub hand_overs: u64,
     pub moves: u64,
+    pub rewinds: u64,
+    pub recoveries: u64,
     pub keys_left: u64,
     pub forecasts: u64,
     /// The causes whose first advice has been followed.
@@ -318,7 +324,7 @@ impl World {
         let is_cut =
             |it: &&Rc<RefCell<Database>>| std::mem::take(&mut it.borrow_mut().has_cut_a_statement);
         if databases.filter(is_cut).count() > 0 {
-            self.gaps.values_mut().for_each(Gaps::note_interruption);
+            self.gaps.values_mut().for_each(Gaps::note_lost_write);
         }
     }
 

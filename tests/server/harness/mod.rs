@@ -1,4 +1,5 @@
 mod checker;
+mod cli;
 mod client;
 mod cluster;
 mod database;
@@ -12,6 +13,7 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 pub use checker::{Issued, KINDS, SERVED_KEY, create_every_kind};
+pub use cli::{CLI_PATH, CliOutput, cli_command};
 pub use client::Client;
 pub use cluster::Cluster;
 pub use database::postgres_program;

@@ -14,9 +14,12 @@ use tempfile::TempDir;
 use super::{Client, unix, wait_until};
 
 /// Cargo builds no cdylib for integration tests, so they ask for one.
-static BUILD_DIR: LazyLock<PathBuf> = LazyLock::new(|| {
+static BUILD_DIR: LazyLock<PathBuf> = LazyLock::new(|| build(&["--lib", "--examples"]));
+
+/// Gives the directory with the results.
+pub(super) fn build(targets: &[&str]) -> PathBuf {
     let mut cargo = Command::new(env!("CARGO"));
-    cargo.args(["build", "--quiet", "--lib", "--examples"]);
+    cargo.args(["build", "--quiet"]).args(targets);
     // Build scripts watch these, and would run again for the test's own values.
     for (name, _) in env::vars()
         .filter(|(name, _)| name.starts_with("CARGO_PKG") || name.starts_with("CARGO_MANIFEST"))
@@ -25,7 +28,7 @@ static BUILD_DIR: LazyLock<PathBuf> = LazyLock::new(|| {
     }
     assert!(cargo.status().unwrap().success());
     Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("debug")
-});
+}
 
 pub fn module_path() -> PathBuf {
     let built = || BUILD_DIR.join(format!("libidgen{}", env::consts::DLL_SUFFIX));
@@ -162,6 +165,10 @@ impl Server {
 
     pub fn log(&self) -> String {
         String::from_utf8_lossy(&fs::read(self.path("log")).unwrap_or_default()).into_owned()
+    }
+
+    pub fn url(&self) -> String {
+        format!("redis://127.0.0.1:{}", self.port)
     }
 
     pub fn client(&self) -> Client {

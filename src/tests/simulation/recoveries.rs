@@ -1,0 +1,182 @@
+//! An operator runs `idgen-cli recover`, from the right server or from a wrong one. Whenever the promoted replica accepts
+//! the records, it has to serve with no repeat.
+
+use super::disk::Health;
+use super::scenarios::{name, next};
+use super::world::{Expected, Flaw, SERVERS, World};
+use crate::engine::testing::{Advice, Doubt};
+use crate::id::error::Result;
+use crate::stored::name::Name;
+
+impl World {
+    /// The primary goes on for a while without its replica `index`, and dies. Sentinel promotes that replica, and
+    /// makes the other servers follow it.
+    pub fn lose_primary_and_recover(&mut self, index: usize) {
+        let old_primary = self.nodes[index].machine.config.primary.unwrap();
+        // The tool tells the operator to make sure of this, since no server can see it.
+        let is_the_only_issuer =
+            |world: &mut Self, it: usize| world.nodes[it].has_right() == (it == old_primary);
+        if !SERVERS.into_iter().all(|it| is_the_only_issuer(self, it)) {
+            return;
+        }
+        self.mend(old_primary);
+        self.settle();
+        let has_heard_of_it = self.is_level(index, old_primary);
+        for _ in 0..self.random.usize(..20) {
+            self.run_client();
+            self.nodes[old_primary].machine.disk.commit();
+            self.nodes[old_primary].turn();
+            self.record_replies();
+        }
+        let has_whole_file = !self.nodes[old_primary].machine.disk.is_not_whole();
+        self.restart(old_primary);
+        self.promote(index);
+        for other in SERVERS.filter(|&it| it != index) {
+            self.mend(other);
+            self.demote(other, index);
+        }
+        self.mend(index);
+        self.settle();
+        if !has_heard_of_it {
+            return;
+        }
+
+        let any = self.random.usize(SERVERS);
+        let is_promotion = self.nodes[index].access().doubt() == Some(Doubt::Promoted);
+        match self
+            .copy_records(any, index)
+            .or_else(|_| self.copy_records(old_primary, index))
+        {
+            Ok(()) => {
+                assert!(
+                    self.nodes[index].has_right(),
+                    "the recovery has not ended the doubt"
+                );
+                self.expected[index] = Expected::Serves;
+                self.totals.recoveries += 1;
+                assert_eq!(Doubt::Promoted.first_advice().0, Advice::Recover);
+                self.totals.doubts_ended.insert(Doubt::Promoted);
+            }
+            Err(refusal) => {
+                self.trace(format_args!("{index} refuses to recover: {refusal}"));
+                // Another server may once have been in doubt with this replica, and have left its mark there.
+                let knows_other_ledger = self.nodes[index].engine.right().sources().len() > 1
+                    || self.nodes[old_primary].engine.right().sources().len() > 2;
+                assert!(
+                    self.flaw.is_some() || !(is_promotion && has_whole_file) || knows_other_ledger,
+                    "the former primary's ledger was refused: {refusal}"
+                );
+            }
+        }
+    }
+
+    /// What the tool does. The servers go on between its pages.
+    fn copy_records(&mut self, from: usize, to: usize) -> Result<()> {
+        let mut start = 0;
+        while !self.copy_page(from, to, &mut start)? {
+            let any = self.random.usize(SERVERS);
+            self.run_background(any);
+        }
+        Ok(())
+    }
+
+    /// Says whether that was the last page.
+    fn copy_page(&mut self, from: usize, to: usize, start: &mut usize) -> Result<bool> {
+        let mut page = self.nodes[from].engine.record_page(*start);
+        if self.flaw == Some(Flaw::RecoversNoRecords) {
+            page.records.clear();
+        }
+        *start = page.end as usize;
+        let node = &mut self.nodes[to];
+        match node.engine.recover(&page, true, &mut node.machine) {
+            Some(reply) => _ = reply?,
+            None => {
+                let call = node.machine.last_held;
+                node.waiting.insert(call, (Name::new(0, b""), 0));
+                self.wait_for_reply(to, call)?;
+            }
+        }
+        Ok(page.is_last)
+    }
+
+    /// Server 0 issues the IDs 1 to 3 of `plain`, of which server 1 hears nothing, and is then replaced by it.
+    fn with_lost_primary() -> Self {
+        let mut world = Self::new(0, None, false);
+        world.nodes[0].machine.followers.clear();
+        for _ in 0..3 {
+            world
+                .call(0, &name("plain"), super::scenarios::NEXT, false)
+                .unwrap();
+        }
+        world.promote(1);
+        world
+    }
+
+    #[track_caller]
+    fn assert_recovery_is_refused(&mut self, from: usize, cause: &str) {
+        self.settle();
+        let refusal = self.copy_records(from, 1).unwrap_err();
+        assert!(refusal.message.contains(cause), "{refusal}");
+        assert!(self.nodes[1].is_in_doubt());
+    }
+}
+
+#[test]
+fn only_the_former_primary_can_end_the_doubt_and_only_as_a_replica() {
+    let mut world = World::with_lost_primary();
+    world.demote(2, 1);
+    world.assert_recovery_is_refused(0, "is a primary");
+    world.assert_recovery_is_refused(2, "does not cover this doubt");
+    world.demote(0, 1);
+    world.copy_records(0, 1).unwrap();
+    assert_eq!(next(&mut world, 1, &name("plain")), "12");
+}
+
+#[test]
+fn a_copied_or_half_rewritten_ledger_ends_no_doubt() {
+    let mut world = World::with_lost_primary();
+    world.demote(0, 1);
+    let mut copy = world.nodes[0].machine.directory();
+    copy.ledger.as_mut().unwrap().header.is_copy = true;
+    world.start(0, copy);
+    world.assert_recovery_is_refused(0, "does not cover this doubt");
+
+    let mut world = World::with_lost_primary();
+    world.demote(0, 1);
+    world.settle();
+    let node = &mut world.nodes[0];
+    node.machine.disk.lose_file();
+    node.machine.disk.commit();
+    node.machine.disk.health = Health::Hangs;
+    world.restart(0);
+    world.assert_recovery_is_refused(0, "does not cover this doubt");
+}
+
+#[test]
+fn a_primary_that_has_handed_over_to_a_third_server_ends_no_doubt() {
+    let mut world = World::with_lost_primary();
+    world.settle();
+    world.fail_over_quietly(2, false);
+    world.settle();
+    assert!(world.nodes[2].has_right());
+    world.demote(0, 1);
+    world.assert_recovery_is_refused(0, "handed over to a third server");
+}
+
+#[test]
+fn a_recovery_that_is_interrupted_starts_over() {
+    for restarted in [0, 1] {
+        let mut world = World::with_lost_primary();
+        world.demote(0, 1);
+        let mut start = 0;
+        assert_eq!(world.copy_page(0, 1, &mut start), Ok(false));
+        world.restart(restarted);
+        let refusal = world.copy_page(0, 1, &mut start).unwrap_err();
+        assert!(
+            refusal.message.contains("Run idgen-cli recover again"),
+            "{refusal}"
+        );
+        world.copy_records(0, 1).unwrap();
+        assert_eq!(next(&mut world, 1, &name("plain")), "12");
+    }
+}

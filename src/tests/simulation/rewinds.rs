@@ -1,0 +1,126 @@
+//! An operator advances a generator by mistake, and takes that back with IDGEN.REWIND while other faults go on.
+
+use super::keyspace::KeyCommand;
+use super::scenarios::{name, next_number, two_primaries};
+use super::world::{Flaw, SERVERS, World};
+use crate::engine::{AdvanceTo, Operation};
+use crate::id::error::Cause;
+use crate::stored::name::Name;
+
+/// More than all servers together reserve and issue in one run.
+const MARGIN: u64 = 1_000_000;
+
+fn rewind(from: u64, to: u64) -> Operation {
+    Operation::Rewind {
+        from: from.to_string().into(),
+        to: to.to_string().into(),
+    }
+}
+
+impl World {
+    /// No generator climbs from the good IDs to the mistaken ones in one run, so any repeat is idgen's fault.
+    pub fn make_and_take_back_mistake(&mut self, index: usize) {
+        let name = Name::new(1, self.random.choice(&self.names).unwrap().parts().1);
+        let has_plain_numbers =
+            [&b"plain"[..], b"busy", b"counter", b"served"].contains(&name.parts().1);
+        if !has_plain_numbers {
+            return;
+        }
+        self.record_replies();
+        let last_good = match self.flaw {
+            Some(Flaw::RewindsTooFar) => 0,
+            _ => self.checker.highest_ever() + 2 * MARGIN,
+        };
+        let mistake = last_good + MARGIN;
+        let advance = Operation::Advance(AdvanceTo::Seq(mistake));
+        _ = self.call(index, &name, advance, true);
+        self.run_for_a_moment();
+
+        let primary = self.nodes[index].machine.config.primary.unwrap_or(index);
+        let before = self.nodes[primary].record(&name).unwrap_or_default();
+        // A client that has lost its reply sends the command again.
+        for _ in 0..2 {
+            if !self.nodes[primary].machine.is_paused {
+                self.trace(format_args!(
+                    "{primary} REWIND {name:?} FROM {mistake} TO {last_good}"
+                ));
+                self.record_replies();
+                self.checker.note_rewound(&name, last_good);
+                let can_hold = self.random.bool();
+                _ = self.call(primary, &name, rewind(mistake, last_good), can_hold);
+            }
+            self.run_for_a_moment();
+        }
+        let after = self.nodes[primary].record(&name).unwrap_or_default();
+        self.totals.rewinds += u64::from(after.is_rewound_since(&before));
+    }
+
+    fn run_for_a_moment(&mut self) {
+        for _ in 0..self.random.usize(..12) {
+            self.run_client();
+            let any = self.random.usize(SERVERS);
+            self.run_background(any);
+            self.record_replies();
+        }
+        if self.random.bool() {
+            self.settle();
+        }
+    }
+
+    fn advance_by_mistake(&mut self, index: usize, name: &Name) {
+        let advance = Operation::Advance(AdvanceTo::Seq(MARGIN));
+        self.complete(index, name, advance).unwrap();
+        self.settle_slowly();
+    }
+}
+
+#[test]
+fn no_older_rdb_aof_or_dump_undoes_a_rewind() {
+    for seed in [0, 1] {
+        let (mut world, name) = (World::new(seed, None, false), name("yet-unused"));
+        assert_eq!(next_number(&mut world, 0, &name), "1");
+        world.advance_by_mistake(0, &name);
+        world.nodes[0].save();
+        let dump = world.nodes[0].dump(&name).unwrap();
+        let old_directory = world.nodes[0].machine.directory();
+        world.complete(0, &name, rewind(MARGIN, 500)).unwrap();
+
+        let mut directory = world.nodes[0].machine.directory();
+        (directory.rdb, directory.aof) = (old_directory.rdb, old_directory.aof);
+        world.start(0, directory);
+        world.settle_slowly();
+        world.nodes[0].run_key_command(KeyCommand::Restore(name.clone(), dump));
+        assert_eq!(next_number(&mut world, 0, &name), "501");
+
+        world.settle_slowly();
+        world.fail_over_quietly(1, false);
+        world.settle_slowly();
+        let after_failover: u64 = next_number(&mut world, 1, &name).parse().unwrap();
+        assert!((502..600).contains(&after_failover), "{after_failover}");
+    }
+}
+
+#[test]
+fn a_rewind_lowers_the_string_on_every_primary() {
+    let (mut world, name) = (two_primaries(), name("served"));
+    for index in [0, 2] {
+        world.take_one(index, &name);
+    }
+    world.advance_by_mistake(0, &name);
+    assert_eq!(world.nodes[2].machine.string(&name), Some(MARGIN as i64));
+    world.complete(0, &name, rewind(MARGIN, 500)).unwrap();
+    world.settle_slowly();
+    for index in [0, 1, 2] {
+        assert_eq!(world.nodes[index].machine.string(&name), Some(500));
+    }
+    assert_eq!(world.take_one(2, &name), 501);
+}
+
+#[test]
+fn a_server_in_doubt_rewinds_nothing() {
+    let (mut world, name) = (World::new(0, None, false), name("plain"));
+    world.advance_by_mistake(0, &name);
+    world.promote(1);
+    let refusal = world.complete(1, &name, rewind(MARGIN, 500)).unwrap_err();
+    assert_eq!(refusal.cause, Cause::Doubt);
+}

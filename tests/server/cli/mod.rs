@@ -1,0 +1,21 @@
+//! `idgen-cli` against real servers.
+
+mod deployments;
+mod importing;
+mod listing;
+mod recovering;
+mod usage;
+
+use std::process::Command;
+
+use crate::harness::{CLI_PATH, CliOutput};
+
+/// Runs the tool on a terminal, on which the operator types `answer`. Both of its outputs come as the standard output.
+fn on_terminal(url: &str, words: &str, answer: &str) -> CliOutput {
+    let line = format!("{} -u {url} {words}", CLI_PATH.display());
+    let mut script = Command::new("script");
+    script
+        .args(["--quiet", "--return", "--command", &line, "/dev/null"])
+        .env("TERM", "xterm");
+    CliOutput::of(&mut script, answer.as_bytes())
+}
