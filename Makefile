@@ -11,6 +11,7 @@ export RUST_TEST_THREADS ?= 6
 SETUP := scripts/install-system-packages.sh
 CONDA := tests/support/conda.sh
 LIBRARY := target/release/libidgen.so
+CLI := target/release/idgen-cli
 DEMO_LIBRARY := $(CURDIR)/target/demo/libidgen.so
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 VENV := $(CURDIR)/target/venv
@@ -18,17 +19,24 @@ LIBRARIES := tests/clients/libraries
 PACKAGE_TOOLS := $(VENV) clients/node/node_modules
 # The last release, which the upgrade is tested from.
 RELEASED := 6860b72
-TEST_NEEDS := compiler libclang server openssl postgres mariadb pgbouncer
+TEST_NEEDS := compiler libclang server openssl postgres mariadb pgbouncer script
 
-.PHONY: build demo demo-shared run test test-servers test-clients test-libraries test-packages \
+.PHONY: all build cli demo demo-shared run test test-servers test-clients test-libraries test-packages \
 	test-deployments soak bench bench-clients lint package install
 
+all: build cli
 build: $(LIBRARY)
+cli: $(CLI)
 
-# A rule on files, so that `sudo make install` needs no Rust after `make`.
+# Rules on files, so that `sudo make install` needs no Rust after `make`.
 $(LIBRARY): Cargo.toml Cargo.lock $(shell find src -name '*.rs')
 	$(SETUP) compiler libclang
 	cargo build --locked --release
+	touch $@
+
+$(CLI): Cargo.toml Cargo.lock clients/cli/Cargo.toml $(shell find clients/cli/src -name '*.rs')
+	$(SETUP) compiler
+	cargo build --locked --release --package idgen-cli
 	touch $@
 
 demo:
@@ -87,11 +95,11 @@ soak-simulation:
 soak-campaign:
 	cargo test --locked --test server campaign -- --nocapture
 
-# BENCH picks some of speed, scale, failover, restart, cold, quiet, listed and demo. SECTIONS picks parts of the first.
-bench: $(LIBRARY)
+# BENCH picks some of speed, scale, failover, restart, cold, quiet, listed, cli and demo. SECTIONS picks parts of the first.
+bench: $(LIBRARY) $(CLI)
 	$(SETUP) server openssl postgres mariadb
 	cargo build --locked --release --example idle_module
-	IDGEN_MODULE=$(LIBRARY) cargo bench --locked --profile dev $(BENCH:%=--bench %) -- $(SECTIONS)
+	IDGEN_MODULE=$(LIBRARY) IDGEN_CLI=$(CLI) cargo bench --locked --profile dev $(BENCH:%=--bench %) -- $(SECTIONS)
 
 bench-clients: $(LIBRARY) $(PACKAGE_TOOLS)
 	$(SETUP) server go java maven
@@ -101,8 +109,8 @@ bench-clients: $(LIBRARY) $(PACKAGE_TOOLS)
 # --all-targets leaves out those that run only when they are named, even if they are.
 lint: $(PACKAGE_TOOLS)
 	$(SETUP) compiler libclang java checkstyle shellcheck go lua-check
-	cargo fmt --check
-	set -e; for targets in --all-targets '--test clients --bench clients'; do \
+	cargo fmt --all --check
+	set -e; for targets in --all-targets '--test clients --bench clients' '--package idgen-cli --all-targets'; do \
 		cargo check --locked $$targets 2>target/check.log && ! grep -q '^warning' target/check.log \
 			|| { cat target/check.log; exit 1; }; \
 		cargo clippy --locked $$targets -- -D warnings; done
@@ -121,9 +129,11 @@ package: target/zig
 	$(SETUP) compiler libclang dpkg x86_64-unknown-linux-gnu aarch64-unknown-linux-gnu
 	PATH="$(CURDIR)/target/zig/bin:$$PATH" packaging/build.sh $(VERSION)
 
-install: $(LIBRARY)
+install: $(LIBRARY) $(CLI)
+	install -D -m 755 $(CLI) "$(DESTDIR)$(PREFIX)/bin/idgen-cli"
 	install -D -m 755 $(LIBRARY) "$(DESTDIR)$(PREFIX)/lib/redis/modules/libidgen.so"
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/doc/idgen" README.md CHANGELOG.md redis.conf.example
+	cp -r docs "$(DESTDIR)$(PREFIX)/share/doc/idgen"
 
 $(VENV): tests/clients/requirements.txt
 target/zig: packaging/requirements.txt

@@ -9,7 +9,7 @@ declare -A debian_name=([x86_64]=amd64 [aarch64]=arm64)
 
 # Zig has the headers and stubs of old releases of glibc, for both processors. From a directory above
 # it, it gives their paths as relative ones, which the build scripts cannot follow.
-(cd packaging && CARGO_PROFILE_RELEASE_STRIP=symbols cargo zigbuild --locked --release \
+(cd packaging && CARGO_PROFILE_RELEASE_STRIP=symbols cargo zigbuild --locked --release --workspace \
     --target x86_64-unknown-linux-gnu.$glibc --target aarch64-unknown-linux-gnu.$glibc)
 
 files=()
@@ -18,16 +18,18 @@ for arch in x86_64 aarch64; do
     tree=target/$name
     rm -rf "$tree" "$tree.deb"
     install -D -m 755 "target/$arch-unknown-linux-gnu/release/libidgen.so" "$tree/libidgen.so"
-    cp README.md CHANGELOG.md redis.conf.example "$tree"
+    install -m 755 "target/$arch-unknown-linux-gnu/release/idgen-cli" "$tree"
+    cp README.md CHANGELOG.md CONTRIBUTING.md redis.conf.example "$tree"
     tar -c --exclude-from .gitignore --exclude types docs clients packaging/{containers,monitoring} |
         tar -x -C "$tree"
-    echo "libidgen.so needs glibc $glibc or later." >"$tree/REQUIRES"
+    echo "libidgen.so and idgen-cli need glibc $glibc or later." >"$tree/REQUIRES"
     tar -czf "$tree.tar.gz" --owner 0 --group 0 -C target "$name"
 
     # Debian's systemd unit runs code only from /usr/lib.
     install -D -m 755 "$tree/libidgen.so" "$tree.deb/usr/lib/redis/modules/libidgen.so"
+    install -D -m 755 "$tree/idgen-cli" "$tree.deb/usr/bin/idgen-cli"
     mkdir -p "$tree.deb"/{DEBIAN,usr/share/doc/idgen}
-    cp -r "$tree"/{README.md,CHANGELOG.md,docs,clients,packaging} "$tree.deb/usr/share/doc/idgen"
+    cp -r "$tree"/{README.md,CHANGELOG.md,CONTRIBUTING.md,docs,clients,packaging} "$tree.deb/usr/share/doc/idgen"
     sed 's|^loadmodule /usr/local|loadmodule /usr|' redis.conf.example >"$tree.deb/usr/share/doc/idgen/redis.conf.example"
     sed "s/@VERSION@/$version/; s/@ARCH@/${debian_name[$arch]}/; s/@GLIBC@/$glibc/" packaging/control >"$tree.deb/DEBIAN/control"
     deb=idgen_${version}_${debian_name[$arch]}.deb

@@ -28,6 +28,7 @@ for need in "$@"; do
     promtool) has promtool || packages+=(prometheus) ;;
     qemu) has qemu-aarch64-static || packages+=(qemu-user-static) ;;
     nspawn) has systemd-nspawn || packages+=(systemd-container) ;;
+    script) has script || packages+=(bsdutils) ;;
     lua-check) has luacheck || packages+=(lua-check) ;;
     *-unknown-linux-gnu) [[ -d $(rustc --print target-libdir --target "$need") ]] || rustup target add "$need" ;;
     server)

@@ -94,6 +94,13 @@ fn with_the_file_the_replica_and_then_the_primary_in_place() {
 }
 
 #[test]
+fn the_tool_finds_a_group_that_is_half_upgraded() {
+    let (first, _second, load) = half_upgraded_pair("");
+    load.finish().assert_unique();
+    first.cli(&["doctor"]).assert_fails(1, "different versions");
+}
+
+#[test]
 fn words_that_the_last_release_took_from_a_comment_can_be_taken_away() {
     let mut server = released("idgen.incr-prefixes id: # not rate");
     server.client().run("INCR id:a");

@@ -414,17 +414,21 @@ impl World {
     pub fn start(&mut self, index: usize, directory: Directory) {
         self.interrupt(index);
         // A table may lack a DROP, after a restore or a doubt. Only a server that has not restarted since can tell it.
-        for name in names().filter(|_| self.ledgers != Ledgers::File) {
-            let record = self.nodes[index].record(&name);
-            if let Some(record) = record.filter(|it| name.parts().0 == DROPPED_DB && !it.is_live())
-            {
-                self.checker
-                    .note_dropped(&name, |creation| record.tombstones.contains(&creation));
-            }
+        if self.ledgers != Ledgers::File {
+            self.allow_repeats_of_names_dropped_on(index);
         }
         let old = &self.nodes[index].machine;
         self.nodes[index] =
             Node::start(old.config.clone(), directory, old.now, self.random.u64(..));
+    }
+
+    pub fn allow_repeats_of_names_dropped_on(&mut self, index: usize) {
+        for name in names().filter(|name| name.parts().0 == DROPPED_DB) {
+            if let Some(record) = self.nodes[index].record(&name).filter(|it| !it.is_live()) {
+                self.checker
+                    .note_dropped(&name, |creation| record.tombstones.contains(&creation));
+            }
+        }
     }
 
     fn interrupt(&mut self, index: usize) {

@@ -29,6 +29,8 @@ impl World {
             self.record_replies();
         }
         let has_whole_file = !self.nodes[old_primary].machine.disk.is_not_whole();
+        // The replica may have missed a DROP, and a recovery does not carry it. Dropped IDs may come again.
+        self.allow_repeats_of_names_dropped_on(old_primary);
         self.restart(old_primary);
         self.promote(index);
         for other in SERVERS.filter(|&it| it != index) {
