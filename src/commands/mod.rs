@@ -16,7 +16,7 @@ use crate::engine::{Answer, Interest, Operation};
 use crate::ffi::{self, Arg, Ctx, NewName, Setup, Spec};
 use crate::host::permissions::Effect;
 use crate::host::replies::Delivery;
-use crate::host::{Host, calls, run_command, served};
+use crate::host::{Host, calls, counters, run_command};
 use crate::id::error::Result;
 
 trait Command {
@@ -80,7 +80,7 @@ pub fn register(setup: &Setup) -> std::result::Result<(), String> {
     setup.add_command::<Hosted<issue::Next>>()?;
     setup.add_command::<Hosted<issue::Segment>>()?;
     setup.add_command::<Hosted<issue::Peek>>()?;
-    served::register(setup)?;
+    counters::register(setup)?;
     setup.add_command::<Hosted<manage::Create>>()?;
     setup.add_command::<Hosted<manage::Alter>>()?;
     setup.add_command::<Hosted<manage::Advance>>()?;

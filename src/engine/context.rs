@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-use super::driver::{Driver, Now};
-use super::generator::Clock;
-use super::key::KeyState;
-use super::operation::Circumstances;
-use super::right::Right;
-use super::settings::Settings;
-use super::store::{Condition, Store};
+use crate::engine::authority::Right;
+use crate::engine::model::generator::Clock;
+use crate::engine::model::key::KeyState;
+use crate::engine::model::operation::Circumstances;
+use crate::engine::model::settings::Settings;
+use crate::engine::ports::driver::{Driver, Now};
+use crate::engine::ports::store::{Condition, Store};
 use crate::id::error::{Cause, Error};
 use crate::stored::incarnation::Incarnation;
 use crate::stored::name::Name;

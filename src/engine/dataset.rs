@@ -1,13 +1,13 @@
 //! The records together with the served strings. A record that a claim or a row has changed is published from here.
 
-use super::context::Context;
-use super::generator::{Generator, MAX_LEAD_MS};
-use super::key::{Event, Glance, KeyState};
-use super::names::NameIndex;
-use super::operation::Operation;
-use super::records::{Records, effect_on_own_key};
-use super::served::{Sightings, Strings};
-use super::store::Row;
+use crate::engine::catalog::names::NameIndex;
+use crate::engine::catalog::records::{Records, effect_on_own_key};
+use crate::engine::context::Context;
+use crate::engine::counters::{Sightings, Strings};
+use crate::engine::model::generator::{Generator, MAX_LEAD_MS};
+use crate::engine::model::key::{Event, Glance, KeyState};
+use crate::engine::model::operation::Operation;
+use crate::engine::ports::store::Row;
 use crate::id::error::{Result, invalid, quoted};
 use crate::stored::incarnation::Incarnation;
 use crate::stored::message::KeyEffect;

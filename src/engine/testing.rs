@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-pub use super::generator::{Clock, Generator, Grant};
-pub use super::right::{Advice, Doubt, Forecast};
-pub use super::settings::Horizon;
+pub use crate::engine::authority::{Advice, Doubt, Forecast};
+pub use crate::engine::model::generator::{Clock, Generator, Grant};
+pub use crate::engine::model::settings::Horizon;
 
-use super::generator::{Conditions, Issued, Request, Streak};
-use super::key::{Event, KeyState};
-use super::operation::{Circumstances, Operation};
+use crate::engine::model::generator::{Conditions, Issued, Request, Streak};
+use crate::engine::model::key::{Event, KeyState};
+use crate::engine::model::operation::{Circumstances, Operation};
 use crate::id::definition::Definition;
 use crate::id::error::Result;
 use crate::stored::incarnation::Incarnation;

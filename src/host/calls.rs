@@ -2,7 +2,7 @@
 
 use super::persistence::Generators;
 use super::replies::{self, Delivery, Style};
-use super::{Host, ServerDriver, served};
+use super::{Host, ServerDriver, counters};
 use crate::engine::{Answer, Call, Engine, Operation, Request};
 use crate::ffi::{Arg, Ctx, Value};
 use crate::id::error::Result;
@@ -53,7 +53,7 @@ pub fn issue_otherwise(
 ) -> Result<()> {
     if let Operation::Issue(request) = &operation
         && host.is_served(key.bytes())
-        && served::count_at_once(host, ctx, key, request, style, false)
+        && counters::count_at_once(host, ctx, key, request, style, false)
     {
         return Ok(());
     }

@@ -7,10 +7,10 @@ use std::time::Instant;
 use super::key_walk::{self, KeyWalk};
 use super::persistence::Generators;
 use super::replies::{Delivery, HeldAnswer};
-use super::{SYNC_COMMAND, clock, memory, replication_info, served};
-use crate::engine::driver::{Audience, Driver, Now, Replication};
+use super::{SYNC_COMMAND, clock, counters, memory, replication_info};
 use crate::engine::key::{Event, Glance, Key, KeyChange, KeyPage};
-use crate::engine::store::{File, Table};
+use crate::engine::ports::driver::{Audience, Driver, Now, Replication};
+use crate::engine::ports::store::{File, Table};
 use crate::engine::{Answer, CallId};
 use crate::ffi::{self, Arg, Blocked, Ctx, Lock, ServerInfo, Value};
 use crate::id::error::Result;
@@ -239,14 +239,14 @@ impl Driver for ServerDriver<'_, '_> {
 
     fn raise_string(&mut self, name: &Name, to: i64) {
         let raise =
-            |ctx: Ctx, key: Arg| (ctx.open(key).exists(), served::write_number(ctx, key, to));
+            |ctx: Ctx, key: Arg| (ctx.open(key).exists(), counters::write_number(ctx, key, to));
         let (has_existed, is_raised) = self.at_key(name, raise).unwrap_or_default();
         assert!(is_raised, "a string is raised");
         self.state.has_remade_key |= !has_existed;
     }
 
     fn lower_string(&mut self, name: &Name, to: i64) {
-        let is_lowered = self.at_key(name, |ctx, key| served::write_number(ctx, key, to));
+        let is_lowered = self.at_key(name, |ctx, key| counters::write_number(ctx, key, to));
         assert_eq!(is_lowered, Some(true), "a string is lowered");
     }
 

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::{Duration, Instant};
 
 use super::persistence::Generators;
-use super::{HOST, Host, hand_over, lifecycle, report, served, settings, with_host};
+use super::{HOST, Host, counters, hand_over, lifecycle, report, settings, with_host};
 use crate::engine::{LoadSource, ServerEvent};
 use crate::ffi::{self, Arg, Ctx, Event, Events, InfoSection};
 
@@ -67,7 +67,7 @@ fn pass_on(ctx: Ctx, event: Event) {
     with_host(ctx.lock(), |host| {
         let (engine, mut driver) = host.in_context(ctx);
         engine.handle(event, &mut driver);
-        served::follow_engine(host, ctx);
+        counters::follow_engine(host, ctx);
     });
 }
 
@@ -94,7 +94,7 @@ fn begin_turn(host: &mut Host) {
     host.state.is_turn_over = false;
     host.command_clock = Default::default();
     host.permissions.begin_turn();
-    served::forget_allowed();
+    counters::forget_allowed();
 }
 
 /// `false` if the turn has work.
@@ -112,7 +112,7 @@ fn end_quiet_turn(host: &mut Host) -> bool {
 #[inline(never)]
 fn end_turn_with_work(ctx: Ctx) {
     let worked = with_host(ctx.lock(), |host| {
-        served::report_written_keys(host, ctx);
+        counters::report_written_keys(host, ctx);
         let (engine, mut driver) = host.in_context(ctx);
         let due = engine.work(&mut driver);
         due.map(|due| host.state.started + due)
@@ -132,7 +132,7 @@ fn end_turn_with_work(ctx: Ctx) {
             Some(time) => host.alarm.ring_by(time),
             None => {}
         }
-        served::follow_engine(host, ctx);
+        counters::follow_engine(host, ctx);
         hand_over::watch(ctx, host.engine.right().awaits_hand_over());
         host.engine.begin_next_turn();
         host.state.is_turn_over = true;

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::driver::DriverState;
 use crate::engine::Settings;
-use crate::engine::store::File;
+use crate::engine::ports::store::File;
 use crate::ffi;
 use crate::ledger::Health;
 

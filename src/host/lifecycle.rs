@@ -5,7 +5,7 @@ use super::driver::DriverState;
 use super::events::{Handler, wake};
 use super::persistence::Generators;
 use super::settings::{self, Config};
-use super::{HOST, Host, log_unavailable, served, with_host};
+use super::{HOST, Host, counters, log_unavailable, with_host};
 use crate::engine::{Engine, Saved};
 use crate::ffi::{self, Ctx, Lock, Setup};
 use crate::ledger::Signals;
@@ -22,8 +22,8 @@ pub fn start(setup: &Setup, config: Config) -> Result<(), String> {
     let ctx = setup.ctx();
     setup.add_data_type::<Generators>()?;
     let mut host = open(ctx, config)?;
-    served::follow_engine(&mut host, ctx);
-    served::warn_of_unknown_commands(ctx);
+    counters::follow_engine(&mut host, ctx);
+    counters::warn_of_unknown_commands(ctx);
     HOST.replace(ctx.lock(), Some(host))
         .map_err(|_| "the module was loaded from within itself")?;
     setup.subscribe::<Handler>();
@@ -73,7 +73,7 @@ fn open(ctx: Ctx, config: Config) -> Result<Host, String> {
         command_clock: Default::default(),
         is_cluster: ctx.is_cluster(),
         has_incr: ctx.has_command(b"INCR", 2) && ctx.has_command(b"INCRBY", 3),
-        dialect: served::Dialect::of_server(ctx),
+        dialect: counters::Dialect::of_server(ctx),
         was_paused: false,
         first_directory: std::env::current_dir().ok(),
         permissions: Default::default(),
@@ -110,7 +110,7 @@ fn start_database(state: &mut DriverState) -> Result<&Database, String> {
 
 pub fn shut_down(ctx: Ctx) {
     with_host(ctx.lock(), |host| {
-        served::report_written_keys(host, ctx);
+        counters::report_written_keys(host, ctx);
         let (engine, mut driver) = host.in_context(ctx);
         engine.remember_last_numbers(&mut driver);
     });
@@ -158,7 +158,7 @@ pub fn apply_settings(ctx: Ctx) -> Result<(), String> {
             engine.finish_url_change(&mut driver);
         }
         host.config = config;
-        served::follow_engine(host, ctx);
+        counters::follow_engine(host, ctx);
         Ok(())
     };
     // During the load there is nothing to apply them to yet.

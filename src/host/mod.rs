@@ -6,6 +6,7 @@
 mod alarm;
 pub mod calls;
 mod clock;
+pub mod counters;
 pub mod doctor;
 mod driver;
 mod events;
@@ -19,7 +20,6 @@ mod persistence;
 mod replication_info;
 pub mod replies;
 mod report;
-pub mod served;
 mod settings;
 
 use std::ffi::CStr;
@@ -49,7 +49,7 @@ pub struct Host {
     is_cluster: bool,
     /// Whether the server has INCR and INCRBY under their own names.
     has_incr: bool,
-    dialect: served::Dialect,
+    dialect: counters::Dialect,
     /// Whether writes were paused in the last turn that had work.
     was_paused: bool,
     /// The server's `dir` when the module was loaded, which relative paths in the settings refer to.

@@ -1,6 +1,6 @@
 //! What the server's INFO says of its replication.
 
-use crate::engine::driver::Replication;
+use crate::engine::ports::driver::Replication;
 use crate::ffi::{Lock, ServerInfo};
 
 pub fn replication(lock: Lock) -> Replication {

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant, SystemTime};
 
-use crate::engine::store::{Awaited, Condition, News};
+use crate::engine::ports::store::{Awaited, Condition, News};
 
 /// How a store's thread reaches the server. Any thread may call these.
 #[derive(Clone, Copy)]

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use super::row::{Backend, Failure, NewRow, RowId, StoredRow, System, Written, as_token};
 use super::watch::Watch;
-use crate::engine::store::{Claim, Outcome, Verdict};
+use crate::engine::ports::store::{Claim, Outcome, Verdict};
 use crate::stored::record::Record;
 
 const MAX_GROUP: usize = 1000;

@@ -7,7 +7,7 @@ use std::time::Duration;
 use tokio::sync::Notify;
 
 use super::row::{PAGE, System};
-use crate::engine::store::{
+use crate::engine::ports::store::{
     Awaited, Claim, Condition, Found, Move, News, Presence, ReadingNumber, Store, Table,
 };
 use crate::ledger::health::{Health, Mail, Mailbox};

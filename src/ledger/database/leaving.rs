@@ -6,7 +6,7 @@ use std::fmt;
 use super::handle::Plan;
 use super::row::{Backend, Failure, StoredRow, System, row_id};
 use super::watch::{RACE_PAUSE, Watch};
-use crate::engine::store::{Found, Move};
+use crate::engine::ports::store::{Found, Move};
 use crate::id::error::quoted;
 use crate::stored::identity::{Identity, Stage};
 

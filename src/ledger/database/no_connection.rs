@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 
 use super::table_name::TableName;
-use crate::engine::store::{Move, Table};
+use crate::engine::ports::store::{Move, Table};
 use crate::ledger::health::{Health, Signals};
 
 /// None can be made.

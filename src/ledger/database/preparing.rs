@@ -7,7 +7,7 @@ use super::handle::{Finding, Plan, Shared};
 use super::leaving::{Connection, OldTable};
 use super::row::{Failure, System, check_keeps_commits};
 use super::writers::Writers;
-use crate::engine::store::{Found, Move};
+use crate::engine::ports::store::{Found, Move};
 use crate::ledger::health::Signals;
 use crate::stored::identity::{Identity, Mark, Stage};
 

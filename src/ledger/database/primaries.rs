@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
-use crate::engine::store::{BreakNumber, Presence};
+use crate::engine::ports::store::{BreakNumber, Presence};
 use crate::stored::identity::LedgerId;
 
 /// A primary renews its entry this often.

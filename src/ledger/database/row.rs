@@ -9,7 +9,7 @@ use std::{fmt, future};
 use async_trait::async_trait;
 use sha2::{Digest, Sha256};
 
-use crate::engine::store::{News, Proposal, ReadingNumber, Row, Token};
+use crate::engine::ports::store::{News, Proposal, ReadingNumber, Row, Token};
 use crate::stored::earlier;
 use crate::stored::name::Name;
 use crate::stored::record::Record;

@@ -16,7 +16,7 @@ use super::row::{
     Backend, Failure, IDENTITY_ROW, NewRow, OWN_DB, PAGE, RowId, StoredRow, System, Written,
     row_id, short_hash,
 };
-use crate::engine::store::Found;
+use crate::engine::ports::store::Found;
 use crate::stored::identity::{Identity, LedgerId, Stage};
 use crate::stored::record::Record;
 use crate::stored::site::Site;

@@ -16,7 +16,9 @@ use std::time::{Duration, Instant};
 
 use super::health::{Health, Mail, Signals};
 use crate::engine::Saved;
-use crate::engine::store::{Awaited, Claim, Condition, File, FileProgress, News, Store, Ticket};
+use crate::engine::ports::store::{
+    Awaited, Claim, Condition, File, FileProgress, News, Store, Ticket,
+};
 use crate::stored::grave::Page;
 use crate::stored::identity::LedgerId;
 use crate::stored::name::Name;

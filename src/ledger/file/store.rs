@@ -15,7 +15,7 @@ use redb::{
 use super::disk::{DataFile, Lock, sync_directory, with_suffix};
 use super::failure::{Failure, Result};
 use super::{earlier, stamp};
-use crate::engine::store::ClaimNumber;
+use crate::engine::ports::store::ClaimNumber;
 use crate::engine::{Graves, Names, Saved};
 use crate::stored::Stored;
 use crate::stored::grave::{self, Page};

@@ -7,7 +7,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use super::store::{Batch, LedgerFile};
-use crate::engine::store::{ClaimNumber, News, Outcome, Verdict};
+use crate::engine::ports::store::{ClaimNumber, News, Outcome, Verdict};
 use crate::ledger::health::{Mail, Mailbox, Signals};
 use crate::stored::grave::Page;
 use crate::stored::name::Name;

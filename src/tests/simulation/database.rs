@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use async_trait::async_trait;
 
 use super::disk::Health;
-use crate::engine::store::{
+use crate::engine::ports::store::{
     Awaited, Claim, Condition, Found, News, Presence, ReadingNumber, Store, Table,
 };
 use crate::ledger::Signals;

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
-use crate::engine::store::{
+use crate::engine::ports::store::{
     Awaited, Claim, ClaimNumber, Condition, File, FileProgress, News, Outcome, Store, Ticket,
     Verdict,
 };

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::node::Node;
 use super::replication::Command;
-use crate::engine::driver::Audience;
+use crate::engine::ports::driver::Audience;
 use crate::engine::{LoadSource, ServerEvent};
 use crate::stored::message::Announcement;
 use crate::stored::name::Name;

@@ -9,7 +9,7 @@ use super::disk::{Contents, Disk, Health};
 use super::keyspace::Value;
 use super::machine::{Config, Directory, Machine};
 use super::replication::Command;
-use crate::engine::driver::{Driver, Now};
+use crate::engine::ports::driver::{Driver, Now};
 use crate::engine::testing::Forecast;
 use crate::engine::{
     Access, Answer, Call, CallId, Engine, Issued, LoadSource, Node as NodeField, Operation,

@@ -15,7 +15,7 @@ use super::keyspace::Dump;
 use super::machine::{Config, Directory};
 use super::node::Node;
 use crate::engine::Settings;
-use crate::engine::driver::Now;
+use crate::engine::ports::driver::Now;
 use crate::engine::testing::{Doubt, Horizon};
 use crate::id::calendar::DAY_MS;
 use crate::stored::name::Name;

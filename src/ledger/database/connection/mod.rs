@@ -20,7 +20,7 @@ pub use address::Address;
 use super::handle::Handle;
 use super::row::{Backend, DatabaseServer, Failure, PATIENCE, Silence, System};
 use super::worker::Worker;
-use crate::engine::store::{Move, Table};
+use crate::engine::ports::store::{Move, Table};
 use crate::ledger::health::{Health, Signals};
 use address::Options;
 use mysql::Mysql;

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::Worker;
-use crate::engine::store::{News, Presence};
+use crate::engine::ports::store::{News, Presence};
 use crate::ledger::database::row::{Backend, Failure, System, check_keeps_commits};
 use crate::ledger::database::watch::{Changes, OtherTable, PrimariesRow};
 

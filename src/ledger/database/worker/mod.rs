@@ -14,7 +14,7 @@ use super::row::{Backend, Failure, PAGE, Silence, System, check_keeps_commits};
 use super::tasks::alongside;
 use super::watch::{OtherTable, Page, Watch};
 use super::writers::Writers;
-use crate::engine::store::{Found, News, Outcome, Verdict};
+use crate::engine::ports::store::{Found, News, Outcome, Verdict};
 use crate::ledger::health::{Mail, Signals};
 use crate::stored::identity::{Identity, LedgerId, Stage};
 

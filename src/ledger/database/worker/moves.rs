@@ -1,7 +1,7 @@
 //! The part of a move for which claims have to stop: the old table is retired, and then read.
 
 use super::Worker;
-use crate::engine::store::{MoveProgress, News};
+use crate::engine::ports::store::{MoveProgress, News};
 use crate::ledger::database::handle::{Finding, Plan};
 use crate::ledger::database::leaving::{DamagedRow, OldTable};
 use crate::ledger::database::row::{Failure, PAGE, System};

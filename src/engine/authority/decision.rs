@@ -1,0 +1,382 @@
+//! The one rule for whether a server may issue: its ledger must cover every *source*, which is any other ledger that has
+//! issued IDs of its generators. Otherwise it is in doubt.
+//!
+//! [`decide`] changes nothing, so IDGEN.DOCTOR can ask it about a promotion that has not happened.
+
+use super::doubt::Doubt;
+use super::state::{Link, State};
+use crate::engine::ports::store::Found;
+use crate::stored::identity::{Identity, LedgerId, Mark, Marks, Stage};
+use crate::stored::standing::{Evidence, Role, Source};
+
+/// A first start on a table takes the most actions, and that is four.
+const MAX_ACTIONS: usize = 8;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    File,
+    Table(LedgerId),
+    /// The data has not been loaded, or the table has not been reached. Calls wait.
+    Pending,
+    /// The table has to be read first, to see whether it knows the generators from before 2.0. Calls wait.
+    Checking,
+    /// Changes such as ADVANCE go to the file meanwhile.
+    Doubt(Doubt),
+    Replica,
+}
+
+impl Access {
+    pub fn doubt(self) -> Option<Doubt> {
+        match self {
+            Self::Doubt(doubt) => Some(doubt),
+            _ => None,
+        }
+    }
+
+    /// Whether the server has the right to issue.
+    pub fn has_right(self) -> bool {
+        matches!(self, Self::File | Self::Table(_))
+    }
+}
+
+/// What the rule needs to know besides the [`State`].
+#[derive(Clone, Copy, Default)]
+pub struct Situation {
+    pub is_loading: bool,
+    pub has_names: bool,
+    pub has_generators: bool,
+    /// `on-lost-ledger hold`.
+    pub holds_first_start: bool,
+    /// The table that is known to have every record of this server's.
+    pub complete_table: Option<LedgerId>,
+}
+
+/// What has to be done before the access is final.
+#[derive(Debug, PartialEq)]
+pub enum Action {
+    /// A promoted replica is in fact starting for the first time.
+    ForgetPromotion,
+    /// At a first start, there is no earlier ledger.
+    StartLedger,
+    /// From now on this table answers for every source.
+    JoinTable {
+        id: LedgerId,
+        is_open: bool,
+    },
+    /// The table has been given every claim that the file has.
+    NoteFileCopied,
+    /// The table says that it has all of the file's records.
+    RetireFile,
+    Ask(TableRequest),
+}
+
+/// An action that the database has to carry out.
+#[derive(Debug, PartialEq)]
+pub enum TableRequest {
+    /// Gives the table at the URL a new identity, and makes the table if it is missing.
+    Make { stage: Stage, predecessors: Marks },
+    /// Lets other servers use the table that this one has filled.
+    Open(Identity),
+}
+
+/// Applies the rule's actions to `state` until it needs no more, or needs the database.
+pub fn settle(state: &mut State, situation: Situation) -> (Access, Option<TableRequest>) {
+    for _ in 0..MAX_ACTIONS {
+        let (access, action) = decide(state, situation);
+        let file_mark = state.file_mark();
+        let standing = &mut state.standing;
+        if access.has_right() {
+            standing.role = Role::Primary;
+        }
+        match action {
+            None => return (access, None),
+            Some(Action::Ask(request)) => return (access, Some(request)),
+            Some(Action::ForgetPromotion) => standing.role = Role::Primary,
+            Some(Action::StartLedger) => standing.is_ledger = true,
+            Some(Action::JoinTable { id, is_open }) => {
+                standing.sources.retain(|it| it.mark != Mark::Table(id));
+                standing.take_over_sources();
+                standing.add_source(Mark::Table(id), Evidence::Own);
+                // The file stays a ledger until the table has all its records, and says so.
+                standing.is_ledger |= !is_open;
+            }
+            Some(Action::NoteFileCopied) => standing.taken_over.extend([file_mark]),
+            Some(Action::RetireFile) => standing.is_ledger = false,
+        }
+    }
+    unreachable!("each action changes the state so that the rule does not ask for it again")
+}
+
+pub fn decide(state: &State, situation: Situation) -> (Access, Option<Action>) {
+    let standing = &state.standing;
+    if standing.role == Role::Replica {
+        return (Access::Replica, None);
+    }
+    if situation.is_loading || state.link == Link::Connecting {
+        return (Access::Pending, None);
+    }
+    if state.link == Link::Stranded {
+        return (Access::Doubt(Doubt::MoveUnfinished), None);
+    }
+    if let Some(action) = first_start(state, situation) {
+        return (Access::Pending, Some(action));
+    }
+    let is_file_the_ledger = standing.is_ledger && standing.sources.is_empty();
+    let doubt = match state.link.found() {
+        None if is_file_the_ledger => return (Access::File, None),
+        None => cause_of_doubt(state, |_| false, Doubt::UrlRemoved),
+        Some(Found::Earlier) if standing.sources.iter().all(|it| it.mark.is_earlier()) => {
+            return make_table(Stage::Open, Marks::default());
+        }
+        Some(Found::Missing | Found::Emptied) if is_file_the_ledger => {
+            return move_to_new_table(state, situation);
+        }
+        // The table has been left before, so it lacks what has been issued since.
+        Some(Found::Table(table))
+            if is_file_the_ledger && standing.taken_over.covers(Mark::Table(table.id)) =>
+        {
+            return move_to_new_table(state, situation);
+        }
+        Some(Found::Table(table)) if state.fits(table) => {
+            return use_table(state, table, situation);
+        }
+        Some(Found::Table(table)) => match table.stage {
+            Stage::Retired if standing.unfinished_move.is_some() => Doubt::MoveUnfinished,
+            Stage::Open if state.is_at_copy() => Doubt::TableCopied,
+            Stage::Open => cause_of_doubt(state, |mark| table.covers(mark), Doubt::OtherTable),
+            Stage::Filling(_) => Doubt::TableFilling,
+            Stage::Retired => Doubt::TableRetired,
+        },
+        Some(Found::Earlier) => cause_of_doubt(state, |_| false, Doubt::OtherTable),
+        Some(Found::Missing) if state.has_table_source() => Doubt::TableMissing,
+        Some(Found::Missing) => cause_of_doubt(state, |_| false, Doubt::TableMissing),
+        Some(Found::Emptied) => Doubt::TableEmptied,
+    };
+    (Access::Doubt(doubt), None)
+}
+
+/// A server starts a ledger only if nothing shows that there has been one.
+fn first_start(state: &State, situation: Situation) -> Option<Action> {
+    let standing = &state.standing;
+    let found = state.link.found();
+    let finds_nothing = matches!(found, None | Some(Found::Missing));
+    if !finds_nothing || !standing.sources.is_empty() || standing.has_lost_file {
+        return None;
+    }
+    if standing.role == Role::Primary {
+        return (!standing.is_ledger && !situation.holds_first_start)
+            .then_some(Action::StartLedger);
+    }
+    // A server can begin its life as a replica: of a primary without idgen, or because an operator starts all its pods
+    // so. Without a URL it may also be a replica that has never synced, and no missing table rules that out.
+    let has_heard_nothing =
+        standing.taken_over.iter().next().is_none() && !situation.has_generators;
+    (has_heard_nothing && found.is_some()).then_some(Action::ForgetPromotion)
+}
+
+/// Given which sources the ledger `covers`. It is `own_cause` if the only other source is a ledger that this server
+/// has issued from itself.
+fn cause_of_doubt(state: &State, covers: impl Fn(Mark) -> bool, own_cause: Doubt) -> Doubt {
+    let standing = &state.standing;
+    let uncovered: Vec<_> = standing
+        .sources
+        .iter()
+        .filter(|it| !covers(it.mark))
+        .collect();
+    let by_evidence = uncovered.iter().find_map(|source| match source.evidence {
+        Evidence::Own | Evidence::Primary => None,
+        Evidence::Data => Some(Doubt::OtherData),
+        Evidence::CopiedFile => Some(Doubt::CopiedFile),
+        Evidence::LostFile => Some(Doubt::LostFileInUse),
+        Evidence::UnknownGenerators => Some(Doubt::UnknownGenerators),
+        Evidence::EarlierDoubt => Some(Doubt::BeforeUpgrade),
+    });
+    let is_own_file = |source: &Source| source.mark.is_same_ledger(state.file_mark());
+    // A file with no claim of its own leaves no source when it gives up the right to issue.
+    let was_the_ledger = match &standing.sources[..] {
+        [] => standing.taken_over.iter().next().is_some(),
+        [only] => is_own_file(only),
+        _ => false,
+    };
+    match (by_evidence, standing.role) {
+        (Some(doubt), _) => doubt,
+        _ if standing.has_lost_file => Doubt::LostFile,
+        (_, Role::Promoted) if was_the_ledger && standing.primary.is_none() => {
+            Doubt::FailoverRejected
+        }
+        (_, Role::Promoted) if uncovered.iter().any(|it| it.mark.is_table()) => {
+            Doubt::PromotedWithoutTable
+        }
+        (_, Role::Promoted) => Doubt::Promoted,
+        _ if standing.sources.is_empty() => Doubt::NothingFound,
+        _ => own_cause,
+    }
+}
+
+fn use_table(state: &State, table: &Identity, situation: Situation) -> (Access, Option<Action>) {
+    let standing = &state.standing;
+    if standing.sources.iter().any(|it| it.mark.is_earlier()) {
+        return (Access::Checking, None);
+    }
+    let is_open = table.stage == Stage::Open;
+    let only_source = Source {
+        mark: Mark::Table(table.id),
+        evidence: Evidence::Own,
+    };
+    let has_joined = standing.sources == [only_source]
+        && !standing.has_lost_file
+        && (is_open || standing.is_ledger);
+    let is_complete = situation.complete_table == Some(table.id);
+    let action = if !has_joined {
+        Some(Action::JoinTable {
+            id: table.id,
+            is_open,
+        })
+    } else if !standing.is_ledger {
+        (is_complete && state.is_ahead_of_table()).then_some(Action::NoteFileCopied)
+    } else if is_open && table.covers(state.file_mark()) {
+        Some(Action::RetireFile)
+    } else if is_complete {
+        let mut identity = table.clone();
+        identity.stage = Stage::Open;
+        identity.predecessors.extend(ledgers_in_file(state));
+        Some(Action::Ask(TableRequest::Open(identity)))
+    } else {
+        None
+    };
+    (Access::Table(table.id), action)
+}
+
+fn move_to_new_table(state: &State, situation: Situation) -> (Access, Option<Action>) {
+    // A table that replaces another opens only after the file has noted it. Otherwise a crash could make this server
+    // go back to the old URL, while other servers already issue from the new table.
+    let has_predecessor = state.standing.taken_over.iter().any(Mark::is_table);
+    let stage = if situation.has_names || has_predecessor {
+        Stage::Filling(state.standing.file)
+    } else {
+        Stage::Open
+    };
+    make_table(stage, ledgers_in_file(state).collect())
+}
+
+fn make_table(stage: Stage, predecessors: Marks) -> (Access, Option<Action>) {
+    (
+        Access::Pending,
+        Some(Action::Ask(TableRequest::Make {
+            stage,
+            predecessors,
+        })),
+    )
+}
+
+/// The ledgers whose records the file has.
+fn ledgers_in_file(state: &State) -> impl Iterator<Item = Mark> {
+    state.standing.taken_over.iter().chain([state.file_mark()])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::stored::standing::{LastPrimary, Standing};
+
+    const OWN_FILE: Mark = Mark::File(LedgerId(1), 5);
+    const OTHER_FILE: Mark = Mark::File(LedgerId(2), 5);
+    const TABLE: LedgerId = LedgerId(3);
+    const OWN_TABLE: Mark = Mark::Table(TABLE);
+    const OTHER_TABLE: Mark = Mark::Table(LedgerId(4));
+
+    fn state(role: Role, source: Option<(Mark, Evidence)>, link: Link) -> State {
+        let mut standing = Standing::new(LedgerId(1));
+        standing.role = role;
+        if let Some((mark, evidence)) = source {
+            standing.add_source(mark, evidence);
+            let primary = LastPrimary {
+                node_id: 0,
+                has_url: mark.is_table(),
+                has_right: true,
+            };
+            standing.primary = (evidence == Evidence::Primary).then_some(primary);
+        }
+        State {
+            standing,
+            link,
+            site: None,
+            last_file_claim: 5,
+        }
+    }
+
+    fn table(stage: Stage) -> Link {
+        Link::Reached(Found::Table(Identity {
+            id: TABLE,
+            stage,
+            predecessors: Marks::default(),
+        }))
+    }
+
+    fn access(mut state: State) -> Access {
+        settle(&mut state, Situation::default()).0
+    }
+
+    #[test]
+    #[rustfmt::skip]
+    fn each_cause_of_doubt() {
+        use {Evidence as By, Link::NoUrl, Role::*};
+        let (missing, open) = (|| Link::Reached(Found::Missing), || table(Stage::Open));
+        for (role, source, link, doubt) in [
+            (Promoted, Some((OTHER_FILE, By::Primary)), NoUrl, Doubt::Promoted),
+            (Promoted, Some((OTHER_FILE, By::Primary)), missing(), Doubt::Promoted),
+            (Promoted, None, NoUrl, Doubt::Promoted),
+            (Promoted, Some((OWN_TABLE, By::Primary)), NoUrl, Doubt::PromotedWithoutTable),
+            (Promoted, Some((OTHER_TABLE, By::Primary)), open(), Doubt::PromotedWithoutTable),
+            (Promoted, Some((OWN_FILE, By::Own)), NoUrl, Doubt::FailoverRejected),
+            (Primary, Some((OTHER_FILE, By::Data)), NoUrl, Doubt::OtherData),
+            (Primary, Some((OTHER_FILE, By::UnknownGenerators)), open(), Doubt::UnknownGenerators),
+            (Primary, Some((OTHER_FILE, By::CopiedFile)), NoUrl, Doubt::CopiedFile),
+            (Primary, Some((OTHER_FILE, By::LostFile)), NoUrl, Doubt::LostFileInUse),
+            (Primary, Some((OTHER_FILE, By::EarlierDoubt)), NoUrl, Doubt::BeforeUpgrade),
+            (Primary, Some((OWN_TABLE, By::Own)), NoUrl, Doubt::UrlRemoved),
+            (Primary, Some((OWN_TABLE, By::Own)), missing(), Doubt::TableMissing),
+            (Primary, None, Link::Reached(Found::Emptied), Doubt::TableEmptied),
+            (Primary, Some((OWN_TABLE, By::Own)), table(Stage::Retired), Doubt::TableRetired),
+            (Primary, None, table(Stage::Filling(LedgerId(2))), Doubt::TableFilling),
+            (Primary, Some((OTHER_TABLE, By::Own)), open(), Doubt::OtherTable),
+        ] {
+            assert_eq!(access(state(role, source, link)), Access::Doubt(doubt));
+        }
+    }
+
+    #[test]
+    fn a_first_start_serves_unless_it_is_held() {
+        let holding = Situation {
+            holds_first_start: true,
+            ..Situation::default()
+        };
+        assert_eq!(
+            access(state(Role::Primary, None, Link::NoUrl)),
+            Access::File
+        );
+        for role in [Role::Primary, Role::Promoted] {
+            let new = || state(role, None, Link::Reached(Found::Missing));
+            let (_, request) = settle(&mut new(), Situation::default());
+            assert!(matches!(request, Some(TableRequest::Make { .. })));
+            assert_eq!(
+                settle(&mut new(), holding),
+                (Access::Doubt(Doubt::NothingFound), None)
+            );
+        }
+    }
+
+    #[test]
+    fn a_server_that_has_lost_its_file_uses_an_open_table_and_makes_none() {
+        let lost = Access::Doubt(Doubt::LostFile);
+        for (link, expected) in [
+            (Link::NoUrl, lost),
+            (Link::Reached(Found::Missing), lost),
+            (table(Stage::Open), Access::Table(TABLE)),
+        ] {
+            let mut state = state(Role::Primary, None, link);
+            state.standing.has_lost_file = true;
+            assert_eq!(settle(&mut state, Situation::default()), (expected, None));
+        }
+    }
+}

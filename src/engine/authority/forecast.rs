@@ -1,0 +1,70 @@
+//! What a failover would do now. The answer comes from the rule itself, applied to a copy of the state.
+
+use super::decision::{self, Access, Situation};
+use super::doubt::Doubt;
+use super::state::State;
+use crate::engine::model::settings::Settings;
+
+/// What a replica would do once it has been promoted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    Serves,
+    /// It would have to reach the database, or to read the table, before it could tell.
+    WaitsForTable,
+    /// `failover-skip` would end its doubt.
+    SkipsAhead,
+    /// It would be in doubt, except for IDs that have its own node ID in them.
+    ServesOwnNode,
+    InDoubt(Doubt),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Forecast {
+    /// After a FAILOVER that has let the replica catch up.
+    pub planned: Outcome,
+    /// After any other promotion, such as Sentinel's.
+    pub unplanned: Outcome,
+}
+
+impl Forecast {
+    /// `is_vouched_for` if the replica has all that its primary's file knows.
+    pub fn of(
+        replica: &State,
+        is_vouched_for: bool,
+        situation: Situation,
+        settings: &Settings,
+    ) -> Self {
+        let promoted = |has_handed_over| {
+            let mut state = replica.clone();
+            state.promote(has_handed_over);
+            outcome(state, situation, settings)
+        };
+        Self {
+            planned: promoted(is_vouched_for),
+            unplanned: promoted(false),
+        }
+    }
+}
+
+fn outcome(mut state: State, situation: Situation, settings: &Settings) -> Outcome {
+    match decision::settle(&mut state, situation) {
+        (Access::File | Access::Table(_), _) | (_, Some(_)) => Outcome::Serves,
+        (Access::Doubt(doubt), _) if skips_ahead(&state, doubt, settings) => Outcome::SkipsAhead,
+        (Access::Doubt(doubt), _) if serves_own_node(&state, doubt, settings) => {
+            Outcome::ServesOwnNode
+        }
+        (Access::Doubt(doubt), _) => Outcome::InDoubt(doubt),
+        _ => Outcome::WaitsForTable,
+    }
+}
+
+/// Whether `failover-skip` applies to a server in this doubt.
+pub fn skips_ahead(state: &State, doubt: Doubt, settings: &Settings) -> bool {
+    let had_right = state.standing.primary.is_some_and(|it| it.has_right);
+    settings.failover_skip > 0 && had_right && doubt.is_after_promotion()
+}
+
+/// Whether a server in this doubt may issue IDs that have its node ID in them.
+pub fn serves_own_node(state: &State, doubt: Doubt, settings: &Settings) -> bool {
+    doubt == Doubt::Promoted && settings.has_own_node_id && state.owns_node(settings.node_id)
+}

@@ -1,0 +1,117 @@
+//! May this server issue, and from which ledger?
+//!
+//! `decision` has the rule. [`Right`] gathers the evidence for it, keeps that in the file so that a doubt outlasts a
+//! restart, and carries out what the rule asks for.
+//!
+//! This folder owns the role, the doubt and the state that the file keeps of them. It may call `ports` and `model`.
+
+mod announcing;
+mod decision;
+mod doubt;
+mod evidence;
+mod forecast;
+mod hand_over;
+mod listed_keys;
+mod moves;
+mod queries;
+mod roles;
+mod settling;
+mod state;
+
+pub use decision::Access;
+#[cfg(test)]
+pub use doubt::Advice;
+pub use doubt::Doubt;
+pub use forecast::{Forecast, Outcome};
+pub use hand_over::FailoverRequest;
+pub use moves::plan_move;
+
+use crate::engine::model::generator::Term;
+use crate::engine::ports::driver::{Driver, Now};
+use crate::engine::ports::store::Ticket;
+use crate::stored::identity::LedgerId;
+use crate::stored::standing::{Evidence, Role, Standing};
+use hand_over::HandOver;
+use state::{Link, State};
+
+/// What a decision needs to know of the other parts.
+#[derive(Clone, Copy)]
+pub struct Facts {
+    pub is_loading: bool,
+    pub has_names: bool,
+    pub has_generators: bool,
+    /// The file can be deleted while in use. This counts the times that its replacement has been sent every record.
+    pub losses_mended: u64,
+    /// Whether the table has every record of this server's.
+    pub is_table_complete: bool,
+}
+
+pub struct Right {
+    state: State,
+    access: Access,
+    /// Whether the settings have a URL. During a move, the state's link still leads to the old table.
+    is_url_set: bool,
+    /// The standing and the `losses_mended` that were last queued for the file, and the ticket of that write.
+    saved: Standing,
+    saved_losses: u64,
+    saved_by: Ticket,
+    /// The write that notes a new table in the file. No ID comes from that table before it is synced.
+    table_noted: Ticket,
+    hand_over: HandOver,
+    announcements: u64,
+    is_stopping: bool,
+    term: Term,
+    /// The second after this server started or changed its role.
+    fresh_second_ms: i64,
+}
+
+impl Right {
+    /// `is_copy` if the file is not the one that has saved `standing`.
+    pub fn start(
+        mut standing: Standing,
+        is_copy: bool,
+        has_url: bool,
+        driver: &mut dyn Driver,
+    ) -> Self {
+        let saved = standing.clone();
+        standing.unfinished_move.take_if(|_| is_copy);
+        let mut state = State {
+            link: Link::new(has_url || standing.unfinished_move.is_some()),
+            standing,
+            site: None,
+            last_file_claim: driver.file().progress().last_claim,
+        };
+        if is_copy {
+            // A copy that was only ever a table's client has nothing that the table lacks.
+            if state.standing.is_ledger || !has_url && !state.has_table_source() {
+                state
+                    .standing
+                    .add_source(state.file_mark(), Evidence::CopiedFile);
+            }
+            state.standing.is_ledger = false;
+            state.standing.file = LedgerId(driver.random());
+            state.standing.lineage = state.standing.file;
+        }
+        if state.standing.role == Role::Replica {
+            state.promote(false);
+        }
+        Self {
+            state,
+            access: Access::Pending,
+            is_url_set: has_url,
+            saved,
+            saved_losses: 0,
+            saved_by: 0,
+            table_noted: 0,
+            hand_over: HandOver::default(),
+            announcements: 0,
+            is_stopping: false,
+            term: 1,
+            fresh_second_ms: next_second_ms(driver.now()),
+        }
+    }
+}
+
+fn next_second_ms(now: Now) -> i64 {
+    (now.wall_ms / 1000 + 1) * 1000
+}

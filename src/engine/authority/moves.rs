@@ -1,0 +1,104 @@
+//! The engine's side of a move, which takes a primary from its table to another ledger:
+//!
+//! 1. The file notes the move. The old table stays in service while the database's thread prepares the new one.
+//! 2. Once the note is synced, that thread retires the old table, and reads all of it.
+//! 3. The file is now the ledger, and the note goes. With a URL, the file then fills the table there.
+//!
+//! Every step can be done again, so after a failure or a crash the move starts over.
+
+use super::Right;
+use super::state::Link;
+use crate::engine::ports::driver::Driver;
+use crate::engine::ports::store::{Move, MoveProgress};
+use crate::stored::standing::{Standing, UnfinishedMove};
+
+pub fn plan_move(standing: &Standing) -> Option<Move> {
+    let note = standing.unfinished_move.as_ref()?;
+    Some(Move {
+        table: note.table,
+        token: note.token,
+        site: standing.site,
+        file: standing.file,
+        is_filling: standing.is_ledger,
+        taken_over: standing.taken_over.clone(),
+    })
+}
+
+impl Right {
+    /// CONFIG SET has changed the URL. Only a primary whose IDs come from one table has records to move.
+    pub fn change_url(
+        &mut self,
+        old_url: Option<&str>,
+        has_url: bool,
+        driver: &mut dyn Driver,
+    ) -> Option<Move> {
+        self.is_url_set = has_url;
+        let table = self.state.table_to_move();
+        let note = &mut self.state.standing.unfinished_move;
+        // If a move is under way, its old table is still the one in use.
+        if note.is_none() {
+            *note = table.zip(old_url).map(|(table, url)| UnfinishedMove {
+                table,
+                url: url.into(),
+                token: (driver.random() | 1) as i64,
+            });
+        }
+        if note.is_none() {
+            self.state.link = Link::new(has_url);
+        }
+        plan_move(&self.state.standing)
+    }
+
+    pub fn is_moving(&self) -> bool {
+        self.state.standing.unfinished_move.is_some()
+    }
+
+    pub fn note_move(&mut self, progress: MoveProgress, driver: &mut dyn Driver) {
+        match progress {
+            MoveProgress::Retiring => self.state.link = Link::Connecting,
+            MoveProgress::Stranded => self.state.link = Link::Stranded,
+            MoveProgress::NothingToCopy => self.end_move(driver),
+            MoveProgress::Copied => {
+                // Evidence of another ledger may have come since the last decision, and a move must not hide that.
+                if !self.is_move_outdated() {
+                    self.state.make_file_the_ledger();
+                }
+                self.end_move(driver);
+            }
+        }
+    }
+
+    /// Comes before each decision.
+    pub(super) fn end_outdated_move(&mut self, driver: &mut dyn Driver) {
+        if self.is_move_outdated() {
+            self.end_move(driver);
+        }
+    }
+
+    /// Comes after each decision has been saved.
+    pub(super) fn allow_move_once_noted(&self, driver: &mut dyn Driver) {
+        if !self.is_moving() {
+            return;
+        }
+        if driver.file().progress().synced < self.saved_by {
+            driver.file().submit(true);
+        } else if let Some(table) = driver.table() {
+            table.allow_retiring();
+        }
+    }
+
+    /// After a demotion or an IDGEN.RESUME, the old table's records are no longer this server's to move.
+    fn is_move_outdated(&self) -> bool {
+        let note = self.state.standing.unfinished_move.as_ref();
+        note.is_some_and(|note| Some(note.table) != self.state.table_to_move())
+    }
+
+    fn end_move(&mut self, driver: &mut dyn Driver) {
+        self.state.standing.unfinished_move = None;
+        self.state.link = Link::new(self.is_url_set);
+        driver
+            .table()
+            .expect("a server that moves has a table")
+            .end_move();
+    }
+}

@@ -1,0 +1,228 @@
+//! What the other parts can ask about this server: its role, its ledger, and whether it may issue.
+
+use super::Right;
+use super::decision::Access;
+use super::doubt::Doubt;
+use super::forecast;
+use super::state::Link;
+use crate::engine::model::generator::{Clock, Node, Request, Term};
+use crate::engine::model::settings::Settings;
+use crate::engine::ports::store::{FileProgress, Found};
+use crate::id::definition::Definition;
+use crate::id::error::{Cause, Result};
+use crate::stored::identity::{LedgerId, Mark};
+use crate::stored::standing::{Role, Source};
+
+impl Right {
+    pub fn access(&self) -> Access {
+        self.access
+    }
+
+    pub fn doubt(&self) -> Option<Doubt> {
+        self.access.doubt()
+    }
+
+    #[inline]
+    pub fn is_replica(&self) -> bool {
+        self.state.standing.role == Role::Replica
+    }
+
+    pub fn is_stopping(&self) -> bool {
+        self.is_stopping
+    }
+
+    pub fn may_replicate(&self) -> bool {
+        !(self.is_replica() || self.is_stopping)
+    }
+
+    pub fn has_url(&self) -> bool {
+        self.state.link.has_url()
+    }
+
+    pub fn has_right(&self) -> bool {
+        self.access.has_right()
+    }
+
+    /// Whether calls wait for the table, which may know more than this server does.
+    pub fn uses_table(&self) -> bool {
+        self.state.link != Link::NoUrl && self.doubt().is_none()
+    }
+
+    /// The table that takes this server's claims. A replica's only claims hand back what it won as a primary.
+    pub fn table(&self) -> Option<LedgerId> {
+        match (self.access, self.state.link.found()) {
+            (Access::Table(id), _) => Some(id),
+            (Access::Replica, Some(Found::Table(table))) if self.state.fits(table) => {
+                Some(table.id)
+            }
+            _ => None,
+        }
+    }
+
+    /// Whether no ledger knows more than this server: its file is the ledger, or its primary's has vouched for it.
+    pub fn knows_every_record(&self) -> bool {
+        let has_other_source = self
+            .state
+            .standing
+            .sources
+            .iter()
+            .any(|it| !it.mark.is_earlier());
+        let is_ledger = self.state.standing.is_ledger && !has_other_source;
+        !self.has_url() && (is_ledger || self.hand_over.has_voucher())
+    }
+
+    pub fn is_filling_table(&self) -> bool {
+        self.state.is_filling_table()
+    }
+
+    pub fn is_ahead_of_table(&self) -> bool {
+        self.state.is_ahead_of_table()
+    }
+
+    /// Whether the file has been lost in use, and would not yet be taken for whole at a start.
+    pub fn is_file_incomplete(&self, file: FileProgress) -> bool {
+        file.losses > 0 && (self.saved_losses < file.losses || file.synced < self.saved_by)
+    }
+
+    pub fn may_claim(&self) -> bool {
+        matches!(self.access, Access::File | Access::Doubt(_)) || self.table().is_some()
+    }
+
+    #[inline(always)]
+    pub fn term(&self) -> Term {
+        self.term
+    }
+
+    #[inline(always)]
+    pub fn clock_at(&self, now_ms: i64) -> Clock {
+        Clock {
+            now_ms,
+            fresh_second_ms: self.fresh_second_ms,
+        }
+    }
+
+    pub fn check_is_primary(&self) -> Result<()> {
+        // The server itself refuses these commands only on a read-only replica.
+        if self.is_replica() {
+            return Err(Cause::ReadOnly
+                .error("a replica cannot issue IDs or change generators: use the primary"));
+        }
+        Ok(())
+    }
+
+    /// Whether `request` may take IDs of a range that has been won already.
+    #[inline(always)]
+    pub fn may_use_range(&self, request: &Request, of: &Definition, settings: &Settings) -> bool {
+        match self.access {
+            Access::Replica => false,
+            Access::Doubt(Doubt::Promoted) => self.has_own_node(request, of, settings),
+            _ => true,
+        }
+    }
+
+    /// Refuses a new range for `request` if this server is in doubt.
+    pub fn check_may_claim(
+        &self,
+        request: &Request,
+        of: &Definition,
+        settings: &Settings,
+    ) -> Result<()> {
+        match self.doubt() {
+            Some(Doubt::Promoted) if self.has_own_node(request, of, settings) => Ok(()),
+            Some(doubt) => Err(doubt.error()),
+            None => Ok(()),
+        }
+    }
+
+    /// Whether the IDs get a node field that lets this server issue them in spite of its doubt.
+    fn has_own_node(&self, request: &Request, of: &Definition, settings: &Settings) -> bool {
+        matches!(request.node, Node::Server(_))
+            && of.limits().max_node.is_some()
+            && self.serves_own_node(settings)
+    }
+
+    fn serves_own_node(&self, settings: &Settings) -> bool {
+        self.doubt()
+            .is_some_and(|doubt| forecast::serves_own_node(&self.state, doubt, settings))
+    }
+
+    /// Whether this server's node ID would count after a promotion, if another ledger file had not used it.
+    pub fn is_node_id_used_elsewhere(&self, settings: &Settings) -> bool {
+        let standing = &self.state.standing;
+        settings.has_own_node_id
+            && !standing
+                .node_users
+                .is_only_user(settings.node_id, standing.lineage)
+    }
+
+    /// Whether `failover-skip` applies.
+    pub fn skips_ahead(&self, settings: &Settings) -> bool {
+        !self.is_stopping
+            && self
+                .doubt()
+                .is_some_and(|doubt| forecast::skips_ahead(&self.state, doubt, settings))
+    }
+
+    /// Whether this replica has to know a FAILOVER from other promotions. With the file, a FAILOVER hands the right to
+    /// issue over. With a table, the old primary is about to hand back the reserves of its counters.
+    pub fn awaits_hand_over(&self) -> bool {
+        let has_counters = !self.state.standing.served.is_empty();
+        self.is_replica()
+            && self
+                .state
+                .standing
+                .primary
+                .is_some_and(|it| !it.has_url || has_counters)
+    }
+
+    /// Whether only one of this replica and its primary has a URL.
+    pub fn differs_from_primary_in_url(&self) -> bool {
+        self.is_replica()
+            && self
+                .state
+                .standing
+                .primary
+                .is_some_and(|it| it.has_url != self.has_url())
+    }
+
+    pub fn file_mark(&self) -> Mark {
+        self.state.file_mark()
+    }
+
+    pub fn sources(&self) -> &[Source] {
+        &self.state.standing.sources
+    }
+
+    /// Whether the last primary that this server has heard from could issue.
+    pub fn had_primary_the_right(&self) -> bool {
+        self.state.standing.primary.is_some_and(|it| it.has_right)
+    }
+
+    /// The table that lies at the URL, whether or not this server may use it.
+    pub fn table_found(&self) -> Option<LedgerId> {
+        match self.state.link.found() {
+            Some(Found::Table(table)) => Some(table.id),
+            _ => None,
+        }
+    }
+
+    /// How many have come from a primary since the start.
+    pub fn announcements(&self) -> u64 {
+        self.announcements
+    }
+
+    pub fn has_heard_of_primary(&self) -> bool {
+        self.state.standing.primary.is_some()
+    }
+
+    /// Whether data from before 2.0 has to be checked against the file, which is the ledger.
+    pub fn must_check_file(&self) -> bool {
+        self.state.standing.is_ledger
+            && self
+                .state
+                .standing
+                .sources
+                .iter()
+                .any(|it| it.mark.is_earlier())
+    }
+}

@@ -1,0 +1,88 @@
+//! Demotion, promotion, IDGEN.RESUME and the stop. Each takes effect at the next `settle`.
+
+use super::decision::Access;
+use super::hand_over::FailoverRequest;
+use super::state::Link;
+use super::{Right, next_second_ms};
+use crate::engine::ports::driver::{Driver, Now};
+use crate::engine::ports::store::Found;
+use crate::stored::identity::{LedgerId, Mark, Stage};
+use crate::stored::standing::{Evidence, Role};
+
+impl Right {
+    /// Makes every generator forget the ranges that it has won.
+    pub fn end_term(&mut self) {
+        self.term += 1;
+    }
+
+    pub fn stop(&mut self) {
+        self.is_stopping = true;
+    }
+
+    /// The file gives up its right here. The caller syncs that before the server goes on.
+    pub fn demote(&mut self, now: Now) {
+        if self.state.standing.is_ledger && self.state.last_file_claim > 0 {
+            self.state
+                .standing
+                .add_source(self.state.file_mark(), Evidence::Own);
+        }
+        // A table takes back what is left of its ranges, and the term ends after that.
+        if !matches!(self.access, Access::Table(_) | Access::Replica) {
+            self.end_term();
+        }
+        if self.state.standing.role == Role::Primary {
+            self.state.standing.primary = None;
+        }
+        self.state.standing.is_ledger = false;
+        // A replica that is given another address keeps what it has taken from the stream.
+        if std::mem::replace(&mut self.state.standing.role, Role::Replica) != Role::Replica {
+            self.note_new_role(now);
+        }
+    }
+
+    pub fn promote(&mut self, request: Option<FailoverRequest>, driver: &mut dyn Driver) {
+        let offset = driver.replication().offset;
+        let has_handed_over =
+            request.is_some_and(|request| self.hand_over.is_complete(&request, offset));
+        self.state.promote(has_handed_over);
+        // What this server saw as a replica may be out of date, and is no reason for doubt.
+        if self.table().is_none() {
+            if self.state.link.found().is_some() {
+                self.state.link = Link::Connecting;
+            }
+            self.look_again(driver);
+        }
+        self.end_term();
+        self.note_new_role(driver.now());
+    }
+
+    /// IDGEN.RESUME: the operator answers for every source.
+    pub fn resume(&mut self, driver: &mut dyn Driver) {
+        self.state.make_file_the_ledger();
+        self.state
+            .standing
+            .taken_over
+            .extend([self.state.file_mark()]);
+        self.state.standing.file = LedgerId(driver.random());
+        match self.state.link.found() {
+            // A copy gets a new identity, so that the other servers can tell it from its original.
+            Some(Found::Table(table)) if table.stage == Stage::Open && !self.state.is_at_copy() => {
+                self.state
+                    .standing
+                    .add_source(Mark::Table(table.id), Evidence::Own);
+            }
+            Some(Found::Table(table)) => self
+                .state
+                .standing
+                .taken_over
+                .extend([Mark::Table(table.id)]),
+            _ => {}
+        }
+        self.end_term();
+    }
+
+    fn note_new_role(&mut self, now: Now) {
+        self.hand_over.void();
+        self.fresh_second_ms = next_second_ms(now);
+    }
+}

@@ -1,0 +1,100 @@
+//! Applies the rule in `decision`, and carries out what the rule asks for.
+
+use super::decision::{self, Access, Situation, TableRequest};
+use super::doubt::Doubt;
+use super::forecast;
+use super::state::Link;
+use super::{Facts, Right};
+use crate::engine::model::settings::Settings;
+use crate::engine::ports::driver::Driver;
+use crate::stored::identity::{Identity, LedgerId, Mark};
+
+impl Right {
+    /// Decides anew, and saves and logs what has changed.
+    pub fn settle(&mut self, facts: Facts, settings: &Settings, driver: &mut dyn Driver) {
+        let progress = driver.file().progress();
+        self.state.last_file_claim = progress.last_claim;
+        self.end_outdated_move(driver);
+        let situation = self.situation(facts, settings);
+        let (mut access, request) = decision::settle(&mut self.state, situation);
+        if let Some(request) = request {
+            self.ask_database(request, driver);
+        }
+        let serves_own_node = |doubt| forecast::serves_own_node(&self.state, doubt, settings);
+        if facts.has_generators
+            && (access.has_right() || access.doubt().is_some_and(serves_own_node))
+        {
+            let standing = &mut self.state.standing;
+            standing.node_users.add(settings.node_id, standing.lineage);
+        }
+        self.state.note_site();
+        self.save(facts, driver);
+        if !facts.is_loading {
+            self.allow_move_once_noted(driver);
+        }
+        if matches!(access, Access::Table(_)) && progress.synced < self.table_noted {
+            access = Access::Pending;
+        }
+        let before = std::mem::replace(&mut self.access, access);
+        match (before, access) {
+            _ if before == access => return,
+            (_, Access::Doubt(doubt)) => driver.warn(&doubt.to_string()),
+            (Access::Doubt(_), _) => driver.notice("this server is no longer in doubt"),
+            _ => {}
+        }
+        // Ranges that are unique only by their node field serve no other call, and the reverse.
+        if [before, access].contains(&Access::Doubt(Doubt::Promoted)) {
+            self.end_term();
+        }
+    }
+
+    pub(super) fn situation(&self, facts: Facts, settings: &Settings) -> Situation {
+        Situation {
+            is_loading: facts.is_loading,
+            has_names: facts.has_names,
+            has_generators: facts.has_generators,
+            holds_first_start: settings.holds_first_start,
+            complete_table: match self.access {
+                Access::Table(id) if facts.is_table_complete => Some(id),
+                _ => None,
+            },
+        }
+    }
+
+    /// One request is under way at most.
+    fn ask_database(&mut self, request: TableRequest, driver: &mut dyn Driver) {
+        let Link::Reached(found) = self.state.link.clone() else {
+            return;
+        };
+        let identity = match request {
+            TableRequest::Open(identity) => identity,
+            TableRequest::Make {
+                stage,
+                predecessors,
+            } => Identity {
+                id: LedgerId(driver.random()),
+                stage,
+                predecessors,
+            },
+        };
+        let table = driver.table().expect("a server with a URL has a table");
+        table.set_identity(found.clone(), identity);
+        self.state.link = Link::Naming(found);
+    }
+
+    fn save(&mut self, facts: Facts, driver: &mut dyn Driver) {
+        if self.state.standing == self.saved && facts.losses_mended == self.saved_losses {
+            return;
+        }
+        let before = std::mem::replace(&mut self.saved, self.state.standing.clone());
+        self.saved_losses = facts.losses_mended;
+        let file = driver.file();
+        self.saved_by = file.save_standing(self.saved.clone(), self.saved_losses);
+        let is_new = |mark: Mark| before.sources.iter().all(|it| it.mark != mark);
+        let mut marks = self.saved.sources.iter().map(|it| it.mark);
+        if marks.any(|mark| mark.is_table() && is_new(mark)) {
+            self.table_noted = self.saved_by;
+            file.submit(true);
+        }
+    }
+}

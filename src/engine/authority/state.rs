@@ -1,0 +1,164 @@
+//! All that decides whether a server may issue. It is a plain value, so a copy can answer what would happen if the
+//! server were promoted.
+
+use crate::engine::ports::store::{ClaimNumber, Found};
+use crate::stored::identity::{Identity, LedgerId, Mark, Stage};
+use crate::stored::message::Announcement;
+use crate::stored::site::Site;
+use crate::stored::standing::{Evidence, Role, Source, Standing};
+
+/// How far the server has come with the table at its URL.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Link {
+    NoUrl,
+    /// A move cannot go on, because the old table is out of reach.
+    Stranded,
+    /// It does not know yet what lies at the URL.
+    Connecting,
+    Reached(Found),
+    /// The same, and it has asked the database to make the table or to change its identity.
+    Naming(Found),
+}
+
+impl Link {
+    pub fn new(has_url: bool) -> Self {
+        if has_url {
+            Self::Connecting
+        } else {
+            Self::NoUrl
+        }
+    }
+
+    pub fn has_url(&self) -> bool {
+        *self != Self::NoUrl
+    }
+
+    pub fn found(&self) -> Option<&Found> {
+        match self {
+            Self::Reached(found) | Self::Naming(found) => Some(found),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct State {
+    pub standing: Standing,
+    pub link: Link,
+    /// That of the table which the link has last found.
+    pub site: Option<Site>,
+    /// The latest claim that the file has synced.
+    pub last_file_claim: ClaimNumber,
+}
+
+impl State {
+    pub fn file_mark(&self) -> Mark {
+        Mark::File(self.standing.file, self.last_file_claim)
+    }
+
+    pub fn has_table_source(&self) -> bool {
+        self.standing.sources.iter().any(|it| it.mark.is_table())
+    }
+
+    /// The table that a primary's IDs come from, if they come from no other ledger.
+    pub fn table_to_move(&self) -> Option<LedgerId> {
+        match self.standing.sources[..] {
+            [
+                Source {
+                    mark: Mark::Table(id),
+                    ..
+                },
+            ] if self.standing.role != Role::Replica => Some(id),
+            _ => None,
+        }
+    }
+
+    /// Whether the URL leads to a restored dump of this server's table, in another database.
+    pub fn is_at_copy(&self) -> bool {
+        let sites = self.site.zip(self.standing.site);
+        sites.is_some_and(|(found, last)| found.is_copy_of(last))
+    }
+
+    pub fn note_site(&mut self) {
+        if matches!(self.link.found(), Some(Found::Table(table)) if self.fits(table)) {
+            self.standing.site = self.site;
+        }
+    }
+
+    /// Whether the table has yet to say that it has all of the file's records.
+    pub fn is_filling_table(&self) -> bool {
+        self.link.has_url() && self.standing.is_ledger
+    }
+
+    /// Whether the file has claims or a RESUME that the table may not have been given yet.
+    pub fn is_ahead_of_table(&self) -> bool {
+        let is_copied = self.standing.taken_over.covers(self.file_mark());
+        self.is_filling_table() || self.last_file_claim > 0 && !is_copied
+    }
+
+    /// Whether this server could issue from the table, once any data from before 2.0 has been checked.
+    pub fn fits(&self, table: &Identity) -> bool {
+        let Standing {
+            file,
+            is_ledger,
+            sources,
+            ..
+        } = &self.standing;
+        // Only the server that began the copy may use a half-filled table. After a crash, its file must show that it
+        // began the copy. Otherwise it may have lost the records that it was copying.
+        let has_begun =
+            |it: &Source| (it.mark, it.evidence) == (Mark::Table(table.id), Evidence::Own);
+        let can_fill =
+            table.stage == Stage::Filling(*file) && (*is_ledger || sources.iter().any(has_begun));
+        let is_covered = |source: &Source| source.mark.is_earlier() || table.covers(source.mark);
+        (table.stage == Stage::Open || can_fill)
+            && sources.iter().all(is_covered)
+            && !self.is_at_copy()
+    }
+
+    /// Whether the IDs that a promoted replica gives under this node ID differ from every other server's, and are all
+    /// in its file. A claim in a table reaches the file later, so a crash can lose it there.
+    pub fn owns_node(&self, node_id: u64) -> bool {
+        let standing = &self.standing;
+        standing
+            .primary
+            .is_some_and(|primary| primary.node_id != node_id)
+            && standing.node_users.is_only_user(node_id, standing.lineage)
+            && !self.has_table_source()
+    }
+
+    /// A primary that has the right to issue answers for all that its replica has known before.
+    pub fn take_announcement(&mut self, announcement: &Announcement) {
+        let standing = &mut self.standing;
+        if announcement.primary.is_some_and(|it| it.has_right) {
+            standing.take_over_sources();
+        }
+        for mark in announcement.marks.iter() {
+            standing.add_source(mark, Evidence::Primary);
+        }
+        standing.taken_over.extend(announcement.taken_over.iter());
+        standing.primary = announcement.primary;
+        standing.served = announcement.served.clone();
+        standing.newly_served = announcement.newly_served.clone();
+        standing.node_users.merge(&announcement.node_users);
+        // The primary's table is the original. This replica may have an address of its own for it, such as a local proxy's.
+        if let Some(theirs) = announcement.site {
+            let own = standing.site.filter(|own| own.table == theirs.table);
+            let address = own.unwrap_or(theirs).address;
+            standing.site = Some(Site { address, ..theirs });
+        }
+    }
+
+    /// After a complete FAILOVER from a primary with the file, the old primary `has_handed_over` all that it knew.
+    pub fn promote(&mut self, has_handed_over: bool) {
+        if has_handed_over {
+            self.make_file_the_ledger();
+        }
+        self.standing.role = Role::Promoted;
+    }
+
+    pub fn make_file_the_ledger(&mut self) {
+        self.standing.take_over_sources();
+        self.standing.is_ledger = true;
+    }
+}

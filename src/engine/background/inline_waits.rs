@@ -1,0 +1,160 @@
+//! MULTI, scripts and RESTORE cannot be held, so the server itself waits for the ledger, as far as its
+//! [`Allowance`] goes.
+
+use std::time::Duration;
+
+use super::allowance::Allowance;
+use super::ledger_work::LedgerWork;
+use crate::engine::context::Context;
+use crate::engine::dataset::Dataset;
+use crate::engine::log_limit::LogLimit;
+use crate::engine::model::call::CallId;
+use crate::engine::ports::store::{Awaited, Outcome};
+use crate::stored::name::Name;
+
+const SCRIPT_ADVICE: &str = "A script that stops at this error gets past only some new names in each try, so \
+    one with many cannot succeed soon: use redis.pcall for each, or use them once outside of it";
+
+#[derive(Default)]
+pub struct InlineWaits {
+    allowance: Allowance,
+    count: u64,
+    /// Whether RESTORE has brought a record that is not synced. The source of a migration deletes its key on the reply.
+    has_unsynced_arrival: bool,
+    log_limit: LogLimit,
+}
+
+impl InlineWaits {
+    pub fn count(&self) -> u64 {
+        self.count
+    }
+
+    #[inline(always)]
+    pub fn begin_turn(&mut self) {
+        self.allowance.begin_turn();
+    }
+
+    /// Returns when the call has its reply, which is a refusal if the wait has come to nothing.
+    pub fn wait_for_call(
+        &mut self,
+        id: CallId,
+        ledger: &mut LedgerWork,
+        data: &mut Dataset,
+        cx: &mut Context,
+    ) {
+        self.count += 1;
+        let began = cx.now.steady;
+        let name = ledger.claims.calls.name_of(id).clone();
+        // Only a GET can come while writes are paused, and what the store says might have to be replicated.
+        if !cx.driver.is_paused() {
+            self.repeat(cx, |patience, cx| {
+                go_on_with_call(id, &name, patience, ledger, data, cx)
+                    && ledger.claims.calls.is_waiting(id)
+            });
+        }
+        if ledger.claims.calls.is_waiting(id) {
+            let now = cx.now.steady;
+            self.allowance.note_wasted(now - began, now);
+            let refusal = cx.unconfirmed().followed_by(SCRIPT_ADVICE);
+            ledger.claims.give_up(id, refusal);
+        }
+    }
+
+    pub fn wait_for_resume(
+        &mut self,
+        ledger: &mut LedgerWork,
+        data: &mut Dataset,
+        cx: &mut Context,
+    ) {
+        self.repeat(cx, |patience, cx| {
+            let has_more = ledger.step(Awaited::Anything, data, cx);
+            ledger.resume.is_under_way()
+                && wait_for_store(has_more, Awaited::Anything, patience, ledger, data, cx)
+        });
+    }
+
+    pub fn note_arrival(&mut self) {
+        self.has_unsynced_arrival = true;
+    }
+
+    pub fn sync_arrivals(&mut self, cx: &mut Context) {
+        let file = cx.driver.file().progress();
+        if !std::mem::take(&mut self.has_unsynced_arrival) || file.synced == file.queued {
+            return;
+        }
+        self.count += 1;
+        let is_synced = self.spend(cx, |patience, cx| cx.driver.file().sync(patience));
+        if !is_synced && self.log_limit.allows_line(cx.now.steady) {
+            cx.driver.warn(
+                "a restored generator is not in the ledger yet, so a crash now can lose it: stop any migration",
+            );
+        }
+    }
+
+    /// Runs `wait` until that returns `false`, or the allowance is used up.
+    fn repeat(&mut self, cx: &mut Context, mut wait: impl FnMut(Duration, &mut Context) -> bool) {
+        while self.spend(cx, |patience, cx| !patience.is_zero() && wait(patience, cx)) {}
+    }
+
+    /// Gives `wait` what is left of the allowance, and charges the time that it takes.
+    fn spend(
+        &mut self,
+        cx: &mut Context,
+        wait: impl FnOnce(Duration, &mut Context) -> bool,
+    ) -> bool {
+        let started = cx.now.steady;
+        let result = wait(self.allowance.left(cx.settings.timeout, started), cx);
+        cx.read_clock();
+        self.allowance.note_wait(cx.now.steady - started);
+        result
+    }
+}
+
+/// Brings a call one step further; `false` if there is no progress.
+fn go_on_with_call(
+    id: CallId,
+    name: &Name,
+    patience: Duration,
+    ledger: &mut LedgerWork,
+    data: &mut Dataset,
+    cx: &mut Context,
+) -> bool {
+    if !ledger.claims.is_under_way(name) {
+        let has_more = ledger.step(Awaited::NoVerdict, data, cx);
+        ledger.claims.serve(name, data, cx);
+        // The other primaries may take seconds, and the whole server must not stand still for those.
+        if ledger.claims.waits_to_reserve(name) {
+            return false;
+        }
+        return ledger.claims.is_under_way(name)
+            || !ledger.claims.calls.is_waiting(id)
+            || wait_for_store(has_more, Awaited::NoVerdict, patience, ledger, data, cx);
+    }
+    let Some(verdict) = ledger.claims.wait_for_verdict(name, patience, cx) else {
+        return false;
+    };
+    cx.read_clock();
+    // The store's other news says why it has not run the claim.
+    if matches!(verdict.outcome, Outcome::NotRun) {
+        ledger.step(Awaited::NoVerdict, data, cx);
+    }
+    ledger.claims.judge(verdict, data, cx);
+    true
+}
+
+/// Returns once a store has come further, or at once if the engine `has_more` to do; `false` if neither is so.
+fn wait_for_store(
+    has_more: bool,
+    awaited: Awaited,
+    patience: Duration,
+    ledger: &mut LedgerWork,
+    data: &mut Dataset,
+    cx: &mut Context,
+) -> bool {
+    let file = cx.driver.file().progress();
+    if file.synced < file.queued && cx.driver.file().sync(patience) {
+        return true;
+    }
+    cx.is_store_usable()
+        && (has_more || cx.right.uses_table() && ledger.wait_for_news(awaited, patience, data, cx))
+}

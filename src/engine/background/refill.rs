@@ -1,0 +1,219 @@
+//! Giving a ledger every record again, when it may lack some.
+
+use std::time::Duration;
+
+use crate::engine::authority::Access;
+use crate::engine::catalog::graves::GraveReader;
+use crate::engine::catalog::names::{NameIndex, Names, Walk};
+use crate::engine::catalog::records::Records;
+use crate::engine::context::Context;
+use crate::engine::issue::claims::{Chore, Claims};
+use crate::engine::ports::driver::Driver;
+use crate::engine::ports::store::{BreakNumber, Claim, Presence, Proposal, ReadingNumber};
+use crate::stored::identity::LedgerId;
+
+/// The names that one step looks at. It also bounds what a client's claim waits behind.
+const TABLE_STEP: usize = 250;
+const FILE_STEP: usize = 1000;
+/// How long the old primary gets after a FAILOVER, to hand its reserves back.
+const HAND_BACK_TIME: Duration = Duration::from_secs(1);
+
+/// Brings this server and the table level: it reads every row, and then proposes what the rows lack.
+#[derive(Default)]
+pub struct TableRefill {
+    stage: Stage,
+    /// No reading begins before this time.
+    waits_until: Option<Duration>,
+    reading: ReadingNumber,
+    /// By index, whether that reading has found a row that lacks nothing.
+    is_whole: Vec<bool>,
+    copying: Walk,
+    /// For a new table, after the records.
+    graves: GraveReader,
+    graves_under_way: usize,
+    /// The table's last break, and the last one after which it has been given all that it lacked.
+    last_break: BreakNumber,
+    written_back: BreakNumber,
+    /// What the database's thread has last been told.
+    presence: Presence,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Stage {
+    #[default]
+    Due,
+    Reading,
+    Read,
+}
+
+impl TableRefill {
+    pub fn restart(&mut self) {
+        self.stage = Stage::Due;
+    }
+
+    pub fn note_break(&mut self, number: BreakNumber) {
+        self.last_break = number;
+        self.restart();
+    }
+
+    /// Lets the other primaries know how far this one has come, since they wait for that after a break.
+    pub fn tell_others(&mut self, claims: &Claims, cx: &mut Context) {
+        let presence = match cx.right.access() {
+            Access::Table(table) => {
+                if self.is_done(claims) {
+                    self.written_back = self.last_break;
+                }
+                let written_back = self.written_back;
+                Presence::Primary {
+                    table,
+                    written_back,
+                }
+            }
+            Access::Replica => Presence::Replica,
+            _ => Presence::Silent,
+        };
+        if presence != self.presence
+            && let Some(table) = cx.driver.table()
+        {
+            table.set_presence(presence);
+            self.presence = presence;
+        }
+    }
+
+    /// For a FAILOVER. A reading raises each counter's string to its row, and a string never goes back. So a reading
+    /// that came before the old primary's hand-back would leave a gap in every counter.
+    pub fn wait_for_old_primary(&mut self, now: Duration) {
+        self.waits_until = Some(now + HAND_BACK_TIME);
+    }
+
+    pub fn next_step(&self) -> Option<Duration> {
+        self.waits_until
+    }
+
+    pub fn has_read(&self) -> bool {
+        self.stage == Stage::Read
+    }
+
+    pub fn is_done(&self, claims: &Claims) -> bool {
+        self.has_copied_records(claims) && !self.graves.is_running() && self.graves_under_way == 0
+    }
+
+    fn has_copied_records(&self, claims: &Claims) -> bool {
+        self.has_read() && !self.copying.is_running() && claims.copies_left() == 0
+    }
+
+    pub fn note_whole(&mut self, reading: ReadingNumber, index: NameIndex) {
+        if reading == self.reading && self.stage == Stage::Reading {
+            self.is_whole
+                .resize(self.is_whole.len().max(index.number() + 1), false);
+            self.is_whole[index.number()] = true;
+        }
+    }
+
+    pub fn note_end(&mut self, reading: ReadingNumber) {
+        if reading == self.reading && self.stage == Stage::Reading {
+            self.stage = Stage::Read;
+            self.copying.start();
+        }
+    }
+
+    pub fn note_grave_copied(&mut self) {
+        self.graves_under_way -= 1;
+    }
+
+    /// Says whether it should be called again at once.
+    pub fn step(&mut self, names: &Names, claims: &mut Claims, cx: &mut Context) -> bool {
+        self.waits_until.take_if(|time| *time <= cx.now.steady);
+        // What the file is about to confirm has to be copied too.
+        if claims.has_any_in_file() || !cx.right.may_replicate() || self.waits_until.is_some() {
+            return false;
+        }
+        let access = cx.right.access();
+        if self.stage == Stage::Due && matches!(access, Access::Table(_) | Access::Checking) {
+            self.begin(cx);
+        }
+        let Access::Table(table) = access else {
+            return false;
+        };
+        self.copy_some(names, claims) || self.copy_graves(table, claims, cx.driver)
+    }
+
+    fn begin(&mut self, cx: &mut Context) {
+        if cx.right.is_filling_table() {
+            self.graves.start();
+        }
+        self.stage = Stage::Reading;
+        self.reading += 1;
+        self.is_whole = Vec::new();
+        let table = cx.driver.table().expect("a server with a URL has a table");
+        table.read_all(self.reading);
+    }
+
+    /// Gives the table the graves that it has no row for. Says whether it should be called again at once.
+    fn copy_graves(&mut self, table: LedgerId, claims: &Claims, driver: &mut dyn Driver) -> bool {
+        if !self.has_copied_records(claims) || self.graves_under_way > 0 {
+            return false;
+        }
+        for (name, record) in self.graves.next_page(driver).unwrap_or_default() {
+            let proposal = Proposal {
+                expected: None,
+                record,
+                is_change: false,
+                reserves: false,
+            };
+            let store = driver.table().expect("a server with a URL has a table");
+            store.claim(Claim {
+                number: 0,
+                name,
+                table: Some(table),
+                proposal: Some(proposal),
+            });
+            store.submit(false);
+            self.graves_under_way += 1;
+        }
+        self.graves_under_way == 0 && self.graves.is_running()
+    }
+
+    /// Says whether it should be called again at once.
+    fn copy_some(&mut self, names: &Names, claims: &mut Claims) -> bool {
+        if !self.has_read() || claims.copies_left() >= TABLE_STEP {
+            return false;
+        }
+        for index in self.copying.step(names.len(), TABLE_STEP) {
+            if self.is_whole.get(index.number()) != Some(&true) {
+                claims.add_chore(&names.name(index).into(), Chore::Copy);
+            }
+        }
+        self.copying.is_running()
+    }
+}
+
+/// Writes every record to a file that has replaced a lost one.
+#[derive(Default)]
+pub struct FileRefill {
+    losses_seen: u64,
+    losses_mended: u64,
+    walk: Walk,
+}
+
+impl FileRefill {
+    pub fn losses_mended(&self) -> u64 {
+        self.losses_mended
+    }
+
+    /// It goes as fast as the file takes the records, since the file's progress causes a turn.
+    pub fn step(&mut self, records: &mut Records, driver: &mut dyn Driver) {
+        let progress = driver.file().progress();
+        if std::mem::replace(&mut self.losses_seen, progress.losses) != progress.losses {
+            self.walk.start();
+        }
+        if self.walk.is_running() && progress.queued - progress.synced < FILE_STEP as u64 {
+            for index in self.walk.step(records.names().len(), FILE_STEP) {
+                records.save(index, driver);
+            }
+        }
+        if !self.walk.is_running() {
+            self.losses_mended = self.losses_seen;
+        }
+    }
+}

@@ -1,0 +1,258 @@
+//! What a primary tells its replicas besides each change. It never waits for them.
+//!
+//! It announces its ledger, so that a replica can say before a failover whether it matches. With the file, it also
+//! sends every record once after it has gained the right to issue, because the file may know more than the stream has
+//! carried. After that *roll call*, the stream and every RDB have all that the file knows. So a replica that attaches
+//! later is only sent the roll call's end, which is the primary's voucher for a FAILOVER.
+
+use std::time::Duration;
+
+use crate::engine::authority::{Access, Facts, Forecast, Outcome, Right};
+use crate::engine::catalog::graves::GraveReader;
+use crate::engine::catalog::names::{Names, Walk};
+use crate::engine::context::Context;
+use crate::engine::ports::driver::{Audience, Driver};
+use crate::stored::Stored;
+use crate::stored::identity::Mark;
+use crate::stored::message::{Announcement, KeyEffect, Message};
+use crate::stored::name::Name;
+
+/// A roll call pauses after each part, so that it crowds out nothing.
+const PART_BYTES: usize = 32 << 10;
+const PART_PAUSE: Duration = Duration::from_millis(5);
+
+/// So few records are sent to each replica that attaches. That costs next to nothing, and also serves a replica whose RDB
+/// says nothing of idgen, because there was no generator when it was saved.
+const FEW_NAMES: usize = if cfg!(test) { 0 } else { 250 };
+
+/// What a failover would do now, in a word.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Failover {
+    /// On a primary: a replica with the same URL would serve after any promotion.
+    Covered,
+    /// On a primary: a replica would serve only after FAILOVER.
+    Uncovered,
+    /// On a primary: not even then, or not yet.
+    CatchingUp,
+    NoReplicas,
+    Replica,
+    /// On a replica: it has another ledger than its primary.
+    Mismatch,
+    /// On a replica: nothing has come from idgen on its primary.
+    Unprotected,
+}
+
+impl Failover {
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Covered => "covered",
+            Self::Uncovered => "uncovered",
+            Self::CatchingUp => "catching_up",
+            Self::NoReplicas => "no_replicas",
+            Self::Replica => "replica",
+            Self::Mismatch => "mismatch",
+            Self::Unprotected => "unprotected",
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Replicas {
+    /// Until one attaches, nothing is sent.
+    has_had_any: bool,
+    has_warned: bool,
+    announced: Option<Announcement>,
+    /// Whether the last announcement has said that a FAILOVER would hand the file's right over.
+    has_offered_file: bool,
+    /// Whether a roll call has begun since the right to issue last changed, or data was last loaded.
+    has_called_roll: bool,
+    /// Whether the voucher has been sent since then, and since a replica last attached.
+    has_vouched: bool,
+    roll_call: Walk,
+    /// A replica that takes a full sync may have missed a DROP, and no RDB has the dropped names. So it is sent every grave.
+    graves: GraveReader,
+    /// The server's count of full syncs, as of the last time that the graves reached every replica.
+    full_syncs: Option<u64>,
+    next_part_at: Duration,
+    /// On a replica: how many announcements had come, and under which replication ID, when that was last looked at.
+    heard: Option<(u64, String)>,
+}
+
+impl Replicas {
+    pub fn note_attached(&mut self, names: &Names, right: &Right, driver: &mut dyn Driver) {
+        if right.is_replica() {
+            return;
+        }
+        self.has_had_any = true;
+        self.announced = None;
+        self.has_vouched = false;
+        self.has_called_roll &= names.len() > FEW_NAMES;
+        let replication = driver.replication();
+        let full_syncs = Some(driver.full_syncs());
+        if self.full_syncs != full_syncs {
+            self.graves.start();
+            // A replica whose RDB has yet to be made would miss what is sent now.
+            self.full_syncs = full_syncs.filter(|_| !replication.has_syncing_replica);
+        }
+        if !(self.has_warned || right.has_url()) && replication.replicas > 0 {
+            self.has_warned = true;
+            driver.warn(
+                "a replica is attached, and there is no idgen.ledger-url. FAILOVER hands over the right to issue. After \
+                 any other promotion, such as Sentinel's, the new primary is in doubt and issues nothing until \
+                 IDGEN.RESUME. To have it serve at once, give every server a ledger-url; or use IDs with a node field \
+                 and give each server its own idgen.node-id; or bet on idgen.failover-skip, which can repeat IDs",
+            );
+        }
+    }
+
+    /// After a load or a change of role, this server may know what its stream has not carried.
+    pub fn forget_announced(&mut self) {
+        self.announced = None;
+        self.has_called_roll = false;
+        self.has_vouched = false;
+        self.graves.start();
+    }
+
+    /// For a demotion. Says whether the replicas have last heard that this server issues from its file. The target of
+    /// a FAILOVER would then go on from its own file.
+    pub fn take_offer(&mut self) -> bool {
+        self.forget_announced();
+        std::mem::take(&mut self.has_offered_file)
+    }
+
+    pub fn forecast(&self, facts: Facts, cx: &Context) -> (Failover, Forecast) {
+        let Context {
+            right, settings, ..
+        } = cx;
+        if right.is_replica() {
+            let forecast = right.forecast_as_replica(facts, settings, cx.driver);
+            let would_serve =
+                matches!(forecast.unplanned, Outcome::Serves | Outcome::WaitsForTable);
+            let failover = if !self.has_heard_from_primary(right, cx.driver) {
+                Failover::Unprotected
+            } else if right.differs_from_primary_in_url() || right.has_url() && !would_serve {
+                Failover::Mismatch
+            } else {
+                Failover::Replica
+            };
+            return (failover, forecast);
+        }
+        let has_vouched = self.has_vouched && right.access() == Access::File;
+        let forecast = right.forecast_for_replicas(has_vouched, facts, settings);
+        let failover = if forecast.unplanned == Outcome::Serves {
+            Failover::Covered
+        } else if cx.driver.replication().replicas == 0 {
+            Failover::NoReplicas
+        } else if forecast.planned == Outcome::Serves {
+            Failover::Uncovered
+        } else {
+            Failover::CatchingUp
+        };
+        (failover, forecast)
+    }
+
+    /// A primary that runs idgen announces itself to each replica that attaches. Another primary has another
+    /// replication ID, so what an earlier primary has announced does not count for it.
+    fn has_heard_from_primary(&self, right: &Right, driver: &dyn Driver) -> bool {
+        right.has_heard_of_primary()
+            && self.heard.as_ref().is_none_or(|(announcements, id)| {
+                *announcements != right.announcements() || *id == driver.replication().id
+            })
+    }
+
+    /// Comes in the turn after an announcement, since a replica takes its primary's ID only after a full sync's load.
+    pub fn note_what_was_heard(&mut self, cx: &Context) {
+        let announcements = cx.right.announcements();
+        if self
+            .heard
+            .as_ref()
+            .is_none_or(|heard| heard.0 != announcements)
+        {
+            self.heard = Some((announcements, cx.driver.replication().id));
+        }
+    }
+
+    /// Sends what is due, and says when to come again.
+    pub fn send(&mut self, names: &Names, cx: &mut Context) -> Option<Duration> {
+        if !self.has_had_any || cx.right.is_replica() {
+            return None;
+        }
+        let announcement = cx.right.announcement(cx.settings);
+        let last = self.announced.as_ref();
+        if !last.is_some_and(|last| says_the_same(last, &announcement)) {
+            send(None, &Message::Announcement(announcement.clone()), cx);
+            self.announced = Some(announcement);
+            self.has_offered_file = cx.right.access() == Access::File;
+        }
+        if cx.right.access() != Access::File {
+            self.has_called_roll = false;
+            self.has_vouched = false;
+            self.roll_call.stop();
+        } else if !self.has_called_roll {
+            send(None, &Message::RollCallBegins, cx);
+            self.roll_call.start();
+            self.has_called_roll = true;
+        }
+        if cx.now.steady >= self.next_part_at {
+            if self.graves.is_running() {
+                self.send_graves(cx);
+            }
+            if !self.graves.is_running() && self.roll_call.is_running() {
+                self.send_part(names, cx);
+            }
+        }
+        if self.graves.is_running() || self.roll_call.is_running() {
+            return Some(self.next_part_at);
+        }
+        if self.has_called_roll && !self.has_vouched {
+            send(None, &Message::RollCallEnds(cx.driver.replication().id), cx);
+            self.has_vouched = true;
+        }
+        None
+    }
+
+    fn send_graves(&mut self, cx: &mut Context) {
+        if let Some(page) = self.graves.next_page(cx.driver) {
+            let graves = page
+                .into_iter()
+                .map(|(grave, record)| (grave.digest(), record));
+            send(None, &Message::Graves(graves.collect()), cx);
+        }
+        self.next_part_at = cx.now.steady + PART_PAUSE;
+    }
+
+    fn send_part(&mut self, names: &Names, cx: &mut Context) {
+        // The walk moves only when the part is out, so that a panic cannot lead to a voucher.
+        let mut walk = self.roll_call.clone();
+        let mut bytes = 0;
+        while bytes < PART_BYTES
+            && let Some(index) = walk.step(names.len(), 1).next()
+        {
+            let message = Message::Record {
+                record: names.packed(index).record_bytes().into(),
+                key: KeyEffect::Leave,
+                marks: Default::default(),
+            };
+            bytes += send(Some(&names.name(index).into()), &message, cx);
+        }
+        self.roll_call = walk;
+        self.next_part_at = cx.now.steady + PART_PAUSE;
+    }
+}
+
+/// Gives about the bytes that it takes in the stream.
+fn send(name: Option<&Name>, message: &Message, cx: &mut Context) -> usize {
+    let message = message.encode();
+    cx.driver.replicate(name, &message, Audience::Replicas);
+    32 + name.map_or(0, |name| name.as_bytes().len()) + message.len()
+}
+
+/// A file's mark moves with each claim, and each record carries it anyway.
+fn says_the_same(last: &Announcement, next: &Announcement) -> bool {
+    let is_same_ledger = |(a, b): (Mark, Mark)| a.is_same_ledger(b);
+    (last.primary, &last.taken_over) == (next.primary, &next.taken_over)
+        && (&last.node_users, last.site) == (&next.node_users, next.site)
+        && (&last.served, &last.newly_served) == (&next.served, &next.newly_served)
+        && last.marks.iter().count() == next.marks.iter().count()
+        && last.marks.iter().zip(next.marks.iter()).all(is_same_ledger)
+}

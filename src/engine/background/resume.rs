@@ -1,0 +1,282 @@
+//! IDGEN.RESUME, and the bet of `failover-skip`: every generator moves on, and then the doubt ends.
+
+use std::time::Duration;
+
+use super::key_search::{KeySearch, write_sightings};
+use crate::engine::authority::Access;
+use crate::engine::catalog::names::Walk;
+use crate::engine::catalog::records::{Records, effect_on_own_key};
+use crate::engine::context::Context;
+use crate::engine::dataset::Dataset;
+use crate::engine::model::call::{Answer, CallId};
+use crate::engine::model::generator::{AdvanceTarget, Clock, Generator};
+use crate::engine::model::key::KeyState;
+use crate::engine::ports::store::Ticket;
+use crate::id::error::{Cause, Error, Result, invalid, quoted, require};
+use crate::stored::message::KeyEffect;
+use crate::stored::name::Name;
+
+const STEP: usize = 500;
+/// It goes no faster than the file takes the records.
+const MAX_UNSYNCED: u64 = 2000;
+/// A remembered number skips no more than a plain sequence does, which is a tenth of its IDs.
+const MAX_REMEMBERED_SKIP: u64 = i64::MAX as u64 / 10;
+
+#[derive(Default)]
+pub struct Resume {
+    stage: Stage,
+    /// The largest SKIP that has been asked for, and how much of that every generator has skipped.
+    wanted_skip: u64,
+    skipped: u64,
+    callers: Vec<CallId>,
+    deadline: Duration,
+    /// That of the walk of listed keys, when it was last looked at.
+    search_progress: u64,
+    /// So that a `failover-skip` that has been refused is not sent again in every turn.
+    has_refused_bet: bool,
+    /// The reply of the last RESUME that has ended, for a caller that could not be blocked.
+    outcome: Option<Result<Answer>>,
+}
+
+#[derive(Clone, Default)]
+enum Stage {
+    #[default]
+    Idle,
+    /// Nothing has changed yet. The server has yet to know whether it is in doubt, or which listed keys it has.
+    Waiting,
+    /// Each generator skips this many IDs.
+    Skipping(Walk, u64),
+    /// The doubt has ended, and that has yet to be durable, up to this write of the file.
+    Saving(Option<Ticket>),
+}
+
+impl Resume {
+    /// A repeated command joins the one that is under way, so that it does not skip twice.
+    pub fn ask(&mut self, skip: u64, cx: &Context) -> Result<()> {
+        require!(
+            skip <= self.skipped || !matches!(self.stage, Stage::Saving(_)),
+            "an earlier IDGEN.RESUME has just ended the doubt, and has skipped only {} IDs. Nothing more was skipped: \
+             raise your generators with IDGEN.ADVANCE",
+            self.skipped
+        );
+        self.join(skip, cx);
+        Ok(())
+    }
+
+    fn join(&mut self, skip: u64, cx: &Context) {
+        if let Stage::Idle = self.stage {
+            self.stage = Stage::Waiting;
+        }
+        self.wanted_skip = self.wanted_skip.max(skip);
+        self.deadline = cx.now.steady + cx.settings.timeout;
+    }
+
+    pub fn is_under_way(&self) -> bool {
+        !matches!(self.stage, Stage::Idle)
+    }
+
+    /// For a caller that has waited inside MULTI or a script.
+    pub fn reply_now(&mut self, cx: &mut Context) -> Result<Answer> {
+        match self.outcome.take() {
+            Some(outcome) if !self.is_under_way() => outcome,
+            _ => Err(self.give_up(cx)),
+        }
+    }
+
+    pub fn is_skipping(&self) -> bool {
+        matches!(self.stage, Stage::Skipping(..))
+    }
+
+    pub fn add_caller(&mut self, id: CallId) {
+        self.callers.push(id);
+    }
+
+    /// When its callers have waited too long since its last step.
+    pub fn deadline(&self) -> Option<Duration> {
+        (!self.callers.is_empty()).then_some(self.deadline)
+    }
+
+    pub fn time_out(&mut self, cx: &mut Context) {
+        if self.deadline().is_some_and(|it| it <= cx.now.steady) {
+            self.give_up(cx);
+        }
+    }
+
+    /// Work that has begun goes on without its callers. A RESUME that is still waiting ends, because it must not
+    /// end a doubt that comes later, which its caller has never seen.
+    pub fn give_up(&mut self, cx: &mut Context) -> Error {
+        let is_waiting = matches!(self.stage, Stage::Waiting);
+        let refusal = if is_waiting && cx.right.doubt().is_some() && cx.is_store_usable() {
+            Cause::Ledger.error(
+                "not confirmed: SKIP has to wait until idgen has found all listed keys; retry",
+            )
+        } else {
+            cx.unconfirmed()
+        };
+        self.reply(&Err(refusal.clone()), cx);
+        if is_waiting && self.skipped == 0 {
+            *self = Self::default();
+        }
+        refusal
+    }
+
+    fn reply(&mut self, reply: &Result<Answer>, cx: &mut Context) {
+        for id in std::mem::take(&mut self.callers) {
+            cx.driver.release(id, reply.clone());
+        }
+    }
+
+    pub fn end(&mut self, reply: &Result<Answer>, cx: &mut Context) {
+        self.reply(reply, cx);
+        *self = Self {
+            outcome: Some(reply.clone()),
+            ..Self::default()
+        };
+    }
+
+    /// Goes on as far as it can. Says whether it has just moved the last generator, and ended the doubt.
+    pub fn step(
+        &mut self,
+        is_table_complete: bool,
+        search: &KeySearch,
+        data: &mut Dataset,
+        cx: &mut Context,
+    ) -> bool {
+        let skip = cx.settings.failover_skip;
+        if cx.right.skips_ahead(cx.settings) && !self.is_under_way() && !self.has_refused_bet {
+            cx.driver.warn(&format!(
+                "idgen.failover-skip: sending IDGEN.RESUME SKIP {skip}"
+            ));
+            self.join(skip, cx);
+        }
+        if let Stage::Waiting = self.stage {
+            self.begin(search, data, cx);
+        }
+        if let Stage::Idle | Stage::Waiting = self.stage {
+            return false;
+        }
+        cx.driver.file().submit(true);
+        let file = cx.driver.file().progress();
+        let Stage::Saving(last_write) = &mut self.stage else {
+            return file.queued - file.synced < MAX_UNSYNCED
+                && self.skip_some(&mut data.records, cx);
+        };
+        let is_synced = file.synced >= *last_write.get_or_insert(file.queued);
+        let is_in_table = is_table_complete && !cx.right.is_filling_table() && cx.may_reserve();
+        match cx.right.access() {
+            _ if !is_synced => {}
+            Access::File => self.end(&Ok(Answer::Ok), cx),
+            Access::Table(_) if is_in_table => self.end(&Ok(Answer::Ok), cx),
+            Access::Doubt(doubt) => self.end(&Err(doubt.error()), cx),
+            _ => {}
+        }
+        false
+    }
+
+    fn begin(&mut self, search: &KeySearch, data: &mut Dataset, cx: &mut Context) {
+        if cx.right.has_right() {
+            let reply = reply_without_doubt(cx);
+            return self.end(&reply, cx);
+        }
+        if cx.right.doubt().is_none() {
+            return;
+        }
+        if self.wanted_skip > 0 {
+            if std::mem::replace(&mut self.search_progress, search.progress()) != search.progress()
+            {
+                self.deadline = cx.now.steady + cx.settings.timeout;
+            }
+            if search.is_walking() || write_sightings(Duration::MAX, STEP, data, cx) {
+                return;
+            }
+            if let Err(refusal) = check_can_skip(data) {
+                cx.driver.warn(&refusal.message);
+                self.end(&Err(refusal), cx);
+                self.has_refused_bet = true;
+                return;
+            }
+        }
+        self.begin_skipping();
+    }
+
+    fn begin_skipping(&mut self) {
+        let mut walk = Walk::default();
+        walk.start();
+        self.stage = Stage::Skipping(walk, self.wanted_skip - self.skipped);
+    }
+
+    fn skip_some(&mut self, records: &mut Records, cx: &mut Context) -> bool {
+        // The walk moves only when the step is done, so that a panic leaves no generator behind.
+        let Stage::Skipping(mut walk, ids) = self.stage.clone() else {
+            return false;
+        };
+        for index in walk.step(records.names().len(), STEP) {
+            let name = Name::from(records.names().name(index));
+            let key = records.key_state(&name, cx);
+            let before = records.names().record(index).into_owned();
+            records.update(&name, cx, |it| skip(it, ids, cx.clock()));
+            if *records.names().record(index) != before {
+                let effect = match key {
+                    Ok(KeyState::Generator) => effect_on_own_key(&before),
+                    _ => KeyEffect::Leave,
+                };
+                records.save(index, cx.driver);
+                records.publish(index, &before, effect, cx);
+            }
+        }
+        self.deadline = cx.now.steady + cx.settings.timeout;
+        if walk.is_running() {
+            self.stage = Stage::Skipping(walk, ids);
+            return false;
+        }
+        self.skipped += ids;
+        // A larger SKIP has come meanwhile.
+        if self.skipped < self.wanted_skip {
+            self.stage = Stage::Waiting;
+            cx.driver.ask_for_turn();
+            return false;
+        }
+        cx.right.resume(cx.driver);
+        self.stage = Stage::Saving(None);
+        true
+    }
+}
+
+/// OK means that the server serves, so a ledger that fails is an error here too.
+pub fn reply_without_doubt(cx: &mut Context) -> Result<Answer> {
+    if cx.is_store_usable() && cx.may_reserve() {
+        Ok(Answer::Ok)
+    } else {
+        Err(cx.unconfirmed())
+    }
+}
+
+fn check_can_skip(data: &Dataset) -> Result<()> {
+    match data.sightings.left_out.keys().next() {
+        None => Ok(()),
+        Some(pattern) => Err(invalid!(
+            "SKIP cannot raise every key under {}, because idgen has no room to remember them all. Nothing was \
+             changed. Raise maxmemory, or raise your counters with IDGEN.ADVANCE and send IDGEN.RESUME without SKIP",
+            quoted(pattern)
+        )),
+    }
+}
+
+fn skip(generator: &mut Generator, ids: u64, clock: Clock) {
+    let record = generator.record();
+    if let Some(remembered) = record.remembered.filter(|_| !record.is_live()) {
+        let number = remembered
+            .number
+            .saturating_add(ids.min(MAX_REMEMBERED_SKIP) as i64);
+        generator.remember(number, remembered.incarnation);
+    }
+    if ids > 0 {
+        for state in generator.states_mut() {
+            if let Some(target) = AdvanceTarget::past_ceiling(state, ids, clock) {
+                state.raise_ceiling(target.position, target.span);
+            }
+        }
+        generator.outdate_ranges();
+    }
+    generator.restart_above_ceiling();
+}

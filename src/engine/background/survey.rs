@@ -1,0 +1,128 @@
+//! A slow walk over the names, for the figures in INFO that no single call keeps up to date.
+
+use std::time::Duration;
+
+use crate::engine::catalog::names::{Names, Walk};
+use crate::engine::context::{Context, WALK_PAUSE};
+use crate::engine::counters::{ByPattern, add_to_pattern};
+use crate::id::calendar::DAY_MS;
+
+const STEP: usize = 500;
+/// A walk decodes every quiet name. So that frequent INFO calls cannot keep the server walking, it rests after
+/// each walk: this long for each step that the walk has had.
+const REST_FOR_STEP: Duration = Duration::from_millis(30);
+
+/// A walk finds the generators that time alone brings near their end within this span. Every other way there changes
+/// the generator's record, which is noticed at once. So the count is up to date until this span has passed.
+const FORESIGHT_MS: i64 = 30 * DAY_MS;
+/// The endangered generators that one report looks at.
+const MAX_EXAMINED: usize = 2000;
+
+#[derive(Clone, Default)]
+pub struct Findings {
+    /// Until when the walk has looked ahead. `None` before the first walk, and once a load has outdated it.
+    foreseen_until_ms: Option<i64>,
+    /// The served counters that this process has written, and whose keys are gone.
+    pub gone: ByPattern,
+}
+
+/// Whether a step looks for keys that are gone. One that runs inside INFO must open none.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Keys {
+    Check,
+    Leave,
+}
+
+#[derive(Default)]
+pub struct Survey {
+    walk: Walk,
+    so_far: Findings,
+    found: Findings,
+    /// Whether somebody has asked since the last walk ended, and when the next may begin.
+    is_wanted: bool,
+    rests_until: Duration,
+}
+
+impl Survey {
+    /// What the last whole walk has found.
+    pub fn found(&self) -> &Findings {
+        &self.found
+    }
+
+    /// `None` if no walk is running or wanted.
+    pub fn next_step(&self, now: Duration) -> Option<Duration> {
+        if self.walk.is_running() {
+            return Some(now + WALK_PAUSE);
+        }
+        self.is_wanted.then_some(self.rests_until)
+    }
+
+    /// `None` until a walk has seen every generator.
+    pub fn generators_near_end(&self, names: &mut Names, cx: &Context) -> Option<usize> {
+        let is_current = self
+            .found
+            .foreseen_until_ms
+            .is_some_and(|it| cx.now.wall_ms < it);
+        is_current.then(|| names.count_near_end(cx.clock(), MAX_EXAMINED))
+    }
+
+    /// For when the last walk's findings no longer hold.
+    pub fn start_over(&mut self) {
+        self.found.foreseen_until_ms = None;
+        self.start();
+    }
+
+    fn start(&mut self) {
+        self.walk.start();
+        self.so_far = Findings::default();
+    }
+
+    /// Asks for another walk. One over a few names is done at once, so that its findings are current.
+    pub fn ask(&mut self, names: &mut Names, cx: &mut Context) {
+        self.is_wanted = true;
+        if names.len() <= STEP {
+            self.step(Keys::Leave, names, cx);
+        } else {
+            cx.driver.ask_for_turn();
+        }
+    }
+
+    pub fn step(&mut self, keys: Keys, names: &mut Names, cx: &mut Context) {
+        let is_due = self.is_wanted && !self.walk.is_running() && cx.now.steady >= self.rests_until;
+        if names.take_lost_lead() {
+            self.start_over();
+        } else if is_due {
+            self.start();
+        }
+        if !self.walk.is_running() {
+            return;
+        }
+        if self.so_far.foreseen_until_ms.is_none() {
+            let until_ms = *self
+                .so_far
+                .foreseen_until_ms
+                .insert(cx.now.wall_ms + FORESIGHT_MS);
+            names.watch_until(until_ms);
+        }
+        for index in self.walk.step(names.len(), STEP) {
+            if !names.is_live(index) {
+                continue;
+            }
+            let name = names.name(index);
+            let generator = names.generator(index);
+            if keys == Keys::Check
+                && generator.highest_string() > 0
+                && cx.driver.is_key_gone(&name.into())
+            {
+                add_to_pattern(&mut self.so_far.gone, name.1, &cx.settings.served);
+            }
+            names.note_reached(generator.reached_ms());
+            names.note_if_endangered(index);
+        }
+        if !self.walk.is_running() {
+            self.found = std::mem::take(&mut self.so_far);
+            self.rests_until = cx.now.steady + REST_FOR_STEP * (names.len() / STEP) as u32;
+            self.is_wanted = false;
+        }
+    }
+}

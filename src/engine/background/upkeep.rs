@@ -1,0 +1,112 @@
+//! Gives the ledger the counts of busy names, and the reserves of quiet ones: oldest first, and few at a time.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::time::Duration;
+
+use crate::engine::authority::Right;
+use crate::engine::catalog::names::{Entry, NameIndex, Names, Tick};
+use crate::engine::context::Context;
+use crate::engine::issue::claims::{Chore, Claims};
+use crate::stored::name::Name;
+
+const TICK: Duration = Duration::from_millis(250);
+/// So 200 a second.
+const ROWS_IN_TICK: usize = 50;
+/// How long a name's counts gather.
+const COUNT_TICKS: Tick = 2;
+/// The names that one step looks at. Most have nothing to write after a change of role.
+const MAX_LOOKS: usize = 2000;
+/// No more is added while so many wait for the ledger.
+const MAX_UNDER_WAY: usize = 200;
+
+#[derive(Default)]
+pub struct Upkeep {
+    /// The names that may have a range, each with a time at which it was in use. The earliest comes first.
+    watched: BinaryHeap<Reverse<(Tick, NameIndex)>>,
+    next_step_at: Duration,
+}
+
+fn ticks_in(time: Duration) -> Tick {
+    (time.as_millis() / TICK.as_millis()) as Tick
+}
+
+/// How long the oldest count has waited for the ledger.
+pub fn count_lag(names: &Names, cx: &Context) -> Duration {
+    match names.oldest_use() {
+        Some(tick) if !cx.right.is_replica() => cx.now.steady.saturating_sub(TICK * tick),
+        _ => Duration::ZERO,
+    }
+}
+
+/// Comes before a name can be used after a time with no turn.
+pub fn set_clock(names: &mut Names, now: Duration) {
+    names.set_tick(ticks_in(now));
+}
+
+impl Upkeep {
+    pub fn next_step(&self, names: &Names, right: &Right) -> Option<Duration> {
+        let has_names = !self.watched.is_empty() || names.oldest_use().is_some();
+        (has_names && !right.is_replica()).then_some(self.next_step_at)
+    }
+
+    pub fn step(&mut self, names: &mut Names, claims: &mut Claims, cx: &mut Context) {
+        if let Some(due) = self.next_step(names, cx.right)
+            && due <= cx.now.steady
+        {
+            self.next_step_at = cx.now.steady + TICK;
+            if cx.can_claim() && claims.upkeep() < MAX_UNDER_WAY {
+                self.add_chores(names, claims, cx);
+            }
+            if self.watched.is_empty() {
+                self.watched.shrink_to_fit();
+            }
+        }
+    }
+
+    fn add_chores(&mut self, names: &mut Names, claims: &mut Claims, cx: &Context) {
+        let now = ticks_in(cx.now.steady);
+        // One more tick, since a use can come at the end of its own.
+        let idle_at = |used_at: Tick| Some(used_at + ticks_in(cx.settings.idle?) + 1);
+        let mut rows = 0;
+        for _ in 0..MAX_LOOKS {
+            let count_due = names.oldest_use().map(|tick| tick + COUNT_TICKS);
+            let idle_due = self.watched.peek().and_then(|oldest| idle_at(oldest.0.0));
+            let due = count_due.into_iter().chain(idle_due).min();
+            if rows == ROWS_IN_TICK || due.is_none_or(|due| due > now) {
+                return;
+            }
+            let is_for_counts = due == count_due;
+            let index = if is_for_counts {
+                names.take_oldest_use()
+            } else {
+                self.watched.pop().map(|oldest| oldest.0.1)
+            };
+            let index = index.expect("the name that is due is in its list");
+            if !is_for_counts {
+                names.set_watched(index, false);
+            }
+            if names.is_quiet(index) {
+                continue;
+            }
+            let name = Name::from(names.name(index));
+            let Entry {
+                generator, used_at, ..
+            } = names.wake(index);
+            generator.refresh(cx.right.term(), &cx.settings.horizon, cx.now.wall_ms);
+            let is_idle = idle_at(*used_at).is_some_and(|due| due <= now);
+            if is_idle && generator.can_hand_back() && cx.right.has_right() {
+                claims.add_chore(&name, Chore::HandBack);
+                rows += 1;
+            } else if is_for_counts && !generator.uncounted().is_empty() {
+                claims.add_chore(&name, Chore::Counts);
+                rows += 1;
+            }
+            // A hand-back can fail, so a name is watched until it is seen to have no range.
+            let since = if is_idle { now } else { *used_at };
+            if generator.has_range() && !names.set_watched(index, true) {
+                self.watched.push(Reverse((since, index)));
+            }
+        }
+    }
+}

@@ -1,0 +1,211 @@
+//! The inputs for records and evidence that come from outside: by a load, replication or RESTORE.
+
+use super::records::{LoadSource, Records, effect_on_own_key};
+use crate::engine::context::Context;
+use crate::engine::model::key::{Key, KeyState, wrong_type};
+use crate::engine::ports::driver::Audience;
+use crate::id::error::{Error, Result, invalid};
+use crate::stored::identity::Mark;
+use crate::stored::message::{Announcement, KeyEffect, Message};
+use crate::stored::name::{Name, NameRef};
+use crate::stored::packed::Packed;
+use crate::stored::record::{Origin, Record};
+use crate::stored::{Stored, earlier, grave};
+
+pub struct Arrivals<'a> {
+    pub(in crate::engine) records: &'a mut Records,
+    pub(in crate::engine) cx: Context<'a>,
+}
+
+impl Arrivals<'_> {
+    /// IDGEN.SYNC.
+    pub fn message(&mut self, name: &Name, bytes: &[u8], is_from_primary: bool) -> Result<()> {
+        let origin = self.origin(is_from_primary);
+        match Message::decode(bytes).ok_or_else(|| self.miss(damaged()))? {
+            Message::Record { record, key, marks } => {
+                let record = self.decode(&record)?;
+                self.note_marks(marks.iter(), origin);
+                self.record(name, record, key, origin)?;
+            }
+            // A cluster's primary gets another primary's stream while it imports slots.
+            _ if !(is_from_primary && self.cx.right.is_replica()) => {}
+            Message::Announcement(it) => self.cx.right.note_announcement(&it, self.cx.driver),
+            Message::Graves(graves) => {
+                for (digest, record) in graves {
+                    self.records
+                        .receive_grave(Name::grave_of(&digest), record, self.cx.driver);
+                }
+            }
+            Message::RollCallBegins => self.cx.right.hand_over().begin_roll_call(),
+            Message::RollCallEnds(id) => self.cx.right.hand_over().end_roll_call(id),
+        }
+        Ok(())
+    }
+
+    /// IDGEN.MERGE, in the AOF or the stream of a release before 2.0.
+    pub fn earlier_merge(
+        &mut self,
+        name: &Name,
+        bytes: &[u8],
+        is_from_primary: bool,
+    ) -> Result<()> {
+        let origin = self.origin(is_from_primary);
+        let record = self.decode(bytes)?;
+        self.note_earlier(record.is_live(), origin);
+        let key = match self.cx.driver.key(name) {
+            Key::String(_) | Key::OtherType if !record.is_live() && origin != Origin::Client => {
+                KeyEffect::Leave
+            }
+            _ => effect_on_own_key(&record),
+        };
+        self.record(name, record, key, origin)
+    }
+
+    /// IDGEN.BARRIER, in the same.
+    pub fn earlier_barrier(&mut self, bytes: &[u8], is_from_primary: bool) -> Result<()> {
+        let origin = self.origin(is_from_primary);
+        if origin == Origin::Client {
+            return Ok(());
+        }
+        for (name, record) in earlier::read_barrier(bytes).ok_or_else(|| self.miss(damaged()))? {
+            self.note_earlier(record.is_live(), origin);
+            self.records.receive(&name, record, origin, &mut self.cx);
+        }
+        Ok(())
+    }
+
+    /// What an RDB says of itself, before its keys.
+    pub fn header(&mut self, announcement: &Announcement) {
+        match self.records.loading_from() {
+            Some(LoadSource::Primary) => self
+                .cx
+                .right
+                .note_announcement(announcement, self.cx.driver),
+            _ => self.cx.right.note_data(announcement.marks.iter()),
+        }
+        self.cx
+            .right
+            .hand_over()
+            .note_snapshot(announcement.is_whole);
+    }
+
+    /// Comes before each record of an RDB from before 2.0, which has no header.
+    pub fn note_earlier_snapshot(&mut self, record: &[u8]) {
+        let origin = self.records.origin(Origin::Snapshot, Origin::Client);
+        self.note_earlier(!grave::is_dropped(record), origin);
+    }
+
+    /// A value from an RDB or RESTORE that was saved under `home`, for the key at `place` if the server says.
+    /// RESTORE can still fail, so it changes nothing yet if its success `is_reported` later.
+    pub fn value(
+        &mut self,
+        place: Option<NameRef>,
+        home: &Name,
+        record: &[u8],
+        is_reported: bool,
+    ) -> Result<Packed> {
+        if place == Some(home.parts())
+            && let Some(known) = self.records.same_as_loaded(home, record)
+        {
+            return Ok(known);
+        }
+        let record = self.decode(record)?;
+        let is_loading = self.records.loading_from().is_some();
+        if let Some(place) = place.filter(|_| !is_loading) {
+            self.records.names().check_name(place)?;
+        }
+        let Some(place) = place.filter(|_| is_loading || !is_reported) else {
+            return Ok(Packed::new(home.parts(), &record));
+        };
+        Ok(self
+            .records
+            .receive_value(&place.into(), home, record, &mut self.cx))
+    }
+
+    /// A name that had no key when an RDB was saved.
+    pub fn keyless(&mut self, name: &Name, record: &[u8]) -> Result<()> {
+        if self.records.same_as_loaded(name, record).is_none() {
+            let record = self.decode(record)?;
+            let origin = self.records.origin(Origin::Snapshot, Origin::Client);
+            self.records.receive(name, record, origin, &mut self.cx);
+        }
+        Ok(())
+    }
+
+    /// RESTORE, RENAME, MOVE or COPY has put a value under the name.
+    pub fn key(&mut self, name: &Name) {
+        if let Key::Generator(value) = self.cx.driver.key(name) {
+            self.records.receive_key(name, &value, &mut self.cx);
+        }
+    }
+
+    fn decode(&mut self, record: &[u8]) -> Result<Record> {
+        Record::decode(record).map_err(|error| self.miss(error))
+    }
+
+    /// A record could not be read. On a replica it may have been its primary's.
+    fn miss(&mut self, error: Error) -> Error {
+        self.cx.right.hand_over().void();
+        error
+    }
+
+    fn origin(&self, is_from_primary: bool) -> Origin {
+        let sender = if is_from_primary {
+            Origin::Primary
+        } else {
+            Origin::Client
+        };
+        self.records.origin(Origin::Log, sender)
+    }
+
+    fn note_marks(&mut self, marks: impl Iterator<Item = Mark>, origin: Origin) {
+        if origin.is_own_disk() {
+            self.cx.right.note_data(marks);
+        } else if origin == Origin::Primary && self.cx.right.is_replica() {
+            self.cx.right.note_stream(marks);
+        }
+    }
+
+    fn note_earlier(&mut self, is_live: bool, origin: Origin) {
+        let mark = is_live.then_some(Mark::EarlierData);
+        self.note_marks(mark.into_iter(), origin);
+    }
+
+    /// The key ends up as it was on the server that wrote the record, so that later commands of its stream find
+    /// what they found there.
+    fn record(
+        &mut self,
+        name: &Name,
+        record: Record,
+        key: KeyEffect,
+        origin: Origin,
+    ) -> Result<()> {
+        let Self { records, cx } = self;
+        if origin == Origin::Client {
+            cx.right.check_is_primary()?;
+            let state = records.key_state(name, cx)?;
+            if key != KeyEffect::Leave
+                && matches!(state, KeyState::String(_) | KeyState::Served(Some(_)))
+            {
+                return Err(wrong_type());
+            }
+        }
+        let for_key = records.receive(name, record, origin, cx);
+        records.change_key(name, key, &for_key, cx.driver);
+        if !origin.is_own_disk() {
+            // A replica writes this to its AOF. What a client has sent may have been taken only in part.
+            let message = Message::Record {
+                record: for_key.encode(),
+                key,
+                marks: cx.right.marks(),
+            };
+            cx.driver
+                .replicate(Some(name), &message.encode(), Audience::ReplicasAndAof);
+        }
+        Ok(())
+    }
+}
+
+fn damaged() -> Error {
+    invalid!("the message is damaged, or has a format that this version of idgen does not read")
+}

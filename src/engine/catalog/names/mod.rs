@@ -1,0 +1,425 @@
+//! Every name that the module remembers. Names are only added, since DROP leaves a tombstone.
+//!
+//! A name takes one of three forms, and no other part has to know which:
+//!
+//! - **Quiet:** its packed record, which its key shares, and a few notes.
+//! - **Awake:** a [`Generator`]. Whatever may change a name wakes it, and it goes quiet again once it has no range.
+//! - **In a streak:** awake, with its cursor lent to a [`Streak`]. Whatever may change the name ends that first.
+
+mod chunks;
+mod shards;
+mod slot;
+mod totals;
+mod walk;
+
+use std::borrow::Cow;
+use std::collections::{BTreeSet, VecDeque};
+
+pub use slot::{Entry, Tick};
+pub use totals::Totals;
+pub use walk::Walk;
+
+pub use crate::engine::model::name_index::NameIndex;
+
+use crate::engine::model::generator::{Clock, Generator, Notes, Streak};
+use crate::engine::model::key::MAX_KEY_BYTES;
+use crate::id::error::{Result, require};
+use crate::stored::Summary;
+use crate::stored::name::{Name, NameRef};
+use crate::stored::packed::Packed;
+use crate::stored::record::Record;
+use crate::stored::state::State;
+use chunks::Chunks;
+use shards::{Shards, hash};
+use slot::{Form, SharedDefinitions, Slot};
+
+/// So many of the names that were last woken stay awake, so that one which is only read is not decoded each time.
+const RECENT_NAMES: usize = if cfg!(test) { 1 } else { 256 };
+
+/// For a name's place in the index, its allocation, and the record that it gets after it has been added.
+const BYTES_BESIDE_SLOT: usize = 80;
+
+#[derive(Default)]
+pub struct Names {
+    slots: Chunks<Slot>,
+    index: Shards<NameIndex>,
+    streaks: Shards<Box<(Name, Streak)>>,
+    recent: VecDeque<NameIndex>,
+    definitions: SharedDefinitions,
+    len: usize,
+    totals: Totals,
+    longest_key: usize,
+    /// The latest time that a generator has reached.
+    reached_ms: i64,
+    /// Whether the generator that had reached it has been dropped or repaired since.
+    has_lost_lead: bool,
+    /// The generators that may be near their end, or come near it before `watched_until_ms`.
+    endangered: BTreeSet<NameIndex>,
+    watched_until_ms: i64,
+    /// The packed names, as they were when each was added.
+    packed_bytes: usize,
+    awake: usize,
+    /// Since the start, of all names together.
+    ids_issued: u64,
+    tick: Tick,
+    /// The names that have been used since their counts were last taken, in the order of that first use.
+    in_use: VecDeque<(Tick, NameIndex)>,
+}
+
+impl Names {
+    // The list.
+
+    /// For a start, where to grow the index would take a third of the time.
+    pub fn with_capacity(names: usize) -> Self {
+        Self {
+            index: Shards::with_capacity(names),
+            ..Self::default()
+        }
+    }
+
+    /// Adds a name that it does not have, as a quiet one.
+    pub fn add(&mut self, packed: Packed) -> NameIndex {
+        let index = NameIndex(self.len as u32);
+        self.len += 1;
+        self.totals
+            .note_change(packed.name().1, Summary::default(), packed.summary());
+        self.packed_bytes += packed.bytes();
+        self.longest_key = self.longest_key.max(packed.name().1.len());
+        self.slots.push(Slot::quiet(packed));
+        let slots = &self.slots;
+        self.index
+            .add(index, |hasher, it| hash(hasher, slots[*it].packed.name()));
+        index
+    }
+
+    pub fn find(&self, name: NameRef) -> Option<NameIndex> {
+        if name.1.len() > self.longest_key {
+            return None;
+        }
+        let is_it = |index: &NameIndex| self.slots[*index].packed.name() == name;
+        self.index.find(name, is_it).copied()
+    }
+
+    pub fn find_or_add(&mut self, name: NameRef) -> NameIndex {
+        self.find(name)
+            .unwrap_or_else(|| self.add(Packed::new(name, &Record::default())))
+    }
+
+    /// Refuses a new name that is too long. One that an earlier release has stored keeps working.
+    pub fn check_name(&self, name: NameRef) -> Result<()> {
+        require!(
+            name.1.len() <= MAX_KEY_BYTES || self.find(name).is_some(),
+            "the name has {} bytes, and a generator's may have {MAX_KEY_BYTES} at most",
+            name.1.len()
+        );
+        Ok(())
+    }
+
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    pub fn totals(&self) -> Totals {
+        self.totals
+    }
+
+    pub fn indexes_from(&self, start: usize) -> impl ExactSizeIterator<Item = NameIndex> + use<> {
+        (start..self.len).map(|number| NameIndex(number as u32))
+    }
+
+    // Looking at a name, which leaves its form as it is.
+
+    pub fn name(&self, index: NameIndex) -> NameRef<'_> {
+        self.slots[index].packed.name()
+    }
+
+    pub fn summary(&self, index: NameIndex) -> Summary {
+        match self.slots[index].awake() {
+            Some(entry) => entry.generator.record().summary(),
+            None => self.slots[index].packed.summary(),
+        }
+    }
+
+    /// It is empty for a name that is not known.
+    pub fn summary_of(&self, name: &Name) -> Summary {
+        let index = self.find(name.parts());
+        index.map(|it| self.summary(it)).unwrap_or_default()
+    }
+
+    pub fn is_live(&self, index: NameIndex) -> bool {
+        self.summary(index).is_live()
+    }
+
+    pub fn is_quiet(&self, index: NameIndex) -> bool {
+        self.slots[index].awake().is_none()
+    }
+
+    pub fn record(&self, index: NameIndex) -> Cow<'_, Record> {
+        match self.slots[index].awake() {
+            Some(entry) => Cow::Borrowed(entry.generator.record()),
+            None => Cow::Owned(self.slots[index].packed.record()),
+        }
+    }
+
+    pub fn packed(&self, index: NameIndex) -> Packed {
+        self.slots[index].current()
+    }
+
+    pub fn generator(&self, index: NameIndex) -> Cow<'_, Generator> {
+        let slot = &self.slots[index];
+        match &slot.form {
+            Form::Quiet(notes) => Cow::Owned(Generator::of(slot.packed.record(), notes.clone())),
+            Form::Awake(entry) if entry.has_streak => {
+                let name = slot.packed.name();
+                let found = self.streaks.find(name, |it| it.0.parts() == name);
+                let mut generator = entry.generator.clone();
+                generator.end_streak(found.expect("the name has a streak").1.clone());
+                Cow::Owned(generator)
+            }
+            Form::Awake(entry) => Cow::Borrowed(&entry.generator),
+        }
+    }
+
+    pub fn notes(&self, index: NameIndex) -> &Notes {
+        match &self.slots[index].form {
+            Form::Quiet(notes) => notes,
+            Form::Awake(entry) => entry.generator.notes(),
+        }
+    }
+
+    /// The memory that the name takes here, besides what it shares with its key.
+    pub fn bytes_of(&self, name: NameRef) -> usize {
+        let of_entry = |it: &Entry| size_of::<Entry>() + it.generator.record().heap_bytes();
+        let of_slot = |index| size_of::<Slot>() + self.slots[index].awake().map_or(0, of_entry);
+        self.find(name).map_or(0, of_slot)
+    }
+
+    /// About the memory of all names, which eviction cannot free.
+    pub fn bytes(&self) -> usize {
+        self.packed_bytes
+            + self.len * (size_of::<Slot>() + BYTES_BESIDE_SLOT)
+            + self.awake * size_of::<Entry>()
+    }
+
+    /// Whether some generator is one that the ledger has never known, under its own name or under one that
+    /// RENAME may have taken it from. It goes through all the names, and is needed only after an upgrade.
+    pub fn has_unknown_generators(&self, is_in_ledger: impl Fn(NameIndex) -> bool) -> bool {
+        let outside = self.indexes_from(0).filter(|&index| !is_in_ledger(index));
+        let mut unknown: BTreeSet<_> = outside
+            .filter_map(|index| self.record(index).incarnations().next())
+            .collect();
+        let mut inside = self.indexes_from(0).filter(|&index| is_in_ledger(index));
+        while !unknown.is_empty()
+            && let Some(index) = inside.next()
+        {
+            let record = self.record(index);
+            for known in record.incarnations().chain(record.tombstones.clone()) {
+                unknown.remove(&known);
+            }
+        }
+        !unknown.is_empty()
+    }
+
+    // Changing a name.
+
+    /// Decodes the name if it is quiet, and ends its streak. The oldest of the recent names may go quiet in turn.
+    pub fn wake(&mut self, index: NameIndex) -> &mut Entry {
+        self.awake += usize::from(self.is_quiet(index));
+        let entry = self.slots[index].wake(&mut self.definitions);
+        if !std::mem::replace(&mut entry.is_recent, true) {
+            self.recent.push_back(index);
+        }
+        if self.recent.len() > RECENT_NAMES
+            && let Some(oldest) = self.recent.pop_front()
+        {
+            self.slots[oldest].quieten();
+            self.awake -= usize::from(self.is_quiet(oldest));
+        }
+        self.end_streak(index)
+            .expect("the name has just been woken")
+    }
+
+    /// Gives the name's generator its cursor back, if a streak has that. `None` if the name is quiet, and so has no
+    /// range and nothing to count.
+    pub fn end_streak(&mut self, index: NameIndex) -> Option<&mut Entry> {
+        let slot = &mut self.slots[index];
+        let Form::Awake(entry) = &mut slot.form else {
+            return None;
+        };
+        if std::mem::take(&mut entry.has_streak) {
+            let name = slot.packed.name();
+            let found = self.streaks.remove(name, |it| it.0.parts() == name);
+            let (_, streak) = *found.expect("the name has a streak");
+            if entry.generator.end_streak(streak) {
+                entry.used_at = self.tick;
+            }
+        }
+        Some(entry)
+    }
+
+    /// Changes a generator, and keeps the totals right.
+    pub fn update<R>(&mut self, index: NameIndex, change: impl FnOnce(&mut Generator) -> R) -> R {
+        let generator = &mut self.wake(index).generator;
+        let before = generator.record().summary();
+        let had_reached_ms = generator.reached_ms();
+        let result = change(generator);
+        let after = generator.record().summary();
+        let reached_ms = generator.reached_ms();
+        self.totals
+            .note_change(self.slots[index].packed.name().1, before, after);
+        if reached_ms < had_reached_ms && had_reached_ms == self.reached_ms {
+            self.reached_ms = 0;
+            self.has_lost_lead = true;
+        }
+        self.note_reached(reached_ms);
+        self.note_if_endangered(index);
+        result
+    }
+
+    /// Gives the value for the name's key. The name shares those bytes if it goes quiet with that record.
+    pub fn pack_for_key(&mut self, name: &Name, record: &Record) -> Packed {
+        let packed = Packed::new(name.parts(), record);
+        if let Some(index) = self.find(name.parts()).filter(|&it| !self.is_quiet(it)) {
+            self.slots[index].packed = packed.clone();
+        }
+        packed
+    }
+
+    /// Makes the name's next call look at its key.
+    pub fn forget_key(&mut self, name: NameRef) {
+        if let Some(entry) = self.find(name).and_then(|index| self.end_streak(index)) {
+            entry.key_seen_in = 0;
+        }
+    }
+
+    pub fn share_definitions(&mut self, states: &mut [State]) {
+        self.definitions.share(states);
+    }
+
+    // Streaks.
+
+    #[inline(always)]
+    pub fn streak(&mut self, name: NameRef) -> Option<&mut (Name, Streak)> {
+        if name.1.len() > self.longest_key {
+            return None;
+        }
+        let found = self.streaks.find_mut(name, |it| it.0.parts() == name);
+        found.map(|it| &mut **it)
+    }
+
+    /// Keeps the streak that the generator at `index` has just begun.
+    pub fn keep_streak(&mut self, index: NameIndex, name: Name, streak: Streak) -> &Streak {
+        let entry = self.end_streak(index).expect("it has just issued");
+        entry.has_streak = true;
+        let kept = self.streaks.add(Box::new((name, streak)), |hasher, it| {
+            hash(hasher, it.0.parts())
+        });
+        &kept.1
+    }
+
+    // What other parts note of the names.
+
+    pub fn saves(&self, name: &Name) -> u32 {
+        self.find(name.parts())
+            .map_or(0, |index| self.slots[index].saves)
+    }
+
+    pub fn note_save(&mut self, index: NameIndex) {
+        let slot = &mut self.slots[index];
+        slot.saves = slot.saves.wrapping_add(1);
+    }
+
+    /// Says whether it was watched before.
+    pub fn set_watched(&mut self, index: NameIndex, is_watched: bool) -> bool {
+        std::mem::replace(&mut self.slots[index].is_watched, is_watched)
+    }
+
+    pub fn ids_issued(&self) -> u64 {
+        self.ids_issued
+    }
+
+    #[inline(always)]
+    pub fn note_issued(&mut self, ids: u64) {
+        self.ids_issued = self.ids_issued.wrapping_add(ids);
+    }
+
+    pub fn set_tick(&mut self, tick: Tick) {
+        self.tick = tick;
+    }
+
+    pub fn note_use(&mut self, index: NameIndex) {
+        let tick = self.tick;
+        if let Some(entry) = self.end_streak(index) {
+            entry.used_at = tick;
+        }
+        if !std::mem::replace(&mut self.slots[index].is_listed, true) {
+            self.in_use.push_back((tick, index));
+        }
+    }
+
+    pub fn oldest_use(&self) -> Option<Tick> {
+        self.in_use.front().map(|oldest| oldest.0)
+    }
+
+    pub fn take_oldest_use(&mut self) -> Option<NameIndex> {
+        let (_, index) = self.in_use.pop_front()?;
+        self.slots[index].is_listed = false;
+        if self.in_use.is_empty() {
+            self.in_use.shrink_to_fit();
+        }
+        Some(index)
+    }
+
+    /// From now on, a generator counts as endangered if it can come near its end before this time.
+    pub fn watch_until(&mut self, time_ms: i64) {
+        self.watched_until_ms = time_ms;
+    }
+
+    pub fn note_if_endangered(&mut self, index: NameIndex) {
+        let is_endangered = |state: &State| state.may_come_near_its_end(self.watched_until_ms);
+        if self.record(index).states.iter().any(is_endangered) {
+            self.endangered.insert(index);
+        }
+    }
+
+    /// How many generators are near their end. Past the first `limit` endangered ones, each of the rest is taken to be.
+    pub fn count_near_end(&mut self, clock: Clock, limit: usize) -> usize {
+        let examined: Vec<_> = self.endangered.iter().copied().take(limit).collect();
+        let mut near_end = self.endangered.len() - examined.len();
+        for index in examined {
+            let generator = self.generator(index);
+            near_end += usize::from(generator.is_near_its_end(clock));
+            // Its period may have ended, or it has been altered or dropped.
+            let last_clock = Clock {
+                now_ms: self.watched_until_ms,
+                ..clock
+            };
+            let is_endangered = |it: &State| {
+                [clock, last_clock]
+                    .iter()
+                    .any(|&clock| it.is_near_its_end(it.ceiling, clock))
+            };
+            if !generator.record().states.iter().any(is_endangered) {
+                self.endangered.remove(&index);
+            }
+        }
+        near_end
+    }
+
+    pub fn reached_ms(&self) -> i64 {
+        self.reached_ms
+    }
+
+    pub fn note_reached(&mut self, reached_ms: i64) {
+        self.reached_ms = self.reached_ms.max(reached_ms);
+    }
+
+    /// Whether every generator has to note again what it has reached.
+    pub fn take_lost_lead(&mut self) -> bool {
+        std::mem::take(&mut self.has_lost_lead)
+    }
+}

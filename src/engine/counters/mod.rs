@@ -1,0 +1,20 @@
+//! A served counter's key is a real string, and its generator keeps a floor under it.
+//!
+//! This folder owns the patterns that list keys, the rule for which number may go into a listed key, and the numbers
+//! that have been seen in such keys. It may call `catalog`, `authority`, `ports` and `model`.
+
+pub mod glob;
+mod misuse;
+mod patterns;
+mod rule;
+mod sightings;
+pub mod spelling;
+mod strings;
+mod write;
+
+pub use misuse::{ByPattern, Suspect, add_to_pattern, suspects};
+pub use patterns::Patterns;
+pub use rule::{Counters, moved};
+pub use sightings::{MAX_REMEMBERED, Sightings, is_news};
+pub use strings::Strings;
+pub use write::{Holding, Write, WriteKind};

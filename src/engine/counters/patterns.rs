@@ -1,0 +1,134 @@
+//! Which keys are served. Patterns stay with the data: the file remembers them, and a replica takes its primary's.
+
+use super::glob;
+use crate::engine::authority::Right;
+use crate::engine::model::key::MAX_KEY_BYTES;
+use crate::engine::model::settings::Settings;
+use crate::engine::ports::driver::Driver;
+use crate::id::error::quoted;
+use crate::stored::standing::ServedKeys;
+
+impl ServedKeys {
+    pub fn is_empty(&self) -> bool {
+        self.prefixes.is_empty() && self.patterns.is_empty()
+    }
+
+    #[inline]
+    pub fn contains(&self, key: &[u8]) -> bool {
+        let begins = |prefix: &Vec<u8>| key.first() == prefix.first() && key.starts_with(prefix);
+        // A longer key can have no generator, and matching it could stall the server.
+        let matches = |pattern: &Vec<u8>| key.len() <= MAX_KEY_BYTES && glob::matches(pattern, key);
+        self.prefixes.iter().any(begins) || self.patterns.iter().any(matches)
+    }
+
+    /// The first prefix or pattern that serves the key.
+    pub fn first_match(&self, key: &[u8]) -> Option<&Vec<u8>> {
+        let prefix = self.prefixes.iter().find(|it| key.starts_with(it));
+        prefix.or_else(|| self.patterns.iter().find(|it| glob::matches(it, key)))
+    }
+
+    pub fn without(&self, other: &Self) -> Self {
+        let rest = |own: &[Vec<u8>], other: &[Vec<u8>]| {
+            let rest = own.iter().filter(|it| !other.contains(it));
+            rest.cloned().collect()
+        };
+        Self {
+            prefixes: rest(&self.prefixes, &other.prefixes),
+            patterns: rest(&self.patterns, &other.patterns),
+        }
+    }
+
+    pub fn with(&self, other: &Self) -> Self {
+        let new = other.without(self);
+        Self {
+            prefixes: [self.prefixes.clone(), new.prefixes].concat(),
+            patterns: [self.patterns.clone(), new.patterns].concat(),
+        }
+    }
+
+    pub fn shown(&self) -> String {
+        let all = self.prefixes.iter().chain(&self.patterns);
+        all.map(quoted).collect::<Vec<_>>().join(" ")
+    }
+}
+
+#[derive(Default)]
+pub struct Patterns {
+    /// What the settings say.
+    set: ServedKeys,
+    /// What the data had when it was last looked at. On a primary, what `set` lacks of it is being left.
+    kept: ServedKeys,
+    /// What the data has added to the settings since they were last changed.
+    added: ServedKeys,
+}
+
+impl Patterns {
+    pub fn start(set: &ServedKeys, kept: &ServedKeys, driver: &mut dyn Driver) -> Self {
+        let mut patterns = Self::default();
+        patterns.change(set);
+        patterns.follow(kept, driver);
+        patterns
+    }
+
+    pub fn set(&self) -> &ServedKeys {
+        &self.set
+    }
+
+    pub fn added(&self) -> &ServedKeys {
+        &self.added
+    }
+
+    /// For CONFIG SET.
+    pub fn change(&mut self, set: &ServedKeys) {
+        if *set != self.set {
+            self.set = set.clone();
+            self.added = ServedKeys::default();
+        }
+    }
+
+    /// Brings the data's patterns and the `settings` in step, and says whether the data's have changed. A primary's
+    /// data gains what is set, and loses the rest only once that `is_left`.
+    pub fn settle(
+        &mut self,
+        is_left: bool,
+        settings: &mut Settings,
+        right: &mut Right,
+        driver: &mut dyn Driver,
+    ) -> bool {
+        let before = right.served().clone();
+        if right.is_replica() {
+            self.follow(&before, driver);
+        } else if is_left {
+            self.kept = self.set.clone();
+        } else {
+            self.kept = before.with(&self.set);
+        }
+        // A replica's patterns are new only if its primary says so.
+        let added = if right.is_replica() {
+            ServedKeys::default()
+        } else {
+            self.kept.without(&before.respelled())
+        };
+        right.keep_served(self.kept.clone(), &added);
+        settings.served = self.set.with(&self.kept);
+        settings.leaving = self.kept.without(&self.set);
+        self.kept != before
+    }
+
+    /// For a start and for a replica: the settings gain what the data has, and lose what it has lost.
+    fn follow(&mut self, kept: &ServedKeys, driver: &mut dyn Driver) {
+        let kept = &kept.respelled();
+        let lacking = kept.without(&self.set);
+        if !lacking.is_empty() {
+            driver.warn(&format!(
+                "also serving {}, which the settings lack and this data has been served under: add that to the \
+                 configuration, or take it away with CONFIG SET on the primary",
+                lacking.shown()
+            ));
+        }
+        let lost = self.kept.without(kept);
+        self.set = self.set.without(&lost).with(kept);
+        self.added = self.added.without(&lost).with(&lacking);
+        self.kept = kept.clone();
+    }
+}

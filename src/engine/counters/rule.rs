@@ -1,0 +1,349 @@
+//! The rule for a served key: a write may put a higher number into the string only if this server has won that
+//! number. A number that it has not won is another server's, so a write that depends on the old value fails.
+
+use super::sightings::Sightings;
+use super::strings::Strings;
+use super::write::{Holding, Write, WriteKind};
+use crate::engine::catalog::records::Records;
+use crate::engine::context::Context;
+use crate::engine::model::key::{Glance, KeyState};
+use crate::engine::model::operation::Operation;
+use crate::id::error::{Cause, Error, Result};
+use crate::stored::name::Name;
+
+pub struct Counters<'a> {
+    pub(in crate::engine) records: &'a mut Records,
+    pub(in crate::engine) strings: &'a mut Strings,
+    pub(in crate::engine) sightings: &'a mut Sightings,
+    pub(in crate::engine) cx: Context<'a>,
+}
+
+impl Counters<'_> {
+    /// What the key holds for its clients. This asks no ledger.
+    pub fn read(&mut self, name: &Name) -> Result<Holding> {
+        let key = self.records.key_state(name, &mut self.cx);
+        self.holding(name, key.ok())
+    }
+
+    /// Gives the number that GET says, or `None` if the key itself has the right reply. What a script or MULTI is
+    /// told, which `is_atomic`, is noted for the writes that follow.
+    pub fn get(&mut self, name: &Name, is_atomic: bool) -> Result<Option<i64>> {
+        let key = self.records.key_state(name, &mut self.cx).ok();
+        let holding = self.holding(name, key)?;
+        if let Some(number) = holding.number()
+            && self.cx.is_served(name)
+        {
+            self.check_is_sure(name)?;
+            if is_atomic {
+                self.strings.told.insert(name.clone(), number);
+                self.cx.driver.ask_for_turn();
+            }
+        }
+        Ok(match holding {
+            Holding::Number(number) if key.and_then(KeyState::number) != Some(number) => {
+                Some(number)
+            }
+            _ => None,
+        })
+    }
+
+    /// Gives the call that a command needs before it may run, if it needs one. `write` is `None` if it is foreseen to
+    /// write no number. It `is_atomic` in a script or MULTI, and `has_called` if it has had such a call already.
+    pub fn decide(
+        &mut self,
+        name: &Name,
+        write: Option<Write>,
+        is_atomic: bool,
+        has_called: bool,
+    ) -> Result<Option<Operation>> {
+        let string = self.held(name);
+        let held = string.unwrap_or(0);
+        let Some(write) = write else {
+            // The string may hold a number that is not covered yet, as after a write that was not foreseen.
+            return Ok(self.reach(name, held));
+        };
+        // django-redis answers any refusal of INCR with GET and SET, which is not atomic.
+        if !write.is_increment() && self.strings.was_just_refused(name, &self.cx) {
+            return Err(refusal(
+                "INCR or GET of this counter has just been refused, and a SET in its place could repeat a number; \
+                 retry the INCR",
+            ));
+        }
+        let told = self.strings.told.get(name).copied().filter(|_| is_atomic);
+        let generator = self.records.find(name, &self.cx);
+        let Some(last) = generator.and_then(|it| it.last_number()) else {
+            return self.decide_without_counter(name, write, held, told, has_called);
+        };
+        if let Some(reason) = self.why_it_could_repeat(name, write, string, told) {
+            // The client's next attempt has to see the true number, also by EXISTS or MGET.
+            self.strings.told.remove(name);
+            self.strings.raise(name, self.records, &mut self.cx);
+            return Err(refusal(reason));
+        }
+        // MSET or its like may have raised the string, and that number must not be lost.
+        let reach = self.reach(name, write.number.max(held));
+        if reach.is_some() && write.is_increment() && write.number > held {
+            let ids = write.number.abs_diff(last.max(held));
+            return Ok(Some(Operation::Reserve(ids)));
+        }
+        Ok(reach)
+    }
+
+    /// For a key that has not been incremented, as far as this server knows. `told` is what GET has told the write's
+    /// own script or transaction.
+    fn decide_without_counter(
+        &mut self,
+        name: &Name,
+        write: Write,
+        held: i64,
+        told: Option<i64>,
+        has_called: bool,
+    ) -> Result<Option<Operation>> {
+        if write.is_increment() {
+            return Ok(first_increment(held, write.number));
+        }
+        if self.is_increment_by_set(name, write, held, told) {
+            let ids = write.number.saturating_sub(held.max(0)).max(1);
+            return Ok(Some(Operation::Reserve(ids as u64)));
+        }
+        let may_be_an_id = match write.kind {
+            WriteKind::Watched | WriteKind::Unchecked => true,
+            WriteKind::Script { .. } => told.is_some() || !write.sets_expiry,
+            _ => told.is_some(),
+        };
+        if may_be_an_id {
+            self.check_is_sure(name)?;
+        }
+        // Another primary may have made a generator. A cached number does not wait for a failing ledger.
+        let may_ask = !has_called && self.cx.right.uses_table() && write.number > 0;
+        let must_ask = may_ask && (may_be_an_id || self.cx.is_store_usable());
+        Ok(must_ask.then_some(Operation::Reach(write.number)))
+    }
+
+    /// Some libraries count by GET and SET. A key that is missing counts as 0, since a crash may have lost it. A number
+    /// that expires is taken for a cached one.
+    fn is_increment_by_set(
+        &mut self,
+        name: &Name,
+        write: Write,
+        held: i64,
+        told: Option<i64>,
+    ) -> bool {
+        let raises = number_read(write, held, told).is_some_and(|read| write.number > read.max(0));
+        if !raises || write.sets_expiry || self.records.names().summary_of(name).is_live() {
+            return false;
+        }
+        match self.records.key_state(name, &mut self.cx) {
+            Ok(KeyState::Served(None)) => true,
+            Ok(KeyState::Served(Some(_))) => self.lasting_number(name).is_some(),
+            _ => false,
+        }
+    }
+
+    /// Why the client of a write to a counter could hand out a number that has been given before.
+    fn why_it_could_repeat(
+        &mut self,
+        name: &Name,
+        write: Write,
+        string: Option<i64>,
+        told: Option<i64>,
+    ) -> Option<&'static str> {
+        let seed = self.sightings.remembered(name, self.records.names());
+        let counter = self.records.find(name, &self.cx)?;
+        let last = counter.last_number()?;
+        let held = string.unwrap_or(0);
+        let is_watched = write.kind == WriteKind::Watched;
+
+        // The counter can jump before its string shows that. WATCH cannot see such a jump, and Redisson takes the
+        // start of its block from GET and the end from the INCRBY after it.
+        let is_jump_unseen = last > held.max(counter.highest_string());
+        let has_jumped = is_jump_unseen && (is_watched || told.is_some_and(|it| it < last));
+        // Another server's DROP or hand-back has put the counter below what the script's GET has said.
+        let has_fallen = told.is_some_and(|it| it > last.max(held));
+        // Suppose a client reads 100, the server crashes, and the client sends MULTI and SET 101 again. A seed, which
+        // an application sends at every start, differs from that only in that the key has been set to it before.
+        let may_be_resent = (is_watched || write.kind == WriteKind::Unchecked)
+            && counter.is_inherited(write.number)
+            && Some(write.number) > seed;
+        if has_jumped || has_fallen || may_be_resent {
+            return Some(
+                "this counter has moved since it was read, because a restart or another server has those numbers; \
+                 GET the counter again",
+            );
+        }
+        let may_hand_out = is_watched || matches!(write.kind, WriteKind::Script { .. });
+        (may_hand_out && counter.has_passed(write.number, string)).then_some(
+            "this counter has passed that number and never goes back, so the number may have been issued already; \
+             GET the counter again. If this key should be able to start over, take it out of incr-prefixes and \
+             incr-keys",
+        )
+    }
+
+    /// Comes just before the server's own command. It makes the string current and takes the write's numbers,
+    /// since that command may also delete the key.
+    pub fn begin_write(&mut self, name: &Name, write: Option<Write>, is_atomic: bool) {
+        if !self.records.names().summary_of(name).is_live() {
+            if let Some(write) = write.filter(|it| !it.sets_expiry) {
+                self.sightings
+                    .note(name, write.number, self.records, &mut self.cx);
+            }
+            return;
+        }
+        self.strings.raise(name, self.records, &mut self.cx);
+        let held = self.held(name).unwrap_or(0);
+        self.take_up_to(name, held, false);
+        let Some(write) = write else {
+            return;
+        };
+        let told = self.strings.told.get(name).copied().filter(|_| is_atomic);
+        // A SET of the very next number may be an increment whose reading was not seen.
+        let is_seed = !write.is_increment()
+            && number_read(write, held, told).is_none()
+            && write.number > held.saturating_add(1);
+        if is_seed {
+            self.sightings
+                .note(name, write.number, self.records, &mut self.cx);
+        }
+        self.take_up_to(name, write.number, write.is_increment());
+    }
+
+    /// Comes after that command, and puts back a number that it has lowered.
+    pub(in crate::engine) fn end_write(&mut self, name: &Name, write: Option<Write>) -> Result<()> {
+        if !self.records.names().summary_of(name).is_live() {
+            if write.is_none()
+                && let Some(number) = self.lasting_number(name)
+            {
+                self.sightings
+                    .note(name, number, self.records, &mut self.cx);
+            }
+            return Ok(());
+        }
+        let Some(held) = self.held(name) else {
+            return Ok(());
+        };
+        self.strings.raise(name, self.records, &mut self.cx);
+        // An option that idgen does not know has raised the string further than was foreseen.
+        if !self.take_up_to(name, held, false) {
+            return Err(refusal("the ledger does not cover this number yet; retry"));
+        }
+        Ok(())
+    }
+
+    /// Another script or transaction has begun, and it does not know what the earlier ones have read.
+    pub fn forget_reads(&mut self) {
+        self.strings.forget_told();
+    }
+
+    /// For a refusal of any command but SET.
+    pub fn note_refused(&mut self, name: &Name) {
+        self.strings.note_refused(name, &self.cx);
+    }
+
+    /// `key` is `None` if it has another type.
+    fn holding(&mut self, name: &Name, key: Option<KeyState>) -> Result<Holding> {
+        let highest = match key {
+            None => return Ok(Holding::OtherType),
+            Some(KeyState::Foreign) => return Err(moved()),
+            Some(KeyState::String(None)) => return Ok(Holding::Text),
+            Some(key) => key.number().max(self.floor(name, key)?),
+        };
+        Ok(highest.map_or(Holding::Nothing, Holding::Number))
+    }
+
+    /// The least that the name's counter goes on from, if it has one.
+    fn floor(&mut self, name: &Name, key: KeyState) -> Result<Option<i64>> {
+        let is_served = matches!(key, KeyState::Served(_));
+        // A replica's generator stands at the top of the reserve, and its string is exact.
+        if is_served && self.cx.right.is_replica() {
+            return Ok(None);
+        }
+        let Some(generator) = self.records.find_live(name, &self.cx) else {
+            return Ok(None);
+        };
+        generator.record().sole()?.definition.check_is_counter()?;
+        let floor = if is_served {
+            generator.floor()
+        } else {
+            generator.last_number()
+        };
+        self.strings
+            .notice_lowering(name, key, self.records, &mut self.cx);
+        Ok(floor)
+    }
+
+    /// The call that wins the numbers up to this one, unless they have been won, or the name has no counter.
+    fn reach(&mut self, name: &Name, number: i64) -> Option<Operation> {
+        let generator = self.records.find(name, &self.cx)?;
+        let is_won = generator.plan_up_to(number, self.cx.clock()).is_ok();
+        (!is_won).then_some(Operation::Reach(number))
+    }
+
+    /// Moves a counter up to `number`; `false` if that has not been won.
+    fn take_up_to(&mut self, name: &Name, number: i64, is_issued: bool) -> bool {
+        let Some(index) = self.records.names().find(name.parts()) else {
+            return true;
+        };
+        let generator = self.records.generator(index, &self.cx);
+        let grant = generator.plan_up_to(number, self.cx.clock());
+        if let Ok(Some(grant)) = grant {
+            let issued = generator.take(grant);
+            generator.note_string(number);
+            if is_issued {
+                generator.count(&issued);
+                self.records.names_mut().note_issued(issued.ids);
+            }
+            self.records.names_mut().note_use(index);
+        }
+        grant.is_ok()
+    }
+
+    /// The number in the string itself.
+    fn held(&mut self, name: &Name) -> Option<i64> {
+        self.records.key_state(name, &mut self.cx).ok()?.number()
+    }
+
+    /// The number in the string, unless the key has an expiry.
+    fn lasting_number(&mut self, name: &Name) -> Option<i64> {
+        match self.cx.driver.glance(name) {
+            Glance::Number {
+                number,
+                expires: false,
+            } => Some(number),
+            _ => None,
+        }
+    }
+
+    /// A server in doubt does not know where a counter stands, unless it has won numbers of it.
+    fn check_is_sure(&mut self, name: &Name) -> Result<()> {
+        let generator = self.records.find(name, &self.cx);
+        let has_range = generator.is_some_and(|it| it.has_range());
+        match self.cx.right.doubt() {
+            Some(doubt) if !has_range => Err(doubt.error()),
+            _ => Ok(()),
+        }
+    }
+}
+
+/// What the client of a SET is known to have read of the key, which holds `held`.
+fn number_read(write: Write, held: i64, told: Option<i64>) -> Option<i64> {
+    let is_checked = matches!(
+        write.kind,
+        WriteKind::Compared | WriteKind::Watched | WriteKind::Script { is_compared: true }
+    );
+    told.or(is_checked.then_some(held))
+}
+
+/// An increment makes a generator, unless it goes down, stays below 1, or has no number left to reserve.
+fn first_increment(held: i64, number: i64) -> Option<Operation> {
+    let makes_generator = number > held.max(0) || number == held && held < i64::MAX;
+    let ids = number.saturating_sub(held.max(0)).max(1);
+    makes_generator.then_some(Operation::Reserve(ids as u64))
+}
+
+fn refusal(why: &str) -> Error {
+    Cause::Ledger.error(format!("not confirmed: {why}"))
+}
+
+pub fn moved() -> Error {
+    refusal("this key's slot has moved to another server; retry")
+}

@@ -1,0 +1,160 @@
+//! Keeps served counters' strings in step with their generators.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::hash::BuildHasher;
+use std::time::Duration;
+
+use foldhash::fast::FixedState;
+
+use super::misuse::{Lowerings, add_to_pattern};
+use crate::engine::catalog::names::{NameIndex, Walk};
+use crate::engine::catalog::records::Records;
+use crate::engine::context::Context;
+use crate::engine::log_limit::LogLimit;
+use crate::engine::model::key::KeyState;
+use crate::id::error::quoted;
+use crate::stored::name::Name;
+use crate::stored::standing::ServedKeys;
+
+/// The names that one step of the walk looks at.
+const WALK_STEP: usize = 500;
+/// An outage may refuse any number of names, so they share this many places.
+const REFUSAL_PLACES: u64 = 1 << 16;
+
+#[derive(Default)]
+pub struct Strings {
+    /// What GET has told scripts and MULTI in this turn.
+    pub(super) told: BTreeMap<Name, i64>,
+    /// By a name's place, until when its SET is refused.
+    refused: BTreeMap<u64, Duration>,
+    /// Raises the strings that are behind their generators.
+    walk: Walk,
+    /// The names whose strings follow at the end of the turn.
+    moved: VecDeque<NameIndex>,
+    log_limit: LogLimit,
+    pub lowerings: Lowerings,
+}
+
+fn place_of(name: &Name) -> u64 {
+    FixedState::default().hash_one(name.as_bytes()) % REFUSAL_PLACES
+}
+
+impl Strings {
+    pub fn forget_told(&mut self) {
+        self.told.clear();
+    }
+
+    pub(super) fn note_refused(&mut self, name: &Name, cx: &Context) {
+        self.refused
+            .insert(place_of(name), cx.now.steady + cx.settings.timeout);
+    }
+
+    pub(super) fn was_just_refused(&self, name: &Name, cx: &Context) -> bool {
+        let until = self.refused.get(&place_of(name));
+        until.is_some_and(|&until| cx.now.steady < until)
+    }
+
+    /// Makes a served key hold its counter's last number, unless it holds more.
+    pub fn raise(&mut self, name: &Name, records: &mut Records, cx: &mut Context) {
+        let Ok(key) = records.key_state(name, cx) else {
+            return;
+        };
+        self.notice_lowering(name, key, records, cx);
+        let is_served = cx.is_served(name);
+        let Some(generator) = records.find(name, cx) else {
+            return;
+        };
+        let number = match key {
+            KeyState::Served(held) => generator.floor().filter(|&floor| held < Some(floor)),
+            KeyState::Generator if is_served => generator.last_number(),
+            _ => None,
+        };
+        if let Some(number) = number {
+            generator.note_string(number);
+            records.names_mut().forget_key(name.parts());
+            cx.driver.raise_string(name, number);
+        }
+    }
+
+    /// A row or another client has moved the name's counter. The string follows at the end of the turn, so that a
+    /// script or transaction that is running still finds the one that it has read.
+    pub fn note_moved(&mut self, index: NameIndex) {
+        self.moved.push_back(index);
+    }
+
+    /// Counts it once if the key has less than it has held here. A jump of the generator is no lowering.
+    pub(super) fn notice_lowering(
+        &mut self,
+        name: &Name,
+        key: KeyState,
+        records: &mut Records,
+        cx: &mut Context,
+    ) {
+        if let KeyState::Served(held) = key
+            && let Some(generator) = records.find(name, cx)
+            && generator.note_lowered(held.unwrap_or(0))
+        {
+            let counts = match held {
+                Some(_) => &mut self.lowerings.to_lower_number,
+                None => &mut self.lowerings.to_nothing,
+            };
+            add_to_pattern(counts, name.parts().1, &cx.settings.served);
+            if self.log_limit.allows_line(cx.now.steady) {
+                cx.driver.warn(&format!(
+                    "the served counter {} was lowered, removed or evicted, and goes on from its highest number. Nothing \
+                     needs to be done if it gives IDs. If it is meant to count from zero again, as a rate limiter is, \
+                     send IDGEN.DROP for it and take it out of incr-prefixes and incr-keys. Its numbers then repeat",
+                    quoted(name.parts().1)
+                ));
+            }
+        }
+    }
+
+    /// After a load, a promotion or a reading of the table a string may be behind its generator, and a key that
+    /// has become served may still have the module's type.
+    pub fn start_walk(&mut self) {
+        self.walk.start();
+    }
+
+    /// Says whether there is more to do.
+    pub fn raise_moved(&mut self, records: &mut Records, cx: &mut Context) -> bool {
+        if cx.right.is_replica() {
+            self.moved.clear();
+        }
+        for _ in 0..WALK_STEP {
+            let Some(index) = self.moved.pop_front() else {
+                return false;
+            };
+            self.raise_in_passing(&records.names().name(index).into(), records, cx);
+        }
+        true
+    }
+
+    /// A key that is no longer `wanted` is put above every number given, for plain INCR to go on from. Says whether
+    /// there is more to do.
+    pub fn step(&mut self, wanted: &ServedKeys, records: &mut Records, cx: &mut Context) -> bool {
+        if cx.right.is_replica() || cx.settings.served.is_empty() {
+            self.walk.stop();
+        }
+        for index in self.walk.step(records.names().len(), WALK_STEP) {
+            if !records.names().is_live(index) {
+                continue;
+            }
+            let name = Name::from(records.names().name(index));
+            if wanted.contains(name.parts().1) {
+                self.raise_in_passing(&name, records, cx);
+            } else if cx.is_served(&name) {
+                records.generator(index, cx).pass_other_ranges();
+                self.raise(&name, records, cx);
+            }
+        }
+        self.walk.is_running()
+    }
+
+    /// For a raise that no client has asked for. It does not bring back a key that has expired.
+    fn raise_in_passing(&mut self, name: &Name, records: &mut Records, cx: &mut Context) {
+        if cx.is_served(name) && records.key_state(name, cx) != Ok(KeyState::Served(None)) {
+            self.raise(name, records, cx);
+        }
+    }
+}

@@ -1,0 +1,49 @@
+//! Changes of the settings while the server runs.
+
+use super::Engine;
+use crate::engine::context::Context;
+use crate::engine::model::settings::Settings;
+use crate::engine::ports::driver::Driver;
+use crate::engine::ports::store::Move;
+
+impl Engine {
+    pub fn configure(&mut self, settings: Settings, driver: &mut dyn Driver) {
+        if *self.patterns.set() != settings.served {
+            self.data.strings.start_walk();
+        }
+        // Other primaries may have given higher numbers of the keys that are left.
+        if !self.patterns.set().without(&settings.served).is_empty() {
+            self.ledger.refill_table();
+        }
+        let has_added = !settings.served.without(self.patterns.set()).is_empty();
+        self.patterns.change(&settings.served);
+        self.settings = settings;
+        self.settle_patterns(false, driver);
+        if has_added {
+            self.search_listed_keys();
+        }
+        driver.ask_for_turn();
+    }
+
+    /// CONFIG SET has changed the URL from `old_url`. Gives the move that has to come first, if there is one. The driver
+    /// hands both to the database's thread, and then calls [`Self::finish_url_change`].
+    pub fn change_url(
+        &mut self,
+        old_url: Option<&str>,
+        has_url: bool,
+        driver: &mut dyn Driver,
+    ) -> Option<Move> {
+        self.right.change_url(old_url, has_url, driver)
+    }
+
+    /// The file has noted a move before CONFIG SET replies, because a CONFIG REWRITE may follow at once. A crash would
+    /// then leave no trace of the old URL.
+    pub fn finish_url_change(&mut self, driver: &mut dyn Driver) {
+        driver.ask_for_turn();
+        let cx = &mut Context::new(&self.settings, &mut self.right, driver);
+        self.ledger.settle(&self.data, cx);
+        if cx.right.is_moving() {
+            cx.driver.file().sync(cx.settings.timeout);
+        }
+    }
+}

@@ -1,0 +1,112 @@
+//! The start and the stop of the engine.
+
+use std::time::Duration;
+
+use super::{Engine, LONG_PATIENCE, Saved, ServerEvent};
+use crate::engine::authority::Right;
+use crate::engine::background::adopted::AdoptedStrings;
+use crate::engine::background::inline_waits::InlineWaits;
+use crate::engine::background::key_search;
+use crate::engine::background::ledger_work::LedgerWork;
+use crate::engine::background::replicas::Replicas;
+use crate::engine::background::survey::Survey;
+use crate::engine::background::upkeep::Upkeep;
+use crate::engine::catalog::records::Records;
+use crate::engine::catalog::recovery::Recovery;
+use crate::engine::catalog::snapshot::Snapshot;
+use crate::engine::context::Context;
+use crate::engine::counters::{Patterns, Sightings, Strings};
+use crate::engine::dataset::Dataset;
+use crate::engine::issue::claims::Claims;
+use crate::engine::issue::fast_path::Rounds;
+use crate::engine::model::settings::Settings;
+use crate::engine::ports::driver::Driver;
+use crate::engine::ports::store::Awaited;
+
+/// How long a shutdown waits for the table to take back what is unused.
+const STOP_PATIENCE: Duration = Duration::from_secs(2);
+
+impl Engine {
+    pub fn start(
+        saved: Saved,
+        settings: Settings,
+        has_url: bool,
+        is_replica: bool,
+        driver: &mut dyn Driver,
+    ) -> Self {
+        let mut engine = Self {
+            patterns: Patterns::start(&settings.served, &saved.standing.served, driver),
+            settings,
+            right: Right::start(saved.standing, saved.is_copy, has_url, driver),
+            data: Dataset {
+                records: Records::of(saved.names, saved.graves),
+                strings: Strings::default(),
+                sightings: Sightings::default(),
+            },
+            ledger: LedgerWork::of(Claims::after(driver.file().progress().last_claim)),
+            inline_waits: InlineWaits::default(),
+            adopted_strings: AdoptedStrings::default(),
+            upkeep: Upkeep::default(),
+            replicas: Replicas::default(),
+            recovery: Recovery::new(driver.random()),
+            rounds: Rounds::default(),
+            snapshot: Snapshot::default(),
+            survey: Survey::default(),
+            held_replies: 0,
+            timeouts: 0,
+        };
+        engine.survey.start_over();
+        // After MODULE LOAD, the keys are there already.
+        engine.adopted_strings.start_after_load();
+        engine.settle_patterns(false, driver);
+        engine.search_listed_keys();
+        // No event tells of the role or the replicas that the server had before the module was loaded.
+        if is_replica {
+            engine.handle(ServerEvent::Demoted, driver);
+        } else if driver.replication().replicas > 0 {
+            engine.handle(ServerEvent::ReplicaOnline, driver);
+        }
+        driver.ask_for_turn();
+        engine
+    }
+
+    /// Comes before [`Self::stop`], while the driver can still look at keys.
+    pub fn remember_last_numbers(&mut self, driver: &mut dyn Driver) {
+        self.right.stop();
+        let cx = &mut Context::new(&self.settings, &mut self.right, driver);
+        key_search::write_sightings(Duration::MAX, usize::MAX, &mut self.data, cx);
+    }
+
+    /// Gives the ledger the counts and what is unused, so that the next start leaves no gap.
+    pub fn stop(&mut self, driver: &mut dyn Driver) {
+        self.right.stop();
+        let cx = &mut Context::new(&self.settings, &mut self.right, driver);
+        let Self { ledger, data, .. } = self;
+        ledger.refuse_waiting_calls(cx);
+        if !cx.right.is_replica() {
+            ledger.start_hand_back(data, cx);
+        }
+        let deadline = cx.now.steady + STOP_PATIENCE;
+        loop {
+            let has_more = ledger.step(Awaited::Anything, data, cx);
+            cx.read_clock();
+            let patience = if cx.right.uses_table() {
+                deadline.saturating_sub(cx.now.steady)
+            } else {
+                LONG_PATIENCE
+            };
+            let has_updates = ledger.has_updates(data, cx) && cx.can_claim();
+            let goes_on = (ledger.hand_back.is_running(&ledger.claims) || has_updates)
+                && !patience.is_zero()
+                && (has_more || ledger.wait_for_news(Awaited::Anything, patience, data, cx));
+            if !goes_on {
+                break;
+            }
+        }
+        if !ledger.settle_and_sync(LONG_PATIENCE, data, cx) {
+            cx.driver.warn(
+                "the ledger could not be written at shutdown: the next start leaves a gap, as after a crash",
+            );
+        }
+    }
+}

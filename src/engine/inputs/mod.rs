@@ -1,0 +1,100 @@
+//! [`Engine`] and its methods, which are the only way into the engine.
+//!
+//! This folder owns one value of each part, and passes each input on to the parts. There is one file for each kind of
+//! input. It may call every other folder, and no other folder calls it.
+
+mod commands;
+mod config;
+mod events;
+mod lifecycle;
+mod listed_keys;
+mod queries;
+mod turn;
+
+use std::time::Duration;
+
+use crate::engine::authority;
+use crate::engine::authority::FailoverRequest;
+use crate::engine::authority::Right;
+use crate::engine::background::adopted::AdoptedStrings;
+use crate::engine::background::inline_waits::InlineWaits;
+use crate::engine::background::ledger_work::LedgerWork;
+use crate::engine::background::replicas::Replicas;
+use crate::engine::background::survey::Survey;
+use crate::engine::background::upkeep::Upkeep;
+use crate::engine::catalog::graves::Graves;
+use crate::engine::catalog::names::Names;
+use crate::engine::catalog::records::LoadSource;
+use crate::engine::catalog::recovery::Recovery;
+use crate::engine::catalog::snapshot::Snapshot;
+use crate::engine::counters::Patterns;
+use crate::engine::dataset::Dataset;
+use crate::engine::issue::fast_path::Rounds;
+use crate::engine::model::settings::Settings;
+use crate::engine::ports::store::Move;
+use crate::stored::standing::Standing;
+
+/// How long a load or a shutdown waits for one commit of the file. No client is being served then.
+const LONG_PATIENCE: Duration = Duration::from_secs(30);
+
+/// What the file held at the start.
+pub struct Saved {
+    pub names: Names,
+    pub graves: Graves,
+    pub standing: Standing,
+    /// Whether the file is a copy, or was restored.
+    pub is_copy: bool,
+}
+
+impl Saved {
+    /// The move that a stop or a crash has interrupted, with the URL of its old table. A copy of the file may be from
+    /// long ago, so it takes no move up again.
+    pub fn unfinished_move(&self) -> Option<(&str, Move)> {
+        let note = self
+            .standing
+            .unfinished_move
+            .as_ref()
+            .filter(|_| !self.is_copy)?;
+        Some((&note.url, authority::plan_move(&self.standing)?))
+    }
+}
+
+pub enum ServerEvent {
+    Demoted,
+    /// With the request of the FAILOVER that has caused it, if one has.
+    Promoted(Option<FailoverRequest>),
+    ReplicaOnline,
+    LoadBegan(LoadSource),
+    LoadEnded,
+    LoadFailed,
+    /// FLUSHALL or FLUSHDB.
+    KeysFlushed,
+    /// SWAPDB, or more writes to keys than the host could report one by one.
+    KeysMoved,
+}
+
+/// A driver gives it inputs, in this order:
+///
+/// 1. [`Self::start`].
+/// 2. Whatever the server does, as it happens. A client's command tries [`Self::fast_path`], and otherwise makes a
+///    [`Self::call`]. IDs that were an answer go to [`Self::note_sent`] as they leave.
+/// 3. Before the server's loop sleeps, [`Self::begin_next_turn`]. If the engine has asked for the turn, a store has
+///    news or the time is up, [`Self::work`] and [`Self::time_out`] come before that. Then step 2 again.
+/// 4. [`Self::stop`].
+pub struct Engine {
+    settings: Settings,
+    right: Right,
+    patterns: Patterns,
+    data: Dataset,
+    ledger: LedgerWork,
+    inline_waits: InlineWaits,
+    adopted_strings: AdoptedStrings,
+    upkeep: Upkeep,
+    replicas: Replicas,
+    recovery: Recovery,
+    rounds: Rounds,
+    snapshot: Snapshot,
+    survey: Survey,
+    held_replies: u64,
+    timeouts: u64,
+}

@@ -1,0 +1,104 @@
+//! The work at the end of a turn, which is one pass of the server's event loop.
+
+use std::time::Duration;
+
+use super::Engine;
+use crate::engine::background::ledger_work::LedgerWork;
+use crate::engine::background::survey::Keys;
+use crate::engine::background::upkeep;
+use crate::engine::context::{Context, WALK_PAUSE};
+use crate::engine::dataset::Dataset;
+use crate::engine::ports::driver::Driver;
+use crate::engine::ports::store::Awaited;
+use crate::stored::name::Name;
+
+/// How often work is tried again while writes are paused.
+const PAUSE_POLL: Duration = Duration::from_millis(10);
+
+impl Engine {
+    /// Does what is due, and says when to come again.
+    pub fn work(&mut self, driver: &mut dyn Driver) -> Option<Duration> {
+        let cx = &mut Context::new(&self.settings, &mut self.right, driver);
+        let Self { ledger, data, .. } = self;
+        data.strings.forget_told();
+        ledger.claims.calls.forget_writes();
+        ledger.claims.release_replies(cx);
+        self.inline_waits.sync_arrivals(cx);
+        let now = cx.now.steady;
+        upkeep::set_clock(data.records.names_mut(), now);
+        if cx.driver.is_paused() || data.records.loading_from().is_some() {
+            ledger.claims.submit(cx);
+            return Some(now + PAUSE_POLL);
+        }
+        self.replicas.note_what_was_heard(cx);
+        let mut has_more = self.adopted_strings.step(data, cx);
+        let next_search = ledger.search_keys(data, cx);
+        // A generator that has moved is in the file before the reply to its RENAME leaves.
+        if data.records.has_seeded() {
+            self.inline_waits.note_arrival();
+            self.inline_waits.sync_arrivals(cx);
+        }
+        has_more |= data.records.publish_seeded(cx);
+        let names = data.records.names_mut();
+        self.survey.step(Keys::Check, names, cx);
+        self.upkeep.step(names, &mut ledger.claims, cx);
+        has_more |= ledger.step(Awaited::Anything, data, cx);
+        has_more |= self.step_strings(driver);
+
+        // That step may have changed the settings.
+        let cx = &mut Context::new(&self.settings, &mut self.right, driver);
+        let records = &mut self.data.records;
+        has_more |= records.bury_some(cx);
+        let next_steps = [
+            has_more.then_some(now + WALK_PAUSE),
+            self.replicas.send(records.names(), cx),
+            self.upkeep.next_step(records.names(), cx.right),
+            self.survey.next_step(now),
+            self.ledger.next_step(),
+            next_search,
+        ];
+        self.ledger.claims.release_replies(cx);
+        next_steps.into_iter().flatten().min()
+    }
+
+    /// Says whether there is more to do at once.
+    fn step_strings(&mut self, driver: &mut dyn Driver) -> bool {
+        let cx = &mut Context::new(&self.settings, &mut self.right, driver);
+        let Dataset {
+            records, strings, ..
+        } = &mut self.data;
+        let mut has_more = strings.raise_moved(records, cx);
+        if self.ledger.has_unread_table(cx) {
+            strings.start_walk();
+            return has_more;
+        }
+        has_more |= strings.step(self.patterns.set(), records, cx);
+        let is_leaving = |name: &Name| cx.settings.leaving.contains(name.parts().1);
+        let is_awaited = self.ledger.claims.calls.names().any(is_leaving);
+        let is_left = cx.right.has_right() && !has_more && !is_awaited;
+        self.settle_patterns(is_left, driver);
+        has_more
+    }
+
+    /// Refuses the calls that have waited too long, and says when the next one will have. It is an input of its
+    /// own, so that a panic in [`Self::work`] cannot keep a client waiting.
+    pub fn time_out(&mut self, driver: &mut dyn Driver) -> Option<Duration> {
+        let cx = &mut Context::new(&self.settings, &mut self.right, driver);
+        let LedgerWork { claims, resume, .. } = &mut self.ledger;
+        while let Some((id, deadline)) = claims.calls.oldest()
+            && deadline <= cx.now.steady
+        {
+            claims.give_up(id, cx.unconfirmed());
+            self.timeouts += 1;
+        }
+        resume.time_out(cx);
+        claims.release_replies(cx);
+        let next_call = claims.calls.oldest().map(|(_, deadline)| deadline);
+        next_call.into_iter().chain(resume.deadline()).min()
+    }
+
+    #[inline(always)]
+    pub fn begin_next_turn(&mut self) {
+        self.inline_waits.begin_turn();
+    }
+}

@@ -1,0 +1,200 @@
+//! What one call comes to: an answer, or a claim that it needs first.
+
+use super::attempt::{Draft, Purpose};
+use crate::engine::catalog::names::NameIndex;
+use crate::engine::context::Context;
+use crate::engine::counters::moved;
+use crate::engine::dataset::Dataset;
+use crate::engine::issue::waiting_calls::WaitingCalls;
+use crate::engine::model::call::{Answer, Call, CallId, HeldIds};
+use crate::engine::model::generator::{Generator, Grant, Request};
+use crate::engine::model::key::{Event, KeyState};
+use crate::engine::model::operation::Operation;
+use crate::id::error::{Cause, Result};
+use crate::stored::name::Name;
+
+pub enum Step {
+    Answer(Answer),
+    /// An answer that holds only if the ledger knows no more than this server does.
+    AnswerIfCurrent(Answer),
+    Claim(Box<Draft>),
+}
+
+/// Tries the name's first call on a draft.
+pub fn try_call(
+    id: CallId,
+    call: &Call,
+    calls: &WaitingCalls,
+    data: &mut Dataset,
+    cx: &mut Context,
+) -> Result<Step> {
+    let Call {
+        name, operation, ..
+    } = call;
+    let key = key_for(call, data, cx)?;
+    let mut draft = data.draft(name, cx);
+    if operation.is_noop_for(&draft) {
+        if draft.has_range() && operation.needs_range() {
+            return Ok(Step::Answer(Answer::Ok));
+        }
+        return Ok(Step::AnswerIfCurrent(Answer::Ok));
+    }
+    let before = draft.record().clone();
+    let imposed = operation.imposed_number(key);
+    let is_jump = imposed.is_some_and(|it| draft.is_jump_to(it));
+    let event = operation.apply(&mut draft, &cx.circumstances(key))?;
+    // REPAIR and REWIND drop a generator's incarnation. Another server may be issuing from it, far above what a server
+    // in doubt knows.
+    let is_rewind = matches!(operation, Operation::Rewind { .. });
+    if let Some(doubt) = cx.right.doubt()
+        && (is_rewind || event == Some(Event::Repair))
+    {
+        return Err(doubt.error());
+    }
+    if is_rewind && event.is_none() {
+        return Ok(Step::AnswerIfCurrent(Answer::to(operation, event)));
+    }
+    let Some(request) = operation.needed(&draft) else {
+        // An application repeats its CREATE at every start, also while the database is down.
+        let is_repeat = matches!(operation, Operation::Create { .. })
+            && *draft.record() == before
+            && (draft.token().is_some() || !cx.right.uses_table());
+        if is_repeat {
+            keep_draft(call, draft, key, event, data, cx);
+            return Ok(Step::Answer(Answer::Ok));
+        }
+        return claim_change(id, operation, is_jump, draft, event);
+    };
+    let grant = draft.plan(&request, cx.clock())?;
+    let definition = &draft.record().sole()?.definition;
+    if draft.has_won(grant.end) && cx.right.may_use_range(&request, definition, cx.settings) {
+        return issue(call, draft, grant, key, data, cx).map(Step::Answer);
+    }
+    cx.right
+        .check_may_claim(&request, definition, cx.settings)?;
+    let known = data.records.find(name, cx);
+    if known.is_some_and(Generator::enter_next_range) {
+        return try_call(id, call, calls, data, cx);
+    }
+    let requests: Vec<_> = calls.requests(name, request).collect();
+    let range = draft.draft_range(&requests, &cx.settings.horizon, cx.clock())?;
+    if is_jump {
+        draft.outdate_ranges();
+    }
+    Draft::checked(Purpose::Range(range), draft, event).map(Step::Claim)
+}
+
+/// The claim that an increment by `ids` is going to need, if it needs one and nothing stands in its way.
+pub fn draft_for_increment(
+    name: &Name,
+    ids: u64,
+    data: &mut Dataset,
+    cx: &mut Context,
+) -> Option<Box<Draft>> {
+    // In a cluster no other key can be opened during a command. The increment itself looks at its string again.
+    let key = match data.records.key_state(name, cx).ok()? {
+        key @ KeyState::Served(_) => key,
+        KeyState::Foreign => KeyState::Served(None),
+        _ => return None,
+    };
+    let mut draft = data.draft(name, cx);
+    if !draft.record().is_in_use()
+        || draft.has_range()
+        || key
+            .number()
+            .is_some_and(|it| it < 0 || draft.is_jump_to(it))
+    {
+        return None;
+    }
+    Operation::Reserve(ids)
+        .apply(&mut draft, &cx.circumstances(key))
+        .ok()?;
+    let range = draft.draft_range(&[Request::counter(ids)], &cx.settings.horizon, cx.clock());
+    Draft::checked(Purpose::Range(range.ok()?), draft, None).ok()
+}
+
+/// What the call's key holds, unless that stands in its way.
+fn key_for(call: &Call, data: &mut Dataset, cx: &mut Context) -> Result<KeyState> {
+    match (&call.operation, data.records.key_state(&call.name, cx)) {
+        // SET replaces whatever the key holds.
+        (Operation::Reach(_), Ok(KeyState::String(_) | KeyState::Served(_)) | Err(_)) => {
+            Ok(KeyState::Served(None))
+        }
+        // The string has left without this call's number, so its new server could give a lower one.
+        (operation, Ok(KeyState::Foreign)) if operation.needs_range() && cx.is_served(&call.name) => {
+            Err(moved())
+        }
+        // DROP would delete the string, or leave it below the numbers given.
+        (Operation::Drop, _) if cx.settings.leaving.contains(call.name.parts().1) => Err(Cause::Ledger.error(
+            "not confirmed: this key's pattern is being left; retry once IDGEN.DOCTOR no longer says so",
+        )),
+        // The application has put a hash or another type in the generator's place. DROP leaves that key alone.
+        (Operation::Drop, Err(error)) if error.cause == Cause::WrongType => Ok(KeyState::Foreign),
+        (_, key) => key,
+    }
+}
+
+/// For a call that needs no claim: its draft becomes the generator.
+fn keep_draft(
+    call: &Call,
+    draft: Generator,
+    key: KeyState,
+    event: Option<Event>,
+    data: &mut Dataset,
+    cx: &mut Context,
+) -> NameIndex {
+    let (index, ()) = data.records.update(&call.name, cx, |it| *it = draft);
+    data.publish(index, None, key, Some(&call.operation), event, cx);
+    index
+}
+
+/// Answers a call from a range that has been won.
+fn issue(
+    call: &Call,
+    draft: Generator,
+    grant: Grant,
+    key: KeyState,
+    data: &mut Dataset,
+    cx: &mut Context,
+) -> Result<Answer> {
+    let definition = draft.record().sole()?.definition.clone();
+    let incarnation = draft.record().incarnations().next();
+    let index = keep_draft(call, draft, key, None, data, cx);
+    if call.operation.request().is_none() {
+        return Ok(Answer::Ok);
+    }
+    let issued = data.records.names_mut().update(index, |it| it.take(grant));
+    if cx.is_served(&call.name) {
+        data.strings.raise(&call.name, &mut data.records, cx);
+    }
+    Ok(Answer::Ids(HeldIds {
+        index,
+        incarnation,
+        definition,
+        issued,
+    }))
+}
+
+/// For a call that takes no IDs, and has been applied to `draft`.
+fn claim_change(
+    id: CallId,
+    operation: &Operation,
+    is_jump: bool,
+    mut draft: Generator,
+    event: Option<Event>,
+) -> Result<Step> {
+    if draft.record().is_empty() {
+        return Ok(Step::AnswerIfCurrent(Answer::to(operation, event)));
+    }
+    // Another primary may be below a target that this one has long passed.
+    if is_jump
+        || matches!(
+            operation,
+            Operation::Advance(_) | Operation::CreateAndAdvance(..) | Operation::Repair { .. }
+        )
+    {
+        draft.outdate_ranges();
+    }
+    let purpose = Purpose::Change(id, operation.clone(), draft.position());
+    Draft::checked(purpose, draft, event).map(Step::Claim)
+}

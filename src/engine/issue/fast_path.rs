@@ -1,0 +1,203 @@
+//! IDs of a range that has been won, while no claim is due. It needs no driver.
+
+use super::waiting_calls::WaitingCalls;
+use crate::engine::authority::Right;
+use crate::engine::catalog::names::{Entry, Names};
+use crate::engine::model::generator::{Conditions, Issued, Request, Round, Term};
+use crate::engine::model::settings::Settings;
+use crate::id::definition::Definition;
+use crate::stored::name::{Name, NameRef};
+use crate::stored::packed::Packed;
+
+/// In each round a busy name plans one call and opens its key, which also keeps that from eviction. To open it costs
+/// as much as all the rest of a call, and no ID depends on it, since a key is only a copy.
+#[derive(Default)]
+pub struct Rounds {
+    present: Round,
+    second: i64,
+    term: Term,
+}
+
+impl Rounds {
+    #[inline(always)]
+    fn at(&mut self, now_ms: i64, term: Term) -> Round {
+        if now_ms / 1000 != self.second || term != self.term {
+            self.second = now_ms / 1000;
+            self.term = term;
+            self.begin_next();
+        }
+        self.present
+    }
+
+    pub fn begin_next(&mut self) {
+        self.present = self.present.wrapping_add(1).max(1);
+    }
+}
+
+pub struct FastPath<'a> {
+    pub(in crate::engine) names: &'a mut Names,
+    pub(in crate::engine) rounds: &'a mut Rounds,
+    pub(in crate::engine) calls: &'a WaitingCalls,
+    pub(in crate::engine) right: &'a Right,
+    pub(in crate::engine) settings: &'a Settings,
+}
+
+/// How a call shows that its key, and any definition that it gives, fit the generator.
+enum KeyCheck<Look> {
+    /// `look` gives the key's value, if that is a generator's. The call's words after AS have this hash, or 0.
+    Generator { look: Look, words: u64 },
+    /// A served key holds this number.
+    String(i64),
+}
+
+impl FastPath<'_> {
+    /// Passes the IDs to `send`; `false` if the command has to make a call. `words` is the hash of those after AS, or 0.
+    #[inline(always)]
+    pub fn issue(
+        self,
+        name: NameRef,
+        request: &Request,
+        now_ms: i64,
+        words: u64,
+        look: impl FnOnce() -> Option<Packed>,
+        send: impl FnOnce(&Definition, &Issued),
+    ) -> bool {
+        let key = KeyCheck::Generator { look, words };
+        self.take(name, request, now_ms, key, send)
+    }
+
+    /// The same for a served key whose string is `held`. `send` also writes the string.
+    #[inline(always)]
+    pub fn count(
+        self,
+        name: NameRef,
+        held: i64,
+        request: &Request,
+        now_ms: i64,
+        send: impl FnOnce(&Definition, &Issued),
+    ) -> bool {
+        let key = KeyCheck::<fn() -> Option<Packed>>::String(held);
+        self.take(name, request, now_ms, key, send)
+    }
+
+    /// Makes the name's next call look at its key.
+    pub fn forget_key(self, name: NameRef) {
+        self.names.forget_key(name);
+    }
+
+    /// Remembers the words after AS by their hash, if what they have been `parsed` to is the name's definition.
+    pub fn accept(self, name: NameRef, words: u64, parsed: &Definition) {
+        if let Some(entry) = self
+            .names
+            .find(name)
+            .and_then(|it| self.names.end_streak(it))
+            && let Ok(state) = entry.generator.record().sole()
+            && state.definition.has_had(parsed.layout())
+        {
+            entry.generator.accepted_words = words;
+        }
+    }
+
+    #[inline(always)]
+    fn take(
+        self,
+        name: NameRef,
+        request: &Request,
+        now_ms: i64,
+        key: KeyCheck<impl FnOnce() -> Option<Packed>>,
+        send: impl FnOnce(&Definition, &Issued),
+    ) -> bool {
+        let (held, words) = match key {
+            KeyCheck::Generator { words, .. } => (None, words),
+            KeyCheck::String(held) => (Some(held), 0),
+        };
+        let conditions = Conditions {
+            round: self.rounds.at(now_ms, self.right.term()),
+            is_served: held.is_some(),
+            words,
+        };
+        if let Some((name, streak)) = self.names.streak(name)
+            && (held.is_none() || held == streak.last_number())
+            && !self.calls.has_any_for(name)
+            && self
+                .right
+                .may_use_range(request, streak.definition(), self.settings)
+            && let Some(issued) = streak.take(request, conditions, now_ms)
+        {
+            send(streak.definition(), &issued);
+            self.names.note_issued(issued.ids);
+            return true;
+        }
+        self.plan_and_take(name, *request, conditions, now_ms, key, send)
+    }
+
+    /// Takes the first IDs of a new streak.
+    #[inline(never)]
+    fn plan_and_take(
+        self,
+        name: NameRef,
+        request: Request,
+        conditions: Conditions,
+        now_ms: i64,
+        key: KeyCheck<impl FnOnce() -> Option<Packed>>,
+        send: impl FnOnce(&Definition, &Issued),
+    ) -> bool {
+        let horizon = &self.settings.horizon;
+        let Some(index) = self.names.find(name) else {
+            return false;
+        };
+        let Some(entry) = self.names.end_streak(index) else {
+            return false;
+        };
+        entry.generator.refresh(self.right.term(), horizon, now_ms);
+        let own_name = Name::from(name);
+        if !key.passes(name, entry, conditions.round) || self.calls.has_any_for(&own_name) {
+            return false;
+        }
+        let generator = &mut entry.generator;
+        let Ok(grant) = generator.plan(&request, self.right.clock_at(now_ms)) else {
+            return false;
+        };
+        let definition = &generator.record().states[0].definition;
+        if !generator.has_won(grant.end)
+            || generator.is_running_low(grant.end, horizon, now_ms)
+            || !self
+                .right
+                .may_use_range(&request, definition, self.settings)
+        {
+            return false;
+        }
+        let issued = generator.take(grant);
+        generator.count(&issued);
+        if conditions.is_served {
+            generator.note_string(generator.last_number().unwrap_or(0));
+        }
+        let reached_ms = generator.reached_ms();
+        let streak = generator.begin_streak(&issued, conditions, horizon, now_ms);
+        self.names.note_reached(reached_ms);
+        self.names.note_use(index);
+        let streak = self.names.keep_streak(index, own_name, streak);
+        send(streak.definition(), &issued);
+        self.names.note_issued(issued.ids);
+        true
+    }
+}
+
+impl<Look: FnOnce() -> Option<Packed>> KeyCheck<Look> {
+    fn passes(self, name: NameRef, entry: &mut Entry, round: Round) -> bool {
+        match self {
+            Self::String(held) => entry.generator.last_number() == Some(held),
+            Self::Generator { words, .. }
+                if words != 0 && words != entry.generator.accepted_words =>
+            {
+                false
+            }
+            Self::Generator { .. } if entry.key_seen_in == round => true,
+            Self::Generator { look, .. } => {
+                let is_in_place = look().is_some_and(|value| value.name() == name);
+                entry.key_seen_in = if is_in_place { round } else { 0 };
+                is_in_place
+            }
+        }
+    }
+}

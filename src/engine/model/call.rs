@@ -1,0 +1,48 @@
+//! A command that may need the ledger, and its answer.
+
+use std::sync::Arc;
+
+use super::generator::Issued;
+use super::key::Event;
+use super::name_index::NameIndex;
+use super::operation::Operation;
+use crate::id::definition::Definition;
+use crate::stored::incarnation::Incarnation;
+use crate::stored::name::Name;
+
+#[derive(Clone, Debug)]
+pub struct Call {
+    pub name: Name,
+    pub operation: Operation,
+    /// `false` in MULTI and scripts, where the server itself has to wait.
+    pub can_hold: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct CallId(pub(in crate::engine) u64);
+
+#[derive(Clone, Debug)]
+pub enum Answer {
+    Ok,
+    Integer(i64),
+    Ids(HeldIds),
+}
+
+impl Answer {
+    /// To an operation that takes no IDs, given the event that it has caused.
+    pub(in crate::engine) fn to(operation: &Operation, event: Option<Event>) -> Self {
+        match operation {
+            Operation::Drop | Operation::Rewind { .. } => Self::Integer(event.is_some().into()),
+            _ => Self::Ok,
+        }
+    }
+}
+
+/// IDs with all that is needed to send them, since the generator may be dropped meanwhile.
+#[derive(Clone, Debug)]
+pub struct HeldIds {
+    pub(in crate::engine) index: NameIndex,
+    pub incarnation: Option<Incarnation>,
+    pub definition: Arc<Definition>,
+    pub issued: Issued,
+}

@@ -1,0 +1,136 @@
+//! The calls that follow a planned one within its second, which need no calendar and no look at the reserve.
+//!
+//! With many names, most of a call is the wait for memory, so a streak holds all that a call touches, and no more.
+//! It has the generator's own cursor, so there is still one cursor and one way out.
+
+use std::sync::Arc;
+
+use super::Generator;
+use super::cursor::{Cursor, Issued};
+use super::grant::{Grant, Request};
+use super::usage::Usage;
+use crate::engine::model::settings::Horizon;
+use crate::id::calendar::Period;
+use crate::id::definition::Definition;
+use crate::stored::counts::MAX_RETAIN_DAYS;
+use crate::stored::state::Position;
+
+/// Numbers the spans of time in which a check still holds. A new one begins with each second, term, load and flush.
+/// It is never 0.
+pub type Round = u32;
+
+/// What was checked for the planned call, and so has to be the same for each later one.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Conditions {
+    pub round: Round,
+    /// Whether each call also writes its last number to the key.
+    pub is_served: bool,
+    /// The hash of the call's words after AS, or 0.
+    pub words: u64,
+}
+
+#[derive(Clone)]
+pub struct Streak {
+    cursor: Cursor,
+    usage: Usage,
+    definition: Arc<Definition>,
+    conditions: Conditions,
+    /// The reserve may be running low after this.
+    last: Position,
+    day: Period,
+    /// The time and the node field of the latest call.
+    time_ms: i64,
+    node: u64,
+    /// How many IDs it has given, which the generator counts when the streak ends.
+    ids: u64,
+}
+
+impl Streak {
+    #[inline(always)]
+    pub fn definition(&self) -> &Definition {
+        &self.definition
+    }
+
+    #[inline(always)]
+    pub fn last_number(&self) -> Option<i64> {
+        self.definition.last_number(self.cursor.position())
+    }
+
+    /// `None` if the call has to be planned.
+    #[inline(always)]
+    pub fn take(
+        &mut self,
+        request: &Request,
+        conditions: Conditions,
+        now_ms: i64,
+    ) -> Option<Issued> {
+        let position = self.cursor.position();
+        let time_ms = self.time_ms.max(now_ms);
+        let grant =
+            Grant::on_same_day(&self.definition, position, request, time_ms, self.day).ok()?;
+        if conditions != self.conditions
+            || grant.end > self.last
+            || grant.time_ms >= self.day.span.end_ms
+        {
+            return None;
+        }
+        self.usage.note(grant.ids);
+        self.time_ms = grant.time_ms;
+        self.node = grant.node;
+        self.ids += grant.ids;
+        Some(self.cursor.take(grant))
+    }
+}
+
+impl Generator {
+    /// Lends the cursor to a streak that goes on from what it has just `issued`. Until [`Self::end_streak`] the
+    /// generator has no range.
+    pub fn begin_streak(
+        &mut self,
+        issued: &Issued,
+        conditions: Conditions,
+        horizon: &Horizon,
+        now_ms: i64,
+    ) -> Streak {
+        let state = &self.record.states[0];
+        let end = issued.end;
+        let mut last = self.cursor.range_end();
+        if !(self.is_claiming || self.cursor.has_next_range()) {
+            // The streak stops half a reserve before the range's end, so that a planned call claims more in time.
+            let half = self
+                .usage
+                .end_of_reserve::<2>(state, end, 0, horizon, now_ms);
+            last.period -= half.period - end.period;
+            last.count = last
+                .count
+                .saturating_sub(half.count.saturating_sub(end.count));
+        }
+        Streak {
+            cursor: std::mem::replace(&mut self.cursor, Cursor::at(end)),
+            usage: self.usage,
+            definition: state.definition.clone(),
+            conditions,
+            last,
+            day: issued.day,
+            time_ms: issued.time_ms,
+            node: issued.node,
+            ids: 0,
+        }
+    }
+
+    /// Takes the cursor back, and counts the streak's IDs. Says whether it has had any.
+    pub fn end_streak(&mut self, streak: Streak) -> bool {
+        self.cursor = streak.cursor;
+        self.usage = streak.usage;
+        if streak.ids == 0 {
+            return false;
+        }
+        self.note_latest(streak.node, streak.time_ms);
+        self.uncounted
+            .add(streak.day.number(), streak.ids, MAX_RETAIN_DAYS);
+        if streak.conditions.is_served {
+            self.note_string(self.last_number().unwrap_or(0));
+        }
+        true
+    }
+}

@@ -1,0 +1,268 @@
+//! What CREATE, ADVANCE, ALTER and REPAIR do to a draft.
+
+use std::sync::Arc;
+
+use crate::engine::model::generator::{AdvanceTarget, Clock, Generator, MAX_LEAD_MS};
+use crate::engine::model::key::{Event, KeyState};
+use crate::id::alter::Change;
+use crate::id::decode::Parts;
+use crate::id::definition::{Definition, Kind, Layout, Sequence, Timestamp};
+use crate::id::error::{Error, Result, invalid, require};
+use crate::id::mistakes::check_template_is_meant;
+use crate::stored::incarnation::Incarnation;
+use crate::stored::record::Record;
+use crate::stored::state::{State, Tuning};
+
+/// A definition as CREATE and REPAIR give it.
+#[derive(Clone, Debug)]
+pub struct Wanted {
+    pub definition: Arc<Definition>,
+    pub tuning: TuningChange,
+    /// Why it cannot be meant. A name that already has it keeps working.
+    pub objection: Option<Error>,
+}
+
+/// The tuning that a command names. What it leaves out stays as it is.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct TuningChange {
+    pub reserve: Option<Option<u32>>,
+    pub retain_days: Option<u16>,
+}
+
+#[derive(Clone, Debug)]
+pub enum AdvanceTo {
+    Id(Vec<u8>),
+    Seq(u64),
+    By(u64),
+}
+
+/// What an operation depends on besides the generator.
+pub struct Circumstances {
+    pub key: KeyState,
+    pub clock: Clock,
+    pub auto_create: bool,
+    /// For a generator that this call creates.
+    pub incarnation: Incarnation,
+}
+
+impl Circumstances {
+    /// For a number that this call remembers. REPAIR drops the generator's incarnation, and must keep this one.
+    pub fn remembered_incarnation(&self) -> Incarnation {
+        Incarnation(!self.incarnation.0)
+    }
+}
+
+/// For a call on a name that has no generator.
+pub fn create_default(draft: &mut Generator, is_segment: bool, now: &Circumstances) -> Result<()> {
+    if is_segment || matches!(now.key, KeyState::Served(_)) {
+        return create_counter(draft, now.incarnation);
+    }
+    create_plain(draft, Kind::Timestamp(Timestamp::DEFAULT), now.incarnation)
+}
+
+pub fn create_counter(draft: &mut Generator, incarnation: Incarnation) -> Result<()> {
+    create_plain(draft, Kind::Sequence(Sequence::DEFAULT), incarnation)
+}
+
+fn create_plain(draft: &mut Generator, kind: Kind, incarnation: Incarnation) -> Result<()> {
+    let definition = Definition::new(Layout::of(kind))?;
+    draft.replace(Some(State::new(definition.into(), incarnation)));
+    Ok(())
+}
+
+pub fn create(draft: &mut Generator, wanted: &Wanted, now: &Circumstances) -> Result<()> {
+    if draft.record().is_live() {
+        let known = &draft.record().sole()?.definition;
+        require!(
+            known.has_had(wanted.definition.layout()),
+            "the generator exists with another definition: {}. {}",
+            known.differences(&wanted.definition),
+            known.advice_to_become(&wanted.definition)
+        );
+    } else {
+        draft.replace(Some(wanted.new_state(now)?));
+    }
+    Ok(())
+}
+
+impl Wanted {
+    fn new_state(&self, now: &Circumstances) -> Result<State> {
+        match &self.objection {
+            Some(objection) => Err(objection.clone()),
+            None => Ok(State::new(self.definition.clone(), now.incarnation)),
+        }
+    }
+}
+
+pub fn tune(draft: &mut Generator, change: TuningChange) -> Result<bool> {
+    let state = draft.record().sole()?;
+    require!(
+        change.reserve.is_none() || !matches!(state.definition.kind(), Kind::Snowflake(_)),
+        "RESERVE does not apply to a SNOWFLAKE, which reserves time: leave it out"
+    );
+    let mut tuning = Tuning {
+        reserve: change.reserve.unwrap_or(state.tuning.reserve),
+        retain_days: change.retain_days.unwrap_or(state.tuning.retain_days),
+        ..state.tuning
+    };
+    if tuning == state.tuning {
+        return Ok(false);
+    }
+    tuning.revision = tuning.revision.saturating_add(1);
+    draft.redefine(|state| {
+        state.tuning = tuning;
+        state.counts.trim(tuning.retain_days);
+    })?;
+    Ok(true)
+}
+
+pub fn advance(draft: &mut Generator, target: &AdvanceTo, clock: Clock) -> Result<bool> {
+    let state = draft.record().sole()?;
+    let past = match target {
+        AdvanceTo::Id(id) => {
+            require!(
+                state.definition.scramble().is_none(),
+                "one typing error in a scrambled code would use up the generator, so ADVANCE takes none: give SEQ n or BY n"
+            );
+            let parts =
+                state
+                    .definition
+                    .decode(id)
+                    .map_err(|error| match state.definition.kind() {
+                        Kind::Snowflake(_) => error,
+                        _ => {
+                            invalid!("{error}. To go past a bare number, write SEQ and the number")
+                        }
+                    })?;
+            AdvanceTarget::id(state, &parts)
+        }
+        AdvanceTo::Seq(seq) => AdvanceTarget::number(state, *seq, clock),
+        AdvanceTo::By(ids) => AdvanceTarget::skipping(state, draft.position(), *ids, clock),
+    }?;
+    draft.advance(&past)
+}
+
+pub fn alter(draft: &mut Generator, change: &Change, clock: Clock) -> Result<bool> {
+    let state = draft.record().sole()?;
+    let Some(altered) = state.definition.altered(change)? else {
+        return Ok(false);
+    };
+    if let Some(format) = altered.template().filter(|_| change.format.is_some()) {
+        check_template_is_meant(format)?;
+    }
+    let is_present = |period: i32| i64::from(period) == draft.position().period;
+    let is_counting = state
+        .present_period(clock)
+        .is_none_or(|period| is_present(period.number()));
+    require!(
+        !is_counting || draft.position().count <= altered.limits().capacity,
+        "the generator has used {} IDs, and this MAX or width allows only {}",
+        draft.position().count,
+        altered.limits().capacity
+    );
+    draft.redefine(|state| state.definition = altered.into())?;
+    Ok(true)
+}
+
+pub fn repair(
+    draft: &mut Generator,
+    after: &[u8],
+    wanted: &Wanted,
+    now: &Circumstances,
+) -> Result<Option<Event>> {
+    let states = &draft.record().states;
+    let now_ms = now.clock.now_ms;
+    let first = states.first().ok_or_else(Record::unknown_name)?;
+    let kept = states
+        .iter()
+        .find(|state| state.definition.has_had(wanted.definition.layout()));
+    let id = kept
+        .map_or(&wanted.definition, |state| &state.definition)
+        .decode(after)?;
+    if wanted.definition.scramble().is_some() {
+        check_was_reserved(kept, &id)?;
+    }
+    // A repeat finds the generator where `after` has put it, which may itself be ahead.
+    let asked_ms = id.time_ms.filter(|_| kept.is_some()).unwrap_or(0);
+    let latest_ms = now_ms.max(asked_ms) + MAX_LEAD_MS;
+    let is_stuck = states.len() > 1 || draft.reached_ms() > latest_ms;
+    require!(
+        is_stuck || kept.is_some(),
+        "the generator is not stuck, and has another definition: {}. {}",
+        first.definition.differences(&wanted.definition),
+        first.definition.advice_to_become(&wanted.definition)
+    );
+    if is_stuck {
+        let successor = match kept {
+            Some(kept) => {
+                let mut successor = brought_back(&above_its_rivals(kept, states), latest_ms, now);
+                // Another primary may still be issuing from the period that it has jumped out of.
+                if let (Some((ceiling, span)), 1) = (draft.earlier_ceiling(), states.len()) {
+                    let earlier = brought_back(
+                        &State {
+                            ceiling,
+                            span,
+                            ..kept.clone()
+                        },
+                        latest_ms,
+                        now,
+                    );
+                    successor.raise_ceiling(earlier.ceiling, earlier.span);
+                }
+                successor
+            }
+            None => wanted.new_state(now)?,
+        };
+        draft.replace(Some(successor));
+    }
+    tune(draft, wanted.tuning)?;
+    let has_advanced = draft.advance(&AdvanceTarget::id(draft.record().sole()?, &id)?)?;
+    if is_stuck {
+        return Ok(Some(Event::Repair));
+    }
+    Ok(has_advanced.then_some(Event::Advance))
+}
+
+/// `kept`, past what other ALTERs of its first definition have reserved of the same positions.
+fn above_its_rivals(kept: &State, states: &[State]) -> State {
+    let mut raised = kept.clone();
+    let is_rival =
+        |state: &&State| state.definition.history().last() == kept.definition.history().last();
+    for rival in states.iter().filter(is_rival) {
+        raised.raise_ceiling(rival.ceiling, rival.span);
+        raised.floor_ms = raised.floor_ms.max(rival.floor_ms);
+    }
+    raised.ceiling.count = raised.ceiling.count.min(kept.max_count());
+    raised
+}
+
+/// `stuck` as a new generator, without what lies after `latest_ms`. The rest of its ceiling stands.
+fn brought_back(stuck: &State, latest_ms: i64, now: &Circumstances) -> State {
+    let mut state = State {
+        tuning: stuck.tuning,
+        counts: stuck.counts.clone(),
+        ..State::new(stuck.definition.clone(), now.incarnation)
+    };
+    let period_start_ms = match stuck.definition.kind() {
+        Kind::Snowflake(snowflake) => snowflake.tick_start_ms(stuck.ceiling.period),
+        _ => stuck.span.unwrap_or_default().start_ms,
+    };
+    if period_start_ms <= latest_ms {
+        state.raise_ceiling(stuck.ceiling, stuck.span);
+    }
+    if stuck.floor_ms <= latest_ms {
+        state.floor_ms = stuck.floor_ms;
+    }
+    state
+}
+
+fn check_was_reserved(state: Option<&State>, id: &Parts) -> Result<()> {
+    let is_reserved = |state: &State| {
+        AdvanceTarget::id(state, id).is_ok_and(|past| past.position <= state.ceiling)
+    };
+    require!(
+        state.is_some_and(is_reserved),
+        "this scrambled code was never reserved here, and a typing error in it would use up the generator: check it"
+    );
+    Ok(())
+}
