@@ -1,6 +1,6 @@
 //! Imports run downward, also inside the engine, and the lower layers stay free of the outside world.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -86,23 +86,107 @@ fn an_import_that_runs_upward_is_found() {
     assert_eq!(offences("engine", 1, "Instant::now()"), ["Instant"]);
 }
 
-/// The parts of the engine that `source` imports. It lies `depth` modules below the engine.
-fn parts_imported(depth: usize, source: &str) -> Vec<String> {
-    let paths = [
-        "crate::engine::".to_owned(),
-        "use ".to_owned() + &"super::".repeat(depth),
-    ];
-    let rests = paths.iter().flat_map(|path| source.split(path).skip(1));
-    let part = |rest: &str| {
-        let name = rest
-            .split(|c: char| !c.is_alphanumeric() && c != '_')
-            .next();
-        // Anything else comes through the engine's root, which imports every part.
-        name.filter(|name| name.starts_with(char::is_lowercase))
-            .unwrap_or("mod")
-            .to_owned()
+/// The text of each file below `folder`, without comments, by its path from `src`.
+fn sources(folder: &str) -> BTreeMap<PathBuf, String> {
+    let read = |path: PathBuf| {
+        let text = fs::read_to_string(&path).unwrap();
+        let code = text.lines().filter(|it| !it.trim_start().starts_with("//"));
+        let code = code.collect::<Vec<_>>().join("\n");
+        (path.strip_prefix("src").unwrap().into(), code)
     };
-    rests.map(part).collect()
+    files(Path::new(folder)).into_iter().map(read).collect()
+}
+
+fn samples(files: &[(&str, &str)]) -> BTreeMap<PathBuf, String> {
+    let sample = |&(path, code): &(&str, &str)| (path.into(), code.into());
+    files.iter().map(sample).collect()
+}
+
+fn words(code: &str) -> impl Iterator<Item = &str> {
+    code.split(|c: char| !c.is_alphanumeric() && c != '_')
+        .filter(|word| !word.is_empty())
+}
+
+/// `engine/model` for both `engine/model.rs` and `engine/model/mod.rs`.
+fn module_of(file: &Path) -> PathBuf {
+    if file.ends_with("mod.rs") {
+        file.parent().unwrap().into()
+    } else {
+        file.with_extension("")
+    }
+}
+
+/// One name that a `use` at the top level of a file brings in.
+struct Import {
+    /// From the crate's root, such as `engine/model/key/KeyState`.
+    path: PathBuf,
+    /// Whether the file passes the name on with `pub use`, and makes no use of it itself.
+    is_only_passed_on: bool,
+}
+
+fn imports(module: &Path, code: &str) -> Vec<Import> {
+    let mut imports = Vec::new();
+    for (keyword, is_public) in [("\nuse ", false), ("\npub use ", true)] {
+        for rest in format!("\n{code}").split(keyword).skip(1) {
+            let statement = rest.split(';').next().unwrap();
+            let (prefix, names) = (statement.split_once('{'))
+                .or_else(|| statement.rsplit_once("::"))
+                .unwrap_or(("", statement));
+            for name in names.split(',').filter(|it| words(it).next().is_some()) {
+                // A path into another crate becomes one to an item of this module, which leads nowhere.
+                let mut path = module.to_owned();
+                for segment in words(prefix).chain(words(name)) {
+                    match segment {
+                        "crate" => path.clear(),
+                        "super" => _ = path.pop(),
+                        "self" => {}
+                        _ => path.push(segment),
+                    }
+                }
+                let mentions = words(code).filter(|word| path.ends_with(word)).count();
+                imports.push(Import {
+                    is_only_passed_on: is_public && mentions == 1,
+                    path,
+                });
+            }
+        }
+    }
+    imports
+}
+
+/// The parts of `folder`, each with the parts that it imports. A part is a file, a folder with all that it holds, or
+/// `mod` for the folder's own `mod.rs`. A name that `mod.rs` passes on counts as an import of the part that it is from.
+fn imports_between_parts(
+    folder: &Path,
+    sources: &BTreeMap<PathBuf, String>,
+) -> BTreeMap<String, Vec<String>> {
+    let first_below = |path: &Path| {
+        let first = path.strip_prefix(folder).ok()?.iter().next();
+        Some(first.map_or("mod", |it| it.to_str().unwrap()).to_owned())
+    };
+    let parts: BTreeSet<_> = (sources.keys())
+        .filter_map(|file| first_below(&module_of(file)))
+        .collect();
+    let in_mod = imports(folder, &sources[&folder.join("mod.rs")]);
+    let part_of = |path: &Path| {
+        let name = first_below(path)?;
+        if parts.contains(&name) {
+            return Some(name);
+        }
+        let origin = in_mod.iter().find(|it| it.path.ends_with(&name));
+        let origin = origin.map_or(Some(name), |it| first_below(&it.path))?;
+        Some(parts.get(&origin).map_or("mod", |it| it).to_owned())
+    };
+    let mut used = BTreeMap::<String, Vec<String>>::new();
+    for (file, code) in sources {
+        let module = module_of(file);
+        if let Some(part) = first_below(&module) {
+            let imports = imports(&module, code).into_iter();
+            let imports = imports.filter(|it| module != folder || !it.is_only_passed_on);
+            (used.entry(part).or_default()).extend(imports.filter_map(|it| part_of(&it.path)));
+        }
+    }
+    used
 }
 
 /// What is left once every part has been taken away whose imports have been: the circles, and what leads to them.
@@ -116,31 +200,48 @@ fn parts_in_circles(mut imports: BTreeMap<String, Vec<String>>) -> Vec<String> {
     }
 }
 
-#[test]
-fn no_import_in_the_engine_runs_in_a_circle() {
-    let mut imports = BTreeMap::<String, Vec<String>>::new();
-    for path in files(Path::new("src/engine")) {
-        let part = Path::new(path.iter().nth(2).unwrap()).file_stem().unwrap();
-        let depth = path.components().count() - 2 - usize::from(path.ends_with("mod.rs"));
-        let used = parts_imported(depth.max(1), &fs::read_to_string(&path).unwrap());
-        (imports.entry(part.to_str().unwrap().into()).or_default()).extend(used);
-    }
-    let all: Vec<_> = imports.keys().cloned().collect();
-    imports.insert("mod".into(), all);
-    assert!(imports["claims"].contains(&"records".into()));
-    assert_eq!(parts_in_circles(imports), [""; 0]);
+/// The parts that are in a circle or lead to one, in each folder of `sources`.
+fn circles(sources: &BTreeMap<PathBuf, String>) -> Vec<String> {
+    let roots = sources.keys().filter(|file| file.ends_with("mod.rs"));
+    let in_folder = |folder: PathBuf| {
+        let parts = parts_in_circles(imports_between_parts(&folder, sources));
+        (parts.into_iter()).map(move |part| folder.join(part).display().to_string())
+    };
+    roots.map(|it| module_of(it)).flat_map(in_folder).collect()
 }
 
 #[test]
-fn a_circle_is_found() {
-    let imports = [
-        ("calls", "use super::right::Right;"),
-        (
-            "right",
-            "use crate::engine::calls::Call; use super::key::Key;",
-        ),
-        ("key", ""),
-    ];
-    let imports = imports.map(|(part, source)| (part.into(), parts_imported(1, source)));
-    assert_eq!(parts_in_circles(imports.into()), ["calls", "right"]);
+fn no_import_in_the_engine_runs_in_a_circle() {
+    let sources = sources("src/engine");
+    let between_folders = imports_between_parts(Path::new("engine"), &sources);
+    assert!(between_folders["issue"].contains(&"catalog".into()));
+    assert_eq!(circles(&sources), [""; 0]);
+}
+
+#[test]
+fn a_circle_between_folders_is_found() {
+    let sources = samples(&[
+        ("top/mod.rs", "pub use b::Thing;"),
+        ("top/a/mod.rs", ""),
+        ("top/a/deep.rs", "use crate::top::Thing;"),
+        ("top/b.rs", "use super::{\n    a::deep,\n    c::Leaf,\n};"),
+        ("top/c.rs", "use std::time::Duration;"),
+    ]);
+    assert_eq!(circles(&sources), ["top/a", "top/b"]);
+}
+
+#[test]
+fn a_circle_inside_a_folder_is_found() {
+    let with_mod = |code| {
+        circles(&samples(&[
+            ("top/mod.rs", ""),
+            ("top/a/mod.rs", code),
+            ("top/a/child.rs", "use super::Parent;"),
+        ]))
+    };
+    assert_eq!(with_mod("pub use child::Child;\nstruct Parent;"), [""; 0]);
+    assert_eq!(
+        with_mod("pub use child::Child;\nstruct Parent(Child);"),
+        ["top/a/child", "top/a/mod"]
+    );
 }
