@@ -18,7 +18,7 @@ impl Word for Arg<'_> {
     }
 }
 
-pub struct Options<'a, W> {
+pub struct OptionParser<'a, W> {
     rest: &'a [W],
     names: &'static [&'static str],
     /// A bit for each of `names`.
@@ -26,7 +26,7 @@ pub struct Options<'a, W> {
     current: &'static str,
 }
 
-impl<'a, W: Word> Options<'a, W> {
+impl<'a, W: Word> OptionParser<'a, W> {
     #[inline]
     pub fn new(args: &'a [W], names: &'static [&'static str]) -> Self {
         Self {

@@ -1,6 +1,6 @@
 //! The options of CREATE, REPAIR and ALTER: how they are documented, and how they are read.
 
-use super::args::{Options, Word, keyword, number};
+use super::args::{OptionParser, Word, keyword, number};
 use crate::engine::{TuningChange, Wanted};
 use crate::ffi::Argument as A;
 use crate::id::MAX_ID;
@@ -121,7 +121,7 @@ const ALTER_OPTIONS: &[&str] = &["MAX", "FORMAT", "TZ", "RESERVE", "RETAIN"];
 
 /// The options that are not fields of a kind, or that are read last because they depend on others.
 #[derive(Default)]
-struct Rest<'a> {
+struct OtherOptions<'a> {
     zone: Zone,
     epoch: Option<&'a [u8]>,
     format: Option<&'a [u8]>,
@@ -164,8 +164,8 @@ fn parse<W: Word>(args: &[W], now_ms: i64) -> Result<(Wanted, bool)> {
         1 => (Kind::Sequence(Sequence::DEFAULT), SEQUENCE_OPTIONS),
         _ => (Kind::Snowflake(Snowflake::DEFAULT), SNOWFLAKE_OPTIONS),
     };
-    let mut options = Options::new(&args[1..], names);
-    let mut rest = Rest::default();
+    let mut options = OptionParser::new(&args[1..], names);
+    let mut rest = OtherOptions::default();
     while let Some(name) = options.next_name()? {
         read_option(name, &mut options, &mut kind, &mut rest)?;
     }
@@ -222,9 +222,9 @@ fn parse<W: Word>(args: &[W], now_ms: i64) -> Result<(Wanted, bool)> {
 
 fn read_option<'a, W: Word>(
     name: &str,
-    options: &mut Options<'a, W>,
+    options: &mut OptionParser<'a, W>,
     kind: &mut Kind,
-    rest: &mut Rest<'a>,
+    rest: &mut OtherOptions<'a>,
 ) -> Result<()> {
     match (name, kind) {
         ("NODEBITS", Kind::Timestamp(t)) => {
@@ -267,7 +267,7 @@ fn read_option<'a, W: Word>(
     Ok(())
 }
 
-fn read_bits<W: Word>(options: &mut Options<W>) -> Result<[u32; 3]> {
+fn read_bits<W: Word>(options: &mut OptionParser<W>) -> Result<[u32; 3]> {
     let mut read = || options.number(0..=u64::BITS.into()).map(|bits| bits as u32);
     let [time, node, count] = [read()?, read()?, read()?];
     // Other tools split the node into a data centre and a worker, or count the sign too.
@@ -289,7 +289,7 @@ fn read_bits<W: Word>(options: &mut Options<W>) -> Result<[u32; 3]> {
 
 fn read_tuning<W: Word>(
     name: &str,
-    options: &mut Options<W>,
+    options: &mut OptionParser<W>,
     tuning: &mut TuningChange,
 ) -> Result<()> {
     if name == "RETAIN" {
@@ -305,7 +305,7 @@ fn read_tuning<W: Word>(
 
 /// The options of ALTER.
 pub fn parse_change<W: Word>(args: &[W]) -> Result<(Change, TuningChange)> {
-    let mut options = Options::new(args, ALTER_OPTIONS);
+    let mut options = OptionParser::new(args, ALTER_OPTIONS);
     let mut change = Change::default();
     let mut tuning = TuningChange::default();
     let is_fixed = |arg: &W| {

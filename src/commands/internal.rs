@@ -1,6 +1,6 @@
 //! The commands that servers write to their replicas and their AOF.
 
-use super::{Command, Effect};
+use super::{Effect, ModuleCommand};
 use crate::engine::Arrivals;
 use crate::ffi::{Arg, Argument, Ctx, KeyUse, Spec};
 use crate::host::{Host, SYNC_COMMAND};
@@ -9,7 +9,7 @@ use crate::stored::name::Name;
 
 pub struct Sync;
 
-impl Command for Sync {
+impl ModuleCommand for Sync {
     const EFFECT: Effect = Effect::Endangers;
     const SPEC: Spec = Spec {
         name: SYNC_COMMAND,
@@ -33,7 +33,7 @@ impl Command for Sync {
 
 pub struct Merge;
 
-impl Command for Merge {
+impl ModuleCommand for Merge {
     const EFFECT: Effect = Effect::Endangers;
     const SPEC: Spec = Spec {
         name: c"idgen.merge",
@@ -49,9 +49,9 @@ impl Command for Merge {
     }
 }
 
-pub struct Barrier;
+pub struct BarrierCommand;
 
-impl Command for Barrier {
+impl ModuleCommand for BarrierCommand {
     const EFFECT: Effect = Effect::Reads;
     const SPEC: Spec = Spec {
         name: c"idgen.barrier",

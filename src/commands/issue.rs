@@ -5,13 +5,13 @@ use std::sync::LazyLock;
 
 use foldhash::quality::RandomState;
 
-use super::args::{Options, number};
+use super::args::{OptionParser, number};
 use super::definition::{AS, parse_definition};
 use super::manage::{hide_secret, id_text};
-use super::{Command, Effect};
+use super::{Effect, ModuleCommand};
 use crate::engine::{AdvanceTo, Form, Interest, Node, Operation, Request};
 use crate::ffi::{Arg, Argument, Ctx, KeyUse, Spec};
-use crate::host::replies::{Shape, Style};
+use crate::host::replies::{ReplyShape, Style};
 use crate::host::{Host, calls, wall_ms};
 use crate::id::definition::MAX_EXACT;
 use crate::id::error::Result;
@@ -23,7 +23,7 @@ const INTEGER: Argument = Argument::word(c"INTEGER").optional();
 
 pub struct Next;
 
-impl Command for Next {
+impl ModuleCommand for Next {
     const EFFECT: Effect = Effect::Writes;
     const SPEC: Spec = Spec {
         name: c"idgen.next",
@@ -55,15 +55,15 @@ impl Command for Next {
             };
             return calls::issue(host, ctx, key, &request, Style::default());
         }
-        let options = Options::new(&args[1..], &["COUNT", "NODE", "INTEGER", "AS"]);
+        let options = OptionParser::new(&args[1..], &["COUNT", "NODE", "INTEGER", "AS"]);
         hide_secret(ctx, args);
-        issue(host, ctx, args[0], 1, Shape::Last, options)
+        issue(host, ctx, args[0], 1, ReplyShape::Last, options)
     }
 }
 
 pub struct Segment;
 
-impl Command for Segment {
+impl ModuleCommand for Segment {
     const EFFECT: Effect = Effect::Writes;
     const SPEC: Spec = Spec {
         name: c"idgen.segment",
@@ -78,14 +78,14 @@ impl Command for Segment {
     fn run(host: &mut Host, ctx: Ctx, args: &[Arg]) -> Result<()> {
         hide_secret(ctx, args);
         let step = number("the step", args[1].bytes(), 1..=MAX_STEP)?;
-        let options = Options::new(&args[2..], &["NODE", "INTEGER", "AS"]);
-        issue(host, ctx, args[0], step, Shape::FirstAndLast, options)
+        let options = OptionParser::new(&args[2..], &["NODE", "INTEGER", "AS"]);
+        issue(host, ctx, args[0], step, ReplyShape::FirstAndLast, options)
     }
 }
 
 pub struct Peek;
 
-impl Command for Peek {
+impl ModuleCommand for Peek {
     const EFFECT: Effect = Effect::Reads;
     const INTEREST: Option<Interest> = Some(Interest::Position);
     const SPEC: Spec = Spec {
@@ -107,7 +107,7 @@ impl Command for Peek {
 
     fn run(host: &mut Host, ctx: Ctx, args: &[Arg]) -> Result<()> {
         hide_secret(ctx, args);
-        let mut options = Options::new(&args[1..], &["NODE", "AFTER", "AS"]);
+        let mut options = OptionParser::new(&args[1..], &["NODE", "AFTER", "AS"]);
         let mut request = Request {
             node: Node::Server(host.node_id()),
             ..Request::ONE
@@ -133,8 +133,8 @@ fn issue(
     ctx: Ctx,
     key: Arg,
     ids: u64,
-    shape: Shape,
-    options: Options<Arg>,
+    shape: ReplyShape,
+    options: OptionParser<Arg>,
 ) -> Result<()> {
     let (request, style, definition) = read_options(host, ctx, ids, shape, options)?;
     let Some(words) = definition else {
@@ -161,12 +161,12 @@ fn read_options<'a, 'call>(
     host: &Host,
     ctx: Ctx,
     ids: u64,
-    mut shape: Shape,
-    mut options: Options<'a, Arg<'call>>,
+    mut shape: ReplyShape,
+    mut options: OptionParser<'a, Arg<'call>>,
 ) -> Result<(Request, Style, Option<&'a [Arg<'call>]>)> {
     let mut request = Request {
         ids,
-        is_segment: shape == Shape::FirstAndLast,
+        is_segment: shape == ReplyShape::FirstAndLast,
         node: Node::Server(host.node_id()),
         form: Form::Text,
     };
@@ -176,7 +176,7 @@ fn read_options<'a, 'call>(
             Some("AS") => break Some(options.rest()),
             Some("COUNT") => {
                 request.ids = options.number(1..=MAX_COUNT)?;
-                shape = Shape::Each;
+                shape = ReplyShape::Each;
             }
             Some("NODE") => request.node = Node::Given(options.number(0..=MAX_EXACT)?),
             Some(_) if ctx.is_script() => request.form = Form::ExactInteger,

@@ -1,6 +1,6 @@
 //! IDGEN.DECODE and IDGEN.BOUNDS: from an ID to its time, and from times to IDs.
 
-use super::{Command, Effect};
+use super::{Effect, ModuleCommand};
 use crate::engine::Interest;
 use crate::ffi::{Arg, Argument, Ctx, KeyUse, Reply, Spec};
 use crate::host::{Host, wall_ms};
@@ -9,7 +9,7 @@ use crate::id::time_input::{check_is_not_compact, parse_time};
 
 pub struct Decode;
 
-impl Command for Decode {
+impl ModuleCommand for Decode {
     const EFFECT: Effect = Effect::Reads;
     const INTEREST: Option<Interest> = Some(Interest::Definition);
     const SPEC: Spec = Spec {
@@ -47,7 +47,7 @@ impl Command for Decode {
 
 pub struct Bounds;
 
-impl Command for Bounds {
+impl ModuleCommand for Bounds {
     const EFFECT: Effect = Effect::Reads;
     const INTEREST: Option<Interest> = Some(Interest::Definition);
     const SPEC: Spec = Spec {

@@ -1,11 +1,11 @@
 //! IDGEN.CREATE, ALTER, ADVANCE, REWIND, REPAIR, DROP and RESUME.
 
-use super::args::{Options, keyword, number};
+use super::args::{OptionParser, keyword, number};
 use super::definition::{
     ALPHABET, AS, CHARACTERS, FORMAT, KIND, MAX, RESERVE, RETAIN, TZ, parse_change,
     parse_definition, secret_indexes,
 };
-use super::{Command, Effect};
+use super::{Effect, ModuleCommand};
 use crate::engine::{AdvanceTo, Operation};
 use crate::ffi::{Arg, Argument as A, Ctx, KeyUse, Spec};
 use crate::host::{Host, calls, wall_ms};
@@ -17,7 +17,7 @@ const MAX_ID_BYTES: usize = 1024;
 
 pub struct Create;
 
-impl Command for Create {
+impl ModuleCommand for Create {
     const EFFECT: Effect = Effect::Writes;
     const SPEC: Spec = Spec {
         name: c"idgen.create",
@@ -58,7 +58,7 @@ impl Command for Create {
 
 pub struct Alter;
 
-impl Command for Alter {
+impl ModuleCommand for Alter {
     const EFFECT: Effect = Effect::Writes;
     const SPEC: Spec = Spec {
         name: c"idgen.alter",
@@ -84,7 +84,7 @@ const TARGETS: &[A] = &[
     A::integer(c"ids").after(c"BY"),
 ];
 
-impl Command for Advance {
+impl ModuleCommand for Advance {
     const EFFECT: Effect = Effect::Writes;
     const SPEC: Spec = Spec {
         name: c"idgen.advance",
@@ -127,9 +127,9 @@ impl Command for Advance {
     }
 }
 
-pub struct Rewind;
+pub struct RewindCommand;
 
-impl Command for Rewind {
+impl ModuleCommand for RewindCommand {
     const EFFECT: Effect = Effect::Endangers;
     const SPEC: Spec = Spec {
         name: c"idgen.rewind",
@@ -146,7 +146,7 @@ impl Command for Rewind {
     };
 
     fn run(host: &mut Host, ctx: Ctx, args: &[Arg]) -> Result<()> {
-        let mut options = Options::new(&args[1..], &["FROM", "TO"]);
+        let mut options = OptionParser::new(&args[1..], &["FROM", "TO"]);
         // With this arity, each of the two options is given exactly once.
         let (mut from, mut to) = (Vec::new(), Vec::new());
         while let Some(name) = options.next_name()? {
@@ -159,7 +159,7 @@ impl Command for Rewind {
 
 pub struct Repair;
 
-impl Command for Repair {
+impl ModuleCommand for Repair {
     const EFFECT: Effect = Effect::Endangers;
     const SPEC: Spec = Spec {
         name: c"idgen.repair",
@@ -199,7 +199,7 @@ impl Command for Repair {
 
 pub struct Drop;
 
-impl Command for Drop {
+impl ModuleCommand for Drop {
     const EFFECT: Effect = Effect::Endangers;
     const SPEC: Spec = Spec {
         name: c"idgen.drop",
@@ -216,9 +216,9 @@ impl Command for Drop {
     }
 }
 
-pub struct Resume;
+pub struct ResumeCommand;
 
-impl Command for Resume {
+impl ModuleCommand for ResumeCommand {
     const EFFECT: Effect = Effect::EndangersAll;
     const SPEC: Spec = Spec {
         name: c"idgen.resume",
@@ -233,7 +233,7 @@ impl Command for Resume {
     };
 
     fn run(host: &mut Host, ctx: Ctx, args: &[Arg]) -> Result<()> {
-        let mut options = Options::new(args, &["SKIP"]);
+        let mut options = OptionParser::new(args, &["SKIP"]);
         let mut skip = 0;
         while options.next_name()?.is_some() {
             skip = options.number(0..=MAX_ID)?;

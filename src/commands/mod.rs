@@ -19,7 +19,7 @@ use crate::host::replies::Delivery;
 use crate::host::{Host, calls, counters, run_command};
 use crate::id::error::Result;
 
-trait Command {
+trait ModuleCommand {
     const SPEC: Spec;
     const EFFECT: Effect;
     /// For a command that only reads a generator: what it wants to know.
@@ -31,7 +31,7 @@ trait Command {
 
 struct Hosted<C>(PhantomData<C>);
 
-impl<C: Command> ffi::Command for Hosted<C> {
+impl<C: ModuleCommand> ffi::Command for Hosted<C> {
     const SPEC: Spec = C::SPEC;
 
     #[inline(always)]
@@ -59,7 +59,7 @@ impl<C: Command> ffi::Command for Hosted<C> {
     }
 }
 
-impl<C: Command> Hosted<C> {
+impl<C: ModuleCommand> Hosted<C> {
     fn run_after_look_up(ctx: Ctx, words: &[Arg], answer: Result<Answer>) {
         run_command(ctx, |host| {
             check_look_up(host, ctx, words[1], answer)?;
@@ -85,18 +85,18 @@ pub fn register(setup: &Setup) -> std::result::Result<(), String> {
     setup.add_command::<Hosted<manage::Alter>>()?;
     setup.add_command::<Hosted<manage::Advance>>()?;
     setup.add_command::<Hosted<manage::Repair>>()?;
-    setup.add_command::<Hosted<manage::Rewind>>()?;
+    setup.add_command::<Hosted<manage::RewindCommand>>()?;
     setup.add_command::<Hosted<manage::Drop>>()?;
-    setup.add_command::<Hosted<manage::Resume>>()?;
+    setup.add_command::<Hosted<manage::ResumeCommand>>()?;
     setup.add_command::<Hosted<status::Info>>()?;
     setup.add_command::<Hosted<status::Count>>()?;
     setup.add_command::<Hosted<status::Doctor>>()?;
     setup.add_command::<Hosted<scan::Scan>>()?;
     setup.add_command::<Hosted<look_up::Decode>>()?;
     setup.add_command::<Hosted<look_up::Bounds>>()?;
-    setup.add_command::<Hosted<recover::Records>>()?;
+    setup.add_command::<Hosted<recover::RecordsCommand>>()?;
     setup.add_command::<Hosted<recover::Recover>>()?;
     setup.add_command::<Hosted<internal::Sync>>()?;
     setup.add_command::<Hosted<internal::Merge>>()?;
-    setup.add_command::<Hosted<internal::Barrier>>()
+    setup.add_command::<Hosted<internal::BarrierCommand>>()
 }

@@ -1,16 +1,16 @@
 //! IDGEN.RECORDS and IDGEN.RECOVER, by which `idgen-cli recover` copies a former primary's ledger.
 
-use super::args::{Options, number};
-use super::{Command, Effect};
+use super::args::{OptionParser, number};
+use super::{Effect, ModuleCommand};
 use crate::ffi::{Arg, Argument, Ctx, KeyUse, Reply, Spec};
 use crate::host::Host;
 use crate::id::error::{Result, invalid};
 use crate::stored::Stored;
 use crate::stored::recovery::RecordPage;
 
-pub struct Records;
+pub struct RecordsCommand;
 
-impl Command for Records {
+impl ModuleCommand for RecordsCommand {
     // It changes nothing, but a record has the key of scrambled codes.
     const EFFECT: Effect = Effect::EndangersAll;
     const SPEC: Spec = Spec {
@@ -41,7 +41,7 @@ impl Command for Records {
 
 pub struct Recover;
 
-impl Command for Recover {
+impl ModuleCommand for Recover {
     const EFFECT: Effect = Effect::EndangersAll;
     const SPEC: Spec = Spec {
         name: c"idgen.recover",
@@ -50,12 +50,14 @@ impl Command for Recover {
         flags: c"write",
         acl_categories: c"write slow dangerous",
         arguments: &[Argument::string(c"page"), Argument::word(c"CHECK").optional()],
-        ..Records::SPEC
+        ..RecordsCommand::SPEC
     };
 
     fn run(host: &mut Host, ctx: Ctx, args: &[Arg]) -> Result<()> {
         ctx.redact(1);
-        let only_checks = Options::new(&args[1..], &["CHECK"]).next_name()?.is_some();
+        let only_checks = OptionParser::new(&args[1..], &["CHECK"])
+            .next_name()?
+            .is_some();
         let page = RecordPage::decode(args[0].bytes()).ok_or_else(|| {
             invalid!("the page of records is damaged, or comes from another version of idgen. Run the same version on both servers")
         })?;

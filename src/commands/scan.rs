@@ -1,7 +1,7 @@
 //! IDGEN.SCAN.
 
-use super::args::{Options, keyword, number};
-use super::{Command, Effect};
+use super::args::{OptionParser, keyword, number};
+use super::{Effect, ModuleCommand};
 use crate::engine::Trouble;
 use crate::engine::glob::{self, MAX_PATTERN_BYTES};
 use crate::ffi::{Arg, Argument, Ctx, KeyUse, Reply, Spec};
@@ -26,7 +26,7 @@ const STATES: &[Argument] = &[
 
 pub struct Scan;
 
-impl Command for Scan {
+impl ModuleCommand for Scan {
     const EFFECT: Effect = Effect::Reads;
     const SPEC: Spec = Spec {
         name: c"idgen.scan",
@@ -49,7 +49,7 @@ impl Command for Scan {
     fn run(host: &mut Host, ctx: Ctx, args: &[Arg]) -> Result<()> {
         let mut cursor =
             number("the cursor", args[0].bytes(), 0..=u32::MAX.into())? as usize % AT_THE_START;
-        let mut options = Options::new(&args[1..], &["MATCH", "COUNT", "STATE"]);
+        let mut options = OptionParser::new(&args[1..], &["MATCH", "COUNT", "STATE"]);
         let mut pattern = &b"*"[..];
         let mut count = DEFAULT_COUNT;
         let mut trouble = None;

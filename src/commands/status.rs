@@ -1,6 +1,6 @@
 //! IDGEN.INFO and IDGEN.COUNT, on a generator; and IDGEN.DOCTOR, on the server.
 
-use super::{Command, Effect};
+use super::{Effect, ModuleCommand};
 use crate::engine::Interest;
 use crate::ffi::{Arg, Argument, Ctx, KeyUse, Reply, Spec};
 use crate::host::{Host, doctor};
@@ -14,7 +14,7 @@ use crate::stored::state::State;
 
 pub struct Info;
 
-impl Command for Info {
+impl ModuleCommand for Info {
     const EFFECT: Effect = Effect::Reads;
     const INTEREST: Option<Interest> = Some(Interest::Definition);
     const SPEC: Spec = Spec {
@@ -96,7 +96,7 @@ impl Command for Info {
 
 pub struct Count;
 
-impl Command for Count {
+impl ModuleCommand for Count {
     const EFFECT: Effect = Effect::Reads;
     const INTEREST: Option<Interest> = Some(Interest::Counts);
     const SPEC: Spec = Spec {
@@ -153,7 +153,7 @@ impl Command for Count {
 
 pub struct Doctor;
 
-impl Command for Doctor {
+impl ModuleCommand for Doctor {
     const EFFECT: Effect = Effect::Reads;
     const SPEC: Spec = Spec {
         name: c"idgen.doctor",

@@ -5,7 +5,7 @@ use crate::engine::catalog::records::{Records, effect_on_own_key};
 use crate::engine::context::Context;
 use crate::engine::counters::{Sightings, Strings};
 use crate::engine::model::generator::{Generator, MAX_LEAD_MS};
-use crate::engine::model::key::{Event, Glance, KeyState};
+use crate::engine::model::key::{Glance, KeyEvent, KeyState};
 use crate::engine::model::operation::Operation;
 use crate::engine::ports::store::Row;
 use crate::id::error::{Result, invalid, quoted};
@@ -127,7 +127,7 @@ impl Dataset {
         before: Option<&Record>,
         key: KeyState,
         operation: Option<&Operation>,
-        event: Option<Event>,
+        event: Option<KeyEvent>,
         cx: &mut Context,
     ) {
         let name = Name::from(self.records.names().name(index));
@@ -137,7 +137,8 @@ impl Dataset {
         let is_served_counter = generator.last_number().is_some() && cx.is_served(&name);
         let adopter = operation.filter(|it| it.counter_to_adopt(key).is_ok());
         // The string of a key that was only remembered is no counter, and DROP leaves it.
-        let has_dropped_counter = event == Some(Event::Drop) && before.is_some_and(Record::is_live);
+        let has_dropped_counter =
+            event == Some(KeyEvent::Drop) && before.is_some_and(Record::is_live);
         let effect = match key {
             KeyState::Generator | KeyState::Served(_) if is_served_counter => KeyEffect::Leave,
             KeyState::Generator if before.is_some() => effect_on_own_key(generator.record()),
@@ -166,7 +167,7 @@ impl Dataset {
         if let Some(event) = event {
             cx.driver.notify(&name, event);
         }
-        if matches!(event, Some(Event::Advance | Event::Repair)) && lead_ms > MAX_LEAD_MS {
+        if matches!(event, Some(KeyEvent::Advance | KeyEvent::Repair)) && lead_ms > MAX_LEAD_MS {
             cx.driver.warn(&format!(
                 "{} was advanced to {} seconds ahead of the clock, and its IDs will show that time: if this was a \
                  mistake, use IDGEN.REPAIR",

@@ -34,7 +34,7 @@ pub mod ports;
 #[cfg(test)]
 pub mod testing;
 
-pub use authority::{Access, FailoverRequest, Outcome};
+pub use authority::{Access, FailoverRequest, Prediction};
 #[cfg(test)]
 pub use background::allowance;
 pub use background::replicas::Failover;

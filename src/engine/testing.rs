@@ -7,7 +7,7 @@ pub use crate::engine::model::generator::{Clock, Generator, Grant};
 pub use crate::engine::model::settings::Horizon;
 
 use crate::engine::model::generator::{Conditions, Issued, Request, Streak};
-use crate::engine::model::key::{Event, KeyState};
+use crate::engine::model::key::{KeyEvent, KeyState};
 use crate::engine::model::operation::{Circumstances, Operation};
 use crate::id::definition::Definition;
 use crate::id::error::Result;
@@ -36,7 +36,7 @@ pub fn apply(
     generator: &mut Generator,
     operation: &Operation,
     now_ms: i64,
-) -> Result<Option<Event>> {
+) -> Result<Option<KeyEvent>> {
     let circumstances = Circumstances {
         key: KeyState::Generator,
         clock: clock(now_ms),

@@ -9,7 +9,7 @@ use redis_module::raw;
 use super::locked::guarded;
 use super::{Arg, Ctx, InfoSection, Lock, OK, Setup, info, is_valkey, stalled_pipeline};
 
-pub enum Event<'call> {
+pub enum ServerHook<'call> {
     /// The server has run a batch of commands, and has not yet sent their replies.
     BeforeSleep,
     AfterSleep,
@@ -31,7 +31,7 @@ pub enum Event<'call> {
     Shutdown,
 }
 
-impl Event<'_> {
+impl ServerHook<'_> {
     /// `false` on Valkey, where a subscription to keyspace events makes every MOVE and COPY, of any
     /// key, leave its client in the other database.
     pub fn reports_keys() -> bool {
@@ -40,7 +40,7 @@ impl Event<'_> {
 }
 
 pub trait Events {
-    fn on_event(ctx: Ctx, event: Event);
+    fn on_event(ctx: Ctx, event: ServerHook);
     fn report(section: InfoSection);
 }
 
@@ -64,7 +64,7 @@ impl Setup<'_> {
                 let event = raw::RedisModuleEvent { id, dataver: 1 };
                 api!(RedisModule_SubscribeToServerEvent)(ctx, event, Some(on_server_event::<E>));
             }
-            if Event::reports_keys() {
+            if ServerHook::reports_keys() {
                 let class = raw::REDISMODULE_NOTIFY_GENERIC;
                 api!(RedisModule_SubscribeToKeyspaceEvents)(ctx, class, Some(on_key_event::<E>));
             }
@@ -83,32 +83,32 @@ unsafe extern "C" fn on_server_event<E: Events>(
         (raw::REDISMODULE_EVENT_EVENTLOOP, raw::REDISMODULE_SUBEVENT_EVENTLOOP_BEFORE_SLEEP) => {
             // SAFETY: the server has its lock.
             guarded(|| stalled_pipeline::resume_released(unsafe { Lock::new() }));
-            Event::BeforeSleep
+            ServerHook::BeforeSleep
         }
-        (raw::REDISMODULE_EVENT_EVENTLOOP, _) => Event::AfterSleep,
-        (raw::REDISMODULE_EVENT_REPLICATION_ROLE_CHANGED, role) => Event::RoleChanged {
+        (raw::REDISMODULE_EVENT_EVENTLOOP, _) => ServerHook::AfterSleep,
+        (raw::REDISMODULE_EVENT_REPLICATION_ROLE_CHANGED, role) => ServerHook::RoleChanged {
             is_replica: role == raw::REDISMODULE_EVENT_REPLROLECHANGED_NOW_REPLICA,
         },
         (
             raw::REDISMODULE_EVENT_REPLICA_CHANGE,
             raw::REDISMODULE_SUBEVENT_REPLICA_CHANGE_ONLINE,
-        ) => Event::ReplicaOnline,
+        ) => ServerHook::ReplicaOnline,
         (raw::REDISMODULE_EVENT_LOADING, raw::REDISMODULE_SUBEVENT_LOADING_REPL_START) => {
-            Event::LoadFromPrimaryBegan
+            ServerHook::LoadFromPrimaryBegan
         }
         (raw::REDISMODULE_EVENT_LOADING, ..raw::REDISMODULE_SUBEVENT_LOADING_ENDED) => {
-            Event::LoadFromDiskBegan
+            ServerHook::LoadFromDiskBegan
         }
         (raw::REDISMODULE_EVENT_LOADING, raw::REDISMODULE_SUBEVENT_LOADING_FAILED) => {
-            Event::LoadFailed
+            ServerHook::LoadFailed
         }
         (raw::REDISMODULE_EVENT_LOADING, raw::REDISMODULE_SUBEVENT_LOADING_ENDED) => {
-            Event::LoadEnded
+            ServerHook::LoadEnded
         }
-        (raw::REDISMODULE_EVENT_CONFIG, _) => Event::ConfigChanged,
-        (raw::REDISMODULE_EVENT_FLUSHDB, _) => Event::KeysFlushed,
-        (raw::REDISMODULE_EVENT_SWAPDB, _) => Event::DatabasesSwapped,
-        (raw::REDISMODULE_EVENT_SHUTDOWN, _) => Event::Shutdown,
+        (raw::REDISMODULE_EVENT_CONFIG, _) => ServerHook::ConfigChanged,
+        (raw::REDISMODULE_EVENT_FLUSHDB, _) => ServerHook::KeysFlushed,
+        (raw::REDISMODULE_EVENT_SWAPDB, _) => ServerHook::DatabasesSwapped,
+        (raw::REDISMODULE_EVENT_SHUTDOWN, _) => ServerHook::Shutdown,
         _ => return,
     };
     // SAFETY: the context is valid for this call.
@@ -124,12 +124,12 @@ unsafe extern "C" fn on_key_event<E: Events>(
     // SAFETY: the context, the event's name and the key are valid for this call.
     let (ctx, event, key) = unsafe { (Ctx::new(ctx), CStr::from_ptr(event), Arg::new(key)) };
     if let b"restore" | b"rename_to" | b"move_to" | b"copy_to" = event.to_bytes() {
-        guarded(|| E::on_event(ctx, Event::KeyArrived(key)));
+        guarded(|| E::on_event(ctx, ServerHook::KeyArrived(key)));
     }
     OK
 }
 
-/// Makes the server's loop turn, and so brings an [`Event::BeforeSleep`]. Any thread may call this.
+/// Makes the server's loop turn, and so brings an [`ServerHook::BeforeSleep`]. Any thread may call this.
 pub fn wake() {
     static IS_WAKING: AtomicBool = AtomicBool::new(false);
     unsafe extern "C" fn on_wake(_: *mut c_void) {

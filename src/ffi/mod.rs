@@ -45,7 +45,7 @@ pub use blocked::{Blocked, HeldReply};
 pub use command::{Argument, Command, KeyUse, Spec, has_acl_categories};
 pub use config::{Configuration, Setting, ValueKind};
 pub use datatype::{DataType, Io, TypeHandle};
-pub use events::{Event, Events, wake};
+pub use events::{Events, ServerHook, wake};
 pub use filter::{Filter, Filtered, NewName, Registration};
 pub use info::{InfoSection, ServerInfo};
 pub use key::{Value, parse_integer};

@@ -8,7 +8,7 @@ use super::key_walk::{self, KeyWalk};
 use super::persistence::Generators;
 use super::replies::{Delivery, HeldAnswer};
 use super::{SYNC_COMMAND, clock, counters, memory, replication_info};
-use crate::engine::key::{Event, Glance, Key, KeyChange, KeyPage};
+use crate::engine::key::{Glance, KeyChange, KeyEvent, KeyPage, KeyValue};
 use crate::engine::ports::driver::{Audience, Driver, Now, Replication};
 use crate::engine::ports::store::{File, Table};
 use crate::engine::{Answer, CallId};
@@ -180,22 +180,22 @@ impl Driver for ServerDriver<'_, '_> {
             || ServerInfo::read(self.lock, c"server").field("io_threads_active") != Some("0")
     }
 
-    fn key(&mut self, name: &Name) -> Key {
+    fn key(&mut self, name: &Name) -> KeyValue {
         let is_own = self.is_own_key(name);
         let look = |ctx: Ctx, key: Arg| {
             if !self.can_open(ctx, name) {
-                return Key::Elsewhere;
+                return KeyValue::Elsewhere;
             }
             let value = ctx.open(key).value::<Generators>();
             match value {
-                Value::Ours(value) => Key::Generator(value),
-                Value::String(integer) => Key::String(integer),
-                Value::Other => Key::OtherType,
-                Value::Missing if is_own || ctx.serves(key) => Key::Missing,
-                Value::Missing => Key::Elsewhere,
+                Value::Ours(value) => KeyValue::Generator(value),
+                Value::String(integer) => KeyValue::String(integer),
+                Value::Other => KeyValue::OtherType,
+                Value::Missing if is_own || ctx.serves(key) => KeyValue::Missing,
+                Value::Missing => KeyValue::Elsewhere,
             }
         };
-        self.at_key(name, look).unwrap_or(Key::Elsewhere)
+        self.at_key(name, look).unwrap_or(KeyValue::Elsewhere)
     }
 
     fn is_key_gone(&mut self, name: &Name) -> bool {
@@ -250,7 +250,7 @@ impl Driver for ServerDriver<'_, '_> {
         assert_eq!(is_lowered, Some(true), "a string is lowered");
     }
 
-    fn notify(&mut self, name: &Name, event: Event) {
+    fn notify(&mut self, name: &Name, event: KeyEvent) {
         self.at_key(name, |ctx, key| ctx.notify(event_name(event), key));
     }
 
@@ -283,13 +283,13 @@ impl Driver for ServerDriver<'_, '_> {
     }
 }
 
-fn event_name(event: Event) -> &'static CStr {
+fn event_name(event: KeyEvent) -> &'static CStr {
     match event {
-        Event::Create => c"idgen.create",
-        Event::Advance => c"idgen.advance",
-        Event::Alter => c"idgen.alter",
-        Event::Repair => c"idgen.repair",
-        Event::Rewind => c"idgen.rewind",
-        Event::Drop => c"idgen.drop",
+        KeyEvent::Create => c"idgen.create",
+        KeyEvent::Advance => c"idgen.advance",
+        KeyEvent::Alter => c"idgen.alter",
+        KeyEvent::Repair => c"idgen.repair",
+        KeyEvent::Rewind => c"idgen.rewind",
+        KeyEvent::Drop => c"idgen.drop",
     }
 }

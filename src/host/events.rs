@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use super::persistence::Generators;
 use super::{HOST, Host, counters, hand_over, lifecycle, report, settings, with_host};
 use crate::engine::{LoadSource, ServerEvent};
-use crate::ffi::{self, Arg, Ctx, Event, Events, InfoSection};
+use crate::ffi::{self, Arg, Ctx, Events, InfoSection, ServerHook};
 
 /// How soon the engine's work is tried again after a panic.
 const PANIC_PAUSE: Duration = Duration::from_millis(500);
@@ -24,15 +24,15 @@ pub struct Handler;
 
 impl Events for Handler {
     #[inline(always)]
-    fn on_event(ctx: Ctx, event: Event) {
+    fn on_event(ctx: Ctx, event: ServerHook) {
         // A server whose load of the module was undone may still send the first two, so a closed host is not logged.
         match event {
-            Event::BeforeSleep => {
+            ServerHook::BeforeSleep => {
                 if HOST.with(ctx.lock(), end_quiet_turn) == Ok(false) {
                     end_turn_with_work(ctx);
                 }
             }
-            Event::AfterSleep => _ = HOST.with(ctx.lock(), begin_turn),
+            ServerHook::AfterSleep => _ = HOST.with(ctx.lock(), begin_turn),
             _ => pass_on(ctx, event),
         }
     }
@@ -43,26 +43,26 @@ impl Events for Handler {
 }
 
 #[inline(never)]
-fn pass_on(ctx: Ctx, event: Event) {
+fn pass_on(ctx: Ctx, event: ServerHook) {
     let event = match event {
-        Event::RoleChanged { is_replica } => {
+        ServerHook::RoleChanged { is_replica } => {
             if is_replica {
                 ServerEvent::Demoted
             } else {
                 ServerEvent::Promoted(hand_over::take_request(ctx.lock()))
             }
         }
-        Event::ReplicaOnline => ServerEvent::ReplicaOnline,
-        Event::LoadFromDiskBegan => ServerEvent::LoadBegan(LoadSource::Disk),
-        Event::LoadFromPrimaryBegan => ServerEvent::LoadBegan(LoadSource::Primary),
-        Event::LoadEnded => ServerEvent::LoadEnded,
-        Event::LoadFailed => ServerEvent::LoadFailed,
-        Event::ConfigChanged => return on_config_changed(ctx),
-        Event::KeysFlushed => ServerEvent::KeysFlushed,
-        Event::DatabasesSwapped => ServerEvent::KeysMoved,
-        Event::KeyArrived(key) => return on_key_arrived(ctx, key),
-        Event::Shutdown => return lifecycle::shut_down(ctx),
-        Event::BeforeSleep | Event::AfterSleep => return,
+        ServerHook::ReplicaOnline => ServerEvent::ReplicaOnline,
+        ServerHook::LoadFromDiskBegan => ServerEvent::LoadBegan(LoadSource::Disk),
+        ServerHook::LoadFromPrimaryBegan => ServerEvent::LoadBegan(LoadSource::Primary),
+        ServerHook::LoadEnded => ServerEvent::LoadEnded,
+        ServerHook::LoadFailed => ServerEvent::LoadFailed,
+        ServerHook::ConfigChanged => return on_config_changed(ctx),
+        ServerHook::KeysFlushed => ServerEvent::KeysFlushed,
+        ServerHook::DatabasesSwapped => ServerEvent::KeysMoved,
+        ServerHook::KeyArrived(key) => return on_key_arrived(ctx, key),
+        ServerHook::Shutdown => return lifecycle::shut_down(ctx),
+        ServerHook::BeforeSleep | ServerHook::AfterSleep => return,
     };
     with_host(ctx.lock(), |host| {
         let (engine, mut driver) = host.in_context(ctx);

@@ -7,7 +7,7 @@ use std::ffi::{CStr, c_int};
 
 use super::{HOST, SYNC_COMMAND, with_host};
 use crate::engine::Arrivals;
-use crate::ffi::{self, DataType, Event, Io, Lock, TypeHandle};
+use crate::ffi::{self, DataType, Io, Lock, ServerHook, TypeHandle};
 use crate::id::error::Result;
 use crate::stored::Stored;
 use crate::stored::message::{Announcement, KeyEffect, Message};
@@ -34,7 +34,7 @@ impl DataType for Generators {
     fn load(io: Io, version: c_int) -> Option<Packed> {
         let home = io.load(Name::from_bytes)??;
         load_record(io, version, |arrivals, record| {
-            arrivals.value(io.place(), &home, record, Event::reports_keys())
+            arrivals.value(io.place(), &home, record, ServerHook::reports_keys())
         })
     }
 

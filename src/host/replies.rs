@@ -8,7 +8,7 @@ use crate::id::error::{Error, Result};
 
 /// Which of a call's IDs its reply shows.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub enum Shape {
+pub enum ReplyShape {
     #[default]
     Last,
     Each,
@@ -17,7 +17,7 @@ pub enum Shape {
 
 #[derive(Clone, Copy, Default)]
 pub struct Style {
-    pub shape: Shape,
+    pub shape: ReplyShape,
     pub is_integer: bool,
 }
 
@@ -66,11 +66,11 @@ pub fn send_ids(
     scratch: &mut Vec<u8>,
 ) {
     let (first, length, stride) = match style.shape {
-        Shape::Last => (issued.ids - 1, 1, 0),
-        Shape::Each => (0, issued.ids, 1),
-        Shape::FirstAndLast => (0, 2, issued.ids - 1),
+        ReplyShape::Last => (issued.ids - 1, 1, 0),
+        ReplyShape::Each => (0, issued.ids, 1),
+        ReplyShape::FirstAndLast => (0, 2, issued.ids - 1),
     };
-    if style.shape != Shape::Last {
+    if style.shape != ReplyShape::Last {
         ctx.reply_array(length as usize);
     } else if style.is_integer {
         return ctx.reply_integer(issued.number(definition, first) as i64);

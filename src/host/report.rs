@@ -11,7 +11,7 @@ use crate::ledger::Health;
 use crate::ledger::database::{Address, Database};
 
 /// What INFO and IDGEN.DOCTOR go by.
-pub struct Facts {
+pub struct ServerReport {
     pub report: Report,
     /// Of the ledger, and of the file, which may be the same.
     pub health: Health,
@@ -20,7 +20,7 @@ pub struct Facts {
     pub file_status: &'static str,
 }
 
-impl Facts {
+impl ServerReport {
     pub fn of(host: &mut Host, lock: Lock) -> Self {
         let (engine, mut driver) = host.in_callback(lock);
         let report = engine.report(&mut driver);
@@ -50,8 +50,8 @@ fn database(host: &Host) -> Option<&Database> {
 }
 
 pub fn report(host: &mut Host, info: InfoSection) {
-    let facts = Facts::of(host, info.1);
-    let Facts { report, health, .. } = &facts;
+    let facts = ServerReport::of(host, info.1);
+    let ServerReport { report, health, .. } = &facts;
     let address = host.config.address.as_ref();
     let backend = address.map_or("file", Address::backend);
     let table = database(host).map(Database::full_name).unwrap_or_default();

@@ -31,5 +31,5 @@ pub fn after_write(grave: Option<&[u8]>, record: &[u8]) -> Option<Vec<u8>> {
 }
 
 /// Some graves, in order, each with its record.
-pub type Page = Vec<(Name, Vec<u8>)>;
+pub type TombstonePage = Vec<(Name, Vec<u8>)>;
 pub const PAGE_GRAVES: usize = 250;

@@ -22,9 +22,9 @@ const DAYS: [&str; 5] = [
 ];
 
 /// The period, the count and, if the IDs have one, the node.
-type Place = (i64, u64, Option<u64>);
+type IdPlace = (i64, u64, Option<u64>);
 
-fn every_id(definition: &Arc<Definition>) -> Vec<(Vec<u8>, Place)> {
+fn every_id(definition: &Arc<Definition>) -> Vec<(Vec<u8>, IdPlace)> {
     let (limits, mut ids) = (definition.limits(), Vec::new());
     for day in &DAYS[..if limits.lifetime.is_some() {
         DAYS.len()
@@ -50,7 +50,7 @@ fn every_id(definition: &Arc<Definition>) -> Vec<(Vec<u8>, Place)> {
 /// An ID that the two definitions give for different positions.
 fn collision(a: &Arc<Definition>, b: &Arc<Definition>) -> Option<String> {
     let earlier: HashMap<_, _> = every_id(a).into_iter().collect();
-    let differ = |a: &Place, b: &Place| {
+    let differ = |a: &IdPlace, b: &IdPlace| {
         (a.0, a.1) != (b.0, b.1) || a.2.zip(b.2).is_some_and(|(a, b)| a != b)
     };
     let mut later = every_id(b).into_iter();

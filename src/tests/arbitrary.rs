@@ -215,12 +215,12 @@ pub fn definition() -> BoxedStrategy<Arc<Definition>> {
 
 /// A call, and how far the clock moves before it.
 #[derive(Clone, Debug)]
-pub struct Call {
+pub struct TimedRequest {
     pub step_ms: i64,
     pub request: Request,
 }
 
-pub fn calls() -> BoxedStrategy<Vec<Call>> {
+pub fn calls() -> BoxedStrategy<Vec<TimedRequest>> {
     let step_ms = Union::new_weighted(vec![
         (4, 0..2),
         (2, -2000..5000),
@@ -234,7 +234,7 @@ pub fn calls() -> BoxedStrategy<Vec<Call>> {
         any::<bool>(),
         select(vec![0, 1, 1, 11]),
     )
-        .prop_map(|(step_ms, ids, is_segment, node)| Call {
+        .prop_map(|(step_ms, ids, is_segment, node)| TimedRequest {
             step_ms,
             request: Request {
                 ids,
@@ -250,7 +250,7 @@ pub fn calls() -> BoxedStrategy<Vec<Call>> {
 pub fn history(
     definition: &Arc<Definition>,
     incarnation: u64,
-    calls: &[Call],
+    calls: &[TimedRequest],
 ) -> (Generator, Vec<Grant>) {
     let mut generator = created(definition.clone(), incarnation);
     let (mut now_ms, mut grants) = (START_MS, Vec::new());

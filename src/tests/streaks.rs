@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use proptest::prelude::*;
 
-use super::arbitrary::{Call, START_MS, calls, config, created, defined, definition, issue, ms};
+use super::arbitrary::{
+    START_MS, TimedRequest, calls, config, created, defined, definition, issue, ms,
+};
 use crate::engine::Request;
 use crate::engine::testing::{Grant, issue_in_streak};
 use crate::id::definition::Definition;
@@ -39,7 +41,7 @@ proptest! {
     #[test]
     fn any_generator_gives_the_same_ids(definition in definition(), calls in calls(), pause_ms in 0..200_i64) {
         let (mut now_ms, mut repeated) = (START_MS, Vec::new());
-        for Call { step_ms, request } in calls {
+        for TimedRequest { step_ms, request } in calls {
             now_ms += step_ms;
             for repeat in 0..4 {
                 now_ms += pause_ms * (repeat % 2);

@@ -1,8 +1,8 @@
 //! What this server tells its replicas and its RDB about itself, and what a replica would make of that.
 
 use super::forecast::Forecast;
-use super::state::State;
-use super::{Facts, Right};
+use super::state::AuthorityState;
+use super::{AuthorityInputs, Right};
 use crate::engine::model::settings::Settings;
 use crate::engine::ports::driver::Driver;
 use crate::stored::identity::{LedgerId, Marks};
@@ -44,7 +44,7 @@ impl Right {
     /// What this replica would do if it were promoted now.
     pub fn forecast_as_replica(
         &self,
-        facts: Facts,
+        facts: AuthorityInputs,
         settings: &Settings,
         driver: &dyn Driver,
     ) -> Forecast {
@@ -61,10 +61,10 @@ impl Right {
     pub fn forecast_for_replicas(
         &self,
         has_vouched: bool,
-        facts: Facts,
+        facts: AuthorityInputs,
         settings: &Settings,
     ) -> Forecast {
-        let mut replica = State {
+        let mut replica = AuthorityState {
             standing: Standing::new(LedgerId(!self.state.standing.file.0)),
             link: self.state.link.clone(),
             site: self.state.site,

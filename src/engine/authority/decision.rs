@@ -4,7 +4,7 @@
 //! [`decide`] changes nothing, so IDGEN.DOCTOR can ask it about a promotion that has not happened.
 
 use super::doubt::Doubt;
-use super::state::{Link, State};
+use super::state::{AuthorityState, Link};
 use crate::engine::ports::store::Found;
 use crate::stored::identity::{Identity, LedgerId, Mark, Marks, Stage};
 use crate::stored::standing::{Evidence, Role, Source};
@@ -39,7 +39,7 @@ impl Access {
     }
 }
 
-/// What the rule needs to know besides the [`State`].
+/// What the rule needs to know besides the [`AuthorityState`].
 #[derive(Clone, Copy, Default)]
 pub struct Situation {
     pub is_loading: bool,
@@ -80,7 +80,7 @@ pub enum TableRequest {
 }
 
 /// Applies the rule's actions to `state` until it needs no more, or needs the database.
-pub fn settle(state: &mut State, situation: Situation) -> (Access, Option<TableRequest>) {
+pub fn settle(state: &mut AuthorityState, situation: Situation) -> (Access, Option<TableRequest>) {
     for _ in 0..MAX_ACTIONS {
         let (access, action) = decide(state, situation);
         let file_mark = state.file_mark();
@@ -107,7 +107,7 @@ pub fn settle(state: &mut State, situation: Situation) -> (Access, Option<TableR
     unreachable!("each action changes the state so that the rule does not ask for it again")
 }
 
-pub fn decide(state: &State, situation: Situation) -> (Access, Option<Action>) {
+pub fn decide(state: &AuthorityState, situation: Situation) -> (Access, Option<Action>) {
     let standing = &state.standing;
     if standing.role == Role::Replica {
         return (Access::Replica, None);
@@ -156,7 +156,7 @@ pub fn decide(state: &State, situation: Situation) -> (Access, Option<Action>) {
 }
 
 /// A server starts a ledger only if nothing shows that there has been one.
-fn first_start(state: &State, situation: Situation) -> Option<Action> {
+fn first_start(state: &AuthorityState, situation: Situation) -> Option<Action> {
     let standing = &state.standing;
     let found = state.link.found();
     let finds_nothing = matches!(found, None | Some(Found::Missing));
@@ -176,7 +176,11 @@ fn first_start(state: &State, situation: Situation) -> Option<Action> {
 
 /// Given which sources the ledger `covers`. It is `own_cause` if the only other source is a ledger that this server
 /// has issued from itself.
-fn cause_of_doubt(state: &State, covers: impl Fn(Mark) -> bool, own_cause: Doubt) -> Doubt {
+fn cause_of_doubt(
+    state: &AuthorityState,
+    covers: impl Fn(Mark) -> bool,
+    own_cause: Doubt,
+) -> Doubt {
     let standing = &state.standing;
     let uncovered: Vec<_> = standing
         .sources
@@ -213,7 +217,11 @@ fn cause_of_doubt(state: &State, covers: impl Fn(Mark) -> bool, own_cause: Doubt
     }
 }
 
-fn use_table(state: &State, table: &Identity, situation: Situation) -> (Access, Option<Action>) {
+fn use_table(
+    state: &AuthorityState,
+    table: &Identity,
+    situation: Situation,
+) -> (Access, Option<Action>) {
     let standing = &state.standing;
     if standing.sources.iter().any(|it| it.mark.is_earlier()) {
         return (Access::Checking, None);
@@ -247,7 +255,7 @@ fn use_table(state: &State, table: &Identity, situation: Situation) -> (Access, 
     (Access::Table(table.id), action)
 }
 
-fn move_to_new_table(state: &State, situation: Situation) -> (Access, Option<Action>) {
+fn move_to_new_table(state: &AuthorityState, situation: Situation) -> (Access, Option<Action>) {
     // A table that replaces another opens only after the file has noted it. Otherwise a crash could make this server
     // go back to the old URL, while other servers already issue from the new table.
     let has_predecessor = state.standing.taken_over.iter().any(Mark::is_table);
@@ -270,7 +278,7 @@ fn make_table(stage: Stage, predecessors: Marks) -> (Access, Option<Action>) {
 }
 
 /// The ledgers whose records the file has.
-fn ledgers_in_file(state: &State) -> impl Iterator<Item = Mark> {
+fn ledgers_in_file(state: &AuthorityState) -> impl Iterator<Item = Mark> {
     state.standing.taken_over.iter().chain([state.file_mark()])
 }
 
@@ -285,7 +293,7 @@ mod tests {
     const OWN_TABLE: Mark = Mark::Table(TABLE);
     const OTHER_TABLE: Mark = Mark::Table(LedgerId(4));
 
-    fn state(role: Role, source: Option<(Mark, Evidence)>, link: Link) -> State {
+    fn state(role: Role, source: Option<(Mark, Evidence)>, link: Link) -> AuthorityState {
         let mut standing = Standing::new(LedgerId(1));
         standing.role = role;
         if let Some((mark, evidence)) = source {
@@ -297,7 +305,7 @@ mod tests {
             };
             standing.primary = (evidence == Evidence::Primary).then_some(primary);
         }
-        State {
+        AuthorityState {
             standing,
             link,
             site: None,
@@ -313,7 +321,7 @@ mod tests {
         }))
     }
 
-    fn access(mut state: State) -> Access {
+    fn access(mut state: AuthorityState) -> Access {
         settle(&mut state, Situation::default()).0
     }
 

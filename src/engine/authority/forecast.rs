@@ -2,12 +2,12 @@
 
 use super::decision::{self, Access, Situation};
 use super::doubt::Doubt;
-use super::state::State;
+use super::state::AuthorityState;
 use crate::engine::model::settings::Settings;
 
 /// What a replica would do once it has been promoted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Outcome {
+pub enum Prediction {
     Serves,
     /// It would have to reach the database, or to read the table, before it could tell.
     WaitsForTable,
@@ -21,15 +21,15 @@ pub enum Outcome {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Forecast {
     /// After a FAILOVER that has let the replica catch up.
-    pub planned: Outcome,
+    pub planned: Prediction,
     /// After any other promotion, such as Sentinel's.
-    pub unplanned: Outcome,
+    pub unplanned: Prediction,
 }
 
 impl Forecast {
     /// `is_vouched_for` if the replica has all that its primary's file knows.
     pub fn of(
-        replica: &State,
+        replica: &AuthorityState,
         is_vouched_for: bool,
         situation: Situation,
         settings: &Settings,
@@ -46,25 +46,25 @@ impl Forecast {
     }
 }
 
-fn outcome(mut state: State, situation: Situation, settings: &Settings) -> Outcome {
+fn outcome(mut state: AuthorityState, situation: Situation, settings: &Settings) -> Prediction {
     match decision::settle(&mut state, situation) {
-        (Access::File | Access::Table(_), _) | (_, Some(_)) => Outcome::Serves,
-        (Access::Doubt(doubt), _) if skips_ahead(&state, doubt, settings) => Outcome::SkipsAhead,
+        (Access::File | Access::Table(_), _) | (_, Some(_)) => Prediction::Serves,
+        (Access::Doubt(doubt), _) if skips_ahead(&state, doubt, settings) => Prediction::SkipsAhead,
         (Access::Doubt(doubt), _) if serves_own_node(&state, doubt, settings) => {
-            Outcome::ServesOwnNode
+            Prediction::ServesOwnNode
         }
-        (Access::Doubt(doubt), _) => Outcome::InDoubt(doubt),
-        _ => Outcome::WaitsForTable,
+        (Access::Doubt(doubt), _) => Prediction::InDoubt(doubt),
+        _ => Prediction::WaitsForTable,
     }
 }
 
 /// Whether `failover-skip` applies to a server in this doubt.
-pub fn skips_ahead(state: &State, doubt: Doubt, settings: &Settings) -> bool {
+pub fn skips_ahead(state: &AuthorityState, doubt: Doubt, settings: &Settings) -> bool {
     let had_right = state.standing.primary.is_some_and(|it| it.has_right);
     settings.failover_skip > 0 && had_right && doubt.is_after_promotion()
 }
 
 /// Whether a server in this doubt may issue IDs that have its node ID in them.
-pub fn serves_own_node(state: &State, doubt: Doubt, settings: &Settings) -> bool {
+pub fn serves_own_node(state: &AuthorityState, doubt: Doubt, settings: &Settings) -> bool {
     doubt == Doubt::Promoted && settings.has_own_node_id && state.owns_node(settings.node_id)
 }

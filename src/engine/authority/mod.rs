@@ -22,7 +22,7 @@ pub use decision::Access;
 #[cfg(test)]
 pub use doubt::Advice;
 pub use doubt::Doubt;
-pub use forecast::{Forecast, Outcome};
+pub use forecast::{Forecast, Prediction};
 pub use hand_over::FailoverRequest;
 pub use moves::plan_move;
 
@@ -32,11 +32,11 @@ use crate::engine::ports::store::Ticket;
 use crate::stored::identity::LedgerId;
 use crate::stored::standing::{Evidence, Role, Standing};
 use hand_over::HandOver;
-use state::{Link, State};
+use state::{AuthorityState, Link};
 
 /// What a decision needs to know of the other parts.
 #[derive(Clone, Copy)]
-pub struct Facts {
+pub struct AuthorityInputs {
     pub is_loading: bool,
     pub has_names: bool,
     pub has_generators: bool,
@@ -47,7 +47,7 @@ pub struct Facts {
 }
 
 pub struct Right {
-    state: State,
+    state: AuthorityState,
     access: Access,
     /// Whether the settings have a URL. During a move, the state's link still leads to the old table.
     is_url_set: bool,
@@ -75,7 +75,7 @@ impl Right {
     ) -> Self {
         let saved = standing.clone();
         standing.unfinished_move.take_if(|_| is_copy);
-        let mut state = State {
+        let mut state = AuthorityState {
             link: Link::new(has_url || standing.unfinished_move.is_some()),
             standing,
             site: None,

@@ -4,14 +4,14 @@ use super::decision::{self, Access, Situation, TableRequest};
 use super::doubt::Doubt;
 use super::forecast;
 use super::state::Link;
-use super::{Facts, Right};
+use super::{AuthorityInputs, Right};
 use crate::engine::model::settings::Settings;
 use crate::engine::ports::driver::Driver;
 use crate::stored::identity::{Identity, LedgerId, Mark};
 
 impl Right {
     /// Decides anew, and saves and logs what has changed.
-    pub fn settle(&mut self, facts: Facts, settings: &Settings, driver: &mut dyn Driver) {
+    pub fn settle(&mut self, facts: AuthorityInputs, settings: &Settings, driver: &mut dyn Driver) {
         let progress = driver.file().progress();
         self.state.last_file_claim = progress.last_claim;
         self.end_outdated_move(driver);
@@ -48,7 +48,7 @@ impl Right {
         }
     }
 
-    pub(super) fn situation(&self, facts: Facts, settings: &Settings) -> Situation {
+    pub(super) fn situation(&self, facts: AuthorityInputs, settings: &Settings) -> Situation {
         Situation {
             is_loading: facts.is_loading,
             has_names: facts.has_names,
@@ -82,7 +82,7 @@ impl Right {
         self.state.link = Link::Naming(found);
     }
 
-    fn save(&mut self, facts: Facts, driver: &mut dyn Driver) {
+    fn save(&mut self, facts: AuthorityInputs, driver: &mut dyn Driver) {
         if self.state.standing == self.saved && facts.losses_mended == self.saved_losses {
             return;
         }

@@ -42,7 +42,7 @@ impl Link {
 }
 
 #[derive(Clone, Debug)]
-pub struct State {
+pub struct AuthorityState {
     pub standing: Standing,
     pub link: Link,
     /// That of the table which the link has last found.
@@ -51,7 +51,7 @@ pub struct State {
     pub last_file_claim: ClaimNumber,
 }
 
-impl State {
+impl AuthorityState {
     pub fn file_mark(&self) -> Mark {
         Mark::File(self.standing.file, self.last_file_claim)
     }

@@ -9,7 +9,7 @@ use crate::engine::context::Context;
 use crate::engine::dataset::Dataset;
 use crate::engine::log_limit::LogLimit;
 use crate::engine::model::call::CallId;
-use crate::engine::ports::store::{Awaited, Outcome};
+use crate::engine::ports::store::{Awaited, OutcomeKind};
 use crate::stored::name::Name;
 
 const SCRIPT_ADVICE: &str = "A script that stops at this error gets past only some new names in each try, so \
@@ -135,7 +135,7 @@ fn go_on_with_call(
     };
     cx.read_clock();
     // The store's other news says why it has not run the claim.
-    if matches!(verdict.outcome, Outcome::NotRun) {
+    if matches!(verdict.outcome, OutcomeKind::NotRun) {
         ledger.step(Awaited::NoVerdict, data, cx);
     }
     ledger.claims.judge(verdict, data, cx);

@@ -26,7 +26,7 @@ const MAX_UNSYNCED: u64 = 5000;
 
 #[derive(Default)]
 pub struct KeySearch {
-    stage: Stage,
+    stage: SearchStage,
     /// Whether another walk has to follow, because keys that the present one has passed may have changed.
     is_wanted: bool,
     /// The patterns that were new when the walk began. Their keys are remembered even if they expire.
@@ -37,7 +37,7 @@ pub struct KeySearch {
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
-enum Stage {
+enum SearchStage {
     #[default]
     Idle,
     Walking,
@@ -52,18 +52,18 @@ impl KeySearch {
     }
 
     pub fn stop(&mut self) {
-        self.stage = Stage::Idle;
+        self.stage = SearchStage::Idle;
         self.is_wanted = false;
     }
 
     /// Whether some keys have not been looked at.
     pub fn is_walking(&self) -> bool {
-        self.is_wanted || self.stage == Stage::Walking
+        self.is_wanted || self.stage == SearchStage::Walking
     }
 
     /// Whether some keys have not been looked at, or have not reached the ledger.
     pub fn is_running(&self) -> bool {
-        self.is_wanted || self.stage != Stage::Idle
+        self.is_wanted || self.stage != SearchStage::Idle
     }
 
     pub fn progress(&self) -> u64 {
@@ -97,12 +97,12 @@ impl KeySearch {
         if self.is_walking() && cx.now.steady >= self.rests_until {
             self.walk(data, cx);
         }
-        if let Stage::Saving(last_write) = self.stage
+        if let SearchStage::Saving(last_write) = self.stage
             && !self.is_wanted
             && file.synced >= last_write
             && !(lacks_records || data.records.has_unsent())
         {
-            self.stage = Stage::Idle;
+            self.stage = SearchStage::Idle;
             if data.sightings.left_out.is_empty() {
                 cx.right.note_keys_remembered(&self.new_patterns);
             }
@@ -113,15 +113,15 @@ impl KeySearch {
             .map(|due| due.max(cx.now.steady + WALK_PAUSE));
         let next_walk = match self.stage {
             _ if self.is_walking() => Some(self.rests_until.max(cx.now.steady + WALK_PAUSE)),
-            Stage::Saving(_) => Some(cx.now.steady + SAVING_POLL),
+            SearchStage::Saving(_) => Some(cx.now.steady + SAVING_POLL),
             _ => None,
         };
         next_write.into_iter().chain(next_walk).min()
     }
 
     fn walk(&mut self, data: &mut Dataset, cx: &mut Context) {
-        if self.stage != Stage::Walking {
-            self.stage = Stage::Walking;
+        if self.stage != SearchStage::Walking {
+            self.stage = SearchStage::Walking;
             self.is_wanted = false;
             self.new_patterns = cx.right.newly_served().clone();
             data.sightings.left_out.clear();
@@ -137,7 +137,7 @@ impl KeySearch {
             self.progress += 1;
             cx.read_clock();
             if page.is_last {
-                self.stage = Stage::Saving(cx.driver.file().progress().queued);
+                self.stage = SearchStage::Saving(cx.driver.file().progress().queued);
                 cx.driver.file().submit(true);
             }
             if page.is_last || cx.now.steady - began >= STEP_TIME {

@@ -6,7 +6,7 @@ use super::hand_back::HandBack;
 use super::key_search::KeySearch;
 use super::refill::{FileRefill, TableRefill};
 use super::resume::Resume;
-use crate::engine::authority::{Access, Facts};
+use crate::engine::authority::{Access, AuthorityInputs};
 use crate::engine::context::Context;
 use crate::engine::dataset::Dataset;
 use crate::engine::issue::claims::{Chore, Claims};
@@ -52,9 +52,9 @@ impl LedgerWork {
         }
     }
 
-    pub fn facts(&self, data: &Dataset) -> Facts {
+    pub fn facts(&self, data: &Dataset) -> AuthorityInputs {
         let names = data.records.names();
-        Facts {
+        AuthorityInputs {
             is_loading: data.records.loading_from().is_some(),
             has_names: !names.is_empty(),
             has_generators: names.totals().generators > 0,

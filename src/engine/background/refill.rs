@@ -21,7 +21,7 @@ const HAND_BACK_TIME: Duration = Duration::from_secs(1);
 /// Brings this server and the table level: it reads every row, and then proposes what the rows lack.
 #[derive(Default)]
 pub struct TableRefill {
-    stage: Stage,
+    stage: RefillStage,
     /// No reading begins before this time.
     waits_until: Option<Duration>,
     reading: ReadingNumber,
@@ -39,7 +39,7 @@ pub struct TableRefill {
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
-enum Stage {
+enum RefillStage {
     #[default]
     Due,
     Reading,
@@ -48,7 +48,7 @@ enum Stage {
 
 impl TableRefill {
     pub fn restart(&mut self) {
-        self.stage = Stage::Due;
+        self.stage = RefillStage::Due;
     }
 
     pub fn note_break(&mut self, number: BreakNumber) {
@@ -91,7 +91,7 @@ impl TableRefill {
     }
 
     pub fn has_read(&self) -> bool {
-        self.stage == Stage::Read
+        self.stage == RefillStage::Read
     }
 
     pub fn is_done(&self, claims: &Claims) -> bool {
@@ -103,7 +103,7 @@ impl TableRefill {
     }
 
     pub fn note_whole(&mut self, reading: ReadingNumber, index: NameIndex) {
-        if reading == self.reading && self.stage == Stage::Reading {
+        if reading == self.reading && self.stage == RefillStage::Reading {
             self.is_whole
                 .resize(self.is_whole.len().max(index.number() + 1), false);
             self.is_whole[index.number()] = true;
@@ -111,8 +111,8 @@ impl TableRefill {
     }
 
     pub fn note_end(&mut self, reading: ReadingNumber) {
-        if reading == self.reading && self.stage == Stage::Reading {
-            self.stage = Stage::Read;
+        if reading == self.reading && self.stage == RefillStage::Reading {
+            self.stage = RefillStage::Read;
             self.copying.start();
         }
     }
@@ -129,7 +129,7 @@ impl TableRefill {
             return false;
         }
         let access = cx.right.access();
-        if self.stage == Stage::Due && matches!(access, Access::Table(_) | Access::Checking) {
+        if self.stage == RefillStage::Due && matches!(access, Access::Table(_) | Access::Checking) {
             self.begin(cx);
         }
         let Access::Table(table) = access else {
@@ -142,7 +142,7 @@ impl TableRefill {
         if cx.right.is_filling_table() {
             self.graves.start();
         }
-        self.stage = Stage::Reading;
+        self.stage = RefillStage::Reading;
         self.reading += 1;
         self.is_whole = Vec::new();
         let table = cx.driver.table().expect("a server with a URL has a table");

@@ -7,7 +7,7 @@
 
 use std::time::Duration;
 
-use crate::engine::authority::{Access, Facts, Forecast, Outcome, Right};
+use crate::engine::authority::{Access, AuthorityInputs, Forecast, Prediction, Right};
 use crate::engine::catalog::graves::GraveReader;
 use crate::engine::catalog::names::{Names, Walk};
 use crate::engine::context::Context;
@@ -120,14 +120,16 @@ impl Replicas {
         std::mem::take(&mut self.has_offered_file)
     }
 
-    pub fn forecast(&self, facts: Facts, cx: &Context) -> (Failover, Forecast) {
+    pub fn forecast(&self, facts: AuthorityInputs, cx: &Context) -> (Failover, Forecast) {
         let Context {
             right, settings, ..
         } = cx;
         if right.is_replica() {
             let forecast = right.forecast_as_replica(facts, settings, cx.driver);
-            let would_serve =
-                matches!(forecast.unplanned, Outcome::Serves | Outcome::WaitsForTable);
+            let would_serve = matches!(
+                forecast.unplanned,
+                Prediction::Serves | Prediction::WaitsForTable
+            );
             let failover = if !self.has_heard_from_primary(right, cx.driver) {
                 Failover::Unprotected
             } else if right.differs_from_primary_in_url() || right.has_url() && !would_serve {
@@ -139,11 +141,11 @@ impl Replicas {
         }
         let has_vouched = self.has_vouched && right.access() == Access::File;
         let forecast = right.forecast_for_replicas(has_vouched, facts, settings);
-        let failover = if forecast.unplanned == Outcome::Serves {
+        let failover = if forecast.unplanned == Prediction::Serves {
             Failover::Covered
         } else if cx.driver.replication().replicas == 0 {
             Failover::NoReplicas
-        } else if forecast.planned == Outcome::Serves {
+        } else if forecast.planned == Prediction::Serves {
             Failover::Uncovered
         } else {
             Failover::CatchingUp

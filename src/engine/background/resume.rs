@@ -24,7 +24,7 @@ const MAX_REMEMBERED_SKIP: u64 = i64::MAX as u64 / 10;
 
 #[derive(Default)]
 pub struct Resume {
-    stage: Stage,
+    stage: ResumeStage,
     /// The largest SKIP that has been asked for, and how much of that every generator has skipped.
     wanted_skip: u64,
     skipped: u64,
@@ -39,7 +39,7 @@ pub struct Resume {
 }
 
 #[derive(Clone, Default)]
-enum Stage {
+enum ResumeStage {
     #[default]
     Idle,
     /// Nothing has changed yet. The server has yet to know whether it is in doubt, or which listed keys it has.
@@ -54,7 +54,7 @@ impl Resume {
     /// A repeated command joins the one that is under way, so that it does not skip twice.
     pub fn ask(&mut self, skip: u64, cx: &Context) -> Result<()> {
         require!(
-            skip <= self.skipped || !matches!(self.stage, Stage::Saving(_)),
+            skip <= self.skipped || !matches!(self.stage, ResumeStage::Saving(_)),
             "an earlier IDGEN.RESUME has just ended the doubt, and has skipped only {} IDs. Nothing more was skipped: \
              raise your generators with IDGEN.ADVANCE",
             self.skipped
@@ -64,15 +64,15 @@ impl Resume {
     }
 
     fn join(&mut self, skip: u64, cx: &Context) {
-        if let Stage::Idle = self.stage {
-            self.stage = Stage::Waiting;
+        if let ResumeStage::Idle = self.stage {
+            self.stage = ResumeStage::Waiting;
         }
         self.wanted_skip = self.wanted_skip.max(skip);
         self.deadline = cx.now.steady + cx.settings.timeout;
     }
 
     pub fn is_under_way(&self) -> bool {
-        !matches!(self.stage, Stage::Idle)
+        !matches!(self.stage, ResumeStage::Idle)
     }
 
     /// For a caller that has waited inside MULTI or a script.
@@ -84,7 +84,7 @@ impl Resume {
     }
 
     pub fn is_skipping(&self) -> bool {
-        matches!(self.stage, Stage::Skipping(..))
+        matches!(self.stage, ResumeStage::Skipping(..))
     }
 
     pub fn add_caller(&mut self, id: CallId) {
@@ -105,7 +105,7 @@ impl Resume {
     /// Work that has begun goes on without its callers. A RESUME that is still waiting ends, because it must not
     /// end a doubt that comes later, which its caller has never seen.
     pub fn give_up(&mut self, cx: &mut Context) -> Error {
-        let is_waiting = matches!(self.stage, Stage::Waiting);
+        let is_waiting = matches!(self.stage, ResumeStage::Waiting);
         let refusal = if is_waiting && cx.right.doubt().is_some() && cx.is_store_usable() {
             Cause::Ledger.error(
                 "not confirmed: SKIP has to wait until idgen has found all listed keys; retry",
@@ -149,15 +149,15 @@ impl Resume {
             ));
             self.join(skip, cx);
         }
-        if let Stage::Waiting = self.stage {
+        if let ResumeStage::Waiting = self.stage {
             self.begin(search, data, cx);
         }
-        if let Stage::Idle | Stage::Waiting = self.stage {
+        if let ResumeStage::Idle | ResumeStage::Waiting = self.stage {
             return false;
         }
         cx.driver.file().submit(true);
         let file = cx.driver.file().progress();
-        let Stage::Saving(last_write) = &mut self.stage else {
+        let ResumeStage::Saving(last_write) = &mut self.stage else {
             return file.queued - file.synced < MAX_UNSYNCED
                 && self.skip_some(&mut data.records, cx);
         };
@@ -202,12 +202,12 @@ impl Resume {
     fn begin_skipping(&mut self) {
         let mut walk = Walk::default();
         walk.start();
-        self.stage = Stage::Skipping(walk, self.wanted_skip - self.skipped);
+        self.stage = ResumeStage::Skipping(walk, self.wanted_skip - self.skipped);
     }
 
     fn skip_some(&mut self, records: &mut Records, cx: &mut Context) -> bool {
         // The walk moves only when the step is done, so that a panic leaves no generator behind.
-        let Stage::Skipping(mut walk, ids) = self.stage.clone() else {
+        let ResumeStage::Skipping(mut walk, ids) = self.stage.clone() else {
             return false;
         };
         for index in walk.step(records.names().len(), STEP) {
@@ -226,18 +226,18 @@ impl Resume {
         }
         self.deadline = cx.now.steady + cx.settings.timeout;
         if walk.is_running() {
-            self.stage = Stage::Skipping(walk, ids);
+            self.stage = ResumeStage::Skipping(walk, ids);
             return false;
         }
         self.skipped += ids;
         // A larger SKIP has come meanwhile.
         if self.skipped < self.wanted_skip {
-            self.stage = Stage::Waiting;
+            self.stage = ResumeStage::Waiting;
             cx.driver.ask_for_turn();
             return false;
         }
         cx.right.resume(cx.driver);
-        self.stage = Stage::Saving(None);
+        self.stage = ResumeStage::Saving(None);
         true
     }
 }

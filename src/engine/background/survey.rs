@@ -19,7 +19,7 @@ const FORESIGHT_MS: i64 = 30 * DAY_MS;
 const MAX_EXAMINED: usize = 2000;
 
 #[derive(Clone, Default)]
-pub struct Findings {
+pub struct SurveyTotals {
     /// Until when the walk has looked ahead. `None` before the first walk, and once a load has outdated it.
     foreseen_until_ms: Option<i64>,
     /// The served counters that this process has written, and whose keys are gone.
@@ -36,8 +36,8 @@ pub enum Keys {
 #[derive(Default)]
 pub struct Survey {
     walk: Walk,
-    so_far: Findings,
-    found: Findings,
+    so_far: SurveyTotals,
+    found: SurveyTotals,
     /// Whether somebody has asked since the last walk ended, and when the next may begin.
     is_wanted: bool,
     rests_until: Duration,
@@ -45,7 +45,7 @@ pub struct Survey {
 
 impl Survey {
     /// What the last whole walk has found.
-    pub fn found(&self) -> &Findings {
+    pub fn found(&self) -> &SurveyTotals {
         &self.found
     }
 
@@ -74,7 +74,7 @@ impl Survey {
 
     fn start(&mut self) {
         self.walk.start();
-        self.so_far = Findings::default();
+        self.so_far = SurveyTotals::default();
     }
 
     /// Asks for another walk. One over a few names is done at once, so that its findings are current.

@@ -5,7 +5,7 @@ use std::collections::BinaryHeap;
 use std::time::Duration;
 
 use crate::engine::authority::Right;
-use crate::engine::catalog::names::{Entry, NameIndex, Names, Tick};
+use crate::engine::catalog::names::{DecodedName, NameIndex, Names, Tick};
 use crate::engine::context::Context;
 use crate::engine::issue::claims::{Chore, Claims};
 use crate::stored::name::Name;
@@ -90,7 +90,7 @@ impl Upkeep {
                 continue;
             }
             let name = Name::from(names.name(index));
-            let Entry {
+            let DecodedName {
                 generator, used_at, ..
             } = names.wake(index);
             generator.refresh(cx.right.term(), &cx.settings.horizon, cx.now.wall_ms);

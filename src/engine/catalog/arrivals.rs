@@ -2,7 +2,7 @@
 
 use super::records::{LoadSource, Records, effect_on_own_key};
 use crate::engine::context::Context;
-use crate::engine::model::key::{Key, KeyState, wrong_type};
+use crate::engine::model::key::{KeyState, KeyValue, wrong_type};
 use crate::engine::ports::driver::Audience;
 use crate::id::error::{Error, Result, invalid};
 use crate::stored::identity::Mark;
@@ -53,7 +53,9 @@ impl Arrivals<'_> {
         let record = self.decode(bytes)?;
         self.note_earlier(record.is_live(), origin);
         let key = match self.cx.driver.key(name) {
-            Key::String(_) | Key::OtherType if !record.is_live() && origin != Origin::Client => {
+            KeyValue::String(_) | KeyValue::OtherType
+                if !record.is_live() && origin != Origin::Client =>
+            {
                 KeyEffect::Leave
             }
             _ => effect_on_own_key(&record),
@@ -134,7 +136,7 @@ impl Arrivals<'_> {
 
     /// RESTORE, RENAME, MOVE or COPY has put a value under the name.
     pub fn key(&mut self, name: &Name) {
-        if let Key::Generator(value) = self.cx.driver.key(name) {
+        if let KeyValue::Generator(value) = self.cx.driver.key(name) {
             self.records.receive_key(name, &value, &mut self.cx);
         }
     }

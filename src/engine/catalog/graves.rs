@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::names::{NameIndex, Walk};
 use crate::engine::ports::driver::Driver;
 use crate::engine::ports::store::Ticket;
-use crate::stored::grave::{PAGE_GRAVES, Page};
+use crate::stored::grave::{PAGE_GRAVES, TombstonePage};
 use crate::stored::name::Name;
 use crate::stored::record::Record;
 
@@ -89,7 +89,7 @@ impl GraveReader {
     }
 
     /// `None` at the end, and until the file has answered, which causes a turn.
-    pub fn next_page(&mut self, driver: &mut dyn Driver) -> Option<Page> {
+    pub fn next_page(&mut self, driver: &mut dyn Driver) -> Option<TombstonePage> {
         let file = driver.file().progress();
         if file.synced < *self.first_write.get_or_insert(file.queued) {
             return None;

@@ -2,7 +2,7 @@
 
 use super::waiting_calls::WaitingCalls;
 use crate::engine::authority::Right;
-use crate::engine::catalog::names::{Entry, Names};
+use crate::engine::catalog::names::{DecodedName, Names};
 use crate::engine::model::generator::{Conditions, Issued, Request, Round, Term};
 use crate::engine::model::settings::Settings;
 use crate::id::definition::Definition;
@@ -184,7 +184,7 @@ impl FastPath<'_> {
 }
 
 impl<Look: FnOnce() -> Option<Packed>> KeyCheck<Look> {
-    fn passes(self, name: NameRef, entry: &mut Entry, round: Round) -> bool {
+    fn passes(self, name: NameRef, entry: &mut DecodedName, round: Round) -> bool {
         match self {
             Self::String(held) => entry.generator.last_number() == Some(held),
             Self::Generator { words, .. }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::generator::Issued;
-use super::key::Event;
+use super::key::KeyEvent;
 use super::name_index::NameIndex;
 use super::operation::Operation;
 use crate::id::definition::Definition;
@@ -30,7 +30,7 @@ pub enum Answer {
 
 impl Answer {
     /// To an operation that takes no IDs, given the event that it has caused.
-    pub(in crate::engine) fn to(operation: &Operation, event: Option<Event>) -> Self {
+    pub(in crate::engine) fn to(operation: &Operation, event: Option<KeyEvent>) -> Self {
         match operation {
             Operation::Drop | Operation::Rewind { .. } => Self::Integer(event.is_some().into()),
             _ => Self::Ok,

@@ -11,7 +11,7 @@ use crate::stored::packed::Packed;
 pub const MAX_KEY_BYTES: usize = 64 << 10;
 
 /// What the server has under a name.
-pub enum Key {
+pub enum KeyValue {
     Missing,
     Generator(Packed),
     /// With its value, if that is an integer.
@@ -76,7 +76,7 @@ pub enum KeyChange {
 
 /// A keyspace notification.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Event {
+pub enum KeyEvent {
     Create,
     Advance,
     Alter,

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::store::{File, Table};
 use crate::engine::model::call::{Answer, CallId};
-use crate::engine::model::key::{Event, Glance, Key, KeyChange, KeyPage};
+use crate::engine::model::key::{Glance, KeyChange, KeyEvent, KeyPage, KeyValue};
 use crate::id::error::Result;
 use crate::stored::name::Name;
 use crate::stored::standing::ServedKeys;
@@ -29,7 +29,7 @@ pub trait Driver {
     /// Whether the present command's reply can leave before the next turn ends.
     fn may_reply_at_once(&self) -> bool;
 
-    fn key(&mut self, name: &Name) -> Key;
+    fn key(&mut self, name: &Name) -> KeyValue;
     /// Whether it is missing from a slot of this server's. To ask does not keep the key from eviction.
     fn is_key_gone(&mut self, name: &Name) -> bool;
     /// It leaves the key's idle time alone, so it does not keep the key from eviction.
@@ -49,7 +49,7 @@ pub trait Driver {
     fn raise_string(&mut self, name: &Name, to: i64);
     /// The same downward, which only IDGEN.REWIND may cause.
     fn lower_string(&mut self, name: &Name, to: i64);
-    fn notify(&mut self, name: &Name, event: Event);
+    fn notify(&mut self, name: &Name, event: KeyEvent);
 
     /// While writes are paused, nothing may be replicated.
     fn is_paused(&self) -> bool;

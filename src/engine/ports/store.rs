@@ -5,7 +5,7 @@ use std::time::Duration;
 
 pub use crate::engine::model::token::Token;
 
-use crate::stored::grave::Page;
+use crate::stored::grave::TombstonePage;
 use crate::stored::identity::{Identity, LedgerId, Marks};
 use crate::stored::name::Name;
 use crate::stored::site::Site;
@@ -31,7 +31,7 @@ pub trait File: Store {
     /// Waits up to `patience` for all that is queued, and says whether it is synced.
     fn sync(&mut self, patience: Duration) -> bool;
     /// Up to `limit` graves from this one on. With no patience it only asks, and a later call has the answer.
-    fn graves(&mut self, from: &Name, limit: usize, patience: Duration) -> Option<Page>;
+    fn graves(&mut self, from: &Name, limit: usize, patience: Duration) -> Option<TombstonePage>;
     fn progress(&self) -> FileProgress;
 }
 
@@ -114,11 +114,11 @@ pub struct Proposal {
 pub struct Verdict {
     pub number: ClaimNumber,
     pub name: Name,
-    pub outcome: Outcome,
+    pub outcome: OutcomeKind,
 }
 
 #[derive(Clone, Debug)]
-pub enum Outcome {
+pub enum OutcomeKind {
     /// With the row's new token. The file has none.
     Won(Option<Token>),
     /// The proposal has lost, or there was none. This is the row, if there is one.

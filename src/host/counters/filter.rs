@@ -4,16 +4,16 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Instant;
 
 use super::known::{self, Notable, Targets, UNPROTECTED};
-use super::notes::Notes;
-use super::verbs::{Kind, VERBS, Verb};
+use super::notes::FilterNotes;
+use super::verbs::{VERBS, Verb, VerbKind};
 use crate::engine::LogLimit;
-use crate::ffi::{self, Ctx, Event, Filter, Filtered, Lock, Locked, NewName, Registration};
+use crate::ffi::{self, Ctx, Filter, Filtered, Lock, Locked, NewName, Registration, ServerHook};
 use crate::host::{events, log_unavailable};
 use crate::id::error::quoted;
 use crate::stored::standing::ServedKeys;
 
 /// Apart from the host, because another module may run a command from within one of our calls.
-static STATE: Locked<State> = Locked::closed();
+static STATE: Locked<FilterState> = Locked::closed();
 
 /// The client that may run the server's INCR, and the one that may run INCRBY, on every key; or 0. To ask costs
 /// more than the command, and only another command can change the answer.
@@ -33,18 +33,18 @@ pub struct Task<'a> {
     pub has_generators: bool,
 }
 
-struct State {
+struct FilterState {
     keys: ServedKeys,
     refuses_writes: bool,
     /// Whether it notes where RENAME and its like put any key, because the server has no event for that.
     follows_moves: bool,
-    notes: Notes,
+    notes: FilterNotes,
     has_increx: bool,
     log_limit: LogLimit,
     started: Instant,
 }
 
-impl Filter for State {
+impl Filter for FilterState {
     fn registration() -> &'static Registration {
         static REGISTRATION: Registration = Registration::none();
         &REGISTRATION
@@ -52,7 +52,7 @@ impl Filter for State {
 
     #[inline(always)]
     fn new_name(command: Filtered) -> Option<&'static NewName> {
-        let look = |state: &mut State| state.verb_of(command);
+        let look = |state: &mut FilterState| state.verb_of(command);
         let verb = STATE.with(command.lock(), look).ok().flatten();
         if verb.is_none() {
             forget_allowed();
@@ -61,7 +61,7 @@ impl Filter for State {
     }
 }
 
-impl State {
+impl FilterState {
     #[inline(always)]
     fn verb_of(&mut self, command: Filtered) -> Option<&'static Verb> {
         let name = command.word(0)?;
@@ -78,14 +78,14 @@ impl State {
         }
         let integer = |index| ffi::parse_integer(command.word(index)?);
         let concerns_counter = match verb.kind {
-            Kind::Get => true,
+            VerbKind::Get => true,
             // Only the primary's stream writes to a read-only replica, and to rename its commands would slow it down.
             _ if self.refuses_writes && ffi::is_read_only_replica(command.lock()) => false,
-            Kind::Incr | Kind::IncrBy => true,
-            Kind::IncrEx => self.has_increx,
-            Kind::DecrBy => integer(2).is_some_and(i64::is_negative),
-            Kind::SetEx(_) => integer(3).is_some(),
-            Kind::Set | Kind::SetWith(_) => integer(2).is_some(),
+            VerbKind::Incr | VerbKind::IncrBy => true,
+            VerbKind::IncrEx => self.has_increx,
+            VerbKind::DecrBy => integer(2).is_some_and(i64::is_negative),
+            VerbKind::SetEx(_) => integer(3).is_some(),
+            VerbKind::Set | VerbKind::SetWith(_) => integer(2).is_some(),
         };
         if concerns_counter && self.notes.has_open_transaction() {
             self.note_increment(verb.kind, key, command);
@@ -94,10 +94,10 @@ impl State {
     }
 
     #[inline(never)]
-    fn note_increment(&mut self, kind: Kind, key: &[u8], command: Filtered) {
+    fn note_increment(&mut self, kind: VerbKind, key: &[u8], command: Filtered) {
         let amount = match kind {
-            Kind::Incr | Kind::IncrEx => Some(1),
-            Kind::IncrBy => command.word(2).and_then(ffi::parse_integer),
+            VerbKind::Incr | VerbKind::IncrEx => Some(1),
+            VerbKind::IncrBy => command.word(2).and_then(ffi::parse_integer),
             _ => None,
         };
         if let Some(amount) = amount.filter(|&it| it > 0) {
@@ -162,15 +162,15 @@ impl State {
 }
 
 pub fn apply(ctx: Ctx, task: Task) {
-    let follows_moves = task.has_generators && !task.refuses_writes && !Event::reports_keys();
-    let is_same = |state: &mut State| {
+    let follows_moves = task.has_generators && !task.refuses_writes && !ServerHook::reports_keys();
+    let is_same = |state: &mut FilterState| {
         (&state.keys, state.refuses_writes, state.follows_moves)
             == (task.keys, task.refuses_writes, follows_moves)
     };
     if STATE.with(ctx.lock(), is_same) == Ok(true) {
         return;
     }
-    let state = State {
+    let state = FilterState {
         keys: task.keys.clone(),
         refuses_writes: task.refuses_writes,
         follows_moves,
@@ -180,14 +180,14 @@ pub fn apply(ctx: Ctx, task: Task) {
         started: Instant::now(),
     };
     forget_allowed();
-    ctx.set_filter::<State>(follows_moves || !task.keys.is_empty());
+    ctx.set_filter::<FilterState>(follows_moves || !task.keys.is_empty());
     if let Err(why) = STATE.replace(ctx.lock(), Some(state)) {
         log_unavailable(why);
     }
 }
 
 /// Gives the default before the filter has had its first task.
-pub fn with_notes<R: Default>(lock: Lock, work: impl FnOnce(&mut Notes) -> R) -> R {
+pub fn with_notes<R: Default>(lock: Lock, work: impl FnOnce(&mut FilterNotes) -> R) -> R {
     STATE
         .with(lock, |state| work(&mut state.notes))
         .unwrap_or_default()

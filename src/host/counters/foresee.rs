@@ -7,7 +7,7 @@ use std::ffi::CStr;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::filter;
-use super::verbs::Kind;
+use super::verbs::VerbKind;
 use crate::engine::{Holding, Write, WriteKind};
 use crate::ffi::{self, Arg, Ctx, parse_integer};
 
@@ -43,18 +43,24 @@ impl Dialect {
     }
 
     /// `None` if the command fails, or writes no whole number.
-    pub fn foresee(&self, ctx: Ctx, kind: Kind, words: &[Arg], before: Holding) -> Option<Write> {
+    pub fn foresee(
+        &self,
+        ctx: Ctx,
+        kind: VerbKind,
+        words: &[Arg],
+        before: Holding,
+    ) -> Option<Write> {
         let integer = |index: usize| parse_integer(words[index].bytes());
         let options = self.options(kind, words)?;
         let number = match kind {
-            Kind::Get => return None,
-            Kind::Incr => before.number()?.checked_add(1)?,
-            Kind::IncrBy => before.number()?.checked_add(integer(2)?)?,
-            Kind::DecrBy => before.number()?.checked_add(integer(2)?.checked_neg()?)?,
-            Kind::IncrEx if !ctx.has_command(b"INCREX", 2) => return None,
-            Kind::IncrEx => options.increased(before.number()?)?,
-            Kind::Set | Kind::SetWith(_) => integer(2)?,
-            Kind::SetEx(_) => integer(3)?,
+            VerbKind::Get => return None,
+            VerbKind::Incr => before.number()?.checked_add(1)?,
+            VerbKind::IncrBy => before.number()?.checked_add(integer(2)?)?,
+            VerbKind::DecrBy => before.number()?.checked_add(integer(2)?.checked_neg()?)?,
+            VerbKind::IncrEx if !ctx.has_command(b"INCREX", 2) => return None,
+            VerbKind::IncrEx => options.increased(before.number()?)?,
+            VerbKind::Set | VerbKind::SetWith(_) => integer(2)?,
+            VerbKind::SetEx(_) => integer(3)?,
         };
         let is_allowed = |&(name, value): &(&str, &[u8])| allows(name, value, before);
         options.0.iter().all(is_allowed).then(|| Write {
@@ -65,23 +71,27 @@ impl Dialect {
     }
 
     /// The command that gives a key the expiry of this SET, with its argument. `None` if the SET has no expiry.
-    pub fn expiry<'a>(&self, kind: Kind, words: &[Arg<'a>]) -> Option<(&'static CStr, &'a [u8])> {
+    pub fn expiry<'a>(
+        &self,
+        kind: VerbKind,
+        words: &[Arg<'a>],
+    ) -> Option<(&'static CStr, &'a [u8])> {
         self.options(kind, words)?.expiry()
     }
 
     /// `None` if the server would refuse them.
-    fn options<'a>(&self, kind: Kind, words: &[Arg<'a>]) -> Option<Options<'a>> {
+    fn options<'a>(&self, kind: VerbKind, words: &[Arg<'a>]) -> Option<CommandOptions<'a>> {
         match kind {
-            Kind::IncrEx => Options::read(&words[2..], OF_INCREX, &self.increx),
-            Kind::Set => Options::read(&words[3..], OF_SET, &self.set),
-            Kind::SetEx(unit) => Some(Options(vec![(unit, words[2].bytes())])),
-            Kind::SetWith(option) => Some(Options(vec![(option, b"")])),
-            _ => Some(Options::default()),
+            VerbKind::IncrEx => CommandOptions::read(&words[2..], OF_INCREX, &self.increx),
+            VerbKind::Set => CommandOptions::read(&words[3..], OF_SET, &self.set),
+            VerbKind::SetEx(unit) => Some(CommandOptions(vec![(unit, words[2].bytes())])),
+            VerbKind::SetWith(option) => Some(CommandOptions(vec![(option, b"")])),
+            _ => Some(CommandOptions::default()),
         }
     }
 }
 
-fn write_kind(ctx: Ctx, kind: Kind, key: Arg, options: &Options) -> WriteKind {
+fn write_kind(ctx: Ctx, kind: VerbKind, key: Arg, options: &CommandOptions) -> WriteKind {
     let is_watched = || filter::with_notes(ctx.lock(), |notes| notes.watched.contains(key.bytes()));
     let is_compared = options.has("IFEQ") || options.has("IFDEQ");
     match kind {
@@ -96,9 +106,9 @@ fn write_kind(ctx: Ctx, kind: Kind, key: Arg, options: &Options) -> WriteKind {
 
 /// Each with its value.
 #[derive(Default)]
-struct Options<'a>(Vec<(&'static str, &'a [u8])>);
+struct CommandOptions<'a>(Vec<(&'static str, &'a [u8])>);
 
-impl<'a> Options<'a> {
+impl<'a> CommandOptions<'a> {
     fn read(words: &[Arg<'a>], groups: &[&[&'static str]], documented: &[Vec<u8>]) -> Option<Self> {
         let mut options = Self::default();
         let mut words = words.iter().map(|it| it.bytes());

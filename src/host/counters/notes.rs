@@ -17,7 +17,7 @@ const MAX_INCREMENTS: usize = 10_000;
 const MAX_INCREMENT_KEY_BYTES: usize = 1 << 10;
 
 #[derive(Default)]
-pub struct Notes {
+pub struct FilterNotes {
     /// The keys that commands have written, and that the engine has yet to look at.
     written: KeyList,
     /// How many clients are between MULTI and EXEC, and since when there has been one.
@@ -33,7 +33,7 @@ pub struct Notes {
     pub has_begun_atomic: bool,
 }
 
-impl Notes {
+impl FilterNotes {
     /// Says whether the engine now has keys to look at, and had none.
     pub fn note_write(&mut self, key: &[u8]) -> bool {
         if self.open_transactions > 0 {

@@ -12,26 +12,26 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::count_at_once;
 use super::filter::{self, ALLOWED};
-use super::verbs::{Kind, VERBS, Verb};
+use super::verbs::{VERBS, Verb, VerbKind};
 use crate::engine::{
     Answer, Counters, Holding, Interest, Operation, Request, Write, WriteKind, not_an_integer,
 };
 use crate::ffi::{self, Arg, Ctx, NewName, parse_integer};
 use crate::host::permissions::Effect;
-use crate::host::replies::{self, Delivery, Shape, Style};
+use crate::host::replies::{self, Delivery, ReplyShape, Style};
 use crate::host::{Host, calls, run_command, with_host};
 use crate::id::error::{Cause, Result, require};
 use crate::stored::name::Name;
 
 const NUMBER: Style = Style {
-    shape: Shape::Last,
+    shape: ReplyShape::Last,
     is_integer: true,
 };
 /// A second call is needed only if the counter has moved during the first.
 const MAX_CALLS: usize = 3;
 
 #[derive(Clone, Copy)]
-struct Command<'a> {
+struct KeyCommand<'a> {
     ctx: Ctx<'a>,
     words: &'a [Arg<'a>],
     key: Arg<'a>,
@@ -43,7 +43,7 @@ struct Command<'a> {
 }
 
 /// What is left to do once the host is free, since the server's own commands cause callbacks.
-enum Rest {
+enum NextStep {
     Nothing,
     Forward,
     /// Forward a write to a served key, and check the number that it leaves. `None` if it is foreseen to write none.
@@ -53,8 +53,8 @@ enum Rest {
 /// `verb` is the one that the stand-in has when a client calls it. Gives the name to replicate the words under.
 #[inline(always)]
 pub fn run(ctx: Ctx, words: &[Arg], verb: &'static Verb) -> Option<&'static NewName> {
-    let command = Command::of(ctx, words, verb);
-    if matches!(verb.kind, Kind::Incr | Kind::IncrBy)
+    let command = KeyCommand::of(ctx, words, verb);
+    if matches!(verb.kind, VerbKind::Incr | VerbKind::IncrBy)
         && let Some(is_verbatim) = run_command(ctx, |host| Ok(command.count_at_once(host)))?
     {
         return is_verbatim.then_some(&command.verb.own_name);
@@ -67,10 +67,10 @@ pub fn run(ctx: Ctx, words: &[Arg], verb: &'static Verb) -> Option<&'static NewN
 fn resume(ctx: Ctx, words: &[Arg], answer: Result<Answer>) {
     let is_it = |verb: &&Verb| verb.stand_in.is(words[0].bytes());
     let verb = VERBS.iter().find(is_it);
-    let mut command = Command::of(ctx, words, verb.expect("only a stand-in is held here"));
+    let mut command = KeyCommand::of(ctx, words, verb.expect("only a stand-in is held here"));
     command.was_held = true;
     command.finish(|host| match command.verb.kind {
-        Kind::Get => command.get(host),
+        VerbKind::Get => command.get(host),
         _ => command.cover(host, Some(answer)),
     });
     with_host(ctx.lock(), |host| {
@@ -79,7 +79,7 @@ fn resume(ctx: Ctx, words: &[Arg], answer: Result<Answer>) {
     });
 }
 
-impl<'a> Command<'a> {
+impl<'a> KeyCommand<'a> {
     #[inline(always)]
     fn of(ctx: Ctx<'a>, words: &'a [Arg<'a>], verb: &'static Verb) -> Self {
         let given = VERBS.iter().find(|it| it.stand_in.was_given(words[0]));
@@ -101,7 +101,7 @@ impl<'a> Command<'a> {
         if self.is_history(host) || !(self.is_renamed || host.is_served(key.bytes())) {
             return None;
         }
-        let allowed = &ALLOWED[usize::from(self.verb.kind == Kind::IncrBy)];
+        let allowed = &ALLOWED[usize::from(self.verb.kind == VerbKind::IncrBy)];
         if !self.is_renamed || allowed.load(Relaxed) != ctx.client_id() {
             // Only a rule for every key lets the empty one pass.
             if !ffi::with_arg(b"", |any_key| self.is_denied(any_key, false)) {
@@ -118,7 +118,7 @@ impl<'a> Command<'a> {
 
     /// Does the part of the command that needs the host, and then the rest.
     #[inline(never)]
-    fn finish(self, first: impl FnOnce(&mut Host) -> Result<Rest>) {
+    fn finish(self, first: impl FnOnce(&mut Host) -> Result<NextStep>) {
         let ctx = self.ctx;
         let forward = || ctx.forward(self.verb.own_name.text, &self.words[1..]);
         let mut expiry = None;
@@ -134,14 +134,14 @@ impl<'a> Command<'a> {
         // idgen has made a lost counter's key again, so this SET may write nothing: it has NX, or it is refused. The
         // client then takes the key for one that has its expiry already.
         if let Some((command, time)) = expiry
-            && !matches!(rest, Some(Rest::Write(Some(_))))
+            && !matches!(rest, Some(NextStep::Write(Some(_))))
         {
             ffi::with_arg(time, |time| drop(ctx.forward(command, &[self.key, time])));
         }
         match rest {
-            None | Some(Rest::Nothing) => {}
-            Some(Rest::Forward) => ctx.pass_on(forward()),
-            Some(Rest::Write(write)) => {
+            None | Some(NextStep::Nothing) => {}
+            Some(NextStep::Forward) => ctx.pass_on(forward()),
+            Some(NextStep::Write(write)) => {
                 let reply = forward();
                 let end = |host: &mut Host| {
                     let (engine, mut driver, name) = host.at_key(ctx, self.key);
@@ -157,11 +157,11 @@ impl<'a> Command<'a> {
         }
     }
 
-    fn begin(self, host: &mut Host) -> Result<Rest> {
+    fn begin(self, host: &mut Host) -> Result<NextStep> {
         if self.is_history(host) {
-            return Ok(Rest::Forward);
+            return Ok(NextStep::Forward);
         }
-        if !self.is_renamed && matches!(self.verb.kind, Kind::Incr | Kind::IncrBy) {
+        if !self.is_renamed && matches!(self.verb.kind, VerbKind::Incr | VerbKind::IncrBy) {
             let ids = self.increment().ok_or_else(not_an_integer)?;
             require!(
                 ids >= 0,
@@ -171,7 +171,7 @@ impl<'a> Command<'a> {
                 if host.permissions.admit(self.ctx, Effect::Writes, self.words) {
                     self.count_other_key(host, ids as u64)?;
                 }
-                return Ok(Rest::Nothing);
+                return Ok(NextStep::Nothing);
             }
         }
         if self.is_denied(self.key, true) {
@@ -179,9 +179,9 @@ impl<'a> Command<'a> {
             self.ctx.reply_error(&format!(
                 "NOPERM this user has no permissions to run the '{name}' command on this key"
             ));
-            return Ok(Rest::Nothing);
+            return Ok(NextStep::Nothing);
         }
-        if self.verb.kind != Kind::Get {
+        if self.verb.kind != VerbKind::Get {
             return self.cover(host, None);
         }
         // GET answers even if the look-up fails.
@@ -189,20 +189,20 @@ impl<'a> Command<'a> {
             // A client with CLIENT TRACKING would get its invalidation before a held reply, and so cache a stale value.
             let may_hold = !self.ctx.is_tracking();
             if self.call(host, Operation::Read, may_hold).is_none() {
-                return Ok(Rest::Nothing);
+                return Ok(NextStep::Nothing);
             }
         }
         self.get(host)
     }
 
     /// Makes the calls that a write needs. `answer` is that of the one for which the client was held.
-    fn cover(self, host: &mut Host, mut answer: Option<Result<Answer>>) -> Result<Rest> {
+    fn cover(self, host: &mut Host, mut answer: Option<Result<Answer>>) -> Result<NextStep> {
         let Self { ctx, verb, .. } = self;
         let name = self.name();
         for calls_made in usize::from(self.was_held)..=MAX_CALLS {
             if let Some(ids @ Answer::Ids(_)) = answer.transpose()? {
                 replies::send(host, ctx, &ids, NUMBER);
-                return Ok(Rest::Nothing);
+                return Ok(NextStep::Nothing);
             }
             // A failover may have paused writes while the client was held.
             if self.was_held && ctx.is_paused() {
@@ -211,7 +211,7 @@ impl<'a> Command<'a> {
             // The setting may have changed since the command was queued in MULTI.
             let right = host.engine.right();
             if !host.is_served(self.key.bytes()) || right.is_replica() && verb.kind.is_set() {
-                return Ok(Rest::Forward);
+                return Ok(NextStep::Forward);
             }
             right.check_is_primary()?;
             let before = match self.with_counters(host, |it| it.read(&name)) {
@@ -237,7 +237,7 @@ impl<'a> Command<'a> {
             let own = self.request_for_engine(before, write.is_some(), needed.is_some());
             let Some(operation) = own.map(Operation::Issue).or(needed) else {
                 self.with_counters(host, |it| it.begin_write(&name, write, ctx.is_atomic()));
-                return Ok(Rest::Write(write));
+                return Ok(NextStep::Write(write));
             };
             answer = self.call(host, operation, calls_made == 0);
             if answer.is_none() {
@@ -245,7 +245,7 @@ impl<'a> Command<'a> {
                 if write.is_some() && ctx.is_tracking() && !ctx.is_broadcast_tracking() {
                     ctx.signal_change(self.key);
                 }
-                return Ok(Rest::Nothing);
+                return Ok(NextStep::Nothing);
             }
         }
         Err(Cause::Replicas.error(
@@ -288,7 +288,7 @@ impl<'a> Command<'a> {
             before >= 0 && !wins_first
         } else {
             // It overflows, and IDGEN.INCRBY then says how many IDs are left.
-            self.verb.kind == Kind::IncrBy && !self.is_renamed
+            self.verb.kind == VerbKind::IncrBy && !self.is_renamed
         };
         is_for_engine.then(|| Request::counter(ids as u64))
     }
@@ -305,13 +305,13 @@ impl<'a> Command<'a> {
                 .must_look_up(&name, Interest::Position)
     }
 
-    fn get(self, host: &mut Host) -> Result<Rest> {
+    fn get(self, host: &mut Host) -> Result<NextStep> {
         let number = self.with_counters(host, |it| it.get(&self.name(), self.ctx.is_atomic()))?;
         let Some(number) = number else {
-            return Ok(Rest::Forward);
+            return Ok(NextStep::Forward);
         };
         self.ctx.reply_bulk(number.to_string().as_bytes());
-        Ok(Rest::Nothing)
+        Ok(NextStep::Nothing)
     }
 
     /// IDGEN.INCR and IDGEN.INCRBY on a key that is not served are NEXT and SEGMENT of a plain sequence.
@@ -378,8 +378,8 @@ impl<'a> Command<'a> {
     #[inline(always)]
     fn increment(self) -> Option<i64> {
         match self.verb.kind {
-            Kind::Incr => Some(1),
-            Kind::IncrBy => parse_integer(self.words[2].bytes()),
+            VerbKind::Incr => Some(1),
+            VerbKind::IncrBy => parse_integer(self.words[2].bytes()),
             _ => None,
         }
     }

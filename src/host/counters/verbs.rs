@@ -6,7 +6,7 @@ use super::run;
 use crate::ffi::{Arg, Argument, Command, Ctx, KeyUse, NewName, Setup, Spec};
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Kind {
+pub enum VerbKind {
     Get,
     Incr,
     IncrBy,
@@ -19,14 +19,14 @@ pub enum Kind {
     SetEx(&'static str),
 }
 
-impl Kind {
+impl VerbKind {
     pub fn is_set(self) -> bool {
         matches!(self, Self::Set | Self::SetWith(_) | Self::SetEx(_))
     }
 }
 
 pub struct Verb {
-    pub kind: Kind,
+    pub kind: VerbKind,
     pub own_name: NewName,
     /// Each verb has a string of its own, by which a stand-in knows what it was given for.
     pub stand_in: NewName,
@@ -35,7 +35,7 @@ pub struct Verb {
 }
 
 impl Verb {
-    const fn new(kind: Kind, own_name: &'static CStr, stand_in: Spec, arity: i32) -> Self {
+    const fn new(kind: VerbKind, own_name: &'static CStr, stand_in: Spec, arity: i32) -> Self {
         Self {
             kind,
             own_name: NewName::of(own_name),
@@ -47,16 +47,16 @@ impl Verb {
 
 /// The first five are also those of a client that calls a stand-in itself.
 pub static VERBS: [Verb; 10] = [
-    Verb::new(Kind::Get, c"GET", GET, 2),
-    Verb::new(Kind::Incr, c"INCR", INCR, 2),
-    Verb::new(Kind::IncrBy, c"INCRBY", INCRBY, 3),
-    Verb::new(Kind::IncrEx, c"INCREX", INCREX, -2),
-    Verb::new(Kind::Set, c"SET", SET, -3),
-    Verb::new(Kind::DecrBy, c"DECRBY", INCRBY, 3),
-    Verb::new(Kind::SetWith("NX"), c"SETNX", SET, 3),
-    Verb::new(Kind::SetEx("EX"), c"SETEX", SET, 4),
-    Verb::new(Kind::SetEx("PX"), c"PSETEX", SET, 4),
-    Verb::new(Kind::SetWith("GET"), c"GETSET", SET, 3),
+    Verb::new(VerbKind::Get, c"GET", GET, 2),
+    Verb::new(VerbKind::Incr, c"INCR", INCR, 2),
+    Verb::new(VerbKind::IncrBy, c"INCRBY", INCRBY, 3),
+    Verb::new(VerbKind::IncrEx, c"INCREX", INCREX, -2),
+    Verb::new(VerbKind::Set, c"SET", SET, -3),
+    Verb::new(VerbKind::DecrBy, c"DECRBY", INCRBY, 3),
+    Verb::new(VerbKind::SetWith("NX"), c"SETNX", SET, 3),
+    Verb::new(VerbKind::SetEx("EX"), c"SETEX", SET, 4),
+    Verb::new(VerbKind::SetEx("PX"), c"PSETEX", SET, 4),
+    Verb::new(VerbKind::SetWith("GET"), c"GETSET", SET, 3),
 ];
 
 const INCR: Spec = Spec {

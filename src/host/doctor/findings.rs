@@ -1,8 +1,8 @@
 //! What IDGEN.DOCTOR finds, each with what to do about it.
 
-use crate::engine::{Access, Failover, MAX_LEAD_MS, MAX_REMEMBERED, Outcome, Report};
+use crate::engine::{Access, Failover, MAX_LEAD_MS, MAX_REMEMBERED, Prediction, Report};
 use crate::ffi::Lock;
-use crate::host::report::Facts;
+use crate::host::report::ServerReport;
 use crate::host::{Host, memory};
 use crate::id::error::quoted;
 use crate::ledger::Health;
@@ -21,7 +21,7 @@ pub struct Findings {
 }
 
 impl Findings {
-    pub fn of(host: &Host, facts: &Facts, lock: Lock) -> Self {
+    pub fn of(host: &Host, facts: &ServerReport, lock: Lock) -> Self {
         let mut findings = Self::default();
         findings.look_at_ledger(host, facts);
         findings.look_at_failover(host, &facts.report);
@@ -58,7 +58,7 @@ impl Findings {
         self.warnings.push((name, text.into()));
     }
 
-    fn look_at_ledger(&mut self, host: &Host, facts: &Facts) {
+    fn look_at_ledger(&mut self, host: &Host, facts: &ServerReport) {
         let doubt = facts.report.access.doubt();
         self.problems
             .extend(doubt.map(|doubt| format!("No new IDs are reserved: {doubt}")));
@@ -122,7 +122,7 @@ impl Findings {
                 "This replica has another ledger than its primary, or that primary is in doubt or still fills its table. \
                  Ask the primary's DOCTOR, and give this replica the primary's idgen.ledger-url and idgen.ledger-table",
             ),
-            (Failover::NoReplicas | Failover::Covered, _) | (_, Outcome::SkipsAhead) => {}
+            (Failover::NoReplicas | Failover::Covered, _) | (_, Prediction::SkipsAhead) => {}
             _ if !has_url => self.warn(
                 "no_database",
                 "There are replicas and no URL, so one that Sentinel promotes waits for IDGEN.RESUME, except for IDs \
@@ -132,7 +132,7 @@ impl Findings {
         }
         if report.failover == Failover::Replica
             && !has_url
-            && report.forecast.planned != Outcome::Serves
+            && report.forecast.planned != Prediction::Serves
         {
             self.warn(
                 "lacks_records",

@@ -6,11 +6,11 @@ mod outlook;
 pub use findings::Findings;
 
 use super::Host;
-use super::report::Facts;
+use super::report::ServerReport;
 use crate::ffi::Lock;
 
 pub fn text(host: &mut Host, lock: Lock) -> String {
-    let facts = Facts::of(host, lock);
+    let facts = ServerReport::of(host, lock);
     let findings = Findings::of(host, &facts, lock);
     let mut text = format!(
         "{}: {}. {}.\n",

@@ -1,10 +1,10 @@
 //! The first line of IDGEN.DOCTOR: what a crash and a failover would do now. It only puts the engine's forecast into words.
 
-use crate::engine::{Access, Failover, Outcome};
+use crate::engine::{Access, Failover, Prediction};
 use crate::host::Host;
-use crate::host::report::Facts;
+use crate::host::report::ServerReport;
 
-pub fn after_crash(host: &Host, facts: &Facts) -> &'static str {
+pub fn after_crash(host: &Host, facts: &ServerReport) -> &'static str {
     let report = &facts.report;
     if host.config.address.is_none() && host.state.file.fleeting_disk.is_some() {
         "A crash can repeat IDs if it takes the ledger file with it"
@@ -17,13 +17,13 @@ pub fn after_crash(host: &Host, facts: &Facts) -> &'static str {
     }
 }
 
-pub fn after_failover(host: &Host, facts: &Facts) -> String {
+pub fn after_failover(host: &Host, facts: &ServerReport) -> String {
     let report = &facts.report;
     let is_database_away =
         host.config.address.is_some() && matches!(facts.status, "failing" | "stalled");
     let [planned, unplanned] =
         [report.forecast.planned, report.forecast.unplanned].map(|outcome| match outcome {
-            Outcome::Serves if is_database_away => Outcome::WaitsForTable,
+            Prediction::Serves if is_database_away => Prediction::WaitsForTable,
             outcome => outcome,
         });
     let who = match report.access {
@@ -52,12 +52,16 @@ pub fn after_failover(host: &Host, facts: &Facts) -> String {
     }
 }
 
-fn words(outcome: Outcome) -> &'static str {
+fn words(outcome: Prediction) -> &'static str {
     match outcome {
-        Outcome::Serves => "serve at once",
-        Outcome::WaitsForTable => "issue nothing until it has reached the database",
-        Outcome::SkipsAhead => "skip ahead by idgen.failover-skip and serve, which can repeat IDs",
-        Outcome::ServesOwnNode => "be in doubt, and issue only IDs that have its node ID in them",
-        Outcome::InDoubt(_) => "be in doubt, and issue nothing",
+        Prediction::Serves => "serve at once",
+        Prediction::WaitsForTable => "issue nothing until it has reached the database",
+        Prediction::SkipsAhead => {
+            "skip ahead by idgen.failover-skip and serve, which can repeat IDs"
+        }
+        Prediction::ServesOwnNode => {
+            "be in doubt, and issue only IDs that have its node ID in them"
+        }
+        Prediction::InDoubt(_) => "be in doubt, and issue nothing",
     }
 }

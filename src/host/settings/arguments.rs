@@ -1,6 +1,6 @@
 //! Reads the settings that follow the library's path in `loadmodule` and MODULE LOAD.
 
-use super::{LISTS, SETTINGS, Setting, find, shown, words};
+use super::{LISTS, ModuleSetting, SETTINGS, find, shown, words};
 use crate::ffi::{Arg, Lock, ValueKind};
 use crate::id::error::quoted;
 
@@ -84,7 +84,7 @@ fn unknown_setting(word: &[u8]) -> String {
 }
 
 /// The setting that `word` misspells, as `ledger_url`, `--ledger-ulr` and `ledger-url=...` do.
-fn similar_setting(word: &[u8]) -> Option<&'static Setting> {
+fn similar_setting(word: &[u8]) -> Option<&'static ModuleSetting> {
     let name = word.split(|&byte| byte == b'=').next()?;
     // A word such as `node-id:` or `node_id_` ends as a key's prefix does.
     if !is_name(name) || !name.last()?.is_ascii_alphabetic() {

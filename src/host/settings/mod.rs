@@ -23,7 +23,7 @@ use crate::stored::standing::ServedKeys;
 use arguments::{names_and_values, set_argument};
 use lists::{read_patterns, read_prefixes};
 
-type Setting = ffi::Setting<Config>;
+type ModuleSetting = ffi::Setting<Config>;
 
 const LISTS: [&CStr; 2] = [c"incr-prefixes", c"incr-keys"];
 const FILE_RESERVE_SECONDS: u64 = 10;
@@ -33,21 +33,21 @@ const SECONDS: RangeInclusive<u64> = 1..=86_400;
 /// Each with its default, and how its value goes into a [`Config`]. The URL comes first, because the
 /// next one depends on it.
 #[rustfmt::skip]
-static SETTINGS: [Setting; 14] = [
-    Setting::text(c"ledger-url", "", read_url).sensitive(),
-    Setting::text(c"reserve-seconds", "auto", read_reserve_seconds),
-    Setting::text(c"ledger-password-file", "", read_password_file).fixed_at_load(),
-    Setting::text(c"ledger-table", "idgen_ledger", read_table).fixed_at_load(),
-    Setting::text(c"ledger-file", "idgen.ledger", read_file).fixed_at_load(),
-    Setting::text(c"node-id", "0", read_node_id),
-    Setting::text(c"on-lost-ledger", "serve", read_on_lost_ledger),
-    Setting::text(c"incr-prefixes", "", read_prefixes),
-    Setting::text(c"incr-keys", "", read_patterns),
-    Setting::number(c"failover-skip", "0", 0..=MAX_ID, |to, it| to.engine.failover_skip = it),
-    Setting::number(c"timeout-ms", "1000", 1..=3_600_000, |to, it| to.engine.timeout = Duration::from_millis(it)),
-    Setting::number(c"snowflake-reserve-seconds", "6", SECONDS, |to, it| to.engine.horizon.snowflake_ms = it as i64 * 1000),
-    Setting::number(c"idle-seconds", "300", 0..=31_536_000, |to, it| to.engine.idle = (it > 0).then(|| Duration::from_secs(it))),
-    Setting::flag(c"auto-create", "yes", |to, it| to.engine.auto_create = it),
+static SETTINGS: [ModuleSetting; 14] = [
+    ModuleSetting::text(c"ledger-url", "", read_url).sensitive(),
+    ModuleSetting::text(c"reserve-seconds", "auto", read_reserve_seconds),
+    ModuleSetting::text(c"ledger-password-file", "", read_password_file).fixed_at_load(),
+    ModuleSetting::text(c"ledger-table", "idgen_ledger", read_table).fixed_at_load(),
+    ModuleSetting::text(c"ledger-file", "idgen.ledger", read_file).fixed_at_load(),
+    ModuleSetting::text(c"node-id", "0", read_node_id),
+    ModuleSetting::text(c"on-lost-ledger", "serve", read_on_lost_ledger),
+    ModuleSetting::text(c"incr-prefixes", "", read_prefixes),
+    ModuleSetting::text(c"incr-keys", "", read_patterns),
+    ModuleSetting::number(c"failover-skip", "0", 0..=MAX_ID, |to, it| to.engine.failover_skip = it),
+    ModuleSetting::number(c"timeout-ms", "1000", 1..=3_600_000, |to, it| to.engine.timeout = Duration::from_millis(it)),
+    ModuleSetting::number(c"snowflake-reserve-seconds", "6", SECONDS, |to, it| to.engine.horizon.snowflake_ms = it as i64 * 1000),
+    ModuleSetting::number(c"idle-seconds", "300", 0..=31_536_000, |to, it| to.engine.idle = (it > 0).then(|| Duration::from_secs(it))),
+    ModuleSetting::flag(c"auto-create", "yes", |to, it| to.engine.auto_create = it),
 ];
 
 #[derive(Default)]
@@ -116,7 +116,7 @@ impl Config {
     }
 }
 
-fn find(name: &[u8]) -> Option<&'static Setting> {
+fn find(name: &[u8]) -> Option<&'static ModuleSetting> {
     let lowercase = name.to_ascii_lowercase();
     let short_name = lowercase.strip_prefix(b"idgen.").unwrap_or(&lowercase);
     SETTINGS.iter().find(|it| it.name.to_bytes() == short_name)

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use super::row::{Backend, Failure, NewRow, RowId, StoredRow, System, Written, as_token};
 use super::watch::Watch;
-use crate::engine::ports::store::{Claim, Outcome, Verdict};
+use crate::engine::ports::store::{Claim, OutcomeKind, Verdict};
 use crate::stored::record::Record;
 
 const MAX_GROUP: usize = 1000;
@@ -33,7 +33,7 @@ struct Pending {
 }
 
 impl Pending {
-    fn verdict(self, outcome: Outcome) -> Verdict {
+    fn verdict(self, outcome: OutcomeKind) -> Verdict {
         Verdict {
             number: self.claim.number,
             name: self.claim.name,
@@ -91,7 +91,7 @@ impl Groups {
         self.ready = others;
         refused
             .into_iter()
-            .map(|it| it.verdict(Outcome::NotRun))
+            .map(|it| it.verdict(OutcomeKind::NotRun))
             .collect()
     }
 
@@ -111,9 +111,9 @@ impl Groups {
         let sent = all
             .running
             .into_iter()
-            .map(|it| it.verdict(Outcome::Unknown));
+            .map(|it| it.verdict(OutcomeKind::Unknown));
         let unsent = all.ready.into_iter().chain(all.deferred);
-        sent.chain(unsent.map(|it| it.verdict(Outcome::NotRun)))
+        sent.chain(unsent.map(|it| it.verdict(OutcomeKind::NotRun)))
             .collect()
     }
 
@@ -157,7 +157,7 @@ impl Groups {
             let row = stored.remove(&id[..]);
             let waited = S::now() - since;
             let Some(new) = sent.get(&id) else {
-                outcomes.push(Some(Outcome::Lost(row.map(StoredRow::into_row))));
+                outcomes.push(Some(OutcomeKind::Lost(row.map(StoredRow::into_row))));
                 continue;
             };
             let proposal = self.running[place].claim.proposal.as_ref();
@@ -167,19 +167,19 @@ impl Groups {
                     self.losing.remove(&id);
                     watch.note_write(id, &new.record);
                     changed.extend(is_change.then_some(id));
-                    Some(Outcome::Won(as_token(new.token)))
+                    Some(OutcomeKind::Won(as_token(new.token)))
                 }
                 Fate::Untouched => {
-                    (is_change && waited >= LOCK_PATIENCE).then_some(Outcome::NotRun)
+                    (is_change && waited >= LOCK_PATIENCE).then_some(OutcomeKind::NotRun)
                 }
-                Fate::Unknown => Some(Outcome::Unknown),
+                Fate::Unknown => Some(OutcomeKind::Unknown),
                 Fate::Lost if waited < TURN_PATIENCE && self.is_anothers_turn(id, row.as_ref()) => {
                     self.losing.remove(&id);
                     None
                 }
                 Fate::Lost => {
                     let row = self.take_turn_if_due(id, row, backend, watch).await?;
-                    Some(Outcome::Lost(row.map(StoredRow::into_row)))
+                    Some(OutcomeKind::Lost(row.map(StoredRow::into_row)))
                 }
             });
         }

@@ -15,7 +15,7 @@ use crate::stored::identity::Identity;
 
 pub struct Requests<Address> {
     pub claims: VecDeque<Claim>,
-    pub reading: Option<Reading>,
+    pub reading: Option<TableScan>,
     pub look_again: bool,
     pub identity: Option<(Found, Identity)>,
     pub presence: Presence,
@@ -61,7 +61,7 @@ impl<Address> Requests<Address> {
 
 /// A reading of the whole table.
 #[derive(Clone, PartialEq)]
-pub struct Reading {
+pub struct TableScan {
     pub number: ReadingNumber,
     /// The id of the last row that has been read.
     pub after: Vec<u8>,
@@ -97,17 +97,17 @@ impl Finding {
     }
 }
 
-pub struct Shared<Address> {
+pub struct WorkerShared<Address> {
     pub(super) mailbox: Mailbox<Requests<Address>>,
     pub(super) has_work: Notify,
     pub(super) has_plan: Notify,
 }
 
-pub struct Handle<S: System>(pub(super) Arc<Shared<S::Address>>);
+pub struct Handle<S: System>(pub(super) Arc<WorkerShared<S::Address>>);
 
 impl<S: System> Default for Handle<S> {
     fn default() -> Self {
-        Self(Arc::new(Shared {
+        Self(Arc::new(WorkerShared {
             mailbox: Mailbox::default(),
             has_work: Notify::new(),
             has_plan: Notify::new(),
@@ -207,7 +207,7 @@ impl<S: System> Store for Handle<S> {
 impl<S: System> Table for Handle<S> {
     fn read_all(&mut self, number: ReadingNumber) {
         let after = Vec::new();
-        self.request(|requests| requests.reading = Some(Reading { number, after }));
+        self.request(|requests| requests.reading = Some(TableScan { number, after }));
     }
 
     fn look_again(&mut self) {

@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use super::handle::{Finding, Plan, Shared};
+use super::handle::{Finding, Plan, WorkerShared};
 use super::leaving::{Connection, OldTable};
 use super::row::{Failure, System, check_keeps_commits};
 use super::writers::Writers;
@@ -22,7 +22,11 @@ enum Obstacle {
 }
 
 /// Never returns.
-pub async fn prepare_moves<S: System>(shared: &Shared<S::Address>, writer: &str, signals: Signals) {
+pub async fn prepare_moves<S: System>(
+    shared: &WorkerShared<S::Address>,
+    writer: &str,
+    signals: Signals,
+) {
     loop {
         let has_plan = shared.has_plan.notified();
         let plan = shared.mailbox.lock().requests.plan.clone();
@@ -46,7 +50,7 @@ pub async fn prepare_moves<S: System>(shared: &Shared<S::Address>, writer: &str,
 /// Returns with a final finding.
 async fn keep_trying<S: System>(
     plan: &Plan<S::Address>,
-    shared: &Shared<S::Address>,
+    shared: &WorkerShared<S::Address>,
     writer: &str,
     signals: Signals,
 ) {

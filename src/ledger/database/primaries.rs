@@ -23,19 +23,19 @@ const MAX_WAIT: Duration = Duration::from_secs(10);
 
 /// Frozen: the order of these fields is the format.
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub struct Entry {
+pub struct PrimaryEntry {
     /// A random number for each start of a server.
     process: u64,
     /// A random number for each write. A counter could repeat after a restore.
     version: u64,
     /// A random number for each break. The others renew their entries as soon as they see a new one.
     question: u64,
-    stage: Stage,
+    stage: PrimaryStage,
 }
 
 /// Frozen: the order of these variants is the format.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-enum Stage {
+enum PrimaryStage {
     WritingBack,
     WrittenBack,
     /// It has become a replica.
@@ -44,7 +44,7 @@ enum Stage {
 
 /// Another server's entry. Its times count only while the table is watched, so that an outage makes nobody forgotten.
 struct Seen {
-    entry: Entry,
+    entry: PrimaryEntry,
     changed_at: Duration,
     /// When it was last known to be a running primary.
     running_at: Option<Duration>,
@@ -61,7 +61,7 @@ pub struct Primaries {
     awaited: BTreeSet<u64>,
     waits_until: Option<Instant>,
     /// What this server's entry has last said, and since when.
-    written: Option<(Stage, Instant)>,
+    written: Option<(PrimaryStage, Instant)>,
     owes_answer: bool,
 }
 
@@ -127,7 +127,7 @@ impl Primaries {
         missing.len()
     }
 
-    pub fn note_entries(&mut self, entries: &[Entry], now: Instant) {
+    pub fn note_entries(&mut self, entries: &[PrimaryEntry], now: Instant) {
         // What the first look after a break finds may come from a backup. Only a later change shows a running server.
         let last_look = self.last_look.replace(now);
         self.watched_for += last_look.map_or(Duration::ZERO, |last| now - last);
@@ -139,8 +139,8 @@ impl Primaries {
             self.owes_answer |= before.is_none_or(|it| it.entry.question != entry.question);
             let mut running_at = before.and_then(|it| it.running_at);
             if last_look.is_some() {
-                running_at = (entry.stage != Stage::Gone).then_some(self.watched_for);
-                if entry.stage != Stage::WritingBack {
+                running_at = (entry.stage != PrimaryStage::Gone).then_some(self.watched_for);
+                if entry.stage != PrimaryStage::WritingBack {
                     self.awaited.remove(&entry.process);
                 }
             }
@@ -170,23 +170,23 @@ impl Primaries {
     /// What the row should hold in place of `entries`, if this server's entry is due. Those of dead servers are left out.
     pub fn renewed(
         &self,
-        entries: &[Entry],
+        entries: &[PrimaryEntry],
         presence: Presence,
         table: LedgerId,
         version: u64,
         now: Instant,
-    ) -> Option<Vec<Entry>> {
+    ) -> Option<Vec<PrimaryEntry>> {
         let stage = self.stage(presence, table)?;
         let is_old =
-            stage != Stage::Gone && self.written.is_some_and(|last| now - last.1 >= RENEWAL);
+            stage != PrimaryStage::Gone && self.written.is_some_and(|last| now - last.1 >= RENEWAL);
         if !(is_old || self.has_news(presence, table)) {
             return None;
         }
-        let is_kept = |entry: &&Entry| {
+        let is_kept = |entry: &&PrimaryEntry| {
             let seen = self.others.get(&entry.process);
             seen.is_some_and(|it| self.watched_for - it.changed_at < ENTRY_LIFE)
         };
-        let own = Entry {
+        let own = PrimaryEntry {
             process: self.process,
             version,
             question: self.question,
@@ -203,22 +203,22 @@ impl Primaries {
     }
 
     /// `entries` are what [`Self::renewed`] has given.
-    pub fn note_written(&mut self, entries: &[Entry], now: Instant) {
+    pub fn note_written(&mut self, entries: &[PrimaryEntry], now: Instant) {
         self.written = entries.last().map(|own| (own.stage, now));
         self.owes_answer = false;
     }
 
-    fn stage(&self, presence: Presence, found: LedgerId) -> Option<Stage> {
+    fn stage(&self, presence: Presence, found: LedgerId) -> Option<PrimaryStage> {
         match presence {
             Presence::Primary {
                 table,
                 written_back,
             } if table == found => Some(if written_back == self.breaks {
-                Stage::WrittenBack
+                PrimaryStage::WrittenBack
             } else {
-                Stage::WritingBack
+                PrimaryStage::WritingBack
             }),
-            Presence::Replica if self.written.is_some() => Some(Stage::Gone),
+            Presence::Replica if self.written.is_some() => Some(PrimaryStage::Gone),
             _ => None,
         }
     }

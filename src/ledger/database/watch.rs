@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
-use super::primaries::Entry;
+use super::primaries::PrimaryEntry;
 use super::row::{
     Backend, Failure, IDENTITY_ROW, NewRow, OWN_DB, PAGE, RowId, StoredRow, System, Written,
     row_id, short_hash,
@@ -63,7 +63,7 @@ impl LogRow {
 /// The row that lists the primaries, as a check has read it.
 pub struct PrimariesRow {
     token: i64,
-    pub entries: Vec<Entry>,
+    pub entries: Vec<PrimaryEntry>,
 }
 
 impl PrimariesRow {
@@ -114,7 +114,7 @@ pub struct Watch<S> {
     system: PhantomData<fn() -> S>,
 }
 
-pub struct Page {
+pub struct RowPage {
     pub rows: Vec<StoredRow>,
     /// The id that the next page comes after; `None` for the last.
     pub next: Option<Vec<u8>>,
@@ -287,14 +287,14 @@ impl<S: System> Watch<S> {
         &self,
         backend: &mut dyn Backend,
         after: &[u8],
-    ) -> Result<Page, Failure> {
+    ) -> Result<RowPage, Failure> {
         let rows = backend.read_after(after, PAGE).await?;
         let next = match rows.iter().find(|row| row.id == IDENTITY_ROW) {
             None => Some(rows.last().ok_or(OtherTable)?.id.clone()),
             Some(row) if Identity::decode(&row.record).map(|it| it.id) == self.watched => None,
             Some(_) => return Err(OtherTable.into()),
         };
-        Ok(Page { rows, next })
+        Ok(RowPage { rows, next })
     }
 
     /// Comes first on each connection, so that the status is healthy only after a write has succeeded.
@@ -335,7 +335,7 @@ impl<S: System> Watch<S> {
         &mut self,
         backend: &mut dyn Backend,
         read: &PrimariesRow,
-        entries: &[Entry],
+        entries: &[PrimaryEntry],
     ) -> Result<bool, Failure> {
         let mut row = self.own_row(
             PrimariesRow::id(),

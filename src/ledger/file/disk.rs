@@ -50,12 +50,12 @@ fn is_at(file: &File, path: &Path) -> bool {
     }
 }
 
-pub struct Lock {
+pub struct FileLock {
     file: File,
     path: PathBuf,
 }
 
-impl Lock {
+impl FileLock {
     /// `None` if another process holds the lock.
     pub fn take(ledger: &Path) -> io::Result<Option<Self>> {
         let path = with_suffix(ledger, ".lock");

@@ -7,7 +7,7 @@ use std::path::Path;
 use redb::{ReadableTable, Table, TableDefinition, WriteTransaction};
 
 use super::disk::{remove_if_present, with_suffix};
-use super::failure::{Failure, Result};
+use super::failure::{FileFailure, FileResult};
 use crate::stored::earlier::{self, StopNote};
 use crate::stored::identity::LedgerId;
 use crate::stored::name::Name;
@@ -26,10 +26,10 @@ pub fn migrate(
     transaction: &WriteTransaction,
     records: &mut Table<&[u8], &[u8]>,
     id: LedgerId,
-) -> Result<Standing> {
-    let mut add = |name: &[u8], note: StopNote| -> Result<()> {
+) -> FileResult<Standing> {
+    let mut add = |name: &[u8], note: StopNote| -> FileResult<()> {
         let found = records.get(name)?.map(|it| Record::decode(it.value()));
-        if let Some(mut record) = found.transpose().map_err(Failure::damaged)? {
+        if let Some(mut record) = found.transpose().map_err(FileFailure::damaged)? {
             note.add_to(&mut record);
             records.insert(name, &record.encode()[..])?;
         }
@@ -43,7 +43,7 @@ pub fn migrate(
     }
     for row in transaction.open_table(NOTES)?.iter()? {
         let notes = StopNote::read_page(row?.1.value(), is_fresh);
-        for (name, note) in notes.ok_or_else(|| Failure::damaged("its notes cannot be read"))? {
+        for (name, note) in notes.ok_or_else(|| FileFailure::damaged("its notes cannot be read"))? {
             add(Name::as_bytes(&name), note)?;
         }
     }

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use crate::id::error::quoted;
 
-pub enum Failure {
+pub enum FileFailure {
     Locked,
     Io(io::Error),
     Damaged(String),
@@ -13,7 +13,7 @@ pub enum Failure {
     Moved,
 }
 
-impl Failure {
+impl FileFailure {
     pub fn describe(&self, path: &Path) -> String {
         let problem = match self {
             Self::Locked => {
@@ -40,7 +40,7 @@ impl Failure {
     }
 }
 
-impl<E: Into<redb::Error>> From<E> for Failure {
+impl<E: Into<redb::Error>> From<E> for FileFailure {
     fn from(error: E) -> Self {
         use ErrorKind::{InvalidData, UnexpectedEof};
         match error.into() {
@@ -52,7 +52,7 @@ impl<E: Into<redb::Error>> From<E> for Failure {
     }
 }
 
-pub type Result<T> = std::result::Result<T, Failure>;
+pub type FileResult<T> = std::result::Result<T, FileFailure>;
 
 pub fn shown(path: &Path) -> String {
     quoted(path.as_os_str().as_encoded_bytes())

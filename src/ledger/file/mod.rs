@@ -19,13 +19,13 @@ use crate::engine::Saved;
 use crate::engine::ports::store::{
     Awaited, Claim, Condition, File, FileProgress, News, Store, Ticket,
 };
-use crate::stored::grave::Page;
+use crate::stored::grave::TombstonePage;
 use crate::stored::identity::LedgerId;
 use crate::stored::name::Name;
 use crate::stored::standing::Standing;
-use failure::{Failure, shown};
+use failure::{FileFailure, shown};
 use store::{Batch, LedgerFile};
-use writer::{Queue, Shared};
+use writer::{Queue, WriterShared};
 
 #[derive(Clone, Copy)]
 pub enum IfDamaged {
@@ -40,7 +40,7 @@ pub struct FileLedger {
     pub was_created: bool,
     /// The kind of file system that it lies on, if that does not outlast its machine or container.
     pub fleeting_disk: Option<&'static str>,
-    shared: Arc<Shared>,
+    shared: Arc<WriterShared>,
     writer: JoinHandle<()>,
     /// The ticket that the last wait gave up on.
     overdue: Ticket,
@@ -61,7 +61,7 @@ impl FileLedger {
             .or_else(|_| std::path::absolute(path))
             .map_err(|error| format!("ledger-file {} is not a path: {error}", shown(path)))?;
         let opened = match (LedgerFile::open(&path, new_id), if_damaged) {
-            (Err(Failure::Damaged(detail)), IfDamaged::SetAside) => LedgerFile::set_aside(&path).and_then(|aside| {
+            (Err(FileFailure::Damaged(detail)), IfDamaged::SetAside) => LedgerFile::set_aside(&path).and_then(|aside| {
                 (signals.warn)(&format!(
                     "the local copy of the ledger is damaged ({detail}), and has been moved to {}. This server goes \
                      on from the table, if that fits its data",
@@ -73,7 +73,7 @@ impl FileLedger {
         };
         let (file, saved) = opened.map_err(|error| error.describe(&path))?;
         let was_created = file.was_created();
-        let shared = Arc::new(Shared::default());
+        let shared = Arc::new(WriterShared::default());
         writer::report(&file, &mut shared.mailbox.lock());
         let writer = thread::Builder::new().name("idgen-ledger".into()).spawn({
             let shared = shared.clone();
@@ -186,7 +186,7 @@ impl File for FileLedger {
     }
 
     /// It does not wait while an earlier reading has no answer, so a hung disk stops the server once.
-    fn graves(&mut self, from: &Name, limit: usize, patience: Duration) -> Option<Page> {
+    fn graves(&mut self, from: &Name, limit: usize, patience: Duration) -> Option<TombstonePage> {
         let reading = (from.clone(), limit);
         let mut mail = self.shared.mailbox.lock();
         let is_stuck = mail.requests.readings.values().any(Option::is_none)

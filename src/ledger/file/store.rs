@@ -12,13 +12,13 @@ use redb::{
     WriteTransaction,
 };
 
-use super::disk::{DataFile, Lock, sync_directory, with_suffix};
-use super::failure::{Failure, Result};
+use super::disk::{DataFile, FileLock, sync_directory, with_suffix};
+use super::failure::{FileFailure, FileResult};
 use super::{earlier, stamp};
 use crate::engine::ports::store::ClaimNumber;
 use crate::engine::{Graves, Names, Saved};
 use crate::stored::Stored;
-use crate::stored::grave::{self, Page};
+use crate::stored::grave::{self, TombstonePage};
 use crate::stored::identity::LedgerId;
 use crate::stored::name::Name;
 use crate::stored::packed::Packed;
@@ -71,7 +71,7 @@ pub struct LedgerFile {
     /// `None` after a failure, because redb keeps failing until it is reopened.
     database: Option<Database>,
     file: DataFile,
-    lock: Lock,
+    lock: FileLock,
     /// As last committed.
     header: Header,
     /// When the first write since the present stamp was committed.
@@ -84,9 +84,9 @@ pub struct LedgerFile {
 }
 
 impl LedgerFile {
-    pub fn open(path: &Path, new_id: LedgerId) -> Result<(Self, Saved)> {
+    pub fn open(path: &Path, new_id: LedgerId) -> FileResult<(Self, Saved)> {
         guarded(|| {
-            let lock = Lock::take(path)?.ok_or(Failure::Locked)?;
+            let lock = FileLock::take(path)?.ok_or(FileFailure::Locked)?;
             let mut new_header = Header::of(Standing::new(new_id));
             new_header.other_stamps = stamp::find_all(path)?;
             new_header.standing.has_lost_file = !new_header.other_stamps.is_empty();
@@ -123,8 +123,8 @@ impl LedgerFile {
     }
 
     /// Renames a file that cannot be opened, and gives its new path. The next file finds a stamp with no ledger.
-    pub fn set_aside(path: &Path) -> Result<PathBuf> {
-        let _lock = Lock::take(path)?.ok_or(Failure::Locked)?;
+    pub fn set_aside(path: &Path) -> FileResult<PathBuf> {
+        let _lock = FileLock::take(path)?.ok_or(FileFailure::Locked)?;
         // A backup may have brought the file without its stamp.
         stamp::make(path, &stamp::random_suffix()?)?;
         let aside = with_suffix(path, ".damaged");
@@ -148,12 +148,16 @@ impl LedgerFile {
         self.has_graves
     }
 
-    pub fn graves(&self, from: &Name, limit: usize) -> Result<Page> {
+    pub fn graves(&self, from: &Name, limit: usize) -> FileResult<TombstonePage> {
         guarded(|| {
-            let transaction = self.database.as_ref().ok_or(Failure::Moved)?.begin_read()?;
+            let transaction = self
+                .database
+                .as_ref()
+                .ok_or(FileFailure::Moved)?
+                .begin_read()?;
             let records = transaction.open_table(RECORDS)?;
             let rows = records.range(from.as_bytes()..)?;
-            let mut page = Page::new();
+            let mut page = TombstonePage::new();
             for row in rows.take(limit) {
                 let (grave, record) = row?;
                 page.extend(Name::from_bytes(grave.value()).map(|it| (it, record.value().into())));
@@ -176,7 +180,7 @@ impl LedgerFile {
     }
 
     /// Writes `batch` to the file and syncs it, reopening or recreating the file first if need be.
-    pub fn commit(&mut self, batch: &mut Batch) -> Result<()> {
+    pub fn commit(&mut self, batch: &mut Batch) -> FileResult<()> {
         guarded(|| {
             let is_usable = self.is_usable();
             if !is_usable {
@@ -222,12 +226,12 @@ impl LedgerFile {
             self.header = header;
             self.make_next_stamp(&database)?;
             self.database = Some(database);
-            self.is_usable().then_some(()).ok_or(Failure::Moved)
+            self.is_usable().then_some(()).ok_or(FileFailure::Moved)
         })
     }
 
     /// Makes the stamp whose name the ledger has just noted, notes its birth, and only then removes the earlier ones.
-    fn make_next_stamp(&mut self, database: &Database) -> Result<()> {
+    fn make_next_stamp(&mut self, database: &Database) -> FileResult<()> {
         let Some(suffix) = &self.next_stamp else {
             return Ok(());
         };
@@ -259,16 +263,16 @@ impl LedgerFile {
             .is_some_and(|since| since.elapsed() >= STAMP_LIFE)
     }
 
-    fn has_stamp(&self) -> Result<bool> {
+    fn has_stamp(&self) -> FileResult<bool> {
         match &self.header.stamp {
             Some(noted) => Ok(stamp::is_in_place(&self.path, noted)?),
             None => Ok(false),
         }
     }
 
-    fn reopen(&mut self) -> Result<Database> {
+    fn reopen(&mut self) -> FileResult<Database> {
         if !self.lock.is_in_place() {
-            self.lock = Lock::take(&self.path)?.ok_or(Failure::Locked)?;
+            self.lock = FileLock::take(&self.path)?.ok_or(FileFailure::Locked)?;
         }
         let is_lost = !self.file.is_in_place(&self.path);
         if is_lost {
@@ -295,12 +299,12 @@ fn changes_who_issues(before: &Standing, after: &Standing) -> bool {
 }
 
 /// redb may panic on a file that was altered under it.
-fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
-    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err(Failure::damaged("unreadable")))
+fn guarded<T>(work: impl FnOnce() -> FileResult<T>) -> FileResult<T> {
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err(FileFailure::damaged("unreadable")))
 }
 
 /// Builds the file under another name, so that an empty or partial ledger is never a new one.
-fn create_if_missing(path: &Path, header: &Header) -> Result<bool> {
+fn create_if_missing(path: &Path, header: &Header) -> FileResult<bool> {
     match fs::symlink_metadata(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => {}
         existing => return Ok(existing.map(|_| false)?),
@@ -314,12 +318,12 @@ fn create_if_missing(path: &Path, header: &Header) -> Result<bool> {
     Ok(true)
 }
 
-fn open_database(path: &Path) -> Result<(Database, DataFile)> {
+fn open_database(path: &Path) -> FileResult<(Database, DataFile)> {
     // At every opening, so that a sync that failed after the file's creation is tried again.
     sync_directory(path)?;
     let file = DataFile::open(path, &mut OpenOptions::new())?;
     if file.bytes() == 0 {
-        return Err(Failure::damaged("the file is empty"));
+        return Err(FileFailure::damaged("the file is empty"));
     }
     let database = Database::builder()
         .set_cache_size(CACHE_BYTES)
@@ -328,7 +332,7 @@ fn open_database(path: &Path) -> Result<(Database, DataFile)> {
     Ok((database, file))
 }
 
-fn begin(database: &Database) -> Result<WriteTransaction> {
+fn begin(database: &Database) -> FileResult<WriteTransaction> {
     let mut transaction = database.begin_write()?;
     // With one phase, redb takes a damaged last commit for a torn one and rolls it back silently.
     transaction.set_two_phase_commit(true);
@@ -336,17 +340,17 @@ fn begin(database: &Database) -> Result<WriteTransaction> {
 }
 
 /// `None` for a file from before 2.0.
-fn read_header(transaction: &WriteTransaction) -> Result<Option<Header>> {
+fn read_header(transaction: &WriteTransaction) -> FileResult<Option<Header>> {
     let decode = |bytes: &[u8]| match Header::decode(bytes) {
-        None if bytes.first() > Some(&Header::FORMAT) => Err(Failure::LaterFormat),
-        header => header.ok_or_else(|| Failure::damaged("its header cannot be read")),
+        None if bytes.first() > Some(&Header::FORMAT) => Err(FileFailure::LaterFormat),
+        header => header.ok_or_else(|| FileFailure::damaged("its header cannot be read")),
     };
     let records = transaction.open_table(RECORDS)?;
     let found = records.get(HEADER)?;
     found.map(|it| decode(it.value())).transpose()
 }
 
-fn read(database: &Database, path: &Path, new_id: LedgerId) -> Result<(Header, Names, Graves)> {
+fn read(database: &Database, path: &Path, new_id: LedgerId) -> FileResult<(Header, Names, Graves)> {
     let transaction = begin(database)?;
     let found = read_header(&transaction)?;
     let mut records = transaction.open_table(RECORDS)?;
@@ -361,9 +365,10 @@ fn read(database: &Database, path: &Path, new_id: LedgerId) -> Result<(Header, N
     for row in records.iter()?.skip(1) {
         let (name, record) = row?;
         let name =
-            Name::from_bytes(name.value()).ok_or_else(|| Failure::damaged("a name is cut"))?;
+            Name::from_bytes(name.value()).ok_or_else(|| FileFailure::damaged("a name is cut"))?;
         if !grave::is_dropped(record.value()) {
-            names.add(Packed::of_saved(name.parts(), record.value()).map_err(Failure::damaged)?);
+            names
+                .add(Packed::of_saved(name.parts(), record.value()).map_err(FileFailure::damaged)?);
             continue;
         }
         graves.add(name.grave(), record.value().into());
@@ -383,7 +388,7 @@ fn write(
     header: &Header,
     records: &BTreeMap<Name, Vec<u8>>,
     has_graves: bool,
-) -> Result<()> {
+) -> FileResult<()> {
     let transaction = begin(database)?;
     let mut table = transaction.open_table(RECORDS)?;
     table.insert(HEADER, &header.encode()[..])?;
@@ -399,7 +404,7 @@ fn write_record(
     name: &Name,
     record: &[u8],
     has_graves: bool,
-) -> Result<()> {
+) -> FileResult<()> {
     if has_graves {
         let place = name.grave();
         let old = table.get(place.as_bytes())?.map(|it| it.value().to_vec());

@@ -7,9 +7,9 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use super::store::{Batch, LedgerFile};
-use crate::engine::ports::store::{ClaimNumber, News, Outcome, Verdict};
+use crate::engine::ports::store::{ClaimNumber, News, OutcomeKind, Verdict};
 use crate::ledger::health::{Mail, Mailbox, Signals};
-use crate::stored::grave::Page;
+use crate::stored::grave::TombstonePage;
 use crate::stored::name::Name;
 
 const MAX_GATHER: Duration = Duration::from_millis(50);
@@ -26,7 +26,7 @@ pub struct Queue {
     pub is_urgent: bool,
     pub is_closed: bool,
     /// By the grave that each begins at, its limit, and then its answer.
-    pub readings: BTreeMap<(Name, usize), Option<Page>>,
+    pub readings: BTreeMap<(Name, usize), Option<TombstonePage>>,
     /// These three are as of the last commit.
     pub has_graves: bool,
     pub last_claim: ClaimNumber,
@@ -34,7 +34,7 @@ pub struct Queue {
 }
 
 #[derive(Default)]
-pub struct Shared {
+pub struct WriterShared {
     pub mailbox: Mailbox<Queue>,
     pub has_work: Condvar,
 }
@@ -52,7 +52,7 @@ pub fn report(file: &LedgerFile, mail: &mut Mail<Queue>) {
     mail.requests.has_graves = file.has_graves();
 }
 
-pub fn run(mut file: LedgerFile, shared: &Shared, signals: Signals) {
+pub fn run(mut file: LedgerFile, shared: &WriterShared, signals: Signals) {
     let has_work = |mail: &Mail<Queue>| mail.health.done < mail.health.queued;
     // It holds the latest record of each name, so that a long outage keeps one write for each.
     let mut unwritten = Batch::default();
@@ -127,7 +127,7 @@ fn asked(mail: &Mail<Queue>) -> Option<(Name, usize)> {
 }
 
 fn wait<'a>(
-    shared: &Shared,
+    shared: &WriterShared,
     mail: MutexGuard<'a, Mail<Queue>>,
     time: Duration,
     is_over: impl Fn(&Mail<Queue>) -> bool,
@@ -141,7 +141,7 @@ fn won((number, name): (ClaimNumber, Name)) -> News {
     News::Verdict(Verdict {
         number,
         name,
-        outcome: Outcome::Won(None),
+        outcome: OutcomeKind::Won(None),
     })
 }
 

@@ -1,77 +1,77 @@
 //! What applications and operators send.
 
 use super::checker::DROPPED_DB;
-use super::keyspace::{Dump, KeyCommand};
+use super::keyspace::{Dump, SimKeyCommand};
 use super::world::{Flaw, OUTSIDER, SERVERS, World};
 use crate::engine::{AdvanceTo, CallId, Form, Operation, Request};
 use crate::id::error::Result;
 use crate::stored::name::Name;
 use crate::tests::arbitrary::{alter, wanted};
 
-pub struct Kind {
+pub struct SampleGenerator {
     pub key: &'static str,
     definition: &'static str,
     /// An ID from long ago.
     old_id: &'static str,
 }
 
-pub const KINDS: [Kind; 12] = [
-    Kind {
+pub const KINDS: [SampleGenerator; 12] = [
+    SampleGenerator {
         key: "noded",
         definition: "SEQUENCE FORMAT {node:2}-{seq}",
         old_id: "00-5",
     },
-    Kind {
+    SampleGenerator {
         key: "served",
         definition: "SEQUENCE",
         old_id: "5",
     },
-    Kind {
+    SampleGenerator {
         key: "served-blocks",
         definition: "SEQUENCE",
         old_id: "5",
     },
-    Kind {
+    SampleGenerator {
         key: "gaps-auto",
         definition: "SEQUENCE",
         old_id: "1",
     },
-    Kind {
+    SampleGenerator {
         key: "gaps-10",
         definition: "SEQUENCE RESERVE 10",
         old_id: "1",
     },
-    Kind {
+    SampleGenerator {
         key: "counter",
         definition: "SEQUENCE",
         old_id: "5",
     },
-    Kind {
+    SampleGenerator {
         key: "busy",
         definition: "SEQUENCE RESERVE 900",
         old_id: "5",
     },
-    Kind {
+    SampleGenerator {
         key: "plain",
         definition: "SEQUENCE RESERVE 10",
         old_id: "5",
     },
-    Kind {
+    SampleGenerator {
         key: "daily",
         definition: "SEQUENCE FORMAT D{yyyy}{MM}{dd}-{seq} RESET DAILY",
         old_id: "D19700101-5",
     },
-    Kind {
+    SampleGenerator {
         key: "yearly",
         definition: "SEQUENCE FORMAT {yyyy}-{seq} RESET YEARLY RESERVE 0",
         old_id: "1970-5",
     },
-    Kind {
+    SampleGenerator {
         key: "stamp",
         definition: "TIMESTAMP RESERVE 200",
         old_id: "5",
     },
-    Kind {
+    SampleGenerator {
         key: "flake",
         definition: "SNOWFLAKE TICK 100 BITS 40 0 8",
         old_id: "5",
@@ -166,7 +166,7 @@ impl World {
                 let command = self.key_command(index, name.clone());
                 self.trace(format_args!("{index} {command:?}"));
                 match command {
-                    KeyCommand::SwapDb => self.allow_gap(),
+                    SimKeyCommand::SwapDb => self.allow_gap(),
                     _ => self.record_replies(),
                 }
                 self.nodes[index].run_noted_command(command);
@@ -272,24 +272,24 @@ impl World {
         }
     }
 
-    fn key_command(&mut self, index: usize, name: Name) -> KeyCommand {
+    fn key_command(&mut self, index: usize, name: Name) -> SimKeyCommand {
         let other = self.any_name();
         let can_move = other != name && !is_counter(&other);
         let mut dumps = self.dumps.iter().filter(|dump| dump.0 == name);
         match (self.random.u32(..12), dumps.next_back()) {
-            (0, _) => KeyCommand::SwapDb,
-            (1, _) => KeyCommand::FlushAll,
-            (2..7, _) if is_counter(&name) => KeyCommand::Set(name, self.random.i64(0..3000)),
-            (2, _) if can_move => KeyCommand::Rename(other, name),
-            (3, _) if can_move => KeyCommand::Copy(other, name),
-            (4..9, Some(dump)) => KeyCommand::Restore(name, dump.1.clone()),
+            (0, _) => SimKeyCommand::SwapDb,
+            (1, _) => SimKeyCommand::FlushAll,
+            (2..7, _) if is_counter(&name) => SimKeyCommand::Set(name, self.random.i64(0..3000)),
+            (2, _) if can_move => SimKeyCommand::Rename(other, name),
+            (3, _) if can_move => SimKeyCommand::Copy(other, name),
+            (4..9, Some(dump)) => SimKeyCommand::Restore(name, dump.1.clone()),
             _ => {
                 (self.dumps).extend(
                     self.nodes[index]
                         .dump(&name)
                         .map(|dump| (name.clone(), dump)),
                 );
-                KeyCommand::Delete(name)
+                SimKeyCommand::Delete(name)
             }
         }
     }
@@ -299,7 +299,7 @@ impl World {
         let dump = self.nodes[self.random.usize(SERVERS)].dump(name);
         let outsider = &mut self.nodes[OUTSIDER];
         if let Some(dump @ Dump::Generator(..)) = dump {
-            outsider.run_key_command(KeyCommand::Restore(name.clone(), dump));
+            outsider.run_key_command(SimKeyCommand::Restore(name.clone(), dump));
         }
         for operation in [
             Operation::Drop,

@@ -1,12 +1,12 @@
 //! Both bounds of IDGEN.COUNT, and the gap that a quiet name must not leave.
 
 use super::clients::{issue, measured_names};
-use super::node::Node;
+use super::node::SimNode;
 use super::world::{IDLE, SERVERS, World};
 use crate::engine::Operation;
 use crate::stored::name::Name;
 
-impl Node {
+impl SimNode {
     /// Over all days, as COUNT gives them.
     fn count(&mut self, name: &Name) -> u64 {
         let names = self.engine.snapshot().1;

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 
-use super::disk::Health;
+use super::disk::SimHealth;
 use crate::engine::ports::store::{
     Awaited, Claim, Condition, Found, News, Presence, ReadingNumber, Store, Table,
 };
@@ -38,12 +38,12 @@ pub fn pass_workers_time(time: Duration) {
     NOW.set(NOW.get() + time);
 }
 
-pub type Rows = BTreeMap<RowId, StoredRow>;
+pub type SimRows = BTreeMap<RowId, StoredRow>;
 
 #[derive(Default)]
-pub struct Database {
+pub struct SimDatabase {
     /// `None` while the table is missing.
-    pub table: Option<Rows>,
+    pub table: Option<SimRows>,
     /// Writes that are on their way, or whose connection is gone. They may still be committed.
     in_flight: BTreeMap<i64, (Vec<NewRow>, Option<i64>)>,
     /// It changes with a failover, and differs between databases.
@@ -64,7 +64,7 @@ pub struct Database {
     pub hides_primaries: bool,
 }
 
-impl Database {
+impl SimDatabase {
     /// Commits one of the writes in flight, if there is any.
     pub fn commit_late(&mut self) {
         if let Some((_, (rows, guard))) = self.in_flight.pop_first() {
@@ -73,7 +73,7 @@ impl Database {
     }
 
     /// Another server, which has these rows, takes over its address.
-    pub fn fail_over_to(&mut self, table: Option<Rows>) {
+    pub fn fail_over_to(&mut self, table: Option<SimRows>) {
         self.table = table;
         self.in_flight.clear();
         self.fingerprint += 2;
@@ -120,15 +120,15 @@ fn stored(row: &NewRow) -> StoredRow {
 
 /// One server's way to a database, which is both its address and its connection.
 #[derive(Clone)]
-pub struct Link {
+pub struct SimLink {
     pub url: usize,
     /// That of the database when the connection was made.
     pub generation: u64,
-    pub database: Rc<RefCell<Database>>,
-    pub health: Rc<Cell<Health>>,
+    pub database: Rc<RefCell<SimDatabase>>,
+    pub health: Rc<Cell<SimHealth>>,
 }
 
-impl Link {
+impl SimLink {
     /// Half of a round trip, during which anything else can happen.
     async fn travel(&self) -> Result<(), Failure> {
         let mut has_left = false;
@@ -137,9 +137,9 @@ impl Link {
                 self.database.borrow_mut().has_cut_a_statement = true;
                 Poll::Ready(Err("the database has gone".into()))
             }
-            Health::Hangs => Poll::Pending,
-            Health::Fails => Poll::Ready(Err("the connection is broken".into())),
-            Health::Works => {
+            SimHealth::Hangs => Poll::Pending,
+            SimHealth::Fails => Poll::Ready(Err("the connection is broken".into())),
+            SimHealth::Works => {
                 PACKETS.set(PACKETS.get() + 1);
                 if std::mem::replace(&mut has_left, true) {
                     Poll::Ready(Ok(()))
@@ -156,7 +156,7 @@ impl Link {
         database.is_down || database.generation != self.generation
     }
 
-    async fn query<T>(&self, work: impl FnOnce(&mut Rows) -> T) -> Result<T, Failure> {
+    async fn query<T>(&self, work: impl FnOnce(&mut SimRows) -> T) -> Result<T, Failure> {
         self.travel().await?;
         let result = self.database.borrow_mut().table.as_mut().map(work);
         self.travel().await?;
@@ -165,7 +165,7 @@ impl Link {
 }
 
 #[async_trait(?Send)]
-impl Backend for Link {
+impl Backend for SimLink {
     async fn probe(&mut self) -> Result<bool, Failure> {
         self.travel().await?;
         Ok(self.database.borrow().table.is_some())
@@ -176,7 +176,7 @@ impl Backend for Link {
         if self.database.borrow().refuses_create {
             return Err("permission denied".into());
         }
-        let rows = Rows::from_iter(identity.map(|it| (it.id, stored(it))));
+        let rows = SimRows::from_iter(identity.map(|it| (it.id, stored(it))));
         self.database.borrow_mut().table.get_or_insert(rows);
         self.travel().await
     }
@@ -227,7 +227,7 @@ impl Backend for Link {
     }
 
     async fn take_turn(&mut self, id: RowId, token: i64) -> Result<(), Failure> {
-        let take = |rows: &mut Rows| {
+        let take = |rows: &mut SimRows| {
             if let Some(row) = rows.get_mut(&id).filter(|row| !row.gives_a_turn()) {
                 row.previous = std::mem::replace(&mut row.token, token);
             }
@@ -242,7 +242,7 @@ impl Backend for Link {
     }
 
     async fn read_after(&mut self, id: &[u8], limit: usize) -> Result<Vec<StoredRow>, Failure> {
-        let after = |rows: &mut Rows| {
+        let after = |rows: &mut SimRows| {
             let later = rows.values().filter(|row| &row.id[..] > id);
             later.take(limit).cloned().collect()
         };
@@ -257,7 +257,7 @@ impl Backend for Link {
 pub struct Simulated;
 
 impl System for Simulated {
-    type Address = Link;
+    type Address = SimLink;
 
     fn now() -> Instant {
         NOW.get()
@@ -279,32 +279,32 @@ impl System for Simulated {
         .await
     }
 
-    fn hosts(_: &Link) -> usize {
+    fn hosts(_: &SimLink) -> usize {
         1
     }
 
-    fn accepts_lost_commits(_: &Link) -> bool {
+    fn accepts_lost_commits(_: &SimLink) -> bool {
         false
     }
 
-    fn accepts_several_writers(_: &Link) -> bool {
+    fn accepts_several_writers(_: &SimLink) -> bool {
         false
     }
 
-    fn host_name(address: &Link, _: usize) -> String {
+    fn host_name(address: &SimLink, _: usize) -> String {
         Self::location(address)
     }
 
-    fn location(address: &Link) -> String {
+    fn location(address: &SimLink) -> String {
         address.url.to_string()
     }
 
-    async fn look_at_host(_: &Link, _: usize) -> Result<DatabaseServer, Failure> {
+    async fn look_at_host(_: &SimLink, _: usize) -> Result<DatabaseServer, Failure> {
         unreachable!("an address has only one host here")
     }
 
-    async fn connect(address: &Link, _: usize) -> Result<Box<dyn Backend>, Failure> {
-        let connection = Link {
+    async fn connect(address: &SimLink, _: usize) -> Result<Box<dyn Backend>, Failure> {
+        let connection = SimLink {
             generation: address.database.borrow().generation,
             ..address.clone()
         };
@@ -312,7 +312,7 @@ impl System for Simulated {
         Ok(Box::new(connection))
     }
 
-    fn describe(_: &Link, failure: &Failure) -> String {
+    fn describe(_: &SimLink, failure: &Failure) -> String {
         failure.to_string()
     }
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::database::Rows;
+use super::database::SimRows;
 use super::scenarios::{NEXT, begin, name, next, next_number, segment, two_primaries};
 use super::world::{SERVERS, World};
 use crate::engine::testing::Doubt;
@@ -40,7 +40,7 @@ impl World {
         self.record_replies();
     }
 
-    pub fn rows_of(&self, url: usize) -> Option<Rows> {
+    pub fn rows_of(&self, url: usize) -> Option<SimRows> {
         self.nodes[0].machine.config.databases[url]
             .borrow()
             .table

@@ -4,18 +4,18 @@ use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
 use crate::engine::ports::store::{
-    Awaited, Claim, ClaimNumber, Condition, File, FileProgress, News, Outcome, Store, Ticket,
+    Awaited, Claim, ClaimNumber, Condition, File, FileProgress, News, OutcomeKind, Store, Ticket,
     Verdict,
 };
 use crate::engine::{Graves, Names, Saved};
-use crate::stored::grave::{self, Page};
+use crate::stored::grave::{self, TombstonePage};
 use crate::stored::name::Name;
 use crate::stored::packed::Packed;
 use crate::stored::record::Record;
 use crate::stored::standing::{Evidence, Header, Role, Standing};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum Health {
+pub enum SimHealth {
     #[default]
     Works,
     Hangs,
@@ -28,20 +28,20 @@ pub struct Contents {
     pub records: BTreeMap<Name, Vec<u8>>,
 }
 
-enum Write {
+enum DiskWrite {
     Record(Name, Vec<u8>, Option<ClaimNumber>),
     Standing(Standing, u64),
 }
 
 pub struct Disk {
     pub contents: Contents,
-    pub health: Health,
+    pub health: SimHealth,
     /// Whether the standing of a replica is never written, which is a flaw.
     pub drops_marks: bool,
     pub condition: Condition,
     /// Whether it has woken the server since the last turn.
     pub has_woken: bool,
-    queue: Vec<Write>,
+    queue: Vec<DiskWrite>,
     news: VecDeque<News>,
     progress: FileProgress,
 }
@@ -68,7 +68,7 @@ impl Disk {
                 ..FileProgress::default()
             },
             contents,
-            health: Health::Works,
+            health: SimHealth::Works,
             drops_marks: false,
             condition: Condition::default(),
             has_woken: false,
@@ -80,12 +80,12 @@ impl Disk {
 
     pub fn commit(&mut self) {
         let has_work = !self.queue.is_empty() || self.condition.failure.is_some();
-        self.has_woken |= has_work && self.health != Health::Hangs;
+        self.has_woken |= has_work && self.health != SimHealth::Hangs;
         match self.health {
-            Health::Hangs if self.queue.is_empty() => {}
-            Health::Hangs => self.condition.silent_for += Duration::from_millis(300),
-            Health::Fails => self.condition.failure = Some("the disk fails".into()),
-            Health::Works => {
+            SimHealth::Hangs if self.queue.is_empty() => {}
+            SimHealth::Hangs => self.condition.silent_for += Duration::from_millis(300),
+            SimHealth::Fails => self.condition.failure = Some("the disk fails".into()),
+            SimHealth::Works => {
                 self.condition = Condition::default();
                 std::mem::take(&mut self.queue)
                     .into_iter()
@@ -97,7 +97,7 @@ impl Disk {
     }
 
     pub fn has_unsynced_standing(&self) -> bool {
-        (self.queue.iter()).any(|write| matches!(write, Write::Standing(..)))
+        (self.queue.iter()).any(|write| matches!(write, DiskWrite::Standing(..)))
     }
 
     pub fn is_not_whole(&self) -> bool {
@@ -113,17 +113,18 @@ impl Disk {
         self.has_woken = true;
     }
 
-    fn apply(&mut self, write: Write) {
+    fn apply(&mut self, write: DiskWrite) {
         match write {
-            Write::Standing(standing, _) if standing.role == Role::Replica && self.drops_marks => {}
-            Write::Standing(mut standing, losses_mended) => {
+            DiskWrite::Standing(standing, _)
+                if standing.role == Role::Replica && self.drops_marks => {}
+            DiskWrite::Standing(mut standing, losses_mended) => {
                 if losses_mended < self.progress.losses {
                     standing = standing.after_loss();
                 }
                 self.contents.header.standing = standing;
                 self.contents.header.is_copy = false;
             }
-            Write::Record(name, record, claim) => {
+            DiskWrite::Record(name, record, claim) => {
                 let records = &mut self.contents.records;
                 let old = records.remove(&name.grave());
                 records.remove(&name);
@@ -133,7 +134,7 @@ impl Disk {
                 records.extend((!grave::is_dropped(&record)).then(|| (name.clone(), record)));
                 if let Some(number) = claim {
                     self.contents.header.last_claim = number;
-                    let outcome = Outcome::Won(None);
+                    let outcome = OutcomeKind::Won(None);
                     self.news.push_back(News::Verdict(Verdict {
                         number,
                         name,
@@ -144,8 +145,8 @@ impl Disk {
         }
     }
 
-    fn queue(&mut self, write: Write) -> Ticket {
-        if let Write::Record(_, record, _) = &write {
+    fn queue(&mut self, write: DiskWrite) -> Ticket {
+        if let DiskWrite::Record(_, record, _) = &write {
             Record::decode(record).expect("a stored record must read back");
         }
         self.queue.push(write);
@@ -157,7 +158,7 @@ impl Disk {
 impl Store for Disk {
     fn claim(&mut self, claim: Claim) {
         let record = claim.proposal.unwrap().record;
-        self.queue(Write::Record(claim.name, record, Some(claim.number)));
+        self.queue(DiskWrite::Record(claim.name, record, Some(claim.number)));
     }
 
     fn submit(&mut self, _: bool) {}
@@ -177,11 +178,11 @@ impl Store for Disk {
 
 impl File for Disk {
     fn save(&mut self, name: &Name, record: Vec<u8>) -> Ticket {
-        self.queue(Write::Record(name.clone(), record, None))
+        self.queue(DiskWrite::Record(name.clone(), record, None))
     }
 
     fn save_standing(&mut self, standing: Standing, losses_mended: u64) -> Ticket {
-        self.queue(Write::Standing(standing, losses_mended))
+        self.queue(DiskWrite::Standing(standing, losses_mended))
     }
 
     fn sync(&mut self, _: Duration) -> bool {
@@ -189,7 +190,7 @@ impl File for Disk {
         self.queue.is_empty()
     }
 
-    fn graves(&mut self, from: &Name, limit: usize, _: Duration) -> Option<Page> {
+    fn graves(&mut self, from: &Name, limit: usize, _: Duration) -> Option<TombstonePage> {
         let graves = self.contents.records.range(from.clone()..).take(limit);
         Some(
             graves

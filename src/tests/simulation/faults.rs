@@ -3,9 +3,9 @@
 
 use super::checker::DROPPED_DB;
 use super::clients::names;
-use super::disk::{Contents, Health};
+use super::disk::{Contents, SimHealth};
 use super::machine::Directory;
-use super::node::Node;
+use super::node::SimNode;
 use super::world::{Expected, Flaw, Ledgers, SERVERS, World};
 use crate::engine::FailoverRequest;
 use crate::id::calendar::DAY_MS;
@@ -32,8 +32,8 @@ pub enum Fault {
     /// While the server is down. Its stamp stays.
     LoseLedger,
     MoveDirectory,
-    Disk(Health),
-    Network(Health),
+    Disk(SimHealth),
+    Network(SimHealth),
     LateCommit,
     LoseTable,
     RestoreTable,
@@ -85,10 +85,10 @@ const FAULTS: &[(Fault, usize)] = {
         (LoseLedgerInUse, 1),
         (LoseLedger, 1),
         (MoveDirectory, 1),
-        (Disk(Health::Hangs), 1),
-        (Disk(Health::Fails), 1),
-        (Network(Health::Hangs), 1),
-        (Network(Health::Fails), 1),
+        (Disk(SimHealth::Hangs), 1),
+        (Disk(SimHealth::Fails), 1),
+        (Network(SimHealth::Hangs), 1),
+        (Network(SimHealth::Fails), 1),
         (LateCommit, 2),
         (LoseTable, 1),
         (RestoreTable, 3),
@@ -179,7 +179,7 @@ impl World {
             }
             // For a server that has noted nothing yet, that would be the loss of all state at once.
             Fault::LoseTable => {
-                let has_evidence = |node: &Node| {
+                let has_evidence = |node: &SimNode| {
                     node.engine.right().marks().iter().next().is_some()
                         && !node.machine.disk.has_unsynced_standing()
                 };
@@ -212,7 +212,7 @@ impl World {
     }
 
     fn inflict(&mut self, fault: Fault, index: usize) {
-        let Node {
+        let SimNode {
             engine,
             machine: node,
             ..
@@ -424,7 +424,7 @@ impl World {
         }
         let old = &self.nodes[index].machine;
         self.nodes[index] =
-            Node::start(old.config.clone(), directory, old.now, self.random.u64(..));
+            SimNode::start(old.config.clone(), directory, old.now, self.random.u64(..));
     }
 
     fn interrupt(&mut self, index: usize) {
@@ -602,7 +602,7 @@ impl World {
             return self.start(index, Directory::default());
         }
         // The database has restarted, so every connection is broken. The primary may restart too.
-        self.nodes[index].machine.network.set(Health::Fails);
+        self.nodes[index].machine.network.set(SimHealth::Fails);
         self.settle_slowly();
         self.allow_gap();
         if self.random.bool() {
@@ -622,8 +622,8 @@ impl World {
 
     pub fn mend(&mut self, index: usize) {
         let node = &mut self.nodes[index].machine;
-        node.disk.health = Health::Works;
-        node.network.set(Health::Works);
+        node.disk.health = SimHealth::Works;
+        node.network.set(SimHealth::Works);
         node.is_paused = false;
     }
 }

@@ -2,7 +2,7 @@
 
 use super::clients::issue;
 use super::world::{Flaw, SERVERS, World};
-use crate::engine::Outcome;
+use crate::engine::Prediction;
 use crate::stored::name::Name;
 
 impl World {
@@ -11,7 +11,7 @@ impl World {
         SERVERS.for_each(|it| self.mend(it));
         self.settle_slowly();
         // A thread that has hardly been run since its start may be in a long pause between two tries.
-        if self.nodes[index].forecast().unplanned == Outcome::WaitsForTable {
+        if self.nodes[index].forecast().unplanned == Prediction::WaitsForTable {
             self.settle_slowly();
         }
         let primary = self.nodes[index].machine.config.primary.unwrap();
@@ -27,7 +27,7 @@ impl World {
         {
             assert_eq!(
                 (of_primary.unplanned, own.unplanned),
-                (Outcome::Serves, Outcome::Serves)
+                (Prediction::Serves, Prediction::Serves)
             );
         }
         if self.flaw == Some(Flaw::StaleForecast) {
@@ -44,12 +44,14 @@ impl World {
         self.totals.forecasts += 1;
         let access = self.nodes[index].access();
         let has_come_true = match forecast {
-            Outcome::Serves => access.has_right(),
-            Outcome::InDoubt(doubt) => {
+            Prediction::Serves => access.has_right(),
+            Prediction::InDoubt(doubt) => {
                 access.doubt() == Some(doubt) && !self.issues_under_node_id(index)
             }
-            Outcome::ServesOwnNode => access.doubt().is_some() && self.issues_under_node_id(index),
-            Outcome::WaitsForTable | Outcome::SkipsAhead => false,
+            Prediction::ServesOwnNode => {
+                access.doubt().is_some() && self.issues_under_node_id(index)
+            }
+            Prediction::WaitsForTable | Prediction::SkipsAhead => false,
         };
         assert!(
             has_come_true || self.flaw.is_some_and(|it| it != Flaw::StaleForecast),

@@ -2,8 +2,8 @@
 
 use std::rc::Rc;
 
-use super::node::Node;
-use super::replication::Command;
+use super::node::SimNode;
+use super::replication::StreamCommand;
 use crate::engine::ports::driver::Audience;
 use crate::engine::{LoadSource, ServerEvent};
 use crate::stored::message::Announcement;
@@ -11,7 +11,7 @@ use crate::stored::name::Name;
 use crate::stored::packed::Packed;
 
 #[derive(Clone)]
-pub enum Value {
+pub enum SimValue {
     Generator(Packed),
     String(i64),
 }
@@ -24,7 +24,7 @@ pub enum Dump {
 }
 
 #[derive(Clone, Debug)]
-pub enum KeyCommand {
+pub enum SimKeyCommand {
     Set(Name, i64),
     Delete(Name),
     Rename(Name, Name),
@@ -35,24 +35,24 @@ pub enum KeyCommand {
 }
 
 #[derive(Clone)]
-pub struct Snapshot {
+pub struct SimSnapshot {
     pub header: Option<Announcement>,
     keys: Vec<(Name, Dump)>,
     keyless: Vec<(Name, Vec<u8>)>,
-    stream: Vec<Rc<Command>>,
+    stream: Vec<Rc<StreamCommand>>,
 }
 
-impl Node {
-    fn remove(&mut self, name: &Name) -> Option<Value> {
+impl SimNode {
+    fn remove(&mut self, name: &Name) -> Option<SimValue> {
         let value = self.machine.keys.remove(name);
-        if let Some(Value::Generator(_)) = value {
+        if let Some(SimValue::Generator(_)) = value {
             // The server tells the module's type when a value leaves its key.
             self.engine.fast_path().forget_key(name.parts());
         }
         value
     }
 
-    fn put(&mut self, name: &Name, value: Option<Value>) {
+    fn put(&mut self, name: &Name, value: Option<SimValue>) {
         let Some(value) = value else { return };
         self.remove(name);
         self.machine.keys.insert(name.clone(), value);
@@ -61,35 +61,35 @@ impl Node {
         }
     }
 
-    fn load_value(&mut self, name: &Name, dump: &Dump) -> Value {
+    fn load_value(&mut self, name: &Name, dump: &Dump) -> SimValue {
         let (home, record) = match dump {
             Dump::Generator(home, record) => (home, record),
-            Dump::String(number) => return Value::String(*number),
+            Dump::String(number) => return SimValue::String(*number),
         };
         let is_reported = self.machine.config.reports_keys;
         let value = (self.engine).receive(&mut self.machine, |it| {
             it.value(Some(name.parts()), home, record, is_reported)
         });
-        Value::Generator(value.unwrap())
+        SimValue::Generator(value.unwrap())
     }
 
-    pub fn change_keys(&mut self, command: &KeyCommand) {
+    pub fn change_keys(&mut self, command: &SimKeyCommand) {
         match command {
-            KeyCommand::Set(name, number) => self.put(name, Some(Value::String(*number))),
-            KeyCommand::Delete(name) => _ = self.remove(name),
-            KeyCommand::Rename(from, to) => {
+            SimKeyCommand::Set(name, number) => self.put(name, Some(SimValue::String(*number))),
+            SimKeyCommand::Delete(name) => _ = self.remove(name),
+            SimKeyCommand::Rename(from, to) => {
                 let value = self.remove(from);
                 self.put(to, value);
             }
-            KeyCommand::Copy(from, to) => {
+            SimKeyCommand::Copy(from, to) => {
                 let value = self.machine.keys.get(from).cloned();
                 self.put(to, value);
             }
-            KeyCommand::Restore(name, dump) => {
+            SimKeyCommand::Restore(name, dump) => {
                 let value = self.load_value(name, dump);
                 self.put(name, Some(value));
             }
-            KeyCommand::SwapDb => {
+            SimKeyCommand::SwapDb => {
                 let swap = |(name, value): (Name, _)| {
                     (
                         Name::new(
@@ -103,26 +103,26 @@ impl Node {
                 self.machine.keys = keys.into_iter().map(swap).collect();
                 self.handle(ServerEvent::KeysMoved);
             }
-            KeyCommand::FlushAll => {
+            SimKeyCommand::FlushAll => {
                 self.machine.keys.clear();
                 self.handle(ServerEvent::KeysFlushed);
             }
         }
     }
 
-    pub fn run_key_command(&mut self, command: KeyCommand) {
+    pub fn run_key_command(&mut self, command: SimKeyCommand) {
         self.change_keys(&command);
         self.machine
-            .append(Command::Keys(command), Audience::ReplicasAndAof);
+            .append(StreamCommand::Keys(command), Audience::ReplicasAndAof);
     }
 
     /// A client's command that idgen does not stand in for, such as MSET. The filter notes its key.
-    pub fn run_noted_command(&mut self, command: KeyCommand) {
+    pub fn run_noted_command(&mut self, command: SimKeyCommand) {
         let written = match &command {
-            KeyCommand::Set(name, _)
-            | KeyCommand::Restore(name, _)
-            | KeyCommand::Rename(_, name)
-            | KeyCommand::Copy(_, name) => Some(name.clone()),
+            SimKeyCommand::Set(name, _)
+            | SimKeyCommand::Restore(name, _)
+            | SimKeyCommand::Rename(_, name)
+            | SimKeyCommand::Copy(_, name) => Some(name.clone()),
             _ => None,
         };
         self.run_key_command(command);
@@ -132,8 +132,8 @@ impl Node {
 
     pub fn dump(&mut self, name: &Name) -> Option<Dump> {
         Some(match self.machine.keys.get(name)? {
-            Value::String(number) => Dump::String(*number),
-            Value::Generator(value) => {
+            SimValue::String(number) => Dump::String(*number),
+            SimValue::Generator(value) => {
                 let (snapshot, names) = self.engine.snapshot();
                 let packed = snapshot.value(names, Some(name.parts()), value);
                 Dump::Generator(packed.name().into(), packed.record_bytes().into())
@@ -141,7 +141,7 @@ impl Node {
         })
     }
 
-    pub fn snapshot(&mut self) -> Snapshot {
+    pub fn snapshot(&mut self) -> SimSnapshot {
         let (snapshot, names) = self.engine.snapshot();
         snapshot.begin(names);
         let names: Vec<_> = self.machine.keys.keys().cloned().collect();
@@ -153,7 +153,7 @@ impl Node {
             keyless.push((packed.name().into(), packed.record_bytes().into()))
         });
         let stream = self.machine.stream.clone();
-        Snapshot {
+        SimSnapshot {
             header: self.engine.snapshot_header(),
             keys,
             keyless,
@@ -166,8 +166,8 @@ impl Node {
         self.machine.aof.clear();
     }
 
-    pub fn load(&mut self, snapshot: &Snapshot, aof: &[Rc<Command>], source: LoadSource) {
-        self.change_keys(&KeyCommand::FlushAll);
+    pub fn load(&mut self, snapshot: &SimSnapshot, aof: &[Rc<StreamCommand>], source: LoadSource) {
+        self.change_keys(&SimKeyCommand::FlushAll);
         // A server that has replayed an AOF can take no partial resync.
         if aof.is_empty() {
             self.machine.stream = snapshot.stream.clone();

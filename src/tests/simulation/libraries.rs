@@ -3,8 +3,8 @@
 use std::ops::RangeInclusive;
 
 use super::checker::DROPPED_DB;
-use super::keyspace::KeyCommand;
-use super::node::Node;
+use super::keyspace::SimKeyCommand;
+use super::node::SimNode;
 use super::world::{Flaw, SERVERS, World};
 use crate::engine::{Operation, Write, WriteKind};
 use crate::id::error::{Result, invalid, require};
@@ -20,7 +20,7 @@ enum Guard {
     Condition,
 }
 
-impl Node {
+impl SimNode {
     pub fn serves(&self, name: &Name) -> bool {
         self.engine.settings().served.contains(name.parts().1)
     }
@@ -149,7 +149,7 @@ impl World {
             }
             counters.begin_write(name, write, is_atomic);
             if let Some(write) = write {
-                node.run_key_command(KeyCommand::Set(name.clone(), write.number));
+                node.run_key_command(SimKeyCommand::Set(name.clone(), write.number));
             }
             node.engine.end_write(name, write, &mut node.machine)?;
             return write

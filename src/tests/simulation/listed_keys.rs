@@ -1,6 +1,6 @@
 //! A listed key that nobody has incremented goes on above its highest number, whatever then happens to the key.
 
-use super::keyspace::KeyCommand;
+use super::keyspace::SimKeyCommand;
 use super::world::{Flaw, SERVERS, World};
 use crate::stored::name::Name;
 
@@ -13,7 +13,7 @@ impl World {
             ["served", "served-blocks"].map(|key| Name::new(2, key.as_bytes()));
         // A key that exists before its pattern is found by the walk, which may be interrupted.
         let node = &mut self.nodes[primary];
-        node.run_key_command(KeyCommand::Set(existing.clone(), HIGHEST));
+        node.run_key_command(SimKeyCommand::Set(existing.clone(), HIGHEST));
         node.save();
         let mut settings = node.machine.config.settings.clone();
         settings.served.prefixes.push(b"served".into());
@@ -26,7 +26,7 @@ impl World {
 
         let node = &mut self.nodes[primary];
         for number in [HIGHEST, 7] {
-            let mset = KeyCommand::Set(written.clone(), number);
+            let mset = SimKeyCommand::Set(written.clone(), number);
             match self.flaw {
                 Some(Flaw::UnnotedMset) => node.run_key_command(mset),
                 _ => node.run_noted_command(mset),
@@ -35,7 +35,7 @@ impl World {
         self.wait_ms(1000);
 
         for name in [&existing, &written] {
-            self.nodes[primary].run_key_command(KeyCommand::Delete(name.clone()));
+            self.nodes[primary].run_key_command(SimKeyCommand::Delete(name.clone()));
         }
         if self.random.bool() {
             let replica = (primary + 1) % SERVERS.end;

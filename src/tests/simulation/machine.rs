@@ -6,11 +6,11 @@ use std::mem::take;
 use std::rc::Rc;
 use std::time::Duration;
 
-use super::database::{Database, Link, Thread};
-use super::disk::{Contents, Disk, Health};
-use super::keyspace::{KeyCommand, Snapshot, Value};
-use super::replication::Command;
-use crate::engine::key::{Event, Glance, Key, KeyChange, KeyPage};
+use super::database::{SimDatabase, SimLink, Thread};
+use super::disk::{Contents, Disk, SimHealth};
+use super::keyspace::{SimKeyCommand, SimSnapshot, SimValue};
+use super::replication::StreamCommand;
+use crate::engine::key::{Glance, KeyChange, KeyEvent, KeyPage, KeyValue};
 use crate::engine::ports::driver::{Audience, Driver, Now, Replication};
 use crate::engine::ports::store::{File, Table};
 use crate::engine::{Answer, CallId, Settings};
@@ -22,17 +22,17 @@ use crate::stored::standing::ServedKeys;
 #[derive(Clone, Default)]
 pub struct Directory {
     pub ledger: Option<Contents>,
-    pub rdb: Option<Snapshot>,
+    pub rdb: Option<SimSnapshot>,
     /// What has been written since the RDB.
-    pub aof: Vec<Rc<Command>>,
+    pub aof: Vec<Rc<StreamCommand>>,
 }
 
 #[derive(Clone, Default)]
-pub struct Config {
+pub struct SimConfig {
     pub settings: Settings,
     /// Which of the `databases` its URL names.
     pub url: Option<usize>,
-    pub databases: [Rc<RefCell<Database>>; 2],
+    pub databases: [Rc<RefCell<SimDatabase>>; 2],
     /// The node that it is a replica of.
     pub primary: Option<usize>,
     /// Whether the server has keyspace events, as Redis does.
@@ -40,20 +40,20 @@ pub struct Config {
 }
 
 pub struct Machine {
-    pub config: Config,
+    pub config: SimConfig,
     pub disk: Disk,
-    pub rdb: Option<Snapshot>,
-    pub aof: Vec<Rc<Command>>,
+    pub rdb: Option<SimSnapshot>,
+    pub aof: Vec<Rc<StreamCommand>>,
     pub thread: Option<Thread>,
     /// Of its way to the databases.
-    pub network: Rc<Cell<Health>>,
+    pub network: Rc<Cell<SimHealth>>,
     pub now: Now,
     pub random: fastrand::Rng,
-    pub keys: BTreeMap<Name, Value>,
+    pub keys: BTreeMap<Name, SimValue>,
     /// The keys that the present walk has yet to see.
     pub unwalked: Vec<Name>,
     /// All that has made the dataset. Its length is the replication offset.
-    pub stream: Vec<Rc<Command>>,
+    pub stream: Vec<Rc<StreamCommand>>,
     pub replication_id: u64,
     pub followers: BTreeSet<usize>,
     pub full_syncs: u64,
@@ -86,17 +86,17 @@ impl Machine {
 
     pub fn string(&self, name: &Name) -> Option<i64> {
         match self.keys.get(name)? {
-            Value::String(number) => Some(*number),
-            Value::Generator(_) => None,
+            SimValue::String(number) => Some(*number),
+            SimValue::Generator(_) => None,
         }
     }
 
-    pub fn link(&self) -> Option<Link> {
+    pub fn link(&self) -> Option<SimLink> {
         self.config.url.map(|url| self.link_to(url))
     }
 
-    pub fn link_to(&self, url: usize) -> Link {
-        Link {
+    pub fn link_to(&self, url: usize) -> SimLink {
+        SimLink {
             url,
             generation: 0,
             database: self.config.databases[url].clone(),
@@ -118,7 +118,7 @@ impl Machine {
         is_woken || self.next_turn.is_some_and(|time| time <= self.now.steady)
     }
 
-    pub fn append(&mut self, command: Command, audience: Audience) {
+    pub fn append(&mut self, command: StreamCommand, audience: Audience) {
         assert!(
             !(self.is_paused || self.is_loading),
             "the server may not replicate now"
@@ -175,11 +175,11 @@ impl Driver for Machine {
         !self.config.reports_keys
     }
 
-    fn key(&mut self, name: &Name) -> Key {
+    fn key(&mut self, name: &Name) -> KeyValue {
         match self.keys.get(name) {
-            Some(Value::Generator(value)) => Key::Generator(value.clone()),
-            Some(Value::String(number)) => Key::String(Some(*number)),
-            None => Key::Missing,
+            Some(SimValue::Generator(value)) => KeyValue::Generator(value.clone()),
+            Some(SimValue::String(number)) => KeyValue::String(Some(*number)),
+            None => KeyValue::Missing,
         }
     }
 
@@ -189,8 +189,10 @@ impl Driver for Machine {
 
     fn glance(&mut self, name: &Name) -> Glance {
         match self.keys.get(name) {
-            Some(Value::Generator(value)) if value.name() != name.parts() => Glance::MovedGenerator,
-            Some(&Value::String(number)) => Glance::Number {
+            Some(SimValue::Generator(value)) if value.name() != name.parts() => {
+                Glance::MovedGenerator
+            }
+            Some(&SimValue::String(number)) => Glance::Number {
                 number,
                 expires: false,
             },
@@ -227,28 +229,28 @@ impl Driver for Machine {
     fn change_key(&mut self, name: &Name, change: KeyChange) {
         match change {
             KeyChange::Refresh(value) | KeyChange::Set { value, .. } => {
-                self.keys.insert(name.clone(), Value::Generator(value))
+                self.keys.insert(name.clone(), SimValue::Generator(value))
             }
             KeyChange::Delete => self.keys.remove(name),
         };
     }
 
     fn raise_string(&mut self, name: &Name, to: i64) {
-        if let Some(Value::String(held)) = self.keys.insert(name.clone(), Value::String(to)) {
+        if let Some(SimValue::String(held)) = self.keys.insert(name.clone(), SimValue::String(to)) {
             assert!(held < to, "{name:?} is not raised from {held}");
         }
         assert!(!self.is_replica());
-        let set = Command::Keys(KeyCommand::Set(name.clone(), to));
+        let set = StreamCommand::Keys(SimKeyCommand::Set(name.clone(), to));
         self.append(set, Audience::ReplicasAndAof);
     }
 
     fn lower_string(&mut self, name: &Name, to: i64) {
         let held = self.keys.remove(name);
-        assert!(matches!(held, Some(Value::String(held)) if held > to));
+        assert!(matches!(held, Some(SimValue::String(held)) if held > to));
         self.raise_string(name, to);
     }
 
-    fn notify(&mut self, _: &Name, _: Event) {}
+    fn notify(&mut self, _: &Name, _: KeyEvent) {}
 
     fn is_paused(&self) -> bool {
         self.is_paused
@@ -257,7 +259,7 @@ impl Driver for Machine {
     fn replicate(&mut self, name: Option<&Name>, message: &[u8], audience: Audience) {
         assert!(!self.is_broken, "the driver is broken");
         let name = name.cloned().unwrap_or(Name::new(0, b""));
-        self.append(Command::Sync(name, message.into()), audience);
+        self.append(StreamCommand::Sync(name, message.into()), audience);
     }
 
     fn replication(&self) -> Replication {

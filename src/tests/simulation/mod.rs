@@ -32,7 +32,7 @@ use std::env;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::{Duration, Instant};
 
-use world::{Flaw, Totals, World};
+use world::{Flaw, RunTotals, World};
 
 const SEEDS: u64 = 1000;
 const STEPS: usize = 600;
@@ -41,7 +41,7 @@ fn number_in(variable: &str) -> Option<u64> {
     env::var(variable).ok().map(|text| text.parse().unwrap())
 }
 
-fn run(seed: u64, flaw: Option<Flaw>) -> Result<Totals, String> {
+fn run(seed: u64, flaw: Option<Flaw>) -> Result<RunTotals, String> {
     let simulate = || {
         let mut world = World::new(seed, flaw, number_in("IDGEN_SEED").is_some());
         (0..STEPS).for_each(|_| world.step());
@@ -70,7 +70,7 @@ fn no_id_repeats_and_service_resumes() {
     let end = Instant::now() + Duration::from_secs(number_in("IDGEN_SOAK_SECONDS").unwrap_or(0));
     let (mut seeds, mut all) = (
         number_in("IDGEN_FIRST_SEED").unwrap_or(0),
-        Totals::default(),
+        RunTotals::default(),
     );
     let least = seeds + SEEDS;
     while seeds < least || Instant::now() < end {

@@ -1,9 +1,9 @@
 //! A replica with idgen takes over from a primary without it.
 
 use super::clients::issue;
-use super::keyspace::KeyCommand;
+use super::keyspace::SimKeyCommand;
 use super::machine::Directory;
-use super::replication::Command;
+use super::replication::StreamCommand;
 use super::world::World;
 use crate::engine::testing::Doubt;
 use crate::stored::name::Name;
@@ -29,7 +29,7 @@ fn a_replica_of_a_primary_without_idgen_goes_on_above_it() {
         };
         let replica = &mut world.nodes[REPLICA];
         replica.apply(
-            &Command::Keys(KeyCommand::Set(name.clone(), LAST_OF_PRIMARY - missed)),
+            &StreamCommand::Keys(SimKeyCommand::Set(name.clone(), LAST_OF_PRIMARY - missed)),
             true,
         );
         replica.machine.run_thread(usize::MAX);
@@ -55,7 +55,7 @@ fn a_replica_of_a_primary_without_idgen_goes_on_above_it() {
             world.wait_for_reply(REPLICA, call).unwrap();
         }
         world.settle_slowly();
-        world.nodes[REPLICA].run_key_command(KeyCommand::FlushAll);
+        world.nodes[REPLICA].run_key_command(SimKeyCommand::FlushAll);
         world
             .complete(REPLICA, &name, issue(&name, 1, true))
             .unwrap();

@@ -5,10 +5,10 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use super::database::Thread;
-use super::disk::{Contents, Disk, Health};
-use super::keyspace::Value;
-use super::machine::{Config, Directory, Machine};
-use super::replication::Command;
+use super::disk::{Contents, Disk, SimHealth};
+use super::keyspace::SimValue;
+use super::machine::{Directory, Machine, SimConfig};
+use super::replication::StreamCommand;
 use crate::engine::ports::driver::{Driver, Now};
 use crate::engine::testing::Forecast;
 use crate::engine::{
@@ -23,7 +23,7 @@ use crate::stored::name::Name;
 use crate::stored::record::Record;
 use crate::stored::standing::{Header, Standing};
 
-pub struct Node {
+pub struct SimNode {
     pub engine: Engine,
     pub machine: Machine,
     /// With the number of IDs that each asks for.
@@ -40,8 +40,8 @@ pub struct Sent {
     pub issued: Issued,
 }
 
-impl Node {
-    pub fn start(config: Config, directory: Directory, now: Now, seed: u64) -> Self {
+impl SimNode {
+    pub fn start(config: SimConfig, directory: Directory, now: Now, seed: u64) -> Self {
         let mut random = fastrand::Rng::with_seed(seed);
         let (disk, saved) = Disk::open(directory.ledger.unwrap_or_else(|| Contents {
             header: Header::of(Standing::new(LedgerId(random.u64(..)))),
@@ -59,7 +59,7 @@ impl Node {
             random,
             keys: BTreeMap::new(),
             unwalked: Vec::new(),
-            stream: vec![Rc::new(Command::Ping)],
+            stream: vec![Rc::new(StreamCommand::Ping)],
             followers: Default::default(),
             full_syncs: 0,
             next_turn: None,
@@ -161,7 +161,7 @@ impl Node {
             .machine
             .thread
             .as_ref()
-            .filter(|_| self.machine.network.get() == Health::Works);
+            .filter(|_| self.machine.network.get() == SimHealth::Works);
         thread.is_some_and(|it| it.handle.health().awaited_primaries > 0)
     }
 
@@ -215,15 +215,15 @@ impl Node {
             return false;
         };
         let key_value = || match self.machine.keys.get(name)? {
-            Value::Generator(value) => Some(value.clone()),
-            Value::String(_) => None,
+            SimValue::Generator(value) => Some(value.clone()),
+            SimValue::String(_) => None,
         };
         let now_ms = self.machine.now.wall_ms;
         let (engine, mut note) = (&mut self.engine, |_: &_, ids: &Issued| sent = Some(*ids));
         if !engine
             .fast_path()
             .issue(name.parts(), &request, now_ms, 0, key_value, &mut note)
-            && let Some(&Value::String(held)) = self.machine.keys.get(name)
+            && let Some(&SimValue::String(held)) = self.machine.keys.get(name)
             && engine.settings().served.contains(name.parts().1)
             && engine
                 .fast_path()

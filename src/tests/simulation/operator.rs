@@ -2,7 +2,7 @@
 
 use super::checker::DROPPED_DB;
 use super::clients::{create, is_counter, is_measured, issue, names, repair};
-use super::keyspace::KeyCommand;
+use super::keyspace::SimKeyCommand;
 use super::world::{Expected, Flaw, SERVERS, World};
 use crate::engine::testing::Advice;
 use crate::engine::{AdvanceTo, Operation, Settings};
@@ -62,7 +62,7 @@ impl World {
 
     fn advance_past_highest(&mut self, index: usize, name: &Name) {
         if is_counter(name) {
-            self.nodes[index].run_key_command(KeyCommand::Delete(name.clone()));
+            self.nodes[index].run_key_command(SimKeyCommand::Delete(name.clone()));
         }
         if name.parts().0 == DROPPED_DB {
             // The operator drops whichever creation the name has had.

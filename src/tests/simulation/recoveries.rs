@@ -1,7 +1,7 @@
 //! An operator runs `idgen-cli recover`, from the right server or from a wrong one. Whenever the promoted replica accepts
 //! the records, it has to serve with no repeat.
 
-use super::disk::Health;
+use super::disk::SimHealth;
 use super::scenarios::{name, next};
 use super::world::{Expected, Flaw, SERVERS, World};
 use crate::engine::testing::{Advice, Doubt};
@@ -147,7 +147,7 @@ fn a_copied_or_half_rewritten_ledger_ends_no_doubt() {
     let node = &mut world.nodes[0];
     node.machine.disk.lose_file();
     node.machine.disk.commit();
-    node.machine.disk.health = Health::Hangs;
+    node.machine.disk.health = SimHealth::Hangs;
     world.restart(0);
     world.assert_recovery_is_refused(0, "does not cover this doubt");
 }

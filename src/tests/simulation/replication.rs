@@ -2,20 +2,20 @@
 
 use std::rc::Rc;
 
-use super::keyspace::KeyCommand;
-use super::node::Node;
+use super::keyspace::SimKeyCommand;
+use super::node::SimNode;
 use crate::engine::{FailoverRequest, LoadSource, ServerEvent};
 use crate::stored::Stored;
 use crate::stored::message::Message;
 use crate::stored::name::Name;
 
-pub enum Command {
+pub enum StreamCommand {
     Ping,
     Sync(Name, Vec<u8>),
-    Keys(KeyCommand),
+    Keys(SimKeyCommand),
 }
 
-impl Command {
+impl StreamCommand {
     /// Whether it is one of the records of a roll call, which carry no marks.
     fn is_roll_call(&self) -> bool {
         let Self::Sync(_, message) = self else {
@@ -25,7 +25,7 @@ impl Command {
     }
 }
 
-impl Node {
+impl SimNode {
     pub fn demote(&mut self, primary: usize) {
         self.machine.config.primary = Some(primary);
         self.machine.followers.clear();
@@ -40,7 +40,7 @@ impl Node {
         self.machine.replication_id = self.machine.random.u64(..);
         self.handle(ServerEvent::Promoted(request));
         // With its new replication ID, it cannot go on from its old primary's stream by a partial resync.
-        self.machine.stream.push(Rc::new(Command::Ping));
+        self.machine.stream.push(Rc::new(StreamCommand::Ping));
     }
 
     /// Connects this replica, which is node `index`: by a partial resync if it can, and `may_be_partial`.
@@ -71,7 +71,7 @@ impl Node {
             if !(misses_roll_call && command.is_roll_call()) {
                 self.apply(command, true);
             }
-            if let Command::Keys(_) = **command {
+            if let StreamCommand::Keys(_) = **command {
                 self.machine.aof.push(command.clone());
             }
             self.machine.stream.push(command.clone());
@@ -87,11 +87,11 @@ impl Node {
         assert!(taken.is_err());
     }
 
-    pub fn apply(&mut self, command: &Command, is_from_primary: bool) {
+    pub fn apply(&mut self, command: &StreamCommand, is_from_primary: bool) {
         match command {
-            Command::Ping => {}
-            Command::Keys(command) => self.change_keys(command),
-            Command::Sync(name, message) => (self.engine)
+            StreamCommand::Ping => {}
+            StreamCommand::Keys(command) => self.change_keys(command),
+            StreamCommand::Sync(name, message) => (self.engine)
                 .receive(&mut self.machine, |it| {
                     it.message(name, message, is_from_primary)
                 })

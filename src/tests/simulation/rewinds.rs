@@ -1,6 +1,6 @@
 //! An operator advances a generator by mistake, and takes that back with IDGEN.REWIND while other faults go on.
 
-use super::keyspace::KeyCommand;
+use super::keyspace::SimKeyCommand;
 use super::scenarios::{name, next_number, two_primaries};
 use super::world::{Flaw, SERVERS, World};
 use crate::engine::{AdvanceTo, Operation};
@@ -89,7 +89,7 @@ fn no_older_rdb_aof_or_dump_undoes_a_rewind() {
         (directory.rdb, directory.aof) = (old_directory.rdb, old_directory.aof);
         world.start(0, directory);
         world.settle_slowly();
-        world.nodes[0].run_key_command(KeyCommand::Restore(name.clone(), dump));
+        world.nodes[0].run_key_command(SimKeyCommand::Restore(name.clone(), dump));
         assert_eq!(next_number(&mut world, 0, &name), "501");
 
         world.settle_slowly();

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use super::clients::{create, issue};
-use super::disk::Health;
-use super::keyspace::KeyCommand;
+use super::disk::SimHealth;
+use super::keyspace::SimKeyCommand;
 use super::world::{OUTSIDER, World};
 use crate::engine::testing::Doubt;
 use crate::engine::{AdvanceTo, CallId, Operation, Request};
@@ -82,7 +82,7 @@ fn a_commit_whose_reply_is_lost_leaves_a_gap() {
     let (mut world, name) = (two_primaries(), name("plain"));
     begin(&mut world, 2, &name, NEXT);
     world.nodes[2].turn();
-    world.nodes[2].machine.network.set(Health::Fails);
+    world.nodes[2].machine.network.set(SimHealth::Fails);
     world.nodes[2].machine.run_thread(1);
     (world.nodes[2].machine.config.databases[0].borrow_mut()).commit_late();
     world.mend(2);
@@ -296,12 +296,12 @@ fn a_strangers_drop_in_a_dump_buries_nothing_on_a_server_that_lags() {
 
         let ours = world.nodes[2].dump(&name).unwrap();
         let outsider = &mut world.nodes[OUTSIDER];
-        outsider.run_key_command(KeyCommand::Restore(name.clone(), ours));
+        outsider.run_key_command(SimKeyCommand::Restore(name.clone(), ours));
         for operation in [Operation::Drop, create(&name)] {
             outsider.call(&name, operation, false).unwrap();
         }
         let theirs = outsider.dump(&name).unwrap();
-        world.nodes[2].run_key_command(KeyCommand::Restore(name.clone(), theirs));
+        world.nodes[2].run_key_command(SimKeyCommand::Restore(name.clone(), theirs));
         world.settle();
         if promoted == 3 {
             world.promote(3);
@@ -329,7 +329,7 @@ fn a_failover_is_not_called_covered_until_the_new_table_is_filled() {
         }
         world.replicate_to(1, usize::MAX);
         let word = world.nodes[0].failover();
-        world.nodes[0].machine.network.set(Health::Fails);
+        world.nodes[0].machine.network.set(SimHealth::Fails);
         world.promote(1);
         world.settle_slowly();
         assert!(word != "covered" || world.nodes[1].has_right(), "{steps}");
@@ -383,7 +383,7 @@ fn a_node_id_is_no_excuse_for_a_server_that_may_have_issued_from_a_table() {
     join_table(&mut world, 0);
     world.nodes[2].set_url(Some(0));
     world.settle_slowly();
-    world.nodes[2].machine.disk.health = Health::Hangs;
+    world.nodes[2].machine.disk.health = SimHealth::Hangs;
     world.promote(2);
     assert_eq!(next(&mut world, 2, &name), "03-1");
     world.nodes[2].machine.config.url = None;
@@ -444,7 +444,7 @@ fn a_table_that_has_been_emptied_does_not_count_as_read() {
 #[test]
 fn a_promoted_replica_issues_from_no_table_that_its_file_has_not_noted() {
     let mut world = World::new(CHANGING, None, false);
-    world.nodes[2].machine.disk.health = Health::Hangs;
+    world.nodes[2].machine.disk.health = SimHealth::Hangs;
     join_table(&mut world, 0);
     world.nodes[2].set_url(Some(0));
     world.settle_slowly();
@@ -463,7 +463,7 @@ fn the_advice_for_a_half_filled_table_and_for_another_table_ends_the_doubt() {
     world.nodes[0].machine.run_thread(usize::MAX);
     world.nodes[0].turn();
     world.nodes[0].machine.run_thread(usize::MAX);
-    world.nodes[0].machine.network.set(Health::Hangs);
+    world.nodes[0].machine.network.set(SimHealth::Hangs);
     world.nodes[2].set_url(Some(0));
     world.promote(2);
     world.settle();

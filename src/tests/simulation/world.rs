@@ -8,12 +8,12 @@ use std::time::Duration;
 
 use super::checker::Checker;
 use super::clients::{measured_names, names, names_of_run};
-use super::database::{Database, Rows, pass_workers_time, seed_workers};
+use super::database::{SimDatabase, SimRows, pass_workers_time, seed_workers};
 use super::faults::{Fault, faults_of_run};
 use super::gaps::Gaps;
 use super::keyspace::Dump;
-use super::machine::{Config, Directory};
-use super::node::Node;
+use super::machine::{Directory, SimConfig};
+use super::node::SimNode;
 use crate::engine::Settings;
 use crate::engine::ports::driver::Now;
 use crate::engine::testing::{Doubt, Horizon};
@@ -82,7 +82,7 @@ pub enum Expected {
 }
 
 #[derive(Debug, Default, PartialEq)]
-pub struct Totals {
+pub struct RunTotals {
     pub ids: u64,
     pub faults: u64,
     pub hand_overs: u64,
@@ -99,7 +99,7 @@ pub struct World {
     pub random: fastrand::Rng,
     pub faults: Vec<Fault>,
     pub names: Vec<Name>,
-    pub nodes: Vec<Node>,
+    pub nodes: Vec<SimNode>,
     pub expected: Vec<Expected>,
     pub checker: Checker,
     pub gaps: BTreeMap<Name, Gaps>,
@@ -114,14 +114,14 @@ pub struct World {
     /// The URL that the operator wants every server to have.
     pub url: Option<usize>,
     /// The rows of a table that has been dropped or emptied, and its database.
-    pub lost_table: Option<(usize, Rows)>,
+    pub lost_table: Option<(usize, SimRows)>,
     pub backups: Vec<Directory>,
     pub dumps: Vec<(Name, Dump)>,
     pub skews_ms: Vec<i64>,
     /// By node, a number that no other node has had, and that changes with each start or role.
     pub terms: Vec<usize>,
     pub now: Now,
-    pub totals: Totals,
+    pub totals: RunTotals,
     /// Whether faults come too fast for the servers to settle between them.
     is_stormy: bool,
     is_traced: bool,
@@ -139,7 +139,7 @@ impl World {
             steady: Duration::ZERO,
         };
         let traffic_ms = random.choice([1000, 10_000, 300_000]).unwrap();
-        let common = Config {
+        let common = SimConfig {
             settings: Settings {
                 timeout: Duration::from_secs(1),
                 idle: Some(IDLE).filter(|_| flaw != Some(Flaw::NeverIdle)),
@@ -156,7 +156,7 @@ impl World {
             },
             reports_keys: random.bool(),
             url: (ledgers == Ledgers::Table).then_some(0),
-            ..Config::default()
+            ..SimConfig::default()
         };
         for (number, database) in common.databases.iter().enumerate() {
             database.borrow_mut().fingerprint = number as u64;
@@ -172,7 +172,7 @@ impl World {
             config.settings.holds_first_start = holds_first_start && index != OUTSIDER;
             config.settings.has_own_node_id = has_node_ids;
             config.settings.node_id = if has_node_ids { index as u64 + 1 } else { 0 };
-            let mut node = Node::start(config, Directory::default(), now, random.u64(..));
+            let mut node = SimNode::start(config, Directory::default(), now, random.u64(..));
             node.machine.disk.drops_marks = flaw == Some(Flaw::NoMark) && index == 0;
             node
         };
@@ -201,7 +201,7 @@ impl World {
             backups: Vec::new(),
             dumps: Vec::new(),
             now,
-            totals: Totals::default(),
+            totals: RunTotals::default(),
             is_traced,
         };
         world.settle();
@@ -321,8 +321,9 @@ impl World {
     pub fn record_replies(&mut self) {
         self.check_replies();
         let databases = self.nodes[0].machine.config.databases.iter();
-        let is_cut =
-            |it: &&Rc<RefCell<Database>>| std::mem::take(&mut it.borrow_mut().has_cut_a_statement);
+        let is_cut = |it: &&Rc<RefCell<SimDatabase>>| {
+            std::mem::take(&mut it.borrow_mut().has_cut_a_statement)
+        };
         if databases.filter(is_cut).count() > 0 {
             self.gaps.values_mut().for_each(Gaps::note_lost_write);
         }

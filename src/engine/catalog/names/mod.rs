@@ -15,7 +15,7 @@ mod walk;
 use std::borrow::Cow;
 use std::collections::{BTreeSet, VecDeque};
 
-pub use slot::{Entry, Tick};
+pub use slot::{DecodedName, Tick};
 pub use totals::Totals;
 pub use walk::Walk;
 
@@ -31,7 +31,7 @@ use crate::stored::record::Record;
 use crate::stored::state::State;
 use chunks::Chunks;
 use shards::{Shards, hash};
-use slot::{Form, SharedDefinitions, Slot};
+use slot::{SharedDefinitions, Slot, SlotForm};
 
 /// So many of the names that were last woken stay awake, so that one which is only read is not decoded each time.
 const RECENT_NAMES: usize = if cfg!(test) { 1 } else { 256 };
@@ -172,28 +172,31 @@ impl Names {
     pub fn generator(&self, index: NameIndex) -> Cow<'_, Generator> {
         let slot = &self.slots[index];
         match &slot.form {
-            Form::Quiet(notes) => Cow::Owned(Generator::of(slot.packed.record(), notes.clone())),
-            Form::Awake(entry) if entry.has_streak => {
+            SlotForm::Quiet(notes) => {
+                Cow::Owned(Generator::of(slot.packed.record(), notes.clone()))
+            }
+            SlotForm::Awake(entry) if entry.has_streak => {
                 let name = slot.packed.name();
                 let found = self.streaks.find(name, |it| it.0.parts() == name);
                 let mut generator = entry.generator.clone();
                 generator.end_streak(found.expect("the name has a streak").1.clone());
                 Cow::Owned(generator)
             }
-            Form::Awake(entry) => Cow::Borrowed(&entry.generator),
+            SlotForm::Awake(entry) => Cow::Borrowed(&entry.generator),
         }
     }
 
     pub fn notes(&self, index: NameIndex) -> &Notes {
         match &self.slots[index].form {
-            Form::Quiet(notes) => notes,
-            Form::Awake(entry) => entry.generator.notes(),
+            SlotForm::Quiet(notes) => notes,
+            SlotForm::Awake(entry) => entry.generator.notes(),
         }
     }
 
     /// The memory that the name takes here, besides what it shares with its key.
     pub fn bytes_of(&self, name: NameRef) -> usize {
-        let of_entry = |it: &Entry| size_of::<Entry>() + it.generator.record().heap_bytes();
+        let of_entry =
+            |it: &DecodedName| size_of::<DecodedName>() + it.generator.record().heap_bytes();
         let of_slot = |index| size_of::<Slot>() + self.slots[index].awake().map_or(0, of_entry);
         self.find(name).map_or(0, of_slot)
     }
@@ -202,7 +205,7 @@ impl Names {
     pub fn bytes(&self) -> usize {
         self.packed_bytes
             + self.len * (size_of::<Slot>() + BYTES_BESIDE_SLOT)
-            + self.awake * size_of::<Entry>()
+            + self.awake * size_of::<DecodedName>()
     }
 
     /// Whether some generator is one that the ledger has never known, under its own name or under one that
@@ -227,7 +230,7 @@ impl Names {
     // Changing a name.
 
     /// Decodes the name if it is quiet, and ends its streak. The oldest of the recent names may go quiet in turn.
-    pub fn wake(&mut self, index: NameIndex) -> &mut Entry {
+    pub fn wake(&mut self, index: NameIndex) -> &mut DecodedName {
         self.awake += usize::from(self.is_quiet(index));
         let entry = self.slots[index].wake(&mut self.definitions);
         if !std::mem::replace(&mut entry.is_recent, true) {
@@ -245,9 +248,9 @@ impl Names {
 
     /// Gives the name's generator its cursor back, if a streak has that. `None` if the name is quiet, and so has no
     /// range and nothing to count.
-    pub fn end_streak(&mut self, index: NameIndex) -> Option<&mut Entry> {
+    pub fn end_streak(&mut self, index: NameIndex) -> Option<&mut DecodedName> {
         let slot = &mut self.slots[index];
-        let Form::Awake(entry) = &mut slot.form else {
+        let SlotForm::Awake(entry) = &mut slot.form else {
             return None;
         };
         if std::mem::take(&mut entry.has_streak) {

@@ -15,7 +15,7 @@ pub type Tick = u32;
 pub struct Slot {
     /// While the name is awake, this record may be out of date.
     pub packed: Packed,
-    pub form: Form,
+    pub form: SlotForm,
     /// How often its record has been saved to the file outside of a claim.
     pub saves: u32,
     /// Whether it is among the names in use, and among those that are watched for going quiet.
@@ -23,14 +23,14 @@ pub struct Slot {
     pub is_watched: bool,
 }
 
-pub enum Form {
+pub enum SlotForm {
     Quiet(Notes),
-    Awake(Box<Entry>),
+    Awake(Box<DecodedName>),
 }
 
 /// A name that is awake.
 #[derive(Default)]
-pub struct Entry {
+pub struct DecodedName {
     /// When its key was last seen in place.
     pub key_seen_in: Round,
     /// When it last gave an ID or won a range.
@@ -45,17 +45,17 @@ impl Slot {
     pub fn quiet(packed: Packed) -> Self {
         Self {
             packed,
-            form: Form::Quiet(Notes::default()),
+            form: SlotForm::Quiet(Notes::default()),
             saves: 0,
             is_listed: false,
             is_watched: false,
         }
     }
 
-    pub fn awake(&self) -> Option<&Entry> {
+    pub fn awake(&self) -> Option<&DecodedName> {
         match &self.form {
-            Form::Quiet(_) => None,
-            Form::Awake(entry) => Some(entry),
+            SlotForm::Quiet(_) => None,
+            SlotForm::Awake(entry) => Some(entry),
         }
     }
 
@@ -67,25 +67,25 @@ impl Slot {
         }
     }
 
-    pub fn wake(&mut self, definitions: &mut SharedDefinitions) -> &mut Entry {
-        if let Form::Quiet(notes) = &self.form {
+    pub fn wake(&mut self, definitions: &mut SharedDefinitions) -> &mut DecodedName {
+        if let SlotForm::Quiet(notes) = &self.form {
             let mut record = self.packed.record();
             definitions.share(&mut record.states);
-            self.form = Form::Awake(Box::new(Entry {
+            self.form = SlotForm::Awake(Box::new(DecodedName {
                 generator: Generator::of(record, notes.clone()),
-                ..Entry::default()
+                ..DecodedName::default()
             }));
         }
         match &mut self.form {
-            Form::Awake(entry) => entry,
-            Form::Quiet(_) => unreachable!("it has just been woken"),
+            SlotForm::Awake(entry) => entry,
+            SlotForm::Quiet(_) => unreachable!("it has just been woken"),
         }
     }
 
     /// For a name that is no longer recent. One that has to stay awake is recent again after its next change, such as
     /// its hand-back.
     pub fn quieten(&mut self) {
-        let Form::Awake(entry) = &mut self.form else {
+        let SlotForm::Awake(entry) = &mut self.form else {
             return;
         };
         entry.is_recent = false;
@@ -98,7 +98,7 @@ impl Slot {
         if self.packed != current {
             self.packed = current;
         }
-        self.form = Form::Quiet(notes);
+        self.form = SlotForm::Quiet(notes);
     }
 }
 

@@ -11,7 +11,7 @@ use super::graves::Graves;
 use super::names::{NameIndex, Names};
 use crate::engine::context::Context;
 use crate::engine::model::generator::Generator;
-use crate::engine::model::key::{Key, KeyChange, KeyState, wrong_type};
+use crate::engine::model::key::{KeyChange, KeyState, KeyValue, wrong_type};
 use crate::engine::ports::driver::{Audience, Driver};
 use crate::engine::ports::store::Token;
 use crate::id::error::Result;
@@ -234,18 +234,18 @@ impl Records {
         self.names.check_name(name.parts())?;
         self.bury(name, cx);
         match cx.driver.key(name) {
-            Key::Generator(value) => {
+            KeyValue::Generator(value) => {
                 if value.name() != name.parts() {
                     self.receive_key(name, &value, cx);
                 }
                 Ok(KeyState::Generator)
             }
-            Key::Missing if cx.is_served(name) => Ok(KeyState::Served(None)),
-            Key::String(value @ Some(_)) if cx.is_served(name) => Ok(KeyState::Served(value)),
-            Key::Missing => Ok(KeyState::Missing),
-            Key::String(value) => Ok(KeyState::String(value)),
-            Key::Elsewhere => Ok(KeyState::Foreign),
-            Key::OtherType => Err(wrong_type()),
+            KeyValue::Missing if cx.is_served(name) => Ok(KeyState::Served(None)),
+            KeyValue::String(value @ Some(_)) if cx.is_served(name) => Ok(KeyState::Served(value)),
+            KeyValue::Missing => Ok(KeyState::Missing),
+            KeyValue::String(value) => Ok(KeyState::String(value)),
+            KeyValue::Elsewhere => Ok(KeyState::Foreign),
+            KeyValue::OtherType => Err(wrong_type()),
         }
     }
 
@@ -262,7 +262,9 @@ impl Records {
             KeyEffect::Set { keeps_ttl } => {
                 let value = self.names.pack_for_key(name, record);
                 match driver.key(name) {
-                    Key::Generator(_) => return driver.change_key(name, KeyChange::Refresh(value)),
+                    KeyValue::Generator(_) => {
+                        return driver.change_key(name, KeyChange::Refresh(value));
+                    }
                     _ => KeyChange::Set { value, keeps_ttl },
                 }
             }
@@ -448,7 +450,7 @@ impl Records {
 
 /// Whether the name's key holds its generator, and not one that RENAME or its like has brought.
 fn has_own_key(name: &Name, driver: &mut dyn Driver) -> bool {
-    matches!(driver.key(name), Key::Generator(value) if value.name() == name.parts())
+    matches!(driver.key(name), KeyValue::Generator(value) if value.name() == name.parts())
 }
 
 /// For a key that holds the name's generator.

@@ -8,7 +8,7 @@ use crate::engine::context::Context;
 use crate::engine::dataset::Dataset;
 use crate::engine::model::call::CallId;
 use crate::engine::model::generator::{Generator, Term};
-use crate::engine::model::key::{Event, KeyState};
+use crate::engine::model::key::{KeyEvent, KeyState};
 use crate::engine::model::operation::{Operation, adopt};
 use crate::engine::ports::store::{Claim, ClaimNumber, Proposal, Token};
 use crate::id::error::{Result, require};
@@ -35,7 +35,7 @@ pub enum Purpose {
 pub struct Draft {
     pub purpose: Purpose,
     pub generator: Generator,
-    pub event: Option<Event>,
+    pub event: Option<KeyEvent>,
 }
 
 impl Draft {
@@ -55,7 +55,7 @@ impl Draft {
     pub fn checked(
         purpose: Purpose,
         generator: Generator,
-        event: Option<Event>,
+        event: Option<KeyEvent>,
     ) -> Result<Box<Self>> {
         require!(
             generator.record().is_valid(),
@@ -78,7 +78,7 @@ pub struct Attempt {
     /// Whether a call has given up waiting for it.
     pub has_failed_call: bool,
     pub purpose: Purpose,
-    pub event: Option<Event>,
+    pub event: Option<KeyEvent>,
     pub record: Record,
     /// What the record's counts have more than the ledger's.
     pub carried: Counts,

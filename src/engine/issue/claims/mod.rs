@@ -26,7 +26,7 @@ use crate::engine::dataset::Dataset;
 use crate::engine::model::call::{Answer, Call, CallId};
 use crate::engine::model::generator::Generator;
 use crate::engine::model::key::KeyState;
-use crate::engine::ports::store::{Awaited, ClaimNumber, News, Outcome, Token, Verdict};
+use crate::engine::ports::store::{Awaited, ClaimNumber, News, OutcomeKind, Token, Verdict};
 use crate::id::error::{Cause, Error, Result, quoted};
 use crate::stored::name::Name;
 use attempt::{Attempt, Draft, Purpose};
@@ -282,8 +282,8 @@ impl Claims {
         let saves = data.records.names().saves(name);
         let is_overtaken = !attempt.is_for_table && attempt.saves != saves;
         let result = match verdict.outcome {
-            _ if is_overtaken => self.lose(name, attempt, Outcome::NotRun, data, cx),
-            Outcome::Won(token) => self.win(name, attempt, token, key, data, cx),
+            _ if is_overtaken => self.lose(name, attempt, OutcomeKind::NotRun, data, cx),
+            OutcomeKind::Won(token) => self.win(name, attempt, token, key, data, cx),
             outcome => self.lose(name, attempt, outcome, data, cx),
         };
         if let Err(error) = result {
@@ -405,12 +405,12 @@ impl Claims {
         &mut self,
         name: &Name,
         attempt: Attempt,
-        outcome: Outcome,
+        outcome: OutcomeKind,
         data: &mut Dataset,
         cx: &mut Context,
     ) -> Result<()> {
         let generator = data.records.find(name, cx);
-        if let Outcome::Unknown = outcome {
+        if let OutcomeKind::Unknown = outcome {
             // To add the counts again, or to run a DROP or a skip again, could do it twice.
             if let Some(generator) = generator {
                 generator.forget_counts(&attempt.carried);
@@ -423,7 +423,7 @@ impl Claims {
         {
             generator.add_range(unused, &attempt.record);
         }
-        if let Outcome::Lost(row) = outcome {
+        if let OutcomeKind::Lost(row) = outcome {
             self.work_on(name).looked_up = attempt.last_call;
             if data.merge_row(name, row, cx)? {
                 self.end_chore(name, Chore::Copy);

@@ -8,7 +8,7 @@ use crate::engine::dataset::Dataset;
 use crate::engine::issue::waiting_calls::WaitingCalls;
 use crate::engine::model::call::{Answer, Call, CallId, HeldIds};
 use crate::engine::model::generator::{Generator, Grant, Request};
-use crate::engine::model::key::{Event, KeyState};
+use crate::engine::model::key::{KeyEvent, KeyState};
 use crate::engine::model::operation::Operation;
 use crate::id::error::{Cause, Result};
 use crate::stored::name::Name;
@@ -47,7 +47,7 @@ pub fn try_call(
     // in doubt knows.
     let is_rewind = matches!(operation, Operation::Rewind { .. });
     if let Some(doubt) = cx.right.doubt()
-        && (is_rewind || event == Some(Event::Repair))
+        && (is_rewind || event == Some(KeyEvent::Repair))
     {
         return Err(doubt.error());
     }
@@ -139,7 +139,7 @@ fn keep_draft(
     call: &Call,
     draft: Generator,
     key: KeyState,
-    event: Option<Event>,
+    event: Option<KeyEvent>,
     data: &mut Dataset,
     cx: &mut Context,
 ) -> NameIndex {
@@ -181,7 +181,7 @@ fn claim_change(
     operation: &Operation,
     is_jump: bool,
     mut draft: Generator,
-    event: Option<Event>,
+    event: Option<KeyEvent>,
 ) -> Result<Step> {
     if draft.record().is_empty() {
         return Ok(Step::AnswerIfCurrent(Answer::to(operation, event)));

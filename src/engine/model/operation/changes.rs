@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::engine::model::generator::{AdvanceTarget, Clock, Generator, MAX_LEAD_MS};
-use crate::engine::model::key::{Event, KeyState};
+use crate::engine::model::key::{KeyEvent, KeyState};
 use crate::id::alter::Change;
 use crate::id::decode::Parts;
 use crate::id::definition::{Definition, Kind, Layout, Sequence, Timestamp};
@@ -169,7 +169,7 @@ pub fn repair(
     after: &[u8],
     wanted: &Wanted,
     now: &Circumstances,
-) -> Result<Option<Event>> {
+) -> Result<Option<KeyEvent>> {
     let states = &draft.record().states;
     let now_ms = now.clock.now_ms;
     let first = states.first().ok_or_else(Record::unknown_name)?;
@@ -218,9 +218,9 @@ pub fn repair(
     tune(draft, wanted.tuning)?;
     let has_advanced = draft.advance(&AdvanceTarget::id(draft.record().sole()?, &id)?)?;
     if is_stuck {
-        return Ok(Some(Event::Repair));
+        return Ok(Some(KeyEvent::Repair));
     }
-    Ok(has_advanced.then_some(Event::Advance))
+    Ok(has_advanced.then_some(KeyEvent::Advance))
 }
 
 /// `kept`, past what other ALTERs of its first definition have reserved of the same positions.

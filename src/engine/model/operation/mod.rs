@@ -6,7 +6,7 @@ mod rewind;
 pub use changes::{AdvanceTo, Circumstances, TuningChange, Wanted, create_counter};
 
 use super::generator::{AdvanceTarget, Clock, Form, Generator, Request};
-use super::key::{Event, KeyState};
+use super::key::{KeyEvent, KeyState};
 use crate::id::alter::Change;
 use crate::id::definition::Kind;
 use crate::id::error::{Cause, Error, Result, invalid, require};
@@ -46,7 +46,7 @@ pub enum Operation {
 
 impl Operation {
     /// Gives the event, if it has changed something that is announced.
-    pub fn apply(&self, draft: &mut Generator, now: &Circumstances) -> Result<Option<Event>> {
+    pub fn apply(&self, draft: &mut Generator, now: &Circumstances) -> Result<Option<KeyEvent>> {
         let counter = self.counter_to_adopt(now.key)?;
         let was_live = draft.record().is_live();
         let remembered = draft.record().summary().remembered.filter(|_| !was_live);
@@ -59,7 +59,7 @@ impl Operation {
         if needs_counter && is_other_kind(draft) && !self.is_incr() {
             return Err(holds_a_string());
         }
-        let created = |is_new: bool| is_new.then_some(Event::Create);
+        let created = |is_new: bool| is_new.then_some(KeyEvent::Create);
         let event = match self {
             Self::Read | Self::Reach(_) => None,
             Self::Issue(_) | Self::Reserve(_) => {
@@ -97,7 +97,7 @@ impl Operation {
                     create_counter(draft, now.incarnation)?;
                 }
                 counter.map_or(Ok(()), |counter| adopt(draft, counter, now.key, now.clock))?;
-                advance(draft, target, now.clock)?.then_some(Event::Advance)
+                advance(draft, target, now.clock)?.then_some(KeyEvent::Advance)
             }
             Self::CreateAndAdvance(wanted, target) => {
                 create(draft, wanted, now)?;
@@ -106,7 +106,7 @@ impl Operation {
                 }
                 counter.map_or(Ok(()), |counter| adopt(draft, counter, now.key, now.clock))?;
                 let has_advanced = advance(draft, target, now.clock)?;
-                created(!was_live).or(has_advanced.then_some(Event::Advance))
+                created(!was_live).or(has_advanced.then_some(KeyEvent::Advance))
             }
             Self::Rewind { from, to } => {
                 // The mistaken number may be only in the key's string so far, or only remembered.
@@ -119,16 +119,16 @@ impl Operation {
                 })?;
                 return Ok(rewind(&mut rewound, from, to, now)?.then(|| {
                     *draft = rewound;
-                    Event::Rewind
+                    KeyEvent::Rewind
                 }));
             }
-            Self::Alter(change, tuning) => {
-                (alter(draft, change, now.clock)? | tune(draft, *tuning)?).then_some(Event::Alter)
-            }
+            Self::Alter(change, tuning) => (alter(draft, change, now.clock)?
+                | tune(draft, *tuning)?)
+            .then_some(KeyEvent::Alter),
             Self::Repair { after, wanted } => repair(draft, after, wanted, now)?,
             Self::Drop => draft.record().is_in_use().then(|| {
                 draft.replace(None);
-                Event::Drop
+                KeyEvent::Drop
             }),
         };
         if needs_counter && !was_live && is_other_kind(draft) {

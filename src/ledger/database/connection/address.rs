@@ -16,12 +16,12 @@ const MAX_PASSWORD_BYTES: u64 = 64 << 10;
 
 /// How to reach one host.
 #[derive(Clone)]
-pub enum Options {
-    Postgres(Box<postgres::Options>),
-    Mysql(mysql::Options),
+pub enum HostOptions {
+    Postgres(Box<postgres::PostgresOptions>),
+    Mysql(mysql::MysqlOptions),
 }
 
-impl Options {
+impl HostOptions {
     pub fn host_name(&self) -> String {
         match self {
             Self::Postgres(options) => options.host_name(),
@@ -39,7 +39,7 @@ impl Options {
 
 #[derive(Clone)]
 pub struct Address {
-    pub(super) hosts: Vec<Options>,
+    pub(super) hosts: Vec<HostOptions>,
     pub(super) table: TableName,
     /// Whether the user takes the risk of a database that can lose commits.
     accepts_lost_commits: bool,
@@ -85,7 +85,7 @@ impl Address {
 
     /// Its hash is stored, so its spelling must not change.
     pub(super) fn location(&self) -> String {
-        let mut hosts: Vec<_> = self.hosts.iter().map(Options::host_name).collect();
+        let mut hosts: Vec<_> = self.hosts.iter().map(HostOptions::host_name).collect();
         hosts.sort();
         format!(
             "{}/{}/{}",
@@ -97,8 +97,8 @@ impl Address {
 
     pub fn has_password(&self) -> bool {
         match &self.hosts[0] {
-            Options::Postgres(options) => options.has_password(),
-            Options::Mysql(options) => options.has_password(),
+            HostOptions::Postgres(options) => options.has_password(),
+            HostOptions::Mysql(options) => options.has_password(),
         }
     }
 
@@ -108,8 +108,8 @@ impl Address {
 
     pub fn backend(&self) -> &'static str {
         match self.hosts[0] {
-            Options::Postgres(_) => "postgres",
-            Options::Mysql(_) => "mysql",
+            HostOptions::Postgres(_) => "postgres",
+            HostOptions::Mysql(_) => "mysql",
         }
     }
 
@@ -146,10 +146,10 @@ impl Address {
                     "{cause}. Give the database a certificate of version 3, as `openssl req -x509` makes"
                 );
             }
-            Options::Postgres(_) => {
+            HostOptions::Postgres(_) => {
                 "name the authority in sslrootcert; sslmode verify-ca leaves the name unchecked, and no-verify everything"
             }
-            Options::Mysql(_) => {
+            HostOptions::Mysql(_) => {
                 "name the authority in ssl-ca or sslrootcert; ssl-mode VERIFY_CA leaves the name unchecked, and REQUIRED or no-verify everything"
             }
         };
@@ -184,13 +184,14 @@ fn parse_url(text: &str) -> Result<Address, Failure> {
     let accepts_lost_commits = query.take_flag("accept_lost_commits")?;
     let accepts_several_writers = query.take_flag("accept_several_writers")?;
     let hosts = if is_postgres {
-        let each = postgres::Options::parse(&format!("{user}{path}"), hosts, query, &tls)?;
+        let each = postgres::PostgresOptions::parse(&format!("{user}{path}"), hosts, query, &tls)?;
         each.into_iter()
-            .map(|it| Options::Postgres(it.into()))
+            .map(|it| HostOptions::Postgres(it.into()))
             .collect()
     } else {
         let parse = |host| {
-            mysql::Options::parse(&format!("{user}{host}{path}"), &query, &tls).map(Options::Mysql)
+            mysql::MysqlOptions::parse(&format!("{user}{host}{path}"), &query, &tls)
+                .map(HostOptions::Mysql)
         };
         hosts.split(',').map(parse).collect::<Result<_, _>>()?
     };

@@ -22,7 +22,7 @@ use super::row::{Backend, DatabaseServer, Failure, PATIENCE, Silence, System};
 use super::worker::Worker;
 use crate::engine::ports::store::{Move, Table};
 use crate::ledger::health::{Health, Signals};
-use address::Options;
+use address::HostOptions;
 use mysql::Mysql;
 use postgres::Postgres;
 
@@ -128,13 +128,13 @@ impl System for Tokio {
         let password = address.read_password()?;
         let password = password.as_deref();
         match &address.hosts[host] {
-            Options::Postgres(it) => {
+            HostOptions::Postgres(it) => {
                 Postgres::connect(&it.for_any_role(), password, &address.table)
                     .await?
                     .describe_server()
                     .await
             }
-            Options::Mysql(it) => {
+            HostOptions::Mysql(it) => {
                 Mysql::connect(it, password, &address.table)
                     .await?
                     .describe_server()
@@ -147,10 +147,10 @@ impl System for Tokio {
         let password = address.read_password()?;
         let password = password.as_deref();
         Ok(match &address.hosts[host] {
-            Options::Postgres(it) => {
+            HostOptions::Postgres(it) => {
                 Box::new(Postgres::connect(it, password, &address.table).await?)
             }
-            Options::Mysql(it) => Box::new(Mysql::connect(it, password, &address.table).await?),
+            HostOptions::Mysql(it) => Box::new(Mysql::connect(it, password, &address.table).await?),
         })
     }
 

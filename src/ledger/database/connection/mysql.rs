@@ -46,13 +46,13 @@ const SESSION: &str = "SET autocommit = 1, sql_mode = 'STRICT_ALL_TABLES,NO_ENGI
                        lock_wait_timeout = 4, innodb_lock_wait_timeout = 1";
 
 #[derive(Clone)]
-pub struct Options {
+pub struct MysqlOptions {
     opts: Opts,
     may_go_without_tls: bool,
     trusts_system: bool,
 }
 
-impl Options {
+impl MysqlOptions {
     /// `start` is the URL between its scheme and its parameters.
     pub fn parse(start: &str, query: &Query, tls: &Tls) -> Result<Self, Failure> {
         let opts = query.parse_after(&format!("mysql://{start}"), Opts::from_url)?;
@@ -116,7 +116,7 @@ pub struct Mysql {
 
 impl Mysql {
     pub async fn connect(
-        options: &Options,
+        options: &MysqlOptions,
         password: Option<&str>,
         table: &TableName,
     ) -> Result<Self, Failure> {

@@ -7,14 +7,14 @@ use std::sync::{Arc, MutexGuard};
 use std::time::Duration;
 
 use super::groups::Groups;
-use super::handle::{Handle, Reading, Requests, Shared};
+use super::handle::{Handle, Requests, TableScan, WorkerShared};
 use super::preparing::prepare_moves;
 use super::primaries::Primaries;
 use super::row::{Backend, Failure, PAGE, Silence, System, check_keeps_commits};
 use super::tasks::alongside;
-use super::watch::{OtherTable, Page, Watch};
+use super::watch::{OtherTable, RowPage, Watch};
 use super::writers::Writers;
-use crate::engine::ports::store::{Found, News, Outcome, Verdict};
+use crate::engine::ports::store::{Found, News, OutcomeKind, Verdict};
 use crate::ledger::health::{Mail, Signals};
 use crate::stored::identity::{Identity, LedgerId, Stage};
 
@@ -25,7 +25,7 @@ const HASTE: Duration = Duration::from_millis(300);
 const GATHER_PAUSE: Duration = Duration::from_millis(5);
 
 pub struct Worker<S: System> {
-    shared: Arc<Shared<S::Address>>,
+    shared: Arc<WorkerShared<S::Address>>,
     signals: Signals,
     /// The address's host to try first.
     host: usize,
@@ -288,7 +288,7 @@ impl<S: System> Worker<S> {
             let health = &mut self.mail().health;
             health.done += verdicts.len() as u64;
             health.has_locked_row = self.groups.has_locked_row(S::now());
-            let is_win = |it: &Verdict| matches!(it.outcome, Outcome::Won(_));
+            let is_win = |it: &Verdict| matches!(it.outcome, OutcomeKind::Won(_));
             if verdicts.iter().any(is_win) {
                 health.note_commit(round_trip);
             }
@@ -312,14 +312,14 @@ impl<S: System> Worker<S> {
     async fn read_page(
         &mut self,
         backend: &mut dyn Backend,
-        reading: Reading,
+        reading: TableScan,
     ) -> Result<(), Failure> {
-        let Page { rows, next } = self.watch.read_page(backend, &reading.after).await?;
+        let RowPage { rows, next } = self.watch.read_page(backend, &reading.after).await?;
         let number = reading.number;
         let end = next.is_none().then_some(News::EndOfReading(number));
         let mut mail = self.mail();
         if mail.requests.reading == Some(reading) {
-            mail.requests.reading = next.map(|after| Reading { number, after });
+            mail.requests.reading = next.map(|after| TableScan { number, after });
         }
         drop(mail);
         let rows = rows

@@ -34,12 +34,12 @@ const MAKE_DURABLE: &str = "set_config('synchronous_commit', CASE current_settin
                             WHEN 'remote_apply' THEN 'remote_apply' ELSE 'on' END, true)";
 
 #[derive(Clone)]
-pub struct Options {
+pub struct PostgresOptions {
     config: Config,
     tls: Tls,
 }
 
-impl Options {
+impl PostgresOptions {
     /// One for each host. `start` is the URL between its scheme and its parameters, without the `hosts`.
     pub fn parse(
         start: &str,
@@ -178,7 +178,7 @@ pub struct Postgres {
 
 impl Postgres {
     pub async fn connect(
-        options: &Options,
+        options: &PostgresOptions,
         password: Option<&str>,
         table: &TableName,
     ) -> Result<Self, Failure> {
