@@ -245,3 +245,57 @@ fn a_circle_inside_a_folder_is_found() {
         ["top/a/child", "top/a/mod"]
     );
 }
+
+/// The names that more than one type has. An indented `type` is an associated type, and does not count.
+fn shared_type_names(sources: &BTreeMap<PathBuf, String>) -> Vec<String> {
+    let mut names: Vec<_> = (sources.values().flat_map(|code| code.lines()))
+        .filter_map(|line| {
+            let is_modifier =
+                |word: &&str| ["pub", "crate", "super", "in", "engine", "unsafe"].contains(word);
+            let mut words = words(line).skip_while(is_modifier);
+            match words.next()? {
+                "struct" | "enum" | "union" | "trait" => words.next(),
+                "type" if !line.starts_with(' ') => words.next(),
+                _ => None,
+            }
+        })
+        .collect();
+    names.sort();
+    let shared = names.chunk_by(|a, b| a == b).filter(|it| it.len() > 1);
+    shared.map(|it| it[0].to_owned()).collect()
+}
+
+#[test]
+fn no_two_types_share_a_name() {
+    let mut sources = sources("src");
+    // Each stored format has frozen copies of the live types. `no_connection.rs` takes the place of `connection` in a
+    // build with no database drivers, so it has to use the same names.
+    let exempt = [
+        "id/",
+        "tests/",
+        "stored/format",
+        "ledger/database/no_connection.rs",
+    ];
+    sources.retain(|file, _| {
+        !exempt
+            .iter()
+            .any(|it| file.to_str().unwrap().starts_with(it))
+    });
+    assert_eq!(shared_type_names(&sources), [""; 0]);
+}
+
+#[test]
+fn a_shared_type_name_is_found() {
+    let sources = samples(&[
+        (
+            "a.rs",
+            "pub struct Page;\ntype Stage = u8;\n    type Item = u8;",
+        ),
+        (
+            "b.rs",
+            "pub(super) enum Page {}\ntrait Stage {}\n    type Item = u8;",
+        ),
+        ("c.rs", "struct Row;"),
+    ]);
+    assert_eq!(shared_type_names(&sources), ["Page", "Stage"]);
+}
