@@ -1,4 +1,4 @@
-//! What counts and hand-backs cost: the first call on a quiet name, its memory, and the rows that busy names write.
+//! What counts and releases cost: the first call on a quiet name, its memory, and the rows that busy names write.
 //! Prints Markdown.
 
 mod support;
@@ -52,7 +52,7 @@ fn main() {
             scope.spawn(move || {
                 println!(
                     "| {label} | {:.0} |",
-                    bytes_of_a_quiet_name(config, commands)
+                    bytes_of_an_idle_name(config, commands)
                 )
             });
         }
@@ -60,7 +60,7 @@ fn main() {
 }
 
 /// The first names are left out, since they also fill the ledger's cache.
-fn bytes_of_a_quiet_name(config: &str, commands: &[&str]) -> f64 {
+fn bytes_of_an_idle_name(config: &str, commands: &[&str]) -> f64 {
     let server = Server::start(&format!("idgen.idle-seconds 1\n{config}"));
     let [before, after] = [(0, 4000), (4000, MORE_NAMES)].map(|(first, names)| {
         drive(&server, 50, names, |index| {

@@ -32,7 +32,7 @@ type Section = fn() -> Vec<Bar>;
 
 const SECTIONS: [(&str, Section); 9] = [
     ("memory", against_memory),
-    ("served", served_incr),
+    ("served", listed_incr),
     ("limits", limits::measure),
     ("shared", shared::measure),
     ("durable", against_durable),
@@ -95,7 +95,7 @@ fn against_memory() -> Vec<Bar> {
     ]
 }
 
-fn served_incr() -> Vec<Bar> {
+fn listed_incr() -> Vec<Bar> {
     let servers = [
         Server::start("idgen.incr-prefixes counter"),
         Server::start(""),
@@ -104,25 +104,25 @@ fn served_incr() -> Vec<Bar> {
     servers
         .iter()
         .for_each(|server| _ = server.client().run("SET other 12345"));
-    let [served, unset, plain] = &servers;
+    let [listed, unset, plain] = &servers;
     print_header();
     let bar = compare(
         "served INCR / INCR",
         PIPELINED,
-        [served, plain].map(|it| side(it, INCR)),
+        [listed, plain].map(|it| side(it, INCR)),
     );
     compare(
         "served INCR / INCR, 50 clients",
         unpipelined(50),
-        [served, plain].map(|it| side(it, INCR)),
+        [listed, plain].map(|it| side(it, INCR)),
     );
-    let sides = [served, plain].map(|it| side(it, "SET another 12345"));
+    let sides = [listed, plain].map(|it| side(it, "SET another 12345"));
     compare(
         "SET of another key, `incr-prefixes` set / no module",
         PIPELINED,
         sides,
     );
-    for (label, server) in [("set", served), ("empty", unset)] {
+    for (label, server) in [("set", listed), ("empty", unset)] {
         let sides = [server, plain].map(|it| side(it, "GET other"));
         compare(
             &format!("GET of another key, `incr-prefixes` {label} / no module"),
@@ -195,9 +195,9 @@ fn steady_traffic(label: &str, server: &Server) {
     let (before, start) = (counters(), Instant::now());
     next.run(PIPELINED, calls);
     let (after, seconds) = (counters(), start.elapsed().as_secs());
-    let [held, commits] = [0, 1].map(|index| after[index] - before[index]);
+    let [blocked, commits] = [0, 1].map(|index| after[index] - before[index]);
     println!(
-        "\nSteady traffic with {label}: {calls} calls in {seconds} s, {held} held replies, {commits} commits."
+        "\nSteady traffic with {label}: {calls} calls in {seconds} s, {blocked} held replies, {commits} commits."
     );
 }
 

@@ -44,7 +44,7 @@ impl ModuleCommand for Merge {
 
     fn run(host: &mut Host, ctx: Ctx, args: &[Arg]) -> Result<()> {
         receive_record(host, ctx, args, |it, name, record| {
-            it.earlier_merge(name, record, ctx.is_from_primary())
+            it.legacy_merge(name, record, ctx.is_from_primary())
         })
     }
 }
@@ -67,7 +67,7 @@ impl ModuleCommand for BarrierCommand {
         ctx.redact(1);
         let (engine, mut driver) = host.in_context(ctx);
         engine.receive(&mut driver, |it| {
-            it.earlier_barrier(args[0].bytes(), ctx.is_from_primary())
+            it.legacy_barrier(args[0].bytes(), ctx.is_from_primary())
         })?;
         ctx.reply_ok();
         Ok(())

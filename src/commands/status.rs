@@ -49,7 +49,7 @@ impl ModuleCommand for Info {
         let rival = |state: &State| {
             Reply::map([
                 ("definition", Reply::text(&state.definition)),
-                ("reserved", id(state, state.ceiling)),
+                ("reserved", id(state, state.high_water)),
             ])
         };
         let reserve = state
@@ -65,7 +65,7 @@ impl ModuleCommand for Info {
             ("kind", Reply::text(definition.kind_name())),
             ("definition", Reply::text(definition)),
             ("last", id(state, cursor)),
-            ("reserved", id(state, state.ceiling)),
+            ("reserved", id(state, state.high_water)),
             ("remaining", Reply::text(state.remaining(cursor, clock))),
             (
                 "resets-at",

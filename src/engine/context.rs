@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use crate::engine::authority::Right;
+use crate::engine::authority::Authority;
 use crate::engine::model::generator::Clock;
 use crate::engine::model::key::KeyState;
-use crate::engine::model::operation::Circumstances;
+use crate::engine::model::operation::OperationInputs;
 use crate::engine::model::settings::Settings;
 use crate::engine::ports::driver::{Driver, Now};
 use crate::engine::ports::store::{Condition, Store};
@@ -18,16 +18,20 @@ pub const WALK_PAUSE: Duration = Duration::from_millis(1);
 
 pub struct Context<'a> {
     pub settings: &'a Settings,
-    pub right: &'a mut Right,
+    pub authority: &'a mut Authority,
     pub now: Now,
     pub driver: &'a mut dyn Driver,
 }
 
 impl<'a> Context<'a> {
-    pub fn new(settings: &'a Settings, right: &'a mut Right, driver: &'a mut dyn Driver) -> Self {
+    pub fn new(
+        settings: &'a Settings,
+        authority: &'a mut Authority,
+        driver: &'a mut dyn Driver,
+    ) -> Self {
         Self {
             settings,
-            right,
+            authority,
             now: driver.now(),
             driver,
         }
@@ -38,16 +42,16 @@ impl<'a> Context<'a> {
         self.now = self.driver.now();
     }
 
-    pub fn is_served(&self, name: &Name) -> bool {
-        self.settings.served.contains(name.parts().1)
+    pub fn is_listed(&self, name: &Name) -> bool {
+        self.settings.listed.contains(name.parts().1)
     }
 
     pub fn clock(&self) -> Clock {
-        self.right.clock_at(self.now.wall_ms)
+        self.authority.clock_at(self.now.wall_ms)
     }
 
-    pub fn circumstances(&mut self, key: KeyState) -> Circumstances {
-        Circumstances {
+    pub fn operation_inputs(&mut self, key: KeyState) -> OperationInputs {
+        OperationInputs {
             key,
             clock: self.clock(),
             auto_create: self.settings.auto_create,
@@ -57,7 +61,7 @@ impl<'a> Context<'a> {
 
     /// The store that takes this server's claims.
     pub fn store(&mut self) -> &mut dyn Store {
-        self.store_of(self.right.uses_table())
+        self.store_of(self.authority.uses_table())
     }
 
     pub fn store_of(&mut self, is_table: bool) -> &mut dyn Store {
@@ -76,8 +80,8 @@ impl<'a> Context<'a> {
         condition.failure.is_none() && condition.silent_for < self.settings.timeout
     }
 
-    pub fn can_claim(&mut self) -> bool {
-        self.right.may_claim() && self.is_store_usable()
+    pub fn can_write_ledger(&mut self) -> bool {
+        self.authority.may_write_ledger() && self.is_store_usable()
     }
 
     /// After a break, the table may lack another primary's last reservations, and would give those IDs out again.
@@ -98,7 +102,7 @@ impl<'a> Context<'a> {
                 "the ledger's database may have failed over or been restored, so this server waits until the other \
                  primaries have written back what it has lost. That takes 10 seconds at most; retry"
             }
-            None if self.right.uses_table() => {
+            None if self.authority.uses_table() => {
                 "the ledger's database has not answered within idgen.timeout-ms, or this name's row is locked; \
                  check it, and retry"
             }

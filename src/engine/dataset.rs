@@ -3,9 +3,9 @@
 use crate::engine::catalog::names::NameIndex;
 use crate::engine::catalog::records::{Records, effect_on_own_key};
 use crate::engine::context::Context;
-use crate::engine::counters::{Sightings, Strings};
+use crate::engine::counters::{SeenNumbers, Strings};
 use crate::engine::model::generator::{Generator, MAX_LEAD_MS};
-use crate::engine::model::key::{Glance, KeyEvent, KeyState};
+use crate::engine::model::key::{KeyEvent, KeyState, KeySummary};
 use crate::engine::model::operation::Operation;
 use crate::engine::ports::store::Row;
 use crate::id::error::{Result, invalid, quoted};
@@ -17,7 +17,7 @@ use crate::stored::record::Record;
 pub struct Dataset {
     pub records: Records,
     pub strings: Strings,
-    pub sightings: Sightings,
+    pub seen_numbers: SeenNumbers,
 }
 
 impl Dataset {
@@ -25,7 +25,7 @@ impl Dataset {
     /// which the key has been seen to hold, also in the last moment.
     pub fn draft(&mut self, name: &Name, cx: &mut Context) -> Generator {
         let mut draft = self.records.draft(name, cx);
-        if let Some(number) = self.sightings.unwritten(name)
+        if let Some(number) = self.seen_numbers.unwritten(name)
             && !draft.record().is_live()
         {
             draft.remember(number, Incarnation(cx.driver.random()));
@@ -40,10 +40,9 @@ impl Dataset {
             return;
         };
         let name = Name::from(self.records.names().name(index));
-        let is_old =
-            matches!(cx.driver.glance(&name), Glance::Number { number, .. } if number <= adopted);
+        let is_old = matches!(cx.driver.key_summary(&name), KeySummary::Number { number, .. } if number <= adopted);
         if is_old
-            && !(cx.is_served(&name) && self.records.generator(index, cx).last_number().is_some())
+            && !(cx.is_listed(&name) && self.records.generator(index, cx).last_number().is_some())
         {
             let effect = KeyEffect::Set { keeps_ttl: false };
             self.records.publish(index, &Record::default(), effect, cx);
@@ -63,12 +62,12 @@ impl Dataset {
             return key;
         }
         let name = Name::from(self.records.names().name(index));
-        self.sightings.forget(&name);
+        self.seen_numbers.forget(&name);
         let last = self.records.generator(index, cx).last_number();
         match (key, last) {
-            (Some(KeyState::Served(Some(held))), Some(last)) if held > last => {
+            (Some(KeyState::Listed(Some(current))), Some(last)) if current > last => {
                 cx.driver.lower_string(&name, last);
-                Some(KeyState::Served(Some(last)))
+                Some(KeyState::Listed(Some(last)))
             }
             _ => key,
         }
@@ -76,7 +75,7 @@ impl Dataset {
 
     /// What the name's key holds; `None` if this server may not change keys or replicate now.
     pub fn key_to_update(&mut self, name: &Name, cx: &mut Context) -> Option<KeyState> {
-        if !cx.right.may_replicate() {
+        if !cx.authority.may_replicate() {
             return None;
         }
         let key = self.records.key_state(name, cx);
@@ -96,7 +95,9 @@ impl Dataset {
             invalid!("this name's row in the shared ledger is refused, and left as it is: {error}")
         })?;
         let key = self.key_to_update(name, cx);
-        let (index, before) = self.records.receive_row(name, &mut record, row.token, cx);
+        let (index, before) = self
+            .records
+            .receive_row(name, &mut record, row.row_version, cx);
         let key = self.lower_string_after_rewind(index, &before, key, cx);
         let known = self.records.names().record(index);
         let has_everything = record.includes(&known);
@@ -108,11 +109,11 @@ impl Dataset {
                 Some(key @ KeyState::Generator) => {
                     self.publish(index, Some(&before), key, None, None, cx)
                 }
-                Some(KeyState::String(_) | KeyState::Served(Some(_))) if has_adopted => {
+                Some(KeyState::String(_) | KeyState::Listed(Some(_))) if has_adopted => {
                     self.replace_adopted_string(index, cx);
                     self.strings.note_moved(index);
                 }
-                Some(KeyState::Served(Some(_))) => self.strings.note_moved(index),
+                Some(KeyState::Listed(Some(_))) => self.strings.note_moved(index),
                 _ => {}
             }
         }
@@ -134,19 +135,19 @@ impl Dataset {
         let generator = self.records.generator(index, cx);
         let is_live = generator.record().is_live();
         let lead_ms = generator.reached_ms() - cx.now.wall_ms;
-        let is_served_counter = generator.last_number().is_some() && cx.is_served(&name);
+        let is_protected_counter = generator.last_number().is_some() && cx.is_listed(&name);
         let adopter = operation.filter(|it| it.counter_to_adopt(key).is_ok());
         // The string of a key that was only remembered is no counter, and DROP leaves it.
         let has_dropped_counter =
             event == Some(KeyEvent::Drop) && before.is_some_and(Record::is_live);
         let effect = match key {
-            KeyState::Generator | KeyState::Served(_) if is_served_counter => KeyEffect::Leave,
+            KeyState::Generator | KeyState::Listed(_) if is_protected_counter => KeyEffect::Leave,
             KeyState::Generator if before.is_some() => effect_on_own_key(generator.record()),
-            KeyState::Served(Some(_)) if has_dropped_counter => KeyEffect::Delete,
-            KeyState::Missing | KeyState::Served(None) if is_live => {
+            KeyState::Listed(Some(_)) if has_dropped_counter => KeyEffect::Delete,
+            KeyState::Missing | KeyState::Listed(None) if is_live => {
                 KeyEffect::Set { keeps_ttl: false }
             }
-            KeyState::String(_) | KeyState::Served(_) if is_live && adopter.is_some() => {
+            KeyState::String(_) | KeyState::Listed(_) if is_live && adopter.is_some() => {
                 KeyEffect::Set {
                     keeps_ttl: adopter.is_some_and(Operation::is_incr),
                 }
@@ -161,7 +162,7 @@ impl Dataset {
         // INCR writes the string when it takes its number, and SET does so itself.
         let is_written_later =
             key != KeyState::Generator && operation.is_none_or(Operation::needs_range);
-        if is_served_counter && !is_written_later {
+        if is_protected_counter && !is_written_later {
             self.strings.raise(&name, &mut self.records, cx);
         }
         if let Some(event) = event {

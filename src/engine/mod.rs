@@ -35,14 +35,14 @@ pub mod ports;
 pub mod testing;
 
 pub use authority::{Access, FailoverRequest, Prediction};
-#[cfg(test)]
-pub use background::allowance;
 pub use background::replicas::Failover;
+#[cfg(test)]
+pub use background::wait_budget;
 pub use catalog::arrivals::Arrivals;
-pub use catalog::graves::Graves;
+pub use catalog::hashed_tombstones::HashedTombstones;
 pub use catalog::names::Names;
 pub use catalog::records::LoadSource;
-pub use counters::{Counters, Holding, MAX_REMEMBERED, Write, WriteKind, glob, spelling};
+pub use counters::{Counters, KeyContent, MAX_REMEMBERED, Write, WriteKind, glob, spelling};
 pub use inputs::{Engine, Saved, ServerEvent};
 pub use inspect::report::Report;
 pub use inspect::views::{Interest, Trouble};

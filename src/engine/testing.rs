@@ -6,9 +6,9 @@ pub use crate::engine::authority::{Advice, Doubt, Forecast};
 pub use crate::engine::model::generator::{Clock, Generator, Grant};
 pub use crate::engine::model::settings::Horizon;
 
-use crate::engine::model::generator::{Conditions, Issued, Request, Streak};
+use crate::engine::model::generator::{Conditions, HotEntry, Issued, Request};
 use crate::engine::model::key::{KeyEvent, KeyState};
-use crate::engine::model::operation::{Circumstances, Operation};
+use crate::engine::model::operation::{Operation, OperationInputs};
 use crate::id::definition::Definition;
 use crate::id::error::Result;
 use crate::stored::incarnation::Incarnation;
@@ -37,13 +37,13 @@ pub fn apply(
     operation: &Operation,
     now_ms: i64,
 ) -> Result<Option<KeyEvent>> {
-    let circumstances = Circumstances {
+    let operation_inputs = OperationInputs {
         key: KeyState::Generator,
         clock: clock(now_ms),
         auto_create: false,
         incarnation: Incarnation(99),
     };
-    operation.apply(generator, &circumstances)
+    operation.apply(generator, &operation_inputs)
 }
 
 /// Issues as if every claim won at once.
@@ -51,29 +51,29 @@ pub fn issue(generator: &mut Generator, request: &Request, now_ms: i64) -> Resul
     plan_and_take(generator, request, now_ms).map(|issued| *issued)
 }
 
-/// The same, by the generator's `streak` if that can. Also says whether it could.
-pub fn issue_in_streak(
+/// The same, by the generator's `hot_entry` if that can. Also says whether it could.
+pub fn issue_in_hot_entry(
     generator: &mut Generator,
-    streak: &mut Option<Streak>,
+    hot_entry: &mut Option<HotEntry>,
     request: &Request,
     now_ms: i64,
 ) -> Result<(Grant, bool)> {
     let conditions = Conditions {
         words: 0,
-        round: (now_ms / 1000) as u32,
-        is_served: false,
+        hot_generation: (now_ms / 1000) as u32,
+        is_listed: false,
     };
-    if let Some(issued) = streak
+    if let Some(issued) = hot_entry
         .as_mut()
         .and_then(|it| it.take(request, conditions, now_ms))
     {
         return Ok((*issued, true));
     }
-    if let Some(streak) = streak.take() {
-        generator.end_streak(streak);
+    if let Some(hot_entry) = hot_entry.take() {
+        generator.end_hot_entry(hot_entry);
     }
     let issued = plan_and_take(generator, request, now_ms)?;
-    *streak = Some(generator.begin_streak(&issued, conditions, &HORIZON, now_ms));
+    *hot_entry = Some(generator.begin_hot_entry(&issued, conditions, &HORIZON, now_ms));
     Ok((*issued, false))
 }
 
@@ -81,7 +81,7 @@ fn plan_and_take(generator: &mut Generator, request: &Request, now_ms: i64) -> R
     generator.refresh(0, &HORIZON, now_ms);
     let mut grant = generator.plan(request, clock(now_ms))?;
     if !generator.has_won(grant.end) {
-        claim(generator, &[*request], now_ms)?;
+        reserve(generator, &[*request], now_ms)?;
         generator.enter_next_range();
         grant = generator.plan(request, clock(now_ms))?;
     }
@@ -89,12 +89,12 @@ fn plan_and_take(generator: &mut Generator, request: &Request, now_ms: i64) -> R
     generator.count(&issued);
     if generator.is_running_low(grant.end, &HORIZON, now_ms) {
         // The generator may have no more to give.
-        let (Ok(()) | Err(_)) = claim(generator, &[], now_ms);
+        let (Ok(()) | Err(_)) = reserve(generator, &[], now_ms);
     }
     Ok(issued)
 }
 
-fn claim(generator: &mut Generator, requests: &[Request], now_ms: i64) -> Result<()> {
+fn reserve(generator: &mut Generator, requests: &[Request], now_ms: i64) -> Result<()> {
     let mut draft = generator.clone();
     let range = draft.draft_range(requests, &HORIZON, clock(now_ms))?;
     let record = draft.counted_record();

@@ -8,7 +8,7 @@ use redis_module::raw;
 use super::locked::{PANIC_REPLY, guarded};
 use super::{Arg, Ctx, OK, is_valkey, stalled_pipeline};
 
-pub trait HeldReply: Send + 'static {
+pub trait BlockedReply: Send + 'static {
     /// Not called if the client has gone. `words` are its command.
     fn send(&self, ctx: Ctx, words: &[Arg]);
 }
@@ -30,8 +30,8 @@ impl Ctx<'_> {
 
     /// `None` if the server will not block this client. Its own timeout is not used, because that
     /// follows the wall clock.
-    pub fn block<T: HeldReply>(self) -> Option<Blocked<T>> {
-        // SAFETY: the context is valid, and the callbacks agree with `release` on the data's type.
+    pub fn block<T: BlockedReply>(self) -> Option<Blocked<T>> {
+        // SAFETY: the context is valid, and the callbacks agree with `unblock` on the data's type.
         let handle = self.can_block().then(|| unsafe {
             api!(RedisModule_BlockClient)(self.0, Some(reply::<T>), None, Some(free::<T>), 0)
         })?;
@@ -40,19 +40,19 @@ impl Ctx<'_> {
 }
 
 impl<T> Blocked<T> {
-    pub fn release(self, reply: T) {
+    pub fn unblock(self, reply: T) {
         let data = Box::into_raw(Box::new(reply));
         // SAFETY: the handle is valid until this call, which consumes it.
         unsafe { api!(RedisModule_UnblockClient)(self.0, data.cast()) };
     }
 }
 
-unsafe extern "C" fn reply<T: HeldReply>(
+unsafe extern "C" fn reply<T: BlockedReply>(
     ctx: *mut raw::RedisModuleCtx,
     argv: *mut *mut raw::RedisModuleString,
     argc: c_int,
 ) -> c_int {
-    // SAFETY: the context and the arguments are valid for this call, and its data is what `release` passed.
+    // SAFETY: the context and the arguments are valid for this call, and its data is what `unblock` passed.
     let (ctx, words, reply) = unsafe {
         let data = api!(RedisModule_GetBlockedClientPrivateData)(ctx);
         (
@@ -72,6 +72,6 @@ unsafe extern "C" fn reply<T: HeldReply>(
 }
 
 unsafe extern "C" fn free<T>(_ctx: *mut raw::RedisModuleCtx, data: *mut c_void) {
-    // SAFETY: the data is what `release` passed, and the server frees it once.
+    // SAFETY: the data is what `unblock` passed, and the server frees it once.
     drop(unsafe { Box::from_raw(data.cast::<T>()) });
 }

@@ -88,7 +88,7 @@ impl Ctx<'_> {
     }
 
     /// Whether a client's command on this key would run here, and not be redirected.
-    pub fn serves(self, key: Arg) -> bool {
+    pub fn owns_slot_of(self, key: Arg) -> bool {
         !self.is_cluster() || !self.call(c"v", c"EXISTS", &[key]).0.is_null()
     }
 
@@ -98,9 +98,9 @@ impl Ctx<'_> {
         self.is_cluster()
             && unsafe {
                 let other = api!(RedisModule_GetDetachedThreadSafeContext)(self.0);
-                let is_served = Self::new(other).serves(key);
+                let is_listed = Self::new(other).owns_slot_of(key);
                 api!(RedisModule_FreeThreadSafeContext)(other);
-                !is_served
+                !is_listed
             }
     }
 

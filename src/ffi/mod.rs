@@ -41,7 +41,7 @@ use std::time::Duration;
 
 use redis_module::raw;
 
-pub use blocked::{Blocked, HeldReply};
+pub use blocked::{Blocked, BlockedReply};
 pub use command::{Argument, Command, KeyUse, Spec, has_acl_categories};
 pub use config::{Configuration, Setting, ValueKind};
 pub use datatype::{DataType, Io, TypeHandle};

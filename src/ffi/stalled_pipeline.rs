@@ -43,7 +43,7 @@ static SERVER: LazyLock<Server> = LazyLock::new(|| {
     }
 });
 
-/// The clients that have had a held reply since the server's loop last slept.
+/// The clients that have had a blocked call since the server's loop last slept.
 static RELEASED: Mutex<Vec<u64>> = Mutex::new(Vec::new());
 
 pub fn may_block(_: Lock) -> bool {

@@ -52,7 +52,7 @@ pub fn issue_otherwise(
     style: Style,
 ) -> Result<()> {
     if let Operation::Issue(request) = &operation
-        && host.is_served(key.bytes())
+        && host.is_listed(key.bytes())
         && counters::count_at_once(host, ctx, key, request, style, false)
     {
         return Ok(());
@@ -67,8 +67,8 @@ pub fn manage(host: &mut Host, ctx: Ctx, key: Arg, operation: Operation) -> Resu
 
 fn reply_to(host: &mut Host, ctx: Ctx, key: Arg, operation: Operation, style: Style) -> Result<()> {
     // The server would not let a held command write a string into a slot that it imports.
-    let can_hold = ctx.can_block() && !(host.is_served(key.bytes()) && ctx.imports(key));
-    let delivery = can_hold.then_some(Delivery::Plain(style));
+    let can_block = ctx.can_block() && !(host.is_listed(key.bytes()) && ctx.imports(key));
+    let delivery = can_block.then_some(Delivery::Plain(style));
     if let Some(answer) = call(host, ctx, key, operation, delivery) {
         replies::send(host, ctx, &answer?, style);
     }
@@ -85,12 +85,12 @@ pub fn call(
 ) -> Option<Result<Answer>> {
     let (engine, mut driver, name) = host.at_key(ctx, key);
     driver.delivery = delivery.unwrap_or(driver.delivery);
-    let can_hold = delivery.is_some();
+    let can_block = delivery.is_some();
     engine.call(
         Call {
             name,
             operation,
-            can_hold,
+            can_block,
         },
         &mut driver,
     )

@@ -6,9 +6,9 @@ use std::time::Instant;
 
 use super::key_walk::{self, KeyWalk};
 use super::persistence::Generators;
-use super::replies::{Delivery, HeldAnswer};
+use super::replies::{BlockedAnswer, Delivery};
 use super::{SYNC_COMMAND, clock, counters, memory, replication_info};
-use crate::engine::key::{Glance, KeyChange, KeyEvent, KeyPage, KeyValue};
+use crate::engine::key::{KeyChange, KeyEvent, KeyPage, KeySummary, KeyValue};
 use crate::engine::ports::driver::{Audience, Driver, Now, Replication};
 use crate::engine::ports::store::{File, Table};
 use crate::engine::{Answer, CallId};
@@ -17,13 +17,13 @@ use crate::id::error::Result;
 use crate::ledger::database::Database;
 use crate::ledger::file::FileLedger;
 use crate::stored::name::Name;
-use crate::stored::standing::ServedKeys;
+use crate::stored::persistent_state::ListedKeys;
 
 /// A message about the server names this key, because Valkey 9.1 can fail a slot migration over a command with none.
 const NO_KEY: &[u8] = b"{idgen}";
 
-struct Held {
-    client: Blocked<HeldAnswer>,
+struct BlockedCall {
+    client: Blocked<BlockedAnswer>,
     delivery: Delivery,
     since: Instant,
 }
@@ -41,7 +41,7 @@ pub struct DriverState {
     /// Set whenever a counter's key was missing, and has been made again.
     pub has_remade_key: bool,
     key_walk: KeyWalk,
-    blocked: BTreeMap<CallId, Held>,
+    blocked: BTreeMap<CallId, BlockedCall>,
     random: fastrand::Rng,
 }
 
@@ -146,7 +146,7 @@ impl Driver for ServerDriver<'_, '_> {
         self.state.database.as_mut().map(Database::table)
     }
 
-    fn hold(&mut self, call: CallId) -> bool {
+    fn block(&mut self, call: CallId) -> bool {
         let Some(client) = self.ctx.and_then(Ctx::block) else {
             return false;
         };
@@ -154,7 +154,7 @@ impl Driver for ServerDriver<'_, '_> {
         let since = Instant::now();
         self.state.blocked.insert(
             call,
-            Held {
+            BlockedCall {
                 client,
                 delivery,
                 since,
@@ -163,15 +163,15 @@ impl Driver for ServerDriver<'_, '_> {
         true
     }
 
-    fn release(&mut self, call: CallId, answer: Result<Answer>) {
-        if let Some(Held {
+    fn unblock(&mut self, call: CallId, answer: Result<Answer>) {
+        if let Some(BlockedCall {
             client,
             delivery,
             since,
         }) = self.state.blocked.remove(&call)
         {
             ffi::note_latency(self.lock, c"idgen-held-reply", since.elapsed());
-            client.release(HeldAnswer { answer, delivery });
+            client.unblock(BlockedAnswer { answer, delivery });
         }
     }
 
@@ -191,7 +191,7 @@ impl Driver for ServerDriver<'_, '_> {
                 Value::Ours(value) => KeyValue::Generator(value),
                 Value::String(integer) => KeyValue::String(integer),
                 Value::Other => KeyValue::OtherType,
-                Value::Missing if is_own || ctx.serves(key) => KeyValue::Missing,
+                Value::Missing if is_own || ctx.owns_slot_of(key) => KeyValue::Missing,
                 Value::Missing => KeyValue::Elsewhere,
             }
         };
@@ -199,21 +199,26 @@ impl Driver for ServerDriver<'_, '_> {
     }
 
     fn is_key_gone(&mut self, name: &Name) -> bool {
-        let is_gone = |ctx: Ctx, key: Arg| !ctx.open_untouched(key).exists() && ctx.serves(key);
+        let is_gone =
+            |ctx: Ctx, key: Arg| !ctx.open_untouched(key).exists() && ctx.owns_slot_of(key);
         self.at_key(name, is_gone) == Some(true)
     }
 
-    fn glance(&mut self, name: &Name) -> Glance {
-        let look =
-            |ctx: Ctx, key: Arg| self.can_open(ctx, name).then(|| key_walk::glance(ctx, key));
-        self.at_key(name, look).flatten().unwrap_or(Glance::Other)
+    fn key_summary(&mut self, name: &Name) -> KeySummary {
+        let look = |ctx: Ctx, key: Arg| {
+            self.can_open(ctx, name)
+                .then(|| key_walk::key_summary(ctx, key))
+        };
+        self.at_key(name, look)
+            .flatten()
+            .unwrap_or(KeySummary::Other)
     }
 
     fn restart_key_walk(&mut self) {
         self.state.key_walk = KeyWalk::at_start();
     }
 
-    fn walk_keys(&mut self, listed: &ServedKeys) -> KeyPage {
+    fn walk_keys(&mut self, listed: &ListedKeys) -> KeyPage {
         let ctx = self.ctx.expect("a turn has a context");
         self.state.key_walk.next_page(ctx, listed)
     }

@@ -28,7 +28,7 @@ impl Events for Handler {
         // A server whose load of the module was undone may still send the first two, so a closed host is not logged.
         match event {
             ServerHook::BeforeSleep => {
-                if HOST.with(ctx.lock(), end_quiet_turn) == Ok(false) {
+                if HOST.with(ctx.lock(), end_idle_turn) == Ok(false) {
                     end_turn_with_work(ctx);
                 }
             }
@@ -99,7 +99,7 @@ fn begin_turn(host: &mut Host) {
 
 /// `false` if the turn has work.
 #[inline(always)]
-fn end_quiet_turn(host: &mut Host) -> bool {
+fn end_idle_turn(host: &mut Host) -> bool {
     let is_woken = IS_WOKEN.load(SeqCst) && IS_WOKEN.swap(false, SeqCst);
     if take(&mut host.state.has_work) || is_woken {
         return false;
@@ -133,7 +133,7 @@ fn end_turn_with_work(ctx: Ctx) {
             None => {}
         }
         counters::follow_engine(host, ctx);
-        hand_over::watch(ctx, host.engine.right().awaits_hand_over());
+        hand_over::watch(ctx, host.engine.authority().awaits_hand_over());
         host.engine.begin_next_turn();
         host.state.is_turn_over = true;
         take(&mut host.state.must_abort_failover)

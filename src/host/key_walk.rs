@@ -1,10 +1,10 @@
 //! Looks at keys that no command has named, for the engine's search of listed keys and moved generators.
 
 use super::persistence::Generators;
-use crate::engine::key::{Glance, KeyPage, MAX_KEY_BYTES};
+use crate::engine::key::{KeyPage, KeySummary, MAX_KEY_BYTES};
 use crate::ffi::{self, Arg, Ctx, KeyCursor, Value};
 use crate::stored::name::Name;
-use crate::stored::standing::ServedKeys;
+use crate::stored::persistent_state::ListedKeys;
 
 /// A page ends after about so many keys, or after so many steps of the cursor over an emptied database.
 const PAGE_KEYS: usize = 100;
@@ -23,7 +23,7 @@ impl KeyWalk {
         }
     }
 
-    pub fn next_page(&mut self, ctx: Ctx, listed: &ServedKeys) -> KeyPage {
+    pub fn next_page(&mut self, ctx: Ctx, listed: &ListedKeys) -> KeyPage {
         let databases = self.databases.get_or_insert_with(|| ctx.databases_in_use());
         let mut keys = Vec::new();
         let own_db = ctx.db();
@@ -32,9 +32,9 @@ impl KeyWalk {
         {
             let (candidates, has_more) = next_candidates(&mut self.cursor, ctx, listed);
             for key in candidates {
-                let found = ffi::with_arg(&key, |key| glance(ctx, key));
-                if found == Glance::MovedGenerator
-                    || found != Glance::Other && listed.contains(&key)
+                let found = ffi::with_arg(&key, |key| key_summary(ctx, key));
+                if found == KeySummary::MovedGenerator
+                    || found != KeySummary::Other && listed.contains(&key)
                 {
                     keys.push((Name::new(db, &key), found));
                 }
@@ -53,7 +53,7 @@ impl KeyWalk {
 }
 
 /// The next keys that are listed or may hold a generator, and whether the database has more.
-fn next_candidates(cursor: &mut KeyCursor, ctx: Ctx, listed: &ServedKeys) -> (Vec<Vec<u8>>, bool) {
+fn next_candidates(cursor: &mut KeyCursor, ctx: Ctx, listed: &ListedKeys) -> (Vec<Vec<u8>>, bool) {
     let mut candidates = Vec::new();
     let mut seen = 0;
     for _ in 0..PAGE_KEYS {
@@ -71,14 +71,14 @@ fn next_candidates(cursor: &mut KeyCursor, ctx: Ctx, listed: &ServedKeys) -> (Ve
 }
 
 /// For a key of the selected database.
-pub fn glance(ctx: Ctx, key: Arg) -> Glance {
+pub fn key_summary(ctx: Ctx, key: Arg) -> KeySummary {
     let open = ctx.open_untouched(key);
     match open.value::<Generators>() {
-        Value::Ours(value) if value.name() != (ctx.db(), key.bytes()) => Glance::MovedGenerator,
-        Value::String(Some(number)) => Glance::Number {
+        Value::Ours(value) if value.name() != (ctx.db(), key.bytes()) => KeySummary::MovedGenerator,
+        Value::String(Some(number)) => KeySummary::Number {
             number,
             expires: open.expiry().is_some(),
         },
-        _ => Glance::Other,
+        _ => KeySummary::Other,
     }
 }

@@ -76,15 +76,15 @@ impl Host {
     }
 
     #[inline]
-    pub fn is_served(&self, key: &[u8]) -> bool {
-        self.engine.settings().served.contains(key)
+    pub fn is_listed(&self, key: &[u8]) -> bool {
+        self.engine.settings().listed.contains(key)
     }
 
     /// Whether a command may come from a primary's stream, which a cluster's primary also gets while it
     /// imports slots. Asking the server costs more.
     #[inline]
     pub fn may_get_history(&self) -> bool {
-        self.is_cluster || self.engine.right().is_replica()
+        self.is_cluster || self.engine.authority().is_replica()
     }
 }
 

@@ -15,7 +15,7 @@ use crate::stored::name::{Name, NameRef};
 use crate::stored::packed::Packed;
 
 /// The version of the framing before 2.0, which had no header.
-const EARLIER_VERSION: c_int = 1;
+const LEGACY_VERSION: c_int = 1;
 
 pub struct Generators;
 
@@ -48,7 +48,9 @@ impl DataType for Generators {
         let message = Message::Record {
             record: packed.record_bytes().into(),
             key: KeyEffect::Set { keeps_ttl: false },
-            marks: with_host(io.lock(), |host| host.engine.right().marks())?,
+            ledger_versions: with_host(io.lock(), |host| {
+                host.engine.authority().ledger_versions()
+            })?,
         };
         io.emit(
             SYNC_COMMAND,
@@ -85,7 +87,7 @@ impl DataType for Generators {
     }
 
     fn load_before_keys(io: Io, version: c_int) -> Option<()> {
-        if version == EARLIER_VERSION {
+        if version == LEGACY_VERSION {
             return Some(());
         }
         let header = io.load(<[u8]>::to_vec)?;
@@ -114,7 +116,7 @@ impl DataType for Generators {
     fn digest(value: Packed) -> Vec<u8> {
         let states = value.record().states.into_iter();
         let mut lines: Vec<_> = states
-            .map(|it| format!("{} {:?}", it.definition, it.ceiling))
+            .map(|it| format!("{} {:?}", it.definition, it.high_water))
             .collect();
         lines.sort();
         lines.join("\n").into_bytes()
@@ -152,8 +154,8 @@ fn load_record<R>(
 ) -> Option<R> {
     let taken = io.load(|record| {
         receive(io, |arrivals| {
-            if version == EARLIER_VERSION {
-                arrivals.note_earlier_snapshot(record);
+            if version == LEGACY_VERSION {
+                arrivals.note_legacy_snapshot(record);
             }
             take(arrivals, record)
         })

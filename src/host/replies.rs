@@ -2,7 +2,7 @@
 
 use super::{Host, run_command};
 use crate::engine::{Answer, Issued};
-use crate::ffi::{Arg, Ctx, HeldReply};
+use crate::ffi::{Arg, BlockedReply, Ctx};
 use crate::id::definition::Definition;
 use crate::id::error::{Error, Result};
 
@@ -29,12 +29,12 @@ pub enum Delivery {
     By(fn(Ctx, &[Arg], Result<Answer>)),
 }
 
-pub struct HeldAnswer {
+pub struct BlockedAnswer {
     pub answer: Result<Answer>,
     pub delivery: Delivery,
 }
 
-impl HeldReply for HeldAnswer {
+impl BlockedReply for BlockedAnswer {
     fn send(&self, ctx: Ctx, words: &[Arg]) {
         let answer = self.answer.clone();
         match self.delivery {

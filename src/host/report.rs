@@ -46,7 +46,7 @@ fn database(host: &Host) -> Option<&Database> {
     host.state
         .database
         .as_ref()
-        .filter(|_| host.engine.right().has_url())
+        .filter(|_| host.engine.authority().has_url())
 }
 
 pub fn report(host: &mut Host, info: InfoSection) {
@@ -59,7 +59,7 @@ pub fn report(host: &mut Host, info: InfoSection) {
     info.field("dropped_names", report.dropped_names);
     info.field("ids_issued", report.ids_issued);
     info.field("reservations", report.reservations);
-    info.field("held_replies", report.held_replies);
+    info.field("held_replies", report.blocked_calls);
     info.field("held_replies_now", report.waiting_calls);
     info.field("inline_waits", report.inline_waits);
     info.field("timeouts", report.timeouts);
@@ -89,11 +89,11 @@ pub fn report(host: &mut Host, info: InfoSection) {
     info.field("ledger_table", table.replace([',', '='], " "));
     info.field("count_lag_ms", report.count_lag_ms);
     let findings = Findings::of(host, &facts, info.1);
-    info.field("health", findings.verdict());
+    info.field("health", findings.summary());
     info.field("remembered_keys", report.remembered_keys);
     info.field("warnings", findings.warning_names());
     info.field("other_primaries", health.other_primaries);
-    let table_id = host.engine.right().table_found();
+    let table_id = host.engine.authority().table_found();
     info.field(
         "ledger_id",
         table_id.map_or(String::new(), |id| format!("table-{:016x}", id.0)),

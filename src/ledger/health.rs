@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant, SystemTime};
 
-use crate::engine::ports::store::{Awaited, Condition, News};
+use crate::engine::ports::store::{Awaited, Condition, StoreEvent};
 
 /// How a store's thread reaches the server. Any thread may call these.
 #[derive(Clone, Copy)]
@@ -73,7 +73,7 @@ impl Health {
 #[derive(Default)]
 pub(super) struct Mail<Requests> {
     pub requests: Requests,
-    pub news: VecDeque<News>,
+    pub events: VecDeque<StoreEvent>,
     pub health: Health,
 }
 
@@ -93,22 +93,22 @@ impl<Requests> Mailbox<Requests> {
     /// A store that is failing is not waited for.
     pub fn wait_until(
         &self,
-        patience: Duration,
+        timeout: Duration,
         is_there: impl Fn(&Mail<Requests>) -> bool,
     ) -> MutexGuard<'_, Mail<Requests>> {
         let goes_on = |mail: &mut Mail<Requests>| {
-            !patience.is_zero() && mail.health.failure.is_none() && !is_there(mail)
+            !timeout.is_zero() && mail.health.failure.is_none() && !is_there(mail)
         };
         let waited = self
             .has_progress
-            .wait_timeout_while(self.lock(), patience, goes_on);
+            .wait_timeout_while(self.lock(), timeout, goes_on);
         waited.unwrap_or_else(PoisonError::into_inner).0
     }
 
-    pub fn take_news(&self, awaited: Awaited, patience: Duration) -> Option<News> {
-        let find = |mail: &Mail<Requests>| mail.news.iter().position(|it| awaited.includes(it));
-        let mut mail = self.wait_until(patience, |mail| find(mail).is_some());
+    pub fn take_event(&self, awaited: Awaited, timeout: Duration) -> Option<StoreEvent> {
+        let find = |mail: &Mail<Requests>| mail.events.iter().position(|it| awaited.includes(it));
+        let mut mail = self.wait_until(timeout, |mail| find(mail).is_some());
         let place = find(&mail)?;
-        mail.news.remove(place)
+        mail.events.remove(place)
     }
 }

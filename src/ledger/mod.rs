@@ -1,4 +1,4 @@
-//! Where ceilings outlive the process: a file of this server's own, and optionally a table that servers share.
+//! Where high-water marks outlive the process: a file of this server's own, and optionally a table that servers share.
 //! Each has a thread, and the server's thread only queues work for it.
 
 pub mod database;

@@ -22,7 +22,7 @@ pub struct Record<Defined = (Kind, String)> {
 struct State<Defined> {
     definition: Defined,
     incarnations: Vec<u64>,
-    ceiling: Position,
+    high_water: Position,
     /// Both 0 for none.
     span: (i64, i64),
     floor_ms: i64,
@@ -154,7 +154,7 @@ impl<Defined: StoredDefinition> Record<Defined> {
         let freeze = |state: &live::State| State {
             definition: defined(&state.definition),
             incarnations: state.incarnations.iter().map(|each| each.0).collect(),
-            ceiling: state.ceiling.into(),
+            high_water: state.high_water.into(),
             span: state
                 .span
                 .map_or((0, 0), |span| (span.start_ms, span.end_ms)),
@@ -177,7 +177,7 @@ impl<Defined: StoredDefinition> Record<Defined> {
             let mut state = live::State {
                 definition: Arc::new(state.definition.thaw()?),
                 incarnations: state.incarnations.into_iter().map(Incarnation).collect(),
-                ceiling: state.ceiling.into(),
+                high_water: state.high_water.into(),
                 span: (state.span != (0, 0)).then_some(Span { start_ms, end_ms }),
                 floor_ms: state.floor_ms,
                 tuning: live::Tuning {
@@ -187,9 +187,9 @@ impl<Defined: StoredDefinition> Record<Defined> {
                 },
                 counts: state.counts.into_iter().collect(),
                 unused_from: None,
-                hand_back_serial: 0,
+                release_serial: 0,
             };
-            mend_span(&mut state);
+            fix_span(&mut state);
             Some(state)
         };
         Some(live_record::Record {
@@ -201,7 +201,7 @@ impl<Defined: StoredDefinition> Record<Defined> {
 }
 
 /// After an ADVANCE into 1970, idgen 1.0 stored a later period with a span that starts in 1970.
-fn mend_span(state: &mut live::State) {
+fn fix_span(state: &mut live::State) {
     if let Some(span) = state
         .span
         .filter(|span| span.start_ms.abs_diff(0) <= DAY_MS as u64)

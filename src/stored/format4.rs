@@ -1,51 +1,51 @@
 //! Stored format 4. Frozen: the order of these fields is the format.
 //!
-//! Its record is format 3, followed by the hand-back of each state. It also has a header for the ledger file, and
+//! Its record is format 3, followed by the release of each state. It also has a header for the ledger file, and
 //! messages for replicas.
 
 use serde::{Deserialize, Serialize};
 
 use super::format1::Position;
-use super::identity::{LedgerId, Marks};
+use super::identity::{LedgerId, LedgerVersions};
 use super::message::{self, Message};
-use super::standing::{self, LastPrimary, Role, ServedKeys, Source};
+use super::persistent_state::{self, EarlierLedger, LastPrimary, ListedKeys, Role};
 use super::{format2, format3, record as live_record, state as live};
 
 #[derive(Serialize, Deserialize)]
 pub struct Record {
     base: format3::Record,
-    hand_backs: Vec<HandBack>,
+    releases: Vec<Release>,
 }
 
 #[derive(Serialize, Deserialize)]
-struct HandBack {
+struct Release {
     serial: u32,
     unused_from: Option<Position>,
 }
 
 impl Record {
     pub fn freeze(record: &live_record::Record) -> Self {
-        let hand_back = |state: &live::State| HandBack {
-            serial: state.hand_back_serial,
+        let release = |state: &live::State| Release {
+            serial: state.release_serial,
             unused_from: state.unused_from.as_deref().map(|&from| from.into()),
         };
         Self {
             base: format3::Record::freeze(record, |definition| {
                 format2::freeze(definition, format3::Alphabet::freeze)
             }),
-            hand_backs: record.states.iter().map(hand_back).collect(),
+            releases: record.states.iter().map(release).collect(),
         }
     }
 
     /// The caller validates the result.
     pub fn thaw(self) -> Option<live_record::Record> {
         let mut record = self.base.thaw()?;
-        if record.states.len() != self.hand_backs.len() {
+        if record.states.len() != self.releases.len() {
             return None;
         }
-        for (state, hand_back) in record.states.iter_mut().zip(self.hand_backs) {
-            state.hand_back_serial = hand_back.serial;
-            state.unused_from = hand_back.unused_from.map(|from| Box::new(from.into()));
+        for (state, release) in record.states.iter_mut().zip(self.releases) {
+            state.release_serial = release.serial;
+            state.unused_from = release.unused_from.map(|from| Box::new(from.into()));
         }
         Some(record)
     }
@@ -53,8 +53,8 @@ impl Record {
 
 #[derive(Deserialize)]
 pub struct Header {
-    standing: Standing,
-    last_claim: u64,
+    persistent: PersistentState,
+    last_write: u64,
     stamp: Option<Stamp>,
     is_copy: bool,
 }
@@ -66,31 +66,31 @@ struct Stamp {
 }
 
 #[derive(Deserialize)]
-struct Standing {
+struct PersistentState {
     file: LedgerId,
     is_ledger: bool,
-    sources: Vec<Source>,
-    taken_over: Marks,
+    earlier_ledgers: Vec<EarlierLedger>,
+    taken_over: LedgerVersions,
     role: Role,
     primary: Option<LastPrimary>,
-    served: ServedKeys,
+    listed: ListedKeys,
 }
 
 impl Header {
-    pub fn thaw(self) -> standing::Header {
-        let standing = self.standing;
-        standing::Header {
-            standing: standing::Standing {
-                is_ledger: standing.is_ledger,
-                sources: standing.sources,
-                taken_over: standing.taken_over,
-                role: standing.role,
-                primary: standing.primary,
-                served: standing.served,
-                ..standing::Standing::new(standing.file)
+    pub fn thaw(self) -> persistent_state::Header {
+        let persistent = self.persistent;
+        persistent_state::Header {
+            persistent: persistent_state::PersistentState {
+                is_ledger: persistent.is_ledger,
+                earlier_ledgers: persistent.earlier_ledgers,
+                taken_over: persistent.taken_over,
+                role: persistent.role,
+                primary: persistent.primary,
+                listed: persistent.listed,
+                ..persistent_state::PersistentState::new(persistent.file)
             },
-            last_claim: self.last_claim,
-            stamp: self.stamp.map(|stamp| standing::Stamp {
+            last_write: self.last_write,
+            stamp: self.stamp.map(|stamp| persistent_state::Stamp {
                 suffix: ".stamp".into(),
                 inode: stamp.inode,
                 birth_ns: stamp.birth_ns,
@@ -104,22 +104,22 @@ impl Header {
 
 #[derive(Deserialize)]
 pub struct Announcement {
-    marks: Marks,
-    taken_over: Marks,
+    ledger_versions: LedgerVersions,
+    taken_over: LedgerVersions,
     primary: Option<LastPrimary>,
-    served: ServedKeys,
+    listed: ListedKeys,
 }
 
 impl Announcement {
     pub fn thaw(self) -> message::Announcement {
         message::Announcement {
-            marks: self.marks,
+            ledger_versions: self.ledger_versions,
             taken_over: self.taken_over,
             primary: self.primary,
-            served: self.served,
-            newly_served: ServedKeys::default(),
+            listed: self.listed,
+            newly_listed: ListedKeys::default(),
             node_users: Default::default(),
-            is_whole: false,
+            has_all_records: false,
             site: None,
         }
     }
@@ -127,10 +127,20 @@ impl Announcement {
 
 pub fn thaw_message(message: Message<Announcement>) -> Message {
     match message {
-        Message::Record { record, key, marks } => Message::Record { record, key, marks },
+        Message::Record {
+            record,
+            key,
+            ledger_versions,
+        } => Message::Record {
+            record,
+            key,
+            ledger_versions,
+        },
         Message::Announcement(announcement) => Message::Announcement(announcement.thaw()),
-        Message::RollCallBegins => Message::RollCallBegins,
-        Message::RollCallEnds(id) => Message::RollCallEnds(id),
-        Message::Graves(graves) => Message::Graves(graves),
+        Message::RecordSyncBegins => Message::RecordSyncBegins,
+        Message::RecordSyncEnds(id) => Message::RecordSyncEnds(id),
+        Message::HashedTombstones(hashed_tombstones) => {
+            Message::HashedTombstones(hashed_tombstones)
+        }
     }
 }

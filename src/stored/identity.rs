@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::encoding::Stored;
 
 /// A list of marks keeps this many. Forgetting one can only cause doubt.
-const MAX_MARKS: usize = 64;
+const MAX_LEDGER_VERSIONS: usize = 64;
 
 /// A random number that a ledger gets when it is made.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -13,22 +13,24 @@ pub struct LedgerId(pub u64);
 
 /// A ledger at some moment. Data carries the marks of the ledgers that its IDs have come from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Mark {
+pub enum LedgerVersion {
     /// With the number of its latest claim, which shows a file that has been put back to an earlier day.
     File(LedgerId, u64),
     /// It needs no number, because a table that has gone back is healed.
     Table(LedgerId),
     /// Whichever ledger has issued the IDs of some data from before 2.0.
-    EarlierData,
+    LegacyData,
     /// The table that this server used before 2.0.
-    EarlierTable,
+    LegacyTable,
 }
 
-impl Mark {
+impl LedgerVersion {
     /// Whether the ledger at this mark knows every ID that had been issued at `other`.
     pub fn covers(self, other: Self) -> bool {
         match (self, other) {
-            (Self::File(own, own_claim), Self::File(id, claim)) => own == id && own_claim >= claim,
+            (Self::File(own, own_write), Self::File(id, ledger_write)) => {
+                own == id && own_write >= ledger_write
+            }
             _ => self == other,
         }
     }
@@ -38,44 +40,45 @@ impl Mark {
     }
 
     pub fn is_table(self) -> bool {
-        matches!(self, Self::Table(_) | Self::EarlierTable)
+        matches!(self, Self::Table(_) | Self::LegacyTable)
     }
 
-    pub fn is_earlier(self) -> bool {
-        matches!(self, Self::EarlierData | Self::EarlierTable)
+    pub fn is_legacy(self) -> bool {
+        matches!(self, Self::LegacyData | Self::LegacyTable)
     }
 }
 
 /// The latest mark of each of some ledgers.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Marks(Vec<Mark>);
+pub struct LedgerVersions(Vec<LedgerVersion>);
 
-impl Marks {
-    pub fn covers(&self, mark: Mark) -> bool {
-        self.0.iter().any(|own| own.covers(mark))
+impl LedgerVersions {
+    pub fn covers(&self, ledger_version: LedgerVersion) -> bool {
+        self.0.iter().any(|own| own.covers(ledger_version))
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = Mark> {
+    pub fn iter(&self) -> impl Iterator<Item = LedgerVersion> {
         self.0.iter().copied()
     }
 }
 
-impl Extend<Mark> for Marks {
-    fn extend<More: IntoIterator<Item = Mark>>(&mut self, marks: More) {
-        for mark in marks {
-            if !self.covers(mark) {
-                self.0.retain(|&own| !mark.covers(own));
-                self.0.push(mark);
+impl Extend<LedgerVersion> for LedgerVersions {
+    fn extend<More: IntoIterator<Item = LedgerVersion>>(&mut self, ledger_versions: More) {
+        for ledger_version in ledger_versions {
+            if !self.covers(ledger_version) {
+                self.0.retain(|&own| !ledger_version.covers(own));
+                self.0.push(ledger_version);
             }
         }
-        self.0.drain(..self.0.len().saturating_sub(MAX_MARKS));
+        self.0
+            .drain(..self.0.len().saturating_sub(MAX_LEDGER_VERSIONS));
     }
 }
 
-impl FromIterator<Mark> for Marks {
-    fn from_iter<All: IntoIterator<Item = Mark>>(marks: All) -> Self {
+impl FromIterator<LedgerVersion> for LedgerVersions {
+    fn from_iter<All: IntoIterator<Item = LedgerVersion>>(ledger_versions: All) -> Self {
         let mut all = Self::default();
-        all.extend(marks);
+        all.extend(ledger_versions);
         all
     }
 }
@@ -86,7 +89,7 @@ pub struct Identity {
     pub id: LedgerId,
     pub stage: Stage,
     /// The ledgers whose records have been copied into it.
-    pub predecessors: Marks,
+    pub predecessors: LedgerVersions,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -99,8 +102,8 @@ pub enum Stage {
 }
 
 impl Identity {
-    pub fn covers(&self, mark: Mark) -> bool {
-        mark == Mark::Table(self.id) || self.predecessors.covers(mark)
+    pub fn covers(&self, ledger_version: LedgerVersion) -> bool {
+        ledger_version == LedgerVersion::Table(self.id) || self.predecessors.covers(ledger_version)
     }
 }
 

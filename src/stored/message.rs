@@ -5,10 +5,10 @@ use serde::{Deserialize, Serialize};
 
 use super::encoding::{Stored, parse};
 use super::format4;
-use super::identity::Marks;
+use super::identity::LedgerVersions;
 use super::node_users::NodeUsers;
+use super::persistent_state::{LastPrimary, ListedKeys};
 use super::site::Site;
-use super::standing::{LastPrimary, ServedKeys};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Message<Announced = Announcement> {
@@ -16,16 +16,16 @@ pub enum Message<Announced = Announcement> {
     Record {
         record: Vec<u8>,
         key: KeyEffect,
-        marks: Marks,
+        ledger_versions: LedgerVersions,
     },
     Announcement(Announced),
     /// Every record that the primary has will follow.
-    RollCallBegins,
+    RecordSyncBegins,
     /// They have all been sent. The primary with this replication ID vouches for whoever has taken them, from the
     /// stream or from a whole RDB.
-    RollCallEnds(String),
+    RecordSyncEnds(String),
     /// The tombstones of some dropped names, each under its name's hash.
-    Graves(Vec<([u8; 32], Vec<u8>)>),
+    HashedTombstones(Vec<([u8; 32], Vec<u8>)>),
 }
 
 /// What becomes of a name's key when its record changes.
@@ -42,16 +42,16 @@ pub enum KeyEffect {
 /// Where a server's data comes from. An RDB carries it too.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Announcement {
-    pub marks: Marks,
-    pub taken_over: Marks,
+    pub ledger_versions: LedgerVersions,
+    pub taken_over: LedgerVersions,
     /// `None` in the RDB of a replica that has not heard from its primary.
     pub primary: Option<LastPrimary>,
-    pub served: ServedKeys,
-    /// The part of `served` whose existing keys have not all been remembered yet.
-    pub newly_served: ServedKeys,
+    pub listed: ListedKeys,
+    /// The part of `listed` whose existing keys have not all been remembered yet.
+    pub newly_listed: ListedKeys,
     pub node_users: NodeUsers,
     /// For an RDB: whether it has every record that the primary had sent or saved by then.
-    pub is_whole: bool,
+    pub has_all_records: bool,
     /// Where the primary has last found its table.
     pub site: Option<Site>,
 }

@@ -4,26 +4,26 @@
 //! A type that derives `Serialize` or `Deserialize` is frozen: the order of its fields is the format.
 
 pub mod counts;
-pub mod earlier;
 mod encoding;
 mod format1;
 mod format2;
 mod format3;
 mod format4;
 mod format5;
-pub mod grave;
+pub mod hashed_tombstone;
 pub mod identity;
 pub mod incarnation;
+pub mod legacy;
 pub mod message;
 pub mod name;
 pub mod node_users;
 pub mod packed;
+pub mod persistent_state;
 pub mod record;
 pub mod recovery;
 pub mod remembered;
 pub mod rewind;
 pub mod site;
-pub mod standing;
 pub mod state;
 
 pub use encoding::Stored;

@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 pub type NameRef<'a> = (u32, &'a [u8]);
 
 /// No server has a database of this number.
-const GRAVES_DB: u32 = u32::MAX;
+const HASHED_TOMBSTONES_DB: u32 = u32::MAX;
 
 /// The database number in four big-endian bytes, then the key. The ledger stores it as it is.
 #[derive(Clone, Hash, PartialEq, Eq, PartialOrd, Ord)]
@@ -31,23 +31,23 @@ impl Name {
         &self.0
     }
 
-    /// What a dropped name's tombstones are kept under. Graves sort after all other names.
-    pub fn grave_of(digest: &[u8; 32]) -> Self {
-        Self::new(GRAVES_DB, digest)
+    /// What a dropped name's tombstones are kept under. Hashed tombstones sort after all other names.
+    pub fn hashed_tombstone_of(digest: &[u8; 32]) -> Self {
+        Self::new(HASHED_TOMBSTONES_DB, digest)
     }
 
-    pub fn grave(&self) -> Self {
-        Self::grave_of(&self.digest())
+    pub fn hashed_tombstone(&self) -> Self {
+        Self::hashed_tombstone_of(&self.digest())
     }
 
-    pub fn is_grave(&self) -> bool {
-        self.parts().0 == GRAVES_DB
+    pub fn is_hashed_tombstone(&self) -> bool {
+        self.parts().0 == HASHED_TOMBSTONES_DB
     }
 
-    /// Its SHA-256, which its grave shares.
+    /// Its SHA-256, which its hashed tombstone shares.
     pub fn digest(&self) -> [u8; 32] {
         match self.parts() {
-            (GRAVES_DB, digest) if digest.len() == 32 => {
+            (HASHED_TOMBSTONES_DB, digest) if digest.len() == 32 => {
                 digest.try_into().expect("it has 32 bytes")
             }
             _ => Sha256::digest(self.as_bytes()).into(),

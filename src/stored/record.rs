@@ -1,7 +1,7 @@
 //! All that is durable about one name: what lives under it, and what was dropped.
 //!
 //! RDB, AOF, replication and the ledger all hold records, and every record that arrives is merged.
-//! Nothing is decided by age: in doubt the higher ceiling wins, or issuing is refused.
+//! Nothing is decided by age: in doubt the higher high-water mark wins, or issuing is refused.
 
 use smallvec::SmallVec;
 use thin_vec::ThinVec;
@@ -100,26 +100,26 @@ impl Record {
     /// One primary may remember a number while another has made the key a counter.
     fn raise_counter_to_remembered(&mut self) {
         if let Some(position) = self.remembered_position()
-            && self.claimable_from() < position
+            && self.reservable_from() < position
         {
-            // Only a claim may shorten a hand-back, because another primary may have taken part of it.
-            self.states[0].withdraw_hand_back();
-            self.states[0].raise_ceiling(position, None);
+            // Only a claim may shorten a release, because another primary may have taken part of it.
+            self.states[0].withdraw_release();
+            self.states[0].raise_high_water(position, None);
         }
     }
 
     /// That of the first state.
-    pub fn ceiling(&self) -> Position {
+    pub fn high_water(&self) -> Position {
         self.states
             .first()
-            .map_or_else(Position::default, |state| state.ceiling)
+            .map_or_else(Position::default, |state| state.high_water)
     }
 
     /// Where the first state's next claim begins.
-    pub fn claimable_from(&self) -> Position {
+    pub fn reservable_from(&self) -> Position {
         self.states
             .first()
-            .map_or_else(Position::default, State::claimable_from)
+            .map_or_else(Position::default, State::reservable_from)
     }
 
     /// The state to issue from.
@@ -144,7 +144,7 @@ impl Record {
     }
 
     pub fn merge(&mut self, other: &Self) {
-        self.bury(&other.tombstones);
+        self.add_tombstones(&other.tombstones);
         for state in other.states.iter() {
             let mut state = state.clone();
             state
@@ -176,15 +176,15 @@ impl Record {
 
     /// Merges a record that has arrived.
     pub fn receive(&mut self, mut arrived: Self, origin: Origin) {
-        // A hand-back counts only on the word of the ledger, or of the primary that keeps it. Any other may be
+        // A release counts only on the word of the ledger, or of the primary that keeps it. Any other may be
         // from a ledger that was given up, and its positions may have been issued since.
         let unconfirmed = match origin {
             Origin::Row | Origin::Primary => &mut self.states,
             Origin::Snapshot | Origin::Log | Origin::Client => &mut arrived.states,
         };
-        unconfirmed.iter_mut().for_each(State::forget_hand_back);
+        unconfirmed.iter_mut().for_each(State::forget_release);
         match origin {
-            Origin::Primary => self.bury(&self.stand_ins_dropped_by(&arrived)),
+            Origin::Primary => self.add_tombstones(&self.stand_ins_dropped_by(&arrived)),
             Origin::Snapshot | Origin::Client => {
                 // Its DROP may have been another server's, of a generator that is in use here.
                 let is_current = arrived
@@ -215,7 +215,7 @@ impl Record {
             match origin {
                 Origin::Client => *dropped = dropped.revived(is_taken),
                 Origin::Primary => *dropped = dropped.stand_in(is_taken),
-                // A primary has gone on with it after the DROP, so this ceiling may be the latest.
+                // A primary has gone on with it after the DROP, so this high-water mark may be the latest.
                 Origin::Snapshot | Origin::Log | Origin::Row => {
                     let stand_in = self
                         .all_incarnations()
@@ -237,12 +237,12 @@ impl Record {
     }
 
     pub fn drop_all(&mut self) {
-        self.bury(&self.all_incarnations().collect::<Vec<_>>());
+        self.add_tombstones(&self.all_incarnations().collect::<Vec<_>>());
     }
 
     /// Drops the generators, and starts `successor` in their place. The remembered number stays.
     pub fn replace_states(&mut self, successor: State) {
-        self.bury(&self.incarnations().collect::<Vec<_>>());
+        self.add_tombstones(&self.incarnations().collect::<Vec<_>>());
         self.states.push(successor);
         self.raise_counter_to_remembered();
     }
@@ -265,7 +265,7 @@ impl Record {
     /// dropped generator back.
     pub fn has_taken_back(&self, dumped: &Self) -> bool {
         let is_dropped = |it| self.tombstones.contains(&it);
-        let has_mistake = |rewind: &Rewind| dumped.ceiling() >= rewind.from;
+        let has_mistake = |rewind: &Rewind| dumped.high_water() >= rewind.from;
         self.last_rewind.as_deref().is_some_and(has_mistake)
             && dumped.incarnations().all(is_dropped)
     }
@@ -300,14 +300,14 @@ impl Record {
         matches!((&self.states[..], &other.states[..]), ([a], [b]) if a.is_same_generator(b))
     }
 
-    pub fn withdraw_hand_backs(&mut self) {
-        self.states.iter_mut().for_each(State::withdraw_hand_back);
+    pub fn withdraw_releases(&mut self) {
+        self.states.iter_mut().for_each(State::withdraw_release);
     }
 
-    /// Whether both have the same generators, defined alike and with the same ceilings.
-    pub fn has_same_ceilings(&self, other: &Self) -> bool {
+    /// Whether both have the same generators, defined alike and with the same high-water marks.
+    pub fn has_same_high_water_marks(&self, other: &Self) -> bool {
         let is_same = |(a, b): (&State, &State)| {
-            (a.ceiling, a.span, a.tuning) == (b.ceiling, b.span, b.tuning)
+            (a.high_water, a.span, a.tuning) == (b.high_water, b.span, b.tuning)
                 && a.incarnations == b.incarnations
                 && a.definition == b.definition
         };
@@ -360,7 +360,7 @@ impl Record {
         rivals + counts.sum::<usize>() + size_of_val(&self.tombstones[..])
     }
 
-    fn bury(&mut self, dropped: &[Incarnation]) {
+    fn add_tombstones(&mut self, dropped: &[Incarnation]) {
         if dropped.is_empty() {
             return;
         }
@@ -386,10 +386,10 @@ fn is_outgrown(old: &State, arrived: &Record) -> bool {
         };
         let mut history = state.definition.history();
         let is_plain = history.all(|each| each.template().is_none());
-        let used = state.ceiling.count.saturating_mul(sequence.increment);
+        let used = state.high_water.count.saturating_mul(sequence.increment);
         is_plain.then_some(sequence.start.saturating_add(used))
     };
     let successor = arrived.sole().ok().and_then(next_number);
-    (old.ceiling, old.floor_ms) == (Position::default(), 0)
+    (old.high_water, old.floor_ms) == (Position::default(), 0)
         || (next_number(old).zip(successor)).is_some_and(|(old, new)| new >= old)
 }

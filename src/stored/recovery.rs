@@ -4,8 +4,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::encoding::Stored;
-use super::identity::Mark;
-use super::standing::Source;
+use super::identity::LedgerVersion;
+use super::persistent_state::EarlierLedger;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RecordPage {
@@ -25,9 +25,9 @@ pub struct Sender {
     pub process: u64,
     pub is_replica: bool,
     /// Its local ledger, with the latest reservation in that ledger.
-    pub file: Mark,
+    pub file: LedgerVersion,
     /// Every ledger from which it knows IDs to have come.
-    pub sources: Vec<Source>,
+    pub earlier_ledgers: Vec<EarlierLedger>,
 }
 
 impl Stored for RecordPage {}

@@ -47,8 +47,8 @@ pub struct State {
     /// The creations that have merged into this state. It lives until all of them are dropped.
     pub incarnations: SmallVec<[Incarnation; 1]>,
     /// No ID above it has been issued.
-    pub ceiling: Position,
-    /// The ceiling's calendar period, as instants because zone data differs between servers.
+    pub high_water: Position,
+    /// The high-water mark's calendar period, as instants because zone data differs between servers.
     /// `None` before the first period, and for a generator that has none.
     pub span: Option<Span>,
     /// No later ID shows an earlier time.
@@ -56,10 +56,10 @@ pub struct State {
     pub tuning: Tuning,
     /// Only totals that a ledger has confirmed.
     pub counts: Counts,
-    /// The hand-back: no ID between this and the ceiling has been issued, and no server holds any of them.
+    /// The release: no ID between this and the high-water mark has been issued, and no server holds any of them.
     pub unused_from: Option<Box<Position>>,
-    /// Rises whenever a hand-back is made, taken or voided, so that no merge revives an earlier one.
-    pub hand_back_serial: u32,
+    /// Rises whenever a release is made, taken or voided, so that no merge revives an earlier one.
+    pub release_serial: u32,
 }
 
 impl State {
@@ -67,54 +67,57 @@ impl State {
         Self {
             definition,
             incarnations: smallvec![incarnation],
-            ceiling: Position::default(),
+            high_water: Position::default(),
             span: None,
             floor_ms: 0,
             tuning: Tuning::default(),
             counts: Counts::default(),
             unused_from: None,
-            hand_back_serial: 0,
+            release_serial: 0,
         }
     }
 
     /// Where the next claim begins.
-    pub fn claimable_from(&self) -> Position {
-        self.unused_from.as_deref().copied().unwrap_or(self.ceiling)
+    pub fn reservable_from(&self) -> Position {
+        self.unused_from
+            .as_deref()
+            .copied()
+            .unwrap_or(self.high_water)
     }
 
-    /// Offers what lies between `unused_from` and the ceiling to the next claim, in place of any earlier offer.
-    pub fn hand_back(&mut self, unused_from: Position) {
-        self.unused_from = (unused_from < self.ceiling).then(|| Box::new(unused_from));
-        self.hand_back_serial = self.hand_back_serial.saturating_add(1);
+    /// Offers what lies between `unused_from` and the high-water mark to the next claim, in place of any earlier offer.
+    pub fn release(&mut self, unused_from: Position) {
+        self.unused_from = (unused_from < self.high_water).then(|| Box::new(unused_from));
+        self.release_serial = self.release_serial.saturating_add(1);
     }
 
     /// Leaves nothing up to `end` to a later claim. `span` is needed only for a later calendar period.
     pub fn use_up_to(&mut self, end: Position, span: Option<Span>) {
         if self.unused_from.as_deref().is_some_and(|&from| from < end) {
-            self.hand_back(end);
+            self.release(end);
         }
-        self.raise_ceiling(end, span);
+        self.raise_high_water(end, span);
     }
 
-    pub fn withdraw_hand_back(&mut self) {
+    pub fn withdraw_release(&mut self) {
         if self.unused_from.is_some() {
-            self.hand_back(self.ceiling);
+            self.release(self.high_water);
         }
     }
 
-    /// Goes back to just before its hand-back was made, so that a merge can bring that again.
-    pub fn forget_hand_back(&mut self) {
+    /// Goes back to just before its release was made, so that a merge can bring that again.
+    pub fn forget_release(&mut self) {
         if self.unused_from.take().is_some() {
-            self.hand_back_serial = self.hand_back_serial.saturating_sub(1);
+            self.release_serial = self.release_serial.saturating_sub(1);
         }
     }
 
-    /// Whether its hand-back still holds once `other` is known: no claim or change can have followed it.
+    /// Whether its release still holds once `other` is known: no claim or change can have followed it.
     fn outdates(&self, other: &Self) -> bool {
-        let version = |it: &Self| (it.ceiling, it.tuning.revision, it.hand_back_serial);
-        self.ceiling >= other.ceiling
+        let version = |it: &Self| (it.high_water, it.tuning.revision, it.release_serial);
+        self.high_water >= other.high_water
             && self.tuning.revision >= other.tuning.revision
-            && self.hand_back_serial >= other.hand_back_serial
+            && self.release_serial >= other.release_serial
             && other
                 .incarnations
                 .iter()
@@ -151,36 +154,36 @@ impl State {
         if self.incarnations != other.incarnations {
             self.incarnations = union(&self.incarnations, &other.incarnations, MAX_INCARNATIONS);
         }
-        self.raise_ceiling(other.ceiling, other.span);
+        self.raise_high_water(other.high_water, other.span);
         self.floor_ms = self.floor_ms.max(other.floor_ms);
         self.tuning = self.tuning.max(other.tuning);
         self.counts.merge(&other.counts, self.tuning.retain_days);
         self.unused_from = unused_from;
-        self.hand_back_serial = self.hand_back_serial.max(other.hand_back_serial);
+        self.release_serial = self.release_serial.max(other.release_serial);
     }
 
-    pub fn raise_ceiling(&mut self, ceiling: Position, span: Option<Span>) {
-        if ceiling > self.ceiling {
+    pub fn raise_high_water(&mut self, high_water: Position, span: Option<Span>) {
+        if high_water > self.high_water {
             self.unused_from = None;
         }
         self.span = match (self.span, span) {
-            (Some(own), Some(other)) if ceiling.period == self.ceiling.period => Some(Span {
+            (Some(own), Some(other)) if high_water.period == self.high_water.period => Some(Span {
                 start_ms: own.start_ms.max(other.start_ms),
                 end_ms: own.end_ms.max(other.end_ms),
             }),
-            (own, other) if ceiling.period >= self.ceiling.period => other.or(own),
+            (own, other) if high_water.period >= self.high_water.period => other.or(own),
             (own, _) => own,
         };
-        self.ceiling = self.ceiling.max(ceiling);
+        self.high_water = self.high_water.max(high_water);
     }
 
-    /// The ceiling's calendar period.
+    /// The high-water mark's calendar period.
     pub fn period(&self) -> Option<Period> {
         self.span
-            .map(|span| Period::new(date_of(self.ceiling.period), span))
+            .map(|span| Period::new(date_of(self.high_water.period), span))
     }
 
-    /// The period that holds `time_ms`, or the ceiling's if that is later. Periods never overlap
+    /// The period that holds `time_ms`, or the high-water mark's if that is later. Periods never overlap
     /// and never share a first day, whatever this server's zone data says.
     pub fn period_from(&self, unit: Unit, time_ms: i64) -> Period {
         let zone = self.definition.zone();
@@ -209,7 +212,7 @@ impl State {
         Period::new(day.first_day.min(last_day).max(period.first_day), span)
     }
 
-    /// The highest count that a ceiling can have. ALTER may have lowered the capacity since.
+    /// The highest count that a high-water mark can have. ALTER may have lowered the capacity since.
     pub fn max_count(&self) -> u64 {
         let capacities = self.definition.history().map(|each| each.limits().capacity);
         capacities.max().unwrap_or(0)
@@ -217,23 +220,25 @@ impl State {
 
     /// Whether this state may be stored, and whether a stored one may be used.
     pub fn is_valid(&self) -> bool {
-        let is_below_ceiling = |position: &Position| {
-            position.period >= 0 && position.count <= self.max_count() && *position < self.ceiling
+        let is_below_high_water = |position: &Position| {
+            position.period >= 0
+                && position.count <= self.max_count()
+                && *position < self.high_water
         };
         (1..=MAX_INCARNATIONS).contains(&self.incarnations.len())
-            && self.ceiling.count <= self.max_count()
+            && self.high_water.count <= self.max_count()
             && self.has_valid_period()
-            && self.unused_from.as_deref().is_none_or(is_below_ceiling)
+            && self.unused_from.as_deref().is_none_or(is_below_high_water)
             && (0..=TIMES_MS.end).contains(&self.floor_ms)
             && self.tuning.reserve.is_none_or(|ids| ids <= MAX_RESERVE)
             && (1..=MAX_RETAIN_DAYS).contains(&self.tuning.retain_days)
             && self.counts.is_valid(self.tuning.retain_days)
     }
 
-    /// The span that this server's zone data gives the ceiling's period, if that is a period.
+    /// The span that this server's zone data gives the high-water mark's period, if that is a period.
     pub fn expected_span(&self) -> Option<Span> {
         let unit = self.definition.limits().reset?;
-        let number = self.ceiling.period;
+        let number = self.high_water.period;
         let period = ((0..=TIMES_MS.end / DAY_MS).contains(&number))
             .then(|| self.definition.zone().period_of_date(unit, date_of(number)))?;
         (i64::from(period.number()) == number).then_some(period.span)
@@ -244,9 +249,9 @@ impl State {
         match (self.definition.kind(), self.span) {
             (Kind::Snowflake(snowflake), None) => {
                 let end_ms = self.definition.limits().lifetime.unwrap_or_default().end_ms;
-                (0..snowflake.tick_at(end_ms).max(1)).contains(&self.ceiling.period)
+                (0..snowflake.tick_at(end_ms).max(1)).contains(&self.high_water.period)
             }
-            (_, None) => self.ceiling.period == 0,
+            (_, None) => self.high_water.period == 0,
             (_, Some(span)) => self.expected_span().is_some_and(|expected| {
                 span.start_ms < span.end_ms
                     && is_near(span.start_ms, expected.start_ms)

@@ -1,4 +1,4 @@
-//! ALTER's verdicts, against every ID of small templates.
+//! ALTER's outcomes, against every ID of small templates.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -130,7 +130,7 @@ proptest! {
 }
 
 #[test]
-fn the_usual_changes_get_the_verdict_of_brute_force() {
+fn the_usual_changes_get_the_result_of_brute_force() {
     for (old, new, reset, is_safe) in [
         ("{seq:2}", "{seq:3}", "", true),
         ("{seq:3}", "{seq}", "", true),
@@ -153,12 +153,12 @@ fn the_usual_changes_get_the_verdict_of_brute_force() {
     ] {
         let [earlier, later] =
             [old, new].map(|template| defined(&format!("SEQUENCE FORMAT {template} {reset}")));
-        let verdict = apply(
+        let result = apply(
             &mut created(earlier.clone(), 1),
             &alter(&format!("FORMAT {new}")),
             START_MS,
         );
-        assert_eq!(verdict.is_ok(), is_safe, "{old} to {new}: {verdict:?}");
+        assert_eq!(result.is_ok(), is_safe, "{old} to {new}: {result:?}");
         // The last pair collides only at numbers that brute force does not reach.
         assert_eq!(
             collision(&earlier, &later).is_none(),

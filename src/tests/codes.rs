@@ -52,8 +52,8 @@ fn a_whole_field_is_a_permutation_across_restarts() {
     );
     let mut is_seen = vec![false; 1_000_000];
     for _ in 0..1000 {
-        if generator.can_hand_back() {
-            generator.draft_hand_back();
+        if generator.can_release() {
+            generator.draft_release();
         }
         generator = Generator::of(
             Record::decode(&generator.record().encode()).unwrap(),

@@ -1,14 +1,14 @@
 //! Seeded property tests, tables of known answers, and the simulation. None needs a server.
 
-mod allowance;
 mod altering;
 mod arbitrary;
 mod arguments;
 mod calendars;
 mod codes;
+mod hot_entries;
 mod layers;
 mod layouts;
 mod records;
 mod reserving;
 mod simulation;
-mod streaks;
+mod wait_budget;

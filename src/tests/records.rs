@@ -64,7 +64,7 @@ proptest! {
         let all = merged(&[&a, &b, &c]);
         for state in a.states.iter() {
             match all.states.iter().find(|kept| kept.definition == state.definition) {
-                Some(kept) => prop_assert!(kept.ceiling >= state.ceiling && kept.floor_ms >= state.floor_ms),
+                Some(kept) => prop_assert!(kept.high_water >= state.high_water && kept.floor_ms >= state.floor_ms),
                 None => prop_assert!(all.tombstones.contains(&state.incarnations[0])),
             }
         }
@@ -80,7 +80,7 @@ proptest! {
         first.merge(&second);
         let highest = numbers.into_iter().filter(|&it| it > 0).max();
         prop_assert_eq!(first.summary().remembered, highest);
-        prop_assert!(first.remembered_position().is_none_or(|it| it <= first.claimable_from()));
+        prop_assert!(first.remembered_position().is_none_or(|it| it <= first.reservable_from()));
         prop_assert_eq!(Summary::of_encoded(&first.encode()), Some(first.summary()));
         prop_assert_eq!(&Record::decode(&first.encode()), &Ok(first.clone()));
 
@@ -106,14 +106,14 @@ proptest! {
     }
 
     #[test]
-    fn what_a_primary_has_revived_takes_its_rows_ceiling(definition in definition(), calls in calls()) {
+    fn what_a_primary_has_revived_takes_its_rows_high_water_mark(definition in definition(), calls in calls()) {
         let old = history(&definition, 1, &[]).0.record().clone();
         let row = history(&definition, 1, &calls).0.record().clone();
         let mut record = old.clone();
         record.drop_all();
         record.receive(old, Origin::Primary);
         record.receive(row.clone(), Origin::Row);
-        prop_assert_eq!(record.ceiling(), row.ceiling());
+        prop_assert_eq!(record.high_water(), row.high_water());
     }
 
     #[test]
@@ -136,7 +136,7 @@ proptest! {
             let Ok(record) = Record::decode(&bytes) else { continue };
             let mut generator = Generator::of(record, Default::default());
             for state in generator.record().states.iter() {
-                let _ = (state.id_below(state.ceiling, 0), state.remaining(state.ceiling, clock(START_MS)));
+                let _ = (state.id_below(state.high_water, 0), state.remaining(state.high_water, clock(START_MS)));
             }
             if let Ok(grant) = issue(&mut generator, &Request { ids: 3, ..Request::ONE }, START_MS) {
                 grant.text(&generator.record().states[0].definition, 2);

@@ -10,10 +10,10 @@ fn steady_traffic_reserves_every_few_seconds() {
         let (mut generator, mut reservations) = (created(defined(line), 1), 0);
         for elapsed_ms in 0..120_000 {
             let now_ms = START_MS + DAY_MS / 2 + elapsed_ms;
-            let ceiling = generator.record().ceiling();
+            let high_water = generator.record().high_water();
             issue(&mut generator, &Request::ONE, now_ms).unwrap();
             reservations +=
-                i32::from(generator.record().ceiling() > ceiling && elapsed_ms >= 60_000);
+                i32::from(generator.record().high_water() > high_water && elapsed_ms >= 60_000);
         }
         assert_eq!(reservations, per_minute);
     }

@@ -178,11 +178,11 @@ fn connected(server: &Server) -> Vec<Driver> {
 }
 
 #[test]
-fn a_call_that_runs_out_of_patience_has_the_servers_words() {
+fn a_call_that_runs_out_of_timeout_has_the_servers_words() {
     let server = Server::start("idgen.on-lost-ledger hold");
     let drivers = connected(&server);
-    for patience in ["2000", "0"] {
-        all_fail(&drivers, ["impatient", patience], "unavailable", "in doubt");
+    for timeout in ["2000", "0"] {
+        all_fail(&drivers, ["impatient", timeout], "unavailable", "in doubt");
     }
     server.client().run("IDGEN.RESUME");
     for driver in &drivers {
@@ -191,7 +191,7 @@ fn a_call_that_runs_out_of_patience_has_the_servers_words() {
 }
 
 #[test]
-fn patience_ends_a_call_that_gets_no_reply() {
+fn timeout_ends_a_call_that_gets_no_reply() {
     let server = Server::start("");
     let drivers = connected(&server);
     server.while_frozen(|| all_fail(&drivers, ["impatient", "200"], "unavailable", ""));

@@ -19,7 +19,7 @@ use std::sync::mpsc::{self, Receiver};
 use std::thread;
 use std::{env, fs};
 
-use crate::harness::PATIENCE;
+use crate::harness::TIMEOUT;
 
 /// For a quick start.
 const JAVA_OPTIONS: &str = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC";
@@ -194,7 +194,7 @@ impl Driver {
     #[track_caller]
     pub fn receive(&self) -> String {
         self.lines
-            .recv_timeout(PATIENCE)
+            .recv_timeout(TIMEOUT)
             .unwrap_or_else(|error| panic!("{}: {error}", self.name))
     }
 }

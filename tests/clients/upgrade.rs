@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::harness::{Backend, Database, Load, SERVED_KEY, Server, create_every_kind, wait_until};
+use crate::harness::{Backend, Database, LISTED_KEY, Load, Server, create_every_kind, wait_until};
 
 fn released(config: &str) -> Server {
     let library =
@@ -36,12 +36,12 @@ fn upgrade_replica(server: &mut Server, primary: u16) {
 
 /// A primary of the last release under load, whose replica has been upgraded.
 fn half_upgraded_pair(ledger: &str) -> (Server, Server, Load) {
-    let config = format!("{ledger}\nidgen.incr-prefixes {SERVED_KEY}\nappendonly yes");
+    let config = format!("{ledger}\nidgen.incr-prefixes {LISTED_KEY}\nappendonly yes");
     let [first, mut second] = [(); 2].map(|()| released(&config));
     second.client().follow(first.port);
     create_every_kind(&mut first.client());
     assert_eq!(first.client().retry("INCRBY served-idle 70"), "70");
-    let load = Load::default().with_served_key();
+    let load = Load::default().with_listed_key();
     let load = load.on(&[first.port, second.port]);
     load.wait_for_successes(first.port);
 
@@ -55,7 +55,7 @@ fn assert_unique_and_level(load: Load, primary: &Server, replica: &Server) {
     load.wait_for_successes(primary.port);
     load.finish().assert_unique();
     primary.client().wait_for_replica();
-    let read = format!("MGET {SERVED_KEY} served-idle");
+    let read = format!("MGET {LISTED_KEY} served-idle");
     let [own, copy] = [primary, replica].map(|it| it.client().run(&read));
     assert!(own == copy && !own.contains("nil"), "{own} {copy}");
 }
@@ -114,7 +114,7 @@ fn words_that_the_last_release_took_from_a_comment_can_be_taken_away() {
 }
 
 #[test]
-fn a_clean_stop_before_the_upgrade_leaves_no_gap_and_keeps_served_keys() {
+fn a_clean_stop_before_the_upgrade_leaves_no_gap_and_keeps_listed_keys() {
     for persistence in ["save 1000 1", "appendonly yes"] {
         let mut server = released(&format!("idgen.incr-prefixes id:\n{persistence}"));
         (server.client()).run_all(&[

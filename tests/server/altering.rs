@@ -99,7 +99,7 @@ fn it_reaches_a_replica_and_survives_one_that_missed_it() {
 }
 
 #[test]
-fn a_second_primary_learns_of_it_at_its_next_claim() {
+fn a_second_primary_learns_of_it_at_its_next_reservation() {
     let database = Database::start(Backend::Postgres);
     let [first, second] = [(); 2].map(|()| Server::start(&database.config()));
     let (mut first, mut second) = (first.client(), second.client());

@@ -103,8 +103,8 @@ fn a_user_without_write_can_only_read() {
             "resume",
             "alter a max 5",
         ] {
-            let verdict = admin.run(&format!("ACL DRYRUN careful idgen.{command}"));
-            assert_eq!(verdict == "OK", command.starts_with("alter"), "{command}");
+            let result = admin.run(&format!("ACL DRYRUN careful idgen.{command}"));
+            assert_eq!(result == "OK", command.starts_with("alter"), "{command}");
         }
     }
 }

@@ -8,7 +8,7 @@ use std::{env, fs};
 use tempfile::TempDir;
 
 use crate::harness::{
-    Backend, Client, Database, Load, Proxy, SERVED_KEY, Server, copy_directory, create_every_kind,
+    Backend, Client, Database, LISTED_KEY, Load, Proxy, Server, copy_directory, create_every_kind,
     wait_until,
 };
 
@@ -66,7 +66,7 @@ impl Campaign {
         let ledger = database.as_ref().map_or(String::new(), Database::config);
         let servers = [(); 2].map(|()| {
             Server::start(&format!(
-                "{ledger}\nidgen.timeout-ms 200\nshutdown-timeout 0\nidgen.incr-prefixes {SERVED_KEY}"
+                "{ledger}\nidgen.timeout-ms 200\nshutdown-timeout 0\nidgen.incr-prefixes {LISTED_KEY}"
             ))
         });
         let mut campaign = Self {
@@ -159,16 +159,16 @@ impl Campaign {
         primary
     }
 
-    /// A primary that has the right to issue passes it on.
+    /// A primary that has the authority to issue passes it on.
     fn hand_over(&mut self, primary: usize) {
         let mut client = self.servers[primary].client();
-        let has_right = client.stat("in_doubt") == 0;
+        let has_authority = client.stat("in_doubt") == 0;
         client.wait_for_replica();
         // A FAILOVER is aborted if the primary's disk takes longer than the timeout, as a busy machine's can.
         client.run("CONFIG SET idgen.timeout-ms 60000");
         client.fail_over();
         client.run("CONFIG SET idgen.timeout-ms 200");
-        assert!(!has_right || self.servers[1 - primary].client().stat("in_doubt") == 0);
+        assert!(!has_authority || self.servers[1 - primary].client().stat("in_doubt") == 0);
         self.set_role(1 - primary, true);
         self.set_role(primary, false);
     }
@@ -207,7 +207,7 @@ fn run(database: Option<Database>) {
     let faults = &FAULTS[..FAULTS.len() - usize::from(database.is_none())];
     let (mut campaign, mut random) = (Campaign::start(database), fastrand::Rng::with_seed(seed));
     let load = Load::default()
-        .with_served_key()
+        .with_listed_key()
         .on(&[campaign.servers[0].port])
         .on(&[campaign.servers[1].port]);
     let (end, mut history) = (Instant::now() + Duration::from_secs(seconds), Vec::new());

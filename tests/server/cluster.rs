@@ -1,13 +1,13 @@
 //! Real clusters under load: failover and every kind of slot migration.
 
-use crate::harness::{Backend, Cluster, Database, KINDS, Proxy, SERVED_KEY, Server, wait_until};
+use crate::harness::{Backend, Cluster, Database, KINDS, LISTED_KEY, Proxy, Server, wait_until};
 
-/// A served counter that gets no INCR while it moves.
+/// A protected counter that gets no INCR while it moves.
 const IDLE_KEY: &str = "served-idle";
 
 /// Moves the generators to the second shard and back, twice, under load.
 fn migrate_there_and_back(cluster: &Cluster, migrate: impl Fn(&Server, &Server)) {
-    let (load, [a, b, _]) = (cluster.load().with_served_key(), &cluster.primaries);
+    let (load, [a, b, _]) = (cluster.load().with_listed_key(), &cluster.primaries);
     for (from, to) in [(a, b), (b, a), (a, b), (b, a)] {
         load.wait_for_successes(from.port);
         let idle: u64 = (from
@@ -43,17 +43,17 @@ fn slots(node: &Server) -> Vec<u64> {
 }
 
 fn names() -> impl Iterator<Item = &'static str> {
-    (KINDS.iter().map(|kind| kind.0)).chain([SERVED_KEY, IDLE_KEY])
+    (KINDS.iter().map(|kind| kind.0)).chain([LISTED_KEY, IDLE_KEY])
 }
 
 fn start() -> (Cluster, Database) {
     let database = Database::start(Backend::Postgres);
     let cluster = Cluster::start(&format!(
-        "{}\nidgen.incr-prefixes {SERVED_KEY}",
+        "{}\nidgen.incr-prefixes {LISTED_KEY}",
         database.config()
     ));
     let mut client = cluster.primaries[0].client();
-    [SERVED_KEY, IDLE_KEY]
+    [LISTED_KEY, IDLE_KEY]
         .iter()
         .for_each(|key| _ = client.retry(&format!("INCRBY {key} 0")));
     (cluster, database)
@@ -62,7 +62,7 @@ fn start() -> (Cluster, Database) {
 #[test]
 fn automatic_failover() {
     let (mut cluster, _database) = start();
-    let load = cluster.load().with_served_key();
+    let load = cluster.load().with_listed_key();
     load.wait_for_successes(cluster.primaries[0].port);
     cluster.primaries[0].kill();
     cluster.replicas[0].client().wait_for("role", "master");
@@ -188,7 +188,7 @@ fn a_script_that_waits_puts_no_other_key_into_its_slot() {
         "idgen.ledger-url {}\nidgen.timeout-ms 60000",
         database.url_at(link.port)
     ));
-    let [mut client, mut held, mut script] = [(); 3].map(|()| node.client());
+    let [mut client, mut blocked, mut script] = [(); 3].map(|()| node.client());
     client.run("CLUSTER ADDSLOTSRANGE 0 16383");
     wait_until("the cluster is up", || {
         client.try_run("IDGEN.CREATE locked SEQUENCE").is_ok()
@@ -198,7 +198,7 @@ fn a_script_that_waits_puts_no_other_key_into_its_slot() {
 
     // The claim of `other` wins while the script waits for its locked row.
     link.stall();
-    held.send("IDGEN.SEGMENT other 5");
+    blocked.send("IDGEN.SEGMENT other 5");
     client.wait_for("idgen_held_replies_now", "1");
     node.while_frozen(|| {
         script.send("EVAL \"return redis.call('IDGEN.ADVANCE', KEYS[1], 70)\" 1 locked");
@@ -207,7 +207,7 @@ fn a_script_that_waits_puts_no_other_key_into_its_slot() {
     // A change reads its row after each try, and makes a new claim after a second.
     admin.run("SELECT pg_sleep(1.5); COMMIT");
     assert_eq!(script.receive_text(), "OK");
-    assert_eq!(held.receive_text(), "1 5");
+    assert_eq!(blocked.receive_text(), "1 5");
     for key in ["locked", "other"] {
         let slot = client.run(&format!("CLUSTER KEYSLOT {key}"));
         assert_eq!(client.run(&format!("CLUSTER GETKEYSINSLOT {slot} 9")), key);

@@ -155,7 +155,7 @@ fn a_crash_and_a_failover_lose_no_count_after_a_pause() {
 }
 
 #[test]
-fn a_quiet_name_leaves_no_gap_after_a_crash() {
+fn an_idle_name_leaves_no_gap_after_a_crash() {
     let mut pair = Pair::start("idgen.idle-seconds 1\nappendonly yes");
     assert_eq!(pair.primary.client().run("IDGEN.SEGMENT invoice 3"), "1 3");
     let mut replica = pair.replica.client();

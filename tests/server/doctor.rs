@@ -1,15 +1,15 @@
-//! IDGEN.DOCTOR finds each trouble, names its mend, and agrees with `idgen_health`.
+//! IDGEN.DOCTOR finds each trouble, names its fix, and agrees with `idgen_health`.
 
 use crate::harness::{Backend, Client, Database, Pair, Server, wait_until};
 
-/// Waits for a verdict that has all these `words`.
+/// Waits for an outcome that has all these `words`.
 #[track_caller]
-fn finds(client: &mut Client, verdict: &str, words: &[&str]) {
-    wait_until(&format!("{verdict}: {words:?}"), || {
+fn finds(client: &mut Client, summary: &str, words: &[&str]) {
+    wait_until(&format!("{summary}: {words:?}"), || {
         let text = client.run("IDGEN.DOCTOR");
-        text.starts_with(&verdict.to_uppercase())
+        text.starts_with(&summary.to_uppercase())
             && words.iter().all(|it| text.contains(it))
-            && client.info("idgen_health") == verdict
+            && client.info("idgen_health") == summary
     });
 }
 
@@ -36,7 +36,7 @@ fn a_failing_disk_a_hung_one_and_doubt() {
 }
 
 #[test]
-fn replicas_with_no_url_and_the_bet() {
+fn replicas_with_no_url_and_skipping_ahead() {
     let pair = Pair::start("");
     for server in [&pair.primary, &pair.replica] {
         finds(
@@ -161,7 +161,7 @@ fn rate_limiters_under_a_pattern() {
 fn generators_near_their_end_ahead_or_in_conflict() {
     let server = Server::start("");
     let mut client = server.client();
-    for (steps, verdict, mend) in [
+    for (steps, summary, fix) in [
         (
             [
                 "IDGEN.CREATE a SEQUENCE MAX 100",
@@ -188,7 +188,7 @@ fn generators_near_their_end_ahead_or_in_conflict() {
     ] {
         client.run_all(&steps);
         let _ = client.try_run("IDGEN.NEXT a");
-        finds(&mut client, verdict, &[mend]);
+        finds(&mut client, summary, &[fix]);
         client.run("IDGEN.DROP a");
         finds(&mut client, "ok", &[]);
     }

@@ -119,7 +119,7 @@ fn a_directory_that_is_copied_or_restored_is_in_doubt() {
         restored.launch();
         restored.crash_and_restart();
         restored.assert_in_doubt("is a copy or was restored");
-        // The hand-back in the backup is void.
+        // The release in the backup is void.
         restored.client().run("IDGEN.RESUME SKIP 5000");
         assert_eq!(next(restored), 33 + 5000 + 1);
     }

@@ -125,12 +125,12 @@ fn the_recipe_drops_every_name_of_a_pattern() {
 }
 
 #[test]
-fn a_ledger_that_is_deleted_in_use_keeps_its_graves() {
+fn a_ledger_that_is_deleted_in_use_keeps_its_hashed_tombstones() {
     let mut server = Server::start("");
     server
         .client()
         .run_all(&[CREATE, "SAVE", "IDGEN.DROP acme"]);
-    // The name is now only in the old RDB and in its grave.
+    // The name is now only in the old RDB and in its hashed tombstone.
     let old_rdb = fs::read(server.path("dump.rdb")).unwrap();
     server.shut_down();
     fs::remove_file(server.path("dump.rdb")).unwrap();

@@ -54,10 +54,10 @@ fn a_replica_that_starts_as_a_primary_or_has_never_synced_is_in_doubt() {
 }
 
 #[test]
-fn a_chained_replica_is_in_doubt_and_gets_no_right_from_the_middle_one() {
+fn a_chained_replica_is_in_doubt_and_gets_no_authority_from_the_middle_one() {
     let (pair, last) = (Pair::start(""), Server::start(""));
     last.client().follow(pair.replica.port);
-    // The primary's next roll call passes through to it.
+    // The primary's next record sync passes through to it.
     pair.primary.client().run("CLIENT KILL TYPE replica");
     pair.primary.client().wait_for("sync_partial_ok", "1");
     pair.primary.client().wait_for_replica();
@@ -99,7 +99,7 @@ fn failover_hands_over_back_and_forth_under_load() {
 }
 
 #[test]
-fn the_right_stays_with_the_new_primary_over_a_crash_of_both() {
+fn authority_stays_with_the_new_primary_over_a_crash_of_both() {
     let mut servers = [(); 2].map(|()| Server::start("appendonly yes"));
     let [old, new] = &mut servers;
     new.client().follow(old.port);
@@ -161,7 +161,7 @@ fn a_primary_that_cannot_note_its_demotion_aborts_the_failover() {
 }
 
 #[test]
-fn a_replica_that_has_missed_a_record_gets_no_right() {
+fn a_replica_that_has_missed_a_record_gets_no_authority() {
     let mut pair = Pair::start("");
     let mut client = pair.primary.client();
     // As a later release would send a format that this one does not read.
@@ -199,7 +199,7 @@ fn a_partial_resync_is_followed_by_all_that_the_ledger_knows() {
 }
 
 #[test]
-fn a_server_in_doubt_gets_the_right_back_from_its_former_replica() {
+fn a_server_in_doubt_gets_authority_back_from_its_former_replica() {
     let (mut pair, mut issued) = (Pair::start(""), Issued::default());
     issued.burst(&mut pair.primary.client());
     pair.primary.client().wait_for_replica();
@@ -276,7 +276,7 @@ fn the_status_and_the_log_say_what_a_failover_would_do() {
     assert!(!primary.log().contains("a replica is attached"));
     drop(tool);
 
-    // While writes are paused, the roll call cannot be sent.
+    // While writes are paused, the record sync cannot be sent.
     let replica = Server::start("");
     client.run("CLIENT PAUSE 600000 WRITE");
     replica.client().follow(primary.port);
@@ -442,7 +442,7 @@ fn a_replica_that_reconnects_reloads_or_restarts_is_not_sent_every_record_again(
 }
 
 #[test]
-fn a_replica_that_has_run_without_the_module_says_that_it_gets_no_right() {
+fn a_replica_that_has_run_without_the_module_says_that_it_gets_no_authority() {
     let primary = Server::start("idgen.timeout-ms 60000");
     let replica = Server::new("").without_module().started();
     let mut client = primary.client();
@@ -471,7 +471,7 @@ fn a_replica_that_has_run_without_the_module_says_that_it_gets_no_right() {
 }
 
 #[test]
-fn the_bet_serves_after_a_promotion_from_a_primary_that_had_the_right() {
+fn skipping_ahead_serves_after_a_promotion_from_a_primary_that_had_authority() {
     let pair = lagging("idgen.failover-skip 100000");
     let mut client = pair.replica.client();
     client.run("REPLICAOF NO ONE");
@@ -517,7 +517,7 @@ fn sentinel_repeats_nothing_with_a_client_on_each_server() {
 }
 
 #[test]
-fn sentinel_with_the_bet_goes_on_by_itself() {
+fn sentinel_with_skipping_ahead_goes_on_by_itself() {
     let (mut group, mut issued) = (
         Watched::start("idgen.failover-skip 1000000"),
         Issued::default(),

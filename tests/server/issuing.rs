@@ -64,7 +64,7 @@ fn replies_have_the_documented_types_in_both_protocols() {
 }
 
 #[test]
-fn a_pipeline_keeps_its_order_across_held_replies() {
+fn a_pipeline_keeps_its_order_across_blocked_calls() {
     let server = Server::start("");
     server.client().run("IDGEN.CREATE a SEQUENCE RESERVE 0");
     let mut stream = TcpStream::connect(("127.0.0.1", server.port)).unwrap();

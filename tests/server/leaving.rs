@@ -7,7 +7,7 @@ use std::thread;
 use crate::harness::{Backend, Client, Database, Issued, Server, Watched, wait_until};
 use crate::manual::{in_shell, recipe};
 
-const SERVED: &str = "idgen.incr-prefixes id:\n";
+const LISTED: &str = "idgen.incr-prefixes id:\n";
 
 fn drop_everything(primary: &Server) {
     let mut client = primary.client();
@@ -46,7 +46,7 @@ fn one_server_leaves_by_its_rdb_or_its_aof() {
         "appendonly yes",
         "appendonly yes\naof-use-rdb-preamble no",
     ] {
-        let mut server = Server::start(&format!("{SERVED}{config}"));
+        let mut server = Server::start(&format!("{LISTED}{config}"));
         if is_redis_7_0(&server) && !config.contains("preamble") {
             continue;
         }
@@ -74,7 +74,7 @@ fn one_server_leaves_by_its_rdb_or_its_aof() {
 #[test]
 fn a_group_under_sentinel_leaves_while_clients_count() {
     let database = Database::start(Backend::Postgres);
-    let mut group = Watched::start(&format!("{SERVED}{}", database.config()));
+    let mut group = Watched::start(&format!("{LISTED}{}", database.config()));
     let (port, is_over, calls) = (
         group.servers[0].port,
         AtomicBool::new(false),

@@ -185,7 +185,7 @@ fn a_replica_is_seeded_from_a_stopped_primarys_directory() {
 }
 
 #[test]
-fn del_under_a_held_reply_and_a_script_that_goes_first() {
+fn del_under_a_blocked_call_and_a_script_that_goes_first() {
     let mut server = Server::new("idgen.timeout-ms 600000")
         .with_faulty_disk()
         .started();
@@ -327,7 +327,7 @@ fn a_drop_does_not_reach_a_value_that_swapdb_has_moved() {
 }
 
 #[test]
-fn another_servers_drop_does_not_lower_a_ceiling() {
+fn another_servers_drop_does_not_lower_a_high_water_mark() {
     let (a, b) = (Server::start(""), Server::start(""));
     let (mut a, mut b) = (a.client(), b.client());
     a.run("IDGEN.SEGMENT k 1");

@@ -45,7 +45,7 @@ fn a_category_that_is_taken_away_binds() {
 }
 
 #[test]
-fn a_script_has_the_rights_of_its_own_user() {
+fn a_script_has_the_permissions_of_its_own_user() {
     let server = Server::start("");
     let (mut admin, mut client) = (server.client(), server.client());
     admin.run_all(&[

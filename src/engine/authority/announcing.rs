@@ -2,39 +2,45 @@
 
 use super::forecast::Forecast;
 use super::state::AuthorityState;
-use super::{AuthorityInputs, Right};
+use super::{Authority, AuthorityInputs};
 use crate::engine::model::settings::Settings;
 use crate::engine::ports::driver::Driver;
-use crate::stored::identity::{LedgerId, Marks};
+use crate::stored::identity::{LedgerId, LedgerVersions};
 use crate::stored::message::Announcement;
-use crate::stored::standing::{LastPrimary, Standing};
+use crate::stored::persistent_state::{LastPrimary, PersistentState};
 
-impl Right {
+impl Authority {
     /// The ledgers that this server's IDs have come from.
-    pub fn marks(&self) -> Marks {
+    pub fn ledger_versions(&self) -> LedgerVersions {
         // Data with no mark would pass for a first start elsewhere, so a server in doubt gives its file's at least.
-        let knows_no_other = self.state.standing.sources.is_empty() && !self.uses_table();
-        let own = (self.state.standing.is_ledger || knows_no_other).then(|| self.state.file_mark());
-        let sources = self.state.standing.sources.iter().map(|source| source.mark);
-        own.into_iter().chain(sources).collect()
+        let knows_no_other = self.state.persistent.earlier_ledgers.is_empty() && !self.uses_table();
+        let own =
+            (self.state.persistent.is_ledger || knows_no_other).then(|| self.state.file_version());
+        let earlier_ledgers = self
+            .state
+            .persistent
+            .earlier_ledgers
+            .iter()
+            .map(|earlier| earlier.ledger_version);
+        own.into_iter().chain(earlier_ledgers).collect()
     }
 
     pub fn announcement(&self, settings: &Settings) -> Announcement {
         let own = LastPrimary {
             node_id: settings.node_id,
             has_url: self.has_url(),
-            has_right: self.has_right(),
+            has_authority: self.has_authority(),
         };
         Announcement {
-            marks: self.marks(),
-            taken_over: self.state.standing.taken_over.clone(),
-            served: self.state.standing.served.clone(),
-            newly_served: self.state.standing.newly_served.clone(),
-            node_users: self.state.standing.node_users.clone(),
-            site: self.state.standing.site,
-            is_whole: !self.is_replica() || self.hand_over.is_whole(),
+            ledger_versions: self.ledger_versions(),
+            taken_over: self.state.persistent.taken_over.clone(),
+            listed: self.state.persistent.listed.clone(),
+            newly_listed: self.state.persistent.newly_listed.clone(),
+            node_users: self.state.persistent.node_users.clone(),
+            site: self.state.persistent.site,
+            has_all_records: !self.is_replica() || self.hand_over.has_all_records(),
             primary: if self.is_replica() {
-                self.state.standing.primary
+                self.state.persistent.primary
             } else {
                 Some(own)
             },
@@ -48,10 +54,10 @@ impl Right {
         settings: &Settings,
         driver: &dyn Driver,
     ) -> Forecast {
-        let is_vouched_for = self.hand_over.is_vouched_for_by(&driver.replication().id);
+        let is_synced = self.hand_over.has_sync_marker_of(&driver.replication().id);
         Forecast::of(
             &self.state,
-            is_vouched_for,
+            is_synced,
             self.situation(facts, settings),
             settings,
         )
@@ -60,20 +66,20 @@ impl Right {
     /// The same for a replica of this primary that has the same settings, and all that it has been sent.
     pub fn forecast_for_replicas(
         &self,
-        has_vouched: bool,
+        has_sent_sync_marker: bool,
         facts: AuthorityInputs,
         settings: &Settings,
     ) -> Forecast {
         let mut replica = AuthorityState {
-            standing: Standing::new(LedgerId(!self.state.standing.file.0)),
+            persistent: PersistentState::new(LedgerId(!self.state.persistent.file.0)),
             link: self.state.link.clone(),
             site: self.state.site,
-            last_file_claim: 0,
+            last_file_write: 0,
         };
         replica.take_announcement(&self.announcement(settings));
         Forecast::of(
             &replica,
-            has_vouched,
+            has_sent_sync_marker,
             self.situation(facts, settings),
             settings,
         )

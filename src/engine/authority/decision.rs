@@ -6,8 +6,8 @@
 use super::doubt::Doubt;
 use super::state::{AuthorityState, Link};
 use crate::engine::ports::store::Found;
-use crate::stored::identity::{Identity, LedgerId, Mark, Marks, Stage};
-use crate::stored::standing::{Evidence, Role, Source};
+use crate::stored::identity::{Identity, LedgerId, LedgerVersion, LedgerVersions, Stage};
+use crate::stored::persistent_state::{EarlierLedger, Evidence, Role};
 
 /// A first start on a table takes the most actions, and that is four.
 const MAX_ACTIONS: usize = 8;
@@ -33,8 +33,8 @@ impl Access {
         }
     }
 
-    /// Whether the server has the right to issue.
-    pub fn has_right(self) -> bool {
+    /// Whether the server has the authority to issue.
+    pub fn has_authority(self) -> bool {
         matches!(self, Self::File | Self::Table(_))
     }
 }
@@ -74,7 +74,10 @@ pub enum Action {
 #[derive(Debug, PartialEq)]
 pub enum TableRequest {
     /// Gives the table at the URL a new identity, and makes the table if it is missing.
-    Make { stage: Stage, predecessors: Marks },
+    Make {
+        stage: Stage,
+        predecessors: LedgerVersions,
+    },
     /// Lets other servers use the table that this one has filled.
     Open(Identity),
 }
@@ -83,33 +86,35 @@ pub enum TableRequest {
 pub fn settle(state: &mut AuthorityState, situation: Situation) -> (Access, Option<TableRequest>) {
     for _ in 0..MAX_ACTIONS {
         let (access, action) = decide(state, situation);
-        let file_mark = state.file_mark();
-        let standing = &mut state.standing;
-        if access.has_right() {
-            standing.role = Role::Primary;
+        let file_version = state.file_version();
+        let persistent = &mut state.persistent;
+        if access.has_authority() {
+            persistent.role = Role::Primary;
         }
         match action {
             None => return (access, None),
             Some(Action::Ask(request)) => return (access, Some(request)),
-            Some(Action::ForgetPromotion) => standing.role = Role::Primary,
-            Some(Action::StartLedger) => standing.is_ledger = true,
+            Some(Action::ForgetPromotion) => persistent.role = Role::Primary,
+            Some(Action::StartLedger) => persistent.is_ledger = true,
             Some(Action::JoinTable { id, is_open }) => {
-                standing.sources.retain(|it| it.mark != Mark::Table(id));
-                standing.take_over_sources();
-                standing.add_source(Mark::Table(id), Evidence::Own);
+                persistent
+                    .earlier_ledgers
+                    .retain(|it| it.ledger_version != LedgerVersion::Table(id));
+                persistent.take_over_earlier_ledgers();
+                persistent.add_earlier_ledger(LedgerVersion::Table(id), Evidence::Own);
                 // The file stays a ledger until the table has all its records, and says so.
-                standing.is_ledger |= !is_open;
+                persistent.is_ledger |= !is_open;
             }
-            Some(Action::NoteFileCopied) => standing.taken_over.extend([file_mark]),
-            Some(Action::RetireFile) => standing.is_ledger = false,
+            Some(Action::NoteFileCopied) => persistent.taken_over.extend([file_version]),
+            Some(Action::RetireFile) => persistent.is_ledger = false,
         }
     }
     unreachable!("each action changes the state so that the rule does not ask for it again")
 }
 
 pub fn decide(state: &AuthorityState, situation: Situation) -> (Access, Option<Action>) {
-    let standing = &state.standing;
-    if standing.role == Role::Replica {
+    let persistent = &state.persistent;
+    if persistent.role == Role::Replica {
         return (Access::Replica, None);
     }
     if situation.is_loading || state.link == Link::Connecting {
@@ -121,19 +126,25 @@ pub fn decide(state: &AuthorityState, situation: Situation) -> (Access, Option<A
     if let Some(action) = first_start(state, situation) {
         return (Access::Pending, Some(action));
     }
-    let is_file_the_ledger = standing.is_ledger && standing.sources.is_empty();
+    let is_file_the_ledger = persistent.is_ledger && persistent.earlier_ledgers.is_empty();
     let doubt = match state.link.found() {
         None if is_file_the_ledger => return (Access::File, None),
         None => cause_of_doubt(state, |_| false, Doubt::UrlRemoved),
-        Some(Found::Earlier) if standing.sources.iter().all(|it| it.mark.is_earlier()) => {
-            return make_table(Stage::Open, Marks::default());
+        Some(Found::Legacy)
+            if persistent
+                .earlier_ledgers
+                .iter()
+                .all(|it| it.ledger_version.is_legacy()) =>
+        {
+            return make_table(Stage::Open, LedgerVersions::default());
         }
         Some(Found::Missing | Found::Emptied) if is_file_the_ledger => {
             return move_to_new_table(state, situation);
         }
         // The table has been left before, so it lacks what has been issued since.
         Some(Found::Table(table))
-            if is_file_the_ledger && standing.taken_over.covers(Mark::Table(table.id)) =>
+            if is_file_the_ledger
+                && persistent.taken_over.covers(LedgerVersion::Table(table.id)) =>
         {
             return move_to_new_table(state, situation);
         }
@@ -141,14 +152,18 @@ pub fn decide(state: &AuthorityState, situation: Situation) -> (Access, Option<A
             return use_table(state, table, situation);
         }
         Some(Found::Table(table)) => match table.stage {
-            Stage::Retired if standing.unfinished_move.is_some() => Doubt::MoveUnfinished,
-            Stage::Open if state.is_at_copy() => Doubt::TableCopied,
-            Stage::Open => cause_of_doubt(state, |mark| table.covers(mark), Doubt::OtherTable),
+            Stage::Retired if persistent.unfinished_move.is_some() => Doubt::MoveUnfinished,
+            Stage::Open if state.is_table_a_copy() => Doubt::TableCopied,
+            Stage::Open => cause_of_doubt(
+                state,
+                |ledger_version| table.covers(ledger_version),
+                Doubt::OtherTable,
+            ),
             Stage::Filling(_) => Doubt::TableFilling,
             Stage::Retired => Doubt::TableRetired,
         },
-        Some(Found::Earlier) => cause_of_doubt(state, |_| false, Doubt::OtherTable),
-        Some(Found::Missing) if state.has_table_source() => Doubt::TableMissing,
+        Some(Found::Legacy) => cause_of_doubt(state, |_| false, Doubt::OtherTable),
+        Some(Found::Missing) if state.has_earlier_table() => Doubt::TableMissing,
         Some(Found::Missing) => cause_of_doubt(state, |_| false, Doubt::TableMissing),
         Some(Found::Emptied) => Doubt::TableEmptied,
     };
@@ -157,20 +172,20 @@ pub fn decide(state: &AuthorityState, situation: Situation) -> (Access, Option<A
 
 /// A server starts a ledger only if nothing shows that there has been one.
 fn first_start(state: &AuthorityState, situation: Situation) -> Option<Action> {
-    let standing = &state.standing;
+    let persistent = &state.persistent;
     let found = state.link.found();
     let finds_nothing = matches!(found, None | Some(Found::Missing));
-    if !finds_nothing || !standing.sources.is_empty() || standing.has_lost_file {
+    if !finds_nothing || !persistent.earlier_ledgers.is_empty() || persistent.has_lost_file {
         return None;
     }
-    if standing.role == Role::Primary {
-        return (!standing.is_ledger && !situation.holds_first_start)
+    if persistent.role == Role::Primary {
+        return (!persistent.is_ledger && !situation.holds_first_start)
             .then_some(Action::StartLedger);
     }
     // A server can begin its life as a replica: of a primary without idgen, or because an operator starts all its pods
     // so. Without a URL it may also be a replica that has never synced, and no missing table rules that out.
     let has_heard_nothing =
-        standing.taken_over.iter().next().is_none() && !situation.has_generators;
+        persistent.taken_over.iter().next().is_none() && !situation.has_generators;
     (has_heard_nothing && found.is_some()).then_some(Action::ForgetPromotion)
 }
 
@@ -178,41 +193,42 @@ fn first_start(state: &AuthorityState, situation: Situation) -> Option<Action> {
 /// has issued from itself.
 fn cause_of_doubt(
     state: &AuthorityState,
-    covers: impl Fn(Mark) -> bool,
+    covers: impl Fn(LedgerVersion) -> bool,
     own_cause: Doubt,
 ) -> Doubt {
-    let standing = &state.standing;
-    let uncovered: Vec<_> = standing
-        .sources
+    let persistent = &state.persistent;
+    let uncovered: Vec<_> = persistent
+        .earlier_ledgers
         .iter()
-        .filter(|it| !covers(it.mark))
+        .filter(|it| !covers(it.ledger_version))
         .collect();
-    let by_evidence = uncovered.iter().find_map(|source| match source.evidence {
+    let by_evidence = uncovered.iter().find_map(|earlier| match earlier.evidence {
         Evidence::Own | Evidence::Primary => None,
         Evidence::Data => Some(Doubt::OtherData),
         Evidence::CopiedFile => Some(Doubt::CopiedFile),
         Evidence::LostFile => Some(Doubt::LostFileInUse),
         Evidence::UnknownGenerators => Some(Doubt::UnknownGenerators),
-        Evidence::EarlierDoubt => Some(Doubt::BeforeUpgrade),
+        Evidence::LegacyDoubt => Some(Doubt::BeforeUpgrade),
     });
-    let is_own_file = |source: &Source| source.mark.is_same_ledger(state.file_mark());
-    // A file with no claim of its own leaves no source when it gives up the right to issue.
-    let was_the_ledger = match &standing.sources[..] {
-        [] => standing.taken_over.iter().next().is_some(),
+    let is_own_file =
+        |earlier: &EarlierLedger| earlier.ledger_version.is_same_ledger(state.file_version());
+    // A file with no claim of its own leaves no source when it gives up the authority to issue.
+    let was_the_ledger = match &persistent.earlier_ledgers[..] {
+        [] => persistent.taken_over.iter().next().is_some(),
         [only] => is_own_file(only),
         _ => false,
     };
-    match (by_evidence, standing.role) {
+    match (by_evidence, persistent.role) {
         (Some(doubt), _) => doubt,
-        _ if standing.has_lost_file => Doubt::LostFile,
-        (_, Role::Promoted) if was_the_ledger && standing.primary.is_none() => {
+        _ if persistent.has_lost_file => Doubt::LostFile,
+        (_, Role::Promoted) if was_the_ledger && persistent.primary.is_none() => {
             Doubt::FailoverRejected
         }
-        (_, Role::Promoted) if uncovered.iter().any(|it| it.mark.is_table()) => {
+        (_, Role::Promoted) if uncovered.iter().any(|it| it.ledger_version.is_table()) => {
             Doubt::PromotedWithoutTable
         }
         (_, Role::Promoted) => Doubt::Promoted,
-        _ if standing.sources.is_empty() => Doubt::NothingFound,
+        _ if persistent.earlier_ledgers.is_empty() => Doubt::NothingFound,
         _ => own_cause,
     }
 }
@@ -222,27 +238,31 @@ fn use_table(
     table: &Identity,
     situation: Situation,
 ) -> (Access, Option<Action>) {
-    let standing = &state.standing;
-    if standing.sources.iter().any(|it| it.mark.is_earlier()) {
+    let persistent = &state.persistent;
+    if persistent
+        .earlier_ledgers
+        .iter()
+        .any(|it| it.ledger_version.is_legacy())
+    {
         return (Access::Checking, None);
     }
     let is_open = table.stage == Stage::Open;
-    let only_source = Source {
-        mark: Mark::Table(table.id),
+    let only_earlier_ledger = EarlierLedger {
+        ledger_version: LedgerVersion::Table(table.id),
         evidence: Evidence::Own,
     };
-    let has_joined = standing.sources == [only_source]
-        && !standing.has_lost_file
-        && (is_open || standing.is_ledger);
+    let has_joined = persistent.earlier_ledgers == [only_earlier_ledger]
+        && !persistent.has_lost_file
+        && (is_open || persistent.is_ledger);
     let is_complete = situation.complete_table == Some(table.id);
     let action = if !has_joined {
         Some(Action::JoinTable {
             id: table.id,
             is_open,
         })
-    } else if !standing.is_ledger {
+    } else if !persistent.is_ledger {
         (is_complete && state.is_ahead_of_table()).then_some(Action::NoteFileCopied)
-    } else if is_open && table.covers(state.file_mark()) {
+    } else if is_open && table.covers(state.file_version()) {
         Some(Action::RetireFile)
     } else if is_complete {
         let mut identity = table.clone();
@@ -258,16 +278,20 @@ fn use_table(
 fn move_to_new_table(state: &AuthorityState, situation: Situation) -> (Access, Option<Action>) {
     // A table that replaces another opens only after the file has noted it. Otherwise a crash could make this server
     // go back to the old URL, while other servers already issue from the new table.
-    let has_predecessor = state.standing.taken_over.iter().any(Mark::is_table);
+    let has_predecessor = state
+        .persistent
+        .taken_over
+        .iter()
+        .any(LedgerVersion::is_table);
     let stage = if situation.has_names || has_predecessor {
-        Stage::Filling(state.standing.file)
+        Stage::Filling(state.persistent.file)
     } else {
         Stage::Open
     };
     make_table(stage, ledgers_in_file(state).collect())
 }
 
-fn make_table(stage: Stage, predecessors: Marks) -> (Access, Option<Action>) {
+fn make_table(stage: Stage, predecessors: LedgerVersions) -> (Access, Option<Action>) {
     (
         Access::Pending,
         Some(Action::Ask(TableRequest::Make {
@@ -278,38 +302,42 @@ fn make_table(stage: Stage, predecessors: Marks) -> (Access, Option<Action>) {
 }
 
 /// The ledgers whose records the file has.
-fn ledgers_in_file(state: &AuthorityState) -> impl Iterator<Item = Mark> {
-    state.standing.taken_over.iter().chain([state.file_mark()])
+fn ledgers_in_file(state: &AuthorityState) -> impl Iterator<Item = LedgerVersion> {
+    state
+        .persistent
+        .taken_over
+        .iter()
+        .chain([state.file_version()])
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::stored::standing::{LastPrimary, Standing};
+    use crate::stored::persistent_state::{LastPrimary, PersistentState};
 
-    const OWN_FILE: Mark = Mark::File(LedgerId(1), 5);
-    const OTHER_FILE: Mark = Mark::File(LedgerId(2), 5);
+    const OWN_FILE: LedgerVersion = LedgerVersion::File(LedgerId(1), 5);
+    const OTHER_FILE: LedgerVersion = LedgerVersion::File(LedgerId(2), 5);
     const TABLE: LedgerId = LedgerId(3);
-    const OWN_TABLE: Mark = Mark::Table(TABLE);
-    const OTHER_TABLE: Mark = Mark::Table(LedgerId(4));
+    const OWN_TABLE: LedgerVersion = LedgerVersion::Table(TABLE);
+    const OTHER_TABLE: LedgerVersion = LedgerVersion::Table(LedgerId(4));
 
-    fn state(role: Role, source: Option<(Mark, Evidence)>, link: Link) -> AuthorityState {
-        let mut standing = Standing::new(LedgerId(1));
-        standing.role = role;
-        if let Some((mark, evidence)) = source {
-            standing.add_source(mark, evidence);
+    fn state(role: Role, earlier: Option<(LedgerVersion, Evidence)>, link: Link) -> AuthorityState {
+        let mut persistent = PersistentState::new(LedgerId(1));
+        persistent.role = role;
+        if let Some((ledger_version, evidence)) = earlier {
+            persistent.add_earlier_ledger(ledger_version, evidence);
             let primary = LastPrimary {
                 node_id: 0,
-                has_url: mark.is_table(),
-                has_right: true,
+                has_url: ledger_version.is_table(),
+                has_authority: true,
             };
-            standing.primary = (evidence == Evidence::Primary).then_some(primary);
+            persistent.primary = (evidence == Evidence::Primary).then_some(primary);
         }
         AuthorityState {
-            standing,
+            persistent,
             link,
             site: None,
-            last_file_claim: 5,
+            last_file_write: 5,
         }
     }
 
@@ -317,7 +345,7 @@ mod tests {
         Link::Reached(Found::Table(Identity {
             id: TABLE,
             stage,
-            predecessors: Marks::default(),
+            predecessors: LedgerVersions::default(),
         }))
     }
 
@@ -330,7 +358,7 @@ mod tests {
     fn each_cause_of_doubt() {
         use {Evidence as By, Link::NoUrl, Role::*};
         let (missing, open) = (|| Link::Reached(Found::Missing), || table(Stage::Open));
-        for (role, source, link, doubt) in [
+        for (role, earlier, link, doubt) in [
             (Promoted, Some((OTHER_FILE, By::Primary)), NoUrl, Doubt::Promoted),
             (Promoted, Some((OTHER_FILE, By::Primary)), missing(), Doubt::Promoted),
             (Promoted, None, NoUrl, Doubt::Promoted),
@@ -341,7 +369,7 @@ mod tests {
             (Primary, Some((OTHER_FILE, By::UnknownGenerators)), open(), Doubt::UnknownGenerators),
             (Primary, Some((OTHER_FILE, By::CopiedFile)), NoUrl, Doubt::CopiedFile),
             (Primary, Some((OTHER_FILE, By::LostFile)), NoUrl, Doubt::LostFileInUse),
-            (Primary, Some((OTHER_FILE, By::EarlierDoubt)), NoUrl, Doubt::BeforeUpgrade),
+            (Primary, Some((OTHER_FILE, By::LegacyDoubt)), NoUrl, Doubt::BeforeUpgrade),
             (Primary, Some((OWN_TABLE, By::Own)), NoUrl, Doubt::UrlRemoved),
             (Primary, Some((OWN_TABLE, By::Own)), missing(), Doubt::TableMissing),
             (Primary, None, Link::Reached(Found::Emptied), Doubt::TableEmptied),
@@ -349,7 +377,7 @@ mod tests {
             (Primary, None, table(Stage::Filling(LedgerId(2))), Doubt::TableFilling),
             (Primary, Some((OTHER_TABLE, By::Own)), open(), Doubt::OtherTable),
         ] {
-            assert_eq!(access(state(role, source, link)), Access::Doubt(doubt));
+            assert_eq!(access(state(role, earlier, link)), Access::Doubt(doubt));
         }
     }
 
@@ -383,7 +411,7 @@ mod tests {
             (table(Stage::Open), Access::Table(TABLE)),
         ] {
             let mut state = state(Role::Primary, None, link);
-            state.standing.has_lost_file = true;
+            state.persistent.has_lost_file = true;
             assert_eq!(settle(&mut state, Situation::default()), (expected, None));
         }
     }

@@ -1,27 +1,32 @@
 //! Evidence from data, from a primary and from the database. It takes effect at the next `settle`.
 
-use super::Right;
+use super::Authority;
 use super::hand_over::HandOver;
 use super::state::Link;
 use crate::engine::ports::driver::Driver;
 use crate::engine::ports::store::Found;
-use crate::stored::identity::Mark;
+use crate::stored::identity::LedgerVersion;
 use crate::stored::message::Announcement;
+use crate::stored::persistent_state::{Evidence, Role};
 use crate::stored::site::Site;
-use crate::stored::standing::{Evidence, Role};
 
-impl Right {
+impl Authority {
     /// From this server's own RDB or AOF.
-    pub fn note_data(&mut self, marks: impl Iterator<Item = Mark>) {
-        let evidence = match self.state.standing.role {
+    pub fn note_data(&mut self, ledger_versions: impl Iterator<Item = LedgerVersion>) {
+        let evidence = match self.state.persistent.role {
             Role::Replica => Evidence::Primary,
             _ => Evidence::Data,
         };
-        for mark in marks {
-            let is_covered =
-                self.state.file_mark().covers(mark) || self.state.standing.taken_over.covers(mark);
-            if !is_covered && self.state.standing.add_source(mark, evidence) {
-                self.end_term();
+        for ledger_version in ledger_versions {
+            let is_covered = self.state.file_version().covers(ledger_version)
+                || self.state.persistent.taken_over.covers(ledger_version);
+            if !is_covered
+                && self
+                    .state
+                    .persistent
+                    .add_earlier_ledger(ledger_version, evidence)
+            {
+                self.end_reserve_generation();
                 // Its primary has not vouched for this data.
                 self.hand_over.void();
             }
@@ -29,14 +34,19 @@ impl Right {
     }
 
     /// From the stream of this replica's primary.
-    pub fn note_stream(&mut self, marks: impl Iterator<Item = Mark>) {
-        marks.for_each(|mark| _ = self.state.standing.add_source(mark, Evidence::Primary));
+    pub fn note_stream(&mut self, ledger_versions: impl Iterator<Item = LedgerVersion>) {
+        ledger_versions.for_each(|ledger_version| {
+            _ = self
+                .state
+                .persistent
+                .add_earlier_ledger(ledger_version, Evidence::Primary)
+        });
     }
 
     pub fn note_announcement(&mut self, announcement: &Announcement, driver: &mut dyn Driver) {
         if !announcement
             .primary
-            .is_some_and(|it| it.has_right && !it.has_url)
+            .is_some_and(|it| it.has_authority && !it.has_url)
         {
             self.hand_over.void();
         }
@@ -55,13 +65,13 @@ impl Right {
     /// one has never known.
     pub fn note_checked(&mut self, has_unknown_generators: bool, driver: &mut dyn Driver) {
         self.state
-            .standing
-            .sources
-            .retain(|it| !it.mark.is_earlier());
+            .persistent
+            .earlier_ledgers
+            .retain(|it| !it.ledger_version.is_legacy());
         if has_unknown_generators {
             self.state
-                .standing
-                .add_unknown_source(Evidence::UnknownGenerators, driver.random());
+                .persistent
+                .add_unknown_ledger(Evidence::UnknownGenerators, driver.random());
         }
     }
 

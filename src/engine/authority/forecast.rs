@@ -8,13 +8,13 @@ use crate::engine::model::settings::Settings;
 /// What a replica would do once it has been promoted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Prediction {
-    Serves,
+    Issues,
     /// It would have to reach the database, or to read the table, before it could tell.
     WaitsForTable,
     /// `failover-skip` would end its doubt.
     SkipsAhead,
     /// It would be in doubt, except for IDs that have its own node ID in them.
-    ServesOwnNode,
+    IssuesWithOwnNode,
     InDoubt(Doubt),
 }
 
@@ -27,10 +27,10 @@ pub struct Forecast {
 }
 
 impl Forecast {
-    /// `is_vouched_for` if the replica has all that its primary's file knows.
+    /// `is_synced` if the replica has all that its primary's file knows.
     pub fn of(
         replica: &AuthorityState,
-        is_vouched_for: bool,
+        is_synced: bool,
         situation: Situation,
         settings: &Settings,
     ) -> Self {
@@ -40,7 +40,7 @@ impl Forecast {
             outcome(state, situation, settings)
         };
         Self {
-            planned: promoted(is_vouched_for),
+            planned: promoted(is_synced),
             unplanned: promoted(false),
         }
     }
@@ -48,10 +48,10 @@ impl Forecast {
 
 fn outcome(mut state: AuthorityState, situation: Situation, settings: &Settings) -> Prediction {
     match decision::settle(&mut state, situation) {
-        (Access::File | Access::Table(_), _) | (_, Some(_)) => Prediction::Serves,
+        (Access::File | Access::Table(_), _) | (_, Some(_)) => Prediction::Issues,
         (Access::Doubt(doubt), _) if skips_ahead(&state, doubt, settings) => Prediction::SkipsAhead,
-        (Access::Doubt(doubt), _) if serves_own_node(&state, doubt, settings) => {
-            Prediction::ServesOwnNode
+        (Access::Doubt(doubt), _) if issues_with_own_node(&state, doubt, settings) => {
+            Prediction::IssuesWithOwnNode
         }
         (Access::Doubt(doubt), _) => Prediction::InDoubt(doubt),
         _ => Prediction::WaitsForTable,
@@ -60,11 +60,11 @@ fn outcome(mut state: AuthorityState, situation: Situation, settings: &Settings)
 
 /// Whether `failover-skip` applies to a server in this doubt.
 pub fn skips_ahead(state: &AuthorityState, doubt: Doubt, settings: &Settings) -> bool {
-    let had_right = state.standing.primary.is_some_and(|it| it.has_right);
-    settings.failover_skip > 0 && had_right && doubt.is_after_promotion()
+    let had_authority = state.persistent.primary.is_some_and(|it| it.has_authority);
+    settings.failover_skip > 0 && had_authority && doubt.is_after_promotion()
 }
 
 /// Whether a server in this doubt may issue IDs that have its node ID in them.
-pub fn serves_own_node(state: &AuthorityState, doubt: Doubt, settings: &Settings) -> bool {
+pub fn issues_with_own_node(state: &AuthorityState, doubt: Doubt, settings: &Settings) -> bool {
     doubt == Doubt::Promoted && settings.has_own_node_id && state.owns_node(settings.node_id)
 }

@@ -1,27 +1,27 @@
-//! The patterns of served keys, which are saved and announced with the rest of the state.
+//! The patterns of listed keys, which are saved and announced with the rest of the state.
 
-use super::Right;
-use crate::stored::standing::ServedKeys;
+use super::Authority;
+use crate::stored::persistent_state::ListedKeys;
 
-impl Right {
-    /// The served keys that the file remembers, and that a primary announces.
-    pub fn served(&self) -> &ServedKeys {
-        &self.state.standing.served
+impl Authority {
+    /// The listed keys that the file remembers, and that a primary announces.
+    pub fn listed(&self) -> &ListedKeys {
+        &self.state.persistent.listed
     }
 
     /// The part of those whose existing keys have not all been remembered yet.
-    pub fn newly_served(&self) -> &ServedKeys {
-        &self.state.standing.newly_served
+    pub fn newly_listed(&self) -> &ListedKeys {
+        &self.state.persistent.newly_listed
     }
 
-    pub fn keep_served(&mut self, served: ServedKeys, added: &ServedKeys) {
-        let new = self.state.standing.newly_served.with(added);
-        let removed = new.without(&served);
-        self.state.standing.newly_served = new.without(&removed);
-        self.state.standing.served = served;
+    pub fn keep_listed(&mut self, listed: ListedKeys, added: &ListedKeys) {
+        let new = self.state.persistent.newly_listed.with(added);
+        let removed = new.without(&listed);
+        self.state.persistent.newly_listed = new.without(&removed);
+        self.state.persistent.listed = listed;
     }
 
-    pub fn note_keys_remembered(&mut self, listed: &ServedKeys) {
-        self.state.standing.newly_served = self.state.standing.newly_served.without(listed);
+    pub fn note_keys_remembered(&mut self, listed: &ListedKeys) {
+        self.state.persistent.newly_listed = self.state.persistent.newly_listed.without(listed);
     }
 }

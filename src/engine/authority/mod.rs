@@ -1,6 +1,6 @@
 //! May this server issue, and from which ledger?
 //!
-//! `decision` has the rule. [`Right`] gathers the evidence for it, keeps that in the file so that a doubt outlasts a
+//! `decision` has the rule. [`Authority`] gathers the evidence for it, keeps that in the file so that a doubt outlasts a
 //! restart, and carries out what the rule asks for.
 //!
 //! This folder owns the role, the doubt and the state that the file keeps of them. It may call `ports` and `model`.
@@ -26,11 +26,11 @@ pub use forecast::{Forecast, Prediction};
 pub use hand_over::FailoverRequest;
 pub use moves::plan_move;
 
-use crate::engine::model::generator::Term;
+use crate::engine::model::generator::ReserveGeneration;
 use crate::engine::ports::driver::{Driver, Now};
 use crate::engine::ports::store::Ticket;
 use crate::stored::identity::LedgerId;
-use crate::stored::standing::{Evidence, Role, Standing};
+use crate::stored::persistent_state::{Evidence, PersistentState, Role};
 use hand_over::HandOver;
 use state::{AuthorityState, Link};
 
@@ -41,18 +41,18 @@ pub struct AuthorityInputs {
     pub has_names: bool,
     pub has_generators: bool,
     /// The file can be deleted while in use. This counts the times that its replacement has been sent every record.
-    pub losses_mended: u64,
+    pub losses_fixed: u64,
     /// Whether the table has every record of this server's.
     pub is_table_complete: bool,
 }
 
-pub struct Right {
+pub struct Authority {
     state: AuthorityState,
     access: Access,
     /// Whether the settings have a URL. During a move, the state's link still leads to the old table.
     is_url_set: bool,
-    /// The standing and the `losses_mended` that were last queued for the file, and the ticket of that write.
-    saved: Standing,
+    /// The standing and the `losses_fixed` that were last queued for the file, and the ticket of that write.
+    saved: PersistentState,
     saved_losses: u64,
     saved_by: Ticket,
     /// The write that notes a new table in the file. No ID comes from that table before it is synced.
@@ -60,39 +60,39 @@ pub struct Right {
     hand_over: HandOver,
     announcements: u64,
     is_stopping: bool,
-    term: Term,
+    reserve_generation: ReserveGeneration,
     /// The second after this server started or changed its role.
     fresh_second_ms: i64,
 }
 
-impl Right {
-    /// `is_copy` if the file is not the one that has saved `standing`.
+impl Authority {
+    /// `is_copy` if the file is not the one that has saved `persistent`.
     pub fn start(
-        mut standing: Standing,
+        mut persistent: PersistentState,
         is_copy: bool,
         has_url: bool,
         driver: &mut dyn Driver,
     ) -> Self {
-        let saved = standing.clone();
-        standing.unfinished_move.take_if(|_| is_copy);
+        let saved = persistent.clone();
+        persistent.unfinished_move.take_if(|_| is_copy);
         let mut state = AuthorityState {
-            link: Link::new(has_url || standing.unfinished_move.is_some()),
-            standing,
+            link: Link::new(has_url || persistent.unfinished_move.is_some()),
+            persistent,
             site: None,
-            last_file_claim: driver.file().progress().last_claim,
+            last_file_write: driver.file().progress().last_write,
         };
         if is_copy {
             // A copy that was only ever a table's client has nothing that the table lacks.
-            if state.standing.is_ledger || !has_url && !state.has_table_source() {
+            if state.persistent.is_ledger || !has_url && !state.has_earlier_table() {
                 state
-                    .standing
-                    .add_source(state.file_mark(), Evidence::CopiedFile);
+                    .persistent
+                    .add_earlier_ledger(state.file_version(), Evidence::CopiedFile);
             }
-            state.standing.is_ledger = false;
-            state.standing.file = LedgerId(driver.random());
-            state.standing.lineage = state.standing.file;
+            state.persistent.is_ledger = false;
+            state.persistent.file = LedgerId(driver.random());
+            state.persistent.lineage = state.persistent.file;
         }
-        if state.standing.role == Role::Replica {
+        if state.persistent.role == Role::Replica {
             state.promote(false);
         }
         Self {
@@ -106,7 +106,7 @@ impl Right {
             hand_over: HandOver::default(),
             announcements: 0,
             is_stopping: false,
-            term: 1,
+            reserve_generation: 1,
             fresh_second_ms: next_second_ms(driver.now()),
         }
     }

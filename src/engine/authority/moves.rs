@@ -6,25 +6,25 @@
 //!
 //! Every step can be done again, so after a failure or a crash the move starts over.
 
-use super::Right;
+use super::Authority;
 use super::state::Link;
 use crate::engine::ports::driver::Driver;
 use crate::engine::ports::store::{Move, MoveProgress};
-use crate::stored::standing::{Standing, UnfinishedMove};
+use crate::stored::persistent_state::{PersistentState, UnfinishedMove};
 
-pub fn plan_move(standing: &Standing) -> Option<Move> {
-    let note = standing.unfinished_move.as_ref()?;
+pub fn plan_move(persistent: &PersistentState) -> Option<Move> {
+    let note = persistent.unfinished_move.as_ref()?;
     Some(Move {
         table: note.table,
-        token: note.token,
-        site: standing.site,
-        file: standing.file,
-        is_filling: standing.is_ledger,
-        taken_over: standing.taken_over.clone(),
+        row_version: note.row_version,
+        site: persistent.site,
+        file: persistent.file,
+        is_filling: persistent.is_ledger,
+        taken_over: persistent.taken_over.clone(),
     })
 }
 
-impl Right {
+impl Authority {
     /// CONFIG SET has changed the URL. Only a primary whose IDs come from one table has records to move.
     pub fn change_url(
         &mut self,
@@ -34,23 +34,23 @@ impl Right {
     ) -> Option<Move> {
         self.is_url_set = has_url;
         let table = self.state.table_to_move();
-        let note = &mut self.state.standing.unfinished_move;
+        let note = &mut self.state.persistent.unfinished_move;
         // If a move is under way, its old table is still the one in use.
         if note.is_none() {
             *note = table.zip(old_url).map(|(table, url)| UnfinishedMove {
                 table,
                 url: url.into(),
-                token: (driver.random() | 1) as i64,
+                row_version: (driver.random() | 1) as i64,
             });
         }
         if note.is_none() {
             self.state.link = Link::new(has_url);
         }
-        plan_move(&self.state.standing)
+        plan_move(&self.state.persistent)
     }
 
     pub fn is_moving(&self) -> bool {
-        self.state.standing.unfinished_move.is_some()
+        self.state.persistent.unfinished_move.is_some()
     }
 
     pub fn note_move(&mut self, progress: MoveProgress, driver: &mut dyn Driver) {
@@ -89,12 +89,12 @@ impl Right {
 
     /// After a demotion or an IDGEN.RESUME, the old table's records are no longer this server's to move.
     fn is_move_outdated(&self) -> bool {
-        let note = self.state.standing.unfinished_move.as_ref();
+        let note = self.state.persistent.unfinished_move.as_ref();
         note.is_some_and(|note| Some(note.table) != self.state.table_to_move())
     }
 
     fn end_move(&mut self, driver: &mut dyn Driver) {
-        self.state.standing.unfinished_move = None;
+        self.state.persistent.unfinished_move = None;
         self.state.link = Link::new(self.is_url_set);
         driver
             .table()

@@ -1,19 +1,19 @@
 //! What the other parts can ask about this server: its role, its ledger, and whether it may issue.
 
-use super::Right;
+use super::Authority;
 use super::decision::Access;
 use super::doubt::Doubt;
 use super::forecast;
 use super::state::Link;
-use crate::engine::model::generator::{Clock, Node, Request, Term};
+use crate::engine::model::generator::{Clock, Node, Request, ReserveGeneration};
 use crate::engine::model::settings::Settings;
 use crate::engine::ports::store::{FileProgress, Found};
 use crate::id::definition::Definition;
 use crate::id::error::{Cause, Result};
-use crate::stored::identity::{LedgerId, Mark};
-use crate::stored::standing::{Role, Source};
+use crate::stored::identity::{LedgerId, LedgerVersion};
+use crate::stored::persistent_state::{EarlierLedger, Role};
 
-impl Right {
+impl Authority {
     pub fn access(&self) -> Access {
         self.access
     }
@@ -24,7 +24,7 @@ impl Right {
 
     #[inline]
     pub fn is_replica(&self) -> bool {
-        self.state.standing.role == Role::Replica
+        self.state.persistent.role == Role::Replica
     }
 
     pub fn is_stopping(&self) -> bool {
@@ -39,8 +39,8 @@ impl Right {
         self.state.link.has_url()
     }
 
-    pub fn has_right(&self) -> bool {
-        self.access.has_right()
+    pub fn has_authority(&self) -> bool {
+        self.access.has_authority()
     }
 
     /// Whether calls wait for the table, which may know more than this server does.
@@ -61,14 +61,14 @@ impl Right {
 
     /// Whether no ledger knows more than this server: its file is the ledger, or its primary's has vouched for it.
     pub fn knows_every_record(&self) -> bool {
-        let has_other_source = self
+        let has_other_ledger = self
             .state
-            .standing
-            .sources
+            .persistent
+            .earlier_ledgers
             .iter()
-            .any(|it| !it.mark.is_earlier());
-        let is_ledger = self.state.standing.is_ledger && !has_other_source;
-        !self.has_url() && (is_ledger || self.hand_over.has_voucher())
+            .any(|it| !it.ledger_version.is_legacy());
+        let is_ledger = self.state.persistent.is_ledger && !has_other_ledger;
+        !self.has_url() && (is_ledger || self.hand_over.has_sync_marker())
     }
 
     pub fn is_filling_table(&self) -> bool {
@@ -84,13 +84,13 @@ impl Right {
         file.losses > 0 && (self.saved_losses < file.losses || file.synced < self.saved_by)
     }
 
-    pub fn may_claim(&self) -> bool {
+    pub fn may_write_ledger(&self) -> bool {
         matches!(self.access, Access::File | Access::Doubt(_)) || self.table().is_some()
     }
 
     #[inline(always)]
-    pub fn term(&self) -> Term {
-        self.term
+    pub fn reserve_generation(&self) -> ReserveGeneration {
+        self.reserve_generation
     }
 
     #[inline(always)]
@@ -121,7 +121,7 @@ impl Right {
     }
 
     /// Refuses a new range for `request` if this server is in doubt.
-    pub fn check_may_claim(
+    pub fn check_may_reserve(
         &self,
         request: &Request,
         of: &Definition,
@@ -138,21 +138,21 @@ impl Right {
     fn has_own_node(&self, request: &Request, of: &Definition, settings: &Settings) -> bool {
         matches!(request.node, Node::Server(_))
             && of.limits().max_node.is_some()
-            && self.serves_own_node(settings)
+            && self.issues_with_own_node(settings)
     }
 
-    fn serves_own_node(&self, settings: &Settings) -> bool {
+    fn issues_with_own_node(&self, settings: &Settings) -> bool {
         self.doubt()
-            .is_some_and(|doubt| forecast::serves_own_node(&self.state, doubt, settings))
+            .is_some_and(|doubt| forecast::issues_with_own_node(&self.state, doubt, settings))
     }
 
     /// Whether this server's node ID would count after a promotion, if another ledger file had not used it.
     pub fn is_node_id_used_elsewhere(&self, settings: &Settings) -> bool {
-        let standing = &self.state.standing;
+        let persistent = &self.state.persistent;
         settings.has_own_node_id
-            && !standing
+            && !persistent
                 .node_users
-                .is_only_user(settings.node_id, standing.lineage)
+                .is_only_user(settings.node_id, persistent.lineage)
     }
 
     /// Whether `failover-skip` applies.
@@ -166,11 +166,11 @@ impl Right {
     /// Whether this replica has to know a FAILOVER from other promotions. With the file, a FAILOVER hands the right to
     /// issue over. With a table, the old primary is about to hand back the reserves of its counters.
     pub fn awaits_hand_over(&self) -> bool {
-        let has_counters = !self.state.standing.served.is_empty();
+        let has_counters = !self.state.persistent.listed.is_empty();
         self.is_replica()
             && self
                 .state
-                .standing
+                .persistent
                 .primary
                 .is_some_and(|it| !it.has_url || has_counters)
     }
@@ -180,22 +180,25 @@ impl Right {
         self.is_replica()
             && self
                 .state
-                .standing
+                .persistent
                 .primary
                 .is_some_and(|it| it.has_url != self.has_url())
     }
 
-    pub fn file_mark(&self) -> Mark {
-        self.state.file_mark()
+    pub fn file_version(&self) -> LedgerVersion {
+        self.state.file_version()
     }
 
-    pub fn sources(&self) -> &[Source] {
-        &self.state.standing.sources
+    pub fn earlier_ledgers(&self) -> &[EarlierLedger] {
+        &self.state.persistent.earlier_ledgers
     }
 
     /// Whether the last primary that this server has heard from could issue.
-    pub fn had_primary_the_right(&self) -> bool {
-        self.state.standing.primary.is_some_and(|it| it.has_right)
+    pub fn primary_had_authority(&self) -> bool {
+        self.state
+            .persistent
+            .primary
+            .is_some_and(|it| it.has_authority)
     }
 
     /// The table that lies at the URL, whether or not this server may use it.
@@ -212,17 +215,17 @@ impl Right {
     }
 
     pub fn has_heard_of_primary(&self) -> bool {
-        self.state.standing.primary.is_some()
+        self.state.persistent.primary.is_some()
     }
 
     /// Whether data from before 2.0 has to be checked against the file, which is the ledger.
     pub fn must_check_file(&self) -> bool {
-        self.state.standing.is_ledger
+        self.state.persistent.is_ledger
             && self
                 .state
-                .standing
-                .sources
+                .persistent
+                .earlier_ledgers
                 .iter()
-                .any(|it| it.mark.is_earlier())
+                .any(|it| it.ledger_version.is_legacy())
     }
 }

@@ -3,16 +3,16 @@
 use super::decision::Access;
 use super::hand_over::FailoverRequest;
 use super::state::Link;
-use super::{Right, next_second_ms};
+use super::{Authority, next_second_ms};
 use crate::engine::ports::driver::{Driver, Now};
 use crate::engine::ports::store::Found;
-use crate::stored::identity::{LedgerId, Mark, Stage};
-use crate::stored::standing::{Evidence, Role};
+use crate::stored::identity::{LedgerId, LedgerVersion, Stage};
+use crate::stored::persistent_state::{Evidence, Role};
 
-impl Right {
+impl Authority {
     /// Makes every generator forget the ranges that it has won.
-    pub fn end_term(&mut self) {
-        self.term += 1;
+    pub fn end_reserve_generation(&mut self) {
+        self.reserve_generation += 1;
     }
 
     pub fn stop(&mut self) {
@@ -21,21 +21,21 @@ impl Right {
 
     /// The file gives up its right here. The caller syncs that before the server goes on.
     pub fn demote(&mut self, now: Now) {
-        if self.state.standing.is_ledger && self.state.last_file_claim > 0 {
+        if self.state.persistent.is_ledger && self.state.last_file_write > 0 {
             self.state
-                .standing
-                .add_source(self.state.file_mark(), Evidence::Own);
+                .persistent
+                .add_earlier_ledger(self.state.file_version(), Evidence::Own);
         }
         // A table takes back what is left of its ranges, and the term ends after that.
         if !matches!(self.access, Access::Table(_) | Access::Replica) {
-            self.end_term();
+            self.end_reserve_generation();
         }
-        if self.state.standing.role == Role::Primary {
-            self.state.standing.primary = None;
+        if self.state.persistent.role == Role::Primary {
+            self.state.persistent.primary = None;
         }
-        self.state.standing.is_ledger = false;
+        self.state.persistent.is_ledger = false;
         // A replica that is given another address keeps what it has taken from the stream.
-        if std::mem::replace(&mut self.state.standing.role, Role::Replica) != Role::Replica {
+        if std::mem::replace(&mut self.state.persistent.role, Role::Replica) != Role::Replica {
             self.note_new_role(now);
         }
     }
@@ -52,7 +52,7 @@ impl Right {
             }
             self.look_again(driver);
         }
-        self.end_term();
+        self.end_reserve_generation();
         self.note_new_role(driver.now());
     }
 
@@ -60,25 +60,27 @@ impl Right {
     pub fn resume(&mut self, driver: &mut dyn Driver) {
         self.state.make_file_the_ledger();
         self.state
-            .standing
+            .persistent
             .taken_over
-            .extend([self.state.file_mark()]);
-        self.state.standing.file = LedgerId(driver.random());
+            .extend([self.state.file_version()]);
+        self.state.persistent.file = LedgerId(driver.random());
         match self.state.link.found() {
             // A copy gets a new identity, so that the other servers can tell it from its original.
-            Some(Found::Table(table)) if table.stage == Stage::Open && !self.state.is_at_copy() => {
+            Some(Found::Table(table))
+                if table.stage == Stage::Open && !self.state.is_table_a_copy() =>
+            {
                 self.state
-                    .standing
-                    .add_source(Mark::Table(table.id), Evidence::Own);
+                    .persistent
+                    .add_earlier_ledger(LedgerVersion::Table(table.id), Evidence::Own);
             }
             Some(Found::Table(table)) => self
                 .state
-                .standing
+                .persistent
                 .taken_over
-                .extend([Mark::Table(table.id)]),
+                .extend([LedgerVersion::Table(table.id)]),
             _ => {}
         }
-        self.end_term();
+        self.end_reserve_generation();
     }
 
     fn note_new_role(&mut self, now: Now) {

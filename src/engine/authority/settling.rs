@@ -4,28 +4,31 @@ use super::decision::{self, Access, Situation, TableRequest};
 use super::doubt::Doubt;
 use super::forecast;
 use super::state::Link;
-use super::{AuthorityInputs, Right};
+use super::{Authority, AuthorityInputs};
 use crate::engine::model::settings::Settings;
 use crate::engine::ports::driver::Driver;
-use crate::stored::identity::{Identity, LedgerId, Mark};
+use crate::stored::identity::{Identity, LedgerId, LedgerVersion};
 
-impl Right {
+impl Authority {
     /// Decides anew, and saves and logs what has changed.
     pub fn settle(&mut self, facts: AuthorityInputs, settings: &Settings, driver: &mut dyn Driver) {
         let progress = driver.file().progress();
-        self.state.last_file_claim = progress.last_claim;
+        self.state.last_file_write = progress.last_write;
         self.end_outdated_move(driver);
         let situation = self.situation(facts, settings);
         let (mut access, request) = decision::settle(&mut self.state, situation);
         if let Some(request) = request {
             self.ask_database(request, driver);
         }
-        let serves_own_node = |doubt| forecast::serves_own_node(&self.state, doubt, settings);
+        let issues_with_own_node =
+            |doubt| forecast::issues_with_own_node(&self.state, doubt, settings);
         if facts.has_generators
-            && (access.has_right() || access.doubt().is_some_and(serves_own_node))
+            && (access.has_authority() || access.doubt().is_some_and(issues_with_own_node))
         {
-            let standing = &mut self.state.standing;
-            standing.node_users.add(settings.node_id, standing.lineage);
+            let persistent = &mut self.state.persistent;
+            persistent
+                .node_users
+                .add(settings.node_id, persistent.lineage);
         }
         self.state.note_site();
         self.save(facts, driver);
@@ -44,7 +47,7 @@ impl Right {
         }
         // Ranges that are unique only by their node field serve no other call, and the reverse.
         if [before, access].contains(&Access::Doubt(Doubt::Promoted)) {
-            self.end_term();
+            self.end_reserve_generation();
         }
     }
 
@@ -83,16 +86,26 @@ impl Right {
     }
 
     fn save(&mut self, facts: AuthorityInputs, driver: &mut dyn Driver) {
-        if self.state.standing == self.saved && facts.losses_mended == self.saved_losses {
+        if self.state.persistent == self.saved && facts.losses_fixed == self.saved_losses {
             return;
         }
-        let before = std::mem::replace(&mut self.saved, self.state.standing.clone());
-        self.saved_losses = facts.losses_mended;
+        let before = std::mem::replace(&mut self.saved, self.state.persistent.clone());
+        self.saved_losses = facts.losses_fixed;
         let file = driver.file();
-        self.saved_by = file.save_standing(self.saved.clone(), self.saved_losses);
-        let is_new = |mark: Mark| before.sources.iter().all(|it| it.mark != mark);
-        let mut marks = self.saved.sources.iter().map(|it| it.mark);
-        if marks.any(|mark| mark.is_table() && is_new(mark)) {
+        self.saved_by = file.save_persistent_state(self.saved.clone(), self.saved_losses);
+        let is_new = |ledger_version: LedgerVersion| {
+            before
+                .earlier_ledgers
+                .iter()
+                .all(|it| it.ledger_version != ledger_version)
+        };
+        let mut ledger_versions = self
+            .saved
+            .earlier_ledgers
+            .iter()
+            .map(|it| it.ledger_version);
+        if ledger_versions.any(|ledger_version| ledger_version.is_table() && is_new(ledger_version))
+        {
             self.table_noted = self.saved_by;
             file.submit(true);
         }

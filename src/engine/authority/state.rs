@@ -1,11 +1,11 @@
 //! All that decides whether a server may issue. It is a plain value, so a copy can answer what would happen if the
 //! server were promoted.
 
-use crate::engine::ports::store::{ClaimNumber, Found};
-use crate::stored::identity::{Identity, LedgerId, Mark, Stage};
+use crate::engine::ports::store::{Found, WriteNumber};
+use crate::stored::identity::{Identity, LedgerId, LedgerVersion, Stage};
 use crate::stored::message::Announcement;
+use crate::stored::persistent_state::{EarlierLedger, Evidence, PersistentState, Role};
 use crate::stored::site::Site;
-use crate::stored::standing::{Evidence, Role, Source, Standing};
 
 /// How far the server has come with the table at its URL.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -43,109 +43,117 @@ impl Link {
 
 #[derive(Clone, Debug)]
 pub struct AuthorityState {
-    pub standing: Standing,
+    pub persistent: PersistentState,
     pub link: Link,
     /// That of the table which the link has last found.
     pub site: Option<Site>,
     /// The latest claim that the file has synced.
-    pub last_file_claim: ClaimNumber,
+    pub last_file_write: WriteNumber,
 }
 
 impl AuthorityState {
-    pub fn file_mark(&self) -> Mark {
-        Mark::File(self.standing.file, self.last_file_claim)
+    pub fn file_version(&self) -> LedgerVersion {
+        LedgerVersion::File(self.persistent.file, self.last_file_write)
     }
 
-    pub fn has_table_source(&self) -> bool {
-        self.standing.sources.iter().any(|it| it.mark.is_table())
+    pub fn has_earlier_table(&self) -> bool {
+        self.persistent
+            .earlier_ledgers
+            .iter()
+            .any(|it| it.ledger_version.is_table())
     }
 
     /// The table that a primary's IDs come from, if they come from no other ledger.
     pub fn table_to_move(&self) -> Option<LedgerId> {
-        match self.standing.sources[..] {
+        match self.persistent.earlier_ledgers[..] {
             [
-                Source {
-                    mark: Mark::Table(id),
+                EarlierLedger {
+                    ledger_version: LedgerVersion::Table(id),
                     ..
                 },
-            ] if self.standing.role != Role::Replica => Some(id),
+            ] if self.persistent.role != Role::Replica => Some(id),
             _ => None,
         }
     }
 
     /// Whether the URL leads to a restored dump of this server's table, in another database.
-    pub fn is_at_copy(&self) -> bool {
-        let sites = self.site.zip(self.standing.site);
+    pub fn is_table_a_copy(&self) -> bool {
+        let sites = self.site.zip(self.persistent.site);
         sites.is_some_and(|(found, last)| found.is_copy_of(last))
     }
 
     pub fn note_site(&mut self) {
         if matches!(self.link.found(), Some(Found::Table(table)) if self.fits(table)) {
-            self.standing.site = self.site;
+            self.persistent.site = self.site;
         }
     }
 
     /// Whether the table has yet to say that it has all of the file's records.
     pub fn is_filling_table(&self) -> bool {
-        self.link.has_url() && self.standing.is_ledger
+        self.link.has_url() && self.persistent.is_ledger
     }
 
     /// Whether the file has claims or a RESUME that the table may not have been given yet.
     pub fn is_ahead_of_table(&self) -> bool {
-        let is_copied = self.standing.taken_over.covers(self.file_mark());
-        self.is_filling_table() || self.last_file_claim > 0 && !is_copied
+        let is_copied = self.persistent.taken_over.covers(self.file_version());
+        self.is_filling_table() || self.last_file_write > 0 && !is_copied
     }
 
     /// Whether this server could issue from the table, once any data from before 2.0 has been checked.
     pub fn fits(&self, table: &Identity) -> bool {
-        let Standing {
+        let PersistentState {
             file,
             is_ledger,
-            sources,
+            earlier_ledgers,
             ..
-        } = &self.standing;
+        } = &self.persistent;
         // Only the server that began the copy may use a half-filled table. After a crash, its file must show that it
         // began the copy. Otherwise it may have lost the records that it was copying.
-        let has_begun =
-            |it: &Source| (it.mark, it.evidence) == (Mark::Table(table.id), Evidence::Own);
-        let can_fill =
-            table.stage == Stage::Filling(*file) && (*is_ledger || sources.iter().any(has_begun));
-        let is_covered = |source: &Source| source.mark.is_earlier() || table.covers(source.mark);
+        let has_begun = |it: &EarlierLedger| {
+            (it.ledger_version, it.evidence) == (LedgerVersion::Table(table.id), Evidence::Own)
+        };
+        let can_fill = table.stage == Stage::Filling(*file)
+            && (*is_ledger || earlier_ledgers.iter().any(has_begun));
+        let is_covered = |earlier: &EarlierLedger| {
+            earlier.ledger_version.is_legacy() || table.covers(earlier.ledger_version)
+        };
         (table.stage == Stage::Open || can_fill)
-            && sources.iter().all(is_covered)
-            && !self.is_at_copy()
+            && earlier_ledgers.iter().all(is_covered)
+            && !self.is_table_a_copy()
     }
 
     /// Whether the IDs that a promoted replica gives under this node ID differ from every other server's, and are all
     /// in its file. A claim in a table reaches the file later, so a crash can lose it there.
     pub fn owns_node(&self, node_id: u64) -> bool {
-        let standing = &self.standing;
-        standing
+        let persistent = &self.persistent;
+        persistent
             .primary
             .is_some_and(|primary| primary.node_id != node_id)
-            && standing.node_users.is_only_user(node_id, standing.lineage)
-            && !self.has_table_source()
+            && persistent
+                .node_users
+                .is_only_user(node_id, persistent.lineage)
+            && !self.has_earlier_table()
     }
 
-    /// A primary that has the right to issue answers for all that its replica has known before.
+    /// A primary that has the authority to issue answers for all that its replica has known before.
     pub fn take_announcement(&mut self, announcement: &Announcement) {
-        let standing = &mut self.standing;
-        if announcement.primary.is_some_and(|it| it.has_right) {
-            standing.take_over_sources();
+        let persistent = &mut self.persistent;
+        if announcement.primary.is_some_and(|it| it.has_authority) {
+            persistent.take_over_earlier_ledgers();
         }
-        for mark in announcement.marks.iter() {
-            standing.add_source(mark, Evidence::Primary);
+        for ledger_version in announcement.ledger_versions.iter() {
+            persistent.add_earlier_ledger(ledger_version, Evidence::Primary);
         }
-        standing.taken_over.extend(announcement.taken_over.iter());
-        standing.primary = announcement.primary;
-        standing.served = announcement.served.clone();
-        standing.newly_served = announcement.newly_served.clone();
-        standing.node_users.merge(&announcement.node_users);
+        persistent.taken_over.extend(announcement.taken_over.iter());
+        persistent.primary = announcement.primary;
+        persistent.listed = announcement.listed.clone();
+        persistent.newly_listed = announcement.newly_listed.clone();
+        persistent.node_users.merge(&announcement.node_users);
         // The primary's table is the original. This replica may have an address of its own for it, such as a local proxy's.
         if let Some(theirs) = announcement.site {
-            let own = standing.site.filter(|own| own.table == theirs.table);
+            let own = persistent.site.filter(|own| own.table == theirs.table);
             let address = own.unwrap_or(theirs).address;
-            standing.site = Some(Site { address, ..theirs });
+            persistent.site = Some(Site { address, ..theirs });
         }
     }
 
@@ -154,11 +162,11 @@ impl AuthorityState {
         if has_handed_over {
             self.make_file_the_ledger();
         }
-        self.standing.role = Role::Promoted;
+        self.persistent.role = Role::Promoted;
     }
 
     pub fn make_file_the_ledger(&mut self) {
-        self.standing.take_over_sources();
-        self.standing.is_ledger = true;
+        self.persistent.take_over_earlier_ledgers();
+        self.persistent.is_ledger = true;
     }
 }

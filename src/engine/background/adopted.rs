@@ -27,7 +27,7 @@ impl AdoptedStrings {
     /// Says whether there is more to do.
     pub fn step(&mut self, data: &mut Dataset, cx: &mut Context) -> bool {
         // A replica's keys have to stay as its primary's stream expects them.
-        if !cx.right.may_replicate() || data.records.names().totals().adopted == 0 {
+        if !cx.authority.may_replicate() || data.records.names().totals().adopted == 0 {
             self.walk.stop();
         }
         for index in self.walk.step(data.records.names().len(), self.step) {

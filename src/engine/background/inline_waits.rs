@@ -1,10 +1,10 @@
 //! MULTI, scripts and RESTORE cannot be held, so the server itself waits for the ledger, as far as its
-//! [`Allowance`] goes.
+//! [`WaitBudget`] goes.
 
 use std::time::Duration;
 
-use super::allowance::Allowance;
 use super::ledger_work::LedgerWork;
+use super::wait_budget::WaitBudget;
 use crate::engine::context::Context;
 use crate::engine::dataset::Dataset;
 use crate::engine::log_limit::LogLimit;
@@ -17,7 +17,7 @@ const SCRIPT_ADVICE: &str = "A script that stops at this error gets past only so
 
 #[derive(Default)]
 pub struct InlineWaits {
-    allowance: Allowance,
+    wait_budget: WaitBudget,
     count: u64,
     /// Whether RESTORE has brought a record that is not synced. The source of a migration deletes its key on the reply.
     has_unsynced_arrival: bool,
@@ -31,7 +31,7 @@ impl InlineWaits {
 
     #[inline(always)]
     pub fn begin_turn(&mut self) {
-        self.allowance.begin_turn();
+        self.wait_budget.begin_turn();
     }
 
     /// Returns when the call has its reply, which is a refusal if the wait has come to nothing.
@@ -44,19 +44,19 @@ impl InlineWaits {
     ) {
         self.count += 1;
         let began = cx.now.steady;
-        let name = ledger.claims.calls.name_of(id).clone();
+        let name = ledger.writes.calls.name_of(id).clone();
         // Only a GET can come while writes are paused, and what the store says might have to be replicated.
         if !cx.driver.is_paused() {
-            self.repeat(cx, |patience, cx| {
-                go_on_with_call(id, &name, patience, ledger, data, cx)
-                    && ledger.claims.calls.is_waiting(id)
+            self.repeat(cx, |timeout, cx| {
+                go_on_with_call(id, &name, timeout, ledger, data, cx)
+                    && ledger.writes.calls.is_waiting(id)
             });
         }
-        if ledger.claims.calls.is_waiting(id) {
+        if ledger.writes.calls.is_waiting(id) {
             let now = cx.now.steady;
-            self.allowance.note_wasted(now - began, now);
+            self.wait_budget.note_wasted(now - began, now);
             let refusal = cx.unconfirmed().followed_by(SCRIPT_ADVICE);
-            ledger.claims.give_up(id, refusal);
+            ledger.writes.give_up(id, refusal);
         }
     }
 
@@ -66,10 +66,10 @@ impl InlineWaits {
         data: &mut Dataset,
         cx: &mut Context,
     ) {
-        self.repeat(cx, |patience, cx| {
+        self.repeat(cx, |timeout, cx| {
             let has_more = ledger.step(Awaited::Anything, data, cx);
             ledger.resume.is_under_way()
-                && wait_for_store(has_more, Awaited::Anything, patience, ledger, data, cx)
+                && wait_for_store(has_more, Awaited::Anything, timeout, ledger, data, cx)
         });
     }
 
@@ -83,7 +83,7 @@ impl InlineWaits {
             return;
         }
         self.count += 1;
-        let is_synced = self.spend(cx, |patience, cx| cx.driver.file().sync(patience));
+        let is_synced = self.spend(cx, |timeout, cx| cx.driver.file().sync(timeout));
         if !is_synced && self.log_limit.allows_line(cx.now.steady) {
             cx.driver.warn(
                 "a restored generator is not in the ledger yet, so a crash now can lose it: stop any migration",
@@ -93,7 +93,7 @@ impl InlineWaits {
 
     /// Runs `wait` until that returns `false`, or the allowance is used up.
     fn repeat(&mut self, cx: &mut Context, mut wait: impl FnMut(Duration, &mut Context) -> bool) {
-        while self.spend(cx, |patience, cx| !patience.is_zero() && wait(patience, cx)) {}
+        while self.spend(cx, |timeout, cx| !timeout.is_zero() && wait(timeout, cx)) {}
     }
 
     /// Gives `wait` what is left of the allowance, and charges the time that it takes.
@@ -103,9 +103,9 @@ impl InlineWaits {
         wait: impl FnOnce(Duration, &mut Context) -> bool,
     ) -> bool {
         let started = cx.now.steady;
-        let result = wait(self.allowance.left(cx.settings.timeout, started), cx);
+        let result = wait(self.wait_budget.left(cx.settings.timeout, started), cx);
         cx.read_clock();
-        self.allowance.note_wait(cx.now.steady - started);
+        self.wait_budget.note_wait(cx.now.steady - started);
         result
     }
 }
@@ -114,31 +114,31 @@ impl InlineWaits {
 fn go_on_with_call(
     id: CallId,
     name: &Name,
-    patience: Duration,
+    timeout: Duration,
     ledger: &mut LedgerWork,
     data: &mut Dataset,
     cx: &mut Context,
 ) -> bool {
-    if !ledger.claims.is_under_way(name) {
-        let has_more = ledger.step(Awaited::NoVerdict, data, cx);
-        ledger.claims.serve(name, data, cx);
+    if !ledger.writes.is_under_way(name) {
+        let has_more = ledger.step(Awaited::NoOutcome, data, cx);
+        ledger.writes.run_calls(name, data, cx);
         // The other primaries may take seconds, and the whole server must not stand still for those.
-        if ledger.claims.waits_to_reserve(name) {
+        if ledger.writes.waits_to_reserve(name) {
             return false;
         }
-        return ledger.claims.is_under_way(name)
-            || !ledger.claims.calls.is_waiting(id)
-            || wait_for_store(has_more, Awaited::NoVerdict, patience, ledger, data, cx);
+        return ledger.writes.is_under_way(name)
+            || !ledger.writes.calls.is_waiting(id)
+            || wait_for_store(has_more, Awaited::NoOutcome, timeout, ledger, data, cx);
     }
-    let Some(verdict) = ledger.claims.wait_for_verdict(name, patience, cx) else {
+    let Some(outcome) = ledger.writes.wait_for_outcome(name, timeout, cx) else {
         return false;
     };
     cx.read_clock();
     // The store's other news says why it has not run the claim.
-    if matches!(verdict.outcome, OutcomeKind::NotRun) {
-        ledger.step(Awaited::NoVerdict, data, cx);
+    if matches!(outcome.kind, OutcomeKind::NotRun) {
+        ledger.step(Awaited::NoOutcome, data, cx);
     }
-    ledger.claims.judge(verdict, data, cx);
+    ledger.writes.handle_outcome(outcome, data, cx);
     true
 }
 
@@ -146,15 +146,16 @@ fn go_on_with_call(
 fn wait_for_store(
     has_more: bool,
     awaited: Awaited,
-    patience: Duration,
+    timeout: Duration,
     ledger: &mut LedgerWork,
     data: &mut Dataset,
     cx: &mut Context,
 ) -> bool {
     let file = cx.driver.file().progress();
-    if file.synced < file.queued && cx.driver.file().sync(patience) {
+    if file.synced < file.queued && cx.driver.file().sync(timeout) {
         return true;
     }
     cx.is_store_usable()
-        && (has_more || cx.right.uses_table() && ledger.wait_for_news(awaited, patience, data, cx))
+        && (has_more
+            || cx.authority.uses_table() && ledger.wait_for_event(awaited, timeout, data, cx))
 }

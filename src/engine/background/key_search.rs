@@ -6,12 +6,12 @@
 use std::time::Duration;
 
 use crate::engine::context::{Context, WALK_PAUSE};
-use crate::engine::counters::is_news;
+use crate::engine::counters::needs_remembering;
 use crate::engine::dataset::Dataset;
-use crate::engine::model::key::Glance;
+use crate::engine::model::key::KeySummary;
 use crate::engine::ports::store::Ticket;
 use crate::stored::name::Name;
-use crate::stored::standing::ServedKeys;
+use crate::stored::persistent_state::ListedKeys;
 
 /// One step of the walk takes about this long, and then rests for so many times as long as it has taken.
 const STEP_TIME: Duration = Duration::from_millis(1);
@@ -30,7 +30,7 @@ pub struct KeySearch {
     /// Whether another walk has to follow, because keys that the present one has passed may have changed.
     is_wanted: bool,
     /// The patterns that were new when the walk began. Their keys are remembered even if they expire.
-    new_patterns: ServedKeys,
+    new_patterns: ListedKeys,
     rests_until: Duration,
     /// Rises while a walk gets on.
     progress: u64,
@@ -77,7 +77,7 @@ impl KeySearch {
         data: &mut Dataset,
         cx: &mut Context,
     ) -> Option<Duration> {
-        if !cx.right.may_replicate() {
+        if !cx.authority.may_replicate() {
             return None;
         }
         let file = cx.driver.file().progress();
@@ -86,13 +86,13 @@ impl KeySearch {
             cx.driver.file().submit(true);
             return None;
         }
-        write_sightings(cx.now.steady, WRITE_STEP, data, cx);
-        let listed = &cx.settings.served;
+        write_seen_numbers(cx.now.steady, WRITE_STEP, data, cx);
+        let listed = &cx.settings.listed;
         let is_listed =
             |word: &Vec<u8>| listed.prefixes.contains(word) || listed.patterns.contains(word);
-        data.sightings.left_out.retain(|word, _| is_listed(word));
-        if !data.sightings.left_out.is_empty() && !self.is_walking() {
-            self.is_wanted = data.sightings.has_room(data.records.names(), cx);
+        data.seen_numbers.left_out.retain(|word, _| is_listed(word));
+        if !data.seen_numbers.left_out.is_empty() && !self.is_walking() {
+            self.is_wanted = data.seen_numbers.has_room(data.records.names(), cx);
         }
         if self.is_walking() && cx.now.steady >= self.rests_until {
             self.walk(data, cx);
@@ -103,12 +103,12 @@ impl KeySearch {
             && !(lacks_records || data.records.has_unsent())
         {
             self.stage = SearchStage::Idle;
-            if data.sightings.left_out.is_empty() {
-                cx.right.note_keys_remembered(&self.new_patterns);
+            if data.seen_numbers.left_out.is_empty() {
+                cx.authority.note_keys_remembered(&self.new_patterns);
             }
         }
         let next_write = data
-            .sightings
+            .seen_numbers
             .next_due()
             .map(|due| due.max(cx.now.steady + WALK_PAUSE));
         let next_walk = match self.stage {
@@ -123,16 +123,16 @@ impl KeySearch {
         if self.stage != SearchStage::Walking {
             self.stage = SearchStage::Walking;
             self.is_wanted = false;
-            self.new_patterns = cx.right.newly_served().clone();
-            data.sightings.left_out.clear();
+            self.new_patterns = cx.authority.newly_listed().clone();
+            data.seen_numbers.left_out.clear();
             cx.driver.restart_key_walk();
         }
         cx.read_clock();
         let began = cx.now.steady;
         for _ in 0..MAX_PAGES_IN_STEP {
-            let page = cx.driver.walk_keys(&cx.settings.served);
-            for (name, glance) in page.keys {
-                self.take_found(&name, glance, data, cx);
+            let page = cx.driver.walk_keys(&cx.settings.listed);
+            for (name, key_summary) in page.keys {
+                self.take_found(&name, key_summary, data, cx);
             }
             self.progress += 1;
             cx.read_clock();
@@ -147,19 +147,25 @@ impl KeySearch {
         self.rests_until = cx.now.steady + (cx.now.steady - began) * REST_FACTOR;
     }
 
-    fn take_found(&self, name: &Name, glance: Glance, data: &mut Dataset, cx: &mut Context) {
-        match glance {
+    fn take_found(
+        &self,
+        name: &Name,
+        key_summary: KeySummary,
+        data: &mut Dataset,
+        cx: &mut Context,
+    ) {
+        match key_summary {
             // A key that expires may be a daily counter that has been counting without idgen until now.
-            Glance::Number { number, expires } => {
+            KeySummary::Number { number, expires } => {
                 if (!expires || self.new_patterns.contains(name.parts().1))
-                    && is_news(name, number, &mut data.records, cx)
-                    && data.sightings.admit(name, data.records.names(), cx)
+                    && needs_remembering(name, number, &mut data.records, cx)
+                    && data.seen_numbers.admit(name, data.records.names(), cx)
                 {
                     data.records.remember(name, number, cx);
                 }
             }
-            Glance::MovedGenerator => take_moved_generator(name, data, cx),
-            Glance::Other => {}
+            KeySummary::MovedGenerator => take_moved_generator(name, data, cx),
+            KeySummary::Other => {}
         }
     }
 }
@@ -167,24 +173,31 @@ impl KeySearch {
 /// A command may have written this key.
 pub fn look_at(name: &Name, data: &mut Dataset, cx: &mut Context) {
     let is_counter = data.records.names().summary_of(name).is_live();
-    match cx.driver.glance(name) {
-        Glance::Number { number, expires } if cx.is_served(name) && (is_counter || !expires) => {
-            data.sightings.note(name, number, &mut data.records, cx)
+    match cx.driver.key_summary(name) {
+        KeySummary::Number { number, expires }
+            if cx.is_listed(name) && (is_counter || !expires) =>
+        {
+            data.seen_numbers.note(name, number, &mut data.records, cx)
         }
-        Glance::MovedGenerator => take_moved_generator(name, data, cx),
+        KeySummary::MovedGenerator => take_moved_generator(name, data, cx),
         _ => {}
     }
 }
 
 /// Writes up to `limit` sighted numbers whose rest ends by `time`. Says whether there may be more.
-pub fn write_sightings(time: Duration, limit: usize, data: &mut Dataset, cx: &mut Context) -> bool {
+pub fn write_seen_numbers(
+    time: Duration,
+    limit: usize,
+    data: &mut Dataset,
+    cx: &mut Context,
+) -> bool {
     for _ in 0..limit {
-        let Some((name, number)) = data.sightings.take_due(time) else {
+        let Some((name, number)) = data.seen_numbers.take_due(time) else {
             return false;
         };
         let is_cached = matches!(
-            cx.driver.glance(&name),
-            Glance::Number { expires: true, .. }
+            cx.driver.key_summary(&name),
+            KeySummary::Number { expires: true, .. }
         );
         if !is_cached || data.records.names().summary_of(&name).is_live() {
             data.records.remember(&name, number, cx);

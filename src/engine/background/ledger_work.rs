@@ -2,15 +2,15 @@
 
 use std::time::Duration;
 
-use super::hand_back::HandBack;
 use super::key_search::KeySearch;
 use super::refill::{FileRefill, TableRefill};
+use super::release::Release;
 use super::resume::Resume;
 use crate::engine::authority::{Access, AuthorityInputs};
 use crate::engine::context::Context;
 use crate::engine::dataset::Dataset;
-use crate::engine::issue::claims::{Chore, Claims};
-use crate::engine::ports::store::{Awaited, News, ReadingNumber, Row};
+use crate::engine::issue::writes::{BackgroundWrite, LedgerWrites};
+use crate::engine::ports::store::{Awaited, ReadingNumber, Row, StoreEvent};
 use crate::id::error::Cause;
 use crate::stored::name::Name;
 
@@ -21,34 +21,37 @@ const MAX_UPDATES_UNDER_WAY: usize = 250;
 
 #[derive(Default)]
 pub struct LedgerWork {
-    pub claims: Claims,
+    pub writes: LedgerWrites,
     pub resume: Resume,
-    pub hand_back: HandBack,
+    pub release: Release,
     pub key_search: KeySearch,
     table_refill: TableRefill,
     file_refill: FileRefill,
 }
 
 impl LedgerWork {
-    pub fn of(claims: Claims) -> Self {
+    pub fn of(writes: LedgerWrites) -> Self {
         Self {
-            claims,
+            writes,
             ..Self::default()
         }
     }
 
     /// Whether this is a primary that has yet to read its table, which may know more than it does.
     pub fn has_unread_table(&self, cx: &Context) -> bool {
-        !cx.right.is_replica() && cx.right.uses_table() && !self.table_refill.has_read()
+        !cx.authority.is_replica() && cx.authority.uses_table() && !self.table_refill.has_read()
     }
 
     /// Whether the ledger still lacks records that this server has.
     pub fn is_refilling(&self, cx: &mut Context) -> bool {
-        match cx.right.access() {
+        match cx.authority.access() {
             Access::Table(_) | Access::Checking => {
-                !self.is_table_complete() || cx.right.is_filling_table() || !cx.may_reserve()
+                !self.is_table_complete() || cx.authority.is_filling_table() || !cx.may_reserve()
             }
-            _ => !cx.right.has_url() && cx.right.is_file_incomplete(cx.driver.file().progress()),
+            _ => {
+                !cx.authority.has_url()
+                    && cx.authority.is_file_incomplete(cx.driver.file().progress())
+            }
         }
     }
 
@@ -58,35 +61,31 @@ impl LedgerWork {
             is_loading: data.records.loading_from().is_some(),
             has_names: !names.is_empty(),
             has_generators: names.totals().generators > 0,
-            losses_mended: self.file_refill.losses_mended(),
+            losses_fixed: self.file_refill.losses_fixed(),
             is_table_complete: self.is_table_complete(),
         }
     }
 
     /// Decides anew whether this server may issue.
     pub fn settle(&mut self, data: &Dataset, cx: &mut Context) {
-        let before = cx.right.access();
+        let before = cx.authority.access();
         let names = data.records.names();
         if before == Access::Checking && self.table_refill.has_read() {
-            let has_row = |index| names.notes(index).token.is_some();
+            let has_row = |index| names.notes(index).row_version.is_some();
             let has_unknown = names.has_unknown_generators(has_row);
-            cx.right.note_checked(has_unknown, cx.driver);
+            cx.authority.note_checked(has_unknown, cx.driver);
         }
-        cx.right.settle(self.facts(data), cx.settings, cx.driver);
-        if cx.right.access() != before {
+        cx.authority
+            .settle(self.facts(data), cx.settings, cx.driver);
+        if cx.authority.access() != before {
             self.table_refill.restart();
         }
     }
 
     /// The same, and waits for the file to have that. Says whether it has.
-    pub fn settle_and_sync(
-        &mut self,
-        patience: Duration,
-        data: &Dataset,
-        cx: &mut Context,
-    ) -> bool {
+    pub fn settle_and_sync(&mut self, timeout: Duration, data: &Dataset, cx: &mut Context) -> bool {
         self.settle(data, cx);
-        cx.driver.file().sync(patience)
+        cx.driver.file().sync(timeout)
     }
 
     pub fn refill_table(&mut self) {
@@ -104,7 +103,8 @@ impl LedgerWork {
 
     /// Whether the table has yet to get records that have changed outside of a claim.
     pub fn has_updates(&self, data: &Dataset, cx: &Context) -> bool {
-        cx.right.table().is_some() && (data.records.has_unsent() || self.claims.updates_left() > 0)
+        cx.authority.table().is_some()
+            && (data.records.has_unsent() || self.writes.updates_left() > 0)
     }
 
     /// Says when to come again.
@@ -112,43 +112,43 @@ impl LedgerWork {
         let lacks_records = self.key_search.is_running()
             && (self.has_updates(data, cx)
                 || self.is_refilling(cx)
-                || cx.right.access() == Access::Pending);
+                || cx.authority.access() == Access::Pending);
         self.key_search.step(lacks_records, data, cx)
     }
 
-    pub fn start_hand_back(&mut self, data: &Dataset, cx: &Context) {
+    pub fn start_release(&mut self, data: &Dataset, cx: &Context) {
         let names = data.records.names();
-        self.hand_back.start(names, &mut self.claims, cx.right);
+        self.release.start(names, &mut self.writes, cx.authority);
     }
 
     /// For a demotion or a stop.
     pub fn refuse_waiting_calls(&mut self, cx: &mut Context) {
         let error = Cause::Replicas
             .error("not confirmed: this server's role has changed; retry on the primary");
-        while let Some((id, _)) = self.claims.calls.oldest() {
-            self.claims.calls.reply(id, Err(error.clone()));
+        while let Some((id, _)) = self.writes.calls.oldest() {
+            self.writes.calls.reply(id, Err(error.clone()));
         }
         self.resume.end(&Err(error), cx);
-        self.claims.release_replies(cx);
+        self.writes.unblock_answered(cx);
     }
 
     /// Does what is due, and says whether there is more to do at once.
     pub fn step(&mut self, awaited: Awaited, data: &mut Dataset, cx: &mut Context) -> bool {
         let mut taken = 0;
         while taken < STEP
-            && let Some(news) = next_news(awaited, cx)
+            && let Some(store_event) = next_event(awaited, cx)
         {
-            self.take_in(news, data, cx);
+            self.take_in(store_event, data, cx);
             taken += 1;
         }
         let mut has_more = taken == STEP;
         self.file_refill.step(&mut data.records, cx.driver);
         self.settle(data, cx);
         let names = data.records.names_mut();
-        has_more |= self.table_refill.step(names, &mut self.claims, cx);
-        has_more |= self.hand_back.step(names, &mut self.claims, cx);
+        has_more |= self.table_refill.step(names, &mut self.writes, cx);
+        has_more |= self.release.step(names, &mut self.writes, cx);
         self.add_updates(data, cx);
-        has_more |= self.claims.serve_parked(data, cx);
+        has_more |= self.writes.run_parked(data, cx);
         let is_table_complete = self.is_table_complete();
         if is_table_complete {
             self.settle(data, cx);
@@ -162,66 +162,70 @@ impl LedgerWork {
             self.settle(data, cx);
             has_more = true;
         }
-        self.table_refill.tell_others(&self.claims, cx);
-        self.claims.submit(cx);
+        self.table_refill.tell_others(&self.writes, cx);
+        self.writes.submit(cx);
         has_more || self.resume.is_skipping()
     }
 
-    /// Stops the server for up to `patience`, until a store has news, and takes that in; `false` if none has come.
-    pub fn wait_for_news(
+    /// Stops the server for up to `timeout`, until a store has news, and takes that in; `false` if none has come.
+    pub fn wait_for_event(
         &mut self,
         awaited: Awaited,
-        patience: Duration,
+        timeout: Duration,
         data: &mut Dataset,
         cx: &mut Context,
     ) -> bool {
-        let is_table = cx.right.uses_table() && !self.claims.has_any_in_file();
-        let news = cx.store_of(is_table).take_news(awaited, patience);
+        let is_table = cx.authority.uses_table() && !self.writes.has_any_in_file();
+        let store_event = cx.store_of(is_table).take_event(awaited, timeout);
         cx.read_clock();
-        news.map(|news| self.take_in(news, data, cx)).is_some()
+        store_event
+            .map(|store_event| self.take_in(store_event, data, cx))
+            .is_some()
     }
 
     /// A server that has no table now fills its next one with every record, so it needs no updates.
     fn add_updates(&mut self, data: &mut Dataset, cx: &Context) {
-        for _ in self.claims.updates_left()..MAX_UPDATES_UNDER_WAY {
+        for _ in self.writes.updates_left()..MAX_UPDATES_UNDER_WAY {
             let Some(index) = data.records.take_unsent() else {
                 return;
             };
-            if cx.right.table().is_some() {
+            if cx.authority.table().is_some() {
                 let name = data.records.names().name(index).into();
-                self.claims.add_chore(&name, Chore::Update);
+                self.writes
+                    .add_background_write(&name, BackgroundWrite::Update);
             }
         }
     }
 
     fn is_table_complete(&self) -> bool {
-        self.table_refill.is_done(&self.claims)
+        self.table_refill.is_done(&self.writes)
     }
 
-    fn take_in(&mut self, news: News, data: &mut Dataset, cx: &mut Context) {
-        match news {
-            News::Verdict(verdict) if verdict.name.is_grave() => {
-                self.table_refill.note_grave_copied()
+    fn take_in(&mut self, store_event: StoreEvent, data: &mut Dataset, cx: &mut Context) {
+        match store_event {
+            StoreEvent::Outcome(outcome) if outcome.name.is_hashed_tombstone() => {
+                self.table_refill.note_hashed_tombstone_copied()
             }
-            News::Verdict(verdict) => self.claims.judge(verdict, data, cx),
-            News::Found(found, site) => {
-                cx.right.note_found(found, site);
+            StoreEvent::Outcome(outcome) => self.writes.handle_outcome(outcome, data, cx),
+            StoreEvent::Found(found, site) => {
+                cx.authority.note_found(found, site);
                 self.settle(data, cx);
             }
-            News::Move(progress) => {
-                cx.right.note_move(progress, cx.driver);
+            StoreEvent::Move(progress) => {
+                cx.authority.note_move(progress, cx.driver);
                 self.settle(data, cx);
             }
-            News::MayLackRecords(number) => self.table_refill.note_break(number),
+            StoreEvent::MayLackRecords(number) => self.table_refill.note_break(number),
             // A replica learns from its primary, and a server in doubt has no table of its own.
-            _ if cx.right.is_replica() || !cx.right.uses_table() => {}
-            News::Row(grave, row, _) if grave.is_grave() => {
-                data.records.receive_grave(grave, row.record, cx.driver)
+            _ if cx.authority.is_replica() || !cx.authority.uses_table() => {}
+            StoreEvent::Row(hashed_tombstone, row, _) if hashed_tombstone.is_hashed_tombstone() => {
+                data.records
+                    .receive_hashed_tombstone(hashed_tombstone, row.record, cx.driver)
             }
-            News::Row(name, row, reading) => self.take_row(&name, row, reading, data, cx),
-            News::EndOfReading(reading) => self.table_refill.note_end(reading),
-            News::MissedChanges => {
-                cx.right.end_term();
+            StoreEvent::Row(name, row, reading) => self.take_row(&name, row, reading, data, cx),
+            StoreEvent::EndOfReading(reading) => self.table_refill.note_end(reading),
+            StoreEvent::MissedChanges => {
+                cx.authority.end_reserve_generation();
                 self.table_refill.restart();
             }
         }
@@ -246,12 +250,12 @@ impl LedgerWork {
             && has_everything
             && names.summary(index).is_in_use()
         {
-            self.table_refill.note_whole(reading, index);
+            self.table_refill.note_complete(reading, index);
         }
     }
 }
 
-fn next_news(awaited: Awaited, cx: &mut Context) -> Option<News> {
-    let of_file = cx.driver.file().take_news(awaited, Duration::ZERO);
-    of_file.or_else(|| cx.driver.table()?.take_news(awaited, Duration::ZERO))
+fn next_event(awaited: Awaited, cx: &mut Context) -> Option<StoreEvent> {
+    let of_file = cx.driver.file().take_event(awaited, Duration::ZERO);
+    of_file.or_else(|| cx.driver.table()?.take_event(awaited, Duration::ZERO))
 }

@@ -5,13 +5,13 @@
 //! It may call `issue`, `counters`, `catalog`, `authority`, `ports` and `model`.
 
 pub mod adopted;
-pub mod allowance;
-pub mod hand_back;
 pub mod inline_waits;
 pub mod key_search;
 pub mod ledger_work;
 pub mod refill;
+pub mod release;
 pub mod replicas;
 pub mod resume;
 pub mod survey;
 pub mod upkeep;
+pub mod wait_budget;

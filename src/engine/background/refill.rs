@@ -3,20 +3,20 @@
 use std::time::Duration;
 
 use crate::engine::authority::Access;
-use crate::engine::catalog::graves::GraveReader;
+use crate::engine::catalog::hashed_tombstones::HashedTombstoneReader;
 use crate::engine::catalog::names::{NameIndex, Names, Walk};
 use crate::engine::catalog::records::Records;
 use crate::engine::context::Context;
-use crate::engine::issue::claims::{Chore, Claims};
+use crate::engine::issue::writes::{BackgroundWrite, LedgerWrites};
 use crate::engine::ports::driver::Driver;
-use crate::engine::ports::store::{BreakNumber, Claim, Presence, Proposal, ReadingNumber};
+use crate::engine::ports::store::{BreakNumber, LedgerWrite, Presence, Proposal, ReadingNumber};
 use crate::stored::identity::LedgerId;
 
 /// The names that one step looks at. It also bounds what a client's claim waits behind.
 const TABLE_STEP: usize = 250;
 const FILE_STEP: usize = 1000;
 /// How long the old primary gets after a FAILOVER, to hand its reserves back.
-const HAND_BACK_TIME: Duration = Duration::from_secs(1);
+const RELEASE_TIME: Duration = Duration::from_secs(1);
 
 /// Brings this server and the table level: it reads every row, and then proposes what the rows lack.
 #[derive(Default)]
@@ -26,11 +26,11 @@ pub struct TableRefill {
     waits_until: Option<Duration>,
     reading: ReadingNumber,
     /// By index, whether that reading has found a row that lacks nothing.
-    is_whole: Vec<bool>,
+    has_all_records: Vec<bool>,
     copying: Walk,
     /// For a new table, after the records.
-    graves: GraveReader,
-    graves_under_way: usize,
+    hashed_tombstones: HashedTombstoneReader,
+    hashed_tombstones_under_way: usize,
     /// The table's last break, and the last one after which it has been given all that it lacked.
     last_break: BreakNumber,
     written_back: BreakNumber,
@@ -57,10 +57,10 @@ impl TableRefill {
     }
 
     /// Lets the other primaries know how far this one has come, since they wait for that after a break.
-    pub fn tell_others(&mut self, claims: &Claims, cx: &mut Context) {
-        let presence = match cx.right.access() {
+    pub fn tell_others(&mut self, writes: &LedgerWrites, cx: &mut Context) {
+        let presence = match cx.authority.access() {
             Access::Table(table) => {
-                if self.is_done(claims) {
+                if self.is_done(writes) {
                     self.written_back = self.last_break;
                 }
                 let written_back = self.written_back;
@@ -81,9 +81,9 @@ impl TableRefill {
     }
 
     /// For a FAILOVER. A reading raises each counter's string to its row, and a string never goes back. So a reading
-    /// that came before the old primary's hand-back would leave a gap in every counter.
+    /// that came before the old primary's release would leave a gap in every counter.
     pub fn wait_for_old_primary(&mut self, now: Duration) {
-        self.waits_until = Some(now + HAND_BACK_TIME);
+        self.waits_until = Some(now + RELEASE_TIME);
     }
 
     pub fn next_step(&self) -> Option<Duration> {
@@ -94,19 +94,21 @@ impl TableRefill {
         self.stage == RefillStage::Read
     }
 
-    pub fn is_done(&self, claims: &Claims) -> bool {
-        self.has_copied_records(claims) && !self.graves.is_running() && self.graves_under_way == 0
+    pub fn is_done(&self, writes: &LedgerWrites) -> bool {
+        self.has_copied_records(writes)
+            && !self.hashed_tombstones.is_running()
+            && self.hashed_tombstones_under_way == 0
     }
 
-    fn has_copied_records(&self, claims: &Claims) -> bool {
-        self.has_read() && !self.copying.is_running() && claims.copies_left() == 0
+    fn has_copied_records(&self, writes: &LedgerWrites) -> bool {
+        self.has_read() && !self.copying.is_running() && writes.copies_left() == 0
     }
 
-    pub fn note_whole(&mut self, reading: ReadingNumber, index: NameIndex) {
+    pub fn note_complete(&mut self, reading: ReadingNumber, index: NameIndex) {
         if reading == self.reading && self.stage == RefillStage::Reading {
-            self.is_whole
-                .resize(self.is_whole.len().max(index.number() + 1), false);
-            self.is_whole[index.number()] = true;
+            self.has_all_records
+                .resize(self.has_all_records.len().max(index.number() + 1), false);
+            self.has_all_records[index.number()] = true;
         }
     }
 
@@ -117,44 +119,49 @@ impl TableRefill {
         }
     }
 
-    pub fn note_grave_copied(&mut self) {
-        self.graves_under_way -= 1;
+    pub fn note_hashed_tombstone_copied(&mut self) {
+        self.hashed_tombstones_under_way -= 1;
     }
 
     /// Says whether it should be called again at once.
-    pub fn step(&mut self, names: &Names, claims: &mut Claims, cx: &mut Context) -> bool {
+    pub fn step(&mut self, names: &Names, writes: &mut LedgerWrites, cx: &mut Context) -> bool {
         self.waits_until.take_if(|time| *time <= cx.now.steady);
         // What the file is about to confirm has to be copied too.
-        if claims.has_any_in_file() || !cx.right.may_replicate() || self.waits_until.is_some() {
+        if writes.has_any_in_file() || !cx.authority.may_replicate() || self.waits_until.is_some() {
             return false;
         }
-        let access = cx.right.access();
+        let access = cx.authority.access();
         if self.stage == RefillStage::Due && matches!(access, Access::Table(_) | Access::Checking) {
             self.begin(cx);
         }
         let Access::Table(table) = access else {
             return false;
         };
-        self.copy_some(names, claims) || self.copy_graves(table, claims, cx.driver)
+        self.copy_some(names, writes) || self.copy_hashed_tombstones(table, writes, cx.driver)
     }
 
     fn begin(&mut self, cx: &mut Context) {
-        if cx.right.is_filling_table() {
-            self.graves.start();
+        if cx.authority.is_filling_table() {
+            self.hashed_tombstones.start();
         }
         self.stage = RefillStage::Reading;
         self.reading += 1;
-        self.is_whole = Vec::new();
+        self.has_all_records = Vec::new();
         let table = cx.driver.table().expect("a server with a URL has a table");
         table.read_all(self.reading);
     }
 
-    /// Gives the table the graves that it has no row for. Says whether it should be called again at once.
-    fn copy_graves(&mut self, table: LedgerId, claims: &Claims, driver: &mut dyn Driver) -> bool {
-        if !self.has_copied_records(claims) || self.graves_under_way > 0 {
+    /// Gives the table the hashed tombstones that it has no row for. Says whether it should be called again at once.
+    fn copy_hashed_tombstones(
+        &mut self,
+        table: LedgerId,
+        writes: &LedgerWrites,
+        driver: &mut dyn Driver,
+    ) -> bool {
+        if !self.has_copied_records(writes) || self.hashed_tombstones_under_way > 0 {
             return false;
         }
-        for (name, record) in self.graves.next_page(driver).unwrap_or_default() {
+        for (name, record) in self.hashed_tombstones.next_page(driver).unwrap_or_default() {
             let proposal = Proposal {
                 expected: None,
                 record,
@@ -162,26 +169,26 @@ impl TableRefill {
                 reserves: false,
             };
             let store = driver.table().expect("a server with a URL has a table");
-            store.claim(Claim {
+            store.queue_write(LedgerWrite {
                 number: 0,
                 name,
                 table: Some(table),
                 proposal: Some(proposal),
             });
             store.submit(false);
-            self.graves_under_way += 1;
+            self.hashed_tombstones_under_way += 1;
         }
-        self.graves_under_way == 0 && self.graves.is_running()
+        self.hashed_tombstones_under_way == 0 && self.hashed_tombstones.is_running()
     }
 
     /// Says whether it should be called again at once.
-    fn copy_some(&mut self, names: &Names, claims: &mut Claims) -> bool {
-        if !self.has_read() || claims.copies_left() >= TABLE_STEP {
+    fn copy_some(&mut self, names: &Names, writes: &mut LedgerWrites) -> bool {
+        if !self.has_read() || writes.copies_left() >= TABLE_STEP {
             return false;
         }
         for index in self.copying.step(names.len(), TABLE_STEP) {
-            if self.is_whole.get(index.number()) != Some(&true) {
-                claims.add_chore(&names.name(index).into(), Chore::Copy);
+            if self.has_all_records.get(index.number()) != Some(&true) {
+                writes.add_background_write(&names.name(index).into(), BackgroundWrite::Copy);
             }
         }
         self.copying.is_running()
@@ -192,13 +199,13 @@ impl TableRefill {
 #[derive(Default)]
 pub struct FileRefill {
     losses_seen: u64,
-    losses_mended: u64,
+    losses_fixed: u64,
     walk: Walk,
 }
 
 impl FileRefill {
-    pub fn losses_mended(&self) -> u64 {
-        self.losses_mended
+    pub fn losses_fixed(&self) -> u64 {
+        self.losses_fixed
     }
 
     /// It goes as fast as the file takes the records, since the file's progress causes a turn.
@@ -213,7 +220,7 @@ impl FileRefill {
             }
         }
         if !self.walk.is_running() {
-            self.losses_mended = self.losses_seen;
+            self.losses_fixed = self.losses_seen;
         }
     }
 }

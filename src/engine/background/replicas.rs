@@ -1,23 +1,23 @@
 //! What a primary tells its replicas besides each change. It never waits for them.
 //!
 //! It announces its ledger, so that a replica can say before a failover whether it matches. With the file, it also
-//! sends every record once after it has gained the right to issue, because the file may know more than the stream has
-//! carried. After that *roll call*, the stream and every RDB have all that the file knows. So a replica that attaches
-//! later is only sent the roll call's end, which is the primary's voucher for a FAILOVER.
+//! sends every record once after it has gained the authority to issue, because the file may know more than the stream has
+//! carried. After that *record sync*, the stream and every RDB have all that the file knows. So a replica that attaches
+//! later is only sent the record sync's end, which is the primary's sync-complete marker for a FAILOVER.
 
 use std::time::Duration;
 
-use crate::engine::authority::{Access, AuthorityInputs, Forecast, Prediction, Right};
-use crate::engine::catalog::graves::GraveReader;
+use crate::engine::authority::{Access, Authority, AuthorityInputs, Forecast, Prediction};
+use crate::engine::catalog::hashed_tombstones::HashedTombstoneReader;
 use crate::engine::catalog::names::{Names, Walk};
 use crate::engine::context::Context;
 use crate::engine::ports::driver::{Audience, Driver};
 use crate::stored::Stored;
-use crate::stored::identity::Mark;
+use crate::stored::identity::LedgerVersion;
 use crate::stored::message::{Announcement, KeyEffect, Message};
 use crate::stored::name::Name;
 
-/// A roll call pauses after each part, so that it crowds out nothing.
+/// A record sync pauses after each part, so that it crowds out nothing.
 const PART_BYTES: usize = 32 << 10;
 const PART_PAUSE: Duration = Duration::from_millis(5);
 
@@ -64,14 +64,14 @@ pub struct Replicas {
     announced: Option<Announcement>,
     /// Whether the last announcement has said that a FAILOVER would hand the file's right over.
     has_offered_file: bool,
-    /// Whether a roll call has begun since the right to issue last changed, or data was last loaded.
-    has_called_roll: bool,
-    /// Whether the voucher has been sent since then, and since a replica last attached.
-    has_vouched: bool,
-    roll_call: Walk,
-    /// A replica that takes a full sync may have missed a DROP, and no RDB has the dropped names. So it is sent every grave.
-    graves: GraveReader,
-    /// The server's count of full syncs, as of the last time that the graves reached every replica.
+    /// Whether a record sync has begun since the authority to issue last changed, or data was last loaded.
+    has_synced_records: bool,
+    /// Whether the sync-complete marker has been sent since then, and since a replica last attached.
+    has_sent_sync_marker: bool,
+    record_sync: Walk,
+    /// A replica that takes a full sync may have missed a DROP, and no RDB has the dropped names. So it is sent every hashed tombstone.
+    hashed_tombstones: HashedTombstoneReader,
+    /// The server's count of full syncs, as of the last time that the hashed tombstones reached every replica.
     full_syncs: Option<u64>,
     next_part_at: Duration,
     /// On a replica: how many announcements had come, and under which replication ID, when that was last looked at.
@@ -79,22 +79,22 @@ pub struct Replicas {
 }
 
 impl Replicas {
-    pub fn note_attached(&mut self, names: &Names, right: &Right, driver: &mut dyn Driver) {
-        if right.is_replica() {
+    pub fn note_attached(&mut self, names: &Names, authority: &Authority, driver: &mut dyn Driver) {
+        if authority.is_replica() {
             return;
         }
         self.has_had_any = true;
         self.announced = None;
-        self.has_vouched = false;
-        self.has_called_roll &= names.len() > FEW_NAMES;
+        self.has_sent_sync_marker = false;
+        self.has_synced_records &= names.len() > FEW_NAMES;
         let replication = driver.replication();
         let full_syncs = Some(driver.full_syncs());
         if self.full_syncs != full_syncs {
-            self.graves.start();
+            self.hashed_tombstones.start();
             // A replica whose RDB has yet to be made would miss what is sent now.
             self.full_syncs = full_syncs.filter(|_| !replication.has_syncing_replica);
         }
-        if !(self.has_warned || right.has_url()) && replication.replicas > 0 {
+        if !(self.has_warned || authority.has_url()) && replication.replicas > 0 {
             self.has_warned = true;
             driver.warn(
                 "a replica is attached, and there is no idgen.ledger-url. FAILOVER hands over the right to issue. After \
@@ -108,9 +108,9 @@ impl Replicas {
     /// After a load or a change of role, this server may know what its stream has not carried.
     pub fn forget_announced(&mut self) {
         self.announced = None;
-        self.has_called_roll = false;
-        self.has_vouched = false;
-        self.graves.start();
+        self.has_synced_records = false;
+        self.has_sent_sync_marker = false;
+        self.hashed_tombstones.start();
     }
 
     /// For a demotion. Says whether the replicas have last heard that this server issues from its file. The target of
@@ -122,30 +122,33 @@ impl Replicas {
 
     pub fn forecast(&self, facts: AuthorityInputs, cx: &Context) -> (Failover, Forecast) {
         let Context {
-            right, settings, ..
+            authority,
+            settings,
+            ..
         } = cx;
-        if right.is_replica() {
-            let forecast = right.forecast_as_replica(facts, settings, cx.driver);
-            let would_serve = matches!(
+        if authority.is_replica() {
+            let forecast = authority.forecast_as_replica(facts, settings, cx.driver);
+            let would_issue = matches!(
                 forecast.unplanned,
-                Prediction::Serves | Prediction::WaitsForTable
+                Prediction::Issues | Prediction::WaitsForTable
             );
-            let failover = if !self.has_heard_from_primary(right, cx.driver) {
+            let failover = if !self.has_heard_from_primary(authority, cx.driver) {
                 Failover::Unprotected
-            } else if right.differs_from_primary_in_url() || right.has_url() && !would_serve {
+            } else if authority.differs_from_primary_in_url() || authority.has_url() && !would_issue
+            {
                 Failover::Mismatch
             } else {
                 Failover::Replica
             };
             return (failover, forecast);
         }
-        let has_vouched = self.has_vouched && right.access() == Access::File;
-        let forecast = right.forecast_for_replicas(has_vouched, facts, settings);
-        let failover = if forecast.unplanned == Prediction::Serves {
+        let has_sent_sync_marker = self.has_sent_sync_marker && authority.access() == Access::File;
+        let forecast = authority.forecast_for_replicas(has_sent_sync_marker, facts, settings);
+        let failover = if forecast.unplanned == Prediction::Issues {
             Failover::Covered
         } else if cx.driver.replication().replicas == 0 {
             Failover::NoReplicas
-        } else if forecast.planned == Prediction::Serves {
+        } else if forecast.planned == Prediction::Issues {
             Failover::Uncovered
         } else {
             Failover::CatchingUp
@@ -155,16 +158,16 @@ impl Replicas {
 
     /// A primary that runs idgen announces itself to each replica that attaches. Another primary has another
     /// replication ID, so what an earlier primary has announced does not count for it.
-    fn has_heard_from_primary(&self, right: &Right, driver: &dyn Driver) -> bool {
-        right.has_heard_of_primary()
+    fn has_heard_from_primary(&self, authority: &Authority, driver: &dyn Driver) -> bool {
+        authority.has_heard_of_primary()
             && self.heard.as_ref().is_none_or(|(announcements, id)| {
-                *announcements != right.announcements() || *id == driver.replication().id
+                *announcements != authority.announcements() || *id == driver.replication().id
             })
     }
 
     /// Comes in the turn after an announcement, since a replica takes its primary's ID only after a full sync's load.
     pub fn note_what_was_heard(&mut self, cx: &Context) {
-        let announcements = cx.right.announcements();
+        let announcements = cx.authority.announcements();
         if self
             .heard
             .as_ref()
@@ -176,56 +179,64 @@ impl Replicas {
 
     /// Sends what is due, and says when to come again.
     pub fn send(&mut self, names: &Names, cx: &mut Context) -> Option<Duration> {
-        if !self.has_had_any || cx.right.is_replica() {
+        if !self.has_had_any || cx.authority.is_replica() {
             return None;
         }
-        let announcement = cx.right.announcement(cx.settings);
+        let announcement = cx.authority.announcement(cx.settings);
         let last = self.announced.as_ref();
         if !last.is_some_and(|last| says_the_same(last, &announcement)) {
             send(None, &Message::Announcement(announcement.clone()), cx);
             self.announced = Some(announcement);
-            self.has_offered_file = cx.right.access() == Access::File;
+            self.has_offered_file = cx.authority.access() == Access::File;
         }
-        if cx.right.access() != Access::File {
-            self.has_called_roll = false;
-            self.has_vouched = false;
-            self.roll_call.stop();
-        } else if !self.has_called_roll {
-            send(None, &Message::RollCallBegins, cx);
-            self.roll_call.start();
-            self.has_called_roll = true;
+        if cx.authority.access() != Access::File {
+            self.has_synced_records = false;
+            self.has_sent_sync_marker = false;
+            self.record_sync.stop();
+        } else if !self.has_synced_records {
+            send(None, &Message::RecordSyncBegins, cx);
+            self.record_sync.start();
+            self.has_synced_records = true;
         }
         if cx.now.steady >= self.next_part_at {
-            if self.graves.is_running() {
-                self.send_graves(cx);
+            if self.hashed_tombstones.is_running() {
+                self.send_hashed_tombstones(cx);
             }
-            if !self.graves.is_running() && self.roll_call.is_running() {
+            if !self.hashed_tombstones.is_running() && self.record_sync.is_running() {
                 self.send_part(names, cx);
             }
         }
-        if self.graves.is_running() || self.roll_call.is_running() {
+        if self.hashed_tombstones.is_running() || self.record_sync.is_running() {
             return Some(self.next_part_at);
         }
-        if self.has_called_roll && !self.has_vouched {
-            send(None, &Message::RollCallEnds(cx.driver.replication().id), cx);
-            self.has_vouched = true;
+        if self.has_synced_records && !self.has_sent_sync_marker {
+            send(
+                None,
+                &Message::RecordSyncEnds(cx.driver.replication().id),
+                cx,
+            );
+            self.has_sent_sync_marker = true;
         }
         None
     }
 
-    fn send_graves(&mut self, cx: &mut Context) {
-        if let Some(page) = self.graves.next_page(cx.driver) {
-            let graves = page
+    fn send_hashed_tombstones(&mut self, cx: &mut Context) {
+        if let Some(page) = self.hashed_tombstones.next_page(cx.driver) {
+            let hashed_tombstones = page
                 .into_iter()
-                .map(|(grave, record)| (grave.digest(), record));
-            send(None, &Message::Graves(graves.collect()), cx);
+                .map(|(hashed_tombstone, record)| (hashed_tombstone.digest(), record));
+            send(
+                None,
+                &Message::HashedTombstones(hashed_tombstones.collect()),
+                cx,
+            );
         }
         self.next_part_at = cx.now.steady + PART_PAUSE;
     }
 
     fn send_part(&mut self, names: &Names, cx: &mut Context) {
-        // The walk moves only when the part is out, so that a panic cannot lead to a voucher.
-        let mut walk = self.roll_call.clone();
+        // The walk moves only when the part is out, so that a panic cannot lead to a sync-complete marker.
+        let mut walk = self.record_sync.clone();
         let mut bytes = 0;
         while bytes < PART_BYTES
             && let Some(index) = walk.step(names.len(), 1).next()
@@ -233,11 +244,11 @@ impl Replicas {
             let message = Message::Record {
                 record: names.packed(index).record_bytes().into(),
                 key: KeyEffect::Leave,
-                marks: Default::default(),
+                ledger_versions: Default::default(),
             };
             bytes += send(Some(&names.name(index).into()), &message, cx);
         }
-        self.roll_call = walk;
+        self.record_sync = walk;
         self.next_part_at = cx.now.steady + PART_PAUSE;
     }
 }
@@ -251,10 +262,14 @@ fn send(name: Option<&Name>, message: &Message, cx: &mut Context) -> usize {
 
 /// A file's mark moves with each claim, and each record carries it anyway.
 fn says_the_same(last: &Announcement, next: &Announcement) -> bool {
-    let is_same_ledger = |(a, b): (Mark, Mark)| a.is_same_ledger(b);
+    let is_same_ledger = |(a, b): (LedgerVersion, LedgerVersion)| a.is_same_ledger(b);
     (last.primary, &last.taken_over) == (next.primary, &next.taken_over)
         && (&last.node_users, last.site) == (&next.node_users, next.site)
-        && (&last.served, &last.newly_served) == (&next.served, &next.newly_served)
-        && last.marks.iter().count() == next.marks.iter().count()
-        && last.marks.iter().zip(next.marks.iter()).all(is_same_ledger)
+        && (&last.listed, &last.newly_listed) == (&next.listed, &next.newly_listed)
+        && last.ledger_versions.iter().count() == next.ledger_versions.iter().count()
+        && last
+            .ledger_versions
+            .iter()
+            .zip(next.ledger_versions.iter())
+            .all(is_same_ledger)
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::key_search::{KeySearch, write_sightings};
+use super::key_search::{KeySearch, write_seen_numbers};
 use crate::engine::authority::Access;
 use crate::engine::catalog::names::Walk;
 use crate::engine::catalog::records::{Records, effect_on_own_key};
@@ -33,7 +33,7 @@ pub struct Resume {
     /// That of the walk of listed keys, when it was last looked at.
     search_progress: u64,
     /// So that a `failover-skip` that has been refused is not sent again in every turn.
-    has_refused_bet: bool,
+    has_refused_skip: bool,
     /// The reply of the last RESUME that has ended, for a caller that could not be blocked.
     outcome: Option<Result<Answer>>,
 }
@@ -106,7 +106,7 @@ impl Resume {
     /// end a doubt that comes later, which its caller has never seen.
     pub fn give_up(&mut self, cx: &mut Context) -> Error {
         let is_waiting = matches!(self.stage, ResumeStage::Waiting);
-        let refusal = if is_waiting && cx.right.doubt().is_some() && cx.is_store_usable() {
+        let refusal = if is_waiting && cx.authority.doubt().is_some() && cx.is_store_usable() {
             Cause::Ledger.error(
                 "not confirmed: SKIP has to wait until idgen has found all listed keys; retry",
             )
@@ -122,7 +122,7 @@ impl Resume {
 
     fn reply(&mut self, reply: &Result<Answer>, cx: &mut Context) {
         for id in std::mem::take(&mut self.callers) {
-            cx.driver.release(id, reply.clone());
+            cx.driver.unblock(id, reply.clone());
         }
     }
 
@@ -143,7 +143,7 @@ impl Resume {
         cx: &mut Context,
     ) -> bool {
         let skip = cx.settings.failover_skip;
-        if cx.right.skips_ahead(cx.settings) && !self.is_under_way() && !self.has_refused_bet {
+        if cx.authority.skips_ahead(cx.settings) && !self.is_under_way() && !self.has_refused_skip {
             cx.driver.warn(&format!(
                 "idgen.failover-skip: sending IDGEN.RESUME SKIP {skip}"
             ));
@@ -162,8 +162,8 @@ impl Resume {
                 && self.skip_some(&mut data.records, cx);
         };
         let is_synced = file.synced >= *last_write.get_or_insert(file.queued);
-        let is_in_table = is_table_complete && !cx.right.is_filling_table() && cx.may_reserve();
-        match cx.right.access() {
+        let is_in_table = is_table_complete && !cx.authority.is_filling_table() && cx.may_reserve();
+        match cx.authority.access() {
             _ if !is_synced => {}
             Access::File => self.end(&Ok(Answer::Ok), cx),
             Access::Table(_) if is_in_table => self.end(&Ok(Answer::Ok), cx),
@@ -174,11 +174,11 @@ impl Resume {
     }
 
     fn begin(&mut self, search: &KeySearch, data: &mut Dataset, cx: &mut Context) {
-        if cx.right.has_right() {
+        if cx.authority.has_authority() {
             let reply = reply_without_doubt(cx);
             return self.end(&reply, cx);
         }
-        if cx.right.doubt().is_none() {
+        if cx.authority.doubt().is_none() {
             return;
         }
         if self.wanted_skip > 0 {
@@ -186,13 +186,13 @@ impl Resume {
             {
                 self.deadline = cx.now.steady + cx.settings.timeout;
             }
-            if search.is_walking() || write_sightings(Duration::MAX, STEP, data, cx) {
+            if search.is_walking() || write_seen_numbers(Duration::MAX, STEP, data, cx) {
                 return;
             }
             if let Err(refusal) = check_can_skip(data) {
                 cx.driver.warn(&refusal.message);
                 self.end(&Err(refusal), cx);
-                self.has_refused_bet = true;
+                self.has_refused_skip = true;
                 return;
             }
         }
@@ -236,7 +236,7 @@ impl Resume {
             cx.driver.ask_for_turn();
             return false;
         }
-        cx.right.resume(cx.driver);
+        cx.authority.resume(cx.driver);
         self.stage = ResumeStage::Saving(None);
         true
     }
@@ -252,7 +252,7 @@ pub fn reply_without_doubt(cx: &mut Context) -> Result<Answer> {
 }
 
 fn check_can_skip(data: &Dataset) -> Result<()> {
-    match data.sightings.left_out.keys().next() {
+    match data.seen_numbers.left_out.keys().next() {
         None => Ok(()),
         Some(pattern) => Err(invalid!(
             "SKIP cannot raise every key under {}, because idgen has no room to remember them all. Nothing was \
@@ -272,11 +272,11 @@ fn skip(generator: &mut Generator, ids: u64, clock: Clock) {
     }
     if ids > 0 {
         for state in generator.states_mut() {
-            if let Some(target) = AdvanceTarget::past_ceiling(state, ids, clock) {
-                state.raise_ceiling(target.position, target.span);
+            if let Some(target) = AdvanceTarget::past_high_water(state, ids, clock) {
+                state.raise_high_water(target.position, target.span);
             }
         }
         generator.outdate_ranges();
     }
-    generator.restart_above_ceiling();
+    generator.restart_above_high_water();
 }

@@ -22,7 +22,7 @@ const MAX_EXAMINED: usize = 2000;
 pub struct SurveyTotals {
     /// Until when the walk has looked ahead. `None` before the first walk, and once a load has outdated it.
     foreseen_until_ms: Option<i64>,
-    /// The served counters that this process has written, and whose keys are gone.
+    /// The protected counters that this process has written, and whose keys are gone.
     pub gone: ByPattern,
 }
 
@@ -114,7 +114,7 @@ impl Survey {
                 && generator.highest_string() > 0
                 && cx.driver.is_key_gone(&name.into())
             {
-                add_to_pattern(&mut self.so_far.gone, name.1, &cx.settings.served);
+                add_to_pattern(&mut self.so_far.gone, name.1, &cx.settings.listed);
             }
             names.note_reached(generator.reached_ms());
             names.note_if_endangered(index);

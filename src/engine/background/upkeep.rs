@@ -4,10 +4,10 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::time::Duration;
 
-use crate::engine::authority::Right;
+use crate::engine::authority::Authority;
 use crate::engine::catalog::names::{DecodedName, NameIndex, Names, Tick};
 use crate::engine::context::Context;
-use crate::engine::issue::claims::{Chore, Claims};
+use crate::engine::issue::writes::{BackgroundWrite, LedgerWrites};
 use crate::stored::name::Name;
 
 const TICK: Duration = Duration::from_millis(250);
@@ -34,7 +34,7 @@ fn ticks_in(time: Duration) -> Tick {
 /// How long the oldest count has waited for the ledger.
 pub fn count_lag(names: &Names, cx: &Context) -> Duration {
     match names.oldest_use() {
-        Some(tick) if !cx.right.is_replica() => cx.now.steady.saturating_sub(TICK * tick),
+        Some(tick) if !cx.authority.is_replica() => cx.now.steady.saturating_sub(TICK * tick),
         _ => Duration::ZERO,
     }
 }
@@ -45,18 +45,18 @@ pub fn set_clock(names: &mut Names, now: Duration) {
 }
 
 impl Upkeep {
-    pub fn next_step(&self, names: &Names, right: &Right) -> Option<Duration> {
+    pub fn next_step(&self, names: &Names, authority: &Authority) -> Option<Duration> {
         let has_names = !self.watched.is_empty() || names.oldest_use().is_some();
-        (has_names && !right.is_replica()).then_some(self.next_step_at)
+        (has_names && !authority.is_replica()).then_some(self.next_step_at)
     }
 
-    pub fn step(&mut self, names: &mut Names, claims: &mut Claims, cx: &mut Context) {
-        if let Some(due) = self.next_step(names, cx.right)
+    pub fn step(&mut self, names: &mut Names, writes: &mut LedgerWrites, cx: &mut Context) {
+        if let Some(due) = self.next_step(names, cx.authority)
             && due <= cx.now.steady
         {
             self.next_step_at = cx.now.steady + TICK;
-            if cx.can_claim() && claims.upkeep() < MAX_UNDER_WAY {
-                self.add_chores(names, claims, cx);
+            if cx.can_write_ledger() && writes.upkeep() < MAX_UNDER_WAY {
+                self.add_background_writes(names, writes, cx);
             }
             if self.watched.is_empty() {
                 self.watched.shrink_to_fit();
@@ -64,7 +64,12 @@ impl Upkeep {
         }
     }
 
-    fn add_chores(&mut self, names: &mut Names, claims: &mut Claims, cx: &Context) {
+    fn add_background_writes(
+        &mut self,
+        names: &mut Names,
+        writes: &mut LedgerWrites,
+        cx: &Context,
+    ) {
         let now = ticks_in(cx.now.steady);
         // One more tick, since a use can come at the end of its own.
         let idle_at = |used_at: Tick| Some(used_at + ticks_in(cx.settings.idle?) + 1);
@@ -86,23 +91,27 @@ impl Upkeep {
             if !is_for_counts {
                 names.set_watched(index, false);
             }
-            if names.is_quiet(index) {
+            if names.is_packed(index) {
                 continue;
             }
             let name = Name::from(names.name(index));
             let DecodedName {
                 generator, used_at, ..
-            } = names.wake(index);
-            generator.refresh(cx.right.term(), &cx.settings.horizon, cx.now.wall_ms);
+            } = names.decode(index);
+            generator.refresh(
+                cx.authority.reserve_generation(),
+                &cx.settings.horizon,
+                cx.now.wall_ms,
+            );
             let is_idle = idle_at(*used_at).is_some_and(|due| due <= now);
-            if is_idle && generator.can_hand_back() && cx.right.has_right() {
-                claims.add_chore(&name, Chore::HandBack);
+            if is_idle && generator.can_release() && cx.authority.has_authority() {
+                writes.add_background_write(&name, BackgroundWrite::Release);
                 rows += 1;
             } else if is_for_counts && !generator.uncounted().is_empty() {
-                claims.add_chore(&name, Chore::Counts);
+                writes.add_background_write(&name, BackgroundWrite::Counts);
                 rows += 1;
             }
-            // A hand-back can fail, so a name is watched until it is seen to have no range.
+            // A release can fail, so a name is watched until it is seen to have no range.
             let since = if is_idle { now } else { *used_at };
             if generator.has_range() && !names.set_watched(index, true) {
                 self.watched.push(Reverse((since, index)));

@@ -5,12 +5,12 @@ use crate::engine::context::Context;
 use crate::engine::model::key::{KeyState, KeyValue, wrong_type};
 use crate::engine::ports::driver::Audience;
 use crate::id::error::{Error, Result, invalid};
-use crate::stored::identity::Mark;
+use crate::stored::identity::LedgerVersion;
 use crate::stored::message::{Announcement, KeyEffect, Message};
 use crate::stored::name::{Name, NameRef};
 use crate::stored::packed::Packed;
 use crate::stored::record::{Origin, Record};
-use crate::stored::{Stored, earlier, grave};
+use crate::stored::{Stored, hashed_tombstone, legacy};
 
 pub struct Arrivals<'a> {
     pub(in crate::engine) records: &'a mut Records,
@@ -22,36 +22,38 @@ impl Arrivals<'_> {
     pub fn message(&mut self, name: &Name, bytes: &[u8], is_from_primary: bool) -> Result<()> {
         let origin = self.origin(is_from_primary);
         match Message::decode(bytes).ok_or_else(|| self.miss(damaged()))? {
-            Message::Record { record, key, marks } => {
+            Message::Record {
+                record,
+                key,
+                ledger_versions,
+            } => {
                 let record = self.decode(&record)?;
-                self.note_marks(marks.iter(), origin);
+                self.note_ledger_versions(ledger_versions.iter(), origin);
                 self.record(name, record, key, origin)?;
             }
             // A cluster's primary gets another primary's stream while it imports slots.
-            _ if !(is_from_primary && self.cx.right.is_replica()) => {}
-            Message::Announcement(it) => self.cx.right.note_announcement(&it, self.cx.driver),
-            Message::Graves(graves) => {
-                for (digest, record) in graves {
-                    self.records
-                        .receive_grave(Name::grave_of(&digest), record, self.cx.driver);
+            _ if !(is_from_primary && self.cx.authority.is_replica()) => {}
+            Message::Announcement(it) => self.cx.authority.note_announcement(&it, self.cx.driver),
+            Message::HashedTombstones(hashed_tombstones) => {
+                for (digest, record) in hashed_tombstones {
+                    self.records.receive_hashed_tombstone(
+                        Name::hashed_tombstone_of(&digest),
+                        record,
+                        self.cx.driver,
+                    );
                 }
             }
-            Message::RollCallBegins => self.cx.right.hand_over().begin_roll_call(),
-            Message::RollCallEnds(id) => self.cx.right.hand_over().end_roll_call(id),
+            Message::RecordSyncBegins => self.cx.authority.hand_over().begin_record_sync(),
+            Message::RecordSyncEnds(id) => self.cx.authority.hand_over().end_record_sync(id),
         }
         Ok(())
     }
 
     /// IDGEN.MERGE, in the AOF or the stream of a release before 2.0.
-    pub fn earlier_merge(
-        &mut self,
-        name: &Name,
-        bytes: &[u8],
-        is_from_primary: bool,
-    ) -> Result<()> {
+    pub fn legacy_merge(&mut self, name: &Name, bytes: &[u8], is_from_primary: bool) -> Result<()> {
         let origin = self.origin(is_from_primary);
         let record = self.decode(bytes)?;
-        self.note_earlier(record.is_live(), origin);
+        self.note_legacy(record.is_live(), origin);
         let key = match self.cx.driver.key(name) {
             KeyValue::String(_) | KeyValue::OtherType
                 if !record.is_live() && origin != Origin::Client =>
@@ -64,13 +66,13 @@ impl Arrivals<'_> {
     }
 
     /// IDGEN.BARRIER, in the same.
-    pub fn earlier_barrier(&mut self, bytes: &[u8], is_from_primary: bool) -> Result<()> {
+    pub fn legacy_barrier(&mut self, bytes: &[u8], is_from_primary: bool) -> Result<()> {
         let origin = self.origin(is_from_primary);
         if origin == Origin::Client {
             return Ok(());
         }
-        for (name, record) in earlier::read_barrier(bytes).ok_or_else(|| self.miss(damaged()))? {
-            self.note_earlier(record.is_live(), origin);
+        for (name, record) in legacy::read_barrier(bytes).ok_or_else(|| self.miss(damaged()))? {
+            self.note_legacy(record.is_live(), origin);
             self.records.receive(&name, record, origin, &mut self.cx);
         }
         Ok(())
@@ -81,20 +83,23 @@ impl Arrivals<'_> {
         match self.records.loading_from() {
             Some(LoadSource::Primary) => self
                 .cx
-                .right
+                .authority
                 .note_announcement(announcement, self.cx.driver),
-            _ => self.cx.right.note_data(announcement.marks.iter()),
+            _ => self
+                .cx
+                .authority
+                .note_data(announcement.ledger_versions.iter()),
         }
         self.cx
-            .right
+            .authority
             .hand_over()
-            .note_snapshot(announcement.is_whole);
+            .note_snapshot(announcement.has_all_records);
     }
 
     /// Comes before each record of an RDB from before 2.0, which has no header.
-    pub fn note_earlier_snapshot(&mut self, record: &[u8]) {
+    pub fn note_legacy_snapshot(&mut self, record: &[u8]) {
         let origin = self.records.origin(Origin::Snapshot, Origin::Client);
-        self.note_earlier(!grave::is_dropped(record), origin);
+        self.note_legacy(!hashed_tombstone::is_dropped(record), origin);
     }
 
     /// A value from an RDB or RESTORE that was saved under `home`, for the key at `place` if the server says.
@@ -147,7 +152,7 @@ impl Arrivals<'_> {
 
     /// A record could not be read. On a replica it may have been its primary's.
     fn miss(&mut self, error: Error) -> Error {
-        self.cx.right.hand_over().void();
+        self.cx.authority.hand_over().void();
         error
     }
 
@@ -160,17 +165,21 @@ impl Arrivals<'_> {
         self.records.origin(Origin::Log, sender)
     }
 
-    fn note_marks(&mut self, marks: impl Iterator<Item = Mark>, origin: Origin) {
+    fn note_ledger_versions(
+        &mut self,
+        ledger_versions: impl Iterator<Item = LedgerVersion>,
+        origin: Origin,
+    ) {
         if origin.is_own_disk() {
-            self.cx.right.note_data(marks);
-        } else if origin == Origin::Primary && self.cx.right.is_replica() {
-            self.cx.right.note_stream(marks);
+            self.cx.authority.note_data(ledger_versions);
+        } else if origin == Origin::Primary && self.cx.authority.is_replica() {
+            self.cx.authority.note_stream(ledger_versions);
         }
     }
 
-    fn note_earlier(&mut self, is_live: bool, origin: Origin) {
-        let mark = is_live.then_some(Mark::EarlierData);
-        self.note_marks(mark.into_iter(), origin);
+    fn note_legacy(&mut self, is_live: bool, origin: Origin) {
+        let ledger_version = is_live.then_some(LedgerVersion::LegacyData);
+        self.note_ledger_versions(ledger_version.into_iter(), origin);
     }
 
     /// The key ends up as it was on the server that wrote the record, so that later commands of its stream find
@@ -184,10 +193,10 @@ impl Arrivals<'_> {
     ) -> Result<()> {
         let Self { records, cx } = self;
         if origin == Origin::Client {
-            cx.right.check_is_primary()?;
+            cx.authority.check_is_primary()?;
             let state = records.key_state(name, cx)?;
             if key != KeyEffect::Leave
-                && matches!(state, KeyState::String(_) | KeyState::Served(Some(_)))
+                && matches!(state, KeyState::String(_) | KeyState::Listed(Some(_)))
             {
                 return Err(wrong_type());
             }
@@ -199,7 +208,7 @@ impl Arrivals<'_> {
             let message = Message::Record {
                 record: for_key.encode(),
                 key,
-                marks: cx.right.marks(),
+                ledger_versions: cx.authority.ledger_versions(),
             };
             cx.driver
                 .replicate(Some(name), &message.encode(), Audience::ReplicasAndAof);

@@ -4,7 +4,7 @@
 //! replication, RESTORE, snapshots and recovery. It may call `authority`, `ports` and `model`.
 
 pub mod arrivals;
-pub mod graves;
+pub mod hashed_tombstones;
 pub mod names;
 pub mod records;
 pub mod recovery;

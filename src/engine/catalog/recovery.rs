@@ -5,14 +5,14 @@
 //! promoted replica itself checks that they come from the right ledger, and that none is missing.
 
 use super::records::Records;
-use crate::engine::authority::{Doubt, Right};
+use crate::engine::authority::{Authority, Doubt};
 use crate::engine::context::Context;
 use crate::id::error::{Result, invalid, require};
 use crate::stored::message::KeyEffect;
 use crate::stored::name::Name;
+use crate::stored::persistent_state::{EarlierLedger, Evidence};
 use crate::stored::record::{Origin, Record};
 use crate::stored::recovery::{RecordPage, Sender};
-use crate::stored::standing::{Evidence, Source};
 
 /// A page ends after so many names or bytes, so that neither server stalls.
 const PAGE_NAMES: usize = if cfg!(test) { 5 } else { 250 };
@@ -34,14 +34,14 @@ impl Recovery {
     }
 
     /// On the former primary: its records from the name with the number `start` on.
-    pub fn page(&self, start: usize, records: &Records, right: &Right) -> RecordPage {
+    pub fn page(&self, start: usize, records: &Records, authority: &Authority) -> RecordPage {
         let names = records.names();
         let mut page = RecordPage {
             sender: Sender {
                 process: self.process,
-                is_replica: right.is_replica(),
-                file: right.file_mark(),
-                sources: right.sources().to_vec(),
+                is_replica: authority.is_replica(),
+                file: authority.file_version(),
+                earlier_ledgers: authority.earlier_ledgers().to_vec(),
             },
             start: start as u64,
             end: start as u64,
@@ -72,7 +72,7 @@ impl Recovery {
         records: &mut Records,
         cx: &mut Context,
     ) -> Result<()> {
-        check_sender(&page.sender, cx.right)?;
+        check_sender(&page.sender, cx.authority)?;
         let follows_last_page = self.expected.take() == Some((page.sender.clone(), page.start));
         require!(
             page.start == 0 || follows_last_page,
@@ -95,9 +95,9 @@ impl Recovery {
 }
 
 /// Refuses unless the sender's records and this server's together have every ID that either server has heard of.
-pub fn check_sender(sender: &Sender, right: &Right) -> Result<()> {
-    right.check_is_primary()?;
-    match right.doubt() {
+pub fn check_sender(sender: &Sender, authority: &Authority) -> Result<()> {
+    authority.check_is_primary()?;
+    match authority.doubt() {
         Some(Doubt::Promoted) => {}
         Some(other) => {
             return Err(invalid!(
@@ -118,25 +118,26 @@ pub fn check_sender(sender: &Sender, right: &Right) -> Result<()> {
 
     // A copy of a ledger file gets another identity, and an older snapshot of its disk has a lower reservation number.
     // So neither covers the mark that came with the primary's last records.
-    let is_in_senders_file = |source: &Source| sender.file.covers(source.mark);
-    let is_in_either_file =
-        |source: &Source| is_in_senders_file(source) || right.file_mark().covers(source.mark);
+    let is_in_senders_file = |earlier: &EarlierLedger| sender.file.covers(earlier.ledger_version);
+    let is_in_either_file = |earlier: &EarlierLedger| {
+        is_in_senders_file(earlier) || authority.file_version().covers(earlier.ledger_version)
+    };
     // A primary that was in doubt itself has sent its file's mark too, although the IDs came from another ledger.
-    let has_issued = right.had_primary_the_right()
+    let has_issued = authority.primary_had_authority()
         || sender
-            .sources
+            .earlier_ledgers
             .iter()
             .any(|it| it.evidence == Evidence::Own && is_in_senders_file(it));
-    let sources = right.sources();
+    let earlier_ledgers = authority.earlier_ledgers();
     require!(
         has_issued
-            && sources.iter().any(is_in_senders_file)
-            && sources.iter().all(is_in_either_file),
+            && earlier_ledgers.iter().any(is_in_senders_file)
+            && earlier_ledgers.iter().all(is_in_either_file),
         "the ledger of the server at --from does not cover this doubt. That server was not the last primary that this \
          server has heard from, or its ledger file has been lost, copied or restored since. {OTHER_WAY}"
     );
     require!(
-        sender.sources.iter().all(is_in_either_file),
+        sender.earlier_ledgers.iter().all(is_in_either_file),
         "the server at --from knows that another ledger has issued IDs after its own, as when it has handed over to a \
          third server. It may lack those IDs. {OTHER_WAY}"
     );

@@ -32,7 +32,7 @@ impl Snapshot {
             .map(|it| names.record(it).into_owned())
             .unwrap_or_default();
         let mut seed = value.record().into_seed();
-        seed.withdraw_hand_backs();
+        seed.withdraw_releases();
         record.receive(seed, Origin::Client);
         Packed::new(place, &record)
     }

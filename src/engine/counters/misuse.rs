@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::engine::context::Context;
-use crate::stored::standing::ServedKeys;
+use crate::stored::persistent_state::ListedKeys;
 
 const MANY_GONE: u64 = 2000;
 const MANY_LOWERED: u64 = 100;
@@ -34,8 +34,8 @@ pub struct Suspect {
     pub lowered: u64,
 }
 
-pub fn add_to_pattern(counts: &mut ByPattern, key: &[u8], served: &ServedKeys) {
-    if let Some(pattern) = served.first_match(key) {
+pub fn add_to_pattern(counts: &mut ByPattern, key: &[u8], listed: &ListedKeys) {
+    if let Some(pattern) = listed.first_match(key) {
         *counts.entry(pattern.clone()).or_default() += 1;
     }
 }
@@ -53,8 +53,8 @@ pub fn suspects(gone: &ByPattern, lowerings: &Lowerings, cx: &Context) -> Vec<Su
                 + counts_missing * count(&lowerings.to_nothing),
         }
     };
-    let served = &cx.settings.served;
-    let all = served.prefixes.iter().chain(&served.patterns).map(suspect);
+    let listed = &cx.settings.listed;
+    let all = listed.prefixes.iter().chain(&listed.patterns).map(suspect);
     all.filter(|it| it.gone >= MANY_GONE || it.lowered >= MANY_LOWERED)
         .collect()
 }

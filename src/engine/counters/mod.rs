@@ -1,4 +1,4 @@
-//! A served counter's key is a real string, and its generator keeps a floor under it.
+//! A protected counter's key is a real string, and its generator keeps a floor under it.
 //!
 //! This folder owns the patterns that list keys, the rule for which number may go into a listed key, and the numbers
 //! that have been seen in such keys. It may call `catalog`, `authority`, `ports` and `model`.
@@ -7,7 +7,7 @@ pub mod glob;
 mod misuse;
 mod patterns;
 mod rule;
-mod sightings;
+mod seen_numbers;
 pub mod spelling;
 mod strings;
 mod write;
@@ -15,6 +15,6 @@ mod write;
 pub use misuse::{ByPattern, Suspect, add_to_pattern, suspects};
 pub use patterns::Patterns;
 pub use rule::{Counters, moved};
-pub use sightings::{MAX_REMEMBERED, Sightings, is_news};
+pub use seen_numbers::{MAX_REMEMBERED, SeenNumbers, needs_remembering};
 pub use strings::Strings;
-pub use write::{Holding, Write, WriteKind};
+pub use write::{KeyContent, Write, WriteKind};

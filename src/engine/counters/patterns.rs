@@ -1,14 +1,14 @@
 //! Which keys are served. Patterns stay with the data: the file remembers them, and a replica takes its primary's.
 
 use super::glob;
-use crate::engine::authority::Right;
+use crate::engine::authority::Authority;
 use crate::engine::model::key::MAX_KEY_BYTES;
 use crate::engine::model::settings::Settings;
 use crate::engine::ports::driver::Driver;
 use crate::id::error::quoted;
-use crate::stored::standing::ServedKeys;
+use crate::stored::persistent_state::ListedKeys;
 
-impl ServedKeys {
+impl ListedKeys {
     pub fn is_empty(&self) -> bool {
         self.prefixes.is_empty() && self.patterns.is_empty()
     }
@@ -55,34 +55,34 @@ impl ServedKeys {
 #[derive(Default)]
 pub struct Patterns {
     /// What the settings say.
-    set: ServedKeys,
+    set: ListedKeys,
     /// What the data had when it was last looked at. On a primary, what `set` lacks of it is being left.
-    kept: ServedKeys,
+    kept: ListedKeys,
     /// What the data has added to the settings since they were last changed.
-    added: ServedKeys,
+    added: ListedKeys,
 }
 
 impl Patterns {
-    pub fn start(set: &ServedKeys, kept: &ServedKeys, driver: &mut dyn Driver) -> Self {
+    pub fn start(set: &ListedKeys, kept: &ListedKeys, driver: &mut dyn Driver) -> Self {
         let mut patterns = Self::default();
         patterns.change(set);
         patterns.follow(kept, driver);
         patterns
     }
 
-    pub fn set(&self) -> &ServedKeys {
+    pub fn set(&self) -> &ListedKeys {
         &self.set
     }
 
-    pub fn added(&self) -> &ServedKeys {
+    pub fn added(&self) -> &ListedKeys {
         &self.added
     }
 
     /// For CONFIG SET.
-    pub fn change(&mut self, set: &ServedKeys) {
+    pub fn change(&mut self, set: &ListedKeys) {
         if *set != self.set {
             self.set = set.clone();
-            self.added = ServedKeys::default();
+            self.added = ListedKeys::default();
         }
     }
 
@@ -92,11 +92,11 @@ impl Patterns {
         &mut self,
         is_left: bool,
         settings: &mut Settings,
-        right: &mut Right,
+        authority: &mut Authority,
         driver: &mut dyn Driver,
     ) -> bool {
-        let before = right.served().clone();
-        if right.is_replica() {
+        let before = authority.listed().clone();
+        if authority.is_replica() {
             self.follow(&before, driver);
         } else if is_left {
             self.kept = self.set.clone();
@@ -104,19 +104,19 @@ impl Patterns {
             self.kept = before.with(&self.set);
         }
         // A replica's patterns are new only if its primary says so.
-        let added = if right.is_replica() {
-            ServedKeys::default()
+        let added = if authority.is_replica() {
+            ListedKeys::default()
         } else {
             self.kept.without(&before.respelled())
         };
-        right.keep_served(self.kept.clone(), &added);
-        settings.served = self.set.with(&self.kept);
+        authority.keep_listed(self.kept.clone(), &added);
+        settings.listed = self.set.with(&self.kept);
         settings.leaving = self.kept.without(&self.set);
         self.kept != before
     }
 
     /// For a start and for a replica: the settings gain what the data has, and lose what it has lost.
-    fn follow(&mut self, kept: &ServedKeys, driver: &mut dyn Driver) {
+    fn follow(&mut self, kept: &ListedKeys, driver: &mut dyn Driver) {
         let kept = &kept.respelled();
         let lacking = kept.without(&self.set);
         if !lacking.is_empty() {

@@ -1,12 +1,12 @@
-//! The rule for a served key: a write may put a higher number into the string only if this server has won that
+//! The rule for a listed key: a write may put a higher number into the string only if this server has won that
 //! number. A number that it has not won is another server's, so a write that depends on the old value fails.
 
-use super::sightings::Sightings;
+use super::seen_numbers::SeenNumbers;
 use super::strings::Strings;
-use super::write::{Holding, Write, WriteKind};
+use super::write::{KeyContent, Write, WriteKind};
 use crate::engine::catalog::records::Records;
 use crate::engine::context::Context;
-use crate::engine::model::key::{Glance, KeyState};
+use crate::engine::model::key::{KeyState, KeySummary};
 use crate::engine::model::operation::Operation;
 use crate::id::error::{Cause, Error, Result};
 use crate::stored::name::Name;
@@ -14,24 +14,24 @@ use crate::stored::name::Name;
 pub struct Counters<'a> {
     pub(in crate::engine) records: &'a mut Records,
     pub(in crate::engine) strings: &'a mut Strings,
-    pub(in crate::engine) sightings: &'a mut Sightings,
+    pub(in crate::engine) seen_numbers: &'a mut SeenNumbers,
     pub(in crate::engine) cx: Context<'a>,
 }
 
 impl Counters<'_> {
     /// What the key holds for its clients. This asks no ledger.
-    pub fn read(&mut self, name: &Name) -> Result<Holding> {
+    pub fn read(&mut self, name: &Name) -> Result<KeyContent> {
         let key = self.records.key_state(name, &mut self.cx);
-        self.holding(name, key.ok())
+        self.content(name, key.ok())
     }
 
     /// Gives the number that GET says, or `None` if the key itself has the right reply. What a script or MULTI is
     /// told, which `is_atomic`, is noted for the writes that follow.
     pub fn get(&mut self, name: &Name, is_atomic: bool) -> Result<Option<i64>> {
         let key = self.records.key_state(name, &mut self.cx).ok();
-        let holding = self.holding(name, key)?;
-        if let Some(number) = holding.number()
-            && self.cx.is_served(name)
+        let content = self.content(name, key)?;
+        if let Some(number) = content.number()
+            && self.cx.is_listed(name)
         {
             self.check_is_sure(name)?;
             if is_atomic {
@@ -39,8 +39,8 @@ impl Counters<'_> {
                 self.cx.driver.ask_for_turn();
             }
         }
-        Ok(match holding {
-            Holding::Number(number) if key.and_then(KeyState::number) != Some(number) => {
+        Ok(match content {
+            KeyContent::Number(number) if key.and_then(KeyState::number) != Some(number) => {
                 Some(number)
             }
             _ => None,
@@ -56,11 +56,11 @@ impl Counters<'_> {
         is_atomic: bool,
         has_called: bool,
     ) -> Result<Option<Operation>> {
-        let string = self.held(name);
-        let held = string.unwrap_or(0);
+        let string = self.current(name);
+        let current = string.unwrap_or(0);
         let Some(write) = write else {
             // The string may hold a number that is not covered yet, as after a write that was not foreseen.
-            return Ok(self.reach(name, held));
+            return Ok(self.reach(name, current));
         };
         // django-redis answers any refusal of INCR with GET and SET, which is not atomic.
         if !write.is_increment() && self.strings.was_just_refused(name, &self.cx) {
@@ -72,7 +72,7 @@ impl Counters<'_> {
         let told = self.strings.told.get(name).copied().filter(|_| is_atomic);
         let generator = self.records.find(name, &self.cx);
         let Some(last) = generator.and_then(|it| it.last_number()) else {
-            return self.decide_without_counter(name, write, held, told, has_called);
+            return self.decide_without_counter(name, write, current, told, has_called);
         };
         if let Some(reason) = self.why_it_could_repeat(name, write, string, told) {
             // The client's next attempt has to see the true number, also by EXISTS or MGET.
@@ -81,9 +81,9 @@ impl Counters<'_> {
             return Err(refusal(reason));
         }
         // MSET or its like may have raised the string, and that number must not be lost.
-        let reach = self.reach(name, write.number.max(held));
-        if reach.is_some() && write.is_increment() && write.number > held {
-            let ids = write.number.abs_diff(last.max(held));
+        let reach = self.reach(name, write.number.max(current));
+        if reach.is_some() && write.is_increment() && write.number > current {
+            let ids = write.number.abs_diff(last.max(current));
             return Ok(Some(Operation::Reserve(ids)));
         }
         Ok(reach)
@@ -95,15 +95,15 @@ impl Counters<'_> {
         &mut self,
         name: &Name,
         write: Write,
-        held: i64,
+        current: i64,
         told: Option<i64>,
         has_called: bool,
     ) -> Result<Option<Operation>> {
         if write.is_increment() {
-            return Ok(first_increment(held, write.number));
+            return Ok(first_increment(current, write.number));
         }
-        if self.is_increment_by_set(name, write, held, told) {
-            let ids = write.number.saturating_sub(held.max(0)).max(1);
+        if self.is_increment_by_set(name, write, current, told) {
+            let ids = write.number.saturating_sub(current.max(0)).max(1);
             return Ok(Some(Operation::Reserve(ids as u64)));
         }
         let may_be_an_id = match write.kind {
@@ -115,7 +115,7 @@ impl Counters<'_> {
             self.check_is_sure(name)?;
         }
         // Another primary may have made a generator. A cached number does not wait for a failing ledger.
-        let may_ask = !has_called && self.cx.right.uses_table() && write.number > 0;
+        let may_ask = !has_called && self.cx.authority.uses_table() && write.number > 0;
         let must_ask = may_ask && (may_be_an_id || self.cx.is_store_usable());
         Ok(must_ask.then_some(Operation::Reach(write.number)))
     }
@@ -126,16 +126,17 @@ impl Counters<'_> {
         &mut self,
         name: &Name,
         write: Write,
-        held: i64,
+        current: i64,
         told: Option<i64>,
     ) -> bool {
-        let raises = number_read(write, held, told).is_some_and(|read| write.number > read.max(0));
+        let raises =
+            number_read(write, current, told).is_some_and(|read| write.number > read.max(0));
         if !raises || write.sets_expiry || self.records.names().summary_of(name).is_live() {
             return false;
         }
         match self.records.key_state(name, &mut self.cx) {
-            Ok(KeyState::Served(None)) => true,
-            Ok(KeyState::Served(Some(_))) => self.lasting_number(name).is_some(),
+            Ok(KeyState::Listed(None)) => true,
+            Ok(KeyState::Listed(Some(_))) => self.lasting_number(name).is_some(),
             _ => false,
         }
     }
@@ -148,18 +149,18 @@ impl Counters<'_> {
         string: Option<i64>,
         told: Option<i64>,
     ) -> Option<&'static str> {
-        let seed = self.sightings.remembered(name, self.records.names());
+        let seed = self.seen_numbers.remembered(name, self.records.names());
         let counter = self.records.find(name, &self.cx)?;
         let last = counter.last_number()?;
-        let held = string.unwrap_or(0);
+        let current = string.unwrap_or(0);
         let is_watched = write.kind == WriteKind::Watched;
 
         // The counter can jump before its string shows that. WATCH cannot see such a jump, and Redisson takes the
         // start of its block from GET and the end from the INCRBY after it.
-        let is_jump_unseen = last > held.max(counter.highest_string());
+        let is_jump_unseen = last > current.max(counter.highest_string());
         let has_jumped = is_jump_unseen && (is_watched || told.is_some_and(|it| it < last));
-        // Another server's DROP or hand-back has put the counter below what the script's GET has said.
-        let has_fallen = told.is_some_and(|it| it > last.max(held));
+        // Another server's DROP or release has put the counter below what the script's GET has said.
+        let has_fallen = told.is_some_and(|it| it > last.max(current));
         // Suppose a client reads 100, the server crashes, and the client sends MULTI and SET 101 again. A seed, which
         // an application sends at every start, differs from that only in that the key has been set to it before.
         let may_be_resent = (is_watched || write.kind == WriteKind::Unchecked)
@@ -184,24 +185,24 @@ impl Counters<'_> {
     pub fn begin_write(&mut self, name: &Name, write: Option<Write>, is_atomic: bool) {
         if !self.records.names().summary_of(name).is_live() {
             if let Some(write) = write.filter(|it| !it.sets_expiry) {
-                self.sightings
+                self.seen_numbers
                     .note(name, write.number, self.records, &mut self.cx);
             }
             return;
         }
         self.strings.raise(name, self.records, &mut self.cx);
-        let held = self.held(name).unwrap_or(0);
-        self.take_up_to(name, held, false);
+        let current = self.current(name).unwrap_or(0);
+        self.take_up_to(name, current, false);
         let Some(write) = write else {
             return;
         };
         let told = self.strings.told.get(name).copied().filter(|_| is_atomic);
         // A SET of the very next number may be an increment whose reading was not seen.
         let is_seed = !write.is_increment()
-            && number_read(write, held, told).is_none()
-            && write.number > held.saturating_add(1);
+            && number_read(write, current, told).is_none()
+            && write.number > current.saturating_add(1);
         if is_seed {
-            self.sightings
+            self.seen_numbers
                 .note(name, write.number, self.records, &mut self.cx);
         }
         self.take_up_to(name, write.number, write.is_increment());
@@ -213,17 +214,17 @@ impl Counters<'_> {
             if write.is_none()
                 && let Some(number) = self.lasting_number(name)
             {
-                self.sightings
+                self.seen_numbers
                     .note(name, number, self.records, &mut self.cx);
             }
             return Ok(());
         }
-        let Some(held) = self.held(name) else {
+        let Some(current) = self.current(name) else {
             return Ok(());
         };
         self.strings.raise(name, self.records, &mut self.cx);
         // An option that idgen does not know has raised the string further than was foreseen.
-        if !self.take_up_to(name, held, false) {
+        if !self.take_up_to(name, current, false) {
             return Err(refusal("the ledger does not cover this number yet; retry"));
         }
         Ok(())
@@ -240,28 +241,28 @@ impl Counters<'_> {
     }
 
     /// `key` is `None` if it has another type.
-    fn holding(&mut self, name: &Name, key: Option<KeyState>) -> Result<Holding> {
+    fn content(&mut self, name: &Name, key: Option<KeyState>) -> Result<KeyContent> {
         let highest = match key {
-            None => return Ok(Holding::OtherType),
+            None => return Ok(KeyContent::OtherType),
             Some(KeyState::Foreign) => return Err(moved()),
-            Some(KeyState::String(None)) => return Ok(Holding::Text),
+            Some(KeyState::String(None)) => return Ok(KeyContent::Text),
             Some(key) => key.number().max(self.floor(name, key)?),
         };
-        Ok(highest.map_or(Holding::Nothing, Holding::Number))
+        Ok(highest.map_or(KeyContent::Nothing, KeyContent::Number))
     }
 
     /// The least that the name's counter goes on from, if it has one.
     fn floor(&mut self, name: &Name, key: KeyState) -> Result<Option<i64>> {
-        let is_served = matches!(key, KeyState::Served(_));
+        let is_listed = matches!(key, KeyState::Listed(_));
         // A replica's generator stands at the top of the reserve, and its string is exact.
-        if is_served && self.cx.right.is_replica() {
+        if is_listed && self.cx.authority.is_replica() {
             return Ok(None);
         }
         let Some(generator) = self.records.find_live(name, &self.cx) else {
             return Ok(None);
         };
         generator.record().sole()?.definition.check_is_counter()?;
-        let floor = if is_served {
+        let floor = if is_listed {
             generator.floor()
         } else {
             generator.last_number()
@@ -298,14 +299,14 @@ impl Counters<'_> {
     }
 
     /// The number in the string itself.
-    fn held(&mut self, name: &Name) -> Option<i64> {
+    fn current(&mut self, name: &Name) -> Option<i64> {
         self.records.key_state(name, &mut self.cx).ok()?.number()
     }
 
     /// The number in the string, unless the key has an expiry.
     fn lasting_number(&mut self, name: &Name) -> Option<i64> {
-        match self.cx.driver.glance(name) {
-            Glance::Number {
+        match self.cx.driver.key_summary(name) {
+            KeySummary::Number {
                 number,
                 expires: false,
             } => Some(number),
@@ -317,26 +318,26 @@ impl Counters<'_> {
     fn check_is_sure(&mut self, name: &Name) -> Result<()> {
         let generator = self.records.find(name, &self.cx);
         let has_range = generator.is_some_and(|it| it.has_range());
-        match self.cx.right.doubt() {
+        match self.cx.authority.doubt() {
             Some(doubt) if !has_range => Err(doubt.error()),
             _ => Ok(()),
         }
     }
 }
 
-/// What the client of a SET is known to have read of the key, which holds `held`.
-fn number_read(write: Write, held: i64, told: Option<i64>) -> Option<i64> {
+/// What the client of a SET is known to have read of the key, which holds `current`.
+fn number_read(write: Write, current: i64, told: Option<i64>) -> Option<i64> {
     let is_checked = matches!(
         write.kind,
         WriteKind::Compared | WriteKind::Watched | WriteKind::Script { is_compared: true }
     );
-    told.or(is_checked.then_some(held))
+    told.or(is_checked.then_some(current))
 }
 
 /// An increment makes a generator, unless it goes down, stays below 1, or has no number left to reserve.
-fn first_increment(held: i64, number: i64) -> Option<Operation> {
-    let makes_generator = number > held.max(0) || number == held && held < i64::MAX;
-    let ids = number.saturating_sub(held.max(0)).max(1);
+fn first_increment(current: i64, number: i64) -> Option<Operation> {
+    let makes_generator = number > current.max(0) || number == current && current < i64::MAX;
+    let ids = number.saturating_sub(current.max(0)).max(1);
     makes_generator.then_some(Operation::Reserve(ids as u64))
 }
 

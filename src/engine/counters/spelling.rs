@@ -4,7 +4,7 @@
 //! that two prefixes are protected. Such words are refused. A pattern can still match each of these characters, if a
 //! backslash stands before it.
 
-use crate::stored::standing::ServedKeys;
+use crate::stored::persistent_state::ListedKeys;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum List {
@@ -69,7 +69,7 @@ fn mistake_at(before: &[u8], rest: &[u8], list: List) -> Option<Mistake> {
     })
 }
 
-impl ServedKeys {
+impl ListedKeys {
     /// The same keys, in words that the settings accept. A ledger of release 2.0 can hold any word, such as the `#`
     /// of a comment, and CONFIG REWRITE copies those words into redis.conf.
     pub fn respelled(&self) -> Self {
@@ -119,7 +119,7 @@ mod tests {
             .flat_map(|it| [it.to_string(), format!("{it}1")]);
         let keys: Vec<_> = keys.chain(["ab;".into(), "1+".into()]).collect();
         for (prefixes, patterns) in [(list(), Vec::new()), (Vec::new(), list())] {
-            let stored = ServedKeys { prefixes, patterns };
+            let stored = ListedKeys { prefixes, patterns };
             let respelled = stored.respelled();
             assert_ne!(respelled, stored);
             assert_eq!(respelled.respelled(), respelled);

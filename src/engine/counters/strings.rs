@@ -1,4 +1,4 @@
-//! Keeps served counters' strings in step with their generators.
+//! Keeps protected counters' strings in step with their generators.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::hash::BuildHasher;
@@ -14,7 +14,7 @@ use crate::engine::log_limit::LogLimit;
 use crate::engine::model::key::KeyState;
 use crate::id::error::quoted;
 use crate::stored::name::Name;
-use crate::stored::standing::ServedKeys;
+use crate::stored::persistent_state::ListedKeys;
 
 /// The names that one step of the walk looks at.
 const WALK_STEP: usize = 500;
@@ -54,19 +54,19 @@ impl Strings {
         until.is_some_and(|&until| cx.now.steady < until)
     }
 
-    /// Makes a served key hold its counter's last number, unless it holds more.
+    /// Makes a listed key hold its counter's last number, unless it holds more.
     pub fn raise(&mut self, name: &Name, records: &mut Records, cx: &mut Context) {
         let Ok(key) = records.key_state(name, cx) else {
             return;
         };
         self.notice_lowering(name, key, records, cx);
-        let is_served = cx.is_served(name);
+        let is_listed = cx.is_listed(name);
         let Some(generator) = records.find(name, cx) else {
             return;
         };
         let number = match key {
-            KeyState::Served(held) => generator.floor().filter(|&floor| held < Some(floor)),
-            KeyState::Generator if is_served => generator.last_number(),
+            KeyState::Listed(current) => generator.floor().filter(|&floor| current < Some(floor)),
+            KeyState::Generator if is_listed => generator.last_number(),
             _ => None,
         };
         if let Some(number) = number {
@@ -90,15 +90,15 @@ impl Strings {
         records: &mut Records,
         cx: &mut Context,
     ) {
-        if let KeyState::Served(held) = key
+        if let KeyState::Listed(current) = key
             && let Some(generator) = records.find(name, cx)
-            && generator.note_lowered(held.unwrap_or(0))
+            && generator.note_lowered(current.unwrap_or(0))
         {
-            let counts = match held {
+            let counts = match current {
                 Some(_) => &mut self.lowerings.to_lower_number,
                 None => &mut self.lowerings.to_nothing,
             };
-            add_to_pattern(counts, name.parts().1, &cx.settings.served);
+            add_to_pattern(counts, name.parts().1, &cx.settings.listed);
             if self.log_limit.allows_line(cx.now.steady) {
                 cx.driver.warn(&format!(
                     "the served counter {} was lowered, removed or evicted, and goes on from its highest number. Nothing \
@@ -118,7 +118,7 @@ impl Strings {
 
     /// Says whether there is more to do.
     pub fn raise_moved(&mut self, records: &mut Records, cx: &mut Context) -> bool {
-        if cx.right.is_replica() {
+        if cx.authority.is_replica() {
             self.moved.clear();
         }
         for _ in 0..WALK_STEP {
@@ -132,8 +132,8 @@ impl Strings {
 
     /// A key that is no longer `wanted` is put above every number given, for plain INCR to go on from. Says whether
     /// there is more to do.
-    pub fn step(&mut self, wanted: &ServedKeys, records: &mut Records, cx: &mut Context) -> bool {
-        if cx.right.is_replica() || cx.settings.served.is_empty() {
+    pub fn step(&mut self, wanted: &ListedKeys, records: &mut Records, cx: &mut Context) -> bool {
+        if cx.authority.is_replica() || cx.settings.listed.is_empty() {
             self.walk.stop();
         }
         for index in self.walk.step(records.names().len(), WALK_STEP) {
@@ -143,7 +143,7 @@ impl Strings {
             let name = Name::from(records.names().name(index));
             if wanted.contains(name.parts().1) {
                 self.raise_in_passing(&name, records, cx);
-            } else if cx.is_served(&name) {
+            } else if cx.is_listed(&name) {
                 records.generator(index, cx).pass_other_ranges();
                 self.raise(&name, records, cx);
             }
@@ -153,7 +153,7 @@ impl Strings {
 
     /// For a raise that no client has asked for. It does not bring back a key that has expired.
     fn raise_in_passing(&mut self, name: &Name, records: &mut Records, cx: &mut Context) {
-        if cx.is_served(name) && records.key_state(name, cx) != Ok(KeyState::Served(None)) {
+        if cx.is_listed(name) && records.key_state(name, cx) != Ok(KeyState::Listed(None)) {
             self.raise(name, records, cx);
         }
     }

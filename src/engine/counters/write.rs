@@ -2,14 +2,14 @@
 
 /// What a key holds for its clients. A counter holds its floor, if its string has less or is missing.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Holding {
+pub enum KeyContent {
     Nothing,
     Number(i64),
     Text,
     OtherType,
 }
 
-impl Holding {
+impl KeyContent {
     /// As INCR reads it.
     pub fn number(self) -> Option<i64> {
         match self {

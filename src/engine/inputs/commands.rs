@@ -6,7 +6,7 @@ use crate::engine::background::{resume, upkeep};
 use crate::engine::catalog::recovery;
 use crate::engine::context::Context;
 use crate::engine::issue::fast_path::FastPath;
-use crate::engine::model::call::{Answer, Call, HeldIds};
+use crate::engine::model::call::{Answer, Call, PendingIds};
 use crate::engine::ports::driver::Driver;
 use crate::id::error::Result;
 use crate::stored::recovery::RecordPage;
@@ -16,43 +16,43 @@ impl Engine {
     pub fn fast_path(&mut self) -> FastPath<'_> {
         FastPath {
             names: self.data.records.names_mut(),
-            rounds: &mut self.rounds,
-            calls: &self.ledger.claims.calls,
-            right: &self.right,
+            hot_generations: &mut self.hot_generations,
+            calls: &self.ledger.writes.calls,
+            authority: &self.authority,
             settings: &self.settings,
         }
     }
 
     /// Any command that writes. `None` if the driver has held its client, which it releases later.
     pub fn call(&mut self, call: Call, driver: &mut dyn Driver) -> Option<Result<Answer>> {
-        if let Err(error) = self.right.check_is_primary() {
+        if let Err(error) = self.authority.check_is_primary() {
             return Some(Err(error));
         }
         driver.ask_for_turn();
-        let cx = &mut Context::new(&self.settings, &mut self.right, driver);
+        let cx = &mut Context::new(&self.settings, &mut self.authority, driver);
         let Self { ledger, data, .. } = self;
         upkeep::set_clock(data.records.names_mut(), cx.now.steady);
-        if cx.right.access() == Access::Pending {
+        if cx.authority.access() == Access::Pending {
             ledger.settle(data, cx);
         }
-        let can_hold = call.can_hold;
-        let id = ledger.claims.add_call(call, data, cx);
-        if ledger.claims.calls.is_waiting(id) {
-            if can_hold && cx.driver.hold(id) {
-                self.held_replies += 1;
+        let can_block = call.can_block;
+        let id = ledger.writes.add_call(call, data, cx);
+        if ledger.writes.calls.is_waiting(id) {
+            if can_block && cx.driver.block(id) {
+                self.blocked_calls += 1;
             } else {
                 self.inline_waits.wait_for_call(id, ledger, data, cx);
             }
         }
-        let reply = ledger.claims.calls.take_reply(id);
-        ledger.claims.release_replies(cx);
+        let reply = ledger.writes.calls.take_reply(id);
+        ledger.writes.unblock_answered(cx);
         reply
     }
 
     /// Counts IDs as they leave, so that those of a client that has gone are not counted.
-    pub fn note_sent(&mut self, ids: &HeldIds) {
+    pub fn note_sent(&mut self, ids: &PendingIds) {
         let names = self.data.records.names_mut();
-        let generator = &mut names.wake(ids.index).generator;
+        let generator = &mut names.decode(ids.index).generator;
         let is_theirs = |incarnation| Some(incarnation) == ids.incarnation;
         if generator.record().incarnations().any(is_theirs) {
             generator.count(&ids.issued);
@@ -65,24 +65,24 @@ impl Engine {
     pub fn resume(
         &mut self,
         skip: u64,
-        can_hold: bool,
+        can_block: bool,
         driver: &mut dyn Driver,
     ) -> Option<Result<Answer>> {
-        if let Err(error) = self.right.check_is_primary() {
+        if let Err(error) = self.authority.check_is_primary() {
             return Some(Err(error));
         }
         driver.ask_for_turn();
-        let cx = &mut Context::new(&self.settings, &mut self.right, driver);
+        let cx = &mut Context::new(&self.settings, &mut self.authority, driver);
         let Self { ledger, data, .. } = self;
         ledger.settle(data, cx);
-        if cx.right.has_right() && !ledger.resume.is_under_way() {
+        if cx.authority.has_authority() && !ledger.resume.is_under_way() {
             return Some(resume::reply_without_doubt(cx));
         }
         if let Err(error) = ledger.resume.ask(skip, cx) {
             return Some(Err(error));
         }
-        let id = ledger.claims.calls.next_id();
-        if can_hold && cx.driver.hold(id) {
+        let id = ledger.writes.calls.next_id();
+        if can_block && cx.driver.block(id) {
             ledger.resume.add_caller(id);
             return None;
         }
@@ -92,29 +92,30 @@ impl Engine {
 
     /// IDGEN.RECORDS.
     pub fn record_page(&self, start: usize) -> RecordPage {
-        self.recovery.page(start, &self.data.records, &self.right)
+        self.recovery
+            .page(start, &self.data.records, &self.authority)
     }
 
     /// IDGEN.RECOVER with CHECK.
     pub fn check_recovery(&self, page: &RecordPage) -> Result<()> {
-        recovery::check_sender(&page.sender, &self.right)
+        recovery::check_sender(&page.sender, &self.authority)
     }
 
     /// IDGEN.RECOVER. The last page ends the doubt, as [`Self::resume`] does. `None` if the driver has held its client.
     pub fn recover(
         &mut self,
         page: &RecordPage,
-        can_hold: bool,
+        can_block: bool,
         driver: &mut dyn Driver,
     ) -> Option<Result<Answer>> {
         driver.ask_for_turn();
-        let cx = &mut Context::new(&self.settings, &mut self.right, driver);
+        let cx = &mut Context::new(&self.settings, &mut self.authority, driver);
         self.ledger.settle(&self.data, cx);
         if let Err(error) = self.recovery.merge(page, &mut self.data.records, cx) {
             return Some(Err(error));
         }
         if page.is_last {
-            return self.resume(0, can_hold, driver);
+            return self.resume(0, can_block, driver);
         }
         Some(Ok(Answer::Ok))
     }

@@ -8,15 +8,15 @@ use crate::engine::ports::store::Move;
 
 impl Engine {
     pub fn configure(&mut self, settings: Settings, driver: &mut dyn Driver) {
-        if *self.patterns.set() != settings.served {
+        if *self.patterns.set() != settings.listed {
             self.data.strings.start_walk();
         }
         // Other primaries may have given higher numbers of the keys that are left.
-        if !self.patterns.set().without(&settings.served).is_empty() {
+        if !self.patterns.set().without(&settings.listed).is_empty() {
             self.ledger.refill_table();
         }
-        let has_added = !settings.served.without(self.patterns.set()).is_empty();
-        self.patterns.change(&settings.served);
+        let has_added = !settings.listed.without(self.patterns.set()).is_empty();
+        self.patterns.change(&settings.listed);
         self.settings = settings;
         self.settle_patterns(false, driver);
         if has_added {
@@ -33,16 +33,16 @@ impl Engine {
         has_url: bool,
         driver: &mut dyn Driver,
     ) -> Option<Move> {
-        self.right.change_url(old_url, has_url, driver)
+        self.authority.change_url(old_url, has_url, driver)
     }
 
     /// The file has noted a move before CONFIG SET replies, because a CONFIG REWRITE may follow at once. A crash would
     /// then leave no trace of the old URL.
     pub fn finish_url_change(&mut self, driver: &mut dyn Driver) {
         driver.ask_for_turn();
-        let cx = &mut Context::new(&self.settings, &mut self.right, driver);
+        let cx = &mut Context::new(&self.settings, &mut self.authority, driver);
         self.ledger.settle(&self.data, cx);
-        if cx.right.is_moving() {
+        if cx.authority.is_moving() {
             cx.driver.file().sync(cx.settings.timeout);
         }
     }

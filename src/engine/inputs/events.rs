@@ -1,11 +1,11 @@
 //! What happens to the server: records arrive, data is loaded, or its role changes.
 
-use super::{Engine, LONG_PATIENCE, ServerEvent};
+use super::{Engine, LONG_TIMEOUT, ServerEvent};
 use crate::engine::authority::{Access, FailoverRequest};
 use crate::engine::catalog::arrivals::Arrivals;
 use crate::engine::catalog::records::LoadSource;
 use crate::engine::context::Context;
-use crate::engine::counters::Sightings;
+use crate::engine::counters::SeenNumbers;
 use crate::engine::ports::driver::Driver;
 
 impl Engine {
@@ -17,7 +17,7 @@ impl Engine {
     ) -> R {
         let mut arrivals = Arrivals {
             records: &mut self.data.records,
-            cx: Context::new(&self.settings, &mut self.right, driver),
+            cx: Context::new(&self.settings, &mut self.authority, driver),
         };
         let result = input(&mut arrivals);
         let Arrivals { records, mut cx } = arrivals;
@@ -25,7 +25,7 @@ impl Engine {
             return result;
         }
         cx.driver.ask_for_turn();
-        if !(cx.right.is_replica() || cx.right.uses_table()) {
+        if !(cx.authority.is_replica() || cx.authority.uses_table()) {
             self.inline_waits.note_arrival();
             // One sync at the end of the turn does for all, unless a reply could leave before that.
             if cx.driver.may_reply_at_once() {
@@ -43,25 +43,25 @@ impl Engine {
             ServerEvent::Promoted(request) => self.promote(request, driver),
             ServerEvent::ReplicaOnline => {
                 self.replicas
-                    .note_attached(self.data.records.names(), &self.right, driver)
+                    .note_attached(self.data.records.names(), &self.authority, driver)
             }
             ServerEvent::LoadBegan(source) => {
                 // A load of its own disk, as by DEBUG RELOAD, takes no record away from a replica.
                 if source == LoadSource::Primary {
-                    self.right.hand_over().void();
+                    self.authority.hand_over().void();
                 }
                 self.data.records.begin_load(source);
             }
             ServerEvent::LoadEnded => self.end_load(driver),
             ServerEvent::LoadFailed => {
-                self.right.hand_over().void();
+                self.authority.hand_over().void();
                 self.end_load(driver);
             }
-            ServerEvent::KeysFlushed => self.rounds.begin_next(),
+            ServerEvent::KeysFlushed => self.hot_generations.begin_next(),
             ServerEvent::KeysMoved => {
-                self.rounds.begin_next();
+                self.hot_generations.begin_next();
                 self.search_listed_keys();
-                if self.has_generators() && !self.right.is_replica() {
+                if self.has_generators() && !self.authority.is_replica() {
                     self.ledger.key_search.ask_for_walk();
                 }
             }
@@ -69,23 +69,23 @@ impl Engine {
     }
 
     fn demote(&mut self, driver: &mut dyn Driver) {
-        let access = self.right.access();
-        let was_replica = self.right.is_replica();
-        self.right.demote(driver.now());
+        let access = self.authority.access();
+        let was_replica = self.authority.is_replica();
+        self.authority.demote(driver.now());
         if was_replica {
             return;
         }
-        let cx = &mut Context::new(&self.settings, &mut self.right, driver);
+        let cx = &mut Context::new(&self.settings, &mut self.authority, driver);
         let Self { ledger, data, .. } = self;
         ledger.refuse_waiting_calls(cx);
-        ledger.claims.drop_chores();
+        ledger.writes.drop_background_writes();
         // The new primary walks over the keys itself.
         ledger.key_search.stop();
-        data.sightings = Sightings::default();
+        data.seen_numbers = SeenNumbers::default();
         let has_offered_file = self.replicas.take_offer();
         let may_hand_over = if let Access::Table(_) = access {
             ledger.settle(data, cx);
-            ledger.start_hand_back(data, cx);
+            ledger.start_release(data, cx);
             false
         } else {
             ledger.settle_and_sync(cx.settings.timeout, data, cx) && access == Access::File
@@ -102,20 +102,20 @@ impl Engine {
 
     fn promote(&mut self, request: Option<FailoverRequest>, driver: &mut dyn Driver) {
         let is_planned = request.is_some();
-        self.right.promote(request, driver);
+        self.authority.promote(request, driver);
         self.settle_patterns(false, driver);
         self.search_listed_keys();
         self.adopted_strings.start_after_promotion();
-        let cx = &mut Context::new(&self.settings, &mut self.right, driver);
+        let cx = &mut Context::new(&self.settings, &mut self.authority, driver);
         let Self { ledger, data, .. } = self;
-        if is_planned && cx.right.has_url() && !cx.settings.served.is_empty() {
+        if is_planned && cx.authority.has_url() && !cx.settings.listed.is_empty() {
             ledger.wait_for_old_primary(cx);
         }
-        ledger.hand_back.stop(&mut ledger.claims);
+        ledger.release.stop(&mut ledger.writes);
         data.strings.start_walk();
         ledger.settle(data, cx);
         // With no table, this file is all that a later IDGEN.RESUME can go on from.
-        if !cx.right.has_url() {
+        if !cx.authority.has_url() {
             cx.driver.file().sync(cx.settings.timeout);
         }
     }
@@ -123,19 +123,19 @@ impl Engine {
     fn end_load(&mut self, driver: &mut dyn Driver) {
         self.search_listed_keys();
         self.adopted_strings.start_after_load();
-        let cx = &mut Context::new(&self.settings, &mut self.right, driver);
+        let cx = &mut Context::new(&self.settings, &mut self.authority, driver);
         let Self { ledger, data, .. } = self;
-        if cx.right.must_check_file() {
+        if cx.authority.must_check_file() {
             let has_unknown = data.records.has_loaded_unknown_generators();
-            cx.right.note_checked(has_unknown, cx.driver);
+            cx.authority.note_checked(has_unknown, cx.driver);
         }
         // The evidence goes to the file before the records, which would hide it after a crash.
         ledger.settle(data, cx);
         data.records.end_load(cx.driver);
         data.strings.start_walk();
-        self.rounds.begin_next();
+        self.hot_generations.begin_next();
         self.survey.start_over();
         self.replicas.forget_announced();
-        ledger.settle_and_sync(LONG_PATIENCE, data, cx);
+        ledger.settle_and_sync(LONG_TIMEOUT, data, cx);
     }
 }

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use super::{Engine, LONG_PATIENCE, Saved, ServerEvent};
-use crate::engine::authority::Right;
+use super::{Engine, LONG_TIMEOUT, Saved, ServerEvent};
+use crate::engine::authority::Authority;
 use crate::engine::background::adopted::AdoptedStrings;
 use crate::engine::background::inline_waits::InlineWaits;
 use crate::engine::background::key_search;
@@ -15,16 +15,16 @@ use crate::engine::catalog::records::Records;
 use crate::engine::catalog::recovery::Recovery;
 use crate::engine::catalog::snapshot::Snapshot;
 use crate::engine::context::Context;
-use crate::engine::counters::{Patterns, Sightings, Strings};
+use crate::engine::counters::{Patterns, SeenNumbers, Strings};
 use crate::engine::dataset::Dataset;
-use crate::engine::issue::claims::Claims;
-use crate::engine::issue::fast_path::Rounds;
+use crate::engine::issue::fast_path::HotGenerations;
+use crate::engine::issue::writes::LedgerWrites;
 use crate::engine::model::settings::Settings;
 use crate::engine::ports::driver::Driver;
 use crate::engine::ports::store::Awaited;
 
 /// How long a shutdown waits for the table to take back what is unused.
-const STOP_PATIENCE: Duration = Duration::from_secs(2);
+const STOP_TIMEOUT: Duration = Duration::from_secs(2);
 
 impl Engine {
     pub fn start(
@@ -35,24 +35,24 @@ impl Engine {
         driver: &mut dyn Driver,
     ) -> Self {
         let mut engine = Self {
-            patterns: Patterns::start(&settings.served, &saved.standing.served, driver),
+            patterns: Patterns::start(&settings.listed, &saved.persistent.listed, driver),
             settings,
-            right: Right::start(saved.standing, saved.is_copy, has_url, driver),
+            authority: Authority::start(saved.persistent, saved.is_copy, has_url, driver),
             data: Dataset {
-                records: Records::of(saved.names, saved.graves),
+                records: Records::of(saved.names, saved.hashed_tombstones),
                 strings: Strings::default(),
-                sightings: Sightings::default(),
+                seen_numbers: SeenNumbers::default(),
             },
-            ledger: LedgerWork::of(Claims::after(driver.file().progress().last_claim)),
+            ledger: LedgerWork::of(LedgerWrites::after(driver.file().progress().last_write)),
             inline_waits: InlineWaits::default(),
             adopted_strings: AdoptedStrings::default(),
             upkeep: Upkeep::default(),
             replicas: Replicas::default(),
             recovery: Recovery::new(driver.random()),
-            rounds: Rounds::default(),
+            hot_generations: HotGenerations::default(),
             snapshot: Snapshot::default(),
             survey: Survey::default(),
-            held_replies: 0,
+            blocked_calls: 0,
             timeouts: 0,
         };
         engine.survey.start_over();
@@ -72,38 +72,38 @@ impl Engine {
 
     /// Comes before [`Self::stop`], while the driver can still look at keys.
     pub fn remember_last_numbers(&mut self, driver: &mut dyn Driver) {
-        self.right.stop();
-        let cx = &mut Context::new(&self.settings, &mut self.right, driver);
-        key_search::write_sightings(Duration::MAX, usize::MAX, &mut self.data, cx);
+        self.authority.stop();
+        let cx = &mut Context::new(&self.settings, &mut self.authority, driver);
+        key_search::write_seen_numbers(Duration::MAX, usize::MAX, &mut self.data, cx);
     }
 
     /// Gives the ledger the counts and what is unused, so that the next start leaves no gap.
     pub fn stop(&mut self, driver: &mut dyn Driver) {
-        self.right.stop();
-        let cx = &mut Context::new(&self.settings, &mut self.right, driver);
+        self.authority.stop();
+        let cx = &mut Context::new(&self.settings, &mut self.authority, driver);
         let Self { ledger, data, .. } = self;
         ledger.refuse_waiting_calls(cx);
-        if !cx.right.is_replica() {
-            ledger.start_hand_back(data, cx);
+        if !cx.authority.is_replica() {
+            ledger.start_release(data, cx);
         }
-        let deadline = cx.now.steady + STOP_PATIENCE;
+        let deadline = cx.now.steady + STOP_TIMEOUT;
         loop {
             let has_more = ledger.step(Awaited::Anything, data, cx);
             cx.read_clock();
-            let patience = if cx.right.uses_table() {
+            let timeout = if cx.authority.uses_table() {
                 deadline.saturating_sub(cx.now.steady)
             } else {
-                LONG_PATIENCE
+                LONG_TIMEOUT
             };
-            let has_updates = ledger.has_updates(data, cx) && cx.can_claim();
-            let goes_on = (ledger.hand_back.is_running(&ledger.claims) || has_updates)
-                && !patience.is_zero()
-                && (has_more || ledger.wait_for_news(Awaited::Anything, patience, data, cx));
+            let has_updates = ledger.has_updates(data, cx) && cx.can_write_ledger();
+            let goes_on = (ledger.release.is_running(&ledger.writes) || has_updates)
+                && !timeout.is_zero()
+                && (has_more || ledger.wait_for_event(Awaited::Anything, timeout, data, cx));
             if !goes_on {
                 break;
             }
         }
-        if !ledger.settle_and_sync(LONG_PATIENCE, data, cx) {
+        if !ledger.settle_and_sync(LONG_TIMEOUT, data, cx) {
             cx.driver.warn(
                 "the ledger could not be written at shutdown: the next start leaves a gap, as after a crash",
             );

@@ -1,4 +1,4 @@
-//! The server's own commands on served keys.
+//! The server's own commands on listed keys.
 
 use super::Engine;
 use crate::engine::background::key_search;
@@ -13,8 +13,8 @@ impl Engine {
         Counters {
             records: &mut self.data.records,
             strings: &mut self.data.strings,
-            sightings: &mut self.data.sightings,
-            cx: Context::new(&self.settings, &mut self.right, driver),
+            seen_numbers: &mut self.data.seen_numbers,
+            cx: Context::new(&self.settings, &mut self.authority, driver),
         }
     }
 
@@ -29,50 +29,50 @@ impl Engine {
         if !self.data.records.names().summary_of(name).is_live() {
             return result;
         }
-        let cx = &mut Context::new(&self.settings, &mut self.right, driver);
+        let cx = &mut Context::new(&self.settings, &mut self.authority, driver);
         if let Some(generator) = self.data.records.find(name, cx)
             && generator.has_range()
         {
-            self.ledger.claims.claim_ahead_if_low(name, generator, cx);
+            self.ledger.writes.reserve_ahead_if_low(name, generator, cx);
         }
         result
     }
 
     /// A client that was held before its command has had its reply, so the name's next call may run.
-    pub fn end_held_write(&mut self, name: &Name, driver: &mut dyn Driver) {
-        let claims = &mut self.ledger.claims;
-        claims.calls.note_written(name);
-        if claims.calls.has_any_for(name) && !driver.is_paused() {
+    pub fn end_blocked_write(&mut self, name: &Name, driver: &mut dyn Driver) {
+        let writes = &mut self.ledger.writes;
+        writes.calls.note_written(name);
+        if writes.calls.has_any_for(name) && !driver.is_paused() {
             driver.ask_for_turn();
-            let cx = &mut Context::new(&self.settings, &mut self.right, driver);
-            claims.serve(name, &mut self.data, cx);
-            claims.release_replies(cx);
+            let cx = &mut Context::new(&self.settings, &mut self.authority, driver);
+            writes.run_calls(name, &mut self.data, cx);
+            writes.unblock_answered(cx);
         }
     }
 
     /// A transaction is about to wait for the ledger, and has queued these further increments, each with its amount.
     /// Their claims go out now, so that all of them share one write.
-    pub fn claim_in_advance(&mut self, increments: &[(Name, u64)], driver: &mut dyn Driver) {
-        let cx = &mut Context::new(&self.settings, &mut self.right, driver);
-        if cx.right.has_right() && cx.is_store_usable() && cx.may_reserve() {
+    pub fn reserve_in_advance(&mut self, increments: &[(Name, u64)], driver: &mut dyn Driver) {
+        let cx = &mut Context::new(&self.settings, &mut self.authority, driver);
+        if cx.authority.has_authority() && cx.is_store_usable() && cx.may_reserve() {
             for (name, ids) in increments {
                 self.ledger
-                    .claims
-                    .claim_in_advance(name, *ids, &mut self.data, cx);
+                    .writes
+                    .reserve_in_advance(name, *ids, &mut self.data, cx);
             }
         }
     }
 
     /// Any other command may have written these keys, such as MSET or RENAME.
     pub fn look_at_keys(&mut self, names: impl Iterator<Item = Name>, driver: &mut dyn Driver) {
-        let cx = &mut Context::new(&self.settings, &mut self.right, driver);
-        if cx.right.may_replicate() {
+        let cx = &mut Context::new(&self.settings, &mut self.authority, driver);
+        if cx.authority.may_replicate() {
             names.for_each(|name| key_search::look_at(&name, &mut self.data, cx));
         }
     }
 
     pub(super) fn search_listed_keys(&mut self) {
-        if !(self.settings.served.is_empty() || self.right.is_replica()) {
+        if !(self.settings.listed.is_empty() || self.authority.is_replica()) {
             self.ledger.key_search.ask_for_walk();
         }
     }
@@ -80,10 +80,12 @@ impl Engine {
     /// A primary stops serving what its settings no longer name, if that `is_left`.
     pub(super) fn settle_patterns(&mut self, is_left: bool, driver: &mut dyn Driver) {
         let Self {
-            settings, right, ..
+            settings,
+            authority,
+            ..
         } = self;
-        if self.patterns.settle(is_left, settings, right, driver) {
-            let cx = &mut Context::new(settings, right, driver);
+        if self.patterns.settle(is_left, settings, authority, driver) {
+            let cx = &mut Context::new(settings, authority, driver);
             self.ledger.settle(&self.data, cx);
             cx.driver.file().submit(true);
         }

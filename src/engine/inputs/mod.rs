@@ -14,34 +14,34 @@ mod turn;
 use std::time::Duration;
 
 use crate::engine::authority;
+use crate::engine::authority::Authority;
 use crate::engine::authority::FailoverRequest;
-use crate::engine::authority::Right;
 use crate::engine::background::adopted::AdoptedStrings;
 use crate::engine::background::inline_waits::InlineWaits;
 use crate::engine::background::ledger_work::LedgerWork;
 use crate::engine::background::replicas::Replicas;
 use crate::engine::background::survey::Survey;
 use crate::engine::background::upkeep::Upkeep;
-use crate::engine::catalog::graves::Graves;
+use crate::engine::catalog::hashed_tombstones::HashedTombstones;
 use crate::engine::catalog::names::Names;
 use crate::engine::catalog::records::LoadSource;
 use crate::engine::catalog::recovery::Recovery;
 use crate::engine::catalog::snapshot::Snapshot;
 use crate::engine::counters::Patterns;
 use crate::engine::dataset::Dataset;
-use crate::engine::issue::fast_path::Rounds;
+use crate::engine::issue::fast_path::HotGenerations;
 use crate::engine::model::settings::Settings;
 use crate::engine::ports::store::Move;
-use crate::stored::standing::Standing;
+use crate::stored::persistent_state::PersistentState;
 
 /// How long a load or a shutdown waits for one commit of the file. No client is being served then.
-const LONG_PATIENCE: Duration = Duration::from_secs(30);
+const LONG_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// What the file held at the start.
 pub struct Saved {
     pub names: Names,
-    pub graves: Graves,
-    pub standing: Standing,
+    pub hashed_tombstones: HashedTombstones,
+    pub persistent: PersistentState,
     /// Whether the file is a copy, or was restored.
     pub is_copy: bool,
 }
@@ -51,11 +51,11 @@ impl Saved {
     /// long ago, so it takes no move up again.
     pub fn unfinished_move(&self) -> Option<(&str, Move)> {
         let note = self
-            .standing
+            .persistent
             .unfinished_move
             .as_ref()
             .filter(|_| !self.is_copy)?;
-        Some((&note.url, authority::plan_move(&self.standing)?))
+        Some((&note.url, authority::plan_move(&self.persistent)?))
     }
 }
 
@@ -83,7 +83,7 @@ pub enum ServerEvent {
 /// 4. [`Self::stop`].
 pub struct Engine {
     settings: Settings,
-    right: Right,
+    authority: Authority,
     patterns: Patterns,
     data: Dataset,
     ledger: LedgerWork,
@@ -92,9 +92,9 @@ pub struct Engine {
     upkeep: Upkeep,
     replicas: Replicas,
     recovery: Recovery,
-    rounds: Rounds,
+    hot_generations: HotGenerations,
     snapshot: Snapshot,
     survey: Survey,
-    held_replies: u64,
+    blocked_calls: u64,
     timeouts: u64,
 }

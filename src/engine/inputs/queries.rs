@@ -1,7 +1,7 @@
 //! What the host can ask of the engine.
 
 use super::Engine;
-use crate::engine::authority::Right;
+use crate::engine::authority::Authority;
 use crate::engine::background::upkeep;
 use crate::engine::catalog::names::Names;
 use crate::engine::catalog::snapshot::Snapshot;
@@ -12,12 +12,12 @@ use crate::engine::inspect::views::Views;
 use crate::engine::model::settings::Settings;
 use crate::engine::ports::driver::Driver;
 use crate::stored::message::Announcement;
-use crate::stored::standing::ServedKeys;
+use crate::stored::persistent_state::ListedKeys;
 
 impl Engine {
     #[inline]
-    pub fn right(&self) -> &Right {
-        &self.right
+    pub fn authority(&self) -> &Authority {
+        &self.authority
     }
 
     #[inline]
@@ -26,19 +26,19 @@ impl Engine {
     }
 
     /// What `incr-prefixes` and `incr-keys` are to show. Those that are being left are served too.
-    pub fn patterns_set(&self) -> &ServedKeys {
+    pub fn patterns_set(&self) -> &ListedKeys {
         self.patterns.set()
     }
 
     /// Whether more names are about to come from the table.
     pub fn is_reading_table(&mut self, driver: &mut dyn Driver) -> bool {
-        let mut cx = Context::new(&self.settings, &mut self.right, driver);
+        let mut cx = Context::new(&self.settings, &mut self.authority, driver);
         self.ledger.has_unread_table(&cx) && cx.is_store_usable()
     }
 
     /// Whether more names are about to come from a walk over the keys.
     pub fn is_walking_keys(&mut self, driver: &mut dyn Driver) -> bool {
-        let mut cx = Context::new(&self.settings, &mut self.right, driver);
+        let mut cx = Context::new(&self.settings, &mut self.authority, driver);
         self.ledger.key_search.is_walking() && cx.is_store_usable() && !cx.driver.is_paused()
     }
 
@@ -50,7 +50,7 @@ impl Engine {
     /// What an RDB says of itself; `None` while there is no generator and no remembered number.
     pub fn snapshot_header(&self) -> Option<Announcement> {
         let has_records = self.data.records.names().totals().in_use() > 0;
-        has_records.then(|| self.right.announcement(&self.settings))
+        has_records.then(|| self.authority.announcement(&self.settings))
     }
 
     pub fn snapshot(&mut self) -> (&mut Snapshot, &Names) {
@@ -60,49 +60,49 @@ impl Engine {
     pub fn views<'a>(&'a mut self, driver: &'a mut dyn Driver) -> Views<'a> {
         Views {
             data: &mut self.data,
-            cx: Context::new(&self.settings, &mut self.right, driver),
+            cx: Context::new(&self.settings, &mut self.authority, driver),
         }
     }
 
     pub fn report(&mut self, driver: &mut dyn Driver) -> Report {
-        let cx = &mut Context::new(&self.settings, &mut self.right, driver);
+        let cx = &mut Context::new(&self.settings, &mut self.authority, driver);
         let (failover, forecast) = self.replicas.forecast(self.ledger.facts(&self.data), cx);
         let names = self.data.records.names_mut();
         self.survey.ask(names, cx);
         let found = self.survey.found();
         let lowerings = &self.data.strings.lowerings;
         let totals = names.totals();
-        let left_out = &self.data.sightings.left_out;
+        let left_out = &self.data.seen_numbers.left_out;
         if !left_out.is_empty() {
             // There may be room again, and no event tells of a new `maxmemory`.
             cx.driver.ask_for_turn();
         }
         Report {
             ids_issued: names.ids_issued(),
-            held_replies: self.held_replies,
+            blocked_calls: self.blocked_calls,
             inline_waits: self.inline_waits.count(),
             timeouts: self.timeouts,
-            reservations: self.ledger.claims.ranges_won(),
+            reservations: self.ledger.writes.ranges_won(),
             counters_lowered: lowerings.total(),
             generators: totals.generators,
             remembered_keys: totals.remembered,
             dropped_names: names.len() - totals.in_use(),
-            is_finding_keys: self.ledger.key_search.is_running() && !cx.settings.served.is_empty(),
+            is_finding_keys: self.ledger.key_search.is_running() && !cx.settings.listed.is_empty(),
             patterns_over_limit: left_out.keys().cloned().collect(),
             generators_near_end: self.survey.generators_near_end(names, cx),
             name_bytes: names.bytes(),
             generators_in_conflict: totals.in_conflict,
             suspects: counters::suspects(&found.gone, lowerings, cx),
             patterns_added: self.patterns.added().clone(),
-            waiting_calls: self.ledger.claims.calls.len(),
+            waiting_calls: self.ledger.writes.calls.len(),
             max_clock_lead_ms: (names.reached_ms() - cx.now.wall_ms).max(0),
             count_lag_ms: upkeep::count_lag(names, cx).as_millis(),
             failover,
             forecast,
-            is_node_id_used_elsewhere: cx.right.is_node_id_used_elsewhere(cx.settings),
-            access: cx.right.access(),
+            is_node_id_used_elsewhere: cx.authority.is_node_id_used_elsewhere(cx.settings),
+            access: cx.authority.access(),
             is_refilling: self.ledger.is_refilling(cx),
-            is_refilling_file: cx.right.is_file_incomplete(cx.driver.file().progress()),
+            is_refilling_file: cx.authority.is_file_incomplete(cx.driver.file().progress()),
         }
     }
 }

@@ -18,16 +18,16 @@ const PAUSE_POLL: Duration = Duration::from_millis(10);
 impl Engine {
     /// Does what is due, and says when to come again.
     pub fn work(&mut self, driver: &mut dyn Driver) -> Option<Duration> {
-        let cx = &mut Context::new(&self.settings, &mut self.right, driver);
+        let cx = &mut Context::new(&self.settings, &mut self.authority, driver);
         let Self { ledger, data, .. } = self;
         data.strings.forget_told();
-        ledger.claims.calls.forget_writes();
-        ledger.claims.release_replies(cx);
+        ledger.writes.calls.forget_writes();
+        ledger.writes.unblock_answered(cx);
         self.inline_waits.sync_arrivals(cx);
         let now = cx.now.steady;
         upkeep::set_clock(data.records.names_mut(), now);
         if cx.driver.is_paused() || data.records.loading_from().is_some() {
-            ledger.claims.submit(cx);
+            ledger.writes.submit(cx);
             return Some(now + PAUSE_POLL);
         }
         self.replicas.note_what_was_heard(cx);
@@ -41,29 +41,29 @@ impl Engine {
         has_more |= data.records.publish_seeded(cx);
         let names = data.records.names_mut();
         self.survey.step(Keys::Check, names, cx);
-        self.upkeep.step(names, &mut ledger.claims, cx);
+        self.upkeep.step(names, &mut ledger.writes, cx);
         has_more |= ledger.step(Awaited::Anything, data, cx);
         has_more |= self.step_strings(driver);
 
         // That step may have changed the settings.
-        let cx = &mut Context::new(&self.settings, &mut self.right, driver);
+        let cx = &mut Context::new(&self.settings, &mut self.authority, driver);
         let records = &mut self.data.records;
-        has_more |= records.bury_some(cx);
+        has_more |= records.apply_some_hashed_tombstones(cx);
         let next_steps = [
             has_more.then_some(now + WALK_PAUSE),
             self.replicas.send(records.names(), cx),
-            self.upkeep.next_step(records.names(), cx.right),
+            self.upkeep.next_step(records.names(), cx.authority),
             self.survey.next_step(now),
             self.ledger.next_step(),
             next_search,
         ];
-        self.ledger.claims.release_replies(cx);
+        self.ledger.writes.unblock_answered(cx);
         next_steps.into_iter().flatten().min()
     }
 
     /// Says whether there is more to do at once.
     fn step_strings(&mut self, driver: &mut dyn Driver) -> bool {
-        let cx = &mut Context::new(&self.settings, &mut self.right, driver);
+        let cx = &mut Context::new(&self.settings, &mut self.authority, driver);
         let Dataset {
             records, strings, ..
         } = &mut self.data;
@@ -74,8 +74,8 @@ impl Engine {
         }
         has_more |= strings.step(self.patterns.set(), records, cx);
         let is_leaving = |name: &Name| cx.settings.leaving.contains(name.parts().1);
-        let is_awaited = self.ledger.claims.calls.names().any(is_leaving);
-        let is_left = cx.right.has_right() && !has_more && !is_awaited;
+        let is_awaited = self.ledger.writes.calls.names().any(is_leaving);
+        let is_left = cx.authority.has_authority() && !has_more && !is_awaited;
         self.settle_patterns(is_left, driver);
         has_more
     }
@@ -83,17 +83,17 @@ impl Engine {
     /// Refuses the calls that have waited too long, and says when the next one will have. It is an input of its
     /// own, so that a panic in [`Self::work`] cannot keep a client waiting.
     pub fn time_out(&mut self, driver: &mut dyn Driver) -> Option<Duration> {
-        let cx = &mut Context::new(&self.settings, &mut self.right, driver);
-        let LedgerWork { claims, resume, .. } = &mut self.ledger;
-        while let Some((id, deadline)) = claims.calls.oldest()
+        let cx = &mut Context::new(&self.settings, &mut self.authority, driver);
+        let LedgerWork { writes, resume, .. } = &mut self.ledger;
+        while let Some((id, deadline)) = writes.calls.oldest()
             && deadline <= cx.now.steady
         {
-            claims.give_up(id, cx.unconfirmed());
+            writes.give_up(id, cx.unconfirmed());
             self.timeouts += 1;
         }
         resume.time_out(cx);
-        claims.release_replies(cx);
-        let next_call = claims.calls.oldest().map(|(_, deadline)| deadline);
+        writes.unblock_answered(cx);
+        let next_call = writes.calls.oldest().map(|(_, deadline)| deadline);
         next_call.into_iter().chain(resume.deadline()).min()
     }
 

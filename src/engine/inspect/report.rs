@@ -3,11 +3,11 @@
 use crate::engine::authority::{Access, Forecast};
 use crate::engine::background::replicas::Failover;
 use crate::engine::counters::Suspect;
-use crate::stored::standing::ServedKeys;
+use crate::stored::persistent_state::ListedKeys;
 
 pub struct Report {
     pub ids_issued: u64,
-    pub held_replies: u64,
+    pub blocked_calls: u64,
     pub inline_waits: u64,
     pub timeouts: u64,
     pub reservations: u64,
@@ -25,7 +25,7 @@ pub struct Report {
     pub name_bytes: usize,
     pub generators_in_conflict: usize,
     pub suspects: Vec<Suspect>,
-    pub patterns_added: ServedKeys,
+    pub patterns_added: ListedKeys,
     pub waiting_calls: usize,
     pub max_clock_lead_ms: i64,
     pub count_lag_ms: u128,

@@ -47,7 +47,7 @@ impl Views<'_> {
     /// Whether a reading command first calls [`Operation::Read`].
     pub fn must_look_up(&mut self, name: &Name, interest: Interest) -> bool {
         let cx = &mut self.cx;
-        if cx.right.is_replica() || !cx.right.uses_table() {
+        if cx.authority.is_replica() || !cx.authority.uses_table() {
             return false;
         }
         let Some(known) = self.data.records.find_live(name, cx) else {
@@ -112,9 +112,9 @@ impl Views<'_> {
                 ),
             });
         }
-        operation.apply(&mut draft, &cx.circumstances(key))?;
+        operation.apply(&mut draft, &cx.operation_inputs(key))?;
         if let Some(target) = target {
-            Operation::Advance(target).apply(&mut draft, &cx.circumstances(key))?;
+            Operation::Advance(target).apply(&mut draft, &cx.operation_inputs(key))?;
         }
         let request = operation.request().expect("it asks for an ID");
         let mut grant = draft.plan(&request, cx.clock())?;

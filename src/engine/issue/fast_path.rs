@@ -1,9 +1,11 @@
 //! IDs of a range that has been won, while no claim is due. It needs no driver.
 
 use super::waiting_calls::WaitingCalls;
-use crate::engine::authority::Right;
+use crate::engine::authority::Authority;
 use crate::engine::catalog::names::{DecodedName, Names};
-use crate::engine::model::generator::{Conditions, Issued, Request, Round, Term};
+use crate::engine::model::generator::{
+    Conditions, HotGeneration, Issued, Request, ReserveGeneration,
+};
 use crate::engine::model::settings::Settings;
 use crate::id::definition::Definition;
 use crate::stored::name::{Name, NameRef};
@@ -12,18 +14,18 @@ use crate::stored::packed::Packed;
 /// In each round a busy name plans one call and opens its key, which also keeps that from eviction. To open it costs
 /// as much as all the rest of a call, and no ID depends on it, since a key is only a copy.
 #[derive(Default)]
-pub struct Rounds {
-    present: Round,
+pub struct HotGenerations {
+    present: HotGeneration,
     second: i64,
-    term: Term,
+    reserve_generation: ReserveGeneration,
 }
 
-impl Rounds {
+impl HotGenerations {
     #[inline(always)]
-    fn at(&mut self, now_ms: i64, term: Term) -> Round {
-        if now_ms / 1000 != self.second || term != self.term {
+    fn at(&mut self, now_ms: i64, reserve_generation: ReserveGeneration) -> HotGeneration {
+        if now_ms / 1000 != self.second || reserve_generation != self.reserve_generation {
             self.second = now_ms / 1000;
-            self.term = term;
+            self.reserve_generation = reserve_generation;
             self.begin_next();
         }
         self.present
@@ -36,9 +38,9 @@ impl Rounds {
 
 pub struct FastPath<'a> {
     pub(in crate::engine) names: &'a mut Names,
-    pub(in crate::engine) rounds: &'a mut Rounds,
+    pub(in crate::engine) hot_generations: &'a mut HotGenerations,
     pub(in crate::engine) calls: &'a WaitingCalls,
-    pub(in crate::engine) right: &'a Right,
+    pub(in crate::engine) authority: &'a Authority,
     pub(in crate::engine) settings: &'a Settings,
 }
 
@@ -46,7 +48,7 @@ pub struct FastPath<'a> {
 enum KeyCheck<Look> {
     /// `look` gives the key's value, if that is a generator's. The call's words after AS have this hash, or 0.
     Generator { look: Look, words: u64 },
-    /// A served key holds this number.
+    /// A listed key holds this number.
     String(i64),
 }
 
@@ -66,17 +68,17 @@ impl FastPath<'_> {
         self.take(name, request, now_ms, key, send)
     }
 
-    /// The same for a served key whose string is `held`. `send` also writes the string.
+    /// The same for a listed key whose string is `current`. `send` also writes the string.
     #[inline(always)]
     pub fn count(
         self,
         name: NameRef,
-        held: i64,
+        current: i64,
         request: &Request,
         now_ms: i64,
         send: impl FnOnce(&Definition, &Issued),
     ) -> bool {
-        let key = KeyCheck::<fn() -> Option<Packed>>::String(held);
+        let key = KeyCheck::<fn() -> Option<Packed>>::String(current);
         self.take(name, request, now_ms, key, send)
     }
 
@@ -90,7 +92,7 @@ impl FastPath<'_> {
         if let Some(entry) = self
             .names
             .find(name)
-            .and_then(|it| self.names.end_streak(it))
+            .and_then(|it| self.names.end_hot_entry(it))
             && let Ok(state) = entry.generator.record().sole()
             && state.definition.has_had(parsed.layout())
         {
@@ -107,24 +109,26 @@ impl FastPath<'_> {
         key: KeyCheck<impl FnOnce() -> Option<Packed>>,
         send: impl FnOnce(&Definition, &Issued),
     ) -> bool {
-        let (held, words) = match key {
+        let (current, words) = match key {
             KeyCheck::Generator { words, .. } => (None, words),
-            KeyCheck::String(held) => (Some(held), 0),
+            KeyCheck::String(current) => (Some(current), 0),
         };
         let conditions = Conditions {
-            round: self.rounds.at(now_ms, self.right.term()),
-            is_served: held.is_some(),
+            hot_generation: self
+                .hot_generations
+                .at(now_ms, self.authority.reserve_generation()),
+            is_listed: current.is_some(),
             words,
         };
-        if let Some((name, streak)) = self.names.streak(name)
-            && (held.is_none() || held == streak.last_number())
+        if let Some((name, hot_entry)) = self.names.hot_entry(name)
+            && (current.is_none() || current == hot_entry.last_number())
             && !self.calls.has_any_for(name)
             && self
-                .right
-                .may_use_range(request, streak.definition(), self.settings)
-            && let Some(issued) = streak.take(request, conditions, now_ms)
+                .authority
+                .may_use_range(request, hot_entry.definition(), self.settings)
+            && let Some(issued) = hot_entry.take(request, conditions, now_ms)
         {
-            send(streak.definition(), &issued);
+            send(hot_entry.definition(), &issued);
             self.names.note_issued(issued.ids);
             return true;
         }
@@ -146,56 +150,59 @@ impl FastPath<'_> {
         let Some(index) = self.names.find(name) else {
             return false;
         };
-        let Some(entry) = self.names.end_streak(index) else {
+        let Some(entry) = self.names.end_hot_entry(index) else {
             return false;
         };
-        entry.generator.refresh(self.right.term(), horizon, now_ms);
+        entry
+            .generator
+            .refresh(self.authority.reserve_generation(), horizon, now_ms);
         let own_name = Name::from(name);
-        if !key.passes(name, entry, conditions.round) || self.calls.has_any_for(&own_name) {
+        if !key.passes(name, entry, conditions.hot_generation) || self.calls.has_any_for(&own_name)
+        {
             return false;
         }
         let generator = &mut entry.generator;
-        let Ok(grant) = generator.plan(&request, self.right.clock_at(now_ms)) else {
+        let Ok(grant) = generator.plan(&request, self.authority.clock_at(now_ms)) else {
             return false;
         };
         let definition = &generator.record().states[0].definition;
         if !generator.has_won(grant.end)
             || generator.is_running_low(grant.end, horizon, now_ms)
             || !self
-                .right
+                .authority
                 .may_use_range(&request, definition, self.settings)
         {
             return false;
         }
         let issued = generator.take(grant);
         generator.count(&issued);
-        if conditions.is_served {
+        if conditions.is_listed {
             generator.note_string(generator.last_number().unwrap_or(0));
         }
         let reached_ms = generator.reached_ms();
-        let streak = generator.begin_streak(&issued, conditions, horizon, now_ms);
+        let hot_entry = generator.begin_hot_entry(&issued, conditions, horizon, now_ms);
         self.names.note_reached(reached_ms);
         self.names.note_use(index);
-        let streak = self.names.keep_streak(index, own_name, streak);
-        send(streak.definition(), &issued);
+        let hot_entry = self.names.keep_hot_entry(index, own_name, hot_entry);
+        send(hot_entry.definition(), &issued);
         self.names.note_issued(issued.ids);
         true
     }
 }
 
 impl<Look: FnOnce() -> Option<Packed>> KeyCheck<Look> {
-    fn passes(self, name: NameRef, entry: &mut DecodedName, round: Round) -> bool {
+    fn passes(self, name: NameRef, entry: &mut DecodedName, hot_generation: HotGeneration) -> bool {
         match self {
-            Self::String(held) => entry.generator.last_number() == Some(held),
+            Self::String(current) => entry.generator.last_number() == Some(current),
             Self::Generator { words, .. }
                 if words != 0 && words != entry.generator.accepted_words =>
             {
                 false
             }
-            Self::Generator { .. } if entry.key_seen_in == round => true,
+            Self::Generator { .. } if entry.key_seen_in == hot_generation => true,
             Self::Generator { look, .. } => {
                 let is_in_place = look().is_some_and(|value| value.name() == name);
-                entry.key_seen_in = if is_in_place { round } else { 0 };
+                entry.key_seen_in = if is_in_place { hot_generation } else { 0 };
                 is_in_place
             }
         }

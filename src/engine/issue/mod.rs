@@ -3,6 +3,6 @@
 //! This folder owns the fast path, the queue of waiting calls, and the writes to the ledger that those calls need. It
 //! may call `counters`, `catalog`, `authority`, `ports` and `model`.
 
-pub mod claims;
 pub mod fast_path;
 pub mod waiting_calls;
+pub mod writes;

@@ -12,7 +12,7 @@ use crate::id::error::Result;
 use crate::stored::name::Name;
 
 /// The waiting calls that one claim provides for.
-const MAX_CALLS_IN_CLAIM: usize = 1000;
+const MAX_CALLS_IN_RESERVATION: usize = 1000;
 
 /// A waiting call holds its request and no IDs, so one that times out costs none.
 #[derive(Default)]
@@ -63,9 +63,9 @@ impl WaitingCalls {
     pub fn push(&mut self, call: Call, deadline: Duration) -> CallId {
         let id = self.next_id();
         self.deadlines.insert(id, (call.name.clone(), deadline));
-        self.atomic = Some(id).filter(|_| !call.can_hold);
+        self.atomic = Some(id).filter(|_| !call.can_block);
         let queue = self.by_name.entry(call.name.clone()).or_default();
-        if call.can_hold {
+        if call.can_block {
             queue.push_back((id, call));
         } else {
             queue.push_front((id, call));
@@ -109,7 +109,10 @@ impl WaitingCalls {
             Operation::Reserve(ids) => Some(Request::counter(ids)),
             _ => call.operation.request(),
         });
-        [first].into_iter().chain(later).take(MAX_CALLS_IN_CLAIM)
+        [first]
+            .into_iter()
+            .chain(later)
+            .take(MAX_CALLS_IN_RESERVATION)
     }
 
     /// The call that has waited longest, and its deadline.

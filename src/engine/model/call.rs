@@ -15,7 +15,7 @@ pub struct Call {
     pub name: Name,
     pub operation: Operation,
     /// `false` in MULTI and scripts, where the server itself has to wait.
-    pub can_hold: bool,
+    pub can_block: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -25,7 +25,7 @@ pub struct CallId(pub(in crate::engine) u64);
 pub enum Answer {
     Ok,
     Integer(i64),
-    Ids(HeldIds),
+    Ids(PendingIds),
 }
 
 impl Answer {
@@ -40,7 +40,7 @@ impl Answer {
 
 /// IDs with all that is needed to send them, since the generator may be dropped meanwhile.
 #[derive(Clone, Debug)]
-pub struct HeldIds {
+pub struct PendingIds {
     pub(in crate::engine) index: NameIndex,
     pub incarnation: Option<Incarnation>,
     pub definition: Arc<Definition>,

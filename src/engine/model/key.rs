@@ -29,7 +29,7 @@ pub enum KeyState {
     /// With its value, if that is an integer.
     String(Option<i64>),
     /// The key is served, and is missing or holds this integer.
-    Served(Option<i64>),
+    Listed(Option<i64>),
     /// Not to be touched: it has another type, or cannot be reached.
     Foreign,
 }
@@ -38,7 +38,7 @@ impl KeyState {
     /// The integer in its string.
     pub fn number(self) -> Option<i64> {
         match self {
-            Self::String(number) | Self::Served(number) => number,
+            Self::String(number) | Self::Listed(number) => number,
             _ => None,
         }
     }
@@ -46,7 +46,7 @@ impl KeyState {
 
 /// What a key holds, as far as that has to reach the ledger although no client has called for an ID.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Glance {
+pub enum KeySummary {
     /// A string that is an integer.
     Number {
         number: i64,
@@ -60,7 +60,7 @@ pub enum Glance {
 /// The next keys of a walk over all databases.
 #[derive(Default)]
 pub struct KeyPage {
-    pub keys: Vec<(Name, Glance)>,
+    pub keys: Vec<(Name, KeySummary)>,
     pub is_last: bool,
 }
 

@@ -8,5 +8,5 @@ pub mod generator;
 pub mod key;
 pub mod name_index;
 pub mod operation;
+pub mod row_version;
 pub mod settings;
-pub mod token;

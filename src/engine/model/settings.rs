@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::stored::standing::ServedKeys;
+use crate::stored::persistent_state::ListedKeys;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Settings {
@@ -18,8 +18,8 @@ pub struct Settings {
     pub has_own_node_id: bool,
     pub horizon: Horizon,
     /// The engine adds to these what the data has been served under, and notes which of that is being left.
-    pub served: ServedKeys,
-    pub leaving: ServedKeys,
+    pub listed: ListedKeys,
+    pub leaving: ListedKeys,
 }
 
 /// How far ahead generators reserve.

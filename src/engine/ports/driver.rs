@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use super::store::{File, Table};
 use crate::engine::model::call::{Answer, CallId};
-use crate::engine::model::key::{Glance, KeyChange, KeyEvent, KeyPage, KeyValue};
+use crate::engine::model::key::{KeyChange, KeyEvent, KeyPage, KeySummary, KeyValue};
 use crate::id::error::Result;
 use crate::stored::name::Name;
-use crate::stored::standing::ServedKeys;
+use crate::stored::persistent_state::ListedKeys;
 
 pub trait Driver {
     fn now(&self) -> Now;
@@ -22,10 +22,10 @@ pub trait Driver {
     /// `None` if this process has never had a URL.
     fn table(&mut self) -> Option<&mut dyn Table>;
 
-    /// Blocks the present client until [`Self::release`]; `false` if the server will not.
-    fn hold(&mut self, call: CallId) -> bool;
+    /// Blocks the present client until [`Self::unblock`]; `false` if the server will not.
+    fn block(&mut self, call: CallId) -> bool;
     /// Does nothing for a call that is not held.
-    fn release(&mut self, call: CallId, reply: Result<Answer>);
+    fn unblock(&mut self, call: CallId, reply: Result<Answer>);
     /// Whether the present command's reply can leave before the next turn ends.
     fn may_reply_at_once(&self) -> bool;
 
@@ -33,18 +33,18 @@ pub trait Driver {
     /// Whether it is missing from a slot of this server's. To ask does not keep the key from eviction.
     fn is_key_gone(&mut self, name: &Name) -> bool;
     /// It leaves the key's idle time alone, so it does not keep the key from eviction.
-    fn glance(&mut self, name: &Name) -> Glance;
+    fn key_summary(&mut self, name: &Name) -> KeySummary;
     /// Begins a walk over the keys of all databases, in place of any earlier walk.
     fn restart_key_walk(&mut self);
     /// Walks over a few more keys, and gives the `listed` numbers and the moved generators among them.
-    fn walk_keys(&mut self, listed: &ServedKeys) -> KeyPage;
+    fn walk_keys(&mut self, listed: &ListedKeys) -> KeyPage;
     /// The server's `maxmemory`, if it has one.
     fn memory_limit(&self) -> Option<usize>;
     /// Whether the server evicts keys, or has evicted some.
     fn evicts_keys(&self) -> bool;
     /// Tells nobody else of it. Panics if the server refuses.
     fn change_key(&mut self, name: &Name, change: KeyChange);
-    /// Raises a served key as INCRBY would, for the replicas too. It also replaces a generator, and keeps its TTL.
+    /// Raises a listed key as INCRBY would, for the replicas too. It also replaces a generator, and keeps its TTL.
     /// Panics if the server refuses.
     fn raise_string(&mut self, name: &Name, to: i64);
     /// The same downward, which only IDGEN.REWIND may cause.

@@ -3,21 +3,21 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use crate::engine::model::token::Token;
+pub use crate::engine::model::row_version::RowVersion;
 
-use crate::stored::grave::TombstonePage;
-use crate::stored::identity::{Identity, LedgerId, Marks};
+use crate::stored::hashed_tombstone::TombstonePage;
+use crate::stored::identity::{Identity, LedgerId, LedgerVersions};
 use crate::stored::name::Name;
+use crate::stored::persistent_state::PersistentState;
 use crate::stored::site::Site;
-use crate::stored::standing::Standing;
 
 pub trait Store {
-    /// Queues a claim, which gets exactly one verdict.
-    fn claim(&mut self, claim: Claim);
+    /// Queues a claim, which gets exactly one outcome.
+    fn queue_write(&mut self, ledger_write: LedgerWrite);
     /// Starts on what is queued. The file lets writes gather for a while, unless one `is_awaited`.
     fn submit(&mut self, is_awaited: bool);
-    /// The oldest item that is `awaited`, for which it waits up to `patience`. The others stay.
-    fn take_news(&mut self, awaited: Awaited, patience: Duration) -> Option<News>;
+    /// The oldest item that is `awaited`, for which it waits up to `timeout`. The others stay.
+    fn take_event(&mut self, awaited: Awaited, timeout: Duration) -> Option<StoreEvent>;
     fn condition(&self) -> Condition;
 }
 
@@ -25,13 +25,18 @@ pub trait Store {
 /// record. Writes reach the disk in the order in which they are queued.
 pub trait File: Store {
     fn save(&mut self, name: &Name, record: Vec<u8>) -> Ticket;
-    /// `losses_mended` is how often the engine has queued every record again for a file that was lost. If the file
-    /// has been lost more often than that, it is not whole, and stores [`Standing::after_loss`] instead.
-    fn save_standing(&mut self, standing: Standing, losses_mended: u64) -> Ticket;
-    /// Waits up to `patience` for all that is queued, and says whether it is synced.
-    fn sync(&mut self, patience: Duration) -> bool;
-    /// Up to `limit` graves from this one on. With no patience it only asks, and a later call has the answer.
-    fn graves(&mut self, from: &Name, limit: usize, patience: Duration) -> Option<TombstonePage>;
+    /// `losses_fixed` is how often the engine has queued every record again for a file that was lost. If the file
+    /// has been lost more often than that, it is not whole, and stores [`PersistentState::after_loss`] instead.
+    fn save_persistent_state(&mut self, persistent: PersistentState, losses_fixed: u64) -> Ticket;
+    /// Waits up to `timeout` for all that is queued, and says whether it is synced.
+    fn sync(&mut self, timeout: Duration) -> bool;
+    /// Up to `limit` hashed tombstones from this one on. With no patience it only asks, and a later call has the answer.
+    fn hashed_tombstones(
+        &mut self,
+        from: &Name,
+        limit: usize,
+        timeout: Duration,
+    ) -> Option<TombstonePage>;
     fn progress(&self) -> FileProgress;
 }
 
@@ -39,10 +44,10 @@ pub trait File: Store {
 pub trait Table: Store {
     /// Asks for every row, in place of any earlier reading.
     fn read_all(&mut self, reading: ReadingNumber);
-    /// Asks for a [`News::Found`].
+    /// Asks for a [`StoreEvent::Found`].
     fn look_again(&mut self);
     /// Gives the table this identity if it is still as `found`, and makes it if it is missing. A
-    /// [`News::Found`] follows either way.
+    /// [`StoreEvent::Found`] follows either way.
     fn set_identity(&mut self, found: Found, identity: Identity);
     fn set_presence(&mut self, presence: Presence);
     /// The file has synced its note of the planned move, so the old table may be retired.
@@ -70,17 +75,17 @@ pub enum Presence {
 pub struct Move {
     pub table: LedgerId,
     /// The identity row gets this token when the table is retired.
-    pub token: i64,
+    pub row_version: i64,
     pub site: Option<Site>,
     /// This server's file, and whether that has records which the table may still lack.
     pub file: LedgerId,
     pub is_filling: bool,
     /// The ledgers that the table has replaced. A retired table among them can be used again.
-    pub taken_over: Marks,
+    pub taken_over: LedgerVersions,
 }
 
 /// Rises with each claim. The file remembers its latest over a restart.
-pub type ClaimNumber = u64;
+pub type WriteNumber = u64;
 /// Rises with each reading of the whole table, from 1.
 pub type ReadingNumber = u64;
 /// Rises with each break, from 1. A break is anything after which a table may have lost commits: a new connection, a
@@ -90,8 +95,8 @@ pub type BreakNumber = u64;
 pub type Ticket = u64;
 
 #[derive(Clone, Debug)]
-pub struct Claim {
-    pub number: ClaimNumber,
+pub struct LedgerWrite {
+    pub number: WriteNumber,
     pub name: Name,
     /// The table that it is meant for, and may commit in. `None` for the file.
     pub table: Option<LedgerId>,
@@ -102,7 +107,7 @@ pub struct Claim {
 /// In a table it wins if the row has the `expected` token, or is missing as expected.
 #[derive(Clone, Debug)]
 pub struct Proposal {
-    pub expected: Option<Token>,
+    pub expected: Option<RowVersion>,
     pub record: Vec<u8>,
     /// Whether the other primaries have to hear of it.
     pub is_change: bool,
@@ -111,16 +116,16 @@ pub struct Proposal {
 }
 
 #[derive(Clone, Debug)]
-pub struct Verdict {
-    pub number: ClaimNumber,
+pub struct WriteOutcome {
+    pub number: WriteNumber,
     pub name: Name,
-    pub outcome: OutcomeKind,
+    pub kind: OutcomeKind,
 }
 
 #[derive(Clone, Debug)]
 pub enum OutcomeKind {
     /// With the row's new token. The file has none.
-    Won(Option<Token>),
+    Won(Option<RowVersion>),
     /// The proposal has lost, or there was none. This is the row, if there is one.
     Lost(Option<Row>),
     /// Nothing has been written or learned.
@@ -131,7 +136,7 @@ pub enum OutcomeKind {
 
 #[derive(Clone, Debug)]
 pub struct Row {
-    pub token: Token,
+    pub row_version: RowVersion,
     pub record: Vec<u8>,
 }
 
@@ -142,14 +147,14 @@ pub enum Found {
     /// It has no identity, and no rows of an earlier release. A restore may be under way.
     Emptied,
     /// It has only rows from before 2.0.
-    Earlier,
+    Legacy,
     Table(Identity),
 }
 
-/// From a store, in the order in which it was learned. The file has only verdicts.
+/// From a store, in the order in which it was learned. The file has only outcomes.
 #[derive(Clone, Debug)]
-pub enum News {
-    Verdict(Verdict),
+pub enum StoreEvent {
+    Outcome(WriteOutcome),
     /// With its site, if it is a table with an identity.
     Found(Found, Option<Site>),
     /// With the reading that has brought it, if the engine has asked for one.
@@ -161,9 +166,9 @@ pub enum News {
     Move(MoveProgress),
 }
 
-impl News {
+impl StoreEvent {
     pub fn holds_at_any_address(&self) -> bool {
-        matches!(self, Self::Verdict(_))
+        matches!(self, Self::Outcome(_))
     }
 
     pub fn ends_move(&self) -> bool {
@@ -187,21 +192,21 @@ pub enum MoveProgress {
 }
 
 /// Which news the engine can take. A command that waits must not change the keys of other names, so it leaves their
-/// verdicts for the turn.
+/// outcomes for the turn.
 #[derive(Clone, Copy)]
 pub enum Awaited {
     Anything,
-    NoVerdict,
-    Verdict(ClaimNumber),
+    NoOutcome,
+    Outcome(WriteNumber),
 }
 
 impl Awaited {
-    pub fn includes(self, news: &News) -> bool {
-        match (self, news) {
+    pub fn includes(self, store_event: &StoreEvent) -> bool {
+        match (self, store_event) {
             (Self::Anything, _) => true,
-            (Self::NoVerdict, news) => !matches!(news, News::Verdict(_)),
-            (Self::Verdict(number), News::Verdict(verdict)) => verdict.number == number,
-            (Self::Verdict(_), _) => false,
+            (Self::NoOutcome, store_event) => !matches!(store_event, StoreEvent::Outcome(_)),
+            (Self::Outcome(number), StoreEvent::Outcome(outcome)) => outcome.number == number,
+            (Self::Outcome(_), _) => false,
         }
     }
 }
@@ -221,8 +226,8 @@ pub struct FileProgress {
     pub queued: Ticket,
     pub synced: Ticket,
     /// The latest that has been synced.
-    pub last_claim: ClaimNumber,
+    pub last_write: WriteNumber,
     /// How often the file was lost while in use, and so needs every record again.
     pub losses: u64,
-    pub has_graves: bool,
+    pub has_hashed_tombstones: bool,
 }

@@ -10,7 +10,7 @@ use crate::engine::LogLimit;
 use crate::ffi::{self, Ctx, Filter, Filtered, Lock, Locked, NewName, Registration, ServerHook};
 use crate::host::{events, log_unavailable};
 use crate::id::error::quoted;
-use crate::stored::standing::ServedKeys;
+use crate::stored::persistent_state::ListedKeys;
 
 /// Apart from the host, because another module may run a command from within one of our calls.
 static STATE: Locked<FilterState> = Locked::closed();
@@ -27,14 +27,14 @@ pub fn forget_allowed() {
 /// What the filter has to do.
 #[derive(Clone, Copy, PartialEq)]
 pub struct Task<'a> {
-    pub keys: &'a ServedKeys,
+    pub keys: &'a ListedKeys,
     /// Whether the server would at once refuse a client's write, unless it is a writable replica.
     pub refuses_writes: bool,
     pub has_generators: bool,
 }
 
 struct FilterState {
-    keys: ServedKeys,
+    keys: ListedKeys,
     refuses_writes: bool,
     /// Whether it notes where RENAME and its like put any key, because the server has no event for that.
     follows_moves: bool,

@@ -8,7 +8,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::filter;
 use super::verbs::VerbKind;
-use crate::engine::{Holding, Write, WriteKind};
+use crate::engine::{KeyContent, Write, WriteKind};
 use crate::ffi::{self, Arg, Ctx, parse_integer};
 
 /// The options of one group exclude each other.
@@ -48,7 +48,7 @@ impl Dialect {
         ctx: Ctx,
         kind: VerbKind,
         words: &[Arg],
-        before: Holding,
+        before: KeyContent,
     ) -> Option<Write> {
         let integer = |index: usize| parse_integer(words[index].bytes());
         let options = self.options(kind, words)?;
@@ -178,15 +178,15 @@ impl<'a> CommandOptions<'a> {
 }
 
 /// Whether the option lets its command write.
-fn allows(name: &str, value: &[u8], before: Holding) -> bool {
+fn allows(name: &str, value: &[u8], before: KeyContent) -> bool {
     let ends_in_time = |unit_ms: i64, from_ms: i64| {
         let time = parse_integer(value).filter(|&it| it > 0);
         time.and_then(|it| it.checked_mul(unit_ms)?.checked_add(from_ms))
             .is_some()
     };
-    let is_equal = || parse_integer(value).map(Holding::Number) == Some(before);
+    let is_equal = || parse_integer(value).map(KeyContent::Number) == Some(before);
     let has_digest = || match before {
-        Holding::Number(number) => {
+        KeyContent::Number(number) => {
             let digest = xxh3_64(number.to_string().as_bytes());
             value.eq_ignore_ascii_case(format!("{digest:016x}").as_bytes())
         }
@@ -197,13 +197,13 @@ fn allows(name: &str, value: &[u8], before: Holding) -> bool {
         "PX" => ends_in_time(1, ffi::now_ms()),
         "EXAT" => ends_in_time(1000, 0),
         "PXAT" => ends_in_time(1, 0),
-        "NX" => before == Holding::Nothing,
-        "XX" => before != Holding::Nothing,
-        "GET" | "IFNE" | "IFDNE" if before == Holding::OtherType => false,
+        "NX" => before == KeyContent::Nothing,
+        "XX" => before != KeyContent::Nothing,
+        "GET" | "IFNE" | "IFDNE" if before == KeyContent::OtherType => false,
         "IFEQ" => is_equal(),
         "IFNE" => !is_equal(),
         "IFDEQ" => has_digest(),
-        "IFDNE" => before == Holding::Nothing || value.len() == 16 && !has_digest(),
+        "IFDNE" => before == KeyContent::Nothing || value.len() == 16 && !has_digest(),
         _ => true,
     }
 }

@@ -1,6 +1,6 @@
 //! Every command of the servers that can write a string and is not served, by what it can do to a counter.
 
-/// They give out numbers that can repeat, so the log warns of each use on a served key.
+/// They give out numbers that can repeat, so the log warns of each use on a listed key.
 pub const UNPROTECTED: [&str; 2] = ["incrbyfloat", "hincrby"];
 
 /// Which of a command's words name the keys that it writes. The command's name is word 0.

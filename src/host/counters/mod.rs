@@ -1,4 +1,4 @@
-//! Served keys inside a server: the server decides what a command does, and idgen covers its number.
+//! Listed keys inside a server: the server decides what a command does, and idgen covers its number.
 
 mod filter;
 mod foresee;
@@ -25,15 +25,15 @@ const WRITTEN_STEP: usize = 250;
 pub fn follow_engine(host: &mut Host, ctx: Ctx) {
     let engine = &host.engine;
     // A write that waits for a pause to end is not filtered again, and by then this server may be a primary.
-    let refuses_writes = engine.right().is_replica() && !ctx.is_paused();
+    let refuses_writes = engine.authority().is_replica() && !ctx.is_paused();
     let task = filter::Task {
-        keys: &engine.settings().served,
+        keys: &engine.settings().listed,
         refuses_writes,
         has_generators: engine.has_generators(),
     };
     filter::apply(ctx, task);
-    if host.config.engine.served != *engine.patterns_set() {
-        host.config.engine.served = engine.patterns_set().clone();
+    if host.config.engine.listed != *engine.patterns_set() {
+        host.config.engine.listed = engine.patterns_set().clone();
         settings::show_patterns(engine.patterns_set(), ctx.lock());
     }
 }
@@ -109,21 +109,21 @@ pub fn count_at_once(
     let Some(open) = ctx.open_integer(key) else {
         return false;
     };
-    let held = open.value;
+    let current = open.value;
     let name = (ctx.db(), key.bytes());
     let now_ms = host.command_clock.now_ms();
     host.engine.fast_path().count(
         name,
-        held,
+        current,
         request,
         now_ms,
         #[inline(always)]
         |definition, issued| {
-            let last = held + request.ids as i64;
+            let last = current + request.ids as i64;
             let is_written = open.set(last);
             ctx.notify_increase(key);
             let is_raised =
-                is_written && (is_verbatim || replicate_number(ctx, key, Some(held), last));
+                is_written && (is_verbatim || replicate_number(ctx, key, Some(current), last));
             assert!(is_raised, "an open string takes a number");
             replies::send_ids(ctx, definition, issued, style, &mut host.scratch);
         },

@@ -14,7 +14,7 @@ use super::count_at_once;
 use super::filter::{self, ALLOWED};
 use super::verbs::{VERBS, Verb, VerbKind};
 use crate::engine::{
-    Answer, Counters, Holding, Interest, Operation, Request, Write, WriteKind, not_an_integer,
+    Answer, Counters, Interest, KeyContent, Operation, Request, Write, WriteKind, not_an_integer,
 };
 use crate::ffi::{self, Arg, Ctx, NewName, parse_integer};
 use crate::host::permissions::Effect;
@@ -39,14 +39,14 @@ struct KeyCommand<'a> {
     /// Whether the filter has named the stand-in, and not the client.
     is_renamed: bool,
     /// Whether its client was held, and this is the rest of it. The key's slot may have moved meanwhile.
-    was_held: bool,
+    was_blocked: bool,
 }
 
 /// What is left to do once the host is free, since the server's own commands cause callbacks.
 enum NextStep {
     Nothing,
     Forward,
-    /// Forward a write to a served key, and check the number that it leaves. `None` if it is foreseen to write none.
+    /// Forward a write to a listed key, and check the number that it leaves. `None` if it is foreseen to write none.
     Write(Option<Write>),
 }
 
@@ -68,14 +68,14 @@ fn resume(ctx: Ctx, words: &[Arg], answer: Result<Answer>) {
     let is_it = |verb: &&Verb| verb.stand_in.is(words[0].bytes());
     let verb = VERBS.iter().find(is_it);
     let mut command = KeyCommand::of(ctx, words, verb.expect("only a stand-in is held here"));
-    command.was_held = true;
+    command.was_blocked = true;
     command.finish(|host| match command.verb.kind {
         VerbKind::Get => command.get(host),
         _ => command.cover(host, Some(answer)),
     });
     with_host(ctx.lock(), |host| {
         let (engine, mut driver) = host.in_context(ctx);
-        engine.end_held_write(&command.name(), &mut driver);
+        engine.end_blocked_write(&command.name(), &mut driver);
     });
 }
 
@@ -89,7 +89,7 @@ impl<'a> KeyCommand<'a> {
             key: words[1],
             verb: given.unwrap_or(verb),
             is_renamed: given.is_some(),
-            was_held: false,
+            was_blocked: false,
         }
     }
 
@@ -98,7 +98,7 @@ impl<'a> KeyCommand<'a> {
     fn count_at_once(self, host: &mut Host) -> Option<bool> {
         let Self { ctx, key, .. } = self;
         let ids = self.increment().filter(|&it| it > 0)?;
-        if self.is_history(host) || !(self.is_renamed || host.is_served(key.bytes())) {
+        if self.is_history(host) || !(self.is_renamed || host.is_listed(key.bytes())) {
             return None;
         }
         let allowed = &ALLOWED[usize::from(self.verb.kind == VerbKind::IncrBy)];
@@ -167,7 +167,7 @@ impl<'a> KeyCommand<'a> {
                 ids >= 0,
                 "idgen serves this key, so it never goes down: the increment must not be negative"
             );
-            if !host.is_served(self.key.bytes()) {
+            if !host.is_listed(self.key.bytes()) {
                 if host.permissions.admit(self.ctx, Effect::Writes, self.words) {
                     self.count_other_key(host, ids as u64)?;
                 }
@@ -186,9 +186,9 @@ impl<'a> KeyCommand<'a> {
         }
         // GET answers even if the look-up fails.
         if self.must_look_up(host) {
-            // A client with CLIENT TRACKING would get its invalidation before a held reply, and so cache a stale value.
-            let may_hold = !self.ctx.is_tracking();
-            if self.call(host, Operation::Read, may_hold).is_none() {
+            // A client with CLIENT TRACKING would get its invalidation before a blocked call, and so cache a stale value.
+            let may_block = !self.ctx.is_tracking();
+            if self.call(host, Operation::Read, may_block).is_none() {
                 return Ok(NextStep::Nothing);
             }
         }
@@ -199,25 +199,25 @@ impl<'a> KeyCommand<'a> {
     fn cover(self, host: &mut Host, mut answer: Option<Result<Answer>>) -> Result<NextStep> {
         let Self { ctx, verb, .. } = self;
         let name = self.name();
-        for calls_made in usize::from(self.was_held)..=MAX_CALLS {
+        for calls_made in usize::from(self.was_blocked)..=MAX_CALLS {
             if let Some(ids @ Answer::Ids(_)) = answer.transpose()? {
                 replies::send(host, ctx, &ids, NUMBER);
                 return Ok(NextStep::Nothing);
             }
             // A failover may have paused writes while the client was held.
-            if self.was_held && ctx.is_paused() {
+            if self.was_blocked && ctx.is_paused() {
                 break;
             }
             // The setting may have changed since the command was queued in MULTI.
-            let right = host.engine.right();
-            if !host.is_served(self.key.bytes()) || right.is_replica() && verb.kind.is_set() {
+            let authority = host.engine.authority();
+            if !host.is_listed(self.key.bytes()) || authority.is_replica() && verb.kind.is_set() {
                 return Ok(NextStep::Forward);
             }
-            right.check_is_primary()?;
+            authority.check_is_primary()?;
             let before = match self.with_counters(host, |it| it.read(&name)) {
                 // SET replaces a generator of any kind.
                 Err(error) if verb.kind.is_set() && error.cause != Cause::Ledger => {
-                    Holding::OtherType
+                    KeyContent::OtherType
                 }
                 read => read?,
             };
@@ -232,7 +232,7 @@ impl<'a> KeyCommand<'a> {
             }
             let needed = needed?;
             if needed.is_some() && ctx.is_multi() {
-                self.claim_for_queued_increments(host);
+                self.reserve_for_queued_increments(host);
             }
             let own = self.request_for_engine(before, write.is_some(), needed.is_some());
             let Some(operation) = own.map(Operation::Issue).or(needed) else {
@@ -263,19 +263,19 @@ impl<'a> KeyCommand<'a> {
     }
 
     /// The whole server waits for each claim of a transaction, so the claims of its later commands go out now.
-    fn claim_for_queued_increments(self, host: &mut Host) {
+    fn reserve_for_queued_increments(self, host: &mut Host) {
         let mut queued = filter::with_notes(self.ctx.lock(), |notes| notes.take_increments());
         queued.remove(self.key.bytes());
         let with_name = |(key, ids): (Vec<u8>, u64)| (Name::new(self.ctx.db(), &key), ids);
         let increments: Vec<_> = queued.into_iter().map(with_name).collect();
         let (engine, mut driver, _) = host.at_key(self.ctx, self.key);
-        engine.claim_in_advance(&increments, &mut driver);
+        engine.reserve_in_advance(&increments, &mut driver);
     }
 
     /// The IDs of an INCR or INCRBY that the engine answers itself, on a key that holds `before`.
     fn request_for_engine(
         self,
-        before: Holding,
+        before: KeyContent,
         is_write: bool,
         needs_call: bool,
     ) -> Option<Request> {
@@ -295,9 +295,9 @@ impl<'a> KeyCommand<'a> {
 
     /// A read asks the ledger only while this primary has yet to read it.
     fn must_look_up(self, host: &mut Host) -> bool {
-        let is_served = host.is_served(self.key.bytes());
+        let is_listed = host.is_listed(self.key.bytes());
         let (engine, mut driver, name) = host.at_key(self.ctx, self.key);
-        is_served
+        is_listed
             && engine.is_reading_table(&mut driver)
             && !self.ctx.is_paused()
             && engine
@@ -319,22 +319,27 @@ impl<'a> KeyCommand<'a> {
         if ids > 0 {
             return calls::issue(host, self.ctx, self.key, &Request::counter(ids), NUMBER);
         }
-        let holding = self.with_counters(host, |it| it.read(&self.name()))?;
+        let content = self.with_counters(host, |it| it.read(&self.name()))?;
         self.ctx
-            .reply_integer(holding.number().ok_or_else(not_an_integer)?);
+            .reply_integer(content.number().ok_or_else(not_an_integer)?);
         Ok(())
     }
 
     /// `None` if the client is held. The server would not let a held command into a slot that it imports.
-    fn call(self, host: &mut Host, operation: Operation, may_hold: bool) -> Option<Result<Answer>> {
-        let can_hold = may_hold && self.ctx.can_block() && !self.ctx.imports(self.key);
-        let delivery = can_hold.then_some(Delivery::By(resume));
+    fn call(
+        self,
+        host: &mut Host,
+        operation: Operation,
+        may_block: bool,
+    ) -> Option<Result<Answer>> {
+        let can_block = may_block && self.ctx.can_block() && !self.ctx.imports(self.key);
+        let delivery = can_block.then_some(Delivery::By(resume));
         calls::call(host, self.ctx, self.key, operation, delivery)
     }
 
     fn with_counters<R>(self, host: &mut Host, work: impl FnOnce(&mut Counters) -> R) -> R {
         let (engine, mut driver) = host.in_context(self.ctx);
-        driver.key = (!self.was_held).then_some(self.key);
+        driver.key = (!self.was_blocked).then_some(self.key);
         let mut counters = engine.counters(&mut driver);
         if filter::with_notes(self.ctx.lock(), |notes| {
             std::mem::take(&mut notes.has_begun_atomic)

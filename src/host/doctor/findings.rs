@@ -31,7 +31,7 @@ impl Findings {
         findings
     }
 
-    pub fn verdict(&self) -> &'static str {
+    pub fn summary(&self) -> &'static str {
         if !self.problems.is_empty() {
             "problem"
         } else if !self.warnings.is_empty() {
@@ -74,7 +74,7 @@ impl Findings {
         {
             self.problems.push(format!("Also, {trouble}"));
         }
-        if facts.health.awaited_primaries > 0 && facts.report.access.has_right() {
+        if facts.health.awaited_primaries > 0 && facts.report.access.has_authority() {
             self.problems.push(format!(
                 "No new IDs are reserved until {} other primaries have written back what the database may have lost in a \
                  failover or a restore. That ends by itself within 10 seconds",
@@ -132,7 +132,7 @@ impl Findings {
         }
         if report.failover == Failover::Replica
             && !has_url
-            && report.forecast.planned != Prediction::Serves
+            && report.forecast.planned != Prediction::Issues
         {
             self.warn(
                 "lacks_records",

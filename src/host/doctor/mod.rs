@@ -14,7 +14,7 @@ pub fn text(host: &mut Host, lock: Lock) -> String {
     let findings = Findings::of(host, &facts, lock);
     let mut text = format!(
         "{}: {}. {}.\n",
-        findings.verdict().to_uppercase(),
+        findings.summary().to_uppercase(),
         outlook::after_crash(host, &facts),
         outlook::after_failover(host, &facts)
     );

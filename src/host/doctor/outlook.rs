@@ -23,7 +23,7 @@ pub fn after_failover(host: &Host, facts: &ServerReport) -> String {
         host.config.address.is_some() && matches!(facts.status, "failing" | "stalled");
     let [planned, unplanned] =
         [report.forecast.planned, report.forecast.unplanned].map(|outcome| match outcome {
-            Prediction::Serves if is_database_away => Prediction::WaitsForTable,
+            Prediction::Issues if is_database_away => Prediction::WaitsForTable,
             outcome => outcome,
         });
     let who = match report.access {
@@ -54,12 +54,12 @@ pub fn after_failover(host: &Host, facts: &ServerReport) -> String {
 
 fn words(outcome: Prediction) -> &'static str {
     match outcome {
-        Prediction::Serves => "serve at once",
+        Prediction::Issues => "serve at once",
         Prediction::WaitsForTable => "issue nothing until it has reached the database",
         Prediction::SkipsAhead => {
             "skip ahead by idgen.failover-skip and serve, which can repeat IDs"
         }
-        Prediction::ServesOwnNode => {
+        Prediction::IssuesWithOwnNode => {
             "be in doubt, and issue only IDs that have its node ID in them"
         }
         Prediction::InDoubt(_) => "be in doubt, and issue nothing",

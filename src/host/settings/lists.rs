@@ -21,7 +21,7 @@ pub fn read_prefixes(config: &mut Config, value: &[u8]) -> Result<(), String> {
             "incr-prefixes takes {MAX_WORDS} prefixes at most, since every GET checks each"
         ));
     }
-    config.engine.served.prefixes = words(value).map(Vec::from).collect();
+    config.engine.listed.prefixes = words(value).map(Vec::from).collect();
     Ok(())
 }
 
@@ -32,7 +32,7 @@ pub fn read_patterns(config: &mut Config, value: &[u8]) -> Result<(), String> {
             "incr-keys takes {MAX_WORDS} patterns of {MAX_PATTERN_BYTES} bytes at most, since every GET checks each"
         ));
     }
-    config.engine.served.patterns = words(value).map(Vec::from).collect();
+    config.engine.listed.patterns = words(value).map(Vec::from).collect();
     Ok(())
 }
 

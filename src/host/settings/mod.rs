@@ -19,7 +19,7 @@ use crate::id::alphabet::parse_number;
 use crate::id::definition::MAX_EXACT;
 use crate::id::error::quoted;
 use crate::ledger::database::{Address, TableName};
-use crate::stored::standing::ServedKeys;
+use crate::stored::persistent_state::ListedKeys;
 use arguments::{names_and_values, set_argument};
 use lists::{read_patterns, read_prefixes};
 
@@ -131,8 +131,8 @@ fn shown(argument: &[u8]) -> String {
 }
 
 /// For patterns that have come with the data.
-pub fn show_patterns(served: &ServedKeys, lock: Lock) {
-    for (name, words) in LISTS.iter().zip([&served.prefixes, &served.patterns]) {
+pub fn show_patterns(listed: &ListedKeys, lock: Lock) {
+    for (name, words) in LISTS.iter().zip([&listed.prefixes, &listed.patterns]) {
         let setting = find(name.to_bytes()).expect("each list is a setting");
         if let Err(why) = setting.set(lock, &words.join(&b' ')) {
             ffi::warn(&why);

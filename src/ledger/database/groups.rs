@@ -6,38 +6,38 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::{Duration, Instant};
 
-use super::row::{Backend, Failure, NewRow, RowId, StoredRow, System, Written, as_token};
+use super::row::{Backend, Failure, NewRow, RowId, StoredRow, System, Written, as_row_version};
 use super::watch::Watch;
-use crate::engine::ports::store::{Claim, OutcomeKind, Verdict};
+use crate::engine::ports::store::{LedgerWrite, OutcomeKind, WriteOutcome};
 use crate::stored::record::Record;
 
 const MAX_GROUP: usize = 1000;
 const MAX_GROUP_BYTES: usize = 2 << 20;
 /// How long a change waits for a locked row, and a claim for another server's turn. Other claims wait until the
 /// lock is gone, which tells the engine that the name is stuck.
-const LOCK_PATIENCE: Duration = Duration::from_secs(1);
-const TURN_PATIENCE: Duration = Duration::from_millis(500);
+const LOCK_TIMEOUT: Duration = Duration::from_secs(1);
+const PRIORITY_TIMEOUT: Duration = Duration::from_millis(500);
 /// A server takes a turn when it has been losing for this long.
 const LOSING_TIME: Duration = Duration::from_millis(50);
 /// For one group, since each takes two statements.
-const MAX_TURNS: usize = 4;
+const MAX_PRIORITIES: usize = 4;
 /// A claim that waits is tried again after a quarter of the time so far, within these bounds.
 const MIN_PAUSE: Duration = Duration::from_millis(2);
 const MAX_PAUSE: Duration = Duration::from_millis(100);
 
 struct Pending {
-    claim: Claim,
+    ledger_write: LedgerWrite,
     id: RowId,
     since: Instant,
     next_try: Instant,
 }
 
 impl Pending {
-    fn verdict(self, outcome: OutcomeKind) -> Verdict {
-        Verdict {
-            number: self.claim.number,
-            name: self.claim.name,
-            outcome,
+    fn outcome(self, kind: OutcomeKind) -> WriteOutcome {
+        WriteOutcome {
+            number: self.ledger_write.number,
+            name: self.ledger_write.name,
+            kind,
         }
     }
 }
@@ -46,11 +46,11 @@ impl Pending {
 struct Losing {
     since: Instant,
     /// That of this server's turn, once it has taken one.
-    turn_token: Option<i64>,
+    priority_version: Option<i64>,
 }
 
 /// What a group's write has done for one claim.
-enum Fate {
+enum GroupResult {
     Won,
     /// The row is locked.
     Untouched,
@@ -65,16 +65,16 @@ pub struct Groups {
     running: Vec<Pending>,
     deferred: Vec<Pending>,
     losing: BTreeMap<RowId, Losing>,
-    turns_in_group: usize,
+    priorities_in_group: usize,
 }
 
 impl Groups {
-    pub fn add(&mut self, claims: impl Iterator<Item = Claim>, now: Instant) {
+    pub fn add(&mut self, ledger_writes: impl Iterator<Item = LedgerWrite>, now: Instant) {
         self.ready
             .extend(self.deferred.extract_if(.., |it| it.next_try <= now));
-        self.ready.extend(claims.map(|claim| Pending {
-            id: claim.name.digest(),
-            claim,
+        self.ready.extend(ledger_writes.map(|ledger_write| Pending {
+            id: ledger_write.name.digest(),
+            ledger_write,
             since: now,
             next_try: now,
         }));
@@ -84,56 +84,61 @@ impl Groups {
         !self.ready.is_empty()
     }
 
-    /// The verdicts on the waiting claims that would reserve IDs.
-    pub fn give_up_reserving(&mut self) -> Vec<Verdict> {
-        let reserves = |it: &Pending| it.claim.proposal.as_ref().is_some_and(|it| it.reserves);
+    /// The outcomes on the waiting claims that would reserve IDs.
+    pub fn give_up_reserving(&mut self) -> Vec<WriteOutcome> {
+        let reserves = |it: &Pending| {
+            it.ledger_write
+                .proposal
+                .as_ref()
+                .is_some_and(|it| it.reserves)
+        };
         let (refused, others): (VecDeque<_>, _) = self.ready.drain(..).partition(reserves);
         self.ready = others;
         refused
             .into_iter()
-            .map(|it| it.verdict(OutcomeKind::NotRun))
+            .map(|it| it.outcome(OutcomeKind::NotRun))
             .collect()
     }
 
     pub fn has_locked_row(&self, now: Instant) -> bool {
         self.deferred
             .iter()
-            .any(|it| now - it.since >= LOCK_PATIENCE)
+            .any(|it| now - it.since >= LOCK_TIMEOUT)
     }
 
     pub fn next_try(&self) -> Option<Instant> {
         self.deferred.iter().map(|it| it.next_try).min()
     }
 
-    /// The verdicts on all the claims that have none yet.
-    pub fn give_up(&mut self) -> Vec<Verdict> {
+    /// The outcomes on all the claims that have none yet.
+    pub fn give_up(&mut self) -> Vec<WriteOutcome> {
         let all = std::mem::take(self);
         let sent = all
             .running
             .into_iter()
-            .map(|it| it.verdict(OutcomeKind::Unknown));
+            .map(|it| it.outcome(OutcomeKind::Unknown));
         let unsent = all.ready.into_iter().chain(all.deferred);
-        sent.chain(unsent.map(|it| it.verdict(OutcomeKind::NotRun)))
+        sent.chain(unsent.map(|it| it.outcome(OutcomeKind::NotRun)))
             .collect()
     }
 
-    /// Runs the next group, and gives the verdicts that it has brought.
+    /// Runs the next group, and gives the outcomes that it has brought.
     pub async fn run<S: System>(
         &mut self,
         backend: &mut dyn Backend,
         watch: &mut Watch<S>,
-    ) -> Result<Vec<Verdict>, Failure> {
-        let is_for_another_table = |it: &Pending| it.claim.table != watch.table();
+    ) -> Result<Vec<WriteOutcome>, Failure> {
+        let is_for_another_table = |it: &Pending| it.ledger_write.table != watch.table();
         if self.ready.iter().any(is_for_another_table) {
             return Ok(self.give_up());
         }
         self.gather(S::now());
         let new_row = |it: &Pending| {
-            let proposal = it.claim.proposal.as_ref()?;
+            let proposal = it.ledger_write.proposal.as_ref()?;
             Some(NewRow::of(
-                &it.claim.name,
+                &it.ledger_write.name,
                 proposal,
-                S::write_token(),
+                S::write_version(),
                 &watch.writer,
             ))
         };
@@ -143,86 +148,92 @@ impl Groups {
         let sent: BTreeMap<_, _> = rows.iter().map(|row| (row.id, row)).collect();
         let is_written = |id: &RowId| {
             sent.get(id)
-                .is_some_and(|it| written.tokens.contains(&it.token))
+                .is_some_and(|it| written.row_versions.contains(&it.row_version))
         };
         let ids = self.running.iter().map(|it| it.id);
         let unsure: Vec<_> = ids.filter(|id| !is_written(id)).collect();
         let mut stored = watch.read(backend, &unsure).await?;
 
         // A claim with no outcome is tried again later.
-        let mut outcomes = Vec::new();
+        let mut kinds = Vec::new();
         let mut changed = Vec::new();
         for place in 0..self.running.len() {
             let Pending { id, since, .. } = self.running[place];
             let row = stored.remove(&id[..]);
             let waited = S::now() - since;
             let Some(new) = sent.get(&id) else {
-                outcomes.push(Some(OutcomeKind::Lost(row.map(StoredRow::into_row))));
+                kinds.push(Some(OutcomeKind::Lost(row.map(StoredRow::into_row))));
                 continue;
             };
-            let proposal = self.running[place].claim.proposal.as_ref();
+            let proposal = self.running[place].ledger_write.proposal.as_ref();
             let is_change = proposal.is_some_and(|it| it.is_change);
-            outcomes.push(match fate_of(new, row.as_ref(), &written) {
-                Fate::Won => {
+            kinds.push(match fate_of(new, row.as_ref(), &written) {
+                GroupResult::Won => {
                     self.losing.remove(&id);
                     watch.note_write(id, &new.record);
                     changed.extend(is_change.then_some(id));
-                    Some(OutcomeKind::Won(as_token(new.token)))
+                    Some(OutcomeKind::Won(as_row_version(new.row_version)))
                 }
-                Fate::Untouched => {
-                    (is_change && waited >= LOCK_PATIENCE).then_some(OutcomeKind::NotRun)
+                GroupResult::Untouched => {
+                    (is_change && waited >= LOCK_TIMEOUT).then_some(OutcomeKind::NotRun)
                 }
-                Fate::Unknown => Some(OutcomeKind::Unknown),
-                Fate::Lost if waited < TURN_PATIENCE && self.is_anothers_turn(id, row.as_ref()) => {
+                GroupResult::Unknown => Some(OutcomeKind::Unknown),
+                GroupResult::Lost
+                    if waited < PRIORITY_TIMEOUT && self.has_another_priority(id, row.as_ref()) =>
+                {
                     self.losing.remove(&id);
                     None
                 }
-                Fate::Lost => {
-                    let row = self.take_turn_if_due(id, row, backend, watch).await?;
+                GroupResult::Lost => {
+                    let row = self.take_priority_if_due(id, row, backend, watch).await?;
                     Some(OutcomeKind::Lost(row.map(StoredRow::into_row)))
                 }
             });
         }
         watch.log_changes(backend, &changed).await?;
 
-        let mut verdicts = Vec::new();
+        let mut outcomes = Vec::new();
         let now = S::now();
-        for (mut pending, outcome) in self.running.drain(..).zip(outcomes) {
-            if let Some(outcome) = outcome {
-                verdicts.push(pending.verdict(outcome));
+        for (mut pending, kind) in self.running.drain(..).zip(kinds) {
+            if let Some(kind) = kind {
+                outcomes.push(pending.outcome(kind));
             } else {
                 pending.next_try = now + ((now - pending.since) / 4).clamp(MIN_PAUSE, MAX_PAUSE);
                 self.deferred.push(pending);
             }
         }
-        Ok(verdicts)
+        Ok(outcomes)
     }
 
     fn gather(&mut self, now: Instant) {
         let mut bytes = 0;
         let mut ids = BTreeSet::new();
-        // A name and its grave have one row, which a statement can write only once.
+        // A name and its hashed tombstone have one row, which a statement can write only once.
         while self.running.len() < MAX_GROUP
             && bytes < MAX_GROUP_BYTES
             && self.ready.front().is_some_and(|it| ids.insert(it.id))
             && let Some(next) = self.ready.pop_front()
         {
-            let record_bytes = next.claim.proposal.as_ref().map_or(0, |it| it.record.len());
-            bytes += next.claim.name.as_bytes().len() + record_bytes;
+            let record_bytes = next
+                .ledger_write
+                .proposal
+                .as_ref()
+                .map_or(0, |it| it.record.len());
+            bytes += next.ledger_write.name.as_bytes().len() + record_bytes;
             self.running.push(next);
         }
         self.losing
-            .retain(|_, losing| now - losing.since < 2 * LOCK_PATIENCE);
-        self.turns_in_group = 0;
+            .retain(|_, losing| now - losing.since < 2 * LOCK_TIMEOUT);
+        self.priorities_in_group = 0;
     }
 
-    fn is_anothers_turn(&self, id: RowId, row: Option<&StoredRow>) -> bool {
-        let own_turn = self.losing.get(&id).and_then(|it| it.turn_token);
-        row.is_some_and(|row| row.gives_a_turn() && Some(row.token) != own_turn)
+    fn has_another_priority(&self, id: RowId, row: Option<&StoredRow>) -> bool {
+        let own_priority = self.losing.get(&id).and_then(|it| it.priority_version);
+        row.is_some_and(|row| row.gives_priority() && Some(row.row_version) != own_priority)
     }
 
     /// Gives the row as it is then.
-    async fn take_turn_if_due<S: System>(
+    async fn take_priority_if_due<S: System>(
         &mut self,
         id: RowId,
         row: Option<StoredRow>,
@@ -231,9 +242,10 @@ impl Groups {
     ) -> Result<Option<StoredRow>, Failure> {
         let losing = self.losing.entry(id).or_insert(Losing {
             since: S::now(),
-            turn_token: None,
+            priority_version: None,
         });
-        let is_due = S::now() - losing.since >= LOSING_TIME && self.turns_in_group < MAX_TURNS;
+        let is_due =
+            S::now() - losing.since >= LOSING_TIME && self.priorities_in_group < MAX_PRIORITIES;
         // No claim can win a row that cannot be read, and it must stay as it is.
         if !is_due
             || row
@@ -242,25 +254,27 @@ impl Groups {
         {
             return Ok(row);
         }
-        self.turns_in_group += 1;
+        self.priorities_in_group += 1;
         backend
-            .take_turn(id, *losing.turn_token.insert(S::turn_token()))
+            .take_priority(id, *losing.priority_version.insert(S::priority_version()))
             .await?;
         Ok(watch.read(backend, &[id]).await?.remove(&id[..]))
     }
 }
 
 /// `row` has been read after the write, unless the reply to that already shows the win.
-fn fate_of(new: &NewRow, row: Option<&StoredRow>, written: &Written) -> Fate {
-    let (token, previous) = row.map_or((0, 0), |row| (row.token, row.previous));
+fn fate_of(new: &NewRow, row: Option<&StoredRow>, written: &Written) -> GroupResult {
+    let (row_version, previous) = row.map_or((0, 0), |row| (row.row_version, row.previous));
     // Another server may already have built on the row.
-    if written.tokens.contains(&new.token) || [token, previous].contains(&new.token) {
-        Fate::Won
-    } else if token == new.previous && row.is_some() == (token != 0) {
-        Fate::Untouched
+    if written.row_versions.contains(&new.row_version)
+        || [row_version, previous].contains(&new.row_version)
+    {
+        GroupResult::Won
+    } else if row_version == new.previous && row.is_some() == (row_version != 0) {
+        GroupResult::Untouched
     } else if written.is_complete || previous == new.previous {
-        Fate::Lost
+        GroupResult::Lost
     } else {
-        Fate::Unknown
+        GroupResult::Unknown
     }
 }

@@ -8,13 +8,13 @@ use tokio::sync::Notify;
 
 use super::row::{PAGE, System};
 use crate::engine::ports::store::{
-    Awaited, Claim, Condition, Found, Move, News, Presence, ReadingNumber, Store, Table,
+    Awaited, Condition, Found, LedgerWrite, Move, Presence, ReadingNumber, Store, StoreEvent, Table,
 };
 use crate::ledger::health::{Health, Mail, Mailbox};
 use crate::stored::identity::Identity;
 
 pub struct Requests<Address> {
-    pub claims: VecDeque<Claim>,
+    pub ledger_writes: VecDeque<LedgerWrite>,
     pub reading: Option<TableScan>,
     pub look_again: bool,
     pub identity: Option<(Found, Identity)>,
@@ -33,7 +33,7 @@ pub struct Requests<Address> {
 impl<Address> Default for Requests<Address> {
     fn default() -> Self {
         Self {
-            claims: VecDeque::new(),
+            ledger_writes: VecDeque::new(),
             reading: None,
             look_again: false,
             identity: None,
@@ -72,7 +72,7 @@ pub struct TableScan {
 pub struct Plan<Address> {
     /// Another CONFIG SET makes a plan with the next number.
     pub number: u64,
-    pub table: Move,
+    pub planned: Move,
     pub from: Address,
     /// The host of `from` to try first.
     pub host: usize,
@@ -87,13 +87,13 @@ pub struct Plan<Address> {
 pub enum Finding {
     Unknown,
     OldTableIsAway,
-    NothingToCopy,
+    NothingToRetire,
     ReadyToRetire,
 }
 
 impl Finding {
     pub fn is_final(self) -> bool {
-        matches!(self, Self::NothingToCopy | Self::ReadyToRetire)
+        matches!(self, Self::NothingToRetire | Self::ReadyToRetire)
     }
 }
 
@@ -128,18 +128,18 @@ impl<S: System> Handle<S> {
     /// the present address stays in use until that has ended.
     pub fn change_address(&self, address: Option<S::Address>, planned: Option<Move>) {
         let mut mail = self.0.mailbox.lock();
-        let Some((table, from)) = planned.zip(mail.requests.address.clone()) else {
+        let Some((planned, from)) = planned.zip(mail.requests.address.clone()) else {
             return self.go_to(address, &mut mail);
         };
         // The engine must not end this move on the outcome of an earlier plan.
-        mail.news.retain(|news| !news.ends_move());
+        mail.events.retain(|store_event| !store_event.ends_move());
         mail.health.is_connecting = true;
         mail.health.move_trouble = None;
         let requests = &mut mail.requests;
         requests.plans_made += 1;
         requests.plan = Some(Plan {
             number: requests.plans_made,
-            table,
+            planned,
             from,
             host: requests.host,
             to: address,
@@ -150,9 +150,9 @@ impl<S: System> Handle<S> {
         self.0.has_work.notify_one();
     }
 
-    /// From here on, the engine hears nothing more of the last address but the verdicts on its claims.
+    /// From here on, the engine hears nothing more of the last address but the outcomes on its claims.
     fn go_to(&self, address: Option<S::Address>, mail: &mut Mail<Requests<S::Address>>) {
-        mail.news.retain(News::holds_at_any_address);
+        mail.events.retain(StoreEvent::holds_at_any_address);
         let requests = &mut mail.requests;
         requests.address = address.clone();
         requests.change = Some(address);
@@ -178,25 +178,25 @@ impl<S: System> Handle<S> {
 }
 
 impl<S: System> Store for Handle<S> {
-    fn claim(&mut self, claim: Claim) {
+    fn queue_write(&mut self, ledger_write: LedgerWrite) {
         let mut mail = self.0.mailbox.lock();
-        mail.requests.claims.push_back(claim);
+        mail.requests.ledger_writes.push_back(ledger_write);
         mail.health.queued += 1;
     }
 
     fn submit(&mut self, _: bool) {
-        if !self.0.mailbox.lock().requests.claims.is_empty() {
+        if !self.0.mailbox.lock().requests.ledger_writes.is_empty() {
             self.0.has_work.notify_one();
         }
     }
 
-    fn take_news(&mut self, awaited: Awaited, patience: Duration) -> Option<News> {
-        let news = self.0.mailbox.take_news(awaited, patience)?;
+    fn take_event(&mut self, awaited: Awaited, timeout: Duration) -> Option<StoreEvent> {
+        let store_event = self.0.mailbox.take_event(awaited, timeout)?;
         // A reading pauses while a page of news is waiting.
-        if self.0.mailbox.lock().news.len() == PAGE - 1 {
+        if self.0.mailbox.lock().events.len() == PAGE - 1 {
             self.0.has_work.notify_one();
         }
-        Some(news)
+        Some(store_event)
     }
 
     fn condition(&self) -> Condition {

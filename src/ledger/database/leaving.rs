@@ -41,7 +41,7 @@ impl<S: System> Connection<S> {
     }
 
     /// Whether this is a restored dump of the table that is to be moved.
-    pub fn is_copy(&self, planned: &Move) -> bool {
+    pub fn is_at_copy_of(&self, planned: &Move) -> bool {
         let sites = self.watch.site().zip(planned.site);
         sites.is_some_and(|(found, last)| found.is_copy_of(last))
     }
@@ -67,14 +67,14 @@ impl<S: System> OldTable<S> {
             (Err(_), Some(to)) => Connection::open(to, plan.host, writer).await?,
             (connection, _) => connection?,
         };
-        let planned = &plan.table;
+        let planned = &plan.planned;
         let old = Self {
             connection,
             planned: planned.clone(),
             after: Some(Vec::new()),
         };
         let is_there = old.is_in_service() || old.is_retired_by_this_server();
-        Ok((is_there && !old.connection.is_copy(planned)).then_some(old))
+        Ok((is_there && !old.connection.is_at_copy_of(planned)).then_some(old))
     }
 
     pub fn is_in_service(&self) -> bool {
@@ -82,7 +82,8 @@ impl<S: System> OldTable<S> {
     }
 
     fn is_retired_by_this_server(&self) -> bool {
-        !self.is_in_service() && self.connection.watch.identity_token() == self.planned.token
+        !self.is_in_service()
+            && self.connection.watch.identity_version() == self.planned.row_version
     }
 
     /// Whether `new` leads to this very table, as after a change of the password. A dump has another fingerprint, and
@@ -100,7 +101,11 @@ impl<S: System> OldTable<S> {
 
     /// No claim commits in it after this. `false` if another server has been first.
     pub async fn retire(&mut self) -> Result<bool, Failure> {
-        while self.is_in_service() && !self.set_stage(Stage::Retired, self.planned.token).await? {
+        while self.is_in_service()
+            && !self
+                .set_stage(Stage::Retired, self.planned.row_version)
+                .await?
+        {
             S::sleep(RACE_PAUSE).await;
         }
         Ok(self.is_retired_by_this_server())
@@ -116,16 +121,16 @@ impl<S: System> OldTable<S> {
         } else {
             Stage::Open
         };
-        self.set_stage(stage, S::write_token()).await.map(drop)
+        self.set_stage(stage, S::write_version()).await.map(drop)
     }
 
-    async fn set_stage(&mut self, stage: Stage, token: i64) -> Result<bool, Failure> {
+    async fn set_stage(&mut self, stage: Stage, row_version: i64) -> Result<bool, Failure> {
         let Connection { backend, watch } = &mut self.connection;
         let Found::Table(identity) = watch.found().clone() else {
             return Ok(false);
         };
         watch
-            .set_identity(&mut **backend, &Identity { stage, ..identity }, token)
+            .set_identity(&mut **backend, &Identity { stage, ..identity }, row_version)
             .await
     }
 

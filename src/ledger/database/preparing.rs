@@ -9,7 +9,7 @@ use super::row::{Failure, System, check_keeps_commits};
 use super::writers::Writers;
 use crate::engine::ports::store::{Found, Move};
 use crate::ledger::health::Signals;
-use crate::stored::identity::{Identity, Mark, Stage};
+use crate::stored::identity::{Identity, LedgerVersion, Stage};
 
 const RETRY_PAUSE: Duration = Duration::from_millis(500);
 /// One dropped connection says nothing. The old table counts as away only after so many tries in a row.
@@ -66,7 +66,7 @@ async fn keep_trying<S: System>(
         let (finding, trouble) = match result {
             Ok(finding) => (finding, None),
             Err(_) if is_away && has_the_records::<S>(plan, writer).await => {
-                (Finding::NothingToCopy, None)
+                (Finding::NothingToRetire, None)
             }
             Err(obstacle) if is_away => (
                 Finding::OldTableIsAway,
@@ -98,7 +98,7 @@ async fn prepare<S: System>(plan: &Plan<S::Address>, writer: &str) -> Result<Fin
         .await
         .map_err(Obstacle::OldTableIsAway)?
     else {
-        return Ok(Finding::NothingToCopy);
+        return Ok(Finding::NothingToRetire);
     };
     if !old.is_in_service() {
         return Ok(Finding::ReadyToRetire);
@@ -111,9 +111,9 @@ async fn prepare<S: System>(plan: &Plan<S::Address>, writer: &str) -> Result<Fin
             .await
             .map_err(Obstacle::InOldTable)?
         {
-            return Ok(Finding::NothingToCopy);
+            return Ok(Finding::NothingToRetire);
         }
-        S::step(make_usable(&mut new, &plan.table))
+        S::step(make_usable(&mut new, &plan.planned))
             .await
             .map_err(Obstacle::InNewTable)?;
     }
@@ -137,7 +137,7 @@ async fn open_new<S: System>(address: &S::Address, writer: &str) -> Result<Conne
 /// Makes the new table if it is missing, and writes to it. It gets its identity only once the old table has been read.
 async fn make_usable<S: System>(new: &mut Connection<S>, planned: &Move) -> Result<(), Failure> {
     let is_own = |table: &Identity| {
-        table.id == planned.table || planned.taken_over.covers(Mark::Table(table.id))
+        table.id == planned.table || planned.taken_over.covers(LedgerVersion::Table(table.id))
     };
     match new.watch.found() {
         Found::Missing => new.backend.create_table(None).await?,
@@ -171,9 +171,11 @@ async fn has_the_records<S: System>(plan: &Plan<S::Address>, writer: &str) -> bo
     let Found::Table(table) = new.watch.found() else {
         return false;
     };
-    let has_all =
-        table.stage == Stage::Open || table.id == plan.table.table && table.stage != Stage::Retired;
-    has_all && table.covers(Mark::Table(plan.table.table)) && !new.is_copy(&plan.table)
+    let has_all = table.stage == Stage::Open
+        || table.id == plan.planned.table && table.stage != Stage::Retired;
+    has_all
+        && table.covers(LedgerVersion::Table(plan.planned.table))
+        && !new.is_at_copy_of(&plan.planned)
 }
 
 fn describe<S: System>(obstacle: &Obstacle, plan: &Plan<S::Address>) -> String {

@@ -161,7 +161,7 @@ impl Primaries {
     }
 
     /// Whether another server may be waiting for this one's next entry in `table`.
-    pub fn has_news(&self, presence: Presence, table: LedgerId) -> bool {
+    pub fn has_entry_to_publish(&self, presence: Presence, table: LedgerId) -> bool {
         let is_new = |stage| self.written.is_none_or(|last| last.0 != stage);
         self.stage(presence, table)
             .is_some_and(|stage| self.owes_answer || is_new(stage))
@@ -179,7 +179,7 @@ impl Primaries {
         let stage = self.stage(presence, table)?;
         let is_old =
             stage != PrimaryStage::Gone && self.written.is_some_and(|last| now - last.1 >= RENEWAL);
-        if !(is_old || self.has_news(presence, table)) {
+        if !(is_old || self.has_entry_to_publish(presence, table)) {
             return None;
         }
         let is_kept = |entry: &&PrimaryEntry| {

@@ -9,8 +9,8 @@ use std::{fmt, future};
 use async_trait::async_trait;
 use sha2::{Digest, Sha256};
 
-use crate::engine::ports::store::{News, Proposal, ReadingNumber, Row, Token};
-use crate::stored::earlier;
+use crate::engine::ports::store::{Proposal, ReadingNumber, Row, RowVersion, StoreEvent};
+use crate::stored::legacy;
 use crate::stored::name::Name;
 use crate::stored::record::Record;
 
@@ -28,7 +28,7 @@ const DROPPED_DB: i64 = -2;
 /// In that column of the module's own rows.
 pub const OWN_DB: i64 = -1;
 /// A step that takes this long is abandoned, with its connection.
-pub const PATIENCE: Duration = Duration::from_secs(5);
+pub const TIMEOUT: Duration = Duration::from_secs(5);
 
 /// For the module's own rows.
 pub fn row_id(name: &[u8]) -> RowId {
@@ -106,16 +106,16 @@ pub trait System: 'static {
     }
 
     async fn step<T>(work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
-        Self::within(PATIENCE, work).await.ok_or(Silence)?
+        Self::within(TIMEOUT, work).await.ok_or(Silence)?
     }
 
     /// A write's token is odd. An even one only gives its server a turn, as `groups` explains.
-    fn write_token() -> i64 {
+    fn write_version() -> i64 {
         (Self::random() | 1) as i64
     }
 
-    fn turn_token() -> i64 {
-        Self::write_token() << 1
+    fn priority_version() -> i64 {
+        Self::write_version() << 1
     }
 }
 
@@ -126,7 +126,7 @@ impl Error for Silence {}
 
 impl fmt::Display for Silence {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "it has not answered for {} seconds", PATIENCE.as_secs())
+        write!(f, "it has not answered for {} seconds", TIMEOUT.as_secs())
     }
 }
 
@@ -134,7 +134,7 @@ impl fmt::Display for Silence {
 #[derive(Clone)]
 pub struct NewRow {
     pub id: RowId,
-    pub token: i64,
+    pub row_version: i64,
     pub previous: i64,
     pub record: Vec<u8>,
     /// The rest is for people who read the table.
@@ -146,11 +146,11 @@ pub struct NewRow {
 }
 
 impl NewRow {
-    pub fn of(name: &Name, proposal: &Proposal, token: i64, writer: &str) -> Self {
+    pub fn of(name: &Name, proposal: &Proposal, row_version: i64, writer: &str) -> Self {
         let record = Record::decode(&proposal.record).unwrap_or_default();
         let state = record.sole().ok();
         let definition = state.map(|it| it.definition.to_string());
-        let reserved = state.and_then(|it| it.id_below(it.ceiling, 0));
+        let reserved = state.and_then(|it| it.id_below(it.high_water, 0));
         let remembered = record
             .remembered
             .map(|it| it.number.to_string().into_bytes());
@@ -161,8 +161,10 @@ impl NewRow {
         };
         Self {
             id: name.digest(),
-            token,
-            previous: proposal.expected.map_or(0, |token| token.0.get() as i64),
+            row_version,
+            previous: proposal
+                .expected
+                .map_or(0, |row_version| row_version.0.get() as i64),
             record: proposal.record.clone(),
             db,
             name: key.into(),
@@ -184,7 +186,7 @@ pub const STORED_COLUMNS: &str = "id, token, previous, record, db, name, written
 #[derive(Clone)]
 pub struct StoredRow {
     pub id: Vec<u8>,
-    pub token: i64,
+    pub row_version: i64,
     pub previous: i64,
     pub record: Vec<u8>,
     pub db: i64,
@@ -196,7 +198,7 @@ impl StoredRow {
     /// `None` for a row of the module's own, or one whose name has been edited.
     pub fn name(&self) -> Option<Name> {
         if self.db == DROPPED_DB {
-            return Some(Name::grave_of(self.id[..].try_into().ok()?));
+            return Some(Name::hashed_tombstone_of(self.id[..].try_into().ok()?));
         }
         let name = Name::new(self.db.try_into().ok()?, &self.name);
         (self.id == name.digest()).then_some(name)
@@ -205,45 +207,48 @@ impl StoredRow {
     /// Whether it is a name's row that cannot be read.
     pub fn is_damaged(&self) -> bool {
         let is_readable =
-            self.name().is_some() && self.token != 0 && Record::decode(&self.record).is_ok();
+            self.name().is_some() && self.row_version != 0 && Record::decode(&self.record).is_ok();
         self.db != OWN_DB && !is_readable
     }
 
-    pub fn gives_a_turn(&self) -> bool {
-        self.token != 0 && self.token & 1 == 0
+    pub fn gives_priority(&self) -> bool {
+        self.row_version != 0 && self.row_version & 1 == 0
     }
 
     pub fn into_row(self) -> Row {
-        let Some(token) = as_token(self.token) else {
+        let Some(row_version) = as_row_version(self.row_version) else {
             // No server writes the token 0, so such a row counts as damaged.
             return Row {
-                token: Token(NonZeroU64::MIN),
+                row_version: RowVersion(NonZeroU64::MIN),
                 record: Vec::new(),
             };
         };
-        let record = earlier::with_hand_back(&self.record, &self.written_by).unwrap_or(self.record);
-        Row { token, record }
+        let record = legacy::with_release(&self.record, &self.written_by).unwrap_or(self.record);
+        Row {
+            row_version,
+            record,
+        }
     }
 
-    pub fn into_news(self, reading: Option<ReadingNumber>) -> Option<News> {
-        Some(News::Row(self.name()?, self.into_row(), reading))
+    pub fn into_event(self, reading: Option<ReadingNumber>) -> Option<StoreEvent> {
+        Some(StoreEvent::Row(self.name()?, self.into_row(), reading))
     }
 }
 
-pub fn as_token(number: i64) -> Option<Token> {
-    NonZeroU64::new(number as u64).map(Token)
+pub fn as_row_version(number: i64) -> Option<RowVersion> {
+    NonZeroU64::new(number as u64).map(RowVersion)
 }
 
 /// What the reply to a write tells.
 pub struct Written {
-    pub tokens: Vec<i64>,
+    pub row_versions: Vec<i64>,
     /// Whether the other rows are known not to have been written.
     pub is_complete: bool,
 }
 
 impl Written {
     pub const NOTHING: Self = Self {
-        tokens: Vec::new(),
+        row_versions: Vec::new(),
         is_complete: true,
     };
 }
@@ -273,7 +278,7 @@ pub trait Backend {
     async fn write(&mut self, rows: &[NewRow], guard: Option<i64>) -> Result<Written, Failure>;
 
     /// Gives a row another token if its present one is odd, and changes nothing else.
-    async fn take_turn(&mut self, id: RowId, token: i64) -> Result<(), Failure>;
+    async fn take_priority(&mut self, id: RowId, row_version: i64) -> Result<(), Failure>;
 
     async fn read(&mut self, ids: &[RowId]) -> Result<Vec<StoredRow>, Failure>;
 

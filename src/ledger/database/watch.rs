@@ -20,13 +20,13 @@ use crate::engine::ports::store::Found;
 use crate::stored::identity::{Identity, LedgerId, Stage};
 use crate::stored::record::Record;
 use crate::stored::site::Site;
-use crate::stored::{Stored, earlier};
+use crate::stored::{Stored, legacy};
 
 /// Some server writes the heartbeat this often, and a server that has seen no commit for twice as long fails.
 const HEARTBEAT: Duration = Duration::from_secs(2);
 pub const RACE_PAUSE: Duration = Duration::from_millis(10);
 const MAX_CHANGES: usize = if cfg!(test) { 4 } else { 256 };
-const MAX_WITNESSES: usize = 32;
+const MAX_CANARIES: usize = 32;
 
 #[derive(Clone, Copy)]
 enum LogRow {
@@ -52,7 +52,7 @@ impl LogRow {
     fn log_in(self, rows: &Rows) -> (i64, Log) {
         match rows.get(&self.id()[..]) {
             Some(row) => (
-                row.token,
+                row.row_version,
                 postcard::from_bytes(&row.record).unwrap_or_default(),
             ),
             None => (0, Log::default()),
@@ -62,7 +62,7 @@ impl LogRow {
 
 /// The row that lists the primaries, as a check has read it.
 pub struct PrimariesRow {
-    token: i64,
+    row_version: i64,
     pub entries: Vec<PrimaryEntry>,
 }
 
@@ -74,7 +74,7 @@ impl PrimariesRow {
     fn among(rows: &Rows) -> Self {
         let row = rows.get(&Self::id()[..]);
         Self {
-            token: row.map_or(0, |row| row.token),
+            row_version: row.map_or(0, |row| row.row_version),
             entries: row
                 .and_then(|row| postcard::from_bytes(&row.record).ok())
                 .unwrap_or_default(),
@@ -101,7 +101,7 @@ pub struct Watch<S> {
     found: Found,
     site: Option<Site>,
     /// That of the identity row as last read, or 0.
-    identity_token: i64,
+    identity_version: i64,
     /// The table that the rest is about.
     watched: Option<LedgerId>,
     /// Whether a row has been seen to lack what it once had.
@@ -110,7 +110,7 @@ pub struct Watch<S> {
     last_commit: Instant,
     changes_seen: Option<u64>,
     /// Some of this server's latest writes, to be read back.
-    witnesses: Vec<(RowId, Vec<u8>)>,
+    canaries: Vec<(RowId, Vec<u8>)>,
     system: PhantomData<fn() -> S>,
 }
 
@@ -131,13 +131,13 @@ impl<S: System> Watch<S> {
             writer,
             found: Found::Missing,
             site: None,
-            identity_token: 0,
+            identity_version: 0,
             watched: None,
             has_gone_back: false,
             heartbeats: 0,
             last_commit: S::now(),
             changes_seen: None,
-            witnesses: Vec::new(),
+            canaries: Vec::new(),
             system: PhantomData,
         }
     }
@@ -150,8 +150,8 @@ impl<S: System> Watch<S> {
         self.site
     }
 
-    pub fn identity_token(&self) -> i64 {
-        self.identity_token
+    pub fn identity_version(&self) -> i64 {
+        self.identity_version
     }
 
     /// Of the table that the last look has found.
@@ -188,11 +188,11 @@ impl<S: System> Watch<S> {
         self.note_identity(backend.read(&[IDENTITY_ROW]).await?.first())?;
         if self.found == Found::Emptied {
             let rows = backend.read_after(&[], PAGE).await?;
-            let is_earlier = |row: &StoredRow| {
-                row.id != IDENTITY_ROW && (row.name().is_none() || earlier::is_earlier(&row.record))
+            let is_legacy = |row: &StoredRow| {
+                row.id != IDENTITY_ROW && (row.name().is_none() || legacy::is_legacy(&row.record))
             };
-            if !rows.is_empty() && rows.iter().all(is_earlier) {
-                self.found = Found::Earlier;
+            if !rows.is_empty() && rows.iter().all(is_legacy) {
+                self.found = Found::Legacy;
             }
         }
         // A retired table is watched too, since it is still read.
@@ -201,7 +201,7 @@ impl<S: System> Watch<S> {
         {
             self.heartbeats = 0;
             self.changes_seen = None;
-            self.witnesses.clear();
+            self.canaries.clear();
         }
         Ok(())
     }
@@ -212,7 +212,7 @@ impl<S: System> Watch<S> {
             Some(row) => Found::Table(Identity::decode(&row.record).ok_or(unreadable)?),
             None => Found::Emptied,
         };
-        self.identity_token = row.map_or(0, |row| row.token);
+        self.identity_version = row.map_or(0, |row| row.row_version);
         Ok(())
     }
 
@@ -221,19 +221,19 @@ impl<S: System> Watch<S> {
         &mut self,
         backend: &mut dyn Backend,
         identity: &Identity,
-        token: i64,
+        row_version: i64,
     ) -> Result<bool, Failure> {
         let mut row = self.own_row(IDENTITY_ROW, "(identity)", identity.encode());
-        row.token = token;
+        row.row_version = row_version;
         row.reserved = format!("{:016x} {:?}", identity.id.0, identity.stage);
         if self.found == Found::Missing {
             backend.create_table(Some(&row)).await?;
         } else {
-            row.previous = self.identity_token;
+            row.previous = self.identity_version;
             backend.write(std::slice::from_ref(&row), None).await?;
         }
         self.look(backend).await?;
-        Ok(self.found != Found::Missing && self.identity_token == row.token)
+        Ok(self.found != Found::Missing && self.identity_version == row.row_version)
     }
 
     /// Commits only in the table that the last look has found.
@@ -245,19 +245,19 @@ impl<S: System> Watch<S> {
         if rows.is_empty() {
             return Ok(Written::NOTHING);
         }
-        backend.write(rows, Some(self.identity_token)).await
+        backend.write(rows, Some(self.identity_version)).await
     }
 
     pub fn note_write(&mut self, id: RowId, record: &[u8]) {
         self.last_commit = S::now();
-        self.witnesses.retain(|witness| witness.0 != id);
+        self.canaries.retain(|canary| canary.0 != id);
         // The first is from before the last check, so it shows a restore that later writes have followed.
-        self.witnesses.truncate(MAX_WITNESSES - 1);
-        self.witnesses.push((id, record.into()));
+        self.canaries.truncate(MAX_CANARIES - 1);
+        self.canaries.push((id, record.into()));
     }
 
-    /// Reads the identity with the rows, since those mean nothing in another table. Every reading of a witness is
-    /// a check too, since a lost claim is about to mend that one row.
+    /// Reads the identity with the rows, since those mean nothing in another table. Every reading of a canary is
+    /// a check too, since a lost claim is about to fix that one row.
     pub async fn read(
         &mut self,
         backend: &mut dyn Backend,
@@ -278,7 +278,7 @@ impl<S: System> Watch<S> {
                     .get(&id[..])
                     .is_none_or(|row| lacks(&row.record, written))
         };
-        self.has_gone_back |= self.witnesses.extract_if(.., is_lost).count() > 0;
+        self.has_gone_back |= self.canaries.extract_if(.., is_lost).count() > 0;
         Ok(rows)
     }
 
@@ -342,8 +342,8 @@ impl<S: System> Watch<S> {
             "(primaries)",
             postcard::to_stdvec(entries)?,
         );
-        row.previous = read.token;
-        Ok(!self.write(backend, &[row]).await?.tokens.is_empty())
+        row.previous = read.row_version;
+        Ok(!self.write(backend, &[row]).await?.row_versions.is_empty())
     }
 
     pub async fn check(
@@ -355,17 +355,16 @@ impl<S: System> Watch<S> {
             LogRow::Changes.id(),
             PrimariesRow::id(),
         ];
-        ids.extend(self.witnesses.iter().map(|witness| witness.0));
+        ids.extend(self.canaries.iter().map(|canary| canary.0));
         let rows = self.read(backend, &ids).await?;
-        self.witnesses
-            .drain(..self.witnesses.len().saturating_sub(1));
+        self.canaries.drain(..self.canaries.len().saturating_sub(1));
 
-        let (token, heartbeat) = LogRow::Heartbeat.log_in(&rows);
+        let (row_version, heartbeat) = LogRow::Heartbeat.log_in(&rows);
         self.has_gone_back |= heartbeat.count < self.heartbeats;
         if std::mem::replace(&mut self.heartbeats, heartbeat.count) != heartbeat.count {
             self.last_commit = S::now();
         } else if S::now() - self.last_commit >= HEARTBEAT {
-            let written = self.try_append(backend, LogRow::Heartbeat, token, heartbeat, &[]);
+            let written = self.try_append(backend, LogRow::Heartbeat, row_version, heartbeat, &[]);
             if written.await?.is_none() && S::now() - self.last_commit >= 2 * HEARTBEAT {
                 return Err(nothing_commits());
             }
@@ -401,8 +400,8 @@ impl<S: System> Watch<S> {
     ) -> Result<u64, Failure> {
         let started = S::now();
         while S::now() - started < 2 * HEARTBEAT {
-            let (token, log) = self.read_log(backend, row).await?;
-            if let Some(count) = self.try_append(backend, row, token, log, ids).await? {
+            let (row_version, log) = self.read_log(backend, row).await?;
+            if let Some(count) = self.try_append(backend, row, row_version, log, ids).await? {
                 return Ok(count);
             }
             S::sleep(RACE_PAUSE.max((S::now() - started) / 4)).await;
@@ -427,8 +426,8 @@ impl<S: System> Watch<S> {
         new.previous = previous;
         new.reserved = log.count.to_string();
         let written = self.write(backend, std::slice::from_ref(&new)).await?;
-        let is_written = !written.tokens.is_empty()
-            || !written.is_complete && self.read_log(backend, row).await?.0 == new.token;
+        let is_written = !written.row_versions.is_empty()
+            || !written.is_complete && self.read_log(backend, row).await?.0 == new.row_version;
         if is_written {
             self.last_commit = S::now();
         }
@@ -438,7 +437,7 @@ impl<S: System> Watch<S> {
     fn own_row(&self, id: RowId, name: &str, record: Vec<u8>) -> NewRow {
         NewRow {
             id,
-            token: S::write_token(),
+            row_version: S::write_version(),
             previous: 0,
             record,
             db: OWN_DB,

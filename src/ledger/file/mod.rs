@@ -3,8 +3,8 @@
 //! One thread commits all that is queued in one transaction, so that no write can overtake another.
 
 mod disk;
-mod earlier;
 mod failure;
+mod legacy;
 mod stamp;
 mod store;
 mod writer;
@@ -17,12 +17,12 @@ use std::time::{Duration, Instant};
 use super::health::{Health, Mail, Signals};
 use crate::engine::Saved;
 use crate::engine::ports::store::{
-    Awaited, Claim, Condition, File, FileProgress, News, Store, Ticket,
+    Awaited, Condition, File, FileProgress, LedgerWrite, Store, StoreEvent, Ticket,
 };
-use crate::stored::grave::TombstonePage;
+use crate::stored::hashed_tombstone::TombstonePage;
 use crate::stored::identity::LedgerId;
 use crate::stored::name::Name;
-use crate::stored::standing::Standing;
+use crate::stored::persistent_state::PersistentState;
 use failure::{FileFailure, shown};
 use store::{Batch, LedgerFile};
 use writer::{Queue, WriterShared};
@@ -132,13 +132,15 @@ impl FileLedger {
 }
 
 impl Store for FileLedger {
-    fn claim(&mut self, claim: Claim) {
-        let proposal = claim
+    fn queue_write(&mut self, ledger_write: LedgerWrite) {
+        let proposal = ledger_write
             .proposal
             .expect("the file knows no more than the engine");
         self.queue(|batch| {
-            batch.add(claim.name.clone(), proposal.record);
-            batch.claims.push((claim.number, claim.name));
+            batch.add(ledger_write.name.clone(), proposal.record);
+            batch
+                .ledger_writes
+                .push((ledger_write.number, ledger_write.name));
         });
     }
 
@@ -150,8 +152,8 @@ impl Store for FileLedger {
         }
     }
 
-    fn take_news(&mut self, awaited: Awaited, patience: Duration) -> Option<News> {
-        self.shared.mailbox.take_news(awaited, patience)
+    fn take_event(&mut self, awaited: Awaited, timeout: Duration) -> Option<StoreEvent> {
+        self.shared.mailbox.take_event(awaited, timeout)
     }
 
     fn condition(&self) -> Condition {
@@ -164,12 +166,12 @@ impl File for FileLedger {
         self.queue(|batch| batch.add(name.clone(), record))
     }
 
-    fn save_standing(&mut self, standing: Standing, losses_mended: u64) -> Ticket {
-        self.queue(|batch| batch.standing = Some((standing, losses_mended)))
+    fn save_persistent_state(&mut self, persistent: PersistentState, losses_fixed: u64) -> Ticket {
+        self.queue(|batch| batch.persistent = Some((persistent, losses_fixed)))
     }
 
     /// After giving up it does not wait again until the disk has caught up, so a hung disk stops the server once.
-    fn sync(&mut self, patience: Duration) -> bool {
+    fn sync(&mut self, timeout: Duration) -> bool {
         self.submit(true);
         let FileProgress { queued, synced, .. } = self.progress();
         if synced < self.overdue {
@@ -178,7 +180,7 @@ impl File for FileLedger {
         let mail = self
             .shared
             .mailbox
-            .wait_until(patience, |mail| mail.health.done >= queued);
+            .wait_until(timeout, |mail| mail.health.done >= queued);
         if mail.health.done < queued {
             self.overdue = queued;
         }
@@ -186,19 +188,24 @@ impl File for FileLedger {
     }
 
     /// It does not wait while an earlier reading has no answer, so a hung disk stops the server once.
-    fn graves(&mut self, from: &Name, limit: usize, patience: Duration) -> Option<TombstonePage> {
+    fn hashed_tombstones(
+        &mut self,
+        from: &Name,
+        limit: usize,
+        timeout: Duration,
+    ) -> Option<TombstonePage> {
         let reading = (from.clone(), limit);
         let mut mail = self.shared.mailbox.lock();
         let is_stuck = mail.requests.readings.values().any(Option::is_none)
-            && mail.health.condition(Instant::now).silent_for >= patience;
-        if is_stuck && !patience.is_zero() {
+            && mail.health.condition(Instant::now).silent_for >= timeout;
+        if is_stuck && !timeout.is_zero() {
             return None;
         }
         mail.requests.readings.entry(reading.clone()).or_default();
         drop(mail);
         self.shared.has_work.notify_one();
         let is_there = |mail: &Mail<Queue>| mail.requests.readings[&reading].is_some();
-        let mut mail = self.shared.mailbox.wait_until(patience, is_there);
+        let mut mail = self.shared.mailbox.wait_until(timeout, is_there);
         is_there(&mail).then(|| mail.requests.readings.remove(&reading))??
     }
 
@@ -207,9 +214,9 @@ impl File for FileLedger {
         FileProgress {
             queued: mail.health.queued,
             synced: mail.health.done,
-            last_claim: mail.requests.last_claim,
+            last_write: mail.requests.last_write,
             losses: mail.requests.losses,
-            has_graves: mail.requests.has_graves,
+            has_hashed_tombstones: mail.requests.has_hashed_tombstones,
         }
     }
 }

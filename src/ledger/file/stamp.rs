@@ -14,7 +14,7 @@ use std::path::Path;
 use std::time::SystemTime;
 
 use super::disk::{remove_if_present, sync_directory, with_suffix};
-use crate::stored::standing::{Header, Stamp};
+use crate::stored::persistent_state::{Header, Stamp};
 
 const SUFFIX: &str = ".stamp";
 /// Release 2.0 made its next stamp under this longer name, and renamed it once the ledger had noted it.

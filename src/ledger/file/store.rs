@@ -14,15 +14,15 @@ use redb::{
 
 use super::disk::{DataFile, FileLock, sync_directory, with_suffix};
 use super::failure::{FileFailure, FileResult};
-use super::{earlier, stamp};
-use crate::engine::ports::store::ClaimNumber;
-use crate::engine::{Graves, Names, Saved};
+use super::{legacy, stamp};
+use crate::engine::ports::store::WriteNumber;
+use crate::engine::{HashedTombstones, Names, Saved};
 use crate::stored::Stored;
-use crate::stored::grave::{self, TombstonePage};
+use crate::stored::hashed_tombstone::{self, TombstonePage};
 use crate::stored::identity::LedgerId;
 use crate::stored::name::Name;
 use crate::stored::packed::Packed;
-use crate::stored::standing::{Header, Standing};
+use crate::stored::persistent_state::{Header, PersistentState};
 
 const RECORDS: TableDefinition<&[u8], &[u8]> = TableDefinition::new("records");
 /// The header's key among the records, where an earlier release meets it first and refuses its format.
@@ -38,17 +38,21 @@ pub struct Batch {
     /// In name order, in which redb takes very many writes in linear time.
     records: BTreeMap<Name, Vec<u8>>,
     /// Those that win with it, in the order of their numbers.
-    pub claims: Vec<(ClaimNumber, Name)>,
-    /// With the number of losses that the engine has mended.
-    pub standing: Option<(Standing, u64)>,
+    pub ledger_writes: Vec<(WriteNumber, Name)>,
+    /// With the number of losses that the engine has fixed.
+    pub persistent: Option<(PersistentState, u64)>,
     pub renews_stamp: bool,
 }
 
 impl Batch {
-    /// A later record of a name has all of an earlier one's tombstones, but a later grave may not.
+    /// A later record of a name has all of an earlier one's tombstones, but a later hashed tombstone may not.
     pub fn add(&mut self, name: Name, mut record: Vec<u8>) {
-        if let Some(earlier) = self.records.get(&name).filter(|_| name.is_grave()) {
-            record = grave::after_write(Some(earlier), &record).unwrap_or(record);
+        if let Some(earlier) = self
+            .records
+            .get(&name)
+            .filter(|_| name.is_hashed_tombstone())
+        {
+            record = hashed_tombstone::after_write(Some(earlier), &record).unwrap_or(record);
         }
         self.records.insert(name, record);
     }
@@ -60,8 +64,8 @@ impl Batch {
         for (name, record) in later.records {
             self.add(name, record);
         }
-        self.claims.append(&mut later.claims);
-        self.standing = later.standing.or(self.standing.take());
+        self.ledger_writes.append(&mut later.ledger_writes);
+        self.persistent = later.persistent.or(self.persistent.take());
         self.renews_stamp |= later.renews_stamp;
     }
 }
@@ -79,7 +83,7 @@ pub struct LedgerFile {
     /// The suffix of a stamp that the ledger has noted, and that has yet to be made.
     next_stamp: Option<String>,
     was_created: bool,
-    has_graves: bool,
+    has_hashed_tombstones: bool,
     losses: u64,
 }
 
@@ -87,19 +91,19 @@ impl LedgerFile {
     pub fn open(path: &Path, new_id: LedgerId) -> FileResult<(Self, Saved)> {
         guarded(|| {
             let lock = FileLock::take(path)?.ok_or(FileFailure::Locked)?;
-            let mut new_header = Header::of(Standing::new(new_id));
+            let mut new_header = Header::of(PersistentState::new(new_id));
             new_header.other_stamps = stamp::find_all(path)?;
-            new_header.standing.has_lost_file = !new_header.other_stamps.is_empty();
+            new_header.persistent.has_lost_file = !new_header.other_stamps.is_empty();
             let was_created = create_if_missing(path, &new_header)?;
             let (database, file) = open_database(path)?;
-            let (mut header, names, graves) = read(&database, path, new_id)?;
-            earlier::remove_doubt_file(path)?;
+            let (mut header, names, hashed_tombstones) = read(&database, path, new_id)?;
+            legacy::remove_doubt_file(path)?;
             stamp::check(path, &mut header)?;
-            let has_graves = !graves.is_empty();
+            let has_hashed_tombstones = !hashed_tombstones.is_empty();
             let saved = Saved {
                 names,
-                graves,
-                standing: header.standing.clone(),
+                hashed_tombstones,
+                persistent: header.persistent.clone(),
                 is_copy: header.is_copy,
             };
             let mut opened = Self {
@@ -111,7 +115,7 @@ impl LedgerFile {
                 stamp_outdated_at: None,
                 next_stamp: None,
                 was_created,
-                has_graves,
+                has_hashed_tombstones,
                 losses: 0,
             };
             opened.commit(&mut Batch {
@@ -144,11 +148,11 @@ impl LedgerFile {
         self.losses
     }
 
-    pub fn has_graves(&self) -> bool {
-        self.has_graves
+    pub fn has_hashed_tombstones(&self) -> bool {
+        self.has_hashed_tombstones
     }
 
-    pub fn graves(&self, from: &Name, limit: usize) -> FileResult<TombstonePage> {
+    pub fn hashed_tombstones(&self, from: &Name, limit: usize) -> FileResult<TombstonePage> {
         guarded(|| {
             let transaction = self
                 .database
@@ -159,22 +163,25 @@ impl LedgerFile {
             let rows = records.range(from.as_bytes()..)?;
             let mut page = TombstonePage::new();
             for row in rows.take(limit) {
-                let (grave, record) = row?;
-                page.extend(Name::from_bytes(grave.value()).map(|it| (it, record.value().into())));
+                let (hashed_tombstone, record) = row?;
+                page.extend(
+                    Name::from_bytes(hashed_tombstone.value())
+                        .map(|it| (it, record.value().into())),
+                );
             }
             Ok(page)
         })
     }
 
-    pub fn last_claim(&self) -> ClaimNumber {
-        self.header.last_claim
+    pub fn last_write(&self) -> WriteNumber {
+        self.header.last_write
     }
 
     pub fn bytes(&self) -> u64 {
         self.file.bytes()
     }
 
-    /// Whether there is something to mend, even with nothing to write.
+    /// Whether there is something to fix, even with nothing to write.
     pub fn needs_commit(&self) -> bool {
         !self.is_usable() || self.is_stamp_due() || !self.has_stamp().unwrap_or(false)
     }
@@ -184,10 +191,13 @@ impl LedgerFile {
         guarded(|| {
             let is_usable = self.is_usable();
             if !is_usable {
-                // Memory has no graves to fill a new file with, but a deleted file can still be read.
-                let first = Name::grave_of(&[0; 32]);
-                for (grave, record) in self.graves(&first, usize::MAX).unwrap_or_default() {
-                    batch.add(grave, record);
+                // Memory has no hashed tombstones to fill a new file with, but a deleted file can still be read.
+                let first = Name::hashed_tombstone_of(&[0; 32]);
+                for (hashed_tombstone, record) in self
+                    .hashed_tombstones(&first, usize::MAX)
+                    .unwrap_or_default()
+                {
+                    batch.add(hashed_tombstone, record);
                 }
             }
             let database = match self.database.take().filter(|_| is_usable) {
@@ -195,23 +205,23 @@ impl LedgerFile {
                 None => self.reopen()?,
             };
             let mut header = self.header.clone();
-            if let Some((standing, losses_mended)) = &batch.standing {
-                header.standing = if *losses_mended < self.losses {
-                    standing.after_loss()
+            if let Some((persistent, losses_fixed)) = &batch.persistent {
+                header.persistent = if *losses_fixed < self.losses {
+                    persistent.after_loss()
                 } else {
-                    standing.clone()
+                    persistent.clone()
                 };
                 header.is_copy = false;
             }
-            if let Some((number, _)) = batch.claims.last() {
-                header.last_claim = *number;
+            if let Some((number, _)) = batch.ledger_writes.last() {
+                header.last_write = *number;
             }
-            if batch.standing.is_some() || !batch.records.is_empty() {
+            if batch.persistent.is_some() || !batch.records.is_empty() {
                 self.stamp_outdated_at.get_or_insert_with(Instant::now);
             }
             let renews_stamp = batch.renews_stamp
                 || self.is_stamp_due()
-                || changes_who_issues(&self.header.standing, &header.standing)
+                || changes_who_issues(&self.header.persistent, &header.persistent)
                 || !self.has_stamp()?;
             if renews_stamp && self.next_stamp.is_none() {
                 self.next_stamp = Some(stamp::random_suffix()?);
@@ -221,8 +231,16 @@ impl LedgerFile {
                 .clone()
                 .filter(|it| !header.other_stamps.contains(it));
             header.other_stamps.extend(unnoted);
-            self.has_graves |= batch.records.values().any(|it| grave::is_dropped(it));
-            write(&database, &header, &batch.records, self.has_graves)?;
+            self.has_hashed_tombstones |= batch
+                .records
+                .values()
+                .any(|it| hashed_tombstone::is_dropped(it));
+            write(
+                &database,
+                &header,
+                &batch.records,
+                self.has_hashed_tombstones,
+            )?;
             self.header = header;
             self.make_next_stamp(&database)?;
             self.database = Some(database);
@@ -276,7 +294,7 @@ impl LedgerFile {
         }
         let is_lost = !self.file.is_in_place(&self.path);
         if is_lost {
-            self.header.standing = self.header.standing.after_loss();
+            self.header.persistent = self.header.persistent.after_loss();
         }
         create_if_missing(&self.path, &self.header)?;
         let (database, file) = open_database(&self.path)?;
@@ -293,8 +311,8 @@ impl LedgerFile {
 
 /// Once another server or a table issues in this file's place, the file sees no more claims. A backup from before that
 /// still calls itself the ledger, so it has to be outdated before the change takes effect.
-fn changes_who_issues(before: &Standing, after: &Standing) -> bool {
-    let essence = |it: &Standing| (it.file, it.is_ledger, it.role, it.sources.len());
+fn changes_who_issues(before: &PersistentState, after: &PersistentState) -> bool {
+    let essence = |it: &PersistentState| (it.file, it.is_ledger, it.role, it.earlier_ledgers.len());
     essence(before) != essence(after)
 }
 
@@ -350,50 +368,54 @@ fn read_header(transaction: &WriteTransaction) -> FileResult<Option<Header>> {
     found.map(|it| decode(it.value())).transpose()
 }
 
-fn read(database: &Database, path: &Path, new_id: LedgerId) -> FileResult<(Header, Names, Graves)> {
+fn read(
+    database: &Database,
+    path: &Path,
+    new_id: LedgerId,
+) -> FileResult<(Header, Names, HashedTombstones)> {
     let transaction = begin(database)?;
     let found = read_header(&transaction)?;
     let mut records = transaction.open_table(RECORDS)?;
     let header = match found {
         Some(header) => header,
-        None => Header::of(earlier::migrate(path, &transaction, &mut records, new_id)?),
+        None => Header::of(legacy::migrate(path, &transaction, &mut records, new_id)?),
     };
     records.insert(HEADER, &header.encode()[..])?;
     let mut names = Names::with_capacity(records.len()? as usize);
-    let mut graves = Graves::default();
+    let mut hashed_tombstones = HashedTombstones::default();
     let mut dropped = Vec::new();
     for row in records.iter()?.skip(1) {
         let (name, record) = row?;
         let name =
             Name::from_bytes(name.value()).ok_or_else(|| FileFailure::damaged("a name is cut"))?;
-        if !grave::is_dropped(record.value()) {
+        if !hashed_tombstone::is_dropped(record.value()) {
             names
                 .add(Packed::of_saved(name.parts(), record.value()).map_err(FileFailure::damaged)?);
             continue;
         }
-        graves.add(name.grave(), record.value().into());
+        hashed_tombstones.add(name.hashed_tombstone(), record.value().into());
         // An earlier release has kept it under its name.
-        dropped.extend((!name.is_grave()).then(|| (name, record.value().to_vec())));
+        dropped.extend((!name.is_hashed_tombstone()).then(|| (name, record.value().to_vec())));
     }
     for (name, record) in dropped {
         write_record(&mut records, &name, &record, true)?;
     }
     drop(records);
     transaction.commit()?;
-    Ok((header, names, graves))
+    Ok((header, names, hashed_tombstones))
 }
 
 fn write(
     database: &Database,
     header: &Header,
     records: &BTreeMap<Name, Vec<u8>>,
-    has_graves: bool,
+    has_hashed_tombstones: bool,
 ) -> FileResult<()> {
     let transaction = begin(database)?;
     let mut table = transaction.open_table(RECORDS)?;
     table.insert(HEADER, &header.encode()[..])?;
     for (name, record) in records {
-        write_record(&mut table, name, record, has_graves)?;
+        write_record(&mut table, name, record, has_hashed_tombstones)?;
     }
     drop(table);
     Ok(transaction.commit()?)
@@ -403,20 +425,20 @@ fn write_record(
     table: &mut Table<&[u8], &[u8]>,
     name: &Name,
     record: &[u8],
-    has_graves: bool,
+    has_hashed_tombstones: bool,
 ) -> FileResult<()> {
-    if has_graves {
-        let place = name.grave();
+    if has_hashed_tombstones {
+        let place = name.hashed_tombstone();
         let old = table.get(place.as_bytes())?.map(|it| it.value().to_vec());
-        match grave::after_write(old.as_deref(), record) {
+        match hashed_tombstone::after_write(old.as_deref(), record) {
             new if new == old => {}
             Some(new) => _ = table.insert(place.as_bytes(), &new[..])?,
             None => _ = table.remove(place.as_bytes())?,
         }
     }
-    if !grave::is_dropped(record) {
+    if !hashed_tombstone::is_dropped(record) {
         table.insert(name.as_bytes(), record)?;
-    } else if !name.is_grave() {
+    } else if !name.is_hashed_tombstone() {
         table.remove(name.as_bytes())?;
     }
     Ok(())
@@ -427,21 +449,24 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_file_that_was_lost_says_so_until_the_engine_has_mended_that_loss() {
-        for losses_mended in [0, 1] {
+    fn a_file_that_was_lost_says_so_until_the_engine_has_fixed_that_loss() {
+        for losses_fixed in [0, 1] {
             let directory = tempfile::tempdir().unwrap();
             let path = directory.path().join("ledger");
             let open = || LedgerFile::open(&path, LedgerId(1)).ok().unwrap();
             let (mut file, mut saved) = open();
-            saved.standing.is_ledger = true;
+            saved.persistent.is_ledger = true;
             fs::remove_file(&path).unwrap();
             let mut batch = Batch {
-                standing: Some((saved.standing, losses_mended)),
+                persistent: Some((saved.persistent, losses_fixed)),
                 ..Batch::default()
             };
             assert!(file.commit(&mut batch).is_ok());
             drop(file);
-            assert_eq!(open().1.standing.sources.is_empty(), losses_mended == 1);
+            assert_eq!(
+                open().1.persistent.earlier_ledgers.is_empty(),
+                losses_fixed == 1
+            );
         }
     }
 }

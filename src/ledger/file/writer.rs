@@ -7,9 +7,9 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use super::store::{Batch, LedgerFile};
-use crate::engine::ports::store::{ClaimNumber, News, OutcomeKind, Verdict};
+use crate::engine::ports::store::{OutcomeKind, StoreEvent, WriteNumber, WriteOutcome};
 use crate::ledger::health::{Mail, Mailbox, Signals};
-use crate::stored::grave::TombstonePage;
+use crate::stored::hashed_tombstone::TombstonePage;
 use crate::stored::name::Name;
 
 const MAX_GATHER: Duration = Duration::from_millis(50);
@@ -25,11 +25,11 @@ pub struct Queue {
     /// Whether somebody waits, so that the thread should not gather more.
     pub is_urgent: bool,
     pub is_closed: bool,
-    /// By the grave that each begins at, its limit, and then its answer.
+    /// By the hashed tombstone that each begins at, its limit, and then its answer.
     pub readings: BTreeMap<(Name, usize), Option<TombstonePage>>,
     /// These three are as of the last commit.
-    pub has_graves: bool,
-    pub last_claim: ClaimNumber,
+    pub has_hashed_tombstones: bool,
+    pub last_write: WriteNumber,
     pub losses: u64,
 }
 
@@ -47,9 +47,9 @@ pub fn gather_time(timeout: Duration) -> Duration {
 
 pub fn report(file: &LedgerFile, mail: &mut Mail<Queue>) {
     mail.health.bytes = file.bytes();
-    mail.requests.last_claim = file.last_claim();
+    mail.requests.last_write = file.last_write();
     mail.requests.losses = file.losses();
-    mail.requests.has_graves = file.has_graves();
+    mail.requests.has_hashed_tombstones = file.has_hashed_tombstones();
 }
 
 pub fn run(mut file: LedgerFile, shared: &WriterShared, signals: Signals) {
@@ -72,7 +72,9 @@ pub fn run(mut file: LedgerFile, shared: &WriterShared, signals: Signals) {
         if let Some(reading) = asked(&mail) {
             drop(mail);
             // A file that cannot be read fails its next commit, and the status says so.
-            let page = file.graves(&reading.0, reading.1).unwrap_or_default();
+            let page = file
+                .hashed_tombstones(&reading.0, reading.1)
+                .unwrap_or_default();
             shared
                 .mailbox
                 .lock()
@@ -108,7 +110,8 @@ pub fn run(mut file: LedgerFile, shared: &WriterShared, signals: Signals) {
             }
             mail.health.done = ticket;
             mail.health.busy_since = has_work(&mail).then(Instant::now);
-            mail.news.extend(unwritten.claims.drain(..).map(won));
+            mail.events
+                .extend(unwritten.ledger_writes.drain(..).map(won));
         }
         drop(mail);
         shared.mailbox.has_progress.notify_all();
@@ -137,11 +140,11 @@ fn wait<'a>(
     waited.unwrap_or_else(PoisonError::into_inner).0
 }
 
-fn won((number, name): (ClaimNumber, Name)) -> News {
-    News::Verdict(Verdict {
+fn won((number, name): (WriteNumber, Name)) -> StoreEvent {
+    StoreEvent::Outcome(WriteOutcome {
         number,
         name,
-        outcome: OutcomeKind::Won(None),
+        kind: OutcomeKind::Won(None),
     })
 }
 

@@ -17,18 +17,18 @@ impl World {
         let call = self.nodes[index].resume(0);
         self.wait_for_reply(index, call).unwrap();
         assert!(
-            self.nodes[index].has_right(),
+            self.nodes[index].has_authority(),
             "RESUME has not ended {expected:?}"
         );
-        self.expected[index] = Expected::Serves;
+        self.expected[index] = Expected::Issues;
         self.totals.doubts_ended.insert(expected);
     }
 
     /// The primary becomes a replica for a FAILOVER, its target rejects that, and it is a primary again.
     pub fn reject_failover(&mut self, index: usize) {
-        self.mend(index);
+        self.fix(index);
         self.settle();
-        if self.nodes[index].has_right() {
+        if self.nodes[index].has_authority() {
             self.demote(index, (index + 1) % SERVERS.end);
             self.nodes[index].promote(None);
             self.check_and_resume(index, Doubt::FailoverRejected);
@@ -37,10 +37,10 @@ impl World {
 
     /// The server is shut down, and its directory is copied to the machine that takes its place.
     pub fn move_directory(&mut self, index: usize) {
-        self.mend(index);
+        self.fix(index);
         self.settle();
         let node = &mut self.nodes[index];
-        if node.has_right() {
+        if node.has_authority() {
             node.engine.stop(&mut node.machine);
             let mut directory = node.machine.directory();
             directory.ledger.as_mut().unwrap().header.is_copy = true;

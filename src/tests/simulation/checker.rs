@@ -30,7 +30,7 @@ pub struct Checker {
 
 impl Checker {
     /// A timestamp may step back with the clock, so it has to rise only within one `term` of its node.
-    pub fn record(&mut self, node: usize, term: usize, sent: &Sent) {
+    pub fn record(&mut self, node: usize, tenure: usize, sent: &Sent) {
         let Sent {
             name,
             definition,
@@ -50,7 +50,7 @@ impl Checker {
             ((parts.time_ms, parts.seq), id)
         });
         let issuer = match definition.kind() {
-            Kind::Timestamp(_) => term,
+            Kind::Timestamp(_) => tenure,
             _ => node,
         };
         let before = (self.last).insert((issuer, name.clone(), sent.incarnation), last.clone());

@@ -192,7 +192,7 @@ impl World {
         index: usize,
         name: &Name,
         operation: Operation,
-        can_hold: bool,
+        can_block: bool,
     ) -> Result<Option<CallId>> {
         let node = &mut self.nodes[index];
         if let (Some(gaps), Some(request)) = (self.gaps.get_mut(name), operation.request()) {
@@ -207,14 +207,14 @@ impl World {
             Some(number) if name.parts().0 != DROPPED_DB => number as u64,
             _ => 0,
         };
-        let (sent, held) = (node.sent.len(), node.call(name, operation, can_hold));
+        let (sent, blocked) = (node.sent.len(), node.call(name, operation, can_block));
         if let Some(own) = node.sent.get(sent).filter(|sent| sent.name == *name) {
             assert!(
                 own.issued.number(&own.definition, 0) >= string,
                 "a counter went below its string"
             );
         }
-        held
+        blocked
     }
 
     fn operation(&mut self, name: &Name) -> (&'static str, Operation) {

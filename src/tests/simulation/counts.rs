@@ -35,7 +35,7 @@ impl World {
 
     /// With a healthy `primary`: after a second a crash loses no count, and after the idle time neither a crash nor
     /// a failover leaves a gap.
-    pub fn check_counts_and_hand_back(&mut self, mut primary: usize) {
+    pub fn check_counts_and_release(&mut self, mut primary: usize) {
         let (name, _) = measured_names().next().unwrap();
         self.take_one(primary, &name);
         // To replay an earlier SWAPDB would leave a gap of its own.
@@ -55,7 +55,7 @@ impl World {
 
         let last = self.take_one(primary, &name);
         let replica = (primary + 1) % SERVERS.end;
-        // A replica that has been a primary beside this one may know more, and then trusts no hand-back.
+        // A replica that has been a primary beside this one may know more, and then trusts no release.
         let known = self.nodes[replica].record(&name).unwrap();
         let is_level = self.nodes[primary].record(&name).unwrap().includes(&known);
         self.wait_ms(IDLE.as_millis() as u64 + 1000);

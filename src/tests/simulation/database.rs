@@ -12,7 +12,7 @@ use async_trait::async_trait;
 
 use super::disk::SimHealth;
 use crate::engine::ports::store::{
-    Awaited, Claim, Condition, Found, News, Presence, ReadingNumber, Store, Table,
+    Awaited, Condition, Found, LedgerWrite, Presence, ReadingNumber, Store, StoreEvent, Table,
 };
 use crate::ledger::Signals;
 use crate::ledger::database::row::{
@@ -86,30 +86,30 @@ impl SimDatabase {
 
     fn write(&mut self, rows: &[NewRow], guard: Option<i64>) -> Option<Vec<i64>> {
         let table = self.table.as_mut()?;
-        let identity = table.get(&IDENTITY_ROW).map(|row| row.token);
+        let identity = table.get(&IDENTITY_ROW).map(|row| row.row_version);
         if guard.is_some() && guard != identity && !self.ignores_guards {
             return Some(Vec::new());
         }
-        let mut tokens = Vec::new();
+        let mut row_versions = Vec::new();
         for row in rows {
-            if table.get(&row.id).map_or(0, |it| it.token) == row.previous {
+            if table.get(&row.id).map_or(0, |it| it.row_version) == row.previous {
                 let mut new = stored(row);
-                if self.denies_commits && row.db >= 0 && row.token % 5 == 0 {
-                    new.token ^= 2;
+                if self.denies_commits && row.db >= 0 && row.row_version % 5 == 0 {
+                    new.row_version ^= 2;
                 } else {
-                    tokens.push(row.token);
+                    row_versions.push(row.row_version);
                 }
                 table.insert(row.id, new);
             }
         }
-        Some(tokens)
+        Some(row_versions)
     }
 }
 
 fn stored(row: &NewRow) -> StoredRow {
     StoredRow {
         id: row.id.into(),
-        token: row.token,
+        row_version: row.row_version,
         previous: row.previous,
         record: row.record.clone(),
         db: row.db,
@@ -198,10 +198,10 @@ impl Backend for SimLink {
     }
 
     async fn write(&mut self, rows: &[NewRow], guard: Option<i64>) -> Result<Written, Failure> {
-        let own = rows[0].token;
+        let own = rows[0].row_version;
         (self.database.borrow_mut().in_flight).insert(own, (rows.into(), guard));
         self.travel().await?;
-        let (tokens, is_terse) = {
+        let (row_versions, is_terse) = {
             let mut database = self.database.borrow_mut();
             // It has been committed meanwhile, and its reply is lost.
             database
@@ -214,22 +214,22 @@ impl Backend for SimLink {
             )
         };
         self.travel().await?;
-        if is_terse && (1..rows.len()).contains(&tokens.len()) {
+        if is_terse && (1..rows.len()).contains(&row_versions.len()) {
             return Ok(Written {
-                tokens: Vec::new(),
+                row_versions: Vec::new(),
                 is_complete: false,
             });
         }
         Ok(Written {
-            tokens,
+            row_versions,
             is_complete: true,
         })
     }
 
-    async fn take_turn(&mut self, id: RowId, token: i64) -> Result<(), Failure> {
+    async fn take_priority(&mut self, id: RowId, row_version: i64) -> Result<(), Failure> {
         let take = |rows: &mut SimRows| {
-            if let Some(row) = rows.get_mut(&id).filter(|row| !row.gives_a_turn()) {
-                row.previous = std::mem::replace(&mut row.token, token);
+            if let Some(row) = rows.get_mut(&id).filter(|row| !row.gives_priority()) {
+                row.previous = std::mem::replace(&mut row.row_version, row_version);
             }
         };
         self.query(take).await
@@ -356,24 +356,24 @@ impl Thread {
 }
 
 impl Store for Thread {
-    fn claim(&mut self, claim: Claim) {
-        self.handle.claim(claim);
+    fn queue_write(&mut self, ledger_write: LedgerWrite) {
+        self.handle.queue_write(ledger_write);
     }
 
     fn submit(&mut self, is_awaited: bool) {
         self.handle.submit(is_awaited);
     }
 
-    fn take_news(&mut self, awaited: Awaited, patience: Duration) -> Option<News> {
+    fn take_event(&mut self, awaited: Awaited, timeout: Duration) -> Option<StoreEvent> {
         let pauses = (0..10).map(|step| Duration::from_millis(1 << step));
-        for pause in pauses.take_while(|&pause| pause < patience) {
+        for pause in pauses.take_while(|&pause| pause < timeout) {
             self.run(usize::MAX);
-            if let Some(news) = self.handle.take_news(awaited, Duration::ZERO) {
-                return Some(news);
+            if let Some(store_event) = self.handle.take_event(awaited, Duration::ZERO) {
+                return Some(store_event);
             }
             pass_workers_time(pause);
         }
-        self.handle.take_news(awaited, Duration::ZERO)
+        self.handle.take_event(awaited, Duration::ZERO)
     }
 
     fn condition(&self) -> Condition {

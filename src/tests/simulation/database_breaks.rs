@@ -10,7 +10,7 @@ use crate::engine::testing::Doubt;
 impl World {
     /// Each primary notices the failover in its own time, while clients keep calling.
     pub fn fail_database_over(&mut self) {
-        SERVERS.for_each(|it| self.mend(it));
+        SERVERS.for_each(|it| self.fix(it));
         // A primary that has just started does not know the others yet, as the guarantees say.
         (0..2).for_each(|_| self.settle_slowly());
         let standby = self.rows_of(0);

@@ -4,15 +4,15 @@ use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
 use crate::engine::ports::store::{
-    Awaited, Claim, ClaimNumber, Condition, File, FileProgress, News, OutcomeKind, Store, Ticket,
-    Verdict,
+    Awaited, Condition, File, FileProgress, LedgerWrite, OutcomeKind, Store, StoreEvent, Ticket,
+    WriteNumber, WriteOutcome,
 };
-use crate::engine::{Graves, Names, Saved};
-use crate::stored::grave::{self, TombstonePage};
+use crate::engine::{HashedTombstones, Names, Saved};
+use crate::stored::hashed_tombstone::{self, TombstonePage};
 use crate::stored::name::Name;
 use crate::stored::packed::Packed;
+use crate::stored::persistent_state::{Evidence, Header, PersistentState, Role};
 use crate::stored::record::Record;
-use crate::stored::standing::{Evidence, Header, Role, Standing};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum SimHealth {
@@ -29,51 +29,51 @@ pub struct Contents {
 }
 
 enum DiskWrite {
-    Record(Name, Vec<u8>, Option<ClaimNumber>),
-    Standing(Standing, u64),
+    Record(Name, Vec<u8>, Option<WriteNumber>),
+    PersistentState(PersistentState, u64),
 }
 
 pub struct Disk {
     pub contents: Contents,
     pub health: SimHealth,
     /// Whether the standing of a replica is never written, which is a flaw.
-    pub drops_marks: bool,
+    pub drops_ledger_versions: bool,
     pub condition: Condition,
     /// Whether it has woken the server since the last turn.
     pub has_woken: bool,
     queue: Vec<DiskWrite>,
-    news: VecDeque<News>,
+    events: VecDeque<StoreEvent>,
     progress: FileProgress,
 }
 
 impl Disk {
     pub fn open(contents: Contents) -> (Self, Saved) {
-        let (mut names, mut graves) = (Names::default(), Graves::default());
+        let (mut names, mut hashed_tombstones) = (Names::default(), HashedTombstones::default());
         for (name, record) in &contents.records {
-            if name.is_grave() {
-                graves.add(name.clone(), record.clone());
+            if name.is_hashed_tombstone() {
+                hashed_tombstones.add(name.clone(), record.clone());
             } else {
                 names.add(Packed::new(name.parts(), &Record::decode(record).unwrap()));
             }
         }
         let saved = Saved {
             names,
-            graves,
-            standing: contents.header.standing.clone(),
+            hashed_tombstones,
+            persistent: contents.header.persistent.clone(),
             is_copy: contents.header.is_copy,
         };
         let disk = Self {
             progress: FileProgress {
-                last_claim: contents.header.last_claim,
+                last_write: contents.header.last_write,
                 ..FileProgress::default()
             },
             contents,
             health: SimHealth::Works,
-            drops_marks: false,
+            drops_ledger_versions: false,
             condition: Condition::default(),
             has_woken: false,
             queue: Vec::new(),
-            news: VecDeque::new(),
+            events: VecDeque::new(),
         };
         (disk, saved)
     }
@@ -91,55 +91,57 @@ impl Disk {
                     .into_iter()
                     .for_each(|write| self.apply(write));
                 self.progress.synced = self.progress.queued;
-                self.progress.last_claim = self.contents.header.last_claim;
+                self.progress.last_write = self.contents.header.last_write;
             }
         }
     }
 
-    pub fn has_unsynced_standing(&self) -> bool {
-        (self.queue.iter()).any(|write| matches!(write, DiskWrite::Standing(..)))
+    pub fn has_unsynced_state(&self) -> bool {
+        (self.queue.iter()).any(|write| matches!(write, DiskWrite::PersistentState(..)))
     }
 
-    pub fn is_not_whole(&self) -> bool {
-        let sources = &self.contents.header.standing.sources;
-        sources.iter().any(|it| it.evidence == Evidence::LostFile)
+    pub fn lacks_records(&self) -> bool {
+        let earlier_ledgers = &self.contents.header.persistent.earlier_ledgers;
+        earlier_ledgers
+            .iter()
+            .any(|it| it.evidence == Evidence::LostFile)
     }
 
     /// The file is deleted, and its thread makes a new one.
     pub fn lose_file(&mut self) {
         self.contents.records.clear();
-        self.contents.header.standing = self.contents.header.standing.after_loss();
+        self.contents.header.persistent = self.contents.header.persistent.after_loss();
         self.progress.losses += 1;
         self.has_woken = true;
     }
 
     fn apply(&mut self, write: DiskWrite) {
         match write {
-            DiskWrite::Standing(standing, _)
-                if standing.role == Role::Replica && self.drops_marks => {}
-            DiskWrite::Standing(mut standing, losses_mended) => {
-                if losses_mended < self.progress.losses {
-                    standing = standing.after_loss();
+            DiskWrite::PersistentState(persistent, _)
+                if persistent.role == Role::Replica && self.drops_ledger_versions => {}
+            DiskWrite::PersistentState(mut persistent, losses_fixed) => {
+                if losses_fixed < self.progress.losses {
+                    persistent = persistent.after_loss();
                 }
-                self.contents.header.standing = standing;
+                self.contents.header.persistent = persistent;
                 self.contents.header.is_copy = false;
             }
-            DiskWrite::Record(name, record, claim) => {
+            DiskWrite::Record(name, record, ledger_write) => {
                 let records = &mut self.contents.records;
-                let old = records.remove(&name.grave());
+                let old = records.remove(&name.hashed_tombstone());
                 records.remove(&name);
                 records.extend(
-                    grave::after_write(old.as_deref(), &record).map(|it| (name.grave(), it)),
+                    hashed_tombstone::after_write(old.as_deref(), &record)
+                        .map(|it| (name.hashed_tombstone(), it)),
                 );
-                records.extend((!grave::is_dropped(&record)).then(|| (name.clone(), record)));
-                if let Some(number) = claim {
-                    self.contents.header.last_claim = number;
-                    let outcome = OutcomeKind::Won(None);
-                    self.news.push_back(News::Verdict(Verdict {
-                        number,
-                        name,
-                        outcome,
-                    }));
+                records.extend(
+                    (!hashed_tombstone::is_dropped(&record)).then(|| (name.clone(), record)),
+                );
+                if let Some(number) = ledger_write {
+                    self.contents.header.last_write = number;
+                    let kind = OutcomeKind::Won(None);
+                    self.events
+                        .push_back(StoreEvent::Outcome(WriteOutcome { number, name, kind }));
                 }
             }
         }
@@ -156,19 +158,23 @@ impl Disk {
 }
 
 impl Store for Disk {
-    fn claim(&mut self, claim: Claim) {
-        let record = claim.proposal.unwrap().record;
-        self.queue(DiskWrite::Record(claim.name, record, Some(claim.number)));
+    fn queue_write(&mut self, ledger_write: LedgerWrite) {
+        let record = ledger_write.proposal.unwrap().record;
+        self.queue(DiskWrite::Record(
+            ledger_write.name,
+            record,
+            Some(ledger_write.number),
+        ));
     }
 
     fn submit(&mut self, _: bool) {}
 
-    fn take_news(&mut self, awaited: Awaited, patience: Duration) -> Option<News> {
-        if !patience.is_zero() {
+    fn take_event(&mut self, awaited: Awaited, timeout: Duration) -> Option<StoreEvent> {
+        if !timeout.is_zero() {
             self.commit();
         }
-        let place = self.news.iter().position(|it| awaited.includes(it))?;
-        self.news.remove(place)
+        let place = self.events.iter().position(|it| awaited.includes(it))?;
+        self.events.remove(place)
     }
 
     fn condition(&self) -> Condition {
@@ -181,8 +187,8 @@ impl File for Disk {
         self.queue(DiskWrite::Record(name.clone(), record, None))
     }
 
-    fn save_standing(&mut self, standing: Standing, losses_mended: u64) -> Ticket {
-        self.queue(DiskWrite::Standing(standing, losses_mended))
+    fn save_persistent_state(&mut self, persistent: PersistentState, losses_fixed: u64) -> Ticket {
+        self.queue(DiskWrite::PersistentState(persistent, losses_fixed))
     }
 
     fn sync(&mut self, _: Duration) -> bool {
@@ -190,18 +196,24 @@ impl File for Disk {
         self.queue.is_empty()
     }
 
-    fn graves(&mut self, from: &Name, limit: usize, _: Duration) -> Option<TombstonePage> {
-        let graves = self.contents.records.range(from.clone()..).take(limit);
+    fn hashed_tombstones(
+        &mut self,
+        from: &Name,
+        limit: usize,
+        _: Duration,
+    ) -> Option<TombstonePage> {
+        let hashed_tombstones = self.contents.records.range(from.clone()..).take(limit);
         Some(
-            graves
-                .map(|(grave, record)| (grave.clone(), record.clone()))
+            hashed_tombstones
+                .map(|(hashed_tombstone, record)| (hashed_tombstone.clone(), record.clone()))
                 .collect(),
         )
     }
 
     fn progress(&self) -> FileProgress {
         FileProgress {
-            has_graves: (self.contents.records.last_key_value()).is_some_and(|it| it.0.is_grave()),
+            has_hashed_tombstones: (self.contents.records.last_key_value())
+                .is_some_and(|it| it.0.is_hashed_tombstone()),
             ..self.progress
         }
     }

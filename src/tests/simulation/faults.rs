@@ -1,5 +1,5 @@
 //! What goes wrong, under default settings. Only what no server can see is left out: all state lost at once, a disk
-//! that is rolled back, and a database that loses commits with no witness.
+//! that is rolled back, and a database that loses commits with no canary.
 
 use super::checker::DROPPED_DB;
 use super::clients::names;
@@ -11,8 +11,8 @@ use crate::engine::FailoverRequest;
 use crate::id::calendar::DAY_MS;
 use crate::ledger::database::row::IDENTITY_ROW;
 use crate::stored::Stored;
-use crate::stored::identity::{Identity, LedgerId, Mark, Stage};
-use crate::stored::standing::{Header, Standing};
+use crate::stored::identity::{Identity, LedgerId, LedgerVersion, Stage};
+use crate::stored::persistent_state::{Header, PersistentState};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Fault {
@@ -58,7 +58,7 @@ pub enum Fault {
     /// It becomes a replica of any other server, which may itself be a replica.
     Follow,
     /// It serves with no replica, crashes to an RDB from before that, and hands over at once.
-    ServeAlone,
+    IssueAlone,
     /// Its primary dies, and `idgen-cli recover` ends its doubt once that server is back.
     PromoteAndRecover,
     /// A mistaken ADVANCE, and a REWIND.
@@ -66,7 +66,7 @@ pub enum Fault {
     Pause,
     StepClock,
     NextDay,
-    Mend,
+    Fix,
     Recover,
 }
 
@@ -106,13 +106,13 @@ const FAULTS: &[(Fault, usize)] = {
         (RejectedFailover, 1),
         (PromoteAsForecast, 2),
         (Follow, 6),
-        (ServeAlone, 1),
+        (IssueAlone, 1),
         (PromoteAndRecover, 2),
         (Rewind, 2),
         (Pause, 1),
         (StepClock, 1),
         (NextDay, 1),
-        (Mend, 10),
+        (Fix, 10),
         (Recover, 4),
     ]
 };
@@ -121,7 +121,7 @@ const FAULTS: &[(Fault, usize)] = {
 pub fn faults_of_run(random: &mut fastrand::Rng) -> Vec<Fault> {
     let percent_kept = random.choice([100, 60, 40]).unwrap();
     let is_kept =
-        |kind: &&(Fault, usize)| matches!(kind.0, Fault::Mend) || random.u32(..100) < percent_kept;
+        |kind: &&(Fault, usize)| matches!(kind.0, Fault::Fix) || random.u32(..100) < percent_kept;
     let kept = FAULTS.iter().filter(is_kept);
     kept.flat_map(|&(fault, times)| vec![fault; times])
         .collect()
@@ -134,7 +134,7 @@ impl World {
             self.trace(format_args!("{index} {fault:?}"));
             let is_harmless = matches!(
                 fault,
-                Fault::Save | Fault::BackUp | Fault::Mend | Fault::Recover
+                Fault::Save | Fault::BackUp | Fault::Fix | Fault::Recover
             );
             self.totals.faults += u64::from(!is_harmless);
             let may_lose_reserves = matches!(
@@ -153,14 +153,14 @@ impl World {
     }
 
     fn is_allowed(&mut self, fault: Fault, index: usize) -> bool {
-        let has_right = self.nodes[index].has_right();
+        let has_authority = self.nodes[index].has_authority();
         let primaries = SERVERS.filter(|&it| !self.nodes[it].is_replica()).count();
         let node = &self.nodes[index].machine;
         let (is_changing, is_replica) = (self.ledgers == Ledgers::Changing, node.is_replica());
         match fault {
             Fault::Promote | Fault::RestartAsPrimary | Fault::PromoteAsForecast => is_replica,
             Fault::RejectedFailover | Fault::MoveDirectory => {
-                has_right && self.ledgers == Ledgers::File
+                has_authority && self.ledgers == Ledgers::File
             }
             Fault::Failover | Fault::ForcedFailover => node.config.primary.is_some_and(|it| {
                 !self.nodes[it].is_replica() && self.nodes[it].machine.followers.contains(&index)
@@ -180,8 +180,13 @@ impl World {
             // For a server that has noted nothing yet, that would be the loss of all state at once.
             Fault::LoseTable => {
                 let has_evidence = |node: &SimNode| {
-                    node.engine.right().marks().iter().next().is_some()
-                        && !node.machine.disk.has_unsynced_standing()
+                    node.engine
+                        .authority()
+                        .ledger_versions()
+                        .iter()
+                        .next()
+                        .is_some()
+                        && !node.machine.disk.has_unsynced_state()
                 };
                 self.lost_table.is_none()
                     && self.table_has_rows(self.url)
@@ -190,22 +195,25 @@ impl World {
             Fault::RestoreTable => self.lost_table.is_some(),
             Fault::LoseCommits => {
                 self.ledgers == Ledgers::Table
-                    && has_right
+                    && has_authority
                     && primaries == 1
                     && self.lost_table.is_none()
             }
             Fault::DatabaseFailover => self.ledgers == Ledgers::Table && self.lost_table.is_none(),
             Fault::Move => {
-                is_changing && has_right && node.config.url == self.url && self.lost_table.is_none()
+                is_changing
+                    && has_authority
+                    && node.config.url == self.url
+                    && self.lost_table.is_none()
             }
             Fault::FollowUrl => {
-                node.config.url != self.url && self.lost_table.is_none() && !has_right
+                node.config.url != self.url && self.lost_table.is_none() && !has_authority
             }
             Fault::RemoveUrl => is_changing && node.config.url.is_some(),
-            Fault::ServeAlone => has_right && node.config.url.is_none() && !node.is_paused,
+            Fault::IssueAlone => has_authority && node.config.url.is_none() && !node.is_paused,
             Fault::Pause | Fault::LeavePattern => !is_replica,
             Fault::Recover => {
-                !is_replica && !SERVERS.into_iter().any(|it| self.nodes[it].has_right())
+                !is_replica && !SERVERS.into_iter().any(|it| self.nodes[it].has_authority())
             }
             _ => true,
         }
@@ -262,8 +270,8 @@ impl World {
             }
             Fault::LoseLedger => {
                 let mut directory = node.directory();
-                let mut header = Header::of(Standing::new(LedgerId(self.random.u64(..))));
-                header.standing.has_lost_file = true;
+                let mut header = Header::of(PersistentState::new(LedgerId(self.random.u64(..))));
+                header.persistent.has_lost_file = true;
                 directory.ledger = Some(Contents {
                     header,
                     records: Default::default(),
@@ -337,13 +345,13 @@ impl World {
                     self.demote(index, other);
                 }
             }
-            Fault::ServeAlone => self.serve_alone(index),
+            Fault::IssueAlone => self.issue_alone(index),
             Fault::PromoteAndRecover => self.lose_primary_and_recover(index),
             Fault::Rewind => self.make_and_take_back_mistake(index),
             Fault::Pause => node.is_paused = true,
             Fault::StepClock => self.skews_ms[index] = self.random.i64(-15_000..15_000),
             Fault::NextDay => self.now.wall_ms = (self.now.wall_ms / DAY_MS + 2) * DAY_MS - 3000,
-            Fault::Mend => self.mend(index),
+            Fault::Fix => self.fix(index),
             Fault::Recover => self.recover(index),
         }
     }
@@ -357,7 +365,7 @@ impl World {
                 .disk
                 .contents
                 .header
-                .standing
+                .persistent
                 .node_users;
             other == index || !users.is_only_user(node_id, LedgerId(0))
         };
@@ -392,7 +400,7 @@ impl World {
         }
         self.expected[index] = match (self.ledgers, config.primary) {
             (Ledgers::File, None) => Expected::InDoubt,
-            (Ledgers::Table, None) if !(has_data || is_copy) => Expected::Serves,
+            (Ledgers::Table, None) if !(has_data || is_copy) => Expected::Issues,
             _ => Expected::Either,
         };
         self.start(index, directory);
@@ -405,7 +413,7 @@ impl World {
             .truncate(self.random.usize(..=2 * directory.aof.len()));
         // It may crash before its file has noted that a doubt has begun or ended, or has been written again.
         let disk = &self.nodes[index].machine.disk;
-        if disk.has_unsynced_standing() || disk.is_not_whole() {
+        if disk.has_unsynced_state() || disk.lacks_records() {
             self.expected[index] = Expected::Either;
         }
         self.start(index, directory);
@@ -429,7 +437,7 @@ impl World {
 
     fn interrupt(&mut self, index: usize) {
         self.allow_gap();
-        self.terms[index] += self.nodes.len();
+        self.tenures[index] += self.nodes.len();
         self.cut_link(index);
     }
 
@@ -442,7 +450,7 @@ impl World {
         let is_covered = self.is_covered(index, primary);
         self.expected[index] = match self.ledgers {
             Ledgers::File => Expected::InDoubt,
-            _ if is_covered => Expected::Serves,
+            _ if is_covered => Expected::Issues,
             _ => Expected::Either,
         };
         self.interrupt(index);
@@ -452,13 +460,13 @@ impl World {
     /// Whether INFO promises that the replica would serve at once. It may not show yet that the table has gone.
     fn is_covered(&mut self, replica: usize, primary: usize) -> bool {
         let thread = self.nodes[replica].machine.thread.as_ref();
-        let has_no_news = thread.is_some_and(|it| !it.has_woken);
+        let has_no_events = thread.is_some_and(|it| !it.has_woken);
         let has_url = |index: usize| self.nodes[index].machine.config.url == self.url;
         has_url(replica)
             && has_url(primary)
-            && has_no_news
+            && has_no_events
             && self.lost_table.is_none()
-            && self.nodes[primary].has_right()
+            && self.nodes[primary].has_authority()
             && self.is_level(replica, primary)
             && self.nodes[primary].failover() == "covered"
             && self.nodes[replica].failover() == "replica"
@@ -512,16 +520,16 @@ impl World {
         self.interrupt(index);
         self.nodes[index].promote(Some(request));
         self.totals.hand_overs +=
-            u64::from(self.ledgers == Ledgers::File && self.nodes[index].has_right());
+            u64::from(self.ledgers == Ledgers::File && self.nodes[index].has_authority());
         self.expected[index] = match self.ledgers {
             Ledgers::File if own != theirs => Expected::InDoubt,
-            _ if is_promised && own == theirs => Expected::Serves,
+            _ if is_promised && own == theirs => Expected::Issues,
             _ => Expected::Either,
         };
     }
 
-    fn serve_alone(&mut self, index: usize) {
-        self.mend(index);
+    fn issue_alone(&mut self, index: usize) {
+        self.fix(index);
         self.settle();
         self.nodes[index].save();
         for _ in 0..20 {
@@ -554,10 +562,10 @@ impl World {
         }
         let is_undisturbed = has_dump || self.random.bool();
         if is_undisturbed {
-            self.mend(index);
+            self.fix(index);
             self.settle_slowly();
         }
-        let must_serve = self.nodes[index].has_right() && !self.is_retired_by_a_stranger(index);
+        let must_issue = self.nodes[index].has_authority() && !self.is_retired_by_a_stranger(index);
         self.nodes[index].set_url(self.url);
         self.totals.moves += 1;
         for _ in 0..if is_undisturbed { 60 } else { 0 } {
@@ -568,7 +576,7 @@ impl World {
         if is_undisturbed {
             self.settle_slowly();
             assert!(
-                self.flaw.is_some() || !must_serve || self.nodes[index].has_right(),
+                self.flaw.is_some() || !must_issue || self.nodes[index].has_authority(),
                 "a move has ended in doubt"
             );
         }
@@ -584,13 +592,14 @@ impl World {
         identity
             .zip(node.engine.snapshot_header())
             .is_some_and(|(table, own)| {
-                table.stage == Stage::Retired && !own.taken_over.covers(Mark::Table(table.id))
+                table.stage == Stage::Retired
+                    && !own.taken_over.covers(LedgerVersion::Table(table.id))
             })
     }
 
     fn lose_commits(&mut self, index: usize) {
         let database = self.nodes[index].machine.config.databases[0].clone();
-        SERVERS.for_each(|it| self.mend(it));
+        SERVERS.for_each(|it| self.fix(it));
         self.settle_slowly();
         let backup = database.borrow().table.clone();
         for _ in 0..10 {
@@ -608,7 +617,7 @@ impl World {
         if self.random.bool() {
             self.restart(index);
         }
-        self.mend(index);
+        self.fix(index);
         self.settle_slowly();
     }
 
@@ -620,7 +629,7 @@ impl World {
         }
     }
 
-    pub fn mend(&mut self, index: usize) {
+    pub fn fix(&mut self, index: usize) {
         let node = &mut self.nodes[index].machine;
         node.disk.health = SimHealth::Works;
         node.network.set(SimHealth::Works);

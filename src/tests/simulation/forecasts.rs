@@ -8,7 +8,7 @@ use crate::stored::name::Name;
 impl World {
     /// Promotes the replica, by FAILOVER or otherwise, right after it and its primary have given their forecasts.
     pub fn promote_as_forecast(&mut self, index: usize) {
-        SERVERS.for_each(|it| self.mend(it));
+        SERVERS.for_each(|it| self.fix(it));
         self.settle_slowly();
         // A thread that has hardly been run since its start may be in a long pause between two tries.
         if self.nodes[index].forecast().unplanned == Prediction::WaitsForTable {
@@ -27,7 +27,7 @@ impl World {
         {
             assert_eq!(
                 (of_primary.unplanned, own.unplanned),
-                (Prediction::Serves, Prediction::Serves)
+                (Prediction::Issues, Prediction::Issues)
             );
         }
         if self.flaw == Some(Flaw::StaleForecast) {
@@ -44,11 +44,11 @@ impl World {
         self.totals.forecasts += 1;
         let access = self.nodes[index].access();
         let has_come_true = match forecast {
-            Prediction::Serves => access.has_right(),
+            Prediction::Issues => access.has_authority(),
             Prediction::InDoubt(doubt) => {
                 access.doubt() == Some(doubt) && !self.issues_under_node_id(index)
             }
-            Prediction::ServesOwnNode => {
+            Prediction::IssuesWithOwnNode => {
                 access.doubt().is_some() && self.issues_under_node_id(index)
             }
             Prediction::WaitsForTable | Prediction::SkipsAhead => false,

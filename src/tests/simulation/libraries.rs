@@ -1,4 +1,4 @@
-//! What applications and libraries do with a served counter, besides a plain INCR.
+//! What applications and libraries do with a protected counter, besides a plain INCR.
 
 use std::ops::RangeInclusive;
 
@@ -21,12 +21,12 @@ enum Guard {
 }
 
 impl SimNode {
-    pub fn serves(&self, name: &Name) -> bool {
-        self.engine.settings().served.contains(name.parts().1)
+    pub fn is_listed(&self, name: &Name) -> bool {
+        self.engine.settings().listed.contains(name.parts().1)
     }
 
     fn get(&mut self, name: &Name, is_atomic: bool) -> Result<i64> {
-        self.engine.right().check_is_primary()?;
+        self.engine.authority().check_is_primary()?;
         let mut counters = self.engine.counters(&mut self.machine);
         counters.forget_reads();
         counters.get(name, is_atomic)?;
@@ -47,7 +47,7 @@ fn increase(by: i64) -> impl Fn(i64) -> Option<Write> {
 impl World {
     /// Each way takes a block of numbers, all of which are IDs.
     pub fn use_library(&mut self, index: usize, name: &Name) {
-        if !self.nodes[index].serves(name) {
+        if !self.nodes[index].is_listed(name) {
             return;
         }
         let size = self.random.choice([1, 1, 7, 60, 200]).unwrap();
@@ -68,7 +68,7 @@ impl World {
             }
         }
         let node = &mut self.nodes[index];
-        node.engine.end_held_write(name, &mut node.machine);
+        node.engine.end_blocked_write(name, &mut node.machine);
         node.send_released();
     }
 
@@ -138,8 +138,8 @@ impl World {
     ) -> Result<i64> {
         for calls_made in 0..4 {
             let node = &mut self.nodes[index];
-            require!(node.serves(name), "the pattern has been taken away");
-            node.engine.right().check_is_primary()?;
+            require!(node.is_listed(name), "the pattern has been taken away");
+            node.engine.authority().check_is_primary()?;
             let mut counters = node.engine.counters(&mut node.machine);
             let before = counters.read(name)?;
             let write = foresee(before.number().unwrap());
@@ -165,9 +165,9 @@ impl World {
         index: usize,
         name: &Name,
         operation: Operation,
-        can_hold: bool,
+        can_block: bool,
     ) -> Result<()> {
-        let Some(id) = self.nodes[index].call(name, operation, can_hold)? else {
+        let Some(id) = self.nodes[index].call(name, operation, can_block)? else {
             return Ok(());
         };
         for _ in 0..20 {

@@ -16,7 +16,7 @@ impl World {
         node.run_key_command(SimKeyCommand::Set(existing.clone(), HIGHEST));
         node.save();
         let mut settings = node.machine.config.settings.clone();
-        settings.served.prefixes.push(b"served".into());
+        settings.listed.prefixes.push(b"served".into());
         node.engine.configure(settings, &mut node.machine);
         (0..self.random.u32(..20)).for_each(|_| self.run_background(primary));
         if self.random.bool() {

@@ -10,13 +10,13 @@ use super::database::{SimDatabase, SimLink, Thread};
 use super::disk::{Contents, Disk, SimHealth};
 use super::keyspace::{SimKeyCommand, SimSnapshot, SimValue};
 use super::replication::StreamCommand;
-use crate::engine::key::{Glance, KeyChange, KeyEvent, KeyPage, KeyValue};
+use crate::engine::key::{KeyChange, KeyEvent, KeyPage, KeySummary, KeyValue};
 use crate::engine::ports::driver::{Audience, Driver, Now, Replication};
 use crate::engine::ports::store::{File, Table};
 use crate::engine::{Answer, CallId, Settings};
 use crate::id::error::Result;
 use crate::stored::name::Name;
-use crate::stored::standing::ServedKeys;
+use crate::stored::persistent_state::ListedKeys;
 
 /// What outlives the process.
 #[derive(Clone, Default)]
@@ -66,9 +66,9 @@ pub struct Machine {
     pub is_broken: bool,
     /// Since its last turn. No time passes in one, so a call that gets nowhere would never time out.
     pub clock_readings: Cell<u32>,
-    pub last_held: CallId,
-    pub held: BTreeSet<CallId>,
-    pub released: Vec<(CallId, Result<Answer>)>,
+    pub last_blocked: CallId,
+    pub blocked: BTreeSet<CallId>,
+    pub unblocked: Vec<(CallId, Result<Answer>)>,
 }
 
 impl Machine {
@@ -161,14 +161,14 @@ impl Driver for Machine {
         Some(self.thread.as_mut()?)
     }
 
-    fn hold(&mut self, call: CallId) -> bool {
-        self.last_held = call;
-        self.held.insert(call)
+    fn block(&mut self, call: CallId) -> bool {
+        self.last_blocked = call;
+        self.blocked.insert(call)
     }
 
-    fn release(&mut self, call: CallId, reply: Result<Answer>) {
-        assert!(self.held.remove(&call), "a call has had two replies");
-        self.released.push((call, reply));
+    fn unblock(&mut self, call: CallId, reply: Result<Answer>) {
+        assert!(self.blocked.remove(&call), "a call has had two replies");
+        self.unblocked.push((call, reply));
     }
 
     fn may_reply_at_once(&self) -> bool {
@@ -187,16 +187,16 @@ impl Driver for Machine {
         !self.keys.contains_key(name)
     }
 
-    fn glance(&mut self, name: &Name) -> Glance {
+    fn key_summary(&mut self, name: &Name) -> KeySummary {
         match self.keys.get(name) {
             Some(SimValue::Generator(value)) if value.name() != name.parts() => {
-                Glance::MovedGenerator
+                KeySummary::MovedGenerator
             }
-            Some(&SimValue::String(number)) => Glance::Number {
+            Some(&SimValue::String(number)) => KeySummary::Number {
                 number,
                 expires: false,
             },
-            _ => Glance::Other,
+            _ => KeySummary::Other,
         }
     }
 
@@ -204,14 +204,14 @@ impl Driver for Machine {
         self.unwalked = self.keys.keys().cloned().collect();
     }
 
-    fn walk_keys(&mut self, listed: &ServedKeys) -> KeyPage {
-        let is_wanted = |(name, glance): &(Name, Glance)| {
-            *glance == Glance::MovedGenerator || listed.contains(name.parts().1)
+    fn walk_keys(&mut self, listed: &ListedKeys) -> KeyPage {
+        let is_wanted = |(name, key_summary): &(Name, KeySummary)| {
+            *key_summary == KeySummary::MovedGenerator || listed.contains(name.parts().1)
         };
         let next = self
             .unwalked
             .pop()
-            .map(|name| (name.clone(), self.glance(&name)));
+            .map(|name| (name.clone(), self.key_summary(&name)));
         KeyPage {
             keys: next.into_iter().filter(is_wanted).collect(),
             is_last: self.unwalked.is_empty(),
@@ -236,8 +236,10 @@ impl Driver for Machine {
     }
 
     fn raise_string(&mut self, name: &Name, to: i64) {
-        if let Some(SimValue::String(held)) = self.keys.insert(name.clone(), SimValue::String(to)) {
-            assert!(held < to, "{name:?} is not raised from {held}");
+        if let Some(SimValue::String(current)) =
+            self.keys.insert(name.clone(), SimValue::String(to))
+        {
+            assert!(current < to, "{name:?} is not raised from {current}");
         }
         assert!(!self.is_replica());
         let set = StreamCommand::Keys(SimKeyCommand::Set(name.clone(), to));
@@ -245,8 +247,8 @@ impl Driver for Machine {
     }
 
     fn lower_string(&mut self, name: &Name, to: i64) {
-        let held = self.keys.remove(name);
-        assert!(matches!(held, Some(SimValue::String(held)) if held > to));
+        let blocked = self.keys.remove(name);
+        assert!(matches!(blocked, Some(SimValue::String(blocked)) if blocked > to));
         self.raise_string(name, to);
     }
 

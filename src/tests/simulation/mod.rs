@@ -47,7 +47,7 @@ fn run(seed: u64, flaw: Option<Flaw>) -> Result<RunTotals, String> {
         (0..STEPS).for_each(|_| world.step());
         let primary = world.check_service();
         let primary = world.check_listed_keys_are_remembered(primary);
-        world.check_counts_and_hand_back(primary);
+        world.check_counts_and_release(primary);
         world.totals.ids = world.checker.ids();
         world.totals
     };
@@ -100,8 +100,8 @@ fn a_broken_condition_of_the_promise_is_found() {
     for (flaw, finding) in [
         (Flaw::DiskLies, "was issued twice"),
         (Flaw::DatabaseForgets, "was issued twice"),
-        (Flaw::NoMark, "was issued twice"),
-        (Flaw::NoVoucher, "was issued twice"),
+        (Flaw::NoLedgerVersion, "was issued twice"),
+        (Flaw::NoSyncMarker, "was issued twice"),
         (Flaw::NoOffsetCheck, "was issued twice"),
         (Flaw::NoStamp, "was issued twice"),
         (Flaw::NoGuard, "was issued twice"),

@@ -38,7 +38,7 @@ fn move_for(steps: usize, to: Option<usize>, world: &mut World) -> bool {
         if step % 5 == 4 {
             node.machine.disk.commit();
         }
-        if node.has_right()
+        if node.has_authority()
             && node.access() != before
             && !node.engine.report(&mut node.machine).is_refilling
         {
@@ -112,7 +112,7 @@ fn interrupt_at_every_step(how: Interruption) {
             interrupt(how, to, &mut world);
             let access = world.nodes[MOVER].access();
             assert!(
-                access.has_right(),
+                access.has_authority(),
                 "{access:?} after {how:?} at step {steps} to {to:?}"
             );
             assert_eq!(access == Access::File, to.is_none());
@@ -188,8 +188,8 @@ fn of_two_primaries_that_move_at_once_only_one_gets_the_records() {
         }
         world.settle_slowly();
         assert_ne!(
-            world.nodes[MOVER].has_right(),
-            world.nodes[OTHER].has_right()
+            world.nodes[MOVER].has_authority(),
+            world.nodes[OTHER].has_authority()
         );
     }
 }

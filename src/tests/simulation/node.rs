@@ -20,8 +20,8 @@ use crate::id::error::Result;
 use crate::stored::identity::LedgerId;
 use crate::stored::incarnation::Incarnation;
 use crate::stored::name::Name;
+use crate::stored::persistent_state::{Header, PersistentState};
 use crate::stored::record::Record;
-use crate::stored::standing::{Header, Standing};
 
 pub struct SimNode {
     pub engine: Engine,
@@ -44,7 +44,7 @@ impl SimNode {
     pub fn start(config: SimConfig, directory: Directory, now: Now, seed: u64) -> Self {
         let mut random = fastrand::Rng::with_seed(seed);
         let (disk, saved) = Disk::open(directory.ledger.unwrap_or_else(|| Contents {
-            header: Header::of(Standing::new(LedgerId(random.u64(..)))),
+            header: Header::of(PersistentState::new(LedgerId(random.u64(..)))),
             records: BTreeMap::new(),
         }));
         let mut machine = Machine {
@@ -68,9 +68,9 @@ impl SimNode {
             has_aborted_failover: false,
             is_broken: false,
             clock_readings: Default::default(),
-            last_held: CallId::default(),
-            held: Default::default(),
-            released: Vec::new(),
+            last_blocked: CallId::default(),
+            blocked: Default::default(),
+            unblocked: Vec::new(),
         };
         let link = machine.link();
         if let Some((old_url, planned)) = saved.unfinished_move() {
@@ -104,15 +104,15 @@ impl SimNode {
     }
 
     pub fn access(&mut self) -> Access {
-        self.engine.right().access()
+        self.engine.authority().access()
     }
 
     pub fn is_in_doubt(&mut self) -> bool {
         self.access().doubt().is_some()
     }
 
-    pub fn has_right(&mut self) -> bool {
-        self.access().has_right()
+    pub fn has_authority(&mut self) -> bool {
+        self.access().has_authority()
     }
 
     pub fn failover(&mut self) -> &'static str {
@@ -167,8 +167,8 @@ impl SimNode {
 
     pub fn resume(&mut self, skip: u64) -> CallId {
         assert!(self.engine.resume(skip, true, &mut self.machine).is_none());
-        (self.waiting).insert(self.machine.last_held, (Name::new(0, b""), 0));
-        self.machine.last_held
+        (self.waiting).insert(self.machine.last_blocked, (Name::new(0, b""), 0));
+        self.machine.last_blocked
     }
 
     pub fn handle(&mut self, event: ServerEvent) {
@@ -180,7 +180,7 @@ impl SimNode {
         &mut self,
         name: &Name,
         mut operation: Operation,
-        can_hold: bool,
+        can_block: bool,
     ) -> Result<Option<CallId>> {
         if let Operation::Issue(request)
         | Operation::Create {
@@ -197,17 +197,17 @@ impl SimNode {
         let call = Call {
             name: name.clone(),
             operation,
-            can_hold,
+            can_block,
         };
         let reply = self.engine.call(call, &mut self.machine);
-        let held = reply.is_none().then_some(self.machine.last_held);
+        let blocked = reply.is_none().then_some(self.machine.last_blocked);
         self.waiting
-            .extend(held.map(|id| (id, (name.clone(), ids))));
+            .extend(blocked.map(|id| (id, (name.clone(), ids))));
         if let Some(Ok(answer)) = &reply {
             self.send(name, answer);
         }
         self.send_released();
-        reply.transpose().map(|_| held)
+        reply.transpose().map(|_| blocked)
     }
 
     fn issue_at_once(&mut self, name: &Name, operation: &Operation) -> bool {
@@ -223,13 +223,13 @@ impl SimNode {
         if !engine
             .fast_path()
             .issue(name.parts(), &request, now_ms, 0, key_value, &mut note)
-            && let Some(&SimValue::String(held)) = self.machine.keys.get(name)
-            && engine.settings().served.contains(name.parts().1)
+            && let Some(&SimValue::String(blocked)) = self.machine.keys.get(name)
+            && engine.settings().listed.contains(name.parts().1)
             && engine
                 .fast_path()
-                .count(name.parts(), held, &request, now_ms, note)
+                .count(name.parts(), blocked, &request, now_ms, note)
         {
-            (self.machine).raise_string(name, held + request.ids as i64);
+            (self.machine).raise_string(name, blocked + request.ids as i64);
         }
         let Some(issued) = sent else { return false };
         let record = self.record(name).unwrap();
@@ -255,7 +255,7 @@ impl SimNode {
     }
 
     pub fn send_released(&mut self) {
-        for (id, reply) in std::mem::take(&mut self.machine.released) {
+        for (id, reply) in std::mem::take(&mut self.machine.unblocked) {
             let (name, _) = (self.waiting.remove(&id)).expect("a call has had two replies");
             reply.iter().for_each(|answer| self.send(&name, answer));
             self.replies.insert(id, reply.map(drop));

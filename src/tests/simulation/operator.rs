@@ -8,8 +8,8 @@ use crate::engine::testing::Advice;
 use crate::engine::{AdvanceTo, Operation, Settings};
 use crate::id::error::{Cause, Result};
 use crate::stored::name::Name;
+use crate::stored::persistent_state::ListedKeys;
 use crate::stored::record::Record;
-use crate::stored::standing::ServedKeys;
 
 /// A retry must succeed within this many tries, once nothing is wrong.
 const TRIES: usize = 3;
@@ -18,7 +18,7 @@ const SCRIPT_CALLS: usize = 20;
 impl World {
     /// Makes `primary` the only one, gives every server one URL, and ends its doubt if it has one.
     pub fn recover(&mut self, primary: usize) {
-        SERVERS.for_each(|index| self.mend(index));
+        SERVERS.for_each(|index| self.fix(index));
         if self.random.bool() {
             self.restore_table();
         }
@@ -56,8 +56,11 @@ impl World {
             }
         }
         self.settle_slowly();
-        assert!(self.nodes[primary].has_right(), "service has not resumed");
-        self.expected[primary] = Expected::Serves;
+        assert!(
+            self.nodes[primary].has_authority(),
+            "service has not resumed"
+        );
+        self.expected[primary] = Expected::Issues;
     }
 
     fn advance_past_highest(&mut self, index: usize, name: &Name) {
@@ -102,13 +105,13 @@ impl World {
         let settings = node.machine.config.settings.clone();
         let may_fall =
             |name: &Name| name.parts().0 == DROPPED_DB || self.checker.has_been_rewound(name);
-        let is_checked = |name: &Name| node.serves(name) && !may_fall(name);
+        let is_checked = |name: &Name| node.is_listed(name) && !may_fall(name);
         let given: Vec<_> = names()
             .filter(is_checked)
             .map(|name| (self.checker.highest_number(&name), name))
             .collect();
         let without = Settings {
-            served: ServedKeys::default(),
+            listed: ListedKeys::default(),
             ..settings.clone()
         };
         node.engine.configure(without, &mut node.machine);
@@ -121,7 +124,7 @@ impl World {
         for (highest, name) in given {
             let is_counter =
                 |record: Record| record.sole().is_ok_and(|it| it.definition.is_counter());
-            if !node.serves(&name) && node.record(&name).is_some_and(is_counter) {
+            if !node.is_listed(&name) && node.record(&name).is_some_and(is_counter) {
                 let string = node.machine.string(&name).unwrap_or(0) as u64;
                 assert!(
                     string >= highest || self.flaw.is_some(),
@@ -135,10 +138,10 @@ impl World {
 
     /// Every name issues again, also to a script, and no call is left waiting. Gives the primary.
     pub fn check_service(&mut self) -> usize {
-        let has_right = SERVERS
+        let has_authority = SERVERS
             .into_iter()
-            .find(|&index| self.nodes[index].has_right());
-        let primary = has_right
+            .find(|&index| self.nodes[index].has_authority());
+        let primary = has_authority
             .or(SERVERS
                 .into_iter()
                 .find(|&index| !self.nodes[index].is_replica()))

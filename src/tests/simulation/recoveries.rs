@@ -15,11 +15,11 @@ impl World {
         let old_primary = self.nodes[index].machine.config.primary.unwrap();
         // The tool tells the operator to make sure of this, since no server can see it.
         let is_the_only_issuer =
-            |world: &mut Self, it: usize| world.nodes[it].has_right() == (it == old_primary);
+            |world: &mut Self, it: usize| world.nodes[it].has_authority() == (it == old_primary);
         if !SERVERS.into_iter().all(|it| is_the_only_issuer(self, it)) {
             return;
         }
-        self.mend(old_primary);
+        self.fix(old_primary);
         self.settle();
         let has_heard_of_it = self.is_level(index, old_primary);
         for _ in 0..self.random.usize(..20) {
@@ -28,14 +28,14 @@ impl World {
             self.nodes[old_primary].turn();
             self.record_replies();
         }
-        let has_whole_file = !self.nodes[old_primary].machine.disk.is_not_whole();
+        let has_complete_file = !self.nodes[old_primary].machine.disk.lacks_records();
         self.restart(old_primary);
         self.promote(index);
         for other in SERVERS.filter(|&it| it != index) {
-            self.mend(other);
+            self.fix(other);
             self.demote(other, index);
         }
-        self.mend(index);
+        self.fix(index);
         self.settle();
         if !has_heard_of_it {
             return;
@@ -49,10 +49,10 @@ impl World {
         {
             Ok(()) => {
                 assert!(
-                    self.nodes[index].has_right(),
+                    self.nodes[index].has_authority(),
                     "the recovery has not ended the doubt"
                 );
-                self.expected[index] = Expected::Serves;
+                self.expected[index] = Expected::Issues;
                 self.totals.recoveries += 1;
                 assert_eq!(Doubt::Promoted.first_advice().0, Advice::Recover);
                 self.totals.doubts_ended.insert(Doubt::Promoted);
@@ -60,10 +60,18 @@ impl World {
             Err(refusal) => {
                 self.trace(format_args!("{index} refuses to recover: {refusal}"));
                 // Another server may once have been in doubt with this replica, and have left its mark there.
-                let knows_other_ledger = self.nodes[index].engine.right().sources().len() > 1
-                    || self.nodes[old_primary].engine.right().sources().len() > 2;
+                let knows_other_ledger =
+                    self.nodes[index].engine.authority().earlier_ledgers().len() > 1
+                        || self.nodes[old_primary]
+                            .engine
+                            .authority()
+                            .earlier_ledgers()
+                            .len()
+                            > 2;
                 assert!(
-                    self.flaw.is_some() || !(is_promotion && has_whole_file) || knows_other_ledger,
+                    self.flaw.is_some()
+                        || !(is_promotion && has_complete_file)
+                        || knows_other_ledger,
                     "the former primary's ledger was refused: {refusal}"
                 );
             }
@@ -91,7 +99,7 @@ impl World {
         match node.engine.recover(&page, true, &mut node.machine) {
             Some(reply) => _ = reply?,
             None => {
-                let call = node.machine.last_held;
+                let call = node.machine.last_blocked;
                 node.waiting.insert(call, (Name::new(0, b""), 0));
                 self.wait_for_reply(to, call)?;
             }
@@ -158,7 +166,7 @@ fn a_primary_that_has_handed_over_to_a_third_server_ends_no_doubt() {
     world.settle();
     world.fail_over_quietly(2, false);
     world.settle();
-    assert!(world.nodes[2].has_right());
+    assert!(world.nodes[2].has_authority());
     world.demote(0, 1);
     world.assert_recovery_is_refused(0, "handed over to a third server");
 }

@@ -16,12 +16,12 @@ pub enum StreamCommand {
 }
 
 impl StreamCommand {
-    /// Whether it is one of the records of a roll call, which carry no marks.
-    fn is_roll_call(&self) -> bool {
+    /// Whether it is one of the records of a record sync, which carry no marks.
+    fn is_record_sync(&self) -> bool {
         let Self::Sync(_, message) = self else {
             return false;
         };
-        matches!(Message::decode(message), Some(Message::Record { marks, .. }) if marks == Default::default())
+        matches!(Message::decode(message), Some(Message::Record { ledger_versions, .. }) if ledger_versions == Default::default())
     }
 }
 
@@ -61,14 +61,14 @@ impl SimNode {
         primary.handle(ServerEvent::ReplicaOnline);
     }
 
-    /// Applies up to `commands` of the primary's stream. It gets the voucher without what that vouches for if it
-    /// `misses_roll_call`, which is a flaw.
-    pub fn catch_up(&mut self, primary: &Self, commands: usize, misses_roll_call: bool) {
+    /// Applies up to `commands` of the primary's stream. It gets the sync-complete marker without what that vouches for if it
+    /// `misses_record_sync`, which is a flaw.
+    pub fn catch_up(&mut self, primary: &Self, commands: usize, misses_record_sync: bool) {
         for command in primary.machine.stream[self.machine.stream.len()..]
             .iter()
             .take(commands)
         {
-            if !(misses_roll_call && command.is_roll_call()) {
+            if !(misses_record_sync && command.is_record_sync()) {
                 self.apply(command, true);
             }
             if let StreamCommand::Keys(_) = **command {

@@ -46,8 +46,8 @@ impl World {
                 ));
                 self.record_replies();
                 self.checker.note_rewound(&name, last_good);
-                let can_hold = self.random.bool();
-                _ = self.call(primary, &name, rewind(mistake, last_good), can_hold);
+                let can_block = self.random.bool();
+                _ = self.call(primary, &name, rewind(mistake, last_good), can_block);
             }
             self.run_for_a_moment();
         }

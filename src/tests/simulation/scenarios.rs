@@ -85,7 +85,7 @@ fn a_commit_whose_reply_is_lost_leaves_a_gap() {
     world.nodes[2].machine.network.set(SimHealth::Fails);
     world.nodes[2].machine.run_thread(1);
     (world.nodes[2].machine.config.databases[0].borrow_mut()).commit_late();
-    world.mend(2);
+    world.fix(2);
     world.pass_time(300);
     world.settle();
     assert_eq!(next(&mut world, 2, &name), "13");
@@ -105,7 +105,7 @@ fn a_reply_that_comes_after_a_demotion_gives_no_range() {
 }
 
 #[test]
-fn a_range_that_is_won_during_a_stop_is_handed_back() {
+fn a_range_that_is_won_during_a_stop_is_released() {
     let (mut world, name) = (two_primaries(), name("plain"));
     begin(&mut world, 2, &name, NEXT);
     let node = &mut world.nodes[2];
@@ -180,7 +180,7 @@ fn two_primaries_keep_a_snowflake_near_the_clock_for_an_hour() {
 }
 
 #[test]
-fn one_server_takes_what_a_stop_or_a_demotion_has_handed_back() {
+fn one_server_takes_what_a_stop_or_a_demotion_has_released() {
     for (key, shown) in [("plain", ""), ("daily", "D20260905-")] {
         let (mut world, name) = (two_primaries(), name(key));
         assert_eq!(next(&mut world, 0, &name), format!("{shown}1"));
@@ -219,7 +219,7 @@ fn an_advance_reaches_a_primary_that_is_below_it() {
 }
 
 #[test]
-fn a_panic_that_recurs_loses_no_claim_and_keeps_no_call_from_timing_out() {
+fn a_panic_that_recurs_loses_no_write_and_keeps_no_call_from_timing_out() {
     for seed in [0, 1] {
         let (mut world, name) = (World::new(seed, None, false), name("plain"));
         let call = begin(&mut world, 0, &name, NEXT);
@@ -242,18 +242,18 @@ fn a_panic_that_recurs_loses_no_claim_and_keeps_no_call_from_timing_out() {
         assert!(world.nodes[0].sent.is_empty());
         world.nodes[0].machine.is_broken = false;
         let id: u64 = next(&mut world, 0, &name).parse().unwrap();
-        assert!(world.nodes[1].record(&name).unwrap().ceiling().count >= id);
+        assert!(world.nodes[1].record(&name).unwrap().high_water().count >= id);
     }
 }
 
 fn join_table(world: &mut World, index: usize) {
     world.nodes[index].set_url(Some(0));
     world.settle_slowly();
-    assert!(world.nodes[index].has_right());
+    assert!(world.nodes[index].has_authority());
 }
 
 #[test]
-fn what_a_server_has_issued_under_its_node_id_is_not_handed_back_to_it() {
+fn what_a_server_has_issued_under_its_node_id_is_not_released_to_it() {
     let mut world = World::new(CHANGING_WITH_NODE_IDS, None, false);
     let name = name("noded");
     world.promote(2);
@@ -270,7 +270,7 @@ fn what_a_server_has_issued_under_its_node_id_is_not_handed_back_to_it() {
 }
 
 #[test]
-fn a_server_with_a_node_id_takes_its_own_hand_back() {
+fn a_server_with_a_node_id_takes_its_own_release() {
     let mut world = World::new(CHANGING_WITH_NODE_IDS, None, false);
     let name = name("noded");
     join_table(&mut world, 0);
@@ -332,14 +332,17 @@ fn a_failover_is_not_called_covered_until_the_new_table_is_filled() {
         world.nodes[0].machine.network.set(SimHealth::Fails);
         world.promote(1);
         world.settle_slowly();
-        assert!(word != "covered" || world.nodes[1].has_right(), "{steps}");
+        assert!(
+            word != "covered" || world.nodes[1].has_authority(),
+            "{steps}"
+        );
         words.insert(word);
     }
     assert_eq!(words, ["catching_up", "covered"].into());
 }
 
 #[test]
-fn no_hand_back_in_a_table_undoes_an_advance_that_was_made_in_doubt() {
+fn no_release_in_a_table_undoes_an_advance_that_was_made_in_doubt() {
     for resumes in [false, true] {
         let (mut world, name) = (World::new(CHANGING, None, false), name("plain"));
         let advance = |seq| Operation::Advance(AdvanceTo::Seq(seq));
@@ -358,7 +361,7 @@ fn no_hand_back_in_a_table_undoes_an_advance_that_was_made_in_doubt() {
         world.nodes[2].machine.config.url = Some(0);
         world.restart(2);
         world.settle_slowly();
-        // The row has lost its hand-back, for other servers too.
+        // The row has lost its release, for other servers too.
         world.restart(0);
         world.settle_slowly();
         assert_eq!(next(&mut world, 0, &name), "13", "{resumes}");
@@ -373,7 +376,7 @@ fn a_failover_hands_no_file_over_that_has_just_been_left_for_a_table() {
     world.call(0, &name, NEXT, false).unwrap();
     world.fail_over_quietly(1, false);
     world.settle_slowly();
-    assert!(world.nodes[0].has_right() && world.nodes[1].is_replica());
+    assert!(world.nodes[0].has_authority() && world.nodes[1].is_replica());
 }
 
 #[test]
@@ -410,12 +413,12 @@ fn another_clients_advance_hides_no_jump_from_a_script() {
 }
 
 #[test]
-fn a_standing_that_was_queued_before_the_file_was_lost_does_not_call_it_whole() {
+fn a_persistent_state_that_was_queued_before_the_file_was_lost_does_not_call_it_whole() {
     let (mut world, name) = (World::new(0, None, false), name("plain"));
     assert_eq!(next(&mut world, 0, &name), "1");
     let node = &mut world.nodes[0];
     let mut settings = node.machine.config.settings.clone();
-    settings.served.prefixes.push(b"new:".into());
+    settings.listed.prefixes.push(b"new:".into());
     node.engine.configure(settings, &mut node.machine);
     node.machine.disk.lose_file();
     node.machine.disk.commit();
@@ -434,11 +437,11 @@ fn a_table_that_has_been_emptied_does_not_count_as_read() {
     let node = &mut world.nodes[0];
     node.machine.config.databases[0].borrow_mut().table = Some(Default::default());
     let mut settings = node.machine.config.settings.clone();
-    settings.served = Default::default();
+    settings.listed = Default::default();
     node.engine.configure(settings, &mut node.machine);
     world.settle();
     // Its string is still below the other primary's number.
-    assert!(world.nodes[0].serves(&name) && world.nodes[0].is_in_doubt());
+    assert!(world.nodes[0].is_listed(&name) && world.nodes[0].is_in_doubt());
 }
 
 #[test]
@@ -450,10 +453,10 @@ fn a_promoted_replica_issues_from_no_table_that_its_file_has_not_noted() {
     world.settle_slowly();
     world.promote(2);
     world.settle_slowly();
-    assert!(!world.nodes[2].has_right());
-    world.mend(2);
+    assert!(!world.nodes[2].has_authority());
+    world.fix(2);
     world.settle();
-    assert!(world.nodes[2].has_right());
+    assert!(world.nodes[2].has_authority());
 }
 
 #[test]
@@ -468,9 +471,9 @@ fn the_advice_for_a_half_filled_table_and_for_another_table_ends_the_doubt() {
     world.promote(2);
     world.settle();
     assert_eq!(world.nodes[2].access().doubt(), Some(Doubt::TableFilling));
-    world.mend(0);
+    world.fix(0);
     world.settle_slowly();
-    assert!(world.nodes[2].has_right());
+    assert!(world.nodes[2].has_authority());
 
     world.nodes[OUTSIDER].set_url(Some(1));
     world.settle_slowly();

@@ -19,7 +19,7 @@ use crate::engine::ports::driver::Now;
 use crate::engine::testing::{Doubt, Horizon};
 use crate::id::calendar::DAY_MS;
 use crate::stored::name::Name;
-use crate::stored::standing::ServedKeys;
+use crate::stored::persistent_state::ListedKeys;
 use crate::tests::arbitrary::START_MS;
 
 pub const SERVERS: Range<usize> = 0..4;
@@ -40,9 +40,9 @@ pub enum Flaw {
     DiskLies,
     DatabaseForgets,
     /// A demoted primary's file keeps its right.
-    NoMark,
+    NoLedgerVersion,
     /// A replica counts as vouched for without having been sent everything.
-    NoVoucher,
+    NoSyncMarker,
     /// A replica that FAILOVER FORCE has left behind counts as level.
     NoOffsetCheck,
     NoStamp,
@@ -75,7 +75,7 @@ pub enum Flaw {
 /// What the manual's table says of a server.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Expected {
-    Serves,
+    Issues,
     InDoubt,
     /// It depends on how far the servers have heard from each other.
     Either,
@@ -119,7 +119,7 @@ pub struct World {
     pub dumps: Vec<(Name, Dump)>,
     pub skews_ms: Vec<i64>,
     /// By node, a number that no other node has had, and that changes with each start or role.
-    pub terms: Vec<usize>,
+    pub tenures: Vec<usize>,
     pub now: Now,
     pub totals: RunTotals,
     /// Whether faults come too fast for the servers to settle between them.
@@ -148,7 +148,7 @@ impl World {
                     traffic_ms,
                     snowflake_ms: 6000,
                 },
-                served: ServedKeys {
+                listed: ListedKeys {
                     prefixes: Vec::new(),
                     patterns: vec![b"served*".into()],
                 },
@@ -173,16 +173,17 @@ impl World {
             config.settings.has_own_node_id = has_node_ids;
             config.settings.node_id = if has_node_ids { index as u64 + 1 } else { 0 };
             let mut node = SimNode::start(config, Directory::default(), now, random.u64(..));
-            node.machine.disk.drops_marks = flaw == Some(Flaw::NoMark) && index == 0;
+            node.machine.disk.drops_ledger_versions =
+                flaw == Some(Flaw::NoLedgerVersion) && index == 0;
             node
         };
         let nodes: Vec<_> = (0..=OUTSIDER).map(&mut start).collect();
         let gaps =
             measured_names().map(|(name, reserve)| (name, Gaps::new(reserve, traffic_ms as i64)));
         let mut world = Self {
-            expected: vec![Expected::Serves; nodes.len()],
+            expected: vec![Expected::Issues; nodes.len()],
             skews_ms: vec![0; nodes.len()],
-            terms: (0..nodes.len()).collect(),
+            tenures: (0..nodes.len()).collect(),
             faults: faults_of_run(&mut random),
             names: names_of_run(&mut random),
             is_stormy: random.bool(),
@@ -306,7 +307,7 @@ impl World {
         };
         let [replica, primary] = self.nodes.get_disjoint_mut([index, followed]).unwrap();
         if primary.machine.followers.contains(&index) {
-            replica.catch_up(primary, commands, self.flaw == Some(Flaw::NoVoucher));
+            replica.catch_up(primary, commands, self.flaw == Some(Flaw::NoSyncMarker));
         } else if !primary.is_replica() || self.random.bool() {
             replica.follow(index, primary, self.random.u32(..4) > 0);
         }
@@ -345,7 +346,7 @@ impl World {
                     "{index} sends {name:?} up to {end:?} as {:?}",
                     sent.incarnation
                 ));
-                self.checker.record(index, self.terms[index], &sent);
+                self.checker.record(index, self.tenures[index], &sent);
                 if let Some(gaps) = self.gaps.get_mut(name) {
                     let now_ms = self.now.steady.as_millis() as i64;
                     gaps.check_issued(index, start.count..end.count, now_ms);
@@ -355,10 +356,10 @@ impl World {
             for (name, last) in last_counts {
                 let reserve = match self.ledgers {
                     Ledgers::File => {
-                        let ceiling = self.nodes[index].record(&name).unwrap().claimable_from();
-                        ceiling.count.saturating_sub(last)
+                        let high_water = self.nodes[index].record(&name).unwrap().reservable_from();
+                        high_water.count.saturating_sub(last)
                     }
-                    // The table's ceiling also covers the reserves of other primaries.
+                    // The table's high-water mark also covers the reserves of other primaries.
                     _ => self.nodes[index].reserve(&name),
                 };
                 self.gaps[&name].check_reserve(reserve);
@@ -371,8 +372,8 @@ impl World {
         for index in SERVERS.filter(|_| self.flaw.is_none()) {
             let node = &mut self.nodes[index];
             let is_wrong = match self.expected[index] {
-                Expected::Serves => node.is_in_doubt(),
-                Expected::InDoubt => node.has_right(),
+                Expected::Issues => node.is_in_doubt(),
+                Expected::InDoubt => node.has_authority(),
                 Expected::Either => false,
             };
             assert!(

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use redis::{Connection, RedisError, Value};
 
-use super::{PATIENCE, wait_until};
+use super::{TIMEOUT, wait_until};
 
 pub struct Client(Connection);
 
@@ -14,8 +14,8 @@ type Outcome = Result<Value, String>;
 impl Client {
     pub fn connect(port: u16) -> Result<Self, RedisError> {
         let connection =
-            redis::Client::open(("127.0.0.1", port))?.get_connection_with_timeout(PATIENCE)?;
-        connection.set_read_timeout(Some(PATIENCE))?;
+            redis::Client::open(("127.0.0.1", port))?.get_connection_with_timeout(TIMEOUT)?;
+        connection.set_read_timeout(Some(TIMEOUT))?;
         Ok(Self(connection))
     }
 

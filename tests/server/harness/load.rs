@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, RwLock};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-use super::{Client, Issued, KINDS, SERVED_KEY, wait_until};
+use super::{Client, Issued, KINDS, LISTED_KEY, wait_until};
 
 /// The errors that a fault may cause. Any other fails the test.
 const EXPECTED: [&str; 10] = [
@@ -26,7 +26,7 @@ const LEAST_SUCCESSES: usize = 200;
 #[derive(Default)]
 struct Shared {
     is_over: AtomicBool,
-    has_served_key: AtomicBool,
+    has_listed_key: AtomicBool,
     /// If there are any, the clients send nothing but INCR of these.
     counters: Vec<String>,
     calls: AtomicUsize,
@@ -65,9 +65,9 @@ impl Load {
         self
     }
 
-    /// From now on a third of the calls are INCR and INCRBY on [`SERVED_KEY`].
-    pub fn with_served_key(self) -> Self {
-        self.shared.has_served_key.store(true, Ordering::Relaxed);
+    /// From now on a third of the calls are INCR and INCRBY on [`LISTED_KEY`].
+    pub fn with_listed_key(self) -> Self {
+        self.shared.has_listed_key.store(true, Ordering::Relaxed);
         self
     }
 
@@ -147,10 +147,10 @@ fn issue(shared: &Shared, ports: &[u16], seed: u64) {
             if let Some(key) = random.choice(&shared.counters) {
                 return format!("INCR {key}");
             }
-            let is_served = shared.has_served_key.load(Ordering::Relaxed) && random.u32(..3) == 0;
+            let is_listed = shared.has_listed_key.load(Ordering::Relaxed) && random.u32(..3) == 0;
             match (KINDS[random.usize(..KINDS.len())].0, random.bool()) {
-                (_, true) if is_served => format!("INCR {SERVED_KEY}"),
-                (_, false) if is_served => format!("INCRBY {SERVED_KEY} {}", random.u32(1..8)),
+                (_, true) if is_listed => format!("INCR {LISTED_KEY}"),
+                (_, false) if is_listed => format!("INCRBY {LISTED_KEY} {}", random.u32(1..8)),
                 (name, true) => format!("IDGEN.NEXT {name}"),
                 (name, false) => format!("IDGEN.SEGMENT {name} {}", random.u32(1..8)),
             }

@@ -12,7 +12,7 @@ mod server;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-pub use checker::{Issued, KINDS, SERVED_KEY, create_every_kind};
+pub use checker::{Issued, KINDS, LISTED_KEY, create_every_kind};
 pub use cli::{CLI_PATH, CliOutput, cli_command};
 pub use client::Client;
 pub use cluster::Cluster;
@@ -25,11 +25,11 @@ pub use sentinel::Watched;
 pub use server::{Server, copy_directory, example_path, free_port, module_path, program};
 
 /// Only a bound on a test that has failed: nothing is timed.
-pub const PATIENCE: Duration = Duration::from_secs(60);
+pub const TIMEOUT: Duration = Duration::from_secs(60);
 
 #[track_caller]
 pub fn wait_until(what: &str, mut is_true: impl FnMut() -> bool) {
-    let deadline = Instant::now() + PATIENCE;
+    let deadline = Instant::now() + TIMEOUT;
     while !is_true() {
         assert!(Instant::now() < deadline, "gave up waiting until {what}");
         sleep(Duration::from_millis(5));

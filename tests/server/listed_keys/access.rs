@@ -1,6 +1,6 @@
 //! ACLs check the command that the filter has put in place, and the server's own.
 
-use super::{SERVED, expect, number, on_both_ledgers};
+use super::{LISTED, expect, number, on_both_ledgers};
 use crate::harness::{Client, Server};
 
 fn user(server: &Server, rules: &str) -> Client {
@@ -13,8 +13,8 @@ fn user(server: &Server, rules: &str) -> Client {
 }
 
 #[test]
-fn the_served_command_and_its_key_are_checked() {
-    let server = Server::start(SERVED);
+fn the_original_command_and_its_key_are_checked() {
+    let server = Server::start(LISTED);
     user(&server, "~id:* +incr +get").refuses("INCR id:a", "NOPERM", "idgen.incr");
     let mut client = user(&server, "~id:* +incr +get +idgen.incr +idgen.get");
     expect(
@@ -50,8 +50,8 @@ fn a_set_that_is_allowed_is_covered() {
 }
 
 #[test]
-fn a_user_without_idgen_set_is_refused_only_numbers_in_served_keys() {
-    let server = Server::start(SERVED);
+fn a_user_without_idgen_set_is_refused_only_numbers_in_listed_keys() {
+    let server = Server::start(LISTED);
     let mut client = user(&server, "~* +set");
     client.refuses("SET id:a 5", "NOPERM", "idgen.set");
     expect(
@@ -62,7 +62,7 @@ fn a_user_without_idgen_set_is_refused_only_numbers_in_served_keys() {
 
 #[test]
 fn nobody_gains_set_or_a_reading() {
-    let server = Server::start(SERVED);
+    let server = Server::start(LISTED);
     server.client().run("INCR id:a");
     for (rules, command) in [
         ("~* +@all -set", "SET id:a 5"),
@@ -78,7 +78,7 @@ fn nobody_gains_set_or_a_reading() {
 
 #[test]
 fn a_denial_of_the_servers_own_command_binds_and_reserves_nothing() {
-    let mut server = Server::start(SERVED);
+    let mut server = Server::start(LISTED);
     server.client().run("INCR id:a");
     let mut client = user(&server, "~* +@all -get -incr -incrby -set -getset");
     for command in [
@@ -103,8 +103,8 @@ fn a_denial_of_the_servers_own_command_binds_and_reserves_nothing() {
 }
 
 #[test]
-fn a_right_to_incr_holds_only_for_its_keys_and_until_it_is_taken_away() {
-    let server = Server::start(SERVED);
+fn a_permission_to_incr_holds_only_for_its_keys_and_until_it_is_taken_away() {
+    let server = Server::start(LISTED);
     server.client().run_all(&["INCR id:a", "INCR id:b"]);
     let mut client = user(&server, "~* +@all -incr \"(~id:a +incr)\"");
     client.send_together(&["INCR id:a", "INCR id:b"]);
@@ -127,8 +127,8 @@ fn a_right_to_incr_holds_only_for_its_keys_and_until_it_is_taken_away() {
 }
 
 #[test]
-fn a_script_does_not_get_the_right_of_the_one_before_it() {
-    let server = Server::start(SERVED);
+fn a_script_does_not_get_the_permissions_of_the_one_before_it() {
+    let server = Server::start(LISTED);
     let (mut admin, mut allowed) = (server.client(), server.client());
     let mut denied = user(&server, "~* +@all -incr");
     admin.run_all(&["INCR id:a", "CLIENT PAUSE 60000 WRITE"]);

@@ -7,10 +7,10 @@ use std::collections::BTreeSet;
 
 use redis::Value;
 
-use super::SERVED;
+use super::LISTED;
 use crate::harness::{Server, example_path};
 
-const SERVED_WRITES: [&str; 9] = [
+const LISTED_WRITES: [&str; 9] = [
     "incr", "incrby", "increx", "decrby", "set", "setnx", "setex", "psetex", "getset",
 ];
 /// Their commands refuse a string, or replace it with their own type.
@@ -44,9 +44,9 @@ fn string_writers(server: &Server) -> BTreeSet<String> {
 
 #[test]
 fn every_command_that_can_write_a_string_is_classified() {
-    let server = Server::start(SERVED);
+    let server = Server::start(LISTED);
     let mut unknown = string_writers(&server);
-    unknown.retain(|name| !SERVED_WRITES.contains(&name.as_str()));
+    unknown.retain(|name| !LISTED_WRITES.contains(&name.as_str()));
     assert!(unknown.contains("mset") && unknown.contains("del"));
     unknown.retain(|name| !known::is_classified(name.as_bytes()));
     assert_eq!(unknown, BTreeSet::new());

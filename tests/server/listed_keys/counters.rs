@@ -1,10 +1,10 @@
-//! What a served counter does, and which keys are served.
+//! What a protected counter does, and which keys are served.
 
 use std::collections::HashSet;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::thread;
 
-use super::{SERVED, expect, number, on_both_ledgers};
+use super::{LISTED, expect, number, on_both_ledgers};
 use crate::harness::{Backend, Client, Cluster, Database, Pair, Proxy, Server, wait_until};
 
 #[test]
@@ -106,12 +106,12 @@ fn pipelines_multi_and_scripts() {
 
 #[test]
 fn other_keys_and_commands_behave_as_without_the_module() {
-    let (served, plain) = (
-        Server::start(SERVED),
+    let (listed, plain) = (
+        Server::start(LISTED),
         Server::new("").without_module().started(),
     );
     let (mut clients, mut random) = (
-        [served.client(), plain.client()],
+        [listed.client(), plain.client()],
         fastrand::Rng::with_seed(1),
     );
     let commands = [
@@ -211,7 +211,7 @@ fn set_alone_makes_no_generator() {
 fn patterns_and_warnings() {
     let server = Server::start("idgen.incr-keys \"bull:*:id *id:*\"");
     let mut client = server.client();
-    for (key, is_served) in [
+    for (key, is_listed) in [
         (&b"bull:mail:id"[..], true),
         (b":1:id:x", true),
         (b"{id:x}:order", true),
@@ -221,7 +221,7 @@ fn patterns_and_warnings() {
         client.call(&[b"INCR", key]).unwrap();
         assert_eq!(
             client.call(&[b"IDGEN.INFO", key]).is_ok(),
-            is_served,
+            is_listed,
             "{}",
             key.escape_ascii()
         );
@@ -259,7 +259,7 @@ fn patterns_and_warnings() {
 
 #[test]
 fn it_works_where_incr_has_been_renamed() {
-    let mut server = Server::start(&format!("{SERVED}appendonly yes\nrename-command incr \"\""));
+    let mut server = Server::start(&format!("{LISTED}appendonly yes\nrename-command incr \"\""));
     expect(
         &mut server.client(),
         &[("INCR id:a", "1"), ("INCR id:a", "2")],
@@ -270,7 +270,7 @@ fn it_works_where_incr_has_been_renamed() {
 
 #[test]
 fn what_a_stream_or_an_aof_says_is_history() {
-    let mut pair = Pair::of(Server::start("appendonly yes"), Server::start(SERVED));
+    let mut pair = Pair::of(Server::start("appendonly yes"), Server::start(LISTED));
     let (mut primary, mut replica) = (pair.primary.client(), pair.replica.client());
     primary.run_all(&[
         "INCR id:a",
@@ -282,7 +282,7 @@ fn what_a_stream_or_an_aof_says_is_history() {
     expect(&mut replica, &[("TYPE id:a", "string"), ("GET id:a", "40")]);
     replica.refuses("INCR id:a", "READONLY", "");
 
-    pair.primary.config += SERVED;
+    pair.primary.config += LISTED;
     pair.primary.restart();
     let mut primary = pair.primary.client();
     expect(
@@ -299,7 +299,7 @@ fn what_a_stream_or_an_aof_says_is_history() {
 #[test]
 fn in_a_cluster() {
     let database = Database::start(Backend::Postgres);
-    let mut cluster = Cluster::start(&format!("{SERVED}{}", database.config()));
+    let mut cluster = Cluster::start(&format!("{LISTED}{}", database.config()));
     cluster.primaries[1]
         .client()
         .refuses("INCR id:a", "MOVED", "");
@@ -384,10 +384,10 @@ fn a_counter_goes_with_its_slot() {
     let link = Proxy::to(database.port);
     let url = database.url_at(link.port);
     let cluster = Cluster::start(&format!(
-        "{SERVED}idgen.timeout-ms 60000\nidgen.ledger-url {url}"
+        "{LISTED}idgen.timeout-ms 60000\nidgen.ledger-url {url}"
     ));
     let [from, to, _] = &cluster.primaries;
-    let (mut source, mut target, mut held) = (from.client(), to.client(), from.client());
+    let (mut source, mut target, mut blocked) = (from.client(), to.client(), from.client());
     source.run_all(&["IDGEN.CREATE id:{s}a SEQUENCE RESERVE 0", "INCR id:{s}a"]);
     let slot = source.run("CLUSTER KEYSLOT s");
     target.run(&format!(
@@ -408,11 +408,11 @@ fn a_counter_goes_with_its_slot() {
     }
 
     link.stall();
-    held.send("INCR id:{s}a");
+    blocked.send("INCR id:{s}a");
     source.wait_for("idgen_held_replies_now", "1");
     source.run(&format!("MIGRATE 127.0.0.1 {} id:{{s}}a 0 60000", to.port));
     link.resume();
-    assert!(held.receive_text().contains("slot has moved"));
+    assert!(blocked.receive_text().contains("slot has moved"));
     assert_eq!(source.run(&format!("CLUSTER COUNTKEYSINSLOT {slot}")), "0");
     target.run("ASKING");
     assert!(target.number("INCR id:{s}a") > 1);

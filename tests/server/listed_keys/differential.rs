@@ -28,7 +28,7 @@ const RAISING: &[&str] = &[
     "GETSET @ ^", "MSET @ ^ plain #", "SET @ ^ IFNE x", "SET @ ^ IFDNE 0123456789abcdef", "MSETEX 1 @ ^ KEEPTTL",
     "INCREX @ LBOUND ^ SATURATE", "INCREX @ BYINT 99999999 UBOUND ^ SATURATE",
 ];
-/// Served keys that never get a generator, and so may do anything.
+/// Listed keys that never get a generator, and so may do anything.
 #[rustfmt::skip]
 const ON_OTHERS: &[&str] = &[
     "SET id:cache #", "SET id:cache -#", "SET id:cache text", "SET id:cache 007", "GET id:cache", "DEL id:cache",
@@ -90,7 +90,7 @@ impl Side {
             let mut messages: Vec<_> = messages
                 .take_while(|it| !it.ends_with("__keyspace end"))
                 .collect();
-            // Each kind keeps its order. After a held reply, an invalidation can come before the event.
+            // Each kind keeps its order. After a blocked call, an invalidation can come before the event.
             messages.sort_by_key(|it| it.starts_with("pmessage"));
             messages
         })
@@ -231,13 +231,13 @@ fn every_reply_and_message_is_the_same() {
 
 #[test]
 fn a_difference_is_found() {
-    let difference = compare(super::SERVED, 1, &["DEL id:a", "GET id:a"]).unwrap_err();
+    let difference = compare(super::LISTED, 1, &["DEL id:a", "GET id:a"]).unwrap_err();
     assert!(difference.contains("step 500, GET id:a"), "{difference}");
 }
 
 #[test]
-fn a_served_get_counts_as_a_hit_or_a_miss() {
-    let server = Server::start(super::SERVED);
+fn a_get_of_a_listed_key_counts_as_a_hit_or_a_miss() {
+    let server = Server::start(super::LISTED);
     let mut client = server.client();
     client.run_all(&[
         "INCR id:a",

@@ -1,8 +1,8 @@
-//! Served counters through crashes, failovers and outages.
+//! Protected counters through crashes, failovers and outages.
 
 use std::fs;
 
-use super::{SERVED, expect, number, on_both_ledgers, with_database};
+use super::{LISTED, expect, number, on_both_ledgers, with_database};
 use crate::harness::{Client, Pair, Proxy, Server, wait_until};
 
 /// As Redisson's RIdGenerator takes a block.
@@ -103,7 +103,7 @@ fn an_outage_gives_misconf_and_refuses_a_set_in_place_of_incr() {
 #[test]
 fn that_refusal_of_set_ends_after_the_timeout() {
     let server = Server::start(&format!(
-        "{SERVED}idgen.on-lost-ledger hold\nidgen.timeout-ms 100"
+        "{LISTED}idgen.on-lost-ledger hold\nidgen.timeout-ms 100"
     ));
     let mut client = server.client();
     client.refuses("INCR id:a", "MISCONF", "in doubt");
@@ -134,7 +134,7 @@ fn a_transaction_that_is_sent_again_after_a_crash_does_not_succeed() {
 
 #[test]
 fn a_stale_string_is_raised_after_a_load_and_after_a_promotion() {
-    let mut pair = Pair::start(SERVED);
+    let mut pair = Pair::start(LISTED);
     let mut client = pair.primary.client();
     expect(
         &mut client,
@@ -160,7 +160,7 @@ fn a_stale_string_is_raised_after_a_load_and_after_a_promotion() {
 #[test]
 fn an_rdb_and_an_aof_each_carry_the_floor_of_a_key_that_is_gone() {
     for config in ["save 1000 1", "appendonly yes"] {
-        let mut server = Server::start(&format!("{SERVED}{config}"));
+        let mut server = Server::start(&format!("{LISTED}{config}"));
         expect(
             &mut server.client(),
             &[("INCRBY id:a 500", "500"), ("DEL id:a", "1")],
@@ -174,14 +174,14 @@ fn an_rdb_and_an_aof_each_carry_the_floor_of_a_key_that_is_gone() {
 }
 
 #[test]
-fn a_held_set_waits_out_a_write_pause() {
-    let server = Server::new(&format!("{SERVED}idgen.timeout-ms 600000"))
+fn a_blocked_set_waits_out_a_write_pause() {
+    let server = Server::new(&format!("{LISTED}idgen.timeout-ms 600000"))
         .with_faulty_disk()
         .started();
-    let (mut client, mut held) = (server.client(), server.client());
+    let (mut client, mut blocked) = (server.client(), server.client());
     client.run("INCR id:a");
     server.set_disk("hang");
-    held.send("SET id:a 5000");
+    blocked.send("SET id:a 5000");
     client.wait_for("idgen_held_replies_now", "1");
     assert_eq!(client.run("GET id:a"), "1");
     client.run("CLIENT PAUSE 600000 WRITE");
@@ -190,7 +190,7 @@ fn a_held_set_waits_out_a_write_pause() {
     assert_eq!(client.run("GET id:a"), "1");
     client.run("CLIENT UNPAUSE");
     assert_eq!(
-        [held.receive_text(), client.run("INCR id:a")],
+        [blocked.receive_text(), client.run("INCR id:a")],
         ["OK", "5001"]
     );
 }
@@ -244,7 +244,7 @@ fn a_tracking_client_hears_of_a_raise_after_its_first_get() {
     let (database, _) = with_database();
     let link = Proxy::to(database.port);
     let config = format!(
-        "{SERVED}idgen.timeout-ms 60000\nidgen.ledger-url {}",
+        "{LISTED}idgen.timeout-ms 60000\nidgen.ledger-url {}",
         database.url_at(link.port)
     );
     let mut server = Server::start(&config);
@@ -268,8 +268,8 @@ fn a_tracking_client_hears_of_a_raise_after_its_first_get() {
 }
 
 #[test]
-fn a_key_that_expires_under_a_held_incr_is_the_same_on_the_replica() {
-    let pair = Pair::start(&format!("{SERVED}idgen.timeout-ms 60000"));
+fn a_key_that_expires_under_a_blocked_incr_is_the_same_on_the_replica() {
+    let pair = Pair::start(&format!("{LISTED}idgen.timeout-ms 60000"));
     let (mut client, mut replica) = (pair.primary.client(), pair.replica.client());
     client.run("IDGEN.CREATE id:a SEQUENCE RESERVE 0");
     for _ in 0..1500 {
@@ -280,8 +280,8 @@ fn a_key_that_expires_under_a_held_incr_is_the_same_on_the_replica() {
 }
 
 #[test]
-fn an_incr_that_waits_out_an_aborted_failover_is_still_served() {
-    let pair = Pair::start(SERVED);
+fn an_incr_that_waits_out_an_aborted_failover_is_still_protected() {
+    let pair = Pair::start(LISTED);
     let (mut admin, mut client) = (pair.primary.client(), pair.primary.client());
     assert_eq!(client.run("INCR id:x"), "1");
     // Valkey keeps such a client's writes until the failover has ended. Other servers refuse them at once.
@@ -307,8 +307,8 @@ fn an_incr_that_waits_out_an_aborted_failover_is_still_served() {
 }
 
 #[test]
-fn wait_counts_no_replica_that_lacks_a_held_write() {
-    let pair = Pair::start(SERVED);
+fn wait_counts_no_replica_that_lacks_a_blocked_write() {
+    let pair = Pair::start(LISTED);
     let mut client = pair.primary.client();
     wait_until("the replica has confirmed the whole stream", || {
         let offset = format!("offset={},", client.info("master_repl_offset"));
@@ -322,10 +322,10 @@ fn wait_counts_no_replica_that_lacks_a_held_write() {
 #[test]
 fn a_planned_failover_with_a_url_leaves_no_gap_in_a_counter() {
     let (database, _) = with_database();
-    // The old primary is further from the database, so the new one could read the table before the hand-back.
+    // The old primary is further from the database, so the new one could read the table before the release.
     let link = Proxy::to(database.port);
     let [far, near] = [link.port, database.port]
-        .map(|port| format!("{SERVED}idgen.ledger-url {}", database.url_at(port)));
+        .map(|port| format!("{LISTED}idgen.ledger-url {}", database.url_at(port)));
     let pair = Pair::of(Server::start(&far), Server::start(&near));
     let mut client = pair.primary.client();
     assert_eq!(number(&mut client, "INCR id:a"), 1);

@@ -14,17 +14,17 @@ mod writes;
 
 use crate::harness::{Backend, Client, Database};
 
-const SERVED: &str = "idgen.incr-prefixes \"id: other:\"\n";
+const LISTED: &str = "idgen.incr-prefixes \"id: other:\"\n";
 
 fn on_both_ledgers(test: impl Fn(&str)) {
-    test(SERVED);
+    test(LISTED);
     let database = Database::start(Backend::Postgres);
-    test(&format!("{SERVED}{}", database.config()));
+    test(&format!("{LISTED}{}", database.config()));
 }
 
 fn with_database() -> (Database, String) {
     let database = Database::start(Backend::Postgres);
-    let config = format!("{SERVED}{}", database.config());
+    let config = format!("{LISTED}{}", database.config());
     (database, config)
 }
 

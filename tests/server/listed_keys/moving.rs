@@ -4,7 +4,7 @@ use super::{expect, number};
 use crate::harness::{Server, wait_until};
 
 #[test]
-fn a_key_of_the_modules_type_becomes_a_string_once_it_is_served() {
+fn a_key_of_the_modules_type_becomes_a_string_once_it_is_listed() {
     let server = Server::start("");
     let mut client = server.client();
     client.run_all(&[

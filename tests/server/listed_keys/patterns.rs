@@ -1,6 +1,6 @@
 //! Patterns stay with the data, and a key that is no longer served goes on above every number given.
 
-use super::{SERVED, expect, number, on_both_ledgers, with_database};
+use super::{LISTED, expect, number, on_both_ledgers, with_database};
 use crate::harness::{Client, Pair, Server, wait_until};
 
 const LEAVE: &str = "CONFIG SET idgen.incr-prefixes \"\"";
@@ -84,7 +84,7 @@ fn the_way_out_after_a_failover_repeats_nothing() {
 
 #[test]
 fn a_server_in_doubt_leaves_no_pattern() {
-    let pair = Pair::start(SERVED);
+    let pair = Pair::start(LISTED);
     pair.primary.client().run("INCR id:a");
     pair.primary.client().wait_for_replica();
     let mut client = pair.replica.client();

@@ -1,6 +1,6 @@
 //! A listed key that has never been incremented stays ordinary, and its first increment starts above its highest number.
 
-use super::{SERVED, expect, number, on_both_ledgers, with_database};
+use super::{LISTED, expect, number, on_both_ledgers, with_database};
 use crate::harness::{Client, Pair, Server, wait_until};
 
 const UNLISTED: &str = "idgen.incr-prefixes \"\"\n";
@@ -134,7 +134,7 @@ fn every_way_to_write_a_number_is_remembered() {
 
 #[test]
 fn a_write_that_waits_out_a_pause_and_a_counter_that_mset_raises() {
-    let mut server = Server::start(SERVED);
+    let mut server = Server::start(LISTED);
     let (mut client, mut paused) = (server.client(), server.client());
     client.run_all(&["INCR id:counter", "CLIENT PAUSE 600000 WRITE"]);
     paused.send("MSET id:counter 41000 id:paused 41000");
@@ -207,7 +207,7 @@ fn a_remembered_key_stays_ordinary_until_its_first_increment() {
 
 #[test]
 fn each_way_to_make_a_generator_starts_above_the_remembered_number() {
-    let server = Server::start(SERVED);
+    let server = Server::start(LISTED);
     let mut client = server.client();
     client.run_all(&[
         "MSET id:a 90 id:b 90 id:c 90 id:d 90",
@@ -315,7 +315,7 @@ fn a_number_that_one_primary_remembers_binds_the_counter_of_another() {
 
 #[test]
 fn it_stops_at_a_tenth_of_maxmemory_and_goes_on_once_there_is_room() {
-    let server = Server::start(&format!("{SERVED}maxmemory 20mb"));
+    let server = Server::start(&format!("{LISTED}maxmemory 20mb"));
     let mut client = server.client();
     client.run("EVAL \"for i = 1, 20000 do redis.call('MSET', 'id:' .. i, i) end\" 0");
     wait_until("DOCTOR names the pattern", || {

@@ -34,7 +34,7 @@ fn the_increments_of_one_multi_share_a_write() {
 
 #[test]
 fn a_discarded_multi_makes_no_counter() {
-    let server = Server::start(super::SERVED);
+    let server = Server::start(super::LISTED);
     let mut client = server.client();
     client.run_all(&[
         "SET id:cached 90",

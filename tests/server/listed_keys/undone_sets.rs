@@ -1,6 +1,6 @@
 //! A SET that idgen would undo is refused wherever its client may hand the number out.
 
-use super::{SERVED, expect, number, on_both_ledgers};
+use super::{LISTED, expect, number, on_both_ledgers};
 use crate::harness::{Client, Server};
 
 const START_OR_INCR: &str = "EVAL \"if redis.call('EXISTS', KEYS[1]) == 0 then \
@@ -29,7 +29,7 @@ fn a_script_does_not_hand_out_its_first_number_again() {
 
 #[test]
 fn a_script_cannot_wrap_around() {
-    let server = Server::start(SERVED);
+    let server = Server::start(LISTED);
     let mut client = server.client();
     let script = "EVAL \"local n = redis.call('INCR', KEYS[1]) \
                   if n > 5 then redis.call('SET', KEYS[1], 1) return 1 end return n\" 1 id:a";
@@ -39,7 +39,7 @@ fn a_script_cannot_wrap_around() {
 
 #[test]
 fn a_set_under_watch_does_not_win_a_number_twice() {
-    let server = Server::start(SERVED);
+    let server = Server::start(LISTED);
     let mut client = server.client();
     client.run_all(&["INCR id:a", "DEL id:a", "WATCH id:a"]);
     assert_eq!(client.run("MGET id:a"), "nil");
@@ -53,7 +53,7 @@ fn a_set_under_watch_does_not_win_a_number_twice() {
 
 #[test]
 fn a_script_may_write_back_the_number_that_it_has_just_got() {
-    let server = Server::start(SERVED);
+    let server = Server::start(LISTED);
     let script = "EVAL \"local n = redis.call('INCR', KEYS[1]) redis.call('SET', KEYS[1], n, 'EX', 9000) return n\" 1 id:a";
     expect(&mut server.client(), &[(script, "1"), (script, "2")]);
 }
@@ -111,7 +111,7 @@ fn a_get_and_set_that_raises_makes_a_counter() {
 
 #[test]
 fn a_script_that_has_read_less_than_the_remembered_number_is_refused_once() {
-    let server = Server::start(SERVED);
+    let server = Server::start(LISTED);
     let mut client = server.client();
     let block = "EVAL \"local n = redis.call('GET', KEYS[1]) or 0 redis.call('INCRBY', KEYS[1], 100) return tonumber(n)\" 1";
     for (script, key, reply) in [(GET_AND_SET, "id:a", "41001"), (block, "id:b", "41000")] {

@@ -1,6 +1,6 @@
 //! Every way to write a number gives it to one client, and a write that fails reserves nothing.
 
-use super::{SERVED, expect, number, on_both_ledgers, with_database};
+use super::{LISTED, expect, number, on_both_ledgers, with_database};
 use crate::harness::{Client, Pair, Server, wait_until};
 
 const TOP: i64 = i64::MAX;
@@ -49,7 +49,7 @@ fn a_write_that_fails_reserves_nothing() {
 
 #[test]
 fn every_spelling_of_a_raise_outlasts_a_crash() {
-    let mut server = Server::start(SERVED);
+    let mut server = Server::start(LISTED);
     let raises = [
         "SET _ 5000 GET",
         "SETEX _ 900 5000",
@@ -83,7 +83,7 @@ fn every_spelling_of_a_raise_outlasts_a_crash() {
 
 #[test]
 fn a_number_with_an_option_that_is_not_foreseen_is_not_confirmed_until_it_is_covered() {
-    let mut server = Server::start(SERVED);
+    let mut server = Server::start(LISTED);
     let mut client = server.client();
     for (key, next, reply) in [
         ("id:x", "INCR id:x", "5001"),
@@ -100,8 +100,8 @@ fn a_number_with_an_option_that_is_not_foreseen_is_not_confirmed_until_it_is_cov
 }
 
 #[test]
-fn options_are_served_where_command_has_been_renamed() {
-    let mut server = Server::start(&format!("{SERVED}rename-command command \"\""));
+fn options_are_protected_where_command_has_been_renamed() {
+    let mut server = Server::start(&format!("{LISTED}rename-command command \"\""));
     expect(
         &mut server.client(),
         &[("INCR id:x", "1"), ("SET id:x 5000 EX 900", "OK")],
@@ -111,7 +111,7 @@ fn options_are_served_where_command_has_been_renamed() {
 }
 
 #[test]
-fn increx_is_served_where_the_server_has_it() {
+fn increx_is_protected_where_the_server_has_it() {
     on_both_ledgers(|config| {
         let mut server = Server::start(&format!("{config}idgen.timeout-ms 60000"));
         let mut client = server.client();
@@ -265,7 +265,7 @@ fn a_set_under_watch_takes_no_block_across_the_other_primarys_numbers() {
 
 #[test]
 fn a_script_may_read_and_delete_a_counter_that_has_not_jumped() {
-    let server = Server::start(SERVED);
+    let server = Server::start(LISTED);
     let mut client = server.client();
     let script = "EVAL \"for _, it in ipairs{'incr', 'get', 'incr', 'del'} do redis.call(it, KEYS[1]) end \
                   return redis.call('incr', KEYS[1])\" 1 id:a";
@@ -295,9 +295,9 @@ fn a_jump_by_set_or_by_adoption_reaches_the_other_primary() {
 }
 
 #[test]
-fn a_held_write_sends_its_own_client_no_invalidation_under_noloop() {
+fn a_blocked_write_sends_its_own_client_no_invalidation_under_noloop() {
     for mode in ["", "BCAST"] {
-        let server = Server::start(SERVED);
+        let server = Server::start(LISTED);
         let (mut client, mut listener) = (server.client(), server.client());
         client.run(&format!(
             "CLIENT TRACKING on NOLOOP {mode} REDIRECT {}",
@@ -319,8 +319,8 @@ fn a_held_write_sends_its_own_client_no_invalidation_under_noloop() {
 }
 
 #[test]
-fn a_broadcast_client_gets_one_invalidation_for_a_held_write() {
-    let server = Server::start(SERVED);
+fn a_broadcast_client_gets_one_invalidation_for_a_blocked_write() {
+    let server = Server::start(LISTED);
     let (mut client, mut listener) = (server.client(), server.client());
     client.run(&format!(
         "CLIENT TRACKING on BCAST REDIRECT {}",

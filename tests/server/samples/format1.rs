@@ -7,7 +7,7 @@ use crate::harness::{Client, Server};
 
 const DIRECTORY: &str = "tests/samples/format-1";
 
-/// Each name with its definition, its ceiling, and the ID that follows that. Each gave three IDs.
+/// Each name with its definition, its high-water mark, and the ID that follows that. Each gave three IDs.
 const GENERATORS: [[&str; 4]; 6] = [
     [
         "stamp",

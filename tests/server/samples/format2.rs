@@ -8,7 +8,7 @@ use crate::harness::{Backend, Client, Server};
 const DIRECTORY: &str = "tests/samples/format-2";
 
 /// Each name with the end of its definition, the first ID that it gave and that ID's number, and the ID
-/// that follows its ceiling in the files.
+/// that follows its high-water mark in the files.
 const GENERATORS: [[&str; 5]; 6] = [
     [
         "stamp",

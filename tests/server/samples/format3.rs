@@ -1,4 +1,4 @@
-//! Format 3, a served counter's record in each carrier, and rows that hand back.
+//! Format 3, a protected counter's record in each carrier, and rows that hand back.
 
 use std::fs;
 

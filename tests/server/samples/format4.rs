@@ -1,4 +1,4 @@
-//! Format 4: the generators of format 3 with hand-backs, a grave, patterns, and the identities of a file and a table.
+//! Format 4: the generators of format 3 with releases, a hashed tombstone, patterns, and the identities of a file and a table.
 
 use std::fs;
 
@@ -33,7 +33,7 @@ fn ledger() {
         client.run("CONFIG GET idgen.incr-prefixes"),
         "idgen.incr-prefixes id:"
     );
-    // The sample's stamp is not beside it, and the hand-backs of a copy are void.
+    // The sample's stamp is not beside it, and the releases of a copy are void.
     server.assert_in_doubt("is a copy");
     client.run("IDGEN.RESUME");
     check_generators(&mut client, "36");

@@ -43,10 +43,10 @@ fn with_rows(backend: Backend, directory: &str) -> Database {
     {
         let columns: Vec<_> = line.splitn(7, ' ').collect();
         let [id, record, name] = [0, 3, 5].map(|column| database.bytes(columns[column]));
-        let (token, previous, db) = (columns[1], columns[2], columns[4]);
+        let (row_version, previous, db) = (columns[1], columns[2], columns[4]);
         let writer = columns.get(6).unwrap_or(&"");
         database.sql(&format!(
-            "INSERT INTO idgen_ledger VALUES ({id}, {token}, {previous}, {record}, {db}, {name}, '', '', '{writer}', now())"
+            "INSERT INTO idgen_ledger VALUES ({id}, {row_version}, {previous}, {record}, {db}, {name}, '', '', '{writer}', now())"
         ));
     }
     database

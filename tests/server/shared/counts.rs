@@ -5,12 +5,12 @@ use crate::harness::{Backend, Client, Database, Pair, wait_until};
 
 on_each_database!(
     counts_add_up_across_primaries,
-    a_failover_leaves_quiet_counters_as_they_were,
-    what_is_handed_back_is_taken_once,
+    a_failover_leaves_idle_counters_as_they_were,
+    what_is_released_is_taken_once,
 );
 
 /// Waits until the row offers what is left of the reserve.
-fn wait_until_handed_back(other: &mut Client, name: &str, next: u64) {
+fn wait_until_released(other: &mut Client, name: &str, next: u64) {
     wait_until("the name is handed back", || {
         other.number(&format!("IDGEN.PEEK {name}")) == next
     });
@@ -35,7 +35,7 @@ fn counts_add_up_across_primaries(backend: Backend) {
     }
 }
 
-fn a_failover_leaves_quiet_counters_as_they_were(backend: Backend) {
+fn a_failover_leaves_idle_counters_as_they_were(backend: Backend) {
     let database = Database::start(backend);
     let mut pair = Pair::start(&format!(
         "{}idgen.incr-prefixes day:\nidgen.idle-seconds 1",
@@ -47,7 +47,7 @@ fn a_failover_leaves_quiet_counters_as_they_were(backend: Backend) {
         (0..count).for_each(|_| _ = primary.retry(&format!("INCR day:{count}")));
     }
     for count in days {
-        wait_until_handed_back(&mut replica, &format!("day:{count}"), count + 1);
+        wait_until_released(&mut replica, &format!("day:{count}"), count + 1);
         assert_eq!(replica.number(&format!("IDGEN.COUNT day:{count}")), count);
     }
     pair.primary.kill();
@@ -60,7 +60,7 @@ fn a_failover_leaves_quiet_counters_as_they_were(backend: Backend) {
     }
 }
 
-fn what_is_handed_back_is_taken_once(backend: Backend) {
+fn what_is_released_is_taken_once(backend: Backend) {
     let database = Database::start(backend);
     let servers = [(); 3].map(|()| {
         ready(&format!(
@@ -70,7 +70,7 @@ fn what_is_handed_back_is_taken_once(backend: Backend) {
     });
     let mut clients = servers.each_ref().map(|it| it.client());
     clients[0].run("IDGEN.SEGMENT invoice 3");
-    wait_until_handed_back(&mut clients[1], "invoice", 4);
+    wait_until_released(&mut clients[1], "invoice", 4);
     clients
         .iter_mut()
         .for_each(|it| it.send("IDGEN.NEXT invoice"));
@@ -80,12 +80,12 @@ fn what_is_handed_back_is_taken_once(backend: Backend) {
 }
 
 #[test]
-fn a_server_whose_names_are_quiet_writes_only_its_heartbeat() {
+fn a_server_whose_names_are_idle_writes_only_its_heartbeat() {
     let mut database = Database::start(Backend::Postgres);
     let server = ready(&format!("{}idgen.idle-seconds 1", database.config()));
     let mut client = server.client();
     client.run("IDGEN.SEGMENT invoice 3");
-    wait_until_handed_back(&mut ready(&database.config()).client(), "invoice", 4);
+    wait_until_released(&mut ready(&database.config()).client(), "invoice", 4);
     let tokens = |filter: &str| {
         database.sql(&format!(
             "SELECT token::text FROM idgen_ledger WHERE {filter}"

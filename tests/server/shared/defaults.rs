@@ -148,7 +148,7 @@ fn a_table_that_loses_commits_is_refused(backend: Backend) {
 }
 
 #[test]
-fn a_claim_is_durable_where_synchronous_commit_is_off() {
+fn a_reservation_is_durable_where_synchronous_commit_is_off() {
     let mut database = Database::start(Backend::Postgres);
     let options = "--synchronous_commit=off --wal_writer_delay=10s --wal_writer_flush_after=1GB";
     database.relaunch_with(options);

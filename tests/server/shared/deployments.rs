@@ -6,7 +6,7 @@ on_each_database!(
     sentinel,
     cluster,
     either_end_fails_in_the_middle_of_a_slot_migration,
-    a_claim_is_won_after_the_slot_has_moved
+    a_reservation_is_won_after_the_slot_has_moved
 );
 
 fn sentinel(backend: Backend) {
@@ -87,7 +87,7 @@ fn either_end_fails_in_the_middle_of_a_slot_migration(backend: Backend) {
     load.finish().assert_unique();
 }
 
-fn a_claim_is_won_after_the_slot_has_moved(backend: Backend) {
+fn a_reservation_is_won_after_the_slot_has_moved(backend: Backend) {
     let database = Database::start(backend);
     let link = Proxy::to(database.port);
     let cluster = Cluster::start(&format!(

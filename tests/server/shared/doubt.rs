@@ -9,7 +9,7 @@ on_each_database!(
     a_replica_with_another_ledger_says_so_and_is_in_doubt_when_promoted,
     an_old_rdb_beside_a_new_database_is_in_doubt,
     a_restart_while_the_table_is_away_waits_for_it,
-    no_claim_commits_in_an_emptied_table,
+    no_write_commits_in_an_emptied_table,
     hold_waits_only_where_nothing_is_found,
 );
 
@@ -99,7 +99,7 @@ fn a_restart_while_the_table_is_away_waits_for_it(backend: Backend) {
     assert!(next(&mut server.client(), "plain") > 5005);
 }
 
-fn no_claim_commits_in_an_emptied_table(backend: Backend) {
+fn no_write_commits_in_an_emptied_table(backend: Backend) {
     let database = Database::start(backend);
     let server = ready(&database.config());
     let mut client = server.client();

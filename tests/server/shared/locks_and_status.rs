@@ -11,7 +11,7 @@ on_each_database!(
     a_locked_row_refuses_only_its_name,
     the_status_is_failing_while_no_new_name_fits,
     the_status_stays_unhealthy_until_a_write_succeeds,
-    a_distant_primary_gets_its_turn_and_a_lost_race_is_no_outage,
+    a_distant_primary_gets_priority_and_a_lost_race_is_no_outage,
 );
 
 /// Watches the module's connections until two statements have been given up.
@@ -179,7 +179,7 @@ fn the_status_stays_unhealthy_until_a_write_succeeds(backend: Backend) {
     }
 }
 
-fn a_distant_primary_gets_its_turn_and_a_lost_race_is_no_outage(backend: Backend) {
+fn a_distant_primary_gets_priority_and_a_lost_race_is_no_outage(backend: Backend) {
     let database = Database::start(backend);
     database.sql(backend.pick(
         "ALTER USER idgen SET default_transaction_isolation = 'repeatable read'",

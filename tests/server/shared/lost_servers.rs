@@ -13,7 +13,7 @@ on_each_database!(
     three_strangers_serve_one_name_and_any_two_can_die,
     a_server_changes_over_from_the_file,
     a_pair_changes_over_by_a_restart_and_a_failover,
-    a_claim_is_won_during_a_write_pause,
+    a_reservation_is_won_during_a_write_pause,
 );
 
 fn a_disk_is_wiped_rolled_back_or_copied(backend: Backend) {
@@ -172,7 +172,7 @@ fn a_pair_changes_over_by_a_restart_and_a_failover(backend: Backend) {
     load.finish().assert_unique();
 }
 
-fn a_claim_is_won_during_a_write_pause(backend: Backend) {
+fn a_reservation_is_won_during_a_write_pause(backend: Backend) {
     let database = Database::start(backend);
     let link = crate::harness::Proxy::to(database.port);
     let pair = Pair::start(&format!(

@@ -4,7 +4,7 @@
 //!
 //! - **Quiet:** its packed record, which its key shares, and a few notes.
 //! - **Awake:** a [`Generator`]. Whatever may change a name wakes it, and it goes quiet again once it has no range.
-//! - **In a streak:** awake, with its cursor lent to a [`Streak`]. Whatever may change the name ends that first.
+//! - **In a streak:** awake, with its cursor lent to a [`HotEntry`]. Whatever may change the name ends that first.
 
 mod chunks;
 mod shards;
@@ -21,7 +21,7 @@ pub use walk::Walk;
 
 pub use crate::engine::model::name_index::NameIndex;
 
-use crate::engine::model::generator::{Clock, Generator, Notes, Streak};
+use crate::engine::model::generator::{Clock, Generator, HotEntry, Notes};
 use crate::engine::model::key::MAX_KEY_BYTES;
 use crate::id::error::{Result, require};
 use crate::stored::Summary;
@@ -43,7 +43,7 @@ const BYTES_BESIDE_SLOT: usize = 80;
 pub struct Names {
     slots: Chunks<Slot>,
     index: Shards<NameIndex>,
-    streaks: Shards<Box<(Name, Streak)>>,
+    hot_entries: Shards<Box<(Name, HotEntry)>>,
     recent: VecDeque<NameIndex>,
     definitions: SharedDefinitions,
     len: usize,
@@ -58,7 +58,7 @@ pub struct Names {
     watched_until_ms: i64,
     /// The packed names, as they were when each was added.
     packed_bytes: usize,
-    awake: usize,
+    decoded: usize,
     /// Since the start, of all names together.
     ids_issued: u64,
     tick: Tick,
@@ -85,7 +85,7 @@ impl Names {
             .note_change(packed.name().1, Summary::default(), packed.summary());
         self.packed_bytes += packed.bytes();
         self.longest_key = self.longest_key.max(packed.name().1.len());
-        self.slots.push(Slot::quiet(packed));
+        self.slots.push(Slot::from_packed(packed));
         let slots = &self.slots;
         self.index
             .add(index, |hasher, it| hash(hasher, slots[*it].packed.name()));
@@ -138,7 +138,7 @@ impl Names {
     }
 
     pub fn summary(&self, index: NameIndex) -> Summary {
-        match self.slots[index].awake() {
+        match self.slots[index].decoded() {
             Some(entry) => entry.generator.record().summary(),
             None => self.slots[index].packed.summary(),
         }
@@ -154,12 +154,12 @@ impl Names {
         self.summary(index).is_live()
     }
 
-    pub fn is_quiet(&self, index: NameIndex) -> bool {
-        self.slots[index].awake().is_none()
+    pub fn is_packed(&self, index: NameIndex) -> bool {
+        self.slots[index].decoded().is_none()
     }
 
     pub fn record(&self, index: NameIndex) -> Cow<'_, Record> {
-        match self.slots[index].awake() {
+        match self.slots[index].decoded() {
             Some(entry) => Cow::Borrowed(entry.generator.record()),
             None => Cow::Owned(self.slots[index].packed.record()),
         }
@@ -172,24 +172,24 @@ impl Names {
     pub fn generator(&self, index: NameIndex) -> Cow<'_, Generator> {
         let slot = &self.slots[index];
         match &slot.form {
-            SlotForm::Quiet(notes) => {
+            SlotForm::Packed(notes) => {
                 Cow::Owned(Generator::of(slot.packed.record(), notes.clone()))
             }
-            SlotForm::Awake(entry) if entry.has_streak => {
+            SlotForm::Decoded(entry) if entry.has_hot_entry => {
                 let name = slot.packed.name();
-                let found = self.streaks.find(name, |it| it.0.parts() == name);
+                let found = self.hot_entries.find(name, |it| it.0.parts() == name);
                 let mut generator = entry.generator.clone();
-                generator.end_streak(found.expect("the name has a streak").1.clone());
+                generator.end_hot_entry(found.expect("the name has a streak").1.clone());
                 Cow::Owned(generator)
             }
-            SlotForm::Awake(entry) => Cow::Borrowed(&entry.generator),
+            SlotForm::Decoded(entry) => Cow::Borrowed(&entry.generator),
         }
     }
 
     pub fn notes(&self, index: NameIndex) -> &Notes {
         match &self.slots[index].form {
-            SlotForm::Quiet(notes) => notes,
-            SlotForm::Awake(entry) => entry.generator.notes(),
+            SlotForm::Packed(notes) => notes,
+            SlotForm::Decoded(entry) => entry.generator.notes(),
         }
     }
 
@@ -197,7 +197,7 @@ impl Names {
     pub fn bytes_of(&self, name: NameRef) -> usize {
         let of_entry =
             |it: &DecodedName| size_of::<DecodedName>() + it.generator.record().heap_bytes();
-        let of_slot = |index| size_of::<Slot>() + self.slots[index].awake().map_or(0, of_entry);
+        let of_slot = |index| size_of::<Slot>() + self.slots[index].decoded().map_or(0, of_entry);
         self.find(name).map_or(0, of_slot)
     }
 
@@ -205,7 +205,7 @@ impl Names {
     pub fn bytes(&self) -> usize {
         self.packed_bytes
             + self.len * (size_of::<Slot>() + BYTES_BESIDE_SLOT)
-            + self.awake * size_of::<DecodedName>()
+            + self.decoded * size_of::<DecodedName>()
     }
 
     /// Whether some generator is one that the ledger has never known, under its own name or under one that
@@ -230,34 +230,34 @@ impl Names {
     // Changing a name.
 
     /// Decodes the name if it is quiet, and ends its streak. The oldest of the recent names may go quiet in turn.
-    pub fn wake(&mut self, index: NameIndex) -> &mut DecodedName {
-        self.awake += usize::from(self.is_quiet(index));
-        let entry = self.slots[index].wake(&mut self.definitions);
+    pub fn decode(&mut self, index: NameIndex) -> &mut DecodedName {
+        self.decoded += usize::from(self.is_packed(index));
+        let entry = self.slots[index].decode(&mut self.definitions);
         if !std::mem::replace(&mut entry.is_recent, true) {
             self.recent.push_back(index);
         }
         if self.recent.len() > RECENT_NAMES
             && let Some(oldest) = self.recent.pop_front()
         {
-            self.slots[oldest].quieten();
-            self.awake -= usize::from(self.is_quiet(oldest));
+            self.slots[oldest].pack();
+            self.decoded -= usize::from(self.is_packed(oldest));
         }
-        self.end_streak(index)
+        self.end_hot_entry(index)
             .expect("the name has just been woken")
     }
 
     /// Gives the name's generator its cursor back, if a streak has that. `None` if the name is quiet, and so has no
     /// range and nothing to count.
-    pub fn end_streak(&mut self, index: NameIndex) -> Option<&mut DecodedName> {
+    pub fn end_hot_entry(&mut self, index: NameIndex) -> Option<&mut DecodedName> {
         let slot = &mut self.slots[index];
-        let SlotForm::Awake(entry) = &mut slot.form else {
+        let SlotForm::Decoded(entry) = &mut slot.form else {
             return None;
         };
-        if std::mem::take(&mut entry.has_streak) {
+        if std::mem::take(&mut entry.has_hot_entry) {
             let name = slot.packed.name();
-            let found = self.streaks.remove(name, |it| it.0.parts() == name);
-            let (_, streak) = *found.expect("the name has a streak");
-            if entry.generator.end_streak(streak) {
+            let found = self.hot_entries.remove(name, |it| it.0.parts() == name);
+            let (_, hot_entry) = *found.expect("the name has a streak");
+            if entry.generator.end_hot_entry(hot_entry) {
                 entry.used_at = self.tick;
             }
         }
@@ -266,7 +266,7 @@ impl Names {
 
     /// Changes a generator, and keeps the totals right.
     pub fn update<R>(&mut self, index: NameIndex, change: impl FnOnce(&mut Generator) -> R) -> R {
-        let generator = &mut self.wake(index).generator;
+        let generator = &mut self.decode(index).generator;
         let before = generator.record().summary();
         let had_reached_ms = generator.reached_ms();
         let result = change(generator);
@@ -286,7 +286,7 @@ impl Names {
     /// Gives the value for the name's key. The name shares those bytes if it goes quiet with that record.
     pub fn pack_for_key(&mut self, name: &Name, record: &Record) -> Packed {
         let packed = Packed::new(name.parts(), record);
-        if let Some(index) = self.find(name.parts()).filter(|&it| !self.is_quiet(it)) {
+        if let Some(index) = self.find(name.parts()).filter(|&it| !self.is_packed(it)) {
             self.slots[index].packed = packed.clone();
         }
         packed
@@ -294,7 +294,7 @@ impl Names {
 
     /// Makes the name's next call look at its key.
     pub fn forget_key(&mut self, name: NameRef) {
-        if let Some(entry) = self.find(name).and_then(|index| self.end_streak(index)) {
+        if let Some(entry) = self.find(name).and_then(|index| self.end_hot_entry(index)) {
             entry.key_seen_in = 0;
         }
     }
@@ -306,21 +306,28 @@ impl Names {
     // Streaks.
 
     #[inline(always)]
-    pub fn streak(&mut self, name: NameRef) -> Option<&mut (Name, Streak)> {
+    pub fn hot_entry(&mut self, name: NameRef) -> Option<&mut (Name, HotEntry)> {
         if name.1.len() > self.longest_key {
             return None;
         }
-        let found = self.streaks.find_mut(name, |it| it.0.parts() == name);
+        let found = self.hot_entries.find_mut(name, |it| it.0.parts() == name);
         found.map(|it| &mut **it)
     }
 
     /// Keeps the streak that the generator at `index` has just begun.
-    pub fn keep_streak(&mut self, index: NameIndex, name: Name, streak: Streak) -> &Streak {
-        let entry = self.end_streak(index).expect("it has just issued");
-        entry.has_streak = true;
-        let kept = self.streaks.add(Box::new((name, streak)), |hasher, it| {
-            hash(hasher, it.0.parts())
-        });
+    pub fn keep_hot_entry(
+        &mut self,
+        index: NameIndex,
+        name: Name,
+        hot_entry: HotEntry,
+    ) -> &HotEntry {
+        let entry = self.end_hot_entry(index).expect("it has just issued");
+        entry.has_hot_entry = true;
+        let kept = self
+            .hot_entries
+            .add(Box::new((name, hot_entry)), |hasher, it| {
+                hash(hasher, it.0.parts())
+            });
         &kept.1
     }
 
@@ -356,10 +363,10 @@ impl Names {
 
     pub fn note_use(&mut self, index: NameIndex) {
         let tick = self.tick;
-        if let Some(entry) = self.end_streak(index) {
+        if let Some(entry) = self.end_hot_entry(index) {
             entry.used_at = tick;
         }
-        if !std::mem::replace(&mut self.slots[index].is_listed, true) {
+        if !std::mem::replace(&mut self.slots[index].is_in_use_queue, true) {
             self.in_use.push_back((tick, index));
         }
     }
@@ -370,7 +377,7 @@ impl Names {
 
     pub fn take_oldest_use(&mut self) -> Option<NameIndex> {
         let (_, index) = self.in_use.pop_front()?;
-        self.slots[index].is_listed = false;
+        self.slots[index].is_in_use_queue = false;
         if self.in_use.is_empty() {
             self.in_use.shrink_to_fit();
         }
@@ -404,7 +411,7 @@ impl Names {
             let is_endangered = |it: &State| {
                 [clock, last_clock]
                     .iter()
-                    .any(|&clock| it.is_near_its_end(it.ceiling, clock))
+                    .any(|&clock| it.is_near_its_end(it.high_water, clock))
             };
             if !generator.record().states.iter().any(is_endangered) {
                 self.endangered.remove(&index);

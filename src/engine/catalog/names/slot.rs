@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::engine::model::generator::{Generator, Notes, Round};
+use crate::engine::model::generator::{Generator, HotGeneration, Notes};
 use crate::id::definition::Definition;
 use crate::stored::packed::Packed;
 use crate::stored::state::State;
@@ -19,77 +19,77 @@ pub struct Slot {
     /// How often its record has been saved to the file outside of a claim.
     pub saves: u32,
     /// Whether it is among the names in use, and among those that are watched for going quiet.
-    pub is_listed: bool,
+    pub is_in_use_queue: bool,
     pub is_watched: bool,
 }
 
 pub enum SlotForm {
-    Quiet(Notes),
-    Awake(Box<DecodedName>),
+    Packed(Notes),
+    Decoded(Box<DecodedName>),
 }
 
 /// A name that is awake.
 #[derive(Default)]
 pub struct DecodedName {
     /// When its key was last seen in place.
-    pub key_seen_in: Round,
+    pub key_seen_in: HotGeneration,
     /// When it last gave an ID or won a range.
     pub used_at: Tick,
     pub(super) is_recent: bool,
-    pub(super) has_streak: bool,
+    pub(super) has_hot_entry: bool,
     /// What may create or drop it goes through `Names::update`.
     pub generator: Generator,
 }
 
 impl Slot {
-    pub fn quiet(packed: Packed) -> Self {
+    pub fn from_packed(packed: Packed) -> Self {
         Self {
             packed,
-            form: SlotForm::Quiet(Notes::default()),
+            form: SlotForm::Packed(Notes::default()),
             saves: 0,
-            is_listed: false,
+            is_in_use_queue: false,
             is_watched: false,
         }
     }
 
-    pub fn awake(&self) -> Option<&DecodedName> {
+    pub fn decoded(&self) -> Option<&DecodedName> {
         match &self.form {
-            SlotForm::Quiet(_) => None,
-            SlotForm::Awake(entry) => Some(entry),
+            SlotForm::Packed(_) => None,
+            SlotForm::Decoded(entry) => Some(entry),
         }
     }
 
     /// The name with its present record.
     pub fn current(&self) -> Packed {
-        match self.awake() {
+        match self.decoded() {
             Some(entry) => Packed::new(self.packed.name(), entry.generator.record()),
             None => self.packed.clone(),
         }
     }
 
-    pub fn wake(&mut self, definitions: &mut SharedDefinitions) -> &mut DecodedName {
-        if let SlotForm::Quiet(notes) = &self.form {
+    pub fn decode(&mut self, definitions: &mut SharedDefinitions) -> &mut DecodedName {
+        if let SlotForm::Packed(notes) = &self.form {
             let mut record = self.packed.record();
             definitions.share(&mut record.states);
-            self.form = SlotForm::Awake(Box::new(DecodedName {
+            self.form = SlotForm::Decoded(Box::new(DecodedName {
                 generator: Generator::of(record, notes.clone()),
                 ..DecodedName::default()
             }));
         }
         match &mut self.form {
-            SlotForm::Awake(entry) => entry,
-            SlotForm::Quiet(_) => unreachable!("it has just been woken"),
+            SlotForm::Decoded(entry) => entry,
+            SlotForm::Packed(_) => unreachable!("it has just been woken"),
         }
     }
 
     /// For a name that is no longer recent. One that has to stay awake is recent again after its next change, such as
-    /// its hand-back.
-    pub fn quieten(&mut self) {
-        let SlotForm::Awake(entry) = &mut self.form else {
+    /// its release.
+    pub fn pack(&mut self) {
+        let SlotForm::Decoded(entry) = &mut self.form else {
             return;
         };
         entry.is_recent = false;
-        if entry.has_streak || !entry.generator.is_at_rest() {
+        if entry.has_hot_entry || !entry.generator.is_at_rest() {
             return;
         }
         let notes = entry.generator.notes().clone();
@@ -98,7 +98,7 @@ impl Slot {
         if self.packed != current {
             self.packed = current;
         }
-        self.form = SlotForm::Quiet(notes);
+        self.form = SlotForm::Packed(notes);
     }
 }
 

@@ -7,13 +7,13 @@ pub use load::LoadSource;
 
 use std::collections::BTreeSet;
 
-use super::graves::Graves;
+use super::hashed_tombstones::HashedTombstones;
 use super::names::{NameIndex, Names};
 use crate::engine::context::Context;
 use crate::engine::model::generator::Generator;
 use crate::engine::model::key::{KeyChange, KeyState, KeyValue, wrong_type};
 use crate::engine::ports::driver::{Audience, Driver};
-use crate::engine::ports::store::Token;
+use crate::engine::ports::store::RowVersion;
 use crate::id::error::Result;
 use crate::stored::Stored;
 use crate::stored::incarnation::Incarnation;
@@ -28,7 +28,7 @@ const SEEDED_STEP: usize = 250;
 #[derive(Default)]
 pub struct Records {
     names: Names,
-    graves: Graves,
+    hashed_tombstones: HashedTombstones,
     load: Option<Load>,
     /// The names whose records have changed outside of a claim, so that the table has yet to get them.
     unsent: BTreeSet<NameIndex>,
@@ -37,10 +37,10 @@ pub struct Records {
 }
 
 impl Records {
-    pub fn of(names: Names, graves: Graves) -> Self {
+    pub fn of(names: Names, hashed_tombstones: HashedTombstones) -> Self {
         Self {
             names,
-            graves,
+            hashed_tombstones,
             ..Self::default()
         }
     }
@@ -56,8 +56,12 @@ impl Records {
     }
 
     pub fn generator(&mut self, index: NameIndex, cx: &Context) -> &mut Generator {
-        let generator = &mut self.names.wake(index).generator;
-        generator.refresh(cx.right.term(), &cx.settings.horizon, cx.now.wall_ms);
+        let generator = &mut self.names.decode(index).generator;
+        generator.refresh(
+            cx.authority.reserve_generation(),
+            &cx.settings.horizon,
+            cx.now.wall_ms,
+        );
         generator
     }
 
@@ -73,10 +77,14 @@ impl Records {
     /// A copy of the name's generator to try a change on, so that a refusal changes nothing.
     pub fn draft(&mut self, name: &Name, cx: &Context) -> Generator {
         let mut draft = self.find(name, cx).cloned().unwrap_or_default();
-        draft.refresh(cx.right.term(), &cx.settings.horizon, cx.now.wall_ms);
-        // In doubt nothing shows that a hand-back has not been taken.
-        if cx.right.doubt().is_some() {
-            draft.withdraw_hand_back();
+        draft.refresh(
+            cx.authority.reserve_generation(),
+            &cx.settings.horizon,
+            cx.now.wall_ms,
+        );
+        // In doubt nothing shows that a release has not been taken.
+        if cx.authority.doubt().is_some() {
+            draft.withdraw_release();
         }
         draft
     }
@@ -110,7 +118,7 @@ impl Records {
         let message = Message::Record {
             record: record.without_counts_of(before).encode(),
             key,
-            marks: cx.right.marks(),
+            ledger_versions: cx.authority.ledger_versions(),
         };
         cx.driver
             .replicate(Some(&name), &message.encode(), Audience::ReplicasAndAof);
@@ -118,7 +126,7 @@ impl Records {
 
     /// Raises the remembered number of a listed key, in memory, in the file and on the replicas.
     pub fn remember(&mut self, name: &Name, number: i64, cx: &mut Context) {
-        self.bury(name, cx);
+        self.apply_hashed_tombstone(name, cx);
         let incarnation = Incarnation(cx.driver.random());
         let (index, before) = self.update(name, cx, |generator| {
             let before = generator.record().clone();
@@ -129,14 +137,14 @@ impl Records {
             before
         });
         self.save(index, cx.driver);
-        if cx.right.may_replicate() {
+        if cx.authority.may_replicate() {
             self.publish(index, &before, KeyEffect::Leave, cx);
         }
         self.note_unsent(index, cx);
     }
 
     fn note_unsent(&mut self, index: NameIndex, cx: &Context) {
-        if cx.right.has_url() {
+        if cx.authority.has_url() {
             self.unsent.insert(index);
         }
     }
@@ -159,7 +167,7 @@ impl Records {
             let Some(index) = self.seeded.pop_first() else {
                 return false;
             };
-            if cx.right.may_replicate() {
+            if cx.authority.may_replicate() {
                 let effect = if has_own_key(&self.names.name(index).into(), cx.driver) {
                     effect_on_own_key(&self.names.record(index))
                 } else {
@@ -171,36 +179,42 @@ impl Records {
         true
     }
 
-    // Graves.
+    // Hashed tombstones.
 
     /// For one that has come from the table or from the primary.
-    pub fn receive_grave(&mut self, grave: Name, record: Vec<u8>, driver: &mut dyn Driver) {
-        driver.file().save(&grave, record.clone());
-        self.graves.add(grave, record);
+    pub fn receive_hashed_tombstone(
+        &mut self,
+        hashed_tombstone: Name,
+        record: Vec<u8>,
+        driver: &mut dyn Driver,
+    ) {
+        driver.file().save(&hashed_tombstone, record.clone());
+        self.hashed_tombstones.add(hashed_tombstone, record);
     }
 
     /// Says whether there is more to do.
-    pub fn bury_some(&mut self, cx: &mut Context) -> bool {
-        for index in self.graves.step(self.names.len()) {
-            self.bury(&self.names.name(index).into(), cx);
+    pub fn apply_some_hashed_tombstones(&mut self, cx: &mut Context) -> bool {
+        for index in self.hashed_tombstones.step(self.names.len()) {
+            self.apply_hashed_tombstone(&self.names.name(index).into(), cx);
         }
-        !self.graves.is_empty()
+        !self.hashed_tombstones.is_empty()
     }
 
-    /// Lays the name's grave over it, if one is waiting. Every call and arrival passes here first.
-    fn bury(&mut self, name: &Name, cx: &mut Context) {
-        if self.graves.is_empty() {
+    /// Lays the name's hashed tombstone over it, if one is waiting. Every call and arrival passes here first.
+    fn apply_hashed_tombstone(&mut self, name: &Name, cx: &mut Context) {
+        if self.hashed_tombstones.is_empty() {
             return;
         }
         let Some(index) = self.names.find(name.parts()) else {
             return;
         };
-        let Some(grave) = self.graves.take(name) else {
+        let Some(hashed_tombstone) = self.hashed_tombstones.take(name) else {
             return;
         };
         let before = self.names.record(index).into_owned();
-        self.merge(name, grave, Origin::Log, cx);
-        let may_publish = cx.right.may_replicate() && self.load.is_none() && !cx.driver.is_paused();
+        self.merge(name, hashed_tombstone, Origin::Log, cx);
+        let may_publish =
+            cx.authority.may_replicate() && self.load.is_none() && !cx.driver.is_paused();
         if may_publish && before.is_in_use() && !self.names.summary(index).is_in_use() {
             let effect = if has_own_key(name, cx.driver) {
                 KeyEffect::Delete
@@ -212,18 +226,20 @@ impl Records {
     }
 
     /// RESTORE brings a dropped generator back as another creation, so it has to know that it was dropped.
-    fn fetch_grave(&mut self, name: &Name, arrived: &Record, cx: &mut Context) {
+    fn fetch_hashed_tombstone(&mut self, name: &Name, arrived: &Record, cx: &mut Context) {
         let is_live_here = |index| self.names.record(index).is_same_generator(arrived);
         let file = cx.driver.file();
-        if !file.progress().has_graves || self.names.find(name.parts()).is_some_and(is_live_here) {
+        if !file.progress().has_hashed_tombstones
+            || self.names.find(name.parts()).is_some_and(is_live_here)
+        {
             return;
         }
-        let grave = name.grave();
-        let page = file.graves(&grave, 1, cx.settings.timeout);
+        let hashed_tombstone = name.hashed_tombstone();
+        let page = file.hashed_tombstones(&hashed_tombstone, 1, cx.settings.timeout);
         if let Some((found, record)) = page.unwrap_or_default().pop()
-            && found == grave
+            && found == hashed_tombstone
         {
-            self.graves.add(grave, record);
+            self.hashed_tombstones.add(hashed_tombstone, record);
         }
     }
 
@@ -232,7 +248,7 @@ impl Records {
     /// A value that has come from another name seeds this one first.
     pub fn key_state(&mut self, name: &Name, cx: &mut Context) -> Result<KeyState> {
         self.names.check_name(name.parts())?;
-        self.bury(name, cx);
+        self.apply_hashed_tombstone(name, cx);
         match cx.driver.key(name) {
             KeyValue::Generator(value) => {
                 if value.name() != name.parts() {
@@ -240,8 +256,8 @@ impl Records {
                 }
                 Ok(KeyState::Generator)
             }
-            KeyValue::Missing if cx.is_served(name) => Ok(KeyState::Served(None)),
-            KeyValue::String(value @ Some(_)) if cx.is_served(name) => Ok(KeyState::Served(value)),
+            KeyValue::Missing if cx.is_listed(name) => Ok(KeyState::Listed(None)),
+            KeyValue::String(value @ Some(_)) if cx.is_listed(name) => Ok(KeyState::Listed(value)),
             KeyValue::Missing => Ok(KeyState::Missing),
             KeyValue::String(value) => Ok(KeyState::String(value)),
             KeyValue::Elsewhere => Ok(KeyState::Foreign),
@@ -313,7 +329,7 @@ impl Records {
 
     /// The name's own bytes, if the disk that is being loaded has the same `record`. Then there is nothing to merge.
     pub fn same_as_loaded(&self, name: &Name, record: &[u8]) -> Option<Packed> {
-        if self.loading_from() != Some(LoadSource::Disk) || self.graves.has(name) {
+        if self.loading_from() != Some(LoadSource::Disk) || self.hashed_tombstones.has(name) {
             return None;
         }
         let known = self.names.packed(self.names.find(name.parts())?);
@@ -351,12 +367,12 @@ impl Records {
             return Packed::new(home.parts(), &record);
         }
         let mut seed = record.into_seed();
-        seed.withdraw_hand_backs();
+        seed.withdraw_releases();
         let for_key = self.receive(name, seed, origin, cx);
         if !origin.is_own_disk() {
-            // The other name may have issued from anywhere below its ceiling.
-            let (index, ()) = self.update(name, cx, Generator::restart_above_ceiling);
-            if origin == Origin::Client && !cx.right.is_replica() {
+            // The other name may have issued from anywhere below its high-water mark.
+            let (index, ()) = self.update(name, cx, Generator::restart_above_high_water);
+            if origin == Origin::Client && !cx.authority.is_replica() {
                 self.seeded.insert(index);
                 cx.driver.ask_for_turn();
             }
@@ -383,10 +399,10 @@ impl Records {
         cx: &mut Context,
     ) -> Record {
         if origin == Origin::Client {
-            self.fetch_grave(name, &record, cx);
+            self.fetch_hashed_tombstone(name, &record, cx);
         }
-        if let Some(grave) = self.graves.take(name) {
-            self.merge(name, grave, Origin::Log, cx);
+        if let Some(hashed_tombstone) = self.hashed_tombstones.take(name) {
+            self.merge(name, hashed_tombstone, Origin::Log, cx);
         }
         self.merge(name, record, origin, cx)
     }
@@ -397,16 +413,16 @@ impl Records {
         &mut self,
         name: &Name,
         record: &mut Record,
-        token: Token,
+        row_version: RowVersion,
         cx: &Context,
     ) -> (NameIndex, Record) {
         self.prepare(name, record, Origin::Row, cx);
         self.update(name, cx, |generator| {
-            let before = generator.receive_row(record.clone(), token, cx.now.wall_ms);
-            // The row's hand-back may offer positions that this server's file has issued or skipped.
-            let is_lowered = generator.record().claimable_from() < before.claimable_from();
-            if is_lowered && cx.right.is_ahead_of_table() {
-                generator.withdraw_hand_back();
+            let before = generator.receive_row(record.clone(), row_version, cx.now.wall_ms);
+            // The row's release may offer positions that this server's file has issued or skipped.
+            let is_lowered = generator.record().reservable_from() < before.reservable_from();
+            if is_lowered && cx.authority.is_ahead_of_table() {
+                generator.withdraw_release();
             }
             before
         })
@@ -438,7 +454,7 @@ impl Records {
             }
             None if is_changed => {
                 self.save(index, cx.driver);
-                if origin == Origin::Client && !cx.right.is_replica() {
+                if origin == Origin::Client && !cx.authority.is_replica() {
                     self.note_unsent(index, cx);
                 }
             }

@@ -81,11 +81,11 @@ impl AdvanceTarget {
         Ok(Self::in_period(state.present_period(clock), count, 0))
     }
 
-    /// For RESUME SKIP: `ids` past the ceiling in the present period, but a tenth of that period at most.
+    /// For RESUME SKIP: `ids` past the high-water mark in the present period, but a tenth of that period at most.
     /// `None` if the generator has no ID left.
-    pub fn past_ceiling(state: &State, ids: u64, clock: Clock) -> Option<Self> {
+    pub fn past_high_water(state: &State, ids: u64, clock: Clock) -> Option<Self> {
         let capacity = state.definition.limits().capacity;
-        let next = state.grant(state.ceiling, &Request::ONE, clock).ok()?;
+        let next = state.grant(state.high_water, &Request::ONE, clock).ok()?;
         let count = next.start.count + ids.min(capacity / 10);
         Some(Self {
             position: Position {

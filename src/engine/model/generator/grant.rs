@@ -103,7 +103,7 @@ impl State {
         if let Kind::Snowflake(snowflake) = definition.kind() {
             grant.place_in_ticks(definition, snowflake, request)?;
         } else {
-            grant.start.period = self.ceiling.period;
+            grant.start.period = self.high_water.period;
         }
         if let Some(unit) = limits.reset {
             let period = self.period_from(unit, grant.time_ms);

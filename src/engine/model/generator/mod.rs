@@ -6,8 +6,8 @@
 mod advancing;
 mod cursor;
 mod grant;
+mod hot_entry;
 mod status;
-mod streak;
 mod usage;
 
 use std::ops::Range;
@@ -15,10 +15,10 @@ use std::ops::Range;
 pub use advancing::AdvanceTarget;
 pub use cursor::Issued;
 pub use grant::{Clock, Form, Grant, Node, Request};
-pub use streak::{Conditions, Round, Streak};
+pub use hot_entry::{Conditions, HotEntry, HotGeneration};
 
+use super::row_version::RowVersion;
 use super::settings::Horizon;
-use super::token::Token;
 use crate::id::calendar::Span;
 use crate::id::error::{Cause, Result};
 use crate::stored::counts::{Counts, MAX_RETAIN_DAYS};
@@ -34,7 +34,7 @@ pub const MAX_LEAD_MS: i64 = 60_000;
 
 /// Rises from 1 whenever the server loses all its ranges. Each generator notices when it is next used, so that a
 /// role change costs the same for any number of names.
-pub type Term = u32;
+pub type ReserveGeneration = u32;
 
 #[derive(Clone, Debug, Default)]
 pub struct Generator {
@@ -47,25 +47,25 @@ pub struct Generator {
     /// The hash of the last words after AS that were found to be its definition, or 0.
     pub accepted_words: u64,
     /// Whether more IDs are being claimed, so that no further call needs to ask for them.
-    pub is_claiming: bool,
+    pub is_reserving: bool,
 }
 
 /// What this process knows of a name besides its record, and keeps while the name is quiet.
 #[derive(Clone, Debug, Default)]
 pub struct Notes {
     /// 0 until the name is first used.
-    term: Term,
+    reserve_generation: ReserveGeneration,
     last_node: u64,
-    /// The highest number that a served key has held in this term.
+    /// The highest number that a listed key has held in this term.
     highest_string: i64,
     /// Whether the key has been seen to hold less since then.
     is_lowered: bool,
     /// The count at which this process last went on above another's numbers.
     inherited: u64,
     /// That of the name's row, as last seen. The record includes that row.
-    pub token: Option<Token>,
-    /// The ceiling in the table before its period last changed, for a REPAIR to go on above.
-    earlier_ceiling: Option<Box<(Position, Option<Span>)>>,
+    pub row_version: Option<RowVersion>,
+    /// The high-water mark in the table before its period last changed, for a REPAIR to go on above.
+    earlier_high_water: Option<Box<(Position, Option<Span>)>>,
     is_exhaustion_logged: bool,
 }
 
@@ -73,7 +73,7 @@ impl Generator {
     /// A generator with no range.
     pub fn of(record: Record, notes: Notes) -> Self {
         Self {
-            cursor: Cursor::at(record.claimable_from()),
+            cursor: Cursor::at(record.reservable_from()),
             record,
             notes,
             ..Self::default()
@@ -83,9 +83,9 @@ impl Generator {
     /// Whether [`Self::of`] would make it again, with no range or count lost.
     pub fn is_at_rest(&self) -> bool {
         !self.has_range()
-            && !self.is_claiming
+            && !self.is_reserving
             && self.uncounted.is_empty()
-            && self.position() == self.record.claimable_from()
+            && self.position() == self.record.reservable_from()
     }
 
     pub fn notes(&self) -> &Notes {
@@ -134,12 +134,12 @@ impl Generator {
         self.state().map_or(0, |state| state.tuning.revision)
     }
 
-    pub fn token(&self) -> Option<Token> {
-        self.notes.token
+    pub fn row_version(&self) -> Option<RowVersion> {
+        self.notes.row_version
     }
 
-    pub fn earlier_ceiling(&self) -> Option<(Position, Option<Span>)> {
-        self.notes.earlier_ceiling.as_deref().copied()
+    pub fn earlier_high_water(&self) -> Option<(Position, Option<Span>)> {
+        self.notes.earlier_high_water.as_deref().copied()
     }
 
     /// The earliest time that the next ID can show, whatever the clock; 0 if it shows none.
@@ -161,10 +161,15 @@ impl Generator {
     // Issuing.
 
     /// Comes before every other use.
-    pub fn refresh(&mut self, term: Term, horizon: &Horizon, now_ms: i64) {
-        if self.notes.term != term {
+    pub fn refresh(
+        &mut self,
+        reserve_generation: ReserveGeneration,
+        horizon: &Horizon,
+        now_ms: i64,
+    ) {
+        if self.notes.reserve_generation != reserve_generation {
             self.forget_ranges();
-            self.notes.term = term;
+            self.notes.reserve_generation = reserve_generation;
         }
         self.usage.move_to(horizon, now_ms);
     }
@@ -201,7 +206,7 @@ impl Generator {
         let half = self
             .usage
             .end_of_reserve::<2>(state, end, 0, horizon, now_ms);
-        !(self.has_won(half) || self.is_claiming || self.cursor.has_next_range())
+        !(self.has_won(half) || self.is_reserving || self.cursor.has_next_range())
     }
 
     pub fn take(&mut self, grant: Grant) -> Issued {
@@ -292,7 +297,7 @@ impl Generator {
         let position = self.position();
         let range_end = self.cursor.range_end();
         let state = self.record.sole_mut()?;
-        let start = state.claimable_from().max(position);
+        let start = state.reservable_from().max(position);
         let continues_range = range_end == start;
         let mut end = if continues_range { position } else { start };
         for (index, request) in requests.iter().enumerate() {
@@ -310,36 +315,36 @@ impl Generator {
         if !continues_range && requests.is_empty() && range_end.period == position.period {
             left = range_end.count.saturating_sub(position.count);
         }
-        let period = state.claimable_from().period;
+        let period = state.reservable_from().period;
         let end = end.max(Position { period, count: 0 });
         let end = self
             .usage
             .end_of_reserve::<1>(state, end, left, horizon, clock.now_ms);
         state.use_up_to(end, None);
-        if state.claimable_from() <= start {
+        if state.reservable_from() <= start {
             return Err(Cause::Exhausted.error("the generator has no IDs left to reserve"));
         }
-        Ok(start..state.claimable_from())
+        Ok(start..state.reservable_from())
     }
 
     // Ranges, and records that arrive.
 
     /// Whether it holds the name's topmost range, which is the only one that can be handed back.
-    pub fn can_hand_back(&self) -> bool {
+    pub fn can_release(&self) -> bool {
         let last = self.cursor.last_range();
-        !last.is_empty() && last.end == self.record.claimable_from() && self.record.sole().is_ok()
+        !last.is_empty() && last.end == self.record.reservable_from() && self.record.sole().is_ok()
     }
 
     /// Offers what is left of its last range to the next claim, and gives that.
-    pub fn draft_hand_back(&mut self) -> Range<Position> {
+    pub fn draft_release(&mut self) -> Range<Position> {
         let unused = self.cursor.last_range();
         for state in &mut self.record.states {
-            state.hand_back(unused.start);
+            state.release(unused.start);
         }
         unused
     }
 
-    /// Stops issuing, since a hand-back is under way.
+    /// Stops issuing, since a release is under way.
     pub fn give_up_ranges(&mut self) {
         self.cursor = Cursor::at(self.cursor.last_range().start);
     }
@@ -354,7 +359,7 @@ impl Generator {
     }
 
     pub fn skip_to(&mut self, position: Position) {
-        self.cursor.skip_to(position.min(self.record.ceiling()));
+        self.cursor.skip_to(position.min(self.record.high_water()));
     }
 
     /// A claim has carried these counts to the ledger, or may have.
@@ -367,12 +372,12 @@ impl Generator {
     pub fn receive_won(
         &mut self,
         record: &Record,
-        token: Option<Token>,
+        row_version: Option<RowVersion>,
         range_start: Option<Position>,
         now_ms: i64,
     ) -> Record {
         let before = self.merge(record.clone(), Origin::Row, now_ms);
-        self.notes.token = token.or(self.notes.token);
+        self.notes.row_version = row_version.or(self.notes.row_version);
         match range_start.filter(|_| record.is_same_generator(&self.record)) {
             None => self.follow_record(),
             Some(start) if !before.is_same_generator(&self.record) => self.stand_at(start),
@@ -383,9 +388,9 @@ impl Generator {
     }
 
     /// Gives the record as it was.
-    pub fn receive_row(&mut self, record: Record, token: Token, now_ms: i64) -> Record {
+    pub fn receive_row(&mut self, record: Record, row_version: RowVersion, now_ms: i64) -> Record {
         let before = self.merge(record, Origin::Row, now_ms);
-        self.notes.token = Some(token);
+        self.notes.row_version = Some(row_version);
         // Another server's claim leaves this one's ranges alone, and its ADVANCE or ALTER does not.
         if let (Ok(old), Ok(new)) = (before.sole(), self.record.sole())
             && (old.tuning.revision < new.tuning.revision || old.definition != new.definition)
@@ -397,35 +402,35 @@ impl Generator {
     }
 
     pub fn forget_row(&mut self) {
-        self.notes.token = None;
+        self.notes.row_version = None;
     }
 
     /// Merges a record from anywhere but the ledger. Says whether the record has changed.
     pub fn receive(&mut self, record: Record, origin: Origin, now_ms: i64) -> bool {
         let before = self.merge(record, origin, now_ms);
-        // The primary's totals may include what this server sent as a primary itself, with no verdict yet.
+        // The primary's totals may include what this server sent as a primary itself, with no outcome yet.
         let old_counts = before.states.first().map(|state| &state.counts);
         if origin == Origin::Primary && old_counts != self.state().map(|state| &state.counts) {
             self.uncounted = Counts::default();
         }
-        if !self.record.has_same_ceilings(&before) {
+        if !self.record.has_same_high_water_marks(&before) {
             self.start_afresh();
             if origin == Origin::Client {
-                self.restart_above_ceiling();
+                self.restart_above_high_water();
             }
         }
         self.follow_record();
         self.record != before
     }
 
-    /// For when another server may have issued from anywhere below the ceiling.
-    pub fn restart_above_ceiling(&mut self) {
-        self.withdraw_hand_back();
+    /// For when another server may have issued from anywhere below the high-water mark.
+    pub fn restart_above_high_water(&mut self) {
+        self.withdraw_release();
         self.forget_ranges();
     }
 
-    pub fn withdraw_hand_back(&mut self) {
-        self.record.withdraw_hand_backs();
+    pub fn withdraw_release(&mut self) {
+        self.record.withdraw_releases();
         self.follow_record();
     }
 
@@ -444,18 +449,18 @@ impl Generator {
         }
         if !before.is_same_generator(&self.record) {
             self.start_afresh();
-            self.notes.earlier_ceiling = None;
+            self.notes.earlier_high_water = None;
             let is_dropped = |old| self.record.tombstones.contains(&old);
             // A REWIND drops the incarnation too, but the IDs that have left still count.
             if before.incarnations().all(is_dropped) && !self.record.is_rewound_since(&before) {
                 self.uncounted = Counts::default();
             }
         } else if let Ok(old) = before.sole()
-            && old.ceiling.period != self.record.ceiling().period
-            && self.notes.token.is_some()
+            && old.high_water.period != self.record.high_water().period
+            && self.notes.row_version.is_some()
             && !was_stuck
         {
-            self.notes.earlier_ceiling = Some(Box::new((old.ceiling, old.span)));
+            self.notes.earlier_high_water = Some(Box::new((old.high_water, old.span)));
         }
         before
     }
@@ -468,13 +473,13 @@ impl Generator {
         if self.has_range() {
             return;
         }
-        self.stand_at(self.record.claimable_from());
-        // A served key that has shown a higher number has passed over the positions that were handed back.
+        self.stand_at(self.record.reservable_from());
+        // A listed key that has shown a higher number has passed over the positions that were handed back.
         if let Some(last) = self.last_number()
             && last < self.notes.highest_string
         {
-            self.record.withdraw_hand_backs();
-            self.stand_at(self.record.ceiling());
+            self.record.withdraw_releases();
+            self.stand_at(self.record.high_water());
         }
     }
 
@@ -487,7 +492,7 @@ impl Generator {
 
     #[cold]
     fn forget_ranges(&mut self) {
-        self.cursor = Cursor::at(self.record.claimable_from());
+        self.cursor = Cursor::at(self.record.reservable_from());
         self.notes.inherited = self.position().count;
         self.notes.highest_string = 0;
     }
@@ -531,27 +536,27 @@ impl Generator {
         let Some(last) = self.last_number() else {
             return false;
         };
-        let top = self.record.claimable_from();
-        let claimed = top.count.saturating_sub(self.position().count);
-        self.notes.token.is_some()
-            && i128::from(number) > i128::from(last) + i128::from(claimed) + 1
+        let top = self.record.reservable_from();
+        let reserved = top.count.saturating_sub(self.position().count);
+        self.notes.row_version.is_some()
+            && i128::from(number) > i128::from(last) + i128::from(reserved) + 1
     }
 
     /// Goes on above all that other primaries have claimed.
     pub fn pass_other_ranges(&mut self) {
         self.enter_next_range();
-        if !self.can_hand_back() {
-            self.stand_at(self.record.claimable_from());
+        if !self.can_release() {
+            self.stand_at(self.record.reservable_from());
         }
     }
 
-    /// Whether a SET of `number` would be undone, while the string holds `held`. A client may write back the number
+    /// Whether a SET of `number` would be undone, while the string holds `current`. A client may write back the number
     /// that it has just got from this process, for example to give the key an expiry.
-    pub fn has_passed(&self, number: i64, held: Option<i64>) -> bool {
+    pub fn has_passed(&self, number: i64, current: Option<i64>) -> bool {
         let Some(last) = self.floor() else {
             return false;
         };
-        let is_written_back = number == last && held == Some(number) && self.own_ids() > 0;
+        let is_written_back = number == last && current == Some(number) && self.own_ids() > 0;
         number <= last && !is_written_back
     }
 

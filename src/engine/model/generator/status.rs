@@ -10,7 +10,7 @@ use crate::stored::state::{Position, State};
 const NEAR_END_MS: i64 = 365 * DAY_MS;
 
 impl State {
-    /// The ID just below `position`, which is the cursor or the ceiling; `None` before the first.
+    /// The ID just below `position`, which is the cursor or the high-water mark; `None` before the first.
     pub fn id_below(&self, position: Position, node: u64) -> Option<Vec<u8>> {
         let definition = &self.definition;
         let zone = self.definition.zone();
@@ -21,7 +21,7 @@ impl State {
         if let Some(unit) = limits.reset {
             let first_day = date_of(position.period);
             let mut period = zone.period_of_date(unit, first_day);
-            if position.period == self.ceiling.period {
+            if position.period == self.high_water.period {
                 period.span = self.span.unwrap_or(period.span);
             }
             time_ms = time_ms
@@ -89,7 +89,8 @@ impl State {
         let capacity = self.definition.limits().capacity;
         let is_snowflake = matches!(self.definition.kind(), Kind::Snowflake(_));
         self.ends_before(until_ms.max(self.earliest_ms()) + NEAR_END_MS)
-            || !is_snowflake && capacity.saturating_sub(self.ceiling.count) < capacity.div_ceil(10)
+            || !is_snowflake
+                && capacity.saturating_sub(self.high_water.count) < capacity.div_ceil(10)
     }
 
     fn ends_before(&self, time_ms: i64) -> bool {

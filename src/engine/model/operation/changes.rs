@@ -37,7 +37,7 @@ pub enum AdvanceTo {
 }
 
 /// What an operation depends on besides the generator.
-pub struct Circumstances {
+pub struct OperationInputs {
     pub key: KeyState,
     pub clock: Clock,
     pub auto_create: bool,
@@ -45,7 +45,7 @@ pub struct Circumstances {
     pub incarnation: Incarnation,
 }
 
-impl Circumstances {
+impl OperationInputs {
     /// For a number that this call remembers. REPAIR drops the generator's incarnation, and must keep this one.
     pub fn remembered_incarnation(&self) -> Incarnation {
         Incarnation(!self.incarnation.0)
@@ -53,8 +53,12 @@ impl Circumstances {
 }
 
 /// For a call on a name that has no generator.
-pub fn create_default(draft: &mut Generator, is_segment: bool, now: &Circumstances) -> Result<()> {
-    if is_segment || matches!(now.key, KeyState::Served(_)) {
+pub fn create_default(
+    draft: &mut Generator,
+    is_segment: bool,
+    now: &OperationInputs,
+) -> Result<()> {
+    if is_segment || matches!(now.key, KeyState::Listed(_)) {
         return create_counter(draft, now.incarnation);
     }
     create_plain(draft, Kind::Timestamp(Timestamp::DEFAULT), now.incarnation)
@@ -70,7 +74,7 @@ fn create_plain(draft: &mut Generator, kind: Kind, incarnation: Incarnation) -> 
     Ok(())
 }
 
-pub fn create(draft: &mut Generator, wanted: &Wanted, now: &Circumstances) -> Result<()> {
+pub fn create(draft: &mut Generator, wanted: &Wanted, now: &OperationInputs) -> Result<()> {
     if draft.record().is_live() {
         let known = &draft.record().sole()?.definition;
         require!(
@@ -86,7 +90,7 @@ pub fn create(draft: &mut Generator, wanted: &Wanted, now: &Circumstances) -> Re
 }
 
 impl Wanted {
-    fn new_state(&self, now: &Circumstances) -> Result<State> {
+    fn new_state(&self, now: &OperationInputs) -> Result<State> {
         match &self.objection {
             Some(objection) => Err(objection.clone()),
             None => Ok(State::new(self.definition.clone(), now.incarnation)),
@@ -168,7 +172,7 @@ pub fn repair(
     draft: &mut Generator,
     after: &[u8],
     wanted: &Wanted,
-    now: &Circumstances,
+    now: &OperationInputs,
 ) -> Result<Option<KeyEvent>> {
     let states = &draft.record().states;
     let now_ms = now.clock.now_ms;
@@ -197,17 +201,17 @@ pub fn repair(
             Some(kept) => {
                 let mut successor = brought_back(&above_its_rivals(kept, states), latest_ms, now);
                 // Another primary may still be issuing from the period that it has jumped out of.
-                if let (Some((ceiling, span)), 1) = (draft.earlier_ceiling(), states.len()) {
+                if let (Some((high_water, span)), 1) = (draft.earlier_high_water(), states.len()) {
                     let earlier = brought_back(
                         &State {
-                            ceiling,
+                            high_water,
                             span,
                             ..kept.clone()
                         },
                         latest_ms,
                         now,
                     );
-                    successor.raise_ceiling(earlier.ceiling, earlier.span);
+                    successor.raise_high_water(earlier.high_water, earlier.span);
                 }
                 successor
             }
@@ -229,26 +233,26 @@ fn above_its_rivals(kept: &State, states: &[State]) -> State {
     let is_rival =
         |state: &&State| state.definition.history().last() == kept.definition.history().last();
     for rival in states.iter().filter(is_rival) {
-        raised.raise_ceiling(rival.ceiling, rival.span);
+        raised.raise_high_water(rival.high_water, rival.span);
         raised.floor_ms = raised.floor_ms.max(rival.floor_ms);
     }
-    raised.ceiling.count = raised.ceiling.count.min(kept.max_count());
+    raised.high_water.count = raised.high_water.count.min(kept.max_count());
     raised
 }
 
-/// `stuck` as a new generator, without what lies after `latest_ms`. The rest of its ceiling stands.
-fn brought_back(stuck: &State, latest_ms: i64, now: &Circumstances) -> State {
+/// `stuck` as a new generator, without what lies after `latest_ms`. The rest of its high-water mark stands.
+fn brought_back(stuck: &State, latest_ms: i64, now: &OperationInputs) -> State {
     let mut state = State {
         tuning: stuck.tuning,
         counts: stuck.counts.clone(),
         ..State::new(stuck.definition.clone(), now.incarnation)
     };
     let period_start_ms = match stuck.definition.kind() {
-        Kind::Snowflake(snowflake) => snowflake.tick_start_ms(stuck.ceiling.period),
+        Kind::Snowflake(snowflake) => snowflake.tick_start_ms(stuck.high_water.period),
         _ => stuck.span.unwrap_or_default().start_ms,
     };
     if period_start_ms <= latest_ms {
-        state.raise_ceiling(stuck.ceiling, stuck.span);
+        state.raise_high_water(stuck.high_water, stuck.span);
     }
     if stuck.floor_ms <= latest_ms {
         state.floor_ms = stuck.floor_ms;
@@ -258,7 +262,7 @@ fn brought_back(stuck: &State, latest_ms: i64, now: &Circumstances) -> State {
 
 fn check_was_reserved(state: Option<&State>, id: &Parts) -> Result<()> {
     let is_reserved = |state: &State| {
-        AdvanceTarget::id(state, id).is_ok_and(|past| past.position <= state.ceiling)
+        AdvanceTarget::id(state, id).is_ok_and(|past| past.position <= state.high_water)
     };
     require!(
         state.is_some_and(is_reserved),

@@ -3,7 +3,7 @@
 mod changes;
 mod rewind;
 
-pub use changes::{AdvanceTo, Circumstances, TuningChange, Wanted, create_counter};
+pub use changes::{AdvanceTo, OperationInputs, TuningChange, Wanted, create_counter};
 
 use super::generator::{AdvanceTarget, Clock, Form, Generator, Request};
 use super::key::{KeyEvent, KeyState};
@@ -46,14 +46,14 @@ pub enum Operation {
 
 impl Operation {
     /// Gives the event, if it has changed something that is announced.
-    pub fn apply(&self, draft: &mut Generator, now: &Circumstances) -> Result<Option<KeyEvent>> {
+    pub fn apply(&self, draft: &mut Generator, now: &OperationInputs) -> Result<Option<KeyEvent>> {
         let counter = self.counter_to_adopt(now.key)?;
         let was_live = draft.record().is_live();
         let remembered = draft.record().summary().remembered.filter(|_| !was_live);
-        let is_served = matches!(now.key, KeyState::Served(_));
+        let is_listed = matches!(now.key, KeyState::Listed(_));
         // Any command goes on above a served string, but only ADOPT puts another kind in its place.
         let needs_counter =
-            is_served && counter.is_some() && !matches!(self, Self::Create { adopts: true, .. });
+            is_listed && counter.is_some() && !matches!(self, Self::Create { adopts: true, .. });
         let is_other_kind =
             |draft: &Generator| draft.record().sole().is_ok() && draft.last_number().is_none();
         if needs_counter && is_other_kind(draft) && !self.is_incr() {
@@ -75,7 +75,7 @@ impl Operation {
                     draft.record().sole()?.definition.check_is_counter()?;
                 }
                 // A served INCR sends the server's own event, and no other.
-                created(!(was_live || is_served && self.is_incr()))
+                created(!(was_live || is_listed && self.is_incr()))
             }
             Self::Create {
                 wanted,
@@ -90,7 +90,7 @@ impl Operation {
                 if !was_live || then.is_none() {
                     tune(draft, wanted.tuning)?;
                 }
-                created(!was_live || counter.is_some() && !is_served)
+                created(!was_live || counter.is_some() && !is_listed)
             }
             Self::Advance(target) => {
                 if remembered.is_some() {
@@ -139,7 +139,7 @@ impl Operation {
         }
         if let Some(counter) = counter {
             adopt(draft, counter, now.key, now.clock)?;
-            if is_served && !was_live {
+            if is_listed && !was_live {
                 draft.remember(counter, now.remembered_incarnation());
             }
         }
@@ -228,7 +228,7 @@ impl Operation {
         let value = match key {
             KeyState::String(_) if matches!(self, Self::Drop) => return Ok(None),
             KeyState::String(value) => value,
-            KeyState::Served(value) => return Ok(value),
+            KeyState::Listed(value) => return Ok(value),
             _ => return Ok(None),
         };
         let refusal = match self {
@@ -257,7 +257,7 @@ pub fn holds_a_string() -> Error {
 pub fn adopt(draft: &mut Generator, counter: i64, key: KeyState, clock: Clock) -> Result<()> {
     go_on_above(draft, counter, clock)?;
     draft.note_string(counter);
-    let stays_a_string = matches!(key, KeyState::Served(_)) && draft.last_number().is_some();
+    let stays_a_string = matches!(key, KeyState::Listed(_)) && draft.last_number().is_some();
     if !stays_a_string {
         draft.note_adopted(counter);
     }

@@ -2,7 +2,7 @@
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::changes::Circumstances;
+use super::changes::OperationInputs;
 use crate::engine::model::generator::{AdvanceTarget, Generator};
 use crate::id::decode::Parts;
 use crate::id::definition::{Definition, Kind};
@@ -11,7 +11,12 @@ use crate::stored::rewind::Rewind;
 use crate::stored::state::State;
 
 /// Makes the generator go on after the ID `to`, if it has reached the ID `from`. Says whether it has done so.
-pub fn rewind(draft: &mut Generator, from: &[u8], to: &[u8], now: &Circumstances) -> Result<bool> {
+pub fn rewind(
+    draft: &mut Generator,
+    from: &[u8],
+    to: &[u8],
+    now: &OperationInputs,
+) -> Result<bool> {
     let state = draft.record().sole()?;
     let definition = &state.definition;
     require!(
@@ -51,7 +56,7 @@ pub fn rewind(draft: &mut Generator, from: &[u8], to: &[u8], now: &Circumstances
     }
     // To go back to an earlier period would start the present period's count again.
     require!(
-        period >= state.ceiling.period,
+        period >= state.high_water.period,
         "the period of {} has ended, and the generator has started a new count since. There is nothing to take back",
         quoted(from)
     );
@@ -68,7 +73,7 @@ pub fn rewind(draft: &mut Generator, from: &[u8], to: &[u8], now: &Circumstances
         floor_ms: target.floor_ms,
         ..State::new(definition.clone(), now.incarnation)
     };
-    successor.raise_ceiling(target.position, target.span);
+    successor.raise_high_water(target.position, target.span);
     draft.rewind(successor, note);
     Ok(true)
 }

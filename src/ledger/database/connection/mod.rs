@@ -18,7 +18,7 @@ use tokio::task::LocalSet;
 pub use address::Address;
 
 use super::handle::Handle;
-use super::row::{Backend, DatabaseServer, Failure, PATIENCE, Silence, System};
+use super::row::{Backend, DatabaseServer, Failure, Silence, System, TIMEOUT};
 use super::worker::Worker;
 use crate::engine::ports::store::{Move, Table};
 use crate::ledger::health::{Health, Signals};
@@ -162,7 +162,7 @@ impl System for Tokio {
     fn step<T>(
         work: impl Future<Output = Result<T, Failure>>,
     ) -> impl Future<Output = Result<T, Failure>> {
-        Self::within(PATIENCE, AssertUnwindSafe(work).catch_unwind()).map(|result| {
+        Self::within(TIMEOUT, AssertUnwindSafe(work).catch_unwind()).map(|result| {
             let result = result.ok_or(Silence)?;
             result.unwrap_or_else(|_| Err("its driver has failed: see the server's log".into()))
         })

@@ -180,10 +180,10 @@ impl Mysql {
         let statement =
             format!("({rows} WHERE {condition}) UNION ALL ({rows} WHERE false FOR UPDATE)");
         let convert = |row| {
-            let (id, token, previous, record, db, name, written_by) = from_row_opt(row)?;
+            let (id, row_version, previous, record, db, name, written_by) = from_row_opt(row)?;
             Ok(StoredRow {
                 id,
-                token,
+                row_version,
                 previous,
                 record,
                 db,
@@ -211,18 +211,18 @@ impl Mysql {
              UNION ALL (SELECT x'00', NULL FROM DUAL WHERE {IS_READ_ONLY})"
         );
         let ids: Vec<_> = rows.iter().chain(rows).map(|row| row.id).collect();
-        let mut tokens = HashMap::<Vec<u8>, Option<i64>>::new();
+        let mut row_versions = HashMap::<Vec<u8>, Option<i64>>::new();
         for row in self.connection.exec(statement, ids).await? {
-            let (id, token): (_, Option<i64>) =
+            let (id, row_version): (_, Option<i64>) =
                 from_row_opt(row).map_err(|error| Error::Other(error.into()))?;
-            let known = tokens.entry(id).or_default();
-            *known = known.or(token);
+            let known = row_versions.entry(id).or_default();
+            *known = known.or(row_version);
         }
-        if tokens.contains_key(&[0][..]) {
+        if row_versions.contains_key(&[0][..]) {
             return Err(Error::Other(READ_ONLY.into()));
         }
-        let is_as_expected = |row: &&NewRow| match tokens.get(&row.id[..]) {
-            Some(&token) => row.previous != 0 && token == Some(row.previous),
+        let is_as_expected = |row: &&NewRow| match row_versions.get(&row.id[..]) {
+            Some(&row_version) => row.previous != 0 && row_version == Some(row.previous),
             None => row.previous == 0,
         };
         Ok(rows.iter().filter(is_as_expected).collect())
@@ -268,7 +268,7 @@ impl Mysql {
             [
                 row.db.into(),
                 row.id.into(),
-                row.token.into(),
+                row.row_version.into(),
                 row.previous.into(),
                 row.record.as_slice().into(),
                 row.name.as_slice().into(),
@@ -279,14 +279,14 @@ impl Mysql {
         };
         let of_guard = guard
             .into_iter()
-            .flat_map(|token| [IDENTITY_ROW.into(), token.into()]);
+            .flat_map(|row_version| [IDENTITY_ROW.into(), row_version.into()]);
         let values: Vec<Value> = of_guard.chain(rows.iter().flat_map(values)).collect();
         self.connection.exec_drop(statement, values).await?;
         // A changed row counts as 2. The 1 of a new row can also mean an unchanged one, behind some proxies.
         let affected = self.connection.affected_rows();
         let is_all = affected == 2 * rows.len() as u64;
         Ok(Written {
-            tokens: (rows.iter().map(|row| row.token).filter(|_| is_all)).collect(),
+            row_versions: (rows.iter().map(|row| row.row_version).filter(|_| is_all)).collect(),
             is_complete: is_all || affected == 0,
         })
     }
@@ -357,7 +357,7 @@ impl Backend for Mysql {
                 "SELECT UNHEX(REPEAT('ff', 32)) AS id, {} AS token, 0 AS previous, x'{}' AS record, -1 AS db, \
                  '(identity)' AS name, 'no generator' AS definition, '' AS reserved, '' AS written_by, \
                  UTC_TIMESTAMP(3) AS written_at",
-                identity.token,
+                identity.row_version,
                 hex::encode(&identity.record)
             )
         });
@@ -421,12 +421,16 @@ impl Backend for Mysql {
         }
     }
 
-    async fn take_turn(&mut self, id: RowId, token: i64) -> Result<(), Failure> {
+    async fn take_priority(&mut self, id: RowId, row_version: i64) -> Result<(), Failure> {
         let statement = format!(
             "UPDATE {} SET previous = token, token = ? WHERE id = ? AND token & 1 = 1",
             self.table
         );
-        match self.connection.exec_drop(statement, (token, id)).await {
+        match self
+            .connection
+            .exec_drop(statement, (row_version, id))
+            .await
+        {
             Err(error) if is_lost_race(&error) => Ok(()),
             result => Ok(result?),
         }

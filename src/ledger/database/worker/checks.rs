@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::Worker;
-use crate::engine::ports::store::{News, Presence};
+use crate::engine::ports::store::{Presence, StoreEvent};
 use crate::ledger::database::row::{Backend, Failure, System, check_keeps_commits};
 use crate::ledger::database::watch::{Changes, OtherTable, PrimariesRow};
 
@@ -16,7 +16,7 @@ impl<S: System> Worker<S> {
         let presence = self.mail().requests.presence;
         let is_waiting = self.primaries.awaited() > 0 && presence != Presence::Replica;
         match self.watch.table() {
-            Some(table) if is_waiting || self.primaries.has_news(presence, table) => {
+            Some(table) if is_waiting || self.primaries.has_entry_to_publish(presence, table) => {
                 SHORT_CHECK_PAUSE
             }
             _ => CHECK_PAUSE,
@@ -42,9 +42,9 @@ impl<S: System> Worker<S> {
         let (changes, primaries) = self.watch.check(backend).await?;
         match changes {
             Changes::Rows(rows) => {
-                self.end_step(rows.into_iter().filter_map(|row| row.into_news(None)))
+                self.end_step(rows.into_iter().filter_map(|row| row.into_event(None)))
             }
-            Changes::TooMany => self.end_step([News::MissedChanges]),
+            Changes::TooMany => self.end_step([StoreEvent::MissedChanges]),
         }
         self.begin_step();
         self.meet_other_primaries(backend, &primaries).await?;

@@ -14,7 +14,7 @@ use super::row::{Backend, Failure, PAGE, Silence, System, check_keeps_commits};
 use super::tasks::alongside;
 use super::watch::{OtherTable, RowPage, Watch};
 use super::writers::Writers;
-use crate::engine::ports::store::{Found, News, OutcomeKind, Verdict};
+use crate::engine::ports::store::{Found, OutcomeKind, StoreEvent, WriteOutcome};
 use crate::ledger::health::{Mail, Signals};
 use crate::stored::identity::{Identity, LedgerId, Stage};
 
@@ -77,7 +77,7 @@ impl<S: System> Worker<S> {
     async fn follow_address(&mut self) {
         loop {
             let address = self.mail().requests.change.take().flatten();
-            self.give_up_claims();
+            self.give_up_writes();
             let Some(address) = &address else {
                 self.end_step([]);
                 self.shared.has_work.notified().await;
@@ -94,7 +94,7 @@ impl<S: System> Worker<S> {
         let address = target.address;
         (self.host, self.failures) = (0, 0);
         while self.mail().requests.change.is_none() {
-            self.give_up_claims();
+            self.give_up_writes();
             self.mail().health.busy_since.get_or_insert_with(S::now);
             let result = match self.due_move() {
                 Some(plan) => self.carry_out(&plan).await,
@@ -164,12 +164,12 @@ impl<S: System> Worker<S> {
             }
             let (identity, must_report, reading) = {
                 let mut mail = self.shared.mailbox.lock();
-                let has_room = mail.news.len() < PAGE && self.watch.table().is_some();
+                let has_room = mail.events.len() < PAGE && self.watch.table().is_some();
                 let requests = &mut mail.requests;
                 if requests.change.is_some() {
                     return Ok(());
                 }
-                self.groups.add(requests.claims.drain(..), S::now());
+                self.groups.add(requests.ledger_writes.drain(..), S::now());
                 let must_report = std::mem::take(&mut requests.look_again)
                     || requests.identity.is_some()
                     || self.told.as_ref() != Some(self.watch.found());
@@ -195,13 +195,13 @@ impl<S: System> Worker<S> {
             }
             // The engine may have sent these before it heard of the break.
             if self.primaries.awaited() > 0 && self.groups.is_ready() {
-                let verdicts = self.groups.give_up_reserving();
-                self.mail().health.done += verdicts.len() as u64;
-                self.end_step(verdicts.into_iter().map(News::Verdict));
+                let outcomes = self.groups.give_up_reserving();
+                self.mail().health.done += outcomes.len() as u64;
+                self.end_step(outcomes.into_iter().map(StoreEvent::Outcome));
             }
             if self.groups.is_ready() {
                 self.begin_step();
-                S::step(self.run_claims(backend)).await?;
+                S::step(self.run_writes(backend)).await?;
             }
             if let Some(reading) = reading {
                 self.begin_step();
@@ -227,7 +227,7 @@ impl<S: System> Worker<S> {
         if let Some((found, identity)) = identity.filter(|it| it.0 == *self.watch.found())
             && self
                 .watch
-                .set_identity(backend, &identity, S::write_token())
+                .set_identity(backend, &identity, S::write_version())
                 .await?
             && found == Found::Missing
         {
@@ -241,13 +241,16 @@ impl<S: System> Worker<S> {
             self.primaries.forget_others();
         }
         self.watch.find_site(backend, address).await?;
-        let mut news = Vec::new();
+        let mut events = Vec::new();
         if self.watch.table() != self.proved {
             self.open_table(backend).await?;
-            news.extend(self.proved.is_some().then(|| self.note_break()));
+            events.extend(self.proved.is_some().then(|| self.note_break()));
         }
         self.told = Some(self.watch.found().clone());
-        news.push(News::Found(self.watch.found().clone(), self.watch.site()));
+        events.push(StoreEvent::Found(
+            self.watch.found().clone(),
+            self.watch.site(),
+        ));
         self.check_has_room(backend, address).await;
         self.failures = 0;
         let mut mail = self.mail();
@@ -258,7 +261,7 @@ impl<S: System> Worker<S> {
         mail.health.failure = None;
         mail.health.is_connecting = mail.requests.change.is_some() || mail.requests.plan.is_some();
         drop(mail);
-        self.end_step(news);
+        self.end_step(events);
         Ok(())
     }
 
@@ -274,27 +277,27 @@ impl<S: System> Worker<S> {
     }
 
     /// After any break, the table may have been restored from a backup.
-    fn note_break(&mut self) -> News {
-        News::MayLackRecords(self.primaries.note_break(S::random(), S::now()))
+    fn note_break(&mut self) -> StoreEvent {
+        StoreEvent::MayLackRecords(self.primaries.note_break(S::random(), S::now()))
     }
 
-    async fn run_claims(&mut self, backend: &mut dyn Backend) -> Result<(), Failure> {
+    async fn run_writes(&mut self, backend: &mut dyn Backend) -> Result<(), Failure> {
         let started = S::now();
-        let verdicts = self.groups.run(backend, &mut self.watch).await;
-        self.may_be_full |= verdicts.is_err();
-        let verdicts = verdicts?;
+        let outcomes = self.groups.run(backend, &mut self.watch).await;
+        self.may_be_full |= outcomes.is_err();
+        let outcomes = outcomes?;
         let round_trip = S::now() - started;
         {
             let health = &mut self.mail().health;
-            health.done += verdicts.len() as u64;
+            health.done += outcomes.len() as u64;
             health.has_locked_row = self.groups.has_locked_row(S::now());
-            let is_win = |it: &Verdict| matches!(it.outcome, OutcomeKind::Won(_));
-            if verdicts.iter().any(is_win) {
+            let is_win = |it: &WriteOutcome| matches!(it.kind, OutcomeKind::Won(_));
+            if outcomes.iter().any(is_win) {
                 health.note_commit(round_trip);
             }
         }
-        let expected = verdicts.len() + self.mail().requests.claims.len();
-        self.end_step(verdicts.into_iter().map(News::Verdict));
+        let expected = outcomes.len() + self.mail().requests.ledger_writes.len();
+        self.end_step(outcomes.into_iter().map(StoreEvent::Outcome));
         if round_trip > 2 * GATHER_PAUSE {
             S::within(GATHER_PAUSE, self.gather(expected)).await;
         }
@@ -303,8 +306,8 @@ impl<S: System> Worker<S> {
 
     /// Clients that have been answered soon ask again. If the next group left with only the first of them, two groups
     /// would take turns, and each client would wait for two round trips.
-    async fn gather(&self, claims: usize) {
-        while self.mail().requests.claims.len() < claims {
+    async fn gather(&self, ledger_writes: usize) {
+        while self.mail().requests.ledger_writes.len() < ledger_writes {
             self.shared.has_work.notified().await;
         }
     }
@@ -316,7 +319,7 @@ impl<S: System> Worker<S> {
     ) -> Result<(), Failure> {
         let RowPage { rows, next } = self.watch.read_page(backend, &reading.after).await?;
         let number = reading.number;
-        let end = next.is_none().then_some(News::EndOfReading(number));
+        let end = next.is_none().then_some(StoreEvent::EndOfReading(number));
         let mut mail = self.mail();
         if mail.requests.reading == Some(reading) {
             mail.requests.reading = next.map(|after| TableScan { number, after });
@@ -324,7 +327,7 @@ impl<S: System> Worker<S> {
         drop(mail);
         let rows = rows
             .into_iter()
-            .filter_map(|row| row.into_news(Some(number)));
+            .filter_map(|row| row.into_event(Some(number)));
         self.end_step(rows.chain(end));
         Ok(())
     }
@@ -333,7 +336,7 @@ impl<S: System> Worker<S> {
         self.mail().health.busy_since = Some(S::now());
     }
 
-    fn end_step(&mut self, news: impl IntoIterator<Item = News>) {
+    fn end_step(&mut self, events: impl IntoIterator<Item = StoreEvent>) {
         let gone_back = std::mem::take(&mut self.watch.has_gone_back).then(|| {
             (self.signals.warn)(
                 "the ledger's table has gone back, as after a restore: writing back what it lacks",
@@ -347,21 +350,22 @@ impl<S: System> Worker<S> {
         mail.health.other_primaries = self.primaries.running().count();
         mail.health.awaited_primaries = self.primaries.awaited();
         let is_address_current = mail.requests.change.is_none();
-        let news = gone_back.into_iter().chain(news);
-        mail.news
-            .extend(news.filter(|it| is_address_current || it.holds_at_any_address()));
+        let events = gone_back.into_iter().chain(events);
+        mail.events
+            .extend(events.filter(|it| is_address_current || it.holds_at_any_address()));
         drop(mail);
         self.shared.mailbox.has_progress.notify_all();
         (self.signals.wake)();
     }
 
-    fn give_up_claims(&mut self) {
+    fn give_up_writes(&mut self) {
         let mut mail = self.shared.mailbox.lock();
         mail.health.done = mail.health.queued;
         mail.health.has_locked_row = false;
-        self.groups.add(mail.requests.claims.drain(..), S::now());
-        mail.news
-            .extend(self.groups.give_up().into_iter().map(News::Verdict));
+        self.groups
+            .add(mail.requests.ledger_writes.drain(..), S::now());
+        mail.events
+            .extend(self.groups.give_up().into_iter().map(StoreEvent::Outcome));
         drop(mail);
         self.shared.mailbox.has_progress.notify_all();
         (self.signals.wake)();
@@ -369,7 +373,7 @@ impl<S: System> Worker<S> {
 
     fn fail(&mut self, cause: &str) {
         self.mail().health.failure = Some(format!("the ledger's database fails: {cause}").into());
-        self.give_up_claims();
+        self.give_up_writes();
         self.end_step([]);
     }
 }

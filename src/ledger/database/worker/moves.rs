@@ -1,16 +1,16 @@
 //! The part of a move for which claims have to stop: the old table is retired, and then read.
 
 use super::Worker;
-use crate::engine::ports::store::{MoveProgress, News};
+use crate::engine::ports::store::{MoveProgress, StoreEvent};
 use crate::ledger::database::handle::{Finding, Plan};
 use crate::ledger::database::leaving::{DamagedRow, OldTable};
 use crate::ledger::database::row::{Failure, PAGE, System};
 
 impl<S: System> Worker<S> {
-    /// The planned move, if it has been prepared. A table that other primaries are still mending is not read yet.
+    /// The planned move, if it has been prepared. A table that other primaries are still fixing is not read yet.
     pub(super) fn due_move(&self) -> Option<Plan<S::Address>> {
         let is_due = |plan: &&Plan<S::Address>| match plan.finding {
-            Finding::NothingToCopy => true,
+            Finding::NothingToRetire => true,
             Finding::ReadyToRetire => plan.may_retire && self.primaries.awaited() == 0,
             Finding::Unknown | Finding::OldTableIsAway => false,
         };
@@ -30,7 +30,7 @@ impl<S: System> Worker<S> {
                 return Ok(());
             };
             match outcome {
-                Ok(progress) => mail.news.push_back(News::Move(progress)),
+                Ok(progress) => mail.events.push_back(StoreEvent::Move(progress)),
                 Err(failure) => {
                     present.finding = Finding::Unknown;
                     self.shared.has_plan.notify_one();
@@ -39,7 +39,7 @@ impl<S: System> Worker<S> {
             }
         }
         while self.mail().requests.has_plan(plan.number) {
-            self.give_up_claims();
+            self.give_up_writes();
             self.shared.has_work.notified().await;
         }
         Ok(())
@@ -49,7 +49,7 @@ impl<S: System> Worker<S> {
     pub(super) fn tell_if_stranded(&mut self) {
         let finding = self.mail().requests.plan.as_ref().map(|it| it.finding);
         if finding == Some(Finding::OldTableIsAway) {
-            self.end_step([News::Move(MoveProgress::Stranded)]);
+            self.end_step([StoreEvent::Move(MoveProgress::Stranded)]);
         }
     }
 
@@ -58,7 +58,7 @@ impl<S: System> Worker<S> {
             return Ok(MoveProgress::NothingToCopy);
         };
         self.mail().health.failure = None;
-        self.end_step([News::Move(MoveProgress::Retiring)]);
+        self.end_step([StoreEvent::Move(MoveProgress::Retiring)]);
         self.begin_step();
         if !(self.is_move_wanted() && S::step(old.retire()).await?) {
             return Ok(MoveProgress::NothingToCopy);
@@ -73,11 +73,11 @@ impl<S: System> Worker<S> {
                 }
                 Err(failure) => return Err(failure),
             };
-            self.end_step(rows.into_iter().filter_map(|row| row.into_news(None)));
-            while self.mail().news.len() >= PAGE && self.is_move_wanted() {
+            self.end_step(rows.into_iter().filter_map(|row| row.into_event(None)));
+            while self.mail().events.len() >= PAGE && self.is_move_wanted() {
                 self.shared.has_work.notified().await;
             }
-            self.give_up_claims();
+            self.give_up_writes();
             self.begin_step();
             if !self.is_move_wanted() {
                 return Ok(MoveProgress::NothingToCopy);

@@ -299,7 +299,7 @@ impl Backend for Postgres {
             format!(
                 "INSERT INTO {table} VALUES (decode(repeat('ff', 32), 'hex'), {}, 0, decode('{}', 'hex'), -1, \
                  '(identity)', 'no generator', '', '', now())",
-                identity.token,
+                identity.row_version,
                 hex::encode(&identity.record)
             )
         });
@@ -377,7 +377,7 @@ impl Backend for Postgres {
                 &statement,
                 &[
                     (&column(rows, |row| &row.id[..]), Type::BYTEA_ARRAY),
-                    (&column(rows, |row| row.token), Type::INT8_ARRAY),
+                    (&column(rows, |row| row.row_version), Type::INT8_ARRAY),
                     (&column(rows, |row| row.previous), Type::INT8_ARRAY),
                     (&column(rows, |row| &row.record[..]), Type::BYTEA_ARRAY),
                     (&column(rows, |row| row.db), Type::INT8_ARRAY),
@@ -394,21 +394,24 @@ impl Backend for Postgres {
         if self.has_skipped_standby.load(SeqCst) {
             return Err("a commit's wait for the synchronous standby was cancelled".into());
         }
-        let tokens = written.iter().map(|row| row.try_get(0));
+        let row_versions = written.iter().map(|row| row.try_get(0));
         Ok(Written {
-            tokens: tokens.collect::<Result<_, _>>()?,
+            row_versions: row_versions.collect::<Result<_, _>>()?,
             is_complete: true,
         })
     }
 
-    async fn take_turn(&mut self, id: RowId, token: i64) -> Result<(), Failure> {
+    async fn take_priority(&mut self, id: RowId, row_version: i64) -> Result<(), Failure> {
         let statement = format!(
             "UPDATE {} SET previous = token, token = $2 WHERE id = $1 AND token & 1 = 1",
             self.table
         );
         let result = self
             .client
-            .query_typed(&statement, &[(&&id[..], Type::BYTEA), (&token, Type::INT8)])
+            .query_typed(
+                &statement,
+                &[(&&id[..], Type::BYTEA), (&row_version, Type::INT8)],
+            )
             .await;
         unless_race_is_lost(result).map(drop)
     }
@@ -492,7 +495,7 @@ fn unless_race_is_lost(
 fn stored_row(row: &Row) -> Result<StoredRow, Failure> {
     Ok(StoredRow {
         id: row.try_get(0)?,
-        token: row.try_get(1)?,
+        row_version: row.try_get(1)?,
         previous: row.try_get(2)?,
         record: row.try_get(3)?,
         db: row.try_get(4)?,

@@ -20,7 +20,7 @@ const MEMORY_SHARE: usize = 10;
 const MEMORY_LIMIT_LIFE: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
-pub struct Sightings {
+pub struct SeenNumbers {
     highest: BTreeMap<Name, i64>,
     /// Each name with the end of its rest, the earliest first.
     resting: VecDeque<(Duration, Name)>,
@@ -31,7 +31,7 @@ pub struct Sightings {
     pub left_out: ByPattern,
 }
 
-impl Sightings {
+impl SeenNumbers {
     /// The name's highest number that no increment has given, written or not.
     pub fn remembered(&self, name: &Name, names: &Names) -> Option<i64> {
         names.summary_of(name).remembered.max(self.unwritten(name))
@@ -43,7 +43,7 @@ impl Sightings {
 
     /// The listed key holds this number, or is about to.
     pub fn note(&mut self, name: &Name, number: i64, records: &mut Records, cx: &mut Context) {
-        if !is_news(name, number, records, cx) {
+        if !needs_remembering(name, number, records, cx) {
             return;
         }
         if let Some(highest) = self.highest.get_mut(name) {
@@ -62,7 +62,7 @@ impl Sightings {
     pub fn admit(&mut self, name: &Name, names: &Names, cx: &mut Context) -> bool {
         let is_admitted = names.summary_of(name).is_in_use() || self.has_room(names, cx);
         if !is_admitted {
-            add_to_pattern(&mut self.left_out, name.parts().1, &cx.settings.served);
+            add_to_pattern(&mut self.left_out, name.parts().1, &cx.settings.listed);
         }
         is_admitted
     }
@@ -105,7 +105,7 @@ impl Sightings {
 }
 
 /// Whether the name's record would not yet keep its next increment above `number`.
-pub fn is_news(name: &Name, number: i64, records: &mut Records, cx: &Context) -> bool {
+pub fn needs_remembering(name: &Name, number: i64, records: &mut Records, cx: &Context) -> bool {
     let known = records.names().summary_of(name);
     if number <= known.remembered.unwrap_or(0) || records.names().check_name(name.parts()).is_err()
     {

@@ -17,20 +17,20 @@ use crate::stored::state::Position;
 
 /// Numbers the spans of time in which a check still holds. A new one begins with each second, term, load and flush.
 /// It is never 0.
-pub type Round = u32;
+pub type HotGeneration = u32;
 
 /// What was checked for the planned call, and so has to be the same for each later one.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Conditions {
-    pub round: Round,
+    pub hot_generation: HotGeneration,
     /// Whether each call also writes its last number to the key.
-    pub is_served: bool,
+    pub is_listed: bool,
     /// The hash of the call's words after AS, or 0.
     pub words: u64,
 }
 
 #[derive(Clone)]
-pub struct Streak {
+pub struct HotEntry {
     cursor: Cursor,
     usage: Usage,
     definition: Arc<Definition>,
@@ -45,7 +45,7 @@ pub struct Streak {
     ids: u64,
 }
 
-impl Streak {
+impl HotEntry {
     #[inline(always)]
     pub fn definition(&self) -> &Definition {
         &self.definition
@@ -83,19 +83,19 @@ impl Streak {
 }
 
 impl Generator {
-    /// Lends the cursor to a streak that goes on from what it has just `issued`. Until [`Self::end_streak`] the
+    /// Lends the cursor to a streak that goes on from what it has just `issued`. Until [`Self::end_hot_entry`] the
     /// generator has no range.
-    pub fn begin_streak(
+    pub fn begin_hot_entry(
         &mut self,
         issued: &Issued,
         conditions: Conditions,
         horizon: &Horizon,
         now_ms: i64,
-    ) -> Streak {
+    ) -> HotEntry {
         let state = &self.record.states[0];
         let end = issued.end;
         let mut last = self.cursor.range_end();
-        if !(self.is_claiming || self.cursor.has_next_range()) {
+        if !(self.is_reserving || self.cursor.has_next_range()) {
             // The streak stops half a reserve before the range's end, so that a planned call claims more in time.
             let half = self
                 .usage
@@ -105,7 +105,7 @@ impl Generator {
                 .count
                 .saturating_sub(half.count.saturating_sub(end.count));
         }
-        Streak {
+        HotEntry {
             cursor: std::mem::replace(&mut self.cursor, Cursor::at(end)),
             usage: self.usage,
             definition: state.definition.clone(),
@@ -119,16 +119,16 @@ impl Generator {
     }
 
     /// Takes the cursor back, and counts the streak's IDs. Says whether it has had any.
-    pub fn end_streak(&mut self, streak: Streak) -> bool {
-        self.cursor = streak.cursor;
-        self.usage = streak.usage;
-        if streak.ids == 0 {
+    pub fn end_hot_entry(&mut self, hot_entry: HotEntry) -> bool {
+        self.cursor = hot_entry.cursor;
+        self.usage = hot_entry.usage;
+        if hot_entry.ids == 0 {
             return false;
         }
-        self.note_latest(streak.node, streak.time_ms);
+        self.note_latest(hot_entry.node, hot_entry.time_ms);
         self.uncounted
-            .add(streak.day.number(), streak.ids, MAX_RETAIN_DAYS);
-        if streak.conditions.is_served {
+            .add(hot_entry.day.number(), hot_entry.ids, MAX_RETAIN_DAYS);
+        if hot_entry.conditions.is_listed {
             self.note_string(self.last_number().unwrap_or(0));
         }
         true

@@ -6,9 +6,9 @@ use crate::engine::catalog::records::Records;
 use crate::engine::context::Context;
 use crate::stored::name::Name;
 
-/// A name's chores are done in this order.
+/// A name's background writes are done in this order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Chore {
+pub enum BackgroundWrite {
     /// The reserve is running low.
     Range,
     /// Gives the table what it lacks of the record.
@@ -16,11 +16,11 @@ pub enum Chore {
     /// The same for one record that has just changed outside of a claim, as when a number is remembered.
     Update,
     /// Gives the ledger the counts, and what is left of the reserve.
-    HandBack,
+    Release,
     Counts,
 }
 
-impl Chore {
+impl BackgroundWrite {
     /// `None` if there is nothing to do.
     pub(super) fn draft(
         self,
@@ -29,7 +29,7 @@ impl Chore {
         cx: &Context,
     ) -> Option<Box<Draft>> {
         let mut draft = records.draft(name, cx);
-        let doubt = cx.right.doubt();
+        let doubt = cx.authority.doubt();
         let purpose = match self {
             // After a promotion, only a call with this server's own node ID can have asked for it.
             Self::Range if matches!(doubt, None | Some(Doubt::Promoted)) => Purpose::Range(
@@ -37,12 +37,14 @@ impl Chore {
                     .draft_range(&[], &cx.settings.horizon, cx.clock())
                     .ok()?,
             ),
-            Self::Copy | Self::Update if cx.right.uses_table() && !draft.record().is_empty() => {
+            Self::Copy | Self::Update
+                if cx.authority.uses_table() && !draft.record().is_empty() =>
+            {
                 Purpose::Copy
             }
-            Self::HandBack if doubt.is_none() && draft.can_hand_back() => {
+            Self::Release if doubt.is_none() && draft.can_release() => {
                 records.find(name, cx)?.give_up_ranges();
-                Purpose::HandBack(draft.draft_hand_back())
+                Purpose::Release(draft.draft_release())
             }
             Self::Counts if !draft.uncounted().is_empty() && draft.record().is_live() => {
                 Purpose::Counts

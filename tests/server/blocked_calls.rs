@@ -1,4 +1,4 @@
-//! A held reply whose client, generator or server goes away.
+//! A blocked call whose client, generator or server goes away.
 
 use crate::harness::{Client, Server};
 
@@ -116,7 +116,7 @@ fn a_range_that_is_won_during_a_write_pause_waits_for_its_end() {
 }
 
 #[test]
-fn a_long_pipeline_goes_on_after_each_held_reply() {
+fn a_long_pipeline_goes_on_after_each_blocked_call() {
     for threads in [1, 2] {
         let server = Server::start(&format!(
             "io-threads {threads}\nidgen.incr-prefixes id:\nidgen.timeout-ms 60000"

@@ -6,7 +6,7 @@ use crate::engine::context::Context;
 use crate::engine::counters::moved;
 use crate::engine::dataset::Dataset;
 use crate::engine::issue::waiting_calls::WaitingCalls;
-use crate::engine::model::call::{Answer, Call, CallId, HeldIds};
+use crate::engine::model::call::{Answer, Call, CallId, PendingIds};
 use crate::engine::model::generator::{Generator, Grant, Request};
 use crate::engine::model::key::{KeyEvent, KeyState};
 use crate::engine::model::operation::Operation;
@@ -17,7 +17,7 @@ pub enum Step {
     Answer(Answer),
     /// An answer that holds only if the ledger knows no more than this server does.
     AnswerIfCurrent(Answer),
-    Claim(Box<Draft>),
+    LedgerWrite(Box<Draft>),
 }
 
 /// Tries the name's first call on a draft.
@@ -42,11 +42,11 @@ pub fn try_call(
     let before = draft.record().clone();
     let imposed = operation.imposed_number(key);
     let is_jump = imposed.is_some_and(|it| draft.is_jump_to(it));
-    let event = operation.apply(&mut draft, &cx.circumstances(key))?;
+    let event = operation.apply(&mut draft, &cx.operation_inputs(key))?;
     // REPAIR and REWIND drop a generator's incarnation. Another server may be issuing from it, far above what a server
     // in doubt knows.
     let is_rewind = matches!(operation, Operation::Rewind { .. });
-    if let Some(doubt) = cx.right.doubt()
+    if let Some(doubt) = cx.authority.doubt()
         && (is_rewind || event == Some(KeyEvent::Repair))
     {
         return Err(doubt.error());
@@ -58,20 +58,24 @@ pub fn try_call(
         // An application repeats its CREATE at every start, also while the database is down.
         let is_repeat = matches!(operation, Operation::Create { .. })
             && *draft.record() == before
-            && (draft.token().is_some() || !cx.right.uses_table());
+            && (draft.row_version().is_some() || !cx.authority.uses_table());
         if is_repeat {
             keep_draft(call, draft, key, event, data, cx);
             return Ok(Step::Answer(Answer::Ok));
         }
-        return claim_change(id, operation, is_jump, draft, event);
+        return propose_change(id, operation, is_jump, draft, event);
     };
     let grant = draft.plan(&request, cx.clock())?;
     let definition = &draft.record().sole()?.definition;
-    if draft.has_won(grant.end) && cx.right.may_use_range(&request, definition, cx.settings) {
+    if draft.has_won(grant.end)
+        && cx
+            .authority
+            .may_use_range(&request, definition, cx.settings)
+    {
         return issue(call, draft, grant, key, data, cx).map(Step::Answer);
     }
-    cx.right
-        .check_may_claim(&request, definition, cx.settings)?;
+    cx.authority
+        .check_may_reserve(&request, definition, cx.settings)?;
     let known = data.records.find(name, cx);
     if known.is_some_and(Generator::enter_next_range) {
         return try_call(id, call, calls, data, cx);
@@ -81,7 +85,7 @@ pub fn try_call(
     if is_jump {
         draft.outdate_ranges();
     }
-    Draft::checked(Purpose::Range(range), draft, event).map(Step::Claim)
+    Draft::checked(Purpose::Range(range), draft, event).map(Step::LedgerWrite)
 }
 
 /// The claim that an increment by `ids` is going to need, if it needs one and nothing stands in its way.
@@ -93,8 +97,8 @@ pub fn draft_for_increment(
 ) -> Option<Box<Draft>> {
     // In a cluster no other key can be opened during a command. The increment itself looks at its string again.
     let key = match data.records.key_state(name, cx).ok()? {
-        key @ KeyState::Served(_) => key,
-        KeyState::Foreign => KeyState::Served(None),
+        key @ KeyState::Listed(_) => key,
+        KeyState::Foreign => KeyState::Listed(None),
         _ => return None,
     };
     let mut draft = data.draft(name, cx);
@@ -107,7 +111,7 @@ pub fn draft_for_increment(
         return None;
     }
     Operation::Reserve(ids)
-        .apply(&mut draft, &cx.circumstances(key))
+        .apply(&mut draft, &cx.operation_inputs(key))
         .ok()?;
     let range = draft.draft_range(&[Request::counter(ids)], &cx.settings.horizon, cx.clock());
     Draft::checked(Purpose::Range(range.ok()?), draft, None).ok()
@@ -117,11 +121,11 @@ pub fn draft_for_increment(
 fn key_for(call: &Call, data: &mut Dataset, cx: &mut Context) -> Result<KeyState> {
     match (&call.operation, data.records.key_state(&call.name, cx)) {
         // SET replaces whatever the key holds.
-        (Operation::Reach(_), Ok(KeyState::String(_) | KeyState::Served(_)) | Err(_)) => {
-            Ok(KeyState::Served(None))
+        (Operation::Reach(_), Ok(KeyState::String(_) | KeyState::Listed(_)) | Err(_)) => {
+            Ok(KeyState::Listed(None))
         }
         // The string has left without this call's number, so its new server could give a lower one.
-        (operation, Ok(KeyState::Foreign)) if operation.needs_range() && cx.is_served(&call.name) => {
+        (operation, Ok(KeyState::Foreign)) if operation.needs_range() && cx.is_listed(&call.name) => {
             Err(moved())
         }
         // DROP would delete the string, or leave it below the numbers given.
@@ -164,10 +168,10 @@ fn issue(
         return Ok(Answer::Ok);
     }
     let issued = data.records.names_mut().update(index, |it| it.take(grant));
-    if cx.is_served(&call.name) {
+    if cx.is_listed(&call.name) {
         data.strings.raise(&call.name, &mut data.records, cx);
     }
-    Ok(Answer::Ids(HeldIds {
+    Ok(Answer::Ids(PendingIds {
         index,
         incarnation,
         definition,
@@ -176,7 +180,7 @@ fn issue(
 }
 
 /// For a call that takes no IDs, and has been applied to `draft`.
-fn claim_change(
+fn propose_change(
     id: CallId,
     operation: &Operation,
     is_jump: bool,
@@ -196,5 +200,5 @@ fn claim_change(
         draft.outdate_ranges();
     }
     let purpose = Purpose::Change(id, operation.clone(), draft.position());
-    Draft::checked(purpose, draft, event).map(Step::Claim)
+    Draft::checked(purpose, draft, event).map(Step::LedgerWrite)
 }

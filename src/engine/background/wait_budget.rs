@@ -6,13 +6,13 @@ use std::time::Duration;
 const SHARE: u32 = 10;
 
 #[derive(Default)]
-pub struct Allowance {
+pub struct WaitBudget {
     /// In the present turn, which `timeout-ms` bounds.
     waited: Duration,
     resting_until: Duration,
 }
 
-impl Allowance {
+impl WaitBudget {
     #[inline(always)]
     pub fn begin_turn(&mut self) {
         self.waited = Duration::ZERO;

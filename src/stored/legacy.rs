@@ -5,11 +5,11 @@ use serde::Deserialize;
 
 use super::encoding::parse;
 use super::format1;
-use super::identity::{LedgerId, Mark};
+use super::identity::{LedgerId, LedgerVersion};
 use super::incarnation::Incarnation;
 use super::name::Name;
+use super::persistent_state::{Evidence, PersistentState};
 use super::record::Record;
-use super::standing::{Evidence, Standing};
 use super::state::Position;
 use crate::id::calendar::TIMES_MS;
 
@@ -18,8 +18,8 @@ const PLAIN_BARRIER: &[u8] = b"idgen.barrier";
 const BARRIER_HEAD: &[u8] = b"{idgen.barrier}\x01";
 const NOTES_FORMAT: u8 = 3;
 const FORMAT_OF_2_0: u8 = 4;
-/// Release 1.2 wrote a hand-back into the column `written_by`, after these words.
-const HANDED_BACK: &str = ", unused after ";
+/// Release 1.2 wrote a release into the column `written_by`, after these words.
+const RELEASED: &str = ", unused after ";
 
 #[derive(Deserialize)]
 struct Barrier {
@@ -50,7 +50,7 @@ pub struct StopNote {
 #[derive(Deserialize)]
 struct Bookmark {
     cursor: format1::Position,
-    ceiling: format1::Position,
+    high_water: format1::Position,
 }
 
 #[derive(Deserialize)]
@@ -86,10 +86,10 @@ impl StopNote {
 
     pub fn add_to(self, record: &mut Record) {
         if let Some(bookmark) = self.bookmark
-            && record.ceiling() == bookmark.ceiling.into()
+            && record.high_water() == bookmark.high_water.into()
             && let Ok(state) = record.sole_mut()
         {
-            state.hand_back(bookmark.cursor.into());
+            state.release(bookmark.cursor.into());
         }
         // The note may be of a generator that has been dropped since.
         if let Some(used) = self.last_use
@@ -105,29 +105,31 @@ impl StopNote {
     }
 }
 
-/// A row's record, with the hand-back that release 1.2 has left in its `written_by`, if it has one.
-pub fn with_hand_back(encoded: &[u8], written_by: &str) -> Option<Vec<u8>> {
-    let (period, count) = written_by.split_once(HANDED_BACK)?.1.split_once(':')?;
+/// A row's record, with the release that release 1.2 has left in its `written_by`, if it has one.
+pub fn with_release(encoded: &[u8], written_by: &str) -> Option<Vec<u8>> {
+    let (period, count) = written_by.split_once(RELEASED)?.1.split_once(':')?;
     let unused_from = Position {
         period: period.parse().ok()?,
         count: count.parse().ok()?,
     };
     let mut record = Record::decode(encoded).ok()?;
-    record.sole_mut().ok()?.hand_back(unused_from);
-    is_earlier(encoded).then(|| record.encode())
+    record.sole_mut().ok()?.release(unused_from);
+    is_legacy(encoded).then(|| record.encode())
 }
 
-pub fn is_earlier(encoded_record: &[u8]) -> bool {
+pub fn is_legacy(encoded_record: &[u8]) -> bool {
     encoded_record.first() < Some(&FORMAT_OF_2_0)
 }
 
 /// The standing of a file from before 2.0, given what the `.doubt` file beside it holds, if there is one.
-pub fn standing(doubt_file: Option<&[u8]>, file: LedgerId) -> Standing {
-    let mut standing = Standing::new(file);
+pub fn persistent(doubt_file: Option<&[u8]>, file: LedgerId) -> PersistentState {
+    let mut persistent = PersistentState::new(file);
     match doubt_file {
-        None => standing.is_ledger = true,
-        Some(b"shared\n") => _ = standing.add_source(Mark::EarlierTable, Evidence::Own),
-        Some(_) => standing.add_unknown_source(Evidence::EarlierDoubt, !file.0),
+        None => persistent.is_ledger = true,
+        Some(b"shared\n") => {
+            _ = persistent.add_earlier_ledger(LedgerVersion::LegacyTable, Evidence::Own)
+        }
+        Some(_) => persistent.add_unknown_ledger(Evidence::LegacyDoubt, !file.0),
     }
-    standing
+    persistent
 }

@@ -8,11 +8,11 @@ use redb::{ReadableTable, Table, TableDefinition, WriteTransaction};
 
 use super::disk::{remove_if_present, with_suffix};
 use super::failure::{FileFailure, FileResult};
-use crate::stored::earlier::{self, StopNote};
 use crate::stored::identity::LedgerId;
+use crate::stored::legacy::{self, StopNote};
 use crate::stored::name::Name;
+use crate::stored::persistent_state::PersistentState;
 use crate::stored::record::Record;
-use crate::stored::standing::Standing;
 
 const NOTES: TableDefinition<u64, &[u8]> = TableDefinition::new("notes");
 const BOOKMARKS: TableDefinition<&[u8], &[u8]> = TableDefinition::new("bookmarks");
@@ -26,7 +26,7 @@ pub fn migrate(
     transaction: &WriteTransaction,
     records: &mut Table<&[u8], &[u8]>,
     id: LedgerId,
-) -> FileResult<Standing> {
+) -> FileResult<PersistentState> {
     let mut add = |name: &[u8], note: StopNote| -> FileResult<()> {
         let found = records.get(name)?.map(|it| Record::decode(it.value()));
         if let Some(mut record) = found.transpose().map_err(FileFailure::damaged)? {
@@ -53,7 +53,7 @@ pub fn migrate(
         Err(error) if error.kind() == ErrorKind::NotFound => None,
         found => Some(found?),
     };
-    Ok(earlier::standing(doubt_file.as_deref(), id))
+    Ok(legacy::persistent(doubt_file.as_deref(), id))
 }
 
 /// Comes once the standing is committed.

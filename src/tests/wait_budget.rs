@@ -2,17 +2,17 @@
 
 use std::time::Duration;
 
-use crate::engine::allowance::Allowance;
+use crate::engine::wait_budget::WaitBudget;
 
 #[test]
 fn a_ledger_that_never_answers_takes_a_tenth_of_the_time() {
-    let (timeout, mut allowance) = (Duration::from_secs(1), Allowance::default());
+    let (timeout, mut wait_budget) = (Duration::from_secs(1), WaitBudget::default());
     let (mut now, mut wasted) = (Duration::ZERO, Duration::ZERO);
     while now < Duration::from_secs(100) {
-        allowance.begin_turn();
-        let wait = allowance.left(timeout, now);
-        allowance.note_wait(wait);
-        allowance.note_wasted(wait, now + wait);
+        wait_budget.begin_turn();
+        let wait = wait_budget.left(timeout, now);
+        wait_budget.note_wait(wait);
+        wait_budget.note_wasted(wait, now + wait);
         wasted += wait;
         now += wait + Duration::from_millis(1);
     }

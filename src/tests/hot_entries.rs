@@ -8,17 +8,17 @@ use super::arbitrary::{
     START_MS, TimedRequest, calls, config, created, defined, definition, issue, ms,
 };
 use crate::engine::Request;
-use crate::engine::testing::{Grant, issue_in_streak};
+use crate::engine::testing::{Grant, issue_in_hot_entry};
 use crate::id::definition::Definition;
 
 /// Gives how many calls needed no planning.
 fn compare(definition: &Arc<Definition>, calls: &[(i64, Request)]) -> usize {
     let [mut planned, mut streaking] = [(); 2].map(|()| created(definition.clone(), 1));
-    let (mut streak, mut in_streaks) = (None, 0);
+    let (mut hot_entry, mut in_hot_entries) = (None, 0);
     let last_id = |grant: Grant| grant.text(definition, grant.ids - 1);
     for (now_ms, request) in calls {
-        let got = issue_in_streak(&mut streaking, &mut streak, request, *now_ms);
-        in_streaks += usize::from(got.as_ref().is_ok_and(|it| it.1));
+        let got = issue_in_hot_entry(&mut streaking, &mut hot_entry, request, *now_ms);
+        in_hot_entries += usize::from(got.as_ref().is_ok_and(|it| it.1));
         let expected = issue(&mut planned, request, *now_ms).map(last_id);
         assert_eq!(
             got.map(|it| last_id(it.0)),
@@ -26,13 +26,13 @@ fn compare(definition: &Arc<Definition>, calls: &[(i64, Request)]) -> usize {
             "{definition} at {now_ms}"
         );
     }
-    if let Some(streak) = streak {
-        streaking.end_streak(streak);
+    if let Some(hot_entry) = hot_entry {
+        streaking.end_hot_entry(hot_entry);
     }
     let [expected, got] =
         [planned, streaking].map(|it| it.counted_record().states[0].counts.clone());
     assert_eq!(got, expected);
-    in_streaks
+    in_hot_entries
 }
 
 proptest! {
@@ -53,7 +53,7 @@ proptest! {
 }
 
 #[test]
-fn a_streak_ends_with_its_second_its_tick_its_day_and_its_ids() {
+fn a_hot_entry_ends_with_its_second_its_tick_its_day_and_its_ids() {
     let midnight_ms = ms("2029-01-01T00:00:00Z");
     let calls: Vec<_> = (-6000..6000)
         .map(|quarter| (midnight_ms + quarter / 4, Request::ONE))
@@ -65,7 +65,7 @@ fn a_streak_ends_with_its_second_its_tick_its_day_and_its_ids() {
         "SEQUENCE MAX 11000",
         "SEQUENCE FORMAT {yyyy}{MM}{dd}{HH}{mm}{ss}-{seq} RESET DAILY",
     ] {
-        let in_streaks = compare(&defined(line), &calls);
-        assert!(in_streaks > calls.len() / 2, "{line}: {in_streaks}");
+        let in_hot_entries = compare(&defined(line), &calls);
+        assert!(in_hot_entries > calls.len() / 2, "{line}: {in_hot_entries}");
     }
 }

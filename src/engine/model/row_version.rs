@@ -4,4 +4,4 @@ use std::num::NonZeroU64;
 
 /// A random number that a table's row gets with each write.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Token(pub NonZeroU64);
+pub struct RowVersion(pub NonZeroU64);

@@ -5,28 +5,28 @@ use serde::{Deserialize, Serialize};
 
 use super::encoding::{Stored, parse};
 use super::format4;
-use super::identity::{LedgerId, Mark, Marks};
+use super::identity::{LedgerId, LedgerVersion, LedgerVersions};
 use super::node_users::NodeUsers;
 use super::site::Site;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Standing {
+pub struct PersistentState {
     /// The identity of the file itself.
     pub file: LedgerId,
     /// Whether the file is the ledger, and not only a copy of one.
     pub is_ledger: bool,
     /// The other ledgers that have issued IDs of this server's generators. It may issue only from a ledger
     /// that covers them all.
-    pub sources: Vec<Source>,
+    pub earlier_ledgers: Vec<EarlierLedger>,
     /// Former sources that its ledger has taken over. Data that carries their marks raises no doubt.
-    pub taken_over: Marks,
+    pub taken_over: LedgerVersions,
     pub role: Role,
     /// What its last primary has said of itself.
     pub primary: Option<LastPrimary>,
     /// A primary's own, or those of a replica's primary.
-    pub served: ServedKeys,
-    /// The part of `served` whose existing keys have not all been remembered yet.
-    pub newly_served: ServedKeys,
+    pub listed: ListedKeys,
+    /// The part of `listed` whose existing keys have not all been remembered yet.
+    pub newly_listed: ListedKeys,
     /// Whether this file has replaced one that was lost or damaged while the server was down.
     pub has_lost_file: bool,
     /// It stays the same for as long as the file has all that this server has issued. `file` also changes at a RESUME.
@@ -46,19 +46,19 @@ pub struct UnfinishedMove {
     pub url: String,
     /// The token that the table's identity row gets when this server retires it. If two primaries move at once, it
     /// shows which of them has been first.
-    pub token: i64,
+    pub row_version: i64,
 }
 
 /// What `incr-prefixes` and `incr-keys` name.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct ServedKeys {
+pub struct ListedKeys {
     pub prefixes: Vec<Vec<u8>>,
     pub patterns: Vec<Vec<u8>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Source {
-    pub mark: Mark,
+pub struct EarlierLedger {
+    pub ledger_version: LedgerVersion,
     pub evidence: Evidence,
 }
 
@@ -77,14 +77,14 @@ pub enum Evidence {
     /// Data from before 2.0 has generators that the ledger has never known.
     UnknownGenerators,
     /// A release before 2.0 had left a mark of doubt.
-    EarlierDoubt,
+    LegacyDoubt,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Role {
     Primary,
     Replica,
-    /// A former replica that has not had the right to issue since.
+    /// A former replica that has not had the authority to issue since.
     Promoted,
 }
 
@@ -92,21 +92,21 @@ pub enum Role {
 pub struct LastPrimary {
     pub node_id: u64,
     pub has_url: bool,
-    pub has_right: bool,
+    pub has_authority: bool,
 }
 
-impl Standing {
+impl PersistentState {
     /// That of a new file.
     pub fn new(file: LedgerId) -> Self {
         Self {
             file,
             is_ledger: false,
-            sources: Vec::new(),
-            taken_over: Marks::default(),
+            earlier_ledgers: Vec::new(),
+            taken_over: LedgerVersions::default(),
             role: Role::Primary,
             primary: None,
-            served: ServedKeys::default(),
-            newly_served: ServedKeys::default(),
+            listed: ListedKeys::default(),
+            newly_listed: ListedKeys::default(),
             has_lost_file: false,
             lineage: file,
             node_users: NodeUsers::default(),
@@ -116,51 +116,62 @@ impl Standing {
     }
 
     /// Says whether the ledger is a new source. A known one keeps its evidence, and takes the later mark.
-    pub fn add_source(&mut self, mark: Mark, evidence: Evidence) -> bool {
-        let is_it = |source: &&mut Source| source.mark.is_same_ledger(mark);
-        let Some(known) = self.sources.iter_mut().find(is_it) else {
-            self.sources.push(Source { mark, evidence });
+    pub fn add_earlier_ledger(
+        &mut self,
+        ledger_version: LedgerVersion,
+        evidence: Evidence,
+    ) -> bool {
+        let is_it =
+            |earlier: &&mut EarlierLedger| earlier.ledger_version.is_same_ledger(ledger_version);
+        let Some(known) = self.earlier_ledgers.iter_mut().find(is_it) else {
+            self.earlier_ledgers.push(EarlierLedger {
+                ledger_version,
+                evidence,
+            });
             return true;
         };
-        if mark.covers(known.mark) {
-            known.mark = mark;
+        if ledger_version.covers(known.ledger_version) {
+            known.ledger_version = ledger_version;
         }
         false
     }
 
     /// Adds a source that no ledger covers, so that only IDGEN.RESUME or a new primary ends the doubt.
-    pub fn add_unknown_source(&mut self, evidence: Evidence, random: u64) {
-        self.add_source(Mark::File(LedgerId(random), 0), evidence);
+    pub fn add_unknown_ledger(&mut self, evidence: Evidence, random: u64) {
+        self.add_earlier_ledger(LedgerVersion::File(LedgerId(random), 0), evidence);
     }
 
     /// What a file says that has replaced a lost one, until it has every record again.
     pub fn after_loss(&self) -> Self {
-        let mut standing = self.clone();
-        if standing.is_ledger {
-            standing.add_unknown_source(Evidence::LostFile, !self.file.0);
+        let mut persistent = self.clone();
+        if persistent.is_ledger {
+            persistent.add_unknown_ledger(Evidence::LostFile, !self.file.0);
         } else {
             // The file of a former primary must no longer pass for the one that knows all of that primary's IDs.
-            standing.file = LedgerId(!self.file.0);
-            standing.lineage = standing.file;
+            persistent.file = LedgerId(!self.file.0);
+            persistent.lineage = persistent.file;
         }
-        standing
+        persistent
     }
 
     /// From now on the ledger answers for every source.
-    pub fn take_over_sources(&mut self) {
+    pub fn take_over_earlier_ledgers(&mut self) {
         self.has_lost_file = false;
-        let marks = self.sources.drain(..).map(|source| source.mark);
+        let ledger_versions = self
+            .earlier_ledgers
+            .drain(..)
+            .map(|earlier| earlier.ledger_version);
         // Data from before 2.0 is judged anew each time, since all of it has the same mark.
         self.taken_over
-            .extend(marks.filter(|mark| !mark.is_earlier()));
+            .extend(ledger_versions.filter(|ledger_version| !ledger_version.is_legacy()));
     }
 }
 
 /// The file's own entry, beside its records.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Header {
-    pub standing: Standing,
-    pub last_claim: u64,
+    pub persistent: PersistentState,
+    pub last_write: u64,
     /// That of the stamp file beside it. `None` until the first is made.
     pub stamp: Option<Stamp>,
     /// The suffixes of the other stamps that may lie beside it: the next one, and old ones that are being removed.
@@ -182,10 +193,10 @@ pub struct Stamp {
 }
 
 impl Header {
-    pub fn of(standing: Standing) -> Self {
+    pub fn of(persistent: PersistentState) -> Self {
         Self {
-            standing,
-            last_claim: 0,
+            persistent,
+            last_write: 0,
             stamp: None,
             other_stamps: Vec::new(),
             is_copy: false,

@@ -1,5 +1,5 @@
-//! A grave is what the ledger keeps of a dropped name: its tombstones, under the name's hash. A hash does not give the
-//! name back, so graves stay in memory for one walk over all names, which drops those that match, and are then freed.
+//! A hashed tombstone is what the ledger keeps of a dropped name: its tombstones, under the name's hash. A hash does not give the
+//! name back, so hashed tombstones stay in memory for one walk over all names, which drops those that match, and are then freed.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::names::{NameIndex, Walk};
 use crate::engine::ports::driver::Driver;
 use crate::engine::ports::store::Ticket;
-use crate::stored::grave::{PAGE_GRAVES, TombstonePage};
+use crate::stored::hashed_tombstone::{PAGE_HASHED_TOMBSTONES, TombstonePage};
 use crate::stored::name::Name;
 use crate::stored::record::Record;
 
@@ -15,16 +15,16 @@ use crate::stored::record::Record;
 const STEP: usize = 1000;
 
 #[derive(Default)]
-pub struct Graves {
+pub struct HashedTombstones {
     /// Those that the present walk looks for, and those that wait for the next.
     sought: BTreeMap<Name, Vec<u8>>,
     waiting: BTreeMap<Name, Vec<u8>>,
     walk: Walk,
 }
 
-impl Graves {
-    pub fn add(&mut self, grave: Name, record: Vec<u8>) {
-        self.waiting.insert(grave, record);
+impl HashedTombstones {
+    pub fn add(&mut self, hashed_tombstone: Name, record: Vec<u8>) {
+        self.waiting.insert(hashed_tombstone, record);
     }
 
     pub fn is_empty(&self) -> bool {
@@ -35,18 +35,21 @@ impl Graves {
         if self.is_empty() {
             return false;
         }
-        let grave = name.grave();
-        self.sought.contains_key(&grave) || self.waiting.contains_key(&grave)
+        let hashed_tombstone = name.hashed_tombstone();
+        self.sought.contains_key(&hashed_tombstone) || self.waiting.contains_key(&hashed_tombstone)
     }
 
     pub fn take(&mut self, name: &Name) -> Option<Record> {
         if self.is_empty() {
             return None;
         }
-        let grave = name.grave();
-        let mut found = [self.sought.remove(&grave), self.waiting.remove(&grave)]
-            .into_iter()
-            .flatten();
+        let hashed_tombstone = name.hashed_tombstone();
+        let mut found = [
+            self.sought.remove(&hashed_tombstone),
+            self.waiting.remove(&hashed_tombstone),
+        ]
+        .into_iter()
+        .flatten();
         let mut record = Record::decode(&found.next()?).ok()?;
         found
             .flat_map(|it| Record::decode(&it))
@@ -54,7 +57,7 @@ impl Graves {
         Some(record.into_tombstones())
     }
 
-    /// The next few of the `total` names, which the caller checks for a grave. When a walk has ended, its graves are freed.
+    /// The next few of the `total` names, which the caller checks for a hashed tombstone. When a walk has ended, its hashed tombstones are freed.
     pub fn step(&mut self, total: usize) -> impl Iterator<Item = NameIndex> + use<> {
         if !self.walk.is_running() {
             // A few at a time, since to free a million would stall the server.
@@ -70,17 +73,17 @@ impl Graves {
     }
 }
 
-/// Goes through the file's graves, a page at a time, and never waits.
+/// Goes through the file's hashed tombstones, a page at a time, and never waits.
 #[derive(Default)]
-pub struct GraveReader {
+pub struct HashedTombstoneReader {
     from: Option<Name>,
-    /// The write that the file has to sync first, since a name that has just been dropped has no grave until then.
+    /// The write that the file has to sync first, since a name that has just been dropped has no hashed tombstone until then.
     first_write: Option<Ticket>,
 }
 
-impl GraveReader {
+impl HashedTombstoneReader {
     pub fn start(&mut self) {
-        self.from = Some(Name::grave_of(&[0; 32]));
+        self.from = Some(Name::hashed_tombstone_of(&[0; 32]));
         self.first_write = None;
     }
 
@@ -94,12 +97,13 @@ impl GraveReader {
         if file.synced < *self.first_write.get_or_insert(file.queued) {
             return None;
         }
-        self.from.take_if(|_| !file.has_graves);
-        let mut page =
-            driver
-                .file()
-                .graves(self.from.as_ref()?, PAGE_GRAVES + 1, Duration::ZERO)?;
-        let rest = page.split_off(PAGE_GRAVES.min(page.len()));
+        self.from.take_if(|_| !file.has_hashed_tombstones);
+        let mut page = driver.file().hashed_tombstones(
+            self.from.as_ref()?,
+            PAGE_HASHED_TOMBSTONES + 1,
+            Duration::ZERO,
+        )?;
+        let rest = page.split_off(PAGE_HASHED_TOMBSTONES.min(page.len()));
         self.from = rest.into_iter().next().map(|next| next.0);
         Some(page)
     }

@@ -1,4 +1,4 @@
-//! One claim, from its draft to its verdict.
+//! One claim, from its draft to its outcome.
 
 use std::ops::Range;
 use std::time::Duration;
@@ -7,10 +7,10 @@ use crate::engine::catalog::names::Names;
 use crate::engine::context::Context;
 use crate::engine::dataset::Dataset;
 use crate::engine::model::call::CallId;
-use crate::engine::model::generator::{Generator, Term};
+use crate::engine::model::generator::{Generator, ReserveGeneration};
 use crate::engine::model::key::{KeyEvent, KeyState};
 use crate::engine::model::operation::{Operation, adopt};
-use crate::engine::ports::store::{Claim, ClaimNumber, Proposal, Token};
+use crate::engine::ports::store::{LedgerWrite, Proposal, RowVersion, WriteNumber};
 use crate::id::error::{Result, require};
 use crate::stored::counts::Counts;
 use crate::stored::name::Name;
@@ -25,7 +25,7 @@ pub enum Purpose {
     /// For a call that changes the record, and leaves the cursor at this position.
     Change(CallId, Operation, Position),
     /// Offers these unused positions to the next claim.
-    HandBack(Range<Position>),
+    Release(Range<Position>),
     /// Brings the table what it lacks of the record.
     Copy,
     Counts,
@@ -72,7 +72,7 @@ impl Draft {
 
 /// A claim that is under way.
 pub struct Attempt {
-    pub number: ClaimNumber,
+    pub number: WriteNumber,
     pub is_for_table: bool,
     pub sent_at: Duration,
     /// Whether a call has given up waiting for it.
@@ -83,7 +83,7 @@ pub struct Attempt {
     /// What the record's counts have more than the ledger's.
     pub carried: Counts,
     /// These three are as they were when it was sent.
-    pub term: Term,
+    pub reserve_generation: ReserveGeneration,
     pub saves: u32,
     pub last_call: CallId,
 }
@@ -92,13 +92,13 @@ impl Attempt {
     pub fn send(
         draft: Draft,
         name: &Name,
-        number: ClaimNumber,
+        number: WriteNumber,
         names: &Names,
         last_call: CallId,
         cx: &mut Context,
     ) -> Self {
         let record = draft.generator.counted_record();
-        let expected = draft.generator.token();
+        let expected = draft.generator.row_version();
         let is_change = match &draft.purpose {
             Purpose::Change(_, Operation::Create { .. }, _) | Purpose::Range(_) => {
                 let is_earlier =
@@ -116,8 +116,8 @@ impl Attempt {
             is_change,
             reserves: draft.reserves(),
         });
-        let table = cx.right.table();
-        cx.store_of(table.is_some()).claim(Claim {
+        let table = cx.authority.table();
+        cx.store_of(table.is_some()).queue_write(LedgerWrite {
             number,
             name: name.clone(),
             table,
@@ -132,7 +132,7 @@ impl Attempt {
             event: draft.event,
             record,
             carried: draft.generator.uncounted().clone(),
-            term: cx.right.term(),
+            reserve_generation: cx.authority.reserve_generation(),
             saves: names.saves(name),
             last_call,
         }
@@ -144,14 +144,18 @@ impl Attempt {
     pub fn win(
         mut self,
         name: &Name,
-        token: Option<Token>,
+        row_version: Option<RowVersion>,
         key: Option<KeyState>,
         is_inside_another: bool,
         data: &mut Dataset,
         cx: &mut Context,
     ) -> Result<()> {
         let range = match &self.purpose {
-            Purpose::Range(range) if self.term == cx.right.term() => Some(range.clone()),
+            Purpose::Range(range)
+                if self.reserve_generation == cx.authority.reserve_generation() =>
+            {
+                Some(range.clone())
+            }
             _ => None,
         };
         let records = &mut data.records;
@@ -161,13 +165,13 @@ impl Attempt {
         let (index, before) = records.update(name, cx, |generator| {
             generator.forget_counts(&self.carried);
             let range_start = range.as_ref().map(|range| range.start);
-            generator.receive_won(&self.record, token, range_start, cx.now.wall_ms)
+            generator.receive_won(&self.record, row_version, range_start, cx.now.wall_ms)
         });
         if self.is_for_table {
             records.save(index, cx.driver);
         }
         if let Purpose::Change(_, Operation::Drop, _) = self.purpose {
-            data.sightings.forget(name);
+            data.seen_numbers.forget(name);
         }
         let key = data.lower_string_after_rewind(index, &before, key, cx);
         let records = &mut data.records;
@@ -185,7 +189,7 @@ impl Attempt {
                     .update(name, cx, |it| adopt(it, counter, key, cx.clock()))
                     .1?;
             }
-            if is_inside_another && matches!(key, Some(KeyState::Served(_))) {
+            if is_inside_another && matches!(key, Some(KeyState::Listed(_))) {
                 data.strings.note_moved(index);
             } else {
                 applied = Some(operation);

@@ -1,0 +1,63 @@
+//! At a planned stop or a demotion, every name gives the ledger its counts and what is left of its range.
+
+use crate::engine::authority::{Access, Authority};
+use crate::engine::catalog::names::{NameIndex, Names};
+use crate::engine::context::Context;
+use crate::engine::issue::writes::LedgerWrites;
+
+/// The names that one step looks at.
+const STEP: usize = 250;
+const MAX_UNDER_WAY: usize = 5000;
+
+#[derive(Default)]
+pub struct Release {
+    /// The names that it has yet to look at. `None` once the server has no ranges that it won as a primary.
+    left: Option<Box<dyn ExactSizeIterator<Item = NameIndex> + Send>>,
+}
+
+impl Release {
+    pub fn start(&mut self, names: &Names, writes: &mut LedgerWrites, authority: &Authority) {
+        writes.drop_background_writes();
+        writes.release_what_is_under_way();
+        let all = names.indexes_from(0);
+        // The file takes many records several times as fast in the order of their names. To sort them would stall a
+        // server that is not stopping.
+        self.left = if authority.is_stopping() && authority.access() == Access::File {
+            let mut decoded: Vec<_> = all.filter(|&index| !names.is_packed(index)).collect();
+            decoded.sort_by_key(|&index| names.name(index));
+            Some(Box::new(decoded.into_iter()))
+        } else {
+            Some(Box::new(all))
+        };
+    }
+
+    pub fn stop(&mut self, writes: &mut LedgerWrites) {
+        writes.drop_background_writes();
+        self.left = None;
+    }
+
+    pub fn is_running(&self, writes: &LedgerWrites) -> bool {
+        self.left.as_ref().is_some_and(|left| left.len() > 0) || writes.upkeep() > 0
+    }
+
+    /// Says whether it should be called again at once.
+    pub fn step(&mut self, names: &mut Names, writes: &mut LedgerWrites, cx: &mut Context) -> bool {
+        if self.left.is_some() && !(self.is_running(writes) && cx.can_write_ledger()) {
+            self.stop(writes);
+            cx.authority.end_reserve_generation();
+        }
+        let Some(left) = &mut self.left else {
+            return false;
+        };
+        if writes.upkeep() >= MAX_UNDER_WAY {
+            return false;
+        }
+        for index in left.take(STEP) {
+            let generator = names.end_hot_entry(index).map(|entry| &entry.generator);
+            if generator.is_some_and(|it| it.has_range() || !it.uncounted().is_empty()) {
+                writes.give_all_back(&names.name(index).into());
+            }
+        }
+        left.len() > 0 || writes.upkeep() == 0
+    }
+}
