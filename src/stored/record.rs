@@ -168,8 +168,8 @@ impl Record {
         }
         let is_current = |it: &Remembered| !self.tombstones.contains(&it.incarnation);
         self.remembered = self.remembered.max(other.remembered.filter(is_current));
-        let is_alive = |it: &Box<Rewind>| !self.tombstones.contains(&it.incarnation);
-        let arrived_rewind = other.last_rewind.clone().filter(is_alive);
+        let is_alive = |it: &Rewind| !self.tombstones.contains(&it.incarnation);
+        let arrived_rewind = other.last_rewind.clone().filter(|it| is_alive(it));
         self.last_rewind = self.last_rewind.take().max(arrived_rewind);
         self.raise_counter_to_remembered();
     }
