@@ -1,6 +1,6 @@
 //! IDGEN.INFO and IDGEN.COUNT, on a generator; and IDGEN.DOCTOR, on the server.
 
-use super::{Command, Effect};
+use super::{Effect, ModuleCommand};
 use crate::engine::Interest;
 use crate::ffi::{Arg, Argument, Ctx, KeyUse, Reply, Spec};
 use crate::host::{Host, doctor};
@@ -14,7 +14,7 @@ use crate::stored::state::State;
 
 pub struct Info;
 
-impl Command for Info {
+impl ModuleCommand for Info {
     const EFFECT: Effect = Effect::Reads;
     const INTEREST: Option<Interest> = Some(Interest::Definition);
     const SPEC: Spec = Spec {
@@ -49,7 +49,7 @@ impl Command for Info {
         let rival = |state: &State| {
             Reply::map([
                 ("definition", Reply::text(&state.definition)),
-                ("reserved", id(state, state.ceiling)),
+                ("reserved", id(state, state.high_water)),
             ])
         };
         let reserve = state
@@ -65,7 +65,7 @@ impl Command for Info {
             ("kind", Reply::text(definition.kind_name())),
             ("definition", Reply::text(definition)),
             ("last", id(state, cursor)),
-            ("reserved", id(state, state.ceiling)),
+            ("reserved", id(state, state.high_water)),
             ("remaining", Reply::text(state.remaining(cursor, clock))),
             (
                 "resets-at",
@@ -96,7 +96,7 @@ impl Command for Info {
 
 pub struct Count;
 
-impl Command for Count {
+impl ModuleCommand for Count {
     const EFFECT: Effect = Effect::Reads;
     const INTEREST: Option<Interest> = Some(Interest::Counts);
     const SPEC: Spec = Spec {
@@ -153,7 +153,7 @@ impl Command for Count {
 
 pub struct Doctor;
 
-impl Command for Doctor {
+impl ModuleCommand for Doctor {
     const EFFECT: Effect = Effect::Reads;
     const SPEC: Spec = Spec {
         name: c"idgen.doctor",

@@ -41,11 +41,11 @@ use std::time::Duration;
 
 use redis_module::raw;
 
-pub use blocked::{Blocked, HeldReply};
+pub use blocked::{Blocked, BlockedReply};
 pub use command::{Argument, Command, KeyUse, Spec, has_acl_categories};
 pub use config::{Configuration, Setting, ValueKind};
 pub use datatype::{DataType, Io, TypeHandle};
-pub use events::{Event, Events, wake};
+pub use events::{Events, ServerHook, wake};
 pub use filter::{Filter, Filtered, NewName, Registration};
 pub use info::{InfoSection, ServerInfo};
 pub use key::{Value, parse_integer};

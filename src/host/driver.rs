@@ -6,24 +6,24 @@ use std::time::Instant;
 
 use super::key_walk::{self, KeyWalk};
 use super::persistence::Generators;
-use super::replies::{Delivery, HeldAnswer};
-use super::{SYNC_COMMAND, clock, memory, replication_info, served};
-use crate::engine::driver::{Audience, Driver, Now, Replication};
-use crate::engine::key::{Event, Glance, Key, KeyChange, KeyPage};
-use crate::engine::store::{File, Table};
+use super::replies::{BlockedAnswer, Delivery};
+use super::{SYNC_COMMAND, clock, counters, memory, replication_info};
+use crate::engine::key::{KeyChange, KeyEvent, KeyPage, KeySummary, KeyValue};
+use crate::engine::ports::driver::{Audience, Driver, Now, Replication};
+use crate::engine::ports::store::{File, Table};
 use crate::engine::{Answer, CallId};
 use crate::ffi::{self, Arg, Blocked, Ctx, Lock, ServerInfo, Value};
 use crate::id::error::Result;
 use crate::ledger::database::Database;
 use crate::ledger::file::FileLedger;
 use crate::stored::name::Name;
-use crate::stored::standing::ServedKeys;
+use crate::stored::persistent_state::ListedKeys;
 
 /// A message about the server names this key, because Valkey 9.1 can fail a slot migration over a command with none.
 const NO_KEY: &[u8] = b"{idgen}";
 
-struct Held {
-    client: Blocked<HeldAnswer>,
+struct BlockedCall {
+    client: Blocked<BlockedAnswer>,
     delivery: Delivery,
     since: Instant,
 }
@@ -41,7 +41,7 @@ pub struct DriverState {
     /// Set whenever a counter's key was missing, and has been made again.
     pub has_remade_key: bool,
     key_walk: KeyWalk,
-    blocked: BTreeMap<CallId, Held>,
+    blocked: BTreeMap<CallId, BlockedCall>,
     random: fastrand::Rng,
 }
 
@@ -146,7 +146,7 @@ impl Driver for ServerDriver<'_, '_> {
         self.state.database.as_mut().map(Database::table)
     }
 
-    fn hold(&mut self, call: CallId) -> bool {
+    fn block(&mut self, call: CallId) -> bool {
         let Some(client) = self.ctx.and_then(Ctx::block) else {
             return false;
         };
@@ -154,7 +154,7 @@ impl Driver for ServerDriver<'_, '_> {
         let since = Instant::now();
         self.state.blocked.insert(
             call,
-            Held {
+            BlockedCall {
                 client,
                 delivery,
                 since,
@@ -163,15 +163,15 @@ impl Driver for ServerDriver<'_, '_> {
         true
     }
 
-    fn release(&mut self, call: CallId, answer: Result<Answer>) {
-        if let Some(Held {
+    fn unblock(&mut self, call: CallId, answer: Result<Answer>) {
+        if let Some(BlockedCall {
             client,
             delivery,
             since,
         }) = self.state.blocked.remove(&call)
         {
             ffi::note_latency(self.lock, c"idgen-held-reply", since.elapsed());
-            client.release(HeldAnswer { answer, delivery });
+            client.unblock(BlockedAnswer { answer, delivery });
         }
     }
 
@@ -180,40 +180,45 @@ impl Driver for ServerDriver<'_, '_> {
             || ServerInfo::read(self.lock, c"server").field("io_threads_active") != Some("0")
     }
 
-    fn key(&mut self, name: &Name) -> Key {
+    fn key(&mut self, name: &Name) -> KeyValue {
         let is_own = self.is_own_key(name);
         let look = |ctx: Ctx, key: Arg| {
             if !self.can_open(ctx, name) {
-                return Key::Elsewhere;
+                return KeyValue::Elsewhere;
             }
             let value = ctx.open(key).value::<Generators>();
             match value {
-                Value::Ours(value) => Key::Generator(value),
-                Value::String(integer) => Key::String(integer),
-                Value::Other => Key::OtherType,
-                Value::Missing if is_own || ctx.serves(key) => Key::Missing,
-                Value::Missing => Key::Elsewhere,
+                Value::Ours(value) => KeyValue::Generator(value),
+                Value::String(integer) => KeyValue::String(integer),
+                Value::Other => KeyValue::OtherType,
+                Value::Missing if is_own || ctx.owns_slot_of(key) => KeyValue::Missing,
+                Value::Missing => KeyValue::Elsewhere,
             }
         };
-        self.at_key(name, look).unwrap_or(Key::Elsewhere)
+        self.at_key(name, look).unwrap_or(KeyValue::Elsewhere)
     }
 
     fn is_key_gone(&mut self, name: &Name) -> bool {
-        let is_gone = |ctx: Ctx, key: Arg| !ctx.open_untouched(key).exists() && ctx.serves(key);
+        let is_gone =
+            |ctx: Ctx, key: Arg| !ctx.open_untouched(key).exists() && ctx.owns_slot_of(key);
         self.at_key(name, is_gone) == Some(true)
     }
 
-    fn glance(&mut self, name: &Name) -> Glance {
-        let look =
-            |ctx: Ctx, key: Arg| self.can_open(ctx, name).then(|| key_walk::glance(ctx, key));
-        self.at_key(name, look).flatten().unwrap_or(Glance::Other)
+    fn key_summary(&mut self, name: &Name) -> KeySummary {
+        let look = |ctx: Ctx, key: Arg| {
+            self.can_open(ctx, name)
+                .then(|| key_walk::key_summary(ctx, key))
+        };
+        self.at_key(name, look)
+            .flatten()
+            .unwrap_or(KeySummary::Other)
     }
 
     fn restart_key_walk(&mut self) {
         self.state.key_walk = KeyWalk::at_start();
     }
 
-    fn walk_keys(&mut self, listed: &ServedKeys) -> KeyPage {
+    fn walk_keys(&mut self, listed: &ListedKeys) -> KeyPage {
         let ctx = self.ctx.expect("a turn has a context");
         self.state.key_walk.next_page(ctx, listed)
     }
@@ -239,18 +244,18 @@ impl Driver for ServerDriver<'_, '_> {
 
     fn raise_string(&mut self, name: &Name, to: i64) {
         let raise =
-            |ctx: Ctx, key: Arg| (ctx.open(key).exists(), served::write_number(ctx, key, to));
+            |ctx: Ctx, key: Arg| (ctx.open(key).exists(), counters::write_number(ctx, key, to));
         let (has_existed, is_raised) = self.at_key(name, raise).unwrap_or_default();
         assert!(is_raised, "a string is raised");
         self.state.has_remade_key |= !has_existed;
     }
 
     fn lower_string(&mut self, name: &Name, to: i64) {
-        let is_lowered = self.at_key(name, |ctx, key| served::write_number(ctx, key, to));
+        let is_lowered = self.at_key(name, |ctx, key| counters::write_number(ctx, key, to));
         assert_eq!(is_lowered, Some(true), "a string is lowered");
     }
 
-    fn notify(&mut self, name: &Name, event: Event) {
+    fn notify(&mut self, name: &Name, event: KeyEvent) {
         self.at_key(name, |ctx, key| ctx.notify(event_name(event), key));
     }
 
@@ -283,13 +288,13 @@ impl Driver for ServerDriver<'_, '_> {
     }
 }
 
-fn event_name(event: Event) -> &'static CStr {
+fn event_name(event: KeyEvent) -> &'static CStr {
     match event {
-        Event::Create => c"idgen.create",
-        Event::Advance => c"idgen.advance",
-        Event::Alter => c"idgen.alter",
-        Event::Repair => c"idgen.repair",
-        Event::Rewind => c"idgen.rewind",
-        Event::Drop => c"idgen.drop",
+        KeyEvent::Create => c"idgen.create",
+        KeyEvent::Advance => c"idgen.advance",
+        KeyEvent::Alter => c"idgen.alter",
+        KeyEvent::Repair => c"idgen.repair",
+        KeyEvent::Rewind => c"idgen.rewind",
+        KeyEvent::Drop => c"idgen.drop",
     }
 }

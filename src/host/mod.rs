@@ -6,6 +6,7 @@
 mod alarm;
 pub mod calls;
 mod clock;
+pub mod counters;
 pub mod doctor;
 mod driver;
 mod events;
@@ -19,7 +20,6 @@ mod persistence;
 mod replication_info;
 pub mod replies;
 mod report;
-pub mod served;
 mod settings;
 
 use std::ffi::CStr;
@@ -49,7 +49,7 @@ pub struct Host {
     is_cluster: bool,
     /// Whether the server has INCR and INCRBY under their own names.
     has_incr: bool,
-    dialect: served::Dialect,
+    dialect: counters::Dialect,
     /// Whether writes were paused in the last turn that had work.
     was_paused: bool,
     /// The server's `dir` when the module was loaded, which relative paths in the settings refer to.
@@ -76,15 +76,15 @@ impl Host {
     }
 
     #[inline]
-    pub fn is_served(&self, key: &[u8]) -> bool {
-        self.engine.settings().served.contains(key)
+    pub fn is_listed(&self, key: &[u8]) -> bool {
+        self.engine.settings().listed.contains(key)
     }
 
     /// Whether a command may come from a primary's stream, which a cluster's primary also gets while it
     /// imports slots. Asking the server costs more.
     #[inline]
     pub fn may_get_history(&self) -> bool {
-        self.is_cluster || self.engine.right().is_replica()
+        self.is_cluster || self.engine.authority().is_replica()
     }
 }
 

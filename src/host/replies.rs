@@ -2,13 +2,13 @@
 
 use super::{Host, run_command};
 use crate::engine::{Answer, Issued};
-use crate::ffi::{Arg, Ctx, HeldReply};
+use crate::ffi::{Arg, BlockedReply, Ctx};
 use crate::id::definition::Definition;
 use crate::id::error::{Error, Result};
 
 /// Which of a call's IDs its reply shows.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub enum Shape {
+pub enum ReplyShape {
     #[default]
     Last,
     Each,
@@ -17,7 +17,7 @@ pub enum Shape {
 
 #[derive(Clone, Copy, Default)]
 pub struct Style {
-    pub shape: Shape,
+    pub shape: ReplyShape,
     pub is_integer: bool,
 }
 
@@ -29,12 +29,12 @@ pub enum Delivery {
     By(fn(Ctx, &[Arg], Result<Answer>)),
 }
 
-pub struct HeldAnswer {
+pub struct BlockedAnswer {
     pub answer: Result<Answer>,
     pub delivery: Delivery,
 }
 
-impl HeldReply for HeldAnswer {
+impl BlockedReply for BlockedAnswer {
     fn send(&self, ctx: Ctx, words: &[Arg]) {
         let answer = self.answer.clone();
         match self.delivery {
@@ -66,11 +66,11 @@ pub fn send_ids(
     scratch: &mut Vec<u8>,
 ) {
     let (first, length, stride) = match style.shape {
-        Shape::Last => (issued.ids - 1, 1, 0),
-        Shape::Each => (0, issued.ids, 1),
-        Shape::FirstAndLast => (0, 2, issued.ids - 1),
+        ReplyShape::Last => (issued.ids - 1, 1, 0),
+        ReplyShape::Each => (0, issued.ids, 1),
+        ReplyShape::FirstAndLast => (0, 2, issued.ids - 1),
     };
-    if style.shape != Shape::Last {
+    if style.shape != ReplyShape::Last {
         ctx.reply_array(length as usize);
     } else if style.is_integer {
         return ctx.reply_integer(issued.number(definition, first) as i64);

@@ -11,7 +11,7 @@ use crate::ledger::Health;
 use crate::ledger::database::{Address, Database};
 
 /// What INFO and IDGEN.DOCTOR go by.
-pub struct Facts {
+pub struct ServerReport {
     pub report: Report,
     /// Of the ledger, and of the file, which may be the same.
     pub health: Health,
@@ -20,7 +20,7 @@ pub struct Facts {
     pub file_status: &'static str,
 }
 
-impl Facts {
+impl ServerReport {
     pub fn of(host: &mut Host, lock: Lock) -> Self {
         let (engine, mut driver) = host.in_callback(lock);
         let report = engine.report(&mut driver);
@@ -46,12 +46,12 @@ fn database(host: &Host) -> Option<&Database> {
     host.state
         .database
         .as_ref()
-        .filter(|_| host.engine.right().has_url())
+        .filter(|_| host.engine.authority().has_url())
 }
 
 pub fn report(host: &mut Host, info: InfoSection) {
-    let facts = Facts::of(host, info.1);
-    let Facts { report, health, .. } = &facts;
+    let facts = ServerReport::of(host, info.1);
+    let ServerReport { report, health, .. } = &facts;
     let address = host.config.address.as_ref();
     let backend = address.map_or("file", Address::backend);
     let table = database(host).map(Database::full_name).unwrap_or_default();
@@ -59,7 +59,7 @@ pub fn report(host: &mut Host, info: InfoSection) {
     info.field("dropped_names", report.dropped_names);
     info.field("ids_issued", report.ids_issued);
     info.field("reservations", report.reservations);
-    info.field("held_replies", report.held_replies);
+    info.field("held_replies", report.blocked_calls);
     info.field("held_replies_now", report.waiting_calls);
     info.field("inline_waits", report.inline_waits);
     info.field("timeouts", report.timeouts);
@@ -89,11 +89,11 @@ pub fn report(host: &mut Host, info: InfoSection) {
     info.field("ledger_table", table.replace([',', '='], " "));
     info.field("count_lag_ms", report.count_lag_ms);
     let findings = Findings::of(host, &facts, info.1);
-    info.field("health", findings.verdict());
+    info.field("health", findings.summary());
     info.field("remembered_keys", report.remembered_keys);
     info.field("warnings", findings.warning_names());
     info.field("other_primaries", health.other_primaries);
-    let table_id = host.engine.right().table_found();
+    let table_id = host.engine.authority().table_found();
     info.field(
         "ledger_id",
         table_id.map_or(String::new(), |id| format!("table-{:016x}", id.0)),

@@ -1,4 +1,4 @@
-//! ALTER's verdicts, against every ID of small templates.
+//! ALTER's outcomes, against every ID of small templates.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -22,9 +22,9 @@ const DAYS: [&str; 5] = [
 ];
 
 /// The period, the count and, if the IDs have one, the node.
-type Place = (i64, u64, Option<u64>);
+type IdPlace = (i64, u64, Option<u64>);
 
-fn every_id(definition: &Arc<Definition>) -> Vec<(Vec<u8>, Place)> {
+fn every_id(definition: &Arc<Definition>) -> Vec<(Vec<u8>, IdPlace)> {
     let (limits, mut ids) = (definition.limits(), Vec::new());
     for day in &DAYS[..if limits.lifetime.is_some() {
         DAYS.len()
@@ -50,7 +50,7 @@ fn every_id(definition: &Arc<Definition>) -> Vec<(Vec<u8>, Place)> {
 /// An ID that the two definitions give for different positions.
 fn collision(a: &Arc<Definition>, b: &Arc<Definition>) -> Option<String> {
     let earlier: HashMap<_, _> = every_id(a).into_iter().collect();
-    let differ = |a: &Place, b: &Place| {
+    let differ = |a: &IdPlace, b: &IdPlace| {
         (a.0, a.1) != (b.0, b.1) || a.2.zip(b.2).is_some_and(|(a, b)| a != b)
     };
     let mut later = every_id(b).into_iter();
@@ -130,7 +130,7 @@ proptest! {
 }
 
 #[test]
-fn the_usual_changes_get_the_verdict_of_brute_force() {
+fn the_usual_changes_get_the_result_of_brute_force() {
     for (old, new, reset, is_safe) in [
         ("{seq:2}", "{seq:3}", "", true),
         ("{seq:3}", "{seq}", "", true),
@@ -153,12 +153,12 @@ fn the_usual_changes_get_the_verdict_of_brute_force() {
     ] {
         let [earlier, later] =
             [old, new].map(|template| defined(&format!("SEQUENCE FORMAT {template} {reset}")));
-        let verdict = apply(
+        let result = apply(
             &mut created(earlier.clone(), 1),
             &alter(&format!("FORMAT {new}")),
             START_MS,
         );
-        assert_eq!(verdict.is_ok(), is_safe, "{old} to {new}: {verdict:?}");
+        assert_eq!(result.is_ok(), is_safe, "{old} to {new}: {result:?}");
         // The last pair collides only at numbers that brute force does not reach.
         assert_eq!(
             collision(&earlier, &later).is_none(),

@@ -6,15 +6,15 @@ mod outlook;
 pub use findings::Findings;
 
 use super::Host;
-use super::report::Facts;
+use super::report::ServerReport;
 use crate::ffi::Lock;
 
 pub fn text(host: &mut Host, lock: Lock) -> String {
-    let facts = Facts::of(host, lock);
+    let facts = ServerReport::of(host, lock);
     let findings = Findings::of(host, &facts, lock);
     let mut text = format!(
         "{}: {}. {}.\n",
-        findings.verdict().to_uppercase(),
+        findings.summary().to_uppercase(),
         outlook::after_crash(host, &facts),
         outlook::after_failover(host, &facts)
     );

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::database::Rows;
+use super::database::SimRows;
 use super::scenarios::{NEXT, begin, name, next, next_number, segment, two_primaries};
 use super::world::{SERVERS, World};
 use crate::engine::testing::Doubt;
@@ -10,7 +10,7 @@ use crate::engine::testing::Doubt;
 impl World {
     /// Each primary notices the failover in its own time, while clients keep calling.
     pub fn fail_database_over(&mut self) {
-        SERVERS.for_each(|it| self.mend(it));
+        SERVERS.for_each(|it| self.fix(it));
         // A primary that has just started does not know the others yet, as the guarantees say.
         (0..2).for_each(|_| self.settle_slowly());
         let standby = self.rows_of(0);
@@ -40,7 +40,7 @@ impl World {
         self.record_replies();
     }
 
-    pub fn rows_of(&self, url: usize) -> Option<Rows> {
+    pub fn rows_of(&self, url: usize) -> Option<SimRows> {
         self.nodes[0].machine.config.databases[url]
             .borrow()
             .table

@@ -3,19 +3,19 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
-use crate::engine::store::{
-    Awaited, Claim, ClaimNumber, Condition, File, FileProgress, News, Outcome, Store, Ticket,
-    Verdict,
+use crate::engine::ports::store::{
+    Awaited, Condition, File, FileProgress, LedgerWrite, OutcomeKind, Store, StoreEvent, Ticket,
+    WriteNumber, WriteOutcome,
 };
-use crate::engine::{Graves, Names, Saved};
-use crate::stored::grave::{self, Page};
+use crate::engine::{HashedTombstones, Names, Saved};
+use crate::stored::hashed_tombstone::{self, TombstonePage};
 use crate::stored::name::Name;
 use crate::stored::packed::Packed;
+use crate::stored::persistent_state::{Evidence, Header, PersistentState, Role};
 use crate::stored::record::Record;
-use crate::stored::standing::{Evidence, Header, Role, Standing};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum Health {
+pub enum SimHealth {
     #[default]
     Works,
     Hangs,
@@ -28,124 +28,127 @@ pub struct Contents {
     pub records: BTreeMap<Name, Vec<u8>>,
 }
 
-enum Write {
-    Record(Name, Vec<u8>, Option<ClaimNumber>),
-    Standing(Standing, u64),
+enum DiskWrite {
+    Record(Name, Vec<u8>, Option<WriteNumber>),
+    PersistentState(PersistentState, u64),
 }
 
 pub struct Disk {
     pub contents: Contents,
-    pub health: Health,
+    pub health: SimHealth,
     /// Whether the standing of a replica is never written, which is a flaw.
-    pub drops_marks: bool,
+    pub drops_ledger_versions: bool,
     pub condition: Condition,
     /// Whether it has woken the server since the last turn.
     pub has_woken: bool,
-    queue: Vec<Write>,
-    news: VecDeque<News>,
+    queue: Vec<DiskWrite>,
+    events: VecDeque<StoreEvent>,
     progress: FileProgress,
 }
 
 impl Disk {
     pub fn open(contents: Contents) -> (Self, Saved) {
-        let (mut names, mut graves) = (Names::default(), Graves::default());
+        let (mut names, mut hashed_tombstones) = (Names::default(), HashedTombstones::default());
         for (name, record) in &contents.records {
-            if name.is_grave() {
-                graves.add(name.clone(), record.clone());
+            if name.is_hashed_tombstone() {
+                hashed_tombstones.add(name.clone(), record.clone());
             } else {
                 names.add(Packed::new(name.parts(), &Record::decode(record).unwrap()));
             }
         }
         let saved = Saved {
             names,
-            graves,
-            standing: contents.header.standing.clone(),
+            hashed_tombstones,
+            persistent: contents.header.persistent.clone(),
             is_copy: contents.header.is_copy,
         };
         let disk = Self {
             progress: FileProgress {
-                last_claim: contents.header.last_claim,
+                last_write: contents.header.last_write,
                 ..FileProgress::default()
             },
             contents,
-            health: Health::Works,
-            drops_marks: false,
+            health: SimHealth::Works,
+            drops_ledger_versions: false,
             condition: Condition::default(),
             has_woken: false,
             queue: Vec::new(),
-            news: VecDeque::new(),
+            events: VecDeque::new(),
         };
         (disk, saved)
     }
 
     pub fn commit(&mut self) {
         let has_work = !self.queue.is_empty() || self.condition.failure.is_some();
-        self.has_woken |= has_work && self.health != Health::Hangs;
+        self.has_woken |= has_work && self.health != SimHealth::Hangs;
         match self.health {
-            Health::Hangs if self.queue.is_empty() => {}
-            Health::Hangs => self.condition.silent_for += Duration::from_millis(300),
-            Health::Fails => self.condition.failure = Some("the disk fails".into()),
-            Health::Works => {
+            SimHealth::Hangs if self.queue.is_empty() => {}
+            SimHealth::Hangs => self.condition.silent_for += Duration::from_millis(300),
+            SimHealth::Fails => self.condition.failure = Some("the disk fails".into()),
+            SimHealth::Works => {
                 self.condition = Condition::default();
                 std::mem::take(&mut self.queue)
                     .into_iter()
                     .for_each(|write| self.apply(write));
                 self.progress.synced = self.progress.queued;
-                self.progress.last_claim = self.contents.header.last_claim;
+                self.progress.last_write = self.contents.header.last_write;
             }
         }
     }
 
-    pub fn has_unsynced_standing(&self) -> bool {
-        (self.queue.iter()).any(|write| matches!(write, Write::Standing(..)))
+    pub fn has_unsynced_state(&self) -> bool {
+        (self.queue.iter()).any(|write| matches!(write, DiskWrite::PersistentState(..)))
     }
 
-    pub fn is_not_whole(&self) -> bool {
-        let sources = &self.contents.header.standing.sources;
-        sources.iter().any(|it| it.evidence == Evidence::LostFile)
+    pub fn lacks_records(&self) -> bool {
+        let earlier_ledgers = &self.contents.header.persistent.earlier_ledgers;
+        earlier_ledgers
+            .iter()
+            .any(|it| it.evidence == Evidence::LostFile)
     }
 
     /// The file is deleted, and its thread makes a new one.
     pub fn lose_file(&mut self) {
         self.contents.records.clear();
-        self.contents.header.standing = self.contents.header.standing.after_loss();
+        self.contents.header.persistent = self.contents.header.persistent.after_loss();
         self.progress.losses += 1;
         self.has_woken = true;
     }
 
-    fn apply(&mut self, write: Write) {
+    fn apply(&mut self, write: DiskWrite) {
         match write {
-            Write::Standing(standing, _) if standing.role == Role::Replica && self.drops_marks => {}
-            Write::Standing(mut standing, losses_mended) => {
-                if losses_mended < self.progress.losses {
-                    standing = standing.after_loss();
+            DiskWrite::PersistentState(persistent, _)
+                if persistent.role == Role::Replica && self.drops_ledger_versions => {}
+            DiskWrite::PersistentState(mut persistent, losses_fixed) => {
+                if losses_fixed < self.progress.losses {
+                    persistent = persistent.after_loss();
                 }
-                self.contents.header.standing = standing;
+                self.contents.header.persistent = persistent;
                 self.contents.header.is_copy = false;
             }
-            Write::Record(name, record, claim) => {
+            DiskWrite::Record(name, record, ledger_write) => {
                 let records = &mut self.contents.records;
-                let old = records.remove(&name.grave());
+                let old = records.remove(&name.hashed_tombstone());
                 records.remove(&name);
                 records.extend(
-                    grave::after_write(old.as_deref(), &record).map(|it| (name.grave(), it)),
+                    hashed_tombstone::after_write(old.as_deref(), &record)
+                        .map(|it| (name.hashed_tombstone(), it)),
                 );
-                records.extend((!grave::is_dropped(&record)).then(|| (name.clone(), record)));
-                if let Some(number) = claim {
-                    self.contents.header.last_claim = number;
-                    let outcome = Outcome::Won(None);
-                    self.news.push_back(News::Verdict(Verdict {
-                        number,
-                        name,
-                        outcome,
-                    }));
+                records.extend(
+                    (!hashed_tombstone::is_dropped(&record)).then(|| (name.clone(), record)),
+                );
+                if let Some(number) = ledger_write {
+                    self.contents.header.last_write = number;
+                    let kind = OutcomeKind::Won(None);
+                    self.events
+                        .push_back(StoreEvent::Outcome(WriteOutcome { number, name, kind }));
                 }
             }
         }
     }
 
-    fn queue(&mut self, write: Write) -> Ticket {
-        if let Write::Record(_, record, _) = &write {
+    fn queue(&mut self, write: DiskWrite) -> Ticket {
+        if let DiskWrite::Record(_, record, _) = &write {
             Record::decode(record).expect("a stored record must read back");
         }
         self.queue.push(write);
@@ -155,19 +158,23 @@ impl Disk {
 }
 
 impl Store for Disk {
-    fn claim(&mut self, claim: Claim) {
-        let record = claim.proposal.unwrap().record;
-        self.queue(Write::Record(claim.name, record, Some(claim.number)));
+    fn queue_write(&mut self, ledger_write: LedgerWrite) {
+        let record = ledger_write.proposal.unwrap().record;
+        self.queue(DiskWrite::Record(
+            ledger_write.name,
+            record,
+            Some(ledger_write.number),
+        ));
     }
 
     fn submit(&mut self, _: bool) {}
 
-    fn take_news(&mut self, awaited: Awaited, patience: Duration) -> Option<News> {
-        if !patience.is_zero() {
+    fn take_event(&mut self, awaited: Awaited, timeout: Duration) -> Option<StoreEvent> {
+        if !timeout.is_zero() {
             self.commit();
         }
-        let place = self.news.iter().position(|it| awaited.includes(it))?;
-        self.news.remove(place)
+        let place = self.events.iter().position(|it| awaited.includes(it))?;
+        self.events.remove(place)
     }
 
     fn condition(&self) -> Condition {
@@ -177,11 +184,11 @@ impl Store for Disk {
 
 impl File for Disk {
     fn save(&mut self, name: &Name, record: Vec<u8>) -> Ticket {
-        self.queue(Write::Record(name.clone(), record, None))
+        self.queue(DiskWrite::Record(name.clone(), record, None))
     }
 
-    fn save_standing(&mut self, standing: Standing, losses_mended: u64) -> Ticket {
-        self.queue(Write::Standing(standing, losses_mended))
+    fn save_persistent_state(&mut self, persistent: PersistentState, losses_fixed: u64) -> Ticket {
+        self.queue(DiskWrite::PersistentState(persistent, losses_fixed))
     }
 
     fn sync(&mut self, _: Duration) -> bool {
@@ -189,18 +196,24 @@ impl File for Disk {
         self.queue.is_empty()
     }
 
-    fn graves(&mut self, from: &Name, limit: usize, _: Duration) -> Option<Page> {
-        let graves = self.contents.records.range(from.clone()..).take(limit);
+    fn hashed_tombstones(
+        &mut self,
+        from: &Name,
+        limit: usize,
+        _: Duration,
+    ) -> Option<TombstonePage> {
+        let hashed_tombstones = self.contents.records.range(from.clone()..).take(limit);
         Some(
-            graves
-                .map(|(grave, record)| (grave.clone(), record.clone()))
+            hashed_tombstones
+                .map(|(hashed_tombstone, record)| (hashed_tombstone.clone(), record.clone()))
                 .collect(),
         )
     }
 
     fn progress(&self) -> FileProgress {
         FileProgress {
-            has_graves: (self.contents.records.last_key_value()).is_some_and(|it| it.0.is_grave()),
+            has_hashed_tombstones: (self.contents.records.last_key_value())
+                .is_some_and(|it| it.0.is_hashed_tombstone()),
             ..self.progress
         }
     }

@@ -6,33 +6,33 @@ use std::mem::take;
 use std::rc::Rc;
 use std::time::Duration;
 
-use super::database::{Database, Link, Thread};
-use super::disk::{Contents, Disk, Health};
-use super::keyspace::{KeyCommand, Snapshot, Value};
-use super::replication::Command;
-use crate::engine::driver::{Audience, Driver, Now, Replication};
-use crate::engine::key::{Event, Glance, Key, KeyChange, KeyPage};
-use crate::engine::store::{File, Table};
+use super::database::{SimDatabase, SimLink, Thread};
+use super::disk::{Contents, Disk, SimHealth};
+use super::keyspace::{SimKeyCommand, SimSnapshot, SimValue};
+use super::replication::StreamCommand;
+use crate::engine::key::{KeyChange, KeyEvent, KeyPage, KeySummary, KeyValue};
+use crate::engine::ports::driver::{Audience, Driver, Now, Replication};
+use crate::engine::ports::store::{File, Table};
 use crate::engine::{Answer, CallId, Settings};
 use crate::id::error::Result;
 use crate::stored::name::Name;
-use crate::stored::standing::ServedKeys;
+use crate::stored::persistent_state::ListedKeys;
 
 /// What outlives the process.
 #[derive(Clone, Default)]
 pub struct Directory {
     pub ledger: Option<Contents>,
-    pub rdb: Option<Snapshot>,
+    pub rdb: Option<SimSnapshot>,
     /// What has been written since the RDB.
-    pub aof: Vec<Rc<Command>>,
+    pub aof: Vec<Rc<StreamCommand>>,
 }
 
 #[derive(Clone, Default)]
-pub struct Config {
+pub struct SimConfig {
     pub settings: Settings,
     /// Which of the `databases` its URL names.
     pub url: Option<usize>,
-    pub databases: [Rc<RefCell<Database>>; 2],
+    pub databases: [Rc<RefCell<SimDatabase>>; 2],
     /// The node that it is a replica of.
     pub primary: Option<usize>,
     /// Whether the server has keyspace events, as Redis does.
@@ -40,20 +40,20 @@ pub struct Config {
 }
 
 pub struct Machine {
-    pub config: Config,
+    pub config: SimConfig,
     pub disk: Disk,
-    pub rdb: Option<Snapshot>,
-    pub aof: Vec<Rc<Command>>,
+    pub rdb: Option<SimSnapshot>,
+    pub aof: Vec<Rc<StreamCommand>>,
     pub thread: Option<Thread>,
     /// Of its way to the databases.
-    pub network: Rc<Cell<Health>>,
+    pub network: Rc<Cell<SimHealth>>,
     pub now: Now,
     pub random: fastrand::Rng,
-    pub keys: BTreeMap<Name, Value>,
+    pub keys: BTreeMap<Name, SimValue>,
     /// The keys that the present walk has yet to see.
     pub unwalked: Vec<Name>,
     /// All that has made the dataset. Its length is the replication offset.
-    pub stream: Vec<Rc<Command>>,
+    pub stream: Vec<Rc<StreamCommand>>,
     pub replication_id: u64,
     pub followers: BTreeSet<usize>,
     pub full_syncs: u64,
@@ -66,9 +66,9 @@ pub struct Machine {
     pub is_broken: bool,
     /// Since its last turn. No time passes in one, so a call that gets nowhere would never time out.
     pub clock_readings: Cell<u32>,
-    pub last_held: CallId,
-    pub held: BTreeSet<CallId>,
-    pub released: Vec<(CallId, Result<Answer>)>,
+    pub last_blocked: CallId,
+    pub blocked: BTreeSet<CallId>,
+    pub unblocked: Vec<(CallId, Result<Answer>)>,
 }
 
 impl Machine {
@@ -86,17 +86,17 @@ impl Machine {
 
     pub fn string(&self, name: &Name) -> Option<i64> {
         match self.keys.get(name)? {
-            Value::String(number) => Some(*number),
-            Value::Generator(_) => None,
+            SimValue::String(number) => Some(*number),
+            SimValue::Generator(_) => None,
         }
     }
 
-    pub fn link(&self) -> Option<Link> {
+    pub fn link(&self) -> Option<SimLink> {
         self.config.url.map(|url| self.link_to(url))
     }
 
-    pub fn link_to(&self, url: usize) -> Link {
-        Link {
+    pub fn link_to(&self, url: usize) -> SimLink {
+        SimLink {
             url,
             generation: 0,
             database: self.config.databases[url].clone(),
@@ -118,7 +118,7 @@ impl Machine {
         is_woken || self.next_turn.is_some_and(|time| time <= self.now.steady)
     }
 
-    pub fn append(&mut self, command: Command, audience: Audience) {
+    pub fn append(&mut self, command: StreamCommand, audience: Audience) {
         assert!(
             !(self.is_paused || self.is_loading),
             "the server may not replicate now"
@@ -161,25 +161,25 @@ impl Driver for Machine {
         Some(self.thread.as_mut()?)
     }
 
-    fn hold(&mut self, call: CallId) -> bool {
-        self.last_held = call;
-        self.held.insert(call)
+    fn block(&mut self, call: CallId) -> bool {
+        self.last_blocked = call;
+        self.blocked.insert(call)
     }
 
-    fn release(&mut self, call: CallId, reply: Result<Answer>) {
-        assert!(self.held.remove(&call), "a call has had two replies");
-        self.released.push((call, reply));
+    fn unblock(&mut self, call: CallId, reply: Result<Answer>) {
+        assert!(self.blocked.remove(&call), "a call has had two replies");
+        self.unblocked.push((call, reply));
     }
 
     fn may_reply_at_once(&self) -> bool {
         !self.config.reports_keys
     }
 
-    fn key(&mut self, name: &Name) -> Key {
+    fn key(&mut self, name: &Name) -> KeyValue {
         match self.keys.get(name) {
-            Some(Value::Generator(value)) => Key::Generator(value.clone()),
-            Some(Value::String(number)) => Key::String(Some(*number)),
-            None => Key::Missing,
+            Some(SimValue::Generator(value)) => KeyValue::Generator(value.clone()),
+            Some(SimValue::String(number)) => KeyValue::String(Some(*number)),
+            None => KeyValue::Missing,
         }
     }
 
@@ -187,14 +187,16 @@ impl Driver for Machine {
         !self.keys.contains_key(name)
     }
 
-    fn glance(&mut self, name: &Name) -> Glance {
+    fn key_summary(&mut self, name: &Name) -> KeySummary {
         match self.keys.get(name) {
-            Some(Value::Generator(value)) if value.name() != name.parts() => Glance::MovedGenerator,
-            Some(&Value::String(number)) => Glance::Number {
+            Some(SimValue::Generator(value)) if value.name() != name.parts() => {
+                KeySummary::MovedGenerator
+            }
+            Some(&SimValue::String(number)) => KeySummary::Number {
                 number,
                 expires: false,
             },
-            _ => Glance::Other,
+            _ => KeySummary::Other,
         }
     }
 
@@ -202,14 +204,14 @@ impl Driver for Machine {
         self.unwalked = self.keys.keys().cloned().collect();
     }
 
-    fn walk_keys(&mut self, listed: &ServedKeys) -> KeyPage {
-        let is_wanted = |(name, glance): &(Name, Glance)| {
-            *glance == Glance::MovedGenerator || listed.contains(name.parts().1)
+    fn walk_keys(&mut self, listed: &ListedKeys) -> KeyPage {
+        let is_wanted = |(name, key_summary): &(Name, KeySummary)| {
+            *key_summary == KeySummary::MovedGenerator || listed.contains(name.parts().1)
         };
         let next = self
             .unwalked
             .pop()
-            .map(|name| (name.clone(), self.glance(&name)));
+            .map(|name| (name.clone(), self.key_summary(&name)));
         KeyPage {
             keys: next.into_iter().filter(is_wanted).collect(),
             is_last: self.unwalked.is_empty(),
@@ -227,28 +229,30 @@ impl Driver for Machine {
     fn change_key(&mut self, name: &Name, change: KeyChange) {
         match change {
             KeyChange::Refresh(value) | KeyChange::Set { value, .. } => {
-                self.keys.insert(name.clone(), Value::Generator(value))
+                self.keys.insert(name.clone(), SimValue::Generator(value))
             }
             KeyChange::Delete => self.keys.remove(name),
         };
     }
 
     fn raise_string(&mut self, name: &Name, to: i64) {
-        if let Some(Value::String(held)) = self.keys.insert(name.clone(), Value::String(to)) {
-            assert!(held < to, "{name:?} is not raised from {held}");
+        if let Some(SimValue::String(current)) =
+            self.keys.insert(name.clone(), SimValue::String(to))
+        {
+            assert!(current < to, "{name:?} is not raised from {current}");
         }
         assert!(!self.is_replica());
-        let set = Command::Keys(KeyCommand::Set(name.clone(), to));
+        let set = StreamCommand::Keys(SimKeyCommand::Set(name.clone(), to));
         self.append(set, Audience::ReplicasAndAof);
     }
 
     fn lower_string(&mut self, name: &Name, to: i64) {
-        let held = self.keys.remove(name);
-        assert!(matches!(held, Some(Value::String(held)) if held > to));
+        let blocked = self.keys.remove(name);
+        assert!(matches!(blocked, Some(SimValue::String(blocked)) if blocked > to));
         self.raise_string(name, to);
     }
 
-    fn notify(&mut self, _: &Name, _: Event) {}
+    fn notify(&mut self, _: &Name, _: KeyEvent) {}
 
     fn is_paused(&self) -> bool {
         self.is_paused
@@ -257,7 +261,7 @@ impl Driver for Machine {
     fn replicate(&mut self, name: Option<&Name>, message: &[u8], audience: Audience) {
         assert!(!self.is_broken, "the driver is broken");
         let name = name.cloned().unwrap_or(Name::new(0, b""));
-        self.append(Command::Sync(name, message.into()), audience);
+        self.append(StreamCommand::Sync(name, message.into()), audience);
     }
 
     fn replication(&self) -> Replication {

@@ -32,7 +32,7 @@ use std::env;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::{Duration, Instant};
 
-use world::{Flaw, Totals, World};
+use world::{Flaw, RunTotals, World};
 
 const SEEDS: u64 = 1000;
 const STEPS: usize = 600;
@@ -41,13 +41,13 @@ fn number_in(variable: &str) -> Option<u64> {
     env::var(variable).ok().map(|text| text.parse().unwrap())
 }
 
-fn run(seed: u64, flaw: Option<Flaw>) -> Result<Totals, String> {
+fn run(seed: u64, flaw: Option<Flaw>) -> Result<RunTotals, String> {
     let simulate = || {
         let mut world = World::new(seed, flaw, number_in("IDGEN_SEED").is_some());
         (0..STEPS).for_each(|_| world.step());
         let primary = world.check_service();
         let primary = world.check_listed_keys_are_remembered(primary);
-        world.check_counts_and_hand_back(primary);
+        world.check_counts_and_release(primary);
         world.totals.ids = world.checker.ids();
         world.totals
     };
@@ -70,7 +70,7 @@ fn no_id_repeats_and_service_resumes() {
     let end = Instant::now() + Duration::from_secs(number_in("IDGEN_SOAK_SECONDS").unwrap_or(0));
     let (mut seeds, mut all) = (
         number_in("IDGEN_FIRST_SEED").unwrap_or(0),
-        Totals::default(),
+        RunTotals::default(),
     );
     let least = seeds + SEEDS;
     while seeds < least || Instant::now() < end {
@@ -100,8 +100,8 @@ fn a_broken_condition_of_the_promise_is_found() {
     for (flaw, finding) in [
         (Flaw::DiskLies, "was issued twice"),
         (Flaw::DatabaseForgets, "was issued twice"),
-        (Flaw::NoMark, "was issued twice"),
-        (Flaw::NoVoucher, "was issued twice"),
+        (Flaw::NoLedgerVersion, "was issued twice"),
+        (Flaw::NoSyncMarker, "was issued twice"),
         (Flaw::NoOffsetCheck, "was issued twice"),
         (Flaw::NoStamp, "was issued twice"),
         (Flaw::NoGuard, "was issued twice"),

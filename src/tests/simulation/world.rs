@@ -8,18 +8,18 @@ use std::time::Duration;
 
 use super::checker::Checker;
 use super::clients::{measured_names, names, names_of_run};
-use super::database::{Database, Rows, pass_workers_time, seed_workers};
+use super::database::{SimDatabase, SimRows, pass_workers_time, seed_workers};
 use super::faults::{Fault, faults_of_run};
 use super::gaps::Gaps;
 use super::keyspace::Dump;
-use super::machine::{Config, Directory};
-use super::node::Node;
+use super::machine::{Directory, SimConfig};
+use super::node::SimNode;
 use crate::engine::Settings;
-use crate::engine::driver::Now;
+use crate::engine::ports::driver::Now;
 use crate::engine::testing::{Doubt, Horizon};
 use crate::id::calendar::DAY_MS;
 use crate::stored::name::Name;
-use crate::stored::standing::ServedKeys;
+use crate::stored::persistent_state::ListedKeys;
 use crate::tests::arbitrary::START_MS;
 
 pub const SERVERS: Range<usize> = 0..4;
@@ -40,9 +40,9 @@ pub enum Flaw {
     DiskLies,
     DatabaseForgets,
     /// A demoted primary's file keeps its right.
-    NoMark,
+    NoLedgerVersion,
     /// A replica counts as vouched for without having been sent everything.
-    NoVoucher,
+    NoSyncMarker,
     /// A replica that FAILOVER FORCE has left behind counts as level.
     NoOffsetCheck,
     NoStamp,
@@ -75,14 +75,14 @@ pub enum Flaw {
 /// What the manual's table says of a server.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Expected {
-    Serves,
+    Issues,
     InDoubt,
     /// It depends on how far the servers have heard from each other.
     Either,
 }
 
 #[derive(Debug, Default, PartialEq)]
-pub struct Totals {
+pub struct RunTotals {
     pub ids: u64,
     pub faults: u64,
     pub hand_overs: u64,
@@ -99,7 +99,7 @@ pub struct World {
     pub random: fastrand::Rng,
     pub faults: Vec<Fault>,
     pub names: Vec<Name>,
-    pub nodes: Vec<Node>,
+    pub nodes: Vec<SimNode>,
     pub expected: Vec<Expected>,
     pub checker: Checker,
     pub gaps: BTreeMap<Name, Gaps>,
@@ -114,14 +114,14 @@ pub struct World {
     /// The URL that the operator wants every server to have.
     pub url: Option<usize>,
     /// The rows of a table that has been dropped or emptied, and its database.
-    pub lost_table: Option<(usize, Rows)>,
+    pub lost_table: Option<(usize, SimRows)>,
     pub backups: Vec<Directory>,
     pub dumps: Vec<(Name, Dump)>,
     pub skews_ms: Vec<i64>,
     /// By node, a number that no other node has had, and that changes with each start or role.
-    pub terms: Vec<usize>,
+    pub tenures: Vec<usize>,
     pub now: Now,
-    pub totals: Totals,
+    pub totals: RunTotals,
     /// Whether faults come too fast for the servers to settle between them.
     is_stormy: bool,
     is_traced: bool,
@@ -139,7 +139,7 @@ impl World {
             steady: Duration::ZERO,
         };
         let traffic_ms = random.choice([1000, 10_000, 300_000]).unwrap();
-        let common = Config {
+        let common = SimConfig {
             settings: Settings {
                 timeout: Duration::from_secs(1),
                 idle: Some(IDLE).filter(|_| flaw != Some(Flaw::NeverIdle)),
@@ -148,7 +148,7 @@ impl World {
                     traffic_ms,
                     snowflake_ms: 6000,
                 },
-                served: ServedKeys {
+                listed: ListedKeys {
                     prefixes: Vec::new(),
                     patterns: vec![b"served*".into()],
                 },
@@ -156,7 +156,7 @@ impl World {
             },
             reports_keys: random.bool(),
             url: (ledgers == Ledgers::Table).then_some(0),
-            ..Config::default()
+            ..SimConfig::default()
         };
         for (number, database) in common.databases.iter().enumerate() {
             database.borrow_mut().fingerprint = number as u64;
@@ -172,17 +172,18 @@ impl World {
             config.settings.holds_first_start = holds_first_start && index != OUTSIDER;
             config.settings.has_own_node_id = has_node_ids;
             config.settings.node_id = if has_node_ids { index as u64 + 1 } else { 0 };
-            let mut node = Node::start(config, Directory::default(), now, random.u64(..));
-            node.machine.disk.drops_marks = flaw == Some(Flaw::NoMark) && index == 0;
+            let mut node = SimNode::start(config, Directory::default(), now, random.u64(..));
+            node.machine.disk.drops_ledger_versions =
+                flaw == Some(Flaw::NoLedgerVersion) && index == 0;
             node
         };
         let nodes: Vec<_> = (0..=OUTSIDER).map(&mut start).collect();
         let gaps =
             measured_names().map(|(name, reserve)| (name, Gaps::new(reserve, traffic_ms as i64)));
         let mut world = Self {
-            expected: vec![Expected::Serves; nodes.len()],
+            expected: vec![Expected::Issues; nodes.len()],
             skews_ms: vec![0; nodes.len()],
-            terms: (0..nodes.len()).collect(),
+            tenures: (0..nodes.len()).collect(),
             faults: faults_of_run(&mut random),
             names: names_of_run(&mut random),
             is_stormy: random.bool(),
@@ -201,7 +202,7 @@ impl World {
             backups: Vec::new(),
             dumps: Vec::new(),
             now,
-            totals: Totals::default(),
+            totals: RunTotals::default(),
             is_traced,
         };
         world.settle();
@@ -306,7 +307,7 @@ impl World {
         };
         let [replica, primary] = self.nodes.get_disjoint_mut([index, followed]).unwrap();
         if primary.machine.followers.contains(&index) {
-            replica.catch_up(primary, commands, self.flaw == Some(Flaw::NoVoucher));
+            replica.catch_up(primary, commands, self.flaw == Some(Flaw::NoSyncMarker));
         } else if !primary.is_replica() || self.random.bool() {
             replica.follow(index, primary, self.random.u32(..4) > 0);
         }
@@ -321,8 +322,9 @@ impl World {
     pub fn record_replies(&mut self) {
         self.check_replies();
         let databases = self.nodes[0].machine.config.databases.iter();
-        let is_cut =
-            |it: &&Rc<RefCell<Database>>| std::mem::take(&mut it.borrow_mut().has_cut_a_statement);
+        let is_cut = |it: &&Rc<RefCell<SimDatabase>>| {
+            std::mem::take(&mut it.borrow_mut().has_cut_a_statement)
+        };
         if databases.filter(is_cut).count() > 0 {
             self.gaps.values_mut().for_each(Gaps::note_lost_write);
         }
@@ -344,7 +346,7 @@ impl World {
                     "{index} sends {name:?} up to {end:?} as {:?}",
                     sent.incarnation
                 ));
-                self.checker.record(index, self.terms[index], &sent);
+                self.checker.record(index, self.tenures[index], &sent);
                 if let Some(gaps) = self.gaps.get_mut(name) {
                     let now_ms = self.now.steady.as_millis() as i64;
                     gaps.check_issued(index, start.count..end.count, now_ms);
@@ -354,10 +356,10 @@ impl World {
             for (name, last) in last_counts {
                 let reserve = match self.ledgers {
                     Ledgers::File => {
-                        let ceiling = self.nodes[index].record(&name).unwrap().claimable_from();
-                        ceiling.count.saturating_sub(last)
+                        let high_water = self.nodes[index].record(&name).unwrap().reservable_from();
+                        high_water.count.saturating_sub(last)
                     }
-                    // The table's ceiling also covers the reserves of other primaries.
+                    // The table's high-water mark also covers the reserves of other primaries.
                     _ => self.nodes[index].reserve(&name),
                 };
                 self.gaps[&name].check_reserve(reserve);
@@ -370,8 +372,8 @@ impl World {
         for index in SERVERS.filter(|_| self.flaw.is_none()) {
             let node = &mut self.nodes[index];
             let is_wrong = match self.expected[index] {
-                Expected::Serves => node.is_in_doubt(),
-                Expected::InDoubt => node.has_right(),
+                Expected::Issues => node.is_in_doubt(),
+                Expected::InDoubt => node.has_authority(),
                 Expected::Either => false,
             };
             assert!(

@@ -1,0 +1,90 @@
+//! Evidence from data, from a primary and from the database. It takes effect at the next `settle`.
+
+use super::Authority;
+use super::hand_over::HandOver;
+use super::state::Link;
+use crate::engine::ports::driver::Driver;
+use crate::engine::ports::store::Found;
+use crate::stored::identity::LedgerVersion;
+use crate::stored::message::Announcement;
+use crate::stored::persistent_state::{Evidence, Role};
+use crate::stored::site::Site;
+
+impl Authority {
+    /// From this server's own RDB or AOF.
+    pub fn note_data(&mut self, ledger_versions: impl Iterator<Item = LedgerVersion>) {
+        let evidence = match self.state.persistent.role {
+            Role::Replica => Evidence::Primary,
+            _ => Evidence::Data,
+        };
+        for ledger_version in ledger_versions {
+            let is_covered = self.state.file_version().covers(ledger_version)
+                || self.state.persistent.taken_over.covers(ledger_version);
+            if !is_covered
+                && self
+                    .state
+                    .persistent
+                    .add_earlier_ledger(ledger_version, evidence)
+            {
+                self.end_reserve_generation();
+                // Its primary has not vouched for this data.
+                self.hand_over.void();
+            }
+        }
+    }
+
+    /// From the stream of this replica's primary.
+    pub fn note_stream(&mut self, ledger_versions: impl Iterator<Item = LedgerVersion>) {
+        ledger_versions.for_each(|ledger_version| {
+            _ = self
+                .state
+                .persistent
+                .add_earlier_ledger(ledger_version, Evidence::Primary)
+        });
+    }
+
+    pub fn note_announcement(&mut self, announcement: &Announcement, driver: &mut dyn Driver) {
+        if !announcement
+            .primary
+            .is_some_and(|it| it.has_authority && !it.has_url)
+        {
+            self.hand_over.void();
+        }
+        self.state.take_announcement(announcement);
+        self.announcements += 1;
+        if self.table().is_none() {
+            self.look_again(driver);
+        }
+    }
+
+    pub fn hand_over(&mut self) -> &mut HandOver {
+        &mut self.hand_over
+    }
+
+    /// Data from before 2.0 names no ledger, so it counts as another's only if it has generators that this
+    /// one has never known.
+    pub fn note_checked(&mut self, has_unknown_generators: bool, driver: &mut dyn Driver) {
+        self.state
+            .persistent
+            .earlier_ledgers
+            .retain(|it| !it.ledger_version.is_legacy());
+        if has_unknown_generators {
+            self.state
+                .persistent
+                .add_unknown_ledger(Evidence::UnknownGenerators, driver.random());
+        }
+    }
+
+    pub fn note_found(&mut self, found: Found, site: Option<Site>) {
+        if self.state.link.has_url() {
+            self.state.link = Link::Reached(found);
+            self.state.site = site;
+        }
+    }
+
+    pub(super) fn look_again(&self, driver: &mut dyn Driver) {
+        if let Some(table) = driver.table() {
+            table.look_again();
+        }
+    }
+}

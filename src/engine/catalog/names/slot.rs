@@ -1,0 +1,121 @@
+//! What is kept of one name, and how it changes between its quiet and its awake form.
+
+use std::sync::Arc;
+
+use crate::engine::model::generator::{Generator, HotGeneration, Notes};
+use crate::id::definition::Definition;
+use crate::stored::packed::Packed;
+use crate::stored::state::State;
+
+const SHARED_DEFINITIONS: usize = 16;
+
+/// A coarse time, which costs a call nothing to read.
+pub type Tick = u32;
+
+pub struct Slot {
+    /// While the name is awake, this record may be out of date.
+    pub packed: Packed,
+    pub form: SlotForm,
+    /// How often its record has been saved to the file outside of a claim.
+    pub saves: u32,
+    /// Whether it is among the names in use, and among those that are watched for going quiet.
+    pub is_in_use_queue: bool,
+    pub is_watched: bool,
+}
+
+pub enum SlotForm {
+    Packed(Notes),
+    Decoded(Box<DecodedName>),
+}
+
+/// A name that is awake.
+#[derive(Default)]
+pub struct DecodedName {
+    /// When its key was last seen in place.
+    pub key_seen_in: HotGeneration,
+    /// When it last gave an ID or won a range.
+    pub used_at: Tick,
+    pub(super) is_recent: bool,
+    pub(super) has_hot_entry: bool,
+    /// What may create or drop it goes through `Names::update`.
+    pub generator: Generator,
+}
+
+impl Slot {
+    pub fn from_packed(packed: Packed) -> Self {
+        Self {
+            packed,
+            form: SlotForm::Packed(Notes::default()),
+            saves: 0,
+            is_in_use_queue: false,
+            is_watched: false,
+        }
+    }
+
+    pub fn decoded(&self) -> Option<&DecodedName> {
+        match &self.form {
+            SlotForm::Packed(_) => None,
+            SlotForm::Decoded(entry) => Some(entry),
+        }
+    }
+
+    /// The name with its present record.
+    pub fn current(&self) -> Packed {
+        match self.decoded() {
+            Some(entry) => Packed::new(self.packed.name(), entry.generator.record()),
+            None => self.packed.clone(),
+        }
+    }
+
+    pub fn decode(&mut self, definitions: &mut SharedDefinitions) -> &mut DecodedName {
+        if let SlotForm::Packed(notes) = &self.form {
+            let mut record = self.packed.record();
+            definitions.share(&mut record.states);
+            self.form = SlotForm::Decoded(Box::new(DecodedName {
+                generator: Generator::of(record, notes.clone()),
+                ..DecodedName::default()
+            }));
+        }
+        match &mut self.form {
+            SlotForm::Decoded(entry) => entry,
+            SlotForm::Packed(_) => unreachable!("it has just been woken"),
+        }
+    }
+
+    /// For a name that is no longer recent. One that has to stay awake is recent again after its next change, such as
+    /// its release.
+    pub fn pack(&mut self) {
+        let SlotForm::Decoded(entry) = &mut self.form else {
+            return;
+        };
+        entry.is_recent = false;
+        if entry.has_hot_entry || !entry.generator.is_at_rest() {
+            return;
+        }
+        let notes = entry.generator.notes().clone();
+        let current = self.current();
+        // The bytes that it has may be its key's too.
+        if self.packed != current {
+            self.packed = current;
+        }
+        self.form = SlotForm::Packed(notes);
+    }
+}
+
+/// Most names have one of a few definitions, and can point to the same copy.
+#[derive(Default)]
+pub struct SharedDefinitions(Vec<Arc<Definition>>);
+
+impl SharedDefinitions {
+    pub fn share(&mut self, states: &mut [State]) {
+        for state in states {
+            match self.0.iter().find(|known| **known == state.definition) {
+                Some(known) => state.definition = known.clone(),
+                None => {
+                    self.0.insert(0, state.definition.clone());
+                    self.0.truncate(SHARED_DEFINITIONS);
+                }
+            }
+        }
+    }
+}

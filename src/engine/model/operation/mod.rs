@@ -1,0 +1,272 @@
+//! What a call asks of a generator. It is tried on a draft, so a refusal changes nothing.
+
+mod changes;
+mod rewind;
+
+pub use changes::{AdvanceTo, OperationInputs, TuningChange, Wanted, create_counter};
+
+use super::generator::{AdvanceTarget, Clock, Form, Generator, Request};
+use super::key::{KeyEvent, KeyState};
+use crate::id::alter::Change;
+use crate::id::definition::Kind;
+use crate::id::error::{Cause, Error, Result, invalid, require};
+use changes::{advance, alter, create, create_default, repair, tune};
+use rewind::rewind;
+
+#[derive(Clone, Debug)]
+pub enum Operation {
+    /// NEXT, SEGMENT or INCR. Here it only creates or adopts, and its IDs are planned after that.
+    Issue(Request),
+    /// Before a reading command: makes sure that the generator, if there is one, is as the ledger has it.
+    Read,
+    /// Before the server's own SET: wins the numbers up to this one, if the name has a counter. It takes none.
+    Reach(i64),
+    /// Before the server's own increment: creates or adopts as INCR does, and wins so many numbers. It takes none.
+    Reserve(u64),
+    Create {
+        wanted: Wanted,
+        adopts: bool,
+        /// For AS, which issues in the same step.
+        then: Option<Request>,
+    },
+    Advance(AdvanceTo),
+    /// ADVANCE with AS. A new generator is made and raised in one write, so no client can take an ID in between.
+    CreateAndAdvance(Wanted, AdvanceTo),
+    Alter(Change, TuningChange),
+    Repair {
+        after: Vec<u8>,
+        wanted: Wanted,
+    },
+    Rewind {
+        from: Vec<u8>,
+        to: Vec<u8>,
+    },
+    Drop,
+}
+
+impl Operation {
+    /// Gives the event, if it has changed something that is announced.
+    pub fn apply(&self, draft: &mut Generator, now: &OperationInputs) -> Result<Option<KeyEvent>> {
+        let counter = self.counter_to_adopt(now.key)?;
+        let was_live = draft.record().is_live();
+        let remembered = draft.record().summary().remembered.filter(|_| !was_live);
+        let is_listed = matches!(now.key, KeyState::Listed(_));
+        // Any command goes on above a served string, but only ADOPT puts another kind in its place.
+        let needs_counter =
+            is_listed && counter.is_some() && !matches!(self, Self::Create { adopts: true, .. });
+        let is_other_kind =
+            |draft: &Generator| draft.record().sole().is_ok() && draft.last_number().is_none();
+        if needs_counter && is_other_kind(draft) && !self.is_incr() {
+            return Err(holds_a_string());
+        }
+        let created = |is_new: bool| is_new.then_some(KeyEvent::Create);
+        let event = match self {
+            Self::Read | Self::Reach(_) => None,
+            Self::Issue(_) | Self::Reserve(_) => {
+                if !was_live {
+                    require!(
+                        now.auto_create || self.is_incr(),
+                        "no such generator, and idgen.auto-create is off: define it with IDGEN.CREATE"
+                    );
+                    let is_segment = self.request().is_some_and(|request| request.is_segment);
+                    create_default(draft, is_segment, now)?;
+                }
+                if self.is_incr() {
+                    draft.record().sole()?.definition.check_is_counter()?;
+                }
+                // A served INCR sends the server's own event, and no other.
+                created(!(was_live || is_listed && self.is_incr()))
+            }
+            Self::Create {
+                wanted,
+                adopts,
+                then,
+            } => {
+                require!(
+                    !adopts || counter.or(remembered).is_some() || was_live,
+                    "there is no counter to ADOPT under this name: check it, or CREATE without ADOPT and then IDGEN.ADVANCE"
+                );
+                create(draft, wanted, now)?;
+                if !was_live || then.is_none() {
+                    tune(draft, wanted.tuning)?;
+                }
+                created(!was_live || counter.is_some() && !is_listed)
+            }
+            Self::Advance(target) => {
+                if remembered.is_some() {
+                    create_counter(draft, now.incarnation)?;
+                }
+                counter.map_or(Ok(()), |counter| adopt(draft, counter, now.key, now.clock))?;
+                advance(draft, target, now.clock)?.then_some(KeyEvent::Advance)
+            }
+            Self::CreateAndAdvance(wanted, target) => {
+                create(draft, wanted, now)?;
+                if !was_live {
+                    tune(draft, wanted.tuning)?;
+                }
+                counter.map_or(Ok(()), |counter| adopt(draft, counter, now.key, now.clock))?;
+                let has_advanced = advance(draft, target, now.clock)?;
+                created(!was_live).or(has_advanced.then_some(KeyEvent::Advance))
+            }
+            Self::Rewind { from, to } => {
+                // The mistaken number may be only in the key's string so far, or only remembered.
+                let mut rewound = draft.clone();
+                if remembered.is_some() || !was_live && counter.is_some() {
+                    create_counter(&mut rewound, now.remembered_incarnation())?;
+                }
+                counter.map_or(Ok(()), |counter| {
+                    adopt(&mut rewound, counter, now.key, now.clock)
+                })?;
+                return Ok(rewind(&mut rewound, from, to, now)?.then(|| {
+                    *draft = rewound;
+                    KeyEvent::Rewind
+                }));
+            }
+            Self::Alter(change, tuning) => (alter(draft, change, now.clock)?
+                | tune(draft, *tuning)?)
+            .then_some(KeyEvent::Alter),
+            Self::Repair { after, wanted } => repair(draft, after, wanted, now)?,
+            Self::Drop => draft.record().is_in_use().then(|| {
+                draft.replace(None);
+                KeyEvent::Drop
+            }),
+        };
+        if needs_counter && !was_live && is_other_kind(draft) {
+            return Err(holds_a_string());
+        }
+        if !draft.record().is_live() {
+            return Ok(event);
+        }
+        if let Some(counter) = counter {
+            adopt(draft, counter, now.key, now.clock)?;
+            if is_listed && !was_live {
+                draft.remember(counter, now.remembered_incarnation());
+            }
+        }
+        if let Some(remembered) = remembered {
+            self.start_above_remembered(draft, remembered, now.clock)?;
+        }
+        Ok(event)
+    }
+
+    /// For a new generator. The IDs of a TIMESTAMP or a SNOWFLAKE do not count on from a number, unless ADOPT says so.
+    fn start_above_remembered(
+        &self,
+        draft: &mut Generator,
+        number: i64,
+        clock: Clock,
+    ) -> Result<()> {
+        let is_sequence = matches!(draft.record().sole()?.definition.kind(), Kind::Sequence(_));
+        if !(is_sequence || matches!(self, Self::Create { adopts: true, .. })) {
+            return Ok(());
+        }
+        go_on_above(draft, number, clock).map_err(|error| {
+            invalid!(
+                "this key has held {number}, so its generator has to start above that: {error}. If that number was \
+                 never an ID, send IDGEN.DROP first. IDs up to that number can then repeat"
+            )
+        })
+    }
+
+    pub fn request(&self) -> Option<Request> {
+        match self {
+            Self::Issue(request) => Some(*request),
+            Self::Create { then, .. } => *then,
+            _ => None,
+        }
+    }
+
+    pub fn is_incr(&self) -> bool {
+        matches!(
+            self,
+            Self::Reserve(_)
+                | Self::Issue(Request {
+                    form: Form::Counter,
+                    ..
+                })
+        )
+    }
+
+    /// Whether it needs IDs that this process has won, as opposed to a change of the record.
+    pub fn needs_range(&self) -> bool {
+        self.request().is_some() || self.precedes_write()
+    }
+
+    /// Whether the server's own command follows it, and takes the numbers.
+    pub fn precedes_write(&self) -> bool {
+        matches!(self, Self::Reach(_) | Self::Reserve(_))
+    }
+
+    /// Whether it has nothing to do, if the ledger knows no more than `known`.
+    pub fn is_noop_for(&self, known: &Generator) -> bool {
+        match *self {
+            Self::Read => true,
+            Self::Reach(number) => known.last_number().is_none_or(|last| number <= last),
+            _ => false,
+        }
+    }
+
+    /// The IDs that have to be won, given the `draft` that it has been applied to.
+    pub fn needed(&self, draft: &Generator) -> Option<Request> {
+        match *self {
+            Self::Reserve(ids) => Some(Request::counter(ids)),
+            Self::Reach(number) => Some(Request::counter(number.abs_diff(draft.last_number()?))),
+            _ => self.request(),
+        }
+    }
+
+    /// The number that it takes from a client, and not from the ledger.
+    pub fn imposed_number(&self, key: KeyState) -> Option<i64> {
+        match *self {
+            Self::Reach(number) => Some(number),
+            _ => self.counter_to_adopt(key).ok()?,
+        }
+    }
+
+    /// The value of an INCR key that this operation takes over. Any other string is an error.
+    pub fn counter_to_adopt(&self, key: KeyState) -> Result<Option<i64>> {
+        let value = match key {
+            KeyState::String(_) if matches!(self, Self::Drop) => return Ok(None),
+            KeyState::String(value) => value,
+            KeyState::Listed(value) => return Ok(value),
+            _ => return Ok(None),
+        };
+        let refusal = match self {
+            _ if self.is_incr() => not_an_integer(),
+            Self::Create { adopts: true, .. } => {
+                invalid!("ADOPT needs a key that holds an integer, as INCR leaves it")
+            }
+            _ => return Err(holds_a_string()),
+        };
+        value.map(Some).ok_or(refusal)
+    }
+}
+
+/// In the server's own words for INCR.
+pub fn not_an_integer() -> Error {
+    invalid!("value is not an integer or out of range")
+}
+
+pub fn holds_a_string() -> Error {
+    Cause::WrongType.error(
+        "the key holds a string; to take over an INCR counter, use IDGEN.CREATE key SEQUENCE ADOPT",
+    )
+}
+
+/// Goes on above `counter`, which is the number in the string of `key`.
+pub fn adopt(draft: &mut Generator, counter: i64, key: KeyState, clock: Clock) -> Result<()> {
+    go_on_above(draft, counter, clock)?;
+    draft.note_string(counter);
+    let stays_a_string = matches!(key, KeyState::Listed(_)) && draft.last_number().is_some();
+    if !stays_a_string {
+        draft.note_adopted(counter);
+    }
+    Ok(())
+}
+
+fn go_on_above(draft: &mut Generator, number: i64, clock: Clock) -> Result<()> {
+    if let Ok(seq) = u64::try_from(number) {
+        draft.advance(&AdvanceTarget::number(draft.record().sole()?, seq, clock)?)?;
+    }
+    Ok(())
+}
