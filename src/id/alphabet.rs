@@ -1,4 +1,4 @@
-//! The characters that a number is written in, and its check character.
+//! The characters that a number is written in.
 
 use super::MAX_ID;
 use super::error::{Result, quoted, require};
@@ -127,6 +127,11 @@ impl Alphabet {
         Some(table[usize::from(character)]).filter(|&value| value != NOT_A_DIGIT)
     }
 
+    /// The character that `typed` stands for, such as `0` for Crockford's `o`. Any other byte stays as it is.
+    pub fn canonical(&self, typed: u8) -> u8 {
+        (self.value(typed)).map_or(typed, |value| self.characters()[usize::from(value)])
+    }
+
     fn own_value(&self, character: u8) -> Option<u8> {
         let place = |is_it: &dyn Fn(&u8) -> bool| self.characters().iter().position(is_it);
         let in_any_case =
@@ -202,43 +207,4 @@ impl Alphabet {
 #[inline]
 pub fn parse_number(digits: &[u8]) -> Option<u64> {
     Alphabet::Decimal.read(digits)
-}
-
-/// Luhn mod N. It catches every single wrong character, because doubling gives each value another result:
-/// Luhn's own does for an even N, and plain doubling mod N for an odd one.
-#[derive(Default)]
-pub struct Luhn {
-    /// The sums so far, if the latest character is one of the doubled ones and if it is not.
-    doubled: u32,
-    plain: u32,
-}
-
-impl Luhn {
-    #[inline]
-    pub fn add(&mut self, alphabet: &Alphabet, characters: &[u8], is_decimal: bool) {
-        let radix = alphabet.radix();
-        for &character in characters {
-            let value = if is_decimal {
-                alphabet.digit_value(character)
-            } else {
-                alphabet.value(character)
-            };
-            let value = u32::from(value.unwrap_or(0));
-            let twice = 2 * value
-                - if 2 * value >= radix {
-                    radix - 1 + radix % 2
-                } else {
-                    0
-                };
-            let doubled = self.plain + twice;
-            self.plain = self.doubled + value;
-            self.doubled = doubled;
-        }
-    }
-
-    #[inline]
-    pub fn check_character(&self, alphabet: &Alphabet) -> u8 {
-        let radix = alphabet.radix();
-        alphabet.characters()[(radix - 1 - (self.doubled + radix - 1) % radix) as usize]
-    }
 }

@@ -2,6 +2,7 @@
 
 use chrono::{NaiveDateTime, Timelike};
 
+use super::check::Standard;
 use super::definition::{Definition, Kind, LOW_BITS};
 use super::error::{Result, invalid, require};
 use super::render::Values;
@@ -18,6 +19,10 @@ impl Definition {
             self.template()
                 .is_none_or(|it| it.alphabet().characters().is_sorted()),
             "BOUNDS needs CHARACTERS in byte order: digits, then capitals, then small letters"
+        );
+        require!(
+            self.template().and_then(Template::standard_check) != Some(Standard::Rf),
+            "this FORMAT does not sort by time, because the digits of {{check:rf}} come first: search by a time column instead"
         );
         let lifetime = (self.limits().lifetime)
             .ok_or_else(|| invalid!("this generator's IDs show no time, so they have no bounds"))?;
@@ -118,6 +123,9 @@ fn sorting_fields(template: &Template) -> Vec<Field> {
         }
         Some(FiscalYear) => &[FiscalYear, FiscalEnd],
         Some(FiscalEnd) => &[FiscalEnd, FiscalYear],
+        _ if template.fields().nth(1) == Some(DayOfYear) => {
+            &[year, DayOfYear, Hour, Minute, Second]
+        }
         _ => &[year, Month, Day, Hour, Minute, Second],
     };
     let leading = template.fields().zip(order).take_while(|(a, b)| a == *b);

@@ -2,6 +2,9 @@
 //!
 //! Each template is spread into shapes, one for each length of its unpadded fields. Two shapes are
 //! safe if they cannot be the same text, or if the same text must then be the same position.
+//!
+//! A check field counts as if it could be any of its characters. That can refuse a safe change, but it cannot
+//! accept an unsafe one.
 
 use std::collections::BTreeMap;
 
@@ -241,7 +244,11 @@ fn collision(
         return None;
     }
     let (id, parts) = (0..16).find_map(|attempt| {
-        let id = candidate(attempt, a, b)?;
+        let mut id = candidate(attempt, a, b)?;
+        let templates = definitions.iter().filter_map(|each| each.template());
+        for standard in templates.filter_map(Template::standard_check) {
+            standard.fill_in(&mut id);
+        }
         let [old, new] =
             definitions.map(|each| each.decode_own(&id).ok().filter(|_| each.writes(&id)));
         let old = old?;

@@ -147,12 +147,20 @@ impl Definition {
         let year = value(Field::Year).or(value(Field::ShortYear).map(|year| 2000 + year));
         let month = year.and(value(Field::Month));
         let day = month.and(value(Field::Day));
-        let hour = day.and(value(Field::Hour));
+        let day_of_year = year.and(value(Field::DayOfYear));
+        let hour = day.or(day_of_year).and(value(Field::Hour));
         let minute = hour.and(value(Field::Minute));
         let second = minute.and(value(Field::Second));
         let [hour, minute, second] = [hour, minute, second].map(Option::unwrap_or_default);
 
+        if value(Field::DayOfYear).is_some_and(|day| !(1..=366).contains(&day)) {
+            return None;
+        }
+
         let mut starts = Vec::new();
+        if let Some((year, day)) = year.zip(day_of_year) {
+            starts.push(NaiveDate::from_yo_opt(year as i32, day)?);
+        }
         if let Some(year) = year {
             let month = month.unwrap_or(1);
             let day = day.unwrap_or(1);
@@ -183,10 +191,10 @@ impl Definition {
         ];
         let agrees = |field| !template.has(field) || expected[field] == values[field];
         let time = NaiveTime::from_hms_opt(hour, minute, second)?;
-        years
-            .into_iter()
-            .all(agrees)
-            .then(|| Some(date.and_time(time)))
+        // A year and {doy} name one day, so every other date field must show that day too.
+        let within_year = [Field::DayOfYear, Field::Month, Field::Day, Field::Week];
+        let is_one_day = day_of_year.is_none() || within_year.into_iter().all(agrees);
+        (is_one_day && years.into_iter().all(agrees)).then(|| Some(date.and_time(time)))
     }
 
     fn mismatch(&self, template: &Template, id: &[u8]) -> Error {

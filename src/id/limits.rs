@@ -3,6 +3,7 @@
 use super::MAX_ID;
 use super::alphabet::MAX_WIDTH;
 use super::calendar::{Span, TIMES_MS, Unit, YearStart};
+use super::check_rules::{Largest, require_valid_numbers};
 use super::definition::{
     ID_BITS, Kind, LOW_BITS, Layout, MAX_EXACT, MAX_TICK_MS, SECOND_BITS, Sequence, Snowflake,
     Timestamp,
@@ -64,7 +65,11 @@ fn check_id_template(format: &Template, largest_id: u64) -> Result<()> {
         format.alphabet().keyword(),
         format.alphabet().width_of(largest_id)
     );
-    Ok(())
+    let largest = Largest {
+        number: largest_id,
+        node: 0,
+    };
+    require_valid_numbers(format, largest)
 }
 
 fn max_node(node_bits: u32) -> Option<u64> {
@@ -153,7 +158,7 @@ fn sequence_limits(sequence: &Sequence, layout: &Layout) -> Result<Limits> {
     );
     if let Some(unit) = sequence.reset {
         let fields = match unit {
-            Unit::Day => "{yyyy} or {yy}, {MM} and {dd}",
+            Unit::Day => "{yyyy} or {yy}, and either {MM} and {dd} or {doy}",
             Unit::Week => "{isoyear} and {week}",
             Unit::Month => "{yyyy} or {yy}, and {MM}",
             Unit::YEAR => "{yyyy} or {yy}",
@@ -178,6 +183,13 @@ fn sequence_limits(sequence: &Sequence, layout: &Layout) -> Result<Limits> {
             "SCRAMBLE needs a field of at least {MIN_VALUES} values: in {}, a FORMAT with {{seq:{least}}} or wider",
             alphabet.keyword()
         );
+    }
+    if let Some(format) = format {
+        let largest = Largest {
+            number: limit,
+            node: MAX_EXACT,
+        };
+        require_valid_numbers(format, largest)?;
     }
     Ok(Limits {
         capacity: (limit - start) / sequence.increment + 1,

@@ -5,11 +5,12 @@ use super::definition::{Definition, ID_BITS, Kind};
 use super::error::{Result, invalid, quoted, require};
 use super::template::{Field, Piece, Template};
 
-const STRFTIME: [(&str, &str); 9] = [
+const STRFTIME: [(&str, &str); 10] = [
     ("%Y", "{yyyy}"),
     ("%y", "{yy}"),
     ("%m", "{MM}"),
     ("%d", "{dd}"),
+    ("%j", "{doy}"),
     ("%H", "{HH}"),
     ("%M", "{mm}"),
     ("%S", "{ss}"),
@@ -100,19 +101,20 @@ fn from_strftime(text: &str) -> Option<String> {
 fn from_letters(text: &str) -> Option<String> {
     let lowercase = text.to_ascii_lowercase();
     let joined = lowercase.replace(['-', '/', '.', ':', '_'], "");
-    let signs = ["yyyy", "yymm", "mmdd", "ddmm", "mmyy", "hhmm"];
+    let signs = ["yyyy", "yymm", "mmdd", "ddmm", "mmyy", "hhmm", "yyddd"];
     signs.iter().find(|sign| joined.contains(**sign))?;
     let mut fields = String::new();
     let mut at = 0;
     let mut has_hour = false;
     while let Some(next) = text[at..].chars().next() {
-        let names = ["yyyy", "yy", "mm", "dd", "hh", "ss"];
+        let names = ["yyyy", "yy", "mm", "ddd", "dd", "hh", "ss"];
         let name = names
             .into_iter()
             .find(|name| lowercase[at..].starts_with(name));
         has_hour |= name == Some("hh");
         match name {
             Some("mm") if !has_hour => fields += "{MM}",
+            Some("ddd") => fields += "{doy}",
             Some("hh") => fields += "{HH}",
             Some(name) => fields += &format!("{{{name}}}"),
             None => fields.push(next),

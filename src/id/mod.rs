@@ -5,6 +5,8 @@ pub mod alphabet;
 pub mod alter;
 mod bounds;
 pub mod calendar;
+mod check;
+mod check_rules;
 mod collision;
 pub mod decode;
 pub mod definition;

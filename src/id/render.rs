@@ -2,8 +2,9 @@
 
 use chrono::{Datelike, NaiveDate};
 
-use super::alphabet::{Alphabet, Luhn};
+use super::alphabet::Alphabet;
 use super::calendar::{Unit, YearStart};
+use super::check::{CheckKind, LuhnModN};
 use super::definition::Definition;
 use super::template::{Field, Piece, Template};
 
@@ -46,6 +47,7 @@ impl Definition {
         values[Field::ShortYear] = (year % 100).into();
         values[Field::Month] = date.month().into();
         values[Field::Day] = date.day().into();
+        values[Field::DayOfYear] = date.ordinal().into();
         values[Field::Hour] = (second_of_day / 3600).into();
         values[Field::Minute] = (second_of_day / 60 % 60).into();
         values[Field::Second] = (second_of_day % 60).into();
@@ -80,8 +82,9 @@ impl Definition {
         out: &mut Vec<u8>,
     ) {
         let alphabet = &template.alphabet();
-        let mut luhn = Luhn::default();
-        let has_check = template.has(Field::Check);
+        let id_start = out.len();
+        let mut luhn = LuhnModN::default();
+        let has_luhn_mod_n = template.check() == Some(CheckKind::LuhnModN);
         let pair = |value: u64| [(value / 10 % 10) as u8 + b'0', (value % 10) as u8 + b'0'];
         for piece in template.pieces() {
             let start = out.len();
@@ -93,7 +96,12 @@ impl Definition {
                     }
                     continue;
                 }
-                Piece::Field(Field::Check, _) => out.push(luhn.check_character(alphabet)),
+                Piece::Field(Field::Check, _) if has_luhn_mod_n => {
+                    out.push(luhn.check_character(alphabet));
+                    continue;
+                }
+                // Standard check digits are filled in below, when the whole ID is there.
+                Piece::Field(Field::Check, Some(1)) => out.push(b'0'),
                 Piece::Field(Field::Number, width) => {
                     alphabet.write(number, width.unwrap_or(0), out);
                     if let Some(scramble) = self.scramble() {
@@ -102,6 +110,11 @@ impl Definition {
                 }
                 // Copies of a known length need no call.
                 Piece::Field(field, Some(2)) => out.extend(pair(values[field])),
+                Piece::Field(Field::DayOfYear, _) => {
+                    let day = values[Field::DayOfYear];
+                    let [tens, ones] = pair(day);
+                    out.extend([(day / 100) as u8 + b'0', tens, ones]);
+                }
                 Piece::Field(field, Some(4)) => out.extend_from_slice(
                     [pair(values[field] / 100), pair(values[field])].as_flattened(),
                 ),
@@ -109,13 +122,15 @@ impl Definition {
                     Alphabet::Decimal.write(values[field], width.unwrap_or(0), out)
                 }
             }
-            if has_check {
-                luhn.add(
-                    alphabet,
-                    &out[start..],
-                    !matches!(piece, Piece::Field(Field::Number, _)),
-                );
+            if has_luhn_mod_n {
+                match piece {
+                    Piece::Field(Field::Number, _) => luhn.add_number(alphabet, &out[start..]),
+                    _ => luhn.add_decimal(alphabet, &out[start..]),
+                }
             }
+        }
+        if let Some(standard) = template.standard_check() {
+            standard.fill_in(&mut out[id_start..]);
         }
     }
 }
@@ -124,7 +139,9 @@ impl Template {
     /// The inverse of [`Definition::render`]. Fields that the template lacks are 0.
     pub fn read<'id>(&self, id: &'id [u8]) -> Option<Reading<'id>> {
         let alphabet = &self.alphabet();
-        let mut luhn = Luhn::default();
+        let mut luhn = LuhnModN::default();
+        // The ID as it was issued. A person may have typed it in small letters, or with Crockford's O for 0.
+        let mut as_issued = Vec::new();
         let mut reading = Reading {
             values: Values::default(),
             number: &[],
@@ -142,8 +159,8 @@ impl Template {
             (part, rest) = rest.split_at_checked(length)?;
             let field = match piece {
                 Piece::Field(field, _) => *field,
-                Piece::Text(text) if text == part => continue,
-                Piece::Text(text) if alphabet.ignores_case() && text.eq_ignore_ascii_case(part) => {
+                Piece::Text(text) if self.is_spelling_of(text, part) => {
+                    as_issued.extend(text);
                     continue;
                 }
                 Piece::Text(_) => return None,
@@ -152,16 +169,31 @@ impl Template {
                 return None;
             }
             match field {
-                Field::Number => reading.number = part,
-                Field::Check => {
+                Field::Number => {
+                    reading.number = part;
+                    luhn.add_number(alphabet, part);
+                    as_issued.extend(part.iter().map(|&typed| alphabet.canonical(typed)));
+                }
+                Field::Check if self.check() == Some(CheckKind::LuhnModN) => {
                     let expected = alphabet.value(luhn.check_character(alphabet));
                     reading.passes_check = alphabet.value(part[0]) == expected;
                 }
-                _ => reading.values[field] = read_decimal(alphabet, part)?,
+                _ => {
+                    let digits = decimal_digits(alphabet, part)?;
+                    reading.values[field] = Alphabet::Decimal.read(&digits)?;
+                    luhn.add_decimal(alphabet, part);
+                    as_issued.extend(digits);
+                }
             }
-            luhn.add(alphabet, part, field != Field::Number);
+        }
+        if let Some(standard) = self.standard_check() {
+            reading.passes_check = standard.accepts(&as_issued);
         }
         rest.is_empty().then_some(reading)
+    }
+
+    fn is_spelling_of(&self, literal: &[u8], typed: &[u8]) -> bool {
+        literal == typed || self.alphabet().ignores_case() && literal.eq_ignore_ascii_case(typed)
     }
 
     /// How many characters of the alphabet `pieces` give before their first other byte.
@@ -179,7 +211,7 @@ impl Template {
 }
 
 /// A decimal field, in which Crockford's O, I and L count as they do in the rest of the ID.
-fn read_decimal(alphabet: &Alphabet, text: &[u8]) -> Option<u64> {
+fn decimal_digits(alphabet: &Alphabet, text: &[u8]) -> Option<Vec<u8>> {
     let canonical = |&byte| alphabet.digit_value(byte).map(|value| b'0' + value);
-    Alphabet::Decimal.read(&text.iter().map(canonical).collect::<Option<Vec<_>>>()?)
+    text.iter().map(canonical).collect()
 }

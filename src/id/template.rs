@@ -2,7 +2,8 @@
 
 use super::alphabet::{Alphabet, MAX_WIDTH};
 use super::calendar::{Unit, YearStart};
-use super::error::{Result, invalid, quoted, require};
+use super::check::{CheckKind, Standard};
+use super::error::{Error, Result, invalid, quoted, require};
 
 pub const MAX_TEMPLATE_BYTES: usize = 128;
 
@@ -12,11 +13,13 @@ pub enum Field {
     /// `{seq}` or `{id}`.
     Number,
     Node,
+    /// Any of the check fields. [`Template::check`] says which.
     Check,
     Year,
     ShortYear,
     Month,
     Day,
+    DayOfYear,
     Hour,
     Minute,
     Second,
@@ -30,16 +33,21 @@ impl Field {
     pub const COUNT: usize = Self::FiscalEnd as usize + 1;
 }
 
-/// Each field's name, and its width where it has one by default.
+const _: () = assert!(
+    Field::COUNT <= u16::BITS as usize,
+    "Template::present needs a bit for each field"
+);
+
+/// Each field's name, and its width where it has one by default. The check fields are in [`CheckKind::ALL`].
 const FIELDS: [(Field, &str, Option<usize>); 15] = [
     (Field::Number, "seq", None),
     (Field::Number, "id", None),
     (Field::Node, "node", None),
-    (Field::Check, "check", Some(1)),
     (Field::Year, "yyyy", Some(4)),
     (Field::ShortYear, "yy", Some(2)),
     (Field::Month, "MM", Some(2)),
     (Field::Day, "dd", Some(2)),
+    (Field::DayOfYear, "doy", Some(3)),
     (Field::Hour, "HH", Some(2)),
     (Field::Minute, "mm", Some(2)),
     (Field::Second, "ss", Some(2)),
@@ -65,6 +73,7 @@ pub struct Template {
     present: u16,
     /// `seq` or `id`, whichever the template has.
     number_name: Option<&'static str>,
+    check: Option<CheckKind>,
 }
 
 impl Template {
@@ -80,6 +89,7 @@ impl Template {
             pieces: Vec::new(),
             present: 0,
             number_name: None,
+            check: None,
         };
         let mut rest = bytes;
         loop {
@@ -115,23 +125,18 @@ impl Template {
     }
 
     fn push_field(&mut self, inside: &[u8]) -> Result<()> {
+        if let Some(check) = (CheckKind::ALL.iter()).find(|check| check.name().as_bytes() == inside)
+        {
+            return self.push_check(*check);
+        }
         let mut parts = inside.splitn(2, |&byte| byte == b':');
         let name = parts.next().unwrap_or_default();
         let width = parts.next();
         let Some(&(field, name, usual)) = FIELDS.iter().find(|field| field.1.as_bytes() == name)
         else {
-            let names: Vec<_> = FIELDS.map(|field| format!("{{{}}}", field.1)).into();
-            return Err(invalid!(
-                "FORMAT has the unknown field {}: use {{seq:WIDTH}} or {}, in this letter case",
-                quoted(inside),
-                names.join(" ")
-            ));
+            return Err(unknown_field(inside));
         };
         require!(!self.has(field), "FORMAT has {{{name}}} twice");
-        require!(
-            field != Field::Check || self.has(Field::Number),
-            "{{check}} covers the fields before it, so it must come after {{seq}} or {{id}}"
-        );
         let width = match (field, width) {
             (_, None) => usual,
             (Field::Number | Field::Node, Some(width)) => Some(parse_width(name, width)?),
@@ -147,9 +152,30 @@ impl Template {
         if field == Field::Number {
             self.number_name = Some(name);
         }
+        self.push(field, width);
+        Ok(())
+    }
+
+    fn push_check(&mut self, check: CheckKind) -> Result<()> {
+        let name = check.name();
+        if let Some(first) = self.check {
+            return Err(invalid!(
+                "FORMAT has a check field twice, as {{{}}} and {{{name}}}: keep one of them",
+                first.name()
+            ));
+        }
+        require!(
+            self.has(Field::Number) || check == CheckKind::Standard(Standard::Rf),
+            "{{{name}}} covers what stands before it, so it must come after {{seq}} or {{id}}"
+        );
+        self.check = Some(check);
+        self.push(Field::Check, Some(check.width()));
+        Ok(())
+    }
+
+    fn push(&mut self, field: Field, width: Option<usize>) {
         self.present |= 1 << field as u16;
         self.pieces.push(Piece::Field(field, width));
-        Ok(())
     }
 
     /// A run of the alphabet's characters splits in one way only if at most one of its fields varies
@@ -162,7 +188,7 @@ impl Template {
         let mut checked = self.fields().take_while(|&field| field != Field::Check);
         require!(
             self.alphabet.radix() >= 10
-                || !self.has(Field::Check)
+                || self.check != Some(CheckKind::LuhnModN)
                 || checked.all(|field| field == Field::Number),
             "{{check}} needs 10 or more CHARACTERS to cover a node or a date: give more, or put those after it"
         );
@@ -200,11 +226,25 @@ impl Template {
         self.alphabet
     }
 
-    /// The node and the time are always decimal.
+    #[inline]
+    pub fn check(&self) -> Option<CheckKind> {
+        self.check
+    }
+
+    #[inline]
+    pub fn standard_check(&self) -> Option<Standard> {
+        match self.check {
+            Some(CheckKind::Standard(standard)) => Some(standard),
+            Some(CheckKind::LuhnModN) | None => None,
+        }
+    }
+
+    /// The node, the time and the standard check digits are always decimal.
     #[inline]
     pub fn alphabet_of(&self, field: Field) -> Alphabet {
         match field {
-            Field::Number | Field::Check => self.alphabet,
+            Field::Number => self.alphabet,
+            Field::Check if self.check == Some(CheckKind::LuhnModN) => self.alphabet,
             _ => Alphabet::Decimal,
         }
     }
@@ -256,8 +296,8 @@ impl Template {
 /// Whether the date fields that `has` admits tell each `unit` from every other.
 pub fn tell_apart(unit: Unit, has: impl Fn(Field) -> bool) -> bool {
     let year = has(Field::Year) || has(Field::ShortYear);
-    let month = year && has(Field::Month);
-    let day = month && has(Field::Day);
+    let day = year && (has(Field::DayOfYear) || has(Field::Month) && has(Field::Day));
+    let month = day || year && has(Field::Month);
     match unit {
         Unit::Day => day,
         Unit::Week => day || has(Field::IsoYear) && has(Field::Week),
@@ -271,6 +311,27 @@ pub fn tell_apart(unit: Unit, has: impl Fn(Field) -> bool) -> bool {
             by_date || has(Field::FiscalYear) || has(Field::FiscalEnd)
         }
     }
+}
+
+/// `inside` is the text between the braces.
+fn unknown_field(inside: &[u8]) -> Error {
+    let checks = CheckKind::ALL.map(CheckKind::name);
+    let listed = |names: &[&str]| format!("{{{}}}", names.join("} {"));
+    let names = [&FIELDS.map(|field| field.1)[..], &checks].concat();
+    let in_other_case: Vec<_> = (names.iter().copied())
+        .filter(|name| name.as_bytes().eq_ignore_ascii_case(inside))
+        .collect();
+    let advice = match in_other_case[..] {
+        [name] => format!("write {{{name}}}, in this letter case"),
+        _ if inside.to_ascii_lowercase().starts_with(b"check") => {
+            format!("use one of {}", listed(&checks))
+        }
+        _ => format!(
+            "use {{seq:WIDTH}} or {}, in this letter case",
+            listed(&names)
+        ),
+    };
+    invalid!("FORMAT has the unknown field {}: {advice}", quoted(inside))
 }
 
 fn parse_width(name: &str, text: &[u8]) -> Result<usize> {
