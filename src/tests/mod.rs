@@ -11,4 +11,5 @@ mod layouts;
 mod records;
 mod reserving;
 mod simulation;
+mod standard_fields;
 mod streaks;

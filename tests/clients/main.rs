@@ -11,5 +11,6 @@ mod failovers;
 mod libraries;
 mod monitoring;
 mod programs;
+mod standard_fields;
 mod unedited;
 mod upgrade;

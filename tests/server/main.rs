@@ -46,3 +46,4 @@ mod series;
 mod served;
 mod settings;
 mod shared;
+mod standard_fields;
