@@ -3,6 +3,7 @@
 //! Arguments pick sections by name. `IDGEN_BASELINE` names another build of the library to compare with.
 
 mod chart;
+mod fields;
 mod limits;
 mod measure;
 mod shared;
@@ -30,13 +31,14 @@ const STEADY_SECONDS: f64 = 20.0;
 /// A section gives the bars that it has for the chart.
 type Section = fn() -> Vec<Bar>;
 
-const SECTIONS: [(&str, Section); 9] = [
+const SECTIONS: [(&str, Section); 10] = [
     ("memory", against_memory),
     ("served", served_incr),
     ("limits", limits::measure),
     ("shared", shared::measure),
     ("durable", against_durable),
     ("kinds", kinds),
+    ("fields", fields::measure),
     ("latency", latency),
     ("baseline", against_baseline),
     ("baseline-listed", listed_keys_against_baseline),
