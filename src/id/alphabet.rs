@@ -1,8 +1,9 @@
 //! The characters that a number is written in.
 
-use super::MAX_ID;
 use super::error::{Result, quoted, require};
 
+/// The largest number, so that every numeric ID fits a signed 64-bit column.
+pub const MAX_ID: u64 = i64::MAX as u64;
 /// The widest field.
 pub const MAX_WIDTH: usize = 32;
 const DIGITS: &[u8; 62] = b"0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";

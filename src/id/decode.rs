@@ -2,8 +2,7 @@
 
 use chrono::{NaiveDate, NaiveDateTime, NaiveTime, Weekday};
 
-use super::MAX_ID;
-use super::alphabet::parse_number;
+use super::alphabet::{MAX_ID, parse_number};
 use super::calendar::{YearStart, day_number};
 use super::definition::{Definition, Kind, LOW_BITS};
 use super::error::{Error, Result, invalid, quoted, require};

@@ -1,14 +1,13 @@
 //! Which layouts are accepted, and the limits that follow from one.
 
-use super::MAX_ID;
-use super::alphabet::MAX_WIDTH;
+use super::alphabet::{MAX_ID, MAX_WIDTH};
 use super::calendar::{Span, TIMES_MS, Unit, YearStart};
 use super::check_rules::{Largest, require_valid_numbers};
-use super::definition::{
+use super::error::{Result, require};
+use super::layout::{
     ID_BITS, Kind, LOW_BITS, Layout, MAX_EXACT, MAX_TICK_MS, SECOND_BITS, Sequence, Snowflake,
     Timestamp,
 };
-use super::error::{Result, require};
 use super::scramble::MIN_VALUES;
 use super::template::{Field, Template, tell_apart};
 use super::zone::Zone;

@@ -1,8 +1,9 @@
 //! Definitions that are valid but cannot be meant. Only a new name refuses them, because stored ones
 //! must keep working.
 
-use super::definition::{Definition, ID_BITS, Kind};
+use super::definition::{Definition, Kind};
 use super::error::{Result, invalid, quoted, require};
+use super::layout::ID_BITS;
 use super::template::{Field, Piece, Template};
 
 const STRFTIME: [(&str, &str); 10] = [

@@ -12,6 +12,7 @@ pub mod decode;
 pub mod definition;
 mod describe;
 pub mod error;
+mod layout;
 mod limits;
 pub mod mistakes;
 pub mod render;
@@ -20,5 +21,4 @@ pub mod template;
 pub mod time_input;
 pub mod zone;
 
-/// The largest number, so that every numeric ID fits a signed 64-bit column.
-pub const MAX_ID: u64 = i64::MAX as u64;
+pub use alphabet::MAX_ID;
