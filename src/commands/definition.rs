@@ -5,13 +5,13 @@ use crate::engine::{TuningChange, Wanted};
 use crate::ffi::Argument as A;
 use crate::id::MAX_ID;
 use crate::id::alphabet::{Alphabet, parse_number};
-use crate::id::alter::{Change, NEW_NAME_ADVICE};
+use crate::id::alter::{Change, NEW_GENERATOR_ADVICE};
 use crate::id::calendar::{Unit, YearStart};
 use crate::id::definition::{
     Definition, Kind, LOW_BITS, Layout, MAX_TICK_MS, Sequence, Snowflake, Timestamp,
 };
 use crate::id::error::{Result, invalid, quoted, require};
-use crate::id::scramble::{Key, Scramble, key_of};
+use crate::id::scramble::{Scramble, ScrambleKey, key_of};
 use crate::id::template::{MAX_TEMPLATE_BYTES, Template};
 use crate::id::time_input::{check_is_not_compact, parse_time, parse_year_start};
 use crate::id::zone::Zone;
@@ -121,13 +121,13 @@ const ALTER_OPTIONS: &[&str] = &["MAX", "FORMAT", "TZ", "RESERVE", "RETAIN"];
 
 /// The options that are not fields of a kind, or that are read last because they depend on others.
 #[derive(Default)]
-struct Rest<'a> {
+struct PendingOptions<'a> {
     zone: Zone,
     epoch: Option<&'a [u8]>,
     format: Option<&'a [u8]>,
     alphabet: Option<Alphabet>,
     year_start: Option<YearStart>,
-    scramble_key: Option<Key>,
+    scramble_key: Option<ScrambleKey>,
     tuning: TuningChange,
     adopts: bool,
 }
@@ -135,7 +135,7 @@ struct Rest<'a> {
 /// A kind and its options. Also says whether they include ADOPT.
 pub fn parse_definition<W: Word>(args: &[W], now_ms: i64) -> Result<(Wanted, bool)> {
     parse(args, now_ms).map_err(|mut error| {
-        // A misplaced word can make the secret, or the rest of it after a space, look like an option.
+        // A misplaced word can make the secret, or the pending of it after a space, look like an option.
         for index in secret_indexes(args) {
             error.message = error
                 .message
@@ -165,18 +165,18 @@ fn parse<W: Word>(args: &[W], now_ms: i64) -> Result<(Wanted, bool)> {
         _ => (Kind::Snowflake(Snowflake::DEFAULT), SNOWFLAKE_OPTIONS),
     };
     let mut options = Options::new(&args[1..], names);
-    let mut rest = Rest::default();
+    let mut pending = PendingOptions::default();
     while let Some(name) = options.next_name()? {
-        read_option(name, &mut options, &mut kind, &mut rest)?;
+        read_option(name, &mut options, &mut kind, &mut pending)?;
     }
-    match (&mut kind, rest.epoch, rest.year_start) {
+    match (&mut kind, pending.epoch, pending.year_start) {
         (
             Kind::Timestamp(Timestamp { epoch_ms, .. })
             | Kind::Snowflake(Snowflake { epoch_ms, .. }),
             Some(epoch),
             _,
         ) => {
-            *epoch_ms = parse_time(epoch, &rest.zone)?.first_ms;
+            *epoch_ms = parse_time(epoch, &pending.zone)?.first_ms;
         }
         (Kind::Sequence(sequence), _, Some(start)) => {
             require!(
@@ -187,9 +187,9 @@ fn parse<W: Word>(args: &[W], now_ms: i64) -> Result<(Wanted, bool)> {
         }
         _ => {}
     }
-    let alphabet = rest.alphabet.unwrap_or_default();
+    let alphabet = pending.alphabet.unwrap_or_default();
     require!(
-        rest.format.is_some() || alphabet == Alphabet::Decimal,
+        pending.format.is_some() || alphabet == Alphabet::Decimal,
         "{} needs a FORMAT, such as FORMAT {}",
         if let Alphabet::Own(..) = alphabet {
             "CHARACTERS"
@@ -204,27 +204,30 @@ fn parse<W: Word>(args: &[W], now_ms: i64) -> Result<(Wanted, bool)> {
     );
     let definition = Definition::new(Layout {
         kind,
-        zone: rest.zone,
-        format: (rest.format.map(|source| Template::parse(source, alphabet))).transpose()?,
-        scramble: rest.scramble_key.map(|key| Scramble::new(key, alphabet)),
+        zone: pending.zone,
+        format: (pending
+            .format
+            .map(|source| Template::parse(source, alphabet)))
+        .transpose()?,
+        scramble: pending.scramble_key.map(|key| Scramble::new(key, alphabet)),
     })?;
-    let objection = (rest
+    let objection = (pending
         .epoch
         .map_or(Ok(()), |epoch| check_is_not_compact(epoch, now_ms)))
-    .and_then(|()| definition.check_is_meant(now_ms));
+    .and_then(|()| definition.check_for_mistakes(now_ms));
     let wanted = Wanted {
         definition: definition.into(),
-        tuning: rest.tuning,
+        tuning: pending.tuning,
         objection: objection.err(),
     };
-    Ok((wanted, rest.adopts))
+    Ok((wanted, pending.adopts))
 }
 
 fn read_option<'a, W: Word>(
     name: &str,
     options: &mut Options<'a, W>,
     kind: &mut Kind,
-    rest: &mut Rest<'a>,
+    pending: &mut PendingOptions<'a>,
 ) -> Result<()> {
     match (name, kind) {
         ("NODEBITS", Kind::Timestamp(t)) => {
@@ -246,23 +249,23 @@ fn read_option<'a, W: Word>(
                 "RESERVE does not apply to a SNOWFLAKE, which reserves time: leave it out"
             ));
         }
-        ("TZ", _) => rest.zone = Zone::parse(options.value()?)?,
-        ("EPOCH", _) => rest.epoch = Some(options.value()?),
-        ("FORMAT", _) => rest.format = Some(options.value()?),
-        ("ALPHABET" | "CHARACTERS", _) if rest.alphabet.is_some() => {
+        ("TZ", _) => pending.zone = Zone::parse(options.value()?)?,
+        ("EPOCH", _) => pending.epoch = Some(options.value()?),
+        ("FORMAT", _) => pending.format = Some(options.value()?),
+        ("ALPHABET" | "CHARACTERS", _) if pending.alphabet.is_some() => {
             return Err(invalid!(
                 "CHARACTERS takes the place of ALPHABET: give one of them"
             ));
         }
-        ("CHARACTERS", _) => rest.alphabet = Some(Alphabet::of(options.value()?)?),
+        ("CHARACTERS", _) => pending.alphabet = Some(Alphabet::of(options.value()?)?),
         ("ALPHABET", _) => {
             let names = Alphabet::ALL.map(Alphabet::keyword);
-            rest.alphabet = Some(Alphabet::ALL[keyword("alphabet", options.value()?, &names)?]);
+            pending.alphabet = Some(Alphabet::ALL[keyword("alphabet", options.value()?, &names)?]);
         }
-        ("YEARSTART", _) => rest.year_start = Some(parse_year_start(options.value()?)?),
-        ("SCRAMBLE", _) => rest.scramble_key = Some(key_of(options.value()?)?),
-        ("ADOPT", _) => rest.adopts = true,
-        _ => read_tuning(name, options, &mut rest.tuning)?,
+        ("YEARSTART", _) => pending.year_start = Some(parse_year_start(options.value()?)?),
+        ("SCRAMBLE", _) => pending.scramble_key = Some(key_of(options.value()?)?),
+        ("ADOPT", _) => pending.adopts = true,
+        _ => read_tuning(name, options, &mut pending.tuning)?,
     }
     Ok(())
 }
@@ -323,7 +326,7 @@ pub fn parse_change<W: Word>(args: &[W]) -> Result<(Change, TuningChange)> {
         .find(|arg| is_fixed(arg))
     {
         return Err(invalid!(
-            "{} cannot be changed: {NEW_NAME_ADVICE}",
+            "{} cannot be changed: {NEW_GENERATOR_ADVICE}",
             quoted(fixed.word())
         ));
     }

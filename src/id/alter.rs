@@ -21,7 +21,7 @@ pub struct Change {
 }
 
 /// For a change that ALTER cannot make.
-pub const NEW_NAME_ADVICE: &str = "ALTER changes only MAX, FORMAT and TZ. For anything else, go on under a new name, \
+pub const NEW_GENERATOR_ADVICE: &str = "ALTER changes only MAX, FORMAT and TZ. For anything else, go on under a new name, \
     above the old one's IDs";
 
 impl Definition {
@@ -39,7 +39,7 @@ impl Definition {
         if layout == *wanted.layout() {
             "To change it, use IDGEN.ALTER, which checks that no ID can repeat"
         } else {
-            NEW_NAME_ADVICE
+            NEW_GENERATOR_ADVICE
         }
     }
 

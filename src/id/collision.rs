@@ -1,6 +1,6 @@
 //! Whether two layouts of one generator can write two positions alike.
 //!
-//! Each template is spread into shapes, one for each length of its unpadded fields. Two shapes are
+//! Each template is spread into patterns, one for each length of its unpadded fields. Two patterns are
 //! safe if they cannot be the same text, or if the same text must then be the same position.
 //!
 //! A check field counts as if it could be any of its characters. That can refuse a safe change, but it cannot
@@ -13,19 +13,19 @@ use super::decode::Parts;
 use super::definition::{Definition, Kind};
 use super::error::{Error, Result, invalid, quoted, require};
 use super::render::Values;
-use super::template::{Field, Piece, Template, tell_apart};
+use super::template::{Field, Piece, Template, identifies_period};
 
 /// Bounds the search for an example, and not the verdict.
-const MAX_EXAMPLE_SHAPES: usize = 8;
+const MAX_EXAMPLE_PATTERNS: usize = 8;
 
 /// The comparisons of two bytes that one ALTER may make, on the server's thread.
 const MAX_COMPARISONS: usize = 1_500_000;
-/// What it costs to tell the positions of two shapes apart, in such comparisons for each byte.
+/// What it costs to tell the positions of two patterns apart, in such comparisons for each byte.
 const POSITION_COST: usize = 3;
 
-/// One byte of a shape.
+/// One byte of a pattern.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Cell {
+enum CharClass {
     Literal(u8),
     Digit {
         field: Field,
@@ -36,10 +36,10 @@ enum Cell {
     },
 }
 
-/// The runs of cells that make one shape.
-type Shape<'a> = Vec<&'a [Cell]>;
+/// The runs of cells that make one pattern.
+type IdPattern<'a> = Vec<&'a [CharClass]>;
 
-impl Cell {
+impl CharClass {
     fn can_be(&self, byte: u8) -> bool {
         match *self {
             Self::Literal(own) => own == byte,
@@ -49,7 +49,7 @@ impl Cell {
 
     fn overlaps(&self, other: &Self) -> bool {
         match (*self, *other) {
-            (Self::Literal(byte), cell) | (cell, Self::Literal(byte)) => cell.can_be(byte),
+            (Self::Literal(byte), class) | (class, Self::Literal(byte)) => class.can_be(byte),
             (Self::Digit { characters: a, .. }, Self::Digit { characters: b, .. }) => a & b != 0,
         }
     }
@@ -73,8 +73,8 @@ pub fn check_history(later: &Definition) -> Result<()> {
     let mut checked = vec![new.clone()];
     let mut comparisons = 0;
     let mut by_length = BTreeMap::<_, Vec<_>>::new();
-    for shape in shapes(&runs) {
-        by_length.entry(length(&shape)).or_default().push(shape);
+    for pattern in patterns(&runs) {
+        by_length.entry(length(&pattern)).or_default().push(pattern);
     }
     for earlier in later.history() {
         let old = template_of(earlier)?;
@@ -89,14 +89,14 @@ pub fn check_history(later: &Definition) -> Result<()> {
 fn check_distinct(
     [earlier, later]: [&Definition; 2],
     [old, new]: [&Template; 2],
-    new_shapes: &BTreeMap<usize, Vec<Shape>>,
+    new_patterns: &BTreeMap<usize, Vec<IdPattern>>,
     comparisons: &mut usize,
 ) -> Result<()> {
     let runs = runs_of(old);
-    let mut doubtful = Vec::new();
-    'search: for a in shapes(&runs) {
+    let mut unproven = Vec::new();
+    'search: for a in patterns(&runs) {
         let length = length(&a);
-        for b in new_shapes.get(&length).into_iter().flatten() {
+        for b in new_patterns.get(&length).into_iter().flatten() {
             let mut pairs = a.iter().copied().flatten().zip(b.iter().copied().flatten());
             let first_difference = pairs.position(|(a, b)| !a.overlaps(b));
             *comparisons +=
@@ -110,20 +110,21 @@ fn check_distinct(
                 let a = a.concat();
                 let b = b.concat();
                 if !is_same_position(later, [old, new], &a, &b) {
-                    doubtful.push((a, b));
+                    unproven.push((a, b));
                 }
-                if doubtful.len() == MAX_EXAMPLE_SHAPES {
+                if unproven.len() == MAX_EXAMPLE_PATTERNS {
                     break 'search;
                 }
             }
         }
     }
-    if doubtful.is_empty() {
+    if unproven.is_empty() {
         return Ok(());
     }
     let formats = [old, new].map(|template| quoted(template.source()));
-    let example = |(a, b): &(Vec<Cell>, Vec<Cell>)| collision([earlier, later], &formats, a, b);
-    Err(doubtful.iter().find_map(example).unwrap_or_else(|| {
+    let example =
+        |(a, b): &(Vec<CharClass>, Vec<CharClass>)| example_error([earlier, later], &formats, a, b);
+    Err(unproven.iter().find_map(example).unwrap_or_else(|| {
         invalid!(
             "idgen cannot tell that the IDs of {} always differ from those of {}: give the new FORMAT a literal or a \
              length that no earlier one has",
@@ -143,18 +144,18 @@ fn template_of(definition: &Definition) -> Result<Template> {
 }
 
 /// The template in parts, each with the runs of cells that it can be. Only an unpadded field has more than one.
-fn runs_of(template: &Template) -> Vec<Vec<Vec<Cell>>> {
-    let mut parts: Vec<Vec<Vec<Cell>>> = Vec::new();
+fn runs_of(template: &Template) -> Vec<Vec<Vec<CharClass>>> {
+    let mut parts: Vec<Vec<Vec<CharClass>>> = Vec::new();
     for piece in template.pieces() {
-        let runs: Vec<Vec<Cell>> = match *piece {
-            Piece::Text(ref text) => vec![text.iter().copied().map(Cell::Literal).collect()],
+        let runs: Vec<Vec<CharClass>> = match *piece {
+            Piece::Text(ref text) => vec![text.iter().copied().map(CharClass::Literal).collect()],
             Piece::Field(field, width) => {
                 let alphabet = template.alphabet_of(field);
                 let all = (alphabet.characters().iter()).fold(0, |all, byte| all | 1_u128 << byte);
                 let digits = |length: usize| {
                     let digit = |place| {
                         let may_be_zero = width.is_some() || length == 1 || place + 1 < length;
-                        Cell::Digit {
+                        CharClass::Digit {
                             field,
                             place: place as u8,
                             characters: if may_be_zero {
@@ -178,35 +179,36 @@ fn runs_of(template: &Template) -> Vec<Vec<Vec<Cell>>> {
     parts
 }
 
-fn shapes(parts: &[Vec<Vec<Cell>>]) -> Vec<Shape<'_>> {
-    let mut shapes = vec![Shape::new()];
+fn patterns(parts: &[Vec<Vec<CharClass>>]) -> Vec<IdPattern<'_>> {
+    let mut patterns = vec![IdPattern::new()];
     for runs in parts {
-        shapes = shapes
+        patterns = patterns
             .iter()
-            .flat_map(|shape| runs.iter().map(|run| [&shape[..], &[&run[..]]].concat()))
+            .flat_map(|pattern| runs.iter().map(|run| [&pattern[..], &[&run[..]]].concat()))
             .collect();
     }
-    shapes
+    patterns
 }
 
-fn length(shape: &Shape) -> usize {
-    shape.iter().map(|run| run.len()).sum()
+fn length(pattern: &IdPattern) -> usize {
+    pattern.iter().map(|run| run.len()).sum()
 }
 
-/// Whether text of both shapes has the same number, node and period under each.
+/// Whether text of both patterns has the same number, node and period under each.
 fn is_same_position(
     definition: &Definition,
     templates: [&Template; 2],
-    a: &[Cell],
-    b: &[Cell],
+    a: &[CharClass],
+    b: &[CharClass],
 ) -> bool {
     let both_have = |field| templates.iter().all(|template| template.has(field));
     let is_same = |field| {
         // A leading zero may be a literal on one side, unless the width is part of a permutation.
         let takes_zeros = field != Field::Number || definition.scramble().is_none();
-        let zero = Cell::Literal(templates[0].alphabet_of(field).zero());
-        let is_zero = |cell: &Cell| takes_zeros && *cell == zero;
-        let agree = |(a, b): (&Cell, &Cell)| match (a.place_in(field), b.place_in(field)) {
+        let zero = CharClass::Literal(templates[0].alphabet_of(field).zero());
+        let is_zero = |class: &CharClass| takes_zeros && *class == zero;
+        let agree = |(a, b): (&CharClass, &CharClass)| match (a.place_in(field), b.place_in(field))
+        {
             (Some(place), None) => place > 0 && is_zero(b),
             (None, Some(place)) => place > 0 && is_zero(a),
             (a, b) => a == b,
@@ -223,7 +225,7 @@ fn is_same_position(
                 let is_year = field == Field::ShortYear || full_years.contains(&field);
                 !is_year || templates[0].width(field) == Some(4) || !templates.iter().any(is_full)
             };
-            tell_apart(unit, |field| {
+            identifies_period(unit, |field| {
                 is_same(field) && is_same_width(field) && names_its_year(field)
             })
         }),
@@ -232,12 +234,12 @@ fn is_same_position(
     is_same(Field::Number) && is_same_period && (is_same(Field::Node) || !both_have(Field::Node))
 }
 
-/// An error that shows an ID of both shapes with its two positions, if one is found.
-fn collision(
+/// An error that shows an ID of both patterns with its two positions, if one is found.
+fn example_error(
     definitions: [&Definition; 2],
     formats: &[String; 2],
-    a: &[Cell],
-    b: &[Cell],
+    a: &[CharClass],
+    b: &[CharClass],
 ) -> Option<Error> {
     // A true code in an error would give away values of the permutation.
     if definitions[0].scramble().is_some() {
@@ -249,8 +251,11 @@ fn collision(
         for standard in templates.filter_map(Template::standard_check) {
             standard.fill_in(&mut id);
         }
-        let [old, new] =
-            definitions.map(|each| each.decode_own(&id).ok().filter(|_| each.writes(&id)));
+        let [old, new] = definitions.map(|each| {
+            each.decode_without_history(&id)
+                .ok()
+                .filter(|_| each.is_exact_spelling(&id))
+        });
         let old = old?;
         let new = new?;
         let has_periods = definitions[0].limits().reset.is_some();
@@ -259,7 +264,7 @@ fn collision(
             || old.node.zip(new.node).is_some_and(|(a, b)| a != b);
         differ.then_some((id, [old, new]))
     })?;
-    let [old, new] = [0, 1].map(|side| position(definitions[side], &parts[side]));
+    let [old, new] = [0, 1].map(|side| describe_position(definitions[side], &parts[side]));
     Some(invalid!(
         "IDs could repeat: {} would be {old} under {}, and {new} under {}. Give the new FORMAT a literal or a length \
          that no earlier one has",
@@ -269,17 +274,17 @@ fn collision(
     ))
 }
 
-/// Text of both shapes. Date fields get the digits of a real date where they can.
-fn candidate(attempt: usize, a: &[Cell], b: &[Cell]) -> Option<Vec<u8>> {
+/// Text of both patterns. Date fields get the digits of a real date where they can.
+fn candidate(attempt: usize, a: &[CharClass], b: &[CharClass]) -> Option<Vec<u8>> {
     let mut date = Values::default();
     for field in [Field::Year, Field::IsoYear, Field::FiscalYear] {
         date[field] = 2011;
     }
     date[Field::FiscalEnd] = 2012;
-    let character = |(index, (a, b)): (usize, (&Cell, &Cell))| {
+    let character = |(index, (a, b)): (usize, (&CharClass, &CharClass))| {
         let shared: Vec<_> = a.shared_with(b).collect();
-        let of_date = [a, b].into_iter().find_map(|cell| match *cell {
-            Cell::Digit { field, place, .. } if field as u8 >= Field::Year as u8 => {
+        let of_date = [a, b].into_iter().find_map(|class| match *class {
+            CharClass::Digit { field, place, .. } if field as u8 >= Field::Year as u8 => {
                 let value = if date[field] > 0 { date[field] } else { 11 };
                 Some(b'0' + (value / 10_u64.pow(place.into()) % 10) as u8)
             }
@@ -291,7 +296,7 @@ fn candidate(attempt: usize, a: &[Cell], b: &[Cell]) -> Option<Vec<u8>> {
     a.iter().zip(b).enumerate().map(character).collect()
 }
 
-fn position(definition: &Definition, parts: &Parts) -> String {
+fn describe_position(definition: &Definition, parts: &Parts) -> String {
     let node = parts.node.map(|node| format!(" of node {node}"));
     let time = parts
         .time_ms

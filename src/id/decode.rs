@@ -22,18 +22,20 @@ impl Definition {
     pub fn decode(&self, id: &[u8]) -> Result<Parts> {
         // Reading forgives some spellings, so a definition that writes the ID in just this way comes first.
         let is_altered = self.history().nth(1).is_some();
-        let exact = |each: &Self| (each.decode_own(id).ok()).filter(|_| each.writes(id));
+        let exact = |each: &Self| {
+            (each.decode_without_history(id).ok()).filter(|_| each.is_exact_spelling(id))
+        };
         if is_altered && let Some(parts) = self.history().find_map(exact) {
             return Ok(parts);
         }
-        self.decode_own(id).or_else(|error| {
+        self.decode_without_history(id).or_else(|error| {
             let mut earlier = self.history().skip(1);
-            (earlier.find_map(|each| each.decode_own(id).ok())).ok_or(error)
+            (earlier.find_map(|each| each.decode_without_history(id).ok())).ok_or(error)
         })
     }
 
     /// Whether `id` is spelled as this definition, and not an earlier one, would spell it.
-    pub(super) fn writes(&self, id: &[u8]) -> bool {
+    pub(super) fn is_exact_spelling(&self, id: &[u8]) -> bool {
         let Some(template) = self.template() else {
             return parse_number(id).is_some_and(|number| number.to_string().as_bytes() == id);
         };
@@ -50,7 +52,7 @@ impl Definition {
         written == id
     }
 
-    pub(super) fn decode_own(&self, id: &[u8]) -> Result<Parts> {
+    pub(super) fn decode_without_history(&self, id: &[u8]) -> Result<Parts> {
         let parts = match self.template() {
             Some(template) => {
                 let (values, shown, _) = self.read_text(template, id)?;
@@ -120,14 +122,14 @@ impl Definition {
         id: &[u8],
     ) -> Result<(Values, Option<NaiveDateTime>, i64)> {
         let mismatch = || self.mismatch(template, id);
-        let reading = template.read(id).ok_or_else(mismatch)?;
+        let parsed = template.read(id).ok_or_else(mismatch)?;
         require!(
-            reading.passes_check,
+            parsed.passes_check,
             "{} fails its check character: it was mistyped",
             quoted(id)
         );
-        let mut values = reading.values;
-        let mut number = reading.number.to_vec();
+        let mut values = parsed.values;
+        let mut number = parsed.number.to_vec();
         let shown = self.time_shown(template, &values).ok_or_else(mismatch)?;
         let period = (self.limits().reset.zip(shown))
             .map_or(0, |(unit, local)| day_number(unit.first_day(local.date())));

@@ -9,7 +9,7 @@ use super::layout::{
     Timestamp,
 };
 use super::scramble::MIN_VALUES;
-use super::template::{Field, Template, tell_apart};
+use super::template::{Field, Template, identifies_period};
 use super::zone::Zone;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -164,7 +164,7 @@ fn sequence_limits(sequence: &Sequence, layout: &Layout) -> Result<Limits> {
             Unit::Year(_) => "{fy} or {fyend}",
         };
         require!(
-            tell_apart(unit, has),
+            identifies_period(unit, has),
             "RESET {} needs a FORMAT with {fields}, or its IDs would repeat",
             unit.keyword()
         );

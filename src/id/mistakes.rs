@@ -20,7 +20,7 @@ const STRFTIME: [(&str, &str); 10] = [
 ];
 
 impl Definition {
-    pub fn check_is_meant(&self, now_ms: i64) -> Result<()> {
+    pub fn check_for_mistakes(&self, now_ms: i64) -> Result<()> {
         if let Some(template) = self.template() {
             check_template_is_meant(template)?;
         }

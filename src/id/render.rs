@@ -27,7 +27,7 @@ impl std::ops::IndexMut<Field> for Values {
 }
 
 /// An ID's text, taken apart.
-pub struct Reading<'id> {
+pub struct ParsedId<'id> {
     /// Without the number, which may be scrambled.
     pub values: Values,
     pub number: &'id [u8],
@@ -137,12 +137,12 @@ impl Definition {
 
 impl Template {
     /// The inverse of [`Definition::render`]. Fields that the template lacks are 0.
-    pub fn read<'id>(&self, id: &'id [u8]) -> Option<Reading<'id>> {
+    pub fn read<'id>(&self, id: &'id [u8]) -> Option<ParsedId<'id>> {
         let alphabet = &self.alphabet();
         let mut luhn = LuhnModN::default();
         // The ID as it was issued. A person may have typed it in small letters, or with Crockford's O for 0.
         let mut as_issued = Vec::new();
-        let mut reading = Reading {
+        let mut parsed = ParsedId {
             values: Values::default(),
             number: &[],
             passes_check: true,
@@ -170,26 +170,26 @@ impl Template {
             }
             match field {
                 Field::Number => {
-                    reading.number = part;
+                    parsed.number = part;
                     luhn.add_number(alphabet, part);
                     as_issued.extend(part.iter().map(|&typed| alphabet.canonical(typed)));
                 }
                 Field::Check if self.check() == Some(CheckKind::LuhnModN) => {
                     let expected = alphabet.value(luhn.check_character(alphabet));
-                    reading.passes_check = alphabet.value(part[0]) == expected;
+                    parsed.passes_check = alphabet.value(part[0]) == expected;
                 }
                 _ => {
                     let digits = decimal_digits(alphabet, part)?;
-                    reading.values[field] = Alphabet::Decimal.read(&digits)?;
+                    parsed.values[field] = Alphabet::Decimal.read(&digits)?;
                     luhn.add_decimal(alphabet, part);
                     as_issued.extend(digits);
                 }
             }
         }
         if let Some(standard) = self.standard_check() {
-            reading.passes_check = standard.accepts(&as_issued);
+            parsed.passes_check = standard.accepts(&as_issued);
         }
-        rest.is_empty().then_some(reading)
+        rest.is_empty().then_some(parsed)
     }
 
     fn is_spelling_of(&self, literal: &[u8], typed: &[u8]) -> bool {

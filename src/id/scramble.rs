@@ -22,9 +22,9 @@ pub const MIN_VALUES: u64 = 1_000_000;
 const SECRET_BYTES: std::ops::RangeInclusive<usize> = 16..=1024;
 
 /// The SHA-256 of the secret, which itself is not kept.
-pub type Key = [u8; 32];
+pub type ScrambleKey = [u8; 32];
 
-pub fn key_of(secret: &[u8]) -> Result<Key> {
+pub fn key_of(secret: &[u8]) -> Result<ScrambleKey> {
     require!(
         SECRET_BYTES.contains(&secret.len()),
         "the secret of SCRAMBLE must have {} to {} bytes",
@@ -36,13 +36,13 @@ pub fn key_of(secret: &[u8]) -> Result<Key> {
 
 #[derive(Clone)]
 pub struct Scramble {
-    key: Key,
+    key: ScrambleKey,
     alphabet: Alphabet,
     cipher: Arc<FF1<SharedAes>>,
 }
 
 impl Scramble {
-    pub fn new(key: Key, alphabet: Alphabet) -> Self {
+    pub fn new(key: ScrambleKey, alphabet: Alphabet) -> Self {
         let cipher = FF1::new(&key, alphabet.radix()).expect("FF1 takes every alphabet's size");
         Self {
             key,
@@ -51,7 +51,7 @@ impl Scramble {
         }
     }
 
-    pub fn key(&self) -> Key {
+    pub fn key(&self) -> ScrambleKey {
         self.key
     }
 

@@ -294,7 +294,7 @@ impl Template {
 }
 
 /// Whether the date fields that `has` admits tell each `unit` from every other.
-pub fn tell_apart(unit: Unit, has: impl Fn(Field) -> bool) -> bool {
+pub fn identifies_period(unit: Unit, has: impl Fn(Field) -> bool) -> bool {
     let year = has(Field::Year) || has(Field::ShortYear);
     let day = year && (has(Field::DayOfYear) || has(Field::Month) && has(Field::Day));
     let month = day || year && has(Field::Month);
