@@ -188,20 +188,17 @@ fn parse<W: Word>(args: &[W], now_ms: i64) -> Result<(Wanted, bool)> {
         _ => {}
     }
     let alphabet = pending.alphabet.unwrap_or_default();
-    require!(
-        pending.format.is_some() || alphabet == Alphabet::Decimal,
-        "{} needs a FORMAT, such as FORMAT {}",
-        if let Alphabet::Own(..) = alphabet {
-            "CHARACTERS"
-        } else {
-            "ALPHABET"
-        },
-        if matches!(kind, Kind::Sequence(_)) {
-            "{seq}"
-        } else {
-            "{id}"
-        }
-    );
+    if pending.format.is_none() && alphabet != Alphabet::Decimal {
+        let option = match alphabet {
+            Alphabet::Own(..) => "CHARACTERS",
+            _ => "ALPHABET",
+        };
+        let field = match kind {
+            Kind::Sequence(_) => "{seq}",
+            Kind::Timestamp(_) | Kind::Snowflake(_) => "{id}",
+        };
+        return Err(invalid!("{option} needs a FORMAT, such as FORMAT {field}"));
+    }
     let definition = Definition::new(Layout {
         kind,
         zone: pending.zone,

@@ -60,10 +60,10 @@ impl Alphabet {
 
     pub fn of(characters: &[u8]) -> Result<Self> {
         let is_new = |(index, each): (usize, &u8)| !characters[..index].contains(each);
+        let has_valid_count = (2..=DIGITS.len()).contains(&characters.len());
+        let is_alphanumeric = characters.iter().all(u8::is_ascii_alphanumeric);
         require!(
-            (2..=DIGITS.len()).contains(&characters.len())
-                && characters.iter().all(u8::is_ascii_alphanumeric)
-                && characters.iter().enumerate().all(is_new),
+            has_valid_count && is_alphanumeric && characters.iter().enumerate().all(is_new),
             "CHARACTERS must be 2 to 62 different ASCII letters and digits, not {}",
             quoted(characters)
         );
@@ -98,7 +98,8 @@ impl Alphabet {
 
     pub fn ignores_case(&self) -> bool {
         let has = |is_case: fn(&u8) -> bool| self.characters().iter().any(is_case);
-        *self != Self::Decimal && !(has(u8::is_ascii_lowercase) && has(u8::is_ascii_uppercase))
+        let has_both_cases = has(u8::is_ascii_lowercase) && has(u8::is_ascii_uppercase);
+        *self != Self::Decimal && !has_both_cases
     }
 
     #[inline]

@@ -63,8 +63,9 @@ impl Definition {
     fn date_bounds(&self, template: &Template, from_ms: i64, to_ms: i64) -> Result<[Vec<u8>; 2]> {
         let sorting = sorting_fields(template);
         let is_unpadded = |piece: &Piece| matches!(piece, Piece::Field(_, None));
+        let is_unpadded_before_end = template.pieces().iter().rev().skip(1).any(is_unpadded);
         require!(
-            !sorting.is_empty() && !template.pieces().iter().rev().skip(1).any(is_unpadded),
+            !sorting.is_empty() && !is_unpadded_before_end,
             "this FORMAT does not sort by time: its first field must be the year, and only its end may be unpadded"
         );
         // Where the zone repeats an hour, the extreme local time is at the change, not at an end.
@@ -110,14 +111,15 @@ fn text_bounds(template: &Template, sorting: &[Field], [low, high]: [Values; 2])
 fn sorting_fields(template: &Template) -> Vec<Field> {
     use Field::*;
     let year = if template.has(Year) { Year } else { ShortYear };
+    let has_full_fiscal_year = [FiscalYear, FiscalEnd]
+        .iter()
+        .any(|it| template.width(*it) == Some(4));
     let order: &[Field] = match template.fields().next() {
         Some(IsoYear) => &[IsoYear, Week],
-        // Two digits wrap in a century's last year, which only matters in the first field.
+        // With a year of four digits the generator goes on after 2099. A short year in front would then go from
+        // 99 to 00, and later IDs would sort first.
         Some(first @ (FiscalYear | FiscalEnd))
-            if template.width(first) == Some(2)
-                && [FiscalYear, FiscalEnd]
-                    .map(|field| template.width(field))
-                    .contains(&Some(4)) =>
+            if template.width(first) == Some(2) && has_full_fiscal_year =>
         {
             &[]
         }

@@ -6,7 +6,7 @@
 use super::alphabet::Alphabet;
 use super::check::{CheckKind, RF_PREFIX, Standard};
 use super::error::{Result, invalid, quoted, require};
-use super::template::{Field, Piece, Template};
+use super::template::{Field, NumberField, Piece, Template};
 
 /// With the check digit: EAN-8, UPC-A, EAN-13, GTIN-14, GSIN and SSCC.
 const GS1_LENGTHS: [usize; 6] = [8, 12, 13, 14, 17, 18];
@@ -70,24 +70,20 @@ fn require_gs1_shape(template: &Template, largest: Largest) -> Result<()> {
     if width.is_some_and(|width| GS1_LENGTHS.contains(&(others + width))) {
         return Ok(());
     }
-    let name = template.number_name();
+    let name = template.number_field().name();
     let problem = match width {
         Some(width) => format!("this FORMAT gives {}", others + width),
         None => format!("{{{name}}} has no width"),
     };
-    // A narrow {seq} only lowers the generator's limit, but {id} must hold all of a timestamp or a snowflake.
-    let least_width = match name {
-        "id" => template.alphabet().width_of(largest.number),
-        _ => 1,
-    };
+    let least_width = least_number_width(template, largest);
     let usual = [(13, "an EAN-13"), (14, "a GTIN-14"), (18, "an SSCC")];
     let choices: Vec<_> = (usual.iter())
         .filter(|(length, _)| others + least_width <= *length)
         .map(|(length, what)| format!("{{{name}:{}}} for {what}", length - others))
         .collect();
-    let advice = match (&choices[..], name) {
-        ([], "id") => "use a SEQUENCE, whose numbers are shorter".to_owned(),
-        ([], _) => "remove some digits or fields".to_owned(),
+    let advice = match (&choices[..], template.number_field()) {
+        ([], NumberField::Id) => "use a SEQUENCE, whose numbers are shorter".to_owned(),
+        ([], NumberField::Seq) => "remove some digits or fields".to_owned(),
         _ => format!("write {}", choices.join(", or ")),
     };
     Err(invalid!(
@@ -132,9 +128,9 @@ fn require_rf_length(template: &Template, largest: Largest) -> Result<()> {
         return Ok(());
     }
     let room = MAX_RF_LENGTH.saturating_sub(others);
-    let name = template.number_name();
+    let name = template.number_field().name();
     let has_unpadded_node = template.has(Field::Node) && template.width(Field::Node).is_none();
-    let number_can_fit = room >= if name == "id" { unpadded_width } else { 1 };
+    let number_can_fit = room >= least_number_width(template, largest);
     let advice = if has_unpadded_node {
         "give {node} a width, such as {node:2}".to_owned()
     } else if number_can_fit {
@@ -145,6 +141,14 @@ fn require_rf_length(template: &Template, largest: Largest) -> Result<()> {
     Err(invalid!(
         "a creditor reference has {MAX_RF_LENGTH} characters at most, and this FORMAT can give {length}: {advice}"
     ))
+}
+
+/// A narrow `{seq}` only lowers the generator's limit, but `{id}` must hold all of a timestamp or a snowflake.
+fn least_number_width(template: &Template, largest: Largest) -> usize {
+    match template.number_field() {
+        NumberField::Seq => 1,
+        NumberField::Id => template.alphabet().width_of(largest.number),
+    }
 }
 
 /// The most bytes that an ID has besides its `{seq}` or `{id}`.

@@ -215,23 +215,29 @@ fn is_same_position(
         };
         both_have(field) && a.iter().zip(b).all(agree)
     };
-    let is_same_period = match definition.kind() {
-        Kind::Sequence(sequence) => sequence.reset.is_none_or(|unit| {
-            let is_same_width = |field| templates[0].width(field) == templates[1].width(field);
-            // Two digits of a year name it only within a lifetime of one century.
-            let names_its_year = |field| {
-                let full_years = [Field::Year, Field::FiscalYear, Field::FiscalEnd];
-                let is_full = |t: &&Template| full_years.iter().any(|f| t.width(*f) == Some(4));
-                let is_year = field == Field::ShortYear || full_years.contains(&field);
-                !is_year || templates[0].width(field) == Some(4) || !templates.iter().any(is_full)
-            };
-            identifies_period(unit, |field| {
-                is_same(field) && is_same_width(field) && names_its_year(field)
-            })
-        }),
-        _ => true,
+    let is_same_date_field = |field| {
+        let is_same_width = templates[0].width(field) == templates[1].width(field);
+        is_same(field) && is_same_width && !can_be_another_century(templates, field)
     };
-    is_same(Field::Number) && is_same_period && (is_same(Field::Node) || !both_have(Field::Node))
+    let is_same_period = match definition.kind() {
+        Kind::Sequence(sequence) => {
+            (sequence.reset).is_none_or(|unit| identifies_period(unit, is_same_date_field))
+        }
+        // The time is a part of {id}.
+        Kind::Timestamp(_) | Kind::Snowflake(_) => true,
+    };
+    let is_same_node = is_same(Field::Node) || !both_have(Field::Node);
+    is_same(Field::Number) && is_same_period && is_same_node
+}
+
+/// Whether `field` is a year of two digits that can stand for two different years. A template with only short years
+/// stops issuing after 2099. But a template that also has a year of four digits goes on, and writes 11 for 2111 too.
+fn can_be_another_century(templates: [&Template; 2], field: Field) -> bool {
+    let full_years = [Field::Year, Field::FiscalYear, Field::FiscalEnd];
+    let is_year = field == Field::ShortYear || full_years.contains(&field);
+    let is_short = templates[0].width(field) != Some(4);
+    let has_full_year = |it: &&Template| full_years.iter().any(|year| it.width(*year) == Some(4));
+    is_year && is_short && templates.iter().any(has_full_year)
 }
 
 /// An error that shows an ID of both patterns with its two positions, if one is found.
@@ -259,9 +265,9 @@ fn example_error(
         let old = old?;
         let new = new?;
         let has_periods = definitions[0].limits().reset.is_some();
-        let differ = old.seq != new.seq
-            || has_periods && old.time_ms != new.time_ms
-            || old.node.zip(new.node).is_some_and(|(a, b)| a != b);
+        let is_other_period = has_periods && old.time_ms != new.time_ms;
+        let is_other_node = old.node.zip(new.node).is_some_and(|(a, b)| a != b);
+        let differ = old.seq != new.seq || is_other_period || is_other_node;
         differ.then_some((id, [old, new]))
     })?;
     let [old, new] = [0, 1].map(|side| describe_position(definitions[side], &parts[side]));

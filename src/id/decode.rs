@@ -17,6 +17,26 @@ pub struct Parts {
     pub seq: u64,
 }
 
+/// What the date fields of an ID say.
+#[derive(Clone, Copy)]
+enum TimeShown {
+    /// The earliest local time that has these fields.
+    From(NaiveDateTime),
+    /// The template has no year, so the fields name no time.
+    Unknown,
+    /// No time has these fields, as with 30 February.
+    Impossible,
+}
+
+/// An ID that matches its template and passes its check.
+struct DecodedText {
+    /// The number in here is no longer scrambled.
+    values: Values,
+    local_time: Option<NaiveDateTime>,
+    /// The day number of the first day of the ID's period, or 0 without RESET.
+    period: i64,
+}
+
 impl Definition {
     /// Reads any ID of this shape or of an earlier one, whoever issued it.
     pub fn decode(&self, id: &[u8]) -> Result<Parts> {
@@ -40,7 +60,7 @@ impl Definition {
             return parse_number(id).is_some_and(|number| number.to_string().as_bytes() == id);
         };
         let mut written = Vec::new();
-        if let Ok((values, _, period)) = self.read_text(template, id) {
+        if let Ok(DecodedText { values, period, .. }) = self.read_text(template, id) {
             self.render(
                 template,
                 &values,
@@ -55,9 +75,11 @@ impl Definition {
     pub(super) fn decode_without_history(&self, id: &[u8]) -> Result<Parts> {
         let parts = match self.template() {
             Some(template) => {
-                let (values, shown, _) = self.read_text(template, id)?;
+                let DecodedText {
+                    values, local_time, ..
+                } = self.read_text(template, id)?;
                 self.split(values[Field::Number]).unwrap_or(Parts {
-                    time_ms: shown.map(|local| self.zone().instants(local).0),
+                    time_ms: local_time.map(|local| self.zone().instants(local).0),
                     node: template.has(Field::Node).then_some(values[Field::Node]),
                     seq: values[Field::Number],
                 })
@@ -78,8 +100,8 @@ impl Definition {
         };
         if let (Some(time_ms), Some(lifetime)) = (parts.time_ms, self.limits().lifetime) {
             // An ID may show only the year of a lifetime that begins within it.
-            let start_ms = match self.limits().reset {
-                Some(unit) if self.template().is_some_and(|t| t.number_name() == "seq") => {
+            let start_ms = match (self.kind(), self.limits().reset) {
+                (Kind::Sequence(_), Some(unit)) => {
                     self.zone().period_at(unit, lifetime.start_ms).span.start_ms
                 }
                 _ => lifetime.start_ms,
@@ -115,12 +137,7 @@ impl Definition {
         })
     }
 
-    /// The fields with the true number, the time that they show, and the period of the position.
-    fn read_text(
-        &self,
-        template: &Template,
-        id: &[u8],
-    ) -> Result<(Values, Option<NaiveDateTime>, i64)> {
+    fn read_text(&self, template: &Template, id: &[u8]) -> Result<DecodedText> {
         let mismatch = || self.mismatch(template, id);
         let parsed = template.read(id).ok_or_else(mismatch)?;
         require!(
@@ -130,21 +147,28 @@ impl Definition {
         );
         let mut values = parsed.values;
         let mut number = parsed.number.to_vec();
-        let shown = self.time_shown(template, &values).ok_or_else(mismatch)?;
-        let period = (self.limits().reset.zip(shown))
+        let local_time = match self.time_shown(template, &values) {
+            TimeShown::From(time) => Some(time),
+            TimeShown::Unknown => None,
+            TimeShown::Impossible => return Err(mismatch()),
+        };
+        let period = (self.limits().reset.zip(local_time))
             .map_or(0, |(unit, local)| day_number(unit.first_day(local.date())));
         let period = i64::from(period);
         if let Some(scramble) = self.scramble() {
             number = (scramble.reveal(&period.to_be_bytes(), &number)).ok_or_else(mismatch)?;
         }
         values[Field::Number] = template.alphabet().read(&number).ok_or_else(mismatch)?;
-        Ok((values, shown, period))
+        Ok(DecodedText {
+            values,
+            local_time,
+            period,
+        })
     }
 
-    /// The earliest time that has the date fields, if they give a year; `None` if no time has them.
-    fn time_shown(&self, template: &Template, values: &Values) -> Option<Option<NaiveDateTime>> {
+    fn time_shown(&self, template: &Template, values: &Values) -> TimeShown {
         let value = |field| template.has(field).then(|| values[field] as u32);
-        // A field counts only if all the larger ones are there too.
+        // A field counts only if all the larger ones are there too. In {yyyy}{dd}, the day says nothing.
         let year = value(Field::Year).or(value(Field::ShortYear).map(|year| 2000 + year));
         let month = year.and(value(Field::Month));
         let day = month.and(value(Field::Day));
@@ -154,48 +178,58 @@ impl Definition {
         let second = minute.and(value(Field::Second));
         let [hour, minute, second] = [hour, minute, second].map(Option::unwrap_or_default);
 
-        if value(Field::DayOfYear).is_some_and(|day| !(1..=366).contains(&day)) {
-            return None;
-        }
-
+        // Each calendar in the template gives the first day that the ID can be from, or `None` if it has no such day.
         let mut starts = Vec::new();
-        if let Some((year, day)) = year.zip(day_of_year) {
-            starts.push(NaiveDate::from_yo_opt(year as i32, day)?);
-        }
-        if let Some(year) = year {
-            let month = month.unwrap_or(1);
-            let day = day.unwrap_or(1);
-            starts.push(NaiveDate::from_ymd_opt(year as i32, month, day)?);
+        if let Some(year) = year.map(|year| year as i32) {
+            starts.push(NaiveDate::from_ymd_opt(
+                year,
+                month.unwrap_or(1),
+                day.unwrap_or(1),
+            ));
+            starts.extend(day_of_year.map(|day| NaiveDate::from_yo_opt(year, day)));
         }
         if let Some(year) = value(Field::IsoYear) {
             let week = value(Field::Week).unwrap_or(1);
-            starts.push(NaiveDate::from_isoywd_opt(year as i32, week, Weekday::Mon)?);
+            starts.push(NaiveDate::from_isoywd_opt(year as i32, week, Weekday::Mon));
         }
-        let year_start = self.year_start();
-        let years_before_end = i32::from(year_start != YearStart::JANUARY);
-        let mut fiscal = [(Field::FiscalYear, 0), (Field::FiscalEnd, years_before_end)];
-        fiscal.sort_by_key(|(field, _)| template.width(*field) != Some(4));
-        starts.extend(fiscal.iter().find_map(|&(field, years_before)| {
-            let century = if template.width(field)? == 2 { 2000 } else { 0 };
-            Some(year_start.in_year(century + value(field)? as i32 - years_before))
-        }));
-        let Some(date) = starts.into_iter().max() else {
-            return Some(None);
+        starts.extend(self.fiscal_year_start(template, values).map(Some));
+        let is_in_no_year = value(Field::DayOfYear).is_some_and(|day| !(1..=366).contains(&day));
+        if is_in_no_year || starts.contains(&None) {
+            return TimeShown::Impossible;
+        }
+        let Some(date) = starts.into_iter().flatten().max() else {
+            return TimeShown::Unknown;
         };
 
         let expected = self.time_values(template, date, 0);
+        let agrees = |field| !template.has(field) || expected[field] == values[field];
         let years = [
             Field::Year,
             Field::IsoYear,
             Field::FiscalYear,
             Field::FiscalEnd,
         ];
-        let agrees = |field| !template.has(field) || expected[field] == values[field];
-        let time = NaiveTime::from_hms_opt(hour, minute, second)?;
+        let years_agree = years.into_iter().all(agrees);
         // A year and {doy} name one day, so every other date field must show that day too.
         let within_year = [Field::DayOfYear, Field::Month, Field::Day, Field::Week];
-        let is_one_day = day_of_year.is_none() || within_year.into_iter().all(agrees);
-        (is_one_day && years.into_iter().all(agrees)).then(|| Some(date.and_time(time)))
+        let days_agree = day_of_year.is_none() || within_year.into_iter().all(agrees);
+        match NaiveTime::from_hms_opt(hour, minute, second) {
+            Some(time) if years_agree && days_agree => TimeShown::From(date.and_time(time)),
+            _ => TimeShown::Impossible,
+        }
+    }
+
+    /// The first day of the fiscal year that the ID shows, if it shows one.
+    fn fiscal_year_start(&self, template: &Template, values: &Values) -> Option<NaiveDate> {
+        let year_start = self.year_start();
+        let years_before_end = i32::from(year_start != YearStart::JANUARY);
+        let mut fields = [(Field::FiscalYear, 0), (Field::FiscalEnd, years_before_end)];
+        // Prefer a field of four digits, since two digits do not give the century.
+        fields.sort_by_key(|(field, _)| template.width(*field) != Some(4));
+        fields.iter().find_map(|&(field, years_before)| {
+            let century = if template.width(field)? == 2 { 2000 } else { 0 };
+            Some(year_start.in_year(century + values[field] as i32 - years_before))
+        })
     }
 
     fn mismatch(&self, template: &Template, id: &[u8]) -> Error {

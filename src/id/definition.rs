@@ -32,11 +32,12 @@ impl Definition {
             Kind::Sequence(sequence) => Kind::Sequence(Sequence { max: 0, ..sequence }),
             kind => kind,
         };
+        let keeps_numbering = |previous: &Arc<Self>| {
+            numbering(&previous.layout) == numbering(&layout)
+                && previous.layout.scramble == layout.scramble
+        };
         require!(
-            previous.as_ref().is_none_or(|previous| {
-                numbering(&previous.layout) == numbering(&layout)
-                    && previous.layout.scramble == layout.scramble
-            }),
+            previous.as_ref().is_none_or(keeps_numbering),
             "only MAX, FORMAT and TZ can change"
         );
         Ok(Self {

@@ -9,7 +9,7 @@ use super::layout::{
     Timestamp,
 };
 use super::scramble::MIN_VALUES;
-use super::template::{Field, Template, identifies_period};
+use super::template::{Field, NumberField, Template, identifies_period};
 use super::zone::Zone;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,7 +47,7 @@ impl Limits {
 
 fn check_id_template(format: &Template, largest_id: u64) -> Result<()> {
     require!(
-        format.number_name() == "id" && !format.has(Field::Node),
+        format.number_field() == NumberField::Id && !format.has(Field::Node),
         "the FORMAT of a TIMESTAMP or SNOWFLAKE takes {{id}}, which holds the node and the count, and not {{seq}} or {{node}}"
     );
     require!(
@@ -148,7 +148,7 @@ fn sequence_limits(sequence: &Sequence, layout: &Layout) -> Result<Limits> {
         "INCREMENT must be 1 to {MAX_ID}, and MAX no higher"
     );
     require!(
-        format.is_none_or(|format| format.number_name() == "seq"),
+        format.is_none_or(|format| format.number_field() == NumberField::Seq),
         "the FORMAT of a SEQUENCE takes {{seq}}, and not {{id}}"
     );
     require!(
@@ -169,9 +169,10 @@ fn sequence_limits(sequence: &Sequence, layout: &Layout) -> Result<Limits> {
             unit.keyword()
         );
     }
+    let shows_fiscal_year = has(Field::FiscalYear) || has(Field::FiscalEnd);
+    let resets_yearly = matches!(sequence.reset, Some(Unit::Year(_)));
     require!(
-        matches!(sequence.reset, Some(Unit::Year(_)))
-            || !(has(Field::FiscalYear) || has(Field::FiscalEnd)),
+        !shows_fiscal_year || resets_yearly,
         "{{fy}} and {{fyend}} need RESET YEARLY, with YEARSTART for the year's first day"
     );
     if layout.scramble.is_some() {

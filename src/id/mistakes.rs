@@ -57,14 +57,17 @@ pub fn check_template_is_meant(template: &Template) -> Result<()> {
     let are_neighbours = |pair: [Field; 2]| fields.windows(2).any(|each| each == pair);
     let is_in_a_time = are_neighbours([Field::Hour, Field::Minute])
         || are_neighbours([Field::Minute, Field::Second]);
+    let has_minute_for_month =
+        template.has(Field::Minute) && !template.has(Field::Month) && !is_in_a_time;
     require!(
-        !template.has(Field::Minute) || template.has(Field::Month) || is_in_a_time,
+        !has_minute_for_month,
         "{{mm}} is the minute, and {{MM}} the month: write {}",
         quoted(source.replace("{mm}", "{MM}"))
     );
+    let has_month_for_minute = are_neighbours([Field::Hour, Field::Month])
+        && !template.has_any([Field::Minute, Field::Day]);
     require!(
-        template.has_any([Field::Minute, Field::Day])
-            || !are_neighbours([Field::Hour, Field::Month]),
+        !has_month_for_minute,
         "{{MM}} is the month, and {{mm}} the minute: write {}",
         quoted(source.replace("{MM}", "{mm}"))
     );

@@ -57,6 +57,24 @@ const FIELDS: [(Field, &str, Option<usize>); 15] = [
     (Field::FiscalEnd, "fyend", Some(4)),
 ];
 
+/// How a template spells [`Field::Number`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum NumberField {
+    /// The number of a SEQUENCE.
+    Seq,
+    /// The whole number of a TIMESTAMP or a SNOWFLAKE, with its time, node and count.
+    Id,
+}
+
+impl NumberField {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Seq => "seq",
+            Self::Id => "id",
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Piece {
     Text(Vec<u8>),
@@ -71,8 +89,7 @@ pub struct Template {
     pieces: Vec<Piece>,
     /// A bit for each field.
     present: u16,
-    /// `seq` or `id`, whichever the template has.
-    number_name: Option<&'static str>,
+    number_field: NumberField,
     check: Option<CheckKind>,
 }
 
@@ -88,7 +105,7 @@ impl Template {
             alphabet,
             pieces: Vec::new(),
             present: 0,
-            number_name: None,
+            number_field: NumberField::Seq,
             check: None,
         };
         let mut rest = bytes;
@@ -149,8 +166,8 @@ impl Template {
             }
             (_, Some(_)) => return Err(invalid!("{{{name}}} takes no width")),
         };
-        if field == Field::Number {
-            self.number_name = Some(name);
+        if name == NumberField::Id.name() {
+            self.number_field = NumberField::Id;
         }
         self.push(field, width);
         Ok(())
@@ -186,10 +203,10 @@ impl Template {
             "FORMAT needs {{seq}}, or {{id}} for a TIMESTAMP or SNOWFLAKE, or its IDs would be alike"
         );
         let mut checked = self.fields().take_while(|&field| field != Field::Check);
+        let check_covers_digits =
+            self.check == Some(CheckKind::LuhnModN) && checked.any(|field| field != Field::Number);
         require!(
-            self.alphabet.radix() >= 10
-                || self.check != Some(CheckKind::LuhnModN)
-                || checked.all(|field| field == Field::Number),
+            !check_covers_digits || self.alphabet.radix() >= 10,
             "{{check}} needs 10 or more CHARACTERS to cover a node or a date: give more, or put those after it"
         );
         let mut run_has_unpadded = false;
@@ -260,8 +277,8 @@ impl Template {
         })
     }
 
-    pub fn number_name(&self) -> &'static str {
-        self.number_name.unwrap_or_default()
+    pub fn number_field(&self) -> NumberField {
+        self.number_field
     }
 
     #[inline]
