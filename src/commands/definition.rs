@@ -1,4 +1,4 @@
-//! The options of CREATE, REPAIR and ALTER: how they are documented, and how they are read.
+//! The options of CREATE, REPAIR, ALTER and AS: their description for COMMAND DOCS, and their parsers.
 
 use super::args::{Options, Word, keyword, number};
 use crate::engine::{TuningChange, Wanted};
@@ -26,7 +26,7 @@ pub const RESERVE: A =
 pub const RETAIN: A = A::integer(c"days").option(c"RETAIN");
 pub const ALPHABET: A = A::one_of(c"alphabet", ALPHABETS).option(c"ALPHABET");
 pub const CHARACTERS: A = A::string(c"characters").option(c"CHARACTERS");
-/// For NEXT, SEGMENT and PEEK.
+/// The AS option of NEXT, SEGMENT and PEEK.
 pub const AS: A = A::block(
     c"definition",
     &[KIND, FORMAT, ALPHABET, CHARACTERS, TZ, RESERVE, RETAIN],
@@ -119,7 +119,8 @@ const SNOWFLAKE_OPTIONS: &[&str] = &[
 
 const ALTER_OPTIONS: &[&str] = &["MAX", "FORMAT", "TZ", "RESERVE", "RETAIN"];
 
-/// The options that are not fields of a kind, or that are read last because they depend on others.
+/// The options that are applied after all have been read, because they can come in any order. For example, EPOCH
+/// depends on TZ, and FORMAT on ALPHABET.
 #[derive(Default)]
 struct PendingOptions<'a> {
     zone: Zone,
@@ -132,10 +133,11 @@ struct PendingOptions<'a> {
     adopts: bool,
 }
 
-/// A kind and its options. Also says whether they include ADOPT.
+/// Parses a kind, such as SEQUENCE, and its options. The `bool` is true if they include ADOPT.
 pub fn parse_definition<W: Word>(args: &[W], now_ms: i64) -> Result<(Wanted, bool)> {
     parse(args, now_ms).map_err(|mut error| {
-        // A misplaced word can make the secret, or the pending of it after a space, look like an option.
+        // Suppose a secret has a space and no quotes. Its second word then looks like an unknown option, and the error
+        // would quote it. So hide every word that may belong to the secret.
         for index in secret_indexes(args) {
             error.message = error
                 .message
@@ -145,7 +147,8 @@ pub fn parse_definition<W: Word>(args: &[W], now_ms: i64) -> Result<(Wanted, boo
     })
 }
 
-/// The arguments that are, or may be a part of, the secret of SCRAMBLE.
+/// The indexes of the arguments that may belong to the secret: the word after SCRAMBLE, and any more up to the next
+/// option.
 pub fn secret_indexes<W: Word>(args: &[W]) -> impl Iterator<Item = usize> {
     let is = |arg: &W, word: &str| arg.word().eq_ignore_ascii_case(word.as_bytes());
     let start = args
@@ -270,7 +273,8 @@ fn read_option<'a, W: Word>(
 fn read_bits<W: Word>(options: &mut Options<W>) -> Result<[u32; 3]> {
     let mut read = || options.number(0..=u64::BITS.into()).map(|bits| bits as u32);
     let [time, node, count] = [read()?, read()?, read()?];
-    // Other tools split the node into a data centre and a worker, or count the sign too.
+    // A fourth number means that the caller copied the layout of another tool. Those split the node into a data centre
+    // and a worker (41 5 5 12), or count the sign bit too (1 41 10 12).
     match options
         .rest()
         .first()
@@ -303,7 +307,7 @@ fn read_tuning<W: Word>(
     Ok(())
 }
 
-/// The options of ALTER.
+/// Parses the options of ALTER.
 pub fn parse_change<W: Word>(args: &[W]) -> Result<(Change, TuningChange)> {
     let mut options = Options::new(args, ALTER_OPTIONS);
     let mut change = Change::default();
@@ -315,7 +319,7 @@ pub fn parse_change<W: Word>(args: &[W]) -> Result<(Change, TuningChange)> {
         names.any(|name| name.as_bytes().eq_ignore_ascii_case(arg.word()))
             && keyword("", arg.word(), ALTER_OPTIONS).is_err()
     };
-    // Each option has one value, so the names are every other word.
+    // Each option of ALTER has one value, so every second word is the name of an option.
     if let Some(fixed) = args
         .iter()
         .step_by(2)
@@ -333,7 +337,7 @@ pub fn parse_change<W: Word>(args: &[W]) -> Result<(Change, TuningChange)> {
             "TZ" => change.zone = Some(Zone::parse(options.value()?)?),
             "FORMAT" => {
                 let source = options.value()?;
-                // One byte more than fits is enough for the template's own refusal.
+                // Do not copy a huge argument. One byte over the limit is enough for `Template::parse` to refuse it.
                 change.format = Some(source[..source.len().min(MAX_TEMPLATE_BYTES + 1)].to_vec());
             }
             _ => read_tuning(name, &mut options, &mut tuning)?,

@@ -1,10 +1,10 @@
-//! The characters that a number is written in.
+//! Alphabets: the characters that `{seq}` and `{id}` are written in, and the conversion between a number and its text.
 
 use super::error::{Result, quoted, require};
 
-/// The largest number, so that every numeric ID fits a signed 64-bit column.
+/// The largest number that a generator issues. Every numeric ID therefore fits a signed 64-bit column.
 pub const MAX_ID: u64 = i64::MAX as u64;
-/// The widest field.
+/// The most characters that one field of a template can have.
 pub const MAX_WIDTH: usize = 32;
 const DIGITS: &[u8; 62] = b"0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
 const CROCKFORD: &[u8; 32] = b"0123456789ABCDEFGHJKMNPQRSTVWXYZ";
@@ -18,11 +18,12 @@ pub enum Alphabet {
     Base32,
     Base36,
     Base62,
-    /// CHARACTERS, and how many there are.
+    /// The characters that the CHARACTERS option lists, and how many there are.
     Own([u8; DIGITS.len()], u8),
 }
 
-/// For each named alphabet, the value of each byte that a person may type for a character.
+/// One table for each alphabet of [`Alphabet::ALL`], from a typed byte to its value. The tables also accept small
+/// letters where case does not matter, and in BASE32 they read O as 0, and I and L as 1.
 static VALUES: [[u8; 256]; Alphabet::ALL.len()] = {
     let mut tables = [[NOT_A_DIGIT; 256]; Alphabet::ALL.len()];
     let mut index = 0;
@@ -83,7 +84,8 @@ impl Alphabet {
         }
     }
 
-    /// In the order of their values. A named alphabet's are in byte order, so that padded numbers sort as text.
+    /// The characters in the order of their values. In a named alphabet that is also byte order, so padded numbers sort
+    /// correctly as text.
     #[inline]
     pub const fn characters(&self) -> &[u8] {
         match self {
@@ -96,6 +98,7 @@ impl Alphabet {
         }
     }
 
+    /// Whether DECODE accepts an ID in either letter case.
     pub fn ignores_case(&self) -> bool {
         let has = |is_case: fn(&u8) -> bool| self.characters().iter().any(is_case);
         let has_both_cases = has(u8::is_ascii_lowercase) && has(u8::is_ascii_uppercase);
@@ -107,7 +110,7 @@ impl Alphabet {
         self.characters().len() as u32
     }
 
-    /// The character that pads.
+    /// The character with the value 0, which pads a number to its width.
     pub fn zero(&self) -> u8 {
         self.characters()[0]
     }
@@ -141,17 +144,17 @@ impl Alphabet {
         (place(&|it| *it == character).or_else(in_any_case)).map(|value| value as u8)
     }
 
-    /// The value of a character of the node or the date, which are decimal in any alphabet.
+    /// The value of a digit of the node or the date. Those fields are decimal, whatever the alphabet is.
     #[inline]
     pub fn digit_value(&self, character: u8) -> Option<u8> {
         match self {
             Self::Own(..) => Self::Decimal.value(character),
-            // So Crockford's O, I and L count there too.
+            // A person who types O for 0 in a BASE32 number does the same in its date.
             _ => self.value(character),
         }
     }
 
-    /// The characters that an unpadded number can have.
+    /// The most characters that an unpadded number can have.
     pub fn widest(&self) -> usize {
         self.width_of(MAX_ID).min(MAX_WIDTH)
     }
@@ -169,7 +172,7 @@ impl Alphabet {
     /// Appends `number`, padded to `width`.
     #[inline]
     pub fn write(&self, number: u64, width: usize, out: &mut Vec<u8>) {
-        // Each radix is a constant, since dividing by a variable is several times slower.
+        // Each arm passes its radix as a constant, because dividing by a variable is several times slower.
         match self {
             Self::Decimal => self.write_in(10, number, width, out),
             Self::Hex => self.write_in(16, number, width, out),
@@ -192,7 +195,7 @@ impl Alphabet {
         out.extend_from_slice(&text[start.min(MAX_WIDTH - width.max(1))..]);
     }
 
-    /// Characters of this alphabet alone, up to [`MAX_ID`].
+    /// The number that `text` spells. `None` if it has a character outside the alphabet, or is above [`MAX_ID`].
     #[inline]
     pub fn read(&self, text: &[u8]) -> Option<u64> {
         if text.is_empty() || text.len() > MAX_WIDTH {

@@ -1,5 +1,7 @@
-//! ALTER: a new layout for the same positions. No position is issued twice, so the IDs stay unique
-//! if no two positions can be written alike, whichever of the name's layouts writes each.
+//! ALTER: a generator gets a new layout, and its count goes on.
+//!
+//! The engine never issues a position twice. So the IDs stay unique if the new layout cannot write an ID that an earlier
+//! layout wrote for another position. `collision.rs` checks that.
 
 use std::sync::Arc;
 
@@ -9,10 +11,10 @@ use super::error::{Result, invalid, require};
 use super::template::Template;
 use super::zone::Zone;
 
-/// The first definition and the changes to it, all of which each further change is checked against.
+/// The most definitions that one generator can have, with the first. Each ALTER is checked against all of them.
 pub const MAX_HISTORY: usize = 32;
 
-/// What ALTER names. The rest stays as it is.
+/// The options that one ALTER gives. An option that is `None` stays as it is.
 #[derive(Clone, Debug, Default)]
 pub struct Change {
     pub max: Option<u64>,
@@ -20,12 +22,12 @@ pub struct Change {
     pub zone: Option<Zone>,
 }
 
-/// For a change that ALTER cannot make.
+/// The advice in an error about a change that ALTER cannot make.
 pub const NEW_GENERATOR_ADVICE: &str = "ALTER changes only MAX, FORMAT and TZ. For anything else, go on under a new name, \
     above the old one's IDs";
 
 impl Definition {
-    /// What to do about a definition that differs from the `wanted` one.
+    /// The advice for a caller who asked for `wanted`, when the generator already has this other definition.
     pub fn advice_to_become(&self, wanted: &Self) -> &'static str {
         let mut layout = self.layout().clone();
         if let (Kind::Sequence(own), Kind::Sequence(other)) = (&mut layout.kind, wanted.kind()) {
@@ -43,7 +45,7 @@ impl Definition {
         }
     }
 
-    /// `None` if the change is none.
+    /// The definition after `change`, or `None` if the generator already has those options.
     pub fn altered(self: &Arc<Self>, change: &Change) -> Result<Option<Self>> {
         let mut layout = self.layout().clone();
         if let Some(max) = change.max {

@@ -1,4 +1,4 @@
-//! The lowest and the highest ID that a span of time can hold.
+//! BOUNDS: the lowest and the highest ID that a generator can issue in a span of time.
 
 use chrono::{NaiveDateTime, Timelike};
 
@@ -13,7 +13,7 @@ const MINUTE_MS: i64 = 60_000;
 const LONGEST_REPEAT_MINUTES: i64 = 7 * 60;
 
 impl Definition {
-    /// `from_ms` and `to_ms` are both included. The bounds are those of the present FORMAT.
+    /// `from_ms` and `to_ms` are both included. The bounds do not cover IDs of a FORMAT that ALTER has replaced.
     pub fn bounds(&self, from_ms: i64, to_ms: i64) -> Result<[Vec<u8>; 2]> {
         require!(
             self.template()
@@ -68,7 +68,9 @@ impl Definition {
             !sorting.is_empty() && !is_unpadded_before_end,
             "this FORMAT does not sort by time: its first field must be the year, and only its end may be unpadded"
         );
-        // Where the zone repeats an hour, the extreme local time is at the change, not at an end.
+        // Suppose a span runs from 02:50 summer time to 02:10 winter time. It then holds IDs that show 02:00 and
+        // 02:59, although neither end does. So look at each minute near the ends for the earliest and the latest local
+        // time.
         let minutes = || 0..=LONGEST_REPEAT_MINUTES;
         let local = |time_ms: i64| self.zone().local(time_ms.clamp(from_ms, to_ms));
         let earliest = minutes().map(|n| local((from_ms / MINUTE_MS + n) * MINUTE_MS));
@@ -82,7 +84,8 @@ impl Definition {
     }
 }
 
-/// Bounds in byte order: the `sorting` fields of each end, then the lowest or highest of the rest.
+/// The lowest and the highest ID in byte order. The `sorting` fields take their values from `low` and `high`. Every
+/// other field is filled with its lowest or its highest character.
 fn text_bounds(template: &Template, sorting: &[Field], [low, high]: [Values; 2]) -> [Vec<u8>; 2] {
     let [mut lowest, mut highest] = [Vec::new(), Vec::new()];
     for piece in template.pieces() {
@@ -107,7 +110,8 @@ fn text_bounds(template: &Template, sorting: &[Field], [low, high]: [Values; 2])
     [lowest, highest]
 }
 
-/// The leading fields that go from a year downwards.
+/// The fields at the start of the template that make its IDs sort by time: a year, and then smaller and smaller units.
+/// Empty if the IDs do not sort by time.
 fn sorting_fields(template: &Template) -> Vec<Field> {
     use Field::*;
     let year = if template.has(Year) { Year } else { ShortYear };

@@ -3,9 +3,11 @@
 use chrono::{Datelike, Days, Months, NaiveDate};
 
 pub const DAY_MS: i64 = 86_400_000;
-/// The years 1000 to 9998, in Unix milliseconds. Inside them a year has four digits in every zone.
+/// The times that idgen accepts, in Unix milliseconds: the years 1000 to 9998. In this range a year has four digits in
+/// every time zone.
 pub const TIMES_MS: std::ops::Range<i64> = -30_610_137_600_000..253_370_764_800_000;
 
+/// The length of a period, after which RESET starts the count again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Unit {
     Day,
@@ -15,7 +17,7 @@ pub enum Unit {
     Year(YearStart),
 }
 
-/// The first day of a calendar or fiscal year. Every year has this day.
+/// The first day of a calendar year or a fiscal year. It is never 29 February, so every year has this day.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct YearStart {
     month: u8,
@@ -82,7 +84,7 @@ impl Unit {
     }
 }
 
-/// Days since 1970-01-01: how a date is stored.
+/// Days since 1970-01-01. Dates are stored in this form.
 #[inline]
 pub fn day_number(date: NaiveDate) -> i32 {
     date.to_epoch_days()
@@ -96,14 +98,14 @@ pub fn date_of(day_number: i64) -> NaiveDate {
         .unwrap_or_default()
 }
 
-/// The instants from `start_ms` up to, but without, `end_ms`.
+/// The instants from `start_ms` to `end_ms`. `end_ms` itself is not included.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Span {
     pub start_ms: i64,
     pub end_ms: i64,
 }
 
-/// A day, week, month or year of some zone. The default holds no instant.
+/// One day, week, month or year in a time zone. The default value is empty: no instant lies in it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Period {
     pub first_day: NaiveDate,

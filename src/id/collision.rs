@@ -1,10 +1,17 @@
-//! Whether two layouts of one generator can write two positions alike.
+//! The proof that an ALTER cannot repeat an ID.
 //!
-//! Each template is spread into patterns, one for each length of its unpadded fields. Two patterns are
-//! safe if they cannot be the same text, or if the same text must then be the same position.
+//! Suppose a generator has issued `A1111` as number 1111 of `A{seq:4}`. After an ALTER to `A1{seq:3}` it would issue
+//! `A1111` again, as number 111. This file finds such cases without listing IDs.
 //!
-//! A check field counts as if it could be any of its characters. That can refuse a safe change, but it cannot
-//! accept an unsafe one.
+//! Each template is expanded into patterns, one for each length that its unpadded fields can have. A pattern says which
+//! characters each byte of an ID can be. An old and a new pattern are safe together in two cases:
+//!
+//! - No text matches both, because they differ in length, or at some byte have no character in common.
+//! - Both have the number, the node and the date of the period in the same bytes. Equal text then means an equal
+//!   position, and the engine never issues a position twice.
+//!
+//! Any other pair refuses the ALTER. A check field counts as if it could be any of its characters. That can refuse
+//! a safe change, but it cannot accept an unsafe one.
 
 use std::collections::BTreeMap;
 
@@ -15,28 +22,29 @@ use super::error::{Error, Result, invalid, quoted, require};
 use super::render::Values;
 use super::template::{Field, Piece, Template, identifies_period};
 
-/// Bounds the search for an example, and not the verdict.
+/// How many unsafe pairs of patterns are searched for an example to show in the error. One pair is enough to refuse.
 const MAX_EXAMPLE_PATTERNS: usize = 8;
 
-/// The comparisons of two bytes that one ALTER may make, on the server's thread.
+/// The most byte comparisons that one ALTER may make. It runs on the server's main thread, so other clients wait for
+/// it.
 const MAX_COMPARISONS: usize = 1_500_000;
-/// What it costs to tell the positions of two patterns apart, in such comparisons for each byte.
+/// What [`is_same_position`] costs for each byte, counted in such comparisons.
 const POSITION_COST: usize = 3;
 
-/// One byte of a pattern.
+/// What one byte of an ID can be.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum CharClass {
     Literal(u8),
     Digit {
         field: Field,
-        /// 0 for the last character of the field.
+        /// Counted from the right: 0 is the field's last character.
         place: u8,
         /// A bit for each ASCII character that it can be.
         characters: u128,
     },
 }
 
-/// The runs of cells that make one pattern.
+/// All IDs of one template whose fields have the same lengths. The slices, joined, have one class for each byte.
 type IdPattern<'a> = Vec<&'a [CharClass]>;
 
 impl CharClass {
@@ -66,7 +74,7 @@ impl CharClass {
     }
 }
 
-/// Checks `later` against each definition before it.
+/// Refuses `later` unless its IDs differ from those of every definition that the generator had before.
 pub fn check_history(later: &Definition) -> Result<()> {
     let new = template_of(later)?;
     let runs = runs_of(&new);
@@ -134,7 +142,7 @@ fn check_distinct(
     }))
 }
 
-/// A plain number is written as a template of that one field.
+/// A generator without a FORMAT writes plain numbers, as the template `{seq}` or `{id}` does.
 fn template_of(definition: &Definition) -> Result<Template> {
     match (definition.template(), definition.kind()) {
         (Some(template), _) => Ok(template.clone()),
@@ -143,7 +151,8 @@ fn template_of(definition: &Definition) -> Result<Template> {
     }
 }
 
-/// The template in parts, each with the runs of cells that it can be. Only an unpadded field has more than one.
+/// Splits the template into parts, and lists the alternatives for each part. An unpadded field has one alternative for
+/// each length, and does not begin with a zero. Any other part has one alternative.
 fn runs_of(template: &Template) -> Vec<Vec<Vec<CharClass>>> {
     let mut parts: Vec<Vec<Vec<CharClass>>> = Vec::new();
     for piece in template.pieces() {
@@ -194,7 +203,7 @@ fn length(pattern: &IdPattern) -> usize {
     pattern.iter().map(|run| run.len()).sum()
 }
 
-/// Whether text of both patterns has the same number, node and period under each.
+/// Whether an ID that matches both patterns must have the same number, node and period under both templates.
 fn is_same_position(
     definition: &Definition,
     templates: [&Template; 2],
@@ -203,7 +212,8 @@ fn is_same_position(
 ) -> bool {
     let both_have = |field| templates.iter().all(|template| template.has(field));
     let is_same = |field| {
-        // A leading zero may be a literal on one side, unless the width is part of a permutation.
+        // `0{seq:2}` and `{seq:3}` both write 7 as 007, so a literal zero can stand for a leading digit. That does not
+        // hold with SCRAMBLE, where each width has its own permutation.
         let takes_zeros = field != Field::Number || definition.scramble().is_none();
         let zero = CharClass::Literal(templates[0].alphabet_of(field).zero());
         let is_zero = |class: &CharClass| takes_zeros && *class == zero;
@@ -240,14 +250,14 @@ fn can_be_another_century(templates: [&Template; 2], field: Field) -> bool {
     is_year && is_short && templates.iter().any(has_full_year)
 }
 
-/// An error that shows an ID of both patterns with its two positions, if one is found.
+/// An error that shows one ID and the two positions that would both get it. `None` if no such ID is found.
 fn example_error(
     definitions: [&Definition; 2],
     formats: &[String; 2],
     a: &[CharClass],
     b: &[CharClass],
 ) -> Option<Error> {
-    // A true code in an error would give away values of the permutation.
+    // A real scrambled code beside its number would tell the caller one value of the secret permutation.
     if definitions[0].scramble().is_some() {
         return None;
     }
@@ -280,7 +290,8 @@ fn example_error(
     ))
 }
 
-/// Text of both patterns. Date fields get the digits of a real date where they can.
+/// A text that matches both patterns, and varies with `attempt`. Date fields get the digits of a real date where the
+/// other pattern allows them.
 fn candidate(attempt: usize, a: &[CharClass], b: &[CharClass]) -> Option<Vec<u8>> {
     let mut date = Values::default();
     for field in [Field::Year, Field::IsoYear, Field::FiscalYear] {

@@ -1,4 +1,4 @@
-//! From an ID back to its parts.
+//! DECODE: from an ID back to its time, node and number. ADVANCE and REPAIR read their ID in the same way.
 
 use chrono::{NaiveDate, NaiveDateTime, NaiveTime, Weekday};
 
@@ -38,9 +38,12 @@ struct DecodedText {
 }
 
 impl Definition {
-    /// Reads any ID of this shape or of an earlier one, whoever issued it.
+    /// Reads an ID of this definition, or of one that ALTER has replaced. It does not check that the ID was ever
+    /// issued.
     pub fn decode(&self, id: &[u8]) -> Result<Parts> {
-        // Reading forgives some spellings, so a definition that writes the ID in just this way comes first.
+        // Reading forgives small letters and extra leading zeros. So after an ALTER from `a{seq}` to `A1{seq}` in HEX,
+        // the new template could read the old ID `a15` as number 5. To prevent that, first look for a definition that
+        // would write the ID in exactly this spelling.
         let is_altered = self.history().nth(1).is_some();
         let exact = |each: &Self| {
             (each.decode_without_history(id).ok()).filter(|_| each.is_exact_spelling(id))
@@ -54,7 +57,7 @@ impl Definition {
         })
     }
 
-    /// Whether `id` is spelled as this definition, and not an earlier one, would spell it.
+    /// Whether this definition would write `id` byte for byte. Earlier definitions are not tried.
     pub(super) fn is_exact_spelling(&self, id: &[u8]) -> bool {
         let Some(template) = self.template() else {
             return parse_number(id).is_some_and(|number| number.to_string().as_bytes() == id);
@@ -99,7 +102,8 @@ impl Definition {
             }
         };
         if let (Some(time_ms), Some(lifetime)) = (parts.time_ms, self.limits().lifetime) {
-            // An ID may show only the year of a lifetime that begins within it.
+            // An ID decodes to the start of its period, which can lie before the lifetime. For example, a fiscal year
+            // that began in April 1999 still has IDs in January 2000, the first month that {yy} can show.
             let start_ms = match (self.kind(), self.limits().reset) {
                 (Kind::Sequence(_), Some(unit)) => {
                     self.zone().period_at(unit, lifetime.start_ms).span.start_ms
@@ -117,7 +121,7 @@ impl Definition {
         Ok(parts)
     }
 
-    /// The bit fields of a timestamp's or a snowflake's number.
+    /// Splits the number of a TIMESTAMP or a SNOWFLAKE into its bit fields. `None` for a SEQUENCE.
     fn split(&self, number: u64) -> Option<Parts> {
         let (node_bits, count_bits, time_ms) = match self.kind() {
             Kind::Sequence(_) => return None,
@@ -236,7 +240,7 @@ impl Definition {
         let day = NaiveDate::from_ymd_opt(2026, 12, 25).unwrap_or_default();
         let values = self.time_values(template, day, 0);
         let mut example = Vec::new();
-        // A true code in an error would give away one value of the permutation.
+        // A real scrambled code as the example would tell the caller one value of the secret permutation.
         if self.scramble().is_none() {
             self.render(template, &values, 1, 0, &mut example);
         }

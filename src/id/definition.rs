@@ -1,4 +1,4 @@
-//! What CREATE defines, validated once, with the definitions that ALTER has replaced.
+//! A generator's definition: a layout that has been validated, its limits, and the definitions that ALTER has replaced.
 
 use std::sync::Arc;
 
@@ -16,7 +16,7 @@ use super::zone::Zone;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Definition {
     layout: Layout,
-    /// What the last ALTER replaced.
+    /// The definition that the last ALTER replaced.
     previous: Option<Arc<Definition>>,
     limits: Limits,
 }
@@ -26,7 +26,8 @@ impl Definition {
         Self::following(None, layout)
     }
 
-    /// Does not check that the IDs differ from those of `previous`; [`Self::altered`] does.
+    /// Makes `layout` the successor of `previous`. This does not check that their IDs differ, so use it only for a
+    /// history that was stored. A new ALTER goes through [`Self::altered`].
     pub fn following(previous: Option<Arc<Self>>, layout: Layout) -> Result<Self> {
         let numbering = |layout: &Layout| match layout.kind {
             Kind::Sequence(sequence) => Kind::Sequence(Sequence { max: 0, ..sequence }),
@@ -86,6 +87,7 @@ impl Definition {
             .any(|each| std::ptr::eq(each, other) || each == other)
     }
 
+    /// Whether `layout` is the present layout, or one that ALTER has replaced.
     pub fn has_had(&self, layout: &Layout) -> bool {
         self.history().any(|each| each.layout == *layout)
     }

@@ -17,7 +17,7 @@ impl Definition {
         }
     }
 
-    /// Every option of the kind, with `None` for one that is not in use.
+    /// Every option that this kind of generator has, with its value. The value is `None` if the option is not in use.
     fn options(&self) -> Vec<(&'static str, Option<String>)> {
         let set = |name, value: &dyn fmt::Display| (name, Some(value.to_string()));
         let epoch = |epoch_ms| set("EPOCH", &Zone::default().rfc3339(epoch_ms));
@@ -72,8 +72,9 @@ impl Definition {
         options
     }
 
-    /// The arguments of a CREATE that gives this definition. In place of a secret it has `(hidden)`, which is too short
-    /// to be one. So CREATE refuses these words, and does not make a generator whose codes are not scrambled.
+    /// The arguments of a CREATE that gives this definition. A SCRAMBLE secret is shown as `(hidden)`, which is too
+    /// short to be a secret. So if someone copies these words into CREATE, they get an error, and not a generator with
+    /// a secret that everyone knows.
     pub fn words(&self) -> Vec<String> {
         let mut words = vec![self.kind_name().to_owned()];
         for (name, value) in self.options() {

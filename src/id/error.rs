@@ -1,4 +1,4 @@
-//! Why a call was refused, in words for its caller.
+//! The error that a refused command returns: a cause for the statistics, and a message for the caller.
 
 use std::fmt;
 
@@ -19,6 +19,7 @@ pub enum Cause {
 }
 
 impl Cause {
+    /// Each cause, with its name in the `refused_*` fields of INFO.
     pub const ALL: [(Self, &str); 10] = [
         (Self::Invalid, "invalid"),
         (Self::WrongType, "wrongtype"),
@@ -91,7 +92,8 @@ macro_rules! require {
 
 pub(crate) use {invalid, require};
 
-/// A user's bytes as short, quoted ASCII, so that they cannot break a reply or forge a log line.
+/// Quotes a caller's bytes for a message. They are shortened and escaped, so that a line break in them cannot end a
+/// reply or forge a log line.
 pub fn quoted(bytes: impl AsRef<[u8]>) -> String {
     const SHOWN_BYTES: usize = 128;
     match bytes.as_ref().split_at_checked(SHOWN_BYTES) {

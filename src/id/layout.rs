@@ -8,7 +8,7 @@ use super::zone::Zone;
 
 /// 2022-01-01T00:00:00Z.
 pub const DEFAULT_EPOCH_MS: i64 = 1_640_995_200_000;
-/// A timestamp's bits for the seconds, and below them its bits for the node and the count.
+/// A TIMESTAMP has the seconds in its upper 31 bits. Its lower 32 bits hold the node and the count.
 pub const SECOND_BITS: u32 = 31;
 pub const LOW_BITS: u32 = 32;
 pub const ID_BITS: u32 = 63;
@@ -90,7 +90,7 @@ pub enum Kind {
     Snowflake(Snowflake),
 }
 
-/// The options of one CREATE, or what an ALTER has made of them.
+/// The options that decide what the IDs look like, as CREATE gave them or as ALTER has changed them.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Layout {
     pub kind: Kind,

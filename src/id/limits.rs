@@ -1,4 +1,6 @@
-//! Which layouts are accepted, and the limits that follow from one.
+//! Validates a layout, and works out its limits.
+//!
+//! Stored generators pass through these rules at each load. A rule for new generators alone belongs in `mistakes.rs`.
 
 use super::alphabet::{MAX_ID, MAX_WIDTH};
 use super::calendar::{Span, TIMES_MS, Unit, YearStart};
@@ -14,7 +16,7 @@ use super::zone::Zone;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Limits {
-    /// IDs in one period.
+    /// How many IDs one period holds. For a SNOWFLAKE the period is a tick, and without RESET it never ends.
     pub capacity: u64,
     /// `None` if the IDs have no node field.
     pub max_node: Option<u64>,
@@ -75,7 +77,7 @@ fn max_node(node_bits: u32) -> Option<u64> {
     (node_bits > 0).then(|| ((1 << node_bits) - 1).min(MAX_EXACT))
 }
 
-/// The whole ticks from the epoch that both the time field and the calendar can show.
+/// The time from the epoch until the time bits are used up or the year 9998 ends, in whole ticks.
 fn lifetime(epoch_ms: i64, tick_ms: u32, time_bits: u32) -> Result<Span> {
     require!(
         TIMES_MS.contains(&epoch_ms),
@@ -201,7 +203,8 @@ fn sequence_limits(sequence: &Sequence, layout: &Layout) -> Result<Limits> {
     })
 }
 
-/// Two digits tell the years of one century apart, and no more. No period begins before 1970.
+/// The times that a SEQUENCE with date fields can issue in. With a year of only two digits, that is 2000 to 2099,
+/// because the IDs of 2100 would repeat those of 2000. No period begins before 1970.
 fn years_shown(format: &Template, reset: Option<Unit>, zone: &Zone) -> Span {
     let from = |start: YearStart, years: [i32; 2]| years.map(|year| start.in_year(year));
     let mut years = match reset {

@@ -1,5 +1,6 @@
-//! Definitions that are valid but cannot be meant. Only a new name refuses them, because stored ones
-//! must keep working.
+//! Finds definitions that are valid, but almost surely a typing error, such as `{mm}` (the minute) for the month.
+//!
+//! Only a new generator or a new FORMAT is refused for these. A stored generator with such a definition must keep working.
 
 use super::definition::{Definition, Kind};
 use super::error::{Result, invalid, quoted, require};
@@ -91,7 +92,8 @@ pub fn check_template_is_meant(template: &Template) -> Result<()> {
     Ok(())
 }
 
-/// `%Y%m%d` as fields. A code that begins a word, as in `10%discount`, is ordinary text.
+/// Turns strftime codes such as `%Y%m%d` into fields. `None` if there are none. A code that begins a word, as in
+/// `10%discount`, is ordinary text.
 fn from_strftime(text: &str) -> Option<String> {
     let is_code = |(code, _): &(&str, &str)| {
         let mut afters = text.split(code).skip(1);
@@ -101,7 +103,8 @@ fn from_strftime(text: &str) -> Option<String> {
     (STRFTIME.iter().any(is_code)).then(|| STRFTIME.iter().fold(text.to_owned(), replace))
 }
 
-/// `yyyyMMdd` as fields, in any letter case. One pair of letters, as in `COMMON`, is ordinary text.
+/// Turns a date pattern such as `yyyyMMdd`, in any letter case, into fields. `None` if there is none. A single pair of
+/// letters, as in `COMMON`, is ordinary text.
 fn from_letters(text: &str) -> Option<String> {
     let lowercase = text.to_ascii_lowercase();
     let joined = lowercase.replace(['-', '/', '.', ':', '_'], "");

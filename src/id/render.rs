@@ -28,7 +28,7 @@ impl std::ops::IndexMut<Field> for Values {
 
 /// An ID's text, taken apart.
 pub struct ParsedId<'id> {
-    /// Without the number, which may be scrambled.
+    /// The value of each field except the number, which may still be scrambled.
     pub values: Values,
     pub number: &'id [u8],
     pub passes_check: bool,
@@ -72,7 +72,7 @@ impl Definition {
         }
     }
 
-    /// Appends the ID that has `values` and `number`. `period` is that of its position.
+    /// Appends the ID that has `values` and `number`. SCRAMBLE uses `period` to give each period its own permutation.
     pub fn render(
         &self,
         template: &Template,
@@ -108,7 +108,7 @@ impl Definition {
                         scramble.hide(&period.to_be_bytes(), out, start);
                     }
                 }
-                // Copies of a known length need no call.
+                // These widths have arms of their own for speed: a copy of a fixed length needs no call to memcpy.
                 Piece::Field(field, Some(2)) => out.extend(pair(values[field])),
                 Piece::Field(Field::DayOfYear, _) => {
                     let day = values[Field::DayOfYear];
@@ -196,7 +196,8 @@ impl Template {
         literal == typed || self.alphabet().ignores_case() && literal.eq_ignore_ascii_case(typed)
     }
 
-    /// How many characters of the alphabet `pieces` give before their first other byte.
+    /// How many digits and characters of the alphabet `pieces` begin with. An unpadded field before them ends that many
+    /// bytes before the end of the run. In `{seq}{yy}-`, the last two digits before the dash are the year.
     fn fixed_run(&self, pieces: &[Piece]) -> usize {
         let mut length = 0;
         for piece in pieces {
@@ -210,7 +211,7 @@ impl Template {
     }
 }
 
-/// A decimal field, in which Crockford's O, I and L count as they do in the rest of the ID.
+/// The digits of a decimal field. In BASE32, a typed O counts as 0, and I or L as 1, as in the rest of the ID.
 fn decimal_digits(alphabet: &Alphabet, text: &[u8]) -> Option<Vec<u8>> {
     let canonical = |&byte| alphabet.digit_value(byte).map(|value| b'0' + value);
     text.iter().map(canonical).collect()

@@ -1,6 +1,7 @@
-//! SCRAMBLE: a keyed permutation of a field's values, by FF1 (NIST SP 800-38G) over AES-256.
+//! SCRAMBLE: a secret permutation of the values of `{seq}`, by FF1 (NIST SP 800-38G) over AES-256.
 //!
-//! Issued IDs depend on every detail here, so the mapping is part of the stored format.
+//! Treat every detail here as a part of the stored format. If the permutation changed in an upgrade, a later number could
+//! get a code that an earlier number already has.
 
 use std::fmt;
 use std::sync::Arc;
@@ -17,11 +18,11 @@ use smallvec::SmallVec;
 use super::alphabet::{Alphabet, MAX_WIDTH};
 use super::error::{Result, require};
 
-/// Fewer would be easy to guess through, and FF1 does not allow them.
+/// The fewest values that a scrambled field may have. FF1 requires this many, since a smaller field is easy to search.
 pub const MIN_VALUES: u64 = 1_000_000;
 const SECRET_BYTES: std::ops::RangeInclusive<usize> = 16..=1024;
 
-/// The SHA-256 of the secret, which itself is not kept.
+/// The SHA-256 of the secret. The secret itself is not kept.
 pub type ScrambleKey = [u8; 32];
 
 pub fn key_of(secret: &[u8]) -> Result<ScrambleKey> {
@@ -55,7 +56,8 @@ impl Scramble {
         self.key
     }
 
-    /// Permutes a field of at least [`MIN_VALUES`] values, written in the alphabet from `start` to the end of `text`.
+    /// Encrypts the field that runs from `start` to the end of `text`, in place. The field must be wide enough for
+    /// [`MIN_VALUES`] values. Each `tweak` gives another permutation.
     pub fn hide(&self, tweak: &[u8], text: &mut Vec<u8>, start: usize) {
         let plain = self.read(&text[start..]);
         let hidden = plain.and_then(|it| self.cipher.encrypt(tweak, &it).ok());
@@ -107,7 +109,8 @@ impl Scramble {
     }
 }
 
-/// FF1 clones its cipher in each round, and the keys of AES take a kilobyte.
+/// AES behind a pointer. FF1 clones its cipher in each round, and would otherwise copy a kilobyte of round keys each
+/// time.
 #[derive(Clone)]
 struct SharedAes(Arc<Aes256>);
 
@@ -131,10 +134,11 @@ impl BlockCipherEncrypt for SharedAes {
     }
 }
 
-/// A field as two integers. The crate's own type allocates big integers in each round.
+/// A field as the two integers that FF1 works on. The `fpe` crate's own type is slower, because it allocates big
+/// integers in each round.
 struct Halves([Half; 2]);
 
-/// At most 16 of 62 characters, which is 96 bits. FF1 then adds numbers of 128 bits at most.
+/// A half has at most 16 characters of an alphabet of 62, which is 96 bits. So the sums that FF1 makes fit in 128 bits.
 #[derive(Clone, Copy)]
 struct Half {
     value: u128,

@@ -1,4 +1,4 @@
-//! FORMAT templates: their fields, and which of them are accepted.
+//! FORMAT templates: their fields, how they are parsed, and the rule that an ID must split into its fields in only one way.
 
 use super::alphabet::{Alphabet, MAX_WIDTH};
 use super::calendar::{Unit, YearStart};
@@ -7,7 +7,7 @@ use super::error::{Error, Result, invalid, quoted, require};
 
 pub const MAX_TEMPLATE_BYTES: usize = 128;
 
-/// Those from `Year` on show the time.
+/// A field of a template. The order matters: `Year` and all later variants are time fields.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Field {
     /// `{seq}` or `{id}`.
@@ -78,7 +78,7 @@ impl NumberField {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Piece {
     Text(Vec<u8>),
-    /// A field and its width; without a width it is not padded.
+    /// A field and its width. A field without a width is not padded.
     Field(Field, Option<usize>),
 }
 
@@ -87,7 +87,7 @@ pub struct Template {
     source: String,
     alphabet: Alphabet,
     pieces: Vec<Piece>,
-    /// A bit for each field.
+    /// A bit for each [`Field`] that the template has.
     present: u16,
     number_field: NumberField,
     check: Option<CheckKind>,
@@ -195,8 +195,9 @@ impl Template {
         self.pieces.push(Piece::Field(field, width));
     }
 
-    /// A run of the alphabet's characters splits in one way only if at most one of its fields varies
-    /// in width.
+    /// Refuses a template that could write two positions alike. For example, `{node}{seq}` writes 111 for node 1 with
+    /// number 11, and for node 11 with number 1. So two unpadded fields need a character between them that neither can
+    /// contain.
     fn check_unambiguous(&self) -> Result<()> {
         require!(
             self.has(Field::Number),
@@ -310,7 +311,8 @@ impl Template {
     }
 }
 
-/// Whether the date fields that `has` admits tell each `unit` from every other.
+/// Whether the date fields for which `has` is true differ between any two periods of this `unit`. If they do not, a
+/// count that starts again in each period repeats IDs: `{MM}{dd}` is the same a year later.
 pub fn identifies_period(unit: Unit, has: impl Fn(Field) -> bool) -> bool {
     let year = has(Field::Year) || has(Field::ShortYear);
     let day = year && (has(Field::DayOfYear) || has(Field::Month) && has(Field::Day));
@@ -355,7 +357,7 @@ fn parse_width(name: &str, text: &[u8]) -> Result<usize> {
     let parse = |text: &str| text.parse().ok().filter(|n| (1..=MAX_WIDTH).contains(n));
     let text = str::from_utf8(text).unwrap_or_default();
     parse(text).ok_or_else(|| {
-        // Other tools write 06d, %06d or D6 for the same.
+        // Other tools write a width of 6 as 06d, %06d or D6. Suggest the number that was probably meant.
         let meant = parse(text.trim_matches(|each: char| !each.is_ascii_digit()));
         invalid!(
             "the width of {{{name}}} must be a number from 1 to {MAX_WIDTH}: write {{{name}:{}}}, which pads with zeros",

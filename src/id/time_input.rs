@@ -1,4 +1,4 @@
-//! The days and times that people type.
+//! Parses the days and times that people give to EPOCH, YEARSTART, COUNT and BOUNDS.
 
 use chrono::{DateTime, Datelike, NaiveDate, NaiveDateTime, NaiveTime};
 
@@ -8,7 +8,8 @@ use super::zone::Zone;
 
 const DAY_FORMS: &str = "2026-12-25, 2026/12/25, 2026:12:25 or 20261225";
 
-/// What a typed time covers, both ends included: all of its day, second or millisecond.
+/// The first and the last millisecond that a typed time covers. `2026-12-25` covers a whole day, and `08:00:00` a whole
+/// second.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Time {
     pub first_ms: i64,
@@ -39,7 +40,8 @@ pub fn parse_time(bytes: &[u8], zone: &Zone) -> Result<Time> {
     })
 }
 
-/// Refuses digits that are a Unix time, but that give a time nearer to `now_ms` as a date and a clock.
+/// Refuses digits that are probably not meant as a Unix time. `202612250800` is a valid Unix time in 1976, but the
+/// caller most likely meant 2026-12-25 08:00. The digits are refused unless the Unix time is the nearer to `now_ms`.
 pub fn check_is_not_compact(bytes: &[u8], now_ms: i64) -> Result<()> {
     let text = str::from_utf8(bytes).unwrap_or_default();
     let to_the_minute = match text.len() {
@@ -96,7 +98,7 @@ fn day(text: &str) -> Option<NaiveDate> {
     NaiveDate::parse_from_str(text, format).ok()
 }
 
-/// What to say of a day such as 2026-02-30.
+/// The explanation for a day that its month does not have, such as 2026-02-30. `None` for any other text.
 fn past_the_months_end(text: &str) -> Option<String> {
     let month = (["29", "30", "31"].iter()).find_map(|day| text.strip_suffix(day))?;
     let first = day(&format!("{month}01")).filter(|_| day(text).is_none())?;

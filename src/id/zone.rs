@@ -87,7 +87,8 @@ impl Zone {
             .to_rfc3339_opts(SecondsFormat::AutoSi, true)
     }
 
-    /// The first and the last instant that show `local`. A skipped time gives the end of the skip.
+    /// The first and the last instant at which clocks in this zone show `local`. The two differ in the hour that
+    /// repeats when summer time ends. For a time that the clocks skip, both are the instant of the jump.
     pub fn instants(&self, local: NaiveDateTime) -> (i64, i64) {
         let local_ms = local.and_utc().timestamp_millis();
         let under = |offset_seconds: i32| local_ms - i64::from(offset_seconds) * 1000;
@@ -129,11 +130,12 @@ impl Zone {
         if time_ms < period.span.end_ms {
             return period;
         }
-        // The zone fell back over midnight, and the period that had begun goes on.
+        // Some zones set their clocks back just after midnight, so the local date is yesterday again for a while. The
+        // new period has already begun by then, and it goes on.
         self.period_of_date(unit, unit.next_first_day(date))
     }
 
-    /// The wall-clock second of `time_ms`, which lies in `day`.
+    /// The local time of `time_ms`, in seconds since midnight. `day` must be the day that holds `time_ms`.
     pub fn second_of_day(&self, day: Span, time_ms: i64) -> u32 {
         if day.end_ms - day.start_ms == DAY_MS {
             return ((time_ms - day.start_ms) / 1000) as u32;
