@@ -184,7 +184,7 @@ fn parse<W: Word>(args: &[W], now_ms: i64) -> Result<(Wanted, bool)> {
         (Kind::Sequence(sequence), _, Some(start)) => {
             require!(
                 sequence.reset == Some(Unit::YEAR),
-                "YEARSTART needs RESET YEARLY"
+                "YEARSTART needs RESET YEARLY: add RESET YEARLY, or leave out YEARSTART"
             );
             sequence.reset = Some(Unit::Year(start));
         }
@@ -254,7 +254,7 @@ fn read_option<'a, W: Word>(
         ("FORMAT", _) => pending.format = Some(options.value()?),
         ("ALPHABET" | "CHARACTERS", _) if pending.alphabet.is_some() => {
             return Err(invalid!(
-                "CHARACTERS takes the place of ALPHABET: give one of them"
+                "ALPHABET and CHARACTERS both set the characters of the number: give only one of them"
             ));
         }
         ("CHARACTERS", _) => pending.alphabet = Some(Alphabet::of(options.value()?)?),
@@ -282,10 +282,11 @@ fn read_bits<W: Word>(options: &mut Options<W>) -> Result<[u32; 3]> {
     {
         None => Ok([time, node, count]),
         Some(last) if time == 1 => Err(invalid!(
-            "BITS takes the time, the node and the count, without the sign: write BITS {node} {count} {last}"
+            "BITS takes three numbers, for the time, the node and the count. Leave out the sign bit: write BITS {node} {count} {last}"
         )),
         Some(last) => Err(invalid!(
-            "BITS takes the time, the node and the count, and the node is one field: write BITS {time} {} {last}",
+            "BITS takes three numbers, for the time, the node and the count. Add up the bits of the data centre \
+             and the worker: write BITS {time} {} {last}",
             node + count
         )),
     }

@@ -23,8 +23,8 @@ pub struct Change {
 }
 
 /// The advice in an error about a change that ALTER cannot make.
-pub const NEW_GENERATOR_ADVICE: &str = "ALTER changes only MAX, FORMAT and TZ. For anything else, go on under a new name, \
-    above the old one's IDs";
+pub const NEW_GENERATOR_ADVICE: &str = "ALTER changes only MAX, FORMAT and TZ. For any other change, create a generator \
+    under a new key, and use IDGEN.ADVANCE to start it above the old generator's IDs";
 
 impl Definition {
     /// The advice for a caller who asked for `wanted`, when the generator already has this other definition.
@@ -39,7 +39,7 @@ impl Definition {
         }
         layout.zone = wanted.zone().clone();
         if layout == *wanted.layout() {
-            "To change it, use IDGEN.ALTER, which checks that no ID can repeat"
+            "To change the definition, use IDGEN.ALTER, which checks that no ID can repeat"
         } else {
             NEW_GENERATOR_ADVICE
         }
@@ -50,7 +50,10 @@ impl Definition {
         let mut layout = self.layout().clone();
         if let Some(max) = change.max {
             let Kind::Sequence(sequence) = &mut layout.kind else {
-                return Err(invalid!("MAX applies only to a SEQUENCE"));
+                return Err(invalid!(
+                    "MAX applies only to a SEQUENCE, and this generator is a {}: leave out MAX",
+                    self.kind_name()
+                ));
             };
             sequence.max = max;
         }
@@ -66,7 +69,8 @@ impl Definition {
         }
         require!(
             self.history().count() < MAX_HISTORY,
-            "the generator has had {MAX_HISTORY} definitions, which is the limit: go on under a new name"
+            "the generator has had {MAX_HISTORY} definitions, which is the limit: create a generator under a new key, \
+             and use IDGEN.ADVANCE to start it above this generator's IDs"
         );
         let altered = Self::following(Some(self.clone()), layout)?;
         check_history(&altered)?;

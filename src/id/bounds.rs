@@ -18,20 +18,24 @@ impl Definition {
         require!(
             self.template()
                 .is_none_or(|it| it.alphabet().characters().is_sorted()),
-            "BOUNDS needs CHARACTERS in byte order: digits, then capitals, then small letters"
+            "this generator's CHARACTERS are not in byte order (digits, then capitals, then small letters), so its IDs \
+             do not sort by time: search by a time column instead"
         );
         require!(
             self.template().and_then(Template::standard_check) != Some(Standard::Rf),
             "this FORMAT does not sort by time, because the digits of {{check:rf}} come first: search by a time column instead"
         );
         let lifetime = (self.limits().lifetime)
-            .ok_or_else(|| invalid!("this generator's IDs show no time, so they have no bounds"))?;
-        require!(from_ms <= to_ms, "the span ends before it starts");
+            .ok_or_else(|| invalid!("this generator's IDs show no time, so BOUNDS cannot find them by time: search by a time column instead"))?;
+        require!(
+            from_ms <= to_ms,
+            "the span ends before it starts: give the earlier time first"
+        );
         let from_ms = from_ms.max(lifetime.start_ms);
         let to_ms = to_ms.min(lifetime.end_ms - 1);
         require!(
             from_ms <= to_ms,
-            "the span is outside this generator's times, which are {} to {}",
+            "the span is outside this generator's times: its IDs can show only {} to {}",
             self.zone().rfc3339(lifetime.start_ms),
             self.zone().rfc3339(lifetime.end_ms)
         );
@@ -50,7 +54,7 @@ impl Definition {
         require!(
             template.fields().next() == Some(Field::Number)
                 && template.width(Field::Number).is_some(),
-            "this FORMAT does not sort by time: its first field must be {{id}}, with a width"
+            "this FORMAT does not sort by time: BOUNDS needs {{id}} as the first field, with a width such as {{id:19}}"
         );
         let values = numbers.map(|number| {
             let mut values = Values::default();
@@ -66,7 +70,8 @@ impl Definition {
         let is_unpadded_before_end = template.pieces().iter().rev().skip(1).any(is_unpadded);
         require!(
             !sorting.is_empty() && !is_unpadded_before_end,
-            "this FORMAT does not sort by time: its first field must be the year, and only its end may be unpadded"
+            "this FORMAT does not sort by time: BOUNDS needs the year as the first field, and a width on {{seq}} \
+             and {{node}} unless that field ends the FORMAT"
         );
         // Suppose a span runs from 02:50 summer time to 02:10 winter time. It then holds IDs that show 02:00 and
         // 02:59, although neither end does. So look at each minute near the ends for the earliest and the latest local

@@ -31,6 +31,9 @@ const MAX_COMPARISONS: usize = 1_500_000;
 /// What [`is_same_position`] costs for each byte, counted in such comparisons.
 const POSITION_COST: usize = 3;
 
+const DISTINCT_FORMAT_ADVICE: &str =
+    "Give the new FORMAT a prefix or a length that no earlier FORMAT has";
+
 /// What one byte of an ID can be.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum CharClass {
@@ -111,8 +114,8 @@ fn check_distinct(
                 first_difference.map_or(POSITION_COST * length, |place| place + 1) + a.len();
             require!(
                 *comparisons <= MAX_COMPARISONS,
-                "it would take too long to tell that the IDs of this FORMAT differ from all earlier ones: begin it with \
-                 a literal of its own, or give its fields widths"
+                "it would take too long to check that the new FORMAT repeats no earlier ID: begin the FORMAT with text \
+                 that no earlier FORMAT begins with, or give its fields widths"
             );
             if first_difference.is_none() {
                 let a = a.concat();
@@ -134,8 +137,7 @@ fn check_distinct(
         |(a, b): &(Vec<CharClass>, Vec<CharClass>)| example_error([earlier, later], &formats, a, b);
     Err(unproven.iter().find_map(example).unwrap_or_else(|| {
         invalid!(
-            "idgen cannot tell that the IDs of {} always differ from those of {}: give the new FORMAT a literal or a \
-             length that no earlier one has",
+            "idgen cannot tell whether the new FORMAT {} would repeat an ID of the earlier FORMAT {}. {DISTINCT_FORMAT_ADVICE}",
             formats[1],
             formats[0]
         )
@@ -282,8 +284,7 @@ fn example_error(
     })?;
     let [old, new] = [0, 1].map(|side| describe_position(definitions[side], &parts[side]));
     Some(invalid!(
-        "IDs could repeat: {} would be {old} under {}, and {new} under {}. Give the new FORMAT a literal or a length \
-         that no earlier one has",
+        "IDs could repeat: {} would be {old} under {}, and {new} under {}. {DISTINCT_FORMAT_ADVICE}",
         quoted(id),
         formats[0],
         formats[1]

@@ -90,7 +90,7 @@ impl Definition {
             None => {
                 let number = parse_number(id).ok_or_else(|| {
                     invalid!(
-                        "{} is not an ID of this generator: they are whole numbers from 0 to {MAX_ID}",
+                        "{} is not an ID of this generator: its IDs are whole numbers from 0 to {MAX_ID}",
                         quoted(id)
                     )
                 })?;
@@ -112,7 +112,7 @@ impl Definition {
             };
             require!(
                 (start_ms..lifetime.end_ms).contains(&time_ms),
-                "{} is not an ID of this generator: its time is outside {} to {}",
+                "{} is not an ID of this generator: the time in it is outside {} to {}, which the generator's IDs can show",
                 quoted(id),
                 self.zone().rfc3339(lifetime.start_ms),
                 self.zone().rfc3339(lifetime.end_ms)

@@ -39,7 +39,7 @@ impl Definition {
         };
         require!(
             previous.as_ref().is_none_or(keeps_numbering),
-            "only MAX, FORMAT and TZ can change"
+            "ALTER can change only MAX, FORMAT and TZ of a definition"
         );
         Ok(Self {
             limits: Limits::of(&layout)?,

@@ -38,7 +38,7 @@ impl Limits {
         };
         require!(
             layout.scramble.is_none(),
-            "SCRAMBLE applies only to a SEQUENCE"
+            "SCRAMBLE applies only to a SEQUENCE: leave out SCRAMBLE, or create a SEQUENCE"
         );
         if let Some(format) = &layout.format {
             check_id_template(format, (1 << id_bits) - 1)?;
@@ -50,15 +50,16 @@ impl Limits {
 fn check_id_template(format: &Template, largest_id: u64) -> Result<()> {
     require!(
         format.number_field() == NumberField::Id && !format.has(Field::Node),
-        "the FORMAT of a TIMESTAMP or SNOWFLAKE takes {{id}}, which holds the node and the count, and not {{seq}} or {{node}}"
+        "the FORMAT of a TIMESTAMP or SNOWFLAKE takes {{id}}, and not {{seq}} or {{node}}: write {{id}}, which already \
+         holds the node and the count"
     );
     require!(
         !format.has_any([Field::FiscalYear, Field::FiscalEnd]),
-        "{{fy}} and {{fyend}} need a SEQUENCE with RESET YEARLY"
+        "{{fy}} and {{fyend}} need a SEQUENCE with RESET YEARLY: in a TIMESTAMP or SNOWFLAKE, write {{yyyy}}"
     );
     require!(
         format.alphabet().width_of(largest_id) <= MAX_WIDTH,
-        "this generator's IDs would be over {MAX_WIDTH} characters long: give more CHARACTERS"
+        "with so few CHARACTERS, {{id}} would be over {MAX_WIDTH} characters long: give more CHARACTERS"
     );
     require!(
         format.limit(Field::Number) >= Some(largest_id),
@@ -98,7 +99,7 @@ fn timestamp_limits(timestamp: &Timestamp) -> Result<Limits> {
     require!(node_bits < LOW_BITS, "NODEBITS must be below {LOW_BITS}");
     require!(
         epoch_ms % 1000 == 0,
-        "the EPOCH of a TIMESTAMP must be a whole second"
+        "the EPOCH of a TIMESTAMP must be a whole second: leave out the milliseconds"
     );
     Ok(Limits {
         capacity: (1 << (LOW_BITS - node_bits)) - 1,
@@ -126,7 +127,7 @@ fn snowflake_limits(snowflake: &Snowflake) -> Result<Limits> {
     );
     require!(
         time_bits > 0 && count_bits > 0,
-        "BITS needs at least one bit of time and one of count"
+        "BITS needs at least one bit for the time and one for the count: write, for example, BITS 41 10 12"
     );
     require!(
         (1..=MAX_TICK_MS).contains(&snowflake.tick_ms.into()),
@@ -147,15 +148,16 @@ fn sequence_limits(sequence: &Sequence, layout: &Layout) -> Result<Limits> {
     let has = |field| format.is_some_and(|format| format.has(field));
     require!(
         (1..=MAX_ID).contains(&sequence.increment) && sequence.max <= MAX_ID,
-        "INCREMENT must be 1 to {MAX_ID}, and MAX no higher"
+        "INCREMENT must be 1 to {MAX_ID}, and MAX must be {MAX_ID} at most"
     );
     require!(
         format.is_none_or(|format| format.number_field() == NumberField::Seq),
-        "the FORMAT of a SEQUENCE takes {{seq}}, and not {{id}}"
+        "the FORMAT of a SEQUENCE takes {{seq}}: write {{seq}} in place of {{id}}"
     );
     require!(
         start <= limit,
-        "START {start} is above {limit}, the most that MAX and the width of {{seq}} allow"
+        "START {start} is above {limit}, the most that MAX and the width of {{seq}} allow: lower START, \
+         raise MAX or widen {{seq}}"
     );
     if let Some(unit) = sequence.reset {
         let fields = match unit {
@@ -175,14 +177,14 @@ fn sequence_limits(sequence: &Sequence, layout: &Layout) -> Result<Limits> {
     let resets_yearly = matches!(sequence.reset, Some(Unit::Year(_)));
     require!(
         !shows_fiscal_year || resets_yearly,
-        "{{fy}} and {{fyend}} need RESET YEARLY, with YEARSTART for the year's first day"
+        "{{fy}} and {{fyend}} need RESET YEARLY: add it, and give the fiscal year's first day, as in YEARSTART 04-01"
     );
     if layout.scramble.is_some() {
         let alphabet = format.map(Template::alphabet).unwrap_or_default();
         let least = alphabet.width_of(MIN_VALUES - 1);
         require!(
             format.and_then(|format| format.width(Field::Number)) >= Some(least),
-            "SCRAMBLE needs a field of at least {MIN_VALUES} values: in {}, a FORMAT with {{seq:{least}}} or wider",
+            "SCRAMBLE needs a padded {{seq}} with at least {MIN_VALUES} values: in {}, give a FORMAT with {{seq:{least}}} or wider",
             alphabet.keyword()
         );
     }

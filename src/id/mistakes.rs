@@ -38,7 +38,7 @@ impl Definition {
             Kind::Sequence(_) => "use a year of four digits".into(),
         };
         Err(invalid!(
-            "this generator's time ran out at {}: {remedy}",
+            "this generator could issue no ID, because its time field ran out at {}: {remedy}",
             self.zone().rfc3339(lifetime.end_ms)
         ))
     }
@@ -86,7 +86,7 @@ pub fn check_template_is_meant(template: &Template) -> Result<()> {
     }
     require!(
         respelled == source,
-        "FORMAT has another tool's date fields, which would stay as they are in every ID: write {}",
+        "FORMAT has a date pattern of another tool, which idgen would copy into every ID as plain text: write {}",
         quoted(respelled)
     );
     Ok(())

@@ -28,7 +28,7 @@ pub type ScrambleKey = [u8; 32];
 pub fn key_of(secret: &[u8]) -> Result<ScrambleKey> {
     require!(
         SECRET_BYTES.contains(&secret.len()),
-        "the secret of SCRAMBLE must have {} to {} bytes",
+        "the secret of SCRAMBLE must have {} to {} bytes: use a random one, such as the output of openssl rand -hex 16",
         SECRET_BYTES.start(),
         SECRET_BYTES.end()
     );

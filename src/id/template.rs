@@ -97,9 +97,11 @@ impl Template {
     pub fn parse(bytes: &[u8], alphabet: Alphabet) -> Result<Self> {
         require!(
             bytes.len() <= MAX_TEMPLATE_BYTES,
-            "FORMAT is longer than {MAX_TEMPLATE_BYTES} bytes"
+            "FORMAT is longer than {MAX_TEMPLATE_BYTES} bytes: shorten its text"
         );
-        let source = str::from_utf8(bytes).map_err(|_| invalid!("FORMAT is not UTF-8"))?;
+        let source = str::from_utf8(bytes).map_err(|_| {
+            invalid!("FORMAT is not valid UTF-8: check the encoding that your client sends")
+        })?;
         let mut template = Self {
             source: source.to_owned(),
             alphabet,
@@ -119,7 +121,7 @@ impl Template {
                 [b'{' | b'}', ..] => {
                     let end = rest.iter().position(|&byte| byte == b'}');
                     let end = end.filter(|&end| end > 0).ok_or_else(|| {
-                        invalid!("FORMAT has an unmatched brace: double it for a literal one")
+                        invalid!("FORMAT has an unmatched brace: write a field as {{seq}}, and a brace in the ID as {{{{ or }}}}")
                     })?;
                     template.push_field(&rest[1..end])?;
                     &rest[end + 1..]
@@ -153,18 +155,21 @@ impl Template {
         else {
             return Err(unknown_field(inside));
         };
-        require!(!self.has(field), "FORMAT has {{{name}}} twice");
+        require!(
+            !self.has(field),
+            "FORMAT has {{{name}}} twice: each field may appear only once"
+        );
         let width = match (field, width) {
             (_, None) => usual,
             (Field::Number | Field::Node, Some(width)) => Some(parse_width(name, width)?),
             (Field::FiscalYear | Field::FiscalEnd, Some(width)) => {
                 require!(
                     width == b"2",
-                    "write {{{name}}} for four digits, or {{{name}:2}} for two"
+                    "{{{name}}} cannot have that width: write {{{name}}} for four digits, or {{{name}:2}} for two"
                 );
                 Some(2)
             }
-            (_, Some(_)) => return Err(invalid!("{{{name}}} takes no width")),
+            (_, Some(_)) => return Err(invalid!("{{{name}}} takes no width: write {{{name}}}")),
         };
         if name == NumberField::Id.name() {
             self.number_field = NumberField::Id;
@@ -201,14 +206,15 @@ impl Template {
     fn check_unambiguous(&self) -> Result<()> {
         require!(
             self.has(Field::Number),
-            "FORMAT needs {{seq}}, or {{id}} for a TIMESTAMP or SNOWFLAKE, or its IDs would be alike"
+            "FORMAT needs {{seq}}, or {{id}} for a TIMESTAMP or SNOWFLAKE: without that field, IDs would repeat"
         );
         let mut checked = self.fields().take_while(|&field| field != Field::Check);
         let check_covers_digits =
             self.check == Some(CheckKind::LuhnModN) && checked.any(|field| field != Field::Number);
         require!(
             !check_covers_digits || self.alphabet.radix() >= 10,
-            "{{check}} needs 10 or more CHARACTERS to cover a node or a date: give more, or put those after it"
+            "{{check}} needs 10 or more CHARACTERS to cover a node or a date: give more CHARACTERS, or put the node and \
+             the date after {{check}}"
         );
         let mut run_has_unpadded = false;
         for piece in &self.pieces {
@@ -219,7 +225,7 @@ impl Template {
                     require!(
                         !run_has_unpadded,
                         "FORMAT has two unpadded fields with only digits or characters of {} between them, so two IDs could be \
-                         alike: give one a width, or put a character such as - between them",
+                         equal: give one field a width, or put a character such as - between them",
                         self.alphabet.keyword()
                     );
                     run_has_unpadded = true;

@@ -56,7 +56,7 @@ pub fn check_is_not_compact(bytes: &[u8], now_ms: i64) -> Result<()> {
     {
         require!(
             unix.first_ms.abs_diff(now_ms) < utc.instants(compact).0.abs_diff(now_ms),
-            "{} could be two times: write '{compact}', or for that Unix time {}",
+            "{} could be a date with a time, or a Unix time: write '{compact}' for the first, or {} for the second",
             quoted(bytes),
             utc.rfc3339(unix.first_ms)
         );

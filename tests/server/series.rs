@@ -223,14 +223,14 @@ fn a_refusal_advises_what_would_work() {
         ),
         (
             "CREATE a SEQUENCE FORMAT A{yyyy}{MM}-{seq} RESET MONTHLY",
-            "under a new name",
+            "under a new key",
         ),
         (
             "REPAIR a AFTER A202601-1 SEQUENCE FORMAT A{yyyy}{MM}-{seq} RESET MONTHLY",
-            "under a new name",
+            "under a new key",
         ),
-        ("ALTER a RESET MONTHLY", "under a new name"),
-        ("ALTER a MAX 50 start 5", "under a new name"),
+        ("ALTER a RESET MONTHLY", "under a new key"),
+        ("ALTER a MAX 50 start 5", "under a new key"),
     ] {
         let error = client.try_run(&format!("IDGEN.{command}")).unwrap_err();
         assert!(error.contains(advice) && !error.contains("DROP"), "{error}");
