@@ -55,7 +55,6 @@ impl CheckKind {
 impl Standard {
     /// Overwrites the check digits of a whole ID with the right ones. The ID must have the shape that
     /// `check_rules.rs` requires: the check digit is its last digit, or the check digits follow `RF`.
-    #[inline]
     pub fn fill_in(self, id: &mut [u8]) {
         match self {
             Self::Luhn => fill_in_last_digit(id, &[0, 2, 4, 6, 8, 1, 3, 5, 7, 9]),
@@ -75,35 +74,49 @@ impl Standard {
 /// the check digit, counts as `weighted[digit]`. Bytes that are not digits are skipped.
 #[inline]
 fn fill_in_last_digit(id: &mut [u8], weighted: &[u8; 10]) {
-    let mut digits = id.iter_mut().rev().filter(|byte| byte.is_ascii_digit());
-    let Some(check_digit) = digits.next() else {
+    const PLAIN: &[u8; 10] = &[0, 1, 2, 3, 4, 5, 6, 7, 8, 9];
+    let Some(check_at) = id.iter().rposition(u8::is_ascii_digit) else {
         return;
     };
-    let mut values = digits.map(|digit| usize::from(*digit - b'0'));
-    let mut sum = 0;
-    while let Some(value) = values.next() {
-        sum += usize::from(weighted[value]) + values.next().unwrap_or(0);
+    let (mut values, mut next_values) = (weighted, PLAIN);
+    let mut sum = 0_usize;
+    for byte in id[..check_at].iter().rev() {
+        if let Some(&value) = values.get(usize::from(byte.wrapping_sub(b'0'))) {
+            // An ID is far too short to overflow the sum, so save the check for that.
+            sum = sum.wrapping_add(value.into());
+            (values, next_values) = (next_values, values);
+        }
     }
-    *check_digit = b"0987654321"[sum % 10];
+    id[check_at] = b"0987654321"[sum % 10];
 }
+
+/// For each character of a creditor reference: 10 if its value has one digit or 100 if it has two, and the value.
+static RF_VALUES: [(u8, u8); 256] = {
+    let mut table = [(0, 0); 256];
+    let mut value = 0;
+    while value < 36 {
+        let character = Alphabet::Base36.characters()[value as usize];
+        table[character as usize] = (if value < 10 { 10 } else { 100 }, value);
+        value += 1;
+    }
+    table
+};
 
 /// ISO 7064 MOD 97-10. The reference, followed by `RF00`, is read as one decimal number in which A is 10 and Z is 35.
 #[inline]
 fn fill_in_rf_digits(id: &mut [u8]) {
     const RF00: u64 = 271_500;
-    /// Below this, two more digits still fit in 64 bits, so most characters need no division.
-    const REDUCE_FROM: u64 = 10_u64.pow(16);
-    let mut number = 0;
-    for &character in &id[RF_DIGITS.end..] {
-        number = match character {
-            b'A'..=b'Z' => number * 100 + u64::from(character - b'A' + 10),
-            _ => number * 10 + u64::from(character & 0xf),
+    let mut remainder = 0;
+    // A remainder and 8 characters make 18 digits at most, which fit in 64 bits. So one division serves 8
+    // characters, and the arithmetic needs no overflow checks.
+    for chunk in id[RF_DIGITS.end..].chunks(8) {
+        let append = |number: u64, &character: &u8| {
+            let (shift, value) = RF_VALUES[usize::from(character)];
+            number.wrapping_mul(shift.into()).wrapping_add(value.into())
         };
-        if number >= REDUCE_FROM {
-            number %= 97;
-        }
+        remainder = chunk.iter().fold(remainder, append) % 97;
     }
-    let check = 98 - ((number % 97 * 1_000_000 + RF00) % 97) as u8;
+    let check = 98 - ((remainder * 1_000_000 + RF00) % 97) as u8;
     id[RF_DIGITS].copy_from_slice(&[b'0' + check / 10, b'0' + check % 10]);
 }
 

@@ -96,12 +96,15 @@ impl Definition {
                     }
                     continue;
                 }
-                Piece::Field(Field::Check, _) if has_luhn_mod_n => {
-                    out.push(luhn.check_character(alphabet));
+                Piece::Field(Field::Check, width) => {
+                    // Standard check digits are zeros for now, and are filled in when the whole ID is there.
+                    match (has_luhn_mod_n, width) {
+                        (true, _) => out.push(luhn.check_character(alphabet)),
+                        (false, Some(1)) => out.push(b'0'),
+                        (false, _) => out.extend(b"00"),
+                    }
                     continue;
                 }
-                // Standard check digits are filled in below, when the whole ID is there.
-                Piece::Field(Field::Check, Some(1)) => out.push(b'0'),
                 Piece::Field(Field::Number, width) => {
                     alphabet.write(number, width.unwrap_or(0), out);
                     if let Some(scramble) = self.scramble() {
@@ -110,11 +113,6 @@ impl Definition {
                 }
                 // These widths have arms of their own for speed: a copy of a fixed length needs no call to memcpy.
                 Piece::Field(field, Some(2)) => out.extend(pair(values[field])),
-                Piece::Field(Field::DayOfYear, _) => {
-                    let day = values[Field::DayOfYear];
-                    let [tens, ones] = pair(day);
-                    out.extend([(day / 100) as u8 + b'0', tens, ones]);
-                }
                 Piece::Field(field, Some(4)) => out.extend_from_slice(
                     [pair(values[field] / 100), pair(values[field])].as_flattened(),
                 ),
