@@ -1,17 +1,17 @@
-//! The options of CREATE, REPAIR and ALTER: how they are documented, and how they are read.
+//! The options of CREATE, REPAIR, ALTER and AS: their description for COMMAND DOCS, and their parsers.
 
 use super::args::{OptionParser, Word, keyword, number};
 use crate::engine::{TuningChange, Wanted};
 use crate::ffi::Argument as A;
 use crate::id::MAX_ID;
 use crate::id::alphabet::{Alphabet, parse_number};
-use crate::id::alter::{Change, NEW_NAME_ADVICE};
+use crate::id::alter::{Change, NEW_GENERATOR_ADVICE};
 use crate::id::calendar::{Unit, YearStart};
 use crate::id::definition::{
     Definition, Kind, LOW_BITS, Layout, MAX_TICK_MS, Sequence, Snowflake, Timestamp,
 };
 use crate::id::error::{Result, invalid, quoted, require};
-use crate::id::scramble::{Key, Scramble, key_of};
+use crate::id::scramble::{Scramble, ScrambleKey, key_of};
 use crate::id::template::{MAX_TEMPLATE_BYTES, Template};
 use crate::id::time_input::{check_is_not_compact, parse_time, parse_year_start};
 use crate::id::zone::Zone;
@@ -26,7 +26,7 @@ pub const RESERVE: A =
 pub const RETAIN: A = A::integer(c"days").option(c"RETAIN");
 pub const ALPHABET: A = A::one_of(c"alphabet", ALPHABETS).option(c"ALPHABET");
 pub const CHARACTERS: A = A::string(c"characters").option(c"CHARACTERS");
-/// For NEXT, SEGMENT and PEEK.
+/// The AS option of NEXT, SEGMENT and PEEK.
 pub const AS: A = A::block(
     c"definition",
     &[KIND, FORMAT, ALPHABET, CHARACTERS, TZ, RESERVE, RETAIN],
@@ -119,23 +119,25 @@ const SNOWFLAKE_OPTIONS: &[&str] = &[
 
 const ALTER_OPTIONS: &[&str] = &["MAX", "FORMAT", "TZ", "RESERVE", "RETAIN"];
 
-/// The options that are not fields of a kind, or that are read last because they depend on others.
+/// The options that are applied after all have been read, because they can come in any order. For example, EPOCH
+/// depends on TZ, and FORMAT on ALPHABET.
 #[derive(Default)]
-struct OtherOptions<'a> {
+struct PendingOptions<'a> {
     zone: Zone,
     epoch: Option<&'a [u8]>,
     format: Option<&'a [u8]>,
     alphabet: Option<Alphabet>,
     year_start: Option<YearStart>,
-    scramble_key: Option<Key>,
+    scramble_key: Option<ScrambleKey>,
     tuning: TuningChange,
     adopts: bool,
 }
 
-/// A kind and its options. Also says whether they include ADOPT.
+/// Parses a kind, such as SEQUENCE, and its options. The `bool` is true if they include ADOPT.
 pub fn parse_definition<W: Word>(args: &[W], now_ms: i64) -> Result<(Wanted, bool)> {
     parse(args, now_ms).map_err(|mut error| {
-        // A misplaced word can make the secret, or the rest of it after a space, look like an option.
+        // Suppose a secret has a space and no quotes. Its second word then looks like an unknown option, and the error
+        // would quote it. So hide every word that may belong to the secret.
         for index in secret_indexes(args) {
             error.message = error
                 .message
@@ -145,7 +147,8 @@ pub fn parse_definition<W: Word>(args: &[W], now_ms: i64) -> Result<(Wanted, boo
     })
 }
 
-/// The arguments that are, or may be a part of, the secret of SCRAMBLE.
+/// The indexes of the arguments that may belong to the secret: the word after SCRAMBLE, and any more up to the next
+/// option.
 pub fn secret_indexes<W: Word>(args: &[W]) -> impl Iterator<Item = usize> {
     let is = |arg: &W, word: &str| arg.word().eq_ignore_ascii_case(word.as_bytes());
     let start = args
@@ -165,66 +168,66 @@ fn parse<W: Word>(args: &[W], now_ms: i64) -> Result<(Wanted, bool)> {
         _ => (Kind::Snowflake(Snowflake::DEFAULT), SNOWFLAKE_OPTIONS),
     };
     let mut options = OptionParser::new(&args[1..], names);
-    let mut rest = OtherOptions::default();
+    let mut pending = PendingOptions::default();
     while let Some(name) = options.next_name()? {
-        read_option(name, &mut options, &mut kind, &mut rest)?;
+        read_option(name, &mut options, &mut kind, &mut pending)?;
     }
-    match (&mut kind, rest.epoch, rest.year_start) {
+    match (&mut kind, pending.epoch, pending.year_start) {
         (
             Kind::Timestamp(Timestamp { epoch_ms, .. })
             | Kind::Snowflake(Snowflake { epoch_ms, .. }),
             Some(epoch),
             _,
         ) => {
-            *epoch_ms = parse_time(epoch, &rest.zone)?.first_ms;
+            *epoch_ms = parse_time(epoch, &pending.zone)?.first_ms;
         }
         (Kind::Sequence(sequence), _, Some(start)) => {
             require!(
                 sequence.reset == Some(Unit::YEAR),
-                "YEARSTART needs RESET YEARLY"
+                "YEARSTART needs RESET YEARLY: add RESET YEARLY, or leave out YEARSTART"
             );
             sequence.reset = Some(Unit::Year(start));
         }
         _ => {}
     }
-    let alphabet = rest.alphabet.unwrap_or_default();
-    require!(
-        rest.format.is_some() || alphabet == Alphabet::Decimal,
-        "{} needs a FORMAT, such as FORMAT {}",
-        if let Alphabet::Own(..) = alphabet {
-            "CHARACTERS"
-        } else {
-            "ALPHABET"
-        },
-        if matches!(kind, Kind::Sequence(_)) {
-            "{seq}"
-        } else {
-            "{id}"
-        }
-    );
+    let alphabet = pending.alphabet.unwrap_or_default();
+    if pending.format.is_none() && alphabet != Alphabet::Decimal {
+        let option = match alphabet {
+            Alphabet::Own(..) => "CHARACTERS",
+            _ => "ALPHABET",
+        };
+        let field = match kind {
+            Kind::Sequence(_) => "{seq}",
+            Kind::Timestamp(_) | Kind::Snowflake(_) => "{id}",
+        };
+        return Err(invalid!("{option} needs a FORMAT, such as FORMAT {field}"));
+    }
     let definition = Definition::new(Layout {
         kind,
-        zone: rest.zone,
-        format: (rest.format.map(|source| Template::parse(source, alphabet))).transpose()?,
-        scramble: rest.scramble_key.map(|key| Scramble::new(key, alphabet)),
+        zone: pending.zone,
+        format: (pending
+            .format
+            .map(|source| Template::parse(source, alphabet)))
+        .transpose()?,
+        scramble: pending.scramble_key.map(|key| Scramble::new(key, alphabet)),
     })?;
-    let objection = (rest
+    let objection = (pending
         .epoch
         .map_or(Ok(()), |epoch| check_is_not_compact(epoch, now_ms)))
-    .and_then(|()| definition.check_is_meant(now_ms));
+    .and_then(|()| definition.check_for_mistakes(now_ms));
     let wanted = Wanted {
         definition: definition.into(),
-        tuning: rest.tuning,
+        tuning: pending.tuning,
         objection: objection.err(),
     };
-    Ok((wanted, rest.adopts))
+    Ok((wanted, pending.adopts))
 }
 
 fn read_option<'a, W: Word>(
     name: &str,
     options: &mut OptionParser<'a, W>,
     kind: &mut Kind,
-    rest: &mut OtherOptions<'a>,
+    pending: &mut PendingOptions<'a>,
 ) -> Result<()> {
     match (name, kind) {
         ("NODEBITS", Kind::Timestamp(t)) => {
@@ -246,23 +249,23 @@ fn read_option<'a, W: Word>(
                 "RESERVE does not apply to a SNOWFLAKE, which reserves time: leave it out"
             ));
         }
-        ("TZ", _) => rest.zone = Zone::parse(options.value()?)?,
-        ("EPOCH", _) => rest.epoch = Some(options.value()?),
-        ("FORMAT", _) => rest.format = Some(options.value()?),
-        ("ALPHABET" | "CHARACTERS", _) if rest.alphabet.is_some() => {
+        ("TZ", _) => pending.zone = Zone::parse(options.value()?)?,
+        ("EPOCH", _) => pending.epoch = Some(options.value()?),
+        ("FORMAT", _) => pending.format = Some(options.value()?),
+        ("ALPHABET" | "CHARACTERS", _) if pending.alphabet.is_some() => {
             return Err(invalid!(
-                "CHARACTERS takes the place of ALPHABET: give one of them"
+                "ALPHABET and CHARACTERS both set the characters of the number: give only one of them"
             ));
         }
-        ("CHARACTERS", _) => rest.alphabet = Some(Alphabet::of(options.value()?)?),
+        ("CHARACTERS", _) => pending.alphabet = Some(Alphabet::of(options.value()?)?),
         ("ALPHABET", _) => {
             let names = Alphabet::ALL.map(Alphabet::keyword);
-            rest.alphabet = Some(Alphabet::ALL[keyword("alphabet", options.value()?, &names)?]);
+            pending.alphabet = Some(Alphabet::ALL[keyword("alphabet", options.value()?, &names)?]);
         }
-        ("YEARSTART", _) => rest.year_start = Some(parse_year_start(options.value()?)?),
-        ("SCRAMBLE", _) => rest.scramble_key = Some(key_of(options.value()?)?),
-        ("ADOPT", _) => rest.adopts = true,
-        _ => read_tuning(name, options, &mut rest.tuning)?,
+        ("YEARSTART", _) => pending.year_start = Some(parse_year_start(options.value()?)?),
+        ("SCRAMBLE", _) => pending.scramble_key = Some(key_of(options.value()?)?),
+        ("ADOPT", _) => pending.adopts = true,
+        _ => read_tuning(name, options, &mut pending.tuning)?,
     }
     Ok(())
 }
@@ -270,7 +273,8 @@ fn read_option<'a, W: Word>(
 fn read_bits<W: Word>(options: &mut OptionParser<W>) -> Result<[u32; 3]> {
     let mut read = || options.number(0..=u64::BITS.into()).map(|bits| bits as u32);
     let [time, node, count] = [read()?, read()?, read()?];
-    // Other tools split the node into a data centre and a worker, or count the sign too.
+    // A fourth number means that the caller copied the layout of another tool. Those split the node into a data centre
+    // and a worker (41 5 5 12), or count the sign bit too (1 41 10 12).
     match options
         .rest()
         .first()
@@ -278,10 +282,11 @@ fn read_bits<W: Word>(options: &mut OptionParser<W>) -> Result<[u32; 3]> {
     {
         None => Ok([time, node, count]),
         Some(last) if time == 1 => Err(invalid!(
-            "BITS takes the time, the node and the count, without the sign: write BITS {node} {count} {last}"
+            "BITS takes three numbers, for the time, the node and the count. Leave out the sign bit: write BITS {node} {count} {last}"
         )),
         Some(last) => Err(invalid!(
-            "BITS takes the time, the node and the count, and the node is one field: write BITS {time} {} {last}",
+            "BITS takes three numbers, for the time, the node and the count. Add up the bits of the data centre \
+             and the worker: write BITS {time} {} {last}",
             node + count
         )),
     }
@@ -303,7 +308,7 @@ fn read_tuning<W: Word>(
     Ok(())
 }
 
-/// The options of ALTER.
+/// Parses the options of ALTER.
 pub fn parse_change<W: Word>(args: &[W]) -> Result<(Change, TuningChange)> {
     let mut options = OptionParser::new(args, ALTER_OPTIONS);
     let mut change = Change::default();
@@ -315,7 +320,7 @@ pub fn parse_change<W: Word>(args: &[W]) -> Result<(Change, TuningChange)> {
         names.any(|name| name.as_bytes().eq_ignore_ascii_case(arg.word()))
             && keyword("", arg.word(), ALTER_OPTIONS).is_err()
     };
-    // Each option has one value, so the names are every other word.
+    // Each option of ALTER has one value, so every second word is the name of an option.
     if let Some(fixed) = args
         .iter()
         .step_by(2)
@@ -323,7 +328,7 @@ pub fn parse_change<W: Word>(args: &[W]) -> Result<(Change, TuningChange)> {
         .find(|arg| is_fixed(arg))
     {
         return Err(invalid!(
-            "{} cannot be changed: {NEW_NAME_ADVICE}",
+            "{} cannot be changed: {NEW_GENERATOR_ADVICE}",
             quoted(fixed.word())
         ));
     }
@@ -333,7 +338,7 @@ pub fn parse_change<W: Word>(args: &[W]) -> Result<(Change, TuningChange)> {
             "TZ" => change.zone = Some(Zone::parse(options.value()?)?),
             "FORMAT" => {
                 let source = options.value()?;
-                // One byte more than fits is enough for the template's own refusal.
+                // Do not copy a huge argument. One byte over the limit is enough for `Template::parse` to refuse it.
                 change.format = Some(source[..source.len().min(MAX_TEMPLATE_BYTES + 1)].to_vec());
             }
             _ => read_tuning(name, &mut options, &mut tuning)?,

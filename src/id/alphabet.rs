@@ -1,9 +1,10 @@
-//! The characters that a number is written in, and its check character.
+//! Alphabets: the characters that `{seq}` and `{id}` are written in, and the conversion between a number and its text.
 
-use super::MAX_ID;
 use super::error::{Result, quoted, require};
 
-/// The widest field.
+/// The largest number that a generator issues. Every numeric ID therefore fits a signed 64-bit column.
+pub const MAX_ID: u64 = i64::MAX as u64;
+/// The most characters that one field of a template can have.
 pub const MAX_WIDTH: usize = 32;
 const DIGITS: &[u8; 62] = b"0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
 const CROCKFORD: &[u8; 32] = b"0123456789ABCDEFGHJKMNPQRSTVWXYZ";
@@ -17,11 +18,12 @@ pub enum Alphabet {
     Base32,
     Base36,
     Base62,
-    /// CHARACTERS, and how many there are.
+    /// The characters that the CHARACTERS option lists, and how many there are.
     Own([u8; DIGITS.len()], u8),
 }
 
-/// For each named alphabet, the value of each byte that a person may type for a character.
+/// One table for each alphabet of [`Alphabet::ALL`], from a typed byte to its value. The tables also accept small
+/// letters where case does not matter, and in BASE32 they read O as 0, and I and L as 1.
 static VALUES: [[u8; 256]; Alphabet::ALL.len()] = {
     let mut tables = [[NOT_A_DIGIT; 256]; Alphabet::ALL.len()];
     let mut index = 0;
@@ -59,10 +61,10 @@ impl Alphabet {
 
     pub fn of(characters: &[u8]) -> Result<Self> {
         let is_new = |(index, each): (usize, &u8)| !characters[..index].contains(each);
+        let has_valid_count = (2..=DIGITS.len()).contains(&characters.len());
+        let is_alphanumeric = characters.iter().all(u8::is_ascii_alphanumeric);
         require!(
-            (2..=DIGITS.len()).contains(&characters.len())
-                && characters.iter().all(u8::is_ascii_alphanumeric)
-                && characters.iter().enumerate().all(is_new),
+            has_valid_count && is_alphanumeric && characters.iter().enumerate().all(is_new),
             "CHARACTERS must be 2 to 62 different ASCII letters and digits, not {}",
             quoted(characters)
         );
@@ -82,7 +84,8 @@ impl Alphabet {
         }
     }
 
-    /// In the order of their values. A named alphabet's are in byte order, so that padded numbers sort as text.
+    /// The characters in the order of their values. In a named alphabet that is also byte order, so padded numbers sort
+    /// correctly as text.
     #[inline]
     pub const fn characters(&self) -> &[u8] {
         match self {
@@ -95,9 +98,11 @@ impl Alphabet {
         }
     }
 
+    /// Whether DECODE accepts an ID in either letter case.
     pub fn ignores_case(&self) -> bool {
         let has = |is_case: fn(&u8) -> bool| self.characters().iter().any(is_case);
-        *self != Self::Decimal && !(has(u8::is_ascii_lowercase) && has(u8::is_ascii_uppercase))
+        let has_both_cases = has(u8::is_ascii_lowercase) && has(u8::is_ascii_uppercase);
+        *self != Self::Decimal && !has_both_cases
     }
 
     #[inline]
@@ -105,7 +110,7 @@ impl Alphabet {
         self.characters().len() as u32
     }
 
-    /// The character that pads.
+    /// The character with the value 0, which pads a number to its width.
     pub fn zero(&self) -> u8 {
         self.characters()[0]
     }
@@ -127,6 +132,11 @@ impl Alphabet {
         Some(table[usize::from(character)]).filter(|&value| value != NOT_A_DIGIT)
     }
 
+    /// The character that `typed` stands for, such as `0` for Crockford's `o`. Any other byte stays as it is.
+    pub fn canonical(&self, typed: u8) -> u8 {
+        (self.value(typed)).map_or(typed, |value| self.characters()[usize::from(value)])
+    }
+
     fn own_value(&self, character: u8) -> Option<u8> {
         let place = |is_it: &dyn Fn(&u8) -> bool| self.characters().iter().position(is_it);
         let in_any_case =
@@ -134,17 +144,17 @@ impl Alphabet {
         (place(&|it| *it == character).or_else(in_any_case)).map(|value| value as u8)
     }
 
-    /// The value of a character of the node or the date, which are decimal in any alphabet.
+    /// The value of a digit of the node or the date. Those fields are decimal, whatever the alphabet is.
     #[inline]
     pub fn digit_value(&self, character: u8) -> Option<u8> {
         match self {
             Self::Own(..) => Self::Decimal.value(character),
-            // So Crockford's O, I and L count there too.
+            // A person who types O for 0 in a BASE32 number does the same in its date.
             _ => self.value(character),
         }
     }
 
-    /// The characters that an unpadded number can have.
+    /// The most characters that an unpadded number can have.
     pub fn widest(&self) -> usize {
         self.width_of(MAX_ID).min(MAX_WIDTH)
     }
@@ -162,7 +172,7 @@ impl Alphabet {
     /// Appends `number`, padded to `width`.
     #[inline]
     pub fn write(&self, number: u64, width: usize, out: &mut Vec<u8>) {
-        // Each radix is a constant, since dividing by a variable is several times slower.
+        // Each arm passes its radix as a constant, because dividing by a variable is several times slower.
         match self {
             Self::Decimal => self.write_in(10, number, width, out),
             Self::Hex => self.write_in(16, number, width, out),
@@ -185,7 +195,7 @@ impl Alphabet {
         out.extend_from_slice(&text[start.min(MAX_WIDTH - width.max(1))..]);
     }
 
-    /// Characters of this alphabet alone, up to [`MAX_ID`].
+    /// The number that `text` spells. `None` if it has a character outside the alphabet, or is above [`MAX_ID`].
     #[inline]
     pub fn read(&self, text: &[u8]) -> Option<u64> {
         if text.is_empty() || text.len() > MAX_WIDTH {
@@ -202,43 +212,4 @@ impl Alphabet {
 #[inline]
 pub fn parse_number(digits: &[u8]) -> Option<u64> {
     Alphabet::Decimal.read(digits)
-}
-
-/// Luhn mod N. It catches every single wrong character, because doubling gives each value another result:
-/// Luhn's own does for an even N, and plain doubling mod N for an odd one.
-#[derive(Default)]
-pub struct Luhn {
-    /// The sums so far, if the latest character is one of the doubled ones and if it is not.
-    doubled: u32,
-    plain: u32,
-}
-
-impl Luhn {
-    #[inline]
-    pub fn add(&mut self, alphabet: &Alphabet, characters: &[u8], is_decimal: bool) {
-        let radix = alphabet.radix();
-        for &character in characters {
-            let value = if is_decimal {
-                alphabet.digit_value(character)
-            } else {
-                alphabet.value(character)
-            };
-            let value = u32::from(value.unwrap_or(0));
-            let twice = 2 * value
-                - if 2 * value >= radix {
-                    radix - 1 + radix % 2
-                } else {
-                    0
-                };
-            let doubled = self.plain + twice;
-            self.plain = self.doubled + value;
-            self.doubled = doubled;
-        }
-    }
-
-    #[inline]
-    pub fn check_character(&self, alphabet: &Alphabet) -> u8 {
-        let radix = alphabet.radix();
-        alphabet.characters()[(radix - 1 - (self.doubled + radix - 1) % radix) as usize]
-    }
 }

@@ -1,7 +1,8 @@
-//! The lowest and the highest ID that a span of time can hold.
+//! BOUNDS: the lowest and the highest ID that a generator can issue in a span of time.
 
 use chrono::{NaiveDateTime, Timelike};
 
+use super::check::Standard;
 use super::definition::{Definition, Kind, LOW_BITS};
 use super::error::{Result, invalid, require};
 use super::render::Values;
@@ -12,21 +13,29 @@ const MINUTE_MS: i64 = 60_000;
 const LONGEST_REPEAT_MINUTES: i64 = 7 * 60;
 
 impl Definition {
-    /// `from_ms` and `to_ms` are both included. The bounds are those of the present FORMAT.
+    /// `from_ms` and `to_ms` are both included. The bounds do not cover IDs of a FORMAT that ALTER has replaced.
     pub fn bounds(&self, from_ms: i64, to_ms: i64) -> Result<[Vec<u8>; 2]> {
         require!(
             self.template()
                 .is_none_or(|it| it.alphabet().characters().is_sorted()),
-            "BOUNDS needs CHARACTERS in byte order: digits, then capitals, then small letters"
+            "this generator's CHARACTERS are not in byte order (digits, then capitals, then small letters), so its IDs \
+             do not sort by time: search by a time column instead"
+        );
+        require!(
+            self.template().and_then(Template::standard_check) != Some(Standard::Rf),
+            "this FORMAT does not sort by time, because the digits of {{check:rf}} come first: search by a time column instead"
         );
         let lifetime = (self.limits().lifetime)
-            .ok_or_else(|| invalid!("this generator's IDs show no time, so they have no bounds"))?;
-        require!(from_ms <= to_ms, "the span ends before it starts");
+            .ok_or_else(|| invalid!("this generator's IDs show no time, so BOUNDS cannot find them by time: search by a time column instead"))?;
+        require!(
+            from_ms <= to_ms,
+            "the span ends before it starts: give the earlier time first"
+        );
         let from_ms = from_ms.max(lifetime.start_ms);
         let to_ms = to_ms.min(lifetime.end_ms - 1);
         require!(
             from_ms <= to_ms,
-            "the span is outside this generator's times, which are {} to {}",
+            "the span is outside this generator's times: its IDs can show only {} to {}",
             self.zone().rfc3339(lifetime.start_ms),
             self.zone().rfc3339(lifetime.end_ms)
         );
@@ -45,7 +54,7 @@ impl Definition {
         require!(
             template.fields().next() == Some(Field::Number)
                 && template.width(Field::Number).is_some(),
-            "this FORMAT does not sort by time: its first field must be {{id}}, with a width"
+            "this FORMAT does not sort by time: BOUNDS needs {{id}} as the first field, with a width such as {{id:19}}"
         );
         let values = numbers.map(|number| {
             let mut values = Values::default();
@@ -58,11 +67,15 @@ impl Definition {
     fn date_bounds(&self, template: &Template, from_ms: i64, to_ms: i64) -> Result<[Vec<u8>; 2]> {
         let sorting = sorting_fields(template);
         let is_unpadded = |piece: &Piece| matches!(piece, Piece::Field(_, None));
+        let is_unpadded_before_end = template.pieces().iter().rev().skip(1).any(is_unpadded);
         require!(
-            !sorting.is_empty() && !template.pieces().iter().rev().skip(1).any(is_unpadded),
-            "this FORMAT does not sort by time: its first field must be the year, and only its end may be unpadded"
+            !sorting.is_empty() && !is_unpadded_before_end,
+            "this FORMAT does not sort by time: BOUNDS needs the year as the first field, and a width on {{seq}} \
+             and {{node}} unless that field ends the FORMAT"
         );
-        // Where the zone repeats an hour, the extreme local time is at the change, not at an end.
+        // Suppose a span runs from 02:50 summer time to 02:10 winter time. It then holds IDs that show 02:00 and
+        // 02:59, although neither end does. So look at each minute near the ends for the earliest and the latest local
+        // time.
         let minutes = || 0..=LONGEST_REPEAT_MINUTES;
         let local = |time_ms: i64| self.zone().local(time_ms.clamp(from_ms, to_ms));
         let earliest = minutes().map(|n| local((from_ms / MINUTE_MS + n) * MINUTE_MS));
@@ -76,7 +89,8 @@ impl Definition {
     }
 }
 
-/// Bounds in byte order: the `sorting` fields of each end, then the lowest or highest of the rest.
+/// The lowest and the highest ID in byte order. The `sorting` fields take their values from `low` and `high`. Every
+/// other field is filled with its lowest or its highest character.
 fn text_bounds(template: &Template, sorting: &[Field], [low, high]: [Values; 2]) -> [Vec<u8>; 2] {
     let [mut lowest, mut highest] = [Vec::new(), Vec::new()];
     for piece in template.pieces() {
@@ -101,23 +115,28 @@ fn text_bounds(template: &Template, sorting: &[Field], [low, high]: [Values; 2])
     [lowest, highest]
 }
 
-/// The leading fields that go from a year downwards.
+/// The fields at the start of the template that make its IDs sort by time: a year, and then smaller and smaller units.
+/// Empty if the IDs do not sort by time.
 fn sorting_fields(template: &Template) -> Vec<Field> {
     use Field::*;
     let year = if template.has(Year) { Year } else { ShortYear };
+    let has_full_fiscal_year = [FiscalYear, FiscalEnd]
+        .iter()
+        .any(|it| template.width(*it) == Some(4));
     let order: &[Field] = match template.fields().next() {
         Some(IsoYear) => &[IsoYear, Week],
-        // Two digits wrap in a century's last year, which only matters in the first field.
+        // With a year of four digits the generator goes on after 2099. A short year in front would then go from
+        // 99 to 00, and later IDs would sort first.
         Some(first @ (FiscalYear | FiscalEnd))
-            if template.width(first) == Some(2)
-                && [FiscalYear, FiscalEnd]
-                    .map(|field| template.width(field))
-                    .contains(&Some(4)) =>
+            if template.width(first) == Some(2) && has_full_fiscal_year =>
         {
             &[]
         }
         Some(FiscalYear) => &[FiscalYear, FiscalEnd],
         Some(FiscalEnd) => &[FiscalEnd, FiscalYear],
+        _ if template.fields().nth(1) == Some(DayOfYear) => {
+            &[year, DayOfYear, Hour, Minute, Second]
+        }
         _ => &[year, Month, Day, Hour, Minute, Second],
     };
     let leading = template.fields().zip(order).take_while(|(a, b)| a == *b);

@@ -1,20 +1,22 @@
-//! Which layouts are accepted, and the limits that follow from one.
+//! Validates a layout, and works out its limits.
+//!
+//! Stored generators pass through these rules at each load. A rule for new generators alone belongs in `mistakes.rs`.
 
-use super::MAX_ID;
-use super::alphabet::MAX_WIDTH;
+use super::alphabet::{MAX_ID, MAX_WIDTH};
 use super::calendar::{Span, TIMES_MS, Unit, YearStart};
-use super::definition::{
+use super::check_rules::{Largest, require_valid_numbers};
+use super::error::{Result, require};
+use super::layout::{
     ID_BITS, Kind, LOW_BITS, Layout, MAX_EXACT, MAX_TICK_MS, SECOND_BITS, Sequence, Snowflake,
     Timestamp,
 };
-use super::error::{Result, require};
 use super::scramble::MIN_VALUES;
-use super::template::{Field, Template, tell_apart};
+use super::template::{Field, NumberField, Template, identifies_period};
 use super::zone::Zone;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Limits {
-    /// IDs in one period.
+    /// How many IDs one period holds. For a SNOWFLAKE the period is a tick, and without RESET it never ends.
     pub capacity: u64,
     /// `None` if the IDs have no node field.
     pub max_node: Option<u64>,
@@ -36,7 +38,7 @@ impl Limits {
         };
         require!(
             layout.scramble.is_none(),
-            "SCRAMBLE applies only to a SEQUENCE"
+            "SCRAMBLE applies only to a SEQUENCE: leave out SCRAMBLE, or create a SEQUENCE"
         );
         if let Some(format) = &layout.format {
             check_id_template(format, (1 << id_bits) - 1)?;
@@ -47,16 +49,17 @@ impl Limits {
 
 fn check_id_template(format: &Template, largest_id: u64) -> Result<()> {
     require!(
-        format.number_name() == "id" && !format.has(Field::Node),
-        "the FORMAT of a TIMESTAMP or SNOWFLAKE takes {{id}}, which holds the node and the count, and not {{seq}} or {{node}}"
+        format.number_field() == NumberField::Id && !format.has(Field::Node),
+        "the FORMAT of a TIMESTAMP or SNOWFLAKE takes {{id}}, and not {{seq}} or {{node}}: write {{id}}, which already \
+         holds the node and the count"
     );
     require!(
         !format.has_any([Field::FiscalYear, Field::FiscalEnd]),
-        "{{fy}} and {{fyend}} need a SEQUENCE with RESET YEARLY"
+        "{{fy}} and {{fyend}} need a SEQUENCE with RESET YEARLY: in a TIMESTAMP or SNOWFLAKE, write {{yyyy}}"
     );
     require!(
         format.alphabet().width_of(largest_id) <= MAX_WIDTH,
-        "this generator's IDs would be over {MAX_WIDTH} characters long: give more CHARACTERS"
+        "with so few CHARACTERS, {{id}} would be over {MAX_WIDTH} characters long: give more CHARACTERS"
     );
     require!(
         format.limit(Field::Number) >= Some(largest_id),
@@ -64,14 +67,18 @@ fn check_id_template(format: &Template, largest_id: u64) -> Result<()> {
         format.alphabet().keyword(),
         format.alphabet().width_of(largest_id)
     );
-    Ok(())
+    let largest = Largest {
+        number: largest_id,
+        node: 0,
+    };
+    require_valid_numbers(format, largest)
 }
 
 fn max_node(node_bits: u32) -> Option<u64> {
     (node_bits > 0).then(|| ((1 << node_bits) - 1).min(MAX_EXACT))
 }
 
-/// The whole ticks from the epoch that both the time field and the calendar can show.
+/// The time from the epoch until the time bits are used up or the year 9998 ends, in whole ticks.
 fn lifetime(epoch_ms: i64, tick_ms: u32, time_bits: u32) -> Result<Span> {
     require!(
         TIMES_MS.contains(&epoch_ms),
@@ -92,7 +99,7 @@ fn timestamp_limits(timestamp: &Timestamp) -> Result<Limits> {
     require!(node_bits < LOW_BITS, "NODEBITS must be below {LOW_BITS}");
     require!(
         epoch_ms % 1000 == 0,
-        "the EPOCH of a TIMESTAMP must be a whole second"
+        "the EPOCH of a TIMESTAMP must be a whole second: leave out the milliseconds"
     );
     Ok(Limits {
         capacity: (1 << (LOW_BITS - node_bits)) - 1,
@@ -120,7 +127,7 @@ fn snowflake_limits(snowflake: &Snowflake) -> Result<Limits> {
     );
     require!(
         time_bits > 0 && count_bits > 0,
-        "BITS needs at least one bit of time and one of count"
+        "BITS needs at least one bit for the time and one for the count: write, for example, BITS 41 10 12"
     );
     require!(
         (1..=MAX_TICK_MS).contains(&snowflake.tick_ms.into()),
@@ -141,43 +148,52 @@ fn sequence_limits(sequence: &Sequence, layout: &Layout) -> Result<Limits> {
     let has = |field| format.is_some_and(|format| format.has(field));
     require!(
         (1..=MAX_ID).contains(&sequence.increment) && sequence.max <= MAX_ID,
-        "INCREMENT must be 1 to {MAX_ID}, and MAX no higher"
+        "INCREMENT must be 1 to {MAX_ID}, and MAX must be {MAX_ID} at most"
     );
     require!(
-        format.is_none_or(|format| format.number_name() == "seq"),
-        "the FORMAT of a SEQUENCE takes {{seq}}, and not {{id}}"
+        format.is_none_or(|format| format.number_field() == NumberField::Seq),
+        "the FORMAT of a SEQUENCE takes {{seq}}: write {{seq}} in place of {{id}}"
     );
     require!(
         start <= limit,
-        "START {start} is above {limit}, the most that MAX and the width of {{seq}} allow"
+        "START {start} is above {limit}, the most that MAX and the width of {{seq}} allow: lower START, \
+         raise MAX or widen {{seq}}"
     );
     if let Some(unit) = sequence.reset {
         let fields = match unit {
-            Unit::Day => "{yyyy} or {yy}, {MM} and {dd}",
+            Unit::Day => "{yyyy} or {yy}, and either {MM} and {dd} or {doy}",
             Unit::Week => "{isoyear} and {week}",
             Unit::Month => "{yyyy} or {yy}, and {MM}",
             Unit::YEAR => "{yyyy} or {yy}",
             Unit::Year(_) => "{fy} or {fyend}",
         };
         require!(
-            tell_apart(unit, has),
+            identifies_period(unit, has),
             "RESET {} needs a FORMAT with {fields}, or its IDs would repeat",
             unit.keyword()
         );
     }
+    let shows_fiscal_year = has(Field::FiscalYear) || has(Field::FiscalEnd);
+    let resets_yearly = matches!(sequence.reset, Some(Unit::Year(_)));
     require!(
-        matches!(sequence.reset, Some(Unit::Year(_)))
-            || !(has(Field::FiscalYear) || has(Field::FiscalEnd)),
-        "{{fy}} and {{fyend}} need RESET YEARLY, with YEARSTART for the year's first day"
+        !shows_fiscal_year || resets_yearly,
+        "{{fy}} and {{fyend}} need RESET YEARLY: add it, and give the fiscal year's first day, as in YEARSTART 04-01"
     );
     if layout.scramble.is_some() {
         let alphabet = format.map(Template::alphabet).unwrap_or_default();
         let least = alphabet.width_of(MIN_VALUES - 1);
         require!(
             format.and_then(|format| format.width(Field::Number)) >= Some(least),
-            "SCRAMBLE needs a field of at least {MIN_VALUES} values: in {}, a FORMAT with {{seq:{least}}} or wider",
+            "SCRAMBLE needs a padded {{seq}} with at least {MIN_VALUES} values: in {}, give a FORMAT with {{seq:{least}}} or wider",
             alphabet.keyword()
         );
+    }
+    if let Some(format) = format {
+        let largest = Largest {
+            number: limit,
+            node: MAX_EXACT,
+        };
+        require_valid_numbers(format, largest)?;
     }
     Ok(Limits {
         capacity: (limit - start) / sequence.increment + 1,
@@ -189,7 +205,8 @@ fn sequence_limits(sequence: &Sequence, layout: &Layout) -> Result<Limits> {
     })
 }
 
-/// Two digits tell the years of one century apart, and no more. No period begins before 1970.
+/// The times that a SEQUENCE with date fields can issue in. With a year of only two digits, that is 2000 to 2099,
+/// because the IDs of 2100 would repeat those of 2000. No period begins before 1970.
 fn years_shown(format: &Template, reset: Option<Unit>, zone: &Zone) -> Span {
     let from = |start: YearStart, years: [i32; 2]| years.map(|year| start.in_year(year));
     let mut years = match reset {

@@ -1,15 +1,18 @@
-//! Definitions that are valid but cannot be meant. Only a new name refuses them, because stored ones
-//! must keep working.
+//! Finds definitions that are valid, but almost surely a typing error, such as `{mm}` (the minute) for the month.
+//!
+//! Only a new generator or a new FORMAT is refused for these. A stored generator with such a definition must keep working.
 
-use super::definition::{Definition, ID_BITS, Kind};
+use super::definition::{Definition, Kind};
 use super::error::{Result, invalid, quoted, require};
+use super::layout::ID_BITS;
 use super::template::{Field, Piece, Template};
 
-const STRFTIME: [(&str, &str); 9] = [
+const STRFTIME: [(&str, &str); 10] = [
     ("%Y", "{yyyy}"),
     ("%y", "{yy}"),
     ("%m", "{MM}"),
     ("%d", "{dd}"),
+    ("%j", "{doy}"),
     ("%H", "{HH}"),
     ("%M", "{mm}"),
     ("%S", "{ss}"),
@@ -18,7 +21,7 @@ const STRFTIME: [(&str, &str); 9] = [
 ];
 
 impl Definition {
-    pub fn check_is_meant(&self, now_ms: i64) -> Result<()> {
+    pub fn check_for_mistakes(&self, now_ms: i64) -> Result<()> {
         if let Some(template) = self.template() {
             check_template_is_meant(template)?;
         }
@@ -35,7 +38,7 @@ impl Definition {
             Kind::Sequence(_) => "use a year of four digits".into(),
         };
         Err(invalid!(
-            "this generator's time ran out at {}: {remedy}",
+            "this generator could issue no ID, because its time field ran out at {}: {remedy}",
             self.zone().rfc3339(lifetime.end_ms)
         ))
     }
@@ -55,14 +58,17 @@ pub fn check_template_is_meant(template: &Template) -> Result<()> {
     let are_neighbours = |pair: [Field; 2]| fields.windows(2).any(|each| each == pair);
     let is_in_a_time = are_neighbours([Field::Hour, Field::Minute])
         || are_neighbours([Field::Minute, Field::Second]);
+    let has_minute_for_month =
+        template.has(Field::Minute) && !template.has(Field::Month) && !is_in_a_time;
     require!(
-        !template.has(Field::Minute) || template.has(Field::Month) || is_in_a_time,
+        !has_minute_for_month,
         "{{mm}} is the minute, and {{MM}} the month: write {}",
         quoted(source.replace("{mm}", "{MM}"))
     );
+    let has_month_for_minute = are_neighbours([Field::Hour, Field::Month])
+        && !template.has_any([Field::Minute, Field::Day]);
     require!(
-        template.has_any([Field::Minute, Field::Day])
-            || !are_neighbours([Field::Hour, Field::Month]),
+        !has_month_for_minute,
         "{{MM}} is the month, and {{mm}} the minute: write {}",
         quoted(source.replace("{MM}", "{mm}"))
     );
@@ -80,13 +86,14 @@ pub fn check_template_is_meant(template: &Template) -> Result<()> {
     }
     require!(
         respelled == source,
-        "FORMAT has another tool's date fields, which would stay as they are in every ID: write {}",
+        "FORMAT has a date pattern of another tool, which idgen would copy into every ID as plain text: write {}",
         quoted(respelled)
     );
     Ok(())
 }
 
-/// `%Y%m%d` as fields. A code that begins a word, as in `10%discount`, is ordinary text.
+/// Turns strftime codes such as `%Y%m%d` into fields. `None` if there are none. A code that begins a word, as in
+/// `10%discount`, is ordinary text.
 fn from_strftime(text: &str) -> Option<String> {
     let is_code = |(code, _): &(&str, &str)| {
         let mut afters = text.split(code).skip(1);
@@ -96,23 +103,25 @@ fn from_strftime(text: &str) -> Option<String> {
     (STRFTIME.iter().any(is_code)).then(|| STRFTIME.iter().fold(text.to_owned(), replace))
 }
 
-/// `yyyyMMdd` as fields, in any letter case. One pair of letters, as in `COMMON`, is ordinary text.
+/// Turns a date pattern such as `yyyyMMdd`, in any letter case, into fields. `None` if there is none. A single pair of
+/// letters, as in `COMMON`, is ordinary text.
 fn from_letters(text: &str) -> Option<String> {
     let lowercase = text.to_ascii_lowercase();
     let joined = lowercase.replace(['-', '/', '.', ':', '_'], "");
-    let signs = ["yyyy", "yymm", "mmdd", "ddmm", "mmyy", "hhmm"];
+    let signs = ["yyyy", "yymm", "mmdd", "ddmm", "mmyy", "hhmm", "yyddd"];
     signs.iter().find(|sign| joined.contains(**sign))?;
     let mut fields = String::new();
     let mut at = 0;
     let mut has_hour = false;
     while let Some(next) = text[at..].chars().next() {
-        let names = ["yyyy", "yy", "mm", "dd", "hh", "ss"];
+        let names = ["yyyy", "yy", "mm", "ddd", "dd", "hh", "ss"];
         let name = names
             .into_iter()
             .find(|name| lowercase[at..].starts_with(name));
         has_hour |= name == Some("hh");
         match name {
             Some("mm") if !has_hour => fields += "{MM}",
+            Some("ddd") => fields += "{doy}",
             Some("hh") => fields += "{HH}",
             Some(name) => fields += &format!("{{{name}}}"),
             None => fields.push(next),

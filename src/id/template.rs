@@ -1,22 +1,25 @@
-//! FORMAT templates: their fields, and which of them are accepted.
+//! FORMAT templates: their fields, how they are parsed, and the rule that an ID must split into its fields in only one way.
 
 use super::alphabet::{Alphabet, MAX_WIDTH};
 use super::calendar::{Unit, YearStart};
-use super::error::{Result, invalid, quoted, require};
+use super::check::{CheckKind, Standard};
+use super::error::{Error, Result, invalid, quoted, require};
 
 pub const MAX_TEMPLATE_BYTES: usize = 128;
 
-/// Those from `Year` on show the time.
+/// A field of a template. The order matters: `Year` and all later variants are time fields.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Field {
     /// `{seq}` or `{id}`.
     Number,
     Node,
+    /// Any of the check fields. [`Template::check`] says which.
     Check,
     Year,
     ShortYear,
     Month,
     Day,
+    DayOfYear,
     Hour,
     Minute,
     Second,
@@ -30,16 +33,21 @@ impl Field {
     pub const COUNT: usize = Self::FiscalEnd as usize + 1;
 }
 
-/// Each field's name, and its width where it has one by default.
+const _: () = assert!(
+    Field::COUNT <= u16::BITS as usize,
+    "Template::present needs a bit for each field"
+);
+
+/// Each field's name, and its width where it has one by default. The check fields are in [`CheckKind::ALL`].
 const FIELDS: [(Field, &str, Option<usize>); 15] = [
     (Field::Number, "seq", None),
     (Field::Number, "id", None),
     (Field::Node, "node", None),
-    (Field::Check, "check", Some(1)),
     (Field::Year, "yyyy", Some(4)),
     (Field::ShortYear, "yy", Some(2)),
     (Field::Month, "MM", Some(2)),
     (Field::Day, "dd", Some(2)),
+    (Field::DayOfYear, "doy", Some(3)),
     (Field::Hour, "HH", Some(2)),
     (Field::Minute, "mm", Some(2)),
     (Field::Second, "ss", Some(2)),
@@ -49,10 +57,28 @@ const FIELDS: [(Field, &str, Option<usize>); 15] = [
     (Field::FiscalEnd, "fyend", Some(4)),
 ];
 
+/// How a template spells [`Field::Number`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum NumberField {
+    /// The number of a SEQUENCE.
+    Seq,
+    /// The whole number of a TIMESTAMP or a SNOWFLAKE, with its time, node and count.
+    Id,
+}
+
+impl NumberField {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Seq => "seq",
+            Self::Id => "id",
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Piece {
     Text(Vec<u8>),
-    /// A field and its width; without a width it is not padded.
+    /// A field and its width. A field without a width is not padded.
     Field(Field, Option<usize>),
 }
 
@@ -61,25 +87,28 @@ pub struct Template {
     source: String,
     alphabet: Alphabet,
     pieces: Vec<Piece>,
-    /// A bit for each field.
+    /// A bit for each [`Field`] that the template has.
     present: u16,
-    /// `seq` or `id`, whichever the template has.
-    number_name: Option<&'static str>,
+    number_field: NumberField,
+    check: Option<CheckKind>,
 }
 
 impl Template {
     pub fn parse(bytes: &[u8], alphabet: Alphabet) -> Result<Self> {
         require!(
             bytes.len() <= MAX_TEMPLATE_BYTES,
-            "FORMAT is longer than {MAX_TEMPLATE_BYTES} bytes"
+            "FORMAT is longer than {MAX_TEMPLATE_BYTES} bytes: shorten its text"
         );
-        let source = str::from_utf8(bytes).map_err(|_| invalid!("FORMAT is not UTF-8"))?;
+        let source = str::from_utf8(bytes).map_err(|_| {
+            invalid!("FORMAT is not valid UTF-8: check the encoding that your client sends")
+        })?;
         let mut template = Self {
             source: source.to_owned(),
             alphabet,
             pieces: Vec::new(),
             present: 0,
-            number_name: None,
+            number_field: NumberField::Seq,
+            check: None,
         };
         let mut rest = bytes;
         loop {
@@ -92,7 +121,7 @@ impl Template {
                 [b'{' | b'}', ..] => {
                     let end = rest.iter().position(|&byte| byte == b'}');
                     let end = end.filter(|&end| end > 0).ok_or_else(|| {
-                        invalid!("FORMAT has an unmatched brace: double it for a literal one")
+                        invalid!("FORMAT has an unmatched brace: write a field as {{seq}}, and a brace in the ID as {{{{ or }}}}")
                     })?;
                     template.push_field(&rest[1..end])?;
                     &rest[end + 1..]
@@ -115,22 +144,20 @@ impl Template {
     }
 
     fn push_field(&mut self, inside: &[u8]) -> Result<()> {
+        if let Some(check) = (CheckKind::ALL.iter()).find(|check| check.name().as_bytes() == inside)
+        {
+            return self.push_check(*check);
+        }
         let mut parts = inside.splitn(2, |&byte| byte == b':');
         let name = parts.next().unwrap_or_default();
         let width = parts.next();
         let Some(&(field, name, usual)) = FIELDS.iter().find(|field| field.1.as_bytes() == name)
         else {
-            let names: Vec<_> = FIELDS.map(|field| format!("{{{}}}", field.1)).into();
-            return Err(invalid!(
-                "FORMAT has the unknown field {}: use {{seq:WIDTH}} or {}, in this letter case",
-                quoted(inside),
-                names.join(" ")
-            ));
+            return Err(unknown_field(inside));
         };
-        require!(!self.has(field), "FORMAT has {{{name}}} twice");
         require!(
-            field != Field::Check || self.has(Field::Number),
-            "{{check}} covers the fields before it, so it must come after {{seq}} or {{id}}"
+            !self.has(field),
+            "FORMAT has {{{name}}} twice: each field may appear only once"
         );
         let width = match (field, width) {
             (_, None) => usual,
@@ -138,33 +165,56 @@ impl Template {
             (Field::FiscalYear | Field::FiscalEnd, Some(width)) => {
                 require!(
                     width == b"2",
-                    "write {{{name}}} for four digits, or {{{name}:2}} for two"
+                    "{{{name}}} cannot have that width: write {{{name}}} for four digits, or {{{name}:2}} for two"
                 );
                 Some(2)
             }
-            (_, Some(_)) => return Err(invalid!("{{{name}}} takes no width")),
+            (_, Some(_)) => return Err(invalid!("{{{name}}} takes no width: write {{{name}}}")),
         };
-        if field == Field::Number {
-            self.number_name = Some(name);
+        if name == NumberField::Id.name() {
+            self.number_field = NumberField::Id;
         }
-        self.present |= 1 << field as u16;
-        self.pieces.push(Piece::Field(field, width));
+        self.push(field, width);
         Ok(())
     }
 
-    /// A run of the alphabet's characters splits in one way only if at most one of its fields varies
-    /// in width.
+    fn push_check(&mut self, check: CheckKind) -> Result<()> {
+        let name = check.name();
+        if let Some(first) = self.check {
+            return Err(invalid!(
+                "FORMAT has a check field twice, as {{{}}} and {{{name}}}: keep one of them",
+                first.name()
+            ));
+        }
+        require!(
+            self.has(Field::Number) || check == CheckKind::Standard(Standard::Rf),
+            "{{{name}}} covers what stands before it, so it must come after {{seq}} or {{id}}"
+        );
+        self.check = Some(check);
+        self.push(Field::Check, Some(check.width()));
+        Ok(())
+    }
+
+    fn push(&mut self, field: Field, width: Option<usize>) {
+        self.present |= 1 << field as u16;
+        self.pieces.push(Piece::Field(field, width));
+    }
+
+    /// Refuses a template that could write two positions alike. For example, `{node}{seq}` writes 111 for node 1 with
+    /// number 11, and for node 11 with number 1. So two unpadded fields need a character between them that neither can
+    /// contain.
     fn check_unambiguous(&self) -> Result<()> {
         require!(
             self.has(Field::Number),
-            "FORMAT needs {{seq}}, or {{id}} for a TIMESTAMP or SNOWFLAKE, or its IDs would be alike"
+            "FORMAT needs {{seq}}, or {{id}} for a TIMESTAMP or SNOWFLAKE: without that field, IDs would repeat"
         );
         let mut checked = self.fields().take_while(|&field| field != Field::Check);
+        let check_covers_digits =
+            self.check == Some(CheckKind::LuhnModN) && checked.any(|field| field != Field::Number);
         require!(
-            self.alphabet.radix() >= 10
-                || !self.has(Field::Check)
-                || checked.all(|field| field == Field::Number),
-            "{{check}} needs 10 or more CHARACTERS to cover a node or a date: give more, or put those after it"
+            !check_covers_digits || self.alphabet.radix() >= 10,
+            "{{check}} needs 10 or more CHARACTERS to cover a node or a date: give more CHARACTERS, or put the node and \
+             the date after {{check}}"
         );
         let mut run_has_unpadded = false;
         for piece in &self.pieces {
@@ -175,7 +225,7 @@ impl Template {
                     require!(
                         !run_has_unpadded,
                         "FORMAT has two unpadded fields with only digits or characters of {} between them, so two IDs could be \
-                         alike: give one a width, or put a character such as - between them",
+                         equal: give one field a width, or put a character such as - between them",
                         self.alphabet.keyword()
                     );
                     run_has_unpadded = true;
@@ -200,11 +250,25 @@ impl Template {
         self.alphabet
     }
 
-    /// The node and the time are always decimal.
+    #[inline]
+    pub fn check(&self) -> Option<CheckKind> {
+        self.check
+    }
+
+    #[inline]
+    pub fn standard_check(&self) -> Option<Standard> {
+        match self.check {
+            Some(CheckKind::Standard(standard)) => Some(standard),
+            Some(CheckKind::LuhnModN) | None => None,
+        }
+    }
+
+    /// The node, the time and the standard check digits are always decimal.
     #[inline]
     pub fn alphabet_of(&self, field: Field) -> Alphabet {
         match field {
-            Field::Number | Field::Check => self.alphabet,
+            Field::Number => self.alphabet,
+            Field::Check if self.check == Some(CheckKind::LuhnModN) => self.alphabet,
             _ => Alphabet::Decimal,
         }
     }
@@ -220,8 +284,8 @@ impl Template {
         })
     }
 
-    pub fn number_name(&self) -> &'static str {
-        self.number_name.unwrap_or_default()
+    pub fn number_field(&self) -> NumberField {
+        self.number_field
     }
 
     #[inline]
@@ -253,11 +317,12 @@ impl Template {
     }
 }
 
-/// Whether the date fields that `has` admits tell each `unit` from every other.
-pub fn tell_apart(unit: Unit, has: impl Fn(Field) -> bool) -> bool {
+/// Whether the date fields for which `has` is true differ between any two periods of this `unit`. If they do not, a
+/// count that starts again in each period repeats IDs: `{MM}{dd}` is the same a year later.
+pub fn identifies_period(unit: Unit, has: impl Fn(Field) -> bool) -> bool {
     let year = has(Field::Year) || has(Field::ShortYear);
-    let month = year && has(Field::Month);
-    let day = month && has(Field::Day);
+    let day = year && (has(Field::DayOfYear) || has(Field::Month) && has(Field::Day));
+    let month = day || year && has(Field::Month);
     match unit {
         Unit::Day => day,
         Unit::Week => day || has(Field::IsoYear) && has(Field::Week),
@@ -273,11 +338,32 @@ pub fn tell_apart(unit: Unit, has: impl Fn(Field) -> bool) -> bool {
     }
 }
 
+/// `inside` is the text between the braces.
+fn unknown_field(inside: &[u8]) -> Error {
+    let checks = CheckKind::ALL.map(CheckKind::name);
+    let listed = |names: &[&str]| format!("{{{}}}", names.join("} {"));
+    let names = [&FIELDS.map(|field| field.1)[..], &checks].concat();
+    let in_other_case: Vec<_> = (names.iter().copied())
+        .filter(|name| name.as_bytes().eq_ignore_ascii_case(inside))
+        .collect();
+    let advice = match in_other_case[..] {
+        [name] => format!("write {{{name}}}, in this letter case"),
+        _ if inside.to_ascii_lowercase().starts_with(b"check") => {
+            format!("use one of {}", listed(&checks))
+        }
+        _ => format!(
+            "use {{seq:WIDTH}} or {}, in this letter case",
+            listed(&names)
+        ),
+    };
+    invalid!("FORMAT has the unknown field {}: {advice}", quoted(inside))
+}
+
 fn parse_width(name: &str, text: &[u8]) -> Result<usize> {
     let parse = |text: &str| text.parse().ok().filter(|n| (1..=MAX_WIDTH).contains(n));
     let text = str::from_utf8(text).unwrap_or_default();
     parse(text).ok_or_else(|| {
-        // Other tools write 06d, %06d or D6 for the same.
+        // Other tools write a width of 6 as 06d, %06d or D6. Suggest the number that was probably meant.
         let meant = parse(text.trim_matches(|each: char| !each.is_ascii_digit()));
         invalid!(
             "the width of {{{name}}} must be a number from 1 to {MAX_WIDTH}: write {{{name}:{}}}, which pads with zeros",

@@ -46,3 +46,4 @@ mod scripts;
 mod series;
 mod settings;
 mod shared;
+mod standard_fields;
