@@ -30,9 +30,9 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: A crash, a failover or time can cause trouble. IDGEN.DOCTOR says what to mend.
+          summary: A crash, a failover or time can cause trouble. IDGEN.DOCTOR says what to fix.
       - alert: IdgenAsksToRetry
-        expr: increase(redis_script_values{key=~"idgen_refused_ledger|idgen_refused_replicas|idgen_refused_doubt"}[2m]) > 0
+        expr: increase(redis_script_values{key=~"idgen_refused_ledger|idgen_refused_replicas|idgen_refused_doubt|idgen_refused_slot_moved|idgen_refused_counter_moved"}[2m]) > 0
         for: 5m
         labels: {severity: warning}
         annotations:

@@ -4,23 +4,38 @@ use std::fmt;
 
 pub type Result<T> = std::result::Result<T, Error>;
 
+/// Why a call was refused. INFO counts the refusals of each cause, so that an operator can see what to look at.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cause {
+    /// The caller has made a mistake in the arguments.
     Invalid,
+    /// The key holds something other than a generator.
     WrongType,
+    /// The generator has no IDs left.
     Exhausted,
+    /// Two definitions have met on one key.
     Conflict,
+    /// The server's clock is before the generator's epoch.
     Clock,
+    /// The server is a replica.
     ReadOnly,
+    /// The ledger has failed, or has not answered in time.
     Ledger,
+    /// Writes are paused for a failover, or the server's role changed while the call waited.
     Replicas,
+    /// The server is in doubt.
     Doubt,
+    /// The key's cluster slot moved to another node while the call waited.
+    SlotMoved,
+    /// A protected counter is not at the number that the command relies on, so the command could repeat a number.
+    CounterMoved,
+    /// A fault in idgen.
     Internal,
 }
 
 impl Cause {
     /// Each cause, with its name in the `refused_*` fields of INFO.
-    pub const ALL: [(Self, &str); 10] = [
+    pub const ALL: [(Self, &str); 12] = [
         (Self::Invalid, "invalid"),
         (Self::WrongType, "wrongtype"),
         (Self::Exhausted, "exhausted"),
@@ -30,6 +45,8 @@ impl Cause {
         (Self::Ledger, "ledger"),
         (Self::Replicas, "replicas"),
         (Self::Doubt, "doubt"),
+        (Self::SlotMoved, "slot_moved"),
+        (Self::CounterMoved, "counter_moved"),
         (Self::Internal, "internal"),
     ];
 
@@ -40,7 +57,9 @@ impl Cause {
             Self::WrongType => "WRONGTYPE",
             Self::Exhausted => "EXHAUSTED",
             Self::ReadOnly => "READONLY",
-            Self::Ledger | Self::Replicas | Self::Doubt => "TRYAGAIN",
+            Self::Ledger | Self::Replicas | Self::Doubt | Self::SlotMoved | Self::CounterMoved => {
+                "TRYAGAIN"
+            }
         }
     }
 

@@ -107,7 +107,7 @@ impl Resume {
     pub fn give_up(&mut self, cx: &mut Context) -> Error {
         let is_waiting = matches!(self.stage, ResumeStage::Waiting);
         let refusal = if is_waiting && cx.authority.doubt().is_some() && cx.is_store_usable() {
-            Cause::Ledger.error(
+            Cause::Doubt.error(
                 "not confirmed: SKIP has to wait until idgen has found all listed keys; retry",
             )
         } else {

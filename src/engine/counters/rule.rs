@@ -342,9 +342,9 @@ fn first_increment(current: i64, number: i64) -> Option<Operation> {
 }
 
 fn refusal(why: &str) -> Error {
-    Cause::Ledger.error(format!("not confirmed: {why}"))
+    Cause::CounterMoved.error(format!("not confirmed: {why}"))
 }
 
 pub fn moved() -> Error {
-    refusal("this key's slot has moved to another server; retry")
+    Cause::SlotMoved.error("not confirmed: this key's slot has moved to another server; retry")
 }

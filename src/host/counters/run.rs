@@ -216,7 +216,7 @@ impl<'a> KeyCommand<'a> {
             authority.check_is_primary()?;
             let before = match self.with_counters(host, |it| it.read(&name)) {
                 // SET replaces a generator of any kind.
-                Err(error) if verb.kind.is_set() && error.cause != Cause::Ledger => {
+                Err(error) if verb.kind.is_set() && error.cause != Cause::SlotMoved => {
                     KeyContent::OtherType
                 }
                 read => read?,
@@ -248,9 +248,13 @@ impl<'a> KeyCommand<'a> {
                 return Ok(NextStep::Nothing);
             }
         }
-        Err(Cause::Replicas.error(
-            "not confirmed: writes have been paused, or the counter has moved meanwhile; retry",
-        ))
+        Err(if ctx.is_paused() {
+            Cause::Replicas
+                .error("not confirmed: writes were paused while this command waited; retry")
+        } else {
+            Cause::CounterMoved
+                .error("not confirmed: the counter moved while this command waited; retry")
+        })
     }
 
     /// A SET under WATCH breaks every other WATCH of its key, even if it is refused. So a later MULTI can rest on a

@@ -476,8 +476,10 @@ impl LedgerWrites {
 fn table_may_know_better(call: &Call, error: &Error, data: &mut Dataset, cx: &mut Context) -> bool {
     let is_live = data.records.find_live(&call.name, cx).is_some();
     let is_own_mistake = call.operation.needs_range() && error.cause == Cause::Invalid;
-    let is_final = matches!(error.cause, Cause::WrongType | Cause::Ledger)
-        || is_live && (is_own_mistake || !cx.is_store_usable());
+    let is_final = matches!(
+        error.cause,
+        Cause::WrongType | Cause::Ledger | Cause::SlotMoved | Cause::CounterMoved
+    ) || is_live && (is_own_mistake || !cx.is_store_usable());
     !is_final
 }
 

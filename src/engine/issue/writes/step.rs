@@ -129,7 +129,7 @@ fn key_for(call: &Call, data: &mut Dataset, cx: &mut Context) -> Result<KeyState
             Err(moved())
         }
         // DROP would delete the string, or leave it below the numbers given.
-        (Operation::Drop, _) if cx.settings.leaving.contains(call.name.parts().1) => Err(Cause::Ledger.error(
+        (Operation::Drop, _) if cx.settings.leaving.contains(call.name.parts().1) => Err(Cause::CounterMoved.error(
             "not confirmed: this key's pattern is being left; retry once IDGEN.DOCTOR no longer says so",
         )),
         // The application has put a hash or another type in the generator's place. DROP leaves that key alone.
