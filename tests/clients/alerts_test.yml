@@ -30,7 +30,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, key: idgen_warning_no_database}
             exp_annotations:
-              summary: A crash, a failover or time can cause trouble. IDGEN.DOCTOR says what to mend.
+              summary: A crash, a failover or time can cause trouble. IDGEN.DOCTOR says what to fix.
   - interval: 1m
     input_series: [{series: 'redis_script_values{key="idgen_refused_ledger"}', values: 0x9 0+5x30}]
     alert_rule_test:

@@ -11,7 +11,7 @@ use tempfile::NamedTempFile;
 use crate::harness::{Backend, Database, Proxy, Server, wait_until};
 use crate::programs::{Running, java_with_libraries, node_with_libraries, python_with_libraries};
 
-/// As docs/serving-incr.md gives them.
+/// As docs/listed-keys.md gives them.
 const SETTINGS: &str = "idgen.incr-prefixes id:\nidgen.incr-keys \"*id:plain :1:id:* bull:*:id\"\n";
 const BLOCKS: &str = "RIdGenerator";
 /// What follows a slash is another way to the same counter.

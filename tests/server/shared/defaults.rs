@@ -116,7 +116,7 @@ fn a_user_who_may_not_see_the_system_identifier_is_served() {
 }
 
 fn the_manuals_statements_make_the_table_and_list_its_names(backend: Backend) {
-    let manual = include_str!("../../../docs/shared-ledger.md");
+    let manual = include_str!("../../../docs/sql-ledger.md");
     let statement = |start: &str| {
         let label = format!("-- {}\n", backend.pick("PostgreSQL", "MySQL and MariaDB"));
         let text = manual
