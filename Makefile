@@ -66,7 +66,7 @@ test-servers:
 		$$(tests/support/valkey8.sh); do $(MAKE) test ONLY='--test server' REDIS_SERVER=$$server; done
 
 test-clients: $(PACKAGE_TOOLS) $(LIBRARIES)/node_modules target/libraries-classpath target/debug/libidgen_released.so
-	$(SETUP) $(TEST_NEEDS) faketime go promtool prometheus-redis-exporter
+	$(SETUP) $(TEST_NEEDS) faketime go php promtool prometheus-redis-exporter
 	javac -proc:none -Xlint:all,-path,-classfile -Werror -cp "$$(cat target/libraries-classpath)" -d target/clients $(LIBRARIES)/*.java
 	tests/clients/with-packages.sh cargo test --locked --test clients -- --test-threads 2
 

@@ -30,6 +30,7 @@ for need in "$@"; do
     nspawn) has systemd-nspawn || packages+=(systemd-container) ;;
     script) has script || packages+=(bsdutils) ;;
     lua-check) has luacheck || packages+=(lua-check) ;;
+    php) has php && has_library '*/php/*/redis.so' && [[ -d /usr/share/php/Predis ]] || packages+=(php-cli php-redis php-predis) ;;
     *-unknown-linux-gnu) [[ -d $(rustc --print target-libdir --target "$need") ]] || rustup target add "$need" ;;
     server)
         has "$server" || [[ $server == redis-server ]] || fail "REDIS_SERVER is $server, which does not exist."

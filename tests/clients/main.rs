@@ -10,6 +10,7 @@ mod examples;
 mod failovers;
 mod libraries;
 mod monitoring;
+mod php;
 mod programs;
 mod standard_fields;
 mod unedited;

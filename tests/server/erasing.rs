@@ -3,7 +3,6 @@
 use std::fs;
 
 use crate::harness::{Backend, Client, Database, Pair, Server, wait_until};
-use crate::manual::{in_shell, recipe};
 
 const CREATE: &str = "IDGEN.NEXT acme AS SEQUENCE FORMAT secret-{seq}";
 
@@ -99,29 +98,6 @@ fn a_drop_that_a_replica_has_missed_does_not_come_back_after_failover() {
     let mut client = pair.replica.client();
     client.refuses("IDGEN.INFO acme", "ERR", "no such generator");
     assert_eq!(client.run("IDGEN.SEGMENT acme 2"), "1 2");
-}
-
-#[test]
-fn the_recipe_drops_every_name_of_a_pattern() {
-    let server = Server::start("idgen.incr-prefixes tenant:");
-    let mut client = server.client();
-    let names: [&[u8]; 4] = [
-        b"tenant:7:a",
-        b"tenant:7:\"a b'\\\n\xff",
-        b"tenant:7:gone",
-        b"tenant:70:a",
-    ];
-    for name in names {
-        client.call(&[b"INCR", name]).unwrap();
-    }
-    client.run("DEL tenant:7:gone");
-    // Small pages, so that the loop turns.
-    let script = recipe("operations", "IDGEN.SCAN").replace("COUNT 1000", "COUNT 2");
-    assert_eq!(in_shell(&script, &server), "1\n1\n1\n");
-    assert_eq!(
-        [client.run("KEYS *"), client.run("IDGEN.SCAN 0")],
-        ["tenant:70:a", "0 tenant:70:a"]
-    );
 }
 
 #[test]

@@ -1,33 +1,19 @@
-//! Runs the manual: the `console` blocks, in which `> ` begins a command, and its recipes for the shell.
+//! Checks the manual: its links, and its `console` blocks, in which `> ` begins a command.
 
 use std::fs;
 use std::io::Write;
+use std::path::Path;
 use std::process::{Command, Stdio};
 
-use crate::harness::{Backend, Database, PASSWORD, Server, module_path, program, wait_until};
+use crate::harness::{Server, program};
+use crate::runbooks::{blocks, pages};
 
-/// The block of code on a page of the manual that has this `text`.
-pub fn recipe(page: &str, text: &str) -> String {
-    let page = fs::read_to_string(format!("docs/{page}.md")).unwrap();
-    let mut blocks = page.split("```").skip(1).step_by(2);
-    let block = blocks.find(|block| block.contains(text)).unwrap();
-    block.split_once('\n').unwrap().1.to_owned()
-}
+/// Where the tutorial tells its reader to kill the server.
+const CRASH: &str = "    kill -9 $(";
 
-/// What `script` prints, with its redis-cli aimed at `server`.
-pub fn in_shell(script: &str, server: &Server) -> String {
-    let cli = format!("{} -p {}", program("redis-cli").display(), server.port);
-    let run = Command::new("bash")
-        .args(["-c", &script.replace("redis-cli", &cli)])
-        .output();
-    String::from_utf8(run.unwrap().stdout).unwrap()
-}
-
-fn transcripts(page: &str) -> Vec<&str> {
-    let starts = page.split("```console\n").skip(1);
-    starts
-        .map(|rest| rest.split("```").next().unwrap())
-        .collect()
+fn transcripts(text: &str) -> Vec<String> {
+    let consoles = blocks(text).into_iter().filter(|it| it.0 == "console");
+    consoles.map(|(_, body)| body).collect()
 }
 
 /// What the transcript shows as replies, and what redis-cli prints for its commands.
@@ -57,27 +43,28 @@ fn replay(server: &Server, transcript: &str) -> (Vec<String>, Vec<String>) {
 
 #[test]
 fn every_example_gives_the_replies_that_it_shows() {
-    let docs = fs::read_dir("docs")
-        .unwrap()
-        .map(|entry| entry.unwrap().path());
-    let pages = docs.filter(|path| path.extension().is_some_and(|end| end == "md"));
     let mut examples = 0;
-    for path in pages.chain(["README.md".into()]) {
-        let server = Server::new("").with_clock("2026-12-25T07:00:00Z").started();
+    for (path, text) in pages() {
+        let mut server = Server::new("").with_clock("2026-12-25T07:00:00Z").started();
         server.freeze_clock("2026-12-25 08:00:00");
-        for transcript in transcripts(&fs::read_to_string(&path).unwrap()) {
-            let (shown, printed) = replay(&server, transcript);
-            assert_eq!(shown, printed, "{}:\n{transcript}", path.display());
-            examples += 1;
+        for (index, part) in text.split(CRASH).enumerate() {
+            if index > 0 {
+                server.crash_and_restart();
+            }
+            for transcript in transcripts(part) {
+                let (shown, printed) = replay(&server, &transcript);
+                assert_eq!(shown, printed, "{}:\n{transcript}", path.display());
+                examples += 1;
+            }
         }
     }
-    assert!(examples >= 14, "only {examples} examples were found");
+    assert!(examples >= 40, "only {examples} examples were found");
 }
 
 #[test]
 fn a_wrong_example_is_noticed() {
     let page = "```console\n> IDGEN.SEGMENT a 5\n1) \"1\"\n2) \"6\"\n```\n";
-    let (shown, printed) = replay(&Server::start(""), transcripts(page)[0]);
+    let (shown, printed) = replay(&Server::start(""), &transcripts(page)[0]);
     assert_eq!(shown, ["1) \"1\"", "2) \"6\""]);
     assert_eq!(printed, ["1) \"1\"", "2) \"5\""]);
 }
@@ -97,92 +84,56 @@ fn client_snippets_come_from_the_programs_that_are_run() {
     }
 }
 
-#[test]
-fn the_walk_through_of_sentinel() {
-    let database = Database::start(Backend::Postgres);
-    fs::write(database.path("password"), PASSWORD).unwrap();
-    let url = database.url().replace(&format!(":{PASSWORD}"), "");
-    let config = recipe("setting-up", "idgen.ledger-url")
-        .replace(
-            "/usr/local/lib/redis/modules/libidgen.so",
-            module_path().to_str().unwrap(),
-        )
-        .replace("postgres://idgen@db.internal/ids", &url)
-        .replace("/etc/redis/ledger-password", &database.path("password"));
-    let [first, second] = [(); 2].map(|()| Server::new(&config).without_module().started());
-    first.client().wait_for("idgen_ledger_status", "ok");
-    let monitor = recipe("setting-up", "sentinel monitor");
-    let sentinel = Server::sentinel(&monitor.replace("6379", &first.port.to_string()));
-    sentinel.client().run("SENTINEL DEBUG INFO-PERIOD 200");
-    let ports = [("6379", &first), ("6380", &second), ("26379", &sentinel)];
-    let steps = recipe("setting-up", "SENTINEL FAILOVER");
-    for step in steps.split("$ redis-cli ").skip(1) {
-        let (line, shown) = step.split_once('\n').unwrap();
-        let words = line.split(' ').map(|word| {
-            let server = ports.iter().find(|it| it.0 == word);
-            server.map_or(word.to_owned(), |it| it.1.port.to_string())
-        });
-        let line = format!("redis-cli --no-raw {}", words.collect::<Vec<_>>().join(" "));
-        let mut printed = String::new();
-        wait_until(&line, || {
-            printed = in_shell(&line, &first);
-            // A promotion closes every connection.
-            let is_refused = ["NOGOODSLAVE", "READONLY", "LOADING", "yet to connect"]
-                .iter()
-                .any(|it| printed.contains(it));
-            !is_refused && !printed.is_empty()
-        });
-        assert_eq!(printed.trim(), shown.trim(), "{line}");
-    }
+/// The anchor that GitHub gives to a heading.
+fn anchor(heading: &str) -> String {
+    let words = heading.trim_start_matches('#').trim().to_lowercase();
+    let kept = words
+        .chars()
+        .filter(|it| it.is_alphanumeric() || " -_".contains(*it));
+    kept.collect::<String>().replace(' ', "-")
+}
+
+/// The links of the page at `path` that lead to no file, or to no heading in their file.
+fn broken_links<'a>(path: &Path, text: &'a str) -> Vec<&'a str> {
+    let is_broken = |link: &&str| {
+        let (file, wanted) = link.split_once('#').unwrap_or((link, ""));
+        let file = if file.is_empty() {
+            path.into()
+        } else {
+            path.with_file_name(file)
+        };
+        if wanted.is_empty() {
+            return !file.exists();
+        }
+        let target = fs::read_to_string(file).unwrap_or_default();
+        !(target.lines()).any(|line| line.starts_with('#') && anchor(line) == wanted)
+    };
+    let links = text
+        .split("](")
+        .skip(1)
+        .map(|rest| rest.split(')').next().unwrap());
+    links
+        .filter(|link| !link.contains("://"))
+        .filter(is_broken)
+        .collect()
 }
 
 #[test]
-fn recovery_in_bulk_resumes_only_if_every_name_is_raised() {
-    let database = Database::start(Backend::Postgres);
-    database.sql("CREATE TABLE invoices AS SELECT 't' || i % 300 AS tenant, i AS number FROM generate_series(1, 900) i");
-    database.sql("INSERT INTO invoices VALUES (E'O''Neil \"\\\\n\\nFLUSHALL é', 77)");
-    let psql = format!(
-        "{} -h 127.0.0.1 -p {} -U postgres ids",
-        crate::harness::postgres_program("psql").display(),
-        database.port
-    );
-    let script = recipe("operations", "IDGEN.RESUME").replace("psql", &psql);
-    let server = Server::start("idgen.on-lost-ledger hold");
-    let mut client = server.client();
-    client.run("HSET invoice:t5 in the-way");
-    assert!(in_shell(&script, &server).contains("WRONGTYPE"));
-    client.run("DEL invoice:t5");
-    in_shell(&script.replace("FROM invoices", "FROM missing"), &server);
-    assert_eq!(client.stat("in_doubt"), 1);
+fn every_link_leads_somewhere() {
+    let pages = pages();
+    let broken = pages
+        .iter()
+        .map(|(path, text)| (path, broken_links(path, text)));
+    let broken: Vec<_> = broken.filter(|(_, links)| !links.is_empty()).collect();
+    assert!(broken.is_empty(), "{broken:#?}");
+}
 
-    assert_eq!(in_shell(&script, &server), "OK\nOK\n");
-    assert_eq!(client.stat("generators"), 301);
-    assert_eq!(client.run("IDGEN.NEXT invoice:t5"), "606");
-    let odd = "invoice:O'Neil \"\\n\nFLUSHALL é".as_bytes();
+#[test]
+fn a_broken_link_is_noticed() {
+    let text =
+        "[a](cli.md#import) [b](cli.md#export) [c](gone.md) [d](#1-start-a-server-with-idgen)";
     assert_eq!(
-        client.call(&[b"IDGEN.NEXT", odd]),
-        Ok(redis::Value::BulkString(b"78".into()))
+        broken_links(Path::new("docs/tutorial.md"), text),
+        ["cli.md#export", "gone.md"]
     );
-}
-
-#[test]
-fn a_mistaken_set_is_taken_back_and_repair_does_not_do_that() {
-    let database = Database::start(Backend::Postgres);
-    for ledger in [String::new(), database.config()] {
-        let mut server = Server::start(&format!("idgen.incr-prefixes customer\n{ledger}"));
-        let mut client = server.client();
-        client.retry("INCR customer");
-        client.run_all(&[
-            "SET customer 9876540000",
-            "SAVE",
-            "IDGEN.REPAIR customer AFTER 5 SEQUENCE",
-        ]);
-        assert_eq!(client.run("INCR customer"), "9876540001");
-        let (shown, printed) = replay(&server, &recipe("operations", "MULTI"));
-        assert_eq!(shown, printed);
-        assert_eq!(client.run("INCR customer"), "987656");
-        client.run("SAVE");
-        server.restart();
-        assert_eq!(server.client().retry("INCR customer"), "987657");
-    }
 }

@@ -1,122 +1,44 @@
 //! Runs each runbook of docs/moving-in.md by its own text, while clients increment on every server.
 
-use std::collections::VecDeque;
 use std::fs;
-use std::process::Command;
 
-use crate::harness::{
-    Backend, Cluster, Database, Load, PASSWORD, Server, module_path, program, wait_until,
-};
+use super::page::steps;
+use super::site::Site;
+use crate::harness::{Backend, Cluster, Database, Load, Server, wait_until};
 
+const PAGE: &str = "moving-in";
 const BUSY_KEY: &str = "icr:order";
 const IDLE_KEY: &str = "icr:idle";
-/// The commands that the runbooks say to repeat until they give the output shown.
-const REPEATED: [&str; 2] = ["IDGEN.DOCTOR", "ROLE"];
-
-/// The blocks of code under one heading, each without its indentation.
-struct Runbook(VecDeque<String>);
-
-impl Runbook {
-    fn under(heading: &str) -> Self {
-        let page = fs::read_to_string("docs/moving-in.md").unwrap();
-        let section = page.split_once(&format!("# {heading}\n")).unwrap().1;
-        let blocks = section
-            .split("\n#")
-            .next()
-            .unwrap()
-            .split("```")
-            .skip(1)
-            .step_by(2);
-        let unindented = |block: &str| {
-            let indent = block.rsplit('\n').next().unwrap().len();
-            let lines = block
-                .lines()
-                .skip(1)
-                .map(|line| line.get(indent..).unwrap_or_default());
-            lines.collect::<Vec<_>>().join("\n")
-        };
-        Self(blocks.map(unindented).collect())
-    }
-
-    /// A test has to use every block, so that a step which is added to the page cannot go untested.
-    fn steps<const N: usize>(self) -> [String; N] {
-        Vec::from(self.0).try_into().unwrap()
-    }
-}
 
 /// The lines of a `conf` block, for this machine. Without a database, the ledger's lines are left out.
-fn local_config(block: &str, database: Option<&Database>) -> String {
-    let block = block.replace(
-        "/usr/local/lib/redis/modules/libidgen.so",
-        module_path().to_str().unwrap(),
-    );
-    let Some(database) = database else {
-        let lines = block
+fn local_config(block: &str, server: &Server, database: Option<&Database>) -> String {
+    let site = Site::of([server]);
+    match database {
+        Some(database) => site.with_database("db.internal", database).local(block),
+        None => (block
             .lines()
-            .filter(|line| !line.starts_with("idgen.ledger-"));
-        return lines.map(|line| format!("{line}\n")).collect();
-    };
-    fs::write(database.path("password"), PASSWORD).unwrap();
-    block
-        .replace(
-            "postgres://idgen@db.internal/ids",
-            &database.url().replace(&format!(":{PASSWORD}"), ""),
-        )
-        .replace("/etc/redis/ledger-password", &database.path("password"))
-}
-
-/// Runs a `shell` block against `server`, and asserts that it prints what the block shows.
-#[track_caller]
-fn run(block: &str, server: &Server) {
-    let (command, shown) = block.split_once('\n').unwrap();
-    if REPEATED.iter().any(|it| command.ends_with(it)) {
-        wait_until(block, || is_as_shown(&printed_by(block, server), shown));
-    } else {
-        let printed = printed_by(block, server);
-        assert!(is_as_shown(&printed, shown), "{command}: {printed}");
+            .filter(|line| !line.starts_with("idgen.ledger-")))
+        .map(|line| site.local(line))
+        .collect(),
     }
 }
 
-fn printed_by(block: &str, server: &Server) -> String {
-    let command = block.lines().next().unwrap().replace(" -p 26379", "");
-    let words = command
-        .strip_prefix("$ redis-cli -h ")
-        .unwrap()
-        .split(' ')
-        .skip(1);
-    let mut cli = Command::new(program("redis-cli"));
-    let output = cli
-        .args(["--no-raw", "-p", &server.port.to_string()])
-        .args(words)
-        .output();
-    let printed = String::from_utf8(output.unwrap().stdout).unwrap();
-    if !command.ends_with("ROLE") {
-        return printed;
-    }
-    // Put the example's offset in place of the primary's, and leave the addresses to the example.
-    let offset = printed.lines().nth(1).unwrap().rsplit(' ').next().unwrap();
-    let printed = printed
-        .replace(&format!(" {offset}\n"), " 52107\n")
-        .replace(&format!("3) \"{offset}\""), "3) \"52107\"");
-    let as_shown = |(index, (line, shown)): (usize, (&str, &str))| {
-        let is_address = index >= 2 && index % 3 != 1;
-        format!("{}\n", if is_address { shown } else { line })
-    };
-    printed
-        .lines()
-        .zip(block.lines().skip(1))
-        .enumerate()
-        .map(as_shown)
-        .collect()
+/// For a step that is done on several servers, whichever of them its example names.
+fn on(server: &Server) -> Site {
+    Site::of([server; 2])
 }
 
-fn is_as_shown(printed: &str, shown: &str) -> bool {
-    let [printed, shown] = [printed, shown].map(|it| it.trim().lines().collect::<Vec<_>>());
-    let fits = |(printed, shown): (&&str, &&str)| match shown.strip_suffix("...") {
-        Some(beginning) => printed.starts_with(beginning),
-        None => printed == shown,
+/// Repeats the block's ROLE until it lists as many replicas as the block, each with the primary's offset.
+fn wait_for_same_offsets(block: &str, primary: &Server) {
+    let offset_lines = |text: &str, offset: &str| {
+        let quoted = format!("3) \"{offset}\"");
+        text.lines().filter(|line| line.ends_with(&quoted)).count()
     };
-    printed.len() == shown.len() && printed.iter().zip(&shown).all(fits)
+    wait_until("the replicas have caught up", || {
+        let printed = on(primary).printed_by(block);
+        let offset = printed.lines().nth(1).unwrap().rsplit(' ').next().unwrap();
+        offset_lines(&printed, offset) == offset_lines(block, "52107")
+    });
 }
 
 /// Each server has clients of its own, which find it at once if it takes writes beside another.
@@ -140,7 +62,7 @@ fn assert_is_protected(primary: &Server, load: Load, idle_key: &str) {
 #[test]
 fn one_server() {
     for persistence in ["", "appendonly yes"] {
-        let [config, shut_down, doctor] = Runbook::under("One server").steps();
+        let [config, shut_down, doctor] = steps(PAGE, "One server");
         let mut server = Server::new(persistence).without_module().started();
         server.client().run(&format!("INCRBY {IDLE_KEY} 41000"));
         let load = count_on([&server], &[BUSY_KEY]);
@@ -148,13 +70,13 @@ fn one_server() {
 
         // The first start fails for a mistake in the lines.
         let old_config = server.config.clone();
-        server.config += &local_config(&config, None).replace("icr:", "icr:;");
-        run(&shut_down, &server);
+        server.config += &local_config(&config, &server, None).replace("icr:", "icr:;");
+        on(&server).run(&shut_down);
         server.wait_for_exit();
         assert!(!server.try_launch());
-        server.config = old_config + &local_config(&config, None);
+        server.config = old_config + &local_config(&config, &server, None);
         server.launch();
-        run(&doctor, &server);
+        on(&server).repeat(&doctor);
         server.crash_and_restart();
         assert_is_protected(&server, load, IDLE_KEY);
     }
@@ -219,23 +141,23 @@ fn move_a_group(database: Option<&Database>, is_interrupted: bool) {
         shut_down,
         fail_over,
         doctor,
-    ] = Runbook::under("Sentinel").steps();
-    let [resume, doctor_without_database] = Runbook::under("Sentinel without a database").steps();
-    let config = local_config(&config, database);
+    ] = steps(PAGE, "Sentinel");
+    let [resume, doctor_without_database] = steps(PAGE, "Sentinel without a database");
     let mut group = Group::start();
+    let config = local_config(&config, &group.servers[0], database);
     let load = count_on(&group.servers, &[BUSY_KEY]);
     for replica in &mut group.servers[1..] {
         replica.config += &config;
         replica.restart();
-        run(&check, replica);
+        on(replica).repeat(&check);
     }
     group.wait_for_sentinel();
-    let address = format!("127.0.0.1 {}", group.servers[1].port);
+    let site = Site::of(&group.servers).with_sentinel(&group.sentinel);
     let [primary, replica, _] = &mut group.servers;
-    primary.config += &(config + &replicaof.replace("redis-2 6379", &address));
+    primary.config += &(config + &site.local(&replicaof));
     load.wait_for_successes(primary.port);
     if is_interrupted {
-        run(&pause, primary);
+        on(primary).run(&pause);
         replica.crash_and_restart();
         assert!(replica.client().run("ROLE").starts_with("slave"));
         primary.client().run("CLIENT UNPAUSE");
@@ -245,32 +167,31 @@ fn move_a_group(database: Option<&Database>, is_interrupted: bool) {
     }
 
     let primary = &mut group.servers[0];
-    run(&pause, primary);
-    run(&role, primary);
-    run(&shut_down, primary);
+    on(primary).run(&pause);
+    wait_for_same_offsets(&role, primary);
+    on(primary).run(&shut_down);
     primary.wait_for_exit();
     if is_interrupted {
         // A service manager starts the old primary at once, and nobody tells Sentinel to fail over.
         primary.launch();
     } else {
-        let printed = printed_by(&fail_over, &group.sentinel);
+        let printed = site.printed_by(&fail_over);
         assert!(
-            fail_over.ends_with(&printed) || printed.contains("INPROG"),
+            fail_over.ends_with(printed.trim()) || printed.contains("INPROG"),
             "{printed}"
         );
     }
     if database.is_none() {
-        run(&resume, group.new_primary());
+        on(group.new_primary()).run(&resume);
     }
     load.wait_for_successes(group.new_primary().port);
     if !is_interrupted {
         group.servers[0].launch();
     }
-    for server in &group.servers {
-        run(
-            database.map_or(&doctor_without_database, |_| &doctor),
-            server,
-        );
+    if database.is_some() {
+        site.repeat(&doctor);
+    } else {
+        (group.servers.iter()).for_each(|server| on(server).repeat(&doctor_without_database));
     }
     assert_is_protected(group.new_primary(), load, IDLE_KEY);
 }
@@ -300,8 +221,9 @@ fn sentinel_without_a_database_interrupted() {
 fn a_plain_sentinel_failover_from_a_primary_without_idgen_repeats() {
     let database = Database::start(Backend::Postgres);
     let mut group = Group::start();
+    let [config, ..] = steps::<8>(PAGE, "Sentinel");
     for replica in &mut group.servers[1..] {
-        replica.config += &local_config(&Runbook::under("Sentinel").0[0], Some(&database));
+        replica.config += &local_config(&config, replica, Some(&database));
         replica.restart();
     }
     group.wait_for_sentinel();
@@ -331,11 +253,10 @@ fn key_in_shard(shard: usize, name: &str, node: &Server) -> String {
 
 #[test]
 fn cluster_with_an_interruption_in_its_second_and_third_shard() {
-    let [config, check, pause, role, shut_down, fail_over, doctor] =
-        Runbook::under("Cluster").steps();
+    let [config, check, pause, role, shut_down, fail_over, doctor] = steps(PAGE, "Cluster");
     let database = Database::start(Backend::Postgres);
-    let config = local_config(&config, Some(&database));
     let mut cluster = Cluster::without_module();
+    let config = local_config(&config, &cluster.primaries[0], Some(&database));
     let keys = |name| [0, 1, 2].map(|shard| key_in_shard(shard, name, &cluster.primaries[0]));
     let [busy_keys, idle_keys] = [BUSY_KEY, IDLE_KEY].map(keys);
     for (primary, key) in cluster.primaries.iter().zip(&idle_keys) {
@@ -351,19 +272,19 @@ fn cluster_with_an_interruption_in_its_second_and_third_shard() {
     for (shard, load) in loads.iter().enumerate() {
         cluster.replicas[shard].config += &config;
         cluster.replicas[shard].restart();
-        run(&check, &cluster.replicas[shard]);
+        on(&cluster.replicas[shard]).repeat(&check);
         cluster.settle();
         let (primary, replica) = (&mut cluster.primaries[shard], &mut cluster.replicas[shard]);
         primary.config += &config;
         replica.client().wait_for("master_link_status", "up");
         load.wait_for_successes(primary.port);
-        run(&pause, primary);
-        run(&role, primary);
-        run(&shut_down, primary);
+        on(primary).run(&pause);
+        wait_for_same_offsets(&role, primary);
+        on(primary).run(&shut_down);
         primary.wait_for_exit();
         // In the second shard nobody promotes the replica. In the third, a service manager is faster than that.
         if shard == 0 {
-            run(&fail_over, replica);
+            on(replica).run(&fail_over);
         }
         if shard < 2 {
             replica.client().wait_for("role", "master");
@@ -371,12 +292,12 @@ fn cluster_with_an_interruption_in_its_second_and_third_shard() {
         primary.launch();
         if shard == 2 {
             cluster.settle();
-            printed_by(&fail_over, &cluster.replicas[shard]);
+            on(&cluster.replicas[shard]).printed_by(&fail_over);
         }
         cluster.primaries[shard].client().wait_for("role", "slave");
         std::mem::swap(&mut cluster.primaries[shard], &mut cluster.replicas[shard]);
-        run(&doctor, &cluster.primaries[shard]);
-        run(&doctor, &cluster.replicas[shard]);
+        on(&cluster.primaries[shard]).repeat(&doctor);
+        on(&cluster.replicas[shard]).repeat(&doctor);
         cluster.settle();
     }
     for ((primary, load), idle_key) in cluster.primaries.iter().zip(loads).zip(&idle_keys) {

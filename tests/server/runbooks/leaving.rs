@@ -1,25 +1,25 @@
-//! The manual's way to take the module out, and keep the data.
+//! docs/leaving.md: the module is taken out, and the data stays.
 
 use std::fs;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::thread;
 
+use super::page::steps;
+use super::site::Site;
 use crate::harness::{Backend, Client, Database, Issued, Server, Watched, wait_until};
-use crate::manual::{in_shell, recipe};
 
 const LISTED: &str = "idgen.incr-prefixes id:\n";
 
-fn drop_everything(primary: &Server) {
-    let mut client = primary.client();
-    client.run("CONFIG SET idgen.incr-prefixes \"\"");
-    wait_until("the pattern is left", || {
-        !client.run("IDGEN.DOCTOR").contains("'id:'")
-    });
-    in_shell(
-        &recipe("operations", "IDGEN.SCAN").replace("tenant:7:*", "*"),
-        primary,
-    );
-    assert_eq!(client.stat("generators"), 0);
+fn turn_into_plain_counters(primary: &Server) {
+    let [set, export, stop_listing, drop, check] =
+        steps("leaving", "Turn the generators into plain counters");
+    primary.client().retry("IDGEN.SEGMENT customer 987654");
+    let site = Site::of([primary]);
+    for step in [set, export, stop_listing, drop, check] {
+        site.run(&step);
+    }
+    let exported = fs::read_to_string(site.path("generators.csv")).unwrap();
+    assert!(exported.contains("customer,987654,"), "{exported}");
 }
 
 fn is_redis_7_0(server: &Server) -> bool {
@@ -32,11 +32,13 @@ fn restart_without_module(server: &mut Server, config: &str) {
     if client.info("aof_enabled") == "1" {
         client.rewrite_aof();
     }
-    // With this, SHUTDOWN saves.
-    client.run("CONFIG SET save \"3600 1\"");
-    server.shut_down();
+    let [shut_down, check] = steps("leaving", "Restart without the module");
+    let site = Site::of([&*server]);
+    site.run(&shut_down);
+    server.wait_for_exit();
     (server.config, server.module_args) = (Server::new(config).config.clone(), None);
     server.launch();
+    site.run(&check);
 }
 
 #[test]
@@ -55,18 +57,18 @@ fn one_server_leaves_by_its_rdb_or_its_aof() {
             "INCRBY id:a 70",
             "INCRBY id:gone 9",
             "DEL id:gone",
-            "IDGEN.SEGMENT a 500",
             "IDGEN.NEXT b",
         ]);
-        let reserved = client.map("IDGEN.INFO a")["reserved"].clone();
-        client.run(&format!("SET a {reserved}"));
-        drop_everything(&server);
+        // A first attempt gets as far as step 4. The restart lists the keys again.
+        client.run_all(&["CONFIG SET idgen.incr-prefixes \"\"", "SAVE"]);
+        server.crash_and_restart();
+        turn_into_plain_counters(&server);
         restart_without_module(&mut server, config);
         let replica = Server::new("").without_module().started();
         replica.client().follow(server.port);
         assert_eq!(
-            replica.client().run("MGET id:a id:gone a b"),
-            "70 9 532 nil"
+            replica.client().run("MGET id:a id:gone customer b"),
+            "70 9 987654 nil"
         );
     }
 }
@@ -101,7 +103,7 @@ fn a_group_under_sentinel_leaves_while_clients_count() {
     thread::scope(|scope| {
         let counter = scope.spawn(count);
         count_on();
-        drop_everything(&group.servers[0]);
+        turn_into_plain_counters(&group.servers[0]);
         count_on();
         let follow = format!("replicaof 127.0.0.1 {}", group.servers[0].port);
         let [primary, replicas @ ..] = &mut group.servers;
