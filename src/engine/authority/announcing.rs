@@ -50,7 +50,7 @@ impl Authority {
     /// What this replica would do if it were promoted now.
     pub fn forecast_as_replica(
         &self,
-        facts: AuthorityInputs,
+        inputs: AuthorityInputs,
         settings: &Settings,
         driver: &dyn Driver,
     ) -> Forecast {
@@ -58,7 +58,7 @@ impl Authority {
         Forecast::of(
             &self.state,
             is_synced,
-            self.situation(facts, settings),
+            self.situation(inputs, settings),
             settings,
         )
     }
@@ -67,7 +67,7 @@ impl Authority {
     pub fn forecast_for_replicas(
         &self,
         has_sent_sync_marker: bool,
-        facts: AuthorityInputs,
+        inputs: AuthorityInputs,
         settings: &Settings,
     ) -> Forecast {
         let mut replica = AuthorityState {
@@ -80,7 +80,7 @@ impl Authority {
         Forecast::of(
             &replica,
             has_sent_sync_marker,
-            self.situation(facts, settings),
+            self.situation(inputs, settings),
             settings,
         )
     }

@@ -148,7 +148,7 @@ pub fn decide(state: &AuthorityState, situation: Situation) -> (Access, Option<A
         {
             return move_to_new_table(state, situation);
         }
-        Some(Found::Table(table)) if state.fits(table) => {
+        Some(Found::Table(table)) if state.can_use(table) => {
             return use_table(state, table, situation);
         }
         Some(Found::Table(table)) => match table.stage {
@@ -189,12 +189,12 @@ fn first_start(state: &AuthorityState, situation: Situation) -> Option<Action> {
     (has_heard_nothing && found.is_some()).then_some(Action::ForgetPromotion)
 }
 
-/// Given which sources the ledger `covers`. It is `own_cause` if the only other source is a ledger that this server
+/// Given which sources the ledger `covers`. It is `default_cause` if the only other source is a ledger that this server
 /// has issued from itself.
 fn cause_of_doubt(
     state: &AuthorityState,
     covers: impl Fn(LedgerVersion) -> bool,
-    own_cause: Doubt,
+    default_cause: Doubt,
 ) -> Doubt {
     let persistent = &state.persistent;
     let uncovered: Vec<_> = persistent
@@ -229,7 +229,7 @@ fn cause_of_doubt(
         }
         (_, Role::Promoted) => Doubt::Promoted,
         _ if persistent.earlier_ledgers.is_empty() => Doubt::NothingFound,
-        _ => own_cause,
+        _ => default_cause,
     }
 }
 
@@ -382,7 +382,7 @@ mod tests {
     }
 
     #[test]
-    fn a_first_start_serves_unless_it_is_held() {
+    fn a_first_start_issues_ids_unless_on_lost_ledger_is_hold() {
         let holding = Situation {
             holds_first_start: true,
             ..Situation::default()

@@ -37,7 +37,7 @@ impl Forecast {
         let promoted = |has_handed_over| {
             let mut state = replica.clone();
             state.promote(has_handed_over);
-            outcome(state, situation, settings)
+            predict(state, situation, settings)
         };
         Self {
             planned: promoted(is_synced),
@@ -46,7 +46,7 @@ impl Forecast {
     }
 }
 
-fn outcome(mut state: AuthorityState, situation: Situation, settings: &Settings) -> Prediction {
+fn predict(mut state: AuthorityState, situation: Situation, settings: &Settings) -> Prediction {
     match decision::settle(&mut state, situation) {
         (Access::File | Access::Table(_), _) | (_, Some(_)) => Prediction::Issues,
         (Access::Doubt(doubt), _) if skips_ahead(&state, doubt, settings) => Prediction::SkipsAhead,

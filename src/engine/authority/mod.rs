@@ -54,9 +54,9 @@ pub struct Authority {
     /// The standing and the `losses_fixed` that were last queued for the file, and the ticket of that write.
     saved: PersistentState,
     saved_losses: u64,
-    saved_by: Ticket,
+    saved_ticket: Ticket,
     /// The write that notes a new table in the file. No ID comes from that table before it is synced.
-    table_noted: Ticket,
+    new_table_ticket: Ticket,
     hand_over: HandOver,
     announcements: u64,
     is_stopping: bool,
@@ -101,8 +101,8 @@ impl Authority {
             is_url_set: has_url,
             saved,
             saved_losses: 0,
-            saved_by: 0,
-            table_noted: 0,
+            saved_ticket: 0,
+            new_table_ticket: 0,
             hand_over: HandOver::default(),
             announcements: 0,
             is_stopping: false,

@@ -80,7 +80,7 @@ impl Authority {
         if !self.is_moving() {
             return;
         }
-        if driver.file().progress().synced < self.saved_by {
+        if driver.file().progress().synced < self.saved_ticket {
             driver.file().submit(true);
         } else if let Some(table) = driver.table() {
             table.allow_retiring();

@@ -52,7 +52,7 @@ impl Authority {
     pub fn table(&self) -> Option<LedgerId> {
         match (self.access, self.state.link.found()) {
             (Access::Table(id), _) => Some(id),
-            (Access::Replica, Some(Found::Table(table))) if self.state.fits(table) => {
+            (Access::Replica, Some(Found::Table(table))) if self.state.can_use(table) => {
                 Some(table.id)
             }
             _ => None,
@@ -81,7 +81,7 @@ impl Authority {
 
     /// Whether the file has been lost in use, and would not yet be taken for whole at a start.
     pub fn is_file_incomplete(&self, file: FileProgress) -> bool {
-        file.losses > 0 && (self.saved_losses < file.losses || file.synced < self.saved_by)
+        file.losses > 0 && (self.saved_losses < file.losses || file.synced < self.saved_ticket)
     }
 
     pub fn may_write_ledger(&self) -> bool {

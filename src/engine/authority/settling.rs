@@ -11,18 +11,23 @@ use crate::stored::identity::{Identity, LedgerId, LedgerVersion};
 
 impl Authority {
     /// Decides anew, and saves and logs what has changed.
-    pub fn settle(&mut self, facts: AuthorityInputs, settings: &Settings, driver: &mut dyn Driver) {
+    pub fn settle(
+        &mut self,
+        inputs: AuthorityInputs,
+        settings: &Settings,
+        driver: &mut dyn Driver,
+    ) {
         let progress = driver.file().progress();
         self.state.last_file_write = progress.last_write;
         self.end_outdated_move(driver);
-        let situation = self.situation(facts, settings);
+        let situation = self.situation(inputs, settings);
         let (mut access, request) = decision::settle(&mut self.state, situation);
         if let Some(request) = request {
             self.ask_database(request, driver);
         }
         let issues_with_own_node =
             |doubt| forecast::issues_with_own_node(&self.state, doubt, settings);
-        if facts.has_generators
+        if inputs.has_generators
             && (access.has_authority() || access.doubt().is_some_and(issues_with_own_node))
         {
             let persistent = &mut self.state.persistent;
@@ -31,11 +36,11 @@ impl Authority {
                 .add(settings.node_id, persistent.lineage);
         }
         self.state.note_site();
-        self.save(facts, driver);
-        if !facts.is_loading {
+        self.save(inputs, driver);
+        if !inputs.is_loading {
             self.allow_move_once_noted(driver);
         }
-        if matches!(access, Access::Table(_)) && progress.synced < self.table_noted {
+        if matches!(access, Access::Table(_)) && progress.synced < self.new_table_ticket {
             access = Access::Pending;
         }
         let before = std::mem::replace(&mut self.access, access);
@@ -51,14 +56,14 @@ impl Authority {
         }
     }
 
-    pub(super) fn situation(&self, facts: AuthorityInputs, settings: &Settings) -> Situation {
+    pub(super) fn situation(&self, inputs: AuthorityInputs, settings: &Settings) -> Situation {
         Situation {
-            is_loading: facts.is_loading,
-            has_names: facts.has_names,
-            has_generators: facts.has_generators,
+            is_loading: inputs.is_loading,
+            has_names: inputs.has_names,
+            has_generators: inputs.has_generators,
             holds_first_start: settings.holds_first_start,
             complete_table: match self.access {
-                Access::Table(id) if facts.is_table_complete => Some(id),
+                Access::Table(id) if inputs.is_table_complete => Some(id),
                 _ => None,
             },
         }
@@ -82,17 +87,17 @@ impl Authority {
         };
         let table = driver.table().expect("a server with a URL has a table");
         table.set_identity(found.clone(), identity);
-        self.state.link = Link::Naming(found);
+        self.state.link = Link::SettingIdentity(found);
     }
 
-    fn save(&mut self, facts: AuthorityInputs, driver: &mut dyn Driver) {
-        if self.state.persistent == self.saved && facts.losses_fixed == self.saved_losses {
+    fn save(&mut self, inputs: AuthorityInputs, driver: &mut dyn Driver) {
+        if self.state.persistent == self.saved && inputs.losses_fixed == self.saved_losses {
             return;
         }
         let before = std::mem::replace(&mut self.saved, self.state.persistent.clone());
-        self.saved_losses = facts.losses_fixed;
+        self.saved_losses = inputs.losses_fixed;
         let file = driver.file();
-        self.saved_by = file.save_persistent_state(self.saved.clone(), self.saved_losses);
+        self.saved_ticket = file.save_persistent_state(self.saved.clone(), self.saved_losses);
         let is_new = |ledger_version: LedgerVersion| {
             before
                 .earlier_ledgers
@@ -106,7 +111,7 @@ impl Authority {
             .map(|it| it.ledger_version);
         if ledger_versions.any(|ledger_version| ledger_version.is_table() && is_new(ledger_version))
         {
-            self.table_noted = self.saved_by;
+            self.new_table_ticket = self.saved_ticket;
             file.submit(true);
         }
     }

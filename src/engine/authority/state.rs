@@ -17,7 +17,7 @@ pub enum Link {
     Connecting,
     Reached(Found),
     /// The same, and it has asked the database to make the table or to change its identity.
-    Naming(Found),
+    SettingIdentity(Found),
 }
 
 impl Link {
@@ -35,7 +35,7 @@ impl Link {
 
     pub fn found(&self) -> Option<&Found> {
         match self {
-            Self::Reached(found) | Self::Naming(found) => Some(found),
+            Self::Reached(found) | Self::SettingIdentity(found) => Some(found),
             _ => None,
         }
     }
@@ -83,7 +83,7 @@ impl AuthorityState {
     }
 
     pub fn note_site(&mut self) {
-        if matches!(self.link.found(), Some(Found::Table(table)) if self.fits(table)) {
+        if matches!(self.link.found(), Some(Found::Table(table)) if self.can_use(table)) {
             self.persistent.site = self.site;
         }
     }
@@ -100,7 +100,7 @@ impl AuthorityState {
     }
 
     /// Whether this server could issue from the table, once any data from before 2.0 has been checked.
-    pub fn fits(&self, table: &Identity) -> bool {
+    pub fn can_use(&self, table: &Identity) -> bool {
         let PersistentState {
             file,
             is_ledger,

@@ -48,7 +48,7 @@ impl InlineWaits {
         // Only a GET can come while writes are paused, and what the store says might have to be replicated.
         if !cx.driver.is_paused() {
             self.repeat(cx, |timeout, cx| {
-                go_on_with_call(id, &name, timeout, ledger, data, cx)
+                advance_call(id, &name, timeout, ledger, data, cx)
                     && ledger.writes.calls.is_waiting(id)
             });
         }
@@ -111,7 +111,7 @@ impl InlineWaits {
 }
 
 /// Brings a call one step further; `false` if there is no progress.
-fn go_on_with_call(
+fn advance_call(
     id: CallId,
     name: &Name,
     timeout: Duration,

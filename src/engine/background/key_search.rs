@@ -195,11 +195,11 @@ pub fn write_seen_numbers(
         let Some((name, number)) = data.seen_numbers.take_due(time) else {
             return false;
         };
-        let is_cached = matches!(
+        let expires = matches!(
             cx.driver.key_summary(&name),
             KeySummary::Number { expires: true, .. }
         );
-        if !is_cached || data.records.names().summary_of(&name).is_live() {
+        if !expires || data.records.names().summary_of(&name).is_live() {
             data.records.remember(&name, number, cx);
         }
     }

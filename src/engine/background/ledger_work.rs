@@ -55,7 +55,7 @@ impl LedgerWork {
         }
     }
 
-    pub fn facts(&self, data: &Dataset) -> AuthorityInputs {
+    pub fn authority_inputs(&self, data: &Dataset) -> AuthorityInputs {
         let names = data.records.names();
         AuthorityInputs {
             is_loading: data.records.loading_from().is_some(),
@@ -76,7 +76,7 @@ impl LedgerWork {
             cx.authority.note_checked(has_unknown, cx.driver);
         }
         cx.authority
-            .settle(self.facts(data), cx.settings, cx.driver);
+            .settle(self.authority_inputs(data), cx.settings, cx.driver);
         if cx.authority.access() != before {
             self.table_refill.restart();
         }
@@ -138,7 +138,7 @@ impl LedgerWork {
         while taken < STEP
             && let Some(store_event) = next_event(awaited, cx)
         {
-            self.take_in(store_event, data, cx);
+            self.handle_event(store_event, data, cx);
             taken += 1;
         }
         let mut has_more = taken == STEP;
@@ -162,7 +162,7 @@ impl LedgerWork {
             self.settle(data, cx);
             has_more = true;
         }
-        self.table_refill.tell_others(&self.writes, cx);
+        self.table_refill.update_presence(&self.writes, cx);
         self.writes.submit(cx);
         has_more || self.resume.is_skipping()
     }
@@ -179,7 +179,7 @@ impl LedgerWork {
         let store_event = cx.store_of(is_table).take_event(awaited, timeout);
         cx.read_clock();
         store_event
-            .map(|store_event| self.take_in(store_event, data, cx))
+            .map(|store_event| self.handle_event(store_event, data, cx))
             .is_some()
     }
 
@@ -201,7 +201,7 @@ impl LedgerWork {
         self.table_refill.is_done(&self.writes)
     }
 
-    fn take_in(&mut self, store_event: StoreEvent, data: &mut Dataset, cx: &mut Context) {
+    fn handle_event(&mut self, store_event: StoreEvent, data: &mut Dataset, cx: &mut Context) {
         match store_event {
             StoreEvent::Outcome(outcome) if outcome.name.is_hashed_tombstone() => {
                 self.table_refill.note_hashed_tombstone_copied()

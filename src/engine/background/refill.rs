@@ -57,7 +57,7 @@ impl TableRefill {
     }
 
     /// Lets the other primaries know how far this one has come, since they wait for that after a break.
-    pub fn tell_others(&mut self, writes: &LedgerWrites, cx: &mut Context) {
+    pub fn update_presence(&mut self, writes: &LedgerWrites, cx: &mut Context) {
         let presence = match cx.authority.access() {
             Access::Table(table) => {
                 if self.is_done(writes) {

@@ -115,19 +115,19 @@ impl Replicas {
 
     /// For a demotion. Says whether the replicas have last heard that this server issues from its file. The target of
     /// a FAILOVER would then go on from its own file.
-    pub fn take_offer(&mut self) -> bool {
+    pub fn take_file_offer(&mut self) -> bool {
         self.forget_announced();
         std::mem::take(&mut self.has_offered_file)
     }
 
-    pub fn forecast(&self, facts: AuthorityInputs, cx: &Context) -> (Failover, Forecast) {
+    pub fn forecast(&self, inputs: AuthorityInputs, cx: &Context) -> (Failover, Forecast) {
         let Context {
             authority,
             settings,
             ..
         } = cx;
         if authority.is_replica() {
-            let forecast = authority.forecast_as_replica(facts, settings, cx.driver);
+            let forecast = authority.forecast_as_replica(inputs, settings, cx.driver);
             let would_issue = matches!(
                 forecast.unplanned,
                 Prediction::Issues | Prediction::WaitsForTable
@@ -143,7 +143,7 @@ impl Replicas {
             return (failover, forecast);
         }
         let has_sent_sync_marker = self.has_sent_sync_marker && authority.access() == Access::File;
-        let forecast = authority.forecast_for_replicas(has_sent_sync_marker, facts, settings);
+        let forecast = authority.forecast_for_replicas(has_sent_sync_marker, inputs, settings);
         let failover = if forecast.unplanned == Prediction::Issues {
             Failover::Covered
         } else if cx.driver.replication().replicas == 0 {
@@ -166,7 +166,7 @@ impl Replicas {
     }
 
     /// Comes in the turn after an announcement, since a replica takes its primary's ID only after a full sync's load.
-    pub fn note_what_was_heard(&mut self, cx: &Context) {
+    pub fn note_announcements(&mut self, cx: &Context) {
         let announcements = cx.authority.announcements();
         if self
             .heard

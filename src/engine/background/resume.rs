@@ -35,7 +35,7 @@ pub struct Resume {
     /// So that a `failover-skip` that has been refused is not sent again in every turn.
     has_refused_skip: bool,
     /// The reply of the last RESUME that has ended, for a caller that could not be blocked.
-    outcome: Option<Result<Answer>>,
+    last_reply: Option<Result<Answer>>,
 }
 
 #[derive(Clone, Default)]
@@ -77,8 +77,8 @@ impl Resume {
 
     /// For a caller that has waited inside MULTI or a script.
     pub fn reply_now(&mut self, cx: &mut Context) -> Result<Answer> {
-        match self.outcome.take() {
-            Some(outcome) if !self.is_under_way() => outcome,
+        match self.last_reply.take() {
+            Some(last_reply) if !self.is_under_way() => last_reply,
             _ => Err(self.give_up(cx)),
         }
     }
@@ -129,7 +129,7 @@ impl Resume {
     pub fn end(&mut self, reply: &Result<Answer>, cx: &mut Context) {
         self.reply(reply, cx);
         *self = Self {
-            outcome: Some(reply.clone()),
+            last_reply: Some(reply.clone()),
             ..Self::default()
         };
     }

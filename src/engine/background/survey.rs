@@ -28,9 +28,9 @@ pub struct SurveyTotals {
 
 /// Whether a step looks for keys that are gone. One that runs inside INFO must open none.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Keys {
-    Check,
-    Leave,
+pub enum GoneKeys {
+    Count,
+    Ignore,
 }
 
 #[derive(Default)]
@@ -81,13 +81,13 @@ impl Survey {
     pub fn ask(&mut self, names: &mut Names, cx: &mut Context) {
         self.is_wanted = true;
         if names.len() <= STEP {
-            self.step(Keys::Leave, names, cx);
+            self.step(GoneKeys::Ignore, names, cx);
         } else {
             cx.driver.ask_for_turn();
         }
     }
 
-    pub fn step(&mut self, keys: Keys, names: &mut Names, cx: &mut Context) {
+    pub fn step(&mut self, gone_keys: GoneKeys, names: &mut Names, cx: &mut Context) {
         let is_due = self.is_wanted && !self.walk.is_running() && cx.now.steady >= self.rests_until;
         if names.take_lost_lead() {
             self.start_over();
@@ -110,7 +110,7 @@ impl Survey {
             }
             let name = names.name(index);
             let generator = names.generator(index);
-            if keys == Keys::Check
+            if gone_keys == GoneKeys::Count
                 && generator.highest_string() > 0
                 && cx.driver.is_key_gone(&name.into())
             {

@@ -82,7 +82,7 @@ impl Engine {
         // The new primary walks over the keys itself.
         ledger.key_search.stop();
         data.seen_numbers = SeenNumbers::default();
-        let has_offered_file = self.replicas.take_offer();
+        let has_offered_file = self.replicas.take_file_offer();
         let may_hand_over = if let Access::Table(_) = access {
             ledger.settle(data, cx);
             ledger.start_release(data, cx);

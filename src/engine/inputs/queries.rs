@@ -66,7 +66,9 @@ impl Engine {
 
     pub fn report(&mut self, driver: &mut dyn Driver) -> Report {
         let cx = &mut Context::new(&self.settings, &mut self.authority, driver);
-        let (failover, forecast) = self.replicas.forecast(self.ledger.facts(&self.data), cx);
+        let (failover, forecast) = self
+            .replicas
+            .forecast(self.ledger.authority_inputs(&self.data), cx);
         let names = self.data.records.names_mut();
         self.survey.ask(names, cx);
         let found = self.survey.found();

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::Engine;
 use crate::engine::background::ledger_work::LedgerWork;
-use crate::engine::background::survey::Keys;
+use crate::engine::background::survey::GoneKeys;
 use crate::engine::background::upkeep;
 use crate::engine::context::{Context, WALK_PAUSE};
 use crate::engine::dataset::Dataset;
@@ -30,7 +30,7 @@ impl Engine {
             ledger.writes.submit(cx);
             return Some(now + PAUSE_POLL);
         }
-        self.replicas.note_what_was_heard(cx);
+        self.replicas.note_announcements(cx);
         let mut has_more = self.adopted_strings.step(data, cx);
         let next_search = ledger.search_keys(data, cx);
         // A generator that has moved is in the file before the reply to its RENAME leaves.
@@ -40,7 +40,7 @@ impl Engine {
         }
         has_more |= data.records.publish_seeded(cx);
         let names = data.records.names_mut();
-        self.survey.step(Keys::Check, names, cx);
+        self.survey.step(GoneKeys::Count, names, cx);
         self.upkeep.step(names, &mut ledger.writes, cx);
         has_more |= ledger.step(Awaited::Anything, data, cx);
         has_more |= self.step_strings(driver);

@@ -133,7 +133,7 @@ impl Views<'_> {
         let names = self.data.records.names();
         let clock = self.cx.clock();
         names.indexes_from(start).map(move |index| {
-            let is_listed = match trouble {
+            let is_wanted = match trouble {
                 None => names.summary(index).is_in_use(),
                 Some(Trouble::NearEnd) => names.generator(index).is_near_its_end(clock),
                 Some(Trouble::Ahead) => {
@@ -141,7 +141,7 @@ impl Views<'_> {
                 }
                 Some(Trouble::Conflict) => names.summary(index).states > 1,
             };
-            (names.name(index), is_listed)
+            (names.name(index), is_wanted)
         })
     }
 }
