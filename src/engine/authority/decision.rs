@@ -127,9 +127,10 @@ pub fn decide(state: &AuthorityState, situation: Situation) -> (Access, Option<A
         return (Access::Pending, Some(action));
     }
     let is_file_the_ledger = persistent.is_ledger && persistent.earlier_ledgers.is_empty();
+    let covers_nothing = |_| false;
     let doubt = match state.link.found() {
         None if is_file_the_ledger => return (Access::File, None),
-        None => cause_of_doubt(state, |_| false, Doubt::UrlRemoved),
+        None => cause_of_doubt(state, covers_nothing, Doubt::UrlRemoved),
         Some(Found::Legacy)
             if persistent
                 .earlier_ledgers
@@ -162,9 +163,9 @@ pub fn decide(state: &AuthorityState, situation: Situation) -> (Access, Option<A
             Stage::Filling(_) => Doubt::TableFilling,
             Stage::Retired => Doubt::TableRetired,
         },
-        Some(Found::Legacy) => cause_of_doubt(state, |_| false, Doubt::OtherTable),
+        Some(Found::Legacy) => cause_of_doubt(state, covers_nothing, Doubt::OtherTable),
         Some(Found::Missing) if state.has_earlier_table() => Doubt::TableMissing,
-        Some(Found::Missing) => cause_of_doubt(state, |_| false, Doubt::TableMissing),
+        Some(Found::Missing) => cause_of_doubt(state, covers_nothing, Doubt::TableMissing),
         Some(Found::Emptied) => Doubt::TableEmptied,
     };
     (Access::Doubt(doubt), None)
@@ -233,46 +234,71 @@ fn cause_of_doubt(
     }
 }
 
+/// The server can use `table`. It issues from the table at once, also while it still copies records into the table.
 fn use_table(
     state: &AuthorityState,
     table: &Identity,
     situation: Situation,
 ) -> (Access, Option<Action>) {
-    let persistent = &state.persistent;
-    if persistent
-        .earlier_ledgers
-        .iter()
-        .any(|it| it.ledger_version.is_legacy())
-    {
+    if state.has_earlier_legacy_ledger() {
         return (Access::Checking, None);
     }
+    let has_every_record = situation.complete_table == Some(table.id);
+    let action = match table_use(state, table) {
+        TableUse::NotJoined => Some(Action::JoinTable {
+            id: table.id,
+            is_open: table.stage == Stage::Open,
+        }),
+        TableUse::Filling if has_every_record => Some(open_table(state, table)),
+        TableUse::Filled => Some(Action::RetireFile),
+        TableUse::OnlyLedger if has_every_record && state.is_ahead_of_table() => {
+            Some(Action::NoteFileCopied)
+        }
+        TableUse::Filling | TableUse::OnlyLedger => None,
+    };
+    (Access::Table(table.id), action)
+}
+
+/// How far a server has come in making a table its only ledger. A server whose file is not a ledger, and that finds an
+/// open table, goes straight from the first step to the last.
+enum TableUse {
+    /// The file has yet to note that this server's IDs come from the table.
+    NotJoined,
+    /// The file is still a ledger, and the server copies its records into the table.
+    Filling,
+    /// The table's identity says that the table has all of the file's records, but the file is still a ledger.
+    Filled,
+    /// The usual state: the table is the ledger, and the file only keeps a copy of each record.
+    OnlyLedger,
+}
+
+fn table_use(state: &AuthorityState, table: &Identity) -> TableUse {
+    let persistent = &state.persistent;
     let is_open = table.stage == Stage::Open;
-    let only_earlier_ledger = EarlierLedger {
+    let this_table = EarlierLedger {
         ledger_version: LedgerVersion::Table(table.id),
         evidence: Evidence::Own,
     };
-    let has_joined = persistent.earlier_ledgers == [only_earlier_ledger]
-        && !persistent.has_lost_file
-        && (is_open || persistent.is_ledger);
-    let is_complete = situation.complete_table == Some(table.id);
-    let action = if !has_joined {
-        Some(Action::JoinTable {
-            id: table.id,
-            is_open,
-        })
+    let has_noted_table = persistent.earlier_ledgers == [this_table] && !persistent.has_lost_file;
+    // A demotion stops the file from being a ledger. If that has interrupted the filling, the server has to join again.
+    let must_resume_filling = !is_open && !persistent.is_ledger;
+    if !has_noted_table || must_resume_filling {
+        TableUse::NotJoined
     } else if !persistent.is_ledger {
-        (is_complete && state.is_ahead_of_table()).then_some(Action::NoteFileCopied)
+        TableUse::OnlyLedger
     } else if is_open && table.covers(state.file_version()) {
-        Some(Action::RetireFile)
-    } else if is_complete {
-        let mut identity = table.clone();
-        identity.stage = Stage::Open;
-        identity.predecessors.extend(ledgers_in_file(state));
-        Some(Action::Ask(TableRequest::Open(identity)))
+        TableUse::Filled
     } else {
-        None
-    };
-    (Access::Table(table.id), action)
+        TableUse::Filling
+    }
+}
+
+/// Asks the database to note that the table has all of the file's records, and that any server may use it.
+fn open_table(state: &AuthorityState, table: &Identity) -> Action {
+    let mut identity = table.clone();
+    identity.stage = Stage::Open;
+    identity.predecessors.extend(ledgers_in_file(state));
+    Action::Ask(TableRequest::Open(identity))
 }
 
 fn move_to_new_table(state: &AuthorityState, situation: Situation) -> (Access, Option<Action>) {

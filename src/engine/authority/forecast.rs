@@ -2,7 +2,7 @@
 
 use super::decision::{self, Access, Situation};
 use super::doubt::Doubt;
-use super::state::AuthorityState;
+use super::state::{AuthorityState, Promotion};
 use crate::engine::model::settings::Settings;
 
 /// What a replica would do once it has been promoted.
@@ -34,14 +34,14 @@ impl Forecast {
         situation: Situation,
         settings: &Settings,
     ) -> Self {
-        let promoted = |has_handed_over| {
+        let promoted = |promotion| {
             let mut state = replica.clone();
-            state.promote(has_handed_over);
+            state.promote(promotion);
             predict(state, situation, settings)
         };
         Self {
-            planned: promoted(is_synced),
-            unplanned: promoted(false),
+            planned: promoted(Promotion::with_hand_over_if(is_synced)),
+            unplanned: promoted(Promotion::WithoutHandOver),
         }
     }
 }

@@ -32,7 +32,7 @@ use crate::engine::ports::store::Ticket;
 use crate::stored::identity::LedgerId;
 use crate::stored::persistent_state::{Evidence, PersistentState, Role};
 use hand_over::HandOver;
-use state::{AuthorityState, Link};
+use state::{AuthorityState, Link, Promotion};
 
 /// What a decision needs to know of the other parts.
 #[derive(Clone, Copy)]
@@ -83,7 +83,8 @@ impl Authority {
         };
         if is_copy {
             // A copy that was only ever a table's client has nothing that the table lacks.
-            if state.persistent.is_ledger || !has_url && !state.has_earlier_table() {
+            let has_table = has_url || state.has_earlier_table();
+            if state.persistent.is_ledger || !has_table {
                 state
                     .persistent
                     .add_earlier_ledger(state.file_version(), Evidence::CopiedFile);
@@ -93,7 +94,7 @@ impl Authority {
             state.persistent.lineage = state.persistent.file;
         }
         if state.persistent.role == Role::Replica {
-            state.promote(false);
+            state.promote(Promotion::WithoutHandOver);
         }
         Self {
             state,

@@ -220,12 +220,6 @@ impl Authority {
 
     /// Whether data from before 2.0 has to be checked against the file, which is the ledger.
     pub fn must_check_file(&self) -> bool {
-        self.state.persistent.is_ledger
-            && self
-                .state
-                .persistent
-                .earlier_ledgers
-                .iter()
-                .any(|it| it.ledger_version.is_legacy())
+        self.state.persistent.is_ledger && self.state.has_earlier_legacy_ledger()
     }
 }

@@ -2,7 +2,7 @@
 
 use super::decision::Access;
 use super::hand_over::FailoverRequest;
-use super::state::Link;
+use super::state::{Link, Promotion};
 use super::{Authority, next_second_ms};
 use crate::engine::ports::driver::{Driver, Now};
 use crate::engine::ports::store::Found;
@@ -44,7 +44,8 @@ impl Authority {
         let offset = driver.replication().offset;
         let has_handed_over =
             request.is_some_and(|request| self.hand_over.is_complete(&request, offset));
-        self.state.promote(has_handed_over);
+        self.state
+            .promote(Promotion::with_hand_over_if(has_handed_over));
         // What this server saw as a replica may be out of date, and is no reason for doubt.
         if self.table().is_none() {
             if self.state.link.found().is_some() {

@@ -27,9 +27,8 @@ impl Authority {
         }
         let issues_with_own_node =
             |doubt| forecast::issues_with_own_node(&self.state, doubt, settings);
-        if inputs.has_generators
-            && (access.has_authority() || access.doubt().is_some_and(issues_with_own_node))
-        {
+        let may_issue = access.has_authority() || access.doubt().is_some_and(issues_with_own_node);
+        if inputs.has_generators && may_issue {
             let persistent = &mut self.state.persistent;
             persistent
                 .node_users

@@ -41,6 +41,25 @@ impl Link {
     }
 }
 
+/// How a replica has become a primary.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Promotion {
+    /// By a FAILOVER that has left it with every record of the old primary's local ledger.
+    WithHandOver,
+    /// In any other way, such as by Sentinel or by a restart without `replicaof`.
+    WithoutHandOver,
+}
+
+impl Promotion {
+    pub fn with_hand_over_if(has_every_record: bool) -> Self {
+        if has_every_record {
+            Self::WithHandOver
+        } else {
+            Self::WithoutHandOver
+        }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct AuthorityState {
     pub persistent: PersistentState,
@@ -61,6 +80,13 @@ impl AuthorityState {
             .earlier_ledgers
             .iter()
             .any(|it| it.ledger_version.is_table())
+    }
+
+    pub fn has_earlier_legacy_ledger(&self) -> bool {
+        self.persistent
+            .earlier_ledgers
+            .iter()
+            .any(|it| it.ledger_version.is_legacy())
     }
 
     /// The table that a primary's IDs come from, if they come from no other ledger.
@@ -157,9 +183,8 @@ impl AuthorityState {
         }
     }
 
-    /// After a complete FAILOVER from a primary with the file, the old primary `has_handed_over` all that it knew.
-    pub fn promote(&mut self, has_handed_over: bool) {
-        if has_handed_over {
+    pub fn promote(&mut self, promotion: Promotion) {
+        if promotion == Promotion::WithHandOver {
             self.make_file_the_ledger();
         }
         self.persistent.role = Role::Promoted;

@@ -42,7 +42,8 @@ impl Release {
 
     /// Says whether it should be called again at once.
     pub fn step(&mut self, names: &mut Names, writes: &mut LedgerWrites, cx: &mut Context) -> bool {
-        if self.left.is_some() && !(self.is_running(writes) && cx.can_write_ledger()) {
+        let mut can_go_on = || self.is_running(writes) && cx.can_write_ledger();
+        if self.left.is_some() && !can_go_on() {
             self.stop(writes);
             cx.authority.end_reserve_generation();
         }

@@ -132,10 +132,11 @@ impl Replicas {
                 forecast.unplanned,
                 Prediction::Issues | Prediction::WaitsForTable
             );
+            let has_other_ledger =
+                authority.differs_from_primary_in_url() || authority.has_url() && !would_issue;
             let failover = if !self.has_heard_from_primary(authority, cx.driver) {
                 Failover::Unprotected
-            } else if authority.differs_from_primary_in_url() || authority.has_url() && !would_issue
-            {
+            } else if has_other_ledger {
                 Failover::Mismatch
             } else {
                 Failover::Replica

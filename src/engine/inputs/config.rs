@@ -1,6 +1,7 @@
 //! Changes of the settings while the server runs.
 
 use super::Engine;
+use super::listed_keys::RemovedPatterns;
 use crate::engine::context::Context;
 use crate::engine::model::settings::Settings;
 use crate::engine::ports::driver::Driver;
@@ -18,7 +19,7 @@ impl Engine {
         let has_added = !settings.listed.without(self.patterns.set()).is_empty();
         self.patterns.change(&settings.listed);
         self.settings = settings;
-        self.settle_patterns(false, driver);
+        self.settle_patterns(RemovedPatterns::Keep, driver);
         if has_added {
             self.search_listed_keys();
         }

@@ -1,5 +1,6 @@
 //! What happens to the server: records arrive, data is loaded, or its role changes.
 
+use super::listed_keys::RemovedPatterns;
 use super::{Engine, LONG_TIMEOUT, ServerEvent};
 use crate::engine::authority::{Access, FailoverRequest};
 use crate::engine::catalog::arrivals::Arrivals;
@@ -37,7 +38,7 @@ impl Engine {
 
     pub fn handle(&mut self, event: ServerEvent, driver: &mut dyn Driver) {
         driver.ask_for_turn();
-        self.settle_patterns(false, driver);
+        self.settle_patterns(RemovedPatterns::Keep, driver);
         match event {
             ServerEvent::Demoted => self.demote(driver),
             ServerEvent::Promoted(request) => self.promote(request, driver),
@@ -103,7 +104,7 @@ impl Engine {
     fn promote(&mut self, request: Option<FailoverRequest>, driver: &mut dyn Driver) {
         let is_planned = request.is_some();
         self.authority.promote(request, driver);
-        self.settle_patterns(false, driver);
+        self.settle_patterns(RemovedPatterns::Keep, driver);
         self.search_listed_keys();
         self.adopted_strings.start_after_promotion();
         let cx = &mut Context::new(&self.settings, &mut self.authority, driver);

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::listed_keys::RemovedPatterns;
 use super::{Engine, LONG_TIMEOUT, Saved, ServerEvent};
 use crate::engine::authority::Authority;
 use crate::engine::background::adopted::AdoptedStrings;
@@ -58,7 +59,7 @@ impl Engine {
         engine.survey.start_over();
         // After MODULE LOAD, the keys are there already.
         engine.adopted_strings.start_after_load();
-        engine.settle_patterns(false, driver);
+        engine.settle_patterns(RemovedPatterns::Keep, driver);
         engine.search_listed_keys();
         // No event tells of the role or the replicas that the server had before the module was loaded.
         if is_replica {

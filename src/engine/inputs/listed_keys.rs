@@ -8,6 +8,15 @@ use crate::engine::ports::driver::Driver;
 use crate::id::error::Result;
 use crate::stored::name::Name;
 
+/// What a primary does with the patterns that CONFIG SET has taken out of `incr-prefixes` or `incr-keys`.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum RemovedPatterns {
+    /// Their keys stay listed for now, because a string may still be lower than a number that has been issued.
+    Keep,
+    /// Their strings have been raised and no call waits for one of them, so the server's own INCR can take over.
+    Forget,
+}
+
 impl Engine {
     pub fn counters<'a>(&'a mut self, driver: &'a mut dyn Driver) -> Counters<'a> {
         Counters {
@@ -77,8 +86,9 @@ impl Engine {
         }
     }
 
-    /// A primary stops serving what its settings no longer name, if that `is_left`.
-    pub(super) fn settle_patterns(&mut self, is_left: bool, driver: &mut dyn Driver) {
+    /// Brings the patterns in the settings and those in the persistent state in step, and saves any change.
+    pub(super) fn settle_patterns(&mut self, removed: RemovedPatterns, driver: &mut dyn Driver) {
+        let is_left = removed == RemovedPatterns::Forget;
         let Self {
             settings,
             authority,

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::Engine;
+use super::listed_keys::RemovedPatterns;
 use crate::engine::background::ledger_work::LedgerWork;
 use crate::engine::background::survey::GoneKeys;
 use crate::engine::background::upkeep;
@@ -75,8 +76,12 @@ impl Engine {
         has_more |= strings.step(self.patterns.set(), records, cx);
         let is_leaving = |name: &Name| cx.settings.leaving.contains(name.parts().1);
         let is_awaited = self.ledger.writes.calls.names().any(is_leaving);
-        let is_left = cx.authority.has_authority() && !has_more && !is_awaited;
-        self.settle_patterns(is_left, driver);
+        let removed = if cx.authority.has_authority() && !has_more && !is_awaited {
+            RemovedPatterns::Forget
+        } else {
+            RemovedPatterns::Keep
+        };
+        self.settle_patterns(removed, driver);
         has_more
     }
 
