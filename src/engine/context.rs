@@ -1,4 +1,4 @@
-//! What every part of the engine has at hand during one input, and its way to the server.
+//! What every part of the engine has at hand during one input: the settings, the authority, the time and the driver.
 
 use std::time::Duration;
 
@@ -13,7 +13,7 @@ use crate::id::error::{Cause, Error};
 use crate::stored::incarnation::Incarnation;
 use crate::stored::name::Name;
 
-/// The pause between the steps of a walk over the names.
+/// The pause between two steps of a walk over the generators. Clients' commands run in between.
 pub const WALK_PAUSE: Duration = Duration::from_millis(1);
 
 pub struct Context<'a> {
@@ -37,7 +37,7 @@ impl<'a> Context<'a> {
         }
     }
 
-    /// Comes after each wait for a store.
+    /// Must follow each wait for a store, because `now` does not advance by itself.
     pub fn read_clock(&mut self) {
         self.now = self.driver.now();
     }
@@ -59,7 +59,7 @@ impl<'a> Context<'a> {
         }
     }
 
-    /// The store that takes this server's claims.
+    /// The store that takes this server's ledger writes.
     pub fn store(&mut self) -> &mut dyn Store {
         self.store_of(self.authority.uses_table())
     }
@@ -84,12 +84,13 @@ impl<'a> Context<'a> {
         self.authority.may_write_ledger() && self.is_store_usable()
     }
 
-    /// After a break, the table may lack another primary's last reservations, and would give those IDs out again.
+    /// False while this server waits for other primaries after a database failover or restore. The table may have lost
+    /// their last reservations, and would give the same IDs out again until they have written them back.
     pub fn may_reserve(&mut self) -> bool {
         self.store().condition().awaited_primaries == 0
     }
 
-    /// The refusal of a call that the store has not answered.
+    /// The error for a call whose ledger write the store has not confirmed.
     pub fn unconfirmed(&mut self) -> Error {
         let Condition {
             failure,

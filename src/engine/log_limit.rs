@@ -1,4 +1,4 @@
-//! Bounds the rate of a warning that clients can cause.
+//! Limits how often a warning is logged, so that clients which cause the warning cannot flood the log.
 
 use std::time::Duration;
 

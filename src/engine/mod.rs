@@ -1,7 +1,12 @@
-//! When an ID may leave: the whole rule, with no Redis, clock, I/O, globals or `unsafe` of its own.
+//! Decides when an ID may leave the server. The engine has no Redis, clock, I/O, globals or `unsafe` of its own, so a
+//! simulation can run the same code as a real server.
 //!
-//! An ID comes only from a range that this process has won in its ledger (`issue`), and a server that cannot show
-//! its ledger wins none (`authority`). [`Engine`] only passes each input on to the parts, which own their state.
+//! An ID comes only from a range that this process has reserved in its ledger (`issue`). A server that cannot show that
+//! its ledger knows every ID is in doubt, and reserves no range (`authority`). [`Engine`] only passes each input on to
+//! the parts, which own their state.
+//!
+//! In these comments, *the file* is the server's ledger file, and *the table* is the SQL ledger's table. A *name* is a
+//! generator's key together with its database number. A *turn* is one pass of the server's event loop.
 //!
 //! Each part may call only the parts below it in this table:
 //!

@@ -46,12 +46,12 @@ pub fn apply(
     operation.apply(generator, &operation_inputs)
 }
 
-/// Issues as if every claim won at once.
+/// Issues IDs as if every ledger write won at once.
 pub fn issue(generator: &mut Generator, request: &Request, now_ms: i64) -> Result<Grant> {
     plan_and_take(generator, request, now_ms).map(|issued| *issued)
 }
 
-/// The same, by the generator's `hot_entry` if that can. Also says whether it could.
+/// Like [`issue`], but takes the IDs from `hot_entry` if possible. The flag says whether they came from there.
 pub fn issue_in_hot_entry(
     generator: &mut Generator,
     hot_entry: &mut Option<HotEntry>,
@@ -88,7 +88,7 @@ fn plan_and_take(generator: &mut Generator, request: &Request, now_ms: i64) -> R
     let issued = generator.take(grant);
     generator.count(&issued);
     if generator.is_running_low(grant.end, &HORIZON, now_ms) {
-        // The generator may have no more to give.
+        // An error only means that the generator has no more IDs to reserve.
         let (Ok(()) | Err(_)) = reserve(generator, &[], now_ms);
     }
     Ok(issued)

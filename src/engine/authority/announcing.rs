@@ -1,4 +1,4 @@
-//! What this server tells its replicas and its RDB about itself, and what a replica would make of that.
+//! What this server says about its ledgers to its replicas and in its RDB, and what a promoted replica would then do.
 
 use super::forecast::Forecast;
 use super::state::AuthorityState;
@@ -12,7 +12,8 @@ use crate::stored::persistent_state::{LastPrimary, PersistentState};
 impl Authority {
     /// The ledgers that this server's IDs have come from.
     pub fn ledger_versions(&self) -> LedgerVersions {
-        // Data with no mark would pass for a first start elsewhere, so a server in doubt gives its file's at least.
+        // A server that loads data which names no ledger would take that for a first start. So a server in doubt that
+        // knows no ledger at least names its own file.
         let knows_no_other = self.state.persistent.earlier_ledgers.is_empty() && !self.uses_table();
         let own =
             (self.state.persistent.is_ledger || knows_no_other).then(|| self.state.file_version());
@@ -63,7 +64,8 @@ impl Authority {
         )
     }
 
-    /// The same for a replica of this primary that has the same settings, and all that it has been sent.
+    /// What a replica of this primary would do if it were promoted now. Assumes that the replica has the same settings,
+    /// and has received all that was sent.
     pub fn forecast_for_replicas(
         &self,
         has_sent_sync_marker: bool,

@@ -1,5 +1,9 @@
-//! The one rule for whether a server may issue: its ledger must cover every *source*, which is any other ledger that has
-//! issued IDs of its generators. Otherwise it is in doubt.
+//! The one rule for whether a server may issue IDs: its ledger must *cover* every *earlier ledger*. Otherwise the
+//! server is in doubt.
+//!
+//! An earlier ledger is any ledger besides the server's own file that has issued IDs of its generators, such as a
+//! former primary's file. The table in use is listed as one too, so that the server is in doubt if it loses that table.
+//! One ledger covers another if it knows every ID that the other has issued.
 //!
 //! [`decide`] changes nothing, so IDGEN.DOCTOR can ask it about a promotion that has not happened.
 
@@ -12,15 +16,18 @@ use crate::stored::persistent_state::{EarlierLedger, Evidence, Role};
 /// A first start on a table takes the most actions, and that is four.
 const MAX_ACTIONS: usize = 8;
 
+/// The result of the rule.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Access {
+    /// The server issues IDs from its local ledger.
     File,
+    /// The server issues IDs from this SQL ledger.
     Table(LedgerId),
     /// The data has not been loaded, or the table has not been reached. Calls wait.
     Pending,
-    /// The table has to be read first, to see whether it knows the generators from before 2.0. Calls wait.
+    /// The table has to be read first, to see whether it knows the generators in data from before 2.0. Calls wait.
     Checking,
-    /// Changes such as ADVANCE go to the file meanwhile.
+    /// The server is in doubt. Changes such as ADVANCE still work, and are written to the file.
     Doubt(Doubt),
     Replica,
 }
@@ -47,25 +54,25 @@ pub struct Situation {
     pub has_generators: bool,
     /// `on-lost-ledger hold`.
     pub holds_first_start: bool,
-    /// The table that is known to have every record of this server's.
+    /// The table that is known to have every record that this server has.
     pub complete_table: Option<LedgerId>,
 }
 
 /// What has to be done before the access is final.
 #[derive(Debug, PartialEq)]
 pub enum Action {
-    /// A promoted replica is in fact starting for the first time.
+    /// The server was promoted, but this is in fact the deployment's first start.
     ForgetPromotion,
-    /// At a first start, there is no earlier ledger.
+    /// Makes the file the ledger. Only for a first start, when there is no earlier ledger.
     StartLedger,
-    /// From now on this table answers for every source.
+    /// Notes in the file that this table covers every earlier ledger, and that the server's IDs come from it.
     JoinTable {
         id: LedgerId,
         is_open: bool,
     },
-    /// The table has been given every claim that the file has.
+    /// Notes that the table has been given every ledger write that went to the file, such as an ADVANCE during a doubt.
     NoteFileCopied,
-    /// The table says that it has all of the file's records.
+    /// The table's identity says that it has all of the file's records, so the file stops being a ledger.
     RetireFile,
     Ask(TableRequest),
 }
@@ -73,16 +80,16 @@ pub enum Action {
 /// An action that the database has to carry out.
 #[derive(Debug, PartialEq)]
 pub enum TableRequest {
-    /// Gives the table at the URL a new identity, and makes the table if it is missing.
+    /// Gives the table at the URL a new identity, and creates the table if it is missing.
     Make {
         stage: Stage,
         predecessors: LedgerVersions,
     },
-    /// Lets other servers use the table that this one has filled.
+    /// Lets other servers use the table that this server has filled.
     Open(Identity),
 }
 
-/// Applies the rule's actions to `state` until it needs no more, or needs the database.
+/// Applies the rule's actions to `state`, until the rule asks for no more or asks for the database.
 pub fn settle(state: &mut AuthorityState, situation: Situation) -> (Access, Option<TableRequest>) {
     for _ in 0..MAX_ACTIONS {
         let (access, action) = decide(state, situation);
@@ -102,7 +109,7 @@ pub fn settle(state: &mut AuthorityState, situation: Situation) -> (Access, Opti
                     .retain(|it| it.ledger_version != LedgerVersion::Table(id));
                 persistent.take_over_earlier_ledgers();
                 persistent.add_earlier_ledger(LedgerVersion::Table(id), Evidence::Own);
-                // The file stays a ledger until the table has all its records, and says so.
+                // The file stays a ledger until the table's identity says that the table has all of the file's records.
                 persistent.is_ledger |= !is_open;
             }
             Some(Action::NoteFileCopied) => persistent.taken_over.extend([file_version]),
@@ -142,7 +149,8 @@ pub fn decide(state: &AuthorityState, situation: Situation) -> (Access, Option<A
         Some(Found::Missing | Found::Emptied) if is_file_the_ledger => {
             return move_to_new_table(state, situation);
         }
-        // The table has been left before, so it lacks what has been issued since.
+        // This server has left that table before, so the table lacks what has been issued since and must be filled
+        // anew.
         Some(Found::Table(table))
             if is_file_the_ledger
                 && persistent.taken_over.covers(LedgerVersion::Table(table.id)) =>
@@ -171,7 +179,7 @@ pub fn decide(state: &AuthorityState, situation: Situation) -> (Access, Option<A
     (Access::Doubt(doubt), None)
 }
 
-/// A server starts a ledger only if nothing shows that there has been one.
+/// The next action of a first start. A server starts a new ledger only if nothing shows that there has been one before.
 fn first_start(state: &AuthorityState, situation: Situation) -> Option<Action> {
     let persistent = &state.persistent;
     let found = state.link.found();
@@ -183,15 +191,16 @@ fn first_start(state: &AuthorityState, situation: Situation) -> Option<Action> {
         return (!persistent.is_ledger && !situation.holds_first_start)
             .then_some(Action::StartLedger);
     }
-    // A server can begin its life as a replica: of a primary without idgen, or because an operator starts all its pods
-    // so. Without a URL it may also be a replica that has never synced, and no missing table rules that out.
+    // A server can begin its life as a replica: of a primary without idgen, or because a Kubernetes operator starts
+    // every pod as a replica. With a URL, the missing table shows that no primary has issued IDs. Without a URL there
+    // is no such proof: this may be a replica that has never synced with a primary that has issued IDs.
     let has_heard_nothing =
         persistent.taken_over.iter().next().is_none() && !situation.has_generators;
     (has_heard_nothing && found.is_some()).then_some(Action::ForgetPromotion)
 }
 
-/// Given which sources the ledger `covers`. It is `default_cause` if the only other source is a ledger that this server
-/// has issued from itself.
+/// Picks the cause to report. `covers` says which earlier ledgers the present ledger covers. The result is
+/// `default_cause` if no other evidence explains the doubt, as when a server has only lost the table that it used.
 fn cause_of_doubt(
     state: &AuthorityState,
     covers: impl Fn(LedgerVersion) -> bool,
@@ -213,7 +222,8 @@ fn cause_of_doubt(
     });
     let is_own_file =
         |earlier: &EarlierLedger| earlier.ledger_version.is_same_ledger(state.file_version());
-    // A file with no claim of its own leaves no source when it gives up the authority to issue.
+    // Whether this server's file was the ledger before its demotion. A file that has had no ledger write adds no
+    // earlier ledger at a demotion, so then only the ledgers that it has taken over show this.
     let was_the_ledger = match &persistent.earlier_ledgers[..] {
         [] => persistent.taken_over.iter().next().is_some(),
         [only] => is_own_file(only),
@@ -301,9 +311,11 @@ fn open_table(state: &AuthorityState, table: &Identity) -> Action {
     Action::Ask(TableRequest::Open(identity))
 }
 
+/// The file is the ledger and there is a URL, so the server makes a table and copies the file's records into it.
 fn move_to_new_table(state: &AuthorityState, situation: Situation) -> (Access, Option<Action>) {
-    // A table that replaces another opens only after the file has noted it. Otherwise a crash could make this server
-    // go back to the old URL, while other servers already issue from the new table.
+    // A table that replaces another table starts as `Filling` even if there is nothing to copy, so that it opens only
+    // after the file has noted it. Otherwise a crash could make this server go back to the old URL, while other servers
+    // already issue IDs from the new table.
     let has_predecessor = state
         .persistent
         .taken_over

@@ -1,4 +1,6 @@
 //! Why a server cannot show that its ledger knows every ID, and what its operator can do about it.
+//!
+//! The causes and the advice follow docs/doubt.md, where an operator looks the cause up word for word.
 
 use std::fmt;
 
@@ -9,14 +11,14 @@ pub enum Doubt {
     NothingFound,
     Promoted,
     PromotedWithoutTable,
-    /// It has given up being the primary, and no other primary has spoken to it since.
+    /// The server became a replica and then a primary again, and no other primary has announced itself in between.
     FailoverRejected,
     OtherData,
     UnknownGenerators,
     CopiedFile,
-    /// While the server was down.
+    /// The ledger file was lost while the server was down.
     LostFile,
-    /// While the server was running, which then stopped before it had written the new file.
+    /// The ledger file was lost while the server was running, and the server stopped before it had written a new one.
     LostFileInUse,
     BeforeUpgrade,
     UrlRemoved,
@@ -29,12 +31,13 @@ pub enum Doubt {
     MoveUnfinished,
 }
 
-/// What the error tells an operator to do first. The simulation does the same, and checks that the doubt ends with no
-/// repeated ID.
+/// The first way out that the error offers to an operator. The simulation follows it, and checks that the doubt ends
+/// with no repeated ID.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Advice {
-    /// Send IDGEN.RESUME, after checking that no other server can have issued since this file was last the ledger.
+    /// Check that no other server can have issued IDs since this file was last the ledger, and send IDGEN.RESUME.
     CheckAndResume,
+    /// Raise every generator above the highest ID in use, and send IDGEN.RESUME.
     RaiseAndResume,
     /// Bring the former primary back as a replica, and run `idgen-cli recover`.
     Recover,
@@ -51,7 +54,7 @@ impl Doubt {
         Cause::Doubt.error(self.to_string())
     }
 
-    /// Whether the table that this server needs is out of its reach, so that its ledger counts as failing.
+    /// Whether the doubt is about the SQL ledger's table. INFO then shows the ledger as failing.
     pub fn is_about_table(self) -> bool {
         use Doubt::*;
         matches!(

@@ -1,4 +1,5 @@
-//! Evidence from data, from a primary and from the database. It takes effect at the next `settle`.
+//! Collects evidence about ledgers from loaded data, from a primary and from the database. The evidence takes effect at
+//! the next `settle`.
 
 use super::Authority;
 use super::hand_over::HandOver;
@@ -11,7 +12,7 @@ use crate::stored::persistent_state::{Evidence, Role};
 use crate::stored::site::Site;
 
 impl Authority {
-    /// From this server's own RDB or AOF.
+    /// Notes the ledgers that this server's own RDB or AOF names.
     pub fn note_data(&mut self, ledger_versions: impl Iterator<Item = LedgerVersion>) {
         let evidence = match self.state.persistent.role {
             Role::Replica => Evidence::Primary,
@@ -27,13 +28,13 @@ impl Authority {
                     .add_earlier_ledger(ledger_version, evidence)
             {
                 self.end_reserve_generation();
-                // Its primary has not vouched for this data.
+                // This data has not come from the primary, so the primary's sync-complete marker does not cover it.
                 self.hand_over.void();
             }
         }
     }
 
-    /// From the stream of this replica's primary.
+    /// Notes the ledgers that this replica's primary names in the replication stream.
     pub fn note_stream(&mut self, ledger_versions: impl Iterator<Item = LedgerVersion>) {
         ledger_versions.for_each(|ledger_version| {
             _ = self
@@ -44,6 +45,7 @@ impl Authority {
     }
 
     pub fn note_announcement(&mut self, announcement: &Announcement, driver: &mut dyn Driver) {
+        // Only a primary that issues IDs from its local ledger has an authority to hand over.
         if !announcement
             .primary
             .is_some_and(|it| it.has_authority && !it.has_url)
@@ -61,8 +63,8 @@ impl Authority {
         &mut self.hand_over
     }
 
-    /// Data from before 2.0 names no ledger, so it counts as another's only if it has generators that this
-    /// one has never known.
+    /// Ends the check of data from before 2.0. Such data names no ledger, so it counts as another ledger's data only if
+    /// it has generators that this server's ledger has never known.
     pub fn note_checked(&mut self, has_unknown_generators: bool, driver: &mut dyn Driver) {
         self.state
             .persistent

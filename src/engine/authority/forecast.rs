@@ -1,4 +1,4 @@
-//! What a failover would do now. The answer comes from the rule itself, applied to a copy of the state.
+//! Predicts what a failover would do now, by applying the rule in `decision` to a copy of the state.
 
 use super::decision::{self, Access, Situation};
 use super::doubt::Doubt;
@@ -9,11 +9,11 @@ use crate::engine::model::settings::Settings;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Prediction {
     Issues,
-    /// It would have to reach the database, or to read the table, before it could tell.
+    /// The replica would have to reach the database, or to read the table, before it could tell.
     WaitsForTable,
-    /// `failover-skip` would end its doubt.
+    /// The replica would be in doubt, and `failover-skip` would end the doubt.
     SkipsAhead,
-    /// It would be in doubt, except for IDs that have its own node ID in them.
+    /// The replica would be in doubt, and would issue only IDs that contain its own node ID.
     IssuesWithOwnNode,
     InDoubt(Doubt),
 }
@@ -27,7 +27,7 @@ pub struct Forecast {
 }
 
 impl Forecast {
-    /// `is_synced` if the replica has all that its primary's file knows.
+    /// `is_synced` says that the replica has every record of its primary's local ledger.
     pub fn of(
         replica: &AuthorityState,
         is_synced: bool,
@@ -64,7 +64,7 @@ pub fn skips_ahead(state: &AuthorityState, doubt: Doubt, settings: &Settings) ->
     settings.failover_skip > 0 && had_authority && doubt.is_after_promotion()
 }
 
-/// Whether a server in this doubt may issue IDs that have its node ID in them.
+/// Whether a server in this doubt may issue IDs that contain its own node ID.
 pub fn issues_with_own_node(state: &AuthorityState, doubt: Doubt, settings: &Settings) -> bool {
     doubt == Doubt::Promoted && settings.has_own_node_id && state.owns_node(settings.node_id)
 }

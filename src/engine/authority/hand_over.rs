@@ -1,7 +1,10 @@
-//! A replica's proof that a FAILOVER has left it with all that its primary knew. With the file, only that
-//! passes the authority to issue on.
+//! A replica's proof that a FAILOVER has left it with every record that its primary had. With local ledgers, a promoted
+//! replica that lacks this proof is in doubt.
+//!
+//! `background/replicas.rs` has the primary's side, and explains the record sync.
 
-/// The words of `PSYNC id offset FAILOVER`, by which a primary that has become a replica promotes this server.
+/// The arguments of `PSYNC id offset FAILOVER`. In a FAILOVER, the old primary sends that command to promote this
+/// server.
 #[derive(Clone, Debug)]
 pub struct FailoverRequest {
     pub replication_id: String,
@@ -10,9 +13,9 @@ pub struct FailoverRequest {
 
 #[derive(Default)]
 pub struct HandOver {
-    /// Whether this replica has taken every record since a record sync began, or since it loaded a whole RDB.
+    /// Whether this replica has received every record since a record sync began, or since it loaded a complete RDB.
     has_all_records: bool,
-    /// The replication ID of the primary whose whole record sync it has taken, and every record since.
+    /// The replication ID in the primary's sync-complete marker. Set only while this replica has missed no record.
     sync_marker: Option<String>,
 }
 
@@ -21,7 +24,8 @@ impl HandOver {
         self.has_all_records = true;
     }
 
-    /// For the header of an RDB. If the stream goes on from a whole one, no record sync is needed.
+    /// Notes what the header of an RDB says. A replica that loads an RDB with every record, and follows the stream from
+    /// there, needs no record sync.
     pub fn note_snapshot(&mut self, has_all_records: bool) {
         self.has_all_records |= has_all_records;
     }
@@ -44,12 +48,13 @@ impl HandOver {
         self.sync_marker.as_deref() == Some(replication_id)
     }
 
-    /// This replica has missed a record, or its primary has no right to pass on.
+    /// Discards the proof, because this replica may have missed a record, or its primary has no authority to hand over.
     pub fn void(&mut self) {
         *self = Self::default();
     }
 
-    /// FAILOVER FORCE can leave the replica's `own_offset` behind.
+    /// Whether this replica has all that the old primary had. The offsets are compared because FAILOVER FORCE promotes
+    /// a replica that has not caught up. PSYNC names the first byte that its sender lacks, hence the `+ 1`.
     pub fn is_complete(&self, request: &FailoverRequest, own_offset: u64) -> bool {
         self.has_sync_marker_of(&request.replication_id) && request.offset == own_offset + 1
     }

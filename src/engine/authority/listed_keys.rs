@@ -9,11 +9,12 @@ impl Authority {
         &self.state.persistent.listed
     }
 
-    /// The part of those whose existing keys have not all been remembered yet.
+    /// The patterns among [`Self::listed`] whose existing keys have not all been remembered yet.
     pub fn newly_listed(&self) -> &ListedKeys {
         &self.state.persistent.newly_listed
     }
 
+    /// Stores the current patterns. `added` is the part of them that is new.
     pub fn keep_listed(&mut self, listed: ListedKeys, added: &ListedKeys) {
         let new = self.state.persistent.newly_listed.with(added);
         let removed = new.without(&listed);

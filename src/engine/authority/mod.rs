@@ -1,9 +1,10 @@
-//! May this server issue, and from which ledger?
+//! May this server issue IDs, and from which ledger?
 //!
-//! `decision` has the rule. [`Authority`] gathers the evidence for it, keeps that in the file so that a doubt outlasts a
-//! restart, and carries out what the rule asks for.
+//! A server that may issue IDs has the *authority*. `decision` has the rule for that. [`Authority`] gathers the
+//! evidence for the rule and carries out what the rule asks for. It saves the evidence in the ledger file, so that a
+//! doubt outlasts a restart.
 //!
-//! This folder owns the role, the doubt and the state that the file keeps of them. It may call `ports` and `model`.
+//! This folder owns the server's role, its doubt and its persistent state. It may call `ports` and `model`.
 
 mod announcing;
 mod decision;
@@ -34,39 +35,42 @@ use crate::stored::persistent_state::{Evidence, PersistentState, Role};
 use hand_over::HandOver;
 use state::{AuthorityState, Link, Promotion};
 
-/// What a decision needs to know of the other parts.
+/// What a decision needs to know from the other parts of the engine.
 #[derive(Clone, Copy)]
 pub struct AuthorityInputs {
     pub is_loading: bool,
     pub has_names: bool,
     pub has_generators: bool,
-    /// The file can be deleted while in use. This counts the times that its replacement has been sent every record.
+    /// The ledger file can be deleted while in use. This counts the losses after which the new file has been sent every
+    /// record.
     pub losses_fixed: u64,
-    /// Whether the table has every record of this server's.
+    /// Whether the table has every record that this server has.
     pub is_table_complete: bool,
 }
 
 pub struct Authority {
     state: AuthorityState,
+    /// The result of the last decision.
     access: Access,
-    /// Whether the settings have a URL. During a move, the state's link still leads to the old table.
+    /// Whether the settings have a URL. During a move this can differ from `state.link`, which leads to the old table.
     is_url_set: bool,
-    /// The standing and the `losses_fixed` that were last queued for the file, and the ticket of that write.
+    /// The persistent state and the `losses_fixed` that were last queued for the file, and the ticket of that write.
     saved: PersistentState,
     saved_losses: u64,
     saved_ticket: Ticket,
-    /// The write that notes a new table in the file. No ID comes from that table before it is synced.
+    /// The write that notes a new table in the file. No ID may come from that table until this write is synced.
+    /// Otherwise the server could crash, start without the URL, and trust a file that does not know those IDs.
     new_table_ticket: Ticket,
     hand_over: HandOver,
     announcements: u64,
     is_stopping: bool,
     reserve_generation: ReserveGeneration,
-    /// The second after this server started or changed its role.
+    /// The start of the first whole second after this server started or changed its role. Timestamp IDs begin there.
     fresh_second_ms: i64,
 }
 
 impl Authority {
-    /// `is_copy` if the file is not the one that has saved `persistent`.
+    /// `is_copy` says that the ledger file is a copy or a restored backup, and not the file that saved `persistent`.
     pub fn start(
         mut persistent: PersistentState,
         is_copy: bool,
@@ -82,7 +86,8 @@ impl Authority {
             last_file_write: driver.file().progress().last_write,
         };
         if is_copy {
-            // A copy that was only ever a table's client has nothing that the table lacks.
+            // The original file may have issued IDs since the copy was made, so it counts as an earlier ledger. But if
+            // the file only mirrored a table, the table knows all those IDs.
             let has_table = has_url || state.has_earlier_table();
             if state.persistent.is_ledger || !has_table {
                 state
@@ -93,6 +98,8 @@ impl Authority {
             state.persistent.file = LedgerId(driver.random());
             state.persistent.lineage = state.persistent.file;
         }
+        // A replica that is restarted without `replicaof` has in effect been promoted. If the server is still a
+        // replica, `Engine::start` demotes it again.
         if state.persistent.role == Role::Replica {
             state.promote(Promotion::WithoutHandOver);
         }

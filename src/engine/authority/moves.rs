@@ -1,10 +1,11 @@
 //! The engine's side of a move, which takes a primary from its table to another ledger:
 //!
-//! 1. The file notes the move. The old table stays in service while the database's thread prepares the new one.
-//! 2. Once the note is synced, that thread retires the old table, and reads all of it.
-//! 3. The file is now the ledger, and the note goes. With a URL, the file then fills the table there.
+//! 1. The file notes the move. The old table stays in service while the database's thread prepares the new table.
+//! 2. Once the note is synced, that thread retires the old table, and reads all its rows.
+//! 3. The file becomes the ledger, and the note is removed. If there is a new URL, the server then fills the table
+//!    there from the file.
 //!
-//! Every step can be done again, so after a failure or a crash the move starts over.
+//! Every step can be repeated safely, so after a failure or a crash the move starts over.
 
 use super::Authority;
 use super::state::Link;
@@ -25,7 +26,8 @@ pub fn plan_move(persistent: &PersistentState) -> Option<Move> {
 }
 
 impl Authority {
-    /// CONFIG SET has changed the URL. Only a primary whose IDs come from one table has records to move.
+    /// CONFIG SET has changed the URL. Returns the move that has to come first, if any: only a primary whose IDs come
+    /// from one table has records to move.
     pub fn change_url(
         &mut self,
         old_url: Option<&str>,
@@ -59,7 +61,8 @@ impl Authority {
             MoveProgress::Stranded => self.state.link = Link::Stranded,
             MoveProgress::NothingToCopy => self.end_move(driver),
             MoveProgress::Copied => {
-                // Evidence of another ledger may have come since the last decision, and a move must not hide that.
+                // Making the file the ledger takes over every earlier ledger. If evidence of another one has come since
+                // the last decision, that would hide a reason for doubt.
                 if !self.is_move_outdated() {
                     self.state.make_file_the_ledger();
                 }
@@ -68,14 +71,15 @@ impl Authority {
         }
     }
 
-    /// Comes before each decision.
+    /// Runs before each decision.
     pub(super) fn end_outdated_move(&mut self, driver: &mut dyn Driver) {
         if self.is_move_outdated() {
             self.end_move(driver);
         }
     }
 
-    /// Comes after each decision has been saved.
+    /// Runs after each decision has been saved. The old table may be retired only once the note of the move is on disk,
+    /// so that the server can finish the move after a crash.
     pub(super) fn allow_move_once_noted(&self, driver: &mut dyn Driver) {
         if !self.is_moving() {
             return;

@@ -43,12 +43,14 @@ impl Authority {
         self.access.has_authority()
     }
 
-    /// Whether calls wait for the table, which may know more than this server does.
+    /// Whether ledger writes go to the table, or wait until it is reached. The table may know more than this server
+    /// does.
     pub fn uses_table(&self) -> bool {
         self.state.link != Link::NoUrl && self.doubt().is_none()
     }
 
-    /// The table that takes this server's claims. A replica's only claims hand back what it won as a primary.
+    /// The table that takes this server's ledger writes. A replica writes only to release the IDs that it reserved
+    /// while it was a primary.
     pub fn table(&self) -> Option<LedgerId> {
         match (self.access, self.state.link.found()) {
             (Access::Table(id), _) => Some(id),
@@ -59,7 +61,8 @@ impl Authority {
         }
     }
 
-    /// Whether no ledger knows more than this server: its file is the ledger, or its primary's has vouched for it.
+    /// Whether no ledger knows more than this server: its file is the ledger, or its primary uses a local ledger and
+    /// has sent the sync-complete marker.
     pub fn knows_every_record(&self) -> bool {
         let has_other_ledger = self
             .state
@@ -79,7 +82,7 @@ impl Authority {
         self.state.is_ahead_of_table()
     }
 
-    /// Whether the file has been lost in use, and would not yet be taken for whole at a start.
+    /// Whether the file was lost while in use, and a restart would not yet find a complete new file.
     pub fn is_file_incomplete(&self, file: FileProgress) -> bool {
         file.losses > 0 && (self.saved_losses < file.losses || file.synced < self.saved_ticket)
     }
@@ -102,7 +105,7 @@ impl Authority {
     }
 
     pub fn check_is_primary(&self) -> Result<()> {
-        // The server itself refuses these commands only on a read-only replica.
+        // Redis refuses write commands on a replica by itself, but not with `replica-read-only no`.
         if self.is_replica() {
             return Err(Cause::ReadOnly
                 .error("a replica cannot issue IDs or change generators: use the primary"));
@@ -110,7 +113,7 @@ impl Authority {
         Ok(())
     }
 
-    /// Whether `request` may take IDs of a range that has been won already.
+    /// Whether `request` may take IDs from a range that has already been reserved.
     #[inline(always)]
     pub fn may_use_range(&self, request: &Request, of: &Definition, settings: &Settings) -> bool {
         match self.access {
@@ -134,7 +137,7 @@ impl Authority {
         }
     }
 
-    /// Whether the IDs get a node field that lets this server issue them in spite of its doubt.
+    /// Whether the IDs would contain this server's own node ID, so that it may issue them in spite of its doubt.
     fn has_own_node(&self, request: &Request, of: &Definition, settings: &Settings) -> bool {
         matches!(request.node, Node::Server(_))
             && of.limits().max_node.is_some()
@@ -146,7 +149,8 @@ impl Authority {
             .is_some_and(|doubt| forecast::issues_with_own_node(&self.state, doubt, settings))
     }
 
-    /// Whether this server's node ID would count after a promotion, if another ledger file had not used it.
+    /// Whether this server has a node ID of its own, but a server with another ledger file has used that ID. The node
+    /// ID then does not let this server issue IDs after a promotion.
     pub fn is_node_id_used_elsewhere(&self, settings: &Settings) -> bool {
         let persistent = &self.state.persistent;
         settings.has_own_node_id
@@ -163,8 +167,9 @@ impl Authority {
                 .is_some_and(|doubt| forecast::skips_ahead(&self.state, doubt, settings))
     }
 
-    /// Whether this replica has to know a FAILOVER from other promotions. With the file, a FAILOVER hands the right to
-    /// issue over. With a table, the old primary is about to hand back the reserves of its counters.
+    /// Whether this replica has to tell a FAILOVER from other promotions. With local ledgers, a FAILOVER hands the
+    /// authority over. With the SQL ledger and listed keys, the new primary waits for the old primary to release the
+    /// unused IDs of its counters.
     pub fn awaits_hand_over(&self) -> bool {
         let has_counters = !self.state.persistent.listed.is_empty();
         self.is_replica()
@@ -193,7 +198,7 @@ impl Authority {
         &self.state.persistent.earlier_ledgers
     }
 
-    /// Whether the last primary that this server has heard from could issue.
+    /// Whether the last primary that this server has heard from could issue IDs.
     pub fn primary_had_authority(&self) -> bool {
         self.state
             .persistent
@@ -201,7 +206,7 @@ impl Authority {
             .is_some_and(|it| it.has_authority)
     }
 
-    /// The table that lies at the URL, whether or not this server may use it.
+    /// The table at the URL, whether or not this server may use it.
     pub fn table_found(&self) -> Option<LedgerId> {
         match self.state.link.found() {
             Some(Found::Table(table)) => Some(table.id),
@@ -209,7 +214,7 @@ impl Authority {
         }
     }
 
-    /// How many have come from a primary since the start.
+    /// How many announcements have come from a primary since the start.
     pub fn announcements(&self) -> u64 {
         self.announcements
     }
@@ -218,7 +223,7 @@ impl Authority {
         self.state.persistent.primary.is_some()
     }
 
-    /// Whether data from before 2.0 has to be checked against the file, which is the ledger.
+    /// Whether the file is the ledger, and has yet to be checked against data from before 2.0.
     pub fn must_check_file(&self) -> bool {
         self.state.persistent.is_ledger && self.state.has_earlier_legacy_ledger()
     }

@@ -1,4 +1,4 @@
-//! Demotion, promotion, IDGEN.RESUME and the stop. Each takes effect at the next `settle`.
+//! Demotion, promotion, IDGEN.RESUME and shutdown. Each takes effect at the next `settle`.
 
 use super::decision::Access;
 use super::hand_over::FailoverRequest;
@@ -10,7 +10,7 @@ use crate::stored::identity::{LedgerId, LedgerVersion, Stage};
 use crate::stored::persistent_state::{Evidence, Role};
 
 impl Authority {
-    /// Makes every generator forget the ranges that it has won.
+    /// Makes every generator forget the ranges that it has reserved.
     pub fn end_reserve_generation(&mut self) {
         self.reserve_generation += 1;
     }
@@ -19,14 +19,16 @@ impl Authority {
         self.is_stopping = true;
     }
 
-    /// The file gives up its right here. The caller syncs that before the server goes on.
+    /// The file stops being a ledger, because the new primary will issue IDs that this file does not know. The caller
+    /// must sync that before the server goes on.
     pub fn demote(&mut self, now: Now) {
         if self.state.persistent.is_ledger && self.state.last_file_write > 0 {
             self.state
                 .persistent
                 .add_earlier_ledger(self.state.file_version(), Evidence::Own);
         }
-        // A table takes back what is left of its ranges, and the term ends after that.
+        // A server that uses the SQL ledger first releases its unused IDs. `Release` ends the reserve generation after
+        // that.
         if !matches!(self.access, Access::Table(_) | Access::Replica) {
             self.end_reserve_generation();
         }
@@ -34,19 +36,21 @@ impl Authority {
             self.state.persistent.primary = None;
         }
         self.state.persistent.is_ledger = false;
-        // A replica that is given another address keeps what it has taken from the stream.
+        // REPLICAOF on a server that is already a replica is no change of role, so its proof for a hand-over stays.
         if std::mem::replace(&mut self.state.persistent.role, Role::Replica) != Role::Replica {
             self.note_new_role(now);
         }
     }
 
+    /// `request` is there if a FAILOVER has caused the promotion.
     pub fn promote(&mut self, request: Option<FailoverRequest>, driver: &mut dyn Driver) {
         let offset = driver.replication().offset;
         let has_handed_over =
             request.is_some_and(|request| self.hand_over.is_complete(&request, offset));
         self.state
             .promote(Promotion::with_hand_over_if(has_handed_over));
-        // What this server saw as a replica may be out of date, and is no reason for doubt.
+        // What this server found at the URL as a replica may be out of date: the table may have been created since. So
+        // it looks again before it decides that it is in doubt.
         if self.table().is_none() {
             if self.state.link.found().is_some() {
                 self.state.link = Link::Connecting;
@@ -57,16 +61,19 @@ impl Authority {
         self.note_new_role(driver.now());
     }
 
-    /// IDGEN.RESUME: the operator answers for every source.
+    /// IDGEN.RESUME: the operator declares that this server's records cover every earlier ledger.
     pub fn resume(&mut self, driver: &mut dyn Driver) {
         self.state.make_file_the_ledger();
         self.state
             .persistent
             .taken_over
             .extend([self.state.file_version()]);
+        // The file gets a new identity. A table that covers the old identity then does not pass for having the records
+        // that the operator has raised.
         self.state.persistent.file = LedgerId(driver.random());
         match self.state.link.found() {
-            // A copy gets a new identity, so that the other servers can tell it from its original.
+            // The server joins an open table. Any other table is marked as left, and is then filled anew under a new
+            // identity. That lets the other servers tell a copy of a table from its original.
             Some(Found::Table(table))
                 if table.stage == Stage::Open && !self.state.is_table_a_copy() =>
             {

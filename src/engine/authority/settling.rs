@@ -10,7 +10,7 @@ use crate::engine::ports::driver::Driver;
 use crate::stored::identity::{Identity, LedgerId, LedgerVersion};
 
 impl Authority {
-    /// Decides anew, and saves and logs what has changed.
+    /// Decides again whether this server may issue IDs. Saves and logs what has changed.
     pub fn settle(
         &mut self,
         inputs: AuthorityInputs,
@@ -49,7 +49,8 @@ impl Authority {
             (Access::Doubt(_), _) => driver.notice("this server is no longer in doubt"),
             _ => {}
         }
-        // Ranges that are unique only by their node field serve no other call, and the reverse.
+        // In this doubt, the server reserves ranges that are safe only for IDs with its own node ID in them. No range
+        // may be carried into that doubt or out of it.
         if [before, access].contains(&Access::Doubt(Doubt::Promoted)) {
             self.end_reserve_generation();
         }
@@ -68,7 +69,7 @@ impl Authority {
         }
     }
 
-    /// One request is under way at most.
+    /// Does nothing while an earlier request is under way.
     fn ask_database(&mut self, request: TableRequest, driver: &mut dyn Driver) {
         let Link::Reached(found) = self.state.link.clone() else {
             return;

@@ -1,5 +1,5 @@
-//! All that decides whether a server may issue. It is a plain value, so a copy can answer what would happen if the
-//! server were promoted.
+//! The state that decides whether a server may issue IDs. It is a plain value, so a forecast can promote a copy of it
+//! and see what would happen.
 
 use crate::engine::ports::store::{Found, WriteNumber};
 use crate::stored::identity::{Identity, LedgerId, LedgerVersion, Stage};
@@ -7,16 +7,16 @@ use crate::stored::message::Announcement;
 use crate::stored::persistent_state::{EarlierLedger, Evidence, PersistentState, Role};
 use crate::stored::site::Site;
 
-/// How far the server has come with the table at its URL.
+/// How far the server has come in reaching the table at its URL.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Link {
     NoUrl,
     /// A move cannot go on, because the old table is out of reach.
     Stranded,
-    /// It does not know yet what lies at the URL.
+    /// The server does not know yet what is at the URL.
     Connecting,
     Reached(Found),
-    /// The same, and it has asked the database to make the table or to change its identity.
+    /// Like `Reached`, but the server has asked the database to create the table or to change its identity.
     SettingIdentity(Found),
 }
 
@@ -64,9 +64,9 @@ impl Promotion {
 pub struct AuthorityState {
     pub persistent: PersistentState,
     pub link: Link,
-    /// That of the table which the link has last found.
+    /// The site of the table that was last found at the URL.
     pub site: Option<Site>,
-    /// The latest claim that the file has synced.
+    /// The latest ledger write that the file has synced.
     pub last_file_write: WriteNumber,
 }
 
@@ -108,24 +108,25 @@ impl AuthorityState {
         sites.is_some_and(|(found, last)| found.is_copy_of(last))
     }
 
+    /// Remembers where the table in use is, so that a copy of it in another database can be recognised later.
     pub fn note_site(&mut self) {
         if matches!(self.link.found(), Some(Found::Table(table)) if self.can_use(table)) {
             self.persistent.site = self.site;
         }
     }
 
-    /// Whether the table has yet to say that it has all of the file's records.
+    /// Whether the file is still a ledger, because the table does not have all of the file's records yet.
     pub fn is_filling_table(&self) -> bool {
         self.link.has_url() && self.persistent.is_ledger
     }
 
-    /// Whether the file has claims or a RESUME that the table may not have been given yet.
+    /// Whether the file has ledger writes or a RESUME that the table may not have been given yet.
     pub fn is_ahead_of_table(&self) -> bool {
         let is_copied = self.persistent.taken_over.covers(self.file_version());
         self.is_filling_table() || self.last_file_write > 0 && !is_copied
     }
 
-    /// Whether this server could issue from the table, once any data from before 2.0 has been checked.
+    /// Whether this server could issue IDs from the table, once any data from before 2.0 has been checked.
     pub fn can_use(&self, table: &Identity) -> bool {
         let PersistentState {
             file,
@@ -148,8 +149,9 @@ impl AuthorityState {
             && !self.is_table_a_copy()
     }
 
-    /// Whether the IDs that a promoted replica gives under this node ID differ from every other server's, and are all
-    /// in its file. A claim in a table reaches the file later, so a crash can lose it there.
+    /// Whether a promoted replica can safely issue IDs that contain `node_id`. No other server may have used that node
+    /// ID, and this server's file must know every ID issued under it. That rules out a server that has used a table: a
+    /// reservation in a table reaches the file only later, so a crash can leave the file without it.
     pub fn owns_node(&self, node_id: u64) -> bool {
         let persistent = &self.persistent;
         persistent
@@ -161,7 +163,8 @@ impl AuthorityState {
             && !self.has_earlier_table()
     }
 
-    /// A primary that has the authority to issue answers for all that its replica has known before.
+    /// Takes in what this replica's primary says about itself. If the primary has the authority to issue IDs, its
+    /// ledger is taken to cover every ledger that the replica has known before.
     pub fn take_announcement(&mut self, announcement: &Announcement) {
         let persistent = &mut self.persistent;
         if announcement.primary.is_some_and(|it| it.has_authority) {
@@ -175,7 +178,8 @@ impl AuthorityState {
         persistent.listed = announcement.listed.clone();
         persistent.newly_listed = announcement.newly_listed.clone();
         persistent.node_users.merge(&announcement.node_users);
-        // The primary's table is the original. This replica may have an address of its own for it, such as a local proxy's.
+        // The primary's table counts as the original. This replica may reach the same table at another address, such as
+        // a local proxy's, so it keeps its own address.
         if let Some(theirs) = announcement.site {
             let own = persistent.site.filter(|own| own.table == theirs.table);
             let address = own.unwrap_or(theirs).address;

@@ -1,4 +1,5 @@
-//! After a load or a promotion, looks for the strings that ADOPT had replaced and that older data has brought back.
+//! After a load or a promotion, looks for strings that ADOPT had replaced with a generator, and that older data has
+//! brought back. INCR on such a string would repeat numbers.
 
 use crate::engine::catalog::names::Walk;
 use crate::engine::context::Context;
@@ -13,7 +14,7 @@ pub struct AdoptedStrings {
 }
 
 impl AdoptedStrings {
-    /// All is done in one step, because that comes before the first client's INCR. The load itself took far longer.
+    /// The whole walk is one step, so that it is done before the first client's INCR. The load itself took far longer.
     pub fn start_after_load(&mut self) {
         self.walk.start();
         self.step = u32::MAX as usize;
@@ -24,9 +25,9 @@ impl AdoptedStrings {
         self.step = STEP;
     }
 
-    /// Says whether there is more to do.
+    /// Returns whether there is more to do.
     pub fn step(&mut self, data: &mut Dataset, cx: &mut Context) -> bool {
-        // A replica's keys have to stay as its primary's stream expects them.
+        // A replica must not change its keys, because its primary's stream expects them as they are.
         if !cx.authority.may_replicate() || data.records.names().totals().adopted == 0 {
             self.walk.stop();
         }

@@ -1,5 +1,7 @@
-//! MULTI, scripts and RESTORE cannot be held, so the server itself waits for the ledger, as far as its
-//! [`WaitBudget`] goes.
+//! Waits in which the whole server stands still for the ledger.
+//!
+//! Redis cannot block a client inside MULTI, a script or RESTORE. So the server's thread itself waits, for as long as
+//! its [`WaitBudget`] allows.
 
 use std::time::Duration;
 
@@ -19,7 +21,8 @@ const SCRIPT_ADVICE: &str = "A script that stops at this error gets past only so
 pub struct InlineWaits {
     wait_budget: WaitBudget,
     count: u64,
-    /// Whether RESTORE has brought a record that is not synced. The source of a migration deletes its key on the reply.
+    /// Whether a command such as RESTORE has brought a record that is not synced. The record must be on disk before the
+    /// reply leaves, because the source of a migration deletes its key when it gets that reply.
     has_unsynced_arrival: bool,
     log_limit: LogLimit,
 }
@@ -34,7 +37,7 @@ impl InlineWaits {
         self.wait_budget.begin_turn();
     }
 
-    /// Returns when the call has its reply, which is a refusal if the wait has come to nothing.
+    /// Returns when the call has its reply. The reply is an error if the ledger has not answered in time.
     pub fn wait_for_call(
         &mut self,
         id: CallId,
@@ -45,7 +48,8 @@ impl InlineWaits {
         self.count += 1;
         let began = cx.now.steady;
         let name = ledger.writes.calls.name_of(id).clone();
-        // Only a GET can come while writes are paused, and what the store says might have to be replicated.
+        // While writes are paused, only a GET can get here. The GET does not wait, because an event from the store
+        // might have to be replicated, which a pause forbids.
         if !cx.driver.is_paused() {
             self.repeat(cx, |timeout, cx| {
                 advance_call(id, &name, timeout, ledger, data, cx)
@@ -91,12 +95,12 @@ impl InlineWaits {
         }
     }
 
-    /// Runs `wait` until that returns `false`, or the allowance is used up.
+    /// Runs `wait` until it returns `false`, or the wait budget is used up.
     fn repeat(&mut self, cx: &mut Context, mut wait: impl FnMut(Duration, &mut Context) -> bool) {
         while self.spend(cx, |timeout, cx| !timeout.is_zero() && wait(timeout, cx)) {}
     }
 
-    /// Gives `wait` what is left of the allowance, and charges the time that it takes.
+    /// Gives `wait` what is left of the wait budget, and charges the time that it takes.
     fn spend(
         &mut self,
         cx: &mut Context,
@@ -110,7 +114,7 @@ impl InlineWaits {
     }
 }
 
-/// Brings a call one step further; `false` if there is no progress.
+/// Takes a call one step further. Returns `false` if more waiting would not help.
 fn advance_call(
     id: CallId,
     name: &Name,
@@ -122,7 +126,8 @@ fn advance_call(
     if !ledger.writes.is_under_way(name) {
         let has_more = ledger.step(Awaited::NoOutcome, data, cx);
         ledger.writes.run_calls(name, data, cx);
-        // The other primaries may take seconds, and the whole server must not stand still for those.
+        // After a database failover, the other primaries may take seconds to write their records back. The whole server
+        // must not stand still for that long.
         if ledger.writes.waits_to_reserve(name) {
             return false;
         }
@@ -134,7 +139,8 @@ fn advance_call(
         return false;
     };
     cx.read_clock();
-    // The store's other news says why it has not run the claim.
+    // The store's other events say why it has not run the write. They have to be handled before the call is tried
+    // again.
     if matches!(outcome.kind, OutcomeKind::NotRun) {
         ledger.step(Awaited::NoOutcome, data, cx);
     }
@@ -142,7 +148,8 @@ fn advance_call(
     true
 }
 
-/// Returns once a store has come further, or at once if the engine `has_more` to do; `false` if neither is so.
+/// Returns `true` once a store has made progress, or at once if the engine `has_more` to do. Returns `false` if the
+/// store is failing, or has nothing to report within `timeout`.
 fn wait_for_store(
     has_more: bool,
     awaited: Awaited,

@@ -1,5 +1,5 @@
-//! Brings to the ledger what lies in keys although no client has called for an ID: the numbers in listed keys, and
-//! generators that have moved to another name.
+//! Finds what the ledger has to know although no client has asked for an ID: the numbers in listed keys, and generators
+//! that a command such as RENAME has moved to another key.
 //!
 //! The host reports each key that a command may have written. A walk over the whole keyspace finds the others.
 
@@ -13,26 +13,28 @@ use crate::engine::ports::store::Ticket;
 use crate::stored::name::Name;
 use crate::stored::persistent_state::ListedKeys;
 
-/// One step of the walk takes about this long, and then rests for so many times as long as it has taken.
+/// One step of the walk takes about `STEP_TIME`. The walk then rests `REST_FACTOR` times as long as the step took, so
+/// it uses a tenth of the server's time at most.
 const STEP_TIME: Duration = Duration::from_millis(1);
 const REST_FACTOR: u32 = 9;
 const SAVING_POLL: Duration = Duration::from_millis(20);
-/// No time passes during a step of the simulation, whose faults have to come between the steps of a walk too.
+/// Time stands still during a step in the simulation, so only this limit ends a step there. It is low in tests, so that
+/// faults can come in the middle of a walk.
 const MAX_PAGES_IN_STEP: usize = if cfg!(test) { 5 } else { 100 };
-/// The sighted numbers that one step writes.
+/// How many seen numbers one step writes.
 const WRITE_STEP: usize = 250;
-/// It goes no faster than the file takes the records.
+/// The search pauses while the file has this many writes to sync, so that it cannot outrun the disk.
 const MAX_UNSYNCED: u64 = 5000;
 
 #[derive(Default)]
 pub struct KeySearch {
     stage: SearchStage,
-    /// Whether another walk has to follow, because keys that the present one has passed may have changed.
+    /// Whether a walk has to begin. A running walk does not count, because keys that it has passed may have changed.
     is_wanted: bool,
     /// The patterns that were new when the walk began. Their keys are remembered even if they expire.
     new_patterns: ListedKeys,
     rests_until: Duration,
-    /// Rises while a walk gets on.
+    /// Rises with each page of keys, so that a waiting IDGEN.RESUME can see that the walk is making progress.
     progress: u64,
 }
 
@@ -41,12 +43,13 @@ enum SearchStage {
     #[default]
     Idle,
     Walking,
-    /// It has seen every key, and waits until the ledger has them, up to this write of the file.
+    /// The walk has seen every key, and waits until the ledger has what it found. The ticket is the walk's last write
+    /// to the file.
     Saving(Ticket),
 }
 
 impl KeySearch {
-    /// Every key will be looked at.
+    /// Makes sure that every key is looked at after this call.
     pub fn ask_for_walk(&mut self) {
         self.is_wanted = true;
     }
@@ -70,7 +73,8 @@ impl KeySearch {
         self.progress
     }
 
-    /// Does what is due, and says when to come again. The ledger `lacks_records` until the table has them all.
+    /// Does what is due, and returns the time of the next step. `lacks_records` says that the ledger has yet to get
+    /// some of this server's records.
     pub fn step(
         &mut self,
         lacks_records: bool,
@@ -82,7 +86,7 @@ impl KeySearch {
         }
         let file = cx.driver.file().progress();
         if file.queued - file.synced >= MAX_UNSYNCED {
-            // The file's progress causes the next turn.
+            // No timer is needed: the file's thread wakes the event loop when it has synced.
             cx.driver.file().submit(true);
             return None;
         }
@@ -90,6 +94,8 @@ impl KeySearch {
         let listed = &cx.settings.listed;
         let is_listed =
             |word: &Vec<u8>| listed.prefixes.contains(word) || listed.patterns.contains(word);
+        // Some keys may have been left out for lack of memory. If their pattern is still listed, they get another walk
+        // once there is room.
         data.seen_numbers.left_out.retain(|word, _| is_listed(word));
         if !data.seen_numbers.left_out.is_empty() && !self.is_walking() {
             self.is_wanted = data.seen_numbers.has_room(data.records.names(), cx);
@@ -155,7 +161,8 @@ impl KeySearch {
         cx: &mut Context,
     ) {
         match key_summary {
-            // A key that expires may be a daily counter that has been counting without idgen until now.
+            // A key that expires is usually a cache entry, and is not remembered. But under a new pattern, it may be a
+            // daily counter that has been counting without idgen.
             KeySummary::Number { number, expires } => {
                 if (!expires || self.new_patterns.contains(name.parts().1))
                     && needs_remembering(name, number, &mut data.records, cx)
@@ -170,7 +177,7 @@ impl KeySearch {
     }
 }
 
-/// A command may have written this key.
+/// Looks at a key that a command may have written.
 pub fn look_at(name: &Name, data: &mut Dataset, cx: &mut Context) {
     let is_counter = data.records.names().summary_of(name).is_live();
     match cx.driver.key_summary(name) {
@@ -184,7 +191,7 @@ pub fn look_at(name: &Name, data: &mut Dataset, cx: &mut Context) {
     }
 }
 
-/// Writes up to `limit` sighted numbers whose rest ends by `time`. Says whether there may be more.
+/// Writes up to `limit` of the seen numbers that are due by `time`. Returns whether there may be more.
 pub fn write_seen_numbers(
     time: Duration,
     limit: usize,
@@ -206,8 +213,8 @@ pub fn write_seen_numbers(
     true
 }
 
-/// A look at the key's state merges its generator into the name's record.
+/// Merges the generator in the key into the record of the key's name. `key_state` does that as a side effect.
 fn take_moved_generator(name: &Name, data: &mut Dataset, cx: &mut Context) {
-    // The name may be too long for a generator, and its first call says so.
+    // The key may be too long for a generator. The first call on that key gets the error.
     let (Ok(_) | Err(_)) = data.records.key_state(name, cx);
 }

@@ -1,4 +1,5 @@
-//! The work that concerns the ledger: it takes in what the stores say, and keeps them filled.
+//! Drives the background work on the ledger: handles the stores' events, and gives the stores the records that they
+//! lack.
 
 use std::time::Duration;
 
@@ -14,9 +15,9 @@ use crate::engine::ports::store::{Awaited, ReadingNumber, Row, StoreEvent};
 use crate::id::error::Cause;
 use crate::stored::name::Name;
 
-/// The news that one step takes.
+/// How many store events one step handles.
 const STEP: usize = 250;
-/// A client's claim waits behind no more updates than this.
+/// Limits the background updates that a client's ledger write can have to wait behind.
 const MAX_UPDATES_UNDER_WAY: usize = 250;
 
 #[derive(Default)]
@@ -66,7 +67,7 @@ impl LedgerWork {
         }
     }
 
-    /// Decides anew whether this server may issue.
+    /// Decides again whether this server may issue IDs.
     pub fn settle(&mut self, data: &Dataset, cx: &mut Context) {
         let before = cx.authority.access();
         let names = data.records.names();
@@ -82,7 +83,7 @@ impl LedgerWork {
         }
     }
 
-    /// The same, and waits for the file to have that. Says whether it has.
+    /// Like [`Self::settle`], and then waits for the file to sync. Returns whether it has synced within `timeout`.
     pub fn settle_and_sync(&mut self, timeout: Duration, data: &Dataset, cx: &mut Context) -> bool {
         self.settle(data, cx);
         cx.driver.file().sync(timeout)
@@ -96,18 +97,18 @@ impl LedgerWork {
         self.table_refill.wait_for_old_primary(cx.now.steady);
     }
 
-    /// When [`Self::step`] has something to do, even if no store has news.
+    /// The time at which [`Self::step`] has something to do, even if no store has an event.
     pub fn next_step(&self) -> Option<Duration> {
         self.table_refill.next_step()
     }
 
-    /// Whether the table has yet to get records that have changed outside of a claim.
+    /// Whether the table has yet to get records that have changed without a ledger write, such as remembered numbers.
     pub fn has_updates(&self, data: &Dataset, cx: &Context) -> bool {
         cx.authority.table().is_some()
             && (data.records.has_unsent() || self.writes.updates_left() > 0)
     }
 
-    /// Says when to come again.
+    /// Returns the time of the next step.
     pub fn search_keys(&mut self, data: &mut Dataset, cx: &mut Context) -> Option<Duration> {
         let lacks_records = self.key_search.is_running()
             && (self.has_updates(data, cx)
@@ -121,7 +122,7 @@ impl LedgerWork {
         self.release.start(names, &mut self.writes, cx.authority);
     }
 
-    /// For a demotion or a stop.
+    /// For a demotion or a shutdown.
     pub fn refuse_waiting_calls(&mut self, cx: &mut Context) {
         let error = Cause::Replicas
             .error("not confirmed: this server's role has changed; retry on the primary");
@@ -132,7 +133,7 @@ impl LedgerWork {
         self.writes.unblock_answered(cx);
     }
 
-    /// Does what is due, and says whether there is more to do at once.
+    /// Does what is due. Returns whether there is more to do at once.
     pub fn step(&mut self, awaited: Awaited, data: &mut Dataset, cx: &mut Context) -> bool {
         let mut taken = 0;
         while taken < STEP
@@ -167,7 +168,8 @@ impl LedgerWork {
         has_more || self.resume.is_skipping()
     }
 
-    /// Stops the server for up to `timeout`, until a store has news, and takes that in; `false` if none has come.
+    /// Stops the whole server until a store has an event, and handles the event. Returns `false` if none has come
+    /// within `timeout`.
     pub fn wait_for_event(
         &mut self,
         awaited: Awaited,
@@ -183,7 +185,8 @@ impl LedgerWork {
             .is_some()
     }
 
-    /// A server that has no table now fills its next one with every record, so it needs no updates.
+    /// Queues the changed records for the table. A server that has no table just empties the list, because it gives its
+    /// next table every record anyway.
     fn add_updates(&mut self, data: &mut Dataset, cx: &Context) {
         for _ in self.writes.updates_left()..MAX_UPDATES_UNDER_WAY {
             let Some(index) = data.records.take_unsent() else {
@@ -239,12 +242,13 @@ impl LedgerWork {
         data: &mut Dataset,
         cx: &mut Context,
     ) {
-        // A row that cannot be read is refused when its name is used.
+        // A damaged row is skipped here. A call on its generator gets the error.
         let Ok(has_everything) = data.merge_row(name, Some(row), cx) else {
             return;
         };
         let names = data.records.names();
-        // An earlier release has left a dropped name in its row, so such a row is written again.
+        // Older versions of idgen left a dropped generator's name in its row. Such a row does not count as complete, so
+        // it is written again, as a hashed tombstone.
         if let Some(index) = names.find(name.parts())
             && let Some(reading) = reading
             && has_everything

@@ -1,4 +1,5 @@
-//! Giving a ledger every record again, when it may lack some.
+//! Gives a ledger every record again when it may lack some, as after a database failover or the loss of the ledger
+//! file.
 
 use std::time::Duration;
 
@@ -12,26 +13,26 @@ use crate::engine::ports::driver::Driver;
 use crate::engine::ports::store::{BreakNumber, LedgerWrite, Presence, Proposal, ReadingNumber};
 use crate::stored::identity::LedgerId;
 
-/// The names that one step looks at. It also bounds what a client's claim waits behind.
+/// How many generators one step looks at. This also limits the copies that a client's ledger write has to wait behind.
 const TABLE_STEP: usize = 250;
 const FILE_STEP: usize = 1000;
-/// How long the old primary gets after a FAILOVER, to hand its reserves back.
+/// How long the old primary gets after a FAILOVER to release its unused IDs.
 const RELEASE_TIME: Duration = Duration::from_secs(1);
 
-/// Brings this server and the table level: it reads every row, and then proposes what the rows lack.
+/// Brings this server and the table up to date with each other: reads every row, and then writes what the rows lack.
 #[derive(Default)]
 pub struct TableRefill {
     stage: RefillStage,
     /// No reading begins before this time.
     waits_until: Option<Duration>,
     reading: ReadingNumber,
-    /// By index, whether that reading has found a row that lacks nothing.
+    /// For each generator's index, whether the current reading has found a row that lacks nothing.
     has_all_records: Vec<bool>,
     copying: Walk,
-    /// For a new table, after the records.
+    /// A new table also gets the hashed tombstones, after the records.
     hashed_tombstones: HashedTombstoneReader,
     hashed_tombstones_under_way: usize,
-    /// The table's last break, and the last one after which it has been given all that it lacked.
+    /// The table's last break, and the last break after which this server has given the table all that it lacked.
     last_break: BreakNumber,
     written_back: BreakNumber,
     /// What the database's thread has last been told.
@@ -56,7 +57,8 @@ impl TableRefill {
         self.restart();
     }
 
-    /// Lets the other primaries know how far this one has come, since they wait for that after a break.
+    /// Tells the other primaries whether this server has written its records back. After a break, they reserve no IDs
+    /// until it has.
     pub fn update_presence(&mut self, writes: &LedgerWrites, cx: &mut Context) {
         let presence = match cx.authority.access() {
             Access::Table(table) => {
@@ -80,8 +82,9 @@ impl TableRefill {
         }
     }
 
-    /// For a FAILOVER. A reading raises each counter's string to its row, and a string never goes back. So a reading
-    /// that came before the old primary's release would leave a gap in every counter.
+    /// Delays the reading after a FAILOVER. A reading raises each counter's string to the number in its row, and a
+    /// string never goes back. So a reading that came before the old primary had released its unused IDs would leave a
+    /// gap in every counter.
     pub fn wait_for_old_primary(&mut self, now: Duration) {
         self.waits_until = Some(now + RELEASE_TIME);
     }
@@ -123,10 +126,10 @@ impl TableRefill {
         self.hashed_tombstones_under_way -= 1;
     }
 
-    /// Says whether it should be called again at once.
+    /// Returns whether there is more to do at once.
     pub fn step(&mut self, names: &Names, writes: &mut LedgerWrites, cx: &mut Context) -> bool {
         self.waits_until.take_if(|time| *time <= cx.now.steady);
-        // What the file is about to confirm has to be copied too.
+        // Ledger writes that are under way in the file have to finish first, because the table needs their records too.
         if writes.has_any_in_file() || !cx.authority.may_replicate() || self.waits_until.is_some() {
             return false;
         }
@@ -151,7 +154,7 @@ impl TableRefill {
         table.read_all(self.reading);
     }
 
-    /// Gives the table the hashed tombstones that it has no row for. Says whether it should be called again at once.
+    /// Gives the table the hashed tombstones that it has no row for. Returns whether there is more to do at once.
     fn copy_hashed_tombstones(
         &mut self,
         table: LedgerId,
@@ -181,7 +184,7 @@ impl TableRefill {
         self.hashed_tombstones_under_way == 0 && self.hashed_tombstones.is_running()
     }
 
-    /// Says whether it should be called again at once.
+    /// Returns whether there is more to do at once.
     fn copy_some(&mut self, names: &Names, writes: &mut LedgerWrites) -> bool {
         if !self.has_read() || writes.copies_left() >= TABLE_STEP {
             return false;
@@ -208,7 +211,7 @@ impl FileRefill {
         self.losses_fixed
     }
 
-    /// It goes as fast as the file takes the records, since the file's progress causes a turn.
+    /// Needs no timer: the file's thread wakes the event loop after each sync, so this goes as fast as the disk allows.
     pub fn step(&mut self, records: &mut Records, driver: &mut dyn Driver) {
         let progress = driver.file().progress();
         if std::mem::replace(&mut self.losses_seen, progress.losses) != progress.losses {

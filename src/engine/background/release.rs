@@ -1,17 +1,17 @@
-//! At a planned stop or a demotion, every name gives the ledger its counts and what is left of its range.
+//! At a clean shutdown or a demotion, gives the ledger each generator's counts and releases its unused IDs.
 
 use crate::engine::authority::{Access, Authority};
 use crate::engine::catalog::names::{NameIndex, Names};
 use crate::engine::context::Context;
 use crate::engine::issue::writes::LedgerWrites;
 
-/// The names that one step looks at.
+/// How many generators one step looks at.
 const STEP: usize = 250;
 const MAX_UNDER_WAY: usize = 5000;
 
 #[derive(Default)]
 pub struct Release {
-    /// The names that it has yet to look at. `None` once the server has no ranges that it won as a primary.
+    /// The generators that have yet to be looked at. `None` while no release is running.
     left: Option<Box<dyn ExactSizeIterator<Item = NameIndex> + Send>>,
 }
 
@@ -20,8 +20,8 @@ impl Release {
         writes.drop_background_writes();
         writes.release_what_is_under_way();
         let all = names.indexes_from(0);
-        // The file takes many records several times as fast in the order of their names. To sort them would stall a
-        // server that is not stopping.
+        // The file writes many records several times as fast if they come in the order of their names. Only a shutdown
+        // sorts them, because sorting would stall a server that still has clients.
         self.left = if authority.is_stopping() && authority.access() == Access::File {
             let mut decoded: Vec<_> = all.filter(|&index| !names.is_packed(index)).collect();
             decoded.sort_by_key(|&index| names.name(index));
@@ -40,7 +40,7 @@ impl Release {
         self.left.as_ref().is_some_and(|left| left.len() > 0) || writes.upkeep() > 0
     }
 
-    /// Says whether it should be called again at once.
+    /// Returns whether there is more to do at once.
     pub fn step(&mut self, names: &mut Names, writes: &mut LedgerWrites, cx: &mut Context) -> bool {
         let mut can_go_on = || self.is_running(writes) && cx.can_write_ledger();
         if self.left.is_some() && !can_go_on() {

@@ -1,9 +1,13 @@
-//! What a primary tells its replicas besides each change. It never waits for them.
+//! What a primary sends to its replicas besides each changed record. The primary never waits for them.
 //!
-//! It announces its ledger, so that a replica can say before a failover whether it matches. With the file, it also
-//! sends every record once after it has gained the authority to issue, because the file may know more than the stream has
-//! carried. After that *record sync*, the stream and every RDB have all that the file knows. So a replica that attaches
-//! later is only sent the record sync's end, which is the primary's sync-complete marker for a FAILOVER.
+//! - An *announcement* names the primary's ledger, so that a replica can tell before a failover whether its own ledger
+//!   matches.
+//! - A *record sync* sends every record once. A primary with a local ledger does that when it gains the authority to
+//!   issue IDs, because its file may know more than the replication stream has carried.
+//! - The *sync-complete marker* ends a record sync. Only a replica that has the marker can take over in a FAILOVER.
+//!
+//! After a record sync, the stream and every RDB have all that the file knows. So a replica that attaches later needs
+//! only the marker.
 
 use std::time::Duration;
 
@@ -17,22 +21,22 @@ use crate::stored::identity::LedgerVersion;
 use crate::stored::message::{Announcement, KeyEffect, Message};
 use crate::stored::name::Name;
 
-/// A record sync pauses after each part, so that it crowds out nothing.
+/// A record sync pauses after each part, so that it does not crowd out clients or the rest of the stream.
 const PART_BYTES: usize = 32 << 10;
 const PART_PAUSE: Duration = Duration::from_millis(5);
 
-/// So few records are sent to each replica that attaches. That costs next to nothing, and also serves a replica whose RDB
-/// says nothing of idgen, because there was no generator when it was saved.
+/// Up to this many generators, the record sync is repeated for each replica that attaches. That costs next to nothing.
+/// It also covers a replica whose RDB says nothing of idgen, because there was no generator when the RDB was saved.
 const FEW_NAMES: usize = if cfg!(test) { 0 } else { 250 };
 
-/// What a failover would do now, in a word.
+/// What a failover would do now. This is the value of `idgen_failover` in INFO.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Failover {
-    /// On a primary: a replica with the same URL would serve after any promotion.
+    /// On a primary: a replica with the same URL would issue IDs after any promotion.
     Covered,
-    /// On a primary: a replica would serve only after FAILOVER.
+    /// On a primary: a replica would issue IDs only after the FAILOVER command.
     Uncovered,
-    /// On a primary: not even then, or not yet.
+    /// On a primary: not even the FAILOVER command would let a replica issue IDs yet.
     CatchingUp,
     NoReplicas,
     Replica,
@@ -58,23 +62,25 @@ impl Failover {
 
 #[derive(Default)]
 pub struct Replicas {
-    /// Until one attaches, nothing is sent.
+    /// Whether a replica has ever attached. Until then, nothing is sent.
     has_had_any: bool,
     has_warned: bool,
     announced: Option<Announcement>,
-    /// Whether the last announcement has said that a FAILOVER would hand the file's right over.
+    /// Whether the last announcement has said that this server issues IDs from its local ledger, so that a FAILOVER
+    /// would hand the authority over.
     has_offered_file: bool,
     /// Whether a record sync has begun since the authority to issue last changed, or data was last loaded.
     has_synced_records: bool,
     /// Whether the sync-complete marker has been sent since then, and since a replica last attached.
     has_sent_sync_marker: bool,
     record_sync: Walk,
-    /// A replica that takes a full sync may have missed a DROP, and no RDB has the dropped names. So it is sent every hashed tombstone.
+    /// A replica that needs a full sync may have missed a DROP, and no RDB lists the dropped generators. So the replica
+    /// is sent every hashed tombstone.
     hashed_tombstones: HashedTombstoneReader,
     /// The server's count of full syncs, as of the last time that the hashed tombstones reached every replica.
     full_syncs: Option<u64>,
     next_part_at: Duration,
-    /// On a replica: how many announcements had come, and under which replication ID, when that was last looked at.
+    /// On a replica: the count of announcements when the latest one was noticed, and the replication ID at that time.
     heard: Option<(u64, String)>,
 }
 
@@ -91,7 +97,8 @@ impl Replicas {
         let full_syncs = Some(driver.full_syncs());
         if self.full_syncs != full_syncs {
             self.hashed_tombstones.start();
-            // A replica whose RDB has yet to be made would miss what is sent now.
+            // A replica whose RDB has yet to be made would miss what is sent now. So while one is syncing, the count is
+            // not noted, and the tombstones are sent again when that replica comes online.
             self.full_syncs = full_syncs.filter(|_| !replication.has_syncing_replica);
         }
         if !(self.has_warned || authority.has_url()) && replication.replicas > 0 {
@@ -105,7 +112,8 @@ impl Replicas {
         }
     }
 
-    /// After a load or a change of role, this server may know what its stream has not carried.
+    /// Makes the server send everything again. After a load or a change of role, it may know records that its stream
+    /// has not carried.
     pub fn forget_announced(&mut self) {
         self.announced = None;
         self.has_synced_records = false;
@@ -113,8 +121,8 @@ impl Replicas {
         self.hashed_tombstones.start();
     }
 
-    /// For a demotion. Says whether the replicas have last heard that this server issues from its file. The target of
-    /// a FAILOVER would then go on from its own file.
+    /// For a demotion. Returns whether the replicas have last heard that this server issues IDs from its local ledger.
+    /// If so, the target of a FAILOVER would go on from its own file.
     pub fn take_file_offer(&mut self) -> bool {
         self.forget_announced();
         std::mem::take(&mut self.has_offered_file)
@@ -157,8 +165,9 @@ impl Replicas {
         (failover, forecast)
     }
 
-    /// A primary that runs idgen announces itself to each replica that attaches. Another primary has another
-    /// replication ID, so what an earlier primary has announced does not count for it.
+    /// Whether the current primary has announced itself, as a primary that runs idgen does to each replica that
+    /// attaches. An announcement from an earlier primary does not count, and its different replication ID gives it
+    /// away.
     fn has_heard_from_primary(&self, authority: &Authority, driver: &dyn Driver) -> bool {
         authority.has_heard_of_primary()
             && self.heard.as_ref().is_none_or(|(announcements, id)| {
@@ -166,7 +175,8 @@ impl Replicas {
             })
     }
 
-    /// Comes in the turn after an announcement, since a replica takes its primary's ID only after a full sync's load.
+    /// Runs in the turn after an announcement. In a full sync the announcement is part of the RDB, and the replica
+    /// takes its primary's replication ID only after it has loaded that.
     pub fn note_announcements(&mut self, cx: &Context) {
         let announcements = cx.authority.announcements();
         if self
@@ -178,7 +188,7 @@ impl Replicas {
         }
     }
 
-    /// Sends what is due, and says when to come again.
+    /// Sends what is due, and returns the time of the next step.
     pub fn send(&mut self, names: &Names, cx: &mut Context) -> Option<Duration> {
         if !self.has_had_any || cx.authority.is_replica() {
             return None;
@@ -236,7 +246,8 @@ impl Replicas {
     }
 
     fn send_part(&mut self, names: &Names, cx: &mut Context) {
-        // The walk moves only when the part is out, so that a panic cannot lead to a sync-complete marker.
+        // The walk advances only after the whole part has been sent. Otherwise a panic could skip records, and the
+        // sync-complete marker would still follow.
         let mut walk = self.record_sync.clone();
         let mut bytes = 0;
         while bytes < PART_BYTES
@@ -254,14 +265,15 @@ impl Replicas {
     }
 }
 
-/// Gives about the bytes that it takes in the stream.
+/// Returns roughly how many bytes the message takes in the stream.
 fn send(name: Option<&Name>, message: &Message, cx: &mut Context) -> usize {
     let message = message.encode();
     cx.driver.replicate(name, &message, Audience::Replicas);
     32 + name.map_or(0, |name| name.as_bytes().len()) + message.len()
 }
 
-/// A file's mark moves with each claim, and each record carries it anyway.
+/// Compares two announcements, but ignores a file's write number. That number rises with each ledger write, and each
+/// replicated record carries it anyway.
 fn says_the_same(last: &Announcement, next: &Announcement) -> bool {
     let is_same_ledger = |(a, b): (LedgerVersion, LedgerVersion)| a.is_same_ledger(b);
     (last.primary, &last.taken_over) == (next.primary, &next.taken_over)

@@ -1,4 +1,5 @@
-//! IDGEN.RESUME, and the bet of `failover-skip`: every generator moves on, and then the doubt ends.
+//! IDGEN.RESUME, which the setting `failover-skip` also runs. Every generator first skips ahead if SKIP is given, and
+//! then the doubt ends.
 
 use std::time::Duration;
 
@@ -17,9 +18,9 @@ use crate::stored::message::KeyEffect;
 use crate::stored::name::Name;
 
 const STEP: usize = 500;
-/// It goes no faster than the file takes the records.
+/// Skipping pauses while the file has this many writes to sync, so that it cannot outrun the disk.
 const MAX_UNSYNCED: u64 = 2000;
-/// A remembered number skips no more than a plain sequence does, which is a tenth of its IDs.
+/// A remembered number skips no further than a plain sequence can, which is a tenth of all its IDs.
 const MAX_REMEMBERED_SKIP: u64 = i64::MAX as u64 / 10;
 
 #[derive(Default)]
@@ -30,9 +31,9 @@ pub struct Resume {
     skipped: u64,
     callers: Vec<CallId>,
     deadline: Duration,
-    /// That of the walk of listed keys, when it was last looked at.
+    /// The progress of the walk over listed keys, when it was last looked at.
     search_progress: u64,
-    /// So that a `failover-skip` that has been refused is not sent again in every turn.
+    /// Keeps a `failover-skip` that has been refused from being tried again in every turn.
     has_refused_skip: bool,
     /// The reply of the last RESUME that has ended, for a caller that could not be blocked.
     last_reply: Option<Result<Answer>>,
@@ -46,12 +47,13 @@ enum ResumeStage {
     Waiting,
     /// Each generator skips this many IDs.
     Skipping(Walk, u64),
-    /// The doubt has ended, and that has yet to be durable, up to this write of the file.
+    /// The doubt has ended, but that is not durable yet. The ticket is the file's write to wait for, once it is known.
     Saving(Option<Ticket>),
 }
 
 impl Resume {
-    /// A repeated command joins the one that is under way, so that it does not skip twice.
+    /// A client that gets TRYAGAIN repeats its RESUME SKIP. The repeated command joins the one that is under way, so
+    /// that the generators do not skip twice.
     pub fn ask(&mut self, skip: u64, cx: &Context) -> Result<()> {
         require!(
             skip <= self.skipped || !matches!(self.stage, ResumeStage::Saving(_)),
@@ -91,7 +93,7 @@ impl Resume {
         self.callers.push(id);
     }
 
-    /// When its callers have waited too long since its last step.
+    /// The time at which the blocked callers get an error. Each step of progress moves it back.
     pub fn deadline(&self) -> Option<Duration> {
         (!self.callers.is_empty()).then_some(self.deadline)
     }
@@ -102,8 +104,9 @@ impl Resume {
         }
     }
 
-    /// Work that has begun goes on without its callers. A RESUME that is still waiting ends, because it must not
-    /// end a doubt that comes later, which its caller has never seen.
+    /// Answers the callers with an error, and returns that error. A RESUME that has begun to change generators goes on
+    /// without its callers. A RESUME that is still waiting is cancelled. Otherwise it could end a later doubt, which
+    /// the operator has never seen.
     pub fn give_up(&mut self, cx: &mut Context) -> Error {
         let is_waiting = matches!(self.stage, ResumeStage::Waiting);
         let refusal = if is_waiting && cx.authority.doubt().is_some() && cx.is_store_usable() {
@@ -134,7 +137,7 @@ impl Resume {
         };
     }
 
-    /// Goes on as far as it can. Says whether it has just moved the last generator, and ended the doubt.
+    /// Goes on as far as possible. Returns whether this step has moved the last generator and ended the doubt.
     pub fn step(
         &mut self,
         is_table_complete: bool,
@@ -182,6 +185,8 @@ impl Resume {
             return;
         }
         if self.wanted_skip > 0 {
+            // SKIP has to raise every listed key, so it waits for the walk that finds them. The callers do not time out
+            // while that walk makes progress.
             if std::mem::replace(&mut self.search_progress, search.progress()) != search.progress()
             {
                 self.deadline = cx.now.steady + cx.settings.timeout;
@@ -206,7 +211,7 @@ impl Resume {
     }
 
     fn skip_some(&mut self, records: &mut Records, cx: &mut Context) -> bool {
-        // The walk moves only when the step is done, so that a panic leaves no generator behind.
+        // The walk advances only when the whole step is done, so that a panic cannot make it pass over a generator.
         let ResumeStage::Skipping(mut walk, ids) = self.stage.clone() else {
             return false;
         };
@@ -242,7 +247,7 @@ impl Resume {
     }
 }
 
-/// OK means that the server serves, so a ledger that fails is an error here too.
+/// The reply on a server that is not in doubt. OK promises that the server issues IDs, so a failing ledger is an error.
 pub fn reply_without_doubt(cx: &mut Context) -> Result<Answer> {
     if cx.is_store_usable() && cx.may_reserve() {
         Ok(Answer::Ok)

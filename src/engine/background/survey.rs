@@ -1,4 +1,4 @@
-//! A slow walk over the names, for the figures in INFO that no single call keeps up to date.
+//! A slow walk over all generators, for the figures in INFO that no single call keeps up to date.
 
 use std::time::Duration;
 
@@ -8,25 +8,26 @@ use crate::engine::counters::{ByPattern, add_to_pattern};
 use crate::id::calendar::DAY_MS;
 
 const STEP: usize = 500;
-/// A walk decodes every quiet name. So that frequent INFO calls cannot keep the server walking, it rests after
-/// each walk: this long for each step that the walk has had.
+/// A walk decodes every packed generator, so frequent INFO calls must not keep the server walking. After a walk, the
+/// survey rests this long for each step of that walk.
 const REST_FOR_STEP: Duration = Duration::from_millis(30);
 
-/// A walk finds the generators that time alone brings near their end within this span. Every other way there changes
-/// the generator's record, which is noticed at once. So the count is up to date until this span has passed.
+/// A walk notes the generators that could come near their end within this span, just by the passing of time. Any other
+/// way of coming near the end changes the generator's record, which is noticed at once. So one walk keeps
+/// `generators_near_end` correct for this long.
 const FORESIGHT_MS: i64 = 30 * DAY_MS;
-/// The endangered generators that one report looks at.
+/// How many of those generators one INFO call examines at most.
 const MAX_EXAMINED: usize = 2000;
 
 #[derive(Clone, Default)]
 pub struct SurveyTotals {
-    /// Until when the walk has looked ahead. `None` before the first walk, and once a load has outdated it.
+    /// The time up to which the walk has looked ahead. `None` before the first walk, and after `start_over`.
     foreseen_until_ms: Option<i64>,
     /// The protected counters that this process has written, and whose keys are gone.
     pub gone: ByPattern,
 }
 
-/// Whether a step looks for keys that are gone. One that runs inside INFO must open none.
+/// Whether a step counts the keys that are gone. A step that runs inside INFO must not open any key.
 #[derive(Clone, Copy, PartialEq)]
 pub enum GoneKeys {
     Count,
@@ -38,13 +39,14 @@ pub struct Survey {
     walk: Walk,
     so_far: SurveyTotals,
     found: SurveyTotals,
-    /// Whether somebody has asked since the last walk ended, and when the next may begin.
+    /// Whether INFO has asked for a walk since the last walk ended.
     is_wanted: bool,
+    /// No walk that INFO has asked for begins before this time.
     rests_until: Duration,
 }
 
 impl Survey {
-    /// What the last whole walk has found.
+    /// What the last complete walk has found.
     pub fn found(&self) -> &SurveyTotals {
         &self.found
     }
@@ -66,7 +68,7 @@ impl Survey {
         is_current.then(|| names.count_near_end(cx.clock(), MAX_EXAMINED))
     }
 
-    /// For when the last walk's findings no longer hold.
+    /// Begins a new walk at once, because the last walk's totals are out of date.
     pub fn start_over(&mut self) {
         self.found.foreseen_until_ms = None;
         self.start();
@@ -77,7 +79,7 @@ impl Survey {
         self.so_far = SurveyTotals::default();
     }
 
-    /// Asks for another walk. One over a few names is done at once, so that its findings are current.
+    /// Asks for another walk. With few generators, the walk is done at once, so that INFO shows current figures.
     pub fn ask(&mut self, names: &mut Names, cx: &mut Context) {
         self.is_wanted = true;
         if names.len() <= STEP {

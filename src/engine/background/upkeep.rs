@@ -1,4 +1,5 @@
-//! Gives the ledger the counts of busy names, and the reserves of quiet ones: oldest first, and few at a time.
+//! Writes the counts of busy generators to the ledger, and releases the unused IDs of idle generators. It takes the
+//! oldest first, and only a few at a time.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -11,18 +12,18 @@ use crate::engine::issue::writes::{BackgroundWrite, LedgerWrites};
 use crate::stored::name::Name;
 
 const TICK: Duration = Duration::from_millis(250);
-/// So 200 a second.
+/// That is 200 ledger writes a second.
 const ROWS_IN_TICK: usize = 50;
-/// How long a name's counts gather.
+/// How long a generator's counts gather before they are written.
 const COUNT_TICKS: Tick = 2;
-/// The names that one step looks at. Most have nothing to write after a change of role.
+/// How many generators one step looks at. After a change of role, most of them have nothing to write.
 const MAX_LOOKS: usize = 2000;
-/// No more is added while so many wait for the ledger.
+/// No writes are added while this many are waiting for the ledger.
 const MAX_UNDER_WAY: usize = 200;
 
 #[derive(Default)]
 pub struct Upkeep {
-    /// The names that may have a range, each with a time at which it was in use. The earliest comes first.
+    /// The generators that may have a reserve, each with a time at which it was in use. The earliest comes first.
     watched: BinaryHeap<Reverse<(Tick, NameIndex)>>,
     next_step_at: Duration,
 }
@@ -39,7 +40,8 @@ pub fn count_lag(names: &Names, cx: &Context) -> Duration {
     }
 }
 
-/// Comes before a name can be used after a time with no turn.
+/// Must run before a call uses a generator. After a long time with no background work the tick is stale, and the
+/// generator would look idle right after its use.
 pub fn set_clock(names: &mut Names, now: Duration) {
     names.set_tick(ticks_in(now));
 }
@@ -71,7 +73,7 @@ impl Upkeep {
         cx: &Context,
     ) {
         let now = ticks_in(cx.now.steady);
-        // One more tick, since a use can come at the end of its own.
+        // One tick is added, because the use may have come at the very end of its tick.
         let idle_at = |used_at: Tick| Some(used_at + ticks_in(cx.settings.idle?) + 1);
         let mut rows = 0;
         for _ in 0..MAX_LOOKS {
@@ -111,7 +113,7 @@ impl Upkeep {
                 writes.add_background_write(&name, BackgroundWrite::Counts);
                 rows += 1;
             }
-            // A release can fail, so a name is watched until it is seen to have no range.
+            // A release can fail, so a generator stays watched until it is seen to have no reserve.
             let since = if is_idle { now } else { *used_at };
             if generator.has_range() && !names.set_watched(index, true) {
                 self.watched.push(Reverse((since, index)));

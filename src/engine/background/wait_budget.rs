@@ -1,14 +1,16 @@
-//! How long the server itself may wait for the ledger, as it must for MULTI and scripts.
+//! Limits how long the whole server may wait for the ledger, as it must for MULTI and scripts.
 
 use std::time::Duration;
 
-/// Waits that come to nothing take at most one part in so many of the server's time.
+/// Waits that end with no answer take at most `1 / SHARE` of the server's time. So clients that keep repeating a script
+/// cannot freeze the server while the ledger is slow.
 const SHARE: u32 = 10;
 
 #[derive(Default)]
 pub struct WaitBudget {
-    /// In the present turn, which `timeout-ms` bounds.
+    /// The time waited in the current turn of the event loop. `timeout-ms` limits it.
     waited: Duration,
+    /// No wait is allowed before this time.
     resting_until: Duration,
 }
 

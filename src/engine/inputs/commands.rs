@@ -23,7 +23,8 @@ impl Engine {
         }
     }
 
-    /// Any command that writes. `None` if the driver has held its client, which it releases later.
+    /// Runs a command that writes. Returns `None` if the client has been blocked, and gets its reply through
+    /// [`Driver::unblock`].
     pub fn call(&mut self, call: Call, driver: &mut dyn Driver) -> Option<Result<Answer>> {
         if let Err(error) = self.authority.check_is_primary() {
             return Some(Err(error));
@@ -49,10 +50,12 @@ impl Engine {
         reply
     }
 
-    /// Counts IDs as they leave, so that those of a client that has gone are not counted.
+    /// Counts IDs when they are sent, so that IDs are not counted if their blocked client has disconnected.
     pub fn note_sent(&mut self, ids: &PendingIds) {
         let names = self.data.records.names_mut();
         let generator = &mut names.decode(ids.index).generator;
+        // The generator may have been dropped and created again while the reply waited. The new one must not count
+        // these IDs.
         let is_theirs = |incarnation| Some(incarnation) == ids.incarnation;
         if generator.record().incarnations().any(is_theirs) {
             generator.count(&ids.issued);
@@ -61,7 +64,7 @@ impl Engine {
         names.note_issued(ids.issued.ids);
     }
 
-    /// IDGEN.RESUME. `None` if the driver has held its client.
+    /// IDGEN.RESUME. Returns `None` if the client has been blocked.
     pub fn resume(
         &mut self,
         skip: u64,
@@ -101,7 +104,8 @@ impl Engine {
         recovery::check_sender(&page.sender, &self.authority)
     }
 
-    /// IDGEN.RECOVER. The last page ends the doubt, as [`Self::resume`] does. `None` if the driver has held its client.
+    /// IDGEN.RECOVER. The last page ends the doubt, as [`Self::resume`] does. Returns `None` if the client has been
+    /// blocked.
     pub fn recover(
         &mut self,
         page: &RecordPage,

@@ -12,7 +12,8 @@ impl Engine {
         if *self.patterns.set() != settings.listed {
             self.data.strings.start_walk();
         }
-        // Other primaries may have given higher numbers of the keys that are left.
+        // A pattern has been removed, so its strings are about to be raised one last time. Other primaries may have
+        // issued higher numbers for those keys, so the table is read again first.
         if !self.patterns.set().without(&settings.listed).is_empty() {
             self.ledger.refill_table();
         }
@@ -26,8 +27,8 @@ impl Engine {
         driver.ask_for_turn();
     }
 
-    /// CONFIG SET has changed the URL from `old_url`. Gives the move that has to come first, if there is one. The driver
-    /// hands both to the database's thread, and then calls [`Self::finish_url_change`].
+    /// CONFIG SET has changed the URL from `old_url`. Returns the move that has to come first, if there is one. The
+    /// caller hands the new URL and the move to the database's thread, and then calls [`Self::finish_url_change`].
     pub fn change_url(
         &mut self,
         old_url: Option<&str>,
@@ -37,8 +38,8 @@ impl Engine {
         self.authority.change_url(old_url, has_url, driver)
     }
 
-    /// The file has noted a move before CONFIG SET replies, because a CONFIG REWRITE may follow at once. A crash would
-    /// then leave no trace of the old URL.
+    /// Syncs the note of a move before CONFIG SET replies. A CONFIG REWRITE may follow at once, and without the note, a
+    /// crash would then leave no trace of the old URL.
     pub fn finish_url_change(&mut self, driver: &mut dyn Driver) {
         driver.ask_for_turn();
         let cx = &mut Context::new(&self.settings, &mut self.authority, driver);

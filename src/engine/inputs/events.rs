@@ -10,7 +10,7 @@ use crate::engine::counters::SeenNumbers;
 use crate::engine::ports::driver::Driver;
 
 impl Engine {
-    /// For records and evidence from outside.
+    /// Runs `input`, which hands over records or evidence from an RDB, an AOF, the replication stream or RESTORE.
     pub fn receive<R>(
         &mut self,
         driver: &mut dyn Driver,
@@ -28,7 +28,8 @@ impl Engine {
         cx.driver.ask_for_turn();
         if !(cx.authority.is_replica() || cx.authority.uses_table()) {
             self.inline_waits.note_arrival();
-            // One sync at the end of the turn does for all, unless a reply could leave before that.
+            // One sync at the end of the turn covers all of the turn's records, unless a reply could leave before that
+            // sync.
             if cx.driver.may_reply_at_once() {
                 self.inline_waits.sync_arrivals(&mut cx);
             }
@@ -47,7 +48,8 @@ impl Engine {
                     .note_attached(self.data.records.names(), &self.authority, driver)
             }
             ServerEvent::LoadBegan(source) => {
-                // A load of its own disk, as by DEBUG RELOAD, takes no record away from a replica.
+                // A full sync voids the replica's proof for a hand-over. A load from its own disk, as by DEBUG RELOAD,
+                // does not, because the replica misses no record.
                 if source == LoadSource::Primary {
                     self.authority.hand_over().void();
                 }
@@ -91,7 +93,9 @@ impl Engine {
         } else {
             ledger.settle_and_sync(cx.settings.timeout, data, cx) && access == Access::File
         };
-        // The replica would issue beside this server's table, or beside its file after a crash.
+        // The target of a FAILOVER is about to issue IDs from its own file. That would repeat IDs if this server has
+        // switched to a table since its last announcement. It would also repeat IDs if this server crashed before its
+        // file had noted the demotion, and came back as a primary.
         if has_offered_file && !may_hand_over {
             cx.driver.warn(
                 "the ledger has just changed, or cannot note that this server has become a replica, so a FAILOVER \
@@ -115,7 +119,8 @@ impl Engine {
         ledger.release.stop(&mut ledger.writes);
         data.strings.start_walk();
         ledger.settle(data, cx);
-        // With no table, this file is all that a later IDGEN.RESUME can go on from.
+        // With no table, a later IDGEN.RESUME has only this file to go on from. So the records that came from the old
+        // primary must be on disk.
         if !cx.authority.has_url() {
             cx.driver.file().sync(cx.settings.timeout);
         }
@@ -130,7 +135,8 @@ impl Engine {
             let has_unknown = data.records.has_loaded_unknown_generators();
             cx.authority.note_checked(has_unknown, cx.driver);
         }
-        // The evidence goes to the file before the records, which would hide it after a crash.
+        // The evidence for a doubt goes to the file before the loaded records do. After a crash in between, a file with
+        // only the records would seem to have known those generators all along.
         ledger.settle(data, cx);
         data.records.end_load(cx.driver);
         data.strings.start_walk();

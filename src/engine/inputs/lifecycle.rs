@@ -24,7 +24,7 @@ use crate::engine::model::settings::Settings;
 use crate::engine::ports::driver::Driver;
 use crate::engine::ports::store::Awaited;
 
-/// How long a shutdown waits for the table to take back what is unused.
+/// How long a shutdown waits for the table while it releases unused IDs.
 const STOP_TIMEOUT: Duration = Duration::from_secs(2);
 
 impl Engine {
@@ -71,14 +71,15 @@ impl Engine {
         engine
     }
 
-    /// Comes before [`Self::stop`], while the driver can still look at keys.
+    /// Writes the seen numbers that are still pending. Runs before [`Self::stop`], while the driver can still look at
+    /// keys.
     pub fn remember_last_numbers(&mut self, driver: &mut dyn Driver) {
         self.authority.stop();
         let cx = &mut Context::new(&self.settings, &mut self.authority, driver);
         key_search::write_seen_numbers(Duration::MAX, usize::MAX, &mut self.data, cx);
     }
 
-    /// Gives the ledger the counts and what is unused, so that the next start leaves no gap.
+    /// Gives the ledger the counts and releases the unused IDs, so that the next start leaves no gap.
     pub fn stop(&mut self, driver: &mut dyn Driver) {
         self.authority.stop();
         let cx = &mut Context::new(&self.settings, &mut self.authority, driver);

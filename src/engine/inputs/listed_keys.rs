@@ -27,7 +27,7 @@ impl Engine {
         }
     }
 
-    /// The command has run. An error takes the place of its reply.
+    /// The server's own command has run. An error from here replaces that command's reply.
     pub fn end_write(
         &mut self,
         name: &Name,
@@ -47,7 +47,7 @@ impl Engine {
         result
     }
 
-    /// A client that was held before its command has had its reply, so the name's next call may run.
+    /// A client that was blocked before its command has had its reply, so the next call for the same key may run.
     pub fn end_blocked_write(&mut self, name: &Name, driver: &mut dyn Driver) {
         let writes = &mut self.ledger.writes;
         writes.calls.note_written(name);
@@ -60,7 +60,7 @@ impl Engine {
     }
 
     /// A transaction is about to wait for the ledger, and has queued these further increments, each with its amount.
-    /// Their claims go out now, so that all of them share one write.
+    /// Their reservations go out now, so that they all share one write to the ledger.
     pub fn reserve_in_advance(&mut self, increments: &[(Name, u64)], driver: &mut dyn Driver) {
         let cx = &mut Context::new(&self.settings, &mut self.authority, driver);
         if cx.authority.has_authority() && cx.is_store_usable() && cx.may_reserve() {
@@ -72,7 +72,7 @@ impl Engine {
         }
     }
 
-    /// Any other command may have written these keys, such as MSET or RENAME.
+    /// Looks at keys that some other command, such as MSET or RENAME, may have written.
     pub fn look_at_keys(&mut self, names: impl Iterator<Item = Name>, driver: &mut dyn Driver) {
         let cx = &mut Context::new(&self.settings, &mut self.authority, driver);
         if cx.authority.may_replicate() {

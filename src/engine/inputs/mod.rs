@@ -34,10 +34,11 @@ use crate::engine::model::settings::Settings;
 use crate::engine::ports::store::Move;
 use crate::stored::persistent_state::PersistentState;
 
-/// How long a load or a shutdown waits for one commit of the file. No client is being served then.
+/// How long a load or a shutdown waits for one commit of the file. It can be long, because no client's command runs
+/// then.
 const LONG_TIMEOUT: Duration = Duration::from_secs(30);
 
-/// What the file held at the start.
+/// What the ledger file held at the start.
 pub struct Saved {
     pub names: Names,
     pub hashed_tombstones: HashedTombstones,
@@ -47,8 +48,8 @@ pub struct Saved {
 }
 
 impl Saved {
-    /// The move that a stop or a crash has interrupted, with the URL of its old table. A copy of the file may be from
-    /// long ago, so it takes no move up again.
+    /// The move that a shutdown or a crash has interrupted, with the URL of its old table. A copy of the file may be
+    /// from long ago, so its move is not continued.
     pub fn unfinished_move(&self) -> Option<(&str, Move)> {
         let note = self
             .persistent
@@ -61,7 +62,7 @@ impl Saved {
 
 pub enum ServerEvent {
     Demoted,
-    /// With the request of the FAILOVER that has caused it, if one has.
+    /// The request is there if a FAILOVER has caused the promotion.
     Promoted(Option<FailoverRequest>),
     ReplicaOnline,
     LoadBegan(LoadSource),
@@ -73,13 +74,14 @@ pub enum ServerEvent {
     KeysMoved,
 }
 
-/// A driver gives it inputs, in this order:
+/// The whole engine. The host or the simulation gives it inputs, in this order:
 ///
 /// 1. [`Self::start`].
 /// 2. Whatever the server does, as it happens. A client's command tries [`Self::fast_path`], and otherwise makes a
-///    [`Self::call`]. IDs that were an answer go to [`Self::note_sent`] as they leave.
-/// 3. Before the server's loop sleeps, [`Self::begin_next_turn`]. If the engine has asked for the turn, a store has
-///    news or the time is up, [`Self::work`] and [`Self::time_out`] come before that. Then step 2 again.
+///    [`Self::call`]. When the IDs in a call's answer are sent to the client, they go to [`Self::note_sent`].
+/// 3. Before the server's event loop sleeps, [`Self::begin_next_turn`]. [`Self::work`] and [`Self::time_out`] come
+///    before that if the engine has asked for a turn, a store has an event, or the time that they returned has come.
+///    Then step 2 again.
 /// 4. [`Self::stop`].
 pub struct Engine {
     settings: Settings,

@@ -25,29 +25,31 @@ impl Engine {
         &self.settings
     }
 
-    /// What `incr-prefixes` and `incr-keys` are to show. Those that are being left are served too.
+    /// The patterns that CONFIG GET shows in `incr-prefixes` and `incr-keys`. A pattern that has just been removed is
+    /// not among them, although its keys stay listed for a while.
     pub fn patterns_set(&self) -> &ListedKeys {
         self.patterns.set()
     }
 
-    /// Whether more names are about to come from the table.
+    /// Whether more generators are about to come from the table.
     pub fn is_reading_table(&mut self, driver: &mut dyn Driver) -> bool {
         let mut cx = Context::new(&self.settings, &mut self.authority, driver);
         self.ledger.has_unread_table(&cx) && cx.is_store_usable()
     }
 
-    /// Whether more names are about to come from a walk over the keys.
+    /// Whether more generators or remembered keys are about to come from a walk over the keys.
     pub fn is_walking_keys(&mut self, driver: &mut dyn Driver) -> bool {
         let mut cx = Context::new(&self.settings, &mut self.authority, driver);
         self.ledger.key_search.is_walking() && cx.is_store_usable() && !cx.driver.is_paused()
     }
 
-    /// Whether the host has to report keys that RENAME and its like write, listed or not.
+    /// If there is any generator, the host has to report every key that RENAME and similar commands write, listed or
+    /// not.
     pub fn has_generators(&self) -> bool {
         self.data.records.names().totals().generators > 0
     }
 
-    /// What an RDB says of itself; `None` while there is no generator and no remembered number.
+    /// The header for an RDB. `None` while there is no generator and no remembered number.
     pub fn snapshot_header(&self) -> Option<Announcement> {
         let has_records = self.data.records.names().totals().in_use() > 0;
         has_records.then(|| self.authority.announcement(&self.settings))
@@ -76,7 +78,7 @@ impl Engine {
         let totals = names.totals();
         let left_out = &self.data.seen_numbers.left_out;
         if !left_out.is_empty() {
-            // There may be room again, and no event tells of a new `maxmemory`.
+            // No event tells of a higher `maxmemory`, so INFO makes the key search check whether there is room again.
             cx.driver.ask_for_turn();
         }
         Report {

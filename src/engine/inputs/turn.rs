@@ -17,7 +17,7 @@ use crate::stored::name::Name;
 const PAUSE_POLL: Duration = Duration::from_millis(10);
 
 impl Engine {
-    /// Does what is due, and says when to come again.
+    /// Does what is due, and returns the time at which to call again.
     pub fn work(&mut self, driver: &mut dyn Driver) -> Option<Duration> {
         let cx = &mut Context::new(&self.settings, &mut self.authority, driver);
         let Self { ledger, data, .. } = self;
@@ -34,7 +34,7 @@ impl Engine {
         self.replicas.note_announcements(cx);
         let mut has_more = self.adopted_strings.step(data, cx);
         let next_search = ledger.search_keys(data, cx);
-        // A generator that has moved is in the file before the reply to its RENAME leaves.
+        // If RENAME has moved a generator, its new record must be on disk before the reply to the RENAME leaves.
         if data.records.has_seeded() {
             self.inline_waits.note_arrival();
             self.inline_waits.sync_arrivals(cx);
@@ -46,7 +46,7 @@ impl Engine {
         has_more |= ledger.step(Awaited::Anything, data, cx);
         has_more |= self.step_strings(driver);
 
-        // That step may have changed the settings.
+        // `step_strings` may have changed the settings.
         let cx = &mut Context::new(&self.settings, &mut self.authority, driver);
         let records = &mut self.data.records;
         has_more |= records.apply_some_hashed_tombstones(cx);
@@ -62,7 +62,7 @@ impl Engine {
         next_steps.into_iter().flatten().min()
     }
 
-    /// Says whether there is more to do at once.
+    /// Raises the strings of listed keys that are behind their generators. Returns whether there is more to do at once.
     fn step_strings(&mut self, driver: &mut dyn Driver) -> bool {
         let cx = &mut Context::new(&self.settings, &mut self.authority, driver);
         let Dataset {
@@ -85,8 +85,8 @@ impl Engine {
         has_more
     }
 
-    /// Refuses the calls that have waited too long, and says when the next one will have. It is an input of its
-    /// own, so that a panic in [`Self::work`] cannot keep a client waiting.
+    /// Refuses the calls that have waited too long, and returns the next deadline. This is separate from
+    /// [`Self::work`], so that a panic there cannot keep a client waiting forever.
     pub fn time_out(&mut self, driver: &mut dyn Driver) -> Option<Duration> {
         let cx = &mut Context::new(&self.settings, &mut self.authority, driver);
         let LedgerWork { writes, resume, .. } = &mut self.ledger;

@@ -17,11 +17,12 @@ pub struct Report {
     pub dropped_names: usize,
     /// Whether some listed keys have yet to be found, or to reach the ledger.
     pub is_finding_keys: bool,
-    /// The prefixes and patterns with keys that are not remembered, because a limit has been reached.
+    /// The prefixes and patterns with keys that are not remembered, because a limit on remembered keys has been
+    /// reached.
     pub patterns_over_limit: Vec<Vec<u8>>,
     /// `None` until a walk has seen every generator. Until then `max_clock_lead_ms` may be too low.
     pub generators_near_end: Option<usize>,
-    /// About the memory of all names, which eviction cannot free.
+    /// Roughly the memory that all generators and remembered keys take. Eviction cannot free it.
     pub name_bytes: usize,
     pub generators_in_conflict: usize,
     pub suspects: Vec<Suspect>,
@@ -30,11 +31,12 @@ pub struct Report {
     pub max_clock_lead_ms: i64,
     pub count_lag_ms: u128,
     pub failover: Failover,
-    /// On a replica its own, and on a primary that of a replica with the same settings.
+    /// On a replica, the forecast for this server. On a primary, the forecast for a replica with the same settings.
     pub forecast: Forecast,
     pub is_node_id_used_elsewhere: bool,
     pub access: Access,
     /// Whether the ledger still lacks records that this server has.
     pub is_refilling: bool,
+    /// Whether the ledger file was lost while in use, and the new file is not complete yet.
     pub is_refilling_file: bool,
 }

@@ -1,4 +1,4 @@
-//! What reading commands can see. None of it issues or claims.
+//! What reading commands can see. Nothing here issues an ID or reserves one.
 
 use crate::engine::context::Context;
 use crate::engine::dataset::Dataset;
@@ -13,9 +13,9 @@ use crate::stored::state::Position;
 
 /// A live generator.
 pub struct View {
-    /// With all that this server has counted.
+    /// The record, including the counts that this server has not written to the ledger yet.
     pub record: Record,
-    /// After the last ID.
+    /// The position of the last ID.
     pub position: Position,
     pub last_node: u64,
     /// The earliest time that the next ID can show.
@@ -44,7 +44,7 @@ pub struct Views<'a> {
 }
 
 impl Views<'_> {
-    /// Whether a reading command first calls [`Operation::Read`].
+    /// Whether a reading command has to fetch the generator's row first, with [`Operation::Read`].
     pub fn must_look_up(&mut self, name: &Name, interest: Interest) -> bool {
         let cx = &mut self.cx;
         if cx.authority.is_replica() || !cx.authority.uses_table() {
@@ -61,12 +61,12 @@ impl Views<'_> {
         may_be_stale && cx.is_store_usable() && !cx.driver.is_paused()
     }
 
-    /// Whether a reading command can do without a look-up that has failed.
+    /// Whether this server knows the generator, so that a reading command can go on after a failed look-up.
     pub fn knows(&mut self, name: &Name) -> bool {
         self.data.draft(name, &mut self.cx).record().is_in_use()
     }
 
-    /// A copy of the name's generator. A key that is only remembered shows as the counter that it would become.
+    /// A copy of the generator. A key that is only remembered shows as the counter that it would become.
     fn generator(&mut self, name: &Name) -> Result<Generator> {
         let mut draft = self.data.draft(name, &mut self.cx);
         if draft.record().summary().is_only_remembered() {
@@ -77,7 +77,8 @@ impl Views<'_> {
 
     pub fn read(&mut self, name: &Name) -> Result<View> {
         let key = self.data.records.key_state(name, &mut self.cx);
-        // A generator can be read whatever an application has put into its key, so that a listing misses none.
+        // A generator can be read even if an application has put another value into its key. Otherwise a listing would
+        // miss it.
         let generator = match (self.data.records.find_live(name, &self.cx).cloned(), key) {
             (Some(generator), _) => generator,
             (None, _) if self.knows(name) => self.generator(name)?,
@@ -93,8 +94,8 @@ impl Views<'_> {
         })
     }
 
-    /// The ID that `operation` would most likely get, after an ADVANCE to `target` if there is one.
-    /// The ID has not been issued, and nothing changes.
+    /// The ID that `operation` would most likely get, after an ADVANCE to `target` if there is one. The ID is not
+    /// issued, and nothing changes.
     pub fn peek(
         &mut self,
         name: &Name,
@@ -124,7 +125,8 @@ impl Views<'_> {
         Ok(grant.text(&draft.record().sole()?.definition, 0))
     }
 
-    /// The names from the one numbered `start` on, each with whether it is in use and has the `trouble`.
+    /// The names from index `start` on. The flag says whether the generator has the `trouble`, or with no `trouble`,
+    /// whether the name is in use.
     pub fn names(
         &self,
         start: usize,

@@ -1,4 +1,5 @@
-//! The two places where a ledger can be, as the engine sees them. Both take claims in the same way.
+//! The two stores, as the engine sees them: the file is the local ledger, and the table is the SQL ledger. Both take
+//! ledger writes through the same trait, [`Store`].
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -12,25 +13,30 @@ use crate::stored::persistent_state::PersistentState;
 use crate::stored::site::Site;
 
 pub trait Store {
-    /// Queues a claim, which gets exactly one outcome.
+    /// Queues a ledger write. Each write gets exactly one [`WriteOutcome`].
     fn queue_write(&mut self, ledger_write: LedgerWrite);
-    /// Starts on what is queued. The file lets writes gather for a while, unless one `is_awaited`.
+    /// Starts the queued writes. The file lets writes gather for a while so that they share one sync, unless somebody
+    /// is waiting for one of them (`is_awaited`).
     fn submit(&mut self, is_awaited: bool);
-    /// The oldest item that is `awaited`, for which it waits up to `timeout`. The others stay.
+    /// Takes the oldest event that `awaited` includes, and waits up to `timeout` for one. Other events stay in the
+    /// queue.
     fn take_event(&mut self, awaited: Awaited, timeout: Duration) -> Option<StoreEvent>;
     fn condition(&self) -> Condition;
 }
 
-/// This server's own file, where a claim always wins once it is synced. With a URL it keeps a copy of each
-/// record. Writes reach the disk in the order in which they are queued.
+/// This server's own ledger file. Nobody else writes to the file, so a ledger write always wins once it is synced. A
+/// server that uses the SQL ledger keeps a copy of each record here. Writes reach the disk in the order in which they
+/// are queued.
 pub trait File: Store {
     fn save(&mut self, name: &Name, record: Vec<u8>) -> Ticket;
-    /// `losses_fixed` is how often the engine has queued every record again for a file that was lost. If the file
-    /// has been lost more often than that, it is not whole, and stores [`PersistentState::after_loss`] instead.
+    /// `losses_fixed` is the number of losses of the file after which the engine has queued every record again. If the
+    /// file has been lost more often than that, it still lacks records. It then stores [`PersistentState::after_loss`]
+    /// instead, so that a restart does not trust it.
     fn save_persistent_state(&mut self, persistent: PersistentState, losses_fixed: u64) -> Ticket;
     /// Waits up to `timeout` for all that is queued, and says whether it is synced.
     fn sync(&mut self, timeout: Duration) -> bool;
-    /// Up to `limit` hashed tombstones from this one on. With no patience it only asks, and a later call has the answer.
+    /// Reads up to `limit` hashed tombstones, starting at `from`. Returns `None` if they have not been read within
+    /// `timeout`. The read goes on, and a later call with the same arguments gets the result.
     fn hashed_tombstones(
         &mut self,
         from: &Name,
@@ -40,30 +46,31 @@ pub trait File: Store {
     fn progress(&self) -> FileProgress;
 }
 
-/// A table that servers share, where a claim is a compare-and-set of one row.
+/// The SQL ledger: a table that servers share. A ledger write is a compare-and-set of one row.
 pub trait Table: Store {
-    /// Asks for every row, in place of any earlier reading.
+    /// Asks for every row, and abandons any earlier reading.
     fn read_all(&mut self, reading: ReadingNumber);
-    /// Asks for a [`StoreEvent::Found`].
+    /// Asks what is at the URL. The answer is a [`StoreEvent::Found`].
     fn look_again(&mut self);
-    /// Gives the table this identity if it is still as `found`, and makes it if it is missing. A
+    /// Gives the table this identity if the table is still as `found`, and creates the table if it is missing. A
     /// [`StoreEvent::Found`] follows either way.
     fn set_identity(&mut self, found: Found, identity: Identity);
     fn set_presence(&mut self, presence: Presence);
     /// The file has synced its note of the planned move, so the old table may be retired.
     fn allow_retiring(&mut self);
-    /// Goes to the URL of the planned move, whether or not the old table has been read. No more news comes of that table.
+    /// Switches to the new URL of the planned move, whether or not the old table has been read. After this, the only
+    /// events about the old table are the outcomes of writes.
     fn end_move(&mut self);
 }
 
 /// What the other primaries of a table are told of this server.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Presence {
-    /// It is a primary with no right to any table, so it tells them nothing.
+    /// This server is a primary that may not use any table, so it tells the others nothing.
     #[default]
     Silent,
     Replica,
-    /// It has given the table all that the table lacked after the break `written_back`.
+    /// `written_back` is the latest break after which this primary has given the table every record that it lacked.
     Primary {
         table: LedgerId,
         written_back: BreakNumber,
@@ -74,44 +81,47 @@ pub enum Presence {
 #[derive(Clone, Debug)]
 pub struct Move {
     pub table: LedgerId,
-    /// The identity row gets this token when the table is retired.
+    /// The identity row gets this version when this server retires the table.
     pub row_version: i64,
     pub site: Option<Site>,
-    /// This server's file, and whether that has records which the table may still lack.
+    /// This server's ledger file.
     pub file: LedgerId,
+    /// Whether that file has records that the old table may still lack.
     pub is_filling: bool,
     /// The ledgers that the table has replaced. A retired table among them can be used again.
     pub taken_over: LedgerVersions,
 }
 
-/// Rises with each claim. The file remembers its latest over a restart.
+/// Rises with each ledger write. The file remembers its latest number across a restart.
 pub type WriteNumber = u64;
 /// Rises with each reading of the whole table, from 1.
 pub type ReadingNumber = u64;
-/// Rises with each break, from 1. A break is anything after which a table may have lost commits: a new connection, a
-/// new identity, or a row that has gone back.
+/// Rises with each break, from 1. A *break* is any event after which the table may have lost commits, as in a database
+/// failover or restore: a new connection, a new identity, or a row that has gone back to an older version.
 pub type BreakNumber = u64;
-/// Rises with each write to the file, from 1.
+/// Rises with each write of any kind to the file, from 1. A write is durable once [`FileProgress::synced`] has reached
+/// its ticket.
 pub type Ticket = u64;
 
 #[derive(Clone, Debug)]
 pub struct LedgerWrite {
     pub number: WriteNumber,
     pub name: Name,
-    /// The table that it is meant for, and may commit in. `None` for the file.
+    /// The only table in which the write may commit. `None` for a write to the file.
     pub table: Option<LedgerId>,
-    /// Without one, the claim only reads the name's row.
+    /// Without a proposal, the write only reads the generator's row.
     pub proposal: Option<Proposal>,
 }
 
-/// In a table it wins if the row has the `expected` token, or is missing as expected.
+/// A new record for a generator. In a table, the proposal wins if the row still has the `expected` version. `None`
+/// expects that there is no row.
 #[derive(Clone, Debug)]
 pub struct Proposal {
     pub expected: Option<RowVersion>,
     pub record: Vec<u8>,
-    /// Whether the other primaries have to hear of it.
+    /// Whether this is a change such as ADVANCE, ALTER or DROP, of which the other primaries have to hear.
     pub is_change: bool,
-    /// Whether it reserves IDs.
+    /// Whether the proposal reserves IDs.
     pub reserves: bool,
 }
 
@@ -124,9 +134,9 @@ pub struct WriteOutcome {
 
 #[derive(Clone, Debug)]
 pub enum OutcomeKind {
-    /// With the row's new token. The file has none.
+    /// With the row's new version. The file has no row versions.
     Won(Option<RowVersion>),
-    /// The proposal has lost, or there was none. This is the row, if there is one.
+    /// The proposal has lost, or there was none. Holds the current row, if there is one.
     Lost(Option<Row>),
     /// Nothing has been written or learned.
     NotRun,
@@ -140,33 +150,36 @@ pub struct Row {
     pub record: Vec<u8>,
 }
 
-/// What lies at the URL.
+/// What the database has under the configured URL and table name.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Found {
     Missing,
-    /// It has no identity, and no rows of an earlier release. A restore may be under way.
+    /// The table has no identity row, and no rows from before 2.0. A restore may be under way.
     Emptied,
-    /// It has only rows from before 2.0.
+    /// The table has only rows from before 2.0.
     Legacy,
     Table(Identity),
 }
 
-/// From a store, in the order in which it was learned. The file has only outcomes.
+/// What a store reports, in the order in which the store has learned it. The file reports only outcomes.
 #[derive(Clone, Debug)]
 pub enum StoreEvent {
     Outcome(WriteOutcome),
-    /// With its site, if it is a table with an identity.
+    /// The site is there if a table with an identity was found.
     Found(Found, Option<Site>),
-    /// With the reading that has brought it, if the engine has asked for one.
+    /// The number is there if the row is part of a reading that [`Table::read_all`] has asked for.
     Row(Name, Row, Option<ReadingNumber>),
     EndOfReading(ReadingNumber),
+    /// There has been a break, so the table may have lost commits.
     MayLackRecords(BreakNumber),
-    /// Other servers have changed more names than the table lists.
+    /// Other servers have changed more generators than the table's list of recent changes holds, so this server cannot
+    /// tell which of its reserves are out of date.
     MissedChanges,
     Move(MoveProgress),
 }
 
 impl StoreEvent {
+    /// Whether the event still matters after the URL has changed. Outcomes do, because each write must get one.
     pub fn holds_at_any_address(&self) -> bool {
         matches!(self, Self::Outcome(_))
     }
@@ -181,18 +194,18 @@ impl StoreEvent {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum MoveProgress {
-    /// The old table takes no more claims of this server's, and is about to be retired and read.
+    /// The old table takes no more of this server's writes, and is about to be retired and read.
     Retiring,
-    /// The move needs the old table, which cannot be reached. It is tried again and again.
+    /// The move needs the old table, which cannot be reached. The database's thread keeps trying.
     Stranded,
-    /// This server has retired the old table, and all its rows have come.
+    /// This server has retired the old table, and has received all its rows.
     Copied,
     /// The new URL leads to the same table, or another server has moved the records already.
     NothingToCopy,
 }
 
-/// Which news the engine can take. A command that waits must not change the keys of other names, so it leaves their
-/// outcomes for the turn.
+/// Which store events the engine can take now. An outcome can change its generator's key, and a command must not change
+/// keys that it has not named. So a command that waits leaves other generators' outcomes for the end of the turn.
 #[derive(Clone, Copy)]
 pub enum Awaited {
     Anything,
@@ -215,9 +228,9 @@ impl Awaited {
 pub struct Condition {
     /// Why the last attempt failed, until one succeeds.
     pub failure: Option<Arc<str>>,
-    /// How long it has had work and made no progress.
+    /// How long the store has had work and made no progress.
     pub silent_for: Duration,
-    /// The other primaries that have yet to write back after a break. No IDs are reserved meanwhile.
+    /// How many other primaries have yet to write their records back after a break. No IDs are reserved until then.
     pub awaited_primaries: usize,
 }
 
@@ -225,9 +238,9 @@ pub struct Condition {
 pub struct FileProgress {
     pub queued: Ticket,
     pub synced: Ticket,
-    /// The latest that has been synced.
+    /// The latest ledger write that has been synced.
     pub last_write: WriteNumber,
-    /// How often the file was lost while in use, and so needs every record again.
+    /// How often the file has been lost while in use. After each loss, the new file needs every record again.
     pub losses: u64,
     pub has_hashed_tombstones: bool,
 }
