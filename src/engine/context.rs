@@ -97,18 +97,22 @@ impl<'a> Context<'a> {
             awaited_primaries,
             ..
         } = self.store().condition();
-        let cause = match &failure {
-            Some(failure) => failure,
-            None if awaited_primaries > 0 => {
+        let message = match failure {
+            Some(failure) => format!("{failure}. Try again when the ledger works"),
+            None if awaited_primaries > 0 => String::from(
                 "the ledger's database may have failed over or been restored, so this server waits until the other \
-                 primaries have written back what it has lost. That takes 10 seconds at most; retry"
-            }
-            None if self.authority.uses_table() => {
-                "the ledger's database has not answered within idgen.timeout-ms, or this name's row is locked; \
-                 check it, and retry"
-            }
-            None => "the ledger has not synced within idgen.timeout-ms; check its disk, and retry",
+                 primaries have written back what the database has lost. That takes 10 seconds at most. Try again \
+                 then",
+            ),
+            None if self.authority.uses_table() => String::from(
+                "the ledger's database has not answered within idgen.timeout-ms, or this generator's row is locked. \
+                 Try again. If the error lasts, check the database and run IDGEN.DOCTOR",
+            ),
+            None => String::from(
+                "the ledger file has not synced to disk within idgen.timeout-ms. Try again. If the error lasts, check \
+                 the disk and run IDGEN.DOCTOR",
+            ),
         };
-        Cause::Ledger.error(format!("not confirmed: {cause}"))
+        Cause::Ledger.error(message)
     }
 }

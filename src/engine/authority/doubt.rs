@@ -46,8 +46,9 @@ pub enum Advice {
     Wait,
 }
 
-const RAISE_AND_RESUME: &str = "make sure that no other primary issues, raise each generator above the highest ID in \
-    use with idgen-cli import or IDGEN.ADVANCE, and then send IDGEN.RESUME";
+/// The way out of any doubt. Every error offers it last.
+const RAISE_AND_RESUME: &str = "make sure that no other primary issues IDs, raise each generator above the highest ID \
+    in use with idgen-cli import or IDGEN.ADVANCE, and then send IDGEN.RESUME";
 
 impl Doubt {
     pub fn error(self) -> Error {
@@ -74,139 +75,246 @@ impl Doubt {
         matches!(self, Self::Promoted | Self::PromotedWithoutTable)
     }
 
+    /// The words after "because".
     pub fn cause(self) -> &'static str {
         match self {
-            Self::NothingFound => "it found no ledger at its start, and on-lost-ledger is hold",
             Self::Promoted => {
-                "it was promoted, and its ledger may lack IDs that its last primary has issued"
+                "it was promoted, and may have missed the last IDs of its former primary"
             }
             Self::PromotedWithoutTable => {
-                "it was promoted, and does not use the table that its IDs have come from"
+                "it was promoted, and does not use the SQL ledger of its former primary"
             }
             Self::FailoverRejected => {
-                "it had become a replica, and is a primary again without having heard from another primary. That happens \
-                 when a replica rejects a FAILOVER, for example because masterauth is missing"
+                "it became a replica and then a primary again, without hearing from another primary"
+            }
+            Self::NothingFound => {
+                "it found no ledger when it started, and on-lost-ledger is set to hold"
             }
             Self::OtherData => {
-                "its RDB or AOF comes from another ledger, or from a later state of its own"
+                "its RDB or AOF comes from another ledger, or is newer than its own ledger"
             }
             Self::UnknownGenerators => {
-                "its data from before 2.0 has generators that its ledger has never known"
+                "its data from before idgen 2.0 has generators that its ledger does not know"
             }
-            Self::CopiedFile => {
-                "its ledger file is a copy or was restored, and the original may have issued since"
-            }
+            Self::CopiedFile => "its ledger file is a copy or a restored backup",
             Self::LostFile => {
-                "it found no ledger at its start, and a stamp file shows that there has been one"
+                "its ledger file is missing, although a stamp file shows that it had one"
             }
             Self::LostFileInUse => {
-                "its ledger file was deleted, and it stopped before the new one was whole"
+                "its ledger file was deleted, and it stopped before it had written a complete new one"
             }
-            Self::BeforeUpgrade => "it was in doubt before its upgrade",
-            Self::UrlRemoved => {
-                "it last ran with a ledger-url, whose table may know IDs that its file does not"
-            }
-            Self::TableMissing => "its table is missing",
-            Self::TableEmptied => "its table has been emptied, or was made by hand",
-            Self::TableRetired => "its table has been retired by a change of ledger",
-            Self::TableFilling => "another server is still copying its records into the table",
-            Self::TableCopied => {
-                "the table at its ledger-url is a copy of its table in another database, and other servers may still \
-                 issue from the original"
-            }
-            Self::MoveUnfinished => {
-                "its change of ledger has not finished, and the old table is retired or cannot be reached"
-            }
+            Self::BeforeUpgrade => "it was already in doubt before its upgrade",
+            Self::UrlRemoved => "it last ran with a ledger-url, and has none now",
+            Self::TableMissing => "its ledger table is missing",
+            Self::TableEmptied => "its ledger table has been emptied, or was created by hand",
             Self::OtherTable => {
-                "the table at its ledger-url is not the one that it has issued from"
+                "its ledger-url leads to another ledger table than the one that it has used"
             }
+            Self::TableCopied => {
+                "its ledger-url leads to a copy of its ledger table in another database"
+            }
+            Self::TableRetired => "its ledger table has been retired by a move to another ledger",
+            Self::TableFilling => {
+                "another server is still copying its generators into the ledger table"
+            }
+            Self::MoveUnfinished => "its move to another ledger has not finished",
         }
     }
 
-    /// With the words that say it for this cause.
+    /// The first way out, and the sentences that the error has between the cause and [`RAISE_AND_RESUME`].
     pub fn first_advice(self) -> (Advice, &'static str) {
         use Advice::*;
         match self {
-            Self::NothingFound => (
-                CheckAndResume,
-                "If this deployment has never issued an ID, send IDGEN.RESUME",
+            Self::Promoted => (
+                Recover,
+                "Start the former primary again, on its own disk and as a replica of this server. Then run idgen-cli \
+                 recover --from with the former primary's URL",
+            ),
+            Self::PromotedWithoutTable => (
+                UseTheTable,
+                "Give this server the former primary's ledger-url, with CONFIG SET and in redis.conf. If ledger-table \
+                 or ledger-password-file differs, correct redis.conf and restart the server. The doubt ends when the \
+                 server has reached the table",
             ),
             Self::FailoverRejected => (
                 CheckAndResume,
-                "Check with ROLE, and in their logs, that no other server has become a primary since. If none has, send \
-                 IDGEN.RESUME",
+                "That happens when a replica rejects a FAILOVER, for example because masterauth is missing. Check \
+                 with ROLE, and in their logs, that none of the other servers has been a primary since. If none has, \
+                 send IDGEN.RESUME",
+            ),
+            Self::NothingFound => (
+                CheckAndResume,
+                "If this deployment has never issued an ID, send IDGEN.RESUME. Otherwise check the settings dir, \
+                 ledger-file, ledger-url and ledger-table, because the ledger may only be elsewhere",
+            ),
+            Self::OtherData | Self::UnknownGenerators => (
+                RaiseAndResume,
+                "First check the settings dir, ledger-file and ledger-url, because the right ledger may only be \
+                 elsewhere",
             ),
             Self::CopiedFile => (
                 CheckAndResume,
-                "If the original was shut down before the copy and will never run again, send IDGEN.RESUME",
+                "The original may have issued IDs after the copy was made. If you shut the original down before you \
+                 copied it, and will never start it again, send IDGEN.RESUME",
             ),
-            Self::Promoted => (
-                Recover,
-                "Start the former primary again on its own disk. Once it is a replica, run idgen-cli recover --from with \
-                 its URL",
+            Self::LostFile | Self::LostFileInUse => (
+                RaiseAndResume,
+                "First check the settings dir and ledger-file, because the file may only be elsewhere",
             ),
-            Self::OtherData
-            | Self::UnknownGenerators
-            | Self::LostFile
-            | Self::LostFileInUse
-            | Self::BeforeUpgrade => (RaiseAndResume, RAISE_AND_RESUME),
-            Self::PromotedWithoutTable => (
-                UseTheTable,
-                "Give it the ledger-url and ledger-table of its last primary",
-            ),
+            Self::BeforeUpgrade => (RaiseAndResume, "An upgrade does not end a doubt"),
             Self::UrlRemoved => (
                 UseTheTable,
-                "Put the URL back. To leave the table, empty the URL with CONFIG SET after that",
+                "Other servers may have reserved higher IDs in that database since. Put the URL back, with CONFIG SET \
+                 idgen.ledger-url and in redis.conf. The doubt then ends by itself",
             ),
-            Self::TableMissing | Self::OtherTable => (
+            Self::TableMissing => (
                 UseTheTable,
-                "Check ledger-url and ledger-table, or restore the table, and it goes on by itself",
+                "If ledger-url or ledger-table is wrong, correct it. If you have a backup of the table, restore it. \
+                 The doubt then ends by itself",
             ),
             Self::TableEmptied => (
                 UseTheTable,
-                "Restore the table, and it goes on by itself. If the table is new, send IDGEN.RESUME",
+                "If ledger-url or ledger-table is wrong, correct it. If you have a backup of the table, restore it. \
+                 The doubt then ends by itself. If you have just created the table for a new deployment, send \
+                 IDGEN.RESUME to one primary",
             ),
-            Self::TableRetired => (
+            Self::OtherTable => (
                 UseTheTable,
-                "Give it the ledger-url of the primary that has moved",
+                "Put the earlier ledger-url and ledger-table back. The doubt then ends by itself",
             ),
             Self::TableCopied => (
                 UseTheTable,
-                "Put the earlier URL back, and then set the new one with CONFIG SET, which retires the original",
+                "Other servers may still be reserving IDs in the original. Put the earlier URL back, and then move \
+                 the ledger with CONFIG SET idgen.ledger-url, which retires the original. Or, if every idgen server \
+                 was stopped before the copy was made, and none will use the original again, send IDGEN.RESUME to one \
+                 primary",
+            ),
+            Self::TableRetired => (
+                UseTheTable,
+                "Give this server the same ledger-url as the primary that has moved the ledger, with CONFIG SET and \
+                 in redis.conf. The doubt then ends by itself",
+            ),
+            Self::TableFilling => (
+                Wait,
+                "The doubt ends by itself when that server has finished. If the doubt lasts, read idgen_ledger_error \
+                 in that server's INFO idgen",
             ),
             Self::MoveUnfinished => (
                 Wait,
-                "It goes on by itself once the old database answers: see idgen_ledger_error in INFO",
+                "The doubt ends by itself when the move has finished. If the doubt lasts, read idgen_ledger_error in \
+                 INFO idgen",
             ),
-            Self::TableFilling => (Wait, "It goes on by itself once that server has finished"),
         }
     }
 
-    /// A way that may be easier than to raise each generator.
-    fn alternative(self) -> &'static str {
+    /// The start of the sentence that ends with [`RAISE_AND_RESUME`].
+    fn when_to_raise(self) -> &'static str {
         match self {
-            Self::Promoted => {
-                ". IDGEN.RESUME SKIP n raises every generator that this server knows by n, so it can take the place of \
-                 ADVANCE if no generator is new and none has issued n IDs that this server has missed"
-            }
-            Self::OtherData | Self::UnknownGenerators | Self::LostFile => {
-                ". But first check dir, ledger-file and ledger-url, since the right ledger may only be elsewhere"
-            }
-            _ => "",
+            Self::Promoted => "If that disk is lost, or a third server has issued IDs since,",
+            Self::NothingFound
+            | Self::OtherData
+            | Self::UnknownGenerators
+            | Self::LostFile
+            | Self::LostFileInUse => "If it is really lost,",
+            Self::FailoverRejected | Self::CopiedFile => "Otherwise",
+            Self::BeforeUpgrade => "To end it,",
+            Self::TableMissing | Self::TableEmptied => "If the table's rows are gone for good,",
+            Self::PromotedWithoutTable
+            | Self::UrlRemoved
+            | Self::OtherTable
+            | Self::TableRetired => "If you cannot do that,",
+            Self::TableCopied => "If you can do neither,",
+            Self::TableFilling | Self::MoveUnfinished => "If the move can never finish,",
+        }
+    }
+
+    /// The anchor of this cause's section in docs/doubt.md.
+    fn section(self) -> &'static str {
+        match self {
+            Self::Promoted => "a-replica-was-promoted",
+            Self::PromotedWithoutTable => "a-promoted-replica-has-the-wrong-ledger",
+            Self::FailoverRejected => "a-failover-was-rejected",
+            Self::NothingFound => "no-ledger-was-found",
+            Self::OtherData | Self::UnknownGenerators => "the-data-comes-from-another-ledger",
+            Self::CopiedFile => "the-ledger-file-is-a-copy",
+            Self::LostFile | Self::LostFileInUse => "the-ledger-file-was-lost",
+            Self::BeforeUpgrade => "the-doubt-is-older-than-the-upgrade",
+            Self::UrlRemoved => "the-url-was-removed",
+            Self::TableMissing | Self::TableEmptied => "the-table-is-missing-or-empty",
+            Self::OtherTable => "the-url-leads-to-another-table",
+            Self::TableCopied => "the-table-is-a-copy",
+            Self::TableRetired => "the-table-was-retired",
+            Self::TableFilling | Self::MoveUnfinished => "a-move-is-still-under-way",
         }
     }
 }
 
 impl fmt::Display for Doubt {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "this server is in doubt, because {}. ", self.cause())?;
-        match self.first_advice() {
-            (Advice::RaiseAndResume, words) => write!(f, "To go on, {words}{}", self.alternative()),
-            (_, words) => write!(
-                f,
-                "{words}. Otherwise {RAISE_AND_RESUME}{}",
-                self.alternative()
-            ),
+        write!(
+            f,
+            "this server is in doubt, because {}. {}. {} {RAISE_AND_RESUME}. See docs/doubt.md#{}",
+            self.cause(),
+            self.first_advice().1,
+            self.when_to_raise(),
+            self.section()
+        )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Doubt::{self, *};
+
+    const PAGE: &str = include_str!("../../../docs/doubt.md");
+
+    /// Lists the variants, and fails to compile if one is missing.
+    macro_rules! every_doubt {
+        ($($variant:ident),*) => {{
+            let _ = |doubt: Doubt| match doubt { $($variant)|* => {} };
+            [$($variant),*]
+        }};
+    }
+
+    const ALL: [Doubt; 18] = every_doubt![
+        Promoted,
+        PromotedWithoutTable,
+        FailoverRejected,
+        NothingFound,
+        OtherData,
+        UnknownGenerators,
+        CopiedFile,
+        LostFile,
+        LostFileInUse,
+        BeforeUpgrade,
+        UrlRemoved,
+        TableMissing,
+        TableEmptied,
+        OtherTable,
+        TableCopied,
+        TableRetired,
+        TableFilling,
+        MoveUnfinished
+    ];
+
+    #[test]
+    fn the_manual_lists_every_cause_with_the_section_that_the_error_names() {
+        for doubt in ALL {
+            let start = format!("| {} | [", doubt.cause());
+            let end = format!("](#{}) |", doubt.section());
+            let is_its_row = |line: &str| line.starts_with(&start) && line.ends_with(&end);
+            assert!(
+                PAGE.lines().any(is_its_row),
+                "docs/doubt.md has no row {start}...{end}"
+            );
+        }
+    }
+
+    #[test]
+    fn every_error_fits_into_a_log_line() {
+        // Redis cuts a log message at 1024 bytes, which include the module's name.
+        for doubt in ALL {
+            assert!(doubt.to_string().len() < 1000, "{doubt}");
         }
     }
 }

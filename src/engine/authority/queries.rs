@@ -107,8 +107,9 @@ impl Authority {
     pub fn check_is_primary(&self) -> Result<()> {
         // Redis refuses write commands on a replica by itself, but not with `replica-read-only no`.
         if self.is_replica() {
-            return Err(Cause::ReadOnly
-                .error("a replica cannot issue IDs or change generators: use the primary"));
+            return Err(Cause::ReadOnly.error(
+                "this server is a replica, and cannot issue IDs or change generators. Send the call to the primary",
+            ));
         }
         Ok(())
     }

@@ -14,8 +14,10 @@ use crate::engine::model::call::CallId;
 use crate::engine::ports::store::{Awaited, OutcomeKind};
 use crate::stored::name::Name;
 
-const SCRIPT_ADVICE: &str = "A script that stops at this error gets past only some new names in each try, so \
-    one with many cannot succeed soon: use redis.pcall for each, or use them once outside of it";
+/// A script that stops at its first error reserves IDs for only a few more generators in each try. So just to repeat a
+/// script with many new generators would take a long time.
+const SCRIPT_ADVICE: &str = "All calls in one script or MULTI share one timeout. If a script calls many generators, \
+    use redis.pcall for each, or first call each generator once outside of the script";
 
 #[derive(Default)]
 pub struct InlineWaits {
@@ -90,7 +92,8 @@ impl InlineWaits {
         let is_synced = self.spend(cx, |timeout, cx| cx.driver.file().sync(timeout));
         if !is_synced && self.log_limit.allows_line(cx.now.steady) {
             cx.driver.warn(
-                "a restored generator is not in the ledger yet, so a crash now can lose it: stop any migration",
+                "a generator that RESTORE or RENAME has put into a key is not synced to the ledger file yet, so a \
+                 crash now could lose it. Stop any migration of keys to this server, and check the ledger's disk",
             );
         }
     }

@@ -124,8 +124,10 @@ impl LedgerWork {
 
     /// For a demotion or a shutdown.
     pub fn refuse_waiting_calls(&mut self, cx: &mut Context) {
-        let error = Cause::Replicas
-            .error("not confirmed: this server's role has changed; retry on the primary");
+        let error = Cause::Replicas.error(
+            "this server became a replica, or began to shut down, while the call waited. Try again on the current \
+             primary",
+        );
         while let Some((id, _)) = self.writes.calls.oldest() {
             self.writes.calls.reply(id, Err(error.clone()));
         }

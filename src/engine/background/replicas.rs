@@ -104,10 +104,11 @@ impl Replicas {
         if !(self.has_warned || authority.has_url()) && replication.replicas > 0 {
             self.has_warned = true;
             driver.warn(
-                "a replica is attached, and there is no idgen.ledger-url. FAILOVER hands over the right to issue. After \
-                 any other promotion, such as Sentinel's, the new primary is in doubt and issues nothing until \
-                 IDGEN.RESUME. To have it serve at once, give every server a ledger-url; or use IDs with a node field \
-                 and give each server its own idgen.node-id; or bet on idgen.failover-skip, which can repeat IDs",
+                "a replica is attached, and idgen.ledger-url is not set. The FAILOVER command will work. But after \
+                 any other promotion, such as Sentinel's, the new primary will be in doubt, and will issue no IDs \
+                 until an operator acts. For automatic failover, give every server the same idgen.ledger-url. Or use \
+                 IDs with a node field, and give each server its own idgen.node-id. Or set idgen.failover-skip, which \
+                 can repeat IDs. See docs/guarantees.md#failover-without-a-database",
             );
         }
     }

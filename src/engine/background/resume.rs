@@ -57,8 +57,8 @@ impl Resume {
     pub fn ask(&mut self, skip: u64, cx: &Context) -> Result<()> {
         require!(
             skip <= self.skipped || !matches!(self.stage, ResumeStage::Saving(_)),
-            "an earlier IDGEN.RESUME has just ended the doubt, and has skipped only {} IDs. Nothing more was skipped: \
-             raise your generators with IDGEN.ADVANCE",
+            "an earlier IDGEN.RESUME has just ended the doubt, and has skipped only {} IDs. This command has skipped \
+             nothing more. To go further, raise your generators with IDGEN.ADVANCE",
             self.skipped
         );
         self.join(skip, cx);
@@ -111,7 +111,8 @@ impl Resume {
         let is_waiting = matches!(self.stage, ResumeStage::Waiting);
         let refusal = if is_waiting && cx.authority.doubt().is_some() && cx.is_store_usable() {
             Cause::Doubt.error(
-                "not confirmed: SKIP has to wait until idgen has found all listed keys; retry",
+                "IDGEN.RESUME SKIP has to wait until idgen has found all listed keys. Send the command again in a \
+                 moment",
             )
         } else {
             cx.unconfirmed()
@@ -148,7 +149,9 @@ impl Resume {
         let skip = cx.settings.failover_skip;
         if cx.authority.skips_ahead(cx.settings) && !self.is_under_way() && !self.has_refused_skip {
             cx.driver.warn(&format!(
-                "idgen.failover-skip: sending IDGEN.RESUME SKIP {skip}"
+                "this server was promoted, and idgen.failover-skip is set, so it runs IDGEN.RESUME SKIP {skip} by \
+                 itself. IDs can repeat if it has missed more IDs than that. See \
+                 docs/guarantees.md#failover-without-a-database"
             ));
             self.join(skip, cx);
         }
@@ -260,8 +263,9 @@ fn check_can_skip(data: &Dataset) -> Result<()> {
     match data.seen_numbers.left_out.keys().next() {
         None => Ok(()),
         Some(pattern) => Err(invalid!(
-            "SKIP cannot raise every key under {}, because idgen has no room to remember them all. Nothing was \
-             changed. Raise maxmemory, or raise your counters with IDGEN.ADVANCE and send IDGEN.RESUME without SKIP",
+            "SKIP cannot raise every listed key under {}, because idgen has no room to remember them all. Nothing was \
+             changed. Raise maxmemory, or raise your counters with IDGEN.ADVANCE and then send IDGEN.RESUME without \
+             SKIP",
             quoted(pattern)
         )),
     }

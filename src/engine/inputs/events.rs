@@ -98,8 +98,9 @@ impl Engine {
         // file had noted the demotion, and came back as a primary.
         if has_offered_file && !may_hand_over {
             cx.driver.warn(
-                "the ledger has just changed, or cannot note that this server has become a replica, so a FAILOVER \
-                 is aborted",
+                "any running FAILOVER is aborted, because the new primary could repeat IDs. Either this server has \
+                 just changed its ledger, or it could not write to its ledger file that it has become a replica. Run \
+                 IDGEN.DOCTOR before you try again",
             );
             cx.driver.abort_failover();
         }

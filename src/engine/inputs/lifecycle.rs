@@ -107,7 +107,8 @@ impl Engine {
         }
         if !ledger.settle_and_sync(LONG_TIMEOUT, data, cx) {
             cx.driver.warn(
-                "the ledger could not be written at shutdown: the next start leaves a gap, as after a crash",
+                "the ledger file could not be written at shutdown. No ID will repeat, but the next start may leave a \
+                 gap in the IDs, as after a crash. Check the ledger's disk",
             );
         }
     }
