@@ -1,4 +1,4 @@
-//! What every part of the engine has at hand during one input, and its way to the server.
+//! What every part of the engine has at hand during one input: the settings, the authority, the time and the driver.
 
 use std::time::Duration;
 
@@ -13,7 +13,7 @@ use crate::id::error::{Cause, Error};
 use crate::stored::incarnation::Incarnation;
 use crate::stored::name::Name;
 
-/// The pause between the steps of a walk over the names.
+/// The pause between two steps of a walk over the generators. Clients' commands run in between.
 pub const WALK_PAUSE: Duration = Duration::from_millis(1);
 
 pub struct Context<'a> {
@@ -37,7 +37,7 @@ impl<'a> Context<'a> {
         }
     }
 
-    /// Comes after each wait for a store.
+    /// Must follow each wait for a store, because `now` does not advance by itself.
     pub fn read_clock(&mut self) {
         self.now = self.driver.now();
     }
@@ -59,7 +59,7 @@ impl<'a> Context<'a> {
         }
     }
 
-    /// The store that takes this server's claims.
+    /// The store that takes this server's ledger writes.
     pub fn store(&mut self) -> &mut dyn Store {
         self.store_of(self.authority.uses_table())
     }
@@ -84,30 +84,35 @@ impl<'a> Context<'a> {
         self.authority.may_write_ledger() && self.is_store_usable()
     }
 
-    /// After a break, the table may lack another primary's last reservations, and would give those IDs out again.
+    /// False while this server waits for other primaries after a database failover or restore. The table may have lost
+    /// their last reservations, and would give the same IDs out again until they have written them back.
     pub fn may_reserve(&mut self) -> bool {
         self.store().condition().awaited_primaries == 0
     }
 
-    /// The refusal of a call that the store has not answered.
+    /// The error for a call whose ledger write the store has not confirmed.
     pub fn unconfirmed(&mut self) -> Error {
         let Condition {
             failure,
             awaited_primaries,
             ..
         } = self.store().condition();
-        let cause = match &failure {
-            Some(failure) => failure,
-            None if awaited_primaries > 0 => {
+        let message = match failure {
+            Some(failure) => format!("{failure}. Try again when the ledger works"),
+            None if awaited_primaries > 0 => String::from(
                 "the ledger's database may have failed over or been restored, so this server waits until the other \
-                 primaries have written back what it has lost. That takes 10 seconds at most; retry"
-            }
-            None if self.authority.uses_table() => {
-                "the ledger's database has not answered within idgen.timeout-ms, or this name's row is locked; \
-                 check it, and retry"
-            }
-            None => "the ledger has not synced within idgen.timeout-ms; check its disk, and retry",
+                 primaries have written back what the database has lost. That takes 10 seconds at most. Try again \
+                 then",
+            ),
+            None if self.authority.uses_table() => String::from(
+                "the ledger's database has not answered within idgen.timeout-ms, or this generator's row is locked. \
+                 Try again. If the error lasts, check the database and run IDGEN.DOCTOR",
+            ),
+            None => String::from(
+                "the ledger file has not synced to disk within idgen.timeout-ms. Try again. If the error lasts, check \
+                 the disk and run IDGEN.DOCTOR",
+            ),
         };
-        Cause::Ledger.error(format!("not confirmed: {cause}"))
+        Cause::Ledger.error(message)
     }
 }

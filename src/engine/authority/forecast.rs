@@ -1,19 +1,19 @@
-//! What a failover would do now. The answer comes from the rule itself, applied to a copy of the state.
+//! Predicts what a failover would do now, by applying the rule in `decision` to a copy of the state.
 
 use super::decision::{self, Access, Situation};
 use super::doubt::Doubt;
-use super::state::AuthorityState;
+use super::state::{AuthorityState, Promotion};
 use crate::engine::model::settings::Settings;
 
 /// What a replica would do once it has been promoted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Prediction {
     Issues,
-    /// It would have to reach the database, or to read the table, before it could tell.
+    /// The replica would have to reach the database, or to read the table, before it could tell.
     WaitsForTable,
-    /// `failover-skip` would end its doubt.
+    /// The replica would be in doubt, and `failover-skip` would end the doubt.
     SkipsAhead,
-    /// It would be in doubt, except for IDs that have its own node ID in them.
+    /// The replica would be in doubt, and would issue only IDs that contain its own node ID.
     IssuesWithOwnNode,
     InDoubt(Doubt),
 }
@@ -27,26 +27,26 @@ pub struct Forecast {
 }
 
 impl Forecast {
-    /// `is_synced` if the replica has all that its primary's file knows.
+    /// `is_synced` says that the replica has every record of its primary's local ledger.
     pub fn of(
         replica: &AuthorityState,
         is_synced: bool,
         situation: Situation,
         settings: &Settings,
     ) -> Self {
-        let promoted = |has_handed_over| {
+        let promoted = |promotion| {
             let mut state = replica.clone();
-            state.promote(has_handed_over);
-            outcome(state, situation, settings)
+            state.promote(promotion);
+            predict(state, situation, settings)
         };
         Self {
-            planned: promoted(is_synced),
-            unplanned: promoted(false),
+            planned: promoted(Promotion::with_hand_over_if(is_synced)),
+            unplanned: promoted(Promotion::WithoutHandOver),
         }
     }
 }
 
-fn outcome(mut state: AuthorityState, situation: Situation, settings: &Settings) -> Prediction {
+fn predict(mut state: AuthorityState, situation: Situation, settings: &Settings) -> Prediction {
     match decision::settle(&mut state, situation) {
         (Access::File | Access::Table(_), _) | (_, Some(_)) => Prediction::Issues,
         (Access::Doubt(doubt), _) if skips_ahead(&state, doubt, settings) => Prediction::SkipsAhead,
@@ -64,7 +64,7 @@ pub fn skips_ahead(state: &AuthorityState, doubt: Doubt, settings: &Settings) ->
     settings.failover_skip > 0 && had_authority && doubt.is_after_promotion()
 }
 
-/// Whether a server in this doubt may issue IDs that have its node ID in them.
+/// Whether a server in this doubt may issue IDs that contain its own node ID.
 pub fn issues_with_own_node(state: &AuthorityState, doubt: Doubt, settings: &Settings) -> bool {
     doubt == Doubt::Promoted && settings.has_own_node_id && state.owns_node(settings.node_id)
 }

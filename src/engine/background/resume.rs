@@ -1,4 +1,5 @@
-//! IDGEN.RESUME, and the bet of `failover-skip`: every generator moves on, and then the doubt ends.
+//! IDGEN.RESUME, which the setting `failover-skip` also runs. Every generator first skips ahead if SKIP is given, and
+//! then the doubt ends.
 
 use std::time::Duration;
 
@@ -17,9 +18,9 @@ use crate::stored::message::KeyEffect;
 use crate::stored::name::Name;
 
 const STEP: usize = 500;
-/// It goes no faster than the file takes the records.
+/// Skipping pauses while the file has this many writes to sync, so that it cannot outrun the disk.
 const MAX_UNSYNCED: u64 = 2000;
-/// A remembered number skips no more than a plain sequence does, which is a tenth of its IDs.
+/// A remembered number skips no further than a plain sequence can, which is a tenth of all its IDs.
 const MAX_REMEMBERED_SKIP: u64 = i64::MAX as u64 / 10;
 
 #[derive(Default)]
@@ -30,12 +31,12 @@ pub struct Resume {
     skipped: u64,
     callers: Vec<CallId>,
     deadline: Duration,
-    /// That of the walk of listed keys, when it was last looked at.
+    /// The progress of the walk over listed keys, when it was last looked at.
     search_progress: u64,
-    /// So that a `failover-skip` that has been refused is not sent again in every turn.
+    /// Keeps a `failover-skip` that has been refused from being tried again in every turn.
     has_refused_skip: bool,
     /// The reply of the last RESUME that has ended, for a caller that could not be blocked.
-    outcome: Option<Result<Answer>>,
+    last_reply: Option<Result<Answer>>,
 }
 
 #[derive(Clone, Default)]
@@ -46,17 +47,18 @@ enum ResumeStage {
     Waiting,
     /// Each generator skips this many IDs.
     Skipping(Walk, u64),
-    /// The doubt has ended, and that has yet to be durable, up to this write of the file.
+    /// The doubt has ended, but that is not durable yet. The ticket is the file's write to wait for, once it is known.
     Saving(Option<Ticket>),
 }
 
 impl Resume {
-    /// A repeated command joins the one that is under way, so that it does not skip twice.
+    /// A client that gets TRYAGAIN repeats its RESUME SKIP. The repeated command joins the one that is under way, so
+    /// that the generators do not skip twice.
     pub fn ask(&mut self, skip: u64, cx: &Context) -> Result<()> {
         require!(
             skip <= self.skipped || !matches!(self.stage, ResumeStage::Saving(_)),
-            "an earlier IDGEN.RESUME has just ended the doubt, and has skipped only {} IDs. Nothing more was skipped: \
-             raise your generators with IDGEN.ADVANCE",
+            "an earlier IDGEN.RESUME has just ended the doubt, and has skipped only {} IDs. This command has skipped \
+             nothing more. To go further, raise your generators with IDGEN.ADVANCE",
             self.skipped
         );
         self.join(skip, cx);
@@ -77,8 +79,8 @@ impl Resume {
 
     /// For a caller that has waited inside MULTI or a script.
     pub fn reply_now(&mut self, cx: &mut Context) -> Result<Answer> {
-        match self.outcome.take() {
-            Some(outcome) if !self.is_under_way() => outcome,
+        match self.last_reply.take() {
+            Some(last_reply) if !self.is_under_way() => last_reply,
             _ => Err(self.give_up(cx)),
         }
     }
@@ -91,7 +93,7 @@ impl Resume {
         self.callers.push(id);
     }
 
-    /// When its callers have waited too long since its last step.
+    /// The time at which the blocked callers get an error. Each step of progress moves it back.
     pub fn deadline(&self) -> Option<Duration> {
         (!self.callers.is_empty()).then_some(self.deadline)
     }
@@ -102,13 +104,15 @@ impl Resume {
         }
     }
 
-    /// Work that has begun goes on without its callers. A RESUME that is still waiting ends, because it must not
-    /// end a doubt that comes later, which its caller has never seen.
+    /// Answers the callers with an error, and returns that error. A RESUME that has begun to change generators goes on
+    /// without its callers. A RESUME that is still waiting is cancelled. Otherwise it could end a later doubt, which
+    /// the operator has never seen.
     pub fn give_up(&mut self, cx: &mut Context) -> Error {
         let is_waiting = matches!(self.stage, ResumeStage::Waiting);
         let refusal = if is_waiting && cx.authority.doubt().is_some() && cx.is_store_usable() {
             Cause::Doubt.error(
-                "not confirmed: SKIP has to wait until idgen has found all listed keys; retry",
+                "IDGEN.RESUME SKIP has to wait until idgen has found all listed keys. Send the command again in a \
+                 moment",
             )
         } else {
             cx.unconfirmed()
@@ -129,12 +133,12 @@ impl Resume {
     pub fn end(&mut self, reply: &Result<Answer>, cx: &mut Context) {
         self.reply(reply, cx);
         *self = Self {
-            outcome: Some(reply.clone()),
+            last_reply: Some(reply.clone()),
             ..Self::default()
         };
     }
 
-    /// Goes on as far as it can. Says whether it has just moved the last generator, and ended the doubt.
+    /// Goes on as far as possible. Returns whether this step has moved the last generator and ended the doubt.
     pub fn step(
         &mut self,
         is_table_complete: bool,
@@ -145,7 +149,9 @@ impl Resume {
         let skip = cx.settings.failover_skip;
         if cx.authority.skips_ahead(cx.settings) && !self.is_under_way() && !self.has_refused_skip {
             cx.driver.warn(&format!(
-                "idgen.failover-skip: sending IDGEN.RESUME SKIP {skip}"
+                "this server was promoted, and idgen.failover-skip is set, so it runs IDGEN.RESUME SKIP {skip} by \
+                 itself. IDs can repeat if it has missed more IDs than that. See \
+                 docs/guarantees.md#failover-without-a-database"
             ));
             self.join(skip, cx);
         }
@@ -182,6 +188,8 @@ impl Resume {
             return;
         }
         if self.wanted_skip > 0 {
+            // SKIP has to raise every listed key, so it waits for the walk that finds them. The callers do not time out
+            // while that walk makes progress.
             if std::mem::replace(&mut self.search_progress, search.progress()) != search.progress()
             {
                 self.deadline = cx.now.steady + cx.settings.timeout;
@@ -206,7 +214,7 @@ impl Resume {
     }
 
     fn skip_some(&mut self, records: &mut Records, cx: &mut Context) -> bool {
-        // The walk moves only when the step is done, so that a panic leaves no generator behind.
+        // The walk advances only when the whole step is done, so that a panic cannot make it pass over a generator.
         let ResumeStage::Skipping(mut walk, ids) = self.stage.clone() else {
             return false;
         };
@@ -242,7 +250,7 @@ impl Resume {
     }
 }
 
-/// OK means that the server serves, so a ledger that fails is an error here too.
+/// The reply on a server that is not in doubt. OK promises that the server issues IDs, so a failing ledger is an error.
 pub fn reply_without_doubt(cx: &mut Context) -> Result<Answer> {
     if cx.is_store_usable() && cx.may_reserve() {
         Ok(Answer::Ok)
@@ -255,8 +263,9 @@ fn check_can_skip(data: &Dataset) -> Result<()> {
     match data.seen_numbers.left_out.keys().next() {
         None => Ok(()),
         Some(pattern) => Err(invalid!(
-            "SKIP cannot raise every key under {}, because idgen has no room to remember them all. Nothing was \
-             changed. Raise maxmemory, or raise your counters with IDGEN.ADVANCE and send IDGEN.RESUME without SKIP",
+            "SKIP cannot raise every listed key under {}, because idgen has no room to remember them all. Nothing was \
+             changed. Raise maxmemory, or raise your counters with IDGEN.ADVANCE and then send IDGEN.RESUME without \
+             SKIP",
             quoted(pattern)
         )),
     }

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::listed_keys::RemovedPatterns;
 use super::{Engine, LONG_TIMEOUT, Saved, ServerEvent};
 use crate::engine::authority::Authority;
 use crate::engine::background::adopted::AdoptedStrings;
@@ -23,7 +24,7 @@ use crate::engine::model::settings::Settings;
 use crate::engine::ports::driver::Driver;
 use crate::engine::ports::store::Awaited;
 
-/// How long a shutdown waits for the table to take back what is unused.
+/// How long a shutdown waits for the table while it releases unused IDs.
 const STOP_TIMEOUT: Duration = Duration::from_secs(2);
 
 impl Engine {
@@ -58,7 +59,7 @@ impl Engine {
         engine.survey.start_over();
         // After MODULE LOAD, the keys are there already.
         engine.adopted_strings.start_after_load();
-        engine.settle_patterns(false, driver);
+        engine.settle_patterns(RemovedPatterns::Keep, driver);
         engine.search_listed_keys();
         // No event tells of the role or the replicas that the server had before the module was loaded.
         if is_replica {
@@ -70,14 +71,15 @@ impl Engine {
         engine
     }
 
-    /// Comes before [`Self::stop`], while the driver can still look at keys.
+    /// Writes the seen numbers that are still pending. Runs before [`Self::stop`], while the driver can still look at
+    /// keys.
     pub fn remember_last_numbers(&mut self, driver: &mut dyn Driver) {
         self.authority.stop();
         let cx = &mut Context::new(&self.settings, &mut self.authority, driver);
         key_search::write_seen_numbers(Duration::MAX, usize::MAX, &mut self.data, cx);
     }
 
-    /// Gives the ledger the counts and what is unused, so that the next start leaves no gap.
+    /// Gives the ledger the counts and releases the unused IDs, so that the next start leaves no gap.
     pub fn stop(&mut self, driver: &mut dyn Driver) {
         self.authority.stop();
         let cx = &mut Context::new(&self.settings, &mut self.authority, driver);
@@ -105,7 +107,8 @@ impl Engine {
         }
         if !ledger.settle_and_sync(LONG_TIMEOUT, data, cx) {
             cx.driver.warn(
-                "the ledger could not be written at shutdown: the next start leaves a gap, as after a crash",
+                "the ledger file could not be written at shutdown. No ID will repeat, but the next start may leave a \
+                 gap in the IDs, as after a crash. Check the ledger's disk",
             );
         }
     }

@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use super::Engine;
+use super::listed_keys::RemovedPatterns;
 use crate::engine::background::ledger_work::LedgerWork;
-use crate::engine::background::survey::Keys;
+use crate::engine::background::survey::GoneKeys;
 use crate::engine::background::upkeep;
 use crate::engine::context::{Context, WALK_PAUSE};
 use crate::engine::dataset::Dataset;
@@ -16,7 +17,7 @@ use crate::stored::name::Name;
 const PAUSE_POLL: Duration = Duration::from_millis(10);
 
 impl Engine {
-    /// Does what is due, and says when to come again.
+    /// Does what is due, and returns the time at which to call again.
     pub fn work(&mut self, driver: &mut dyn Driver) -> Option<Duration> {
         let cx = &mut Context::new(&self.settings, &mut self.authority, driver);
         let Self { ledger, data, .. } = self;
@@ -30,22 +31,22 @@ impl Engine {
             ledger.writes.submit(cx);
             return Some(now + PAUSE_POLL);
         }
-        self.replicas.note_what_was_heard(cx);
+        self.replicas.note_announcements(cx);
         let mut has_more = self.adopted_strings.step(data, cx);
         let next_search = ledger.search_keys(data, cx);
-        // A generator that has moved is in the file before the reply to its RENAME leaves.
+        // If RENAME has moved a generator, its new record must be on disk before the reply to the RENAME leaves.
         if data.records.has_seeded() {
             self.inline_waits.note_arrival();
             self.inline_waits.sync_arrivals(cx);
         }
         has_more |= data.records.publish_seeded(cx);
         let names = data.records.names_mut();
-        self.survey.step(Keys::Check, names, cx);
+        self.survey.step(GoneKeys::Count, names, cx);
         self.upkeep.step(names, &mut ledger.writes, cx);
         has_more |= ledger.step(Awaited::Anything, data, cx);
         has_more |= self.step_strings(driver);
 
-        // That step may have changed the settings.
+        // `step_strings` may have changed the settings.
         let cx = &mut Context::new(&self.settings, &mut self.authority, driver);
         let records = &mut self.data.records;
         has_more |= records.apply_some_hashed_tombstones(cx);
@@ -61,7 +62,7 @@ impl Engine {
         next_steps.into_iter().flatten().min()
     }
 
-    /// Says whether there is more to do at once.
+    /// Raises the strings of listed keys that are behind their generators. Returns whether there is more to do at once.
     fn step_strings(&mut self, driver: &mut dyn Driver) -> bool {
         let cx = &mut Context::new(&self.settings, &mut self.authority, driver);
         let Dataset {
@@ -75,13 +76,17 @@ impl Engine {
         has_more |= strings.step(self.patterns.set(), records, cx);
         let is_leaving = |name: &Name| cx.settings.leaving.contains(name.parts().1);
         let is_awaited = self.ledger.writes.calls.names().any(is_leaving);
-        let is_left = cx.authority.has_authority() && !has_more && !is_awaited;
-        self.settle_patterns(is_left, driver);
+        let removed = if cx.authority.has_authority() && !has_more && !is_awaited {
+            RemovedPatterns::Forget
+        } else {
+            RemovedPatterns::Keep
+        };
+        self.settle_patterns(removed, driver);
         has_more
     }
 
-    /// Refuses the calls that have waited too long, and says when the next one will have. It is an input of its
-    /// own, so that a panic in [`Self::work`] cannot keep a client waiting.
+    /// Refuses the calls that have waited too long, and returns the next deadline. This is separate from
+    /// [`Self::work`], so that a panic there cannot keep a client waiting forever.
     pub fn time_out(&mut self, driver: &mut dyn Driver) -> Option<Duration> {
         let cx = &mut Context::new(&self.settings, &mut self.authority, driver);
         let LedgerWork { writes, resume, .. } = &mut self.ledger;
