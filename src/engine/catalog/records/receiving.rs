@@ -1,0 +1,188 @@
+//! Merging the records that arrive from outside: by a load, replication, RESTORE, RENAME or a row of the SQL ledger.
+
+use super::keys::has_own_key;
+use super::load::{Load, LoadSource};
+use super::{Records, trust};
+use crate::engine::catalog::names::NameIndex;
+use crate::engine::context::Context;
+use crate::engine::model::generator::Generator;
+use crate::engine::model::key::KeyChange;
+use crate::engine::ports::driver::Driver;
+use crate::engine::ports::store::RowVersion;
+use crate::stored::name::Name;
+use crate::stored::packed::Packed;
+use crate::stored::record::{Origin, Record};
+
+impl Records {
+    pub fn loading_from(&self) -> Option<LoadSource> {
+        self.load.as_ref().map(|load| load.source)
+    }
+
+    pub fn begin_load(&mut self, source: LoadSource) {
+        self.load = Some(Load::begin(source, &self.names, self.load.take()));
+    }
+
+    pub fn has_loaded_unknown_generators(&self) -> bool {
+        let load = self.load.as_ref();
+        load.is_some_and(|load| load.has_unknown_generators(&self.names))
+    }
+
+    /// Saves what the load has changed. Updates the keys that it has left behind the file, and removes those of
+    /// dropped names.
+    pub fn end_load(&mut self, driver: &mut dyn Driver) {
+        let Some(mut load) = self.load.take() else {
+            return;
+        };
+        load.remove_repeats();
+        for index in load.changed {
+            self.save(index, driver);
+        }
+        for index in load.outdated {
+            let name = Name::from(self.names.name(index));
+            if has_own_key(&name, driver) {
+                let change = if self.names.is_live(index) {
+                    KeyChange::Refresh(self.names.packed(index))
+                } else {
+                    KeyChange::Delete
+                };
+                driver.change_key(&name, change);
+            }
+        }
+    }
+
+    /// The name's own bytes, if the disk that is being loaded has the same `record`. Then there is nothing to merge.
+    pub fn same_as_loaded(&self, name: &Name, record: &[u8]) -> Option<Packed> {
+        if self.loading_from() != Some(LoadSource::Disk) || self.hashed_tombstones.has(name) {
+            return None;
+        }
+        let known = self.names.packed(self.names.find(name.parts())?);
+        (known.record_bytes() == record).then_some(known)
+    }
+
+    /// Merges the value that RESTORE, RENAME or their like have put under `name`.
+    pub fn receive_key(&mut self, name: &Name, value: &Packed, cx: &mut Context) {
+        let value = self.receive_value(name, &value.name().into(), value.record(), cx);
+        cx.driver.change_key(name, KeyChange::Refresh(value));
+    }
+
+    /// Merges a record that was made for `home` and now lies under `name`. Gives the key's value.
+    pub fn receive_value(
+        &mut self,
+        name: &Name,
+        home: &Name,
+        record: Record,
+        cx: &mut Context,
+    ) -> Packed {
+        let origin = self.origin(Origin::Snapshot, Origin::Client);
+        if name == home
+            && origin == Origin::Client
+            && let Some(index) = self.names.find(name.parts())
+            && self.names.record(index).has_taken_back(&record)
+        {
+            return self.names.packed(index);
+        }
+        // Redis 7.0 reports database 0 for every key of a diskless load.
+        if name == home || origin == Origin::Primary && name.parts().1 == home.parts().1 {
+            let for_key = self.receive(home, record, origin, cx);
+            return self.names.pack_for_key(home, &for_key);
+        }
+        if self.names.check_name(name.parts()).is_err() {
+            return Packed::new(home.parts(), &record);
+        }
+        let mut seed = record.into_seed();
+        seed.withdraw_releases();
+        let for_key = self.receive(name, seed, origin, cx);
+        if !origin.is_own_disk() {
+            // The other name may have issued from anywhere below its high-water mark.
+            let (index, ()) = self.update(name, cx, Generator::restart_above_high_water);
+            if origin == Origin::Client && !cx.authority.is_replica() {
+                self.seeded.insert(index);
+                cx.driver.ask_for_turn();
+            }
+        }
+        self.names.pack_for_key(name, &for_key)
+    }
+
+    /// Where a record comes from, given where it would come from in a load of the disk, and outside of any load.
+    pub fn origin(&self, from_disk: Origin, otherwise: Origin) -> Origin {
+        match self.loading_from() {
+            Some(LoadSource::Disk) => from_disk,
+            Some(LoadSource::Primary) => Origin::Primary,
+            None => otherwise,
+        }
+    }
+
+    /// Merges a record into memory and the file. Gives the record for the name's key: in a replay of the disk that
+    /// is the one of its time, since later commands may rename the key, and otherwise all that is known.
+    pub fn receive(
+        &mut self,
+        name: &Name,
+        record: Record,
+        origin: Origin,
+        cx: &mut Context,
+    ) -> Record {
+        if origin == Origin::Client {
+            self.fetch_hashed_tombstone(name, &record, cx);
+        }
+        if let Some(hashed_tombstone) = self.hashed_tombstones.take(name) {
+            self.merge(name, hashed_tombstone, Origin::Log, cx);
+        }
+        self.merge(name, record, origin, cx)
+    }
+
+    /// Merges `record`, which is the name's row, into memory. What is not trusted is first taken out of `record`
+    /// itself. Gives the name's own record as it was before.
+    pub fn receive_row(
+        &mut self,
+        name: &Name,
+        record: &mut Record,
+        row_version: RowVersion,
+        cx: &Context,
+    ) -> (NameIndex, Record) {
+        self.prepare(name, record, Origin::Row, cx);
+        self.update(name, cx, |generator| {
+            let before = generator.receive_row(record.clone(), row_version, cx.now.wall_ms);
+            // The row's release may offer positions that this server's file has issued or skipped.
+            let is_lowered = generator.record().reservable_from() < before.reservable_from();
+            if is_lowered && cx.authority.is_ahead_of_table() {
+                generator.withdraw_release();
+            }
+            before
+        })
+    }
+
+    fn prepare(&mut self, name: &Name, record: &mut Record, origin: Origin, cx: &Context) {
+        self.names.share_definitions(&mut record.states);
+        trust::strip(name, record, origin, &self.names, cx);
+    }
+
+    pub(super) fn merge(
+        &mut self,
+        name: &Name,
+        mut record: Record,
+        origin: Origin,
+        cx: &mut Context,
+    ) -> Record {
+        let as_stored = origin.is_own_disk().then(|| record.clone());
+        self.prepare(name, &mut record, origin, cx);
+        let now_ms = cx.now.wall_ms;
+        let (index, is_changed) = self.update(name, cx, |it| it.receive(record, origin, now_ms));
+        let known = self.names.record(index);
+        let is_outdated = as_stored.as_ref().is_some_and(|it| *it != *known);
+        let for_key = as_stored.unwrap_or_else(|| known.into_owned());
+        match &mut self.load {
+            Some(load) => {
+                load.changed.extend(is_changed.then_some(index));
+                load.outdated.extend(is_outdated.then_some(index));
+            }
+            None if is_changed => {
+                self.save(index, cx.driver);
+                if origin == Origin::Client && !cx.authority.is_replica() {
+                    self.note_unsent(index, cx);
+                }
+            }
+            None => {}
+        }
+        for_key
+    }
+}

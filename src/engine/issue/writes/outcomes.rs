@@ -1,0 +1,138 @@
+//! What follows when the ledger reports that a write has won, has lost, or has an unknown outcome.
+
+use std::time::Duration;
+
+use super::LedgerWrites;
+use super::attempt::{Attempt, Purpose};
+use super::background_write::BackgroundWrite;
+use crate::engine::context::Context;
+use crate::engine::dataset::Dataset;
+use crate::engine::model::call::Answer;
+use crate::engine::model::key::KeyState;
+use crate::engine::ports::store::{Awaited, OutcomeKind, RowVersion, StoreEvent, WriteOutcome};
+use crate::id::error::Result;
+use crate::stored::name::Name;
+
+impl LedgerWrites {
+    /// Stops the server until the name's claim has its outcome. `None` if it has no claim, or that has taken too long.
+    pub fn wait_for_outcome(
+        &mut self,
+        name: &Name,
+        timeout: Duration,
+        cx: &mut Context,
+    ) -> Option<WriteOutcome> {
+        self.submit(cx);
+        let attempt = self.attempt(name)?;
+        let store = cx.store_of(attempt.is_for_table);
+        match store.take_event(Awaited::Outcome(attempt.number), timeout)? {
+            StoreEvent::Outcome(outcome) => Some(outcome),
+            _ => None,
+        }
+    }
+
+    pub fn handle_outcome(&mut self, outcome: WriteOutcome, data: &mut Dataset, cx: &mut Context) {
+        let name = &outcome.name;
+        let is_it = |attempt: &mut Attempt| attempt.number == outcome.number;
+        let work = self.work.get_mut(name);
+        let Some(attempt) = work.and_then(|work| work.attempt.take_if(is_it)) else {
+            return;
+        };
+        self.under_way_in_file -= usize::from(!attempt.is_for_table);
+        // If the rest panics, a later turn finds the name here.
+        self.parked.insert(name.clone());
+        // A record that has been saved since has replaced the claim's in the file. To look at the key can save one.
+        let key = data.key_to_update(name, cx);
+        let saves = data.records.names().saves(name);
+        let is_overtaken = !attempt.is_for_table && attempt.saves != saves;
+        let result = match outcome.kind {
+            _ if is_overtaken => self.lose(name, attempt, OutcomeKind::NotRun, data, cx),
+            OutcomeKind::Won(row_version) => self.win(name, attempt, row_version, key, data, cx),
+            kind => self.lose(name, attempt, kind, data, cx),
+        };
+        if let Err(error) = result {
+            while let Some(&(id, _)) = self.calls.first(name) {
+                self.calls.reply(id, Err(error.clone()));
+            }
+            while let Some(background_write) = self.next_background_write(name) {
+                self.end_background_write(name, background_write);
+            }
+        }
+        self.run_calls(name, data, cx);
+    }
+
+    fn win(
+        &mut self,
+        name: &Name,
+        attempt: Attempt,
+        row_version: Option<RowVersion>,
+        key: Option<KeyState>,
+        data: &mut Dataset,
+        cx: &mut Context,
+    ) -> Result<()> {
+        if attempt.is_for_table {
+            self.work_on(name).looked_up = attempt.last_call;
+            self.end_background_write(name, BackgroundWrite::Copy);
+            // The record may have changed again while the claim was under way.
+            if attempt.saves == data.records.names().saves(name) {
+                self.end_background_write(name, BackgroundWrite::Update);
+            }
+        }
+        let mut reply = None;
+        let mut is_inside_another = false;
+        match &attempt.purpose {
+            Purpose::Change(id, operation, _) => {
+                reply = Some((*id, Answer::to(operation, attempt.event)));
+                is_inside_another = self.calls.is_inside_another(*id);
+            }
+            Purpose::Range(_) => {
+                self.ranges_won += 1;
+                self.end_background_write(name, BackgroundWrite::Range);
+            }
+            Purpose::Release(_) => self.end_background_write(name, BackgroundWrite::Release),
+            // A busy name always has more counts, which wait for their turn. A server that stops goes on to the last.
+            Purpose::Counts if cx.authority.may_replicate() => {
+                self.end_background_write(name, BackgroundWrite::Counts)
+            }
+            _ => {}
+        }
+
+        attempt.win(name, row_version, key, is_inside_another, data, cx)?;
+        if let Some((id, answer)) = reply {
+            self.calls.reply(id, Ok(answer));
+        }
+        Ok(())
+    }
+
+    /// For any outcome but a win.
+    fn lose(
+        &mut self,
+        name: &Name,
+        attempt: Attempt,
+        kind: OutcomeKind,
+        data: &mut Dataset,
+        cx: &mut Context,
+    ) -> Result<()> {
+        let generator = data.records.find(name, cx);
+        if let OutcomeKind::Unknown = kind {
+            // To add the counts again, or to run a DROP or a skip again, could do it twice.
+            if let Some(generator) = generator {
+                generator.forget_counts(&attempt.carried);
+            }
+            if let Purpose::Change(id, ..) = attempt.purpose {
+                self.calls.reply(id, Err(cx.unconfirmed()));
+            }
+        } else if let (Purpose::Release(unused), Some(generator)) = (attempt.purpose, generator)
+            && attempt.reserve_generation == cx.authority.reserve_generation()
+        {
+            generator.add_range(unused, &attempt.record);
+        }
+        if let OutcomeKind::Lost(row) = kind {
+            self.work_on(name).looked_up = attempt.last_call;
+            if data.merge_row(name, row, cx)? {
+                self.end_background_write(name, BackgroundWrite::Copy);
+                self.end_background_write(name, BackgroundWrite::Update);
+            }
+        }
+        Ok(())
+    }
+}

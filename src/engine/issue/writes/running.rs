@@ -1,0 +1,147 @@
+//! Running a generator's waiting calls and background writes, until one of them needs a ledger write.
+
+use super::LedgerWrites;
+use super::attempt::Draft;
+use super::background_write::BackgroundWrite;
+use super::step::{Step, try_call};
+use crate::engine::context::Context;
+use crate::engine::dataset::Dataset;
+use crate::engine::model::call::{Answer, Call, CallId};
+use crate::id::error::{Cause, Error, quoted};
+use crate::stored::name::Name;
+
+/// The parked names that one turn tries again.
+const PARKED_STEP: usize = 250;
+
+impl LedgerWrites {
+    /// Answers the name's calls that need no claim, in order, and makes the claim that the rest need.
+    pub fn run_calls(&mut self, name: &Name, data: &mut Dataset, cx: &mut Context) {
+        let mut draft = None;
+        while draft.is_none()
+            && let Some((id, call)) = self.calls.first(name).cloned()
+        {
+            draft = self.run_call(id, &call, data, cx);
+        }
+        self.waiting_to_reserve.remove(name);
+        let mut must_wait = false;
+        if !self.is_under_way(name) && cx.can_write_ledger() {
+            must_wait = draft.as_ref().is_some_and(|it| it.reserves()) && !cx.may_reserve();
+            // While its calls wait for other primaries, the name's background writes still run. One of them writes its record back
+            // to the table, and the other primaries are waiting for that in turn.
+            if must_wait || !self.calls.has_any_for(name) {
+                draft = self.draft_background_write(name, data, cx);
+            }
+            if let Some(draft) = draft {
+                self.send(name, *draft, data, cx);
+            }
+        }
+        let background_write = self.next_background_write(name);
+        if let Some(generator) = data.records.find(name, cx) {
+            generator.is_reserving = background_write == Some(BackgroundWrite::Range);
+        }
+        if self.is_under_way(name) {
+            self.parked.remove(name);
+        } else if must_wait {
+            self.parked.remove(name);
+            self.waiting_to_reserve.insert(name.clone());
+        } else if background_write.is_some() || self.calls.has_any_for(name) {
+            self.parked.insert(name.clone());
+        } else {
+            self.parked.remove(name);
+            self.work.remove(name);
+        }
+    }
+
+    /// Goes on with some of the parked names, and says whether it should be called again at once.
+    pub fn run_parked(&mut self, data: &mut Dataset, cx: &mut Context) -> bool {
+        if !self.waiting_to_reserve.is_empty() && cx.may_reserve() {
+            self.parked.append(&mut self.waiting_to_reserve);
+        }
+        if self.parked.is_empty() || !cx.can_write_ledger() {
+            return false;
+        }
+        for _ in 0..PARKED_STEP.min(self.parked.len()) {
+            if let Some(name) = self.parked.pop_first() {
+                self.run_calls(&name, data, cx);
+            }
+        }
+        !self.parked.is_empty()
+    }
+
+    /// `None` if the call has had its reply.
+    fn run_call(
+        &mut self,
+        id: CallId,
+        call: &Call,
+        data: &mut Dataset,
+        cx: &mut Context,
+    ) -> Option<Box<Draft>> {
+        let name = &call.name;
+        let is_looked_up = self.work.get(name).is_some_and(|work| work.looked_up >= id);
+        let is_current = is_looked_up || !cx.authority.uses_table();
+        match try_call(id, call, &self.calls, data, cx) {
+            Ok(Step::LedgerWrite(draft)) => return Some(draft),
+            Ok(Step::AnswerIfCurrent(_)) if !is_current => return Some(Draft::look_up()),
+            Ok(Step::Answer(answer) | Step::AnswerIfCurrent(answer)) => {
+                if let Answer::Ids(ids) = &answer {
+                    self.reserve_ahead_if_low(name, data.records.generator(ids.index, cx), cx);
+                }
+                self.calls.reply(id, Ok(answer));
+                if call.can_block && call.operation.precedes_write() {
+                    self.calls.await_write(name);
+                }
+            }
+            Err(error) if !is_current && table_may_know_better(call, &error, data, cx) => {
+                return Some(Draft::look_up());
+            }
+            Err(error) => {
+                log_exhaustion(call, &error, data, cx);
+                self.calls.reply(id, Err(error));
+            }
+        }
+        None
+    }
+
+    /// For the name's first background write that has something to do.
+    fn draft_background_write(
+        &mut self,
+        name: &Name,
+        data: &mut Dataset,
+        cx: &mut Context,
+    ) -> Option<Box<Draft>> {
+        while let Some(background_write) = self.next_background_write(name) {
+            if let Some(draft) = background_write.draft(name, &mut data.records, cx)
+                && (!draft.reserves() || cx.may_reserve())
+            {
+                return Some(draft);
+            }
+            self.end_background_write(name, background_write);
+        }
+        None
+    }
+}
+
+/// Another server may have made, altered or repaired the generator.
+fn table_may_know_better(call: &Call, error: &Error, data: &mut Dataset, cx: &mut Context) -> bool {
+    let is_live = data.records.find_live(&call.name, cx).is_some();
+    let is_own_mistake = call.operation.needs_range() && error.cause == Cause::Invalid;
+    let is_final = matches!(
+        error.cause,
+        Cause::WrongType | Cause::Ledger | Cause::SlotMoved | Cause::CounterMoved
+    ) || is_live && (is_own_mistake || !cx.is_store_usable());
+    !is_final
+}
+
+fn log_exhaustion(call: &Call, error: &Error, data: &mut Dataset, cx: &mut Context) {
+    if error.cause == Cause::Exhausted
+        && call.operation.request().is_some()
+        && let Some(generator) = data.records.find(&call.name, cx)
+        && generator.note_exhaustion()
+    {
+        let (db, key) = call.name.parts();
+        cx.driver.warn(&format!(
+            "{} in database {db} is exhausted: {error}",
+            quoted(key)
+        ));
+    }
+}

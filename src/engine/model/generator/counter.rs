@@ -1,0 +1,91 @@
+//! A generator as a counter: a plain SEQUENCE that goes up by 1, and so can stand behind INCR on a listed key.
+
+use super::Generator;
+use super::grant::{Clock, Grant, Request};
+
+impl Generator {
+    /// The number that it continues after; `None` unless it is a counter.
+    pub fn last_number(&self) -> Option<i64> {
+        let [state] = &self.record.states[..] else {
+            return None;
+        };
+        state.definition.last_number(self.position())
+    }
+
+    /// The same, unless it has yet to give its 1. Until then its key may count through negative numbers.
+    pub fn floor(&self) -> Option<i64> {
+        self.last_number()
+            .filter(|&last| last != 0 || self.position().count > 0)
+    }
+
+    /// The IDs that take it up to `number`, if it is below that. The error is that they have not been won.
+    pub fn plan_up_to(&self, number: i64, clock: Clock) -> std::result::Result<Option<Grant>, ()> {
+        let Some(last) = self.last_number().filter(|&last| last < number) else {
+            return Ok(None);
+        };
+        match self.plan(&Request::counter(number.abs_diff(last)), clock) {
+            Ok(grant) if self.has_won(grant.end) => Ok(Some(grant)),
+            _ => Err(()),
+        }
+    }
+
+    /// Whether to go on from `number` leaves behind all that the table has, and so every other primary's range.
+    pub fn is_jump_to(&self, number: i64) -> bool {
+        let Some(last) = self.last_number() else {
+            return false;
+        };
+        let top = self.record.reservable_from();
+        let reserved = top.count.saturating_sub(self.position().count);
+        self.notes.row_version.is_some()
+            && i128::from(number) > i128::from(last) + i128::from(reserved) + 1
+    }
+
+    /// Goes on above all that other primaries have claimed.
+    pub fn pass_other_ranges(&mut self) {
+        self.enter_next_range();
+        if !self.can_release() {
+            self.stand_at(self.record.reservable_from());
+        }
+    }
+
+    /// Whether a SET of `number` would be undone, while the string holds `current`. A client may write back the number
+    /// that it has just got from this process, for example to give the key an expiry.
+    pub fn has_passed(&self, number: i64, current: Option<i64>) -> bool {
+        let Some(last) = self.floor() else {
+            return false;
+        };
+        let is_written_back = number == last && current == Some(number) && self.own_ids() > 0;
+        number <= last && !is_written_back
+    }
+
+    /// How many numbers this process has given since it last went on above another's.
+    fn own_ids(&self) -> u64 {
+        self.position().count.saturating_sub(self.notes.inherited)
+    }
+
+    /// Whether `number` is in use, and may be 1 more than what an earlier primary has shown.
+    pub fn is_inherited(&self, number: i64) -> bool {
+        let own_ids = self.own_ids();
+        let is_in_use =
+            |last: i64| number <= last && last.abs_diff(number) >= own_ids.saturating_sub(1);
+        self.notes.inherited > 0 && number > 0 && self.last_number().is_some_and(is_in_use)
+    }
+
+    pub fn note_string(&mut self, number: i64) {
+        if number >= self.notes.highest_string {
+            self.notes.highest_string = number;
+            self.notes.is_lowered = false;
+        }
+    }
+
+    /// 0 if its key has held no number in this term.
+    pub fn highest_string(&self) -> i64 {
+        self.notes.highest_string
+    }
+
+    /// Says whether it is news that its key holds less than before.
+    pub fn note_lowered(&mut self, number: i64) -> bool {
+        self.notes.highest_string > number.max(0)
+            && !std::mem::replace(&mut self.notes.is_lowered, true)
+    }
+}

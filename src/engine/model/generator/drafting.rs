@@ -1,0 +1,117 @@
+//! The changes that a command makes to a draft. They count only once the ledger has committed the draft's record.
+
+use std::ops::Range;
+
+use super::Generator;
+use super::advancing::AdvanceTarget;
+use super::grant::{Clock, Request};
+use crate::engine::model::settings::Horizon;
+use crate::id::error::{Cause, Result};
+use crate::stored::incarnation::Incarnation;
+use crate::stored::rewind::Rewind;
+use crate::stored::state::{Position, State};
+
+impl Generator {
+    /// Changes what the record defines, and not where it stands.
+    pub fn redefine(&mut self, change: impl FnOnce(&mut State)) -> Result<()> {
+        change(self.record.sole_mut()?);
+        self.notes.is_exhaustion_logged = false;
+        Ok(())
+    }
+
+    /// Makes every later ID lie past `target`; `false` if that was so already.
+    pub fn advance(&mut self, target: &AdvanceTarget) -> Result<bool> {
+        if target.position <= self.position() && target.floor_ms <= self.record.sole()?.floor_ms {
+            return Ok(false);
+        }
+        self.redefine(|state| {
+            state.use_up_to(target.position, target.span);
+            state.floor_ms = state.floor_ms.max(target.floor_ms);
+        })?;
+        self.cursor.skip_to(target.position);
+        Ok(true)
+    }
+
+    /// Drops whatever lives under the name, and starts `successor`. Without one, the remembered number goes too.
+    pub fn replace(&mut self, successor: Option<State>) {
+        match successor {
+            Some(successor) => self.record.replace_states(successor),
+            None => self.record.drop_all(),
+        }
+        self.start_afresh();
+    }
+
+    /// Starts the lower `successor` in the generator's place.
+    pub fn rewind(&mut self, successor: State, rewind: Rewind) {
+        self.record.rewind(successor, rewind);
+        self.start_afresh();
+    }
+
+    /// Raises the remembered number. A counter goes on above it.
+    pub fn remember(&mut self, number: i64, incarnation: Incarnation) {
+        self.record.remember(number, incarnation);
+        self.follow_record();
+    }
+
+    /// The generator is about to replace a string that holds this number.
+    pub fn note_adopted(&mut self, number: i64) {
+        self.record.adopted = self.record.adopted.max(Some(number));
+    }
+
+    /// Makes every other primary that merges this record give up its ranges.
+    pub fn outdate_ranges(&mut self) {
+        for state in &mut self.record.states {
+            state.tuning.revision = state.tuning.revision.saturating_add(1);
+        }
+    }
+
+    /// Takes the positions for `requests` and a reserve after them out of the record, and gives them. It stops
+    /// at a request that would be refused, which is an error if it is the first.
+    pub fn draft_range(
+        &mut self,
+        requests: &[Request],
+        horizon: &Horizon,
+        clock: Clock,
+    ) -> Result<Range<Position>> {
+        let position = self.position();
+        let range_end = self.cursor.range_end();
+        let state = self.record.sole_mut()?;
+        let start = state.reservable_from().max(position);
+        let continues_range = range_end == start;
+        let mut end = if continues_range { position } else { start };
+        for (index, request) in requests.iter().enumerate() {
+            match state.grant(end, request, clock) {
+                Ok(grant) => {
+                    state.use_up_to(grant.end, grant.span);
+                    end = grant.end;
+                }
+                Err(error) if index == 0 => return Err(error),
+                Err(_) => break,
+            }
+        }
+        // What is left of a lower range counts as part of the reserve.
+        let mut left = 0;
+        if !continues_range && requests.is_empty() && range_end.period == position.period {
+            left = range_end.count.saturating_sub(position.count);
+        }
+        let period = state.reservable_from().period;
+        let end = end.max(Position { period, count: 0 });
+        let end = self
+            .usage
+            .end_of_reserve::<1>(state, end, left, horizon, clock.now_ms);
+        state.use_up_to(end, None);
+        if state.reservable_from() <= start {
+            return Err(Cause::Exhausted.error("the generator has no IDs left to reserve"));
+        }
+        Ok(start..state.reservable_from())
+    }
+
+    /// Offers what is left of its last range to the next claim, and gives that.
+    pub fn draft_release(&mut self) -> Range<Position> {
+        let unused = self.cursor.last_range();
+        for state in &mut self.record.states {
+            state.release(unused.start);
+        }
+        unused
+    }
+}

@@ -1,0 +1,102 @@
+//! Merging a record into a generator, and deciding whether the cursor may keep its ranges afterwards.
+
+use super::{Generator, MAX_LEAD_MS};
+use crate::engine::model::row_version::RowVersion;
+use crate::stored::counts::Counts;
+use crate::stored::record::{Origin, Record};
+use crate::stored::state::Position;
+
+impl Generator {
+    /// Merges the record with which this process has won a claim. If that was for a range, the cursor waits at
+    /// `range_start` for [`Self::add_range`]. Gives the record as it was.
+    pub fn receive_won(
+        &mut self,
+        record: &Record,
+        row_version: Option<RowVersion>,
+        range_start: Option<Position>,
+        now_ms: i64,
+    ) -> Record {
+        let before = self.merge(record.clone(), Origin::Row, now_ms);
+        self.notes.row_version = row_version.or(self.notes.row_version);
+        match range_start.filter(|_| record.is_same_generator(&self.record)) {
+            None => self.follow_record(),
+            Some(start) if !before.is_same_generator(&self.record) => self.stand_at(start),
+            Some(start) if !self.has_range() => self.stand_at(start.max(self.position())),
+            Some(_) => {}
+        }
+        before
+    }
+
+    /// Gives the record as it was.
+    pub fn receive_row(&mut self, record: Record, row_version: RowVersion, now_ms: i64) -> Record {
+        let before = self.merge(record, Origin::Row, now_ms);
+        self.notes.row_version = Some(row_version);
+        // Another server's claim leaves this one's ranges alone, and its ADVANCE or ALTER does not.
+        if let (Ok(old), Ok(new)) = (before.sole(), self.record.sole())
+            && (old.tuning.revision < new.tuning.revision || old.definition != new.definition)
+        {
+            self.start_afresh();
+        }
+        self.follow_record();
+        before
+    }
+
+    pub fn forget_row(&mut self) {
+        self.notes.row_version = None;
+    }
+
+    /// Merges a record from anywhere but the ledger. Says whether the record has changed.
+    pub fn receive(&mut self, record: Record, origin: Origin, now_ms: i64) -> bool {
+        let before = self.merge(record, origin, now_ms);
+        // The primary's totals may include what this server sent as a primary itself, with no outcome yet.
+        let old_counts = before.states.first().map(|state| &state.counts);
+        if origin == Origin::Primary && old_counts != self.state().map(|state| &state.counts) {
+            self.uncounted = Counts::default();
+        }
+        if !self.record.has_same_high_water_marks(&before) {
+            self.start_afresh();
+            if origin == Origin::Client {
+                self.restart_above_high_water();
+            }
+        }
+        self.follow_record();
+        self.record != before
+    }
+
+    /// For when another server may have issued from anywhere below the high-water mark.
+    pub fn restart_above_high_water(&mut self) {
+        self.withdraw_release();
+        self.forget_ranges();
+    }
+
+    pub fn withdraw_release(&mut self) {
+        self.record.withdraw_releases();
+        self.follow_record();
+    }
+
+    /// Gives the record as it was.
+    fn merge(&mut self, arrived: Record, origin: Origin, now_ms: i64) -> Record {
+        let before = self.record.clone();
+        let was_stuck = self.reached_ms() > now_ms + MAX_LEAD_MS;
+        self.record.receive(arrived, origin);
+        if self.record == before {
+            return before;
+        }
+        if !before.is_same_generator(&self.record) {
+            self.start_afresh();
+            self.notes.earlier_high_water = None;
+            let is_dropped = |old| self.record.tombstones.contains(&old);
+            // A REWIND drops the incarnation too, but the IDs that have left still count.
+            if before.incarnations().all(is_dropped) && !self.record.is_rewound_since(&before) {
+                self.uncounted = Counts::default();
+            }
+        } else if let Ok(old) = before.sole()
+            && old.high_water.period != self.record.high_water().period
+            && self.notes.row_version.is_some()
+            && !was_stuck
+        {
+            self.notes.earlier_high_water = Some(Box::new((old.high_water, old.span)));
+        }
+        before
+    }
+}
