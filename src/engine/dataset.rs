@@ -107,7 +107,11 @@ impl Dataset {
             // A replica reads the table itself when it is promoted, so only a key's copy has to be kept current.
             match key {
                 Some(key @ KeyState::Generator) => {
-                    self.publish(index, Some(&before), key, None, None, cx)
+                    let publication = Publication::NewRecord {
+                        before: &before,
+                        event: None,
+                    };
+                    self.publish(index, key, publication, cx)
                 }
                 Some(KeyState::String(_) | KeyState::Listed(Some(_))) if has_adopted => {
                     self.replace_adopted_string(index, cx);
@@ -120,51 +124,36 @@ impl Dataset {
         Ok(has_everything)
     }
 
-    /// Makes the name's key fit its generator, and replicates the record if that has changed from `before` or the
-    /// key has. Only the `operation` that has just been applied may take over a string.
+    /// Makes the generator's key, the replicas and keyspace notifications follow what has happened to the generator.
+    /// `key` is what the key holds at present.
     pub fn publish(
         &mut self,
         index: NameIndex,
-        before: Option<&Record>,
         key: KeyState,
-        operation: Option<&Operation>,
-        event: Option<KeyEvent>,
+        publication: Publication,
         cx: &mut Context,
     ) {
         let name = Name::from(self.records.names().name(index));
         let generator = self.records.generator(index, cx);
-        let is_live = generator.record().is_live();
         let lead_ms = generator.reached_ms() - cx.now.wall_ms;
         let is_protected_counter = generator.last_number().is_some() && cx.is_listed(&name);
-        let adopter = operation.filter(|it| it.counter_to_adopt(key).is_ok());
-        // The string of a key that was only remembered is no counter, and DROP leaves it.
-        let has_dropped_counter =
-            event == Some(KeyEvent::Drop) && before.is_some_and(Record::is_live);
         let effect = match key {
+            // A protected counter lives in a string, which `Strings::raise` writes.
             KeyState::Generator | KeyState::Listed(_) if is_protected_counter => KeyEffect::Leave,
-            KeyState::Generator if before.is_some() => effect_on_own_key(generator.record()),
-            KeyState::Listed(Some(_)) if has_dropped_counter => KeyEffect::Delete,
-            KeyState::Missing | KeyState::Listed(None) if is_live => {
-                KeyEffect::Set { keeps_ttl: false }
-            }
-            KeyState::String(_) | KeyState::Listed(_) if is_live && adopter.is_some() => {
-                KeyEffect::Set {
-                    keeps_ttl: adopter.is_some_and(Operation::is_incr),
-                }
-            }
-            _ => KeyEffect::Leave,
+            _ => publication.effect_on(key, generator.record()),
         };
-        if before.is_some() || effect != KeyEffect::Leave {
-            let nothing = Record::default();
-            let before = before.unwrap_or(&nothing);
-            self.records.publish(index, before, effect, cx);
+        match publication.record_before() {
+            Some(before) => self.records.publish(index, before, effect, cx),
+            None if effect == KeyEffect::Leave => {}
+            None => self.records.publish(index, &Record::default(), effect, cx),
         }
-        // INCR writes the string when it takes its number, and SET does so itself.
-        let is_written_later =
-            key != KeyState::Generator && operation.is_none_or(Operation::needs_range);
+        // INCR writes the string when it takes its number, and SET writes the string itself.
+        let is_written_later = key != KeyState::Generator
+            && publication.operation().is_none_or(Operation::needs_range);
         if is_protected_counter && !is_written_later {
             self.strings.raise(&name, &mut self.records, cx);
         }
+        let event = publication.event();
         if let Some(event) = event {
             cx.driver.notify(&name, event);
         }
@@ -175,6 +164,81 @@ impl Dataset {
                 quoted(name.parts().1),
                 lead_ms / 1000
             ));
+        }
+    }
+}
+
+/// What has happened to a generator, for [`Dataset::publish`]. `before` is the record as it was, and `event` is the
+/// keyspace notification to send, if there is one.
+#[derive(Clone, Copy)]
+pub enum Publication<'a> {
+    /// The ledger has a new record, as after a reservation or another primary's write. A string in the key stays.
+    NewRecord {
+        before: &'a Record,
+        event: Option<KeyEvent>,
+    },
+    /// The ledger has committed a client's operation, such as CREATE or DROP.
+    CommittedOperation {
+        before: &'a Record,
+        operation: &'a Operation,
+        event: Option<KeyEvent>,
+    },
+    /// A client's operation has needed no ledger write. Replicas hear of it only if the key has to be written again, as
+    /// when IDGEN.NEXT follows a DEL.
+    OperationWithoutWrite {
+        operation: &'a Operation,
+        event: Option<KeyEvent>,
+    },
+}
+
+impl<'a> Publication<'a> {
+    /// What to do to a key that holds `key`, so that it fits the generator's present `record`.
+    fn effect_on(self, key: KeyState, record: &Record) -> KeyEffect {
+        let before = self.record_before();
+        // Only an operation that may adopt the string, such as CREATE with ADOPT, puts a generator in its place.
+        let adopter = self
+            .operation()
+            .filter(|it| it.counter_to_adopt(key).is_ok());
+        // DROP deletes the string of a protected counter, and leaves that of a remembered key.
+        let has_dropped_counter =
+            self.event() == Some(KeyEvent::Drop) && before.is_some_and(Record::is_live);
+        match key {
+            KeyState::Generator if before.is_some() => effect_on_own_key(record),
+            KeyState::Listed(Some(_)) if has_dropped_counter => KeyEffect::Delete,
+            KeyState::Missing | KeyState::Listed(None) if record.is_live() => {
+                KeyEffect::Set { keeps_ttl: false }
+            }
+            KeyState::String(_) | KeyState::Listed(_) if record.is_live() && adopter.is_some() => {
+                KeyEffect::Set {
+                    keeps_ttl: adopter.is_some_and(Operation::is_incr),
+                }
+            }
+            _ => KeyEffect::Leave,
+        }
+    }
+
+    fn record_before(self) -> Option<&'a Record> {
+        match self {
+            Self::NewRecord { before, .. } | Self::CommittedOperation { before, .. } => {
+                Some(before)
+            }
+            Self::OperationWithoutWrite { .. } => None,
+        }
+    }
+
+    fn operation(self) -> Option<&'a Operation> {
+        match self {
+            Self::NewRecord { .. } => None,
+            Self::CommittedOperation { operation, .. }
+            | Self::OperationWithoutWrite { operation, .. } => Some(operation),
+        }
+    }
+
+    fn event(self) -> Option<KeyEvent> {
+        match self {
+            Self::NewRecord { event, .. }
+            | Self::CommittedOperation { event, .. }
+            | Self::OperationWithoutWrite { event, .. } => event,
         }
     }
 }

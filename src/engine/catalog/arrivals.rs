@@ -20,8 +20,8 @@ pub struct Arrivals<'a> {
 impl Arrivals<'_> {
     /// IDGEN.SYNC.
     pub fn message(&mut self, name: &Name, bytes: &[u8], is_from_primary: bool) -> Result<()> {
-        let origin = self.origin(is_from_primary);
-        match Message::decode(bytes).ok_or_else(|| self.miss(damaged()))? {
+        let origin = self.origin_of_command(is_from_primary);
+        match Message::decode(bytes).ok_or_else(|| self.note_unreadable(damaged()))? {
             Message::Record {
                 record,
                 key,
@@ -29,7 +29,7 @@ impl Arrivals<'_> {
             } => {
                 let record = self.decode(&record)?;
                 self.note_ledger_versions(ledger_versions.iter(), origin);
-                self.record(name, record, key, origin)?;
+                self.merge_and_pass_on(name, record, key, origin)?;
             }
             // A cluster's primary gets another primary's stream while it imports slots.
             _ if !(is_from_primary && self.cx.authority.is_replica()) => {}
@@ -51,7 +51,7 @@ impl Arrivals<'_> {
 
     /// IDGEN.MERGE, in the AOF or the stream of a release before 2.0.
     pub fn legacy_merge(&mut self, name: &Name, bytes: &[u8], is_from_primary: bool) -> Result<()> {
-        let origin = self.origin(is_from_primary);
+        let origin = self.origin_of_command(is_from_primary);
         let record = self.decode(bytes)?;
         self.note_legacy(record.is_live(), origin);
         let key = match self.cx.driver.key(name) {
@@ -62,16 +62,18 @@ impl Arrivals<'_> {
             }
             _ => effect_on_own_key(&record),
         };
-        self.record(name, record, key, origin)
+        self.merge_and_pass_on(name, record, key, origin)
     }
 
     /// IDGEN.BARRIER, in the same.
     pub fn legacy_barrier(&mut self, bytes: &[u8], is_from_primary: bool) -> Result<()> {
-        let origin = self.origin(is_from_primary);
+        let origin = self.origin_of_command(is_from_primary);
         if origin == Origin::Client {
             return Ok(());
         }
-        for (name, record) in legacy::read_barrier(bytes).ok_or_else(|| self.miss(damaged()))? {
+        for (name, record) in
+            legacy::read_barrier(bytes).ok_or_else(|| self.note_unreadable(damaged()))?
+        {
             self.note_legacy(record.is_live(), origin);
             self.records.receive(&name, record, origin, &mut self.cx);
         }
@@ -98,7 +100,7 @@ impl Arrivals<'_> {
 
     /// Comes before each record of an RDB from before 2.0, which has no header.
     pub fn note_legacy_snapshot(&mut self, record: &[u8]) {
-        let origin = self.records.origin(Origin::Snapshot, Origin::Client);
+        let origin = self.records.origin_of_value();
         self.note_legacy(!hashed_tombstone::is_dropped(record), origin);
     }
 
@@ -133,7 +135,7 @@ impl Arrivals<'_> {
     pub fn keyless(&mut self, name: &Name, record: &[u8]) -> Result<()> {
         if self.records.same_as_loaded(name, record).is_none() {
             let record = self.decode(record)?;
-            let origin = self.records.origin(Origin::Snapshot, Origin::Client);
+            let origin = self.records.origin_of_value();
             self.records.receive(name, record, origin, &mut self.cx);
         }
         Ok(())
@@ -147,22 +149,23 @@ impl Arrivals<'_> {
     }
 
     fn decode(&mut self, record: &[u8]) -> Result<Record> {
-        Record::decode(record).map_err(|error| self.miss(error))
+        Record::decode(record).map_err(|error| self.note_unreadable(error))
     }
 
     /// A record could not be read. On a replica it may have been its primary's.
-    fn miss(&mut self, error: Error) -> Error {
+    fn note_unreadable(&mut self, error: Error) -> Error {
         self.cx.authority.hand_over().void();
         error
     }
 
-    fn origin(&self, is_from_primary: bool) -> Origin {
-        let sender = if is_from_primary {
-            Origin::Primary
-        } else {
-            Origin::Client
-        };
-        self.records.origin(Origin::Log, sender)
+    /// Where an IDGEN.SYNC, MERGE or BARRIER comes from. During a load of the disk, that is the AOF.
+    fn origin_of_command(&self, is_from_primary: bool) -> Origin {
+        match self.records.loading_from() {
+            Some(LoadSource::Disk) => Origin::Log,
+            Some(LoadSource::Primary) => Origin::Primary,
+            None if is_from_primary => Origin::Primary,
+            None => Origin::Client,
+        }
     }
 
     fn note_ledger_versions(
@@ -184,7 +187,7 @@ impl Arrivals<'_> {
 
     /// The key ends up as it was on the server that wrote the record, so that later commands of its stream find
     /// what they found there.
-    fn record(
+    fn merge_and_pass_on(
         &mut self,
         name: &Name,
         record: Record,

@@ -6,6 +6,7 @@ use super::strings::Strings;
 use super::write::{KeyContent, Write, WriteKind};
 use crate::engine::catalog::records::Records;
 use crate::engine::context::Context;
+use crate::engine::model::generator::RaisePlan;
 use crate::engine::model::key::{KeyState, KeySummary};
 use crate::engine::model::operation::Operation;
 use crate::id::error::{Cause, Error, Result};
@@ -16,6 +17,15 @@ pub struct Counters<'a> {
     pub(in crate::engine) strings: &'a mut Strings,
     pub(in crate::engine) seen_numbers: &'a mut SeenNumbers,
     pub(in crate::engine) cx: Context<'a>,
+}
+
+/// Whether the numbers that a counter moves over count as issued, for IDGEN.COUNT and INFO.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Passing {
+    /// An increment gives them to its client.
+    Issued,
+    /// A SET or another command jumps over them.
+    Skipped,
 }
 
 impl Counters<'_> {
@@ -33,9 +43,9 @@ impl Counters<'_> {
         if let Some(number) = content.number()
             && self.cx.is_listed(name)
         {
-            self.check_is_sure(name)?;
+            self.check_position_is_known(name)?;
             if is_atomic {
-                self.strings.told.insert(name.clone(), number);
+                self.strings.atomic_reads.insert(name.clone(), number);
                 self.cx.driver.ask_for_turn();
             }
         }
@@ -60,33 +70,38 @@ impl Counters<'_> {
         let current = string.unwrap_or(0);
         let Some(write) = write else {
             // The string may hold a number that is not covered yet, as after a write that was not foreseen.
-            return Ok(self.reach(name, current));
+            return Ok(self.reservation_up_to(name, current));
         };
         // django-redis answers any refusal of INCR with GET and SET, which is not atomic.
         if !write.is_increment() && self.strings.was_just_refused(name, &self.cx) {
-            return Err(refusal(
+            return Err(counter_moved(
                 "INCR or GET of this counter has just been refused, and a SET in its place could repeat a number; \
                  retry the INCR",
             ));
         }
-        let told = self.strings.told.get(name).copied().filter(|_| is_atomic);
+        let atomic_read = self
+            .strings
+            .atomic_reads
+            .get(name)
+            .copied()
+            .filter(|_| is_atomic);
         let generator = self.records.find(name, &self.cx);
         let Some(last) = generator.and_then(|it| it.last_number()) else {
-            return self.decide_without_counter(name, write, current, told, has_called);
+            return self.decide_without_counter(name, write, current, atomic_read, has_called);
         };
-        if let Some(reason) = self.why_it_could_repeat(name, write, string, told) {
+        if let Some(reason) = self.why_it_could_repeat(name, write, string, atomic_read) {
             // The client's next attempt has to see the true number, also by EXISTS or MGET.
-            self.strings.told.remove(name);
+            self.strings.atomic_reads.remove(name);
             self.strings.raise(name, self.records, &mut self.cx);
-            return Err(refusal(reason));
+            return Err(counter_moved(reason));
         }
         // MSET or its like may have raised the string, and that number must not be lost.
-        let reach = self.reach(name, write.number.max(current));
-        if reach.is_some() && write.is_increment() && write.number > current {
+        let reservation = self.reservation_up_to(name, write.number.max(current));
+        if reservation.is_some() && write.is_increment() && write.number > current {
             let ids = write.number.abs_diff(last.max(current));
             return Ok(Some(Operation::Reserve(ids)));
         }
-        Ok(reach)
+        Ok(reservation)
     }
 
     /// For a key that has not been incremented, as far as this server knows. `told` is what GET has told the write's
@@ -96,28 +111,28 @@ impl Counters<'_> {
         name: &Name,
         write: Write,
         current: i64,
-        told: Option<i64>,
+        atomic_read: Option<i64>,
         has_called: bool,
     ) -> Result<Option<Operation>> {
         if write.is_increment() {
             return Ok(first_increment(current, write.number));
         }
-        if self.is_increment_by_set(name, write, current, told) {
+        if self.is_increment_by_set(name, write, current, atomic_read) {
             let ids = write.number.saturating_sub(current.max(0)).max(1);
             return Ok(Some(Operation::Reserve(ids as u64)));
         }
         let may_be_an_id = match write.kind {
             WriteKind::Watched | WriteKind::Unchecked => true,
-            WriteKind::Script { .. } => told.is_some() || !write.sets_expiry,
-            _ => told.is_some(),
+            WriteKind::Script { .. } => atomic_read.is_some() || !write.sets_expiry,
+            _ => atomic_read.is_some(),
         };
         if may_be_an_id {
-            self.check_is_sure(name)?;
+            self.check_position_is_known(name)?;
         }
         // Another primary may have made a generator. A cached number does not wait for a failing ledger.
-        let may_ask = !has_called && self.cx.authority.uses_table() && write.number > 0;
-        let must_ask = may_ask && (may_be_an_id || self.cx.is_store_usable());
-        Ok(must_ask.then_some(Operation::Reach(write.number)))
+        let may_read_row = !has_called && self.cx.authority.uses_table() && write.number > 0;
+        let must_read_row = may_read_row && (may_be_an_id || self.cx.is_store_usable());
+        Ok(must_read_row.then_some(Operation::Reach(write.number)))
     }
 
     /// Some libraries count by GET and SET. A key that is missing counts as 0, since a crash may have lost it. A number
@@ -127,16 +142,16 @@ impl Counters<'_> {
         name: &Name,
         write: Write,
         current: i64,
-        told: Option<i64>,
+        atomic_read: Option<i64>,
     ) -> bool {
         let raises =
-            number_read(write, current, told).is_some_and(|read| write.number > read.max(0));
+            number_read(write, current, atomic_read).is_some_and(|read| write.number > read.max(0));
         if !raises || write.sets_expiry || self.records.names().summary_of(name).is_live() {
             return false;
         }
         match self.records.key_state(name, &mut self.cx) {
             Ok(KeyState::Listed(None)) => true,
-            Ok(KeyState::Listed(Some(_))) => self.lasting_number(name).is_some(),
+            Ok(KeyState::Listed(Some(_))) => self.number_without_expiry(name).is_some(),
             _ => false,
         }
     }
@@ -147,7 +162,7 @@ impl Counters<'_> {
         name: &Name,
         write: Write,
         string: Option<i64>,
-        told: Option<i64>,
+        atomic_read: Option<i64>,
     ) -> Option<&'static str> {
         let seed = self.seen_numbers.remembered(name, self.records.names());
         let counter = self.records.find(name, &self.cx)?;
@@ -158,13 +173,13 @@ impl Counters<'_> {
         // The counter can jump before its string shows that. WATCH cannot see such a jump, and Redisson takes the
         // start of its block from GET and the end from the INCRBY after it.
         let is_jump_unseen = last > current.max(counter.highest_string());
-        let has_jumped = is_jump_unseen && (is_watched || told.is_some_and(|it| it < last));
+        let has_jumped = is_jump_unseen && (is_watched || atomic_read.is_some_and(|it| it < last));
         // Another server's DROP or release has put the counter below what the script's GET has said.
-        let has_fallen = told.is_some_and(|it| it > last.max(current));
+        let has_fallen = atomic_read.is_some_and(|it| it > last.max(current));
         // Suppose a client reads 100, the server crashes, and the client sends MULTI and SET 101 again. A seed, which
         // an application sends at every start, differs from that only in that the key has been set to it before.
         let may_be_resent = (is_watched || write.kind == WriteKind::Unchecked)
-            && counter.is_inherited(write.number)
+            && counter.may_come_from_stale_read(write.number)
             && Some(write.number) > seed;
         if has_jumped || has_fallen || may_be_resent {
             return Some(
@@ -192,27 +207,37 @@ impl Counters<'_> {
         }
         self.strings.raise(name, self.records, &mut self.cx);
         let current = self.current(name).unwrap_or(0);
-        self.take_up_to(name, current, false);
+        self.take_up_to(name, current, Passing::Skipped);
         let Some(write) = write else {
             return;
         };
-        let told = self.strings.told.get(name).copied().filter(|_| is_atomic);
+        let atomic_read = self
+            .strings
+            .atomic_reads
+            .get(name)
+            .copied()
+            .filter(|_| is_atomic);
         // A SET of the very next number may be an increment whose reading was not seen.
         let is_seed = !write.is_increment()
-            && number_read(write, current, told).is_none()
+            && number_read(write, current, atomic_read).is_none()
             && write.number > current.saturating_add(1);
         if is_seed {
             self.seen_numbers
                 .note(name, write.number, self.records, &mut self.cx);
         }
-        self.take_up_to(name, write.number, write.is_increment());
+        let passing = if write.is_increment() {
+            Passing::Issued
+        } else {
+            Passing::Skipped
+        };
+        self.take_up_to(name, write.number, passing);
     }
 
     /// Comes after that command, and puts back a number that it has lowered.
     pub(in crate::engine) fn end_write(&mut self, name: &Name, write: Option<Write>) -> Result<()> {
         if !self.records.names().summary_of(name).is_live() {
             if write.is_none()
-                && let Some(number) = self.lasting_number(name)
+                && let Some(number) = self.number_without_expiry(name)
             {
                 self.seen_numbers
                     .note(name, number, self.records, &mut self.cx);
@@ -224,8 +249,10 @@ impl Counters<'_> {
         };
         self.strings.raise(name, self.records, &mut self.cx);
         // An option that idgen does not know has raised the string further than was foreseen.
-        if !self.take_up_to(name, current, false) {
-            return Err(refusal("the ledger does not cover this number yet; retry"));
+        if !self.take_up_to(name, current, Passing::Skipped) {
+            return Err(counter_moved(
+                "the ledger does not cover this number yet; retry",
+            ));
         }
         Ok(())
     }
@@ -273,29 +300,29 @@ impl Counters<'_> {
     }
 
     /// The call that wins the numbers up to this one, unless they have been won, or the name has no counter.
-    fn reach(&mut self, name: &Name, number: i64) -> Option<Operation> {
+    fn reservation_up_to(&mut self, name: &Name, number: i64) -> Option<Operation> {
         let generator = self.records.find(name, &self.cx)?;
-        let is_won = generator.plan_up_to(number, self.cx.clock()).is_ok();
-        (!is_won).then_some(Operation::Reach(number))
+        let plan = generator.plan_up_to(number, self.cx.clock());
+        matches!(plan, RaisePlan::NotReserved).then_some(Operation::Reach(number))
     }
 
     /// Moves a counter up to `number`; `false` if that has not been won.
-    fn take_up_to(&mut self, name: &Name, number: i64, is_issued: bool) -> bool {
+    fn take_up_to(&mut self, name: &Name, number: i64, passing: Passing) -> bool {
         let Some(index) = self.records.names().find(name.parts()) else {
             return true;
         };
         let generator = self.records.generator(index, &self.cx);
-        let grant = generator.plan_up_to(number, self.cx.clock());
-        if let Ok(Some(grant)) = grant {
+        let plan = generator.plan_up_to(number, self.cx.clock());
+        if let RaisePlan::Take(grant) = plan {
             let issued = generator.take(grant);
             generator.note_string(number);
-            if is_issued {
+            if passing == Passing::Issued {
                 generator.count(&issued);
                 self.records.names_mut().note_issued(issued.ids);
             }
             self.records.names_mut().note_use(index);
         }
-        grant.is_ok()
+        !matches!(plan, RaisePlan::NotReserved)
     }
 
     /// The number in the string itself.
@@ -304,7 +331,7 @@ impl Counters<'_> {
     }
 
     /// The number in the string, unless the key has an expiry.
-    fn lasting_number(&mut self, name: &Name) -> Option<i64> {
+    fn number_without_expiry(&mut self, name: &Name) -> Option<i64> {
         match self.cx.driver.key_summary(name) {
             KeySummary::Number {
                 number,
@@ -315,7 +342,7 @@ impl Counters<'_> {
     }
 
     /// A server in doubt does not know where a counter stands, unless it has won numbers of it.
-    fn check_is_sure(&mut self, name: &Name) -> Result<()> {
+    fn check_position_is_known(&mut self, name: &Name) -> Result<()> {
         let generator = self.records.find(name, &self.cx);
         let has_range = generator.is_some_and(|it| it.has_range());
         match self.cx.authority.doubt() {
@@ -326,12 +353,12 @@ impl Counters<'_> {
 }
 
 /// What the client of a SET is known to have read of the key, which holds `current`.
-fn number_read(write: Write, current: i64, told: Option<i64>) -> Option<i64> {
+fn number_read(write: Write, current: i64, atomic_read: Option<i64>) -> Option<i64> {
     let is_checked = matches!(
         write.kind,
         WriteKind::Compared | WriteKind::Watched | WriteKind::Script { is_compared: true }
     );
-    told.or(is_checked.then_some(current))
+    atomic_read.or(is_checked.then_some(current))
 }
 
 /// An increment makes a generator, unless it goes down, stays below 1, or has no number left to reserve.
@@ -341,7 +368,7 @@ fn first_increment(current: i64, number: i64) -> Option<Operation> {
     makes_generator.then_some(Operation::Reserve(ids as u64))
 }
 
-fn refusal(why: &str) -> Error {
+fn counter_moved(why: &str) -> Error {
     Cause::CounterMoved.error(format!("not confirmed: {why}"))
 }
 

@@ -12,7 +12,7 @@ use crate::engine::catalog::records::Records;
 use crate::engine::context::Context;
 use crate::stored::name::Name;
 
-const REST: Duration = Duration::from_millis(200);
+const DELAY: Duration = Duration::from_millis(200);
 pub const MAX_REMEMBERED: usize = 1_000_000;
 /// Remembered keys take at most one part in so many of `maxmemory`.
 const MEMORY_SHARE: usize = 10;
@@ -23,7 +23,7 @@ const MEMORY_LIMIT_LIFE: Duration = Duration::from_secs(1);
 pub struct SeenNumbers {
     highest: BTreeMap<Name, i64>,
     /// Each name with the end of its rest, the earliest first.
-    resting: VecDeque<(Duration, Name)>,
+    queue: VecDeque<(Duration, Name)>,
     bytes: usize,
     memory_limit: Option<usize>,
     memory_limit_expires_at: Duration,
@@ -49,11 +49,11 @@ impl SeenNumbers {
         if let Some(highest) = self.highest.get_mut(name) {
             *highest = number.max(*highest);
         } else if self.admit(name, records.names(), cx) {
-            if self.resting.is_empty() {
+            if self.queue.is_empty() {
                 cx.driver.ask_for_turn();
             }
             self.highest.insert(name.clone(), number);
-            self.resting.push_back((cx.now.steady + REST, name.clone()));
+            self.queue.push_back((cx.now.steady + DELAY, name.clone()));
             self.bytes += Totals::bytes_to_remember(name.parts().1);
         }
     }
@@ -80,15 +80,15 @@ impl SeenNumbers {
 
     /// When the next rest ends.
     pub fn next_due(&self) -> Option<Duration> {
-        self.resting.front().map(|first| first.0)
+        self.queue.front().map(|first| first.0)
     }
 
     /// The next number whose rest ends by `time`.
     pub fn take_due(&mut self, time: Duration) -> Option<(Name, i64)> {
         while self.next_due()? <= time {
-            let (_, name) = self.resting.pop_front()?;
-            if self.resting.is_empty() {
-                self.resting.shrink_to_fit();
+            let (_, name) = self.queue.pop_front()?;
+            if self.queue.is_empty() {
+                self.queue.shrink_to_fit();
             }
             if let Some(number) = self.forget(&name) {
                 return Some((name, number));

@@ -19,12 +19,12 @@ use crate::stored::persistent_state::ListedKeys;
 /// The names that one step of the walk looks at.
 const WALK_STEP: usize = 500;
 /// An outage may refuse any number of names, so they share this many places.
-const REFUSAL_PLACES: u64 = 1 << 16;
+const REFUSAL_BUCKETS: u64 = 1 << 16;
 
 #[derive(Default)]
 pub struct Strings {
     /// What GET has told scripts and MULTI in this turn.
-    pub(super) told: BTreeMap<Name, i64>,
+    pub(super) atomic_reads: BTreeMap<Name, i64>,
     /// By a name's place, until when its SET is refused.
     refused: BTreeMap<u64, Duration>,
     /// Raises the strings that are behind their generators.
@@ -35,22 +35,22 @@ pub struct Strings {
     pub lowerings: Lowerings,
 }
 
-fn place_of(name: &Name) -> u64 {
-    FixedState::default().hash_one(name.as_bytes()) % REFUSAL_PLACES
+fn bucket_of(name: &Name) -> u64 {
+    FixedState::default().hash_one(name.as_bytes()) % REFUSAL_BUCKETS
 }
 
 impl Strings {
     pub fn forget_told(&mut self) {
-        self.told.clear();
+        self.atomic_reads.clear();
     }
 
     pub(super) fn note_refused(&mut self, name: &Name, cx: &Context) {
         self.refused
-            .insert(place_of(name), cx.now.steady + cx.settings.timeout);
+            .insert(bucket_of(name), cx.now.steady + cx.settings.timeout);
     }
 
     pub(super) fn was_just_refused(&self, name: &Name, cx: &Context) -> bool {
-        let until = self.refused.get(&place_of(name));
+        let until = self.refused.get(&bucket_of(name));
         until.is_some_and(|&until| cx.now.steady < until)
     }
 
@@ -125,7 +125,7 @@ impl Strings {
             let Some(index) = self.moved.pop_front() else {
                 return false;
             };
-            self.raise_in_passing(&records.names().name(index).into(), records, cx);
+            self.raise_if_key_exists(&records.names().name(index).into(), records, cx);
         }
         true
     }
@@ -142,7 +142,7 @@ impl Strings {
             }
             let name = Name::from(records.names().name(index));
             if wanted.contains(name.parts().1) {
-                self.raise_in_passing(&name, records, cx);
+                self.raise_if_key_exists(&name, records, cx);
             } else if cx.is_listed(&name) {
                 records.generator(index, cx).pass_other_ranges();
                 self.raise(&name, records, cx);
@@ -152,7 +152,7 @@ impl Strings {
     }
 
     /// For a raise that no client has asked for. It does not bring back a key that has expired.
-    fn raise_in_passing(&mut self, name: &Name, records: &mut Records, cx: &mut Context) {
+    fn raise_if_key_exists(&mut self, name: &Name, records: &mut Records, cx: &mut Context) {
         if cx.is_listed(name) && records.key_state(name, cx) != Ok(KeyState::Listed(None)) {
             self.raise(name, records, cx);
         }

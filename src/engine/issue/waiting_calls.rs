@@ -24,7 +24,7 @@ pub struct WaitingCalls {
     /// A call of a script or MULTI. It goes first, and no other client's may run in the middle of it.
     atomic: Option<CallId>,
     /// Names whose last call has been answered, and whose numbers the server's own command has yet to take.
-    writing: BTreeSet<Name>,
+    awaiting_write: BTreeSet<Name>,
     replies: Vec<(CallId, Result<Answer>)>,
 }
 
@@ -78,7 +78,7 @@ impl WaitingCalls {
         let first = self.by_name.get(name)?.front()?;
         let may_run = match self.atomic {
             Some(id) => id == first.0,
-            None => !self.writing.contains(name),
+            None => !self.awaiting_write.contains(name),
         };
         may_run.then_some(first)
     }
@@ -90,16 +90,16 @@ impl WaitingCalls {
 
     /// Keeps the name's later calls back, which would otherwise count on the same numbers.
     pub fn await_write(&mut self, name: &Name) {
-        self.writing.insert(name.clone());
+        self.awaiting_write.insert(name.clone());
     }
 
     pub fn note_written(&mut self, name: &Name) {
-        self.writing.remove(name);
+        self.awaiting_write.remove(name);
     }
 
     /// A write that has not come by the next turn has lost its client.
     pub fn forget_writes(&mut self) {
-        self.writing.clear();
+        self.awaiting_write.clear();
     }
 
     /// What the name's `first` call asks for, and those after it up to one that asks for no IDs.

@@ -96,8 +96,8 @@ impl Names {
         if name.1.len() > self.longest_key {
             return None;
         }
-        let is_it = |index: &NameIndex| self.slots[*index].packed.name() == name;
-        self.index.find(name, is_it).copied()
+        let has_name = |index: &NameIndex| self.slots[*index].packed.name() == name;
+        self.index.find(name, has_name).copied()
     }
 
     pub fn find_or_add(&mut self, name: NameRef) -> NameIndex {

@@ -9,7 +9,7 @@ use crate::stored::name::NameRef;
 
 const SHARDS: usize = 256;
 
-/// An item need not hold its own name. So the caller passes `is_it`, which says whether an item has the name that
+/// An item need not hold its own name. So the caller passes `has_name`, which says whether an item has the name that
 /// is sought, and `hash_of`, which gives the [`hash`] of an item's name.
 pub struct Shards<T> {
     tables: [HashTable<T>; SHARDS],
@@ -30,15 +30,15 @@ impl<T> Shards<T> {
         }
     }
 
-    pub fn find(&self, name: NameRef, is_it: impl Fn(&T) -> bool) -> Option<&T> {
+    pub fn find(&self, name: NameRef, has_name: impl Fn(&T) -> bool) -> Option<&T> {
         let hash = hash(&self.hasher, name);
-        self.tables[shard(hash)].find(hash, is_it)
+        self.tables[shard(hash)].find(hash, has_name)
     }
 
     #[inline(always)]
-    pub fn find_mut(&mut self, name: NameRef, is_it: impl Fn(&T) -> bool) -> Option<&mut T> {
+    pub fn find_mut(&mut self, name: NameRef, has_name: impl Fn(&T) -> bool) -> Option<&mut T> {
         let hash = hash(&self.hasher, name);
-        self.tables[shard(hash)].find_mut(hash, is_it)
+        self.tables[shard(hash)].find_mut(hash, has_name)
     }
 
     /// For a name that it does not have.
@@ -50,10 +50,10 @@ impl<T> Shards<T> {
             .into_mut()
     }
 
-    pub fn remove(&mut self, name: NameRef, is_it: impl Fn(&T) -> bool) -> Option<T> {
+    pub fn remove(&mut self, name: NameRef, has_name: impl Fn(&T) -> bool) -> Option<T> {
         let hash = hash(&self.hasher, name);
         let table = &mut self.tables[shard(hash)];
-        let (item, _) = table.find_entry(hash, is_it).ok()?.remove();
+        let (item, _) = table.find_entry(hash, has_name).ok()?.remove();
         if table.is_empty() {
             *table = HashTable::new();
         }

@@ -73,7 +73,7 @@ impl Records {
         record: Record,
         cx: &mut Context,
     ) -> Packed {
-        let origin = self.origin(Origin::Snapshot, Origin::Client);
+        let origin = self.origin_of_value();
         if name == home
             && origin == Origin::Client
             && let Some(index) = self.names.find(name.parts())
@@ -103,12 +103,12 @@ impl Records {
         self.names.pack_for_key(name, &for_key)
     }
 
-    /// Where a record comes from, given where it would come from in a load of the disk, and outside of any load.
-    pub fn origin(&self, from_disk: Origin, otherwise: Origin) -> Origin {
+    /// Where a serialized value comes from. Outside a load, a client has brought it with RESTORE, RENAME or the like.
+    pub fn origin_of_value(&self) -> Origin {
         match self.loading_from() {
-            Some(LoadSource::Disk) => from_disk,
+            Some(LoadSource::Disk) => Origin::Snapshot,
             Some(LoadSource::Primary) => Origin::Primary,
-            None => otherwise,
+            None => Origin::Client,
         }
     }
 
@@ -139,7 +139,7 @@ impl Records {
         row_version: RowVersion,
         cx: &Context,
     ) -> (NameIndex, Record) {
-        self.prepare(name, record, Origin::Row, cx);
+        self.prepare_for_merge(name, record, Origin::Row, cx);
         self.update(name, cx, |generator| {
             let before = generator.receive_row(record.clone(), row_version, cx.now.wall_ms);
             // The row's release may offer positions that this server's file has issued or skipped.
@@ -151,9 +151,15 @@ impl Records {
         })
     }
 
-    fn prepare(&mut self, name: &Name, record: &mut Record, origin: Origin, cx: &Context) {
+    fn prepare_for_merge(
+        &mut self,
+        name: &Name,
+        record: &mut Record,
+        origin: Origin,
+        cx: &Context,
+    ) {
         self.names.share_definitions(&mut record.states);
-        trust::strip(name, record, origin, &self.names, cx);
+        trust::remove_untrusted(name, record, origin, &self.names, cx);
     }
 
     pub(super) fn merge(
@@ -164,7 +170,7 @@ impl Records {
         cx: &mut Context,
     ) -> Record {
         let as_stored = origin.is_own_disk().then(|| record.clone());
-        self.prepare(name, &mut record, origin, cx);
+        self.prepare_for_merge(name, &mut record, origin, cx);
         let now_ms = cx.now.wall_ms;
         let (index, is_changed) = self.update(name, cx, |it| it.receive(record, origin, now_ms));
         let known = self.names.record(index);

@@ -6,7 +6,13 @@ use crate::stored::name::Name;
 use crate::stored::record::{Origin, Record};
 use crate::stored::state::State;
 
-pub fn strip(name: &Name, record: &mut Record, origin: Origin, names: &Names, cx: &Context) {
+pub fn remove_untrusted(
+    name: &Name,
+    record: &mut Record,
+    origin: Origin,
+    names: &Names,
+    cx: &Context,
+) {
     // A DROP in a dump or an RDB may be an unrelated server's. This one can tell only if it knows how far the
     // generator has come.
     if matches!(origin, Origin::Client | Origin::Snapshot) && !cx.authority.knows_every_record() {

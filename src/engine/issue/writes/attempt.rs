@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use crate::engine::catalog::names::Names;
 use crate::engine::context::Context;
-use crate::engine::dataset::Dataset;
+use crate::engine::dataset::{Dataset, Publication};
+use crate::engine::issue::waiting_calls::WaitingCalls;
 use crate::engine::model::call::CallId;
 use crate::engine::model::generator::{Generator, ReserveGeneration};
 use crate::engine::model::key::{KeyEvent, KeyState};
@@ -52,11 +53,7 @@ impl Draft {
     }
 
     /// Whatever is stored must read back, or it would take the whole ledger down.
-    pub fn checked(
-        purpose: Purpose,
-        generator: Generator,
-        event: Option<KeyEvent>,
-    ) -> Result<Box<Self>> {
+    pub fn checked(purpose: Purpose, generator: Generator) -> Result<Box<Self>> {
         require!(
             generator.record().is_valid(),
             "this would give the generator a state that cannot be stored, so nothing was changed: check the server's \
@@ -65,8 +62,14 @@ impl Draft {
         Ok(Box::new(Self {
             purpose,
             generator,
-            event,
+            event: None,
         }))
+    }
+
+    /// Sets the keyspace notification to send if the write wins.
+    pub fn with_event(mut self: Box<Self>, event: Option<KeyEvent>) -> Box<Self> {
+        self.event = event;
+        self
     }
 }
 
@@ -101,9 +104,9 @@ impl Attempt {
         let expected = draft.generator.row_version();
         let is_change = match &draft.purpose {
             Purpose::Change(_, Operation::Create { .. }, _) | Purpose::Range(_) => {
-                let is_earlier =
+                let has_lower_revision =
                     |known| names.generator(known).revision() < draft.generator.revision();
-                expected.is_some() && names.find(name.parts()).is_some_and(is_earlier)
+                expected.is_some() && names.find(name.parts()).is_some_and(has_lower_revision)
             }
             Purpose::Change(..) => true,
             // It may carry an ADVANCE that this server has made while it was in doubt.
@@ -146,7 +149,7 @@ impl Attempt {
         name: &Name,
         row_version: Option<RowVersion>,
         key: Option<KeyState>,
-        is_inside_another: bool,
+        calls: &WaitingCalls,
         data: &mut Dataset,
         cx: &mut Context,
     ) -> Result<()> {
@@ -177,7 +180,7 @@ impl Attempt {
         let records = &mut data.records;
         let generator = records.generator(index, cx);
         let mut applied = None;
-        if let Purpose::Change(_, operation, position) = &self.purpose
+        if let Purpose::Change(id, operation, position) = &self.purpose
             && self.record.is_same_generator(generator.record())
         {
             generator.skip_to(*position);
@@ -189,7 +192,7 @@ impl Attempt {
                     .update(name, cx, |it| adopt(it, counter, key, cx.clock()))
                     .1?;
             }
-            if is_inside_another && matches!(key, Some(KeyState::Listed(_))) {
+            if calls.is_inside_another(*id) && matches!(key, Some(KeyState::Listed(_))) {
                 data.strings.note_moved(index);
             } else {
                 applied = Some(operation);
@@ -203,7 +206,16 @@ impl Attempt {
             if !is_for_call && key != KeyState::Generator {
                 key = KeyState::Foreign;
             }
-            data.publish(index, Some(&before), key, applied, self.event, cx);
+            let (before, event) = (&before, self.event);
+            let publication = match applied {
+                Some(operation) => Publication::CommittedOperation {
+                    before,
+                    operation,
+                    event,
+                },
+                None => Publication::NewRecord { before, event },
+            };
+            data.publish(index, key, publication, cx);
         }
         let generator = data.records.generator(index, cx);
         let needs_upkeep = range.is_some() || !generator.uncounted().is_empty();

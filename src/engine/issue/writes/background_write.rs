@@ -51,6 +51,6 @@ impl BackgroundWrite {
             }
             _ => return None,
         };
-        Draft::checked(purpose, draft, None).ok()
+        Draft::checked(purpose, draft).ok()
     }
 }

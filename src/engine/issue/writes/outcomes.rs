@@ -32,9 +32,9 @@ impl LedgerWrites {
 
     pub fn handle_outcome(&mut self, outcome: WriteOutcome, data: &mut Dataset, cx: &mut Context) {
         let name = &outcome.name;
-        let is_it = |attempt: &mut Attempt| attempt.number == outcome.number;
+        let is_its_attempt = |attempt: &mut Attempt| attempt.number == outcome.number;
         let work = self.work.get_mut(name);
-        let Some(attempt) = work.and_then(|work| work.attempt.take_if(is_it)) else {
+        let Some(attempt) = work.and_then(|work| work.attempt.take_if(is_its_attempt)) else {
             return;
         };
         self.under_way_in_file -= usize::from(!attempt.is_for_table);
@@ -78,11 +78,9 @@ impl LedgerWrites {
             }
         }
         let mut reply = None;
-        let mut is_inside_another = false;
         match &attempt.purpose {
             Purpose::Change(id, operation, _) => {
                 reply = Some((*id, Answer::to(operation, attempt.event)));
-                is_inside_another = self.calls.is_inside_another(*id);
             }
             Purpose::Range(_) => {
                 self.ranges_won += 1;
@@ -96,7 +94,7 @@ impl LedgerWrites {
             _ => {}
         }
 
-        attempt.win(name, row_version, key, is_inside_another, data, cx)?;
+        attempt.win(name, row_version, key, &self.calls, data, cx)?;
         if let Some((id, answer)) = reply {
             self.calls.reply(id, Ok(answer));
         }

@@ -91,7 +91,9 @@ impl LedgerWrites {
                     self.calls.await_write(name);
                 }
             }
-            Err(error) if !is_current && table_may_know_better(call, &error, data, cx) => {
+            Err(error)
+                if !is_current && should_read_row_before_refusing(call, &error, data, cx) =>
+            {
                 return Some(Draft::look_up());
             }
             Err(error) => {
@@ -121,15 +123,24 @@ impl LedgerWrites {
     }
 }
 
-/// Another server may have made, altered or repaired the generator.
-fn table_may_know_better(call: &Call, error: &Error, data: &mut Dataset, cx: &mut Context) -> bool {
-    let is_live = data.records.find_live(&call.name, cx).is_some();
-    let is_own_mistake = call.operation.needs_range() && error.cause == Cause::Invalid;
-    let is_final = matches!(
-        error.cause,
-        Cause::WrongType | Cause::Ledger | Cause::SlotMoved | Cause::CounterMoved
-    ) || is_live && (is_own_mistake || !cx.is_store_usable());
-    !is_final
+/// Whether to read the generator's row in the SQL ledger before the call is refused with `error`. The refusal rests on
+/// this server's copy of the record, and another primary may have created, altered or repaired the generator since.
+fn should_read_row_before_refusing(
+    call: &Call,
+    error: &Error,
+    data: &mut Dataset,
+    cx: &mut Context,
+) -> bool {
+    let is_known_here = data.records.find_live(&call.name, cx).is_some();
+    match error.cause {
+        // These refusals are about the key or about the ledger's health, which no row can change.
+        Cause::WrongType | Cause::Ledger | Cause::SlotMoved | Cause::CounterMoved => false,
+        _ if !is_known_here => true,
+        // The client asks for IDs with an option that does not fit the generator, such as INTEGER with a FORMAT.
+        Cause::Invalid if call.operation.needs_range() => false,
+        // While the database is down, the client gets the refusal itself in place of TRYAGAIN.
+        _ => cx.is_store_usable(),
+    }
 }
 
 fn log_exhaustion(call: &Call, error: &Error, data: &mut Dataset, cx: &mut Context) {

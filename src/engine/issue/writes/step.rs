@@ -4,7 +4,7 @@ use super::attempt::{Draft, Purpose};
 use crate::engine::catalog::names::NameIndex;
 use crate::engine::context::Context;
 use crate::engine::counters::moved;
-use crate::engine::dataset::Dataset;
+use crate::engine::dataset::{Dataset, Publication};
 use crate::engine::issue::waiting_calls::WaitingCalls;
 use crate::engine::model::call::{Answer, Call, CallId, PendingIds};
 use crate::engine::model::generator::{Generator, Grant, Request};
@@ -63,7 +63,15 @@ pub fn try_call(
             keep_draft(call, draft, key, event, data, cx);
             return Ok(Step::Answer(Answer::Ok));
         }
-        return propose_change(id, operation, is_jump, draft, event);
+        // Another primary may hold a range below the target, even if this server has long passed the target.
+        let has_target = matches!(
+            operation,
+            Operation::Advance(_) | Operation::CreateAndAdvance(..) | Operation::Repair { .. }
+        );
+        if is_jump || has_target {
+            draft.outdate_ranges();
+        }
+        return propose_change(id, operation, draft, event);
     };
     let grant = draft.plan(&request, cx.clock())?;
     let definition = &draft.record().sole()?.definition;
@@ -85,7 +93,9 @@ pub fn try_call(
     if is_jump {
         draft.outdate_ranges();
     }
-    Draft::checked(Purpose::Range(range), draft, event).map(Step::LedgerWrite)
+    Ok(Step::LedgerWrite(
+        Draft::checked(Purpose::Range(range), draft)?.with_event(event),
+    ))
 }
 
 /// The claim that an increment by `ids` is going to need, if it needs one and nothing stands in its way.
@@ -102,19 +112,17 @@ pub fn draft_for_increment(
         _ => return None,
     };
     let mut draft = data.draft(name, cx);
-    if !draft.record().is_in_use()
-        || draft.has_range()
-        || key
-            .number()
-            .is_some_and(|it| it < 0 || draft.is_jump_to(it))
-    {
+    let is_negative_or_jump = key
+        .number()
+        .is_some_and(|it| it < 0 || draft.is_jump_to(it));
+    if !draft.record().is_in_use() || draft.has_range() || is_negative_or_jump {
         return None;
     }
     Operation::Reserve(ids)
         .apply(&mut draft, &cx.operation_inputs(key))
         .ok()?;
     let range = draft.draft_range(&[Request::counter(ids)], &cx.settings.horizon, cx.clock());
-    Draft::checked(Purpose::Range(range.ok()?), draft, None).ok()
+    Draft::checked(Purpose::Range(range.ok()?), draft).ok()
 }
 
 /// What the call's key holds, unless that stands in its way.
@@ -148,7 +156,11 @@ fn keep_draft(
     cx: &mut Context,
 ) -> NameIndex {
     let (index, ()) = data.records.update(&call.name, cx, |it| *it = draft);
-    data.publish(index, None, key, Some(&call.operation), event, cx);
+    let publication = Publication::OperationWithoutWrite {
+        operation: &call.operation,
+        event,
+    };
+    data.publish(index, key, publication, cx);
     index
 }
 
@@ -163,7 +175,8 @@ fn issue(
 ) -> Result<Answer> {
     let definition = draft.record().sole()?.definition.clone();
     let incarnation = draft.record().incarnations().next();
-    let index = keep_draft(call, draft, key, None, data, cx);
+    let no_event = None;
+    let index = keep_draft(call, draft, key, no_event, data, cx);
     if call.operation.request().is_none() {
         return Ok(Answer::Ok);
     }
@@ -183,22 +196,14 @@ fn issue(
 fn propose_change(
     id: CallId,
     operation: &Operation,
-    is_jump: bool,
-    mut draft: Generator,
+    draft: Generator,
     event: Option<KeyEvent>,
 ) -> Result<Step> {
     if draft.record().is_empty() {
         return Ok(Step::AnswerIfCurrent(Answer::to(operation, event)));
     }
-    // Another primary may be below a target that this one has long passed.
-    if is_jump
-        || matches!(
-            operation,
-            Operation::Advance(_) | Operation::CreateAndAdvance(..) | Operation::Repair { .. }
-        )
-    {
-        draft.outdate_ranges();
-    }
     let purpose = Purpose::Change(id, operation.clone(), draft.position());
-    Draft::checked(purpose, draft, event).map(Step::LedgerWrite)
+    Ok(Step::LedgerWrite(
+        Draft::checked(purpose, draft)?.with_event(event),
+    ))
 }

@@ -3,6 +3,14 @@
 use super::Generator;
 use super::grant::{Clock, Grant, Request};
 
+pub enum RaisePlan {
+    /// The counter has reached the number already, or the generator is not a counter.
+    NotNeeded,
+    /// This process has reserved the numbers in between.
+    Take(Grant),
+    NotReserved,
+}
+
 impl Generator {
     /// The number that it continues after; `None` unless it is a counter.
     pub fn last_number(&self) -> Option<i64> {
@@ -18,14 +26,14 @@ impl Generator {
             .filter(|&last| last != 0 || self.position().count > 0)
     }
 
-    /// The IDs that take it up to `number`, if it is below that. The error is that they have not been won.
-    pub fn plan_up_to(&self, number: i64, clock: Clock) -> std::result::Result<Option<Grant>, ()> {
+    /// What it takes to raise the counter to `number`. Nothing changes.
+    pub fn plan_up_to(&self, number: i64, clock: Clock) -> RaisePlan {
         let Some(last) = self.last_number().filter(|&last| last < number) else {
-            return Ok(None);
+            return RaisePlan::NotNeeded;
         };
         match self.plan(&Request::counter(number.abs_diff(last)), clock) {
-            Ok(grant) if self.has_won(grant.end) => Ok(Some(grant)),
-            _ => Err(()),
+            Ok(grant) if self.has_won(grant.end) => RaisePlan::Take(grant),
+            _ => RaisePlan::NotReserved,
         }
     }
 
@@ -60,15 +68,24 @@ impl Generator {
 
     /// How many numbers this process has given since it last went on above another's.
     fn own_ids(&self) -> u64 {
-        self.position().count.saturating_sub(self.notes.inherited)
+        self.position()
+            .count
+            .saturating_sub(self.notes.own_numbers_from)
     }
 
-    /// Whether `number` is in use, and may be 1 more than what an earlier primary has shown.
-    pub fn is_inherited(&self, number: i64) -> bool {
-        let own_ids = self.own_ids();
-        let is_in_use =
-            |last: i64| number <= last && last.abs_diff(number) >= own_ids.saturating_sub(1);
-        self.notes.inherited > 0 && number > 0 && self.last_number().is_some_and(is_in_use)
+    /// Whether a client may have computed `number` by adding 1 to a value that it read from an earlier primary, or from
+    /// this server before a restart, while the counter has passed `number` since.
+    ///
+    /// Suppose that the counter has jumped to 133 at a failover, and this process has issued 134 to 140. The client can
+    /// have read 133 at most, so this is true for 1 to 134.
+    pub fn may_come_from_stale_read(&self, number: i64) -> bool {
+        let Some(last) = self.last_number() else {
+            return false;
+        };
+        let has_earlier_numbers = self.notes.own_numbers_from > 0;
+        let is_passed = (1..=last).contains(&number);
+        let is_at_most_first_own_number = last.abs_diff(number) >= self.own_ids().saturating_sub(1);
+        has_earlier_numbers && is_passed && is_at_most_first_own_number
     }
 
     pub fn note_string(&mut self, number: i64) {

@@ -98,7 +98,7 @@ impl Generator {
         let end = end.max(Position { period, count: 0 });
         let end = self
             .usage
-            .end_of_reserve::<1>(state, end, left, horizon, clock.now_ms);
+            .end_of_reserve(state, end, left, horizon, clock.now_ms);
         state.use_up_to(end, None);
         if state.reservable_from() <= start {
             return Err(Cause::Exhausted.error("the generator has no IDs left to reserve"));

@@ -125,10 +125,9 @@ impl State {
         let mut time_ms = clock.now_ms.max(self.earliest_ms());
         // A second line of defence for timestamps, should the ledger be lost. It lapses if the clock
         // is set back, so that a clock that was wrong at start-up leaves no generator ahead.
-        if clock.now_ms < clock.fresh_second_ms
-            && clock.fresh_second_ms - clock.now_ms <= 1000
-            && matches!(self.definition.kind(), Kind::Timestamp(_))
-        {
+        let is_first_second =
+            clock.now_ms < clock.fresh_second_ms && clock.fresh_second_ms - clock.now_ms <= 1000;
+        if is_first_second && matches!(self.definition.kind(), Kind::Timestamp(_)) {
             time_ms = time_ms.max(clock.fresh_second_ms);
         }
         time_ms

@@ -97,9 +97,7 @@ impl Generator {
         let mut last = self.cursor.range_end();
         if !(self.is_reserving || self.cursor.has_next_range()) {
             // The streak stops half a reserve before the range's end, so that a planned call claims more in time.
-            let half = self
-                .usage
-                .end_of_reserve::<2>(state, end, 0, horizon, now_ms);
+            let half = self.usage.end_of_half_reserve(state, end, horizon, now_ms);
             last.period -= half.period - end.period;
             last.count = last
                 .count

@@ -45,7 +45,7 @@ impl Generator {
     pub fn enter_next_range(&mut self) -> bool {
         let has_entered = self.cursor.enter_next_range();
         if has_entered {
-            self.notes.inherited = self.position().count;
+            self.notes.own_numbers_from = self.position().count;
         }
         has_entered
     }
@@ -55,9 +55,7 @@ impl Generator {
         let Some(state) = self.state() else {
             return false;
         };
-        let half = self
-            .usage
-            .end_of_reserve::<2>(state, end, 0, horizon, now_ms);
+        let half = self.usage.end_of_half_reserve(state, end, horizon, now_ms);
         !(self.has_won(half) || self.is_reserving || self.cursor.has_next_range())
     }
 

@@ -15,6 +15,7 @@ mod status;
 mod usage;
 
 pub use advancing::AdvanceTarget;
+pub use counter::RaisePlan;
 pub use cursor::Issued;
 pub use grant::{Clock, Form, Grant, Node, Request};
 pub use hot_entry::{Conditions, HotEntry, HotGeneration};
@@ -59,7 +60,7 @@ pub struct Notes {
     /// Whether the key has been seen to hold less since then.
     is_lowered: bool,
     /// The count at which this process last went on above another's numbers.
-    inherited: u64,
+    own_numbers_from: u64,
     /// That of the name's row, as last seen. The record includes that row.
     pub row_version: Option<RowVersion>,
     /// The high-water mark in the table before its period last changed, for a REPAIR to go on above.
@@ -182,14 +183,14 @@ impl Generator {
     fn stand_at(&mut self, position: Position) {
         if position != self.position() {
             self.cursor = Cursor::at(position);
-            self.notes.inherited = position.count;
+            self.notes.own_numbers_from = position.count;
         }
     }
 
     #[cold]
     fn forget_ranges(&mut self) {
         self.cursor = Cursor::at(self.record.reservable_from());
-        self.notes.inherited = self.position().count;
+        self.notes.own_numbers_from = self.position().count;
         self.notes.highest_string = 0;
     }
 

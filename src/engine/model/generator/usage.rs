@@ -44,8 +44,8 @@ impl Usage {
     #[inline(always)]
     pub fn note(&mut self, ids: u64) {
         // One large call is no rate, so a call counts only as far as the earlier ones bear it out.
-        let borne_out = self.last_call_ids.max(self.ids_in_window).max(1);
-        self.ids_in_window = self.ids_in_window.saturating_add(ids.min(borne_out));
+        let credible_ids = self.last_call_ids.max(self.ids_in_window).max(1);
+        self.ids_in_window = self.ids_in_window.saturating_add(ids.min(credible_ids));
         self.last_call_ids = ids;
     }
 
@@ -62,11 +62,33 @@ impl Usage {
         recent.saturating_mul(2).max(LEAST_IDS).min(largest)
     }
 
-    /// Where `1 / SHARE` of a reserve ends that begins at `end`, less the IDs that are `left` in a lower range.
-    pub fn end_of_reserve<const SHARE: u32>(
+    /// Where a reserve ends that begins at `start`. The IDs that are `left` in a lower range count as part of it.
+    pub fn end_of_reserve(
         &self,
         state: &State,
-        end: Position,
+        start: Position,
+        left: u64,
+        horizon: &Horizon,
+        now_ms: i64,
+    ) -> Position {
+        self.end_of_share::<1>(state, start, left, horizon, now_ms)
+    }
+
+    pub fn end_of_half_reserve(
+        &self,
+        state: &State,
+        start: Position,
+        horizon: &Horizon,
+        now_ms: i64,
+    ) -> Position {
+        self.end_of_share::<2>(state, start, 0, horizon, now_ms)
+    }
+
+    /// Where `1 / SHARE` of a reserve ends.
+    fn end_of_share<const SHARE: u32>(
+        &self,
+        state: &State,
+        start: Position,
         left: u64,
         horizon: &Horizon,
         now_ms: i64,
@@ -74,15 +96,15 @@ impl Usage {
         if let Kind::Snowflake(snowflake) = state.definition.kind() {
             let past_cursor_ms = PAST_CURSOR_MS.max(2 * i64::from(snowflake.tick_ms));
             let time_ms = (now_ms + horizon.snowflake_ms / i64::from(SHARE))
-                .max(snowflake.tick_start_ms(end.period) + past_cursor_ms / i64::from(SHARE));
+                .max(snowflake.tick_start_ms(start.period) + past_cursor_ms / i64::from(SHARE));
             return whole_tick(state, snowflake, time_ms);
         }
         let ids = self
             .reserve_ids(state, horizon, now_ms)
             .div_ceil(SHARE.into());
-        let count = end.count.saturating_add(ids.saturating_sub(left));
+        let count = start.count.saturating_add(ids.saturating_sub(left));
         Position {
-            period: end.period,
+            period: start.period,
             count: count.min(state.definition.limits().capacity),
         }
     }

@@ -52,16 +52,8 @@ impl OperationInputs {
     }
 }
 
-/// For a call on a name that has no generator.
-pub fn create_default(
-    draft: &mut Generator,
-    is_segment: bool,
-    now: &OperationInputs,
-) -> Result<()> {
-    if is_segment || matches!(now.key, KeyState::Listed(_)) {
-        return create_counter(draft, now.incarnation);
-    }
-    create_plain(draft, Kind::Timestamp(Timestamp::DEFAULT), now.incarnation)
+pub fn create_timestamp(draft: &mut Generator, incarnation: Incarnation) -> Result<()> {
+    create_plain(draft, Kind::Timestamp(Timestamp::DEFAULT), incarnation)
 }
 
 pub fn create_counter(draft: &mut Generator, incarnation: Incarnation) -> Result<()> {
@@ -74,7 +66,7 @@ fn create_plain(draft: &mut Generator, kind: Kind, incarnation: Incarnation) -> 
     Ok(())
 }
 
-pub fn create(draft: &mut Generator, wanted: &Wanted, now: &OperationInputs) -> Result<()> {
+pub fn create(draft: &mut Generator, wanted: &Wanted, inputs: &OperationInputs) -> Result<()> {
     if draft.record().is_live() {
         let known = &draft.record().sole()?.definition;
         require!(
@@ -84,16 +76,16 @@ pub fn create(draft: &mut Generator, wanted: &Wanted, now: &OperationInputs) -> 
             known.advice_to_become(&wanted.definition)
         );
     } else {
-        draft.replace(Some(wanted.new_state(now)?));
+        draft.replace(Some(wanted.new_state(inputs)?));
     }
     Ok(())
 }
 
 impl Wanted {
-    fn new_state(&self, now: &OperationInputs) -> Result<State> {
+    fn new_state(&self, inputs: &OperationInputs) -> Result<State> {
         match &self.objection {
             Some(objection) => Err(objection.clone()),
-            None => Ok(State::new(self.definition.clone(), now.incarnation)),
+            None => Ok(State::new(self.definition.clone(), inputs.incarnation)),
         }
     }
 }
@@ -172,10 +164,10 @@ pub fn repair(
     draft: &mut Generator,
     after: &[u8],
     wanted: &Wanted,
-    now: &OperationInputs,
+    inputs: &OperationInputs,
 ) -> Result<Option<KeyEvent>> {
     let states = &draft.record().states;
-    let now_ms = now.clock.now_ms;
+    let now_ms = inputs.clock.now_ms;
     let first = states.first().ok_or_else(Record::unknown_name)?;
     let kept = states
         .iter()
@@ -199,23 +191,24 @@ pub fn repair(
     if is_stuck {
         let successor = match kept {
             Some(kept) => {
-                let mut successor = brought_back(&above_its_rivals(kept, states), latest_ms, now);
+                let mut successor =
+                    without_future(&above_conflicting_alters(kept, states), latest_ms, inputs);
                 // Another primary may still be issuing from the period that it has jumped out of.
                 if let (Some((high_water, span)), 1) = (draft.earlier_high_water(), states.len()) {
-                    let earlier = brought_back(
+                    let earlier = without_future(
                         &State {
                             high_water,
                             span,
                             ..kept.clone()
                         },
                         latest_ms,
-                        now,
+                        inputs,
                     );
                     successor.raise_high_water(earlier.high_water, earlier.span);
                 }
                 successor
             }
-            None => wanted.new_state(now)?,
+            None => wanted.new_state(inputs)?,
         };
         draft.replace(Some(successor));
     }
@@ -228,24 +221,24 @@ pub fn repair(
 }
 
 /// `kept`, past what other ALTERs of its first definition have reserved of the same positions.
-fn above_its_rivals(kept: &State, states: &[State]) -> State {
+fn above_conflicting_alters(kept: &State, states: &[State]) -> State {
     let mut raised = kept.clone();
-    let is_rival =
+    let has_same_origin =
         |state: &&State| state.definition.history().last() == kept.definition.history().last();
-    for rival in states.iter().filter(is_rival) {
-        raised.raise_high_water(rival.high_water, rival.span);
-        raised.floor_ms = raised.floor_ms.max(rival.floor_ms);
+    for other in states.iter().filter(has_same_origin) {
+        raised.raise_high_water(other.high_water, other.span);
+        raised.floor_ms = raised.floor_ms.max(other.floor_ms);
     }
     raised.high_water.count = raised.high_water.count.min(kept.max_count());
     raised
 }
 
 /// `stuck` as a new generator, without what lies after `latest_ms`. The rest of its high-water mark stands.
-fn brought_back(stuck: &State, latest_ms: i64, now: &OperationInputs) -> State {
+fn without_future(stuck: &State, latest_ms: i64, inputs: &OperationInputs) -> State {
     let mut state = State {
         tuning: stuck.tuning,
         counts: stuck.counts.clone(),
-        ..State::new(stuck.definition.clone(), now.incarnation)
+        ..State::new(stuck.definition.clone(), inputs.incarnation)
     };
     let period_start_ms = match stuck.definition.kind() {
         Kind::Snowflake(snowflake) => snowflake.tick_start_ms(stuck.high_water.period),

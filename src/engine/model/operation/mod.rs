@@ -10,7 +10,7 @@ use super::key::{KeyEvent, KeyState};
 use crate::id::alter::Change;
 use crate::id::definition::Kind;
 use crate::id::error::{Cause, Error, Result, invalid, require};
-use changes::{advance, alter, create, create_default, repair, tune};
+use changes::{advance, alter, create, create_timestamp, repair, tune};
 use rewind::rewind;
 
 #[derive(Clone, Debug)]
@@ -46,11 +46,15 @@ pub enum Operation {
 
 impl Operation {
     /// Gives the event, if it has changed something that is announced.
-    pub fn apply(&self, draft: &mut Generator, now: &OperationInputs) -> Result<Option<KeyEvent>> {
-        let counter = self.counter_to_adopt(now.key)?;
+    pub fn apply(
+        &self,
+        draft: &mut Generator,
+        inputs: &OperationInputs,
+    ) -> Result<Option<KeyEvent>> {
+        let counter = self.counter_to_adopt(inputs.key)?;
         let was_live = draft.record().is_live();
         let remembered = draft.record().summary().remembered.filter(|_| !was_live);
-        let is_listed = matches!(now.key, KeyState::Listed(_));
+        let is_listed = matches!(inputs.key, KeyState::Listed(_));
         // Any command goes on above a served string, but only ADOPT puts another kind in its place.
         let needs_counter =
             is_listed && counter.is_some() && !matches!(self, Self::Create { adopts: true, .. });
@@ -60,22 +64,31 @@ impl Operation {
             return Err(holds_a_string());
         }
         let created = |is_new: bool| is_new.then_some(KeyEvent::Create);
+        let adopt_counter = |draft: &mut Generator| match counter {
+            Some(counter) => adopt(draft, counter, inputs.key, inputs.clock),
+            None => Ok(()),
+        };
         let event = match self {
             Self::Read | Self::Reach(_) => None,
             Self::Issue(_) | Self::Reserve(_) => {
                 if !was_live {
                     require!(
-                        now.auto_create || self.is_incr(),
+                        inputs.auto_create || self.is_incr(),
                         "no such generator, and idgen.auto-create is off: define it with IDGEN.CREATE"
                     );
                     let is_segment = self.request().is_some_and(|request| request.is_segment);
-                    create_default(draft, is_segment, now)?;
+                    if is_segment || is_listed {
+                        create_counter(draft, inputs.incarnation)?;
+                    } else {
+                        create_timestamp(draft, inputs.incarnation)?;
+                    }
                 }
                 if self.is_incr() {
                     draft.record().sole()?.definition.check_is_counter()?;
                 }
                 // A served INCR sends the server's own event, and no other.
-                created(!(was_live || is_listed && self.is_incr()))
+                let is_listed_incr = is_listed && self.is_incr();
+                created(!was_live && !is_listed_incr)
             }
             Self::Create {
                 wanted,
@@ -86,46 +99,47 @@ impl Operation {
                     !adopts || counter.or(remembered).is_some() || was_live,
                     "there is no counter to ADOPT under this name: check it, or CREATE without ADOPT and then IDGEN.ADVANCE"
                 );
-                create(draft, wanted, now)?;
+                create(draft, wanted, inputs)?;
                 if !was_live || then.is_none() {
                     tune(draft, wanted.tuning)?;
                 }
-                created(!was_live || counter.is_some() && !is_listed)
+                let replaces_string = counter.is_some() && !is_listed;
+                created(!was_live || replaces_string)
             }
             Self::Advance(target) => {
                 if remembered.is_some() {
-                    create_counter(draft, now.incarnation)?;
+                    create_counter(draft, inputs.incarnation)?;
                 }
-                counter.map_or(Ok(()), |counter| adopt(draft, counter, now.key, now.clock))?;
-                advance(draft, target, now.clock)?.then_some(KeyEvent::Advance)
+                adopt_counter(draft)?;
+                advance(draft, target, inputs.clock)?.then_some(KeyEvent::Advance)
             }
             Self::CreateAndAdvance(wanted, target) => {
-                create(draft, wanted, now)?;
+                create(draft, wanted, inputs)?;
                 if !was_live {
                     tune(draft, wanted.tuning)?;
                 }
-                counter.map_or(Ok(()), |counter| adopt(draft, counter, now.key, now.clock))?;
-                let has_advanced = advance(draft, target, now.clock)?;
+                adopt_counter(draft)?;
+                let has_advanced = advance(draft, target, inputs.clock)?;
                 created(!was_live).or(has_advanced.then_some(KeyEvent::Advance))
             }
             Self::Rewind { from, to } => {
                 // The mistaken number may be only in the key's string so far, or only remembered.
                 let mut rewound = draft.clone();
                 if remembered.is_some() || !was_live && counter.is_some() {
-                    create_counter(&mut rewound, now.remembered_incarnation())?;
+                    create_counter(&mut rewound, inputs.remembered_incarnation())?;
                 }
-                counter.map_or(Ok(()), |counter| {
-                    adopt(&mut rewound, counter, now.key, now.clock)
-                })?;
-                return Ok(rewind(&mut rewound, from, to, now)?.then(|| {
+                adopt_counter(&mut rewound)?;
+                return Ok(rewind(&mut rewound, from, to, inputs)?.then(|| {
                     *draft = rewound;
                     KeyEvent::Rewind
                 }));
             }
-            Self::Alter(change, tuning) => (alter(draft, change, now.clock)?
-                | tune(draft, *tuning)?)
-            .then_some(KeyEvent::Alter),
-            Self::Repair { after, wanted } => repair(draft, after, wanted, now)?,
+            Self::Alter(change, tuning) => {
+                let is_altered = alter(draft, change, inputs.clock)?;
+                let is_tuned = tune(draft, *tuning)?;
+                (is_altered || is_tuned).then_some(KeyEvent::Alter)
+            }
+            Self::Repair { after, wanted } => repair(draft, after, wanted, inputs)?,
             Self::Drop => draft.record().is_in_use().then(|| {
                 draft.replace(None);
                 KeyEvent::Drop
@@ -138,13 +152,13 @@ impl Operation {
             return Ok(event);
         }
         if let Some(counter) = counter {
-            adopt(draft, counter, now.key, now.clock)?;
+            adopt(draft, counter, inputs.key, inputs.clock)?;
             if is_listed && !was_live {
-                draft.remember(counter, now.remembered_incarnation());
+                draft.remember(counter, inputs.remembered_incarnation());
             }
         }
         if let Some(remembered) = remembered {
-            self.start_above_remembered(draft, remembered, now.clock)?;
+            self.start_above_remembered(draft, remembered, inputs.clock)?;
         }
         Ok(event)
     }

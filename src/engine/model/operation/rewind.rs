@@ -15,7 +15,7 @@ pub fn rewind(
     draft: &mut Generator,
     from: &[u8],
     to: &[u8],
-    now: &OperationInputs,
+    inputs: &OperationInputs,
 ) -> Result<bool> {
     let state = draft.record().sole()?;
     let definition = &state.definition;
@@ -45,7 +45,7 @@ pub fn rewind(
     );
 
     let note = Rewind {
-        incarnation: now.incarnation,
+        incarnation: inputs.incarnation,
         ids_hash: hash_of([from_id, to_id]),
         from: AdvanceTarget::id(state, &from_id)?.position,
     };
@@ -71,7 +71,7 @@ pub fn rewind(
         tuning: state.tuning,
         counts: state.counts.clone(),
         floor_ms: target.floor_ms,
-        ..State::new(definition.clone(), now.incarnation)
+        ..State::new(definition.clone(), inputs.incarnation)
     };
     successor.raise_high_water(target.position, target.span);
     draft.rewind(successor, note);
