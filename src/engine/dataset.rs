@@ -1,4 +1,4 @@
-//! The records together with the served strings. A record that a claim or a row has changed is published from here.
+//! The records and the listed keys' strings as one value, for the changes that have to keep both in step.
 
 use crate::engine::catalog::names::NameIndex;
 use crate::engine::catalog::records::{Records, effect_on_own_key};
@@ -21,8 +21,8 @@ pub struct Dataset {
 }
 
 impl Dataset {
-    /// A copy of the name's generator to try a call on. If the call makes a generator, that starts above every number
-    /// which the key has been seen to hold, also in the last moment.
+    /// A copy of the generator to try a call on. If the call creates the generator, it starts above every number that
+    /// the key has been seen to hold, including a number that has yet to be written to the record.
     pub fn draft(&mut self, name: &Name, cx: &mut Context) -> Generator {
         let mut draft = self.records.draft(name, cx);
         if let Some(number) = self.seen_numbers.unwritten(name)
@@ -34,7 +34,8 @@ impl Dataset {
     }
 
     /// A crash or a failover can bring back the string that ADOPT had replaced, and INCR would go on from its old
-    /// number. So the generator replaces the string again. A higher number is a client's own doing, and stays.
+    /// number. So the generator replaces the string again. A string with a higher number was written by a client later,
+    /// and stays.
     pub fn replace_adopted_string(&mut self, index: NameIndex, cx: &mut Context) {
         let Some(adopted) = self.records.names().summary(index).adopted else {
             return;
@@ -49,8 +50,9 @@ impl Dataset {
         }
     }
 
-    /// If the name's record has been rewound since it was `before`, its string may still hold the mistaken number, and
-    /// the next INCR would go on from there. So this lowers the string. Gives what the `key` holds afterwards.
+    /// After a REWIND, a listed key may still hold the mistaken number, and the next INCR would go on from there. So
+    /// this lowers the string if the record has been rewound since it was `before`. `key` comes from
+    /// [`Self::key_to_update`], and the result is what the key holds afterwards.
     pub fn lower_string_after_rewind(
         &mut self,
         index: NameIndex,
@@ -73,7 +75,7 @@ impl Dataset {
         }
     }
 
-    /// What the name's key holds; `None` if this server may not change keys or replicate now.
+    /// What the generator's key holds. `None` on a replica and during a shutdown, when no key may be changed.
     pub fn key_to_update(&mut self, name: &Name, cx: &mut Context) -> Option<KeyState> {
         if !cx.authority.may_replicate() {
             return None;
@@ -82,7 +84,8 @@ impl Dataset {
         Some(key.unwrap_or(KeyState::Foreign))
     }
 
-    /// Merges the name's row, or learns that it has none. Says whether the row has all that this server knows.
+    /// Merges the generator's row of the SQL ledger, or notes that it has no row. Says whether the ledger has all that
+    /// this server knows of the generator.
     pub fn merge_row(&mut self, name: &Name, row: Option<Row>, cx: &mut Context) -> Result<bool> {
         let Some(row) = row else {
             let Some(generator) = self.records.find(name, cx) else {
@@ -104,7 +107,8 @@ impl Dataset {
         let has_adopted = known.adopted > before.adopted;
         if *known != before {
             self.records.save(index, cx.driver);
-            // A replica reads the table itself when it is promoted, so only a key's copy has to be kept current.
+            // A replica reads the SQL ledger itself when it is promoted. So the record is replicated only where a key
+            // holds a copy that has to be kept current.
             match key {
                 Some(key @ KeyState::Generator) => {
                     let publication = Publication::NewRecord {

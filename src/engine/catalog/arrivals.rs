@@ -1,4 +1,5 @@
-//! The inputs for records and evidence that come from outside: by a load, replication or RESTORE.
+//! The engine's inputs for what a load, replication or RESTORE brings: records, and the ledger versions that they came
+//! from.
 
 use super::records::{LoadSource, Records, effect_on_own_key};
 use crate::engine::context::Context;
@@ -31,7 +32,8 @@ impl Arrivals<'_> {
                 self.note_ledger_versions(ledger_versions.iter(), origin);
                 self.merge_and_pass_on(name, record, key, origin)?;
             }
-            // A cluster's primary gets another primary's stream while it imports slots.
+            // The other messages concern only a replica of their sender. A cluster's primary also gets them, in another
+            // primary's stream, while it imports slots.
             _ if !(is_from_primary && self.cx.authority.is_replica()) => {}
             Message::Announcement(it) => self.cx.authority.note_announcement(&it, self.cx.driver),
             Message::HashedTombstones(hashed_tombstones) => {
@@ -49,7 +51,7 @@ impl Arrivals<'_> {
         Ok(())
     }
 
-    /// IDGEN.MERGE, in the AOF or the stream of a release before 2.0.
+    /// IDGEN.MERGE, from the AOF or the replication stream of a release before 2.0.
     pub fn legacy_merge(&mut self, name: &Name, bytes: &[u8], is_from_primary: bool) -> Result<()> {
         let origin = self.origin_of_command(is_from_primary);
         let record = self.decode(bytes)?;
@@ -65,7 +67,7 @@ impl Arrivals<'_> {
         self.merge_and_pass_on(name, record, key, origin)
     }
 
-    /// IDGEN.BARRIER, in the same.
+    /// IDGEN.BARRIER, from the AOF or the replication stream of a release before 2.0.
     pub fn legacy_barrier(&mut self, bytes: &[u8], is_from_primary: bool) -> Result<()> {
         let origin = self.origin_of_command(is_from_primary);
         if origin == Origin::Client {
@@ -80,7 +82,7 @@ impl Arrivals<'_> {
         Ok(())
     }
 
-    /// What an RDB says of itself, before its keys.
+    /// The announcement at the start of an RDB, before its keys.
     pub fn header(&mut self, announcement: &Announcement) {
         match self.records.loading_from() {
             Some(LoadSource::Primary) => self
@@ -98,14 +100,17 @@ impl Arrivals<'_> {
             .note_snapshot(announcement.has_all_records);
     }
 
-    /// Comes before each record of an RDB from before 2.0, which has no header.
+    /// Precedes each record of an RDB from before 2.0, which has no header.
     pub fn note_legacy_snapshot(&mut self, record: &[u8]) {
         let origin = self.records.origin_of_value();
         self.note_legacy(!hashed_tombstone::is_dropped(record), origin);
     }
 
-    /// A value from an RDB or RESTORE that was saved under `home`, for the key at `place` if the server says.
-    /// RESTORE can still fail, so it changes nothing yet if its success `is_reported` later.
+    /// Takes a value from an RDB or from RESTORE, and gives the value for the key. It was saved under the name `home`,
+    /// and goes into the key `place`, if the server tells which key that is.
+    ///
+    /// RESTORE can still fail after this call. So if the server reports a successful RESTORE (`is_reported`), the
+    /// record is merged only then, by [`Self::key`].
     pub fn value(
         &mut self,
         place: Option<NameRef>,
@@ -131,7 +136,7 @@ impl Arrivals<'_> {
             .receive_value(&place.into(), home, record, &mut self.cx))
     }
 
-    /// A name that had no key when an RDB was saved.
+    /// A record that an RDB holds after its keys, because no key carried that record.
     pub fn keyless(&mut self, name: &Name, record: &[u8]) -> Result<()> {
         if self.records.same_as_loaded(name, record).is_none() {
             let record = self.decode(record)?;
@@ -141,7 +146,7 @@ impl Arrivals<'_> {
         Ok(())
     }
 
-    /// RESTORE, RENAME, MOVE or COPY has put a value under the name.
+    /// RESTORE, RENAME, MOVE or COPY has put a value into the key.
     pub fn key(&mut self, name: &Name) {
         if let KeyValue::Generator(value) = self.cx.driver.key(name) {
             self.records.receive_key(name, &value, &mut self.cx);
@@ -152,7 +157,8 @@ impl Arrivals<'_> {
         Record::decode(record).map_err(|error| self.note_unreadable(error))
     }
 
-    /// A record could not be read. On a replica it may have been its primary's.
+    /// A record could not be read. If it came from this replica's primary, the replica no longer has every record, so a
+    /// FAILOVER must not hand it the authority to issue.
     fn note_unreadable(&mut self, error: Error) -> Error {
         self.cx.authority.hand_over().void();
         error
@@ -185,8 +191,8 @@ impl Arrivals<'_> {
         self.note_ledger_versions(ledger_version.into_iter(), origin);
     }
 
-    /// The key ends up as it was on the server that wrote the record, so that later commands of its stream find
-    /// what they found there.
+    /// Merges a record from IDGEN.SYNC or IDGEN.MERGE. The key ends up as it was on the server that wrote the record,
+    /// so that later commands of the same stream, such as RENAME, find what they found there.
     fn merge_and_pass_on(
         &mut self,
         name: &Name,
@@ -207,7 +213,8 @@ impl Arrivals<'_> {
         let for_key = records.receive(name, record, origin, cx);
         records.change_key(name, key, &for_key, cx.driver);
         if !origin.is_own_disk() {
-            // A replica writes this to its AOF. What a client has sent may have been taken only in part.
+            // A replica needs this for its own AOF. The merged record is sent, because a client's record may have been
+            // accepted only in part.
             let message = Message::Record {
                 record: for_key.encode(),
                 key,

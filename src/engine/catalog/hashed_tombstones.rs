@@ -1,5 +1,8 @@
-//! A hashed tombstone is what the ledger keeps of a dropped name: its tombstones, under the name's hash. A hash does not give the
-//! name back, so hashed tombstones stay in memory for one walk over all names, which drops those that match, and are then freed.
+//! The hashed tombstones that are waiting to be matched with names.
+//!
+//! Of a dropped generator, the ledger keeps only its tombstones, under the hash of its name. A hash does not give the
+//! name back. So hashed tombstones stay in memory for one walk over all names, which drops the generators that match,
+//! and are then freed.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -16,8 +19,9 @@ const STEP: usize = 1000;
 
 #[derive(Default)]
 pub struct HashedTombstones {
-    /// Those that the present walk looks for, and those that wait for the next.
+    /// The tombstones that the present walk looks for.
     sought: BTreeMap<Name, Vec<u8>>,
+    /// The tombstones that have arrived since that walk began, and so need the next walk.
     waiting: BTreeMap<Name, Vec<u8>>,
     walk: Walk,
 }
@@ -57,10 +61,11 @@ impl HashedTombstones {
         Some(record.into_tombstones())
     }
 
-    /// The next few of the `total` names, which the caller checks for a hashed tombstone. When a walk has ended, its hashed tombstones are freed.
+    /// The next few of the `total` names, which the caller checks for a hashed tombstone. After a walk, its unmatched
+    /// tombstones are freed.
     pub fn step(&mut self, total: usize) -> impl Iterator<Item = NameIndex> + use<> {
         if !self.walk.is_running() {
-            // A few at a time, since to free a million would stall the server.
+            // A few at a time, because freeing a million at once would stall the server.
             for _ in 0..self.sought.len().min(10 * STEP) {
                 self.sought.pop_first();
             }
@@ -73,11 +78,12 @@ impl HashedTombstones {
     }
 }
 
-/// Goes through the file's hashed tombstones, a page at a time, and never waits.
+/// Reads the hashed tombstones of the ledger file, a page at a time, and never waits for the disk.
 #[derive(Default)]
 pub struct HashedTombstoneReader {
     from: Option<Name>,
-    /// The write that the file has to sync first, since a name that has just been dropped has no hashed tombstone until then.
+    /// The write that the file has to sync before reading begins. A generator that has just been dropped has no hashed
+    /// tombstone in the file until then.
     first_write: Option<Ticket>,
 }
 
@@ -91,7 +97,7 @@ impl HashedTombstoneReader {
         self.from.is_some()
     }
 
-    /// `None` at the end, and until the file has answered, which causes a turn.
+    /// `None` at the end, and also while the file has not answered. Its answer causes another turn.
     pub fn next_page(&mut self, driver: &mut dyn Driver) -> Option<TombstonePage> {
         let file = driver.file().progress();
         if file.synced < *self.first_write.get_or_insert(file.queued) {

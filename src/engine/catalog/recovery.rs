@@ -20,12 +20,12 @@ const PAGE_BYTES: usize = 256 << 10;
 
 pub struct Recovery {
     process: u64,
-    /// The sender of the pages that have been merged, and the number at which its next page has to start.
+    /// The sender of the pages that have been merged, and the index at which its next page has to start.
     expected: Option<(Sender, u64)>,
 }
 
 impl Recovery {
-    /// `process` is a random number.
+    /// `process` is a random number, by which the receiver notices that the sender has restarted between two pages.
     pub fn new(process: u64) -> Self {
         Self {
             process,
@@ -33,7 +33,7 @@ impl Recovery {
         }
     }
 
-    /// On the former primary: its records from the name with the number `start` on.
+    /// On the former primary: a page of its records, from the name with the index `start` on.
     pub fn page(&self, start: usize, records: &Records, authority: &Authority) -> RecordPage {
         let names = records.names();
         let mut page = RecordPage {
@@ -116,13 +116,13 @@ pub fn check_sender(sender: &Sender, authority: &Authority) -> Result<()> {
          or send it REPLICAOF, and try again"
     );
 
-    // A copy of a ledger file gets another identity, and an older snapshot of its disk has a lower reservation number.
-    // So neither covers the mark that came with the primary's last records.
+    // A copy of a ledger file gets another identity, and an older snapshot of its disk has a lower write number. So
+    // neither covers the ledger version that came with the primary's last records.
     let is_in_senders_file = |earlier: &EarlierLedger| sender.file.covers(earlier.ledger_version);
     let is_in_either_file = |earlier: &EarlierLedger| {
         is_in_senders_file(earlier) || authority.file_version().covers(earlier.ledger_version)
     };
-    // A primary that was in doubt itself has sent its file's mark too, although the IDs came from another ledger.
+    // A primary that was in doubt itself has sent its file's version too, although the IDs came from another ledger.
     let has_issued = authority.primary_had_authority()
         || sender
             .earlier_ledgers

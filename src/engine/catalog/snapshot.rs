@@ -1,4 +1,4 @@
-//! What the server saves of the generators. It may run in a forked child, so it uses no driver.
+//! What an RDB holds of the generators. This code may run in a forked child, so it uses no driver.
 
 use super::names::Names;
 use crate::stored::name::NameRef;
@@ -7,7 +7,7 @@ use crate::stored::record::Origin;
 
 #[derive(Default)]
 pub struct Snapshot {
-    /// While an RDB is written: by index, whether a key has carried the name.
+    /// While an RDB is written: for each name's index, whether its record has been saved with a key.
     is_saved: Vec<bool>,
 }
 
@@ -16,8 +16,8 @@ impl Snapshot {
         self.is_saved = vec![false; names.len()];
     }
 
-    /// The name and the record to save for the key at `place`. That is all that is known of the name, which may
-    /// be more than the key holds.
+    /// The name and the record to save for the key at `place`, which holds `value`. The record has all that the catalog
+    /// knows, which may be more than `value` has.
     pub fn value(&mut self, names: &Names, place: Option<NameRef>, value: &Packed) -> Packed {
         let place = place.filter(|&it| names.check_name(it).is_ok());
         let place = place.unwrap_or(value.name());
@@ -28,6 +28,7 @@ impl Snapshot {
         if let Some(index) = index.filter(|_| value.name() == place) {
             return names.packed(index);
         }
+        // RENAME or the like has brought this generator from another key. Save what the merge of the two would give.
         let mut record = index
             .map(|it| names.record(it).into_owned())
             .unwrap_or_default();
@@ -37,7 +38,8 @@ impl Snapshot {
         Packed::new(place, &record)
     }
 
-    /// Gives `save` the generators and remembered numbers that no key has carried, so that a full sync brings a replica everything.
+    /// Passes to `save` each generator and remembered number that was not saved with a key, so that a full sync brings
+    /// a replica every record.
     pub fn end(&mut self, names: &Names, mut save: impl FnMut(&Packed)) {
         let is_saved = std::mem::take(&mut self.is_saved);
         for index in names.indexes_from(0) {

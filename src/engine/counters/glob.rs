@@ -1,4 +1,4 @@
-//! The patterns of the server's SCAN: `*`, `?`, `[a-z]`, `[^a]` and `\`. The module API has no matcher.
+//! Matches the patterns of Redis's SCAN: `*`, `?`, `[a-z]`, `[^a]` and `\`. The module API has no matcher.
 
 pub const MAX_PATTERN_BYTES: usize = 256;
 

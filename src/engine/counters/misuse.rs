@@ -1,4 +1,4 @@
-//! Signs that a pattern serves keys that are no ID counters, such as a rate limiter's.
+//! Signs that a pattern lists keys that are not ID counters, such as a rate limiter's keys.
 
 use std::collections::BTreeMap;
 
@@ -8,7 +8,7 @@ use crate::stored::persistent_state::ListedKeys;
 const MANY_GONE: u64 = 2000;
 const MANY_LOWERED: u64 = 100;
 
-/// A number of keys for each prefix or pattern.
+/// A count for each prefix or pattern.
 pub type ByPattern = BTreeMap<Vec<u8>, u64>;
 
 /// How often a counter's key has been found to hold less than before.
@@ -27,7 +27,7 @@ impl Lowerings {
     }
 }
 
-/// A pattern, and what has happened to its keys.
+/// A prefix or pattern whose counters are often deleted or lowered.
 pub struct Suspect {
     pub pattern: Vec<u8>,
     pub gone: u64,
@@ -40,6 +40,7 @@ pub fn add_to_pattern(counts: &mut ByPattern, key: &[u8], listed: &ListedKeys) {
     }
 }
 
+/// `gone` counts the protected counters whose keys are missing.
 pub fn suspects(gone: &ByPattern, lowerings: &Lowerings, cx: &Context) -> Vec<Suspect> {
     // A missing key says nothing about its application if the server may have evicted it.
     let has_missing = !(gone.is_empty() && lowerings.to_nothing.is_empty());

@@ -1,7 +1,7 @@
-//! A protected counter's key is a real string, and its generator keeps a floor under it.
+//! Listed keys. A protected counter's key is a real Redis string, and its generator keeps that string from going back.
 //!
 //! This folder owns the patterns that list keys, the rule for which number may go into a listed key, and the numbers
-//! that have been seen in such keys. It may call `catalog`, `authority`, `ports` and `model`.
+//! that have been seen in such keys. It may call `catalog`, `context.rs`, `authority`, `ports` and `model`.
 
 pub mod glob;
 mod misuse;

@@ -1,4 +1,7 @@
-//! Which keys are served. Patterns stay with the data: the file remembers them, and a replica takes its primary's.
+//! Which keys are listed.
+//!
+//! Patterns stay with the data: the ledger file remembers them, and a replica takes its primary's. So a server whose
+//! redis.conf lacks a pattern does not leave those counters unprotected.
 
 use super::glob;
 use crate::engine::authority::Authority;
@@ -16,12 +19,12 @@ impl ListedKeys {
     #[inline]
     pub fn contains(&self, key: &[u8]) -> bool {
         let begins = |prefix: &Vec<u8>| key.first() == prefix.first() && key.starts_with(prefix);
-        // A longer key can have no generator, and matching it could stall the server.
+        // A longer key cannot have a generator, and matching it could stall the server.
         let matches = |pattern: &Vec<u8>| key.len() <= MAX_KEY_BYTES && glob::matches(pattern, key);
         self.prefixes.iter().any(begins) || self.patterns.iter().any(matches)
     }
 
-    /// The first prefix or pattern that serves the key.
+    /// The first prefix or pattern that lists the key.
     pub fn first_match(&self, key: &[u8]) -> Option<&Vec<u8>> {
         let prefix = self.prefixes.iter().find(|it| key.starts_with(it));
         prefix.or_else(|| self.patterns.iter().find(|it| glob::matches(it, key)))
@@ -56,9 +59,10 @@ impl ListedKeys {
 pub struct Patterns {
     /// What the settings say.
     set: ListedKeys,
-    /// What the data had when it was last looked at. On a primary, what `set` lacks of it is being left.
+    /// The patterns that the data had when they were last checked. On a primary, those that `set` lacks are being taken
+    /// away.
     kept: ListedKeys,
-    /// What the data has added to the settings since they were last changed.
+    /// The patterns that the data has added to the settings since the settings were last changed.
     added: ListedKeys,
 }
 
@@ -86,8 +90,10 @@ impl Patterns {
         }
     }
 
-    /// Brings the data's patterns and the `settings` in step, and says whether the data's have changed. A primary's
-    /// data gains what is set, and loses the rest only once that `is_left`.
+    /// Brings the data's patterns and the `settings` in step, and says whether the data's patterns have changed.
+    ///
+    /// A primary's data gains a new pattern at once. It loses a pattern that the settings no longer have only when the
+    /// strings of that pattern's counters have been raised, which the caller says with `is_left`.
     pub fn settle(
         &mut self,
         is_left: bool,
@@ -103,7 +109,8 @@ impl Patterns {
         } else {
             self.kept = before.with(&self.set);
         }
-        // A replica's patterns are new only if its primary says so.
+        // The existing keys of a new pattern have to be searched for and remembered. A replica learns from its primary
+        // which patterns are new.
         let added = if authority.is_replica() {
             ListedKeys::default()
         } else {
@@ -115,7 +122,8 @@ impl Patterns {
         self.kept != before
     }
 
-    /// For a start and for a replica: the settings gain what the data has, and lose what it has lost.
+    /// For a start-up and for a replica: the settings gain the patterns that the data has, and lose those that the data
+    /// has lost.
     fn follow(&mut self, kept: &ListedKeys, driver: &mut dyn Driver) {
         let kept = &kept.respelled();
         let lacking = kept.without(&self.set);

@@ -1,5 +1,11 @@
-//! The rule for a listed key: a write may put a higher number into the string only if this server has won that
-//! number. A number that it has not won is another server's, so a write that depends on the old value fails.
+//! The rule for a listed key: a write may put a higher number into the string only if this server has reserved that
+//! number.
+//!
+//! Redis runs the client's command itself. The host first calls [`Counters::decide`], and makes the call to the ledger
+//! that it asks for. Then come [`Counters::begin_write`], Redis's command, and `end_write`.
+//!
+//! A counter jumps over the numbers that another server or an earlier process has reserved. A write is refused if its
+//! client may have computed its number from a value before such a jump.
 
 use super::seen_numbers::SeenNumbers;
 use super::strings::Strings;
@@ -35,8 +41,8 @@ impl Counters<'_> {
         self.content(name, key.ok())
     }
 
-    /// Gives the number that GET says, or `None` if the key itself has the right reply. What a script or MULTI is
-    /// told, which `is_atomic`, is noted for the writes that follow.
+    /// Gives the number that GET replies, or `None` if Redis's own GET has the right reply. If the GET is part of a
+    /// script or MULTI (`is_atomic`), its number is noted for judging the writes that follow.
     pub fn get(&mut self, name: &Name, is_atomic: bool) -> Result<Option<i64>> {
         let key = self.records.key_state(name, &mut self.cx).ok();
         let content = self.content(name, key)?;
@@ -57,8 +63,10 @@ impl Counters<'_> {
         })
     }
 
-    /// Gives the call that a command needs before it may run, if it needs one. `write` is `None` if it is foreseen to
-    /// write no number. It `is_atomic` in a script or MULTI, and `has_called` if it has had such a call already.
+    /// Gives the operation that has to succeed before the command may run, or `None` if the command may run at once.
+    ///
+    /// `write` is `None` if the command is not expected to write a number. `is_atomic` says that it runs in a script or
+    /// MULTI, and `has_called` that an operation has been run for it already.
     pub fn decide(
         &mut self,
         name: &Name,
@@ -69,7 +77,7 @@ impl Counters<'_> {
         let string = self.current(name);
         let current = string.unwrap_or(0);
         let Some(write) = write else {
-            // The string may hold a number that is not covered yet, as after a write that was not foreseen.
+            // The string may hold a number that is not reserved yet, as after an MSET.
             return Ok(self.reservation_up_to(name, current));
         };
         // django-redis answers any refusal of INCR with GET and SET, which is not atomic.
@@ -90,12 +98,13 @@ impl Counters<'_> {
             return self.decide_without_counter(name, write, current, atomic_read, has_called);
         };
         if let Some(reason) = self.why_it_could_repeat(name, write, string, atomic_read) {
-            // The client's next attempt has to see the true number, also by EXISTS or MGET.
+            // The client's next attempt has to see the true number, even if it reads the key with EXISTS or MGET.
             self.strings.atomic_reads.remove(name);
             self.strings.raise(name, self.records, &mut self.cx);
             return Err(counter_moved(reason));
         }
-        // MSET or its like may have raised the string, and that number must not be lost.
+        // MSET or the like may have raised the string above this write's number, and the counter has to pass that
+        // number too.
         let reservation = self.reservation_up_to(name, write.number.max(current));
         if reservation.is_some() && write.is_increment() && write.number > current {
             let ids = write.number.abs_diff(last.max(current));
@@ -104,8 +113,8 @@ impl Counters<'_> {
         Ok(reservation)
     }
 
-    /// For a key that has not been incremented, as far as this server knows. `told` is what GET has told the write's
-    /// own script or transaction.
+    /// [`Self::decide`] for a key that is not a protected counter, as far as this server knows. `atomic_read` is the
+    /// number that GET has replied earlier in the write's own script or MULTI.
     fn decide_without_counter(
         &mut self,
         name: &Name,
@@ -129,14 +138,15 @@ impl Counters<'_> {
         if may_be_an_id {
             self.check_position_is_known(name)?;
         }
-        // Another primary may have made a generator. A cached number does not wait for a failing ledger.
+        // Another primary may have made the key a protected counter, which only its row in the SQL ledger shows. But a
+        // SET that looks like a cached number goes ahead without that row while the database is failing.
         let may_read_row = !has_called && self.cx.authority.uses_table() && write.number > 0;
         let must_read_row = may_read_row && (may_be_an_id || self.cx.is_store_usable());
         Ok(must_read_row.then_some(Operation::Reach(write.number)))
     }
 
-    /// Some libraries count by GET and SET. A key that is missing counts as 0, since a crash may have lost it. A number
-    /// that expires is taken for a cached one.
+    /// Whether a SET raises a number that its client has just read, which is how some libraries count. A missing key
+    /// counts as 0, since a crash may have lost it. A number with an expiry is taken for a cached number.
     fn is_increment_by_set(
         &mut self,
         name: &Name,
@@ -156,7 +166,8 @@ impl Counters<'_> {
         }
     }
 
-    /// Why the client of a write to a counter could hand out a number that has been given before.
+    /// The reason to refuse a write to a protected counter, if its client could then hand out a number that has been
+    /// issued before. `string` is the number in the key.
     fn why_it_could_repeat(
         &mut self,
         name: &Name,
@@ -170,14 +181,17 @@ impl Counters<'_> {
         let current = string.unwrap_or(0);
         let is_watched = write.kind == WriteKind::Watched;
 
-        // The counter can jump before its string shows that. WATCH cannot see such a jump, and Redisson takes the
-        // start of its block from GET and the end from the INCRBY after it.
+        // The counter can jump before its string shows the jump. WATCH does not notice that, so a transaction would go
+        // on from the old number. And Redisson's script takes the start of its block of IDs from GET, and the end from
+        // the INCRBY after it. A jump between the two would put other servers' numbers into that block.
         let is_jump_unseen = last > current.max(counter.highest_string());
         let has_jumped = is_jump_unseen && (is_watched || atomic_read.is_some_and(|it| it < last));
-        // Another server's DROP or release has put the counter below what the script's GET has said.
+        // Another server's DROP or release has put the counter below the number that the script's GET has replied.
         let has_fallen = atomic_read.is_some_and(|it| it > last.max(current));
-        // Suppose a client reads 100, the server crashes, and the client sends MULTI and SET 101 again. A seed, which
-        // an application sends at every start, differs from that only in that the key has been set to it before.
+        // Suppose that a client reads 100 and the server crashes. After its reconnect, the client sends MULTI and SET
+        // 101 again, although another client may have got 101. Applications also send such a SET at every start, to
+        // seed a counter. The only difference is that the key has been set to the seed before, so the seed is
+        // remembered.
         let may_be_resent = (is_watched || write.kind == WriteKind::Unchecked)
             && counter.may_come_from_stale_read(write.number)
             && Some(write.number) > seed;
@@ -195,8 +209,8 @@ impl Counters<'_> {
         )
     }
 
-    /// Comes just before the server's own command. It makes the string current and takes the write's numbers,
-    /// since that command may also delete the key.
+    /// Runs just before Redis's own command. It raises the string to the counter's number, and moves the counter over
+    /// the write's numbers. That cannot wait until afterwards, because the command may also delete the key.
     pub fn begin_write(&mut self, name: &Name, write: Option<Write>, is_atomic: bool) {
         if !self.records.names().summary_of(name).is_live() {
             if let Some(write) = write.filter(|it| !it.sets_expiry) {
@@ -217,7 +231,9 @@ impl Counters<'_> {
             .get(name)
             .copied()
             .filter(|_| is_atomic);
-        // A SET of the very next number may be an increment whose reading was not seen.
+        // A SET that raises the counter with no read before it is a seed, which is remembered so that the client may
+        // send it again. A SET of the very next number is left out: it may be an increment whose read idgen did not
+        // see.
         let is_seed = !write.is_increment()
             && number_read(write, current, atomic_read).is_none()
             && write.number > current.saturating_add(1);
@@ -233,7 +249,8 @@ impl Counters<'_> {
         self.take_up_to(name, write.number, passing);
     }
 
-    /// Comes after that command, and puts back a number that it has lowered.
+    /// Runs after Redis's own command, and raises the string again if the command has lowered it. An error replaces the
+    /// command's reply.
     pub(in crate::engine) fn end_write(&mut self, name: &Name, write: Option<Write>) -> Result<()> {
         if !self.records.names().summary_of(name).is_live() {
             if write.is_none()
@@ -248,7 +265,7 @@ impl Counters<'_> {
             return Ok(());
         };
         self.strings.raise(name, self.records, &mut self.cx);
-        // An option that idgen does not know has raised the string further than was foreseen.
+        // This fails if an option that idgen does not know has raised the string further than was expected.
         if !self.take_up_to(name, current, Passing::Skipped) {
             return Err(counter_moved(
                 "the ledger does not cover this number yet; retry",
@@ -257,17 +274,17 @@ impl Counters<'_> {
         Ok(())
     }
 
-    /// Another script or transaction has begun, and it does not know what the earlier ones have read.
+    /// Another script or transaction has begun. It does not know the numbers that earlier ones have read.
     pub fn forget_reads(&mut self) {
         self.strings.forget_told();
     }
 
-    /// For a refusal of any command but SET.
+    /// A command other than SET has been refused. A SET of the same key is then refused for `timeout-ms`.
     pub fn note_refused(&mut self, name: &Name) {
         self.strings.note_refused(name, &self.cx);
     }
 
-    /// `key` is `None` if it has another type.
+    /// `key` is `None` if the key has another type.
     fn content(&mut self, name: &Name, key: Option<KeyState>) -> Result<KeyContent> {
         let highest = match key {
             None => return Ok(KeyContent::OtherType),
@@ -278,10 +295,11 @@ impl Counters<'_> {
         Ok(highest.map_or(KeyContent::Nothing, KeyContent::Number))
     }
 
-    /// The least that the name's counter goes on from, if it has one.
+    /// The number that the key's counter goes on from, if the key has a counter.
     fn floor(&mut self, name: &Name, key: KeyState) -> Result<Option<i64>> {
         let is_listed = matches!(key, KeyState::Listed(_));
-        // A replica's generator stands at the top of the reserve, and its string is exact.
+        // On a replica the generator stands at the end of the primary's reserve, while the replicated string has the
+        // exact number.
         if is_listed && self.cx.authority.is_replica() {
             return Ok(None);
         }
@@ -299,14 +317,15 @@ impl Counters<'_> {
         Ok(floor)
     }
 
-    /// The call that wins the numbers up to this one, unless they have been won, or the name has no counter.
+    /// The operation that reserves the numbers up to `number`. `None` if they are reserved already, or the key has no
+    /// counter.
     fn reservation_up_to(&mut self, name: &Name, number: i64) -> Option<Operation> {
         let generator = self.records.find(name, &self.cx)?;
         let plan = generator.plan_up_to(number, self.cx.clock());
         matches!(plan, RaisePlan::NotReserved).then_some(Operation::Reach(number))
     }
 
-    /// Moves a counter up to `number`; `false` if that has not been won.
+    /// Moves a counter up to `number`. `false` if this process has not reserved that far.
     fn take_up_to(&mut self, name: &Name, number: i64, passing: Passing) -> bool {
         let Some(index) = self.records.names().find(name.parts()) else {
             return true;
@@ -341,7 +360,7 @@ impl Counters<'_> {
         }
     }
 
-    /// A server in doubt does not know where a counter stands, unless it has won numbers of it.
+    /// A server in doubt does not know where a counter stands, unless it still holds a range of that counter.
     fn check_position_is_known(&mut self, name: &Name) -> Result<()> {
         let generator = self.records.find(name, &self.cx);
         let has_range = generator.is_some_and(|it| it.has_range());
@@ -352,7 +371,8 @@ impl Counters<'_> {
     }
 }
 
-/// What the client of a SET is known to have read of the key, which holds `current`.
+/// The number that the client of a SET is known to have read. A SET with IFEQ or under WATCH succeeds only if its
+/// client has read `current`.
 fn number_read(write: Write, current: i64, atomic_read: Option<i64>) -> Option<i64> {
     let is_checked = matches!(
         write.kind,
@@ -361,7 +381,8 @@ fn number_read(write: Write, current: i64, atomic_read: Option<i64>) -> Option<i
     atomic_read.or(is_checked.then_some(current))
 }
 
-/// An increment makes a generator, unless it goes down, stays below 1, or has no number left to reserve.
+/// The operation for the first increment of a listed key, from `current` to `number`. It makes the key a protected
+/// counter, unless the increment goes down, stays below 1, or leaves no number to reserve.
 fn first_increment(current: i64, number: i64) -> Option<Operation> {
     let makes_generator = number > current.max(0) || number == current && current < i64::MAX;
     let ids = number.saturating_sub(current.max(0)).max(1);

@@ -1,7 +1,7 @@
-//! Numbers that have been seen in listed keys, and that have yet to be written to their records.
+//! Numbers that have been seen in listed keys, and that have yet to be written to their records as remembered numbers.
 //!
-//! A number rests here for a moment. So a key that is set very often costs one write for each rest, and a key that gets
-//! its expiry from a second command, as with Django's MSET and EXPIRE, costs none.
+//! A number waits here for a short delay. So a key that is set very often costs one write for each delay. A key that
+//! gets its expiry from a second command, as with Django's MSET and EXPIRE, costs no write at all.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
@@ -16,13 +16,13 @@ const DELAY: Duration = Duration::from_millis(200);
 pub const MAX_REMEMBERED: usize = 1_000_000;
 /// Remembered keys take at most one part in so many of `maxmemory`.
 const MEMORY_SHARE: usize = 10;
-/// To ask the server for `maxmemory` costs far more than to remember a key.
+/// How long `maxmemory` is cached. Asking the server for it costs far more than remembering a key.
 const MEMORY_LIMIT_LIFE: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub struct SeenNumbers {
     highest: BTreeMap<Name, i64>,
-    /// Each name with the end of its rest, the earliest first.
+    /// Each name with the end of its delay, the earliest first.
     queue: VecDeque<(Duration, Name)>,
     bytes: usize,
     memory_limit: Option<usize>,
@@ -32,7 +32,7 @@ pub struct SeenNumbers {
 }
 
 impl SeenNumbers {
-    /// The name's highest number that no increment has given, written or not.
+    /// The key's remembered number, including a number that is still waiting here.
     pub fn remembered(&self, name: &Name, names: &Names) -> Option<i64> {
         names.summary_of(name).remembered.max(self.unwritten(name))
     }
@@ -58,7 +58,7 @@ impl SeenNumbers {
         }
     }
 
-    /// Whether the name may get a remembered number. If not, it counts as left out.
+    /// Whether the key may get a remembered number. If a limit prevents that, the key is counted in `left_out`.
     pub fn admit(&mut self, name: &Name, names: &Names, cx: &mut Context) -> bool {
         let is_admitted = names.summary_of(name).is_in_use() || self.has_room(names, cx);
         if !is_admitted {
@@ -78,12 +78,12 @@ impl SeenNumbers {
             && self.memory_limit.is_none_or(|it| bytes < it / MEMORY_SHARE)
     }
 
-    /// When the next rest ends.
+    /// When the next delay ends.
     pub fn next_due(&self) -> Option<Duration> {
         self.queue.front().map(|first| first.0)
     }
 
-    /// The next number whose rest ends by `time`.
+    /// The next number whose delay ends by `time`.
     pub fn take_due(&mut self, time: Duration) -> Option<(Name, i64)> {
         while self.next_due()? <= time {
             let (_, name) = self.queue.pop_front()?;
@@ -104,7 +104,7 @@ impl SeenNumbers {
     }
 }
 
-/// Whether the name's record would not yet keep its next increment above `number`.
+/// Whether the key's record has to be raised, so that the key's next increment starts above `number`.
 pub fn needs_remembering(name: &Name, number: i64, records: &mut Records, cx: &Context) -> bool {
     let known = records.names().summary_of(name);
     if number <= known.remembered.unwrap_or(0) || records.names().check_name(name.parts()).is_err()

@@ -18,18 +18,18 @@ use crate::stored::persistent_state::ListedKeys;
 
 /// The names that one step of the walk looks at.
 const WALK_STEP: usize = 500;
-/// An outage may refuse any number of names, so they share this many places.
+/// During an outage any number of keys may be refused. They share this many hash buckets, which bounds the memory.
 const REFUSAL_BUCKETS: u64 = 1 << 16;
 
 #[derive(Default)]
 pub struct Strings {
-    /// What GET has told scripts and MULTI in this turn.
+    /// The number that GET has replied for each key, in the script or MULTI that is running.
     pub(super) atomic_reads: BTreeMap<Name, i64>,
-    /// By a name's place, until when its SET is refused.
+    /// For each bucket of keys, the time until which a SET is refused because an INCR or GET was refused.
     refused: BTreeMap<u64, Duration>,
     /// Raises the strings that are behind their generators.
     walk: Walk,
-    /// The names whose strings follow at the end of the turn.
+    /// The counters that have moved, and whose strings are raised at the end of the turn.
     moved: VecDeque<NameIndex>,
     log_limit: LogLimit,
     pub lowerings: Lowerings,
@@ -54,7 +54,7 @@ impl Strings {
         until.is_some_and(|&until| cx.now.steady < until)
     }
 
-    /// Makes a listed key hold its counter's last number, unless it holds more.
+    /// Makes a listed key hold its counter's last number, unless the key holds a higher number.
     pub fn raise(&mut self, name: &Name, records: &mut Records, cx: &mut Context) {
         let Ok(key) = records.key_state(name, cx) else {
             return;
@@ -76,13 +76,15 @@ impl Strings {
         }
     }
 
-    /// A row or another client has moved the name's counter. The string follows at the end of the turn, so that a
-    /// script or transaction that is running still finds the one that it has read.
+    /// A row of the SQL ledger or another client has moved the counter. The string is raised only at the end of the
+    /// turn. A script or transaction may be running, and WATCH cannot see a change that happens inside its own
+    /// transaction.
     pub fn note_moved(&mut self, index: NameIndex) {
         self.moved.push_back(index);
     }
 
-    /// Counts it once if the key has less than it has held here. A jump of the generator is no lowering.
+    /// Counts and logs a string that has fallen below a number that it held on this server, once for each fall. A
+    /// string that is behind only because its counter has jumped does not count.
     pub(super) fn notice_lowering(
         &mut self,
         name: &Name,
@@ -110,13 +112,13 @@ impl Strings {
         }
     }
 
-    /// After a load, a promotion or a reading of the table a string may be behind its generator, and a key that
-    /// has become served may still have the module's type.
+    /// After a load, a promotion or a scan of the SQL ledger, a string may be behind its generator. And a key that has
+    /// just been listed may still have the module's type. The walk fixes both.
     pub fn start_walk(&mut self) {
         self.walk.start();
     }
 
-    /// Says whether there is more to do.
+    /// Raises the strings of some of the counters that have moved. Says whether there is more to do.
     pub fn raise_moved(&mut self, records: &mut Records, cx: &mut Context) -> bool {
         if cx.authority.is_replica() {
             self.moved.clear();
@@ -130,8 +132,8 @@ impl Strings {
         true
     }
 
-    /// A key that is no longer `wanted` is put above every number given, for plain INCR to go on from. Says whether
-    /// there is more to do.
+    /// One step of the walk. `wanted` is what the settings list. A counter that they no longer list is raised above
+    /// every primary's range, because plain INCR will go on from its string. Says whether there is more to do.
     pub fn step(&mut self, wanted: &ListedKeys, records: &mut Records, cx: &mut Context) -> bool {
         if cx.authority.is_replica() || cx.settings.listed.is_empty() {
             self.walk.stop();
@@ -151,7 +153,7 @@ impl Strings {
         self.walk.is_running()
     }
 
-    /// For a raise that no client has asked for. It does not bring back a key that has expired.
+    /// For a raise that no client has asked for, which must not bring back a key that has expired.
     fn raise_if_key_exists(&mut self, name: &Name, records: &mut Records, cx: &mut Context) {
         if cx.is_listed(name) && records.key_state(name, cx) != Ok(KeyState::Listed(None)) {
             self.raise(name, records, cx);

@@ -1,6 +1,7 @@
-//! What a listed key holds, and what one of the server's own commands is about to write into it.
+//! What a listed key holds, and what one of Redis's own commands is about to write into it.
 
-/// What a key holds for its clients. A counter holds its floor, if its string has less or is missing.
+/// What a key holds for its clients. A protected counter shows its generator's number if the string is lower or
+/// missing.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum KeyContent {
     Nothing,
@@ -10,7 +11,7 @@ pub enum KeyContent {
 }
 
 impl KeyContent {
-    /// As INCR reads it.
+    /// The number that INCR would start from.
     pub fn number(self) -> Option<i64> {
         match self {
             Self::Nothing => Some(0),
@@ -28,7 +29,8 @@ pub struct Write {
     pub sets_expiry: bool,
 }
 
-/// How a write has come to its number. That decides whether its client may hand the number out as an ID.
+/// How the client has arrived at the number that it writes. That decides whether the client may hand the number out as
+/// an ID.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum WriteKind {
     /// INCR, INCRBY, INCREX or a DECRBY that raises.
@@ -41,8 +43,9 @@ pub enum WriteKind {
     Script { is_compared: bool },
     /// A SET in MULTI, while some client watches the key.
     Watched,
-    /// A SET that may rest on a reading which the server does not check. That is one with IFNE or IFDNE, or one in a
-    /// MULTI with no WATCH: Lettuce sends a MULTI again after a reconnect, without the WATCH before it.
+    /// A SET whose number may come from an earlier GET, with no check by Redis that the key is unchanged. That is a SET
+    /// with IFNE or IFDNE, or a SET in a MULTI with no WATCH. Lettuce sends a MULTI again after a reconnect, without
+    /// the WATCH before it.
     Unchecked,
 }
 

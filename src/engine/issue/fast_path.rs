@@ -1,4 +1,4 @@
-//! IDs of a range that has been won, while no claim is due. It needs no driver.
+//! The fast path: issues IDs from a range that is already reserved, while no ledger write is due. It needs no driver.
 
 use super::waiting_calls::WaitingCalls;
 use crate::engine::authority::Authority;
@@ -11,8 +11,9 @@ use crate::id::definition::Definition;
 use crate::stored::name::{Name, NameRef};
 use crate::stored::packed::Packed;
 
-/// In each round a busy name plans one call and opens its key, which also keeps that from eviction. To open it costs
-/// as much as all the rest of a call, and no ID depends on it, since a key is only a copy.
+/// Counts the hot generations. Once in each generation, a busy generator plans a call in full and opens its key, which
+/// also keeps the key from eviction. Opening the key costs as much as all the rest of a call. Doing it so rarely is
+/// safe, because the key holds only a copy of the record.
 #[derive(Default)]
 pub struct HotGenerations {
     present: HotGeneration,
@@ -46,14 +47,16 @@ pub struct FastPath<'a> {
 
 /// How a call shows that its key, and any definition that it gives, fit the generator.
 enum KeyCheck<Look> {
-    /// `look` gives the key's value, if that is a generator's. The call's words after AS have this hash, or 0.
+    /// `look` gives the key's value, if the key holds a generator. `words` is the hash of the call's arguments after
+    /// AS, or 0.
     Generator { look: Look, words: u64 },
     /// A listed key holds this number.
     String(i64),
 }
 
 impl FastPath<'_> {
-    /// Passes the IDs to `send`; `false` if the command has to make a call. `words` is the hash of those after AS, or 0.
+    /// Passes the IDs to `send`. `false` if the command has to take the slow path, through `Engine::call`. `words` is
+    /// the hash of the arguments after AS, or 0.
     #[inline(always)]
     pub fn issue(
         self,
@@ -68,7 +71,7 @@ impl FastPath<'_> {
         self.take(name, request, now_ms, key, send)
     }
 
-    /// The same for a listed key whose string is `current`. `send` also writes the string.
+    /// [`Self::issue`] for a listed key whose string holds `current`. `send` also writes the string.
     #[inline(always)]
     pub fn count(
         self,
@@ -82,12 +85,13 @@ impl FastPath<'_> {
         self.take(name, request, now_ms, key, send)
     }
 
-    /// Makes the name's next call look at its key.
+    /// Makes the generator's next call check its key again.
     pub fn forget_key(self, name: NameRef) {
         self.names.forget_key(name);
     }
 
-    /// Remembers the words after AS by their hash, if what they have been `parsed` to is the name's definition.
+    /// The arguments after AS have the hash `words`, and mean the definition `parsed`. If that definition fits the
+    /// generator, later calls with the same hash may take the fast path.
     pub fn accept(self, name: NameRef, words: u64, parsed: &Definition) {
         if let Some(entry) = self
             .names
@@ -135,7 +139,7 @@ impl FastPath<'_> {
         self.plan_and_take(name, *request, conditions, now_ms, key, send)
     }
 
-    /// Takes the first IDs of a new streak.
+    /// Plans a call in full, takes its IDs, and begins a hot entry for the calls that follow.
     #[inline(never)]
     fn plan_and_take(
         self,

@@ -11,19 +11,21 @@ use crate::engine::model::operation::Operation;
 use crate::id::error::Result;
 use crate::stored::name::Name;
 
-/// The waiting calls that one claim provides for.
+/// One reservation covers the IDs of at most so many waiting calls.
 const MAX_CALLS_IN_RESERVATION: usize = 1000;
 
-/// A waiting call holds its request and no IDs, so one that times out costs none.
+/// A waiting call holds its request and no IDs, so a call that times out leaves no gap.
 #[derive(Default)]
 pub struct WaitingCalls {
     by_name: HashMap<Name, VecDeque<(CallId, Call)>>,
-    /// In the order of arrival, which is that of the deadlines unless the timeout has just been shortened.
+    /// In the order of arrival. That is also the order of the deadlines, unless `timeout-ms` has just been shortened.
     deadlines: BTreeMap<CallId, (Name, Duration)>,
     latest: CallId,
-    /// A call of a script or MULTI. It goes first, and no other client's may run in the middle of it.
+    /// The call of the script or MULTI that is running. It goes first, and no other client's call may run in the middle
+    /// of that script or MULTI.
     atomic: Option<CallId>,
-    /// Names whose last call has been answered, and whose numbers the server's own command has yet to take.
+    /// Listed keys for which a blocked client has had its answer, while its SET or increment has yet to run and take
+    /// the numbers.
     awaiting_write: BTreeSet<Name>,
     replies: Vec<(CallId, Result<Answer>)>,
 }
@@ -42,7 +44,7 @@ impl WaitingCalls {
         self.by_name.keys()
     }
 
-    /// Of a call that is waiting.
+    /// Panics unless the call is waiting.
     pub fn name_of(&self, id: CallId) -> &Name {
         &self.deadlines[&id].0
     }
@@ -73,7 +75,7 @@ impl WaitingCalls {
         id
     }
 
-    /// The name's call that may run now.
+    /// The generator's first call, if that call may run now.
     pub fn first(&self, name: &Name) -> Option<&(CallId, Call)> {
         let first = self.by_name.get(name)?.front()?;
         let may_run = match self.atomic {
@@ -83,12 +85,13 @@ impl WaitingCalls {
         may_run.then_some(first)
     }
 
-    /// Whether the server is waiting in a script or transaction of another client than this call's.
+    /// Whether the server is in the middle of a script or MULTI of another client than that of the call `id`.
     pub fn is_inside_another(&self, id: CallId) -> bool {
         self.atomic.is_some_and(|atomic| atomic != id)
     }
 
-    /// Keeps the name's later calls back, which would otherwise count on the same numbers.
+    /// Keeps the key's later calls waiting until [`Self::note_written`]. They would otherwise count on the same
+    /// reserved numbers.
     pub fn await_write(&mut self, name: &Name) {
         self.awaiting_write.insert(name.clone());
     }
@@ -97,12 +100,13 @@ impl WaitingCalls {
         self.awaiting_write.remove(name);
     }
 
-    /// A write that has not come by the next turn has lost its client.
+    /// If an awaited write has not come by the next turn, its client has disconnected.
     pub fn forget_writes(&mut self) {
         self.awaiting_write.clear();
     }
 
-    /// What the name's `first` call asks for, and those after it up to one that asks for no IDs.
+    /// The requests that one reservation should cover: `first`, which is that of the generator's first call, and then
+    /// those of the later calls. The list ends at a call that asks for no IDs.
     pub fn requests(&self, name: &Name, first: Request) -> impl Iterator<Item = Request> {
         let later = self.by_name.get(name).into_iter().flatten().skip(1);
         let later = later.map_while(|(_, call)| match call.operation {
@@ -121,7 +125,7 @@ impl WaitingCalls {
         Some((*id, *deadline))
     }
 
-    /// Answers a call, unless it has had its reply.
+    /// Answers a call, unless that call has been answered already. So each call gets exactly one reply.
     pub fn reply(&mut self, id: CallId, reply: Result<Answer>) {
         let Some((name, _)) = self.deadlines.remove(&id) else {
             return;
@@ -142,7 +146,7 @@ impl WaitingCalls {
         own.map(|own| own.1)
     }
 
-    /// Ends an input, and gives the replies to held calls.
+    /// Ends an input of the engine, and gives the replies for the blocked clients.
     pub fn take_replies(&mut self) -> Vec<(CallId, Result<Answer>)> {
         self.atomic = None;
         std::mem::take(&mut self.replies)

@@ -14,7 +14,8 @@ use crate::stored::name::Name;
 pub struct Call {
     pub name: Name,
     pub operation: Operation,
-    /// `false` in MULTI and scripts, where the server itself has to wait.
+    /// `false` where Redis cannot block the client, as in MULTI and scripts. The whole server then waits for the
+    /// ledger.
     pub can_block: bool,
 }
 
@@ -29,7 +30,8 @@ pub enum Answer {
 }
 
 impl Answer {
-    /// To an operation that takes no IDs, given the event that it has caused.
+    /// The answer to an operation that takes no IDs. DROP and REWIND reply 1 if they have caused an `event`, and
+    /// otherwise 0.
     pub(in crate::engine) fn to(operation: &Operation, event: Option<KeyEvent>) -> Self {
         match operation {
             Operation::Drop | Operation::Rewind { .. } => Self::Integer(event.is_some().into()),
@@ -38,7 +40,8 @@ impl Answer {
     }
 }
 
-/// IDs with all that is needed to send them, since the generator may be dropped meanwhile.
+/// IDs on their way to a client. They carry their definition, because the generator may be dropped before the reply is
+/// sent.
 #[derive(Clone, Debug)]
 pub struct PendingIds {
     pub(in crate::engine) index: NameIndex,

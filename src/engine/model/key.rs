@@ -1,41 +1,43 @@
-//! What a name's key can hold.
+//! What a generator's Redis key can hold, and how the engine can change that key.
 //!
-//! The engine's own list of names is the authority, because the server may lose or evict any key. A key only
-//! carries a copy of its generator's record through RDB, AOF, DUMP, RENAME and slot migration.
+//! The engine goes by its own catalog, because the server may lose or evict any key. A key only carries a copy of its
+//! generator's record through RDB, AOF, DUMP, RENAME and slot migration.
 
 use crate::id::error::{Cause, Error};
 use crate::stored::name::Name;
 use crate::stored::packed::Packed;
 
-/// Each write copies the name several times, on the server's thread.
+/// The limit exists because each ledger write copies the key several times, on the server's thread.
 pub const MAX_KEY_BYTES: usize = 64 << 10;
 
-/// What the server has under a name.
+/// What a key holds, as the driver reports it.
 pub enum KeyValue {
     Missing,
     Generator(Packed),
     /// With its value, if that is an integer.
     String(Option<i64>),
     OtherType,
-    /// It cannot be reached now: it is missing from another server's slot, or a command on another key is running.
+    /// The key cannot be opened at present. In a cluster, either it is missing and its slot is another server's, or a
+    /// command on another key is running.
     Elsewhere,
 }
 
-/// The same, once a value from another name has seeded this one.
+/// What a key holds, as `Records::key_state` reports it. If RENAME or the like has brought another key's generator,
+/// that generator has been merged already.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum KeyState {
     Generator,
     Missing,
     /// With its value, if that is an integer.
     String(Option<i64>),
-    /// The key is served, and is missing or holds this integer.
+    /// The key is listed, and is missing or holds this integer. A listed key that holds other text is a `String`.
     Listed(Option<i64>),
-    /// Not to be touched: it has another type, or cannot be reached.
+    /// idgen must not change the key: it has another type, or cannot be opened.
     Foreign,
 }
 
 impl KeyState {
-    /// The integer in its string.
+    /// The integer in the key's string.
     pub fn number(self) -> Option<i64> {
         match self {
             Self::String(number) | Self::Listed(number) => number,
@@ -44,7 +46,8 @@ impl KeyState {
     }
 }
 
-/// What a key holds, as far as that has to reach the ledger although no client has called for an ID.
+/// What a walk over the keyspace needs to know of a key. The ledger has to learn of numbers in listed keys and of moved
+/// generators, even if no client asks for an ID.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum KeySummary {
     /// A string that is an integer.
@@ -52,7 +55,7 @@ pub enum KeySummary {
         number: i64,
         expires: bool,
     },
-    /// A generator that RENAME, COPY, MOVE or SWAPDB has brought from another name.
+    /// A generator that RENAME, COPY, MOVE or SWAPDB has brought from another key or database.
     MovedGenerator,
     Other,
 }
@@ -65,7 +68,7 @@ pub struct KeyPage {
 }
 
 pub enum KeyChange {
-    /// Gives a key that holds a generator another value. WATCH and client caches do not notice.
+    /// Replaces the record in a key that already holds a generator. WATCH and client-side caches do not notice.
     Refresh(Packed),
     Set {
         value: Packed,

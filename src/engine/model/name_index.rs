@@ -1,6 +1,7 @@
 //! A name's place in the catalog.
 
-/// Names are only added, so a name's place is stable, and a walk can stop and resume at one.
+/// The catalog only adds names. So an index stays valid, and a walk over the names can stop at an index and go on
+/// later.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct NameIndex(pub(in crate::engine) u32);
 

@@ -1,10 +1,10 @@
-//! A list that only grows, and that never moves an item, so that no growth stalls the server.
+//! A list that only grows. It never moves an item, so growing never stalls the server with a large copy.
 
 use std::ops::{Index, IndexMut};
 
 use crate::engine::model::name_index::NameIndex;
 
-/// One of the allocator's sizes.
+/// One of the allocator's size classes, so that a chunk wastes no memory.
 const CHUNK_BYTES: usize = 64 << 10;
 
 pub struct Chunks<T>(Vec<Vec<T>>);

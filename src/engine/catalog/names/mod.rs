@@ -1,10 +1,12 @@
-//! Every name that the module remembers. Names are only added, since DROP leaves a tombstone.
+//! Every name that the module knows, each with its record. Names are only added, since DROP leaves a tombstone.
 //!
-//! A name takes one of three forms, and no other part has to know which:
+//! A name takes one of three forms, and [`Names`] changes between them by itself:
 //!
-//! - **Quiet:** its packed record, which its key shares, and a few notes.
-//! - **Awake:** a [`Generator`]. Whatever may change a name wakes it, and it goes quiet again once it has no range.
-//! - **In a streak:** awake, with its cursor lent to a [`HotEntry`]. Whatever may change the name ends that first.
+//! - **Packed:** the encoded record, whose bytes the Redis key shares, and a few notes. This takes the least memory.
+//! - **Decoded:** a [`Generator`]. Any change decodes the name first. It is packed again once it has no range.
+//! - **Hot:** decoded, with the cursor lent to a [`HotEntry`]. Any change ends the hot entry first.
+//!
+//! This folder owns only memory. It may use `model`, and never calls the driver.
 
 mod chunks;
 mod shards;
@@ -33,10 +35,11 @@ use chunks::Chunks;
 use shards::{Shards, hash};
 use slot::{SharedDefinitions, Slot, SlotForm};
 
-/// So many of the names that were last woken stay awake, so that one which is only read is not decoded each time.
+/// So many of the most recently decoded names stay decoded, so that a generator which is only read is not decoded for
+/// each command.
 const RECENT_NAMES: usize = if cfg!(test) { 1 } else { 256 };
 
-/// For a name's place in the index, its allocation, and the record that it gets after it has been added.
+/// An estimate for a name's entry in the index, its allocation, and the record that it gets after it has been added.
 const BYTES_BESIDE_SLOT: usize = 80;
 
 #[derive(Default)]
@@ -44,32 +47,36 @@ pub struct Names {
     slots: Chunks<Slot>,
     index: Shards<NameIndex>,
     hot_entries: Shards<Box<(Name, HotEntry)>>,
+    /// The most recently decoded names, the oldest first.
     recent: VecDeque<NameIndex>,
     definitions: SharedDefinitions,
     len: usize,
     totals: Totals,
+    /// A longer key cannot be in the catalog, so it need not be hashed.
     longest_key: usize,
-    /// The latest time that a generator has reached.
+    /// The latest time that any generator has reached. If that is far ahead of the clock, a generator is stuck.
     reached_ms: i64,
-    /// Whether the generator that had reached it has been dropped or repaired since.
+    /// Whether the generator that had reached that time has been dropped or repaired since.
     has_lost_lead: bool,
     /// The generators that may be near their end, or come near it before `watched_until_ms`.
     endangered: BTreeSet<NameIndex>,
     watched_until_ms: i64,
-    /// The packed names, as they were when each was added.
+    /// The size of the packed names, each as it was when it was added.
     packed_bytes: usize,
+    /// How many names are decoded.
     decoded: usize,
-    /// Since the start, of all names together.
+    /// The IDs of all generators together, since the process started.
     ids_issued: u64,
     tick: Tick,
-    /// The names that have been used since their counts were last taken, in the order of that first use.
+    /// The generators that have been used since their daily counts were last taken for the ledger, in the order of
+    /// their first such use.
     in_use: VecDeque<(Tick, NameIndex)>,
 }
 
 impl Names {
     // The list.
 
-    /// For a start, where to grow the index would take a third of the time.
+    /// For a start-up, which would otherwise spend a third of its time on growing the index.
     pub fn with_capacity(names: usize) -> Self {
         Self {
             index: Shards::with_capacity(names),
@@ -77,7 +84,7 @@ impl Names {
         }
     }
 
-    /// Adds a name that it does not have, as a quiet one.
+    /// Adds a name that is not in the catalog yet, in its packed form.
     pub fn add(&mut self, packed: Packed) -> NameIndex {
         let index = NameIndex(self.len as u32);
         self.len += 1;
@@ -105,7 +112,7 @@ impl Names {
             .unwrap_or_else(|| self.add(Packed::new(name, &Record::default())))
     }
 
-    /// Refuses a new name that is too long. One that an earlier release has stored keeps working.
+    /// Refuses a new key that is too long. A longer key that a legacy release has stored keeps working.
     pub fn check_name(&self, name: NameRef) -> Result<()> {
         require!(
             name.1.len() <= MAX_KEY_BYTES || self.find(name).is_some(),
@@ -131,7 +138,7 @@ impl Names {
         (start..self.len).map(|number| NameIndex(number as u32))
     }
 
-    // Looking at a name, which leaves its form as it is.
+    // Reading a name. These methods leave its form as it is.
 
     pub fn name(&self, index: NameIndex) -> NameRef<'_> {
         self.slots[index].packed.name()
@@ -144,7 +151,7 @@ impl Names {
         }
     }
 
-    /// It is empty for a name that is not known.
+    /// The summary is empty for a name that is not known.
     pub fn summary_of(&self, name: &Name) -> Summary {
         let index = self.find(name.parts());
         index.map(|it| self.summary(it)).unwrap_or_default()
@@ -201,15 +208,15 @@ impl Names {
         self.find(name).map_or(0, of_slot)
     }
 
-    /// About the memory of all names, which eviction cannot free.
+    /// An estimate of the memory of all names. Eviction cannot free that memory.
     pub fn bytes(&self) -> usize {
         self.packed_bytes
             + self.len * (size_of::<Slot>() + BYTES_BESIDE_SLOT)
             + self.decoded * size_of::<DecodedName>()
     }
 
-    /// Whether some generator is one that the ledger has never known, under its own name or under one that
-    /// RENAME may have taken it from. It goes through all the names, and is needed only after an upgrade.
+    /// Whether there is a generator that the ledger has never known, neither under its present name nor under a name
+    /// that it had before a RENAME. This goes through all names, and is needed only after an upgrade.
     pub fn has_unknown_generators(&self, is_in_ledger: impl Fn(NameIndex) -> bool) -> bool {
         let outside = self.indexes_from(0).filter(|&index| !is_in_ledger(index));
         let mut unknown: BTreeSet<_> = outside
@@ -229,7 +236,8 @@ impl Names {
 
     // Changing a name.
 
-    /// Decodes the name if it is quiet, and ends its streak. The oldest of the recent names may go quiet in turn.
+    /// Decodes the name if it is packed, and ends its hot entry. The oldest of the recent names may be packed to make
+    /// room.
     pub fn decode(&mut self, index: NameIndex) -> &mut DecodedName {
         self.decoded += usize::from(self.is_packed(index));
         let entry = self.slots[index].decode(&mut self.definitions);
@@ -246,7 +254,7 @@ impl Names {
             .expect("the name has just been woken")
     }
 
-    /// Gives the name's generator its cursor back, if a streak has that. `None` if the name is quiet, and so has no
+    /// Gives the generator its cursor back, if a hot entry has the cursor. `None` if the name is packed, and so has no
     /// range and nothing to count.
     pub fn end_hot_entry(&mut self, index: NameIndex) -> Option<&mut DecodedName> {
         let slot = &mut self.slots[index];
@@ -283,7 +291,8 @@ impl Names {
         result
     }
 
-    /// Gives the value for the name's key. The name shares those bytes if it goes quiet with that record.
+    /// Gives the value for the Redis key. If the name is later packed with the same record, it shares these bytes with
+    /// the key.
     pub fn pack_for_key(&mut self, name: &Name, record: &Record) -> Packed {
         let packed = Packed::new(name.parts(), record);
         if let Some(index) = self.find(name.parts()).filter(|&it| !self.is_packed(it)) {
@@ -292,7 +301,7 @@ impl Names {
         packed
     }
 
-    /// Makes the name's next call look at its key.
+    /// Makes the generator's next call check its key again.
     pub fn forget_key(&mut self, name: NameRef) {
         if let Some(entry) = self.find(name).and_then(|index| self.end_hot_entry(index)) {
             entry.key_seen_in = 0;
@@ -303,7 +312,7 @@ impl Names {
         self.definitions.share(states);
     }
 
-    // Streaks.
+    // Hot entries.
 
     #[inline(always)]
     pub fn hot_entry(&mut self, name: NameRef) -> Option<&mut (Name, HotEntry)> {
@@ -314,7 +323,7 @@ impl Names {
         found.map(|it| &mut **it)
     }
 
-    /// Keeps the streak that the generator at `index` has just begun.
+    /// Keeps the hot entry that the generator at `index` has just begun.
     pub fn keep_hot_entry(
         &mut self,
         index: NameIndex,
@@ -331,8 +340,9 @@ impl Names {
         &kept.1
     }
 
-    // What other parts note of the names.
+    // What other parts of the engine note about the names.
 
+    /// How often the record has been saved to the ledger file outside a ledger write.
     pub fn saves(&self, name: &Name) -> u32 {
         self.find(name.parts())
             .map_or(0, |index| self.slots[index].saves)
@@ -343,7 +353,7 @@ impl Names {
         slot.saves = slot.saves.wrapping_add(1);
     }
 
-    /// Says whether it was watched before.
+    /// Notes whether upkeep is waiting for the generator to become idle. Gives the previous value.
     pub fn set_watched(&mut self, index: NameIndex, is_watched: bool) -> bool {
         std::mem::replace(&mut self.slots[index].is_watched, is_watched)
     }
@@ -361,6 +371,7 @@ impl Names {
         self.tick = tick;
     }
 
+    /// Queues the generator for upkeep, which writes its daily counts and later releases its unused IDs.
     pub fn note_use(&mut self, index: NameIndex) {
         let tick = self.tick;
         if let Some(entry) = self.end_hot_entry(index) {
@@ -396,14 +407,15 @@ impl Names {
         }
     }
 
-    /// How many generators are near their end. Past the first `limit` endangered ones, each of the rest is taken to be.
+    /// How many generators are near their end. Only the first `limit` endangered generators are examined, and all the
+    /// others count as near their end.
     pub fn count_near_end(&mut self, clock: Clock, limit: usize) -> usize {
         let examined: Vec<_> = self.endangered.iter().copied().take(limit).collect();
         let mut near_end = self.endangered.len() - examined.len();
         for index in examined {
             let generator = self.generator(index);
             near_end += usize::from(generator.is_near_its_end(clock));
-            // Its period may have ended, or it has been altered or dropped.
+            // The generator may be out of danger: its period has ended, or it has been altered or dropped.
             let last_clock = Clock {
                 now_ms: self.watched_until_ms,
                 ..clock
@@ -428,7 +440,8 @@ impl Names {
         self.reached_ms = self.reached_ms.max(reached_ms);
     }
 
-    /// Whether every generator has to note again what it has reached.
+    /// Whether the generator that was furthest ahead has been dropped or repaired. The caller then has to pass every
+    /// generator to [`Self::note_reached`] again.
     pub fn take_lost_lead(&mut self) -> bool {
         std::mem::take(&mut self.has_lost_lead)
     }

@@ -1,4 +1,4 @@
-//! A hash table of things that have a name. It is kept in shards, so that growing never moves many at once.
+//! A hash table that is keyed by name. It is split into shards, so that growing never rehashes many items at once.
 
 use std::hash::{BuildHasher, Hasher};
 
@@ -9,8 +9,8 @@ use crate::stored::name::NameRef;
 
 const SHARDS: usize = 256;
 
-/// An item need not hold its own name. So the caller passes `has_name`, which says whether an item has the name that
-/// is sought, and `hash_of`, which gives the [`hash`] of an item's name.
+/// An item need not hold its own name. So the caller passes `has_name`, which says whether an item has the name that is
+/// sought, and `hash_of`, which gives the [`hash`] of an item's name.
 pub struct Shards<T> {
     tables: [HashTable<T>; SHARDS],
     hasher: RandomState,
@@ -41,7 +41,7 @@ impl<T> Shards<T> {
         self.tables[shard(hash)].find_mut(hash, has_name)
     }
 
-    /// For a name that it does not have.
+    /// The item's name must not be in the table yet.
     pub fn add(&mut self, item: T, hash_of: impl Fn(&RandomState, &T) -> u64) -> &T {
         let rehash = |item: &T| hash_of(&self.hasher, item);
         let hash = rehash(&item);
@@ -69,7 +69,7 @@ pub fn hash(hasher: &RandomState, (db, key): NameRef) -> u64 {
     hasher.finish()
 }
 
-/// From the middle of the hash, because a shard reads its high and its low bits.
+/// Uses the middle of the hash, because the table inside a shard uses the high and the low bits.
 #[inline(always)]
 fn shard(hash: u64) -> usize {
     (hash >> 32) as usize % SHARDS

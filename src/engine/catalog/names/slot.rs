@@ -1,4 +1,4 @@
-//! What is kept of one name, and how it changes between its quiet and its awake form.
+//! What is kept of one name, and how it changes between its packed and its decoded form.
 
 use std::sync::Arc;
 
@@ -9,17 +9,18 @@ use crate::stored::state::State;
 
 const SHARED_DEFINITIONS: usize = 16;
 
-/// A coarse time, which costs a call nothing to read.
+/// A coarse time that upkeep sets, so that a call need not read a clock.
 pub type Tick = u32;
 
 pub struct Slot {
-    /// While the name is awake, this record may be out of date.
+    /// While the name is decoded, this record may be out of date.
     pub packed: Packed,
     pub form: SlotForm,
-    /// How often its record has been saved to the file outside of a claim.
+    /// How often the record has been saved to the ledger file outside a ledger write.
     pub saves: u32,
-    /// Whether it is among the names in use, and among those that are watched for going quiet.
+    /// Whether the name is in `Names::in_use`.
     pub is_in_use_queue: bool,
+    /// Whether upkeep is waiting for the generator to become idle. This has nothing to do with Redis's WATCH.
     pub is_watched: bool,
 }
 
@@ -28,16 +29,15 @@ pub enum SlotForm {
     Decoded(Box<DecodedName>),
 }
 
-/// A name that is awake.
 #[derive(Default)]
 pub struct DecodedName {
-    /// When its key was last seen in place.
+    /// The hot generation in which the key was last seen to hold this generator, or 0.
     pub key_seen_in: HotGeneration,
-    /// When it last gave an ID or won a range.
+    /// When the generator last issued an ID or reserved a range.
     pub used_at: Tick,
     pub(super) is_recent: bool,
     pub(super) has_hot_entry: bool,
-    /// What may create or drop it goes through `Names::update`.
+    /// A change that may create or drop the generator has to go through `Names::update`, which keeps the totals.
     pub generator: Generator,
 }
 
@@ -82,8 +82,8 @@ impl Slot {
         }
     }
 
-    /// For a name that is no longer recent. One that has to stay awake is recent again after its next change, such as
-    /// its release.
+    /// Packs a name that is no longer recent, unless it has a range or counts. Such a name becomes recent again with
+    /// its next change, such as the release of its range, and is packed after that.
     pub fn pack(&mut self) {
         let SlotForm::Decoded(entry) = &mut self.form else {
             return;
@@ -94,7 +94,7 @@ impl Slot {
         }
         let notes = entry.generator.notes().clone();
         let current = self.current();
-        // The bytes that it has may be its key's too.
+        // Keep the old bytes if they are equal, because the Redis key may share them.
         if self.packed != current {
             self.packed = current;
         }
@@ -102,7 +102,7 @@ impl Slot {
     }
 }
 
-/// Most names have one of a few definitions, and can point to the same copy.
+/// Most generators have one of a few definitions, and can point to the same copy.
 #[derive(Default)]
 pub struct SharedDefinitions(Vec<Arc<Definition>>);
 

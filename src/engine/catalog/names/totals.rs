@@ -22,7 +22,7 @@ impl Totals {
         self.generators + self.remembered
     }
 
-    /// About the memory that it takes to remember this key.
+    /// An estimate of the memory that it takes to remember this key.
     pub fn bytes_to_remember(key: &[u8]) -> usize {
         REMEMBERED_BYTES + key.len()
     }

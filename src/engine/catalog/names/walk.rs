@@ -4,7 +4,7 @@ use crate::engine::model::name_index::NameIndex;
 
 #[derive(Clone, Default)]
 pub struct Walk {
-    /// `None` while it is not running.
+    /// `None` while the walk is not running.
     next: Option<usize>,
 }
 
@@ -21,7 +21,7 @@ impl Walk {
         self.next.is_some()
     }
 
-    /// Up to `limit` more of the `total` names. The walk stops with the last.
+    /// The next `limit` of the `total` names, or the rest. The walk stops after the last name.
     pub fn step(&mut self, total: usize, limit: usize) -> impl Iterator<Item = NameIndex> + use<> {
         let start = self.next.unwrap_or(total);
         let end = total.min(start + limit);

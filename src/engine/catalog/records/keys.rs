@@ -9,10 +9,12 @@ use crate::stored::message::KeyEffect;
 use crate::stored::name::Name;
 use crate::stored::record::Record;
 
+/// The seeded names that one turn publishes.
 const SEEDED_STEP: usize = 250;
 
 impl Records {
-    /// A value that has come from another name seeds this one first.
+    /// What the key holds. If RENAME or the like has brought another key's generator there, that generator is merged
+    /// first.
     pub fn key_state(&mut self, name: &Name, cx: &mut Context) -> Result<KeyState> {
         self.names.check_name(name.parts())?;
         self.apply_hashed_tombstone(name, cx);
@@ -60,7 +62,7 @@ impl Records {
         !self.seeded.is_empty()
     }
 
-    /// Tells the replicas of some of the names that RENAME or its like has seeded. Says whether there are more.
+    /// Sends the replicas the records of some of the seeded names. Says whether there are more.
     pub fn publish_seeded(&mut self, cx: &mut Context) -> bool {
         for _ in 0..SEEDED_STEP {
             let Some(index) = self.seeded.pop_first() else {
@@ -79,12 +81,13 @@ impl Records {
     }
 }
 
-/// Whether the name's key holds its generator, and not one that RENAME or its like has brought.
+/// Whether the key holds its own generator, as opposed to a generator that RENAME or the like has brought.
 pub(super) fn has_own_key(name: &Name, driver: &mut dyn Driver) -> bool {
     matches!(driver.key(name), KeyValue::Generator(value) if value.name() == name.parts())
 }
 
-/// For a key that holds the name's generator.
+/// For a key that holds its own generator: the key gets the new `record`, or is deleted if the generator has been
+/// dropped.
 pub fn effect_on_own_key(record: &Record) -> KeyEffect {
     if record.is_live() {
         KeyEffect::Set { keeps_ttl: false }

@@ -1,4 +1,4 @@
-//! A load merges many records, and brings the file and the keys up to date only at its end.
+//! The state of a load. A load merges many records, and brings the ledger file and the keys up to date only at its end.
 
 use crate::engine::catalog::names::{NameIndex, Names};
 
@@ -11,16 +11,16 @@ pub enum LoadSource {
 
 pub struct Load {
     pub source: LoadSource,
-    /// How many names there were when it began.
+    /// How many names the catalog had when the load began.
     names_before: usize,
-    /// Names that the file gets when the load ends.
+    /// The names whose records have to be saved to the ledger file when the load ends.
     pub changed: Vec<NameIndex>,
-    /// Names whose keys the load has left with an older record than the file's.
+    /// The names whose keys have been loaded with an older record than the catalog has.
     pub outdated: Vec<NameIndex>,
 }
 
 impl Load {
-    /// What an `unfinished` load has changed has yet to be saved.
+    /// The records that an `unfinished` load has changed have yet to be saved, so the new load takes them over.
     pub fn begin(source: LoadSource, names: &Names, unfinished: Option<Self>) -> Self {
         Self {
             source,
@@ -30,12 +30,12 @@ impl Load {
         }
     }
 
-    /// Whether it has brought a generator that the file has never known.
+    /// Whether the load has brought a generator that the ledger file has never known.
     pub fn has_unknown_generators(&self, names: &Names) -> bool {
         names.has_unknown_generators(|index| index.number() < self.names_before)
     }
 
-    /// An AOF has many records of one name.
+    /// An AOF has many records of one generator, so the lists can have a name many times.
     pub fn remove_repeats(&mut self) {
         for list in [&mut self.changed, &mut self.outdated] {
             list.sort_unstable();

@@ -1,4 +1,7 @@
-//! Keeps each name's record in step in memory, in the file, in its key and on the replicas.
+//! Keeps each name's record in step in four places: memory, the ledger file, the Redis key and the replicas.
+//!
+//! This folder owns [`Records`]. `receiving` merges the records that arrive, `keys` reads and changes keys, and
+//! `tombstones` applies hashed tombstones. It may call `names`, `hashed_tombstones`, and the parts below the catalog.
 
 mod keys;
 mod load;
@@ -28,9 +31,10 @@ pub struct Records {
     names: Names,
     hashed_tombstones: HashedTombstones,
     load: Option<Load>,
-    /// The names whose records have changed outside of a claim, so that the table has yet to get them.
+    /// The names whose records have changed outside a ledger write, as by RESTORE. The SQL ledger has yet to get them.
     unsent: BTreeSet<NameIndex>,
-    /// The names that a client has given another name's generator, which the replicas may not have noticed.
+    /// The names that have been seeded: a client has brought another key's generator there, with RENAME or the like.
+    /// The replicas may not have noticed, so they have yet to be sent these records.
     seeded: BTreeSet<NameIndex>,
 }
 
@@ -53,6 +57,7 @@ impl Records {
         &mut self.names
     }
 
+    /// The generator at `index`, decoded and ready for use.
     pub fn generator(&mut self, index: NameIndex, cx: &Context) -> &mut Generator {
         let generator = &mut self.names.decode(index).generator;
         generator.refresh(
@@ -72,7 +77,7 @@ impl Records {
         self.find(name, cx).filter(|it| it.record().is_live())
     }
 
-    /// A copy of the name's generator to try a change on, so that a refusal changes nothing.
+    /// A copy of the generator to try a change on, so that a refusal changes nothing.
     pub fn draft(&mut self, name: &Name, cx: &Context) -> Generator {
         let mut draft = self.find(name, cx).cloned().unwrap_or_default();
         draft.refresh(
@@ -80,14 +85,15 @@ impl Records {
             &cx.settings.horizon,
             cx.now.wall_ms,
         );
-        // In doubt nothing shows that a release has not been taken.
+        // A server in doubt cannot know whether another server has taken the released IDs since.
         if cx.authority.doubt().is_some() {
             draft.withdraw_release();
         }
         draft
     }
 
-    /// Changes the name's generator in memory, and tells nobody.
+    /// Changes the generator in memory only, and adds the name if it is new. Saving and publishing are up to the
+    /// caller.
     pub fn update<R>(
         &mut self,
         name: &Name,
@@ -99,7 +105,7 @@ impl Records {
         (index, self.names.update(index, change))
     }
 
-    /// Writes a record to the file outside of a claim.
+    /// Queues the record for the ledger file. Unlike a ledger write, this has no outcome to wait for.
     pub fn save(&mut self, index: NameIndex, driver: &mut dyn Driver) {
         self.names.note_save(index);
         let packed = self.names.packed(index);
@@ -107,8 +113,9 @@ impl Records {
         driver.file().save(&name, packed.record_bytes().into());
     }
 
-    /// Brings the name's key, the replicas and the AOF up to date. They have the counts of `before` already.
-    /// A command itself is never replicated, since it reads the clock.
+    /// Brings the key, the replicas and the AOF up to date. The message leaves out the daily counts of `before`, which
+    /// the replicas have already. The record is replicated and never the command, because a command's result depends on
+    /// the clock.
     pub fn publish(&mut self, index: NameIndex, before: &Record, key: KeyEffect, cx: &mut Context) {
         let name = Name::from(self.names.name(index));
         let record = self.names.record(index).into_owned();

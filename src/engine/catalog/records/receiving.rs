@@ -27,8 +27,8 @@ impl Records {
         load.is_some_and(|load| load.has_unknown_generators(&self.names))
     }
 
-    /// Saves what the load has changed. Updates the keys that it has left behind the file, and removes those of
-    /// dropped names.
+    /// Saves the records that the load has changed. A key that was loaded with an old record gets the present record,
+    /// or is deleted if its generator has been dropped.
     pub fn end_load(&mut self, driver: &mut dyn Driver) {
         let Some(mut load) = self.load.take() else {
             return;
@@ -50,7 +50,8 @@ impl Records {
         }
     }
 
-    /// The name's own bytes, if the disk that is being loaded has the same `record`. Then there is nothing to merge.
+    /// The catalog's packed record, if the RDB or AOF that is being loaded has the same bytes. Then there is nothing to
+    /// merge.
     pub fn same_as_loaded(&self, name: &Name, record: &[u8]) -> Option<Packed> {
         if self.loading_from() != Some(LoadSource::Disk) || self.hashed_tombstones.has(name) {
             return None;
@@ -59,13 +60,14 @@ impl Records {
         (known.record_bytes() == record).then_some(known)
     }
 
-    /// Merges the value that RESTORE, RENAME or their like have put under `name`.
+    /// Merges the value that RESTORE, RENAME or the like has put into the key.
     pub fn receive_key(&mut self, name: &Name, value: &Packed, cx: &mut Context) {
         let value = self.receive_value(name, &value.name().into(), value.record(), cx);
         cx.driver.change_key(name, KeyChange::Refresh(value));
     }
 
-    /// Merges a record that was made for `home` and now lies under `name`. Gives the key's value.
+    /// Merges a record that was saved under the name `home`, and has arrived in the key `name`. Gives the value for
+    /// that key.
     pub fn receive_value(
         &mut self,
         name: &Name,
@@ -74,6 +76,7 @@ impl Records {
         cx: &mut Context,
     ) -> Packed {
         let origin = self.origin_of_value();
+        // RESTORE of a dump from before a REWIND must not bring the mistaken number back.
         if name == home
             && origin == Origin::Client
             && let Some(index) = self.names.find(name.parts())
@@ -93,7 +96,7 @@ impl Records {
         seed.withdraw_releases();
         let for_key = self.receive(name, seed, origin, cx);
         if !origin.is_own_disk() {
-            // The other name may have issued from anywhere below its high-water mark.
+            // The generator at `home` may have issued from anywhere below its high-water mark.
             let (index, ()) = self.update(name, cx, Generator::restart_above_high_water);
             if origin == Origin::Client && !cx.authority.is_replica() {
                 self.seeded.insert(index);
@@ -112,8 +115,10 @@ impl Records {
         }
     }
 
-    /// Merges a record into memory and the file. Gives the record for the name's key: in a replay of the disk that
-    /// is the one of its time, since later commands may rename the key, and otherwise all that is known.
+    /// Merges a record into memory and the ledger file, and gives the record for the key.
+    ///
+    /// During a load of the disk, the key gets the record as it was stored, because a later command of the AOF may
+    /// rename the key. Otherwise the key gets the merged record.
     pub fn receive(
         &mut self,
         name: &Name,
@@ -130,8 +135,8 @@ impl Records {
         self.merge(name, record, origin, cx)
     }
 
-    /// Merges `record`, which is the name's row, into memory. What is not trusted is first taken out of `record`
-    /// itself. Gives the name's own record as it was before.
+    /// Merges a row of the SQL ledger into memory, and gives the generator's record as it was before. The parts that
+    /// are not trusted are first removed from `record` itself.
     pub fn receive_row(
         &mut self,
         name: &Name,
@@ -142,7 +147,8 @@ impl Records {
         self.prepare_for_merge(name, record, Origin::Row, cx);
         self.update(name, cx, |generator| {
             let before = generator.receive_row(record.clone(), row_version, cx.now.wall_ms);
-            // The row's release may offer positions that this server's file has issued or skipped.
+            // The ledger file has writes that the SQL ledger may lack, such as an ADVANCE made in doubt. The row's
+            // release could then offer positions that those writes have issued or skipped.
             let is_lowered = generator.record().reservable_from() < before.reservable_from();
             if is_lowered && cx.authority.is_ahead_of_table() {
                 generator.withdraw_release();
@@ -162,6 +168,7 @@ impl Records {
         trust::remove_untrusted(name, record, origin, &self.names, cx);
     }
 
+    /// Gives the record for the key, as [`Self::receive`] describes.
     pub(super) fn merge(
         &mut self,
         name: &Name,

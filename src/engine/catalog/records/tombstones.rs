@@ -9,7 +9,7 @@ use crate::stored::name::Name;
 use crate::stored::record::{Origin, Record};
 
 impl Records {
-    /// For one that has come from the table or from the primary.
+    /// Keeps a hashed tombstone that has come from the SQL ledger or from the primary.
     pub fn receive_hashed_tombstone(
         &mut self,
         hashed_tombstone: Name,
@@ -20,7 +20,7 @@ impl Records {
         self.hashed_tombstones.add(hashed_tombstone, record);
     }
 
-    /// Says whether there is more to do.
+    /// Checks the next few names for a hashed tombstone. Says whether there is more to do.
     pub fn apply_some_hashed_tombstones(&mut self, cx: &mut Context) -> bool {
         for index in self.hashed_tombstones.step(self.names.len()) {
             self.apply_hashed_tombstone(&self.names.name(index).into(), cx);
@@ -28,7 +28,8 @@ impl Records {
         !self.hashed_tombstones.is_empty()
     }
 
-    /// Lays the name's hashed tombstone over it, if one is waiting. Every call and arrival passes here first.
+    /// Merges the name's hashed tombstone, if one is waiting. A call does this first, so that it cannot use a dropped
+    /// generator that the walk has yet to reach.
     pub(super) fn apply_hashed_tombstone(&mut self, name: &Name, cx: &mut Context) {
         if self.hashed_tombstones.is_empty() {
             return;
@@ -53,7 +54,8 @@ impl Records {
         }
     }
 
-    /// RESTORE brings a dropped generator back as another creation, so it has to know that it was dropped.
+    /// Reads the name's hashed tombstone from the ledger file, and may wait for the disk. RESTORE has to bring a
+    /// dropped generator back as a new incarnation, or that tombstone would drop it again later.
     pub(super) fn fetch_hashed_tombstone(
         &mut self,
         name: &Name,

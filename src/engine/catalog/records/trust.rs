@@ -1,4 +1,4 @@
-//! What must not be taken from a record that has arrived, because it could make this server repeat an ID.
+//! Removes from an arriving record the parts that could make this server repeat an ID.
 
 use crate::engine::catalog::names::Names;
 use crate::engine::context::Context;
@@ -13,13 +13,14 @@ pub fn remove_untrusted(
     names: &Names,
     cx: &Context,
 ) {
-    // A DROP in a dump or an RDB may be an unrelated server's. This one can tell only if it knows how far the
-    // generator has come.
+    // A tombstone in a DUMP payload or an RDB may come from a DROP on an unrelated server, while the generator is still
+    // in use here. This server can tell the difference only if it has the latest record of every generator.
     if matches!(origin, Origin::Client | Origin::Snapshot) && !cx.authority.knows_every_record() {
         record.tombstones.clear();
     }
-    // In doubt, this server may have issued under its node ID from positions that another server had reserved. If
-    // it took that server's release of them, it would issue those IDs again.
+    // While it was in doubt, this server may have issued under its own node ID from positions that another server had
+    // reserved. If it accepted that server's release of those positions, it would issue the same IDs again. A release
+    // that comes from a client is never accepted.
     let may_have_node_ids = cx.settings.has_own_node_id || !cx.authority.has_url();
     let has_release = |state: &&mut State| state.unused_from.is_some();
     for state in record.states.iter_mut().filter(has_release) {

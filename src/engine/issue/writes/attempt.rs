@@ -1,4 +1,4 @@
-//! One claim, from its draft to its outcome.
+//! One ledger write, from its draft to its outcome.
 
 use std::ops::Range;
 use std::time::Duration;
@@ -19,20 +19,21 @@ use crate::stored::record::Record;
 use crate::stored::state::Position;
 
 pub enum Purpose {
-    /// Only reads the name's row.
+    /// Only reads the generator's row.
     LookUp,
-    /// For IDs.
+    /// Reserves these IDs.
     Range(Range<Position>),
-    /// For a call that changes the record, and leaves the cursor at this position.
+    /// Commits a call's change of the record. The change leaves the cursor at this position.
     Change(CallId, Operation, Position),
-    /// Offers these unused positions to the next claim.
+    /// Releases these unused positions, for the next reservation to take.
     Release(Range<Position>),
-    /// Brings the table what it lacks of the record.
+    /// Gives the SQL ledger what it lacks of the record.
     Copy,
+    /// Only adds the daily counts to the ledger.
     Counts,
 }
 
-/// A claim that has not been sent yet.
+/// A ledger write that has not been sent yet.
 pub struct Draft {
     pub purpose: Purpose,
     pub generator: Generator,
@@ -52,7 +53,7 @@ impl Draft {
         matches!(self.purpose, Purpose::Range(_))
     }
 
-    /// Whatever is stored must read back, or it would take the whole ledger down.
+    /// Refuses a record that could not be read back. Once stored, such a record would make the whole ledger unreadable.
     pub fn checked(purpose: Purpose, generator: Generator) -> Result<Box<Self>> {
         require!(
             generator.record().is_valid(),
@@ -73,19 +74,19 @@ impl Draft {
     }
 }
 
-/// A claim that is under way.
+/// A ledger write that is under way.
 pub struct Attempt {
     pub number: WriteNumber,
     pub is_for_table: bool,
     pub sent_at: Duration,
-    /// Whether a call has given up waiting for it.
+    /// Whether a call has timed out while it waited for this write.
     pub has_failed_call: bool,
     pub purpose: Purpose,
     pub event: Option<KeyEvent>,
     pub record: Record,
-    /// What the record's counts have more than the ledger's.
+    /// The daily counts that this write adds to the ledger's totals.
     pub carried: Counts,
-    /// These three are as they were when it was sent.
+    /// This field and the next two are as they were when the write was sent.
     pub reserve_generation: ReserveGeneration,
     pub saves: u32,
     pub last_call: CallId,
@@ -102,6 +103,7 @@ impl Attempt {
     ) -> Self {
         let record = draft.generator.counted_record();
         let expected = draft.generator.row_version();
+        // The other primaries are told of a change, so that they read the row and give up ranges that it has outdated.
         let is_change = match &draft.purpose {
             Purpose::Change(_, Operation::Create { .. }, _) | Purpose::Range(_) => {
                 let has_lower_revision =
@@ -109,7 +111,7 @@ impl Attempt {
                 expected.is_some() && names.find(name.parts()).is_some_and(has_lower_revision)
             }
             Purpose::Change(..) => true,
-            // It may carry an ADVANCE that this server has made while it was in doubt.
+            // The record may carry an ADVANCE that this server has made while it was in doubt.
             Purpose::Copy => expected.is_some() && draft.generator.revision() > 0,
             _ => false,
         };
@@ -141,9 +143,11 @@ impl Attempt {
         }
     }
 
-    /// Keeps the record that has won, and only then lets its range be used. So that record is in the replication
-    /// stream before any of its IDs leaves, and no ID slips past the pause of a FAILOVER. A change that
-    /// `is_inside_another` client's script or transaction leaves a served string for the end of the turn.
+    /// Merges and publishes the record that has won, and only then lets its range be used. So the record is in the
+    /// replication stream before any of its IDs leaves, and a FAILOVER, which waits for the replica to have that
+    /// stream, cannot miss an ID.
+    ///
+    /// `key` comes from [`Dataset::key_to_update`].
     pub fn win(
         mut self,
         name: &Name,
@@ -184,7 +188,7 @@ impl Attempt {
             && self.record.is_same_generator(generator.record())
         {
             generator.skip_to(*position);
-            // The server's own INCR may have gone on while the claim was under way.
+            // Redis's own INCR may have raised the string while this write was under way.
             if let Some(key) = key
                 && let Ok(Some(counter)) = operation.counter_to_adopt(key)
             {
@@ -192,6 +196,8 @@ impl Attempt {
                     .update(name, cx, |it| adopt(it, counter, key, cx.clock()))
                     .1?;
             }
+            // Another client's script or MULTI is running and may have read the string, so the string is raised only at
+            // the end of the turn.
             if calls.is_inside_another(*id) && matches!(key, Some(KeyState::Listed(_))) {
                 data.strings.note_moved(index);
             } else {
@@ -202,7 +208,7 @@ impl Attempt {
         if let Some(mut key) = key
             && (is_for_call || *records.names().record(index) != before)
         {
-            // Only a call brings back a key that is missing.
+            // A background write must not bring back a key that has been deleted, or touch a string.
             if !is_for_call && key != KeyState::Generator {
                 key = KeyState::Foreign;
             }

@@ -1,4 +1,4 @@
-//! Claims that no call waits for.
+//! Ledger writes that no call waits for.
 
 use super::attempt::{Draft, Purpose};
 use crate::engine::authority::Doubt;
@@ -6,17 +6,18 @@ use crate::engine::catalog::records::Records;
 use crate::engine::context::Context;
 use crate::stored::name::Name;
 
-/// A name's background writes are done in this order.
+/// A generator's background writes are done in this order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum BackgroundWrite {
-    /// The reserve is running low.
+    /// Reserves the next range, because the reserve is running low.
     Range,
-    /// Gives the table what it lacks of the record.
+    /// Gives the SQL ledger what it lacks of the record, as when it is first filled or has lost commits.
     Copy,
-    /// The same for one record that has just changed outside of a claim, as when a number is remembered.
+    /// Like `Copy`, for a record that has just changed outside a ledger write, as when a number is remembered.
     Update,
-    /// Gives the ledger the counts, and what is left of the reserve.
+    /// Releases the unused IDs, and writes the daily counts.
     Release,
+    /// Writes only the daily counts.
     Counts,
 }
 
@@ -31,7 +32,8 @@ impl BackgroundWrite {
         let mut draft = records.draft(name, cx);
         let doubt = cx.authority.doubt();
         let purpose = match self {
-            // After a promotion, only a call with this server's own node ID can have asked for it.
+            // In doubt after a promotion, only calls with this server's own node ID get IDs. Such a call has asked for
+            // this range, so it may be reserved.
             Self::Range if matches!(doubt, None | Some(Doubt::Promoted)) => Purpose::Range(
                 draft
                     .draft_range(&[], &cx.settings.horizon, cx.clock())

@@ -1,13 +1,18 @@
-//! The one way to an ID or a change, under either store:
+//! The ledger writes that calls need. Every range of IDs and every command's change takes this path, with either
+//! ledger:
 //!
 //! ```text
-//!     a call -> the name's range -> its answer
-//!                    | too little
-//!                    v
-//!              a claim -> the store -> won -> publish -> the call again
+//!     a call -> the generator's range -> the answer
+//!                     | too few IDs
+//!                     v
+//!               a ledger write -> the store -> won -> publish -> the call again
 //! ```
 //!
-//! A name has one claim under way at most. If that loses, the row is merged, and the calls are tried again.
+//! A write **wins** if the ledger commits it. In the SQL ledger it **loses** if another primary has changed the row
+//! first. That row is then merged, and the calls are tried again. A generator has at most one write under way.
+//!
+//! This folder owns the waiting calls and the writes that are under way. `running` and `step` find the write that is
+//! needed, `attempt` sends it, and `outcomes` handles the result. It may call all that `issue` may call.
 
 mod attempt;
 mod background_write;
@@ -32,12 +37,12 @@ use crate::stored::name::Name;
 use attempt::{Attempt, Draft};
 use step::draft_for_increment;
 
-/// What is going on for one name.
+/// The ledger writes of one generator that are under way or queued.
 #[derive(Default)]
 struct Work {
     attempt: Option<Attempt>,
     background_writes: BTreeSet<BackgroundWrite>,
-    /// Calls up to this one were made before the row was last read.
+    /// The calls up to this ID were made before the generator's row was last read. They need not read the row again.
     looked_up: CallId,
 }
 
@@ -45,21 +50,23 @@ struct Work {
 pub struct LedgerWrites {
     pub calls: WaitingCalls,
     work: HashMap<Name, Work>,
-    /// Names that need a claim, and go on once the store takes one.
+    /// Generators that have calls or background writes to run, and no write under way. A later turn runs them, once the
+    /// ledger takes writes.
     parked: BTreeSet<Name>,
-    /// Names whose calls need new IDs while the other primaries are writing back. They are not parked, because every
-    /// turn would then try them in vain.
+    /// Generators whose calls need new IDs, while the other primaries are still writing back what the database may have
+    /// lost. They are not parked, because every turn would then try them in vain.
     waiting_to_reserve: BTreeSet<Name>,
     last_number: WriteNumber,
-    /// Whether claims have been queued that the store has not been told to start on.
+    /// Whether writes have been queued that the store has not been told to start on.
     has_queued: bool,
     under_way_in_file: usize,
-    /// How many are left of each background write.
+    /// How many background writes of each kind are left, indexed by [`BackgroundWrite`].
     background_writes_left: [usize; 5],
     ranges_won: u64,
 }
 
 impl LedgerWrites {
+    /// `last_number` is the number of the last write that the ledger file has seen.
     pub fn after(last_number: WriteNumber) -> Self {
         Self {
             last_number,
@@ -71,7 +78,7 @@ impl LedgerWrites {
         self.ranges_won
     }
 
-    /// The releases and counts that are left.
+    /// How many background writes for releases and daily counts are left.
     pub fn upkeep(&self) -> usize {
         self.background_writes_left[BackgroundWrite::Release as usize]
             + self.background_writes_left[BackgroundWrite::Counts as usize]
@@ -97,7 +104,7 @@ impl LedgerWrites {
         self.waiting_to_reserve.contains(name)
     }
 
-    /// Queues a call, and answers it at once if it needs no claim or can hope for none.
+    /// Queues a call. It is answered at once if it needs no ledger write, or if the ledger is known not to answer.
     pub fn add_call(&mut self, call: Call, data: &mut Dataset, cx: &mut Context) -> CallId {
         let name = call.name.clone();
         let id = self.calls.push(call, cx.now.steady + cx.settings.timeout);
@@ -119,14 +126,14 @@ impl LedgerWrites {
         self.calls.reply(id, Err(refusal));
     }
 
-    /// Ends an input.
+    /// Ends an input of the engine, by sending the blocked clients their replies.
     pub fn unblock_answered(&mut self, cx: &mut Context) {
         for (id, reply) in self.calls.take_replies() {
             cx.driver.unblock(id, reply);
         }
     }
 
-    /// Takes effect when the name is next served.
+    /// The write is sent when the generator's calls are next run, or by [`Self::run_parked`].
     pub fn add_background_write(&mut self, name: &Name, background_write: BackgroundWrite) {
         if self
             .work_on(name)
@@ -145,7 +152,8 @@ impl LedgerWrites {
         }
     }
 
-    /// For an increment that a transaction has queued. Its claim shares a write with those of the others.
+    /// Starts the reservation for an increment that a MULTI has queued, so that all increments of that MULTI share one
+    /// commit.
     pub fn reserve_in_advance(
         &mut self,
         name: &Name,
@@ -161,19 +169,21 @@ impl LedgerWrites {
         }
     }
 
-    /// A name whose first claim is under way is in no list of names yet.
+    /// Queues a release for each generator that has ledger work. A walk over the catalog would miss a new generator,
+    /// which enters the catalog only when its first write has won.
     pub fn release_what_is_under_way(&mut self) {
         let names: Vec<_> = self.work.keys().cloned().collect();
         names.iter().for_each(|name| self.give_all_back(name));
     }
 
-    /// The counts go even if the range cannot.
+    /// Releases the generator's unused IDs. The daily counts are written even if there is nothing to release.
     pub fn give_all_back(&mut self, name: &Name) {
         self.add_background_write(name, BackgroundWrite::Release);
         self.add_background_write(name, BackgroundWrite::Counts);
     }
 
-    /// For a change of role, or a stop. Updates stay, since this server may be the only one to have them.
+    /// For a change of role, or a shutdown. Updates are kept, since this server may be the only one that has those
+    /// records.
     pub fn drop_background_writes(&mut self) {
         for work in self.work.values_mut() {
             work.background_writes
@@ -187,7 +197,7 @@ impl LedgerWrites {
         self.background_writes_left[BackgroundWrite::Update as usize] = updates;
     }
 
-    /// Tells the store to start on what has been queued, so that those claims share a commit.
+    /// Tells the store to start on all that has been queued, so that those writes share a commit.
     pub fn submit(&mut self, cx: &mut Context) {
         let is_awaited = self.calls.len() > 0 || cx.authority.is_stopping();
         if std::mem::take(&mut self.has_queued) || is_awaited {
@@ -218,8 +228,8 @@ impl LedgerWrites {
         self.work.get(name)?.attempt.as_ref()
     }
 
-    /// Whether the name's claim has had no outcome for `timeout-ms`, as when its row is locked. Its age alone does
-    /// not tell, since the server itself may have stood still.
+    /// Whether the generator's write has had no outcome for `timeout-ms`, as when its row is locked. A call must also
+    /// have timed out on it. The write's age alone proves nothing, since the Redis server itself may have stood still.
     fn is_stuck(&self, name: &Name, cx: &Context) -> bool {
         self.attempt(name).is_some_and(|it| {
             it.has_failed_call && cx.now.steady - it.sent_at >= cx.settings.timeout

@@ -14,7 +14,8 @@ use crate::id::error::Result;
 use crate::stored::name::Name;
 
 impl LedgerWrites {
-    /// Stops the server until the name's claim has its outcome. `None` if it has no claim, or that has taken too long.
+    /// Stops the whole server until the generator's write has its outcome. `None` if no write is under way, or after
+    /// `timeout`.
     pub fn wait_for_outcome(
         &mut self,
         name: &Name,
@@ -38,9 +39,11 @@ impl LedgerWrites {
             return;
         };
         self.under_way_in_file -= usize::from(!attempt.is_for_table);
-        // If the rest panics, a later turn finds the name here.
+        // If the rest of this function panics, a later turn finds the generator among the parked ones.
         self.parked.insert(name.clone());
-        // A record that has been saved since has replaced the claim's in the file. To look at the key can save one.
+        // If the record has been saved since this write was sent, as after a RESTORE, that save has overwritten this
+        // write in the ledger file. The write then counts as not run. Reading the key can cause such a save, so the key
+        // is read first.
         let key = data.key_to_update(name, cx);
         let saves = data.records.names().saves(name);
         let is_overtaken = !attempt.is_for_table && attempt.saves != saves;
@@ -72,7 +75,7 @@ impl LedgerWrites {
         if attempt.is_for_table {
             self.work_on(name).looked_up = attempt.last_call;
             self.end_background_write(name, BackgroundWrite::Copy);
-            // The record may have changed again while the claim was under way.
+            // If the record has changed again while this write was under way, the update is still needed.
             if attempt.saves == data.records.names().saves(name) {
                 self.end_background_write(name, BackgroundWrite::Update);
             }
@@ -87,7 +90,8 @@ impl LedgerWrites {
                 self.end_background_write(name, BackgroundWrite::Range);
             }
             Purpose::Release(_) => self.end_background_write(name, BackgroundWrite::Release),
-            // A busy name always has more counts, which wait for their turn. A server that stops goes on to the last.
+            // A busy generator always has new counts, which upkeep queues again later. A server that is stopping or has
+            // become a replica keeps this write queued until no counts are left.
             Purpose::Counts if cx.authority.may_replicate() => {
                 self.end_background_write(name, BackgroundWrite::Counts)
             }
@@ -112,7 +116,8 @@ impl LedgerWrites {
     ) -> Result<()> {
         let generator = data.records.find(name, cx);
         if let OutcomeKind::Unknown = kind {
-            // To add the counts again, or to run a DROP or a skip again, could do it twice.
+            // The write may have been committed. Sending it again could add the counts twice, or run a DROP or an
+            // ADVANCE BY twice.
             if let Some(generator) = generator {
                 generator.forget_counts(&attempt.carried);
             }
@@ -122,6 +127,7 @@ impl LedgerWrites {
         } else if let (Purpose::Release(unused), Some(generator)) = (attempt.purpose, generator)
             && attempt.reserve_generation == cx.authority.reserve_generation()
         {
+            // The release has not been written, so the IDs are still this process's own.
             generator.add_range(unused, &attempt.record);
         }
         if let OutcomeKind::Lost(row) = kind {

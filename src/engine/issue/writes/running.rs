@@ -10,11 +10,12 @@ use crate::engine::model::call::{Answer, Call, CallId};
 use crate::id::error::{Cause, Error, quoted};
 use crate::stored::name::Name;
 
-/// The parked names that one turn tries again.
+/// The parked generators that one turn tries again.
 const PARKED_STEP: usize = 250;
 
 impl LedgerWrites {
-    /// Answers the name's calls that need no claim, in order, and makes the claim that the rest need.
+    /// Answers the generator's calls in order, as far as they need no ledger write. Then sends the write that the next
+    /// call needs, or else a background write.
     pub fn run_calls(&mut self, name: &Name, data: &mut Dataset, cx: &mut Context) {
         let mut draft = None;
         while draft.is_none()
@@ -26,8 +27,8 @@ impl LedgerWrites {
         let mut must_wait = false;
         if !self.is_under_way(name) && cx.can_write_ledger() {
             must_wait = draft.as_ref().is_some_and(|it| it.reserves()) && !cx.may_reserve();
-            // While its calls wait for other primaries, the name's background writes still run. One of them writes its record back
-            // to the table, and the other primaries are waiting for that in turn.
+            // While the calls wait for other primaries, the generator's background writes still run. One of them writes
+            // its record back to the SQL ledger, and the other primaries are waiting for that write.
             if must_wait || !self.calls.has_any_for(name) {
                 draft = self.draft_background_write(name, data, cx);
             }
@@ -52,7 +53,7 @@ impl LedgerWrites {
         }
     }
 
-    /// Goes on with some of the parked names, and says whether it should be called again at once.
+    /// Runs some of the parked generators, and says whether more are left that can run at once.
     pub fn run_parked(&mut self, data: &mut Dataset, cx: &mut Context) -> bool {
         if !self.waiting_to_reserve.is_empty() && cx.may_reserve() {
             self.parked.append(&mut self.waiting_to_reserve);
@@ -68,7 +69,7 @@ impl LedgerWrites {
         !self.parked.is_empty()
     }
 
-    /// `None` if the call has had its reply.
+    /// Gives the ledger write that the call needs, or `None` if the call has been answered.
     fn run_call(
         &mut self,
         id: CallId,
@@ -104,7 +105,8 @@ impl LedgerWrites {
         None
     }
 
-    /// For the name's first background write that has something to do.
+    /// The draft of the generator's first background write that has something to do. The writes before that one are
+    /// ended.
     fn draft_background_write(
         &mut self,
         name: &Name,

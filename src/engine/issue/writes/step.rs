@@ -1,4 +1,4 @@
-//! What one call comes to: an answer, or a claim that it needs first.
+//! Tries one call, and gives either its answer or the ledger write that it needs first.
 
 use super::attempt::{Draft, Purpose};
 use crate::engine::catalog::names::NameIndex;
@@ -20,7 +20,7 @@ pub enum Step {
     LedgerWrite(Box<Draft>),
 }
 
-/// Tries the name's first call on a draft.
+/// Tries the generator's first waiting call on a draft.
 pub fn try_call(
     id: CallId,
     call: &Call,
@@ -43,8 +43,8 @@ pub fn try_call(
     let imposed = operation.imposed_number(key);
     let is_jump = imposed.is_some_and(|it| draft.is_jump_to(it));
     let event = operation.apply(&mut draft, &cx.operation_inputs(key))?;
-    // REPAIR and REWIND drop a generator's incarnation. Another server may be issuing from it, far above what a server
-    // in doubt knows.
+    // REPAIR and REWIND drop a generator's incarnation. A server in doubt must not do that, because another server may
+    // be issuing from that incarnation, far above the IDs that this server knows of.
     let is_rewind = matches!(operation, Operation::Rewind { .. });
     if let Some(doubt) = cx.authority.doubt()
         && (is_rewind || event == Some(KeyEvent::Repair))
@@ -55,7 +55,8 @@ pub fn try_call(
         return Ok(Step::AnswerIfCurrent(Answer::to(operation, event)));
     }
     let Some(request) = operation.needed(&draft) else {
-        // An application repeats its CREATE at every start, also while the database is down.
+        // An application repeats its CREATE at every start, also while the database is down. So a CREATE that changes
+        // nothing needs no write, if the ledger is known to have the generator.
         let is_repeat = matches!(operation, Operation::Create { .. })
             && *draft.record() == before
             && (draft.row_version().is_some() || !cx.authority.uses_table());
@@ -98,14 +99,16 @@ pub fn try_call(
     ))
 }
 
-/// The claim that an increment by `ids` is going to need, if it needs one and nothing stands in its way.
+/// The reservation that an increment by `ids` is going to need. `None` if it needs none, or is an unusual case that is
+/// left to the increment's own call.
 pub fn draft_for_increment(
     name: &Name,
     ids: u64,
     data: &mut Dataset,
     cx: &mut Context,
 ) -> Option<Box<Draft>> {
-    // In a cluster no other key can be opened during a command. The increment itself looks at its string again.
+    // In a cluster, no other key can be opened during a command, so the key is taken to be missing. The increment
+    // checks its string again when it runs.
     let key = match data.records.key_state(name, cx).ok()? {
         key @ KeyState::Listed(_) => key,
         KeyState::Foreign => KeyState::Listed(None),
@@ -125,18 +128,20 @@ pub fn draft_for_increment(
     Draft::checked(Purpose::Range(range.ok()?), draft).ok()
 }
 
-/// What the call's key holds, unless that stands in its way.
+/// What the call's key holds. Fails if the call must not run on that key.
 fn key_for(call: &Call, data: &mut Dataset, cx: &mut Context) -> Result<KeyState> {
     match (&call.operation, data.records.key_state(&call.name, cx)) {
         // SET replaces whatever the key holds.
         (Operation::Reach(_), Ok(KeyState::String(_) | KeyState::Listed(_)) | Err(_)) => {
             Ok(KeyState::Listed(None))
         }
-        // The string has left without this call's number, so its new server could give a lower one.
+        // The slot has moved while the call waited, and the string has gone with it. The new server would not know of
+        // this call's number, and could issue a lower one afterwards.
         (operation, Ok(KeyState::Foreign)) if operation.needs_range() && cx.is_listed(&call.name) => {
             Err(moved())
         }
-        // DROP would delete the string, or leave it below the numbers given.
+        // The key's pattern is being taken away, and plain INCR will go on from the string. DROP would delete that
+        // string, or leave it below the numbers that have been issued.
         (Operation::Drop, _) if cx.settings.leaving.contains(call.name.parts().1) => Err(Cause::CounterMoved.error(
             "not confirmed: this key's pattern is being left; retry once IDGEN.DOCTOR no longer says so",
         )),
@@ -146,7 +151,7 @@ fn key_for(call: &Call, data: &mut Dataset, cx: &mut Context) -> Result<KeyState
     }
 }
 
-/// For a call that needs no claim: its draft becomes the generator.
+/// For a call that needs no ledger write: its draft becomes the generator.
 fn keep_draft(
     call: &Call,
     draft: Generator,
@@ -164,7 +169,7 @@ fn keep_draft(
     index
 }
 
-/// Answers a call from a range that has been won.
+/// Answers a call from a range that this process has reserved.
 fn issue(
     call: &Call,
     draft: Generator,

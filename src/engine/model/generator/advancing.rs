@@ -28,7 +28,7 @@ impl AdvanceTarget {
         }
     }
 
-    /// It holds for every node, since the next call may name a lower one than `id` has.
+    /// Past `id`, whatever node field the later IDs have. The next call may name a lower node than `id` has.
     pub fn id(state: &State, id: &Parts) -> Result<Self> {
         let definition = &state.definition;
         let time_ms = id.time_ms.unwrap_or(0);
@@ -45,7 +45,8 @@ impl AdvanceTarget {
                 });
             }
             Kind::Timestamp(_) => {
-                // The day's count goes on from the ID's, unless that would use up most of the day.
+                // The day's count goes on from the ID's count, unless that would use up over half of the day's IDs.
+                // Where the count alone does not put later IDs above `id`, they begin in the next second.
                 let next_second_ms = (time_ms + 1000).min(TIMES_MS.end);
                 match (id.seq <= limits.capacity / 2, id.node) {
                     (true, None) => (id.seq, time_ms),
@@ -65,7 +66,7 @@ impl AdvanceTarget {
                 state.period_from(unit, time_ms.max(own.span.end_ms))
             }
             None if shown.number() >= 0 => shown,
-            // Every later ID is in a later period.
+            // The ID lies in an earlier period, so every later ID is above it whatever its count.
             _ => return Ok(Self::in_period(None, 0, floor_ms)),
         };
         Ok(Self::in_period(Some(period), count, floor_ms))
@@ -81,7 +82,7 @@ impl AdvanceTarget {
         Ok(Self::in_period(state.present_period(clock), count, 0))
     }
 
-    /// For RESUME SKIP: `ids` past the high-water mark in the present period, but a tenth of that period at most.
+    /// For RESUME SKIP: `ids` past the high-water mark in the present period, but at most a tenth of that period's IDs.
     /// `None` if the generator has no ID left.
     pub fn past_high_water(state: &State, ids: u64, clock: Clock) -> Option<Self> {
         let capacity = state.definition.limits().capacity;
@@ -97,7 +98,7 @@ impl AdvanceTarget {
         })
     }
 
-    /// Past the `ids` that follow `cursor`, of which one more must be left.
+    /// For ADVANCE BY: past the `ids` that follow `cursor`. At least one ID has to be left afterwards.
     pub fn skipping(state: &State, cursor: Position, ids: u64, clock: Clock) -> Result<Self> {
         let left = state.remaining(cursor, clock);
         if ids >= left {

@@ -12,7 +12,7 @@ pub enum RaisePlan {
 }
 
 impl Generator {
-    /// The number that it continues after; `None` unless it is a counter.
+    /// The number that the counter continues after. `None` if the generator is not a counter.
     pub fn last_number(&self) -> Option<i64> {
         let [state] = &self.record.states[..] else {
             return None;
@@ -20,7 +20,8 @@ impl Generator {
         state.definition.last_number(self.position())
     }
 
-    /// The same, unless it has yet to give its 1. Until then its key may count through negative numbers.
+    /// The lowest number that the key's string may hold. `None` for a counter that has yet to issue its 1, because its
+    /// key may still count through negative numbers.
     pub fn floor(&self) -> Option<i64> {
         self.last_number()
             .filter(|&last| last != 0 || self.position().count > 0)
@@ -37,7 +38,8 @@ impl Generator {
         }
     }
 
-    /// Whether to go on from `number` leaves behind all that the table has, and so every other primary's range.
+    /// Whether raising the counter to `number` skips past everything that is reserved in the SQL ledger. The other
+    /// primaries then have to give up their ranges, or they would go on issuing below `number`.
     pub fn is_jump_to(&self, number: i64) -> bool {
         let Some(last) = self.last_number() else {
             return false;
@@ -48,7 +50,7 @@ impl Generator {
             && i128::from(number) > i128::from(last) + i128::from(reserved) + 1
     }
 
-    /// Goes on above all that other primaries have claimed.
+    /// Moves the cursor above every range that other primaries have reserved.
     pub fn pass_other_ranges(&mut self) {
         self.enter_next_range();
         if !self.can_release() {
@@ -56,8 +58,11 @@ impl Generator {
         }
     }
 
-    /// Whether a SET of `number` would be undone, while the string holds `current`. A client may write back the number
-    /// that it has just got from this process, for example to give the key an expiry.
+    /// Whether the counter has passed `number`, so that a SET of `number` would be undone. `current` is the number in
+    /// the string.
+    ///
+    /// There is one exception. A client may write back the number that it has just got from this process, for example
+    /// to give the key an expiry.
     pub fn has_passed(&self, number: i64, current: Option<i64>) -> bool {
         let Some(last) = self.floor() else {
             return false;
@@ -66,7 +71,7 @@ impl Generator {
         number <= last && !is_written_back
     }
 
-    /// How many numbers this process has given since it last went on above another's.
+    /// How many numbers the cursor has passed since its last jump.
     fn own_ids(&self) -> u64 {
         self.position()
             .count
@@ -88,6 +93,7 @@ impl Generator {
         has_earlier_numbers && is_passed && is_at_most_first_own_number
     }
 
+    /// The key's string holds `number`, or is about to.
     pub fn note_string(&mut self, number: i64) {
         if number >= self.notes.highest_string {
             self.notes.highest_string = number;
@@ -95,12 +101,12 @@ impl Generator {
         }
     }
 
-    /// 0 if its key has held no number in this term.
+    /// 0 if the string has held no number since the generator last gave up its ranges.
     pub fn highest_string(&self) -> i64 {
         self.notes.highest_string
     }
 
-    /// Says whether it is news that its key holds less than before.
+    /// The key's string holds `number`. Says whether that is less than it has held, and has not been reported yet.
     pub fn note_lowered(&mut self, number: i64) -> bool {
         self.notes.highest_string > number.max(0)
             && !std::mem::replace(&mut self.notes.is_lowered, true)

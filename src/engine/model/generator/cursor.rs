@@ -1,4 +1,4 @@
-//! The only way to an ID.
+//! The cursor, which every ID has to pass. It lets out only IDs that this process has reserved, and each of them once.
 
 use std::ops::{Deref, Range};
 
@@ -8,15 +8,16 @@ use crate::stored::state::Position;
 /// Where a generator stands in this process, and how far the ledger lets it go.
 #[derive(Clone, Debug, Default)]
 pub struct Cursor {
-    /// After the last ID.
+    /// The position after the last ID.
     position: Position,
-    /// This process has won the IDs from the position up to here, and no others may leave the server.
+    /// This process has reserved the IDs from `position` up to here. No other IDs may leave the server.
     range_end: Position,
-    /// A later range that it has won, and that does not touch the present one.
+    /// A later range of this process. Another primary has reserved the IDs between the two ranges.
     next_range: Option<Box<Range<Position>>>,
 }
 
-/// A grant that has passed [`Cursor::take`]. Nothing else makes one, and a reply needs one.
+/// A grant that has passed [`Cursor::take`]. Only that function makes an `Issued`, and a reply with IDs needs an
+/// `Issued`.
 #[derive(Clone, Copy, Debug)]
 pub struct Issued(Grant);
 
@@ -30,7 +31,7 @@ impl Deref for Issued {
 }
 
 impl Cursor {
-    /// With no range.
+    /// A cursor with no range.
     pub fn at(position: Position) -> Self {
         Self {
             position,
@@ -57,8 +58,8 @@ impl Cursor {
         self.position >= self.range_end && !self.has_next_range()
     }
 
-    /// Panics, in the release build too, unless the IDs lie between the position and the end of the range.
-    /// The caller then gets an error, and not an ID that may come again.
+    /// Panics, in the release build too, unless the IDs lie between the position and the end of the range. The client
+    /// then gets an error in place of an ID that could be issued again.
     #[inline(always)]
     pub fn take(&mut self, grant: Grant) -> Issued {
         assert!(
@@ -91,7 +92,7 @@ impl Cursor {
         }
     }
 
-    /// For a range that this process has won, and has issued nothing of.
+    /// Adds a range that this process has reserved, and has issued nothing of.
     pub fn add_range(&mut self, range: Range<Position>) {
         if self.position >= self.range_end {
             self.skip_to(range.start);
@@ -102,7 +103,7 @@ impl Cursor {
         self.range_end = range.end;
     }
 
-    /// Gives up the rest of the present range; `false` if there is no other.
+    /// Gives up the rest of the present range, and goes to the next. `false` if there is no next range.
     pub fn enter_next_range(&mut self) -> bool {
         let Some(next) = self.next_range.take() else {
             return false;

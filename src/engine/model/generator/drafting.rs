@@ -12,14 +12,14 @@ use crate::stored::rewind::Rewind;
 use crate::stored::state::{Position, State};
 
 impl Generator {
-    /// Changes what the record defines, and not where it stands.
+    /// Changes the generator's state, and leaves the cursor where it is.
     pub fn redefine(&mut self, change: impl FnOnce(&mut State)) -> Result<()> {
         change(self.record.sole_mut()?);
         self.notes.is_exhaustion_logged = false;
         Ok(())
     }
 
-    /// Makes every later ID lie past `target`; `false` if that was so already.
+    /// Makes every later ID lie past `target`. `false` if that was so already.
     pub fn advance(&mut self, target: &AdvanceTarget) -> Result<bool> {
         if target.position <= self.position() && target.floor_ms <= self.record.sole()?.floor_ms {
             return Ok(false);
@@ -32,7 +32,8 @@ impl Generator {
         Ok(true)
     }
 
-    /// Drops whatever lives under the name, and starts `successor`. Without one, the remembered number goes too.
+    /// Drops the generator with all its definitions, and starts `successor`. With no successor, as for DROP, the
+    /// remembered number is dropped too.
     pub fn replace(&mut self, successor: Option<State>) {
         match successor {
             Some(successor) => self.record.replace_states(successor),
@@ -65,8 +66,10 @@ impl Generator {
         }
     }
 
-    /// Takes the positions for `requests` and a reserve after them out of the record, and gives them. It stops
-    /// at a request that would be refused, which is an error if it is the first.
+    /// Raises the record over the IDs for `requests` and a reserve after them, and gives the range to be reserved.
+    ///
+    /// If the first request would be refused, its error is returned. A later request that would be refused only ends
+    /// the list. A background reservation has no requests.
     pub fn draft_range(
         &mut self,
         requests: &[Request],
@@ -89,7 +92,8 @@ impl Generator {
                 Err(_) => break,
             }
         }
-        // What is left of a lower range counts as part of the reserve.
+        // Another primary has reserved the IDs after this process's range. What is left of that range counts as part of
+        // the new reserve.
         let mut left = 0;
         if !continues_range && requests.is_empty() && range_end.period == position.period {
             left = range_end.count.saturating_sub(position.count);
@@ -106,7 +110,8 @@ impl Generator {
         Ok(start..state.reservable_from())
     }
 
-    /// Offers what is left of its last range to the next claim, and gives that.
+    /// Marks the rest of the highest range as unused in the record, so that the next reservation can take it. Gives
+    /// that rest.
     pub fn draft_release(&mut self) -> Range<Position> {
         let unused = self.cursor.last_range();
         for state in &mut self.record.states {

@@ -7,7 +7,9 @@ use crate::id::render::Values;
 use crate::id::template::{Field, Template};
 use crate::stored::state::{Position, State};
 
-/// Single snowflakes take their low bits in turn from this many values, for those who shard by them.
+/// A single snowflake ID that opens a tick starts at a count that rotates through this many values. If it started at 0,
+/// nearly all IDs of a slow generator would end in the same bits, and a table that is sharded by `id % n` would fill
+/// one shard.
 const SPREAD: u64 = 16;
 /// Scrambling takes microseconds for each ID, on the server's thread.
 const MAX_SCRAMBLED_IDS: u64 = 1000;
@@ -30,7 +32,7 @@ impl Request {
         form: Form::Text,
     };
 
-    /// As INCRBY asks.
+    /// The request of an INCRBY.
     #[inline(always)]
     pub const fn counter(ids: u64) -> Self {
         Self {
@@ -49,12 +51,12 @@ pub enum Node {
     Given(u64),
 }
 
-/// What the caller can do with an ID.
+/// The form in which the client gets its IDs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Form {
     Text,
     Integer,
-    /// An integer for a script, which rounds large ones.
+    /// An integer for a Lua script, which would round a number of 2^53 or more.
     ExactInteger,
     /// The reply to INCR.
     Counter,
@@ -63,10 +65,11 @@ pub enum Form {
 #[derive(Clone, Copy, Debug)]
 pub struct Clock {
     pub now_ms: i64,
-    /// The second after this server started or was promoted.
+    /// The start of the first whole second after this server started or was promoted.
     pub fresh_second_ms: i64,
 }
 
+/// The IDs that one call would get. They may be sent only after `Cursor::take` has accepted them.
 #[derive(Clone, Copy, Debug)]
 pub struct Grant {
     /// The positions before the first ID and after the last.
@@ -123,8 +126,9 @@ impl State {
     /// The time that an ID shows when the clock reads `clock`.
     pub fn time_at(&self, clock: Clock) -> i64 {
         let mut time_ms = clock.now_ms.max(self.earliest_ms());
-        // A second line of defence for timestamps, should the ledger be lost. It lapses if the clock
-        // is set back, so that a clock that was wrong at start-up leaves no generator ahead.
+        // A second line of defence, in case the ledger is lost: a new primary's timestamp IDs begin in the next second,
+        // so they differ from those that were issued earlier in this second. The rule lapses if the clock is set back,
+        // so that a clock that was wrong at start-up leaves no generator ahead.
         let is_first_second =
             clock.now_ms < clock.fresh_second_ms && clock.fresh_second_ms - clock.now_ms <= 1000;
         if is_first_second && matches!(self.definition.kind(), Kind::Timestamp(_)) {
@@ -141,7 +145,8 @@ impl State {
 }
 
 impl Grant {
-    /// The IDs that follow `cursor`, for a time on the `day` of the last ones.
+    /// The IDs that follow `cursor`, without the calendar work of [`State::grant`]. The caller checks that their time
+    /// still lies in `day`.
     #[inline(always)]
     pub fn on_same_day(
         definition: &Definition,
@@ -250,7 +255,7 @@ impl Grant {
         Ok(())
     }
 
-    /// ID `index` of this grant as a number; for a formatted generator, its `{seq}`.
+    /// ID `index` of this grant as a number. For a generator with a FORMAT, that is the value of `{seq}`.
     #[inline(always)]
     pub fn number(&self, definition: &Definition, index: u64) -> u64 {
         let count = self.start.count + index;
@@ -314,7 +319,7 @@ impl Grant {
 }
 
 impl Definition {
-    /// The number that a counter continues after at `position`; `None` for any other generator.
+    /// The number that a counter continues after at `position`. `None` if the generator is not a counter.
     #[inline(always)]
     pub fn last_number(&self, position: Position) -> Option<i64> {
         match self.kind() {

@@ -1,7 +1,8 @@
-//! The calls that follow a planned one within its second, which need no calendar and no look at the reserve.
+//! A hot entry answers a busy generator's calls with no calendar work, and no check of the reserve's size.
 //!
-//! With many names, most of a call is the wait for memory, so a streak holds all that a call touches, and no more.
-//! It has the generator's own cursor, so there is still one cursor and one way out.
+//! The first call of each second is planned in full, and creates the entry. With many generators, a call spends most of
+//! its time waiting for memory, so the entry holds all that a call touches and no more. The generator's cursor moves
+//! into the entry, so there is still only one cursor that IDs can come from.
 
 use std::sync::Arc;
 
@@ -15,17 +16,18 @@ use crate::id::definition::Definition;
 use crate::stored::counts::MAX_RETAIN_DAYS;
 use crate::stored::state::Position;
 
-/// Numbers the spans of time in which a check still holds. A new one begins with each second, term, load and flush.
-/// It is never 0.
+/// A hot entry is valid for one generation. A new generation begins with each second, reserve generation, load and
+/// flush. It is never 0.
 pub type HotGeneration = u32;
 
-/// What was checked for the planned call, and so has to be the same for each later one.
+/// What was checked for the call that created the hot entry. A later call may use the entry only if its conditions are
+/// equal.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Conditions {
     pub hot_generation: HotGeneration,
     /// Whether each call also writes its last number to the key.
     pub is_listed: bool,
-    /// The hash of the call's words after AS, or 0.
+    /// The hash of the call's arguments after AS, or 0.
     pub words: u64,
 }
 
@@ -35,13 +37,13 @@ pub struct HotEntry {
     usage: Usage,
     definition: Arc<Definition>,
     conditions: Conditions,
-    /// The reserve may be running low after this.
+    /// The entry issues up to here. Further on, the reserve may be running low, which only a planned call checks.
     last: Position,
     day: Period,
     /// The time and the node field of the latest call.
     time_ms: i64,
     node: u64,
-    /// How many IDs it has given, which the generator counts when the streak ends.
+    /// How many IDs the entry has issued. The generator adds them to its daily counts when the entry ends.
     ids: u64,
 }
 
@@ -56,7 +58,7 @@ impl HotEntry {
         self.definition.last_number(self.cursor.position())
     }
 
-    /// `None` if the call has to be planned.
+    /// `None` if the call has to be planned in full.
     #[inline(always)]
     pub fn take(
         &mut self,
@@ -83,8 +85,8 @@ impl HotEntry {
 }
 
 impl Generator {
-    /// Lends the cursor to a streak that goes on from what it has just `issued`. Until [`Self::end_hot_entry`] the
-    /// generator has no range.
+    /// Lends the cursor to a hot entry, which goes on after the IDs just `issued`. Until [`Self::end_hot_entry`] the
+    /// generator itself has no range.
     pub fn begin_hot_entry(
         &mut self,
         issued: &Issued,
@@ -96,7 +98,8 @@ impl Generator {
         let end = issued.end;
         let mut last = self.cursor.range_end();
         if !(self.is_reserving || self.cursor.has_next_range()) {
-            // The streak stops half a reserve before the range's end, so that a planned call claims more in time.
+            // The entry stops half a reserve before the range's end, so that a planned call starts the next reservation
+            // in time.
             let half = self.usage.end_of_half_reserve(state, end, horizon, now_ms);
             last.period -= half.period - end.period;
             last.count = last
@@ -116,7 +119,7 @@ impl Generator {
         }
     }
 
-    /// Takes the cursor back, and counts the streak's IDs. Says whether it has had any.
+    /// Takes the cursor back, and counts the hot entry's IDs. Says whether the entry has issued any.
     pub fn end_hot_entry(&mut self, hot_entry: HotEntry) -> bool {
         self.cursor = hot_entry.cursor;
         self.usage = hot_entry.usage;

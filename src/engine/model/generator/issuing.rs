@@ -12,7 +12,7 @@ use crate::stored::record::Record;
 use crate::stored::state::Position;
 
 impl Generator {
-    /// Comes before every other use.
+    /// Has to precede every other use. Drops the ranges of an earlier reserve generation, and ages the measured rate.
     pub fn refresh(
         &mut self,
         reserve_generation: ReserveGeneration,
@@ -36,12 +36,13 @@ impl Generator {
         end <= self.cursor.range_end()
     }
 
-    /// Whether its next ID needs no claim, so that no other server can have moved it.
+    /// Whether this process has reserved IDs left. If so, its next ID needs no ledger write, and no other server can
+    /// take that ID.
     pub fn has_range(&self) -> bool {
         !self.cursor.is_used_up()
     }
 
-    /// Gives up the rest of the present range; `false` if there is no other.
+    /// Gives up the rest of the present range, and goes to the next. `false` if there is no next range.
     pub fn enter_next_range(&mut self) -> bool {
         let has_entered = self.cursor.enter_next_range();
         if has_entered {
@@ -50,7 +51,7 @@ impl Generator {
         has_entered
     }
 
-    /// Whether less than half of the reserve would be left after `end`, and no more is on its way.
+    /// Whether less than half of the reserve would be left after `end`, and no further range is reserved or on its way.
     pub fn is_running_low(&self, end: Position, horizon: &Horizon, now_ms: i64) -> bool {
         let Some(state) = self.state() else {
             return false;
@@ -75,24 +76,26 @@ impl Generator {
         }
     }
 
-    /// Counts IDs as they leave, so that those of a client that has gone are not counted.
+    /// Adds IDs to the daily counts. This is separate from [`Self::take`], so that IDs for a client that has
+    /// disconnected are not counted.
     pub fn count(&mut self, issued: &Issued) {
         self.uncounted
             .add(issued.day.number(), issued.ids, MAX_RETAIN_DAYS);
     }
 
-    /// Whether it holds the name's topmost range, which is the only one that can be handed back.
+    /// Whether this process holds the generator's highest range. Only the end of that range can be released.
     pub fn can_release(&self) -> bool {
         let last = self.cursor.last_range();
         !last.is_empty() && last.end == self.record.reservable_from() && self.record.sole().is_ok()
     }
 
-    /// Stops issuing, since a release is under way.
+    /// Stops issuing from the present ranges, because their release is about to be written.
     pub fn give_up_ranges(&mut self) {
         self.cursor = Cursor::at(self.cursor.last_range().start);
     }
 
-    /// Takes a range that this process has won with `record`, and has issued nothing of.
+    /// Adds a range that this process has reserved by writing `record`, and has issued nothing of. The range is ignored
+    /// if the generator has been dropped or replaced meanwhile.
     pub fn add_range(&mut self, range: Range<Position>, record: &Record) {
         if record.is_same_generator(&self.record) {
             // A record that has arrived meanwhile may have put the cursor above the range's start.
@@ -105,7 +108,7 @@ impl Generator {
         self.cursor.skip_to(position.min(self.record.high_water()));
     }
 
-    /// A claim has carried these counts to the ledger, or may have.
+    /// A ledger write has carried these counts to the ledger, or may have done so.
     pub fn forget_counts(&mut self, carried: &Counts) {
         self.uncounted = self.uncounted.minus(carried);
     }

@@ -7,8 +7,10 @@ use crate::stored::record::{Origin, Record};
 use crate::stored::state::Position;
 
 impl Generator {
-    /// Merges the record with which this process has won a claim. If that was for a range, the cursor waits at
-    /// `range_start` for [`Self::add_range`]. Gives the record as it was.
+    /// Merges a record that this process has written to the ledger, and gives the record as it was before.
+    ///
+    /// If the write has reserved a range, the cursor waits at `range_start` for [`Self::add_range`]. Otherwise a cursor
+    /// with no range would move to the new high-water mark, and skip the whole range.
     pub fn receive_won(
         &mut self,
         record: &Record,
@@ -27,11 +29,12 @@ impl Generator {
         before
     }
 
-    /// Gives the record as it was.
+    /// Merges the generator's row of the SQL ledger, and gives the record as it was before.
     pub fn receive_row(&mut self, record: Record, row_version: RowVersion, now_ms: i64) -> Record {
         let before = self.merge(record, Origin::Row, now_ms);
         self.notes.row_version = Some(row_version);
-        // Another server's claim leaves this one's ranges alone, and its ADVANCE or ALTER does not.
+        // This server keeps its ranges after another primary's reservation. After an ADVANCE or an ALTER it gives them
+        // up, since they may lie below the target or no longer fit the definition.
         if let (Ok(old), Ok(new)) = (before.sole(), self.record.sole())
             && (old.tuning.revision < new.tuning.revision || old.definition != new.definition)
         {
@@ -48,7 +51,8 @@ impl Generator {
     /// Merges a record from anywhere but the ledger. Says whether the record has changed.
     pub fn receive(&mut self, record: Record, origin: Origin, now_ms: i64) -> bool {
         let before = self.merge(record, origin, now_ms);
-        // The primary's totals may include what this server sent as a primary itself, with no outcome yet.
+        // This server may have been the primary, and have sent its counts in a ledger write whose outcome it never
+        // learned. The new primary's totals may include those counts, so keeping them could count IDs twice.
         let old_counts = before.states.first().map(|state| &state.counts);
         if origin == Origin::Primary && old_counts != self.state().map(|state| &state.counts) {
             self.uncounted = Counts::default();
@@ -63,7 +67,8 @@ impl Generator {
         self.record != before
     }
 
-    /// For when another server may have issued from anywhere below the high-water mark.
+    /// Gives up the ranges and any released IDs, because another server may have issued from anywhere below the
+    /// high-water mark.
     pub fn restart_above_high_water(&mut self) {
         self.withdraw_release();
         self.forget_ranges();
@@ -74,7 +79,7 @@ impl Generator {
         self.follow_record();
     }
 
-    /// Gives the record as it was.
+    /// Gives the record as it was before.
     fn merge(&mut self, arrived: Record, origin: Origin, now_ms: i64) -> Record {
         let before = self.record.clone();
         let was_stuck = self.reached_ms() > now_ms + MAX_LEAD_MS;
@@ -86,7 +91,8 @@ impl Generator {
             self.start_afresh();
             self.notes.earlier_high_water = None;
             let is_dropped = |old| self.record.tombstones.contains(&old);
-            // A REWIND drops the incarnation too, but the IDs that have left still count.
+            // The counts of a dropped generator go with it. A REWIND drops the incarnation too, but keeps the daily
+            // counts.
             if before.incarnations().all(is_dropped) && !self.record.is_rewound_since(&before) {
                 self.uncounted = Counts::default();
             }

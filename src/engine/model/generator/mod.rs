@@ -1,7 +1,15 @@
-//! One name in one process: its record, and the cursor that issues from the ranges that this process has won.
+//! One generator in one process: its record, and the cursor that issues from the ranges which this process has
+//! reserved.
 //!
-//! A command is tried on a clone, which is called a draft. The methods under "For drafts" change the record, and
-//! that change counts only once a claim has won with it.
+//! A command is tried on a clone of the generator, which is called a draft. This folder only computes, and calls no
+//! other part of the engine. The methods of [`Generator`] are grouped by job:
+//!
+//! | File | Job |
+//! | --- | --- |
+//! | `issuing`, `hot_entry` | taking IDs, and keeping ranges |
+//! | `drafting` | the changes that commands make to a draft |
+//! | `merging` | records that arrive from the ledger or from elsewhere |
+//! | `counter` | the questions that a listed key asks of its generator |
 
 mod advancing;
 mod counter;
@@ -31,8 +39,8 @@ use usage::Usage;
 /// A generator that is further ahead of the clock than this is stuck.
 pub const MAX_LEAD_MS: i64 = 60_000;
 
-/// Rises from 1 whenever the server loses all its ranges. Each generator notices when it is next used, so that a
-/// role change costs the same for any number of names.
+/// Rises from 1 whenever the server has to give up all its ranges, as at a change of role. Each generator notices the
+/// new number when it is next used, so the change costs the same for any number of generators.
 pub type ReserveGeneration = u32;
 
 #[derive(Clone, Debug, Default)]
@@ -41,29 +49,34 @@ pub struct Generator {
     notes: Notes,
     cursor: Cursor,
     usage: Usage,
-    /// The IDs that have left since the last claim, which the record's counts lack.
+    /// The daily counts of the IDs issued since the last ledger write. The record does not include them yet.
     uncounted: Counts,
-    /// The hash of the last words after AS that were found to be its definition, or 0.
+    /// The hash of the last arguments after AS that matched the definition, or 0. A call with the same hash skips that
+    /// check.
     pub accepted_words: u64,
-    /// Whether more IDs are being claimed, so that no further call needs to ask for them.
+    /// Whether a background reservation is queued or under way, so that later calls need not ask for another.
     pub is_reserving: bool,
 }
 
-/// What this process knows of a name besides its record, and keeps while the name is quiet.
+/// What this process knows of a generator besides its record. Notes are never stored, but they stay while the generator
+/// is packed.
 #[derive(Clone, Debug, Default)]
 pub struct Notes {
-    /// 0 until the name is first used.
+    /// The reserve generation that the ranges belong to. It is 0 until the generator is first used.
     reserve_generation: ReserveGeneration,
+    /// The node field of the latest ID.
     last_node: u64,
-    /// The highest number that a listed key has held in this term.
+    /// The highest number that the listed key's string has held since the generator last gave up its ranges.
     highest_string: i64,
-    /// Whether the key has been seen to hold less since then.
+    /// Whether the string has been found below `highest_string`, so that each lowering is reported once.
     is_lowered: bool,
-    /// The count at which this process last went on above another's numbers.
+    /// The count at which the cursor last jumped, as after a restart or over another primary's range. The numbers from
+    /// there to the cursor are this process's own.
     own_numbers_from: u64,
-    /// That of the name's row, as last seen. The record includes that row.
+    /// The version of the generator's row in the SQL ledger, as last seen. The record includes all that this row held.
     pub row_version: Option<RowVersion>,
-    /// The high-water mark in the table before its period last changed, for a REPAIR to go on above.
+    /// The high-water mark in the SQL ledger before it last moved to another period. If a wrong clock caused that move,
+    /// REPAIR goes on above this mark.
     earlier_high_water: Option<Box<(Position, Option<Span>)>>,
     is_exhaustion_logged: bool,
 }
@@ -79,7 +92,8 @@ impl Generator {
         }
     }
 
-    /// Whether [`Self::of`] would make it again, with no range or count lost.
+    /// Whether the generator can be packed: [`Self::of`] would rebuild it from its record and notes, with no range or
+    /// count lost.
     pub fn is_at_rest(&self) -> bool {
         !self.has_range()
             && !self.is_reserving
@@ -91,7 +105,7 @@ impl Generator {
         &self.notes
     }
 
-    /// Says whether that is news.
+    /// Says whether this is the first time, so that the log has one line for an exhaustion.
     pub fn note_exhaustion(&mut self) -> bool {
         !std::mem::replace(&mut self.notes.is_exhaustion_logged, true)
     }
@@ -100,7 +114,7 @@ impl Generator {
         &self.record
     }
 
-    /// The record with all that this server has counted.
+    /// The record, including the daily counts that the ledger does not have yet.
     pub fn counted_record(&self) -> Record {
         let mut record = self.record.clone();
         if let Some(state) = record.states.first_mut() {
@@ -141,7 +155,7 @@ impl Generator {
         self.notes.earlier_high_water.as_deref().copied()
     }
 
-    /// The earliest time that the next ID can show, whatever the clock; 0 if it shows none.
+    /// The earliest time that the next ID can show, whatever the clock says. It is 0 if the IDs show no time.
     pub fn reached_ms(&self) -> i64 {
         self.state()
             .map_or(0, |state| state.reached_ms(self.position()))
@@ -152,17 +166,18 @@ impl Generator {
         self.record.states.iter().any(is_near)
     }
 
-    /// For replacing each definition with an equal one.
+    /// Changes made through this slice bypass the cursor, so the caller has to keep the cursor right.
     pub fn states_mut(&mut self) -> &mut [State] {
         &mut self.record.states
     }
 
-    /// The first, if there are rivals.
+    /// The first state, if conflicting definitions have left several.
     fn state(&self) -> Option<&State> {
         self.record.states.first()
     }
 
-    /// A generator with no range stands where the next claim would begin.
+    /// Moves the cursor after a change of the record. A generator with no range stands where the next reservation would
+    /// begin.
     fn follow_record(&mut self) {
         if let Some(remembered) = self.record.remembered_position() {
             self.cursor.skip_to(remembered);
@@ -171,7 +186,8 @@ impl Generator {
             return;
         }
         self.stand_at(self.record.reservable_from());
-        // A listed key that has shown a higher number has passed over the positions that were handed back.
+        // The string has held a number above the start of the released IDs. Clients may have seen that number, so the
+        // counter must not fall back below it.
         if let Some(last) = self.last_number()
             && last < self.notes.highest_string
         {

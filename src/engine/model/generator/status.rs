@@ -1,4 +1,4 @@
-//! Where a generator stands, for those who only look.
+//! Where a generator stands, for the commands and reports that only read.
 
 use chrono::NaiveDate;
 
@@ -10,7 +10,7 @@ use crate::stored::state::{Position, State};
 const NEAR_END_MS: i64 = 365 * DAY_MS;
 
 impl State {
-    /// The ID just below `position`, which is the cursor or the high-water mark; `None` before the first.
+    /// The ID just below `position`, which is the cursor or the high-water mark. `None` before the first ID.
     pub fn id_below(&self, position: Position, node: u64) -> Option<Vec<u8>> {
         let definition = &self.definition;
         let zone = self.definition.zone();
@@ -84,7 +84,7 @@ impl State {
             || !is_snowflake && self.remaining(cursor, clock) < limits.capacity.div_ceil(10)
     }
 
-    /// Whether it can come near its end with no change of its record, while the clock stays before `until_ms`.
+    /// Whether the generator can come near its end before the clock reaches `until_ms`, with no change of its record.
     pub fn may_come_near_its_end(&self, until_ms: i64) -> bool {
         let capacity = self.definition.limits().capacity;
         let is_snowflake = matches!(self.definition.kind(), Kind::Snowflake(_));
@@ -98,6 +98,7 @@ impl State {
         lifetime.is_some_and(|span| span.end_ms < time_ms)
     }
 
+    /// The earliest time that the ID after `cursor` can show, whatever the clock says.
     pub fn reached_ms(&self, cursor: Position) -> i64 {
         match self.definition.kind() {
             Kind::Snowflake(snowflake) if cursor != Position::default() => {

@@ -1,19 +1,18 @@
-//! How far ahead to reserve, and when: early enough that steady traffic never waits, and little
-//! enough that a crash leaves a small gap.
+//! How many IDs to reserve: enough that steady traffic never waits, and few enough that a crash leaves a small gap.
 
 use crate::engine::model::settings::Horizon;
 use crate::id::definition::{Kind, Snowflake};
 use crate::stored::state::{Position, State};
 
 const LEAST_IDS: u64 = 32;
-/// A reserve takes at most this fraction of a period's IDs.
+/// An AUTO reserve takes at most one part in so many of a period's IDs.
 const CAPACITY_SHARE: u64 = 100;
-/// How far a snowflake reserves past its cursor, when that is ahead of the clock. It is short so that
-/// repeated crashes add little to the lead.
+/// How far a snowflake reserves past its cursor, when the cursor is ahead of the clock. This time is short, so that
+/// repeated crashes add little to the generator's lead over the clock.
 const PAST_CURSOR_MS: i64 = 500;
 
-/// The recent use of one generator, in two windows of half of `reserve-seconds` each. An `AUTO` reserve
-/// is twice the use in the last such half, so it is never more than twice that in `reserve-seconds`.
+/// The recent use of one generator, in two windows of half of `reserve-seconds` each. An AUTO reserve is twice the use
+/// during the last window's length. So it is never more than twice the use in `reserve-seconds`.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Usage {
     window_start_ms: i64,
@@ -23,7 +22,7 @@ pub struct Usage {
 }
 
 impl Usage {
-    /// Comes before every other use.
+    /// Moves the windows up to `now_ms`. Has to precede every other use.
     pub fn move_to(&mut self, horizon: &Horizon, now_ms: i64) {
         let age_ms = now_ms - self.window_start_ms;
         let window_ms = horizon.window_ms();
@@ -43,7 +42,8 @@ impl Usage {
 
     #[inline(always)]
     pub fn note(&mut self, ids: u64) {
-        // One large call is no rate, so a call counts only as far as the earlier ones bear it out.
+        // A single call for a million IDs says nothing about the rate, and must not make the next reserve that large.
+        // So a call counts at most as much as the previous call, or as the window so far.
         let credible_ids = self.last_call_ids.max(self.ids_in_window).max(1);
         self.ids_in_window = self.ids_in_window.saturating_add(ids.min(credible_ids));
         self.last_call_ids = ids;

@@ -18,13 +18,15 @@ use crate::stored::state::{State, Tuning};
 pub struct Wanted {
     pub definition: Arc<Definition>,
     pub tuning: TuningChange,
-    /// Why it cannot be meant. A name that already has it keeps working.
+    /// Why the definition looks like a mistake. It is refused for a new generator, but a generator that already has it
+    /// keeps working.
     pub objection: Option<Error>,
 }
 
-/// The tuning that a command names. What it leaves out stays as it is.
+/// The RESERVE and RETAIN options of a command. An option that is `None` stays as it is.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct TuningChange {
+    /// `Some(None)` is RESERVE AUTO.
     pub reserve: Option<Option<u32>>,
     pub retain_days: Option<u16>,
 }
@@ -41,12 +43,13 @@ pub struct OperationInputs {
     pub key: KeyState,
     pub clock: Clock,
     pub auto_create: bool,
-    /// For a generator that this call creates.
+    /// The incarnation for a generator that this call creates.
     pub incarnation: Incarnation,
 }
 
 impl OperationInputs {
-    /// For a number that this call remembers. REPAIR drops the generator's incarnation, and must keep this one.
+    /// The incarnation for a number that this call remembers. It has to differ from the generator's, because REPAIR
+    /// drops the generator's incarnation and must keep the remembered number.
     pub fn remembered_incarnation(&self) -> Incarnation {
         Incarnation(!self.incarnation.0)
     }
@@ -66,6 +69,7 @@ fn create_plain(draft: &mut Generator, kind: Kind, incarnation: Incarnation) -> 
     Ok(())
 }
 
+/// Creates the generator, or checks that the existing generator has or once had the wanted definition.
 pub fn create(draft: &mut Generator, wanted: &Wanted, inputs: &OperationInputs) -> Result<()> {
     if draft.record().is_live() {
         let known = &draft.record().sole()?.definition;
@@ -90,6 +94,7 @@ impl Wanted {
     }
 }
 
+/// Says whether the tuning has changed.
 pub fn tune(draft: &mut Generator, change: TuningChange) -> Result<bool> {
     let state = draft.record().sole()?;
     require!(
@@ -112,6 +117,7 @@ pub fn tune(draft: &mut Generator, change: TuningChange) -> Result<bool> {
     Ok(true)
 }
 
+/// Says whether the generator has moved.
 pub fn advance(draft: &mut Generator, target: &AdvanceTo, clock: Clock) -> Result<bool> {
     let state = draft.record().sole()?;
     let past = match target {
@@ -138,6 +144,7 @@ pub fn advance(draft: &mut Generator, target: &AdvanceTo, clock: Clock) -> Resul
     draft.advance(&past)
 }
 
+/// Says whether the definition has changed.
 pub fn alter(draft: &mut Generator, change: &Change, clock: Clock) -> Result<bool> {
     let state = draft.record().sole()?;
     let Some(altered) = state.definition.altered(change)? else {
@@ -146,6 +153,7 @@ pub fn alter(draft: &mut Generator, change: &Change, clock: Clock) -> Result<boo
     if let Some(format) = altered.template().filter(|_| change.format.is_some()) {
         check_template_is_meant(format)?;
     }
+    // If a new period has begun since the last ID, the count starts again, so the old count need not fit the new limit.
     let is_present = |period: i32| i64::from(period) == draft.position().period;
     let is_counting = state
         .present_period(clock)
@@ -160,6 +168,8 @@ pub fn alter(draft: &mut Generator, change: &Change, clock: Clock) -> Result<boo
     Ok(true)
 }
 
+/// Replaces a stuck generator with a new incarnation that goes on after the ID `after`. A generator that is not stuck
+/// is only advanced.
 pub fn repair(
     draft: &mut Generator,
     after: &[u8],
@@ -178,7 +188,8 @@ pub fn repair(
     if wanted.definition.scramble().is_some() {
         check_was_reserved(kept, &id)?;
     }
-    // A repeat finds the generator where `after` has put it, which may itself be ahead.
+    // The ID `after` may itself be ahead of the clock. If the client sends the same REPAIR again, the generator is then
+    // ahead too, and must not count as stuck. So the lead is measured from that ID's time.
     let asked_ms = id.time_ms.filter(|_| kept.is_some()).unwrap_or(0);
     let latest_ms = now_ms.max(asked_ms) + MAX_LEAD_MS;
     let is_stuck = states.len() > 1 || draft.reached_ms() > latest_ms;
@@ -193,7 +204,9 @@ pub fn repair(
             Some(kept) => {
                 let mut successor =
                     without_future(&above_conflicting_alters(kept, states), latest_ms, inputs);
-                // Another primary may still be issuing from the period that it has jumped out of.
+                // Suppose that one primary's clock has jumped, and has taken the generator into a future period.
+                // Another primary may still be issuing from a range in the present period, so the successor has to
+                // start above that range.
                 if let (Some((high_water, span)), 1) = (draft.earlier_high_water(), states.len()) {
                     let earlier = without_future(
                         &State {
@@ -220,7 +233,8 @@ pub fn repair(
     Ok(has_advanced.then_some(KeyEvent::Advance))
 }
 
-/// `kept`, past what other ALTERs of its first definition have reserved of the same positions.
+/// `kept`, raised past the conflicting `states` that were altered from the same first definition. They have counted
+/// through the same positions, so their IDs could equal later IDs of `kept`.
 fn above_conflicting_alters(kept: &State, states: &[State]) -> State {
     let mut raised = kept.clone();
     let has_same_origin =
@@ -233,7 +247,8 @@ fn above_conflicting_alters(kept: &State, states: &[State]) -> State {
     raised
 }
 
-/// `stuck` as a new generator, without what lies after `latest_ms`. The rest of its high-water mark stands.
+/// `stuck` as a new incarnation. It keeps its high-water mark and its time floor, except where they lie after
+/// `latest_ms`.
 fn without_future(stuck: &State, latest_ms: i64, inputs: &OperationInputs) -> State {
     let mut state = State {
         tuning: stuck.tuning,
@@ -253,6 +268,7 @@ fn without_future(stuck: &State, latest_ms: i64, inputs: &OperationInputs) -> St
     state
 }
 
+/// A mistyped scrambled code decodes to a random position, and advancing to that position could use up the generator.
 fn check_was_reserved(state: Option<&State>, id: &Parts) -> Result<()> {
     let is_reserved = |state: &State| {
         AdvanceTarget::id(state, id).is_ok_and(|past| past.position <= state.high_water)

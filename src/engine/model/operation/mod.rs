@@ -1,4 +1,4 @@
-//! What a call asks of a generator. It is tried on a draft, so a refusal changes nothing.
+//! What a call asks of a generator. An operation is tried on a draft, so a refusal changes nothing.
 
 mod changes;
 mod rewind;
@@ -15,18 +15,21 @@ use rewind::rewind;
 
 #[derive(Clone, Debug)]
 pub enum Operation {
-    /// NEXT, SEGMENT or INCR. Here it only creates or adopts, and its IDs are planned after that.
+    /// NEXT, SEGMENT or INCR. [`Operation::apply`] only creates the generator or adopts a counter. The caller plans the
+    /// IDs afterwards.
     Issue(Request),
-    /// Before a reading command: makes sure that the generator, if there is one, is as the ledger has it.
+    /// Precedes a command that only reads. Brings the generator, if there is one, up to date with the ledger.
     Read,
-    /// Before the server's own SET: wins the numbers up to this one, if the name has a counter. It takes none.
+    /// Precedes Redis's own SET on a listed key. If the key is a protected counter, this reserves the numbers up to the
+    /// given number. The SET then takes them.
     Reach(i64),
-    /// Before the server's own increment: creates or adopts as INCR does, and wins so many numbers. It takes none.
+    /// Precedes Redis's own increment of a listed key. Creates the generator or adopts the string as INCR does, and
+    /// reserves so many numbers. The increment then takes them.
     Reserve(u64),
     Create {
         wanted: Wanted,
         adopts: bool,
-        /// For AS, which issues in the same step.
+        /// The request of a NEXT or SEGMENT with AS, which creates and issues in one step.
         then: Option<Request>,
     },
     Advance(AdvanceTo),
@@ -45,7 +48,7 @@ pub enum Operation {
 }
 
 impl Operation {
-    /// Gives the event, if it has changed something that is announced.
+    /// Changes `draft`, and gives the keyspace notification to send for that change, if there is one.
     pub fn apply(
         &self,
         draft: &mut Generator,
@@ -55,7 +58,8 @@ impl Operation {
         let was_live = draft.record().is_live();
         let remembered = draft.record().summary().remembered.filter(|_| !was_live);
         let is_listed = matches!(inputs.key, KeyState::Listed(_));
-        // Any command goes on above a served string, but only ADOPT puts another kind in its place.
+        // Every command continues above the number in a listed key. But only CREATE with ADOPT may replace that string
+        // with a generator that is not a counter.
         let needs_counter =
             is_listed && counter.is_some() && !matches!(self, Self::Create { adopts: true, .. });
         let is_other_kind =
@@ -86,7 +90,7 @@ impl Operation {
                 if self.is_incr() {
                     draft.record().sole()?.definition.check_is_counter()?;
                 }
-                // A served INCR sends the server's own event, and no other.
+                // INCR on a listed key sends only Redis's own notification, as it would without idgen.
                 let is_listed_incr = is_listed && self.is_incr();
                 created(!was_live && !is_listed_incr)
             }
@@ -163,7 +167,8 @@ impl Operation {
         Ok(event)
     }
 
-    /// For a new generator. The IDs of a TIMESTAMP or a SNOWFLAKE do not count on from a number, unless ADOPT says so.
+    /// Starts a new generator above the remembered `number` of its key. That applies to a TIMESTAMP or a SNOWFLAKE only
+    /// with ADOPT, because their IDs do not continue a counter's numbers.
     fn start_above_remembered(
         &self,
         draft: &mut Generator,
@@ -201,17 +206,17 @@ impl Operation {
         )
     }
 
-    /// Whether it needs IDs that this process has won, as opposed to a change of the record.
+    /// Whether the operation needs IDs that this process has reserved, as opposed to a change of the record.
     pub fn needs_range(&self) -> bool {
         self.request().is_some() || self.precedes_write()
     }
 
-    /// Whether the server's own command follows it, and takes the numbers.
+    /// Whether Redis's own command follows the operation, and takes the numbers.
     pub fn precedes_write(&self) -> bool {
         matches!(self, Self::Reach(_) | Self::Reserve(_))
     }
 
-    /// Whether it has nothing to do, if the ledger knows no more than `known`.
+    /// Whether the operation has nothing to do, provided that the ledger knows no more than `known`.
     pub fn is_noop_for(&self, known: &Generator) -> bool {
         match *self {
             Self::Read => true,
@@ -220,7 +225,7 @@ impl Operation {
         }
     }
 
-    /// The IDs that have to be won, given the `draft` that it has been applied to.
+    /// The IDs that have to be reserved. The operation has been applied to `draft` already.
     pub fn needed(&self, draft: &Generator) -> Option<Request> {
         match *self {
             Self::Reserve(ids) => Some(Request::counter(ids)),
@@ -229,7 +234,8 @@ impl Operation {
         }
     }
 
-    /// The number that it takes from a client, and not from the ledger.
+    /// The number that a client has chosen for the counter, by SET or by leaving it in the string that is being
+    /// adopted.
     pub fn imposed_number(&self, key: KeyState) -> Option<i64> {
         match *self {
             Self::Reach(number) => Some(number),
@@ -237,7 +243,8 @@ impl Operation {
         }
     }
 
-    /// The value of an INCR key that this operation takes over. Any other string is an error.
+    /// The number in the key's string, if this operation continues above it. Fails for a string that the operation may
+    /// not take over.
     pub fn counter_to_adopt(&self, key: KeyState) -> Result<Option<i64>> {
         let value = match key {
             KeyState::String(_) if matches!(self, Self::Drop) => return Ok(None),
@@ -256,7 +263,7 @@ impl Operation {
     }
 }
 
-/// In the server's own words for INCR.
+/// Redis's own error for INCR, word for word.
 pub fn not_an_integer() -> Error {
     invalid!("value is not an integer or out of range")
 }
@@ -267,7 +274,7 @@ pub fn holds_a_string() -> Error {
     )
 }
 
-/// Goes on above `counter`, which is the number in the string of `key`.
+/// Raises the generator above `counter`, which is the number in the key's string.
 pub fn adopt(draft: &mut Generator, counter: i64, key: KeyState, clock: Clock) -> Result<()> {
     go_on_above(draft, counter, clock)?;
     draft.note_string(counter);

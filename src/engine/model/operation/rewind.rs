@@ -54,7 +54,7 @@ pub fn rewind(
     if is_sent_again {
         return Ok(false);
     }
-    // To go back to an earlier period would start the present period's count again.
+    // Going back to an earlier period would make the present period's count start again, and so repeat its IDs.
     require!(
         period >= state.high_water.period,
         "the period of {} has ended, and the generator has started a new count since. There is nothing to take back",
@@ -86,7 +86,7 @@ fn period_of(definition: &Definition, id: &Parts) -> i64 {
     })
 }
 
-/// Within one period. A sequence may show a time too, but only its number makes an ID unique.
+/// Orders the IDs of one period. A sequence's IDs may show a time too, but only their number makes them unique.
 fn order_of(definition: &Definition, id: &Parts) -> (Option<i64>, u64) {
     match definition.kind() {
         Kind::Sequence(_) => (None, id.seq),
@@ -94,7 +94,7 @@ fn order_of(definition: &Definition, id: &Parts) -> (Option<i64>, u64) {
     }
 }
 
-/// It is stored, so it must never change.
+/// Identifies a REWIND by its two IDs. The hash is stored in records, so this function must never change.
 fn hash_of(ids: [Parts; 2]) -> u64 {
     let numbers = ids.map(|id| [id.time_ms.unwrap_or(0).to_be_bytes(), id.seq.to_be_bytes()]);
     xxh3_64(numbers.as_flattened().as_flattened())
