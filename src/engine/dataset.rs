@@ -95,7 +95,8 @@ impl Dataset {
             return Ok(generator.record().is_empty());
         };
         let mut record = Record::decode(&row.record).map_err(|error| {
-            invalid!("this name's row in the shared ledger is refused, and left as it is: {error}")
+            invalid!("this generator's row in the SQL ledger cannot be read, so idgen does not use or change that row: \
+                 {error}")
         })?;
         let key = self.key_to_update(name, cx);
         let (index, before) = self
@@ -163,8 +164,8 @@ impl Dataset {
         }
         if matches!(event, Some(KeyEvent::Advance | KeyEvent::Repair)) && lead_ms > MAX_LEAD_MS {
             cx.driver.warn(&format!(
-                "{} was advanced to {} seconds ahead of the clock, and its IDs will show that time: if this was a \
-                 mistake, use IDGEN.REPAIR",
+                "the generator {} was advanced to {} seconds ahead of the clock. Its IDs stay unique, but they show \
+                 that later time. If this was a mistake, use IDGEN.REPAIR as docs/repairs.md describes",
                 quoted(name.parts().1),
                 lead_ms / 1000
             ));

@@ -228,5 +228,8 @@ impl Arrivals<'_> {
 }
 
 fn damaged() -> Error {
-    invalid!("the message is damaged, or has a format that this version of idgen does not read")
+    invalid!(
+        "the message is damaged, or has a format that this version of idgen does not read. Check whether it was \
+         written by a newer version"
+    )
 }

@@ -86,7 +86,7 @@ impl Recovery {
             let index = records
                 .names()
                 .find(name.parts())
-                .expect("it has just been merged");
+                .expect("the record has just been merged");
             records.publish(index, &Record::default(), KeyEffect::Leave, cx);
         }
         self.expected = Some((page.sender.clone(), page.end));

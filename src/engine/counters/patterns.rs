@@ -129,8 +129,9 @@ impl Patterns {
         let lacking = kept.without(&self.set);
         if !lacking.is_empty() {
             driver.warn(&format!(
-                "also serving {}, which the settings lack and this data has been served under: add that to the \
-                 configuration, or take it away with CONFIG SET on the primary",
+                "idgen also lists the keys of {}. This server's incr-prefixes and incr-keys lack those patterns, but \
+                 its ledger file or its primary has them. Add them to redis.conf. To stop protecting those keys, take \
+                 the patterns away with CONFIG SET on the primary. See docs/listed-keys.md",
                 lacking.shown()
             ));
         }

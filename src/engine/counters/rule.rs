@@ -83,8 +83,8 @@ impl Counters<'_> {
         // django-redis answers any refusal of INCR with GET and SET, which is not atomic.
         if !write.is_increment() && self.strings.was_just_refused(name, &self.cx) {
             return Err(counter_moved(
-                "INCR or GET of this counter has just been refused, and a SET in its place could repeat a number; \
-                 retry the INCR",
+                "an INCR or GET of this counter has just been refused, so a SET in its place could repeat a number. \
+                 Wait a moment, and retry the INCR",
             ));
         }
         let atomic_read = self
@@ -197,15 +197,15 @@ impl Counters<'_> {
             && Some(write.number) > seed;
         if has_jumped || has_fallen || may_be_resent {
             return Some(
-                "this counter has moved since it was read, because a restart or another server has those numbers; \
-                 GET the counter again",
+                "this counter has moved since the client read it. The server has restarted or failed over, or another \
+                 primary has reserved those numbers. GET the counter again, and start over",
             );
         }
         let may_hand_out = is_watched || matches!(write.kind, WriteKind::Script { .. });
         (may_hand_out && counter.has_passed(write.number, string)).then_some(
-            "this counter has passed that number and never goes back, so the number may have been issued already; \
-             GET the counter again. If this key should be able to start over, take it out of incr-prefixes and \
-             incr-keys",
+            "this counter has passed that number and never goes back, so the number may have been issued already. GET \
+             the counter again. If this key has to be able to go down, take it out of incr-prefixes and incr-keys. \
+             See docs/listed-keys.md",
         )
     }
 
@@ -268,7 +268,8 @@ impl Counters<'_> {
         // This fails if an option that idgen does not know has raised the string further than was expected.
         if !self.take_up_to(name, current, Passing::Skipped) {
             return Err(counter_moved(
-                "the ledger does not cover this number yet; retry",
+                "the command has raised this counter further than idgen expected, and the ledger does not cover the \
+                 new number yet. Do not use that number as an ID, and retry the command",
             ));
         }
         Ok(())
@@ -390,9 +391,9 @@ fn first_increment(current: i64, number: i64) -> Option<Operation> {
 }
 
 fn counter_moved(why: &str) -> Error {
-    Cause::CounterMoved.error(format!("not confirmed: {why}"))
+    Cause::CounterMoved.error(why)
 }
 
 pub fn moved() -> Error {
-    Cause::SlotMoved.error("not confirmed: this key's slot has moved to another server; retry")
+    Cause::SlotMoved.error("this key's slot has moved to another server while the command waited, so retry the command")
 }

@@ -103,9 +103,10 @@ impl Strings {
             add_to_pattern(counts, name.parts().1, &cx.settings.listed);
             if self.log_limit.allows_line(cx.now.steady) {
                 cx.driver.warn(&format!(
-                    "the served counter {} was lowered, removed or evicted, and goes on from its highest number. Nothing \
-                     needs to be done if it gives IDs. If it is meant to count from zero again, as a rate limiter is, \
-                     send IDGEN.DROP for it and take it out of incr-prefixes and incr-keys. Its numbers then repeat",
+                    "the protected counter {} was lowered, removed or evicted. It goes on from its highest number, so \
+                     nothing needs to be done if it issues IDs. If it has to count from zero again, as a rate limiter \
+                     does, send IDGEN.DROP for it and take it out of incr-prefixes and incr-keys. Its numbers can \
+                     then repeat. See docs/listed-keys.md",
                     quoted(name.parts().1)
                 ));
             }

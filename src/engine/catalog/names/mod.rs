@@ -116,7 +116,7 @@ impl Names {
     pub fn check_name(&self, name: NameRef) -> Result<()> {
         require!(
             name.1.len() <= MAX_KEY_BYTES || self.find(name).is_some(),
-            "the name has {} bytes, and a generator's may have {MAX_KEY_BYTES} at most",
+            "the key has {} bytes, but a generator's key may have {MAX_KEY_BYTES} at most. Use a shorter key",
             name.1.len()
         );
         Ok(())
@@ -186,7 +186,7 @@ impl Names {
                 let name = slot.packed.name();
                 let found = self.hot_entries.find(name, |it| it.0.parts() == name);
                 let mut generator = entry.generator.clone();
-                generator.end_hot_entry(found.expect("the name has a streak").1.clone());
+                generator.end_hot_entry(found.expect("the name has a hot entry").1.clone());
                 Cow::Owned(generator)
             }
             SlotForm::Decoded(entry) => Cow::Borrowed(&entry.generator),
@@ -251,7 +251,7 @@ impl Names {
             self.decoded -= usize::from(self.is_packed(oldest));
         }
         self.end_hot_entry(index)
-            .expect("the name has just been woken")
+            .expect("the name has just been decoded")
     }
 
     /// Gives the generator its cursor back, if a hot entry has the cursor. `None` if the name is packed, and so has no
@@ -264,7 +264,7 @@ impl Names {
         if std::mem::take(&mut entry.has_hot_entry) {
             let name = slot.packed.name();
             let found = self.hot_entries.remove(name, |it| it.0.parts() == name);
-            let (_, hot_entry) = *found.expect("the name has a streak");
+            let (_, hot_entry) = *found.expect("the name has a hot entry");
             if entry.generator.end_hot_entry(hot_entry) {
                 entry.used_at = self.tick;
             }
@@ -330,7 +330,9 @@ impl Names {
         name: Name,
         hot_entry: HotEntry,
     ) -> &HotEntry {
-        let entry = self.end_hot_entry(index).expect("it has just issued");
+        let entry = self
+            .end_hot_entry(index)
+            .expect("a generator that has just issued is decoded");
         entry.has_hot_entry = true;
         let kept = self
             .hot_entries

@@ -78,7 +78,7 @@ impl Slot {
         }
         match &mut self.form {
             SlotForm::Decoded(entry) => entry,
-            SlotForm::Packed(_) => unreachable!("it has just been woken"),
+            SlotForm::Packed(_) => unreachable!("the name has just been decoded"),
         }
     }
 

@@ -57,8 +57,8 @@ impl Draft {
     pub fn checked(purpose: Purpose, generator: Generator) -> Result<Box<Self>> {
         require!(
             generator.record().is_valid(),
-            "this would give the generator a state that cannot be stored, so nothing was changed: check the server's \
-             clock, and any ID in the command"
+            "this command would give the generator a state that idgen cannot store, so nothing was changed. Check the \
+             server's clock, and any ID in the command"
         );
         Ok(Box::new(Self {
             purpose,

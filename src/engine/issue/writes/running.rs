@@ -153,7 +153,7 @@ fn log_exhaustion(call: &Call, error: &Error, data: &mut Dataset, cx: &mut Conte
     {
         let (db, key) = call.name.parts();
         cx.driver.warn(&format!(
-            "{} in database {db} is exhausted: {error}",
+            "the generator {} in database {db} is exhausted: {error}",
             quoted(key)
         ));
     }

@@ -143,7 +143,8 @@ fn key_for(call: &Call, data: &mut Dataset, cx: &mut Context) -> Result<KeyState
         // The key's pattern is being taken away, and plain INCR will go on from the string. DROP would delete that
         // string, or leave it below the numbers that have been issued.
         (Operation::Drop, _) if cx.settings.leaving.contains(call.name.parts().1) => Err(Cause::CounterMoved.error(
-            "not confirmed: this key's pattern is being left; retry once IDGEN.DOCTOR no longer says so",
+            "this key's pattern is being taken out of incr-prefixes or incr-keys, and idgen is still raising the \
+             strings of its counters. Wait until IDGEN.DOCTOR no longer names the pattern, and retry",
         )),
         // The application has put a hash or another type in the generator's place. DROP leaves that key alone.
         (Operation::Drop, Err(error)) if error.cause == Cause::WrongType => Ok(KeyState::Foreign),

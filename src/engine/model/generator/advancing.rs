@@ -76,7 +76,7 @@ impl AdvanceTarget {
     pub fn number(state: &State, seq: u64, clock: Clock) -> Result<Self> {
         require!(
             !matches!(state.definition.kind(), Kind::Snowflake(_)),
-            "a SNOWFLAKE's count starts again in every tick, so SEQ does not apply: give an ID, or BY n"
+            "a SNOWFLAKE's count starts again in every tick, so SEQ does not apply. Instead, give an ID, or BY n"
         );
         let count = count_through(state, seq)?;
         Ok(Self::in_period(state.present_period(clock), count, 0))
@@ -130,7 +130,7 @@ fn count_through(state: &State, seq: u64) -> Result<u64> {
     };
     if seq > limit {
         return Err(invalid!(
-            "{seq} is above {limit}, the most that this generator's MAX and width allow"
+            "{seq} is above {limit}, which is the highest number that this generator's MAX and width allow"
         ));
     }
     Ok(seq.checked_sub(start).map_or(0, |n| n / increment + 1))

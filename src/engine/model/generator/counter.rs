@@ -101,7 +101,7 @@ impl Generator {
         }
     }
 
-    /// 0 if the string has held no number since the generator last gave up its ranges.
+    /// 0 if the string has held no number since the last `forget_ranges`, as after a change of role.
     pub fn highest_string(&self) -> i64 {
         self.notes.highest_string
     }

@@ -105,7 +105,9 @@ impl Generator {
             .end_of_reserve(state, end, left, horizon, clock.now_ms);
         state.use_up_to(end, None);
         if state.reservable_from() <= start {
-            return Err(Cause::Exhausted.error("the generator has no IDs left to reserve"));
+            return Err(Cause::Exhausted.error(
+                "the generator has no IDs left to reserve. See EXHAUSTED in docs/errors.md",
+            ));
         }
         Ok(start..state.reservable_from())
     }

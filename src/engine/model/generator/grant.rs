@@ -179,17 +179,17 @@ impl Grant {
         }
         require!(
             request.form == Form::Text || definition.template().is_none(),
-            "INTEGER does not apply to a generator with a FORMAT: leave it out"
+            "INTEGER does not apply to a generator with a FORMAT, because its IDs are text. Leave INTEGER out"
         );
         require!(
             request.form != Form::ExactInteger
                 || self.number(definition, self.ids - 1) <= MAX_EXACT,
-            "a script would round this ID, which is 2^53 or more: leave out INTEGER to get it as a string"
+            "a script would round this ID, because it is 2^53 or more. Leave INTEGER out, to get the ID as a string"
         );
         if definition.scramble().is_some() {
             require!(
                 !request.is_segment,
-                "scrambled codes are not consecutive, so they have no segments: use IDGEN.NEXT with COUNT"
+                "scrambled codes are not consecutive, so they have no segments. Use IDGEN.NEXT with COUNT"
             );
             require!(
                 self.ids <= MAX_SCRAMBLED_IDS,
@@ -227,7 +227,8 @@ impl Grant {
         let capacity = limits.capacity;
         require!(
             !request.is_segment || self.ids <= capacity,
-            "a segment of a SNOWFLAKE must fit in one tick, which has {capacity} IDs"
+            "a segment of a SNOWFLAKE must fit in one tick, which has {capacity} IDs. Ask for a smaller segment, or \
+             use IDGEN.NEXT with COUNT"
         );
         if self.time_ms >= snowflake.tick_start_ms(cursor.period + 1) {
             let spread = cursor.count & (SPREAD.min(capacity) - 1);
@@ -334,7 +335,8 @@ impl Definition {
     pub fn check_is_counter(&self) -> Result<()> {
         require!(
             self.is_counter(),
-            "INCR and GET serve only a plain SEQUENCE with an INCREMENT of 1, and this generator is {self}: use IDGEN.NEXT"
+            "INCR and GET accept only a plain SEQUENCE with an INCREMENT of 1, but this generator is {self}. Use \
+             IDGEN.NEXT"
         );
         Ok(())
     }
@@ -345,13 +347,14 @@ impl Definition {
             (Node::Server(node) | Node::Given(node), Some(max)) if node <= max => Ok(node),
             (Node::Server(_) | Node::Given(0), None) => Ok(0),
             (Node::Given(node), None) => Err(invalid!(
-                "NODE {node} does not fit: this generator's IDs have no node field"
+                "NODE {node} does not fit, because this generator's IDs have no node field. Leave NODE out"
             )),
             (Node::Given(node), Some(max)) => Err(invalid!(
                 "NODE {node} does not fit this generator's node field, which holds 0 to {max}"
             )),
             (Node::Server(node), Some(max)) => Err(invalid!(
-                "idgen.node-id {node} does not fit this generator's node field, which holds 0 to {max}"
+                "idgen.node-id {node} does not fit this generator's node field, which holds 0 to {max}. Give this \
+                 server a lower node-id, or give NODE in the call"
             )),
         }
     }
@@ -361,14 +364,14 @@ impl Definition {
         let limits = self.limits();
         let capacity = limits.capacity;
         let outlook = match limits.reset.and(limits.lifetime) {
-            Some(_) if wanted > capacity => "no period has room for so many".to_owned(),
+            Some(_) if wanted > capacity => "Ask for fewer IDs, because no period has room for so many".to_owned(),
             Some(lifetime) if end_ms < lifetime.end_ms => {
-                format!("it has room again at {}", self.zone().rfc3339(end_ms))
+                format!("It has room again at {}", self.zone().rfc3339(end_ms))
             }
-            _ => "it will never have more".to_owned(),
+            _ => "It will never have more, unless you can widen it with IDGEN.ALTER. See docs/errors.md".to_owned(),
         };
         Cause::Exhausted.error(format!(
-            "the generator has {} of its {capacity} IDs left and the call needs {wanted}; {outlook}",
+            "the generator has {} of its {capacity} IDs left, and the call needs {wanted}. {outlook}",
             capacity.saturating_sub(used)
         ))
     }
@@ -379,13 +382,14 @@ impl Definition {
         let zone = self.zone();
         if now_ms < lifetime.start_ms {
             return Cause::Clock.error(format!(
-                "the server's clock ({}) is before this generator's EPOCH ({}): check the clock, or wait",
+                "the server's clock ({}) is before this generator's EPOCH ({}). Correct the clock, or wait until that \
+                 time",
                 zone.rfc3339(now_ms),
                 zone.rfc3339(lifetime.start_ms)
             ));
         }
         Cause::Exhausted.error(format!(
-            "the generator's time field ends at {}; it will never have more",
+            "the generator's time field ends at {}, so it will never have more IDs. See EXHAUSTED in docs/errors.md",
             zone.rfc3339(lifetime.end_ms)
         ))
     }

@@ -66,7 +66,7 @@ pub struct Notes {
     reserve_generation: ReserveGeneration,
     /// The node field of the latest ID.
     last_node: u64,
-    /// The highest number that the listed key's string has held since the generator last gave up its ranges.
+    /// The highest number that the listed key's string has held since the last `Generator::forget_ranges`.
     highest_string: i64,
     /// Whether the string has been found below `highest_string`, so that each lowering is reported once.
     is_lowered: bool,

@@ -99,7 +99,7 @@ pub fn tune(draft: &mut Generator, change: TuningChange) -> Result<bool> {
     let state = draft.record().sole()?;
     require!(
         change.reserve.is_none() || !matches!(state.definition.kind(), Kind::Snowflake(_)),
-        "RESERVE does not apply to a SNOWFLAKE, which reserves time: leave it out"
+        "RESERVE does not apply to a SNOWFLAKE, which reserves time and not a number of IDs. Leave RESERVE out"
     );
     let mut tuning = Tuning {
         reserve: change.reserve.unwrap_or(state.tuning.reserve),
@@ -124,7 +124,8 @@ pub fn advance(draft: &mut Generator, target: &AdvanceTo, clock: Clock) -> Resul
         AdvanceTo::Id(id) => {
             require!(
                 state.definition.scramble().is_none(),
-                "one typing error in a scrambled code would use up the generator, so ADVANCE takes none: give SEQ n or BY n"
+                "IDGEN.ADVANCE does not take a scrambled code, because one typing error in the code could use up the \
+                 generator. Instead, give SEQ n or BY n"
             );
             let parts =
                 state
@@ -160,7 +161,8 @@ pub fn alter(draft: &mut Generator, change: &Change, clock: Clock) -> Result<boo
         .is_none_or(|period| is_present(period.number()));
     require!(
         !is_counting || draft.position().count <= altered.limits().capacity,
-        "the generator has used {} IDs, and this MAX or width allows only {}",
+        "the generator has used {} IDs already, but the new MAX or width allows only {}. Choose a higher MAX or a \
+         wider field",
         draft.position().count,
         altered.limits().capacity
     );
@@ -195,7 +197,7 @@ pub fn repair(
     let is_stuck = states.len() > 1 || draft.reached_ms() > latest_ms;
     require!(
         is_stuck || kept.is_some(),
-        "the generator is not stuck, and has another definition: {}. {}",
+        "the generator is not stuck, so IDGEN.REPAIR does not replace it, and it has another definition: {}. {}",
         first.definition.differences(&wanted.definition),
         first.definition.advice_to_become(&wanted.definition)
     );
@@ -275,7 +277,8 @@ fn check_was_reserved(state: Option<&State>, id: &Parts) -> Result<()> {
     };
     require!(
         state.is_some_and(is_reserved),
-        "this scrambled code was never reserved here, and a typing error in it would use up the generator: check it"
+        "this generator has never reserved this scrambled code. Check the code and the definition, because one typing \
+         error could use up the generator"
     );
     Ok(())
 }

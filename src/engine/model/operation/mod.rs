@@ -78,7 +78,8 @@ impl Operation {
                 if !was_live {
                     require!(
                         inputs.auto_create || self.is_incr(),
-                        "no such generator, and idgen.auto-create is off: define it with IDGEN.CREATE"
+                        "no such generator, and idgen.auto-create is off. Check the key, or define the generator with \
+                         IDGEN.CREATE"
                     );
                     let is_segment = self.request().is_some_and(|request| request.is_segment);
                     if is_segment || is_listed {
@@ -101,7 +102,8 @@ impl Operation {
             } => {
                 require!(
                     !adopts || counter.or(remembered).is_some() || was_live,
-                    "there is no counter to ADOPT under this name: check it, or CREATE without ADOPT and then IDGEN.ADVANCE"
+                    "there is no counter to ADOPT in this key. Check the key. If the counter is gone, send \
+                     IDGEN.CREATE without ADOPT, and then raise the generator with IDGEN.ADVANCE"
                 );
                 create(draft, wanted, inputs)?;
                 if !was_live || then.is_none() {
@@ -181,8 +183,9 @@ impl Operation {
         }
         go_on_above(draft, number, clock).map_err(|error| {
             invalid!(
-                "this key has held {number}, so its generator has to start above that: {error}. If that number was \
-                 never an ID, send IDGEN.DROP first. IDs up to that number can then repeat"
+                "this key has held {number}, so its generator has to start above that number, but it cannot: {error}. \
+                 If that number was never an ID, send IDGEN.DROP for the key first. IDs up to that number can then \
+                 repeat"
             )
         })
     }
@@ -255,7 +258,9 @@ impl Operation {
         let refusal = match self {
             _ if self.is_incr() => not_an_integer(),
             Self::Create { adopts: true, .. } => {
-                invalid!("ADOPT needs a key that holds an integer, as INCR leaves it")
+                invalid!(
+                    "ADOPT needs a key that holds an integer, such as an INCR counter, but this key holds other text"
+                )
             }
             _ => return Err(holds_a_string()),
         };
@@ -270,7 +275,8 @@ pub fn not_an_integer() -> Error {
 
 pub fn holds_a_string() -> Error {
     Cause::WrongType.error(
-        "the key holds a string; to take over an INCR counter, use IDGEN.CREATE key SEQUENCE ADOPT",
+        "the key holds a string, and not a generator. To take over an INCR counter, use IDGEN.CREATE key SEQUENCE \
+         ADOPT",
     )
 }
 
