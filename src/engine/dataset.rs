@@ -1,4 +1,4 @@
-//! The records together with the served strings. A record that a claim or a row has changed is published from here.
+//! The records and the listed keys' strings as one value, for the changes that have to keep both in step.
 
 use crate::engine::catalog::names::NameIndex;
 use crate::engine::catalog::records::{Records, effect_on_own_key};
@@ -21,8 +21,8 @@ pub struct Dataset {
 }
 
 impl Dataset {
-    /// A copy of the name's generator to try a call on. If the call makes a generator, that starts above every number
-    /// which the key has been seen to hold, also in the last moment.
+    /// A copy of the generator to try a call on. If the call creates the generator, it starts above every number that
+    /// the key has been seen to hold, including a number that has yet to be written to the record.
     pub fn draft(&mut self, name: &Name, cx: &mut Context) -> Generator {
         let mut draft = self.records.draft(name, cx);
         if let Some(number) = self.seen_numbers.unwritten(name)
@@ -34,7 +34,8 @@ impl Dataset {
     }
 
     /// A crash or a failover can bring back the string that ADOPT had replaced, and INCR would go on from its old
-    /// number. So the generator replaces the string again. A higher number is a client's own doing, and stays.
+    /// number. So the generator replaces the string again. A string with a higher number was written by a client later,
+    /// and stays.
     pub fn replace_adopted_string(&mut self, index: NameIndex, cx: &mut Context) {
         let Some(adopted) = self.records.names().summary(index).adopted else {
             return;
@@ -49,8 +50,9 @@ impl Dataset {
         }
     }
 
-    /// If the name's record has been rewound since it was `before`, its string may still hold the mistaken number, and
-    /// the next INCR would go on from there. So this lowers the string. Gives what the `key` holds afterwards.
+    /// After a REWIND, a listed key may still hold the mistaken number, and the next INCR would go on from there. So
+    /// this lowers the string if the record has been rewound since it was `before`. `key` comes from
+    /// [`Self::key_to_update`], and the result is what the key holds afterwards.
     pub fn lower_string_after_rewind(
         &mut self,
         index: NameIndex,
@@ -73,7 +75,7 @@ impl Dataset {
         }
     }
 
-    /// What the name's key holds; `None` if this server may not change keys or replicate now.
+    /// What the generator's key holds. `None` on a replica and during a shutdown, when no key may be changed.
     pub fn key_to_update(&mut self, name: &Name, cx: &mut Context) -> Option<KeyState> {
         if !cx.authority.may_replicate() {
             return None;
@@ -82,7 +84,8 @@ impl Dataset {
         Some(key.unwrap_or(KeyState::Foreign))
     }
 
-    /// Merges the name's row, or learns that it has none. Says whether the row has all that this server knows.
+    /// Merges the generator's row of the SQL ledger, or notes that it has no row. Says whether the ledger has all that
+    /// this server knows of the generator.
     pub fn merge_row(&mut self, name: &Name, row: Option<Row>, cx: &mut Context) -> Result<bool> {
         let Some(row) = row else {
             let Some(generator) = self.records.find(name, cx) else {
@@ -92,7 +95,8 @@ impl Dataset {
             return Ok(generator.record().is_empty());
         };
         let mut record = Record::decode(&row.record).map_err(|error| {
-            invalid!("this name's row in the shared ledger is refused, and left as it is: {error}")
+            invalid!("this generator's row in the SQL ledger cannot be read, so idgen does not use or change that row: \
+                 {error}")
         })?;
         let key = self.key_to_update(name, cx);
         let (index, before) = self
@@ -104,10 +108,15 @@ impl Dataset {
         let has_adopted = known.adopted > before.adopted;
         if *known != before {
             self.records.save(index, cx.driver);
-            // A replica reads the table itself when it is promoted, so only a key's copy has to be kept current.
+            // A replica reads the SQL ledger itself when it is promoted. So the record is replicated only where a key
+            // holds a copy that has to be kept current.
             match key {
                 Some(key @ KeyState::Generator) => {
-                    self.publish(index, Some(&before), key, None, None, cx)
+                    let publication = Publication::NewRecord {
+                        before: &before,
+                        event: None,
+                    };
+                    self.publish(index, key, publication, cx)
                 }
                 Some(KeyState::String(_) | KeyState::Listed(Some(_))) if has_adopted => {
                     self.replace_adopted_string(index, cx);
@@ -120,61 +129,121 @@ impl Dataset {
         Ok(has_everything)
     }
 
-    /// Makes the name's key fit its generator, and replicates the record if that has changed from `before` or the
-    /// key has. Only the `operation` that has just been applied may take over a string.
+    /// Makes the generator's key, the replicas and keyspace notifications follow what has happened to the generator.
+    /// `key` is what the key holds at present.
     pub fn publish(
         &mut self,
         index: NameIndex,
-        before: Option<&Record>,
         key: KeyState,
-        operation: Option<&Operation>,
-        event: Option<KeyEvent>,
+        publication: Publication,
         cx: &mut Context,
     ) {
         let name = Name::from(self.records.names().name(index));
         let generator = self.records.generator(index, cx);
-        let is_live = generator.record().is_live();
         let lead_ms = generator.reached_ms() - cx.now.wall_ms;
         let is_protected_counter = generator.last_number().is_some() && cx.is_listed(&name);
-        let adopter = operation.filter(|it| it.counter_to_adopt(key).is_ok());
-        // The string of a key that was only remembered is no counter, and DROP leaves it.
-        let has_dropped_counter =
-            event == Some(KeyEvent::Drop) && before.is_some_and(Record::is_live);
         let effect = match key {
+            // A protected counter lives in a string, which `Strings::raise` writes.
             KeyState::Generator | KeyState::Listed(_) if is_protected_counter => KeyEffect::Leave,
-            KeyState::Generator if before.is_some() => effect_on_own_key(generator.record()),
-            KeyState::Listed(Some(_)) if has_dropped_counter => KeyEffect::Delete,
-            KeyState::Missing | KeyState::Listed(None) if is_live => {
-                KeyEffect::Set { keeps_ttl: false }
-            }
-            KeyState::String(_) | KeyState::Listed(_) if is_live && adopter.is_some() => {
-                KeyEffect::Set {
-                    keeps_ttl: adopter.is_some_and(Operation::is_incr),
-                }
-            }
-            _ => KeyEffect::Leave,
+            _ => publication.effect_on(key, generator.record()),
         };
-        if before.is_some() || effect != KeyEffect::Leave {
-            let nothing = Record::default();
-            let before = before.unwrap_or(&nothing);
-            self.records.publish(index, before, effect, cx);
+        match publication.record_before() {
+            Some(before) => self.records.publish(index, before, effect, cx),
+            None if effect == KeyEffect::Leave => {}
+            None => self.records.publish(index, &Record::default(), effect, cx),
         }
-        // INCR writes the string when it takes its number, and SET does so itself.
-        let is_written_later =
-            key != KeyState::Generator && operation.is_none_or(Operation::needs_range);
+        // INCR writes the string when it takes its number, and SET writes the string itself.
+        let is_written_later = key != KeyState::Generator
+            && publication.operation().is_none_or(Operation::needs_range);
         if is_protected_counter && !is_written_later {
             self.strings.raise(&name, &mut self.records, cx);
         }
+        let event = publication.event();
         if let Some(event) = event {
             cx.driver.notify(&name, event);
         }
         if matches!(event, Some(KeyEvent::Advance | KeyEvent::Repair)) && lead_ms > MAX_LEAD_MS {
             cx.driver.warn(&format!(
-                "{} was advanced to {} seconds ahead of the clock, and its IDs will show that time: if this was a \
-                 mistake, use IDGEN.REPAIR",
+                "the generator {} was advanced to {} seconds ahead of the clock. Its IDs stay unique, but they show \
+                 that later time. If this was a mistake, use IDGEN.REPAIR as docs/repairs.md describes",
                 quoted(name.parts().1),
                 lead_ms / 1000
             ));
+        }
+    }
+}
+
+/// What has happened to a generator, for [`Dataset::publish`]. `before` is the record as it was, and `event` is the
+/// keyspace notification to send, if there is one.
+#[derive(Clone, Copy)]
+pub enum Publication<'a> {
+    /// The ledger has a new record, as after a reservation or another primary's write. A string in the key stays.
+    NewRecord {
+        before: &'a Record,
+        event: Option<KeyEvent>,
+    },
+    /// The ledger has committed a client's operation, such as CREATE or DROP.
+    CommittedOperation {
+        before: &'a Record,
+        operation: &'a Operation,
+        event: Option<KeyEvent>,
+    },
+    /// A client's operation has needed no ledger write. Replicas hear of it only if the key has to be written again, as
+    /// when IDGEN.NEXT follows a DEL.
+    OperationWithoutWrite {
+        operation: &'a Operation,
+        event: Option<KeyEvent>,
+    },
+}
+
+impl<'a> Publication<'a> {
+    /// What to do to a key that holds `key`, so that it fits the generator's present `record`.
+    fn effect_on(self, key: KeyState, record: &Record) -> KeyEffect {
+        let before = self.record_before();
+        // Only an operation that may adopt the string, such as CREATE with ADOPT, puts a generator in its place.
+        let adopter = self
+            .operation()
+            .filter(|it| it.counter_to_adopt(key).is_ok());
+        // DROP deletes the string of a protected counter, and leaves that of a remembered key.
+        let has_dropped_counter =
+            self.event() == Some(KeyEvent::Drop) && before.is_some_and(Record::is_live);
+        match key {
+            KeyState::Generator if before.is_some() => effect_on_own_key(record),
+            KeyState::Listed(Some(_)) if has_dropped_counter => KeyEffect::Delete,
+            KeyState::Missing | KeyState::Listed(None) if record.is_live() => {
+                KeyEffect::Set { keeps_ttl: false }
+            }
+            KeyState::String(_) | KeyState::Listed(_) if record.is_live() && adopter.is_some() => {
+                KeyEffect::Set {
+                    keeps_ttl: adopter.is_some_and(Operation::is_incr),
+                }
+            }
+            _ => KeyEffect::Leave,
+        }
+    }
+
+    fn record_before(self) -> Option<&'a Record> {
+        match self {
+            Self::NewRecord { before, .. } | Self::CommittedOperation { before, .. } => {
+                Some(before)
+            }
+            Self::OperationWithoutWrite { .. } => None,
+        }
+    }
+
+    fn operation(self) -> Option<&'a Operation> {
+        match self {
+            Self::NewRecord { .. } => None,
+            Self::CommittedOperation { operation, .. }
+            | Self::OperationWithoutWrite { operation, .. } => Some(operation),
+        }
+    }
+
+    fn event(self) -> Option<KeyEvent> {
+        match self {
+            Self::NewRecord { event, .. }
+            | Self::CommittedOperation { event, .. }
+            | Self::OperationWithoutWrite { event, .. } => event,
         }
     }
 }

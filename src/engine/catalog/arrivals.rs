@@ -1,4 +1,5 @@
-//! The inputs for records and evidence that come from outside: by a load, replication or RESTORE.
+//! The engine's inputs for what a load, replication or RESTORE brings: records, and the ledger versions that they came
+//! from.
 
 use super::records::{LoadSource, Records, effect_on_own_key};
 use crate::engine::context::Context;
@@ -20,8 +21,8 @@ pub struct Arrivals<'a> {
 impl Arrivals<'_> {
     /// IDGEN.SYNC.
     pub fn message(&mut self, name: &Name, bytes: &[u8], is_from_primary: bool) -> Result<()> {
-        let origin = self.origin(is_from_primary);
-        match Message::decode(bytes).ok_or_else(|| self.miss(damaged()))? {
+        let origin = self.origin_of_command(is_from_primary);
+        match Message::decode(bytes).ok_or_else(|| self.note_unreadable(damaged()))? {
             Message::Record {
                 record,
                 key,
@@ -29,9 +30,10 @@ impl Arrivals<'_> {
             } => {
                 let record = self.decode(&record)?;
                 self.note_ledger_versions(ledger_versions.iter(), origin);
-                self.record(name, record, key, origin)?;
+                self.merge_and_pass_on(name, record, key, origin)?;
             }
-            // A cluster's primary gets another primary's stream while it imports slots.
+            // The other messages concern only a replica of their sender. A cluster's primary also gets them, in another
+            // primary's stream, while it imports slots.
             _ if !(is_from_primary && self.cx.authority.is_replica()) => {}
             Message::Announcement(it) => self.cx.authority.note_announcement(&it, self.cx.driver),
             Message::HashedTombstones(hashed_tombstones) => {
@@ -49,9 +51,9 @@ impl Arrivals<'_> {
         Ok(())
     }
 
-    /// IDGEN.MERGE, in the AOF or the stream of a release before 2.0.
+    /// IDGEN.MERGE, from the AOF or the replication stream of a release before 2.0.
     pub fn legacy_merge(&mut self, name: &Name, bytes: &[u8], is_from_primary: bool) -> Result<()> {
-        let origin = self.origin(is_from_primary);
+        let origin = self.origin_of_command(is_from_primary);
         let record = self.decode(bytes)?;
         self.note_legacy(record.is_live(), origin);
         let key = match self.cx.driver.key(name) {
@@ -62,23 +64,25 @@ impl Arrivals<'_> {
             }
             _ => effect_on_own_key(&record),
         };
-        self.record(name, record, key, origin)
+        self.merge_and_pass_on(name, record, key, origin)
     }
 
-    /// IDGEN.BARRIER, in the same.
+    /// IDGEN.BARRIER, from the AOF or the replication stream of a release before 2.0.
     pub fn legacy_barrier(&mut self, bytes: &[u8], is_from_primary: bool) -> Result<()> {
-        let origin = self.origin(is_from_primary);
+        let origin = self.origin_of_command(is_from_primary);
         if origin == Origin::Client {
             return Ok(());
         }
-        for (name, record) in legacy::read_barrier(bytes).ok_or_else(|| self.miss(damaged()))? {
+        for (name, record) in
+            legacy::read_barrier(bytes).ok_or_else(|| self.note_unreadable(damaged()))?
+        {
             self.note_legacy(record.is_live(), origin);
             self.records.receive(&name, record, origin, &mut self.cx);
         }
         Ok(())
     }
 
-    /// What an RDB says of itself, before its keys.
+    /// The announcement at the start of an RDB, before its keys.
     pub fn header(&mut self, announcement: &Announcement) {
         match self.records.loading_from() {
             Some(LoadSource::Primary) => self
@@ -96,14 +100,17 @@ impl Arrivals<'_> {
             .note_snapshot(announcement.has_all_records);
     }
 
-    /// Comes before each record of an RDB from before 2.0, which has no header.
+    /// Precedes each record of an RDB from before 2.0, which has no header.
     pub fn note_legacy_snapshot(&mut self, record: &[u8]) {
-        let origin = self.records.origin(Origin::Snapshot, Origin::Client);
+        let origin = self.records.origin_of_value();
         self.note_legacy(!hashed_tombstone::is_dropped(record), origin);
     }
 
-    /// A value from an RDB or RESTORE that was saved under `home`, for the key at `place` if the server says.
-    /// RESTORE can still fail, so it changes nothing yet if its success `is_reported` later.
+    /// Takes a value from an RDB or from RESTORE, and gives the value for the key. It was saved under the name `home`,
+    /// and goes into the key `place`, if the server tells which key that is.
+    ///
+    /// RESTORE can still fail after this call. So if the server reports a successful RESTORE (`is_reported`), the
+    /// record is merged only then, by [`Self::key`].
     pub fn value(
         &mut self,
         place: Option<NameRef>,
@@ -129,17 +136,17 @@ impl Arrivals<'_> {
             .receive_value(&place.into(), home, record, &mut self.cx))
     }
 
-    /// A name that had no key when an RDB was saved.
+    /// A record that an RDB holds after its keys, because no key carried that record.
     pub fn keyless(&mut self, name: &Name, record: &[u8]) -> Result<()> {
         if self.records.same_as_loaded(name, record).is_none() {
             let record = self.decode(record)?;
-            let origin = self.records.origin(Origin::Snapshot, Origin::Client);
+            let origin = self.records.origin_of_value();
             self.records.receive(name, record, origin, &mut self.cx);
         }
         Ok(())
     }
 
-    /// RESTORE, RENAME, MOVE or COPY has put a value under the name.
+    /// RESTORE, RENAME, MOVE or COPY has put a value into the key.
     pub fn key(&mut self, name: &Name) {
         if let KeyValue::Generator(value) = self.cx.driver.key(name) {
             self.records.receive_key(name, &value, &mut self.cx);
@@ -147,22 +154,24 @@ impl Arrivals<'_> {
     }
 
     fn decode(&mut self, record: &[u8]) -> Result<Record> {
-        Record::decode(record).map_err(|error| self.miss(error))
+        Record::decode(record).map_err(|error| self.note_unreadable(error))
     }
 
-    /// A record could not be read. On a replica it may have been its primary's.
-    fn miss(&mut self, error: Error) -> Error {
+    /// A record could not be read. If it came from this replica's primary, the replica no longer has every record, so a
+    /// FAILOVER must not hand it the authority to issue.
+    fn note_unreadable(&mut self, error: Error) -> Error {
         self.cx.authority.hand_over().void();
         error
     }
 
-    fn origin(&self, is_from_primary: bool) -> Origin {
-        let sender = if is_from_primary {
-            Origin::Primary
-        } else {
-            Origin::Client
-        };
-        self.records.origin(Origin::Log, sender)
+    /// Where an IDGEN.SYNC, MERGE or BARRIER comes from. During a load of the disk, that is the AOF.
+    fn origin_of_command(&self, is_from_primary: bool) -> Origin {
+        match self.records.loading_from() {
+            Some(LoadSource::Disk) => Origin::Log,
+            Some(LoadSource::Primary) => Origin::Primary,
+            None if is_from_primary => Origin::Primary,
+            None => Origin::Client,
+        }
     }
 
     fn note_ledger_versions(
@@ -182,9 +191,9 @@ impl Arrivals<'_> {
         self.note_ledger_versions(ledger_version.into_iter(), origin);
     }
 
-    /// The key ends up as it was on the server that wrote the record, so that later commands of its stream find
-    /// what they found there.
-    fn record(
+    /// Merges a record from IDGEN.SYNC or IDGEN.MERGE. The key ends up as it was on the server that wrote the record,
+    /// so that later commands of the same stream, such as RENAME, find what they found there.
+    fn merge_and_pass_on(
         &mut self,
         name: &Name,
         record: Record,
@@ -204,7 +213,8 @@ impl Arrivals<'_> {
         let for_key = records.receive(name, record, origin, cx);
         records.change_key(name, key, &for_key, cx.driver);
         if !origin.is_own_disk() {
-            // A replica writes this to its AOF. What a client has sent may have been taken only in part.
+            // A replica needs this for its own AOF. The merged record is sent, because a client's record may have been
+            // accepted only in part.
             let message = Message::Record {
                 record: for_key.encode(),
                 key,
@@ -218,5 +228,8 @@ impl Arrivals<'_> {
 }
 
 fn damaged() -> Error {
-    invalid!("the message is damaged, or has a format that this version of idgen does not read")
+    invalid!(
+        "the message is damaged, or has a format that this version of idgen does not read. Check whether it was \
+         written by a newer version"
+    )
 }

@@ -1,10 +1,10 @@
-//! What one call comes to: an answer, or a claim that it needs first.
+//! Tries one call, and gives either its answer or the ledger write that it needs first.
 
 use super::attempt::{Draft, Purpose};
 use crate::engine::catalog::names::NameIndex;
 use crate::engine::context::Context;
 use crate::engine::counters::moved;
-use crate::engine::dataset::Dataset;
+use crate::engine::dataset::{Dataset, Publication};
 use crate::engine::issue::waiting_calls::WaitingCalls;
 use crate::engine::model::call::{Answer, Call, CallId, PendingIds};
 use crate::engine::model::generator::{Generator, Grant, Request};
@@ -20,7 +20,7 @@ pub enum Step {
     LedgerWrite(Box<Draft>),
 }
 
-/// Tries the name's first call on a draft.
+/// Tries the generator's first waiting call on a draft.
 pub fn try_call(
     id: CallId,
     call: &Call,
@@ -43,8 +43,8 @@ pub fn try_call(
     let imposed = operation.imposed_number(key);
     let is_jump = imposed.is_some_and(|it| draft.is_jump_to(it));
     let event = operation.apply(&mut draft, &cx.operation_inputs(key))?;
-    // REPAIR and REWIND drop a generator's incarnation. Another server may be issuing from it, far above what a server
-    // in doubt knows.
+    // REPAIR and REWIND drop a generator's incarnation. A server in doubt must not do that, because another server may
+    // be issuing from that incarnation, far above the IDs that this server knows of.
     let is_rewind = matches!(operation, Operation::Rewind { .. });
     if let Some(doubt) = cx.authority.doubt()
         && (is_rewind || event == Some(KeyEvent::Repair))
@@ -55,7 +55,8 @@ pub fn try_call(
         return Ok(Step::AnswerIfCurrent(Answer::to(operation, event)));
     }
     let Some(request) = operation.needed(&draft) else {
-        // An application repeats its CREATE at every start, also while the database is down.
+        // An application repeats its CREATE at every start, also while the database is down. So a CREATE that changes
+        // nothing needs no write, if the ledger is known to have the generator.
         let is_repeat = matches!(operation, Operation::Create { .. })
             && *draft.record() == before
             && (draft.row_version().is_some() || !cx.authority.uses_table());
@@ -63,7 +64,15 @@ pub fn try_call(
             keep_draft(call, draft, key, event, data, cx);
             return Ok(Step::Answer(Answer::Ok));
         }
-        return propose_change(id, operation, is_jump, draft, event);
+        // Another primary may hold a range below the target, even if this server has long passed the target.
+        let has_target = matches!(
+            operation,
+            Operation::Advance(_) | Operation::CreateAndAdvance(..) | Operation::Repair { .. }
+        );
+        if is_jump || has_target {
+            draft.outdate_ranges();
+        }
+        return propose_change(id, operation, draft, event);
     };
     let grant = draft.plan(&request, cx.clock())?;
     let definition = &draft.record().sole()?.definition;
@@ -85,52 +94,57 @@ pub fn try_call(
     if is_jump {
         draft.outdate_ranges();
     }
-    Draft::checked(Purpose::Range(range), draft, event).map(Step::LedgerWrite)
+    Ok(Step::LedgerWrite(
+        Draft::checked(Purpose::Range(range), draft)?.with_event(event),
+    ))
 }
 
-/// The claim that an increment by `ids` is going to need, if it needs one and nothing stands in its way.
+/// The reservation that an increment by `ids` is going to need. `None` if it needs none, or is an unusual case that is
+/// left to the increment's own call.
 pub fn draft_for_increment(
     name: &Name,
     ids: u64,
     data: &mut Dataset,
     cx: &mut Context,
 ) -> Option<Box<Draft>> {
-    // In a cluster no other key can be opened during a command. The increment itself looks at its string again.
+    // In a cluster, no other key can be opened during a command, so the key is taken to be missing. The increment
+    // checks its string again when it runs.
     let key = match data.records.key_state(name, cx).ok()? {
         key @ KeyState::Listed(_) => key,
         KeyState::Foreign => KeyState::Listed(None),
         _ => return None,
     };
     let mut draft = data.draft(name, cx);
-    if !draft.record().is_in_use()
-        || draft.has_range()
-        || key
-            .number()
-            .is_some_and(|it| it < 0 || draft.is_jump_to(it))
-    {
+    let is_negative_or_jump = key
+        .number()
+        .is_some_and(|it| it < 0 || draft.is_jump_to(it));
+    if !draft.record().is_in_use() || draft.has_range() || is_negative_or_jump {
         return None;
     }
     Operation::Reserve(ids)
         .apply(&mut draft, &cx.operation_inputs(key))
         .ok()?;
     let range = draft.draft_range(&[Request::counter(ids)], &cx.settings.horizon, cx.clock());
-    Draft::checked(Purpose::Range(range.ok()?), draft, None).ok()
+    Draft::checked(Purpose::Range(range.ok()?), draft).ok()
 }
 
-/// What the call's key holds, unless that stands in its way.
+/// What the call's key holds. Fails if the call must not run on that key.
 fn key_for(call: &Call, data: &mut Dataset, cx: &mut Context) -> Result<KeyState> {
     match (&call.operation, data.records.key_state(&call.name, cx)) {
         // SET replaces whatever the key holds.
         (Operation::Reach(_), Ok(KeyState::String(_) | KeyState::Listed(_)) | Err(_)) => {
             Ok(KeyState::Listed(None))
         }
-        // The string has left without this call's number, so its new server could give a lower one.
+        // The slot has moved while the call waited, and the string has gone with it. The new server would not know of
+        // this call's number, and could issue a lower one afterwards.
         (operation, Ok(KeyState::Foreign)) if operation.needs_range() && cx.is_listed(&call.name) => {
             Err(moved())
         }
-        // DROP would delete the string, or leave it below the numbers given.
+        // The key's pattern is being taken away, and plain INCR will go on from the string. DROP would delete that
+        // string, or leave it below the numbers that have been issued.
         (Operation::Drop, _) if cx.settings.leaving.contains(call.name.parts().1) => Err(Cause::CounterMoved.error(
-            "not confirmed: this key's pattern is being left; retry once IDGEN.DOCTOR no longer says so",
+            "this key's pattern is being taken out of incr-prefixes or incr-keys, and idgen is still raising the \
+             strings of its counters. Wait until IDGEN.DOCTOR no longer names the pattern, and retry",
         )),
         // The application has put a hash or another type in the generator's place. DROP leaves that key alone.
         (Operation::Drop, Err(error)) if error.cause == Cause::WrongType => Ok(KeyState::Foreign),
@@ -138,7 +152,7 @@ fn key_for(call: &Call, data: &mut Dataset, cx: &mut Context) -> Result<KeyState
     }
 }
 
-/// For a call that needs no claim: its draft becomes the generator.
+/// For a call that needs no ledger write: its draft becomes the generator.
 fn keep_draft(
     call: &Call,
     draft: Generator,
@@ -148,11 +162,15 @@ fn keep_draft(
     cx: &mut Context,
 ) -> NameIndex {
     let (index, ()) = data.records.update(&call.name, cx, |it| *it = draft);
-    data.publish(index, None, key, Some(&call.operation), event, cx);
+    let publication = Publication::OperationWithoutWrite {
+        operation: &call.operation,
+        event,
+    };
+    data.publish(index, key, publication, cx);
     index
 }
 
-/// Answers a call from a range that has been won.
+/// Answers a call from a range that this process has reserved.
 fn issue(
     call: &Call,
     draft: Generator,
@@ -163,7 +181,8 @@ fn issue(
 ) -> Result<Answer> {
     let definition = draft.record().sole()?.definition.clone();
     let incarnation = draft.record().incarnations().next();
-    let index = keep_draft(call, draft, key, None, data, cx);
+    let no_event = None;
+    let index = keep_draft(call, draft, key, no_event, data, cx);
     if call.operation.request().is_none() {
         return Ok(Answer::Ok);
     }
@@ -183,22 +202,14 @@ fn issue(
 fn propose_change(
     id: CallId,
     operation: &Operation,
-    is_jump: bool,
-    mut draft: Generator,
+    draft: Generator,
     event: Option<KeyEvent>,
 ) -> Result<Step> {
     if draft.record().is_empty() {
         return Ok(Step::AnswerIfCurrent(Answer::to(operation, event)));
     }
-    // Another primary may be below a target that this one has long passed.
-    if is_jump
-        || matches!(
-            operation,
-            Operation::Advance(_) | Operation::CreateAndAdvance(..) | Operation::Repair { .. }
-        )
-    {
-        draft.outdate_ranges();
-    }
     let purpose = Purpose::Change(id, operation.clone(), draft.position());
-    Draft::checked(purpose, draft, event).map(Step::LedgerWrite)
+    Ok(Step::LedgerWrite(
+        Draft::checked(purpose, draft)?.with_event(event),
+    ))
 }

@@ -7,7 +7,9 @@ use crate::id::render::Values;
 use crate::id::template::{Field, Template};
 use crate::stored::state::{Position, State};
 
-/// Single snowflakes take their low bits in turn from this many values, for those who shard by them.
+/// A single snowflake ID that opens a tick starts at a count that rotates through this many values. If it started at 0,
+/// nearly all IDs of a slow generator would end in the same bits, and a table that is sharded by `id % n` would fill
+/// one shard.
 const SPREAD: u64 = 16;
 /// Scrambling takes microseconds for each ID, on the server's thread.
 const MAX_SCRAMBLED_IDS: u64 = 1000;
@@ -30,7 +32,7 @@ impl Request {
         form: Form::Text,
     };
 
-    /// As INCRBY asks.
+    /// The request of an INCRBY.
     #[inline(always)]
     pub const fn counter(ids: u64) -> Self {
         Self {
@@ -49,12 +51,12 @@ pub enum Node {
     Given(u64),
 }
 
-/// What the caller can do with an ID.
+/// The form in which the client gets its IDs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Form {
     Text,
     Integer,
-    /// An integer for a script, which rounds large ones.
+    /// An integer for a Lua script, which would round a number of 2^53 or more.
     ExactInteger,
     /// The reply to INCR.
     Counter,
@@ -63,10 +65,11 @@ pub enum Form {
 #[derive(Clone, Copy, Debug)]
 pub struct Clock {
     pub now_ms: i64,
-    /// The second after this server started or was promoted.
+    /// The start of the first whole second after this server started or was promoted.
     pub fresh_second_ms: i64,
 }
 
+/// The IDs that one call would get. They may be sent only after `Cursor::take` has accepted them.
 #[derive(Clone, Copy, Debug)]
 pub struct Grant {
     /// The positions before the first ID and after the last.
@@ -123,12 +126,12 @@ impl State {
     /// The time that an ID shows when the clock reads `clock`.
     pub fn time_at(&self, clock: Clock) -> i64 {
         let mut time_ms = clock.now_ms.max(self.earliest_ms());
-        // A second line of defence for timestamps, should the ledger be lost. It lapses if the clock
-        // is set back, so that a clock that was wrong at start-up leaves no generator ahead.
-        if clock.now_ms < clock.fresh_second_ms
-            && clock.fresh_second_ms - clock.now_ms <= 1000
-            && matches!(self.definition.kind(), Kind::Timestamp(_))
-        {
+        // A second line of defence, in case the ledger is lost: a new primary's timestamp IDs begin in the next second,
+        // so they differ from those that were issued earlier in this second. The rule lapses if the clock is set back,
+        // so that a clock that was wrong at start-up leaves no generator ahead.
+        let is_first_second =
+            clock.now_ms < clock.fresh_second_ms && clock.fresh_second_ms - clock.now_ms <= 1000;
+        if is_first_second && matches!(self.definition.kind(), Kind::Timestamp(_)) {
             time_ms = time_ms.max(clock.fresh_second_ms);
         }
         time_ms
@@ -142,7 +145,8 @@ impl State {
 }
 
 impl Grant {
-    /// The IDs that follow `cursor`, for a time on the `day` of the last ones.
+    /// The IDs that follow `cursor`, without the calendar work of [`State::grant`]. The caller checks that their time
+    /// still lies in `day`.
     #[inline(always)]
     pub fn on_same_day(
         definition: &Definition,
@@ -175,17 +179,17 @@ impl Grant {
         }
         require!(
             request.form == Form::Text || definition.template().is_none(),
-            "INTEGER does not apply to a generator with a FORMAT: leave it out"
+            "INTEGER does not apply to a generator with a FORMAT, because its IDs are text. Leave INTEGER out"
         );
         require!(
             request.form != Form::ExactInteger
                 || self.number(definition, self.ids - 1) <= MAX_EXACT,
-            "a script would round this ID, which is 2^53 or more: leave out INTEGER to get it as a string"
+            "a script would round this ID, because it is 2^53 or more. Leave INTEGER out, to get the ID as a string"
         );
         if definition.scramble().is_some() {
             require!(
                 !request.is_segment,
-                "scrambled codes are not consecutive, so they have no segments: use IDGEN.NEXT with COUNT"
+                "scrambled codes are not consecutive, so they have no segments. Use IDGEN.NEXT with COUNT"
             );
             require!(
                 self.ids <= MAX_SCRAMBLED_IDS,
@@ -223,7 +227,8 @@ impl Grant {
         let capacity = limits.capacity;
         require!(
             !request.is_segment || self.ids <= capacity,
-            "a segment of a SNOWFLAKE must fit in one tick, which has {capacity} IDs"
+            "a segment of a SNOWFLAKE must fit in one tick, which has {capacity} IDs. Ask for a smaller segment, or \
+             use IDGEN.NEXT with COUNT"
         );
         if self.time_ms >= snowflake.tick_start_ms(cursor.period + 1) {
             let spread = cursor.count & (SPREAD.min(capacity) - 1);
@@ -251,7 +256,7 @@ impl Grant {
         Ok(())
     }
 
-    /// ID `index` of this grant as a number; for a formatted generator, its `{seq}`.
+    /// ID `index` of this grant as a number. For a generator with a FORMAT, that is the value of `{seq}`.
     #[inline(always)]
     pub fn number(&self, definition: &Definition, index: u64) -> u64 {
         let count = self.start.count + index;
@@ -315,7 +320,7 @@ impl Grant {
 }
 
 impl Definition {
-    /// The number that a counter continues after at `position`; `None` for any other generator.
+    /// The number that a counter continues after at `position`. `None` if the generator is not a counter.
     #[inline(always)]
     pub fn last_number(&self, position: Position) -> Option<i64> {
         match self.kind() {
@@ -330,7 +335,8 @@ impl Definition {
     pub fn check_is_counter(&self) -> Result<()> {
         require!(
             self.is_counter(),
-            "INCR and GET serve only a plain SEQUENCE with an INCREMENT of 1, and this generator is {self}: use IDGEN.NEXT"
+            "INCR and GET accept only a plain SEQUENCE with an INCREMENT of 1, but this generator is {self}. Use \
+             IDGEN.NEXT"
         );
         Ok(())
     }
@@ -341,13 +347,14 @@ impl Definition {
             (Node::Server(node) | Node::Given(node), Some(max)) if node <= max => Ok(node),
             (Node::Server(_) | Node::Given(0), None) => Ok(0),
             (Node::Given(node), None) => Err(invalid!(
-                "NODE {node} does not fit: this generator's IDs have no node field"
+                "NODE {node} does not fit, because this generator's IDs have no node field. Leave NODE out"
             )),
             (Node::Given(node), Some(max)) => Err(invalid!(
                 "NODE {node} does not fit this generator's node field, which holds 0 to {max}"
             )),
             (Node::Server(node), Some(max)) => Err(invalid!(
-                "idgen.node-id {node} does not fit this generator's node field, which holds 0 to {max}"
+                "idgen.node-id {node} does not fit this generator's node field, which holds 0 to {max}. Give this \
+                 server a lower node-id, or give NODE in the call"
             )),
         }
     }
@@ -357,14 +364,14 @@ impl Definition {
         let limits = self.limits();
         let capacity = limits.capacity;
         let outlook = match limits.reset.and(limits.lifetime) {
-            Some(_) if wanted > capacity => "no period has room for so many".to_owned(),
+            Some(_) if wanted > capacity => "Ask for fewer IDs, because no period has room for so many".to_owned(),
             Some(lifetime) if end_ms < lifetime.end_ms => {
-                format!("it has room again at {}", self.zone().rfc3339(end_ms))
+                format!("It has room again at {}", self.zone().rfc3339(end_ms))
             }
-            _ => "it will never have more".to_owned(),
+            _ => "It will never have more, unless you can widen it with IDGEN.ALTER. See docs/errors.md".to_owned(),
         };
         Cause::Exhausted.error(format!(
-            "the generator has {} of its {capacity} IDs left and the call needs {wanted}; {outlook}",
+            "the generator has {} of its {capacity} IDs left, and the call needs {wanted}. {outlook}",
             capacity.saturating_sub(used)
         ))
     }
@@ -375,13 +382,14 @@ impl Definition {
         let zone = self.zone();
         if now_ms < lifetime.start_ms {
             return Cause::Clock.error(format!(
-                "the server's clock ({}) is before this generator's EPOCH ({}): check the clock, or wait",
+                "the server's clock ({}) is before this generator's EPOCH ({}). Correct the clock, or wait until that \
+                 time",
                 zone.rfc3339(now_ms),
                 zone.rfc3339(lifetime.start_ms)
             ));
         }
         Cause::Exhausted.error(format!(
-            "the generator's time field ends at {}; it will never have more",
+            "the generator's time field ends at {}, so it will never have more IDs. See EXHAUSTED in docs/errors.md",
             zone.rfc3339(lifetime.end_ms)
         ))
     }

@@ -18,13 +18,15 @@ use crate::stored::state::{State, Tuning};
 pub struct Wanted {
     pub definition: Arc<Definition>,
     pub tuning: TuningChange,
-    /// Why it cannot be meant. A name that already has it keeps working.
+    /// Why the definition looks like a mistake. It is refused for a new generator, but a generator that already has it
+    /// keeps working.
     pub objection: Option<Error>,
 }
 
-/// The tuning that a command names. What it leaves out stays as it is.
+/// The RESERVE and RETAIN options of a command. An option that is `None` stays as it is.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct TuningChange {
+    /// `Some(None)` is RESERVE AUTO.
     pub reserve: Option<Option<u32>>,
     pub retain_days: Option<u16>,
 }
@@ -41,27 +43,20 @@ pub struct OperationInputs {
     pub key: KeyState,
     pub clock: Clock,
     pub auto_create: bool,
-    /// For a generator that this call creates.
+    /// The incarnation for a generator that this call creates.
     pub incarnation: Incarnation,
 }
 
 impl OperationInputs {
-    /// For a number that this call remembers. REPAIR drops the generator's incarnation, and must keep this one.
+    /// The incarnation for a number that this call remembers. It has to differ from the generator's, because REPAIR
+    /// drops the generator's incarnation and must keep the remembered number.
     pub fn remembered_incarnation(&self) -> Incarnation {
         Incarnation(!self.incarnation.0)
     }
 }
 
-/// For a call on a name that has no generator.
-pub fn create_default(
-    draft: &mut Generator,
-    is_segment: bool,
-    now: &OperationInputs,
-) -> Result<()> {
-    if is_segment || matches!(now.key, KeyState::Listed(_)) {
-        return create_counter(draft, now.incarnation);
-    }
-    create_plain(draft, Kind::Timestamp(Timestamp::DEFAULT), now.incarnation)
+pub fn create_timestamp(draft: &mut Generator, incarnation: Incarnation) -> Result<()> {
+    create_plain(draft, Kind::Timestamp(Timestamp::DEFAULT), incarnation)
 }
 
 pub fn create_counter(draft: &mut Generator, incarnation: Incarnation) -> Result<()> {
@@ -74,7 +69,8 @@ fn create_plain(draft: &mut Generator, kind: Kind, incarnation: Incarnation) -> 
     Ok(())
 }
 
-pub fn create(draft: &mut Generator, wanted: &Wanted, now: &OperationInputs) -> Result<()> {
+/// Creates the generator, or checks that the existing generator has or once had the wanted definition.
+pub fn create(draft: &mut Generator, wanted: &Wanted, inputs: &OperationInputs) -> Result<()> {
     if draft.record().is_live() {
         let known = &draft.record().sole()?.definition;
         require!(
@@ -84,25 +80,26 @@ pub fn create(draft: &mut Generator, wanted: &Wanted, now: &OperationInputs) -> 
             known.advice_to_become(&wanted.definition)
         );
     } else {
-        draft.replace(Some(wanted.new_state(now)?));
+        draft.replace(Some(wanted.new_state(inputs)?));
     }
     Ok(())
 }
 
 impl Wanted {
-    fn new_state(&self, now: &OperationInputs) -> Result<State> {
+    fn new_state(&self, inputs: &OperationInputs) -> Result<State> {
         match &self.objection {
             Some(objection) => Err(objection.clone()),
-            None => Ok(State::new(self.definition.clone(), now.incarnation)),
+            None => Ok(State::new(self.definition.clone(), inputs.incarnation)),
         }
     }
 }
 
+/// Says whether the tuning has changed.
 pub fn tune(draft: &mut Generator, change: TuningChange) -> Result<bool> {
     let state = draft.record().sole()?;
     require!(
         change.reserve.is_none() || !matches!(state.definition.kind(), Kind::Snowflake(_)),
-        "RESERVE does not apply to a SNOWFLAKE, which reserves time: leave it out"
+        "RESERVE does not apply to a SNOWFLAKE, which reserves time and not a number of IDs. Leave RESERVE out"
     );
     let mut tuning = Tuning {
         reserve: change.reserve.unwrap_or(state.tuning.reserve),
@@ -120,13 +117,15 @@ pub fn tune(draft: &mut Generator, change: TuningChange) -> Result<bool> {
     Ok(true)
 }
 
+/// Says whether the generator has moved.
 pub fn advance(draft: &mut Generator, target: &AdvanceTo, clock: Clock) -> Result<bool> {
     let state = draft.record().sole()?;
     let past = match target {
         AdvanceTo::Id(id) => {
             require!(
                 state.definition.scramble().is_none(),
-                "one typing error in a scrambled code would use up the generator, so ADVANCE takes none: give SEQ n or BY n"
+                "IDGEN.ADVANCE does not take a scrambled code, because one typing error in the code could use up the \
+                 generator. Instead, give SEQ n or BY n"
             );
             let parts =
                 state
@@ -146,6 +145,7 @@ pub fn advance(draft: &mut Generator, target: &AdvanceTo, clock: Clock) -> Resul
     draft.advance(&past)
 }
 
+/// Says whether the definition has changed.
 pub fn alter(draft: &mut Generator, change: &Change, clock: Clock) -> Result<bool> {
     let state = draft.record().sole()?;
     let Some(altered) = state.definition.altered(change)? else {
@@ -154,13 +154,15 @@ pub fn alter(draft: &mut Generator, change: &Change, clock: Clock) -> Result<boo
     if let Some(format) = altered.template().filter(|_| change.format.is_some()) {
         check_template_is_meant(format)?;
     }
+    // If a new period has begun since the last ID, the count starts again, so the old count need not fit the new limit.
     let is_present = |period: i32| i64::from(period) == draft.position().period;
     let is_counting = state
         .present_period(clock)
         .is_none_or(|period| is_present(period.number()));
     require!(
         !is_counting || draft.position().count <= altered.limits().capacity,
-        "the generator has used {} IDs, and this MAX or width allows only {}",
+        "the generator has used {} IDs already, but the new MAX or width allows only {}. Choose a higher MAX or a \
+         wider field",
         draft.position().count,
         altered.limits().capacity
     );
@@ -168,14 +170,16 @@ pub fn alter(draft: &mut Generator, change: &Change, clock: Clock) -> Result<boo
     Ok(true)
 }
 
+/// Replaces a stuck generator with a new incarnation that goes on after the ID `after`. A generator that is not stuck
+/// is only advanced.
 pub fn repair(
     draft: &mut Generator,
     after: &[u8],
     wanted: &Wanted,
-    now: &OperationInputs,
+    inputs: &OperationInputs,
 ) -> Result<Option<KeyEvent>> {
     let states = &draft.record().states;
-    let now_ms = now.clock.now_ms;
+    let now_ms = inputs.clock.now_ms;
     let first = states.first().ok_or_else(Record::unknown_name)?;
     let kept = states
         .iter()
@@ -186,36 +190,40 @@ pub fn repair(
     if wanted.definition.scramble().is_some() {
         check_was_reserved(kept, &id)?;
     }
-    // A repeat finds the generator where `after` has put it, which may itself be ahead.
+    // The ID `after` may itself be ahead of the clock. If the client sends the same REPAIR again, the generator is then
+    // ahead too, and must not count as stuck. So the lead is measured from that ID's time.
     let asked_ms = id.time_ms.filter(|_| kept.is_some()).unwrap_or(0);
     let latest_ms = now_ms.max(asked_ms) + MAX_LEAD_MS;
     let is_stuck = states.len() > 1 || draft.reached_ms() > latest_ms;
     require!(
         is_stuck || kept.is_some(),
-        "the generator is not stuck, and has another definition: {}. {}",
+        "the generator is not stuck, so IDGEN.REPAIR does not replace it, and it has another definition: {}. {}",
         first.definition.differences(&wanted.definition),
         first.definition.advice_to_become(&wanted.definition)
     );
     if is_stuck {
         let successor = match kept {
             Some(kept) => {
-                let mut successor = brought_back(&above_its_rivals(kept, states), latest_ms, now);
-                // Another primary may still be issuing from the period that it has jumped out of.
+                let mut successor =
+                    without_future(&above_conflicting_alters(kept, states), latest_ms, inputs);
+                // Suppose that one primary's clock has jumped, and has taken the generator into a future period.
+                // Another primary may still be issuing from a range in the present period, so the successor has to
+                // start above that range.
                 if let (Some((high_water, span)), 1) = (draft.earlier_high_water(), states.len()) {
-                    let earlier = brought_back(
+                    let earlier = without_future(
                         &State {
                             high_water,
                             span,
                             ..kept.clone()
                         },
                         latest_ms,
-                        now,
+                        inputs,
                     );
                     successor.raise_high_water(earlier.high_water, earlier.span);
                 }
                 successor
             }
-            None => wanted.new_state(now)?,
+            None => wanted.new_state(inputs)?,
         };
         draft.replace(Some(successor));
     }
@@ -227,25 +235,27 @@ pub fn repair(
     Ok(has_advanced.then_some(KeyEvent::Advance))
 }
 
-/// `kept`, past what other ALTERs of its first definition have reserved of the same positions.
-fn above_its_rivals(kept: &State, states: &[State]) -> State {
+/// `kept`, raised past the conflicting `states` that were altered from the same first definition. They have counted
+/// through the same positions, so their IDs could equal later IDs of `kept`.
+fn above_conflicting_alters(kept: &State, states: &[State]) -> State {
     let mut raised = kept.clone();
-    let is_rival =
+    let has_same_origin =
         |state: &&State| state.definition.history().last() == kept.definition.history().last();
-    for rival in states.iter().filter(is_rival) {
-        raised.raise_high_water(rival.high_water, rival.span);
-        raised.floor_ms = raised.floor_ms.max(rival.floor_ms);
+    for other in states.iter().filter(has_same_origin) {
+        raised.raise_high_water(other.high_water, other.span);
+        raised.floor_ms = raised.floor_ms.max(other.floor_ms);
     }
     raised.high_water.count = raised.high_water.count.min(kept.max_count());
     raised
 }
 
-/// `stuck` as a new generator, without what lies after `latest_ms`. The rest of its high-water mark stands.
-fn brought_back(stuck: &State, latest_ms: i64, now: &OperationInputs) -> State {
+/// `stuck` as a new incarnation. It keeps its high-water mark and its time floor, except where they lie after
+/// `latest_ms`.
+fn without_future(stuck: &State, latest_ms: i64, inputs: &OperationInputs) -> State {
     let mut state = State {
         tuning: stuck.tuning,
         counts: stuck.counts.clone(),
-        ..State::new(stuck.definition.clone(), now.incarnation)
+        ..State::new(stuck.definition.clone(), inputs.incarnation)
     };
     let period_start_ms = match stuck.definition.kind() {
         Kind::Snowflake(snowflake) => snowflake.tick_start_ms(stuck.high_water.period),
@@ -260,13 +270,15 @@ fn brought_back(stuck: &State, latest_ms: i64, now: &OperationInputs) -> State {
     state
 }
 
+/// A mistyped scrambled code decodes to a random position, and advancing to that position could use up the generator.
 fn check_was_reserved(state: Option<&State>, id: &Parts) -> Result<()> {
     let is_reserved = |state: &State| {
         AdvanceTarget::id(state, id).is_ok_and(|past| past.position <= state.high_water)
     };
     require!(
         state.is_some_and(is_reserved),
-        "this scrambled code was never reserved here, and a typing error in it would use up the generator: check it"
+        "this generator has never reserved this scrambled code. Check the code and the definition, because one typing \
+         error could use up the generator"
     );
     Ok(())
 }

@@ -1,4 +1,4 @@
-//! What a call asks of a generator. It is tried on a draft, so a refusal changes nothing.
+//! What a call asks of a generator. An operation is tried on a draft, so a refusal changes nothing.
 
 mod changes;
 mod rewind;
@@ -10,23 +10,26 @@ use super::key::{KeyEvent, KeyState};
 use crate::id::alter::Change;
 use crate::id::definition::Kind;
 use crate::id::error::{Cause, Error, Result, invalid, require};
-use changes::{advance, alter, create, create_default, repair, tune};
+use changes::{advance, alter, create, create_timestamp, repair, tune};
 use rewind::rewind;
 
 #[derive(Clone, Debug)]
 pub enum Operation {
-    /// NEXT, SEGMENT or INCR. Here it only creates or adopts, and its IDs are planned after that.
+    /// NEXT, SEGMENT or INCR. [`Operation::apply`] only creates the generator or adopts a counter. The caller plans the
+    /// IDs afterwards.
     Issue(Request),
-    /// Before a reading command: makes sure that the generator, if there is one, is as the ledger has it.
+    /// Precedes a command that only reads. Brings the generator, if there is one, up to date with the ledger.
     Read,
-    /// Before the server's own SET: wins the numbers up to this one, if the name has a counter. It takes none.
+    /// Precedes Redis's own SET on a listed key. If the key is a protected counter, this reserves the numbers up to the
+    /// given number. The SET then takes them.
     Reach(i64),
-    /// Before the server's own increment: creates or adopts as INCR does, and wins so many numbers. It takes none.
+    /// Precedes Redis's own increment of a listed key. Creates the generator or adopts the string as INCR does, and
+    /// reserves so many numbers. The increment then takes them.
     Reserve(u64),
     Create {
         wanted: Wanted,
         adopts: bool,
-        /// For AS, which issues in the same step.
+        /// The request of a NEXT or SEGMENT with AS, which creates and issues in one step.
         then: Option<Request>,
     },
     Advance(AdvanceTo),
@@ -45,13 +48,18 @@ pub enum Operation {
 }
 
 impl Operation {
-    /// Gives the event, if it has changed something that is announced.
-    pub fn apply(&self, draft: &mut Generator, now: &OperationInputs) -> Result<Option<KeyEvent>> {
-        let counter = self.counter_to_adopt(now.key)?;
+    /// Changes `draft`, and gives the keyspace notification to send for that change, if there is one.
+    pub fn apply(
+        &self,
+        draft: &mut Generator,
+        inputs: &OperationInputs,
+    ) -> Result<Option<KeyEvent>> {
+        let counter = self.counter_to_adopt(inputs.key)?;
         let was_live = draft.record().is_live();
         let remembered = draft.record().summary().remembered.filter(|_| !was_live);
-        let is_listed = matches!(now.key, KeyState::Listed(_));
-        // Any command goes on above a served string, but only ADOPT puts another kind in its place.
+        let is_listed = matches!(inputs.key, KeyState::Listed(_));
+        // Every command continues above the number in a listed key. But only CREATE with ADOPT may replace that string
+        // with a generator that is not a counter.
         let needs_counter =
             is_listed && counter.is_some() && !matches!(self, Self::Create { adopts: true, .. });
         let is_other_kind =
@@ -60,22 +68,32 @@ impl Operation {
             return Err(holds_a_string());
         }
         let created = |is_new: bool| is_new.then_some(KeyEvent::Create);
+        let adopt_counter = |draft: &mut Generator| match counter {
+            Some(counter) => adopt(draft, counter, inputs.key, inputs.clock),
+            None => Ok(()),
+        };
         let event = match self {
             Self::Read | Self::Reach(_) => None,
             Self::Issue(_) | Self::Reserve(_) => {
                 if !was_live {
                     require!(
-                        now.auto_create || self.is_incr(),
-                        "no such generator, and idgen.auto-create is off: define it with IDGEN.CREATE"
+                        inputs.auto_create || self.is_incr(),
+                        "no such generator, and idgen.auto-create is off. Check the key, or define the generator with \
+                         IDGEN.CREATE"
                     );
                     let is_segment = self.request().is_some_and(|request| request.is_segment);
-                    create_default(draft, is_segment, now)?;
+                    if is_segment || is_listed {
+                        create_counter(draft, inputs.incarnation)?;
+                    } else {
+                        create_timestamp(draft, inputs.incarnation)?;
+                    }
                 }
                 if self.is_incr() {
                     draft.record().sole()?.definition.check_is_counter()?;
                 }
-                // A served INCR sends the server's own event, and no other.
-                created(!(was_live || is_listed && self.is_incr()))
+                // INCR on a listed key sends only Redis's own notification, as it would without idgen.
+                let is_listed_incr = is_listed && self.is_incr();
+                created(!was_live && !is_listed_incr)
             }
             Self::Create {
                 wanted,
@@ -84,48 +102,50 @@ impl Operation {
             } => {
                 require!(
                     !adopts || counter.or(remembered).is_some() || was_live,
-                    "there is no counter to ADOPT under this name: check it, or CREATE without ADOPT and then IDGEN.ADVANCE"
+                    "there is no counter to ADOPT in this key. Check the key. If the counter is gone, send \
+                     IDGEN.CREATE without ADOPT, and then raise the generator with IDGEN.ADVANCE"
                 );
-                create(draft, wanted, now)?;
+                create(draft, wanted, inputs)?;
                 if !was_live || then.is_none() {
                     tune(draft, wanted.tuning)?;
                 }
-                created(!was_live || counter.is_some() && !is_listed)
+                let replaces_string = counter.is_some() && !is_listed;
+                created(!was_live || replaces_string)
             }
             Self::Advance(target) => {
                 if remembered.is_some() {
-                    create_counter(draft, now.incarnation)?;
+                    create_counter(draft, inputs.incarnation)?;
                 }
-                counter.map_or(Ok(()), |counter| adopt(draft, counter, now.key, now.clock))?;
-                advance(draft, target, now.clock)?.then_some(KeyEvent::Advance)
+                adopt_counter(draft)?;
+                advance(draft, target, inputs.clock)?.then_some(KeyEvent::Advance)
             }
             Self::CreateAndAdvance(wanted, target) => {
-                create(draft, wanted, now)?;
+                create(draft, wanted, inputs)?;
                 if !was_live {
                     tune(draft, wanted.tuning)?;
                 }
-                counter.map_or(Ok(()), |counter| adopt(draft, counter, now.key, now.clock))?;
-                let has_advanced = advance(draft, target, now.clock)?;
+                adopt_counter(draft)?;
+                let has_advanced = advance(draft, target, inputs.clock)?;
                 created(!was_live).or(has_advanced.then_some(KeyEvent::Advance))
             }
             Self::Rewind { from, to } => {
                 // The mistaken number may be only in the key's string so far, or only remembered.
                 let mut rewound = draft.clone();
                 if remembered.is_some() || !was_live && counter.is_some() {
-                    create_counter(&mut rewound, now.remembered_incarnation())?;
+                    create_counter(&mut rewound, inputs.remembered_incarnation())?;
                 }
-                counter.map_or(Ok(()), |counter| {
-                    adopt(&mut rewound, counter, now.key, now.clock)
-                })?;
-                return Ok(rewind(&mut rewound, from, to, now)?.then(|| {
+                adopt_counter(&mut rewound)?;
+                return Ok(rewind(&mut rewound, from, to, inputs)?.then(|| {
                     *draft = rewound;
                     KeyEvent::Rewind
                 }));
             }
-            Self::Alter(change, tuning) => (alter(draft, change, now.clock)?
-                | tune(draft, *tuning)?)
-            .then_some(KeyEvent::Alter),
-            Self::Repair { after, wanted } => repair(draft, after, wanted, now)?,
+            Self::Alter(change, tuning) => {
+                let is_altered = alter(draft, change, inputs.clock)?;
+                let is_tuned = tune(draft, *tuning)?;
+                (is_altered || is_tuned).then_some(KeyEvent::Alter)
+            }
+            Self::Repair { after, wanted } => repair(draft, after, wanted, inputs)?,
             Self::Drop => draft.record().is_in_use().then(|| {
                 draft.replace(None);
                 KeyEvent::Drop
@@ -138,18 +158,19 @@ impl Operation {
             return Ok(event);
         }
         if let Some(counter) = counter {
-            adopt(draft, counter, now.key, now.clock)?;
+            adopt(draft, counter, inputs.key, inputs.clock)?;
             if is_listed && !was_live {
-                draft.remember(counter, now.remembered_incarnation());
+                draft.remember(counter, inputs.remembered_incarnation());
             }
         }
         if let Some(remembered) = remembered {
-            self.start_above_remembered(draft, remembered, now.clock)?;
+            self.start_above_remembered(draft, remembered, inputs.clock)?;
         }
         Ok(event)
     }
 
-    /// For a new generator. The IDs of a TIMESTAMP or a SNOWFLAKE do not count on from a number, unless ADOPT says so.
+    /// Starts a new generator above the remembered `number` of its key. That applies to a TIMESTAMP or a SNOWFLAKE only
+    /// with ADOPT, because their IDs do not continue a counter's numbers.
     fn start_above_remembered(
         &self,
         draft: &mut Generator,
@@ -162,8 +183,9 @@ impl Operation {
         }
         go_on_above(draft, number, clock).map_err(|error| {
             invalid!(
-                "this key has held {number}, so its generator has to start above that: {error}. If that number was \
-                 never an ID, send IDGEN.DROP first. IDs up to that number can then repeat"
+                "this key has held {number}, so its generator has to start above that number, but it cannot: {error}. \
+                 If that number was never an ID, send IDGEN.DROP for the key first. IDs up to that number can then \
+                 repeat"
             )
         })
     }
@@ -187,17 +209,17 @@ impl Operation {
         )
     }
 
-    /// Whether it needs IDs that this process has won, as opposed to a change of the record.
+    /// Whether the operation needs IDs that this process has reserved, as opposed to a change of the record.
     pub fn needs_range(&self) -> bool {
         self.request().is_some() || self.precedes_write()
     }
 
-    /// Whether the server's own command follows it, and takes the numbers.
+    /// Whether Redis's own command follows the operation, and takes the numbers.
     pub fn precedes_write(&self) -> bool {
         matches!(self, Self::Reach(_) | Self::Reserve(_))
     }
 
-    /// Whether it has nothing to do, if the ledger knows no more than `known`.
+    /// Whether the operation has nothing to do, provided that the ledger knows no more than `known`.
     pub fn is_noop_for(&self, known: &Generator) -> bool {
         match *self {
             Self::Read => true,
@@ -206,7 +228,7 @@ impl Operation {
         }
     }
 
-    /// The IDs that have to be won, given the `draft` that it has been applied to.
+    /// The IDs that have to be reserved. The operation has been applied to `draft` already.
     pub fn needed(&self, draft: &Generator) -> Option<Request> {
         match *self {
             Self::Reserve(ids) => Some(Request::counter(ids)),
@@ -215,7 +237,8 @@ impl Operation {
         }
     }
 
-    /// The number that it takes from a client, and not from the ledger.
+    /// The number that a client has chosen for the counter, by SET or by leaving it in the string that is being
+    /// adopted.
     pub fn imposed_number(&self, key: KeyState) -> Option<i64> {
         match *self {
             Self::Reach(number) => Some(number),
@@ -223,7 +246,8 @@ impl Operation {
         }
     }
 
-    /// The value of an INCR key that this operation takes over. Any other string is an error.
+    /// The number in the key's string, if this operation continues above it. Fails for a string that the operation may
+    /// not take over.
     pub fn counter_to_adopt(&self, key: KeyState) -> Result<Option<i64>> {
         let value = match key {
             KeyState::String(_) if matches!(self, Self::Drop) => return Ok(None),
@@ -234,7 +258,9 @@ impl Operation {
         let refusal = match self {
             _ if self.is_incr() => not_an_integer(),
             Self::Create { adopts: true, .. } => {
-                invalid!("ADOPT needs a key that holds an integer, as INCR leaves it")
+                invalid!(
+                    "ADOPT needs a key that holds an integer, such as an INCR counter, but this key holds other text"
+                )
             }
             _ => return Err(holds_a_string()),
         };
@@ -242,18 +268,19 @@ impl Operation {
     }
 }
 
-/// In the server's own words for INCR.
+/// Redis's own error for INCR, word for word.
 pub fn not_an_integer() -> Error {
     invalid!("value is not an integer or out of range")
 }
 
 pub fn holds_a_string() -> Error {
     Cause::WrongType.error(
-        "the key holds a string; to take over an INCR counter, use IDGEN.CREATE key SEQUENCE ADOPT",
+        "the key holds a string, and not a generator. To take over an INCR counter, use IDGEN.CREATE key SEQUENCE \
+         ADOPT",
     )
 }
 
-/// Goes on above `counter`, which is the number in the string of `key`.
+/// Raises the generator above `counter`, which is the number in the key's string.
 pub fn adopt(draft: &mut Generator, counter: i64, key: KeyState, clock: Clock) -> Result<()> {
     go_on_above(draft, counter, clock)?;
     draft.note_string(counter);
