@@ -6,6 +6,9 @@ use crate::ffi::Arg;
 use crate::id::alphabet::parse_number;
 use crate::id::error::{Result, invalid, quoted, require};
 
+/// Far above what any template gives.
+const MAX_ID_BYTES: usize = 1024;
+
 /// An argument. The parsers take any kind, so that they can be tested without a server.
 pub trait Word {
     fn word(&self) -> &[u8];
@@ -94,4 +97,13 @@ pub fn number(what: &str, digits: &[u8], range: RangeInclusive<u64>) -> Result<u
             quoted(digits)
         )
     })
+}
+
+pub fn id_text(id: &[u8]) -> Result<Vec<u8>> {
+    require!(
+        id.len() <= MAX_ID_BYTES,
+        "{} is not an ID: it is too long",
+        quoted(id)
+    );
+    Ok(id.to_vec())
 }

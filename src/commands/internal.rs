@@ -1,9 +1,9 @@
 //! The commands that servers write to their replicas and their AOF.
 
-use super::{Effect, ModuleCommand};
+use super::command::ModuleCommand;
 use crate::engine::Arrivals;
 use crate::ffi::{Arg, Argument, Ctx, KeyUse, Spec};
-use crate::host::{Host, SYNC_COMMAND};
+use crate::host::{Effect, Host, SYNC_COMMAND};
 use crate::id::error::Result;
 use crate::stored::name::Name;
 

@@ -5,14 +5,13 @@ use std::sync::LazyLock;
 
 use foldhash::quality::RandomState;
 
-use super::args::{OptionParser, number};
+use super::args::{OptionParser, id_text, number};
+use super::command::ModuleCommand;
 use super::definition::{AS, parse_definition};
-use super::manage::{hide_secret, id_text};
-use super::{Effect, ModuleCommand};
+use super::secrets::hide_secret;
 use crate::engine::{AdvanceTo, Form, Interest, Node, Operation, Request};
 use crate::ffi::{Arg, Argument, Ctx, KeyUse, Spec};
-use crate::host::replies::{ReplyShape, Style};
-use crate::host::{Host, calls, wall_ms};
+use crate::host::{Effect, Host, ReplyShape, Style, calls, wall_ms};
 use crate::id::definition::MAX_EXACT;
 use crate::id::error::Result;
 

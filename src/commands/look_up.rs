@@ -1,9 +1,9 @@
 //! IDGEN.DECODE and IDGEN.BOUNDS: from an ID to its time, and from times to IDs.
 
-use super::{Effect, ModuleCommand};
+use super::command::ModuleCommand;
 use crate::engine::Interest;
 use crate::ffi::{Arg, Argument, Ctx, KeyUse, Reply, Spec};
-use crate::host::{Host, wall_ms};
+use crate::host::{Effect, Host, wall_ms};
 use crate::id::error::Result;
 use crate::id::time_input::{check_is_not_compact, parse_time};
 

@@ -1,19 +1,17 @@
 //! IDGEN.CREATE, ALTER, ADVANCE, REWIND, REPAIR, DROP and RESUME.
 
-use super::args::{OptionParser, keyword, number};
+use super::args::{OptionParser, id_text, keyword, number};
+use super::command::ModuleCommand;
 use super::definition::{
     ALPHABET, AS, CHARACTERS, FORMAT, KIND, MAX, RESERVE, RETAIN, TZ, parse_change,
-    parse_definition, secret_indexes,
+    parse_definition,
 };
-use super::{Effect, ModuleCommand};
+use super::secrets::hide_secret;
 use crate::engine::{AdvanceTo, Operation};
 use crate::ffi::{Arg, Argument as A, Ctx, KeyUse, Spec};
-use crate::host::{Host, calls, wall_ms};
+use crate::host::{Effect, Host, calls, wall_ms};
 use crate::id::MAX_ID;
-use crate::id::error::{Result, invalid, quoted, require};
-
-/// Far above what any template gives.
-const MAX_ID_BYTES: usize = 1024;
+use crate::id::error::{Result, invalid, require};
 
 pub struct Create;
 
@@ -238,25 +236,8 @@ impl ModuleCommand for ResumeCommand {
         while options.next_name()?.is_some() {
             skip = options.number(0..=MAX_ID)?;
         }
-        let (engine, mut driver) = host.in_context(ctx);
-        if let Some(answer) = engine.resume(skip, ctx.can_block(), &mut driver) {
-            answer?;
-            ctx.reply_ok();
-        }
-        Ok(())
+        calls::manage_server(host, ctx, |engine, driver| {
+            engine.resume(skip, ctx.can_block(), driver)
+        })
     }
-}
-
-pub fn hide_secret(ctx: Ctx, args: &[Arg]) {
-    // The command's name and the key come before the options.
-    secret_indexes(&args[1..]).for_each(|index| ctx.redact(index + 2));
-}
-
-pub fn id_text(id: &[u8]) -> Result<Vec<u8>> {
-    require!(
-        id.len() <= MAX_ID_BYTES,
-        "{} is not an ID: it is too long",
-        quoted(id)
-    );
-    Ok(id.to_vec())
 }

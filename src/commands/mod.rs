@@ -1,6 +1,7 @@
 //! The commands. Each is declared once, beside a handler that parses, calls and replies.
 
 pub mod args;
+mod command;
 pub mod definition;
 mod internal;
 mod issue;
@@ -8,26 +9,18 @@ mod look_up;
 mod manage;
 mod recover;
 mod scan;
+mod secrets;
 mod status;
 
 use std::marker::PhantomData;
 
-use crate::engine::{Answer, Interest, Operation};
+use crate::engine::{Answer, Operation};
 use crate::ffi::{self, Arg, Ctx, NewName, Setup, Spec};
-use crate::host::permissions::Effect;
-use crate::host::replies::Delivery;
-use crate::host::{Host, calls, counters, run_command};
+use crate::host::calls::{self, run_command};
+use crate::host::{Delivery, Host, Wait, counters};
 use crate::id::error::Result;
-
-trait ModuleCommand {
-    const SPEC: Spec;
-    const EFFECT: Effect;
-    /// For a command that only reads a generator: what it wants to know.
-    const INTEREST: Option<Interest> = None;
-
-    /// Replies, holds the reply, or returns an error. `args` follow the name and fit the arity.
-    fn run(host: &mut Host, ctx: Ctx, args: &[Arg]) -> Result<()>;
-}
+use command::ModuleCommand;
+use secrets::hide_secret;
 
 struct Hosted<C>(PhantomData<C>);
 
@@ -44,11 +37,9 @@ impl<C: ModuleCommand> ffi::Command for Hosted<C> {
                 && let (engine, mut driver, name) = host.at_key(ctx, words[1])
                 && engine.views(&mut driver).must_look_up(&name, interest)
             {
-                manage::hide_secret(ctx, &words[1..]);
-                let delivery = ctx
-                    .can_block()
-                    .then_some(Delivery::By(Self::run_after_look_up));
-                match calls::call(host, ctx, words[1], Operation::Read, delivery) {
+                hide_secret(ctx, &words[1..]);
+                let wait = Wait::for_client(ctx, Delivery::Continue(Self::run_after_look_up));
+                match calls::call(host, ctx, words[1], Operation::Read, wait) {
                     Some(answer) => check_look_up(host, ctx, words[1], answer)?,
                     None => return Ok(()),
                 }

@@ -1,9 +1,9 @@
 //! IDGEN.RECORDS and IDGEN.RECOVER, by which `idgen-cli recover` copies a former primary's ledger.
 
 use super::args::{OptionParser, number};
-use super::{Effect, ModuleCommand};
+use super::command::ModuleCommand;
 use crate::ffi::{Arg, Argument, Ctx, KeyUse, Reply, Spec};
-use crate::host::Host;
+use crate::host::{Effect, Host, calls};
 use crate::id::error::{Result, invalid};
 use crate::stored::Stored;
 use crate::stored::recovery::RecordPage;
@@ -61,16 +61,13 @@ impl ModuleCommand for Recover {
         let page = RecordPage::decode(args[0].bytes()).ok_or_else(|| {
             invalid!("the page of records is damaged, or comes from another version of idgen. Run the same version on both servers")
         })?;
-        let (engine, mut driver) = host.in_context(ctx);
         if only_checks {
-            engine.check_recovery(&page)?;
-        } else {
-            match engine.recover(&page, ctx.can_block(), &mut driver) {
-                Some(answer) => _ = answer?,
-                None => return Ok(()),
-            }
+            host.engine.check_recovery(&page)?;
+            ctx.reply_ok();
+            return Ok(());
         }
-        ctx.reply_ok();
-        Ok(())
+        calls::manage_server(host, ctx, |engine, driver| {
+            engine.recover(&page, ctx.can_block(), driver)
+        })
     }
 }

@@ -1,11 +1,11 @@
 //! IDGEN.SCAN.
 
 use super::args::{OptionParser, keyword, number};
-use super::{Effect, ModuleCommand};
+use super::command::ModuleCommand;
 use crate::engine::Trouble;
 use crate::engine::glob::{self, MAX_PATTERN_BYTES};
 use crate::ffi::{Arg, Argument, Ctx, KeyUse, Reply, Spec};
-use crate::host::Host;
+use crate::host::{Effect, Host};
 use crate::id::error::{Result, require};
 
 const DEFAULT_COUNT: u64 = 100;

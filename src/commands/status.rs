@@ -1,9 +1,9 @@
 //! IDGEN.INFO and IDGEN.COUNT, on a generator; and IDGEN.DOCTOR, on the server.
 
-use super::{Effect, ModuleCommand};
+use super::command::ModuleCommand;
 use crate::engine::Interest;
 use crate::ffi::{Arg, Argument, Ctx, KeyUse, Reply, Spec};
-use crate::host::{Host, doctor};
+use crate::host::{Effect, Host, doctor};
 use crate::id::MAX_ID;
 use crate::id::definition::Kind;
 use crate::id::error::{Result, invalid, require};

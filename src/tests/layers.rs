@@ -1,4 +1,4 @@
-//! Imports run downward, also inside the engine, and the lower layers stay free of the outside world.
+//! Imports run downward, also inside a layer, and the lower layers stay free of the outside world.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -211,11 +211,19 @@ fn circles(sources: &BTreeMap<PathBuf, String>) -> Vec<String> {
 }
 
 #[test]
-fn no_import_in_the_engine_runs_in_a_circle() {
-    let sources = sources("src/engine");
-    let between_folders = imports_between_parts(Path::new("engine"), &sources);
-    assert!(between_folders["issue"].contains(&"catalog".into()));
-    assert_eq!(circles(&sources), [""; 0]);
+fn no_import_runs_in_a_circle() {
+    // One known import of each layer shows that the test has understood that layer's files.
+    for (layer, part, imported) in [
+        ("commands", "issue", "args"),
+        ("host", "calls", "state"),
+        ("engine", "issue", "catalog"),
+        ("id", "definition", "limits"),
+    ] {
+        let sources = sources(&format!("src/{layer}"));
+        let between_parts = imports_between_parts(Path::new(layer), &sources);
+        assert!(between_parts[part].contains(&imported.into()), "{layer}");
+        assert_eq!(circles(&sources), [""; 0]);
+    }
 }
 
 #[test]
@@ -271,7 +279,6 @@ fn no_two_types_share_a_name() {
     // Each stored format has frozen copies of the live types. `no_connection.rs` takes the place of `connection` in a
     // build with no database drivers, so it has to use the same names.
     let exempt = [
-        "id/",
         "tests/",
         "stored/format",
         "ledger/database/no_connection.rs",

@@ -8,7 +8,8 @@ use super::notes::FilterNotes;
 use super::verbs::{VERBS, Verb, VerbKind};
 use crate::engine::LogLimit;
 use crate::ffi::{self, Ctx, Filter, Filtered, Lock, Locked, NewName, Registration, ServerHook};
-use crate::host::{events, log_unavailable};
+use crate::host::state::log_unavailable;
+use crate::host::wake::wake;
 use crate::id::error::quoted;
 use crate::stored::persistent_state::ListedKeys;
 
@@ -114,7 +115,7 @@ impl FilterState {
             Notable::Multi => notes.note_multi(),
             Notable::Exec | Notable::Discard => {
                 if notes.note_end_of_transaction() {
-                    events::wake();
+                    wake();
                 }
             }
             Notable::Watch => {
@@ -144,7 +145,7 @@ impl FilterState {
             && (may_be_generator || self.keys.contains(key))
             && self.notes.note_write(key)
         {
-            events::wake();
+            wake();
         }
     }
 

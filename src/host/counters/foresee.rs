@@ -10,6 +10,7 @@ use super::filter;
 use super::verbs::VerbKind;
 use crate::engine::{KeyContent, Write, WriteKind};
 use crate::ffi::{self, Arg, Ctx, parse_integer};
+use crate::host::server::dialect::Dialect;
 
 /// The options of one group exclude each other.
 const EXPIRY: &[&str] = &["EX", "PX", "EXAT", "PXAT", "KEEPTTL", "PERSIST"];
@@ -27,67 +28,55 @@ const OF_INCREX: &[&[&str]] = &[
 ];
 const WITH_NO_VALUE: [&str; 7] = ["KEEPTTL", "PERSIST", "NX", "XX", "GET", "SATURATE", "ENX"];
 
-/// The words in the server's own docs of SET and INCREX, whose options differ between servers.
-#[derive(Default)]
-pub struct Dialect {
-    set: Vec<Vec<u8>>,
-    increx: Vec<Vec<u8>>,
+/// `None` if the command fails, or writes no whole number.
+pub fn foresee(
+    dialect: &Dialect,
+    ctx: Ctx,
+    kind: VerbKind,
+    words: &[Arg],
+    before: KeyContent,
+) -> Option<Write> {
+    let integer = |index: usize| parse_integer(words[index].bytes());
+    let options = options_of(dialect, kind, words)?;
+    let number = match kind {
+        VerbKind::Get => return None,
+        VerbKind::Incr => before.number()?.checked_add(1)?,
+        VerbKind::IncrBy => before.number()?.checked_add(integer(2)?)?,
+        VerbKind::DecrBy => before.number()?.checked_add(integer(2)?.checked_neg()?)?,
+        VerbKind::IncrEx if !ctx.has_command(b"INCREX", 2) => return None,
+        VerbKind::IncrEx => options.increased(before.number()?)?,
+        VerbKind::Set | VerbKind::SetWith(_) => integer(2)?,
+        VerbKind::SetEx(_) => integer(3)?,
+    };
+    let is_allowed = |&(name, value): &(&str, &[u8])| allows(name, value, before);
+    options.0.iter().all(is_allowed).then(|| Write {
+        number,
+        kind: write_kind(ctx, kind, words[1], &options),
+        sets_expiry: options.expiry().is_some(),
+    })
 }
 
-impl Dialect {
-    pub fn of_server(ctx: Ctx) -> Self {
-        Self {
-            set: ctx.ask(c"COMMAND", [b"DOCS", b"SET"]),
-            increx: ctx.ask(c"COMMAND", [b"DOCS", b"INCREX"]),
-        }
-    }
+/// The command that gives a key the expiry of this SET, with its argument. `None` if the SET has no expiry.
+pub fn expiry<'a>(
+    dialect: &Dialect,
+    kind: VerbKind,
+    words: &[Arg<'a>],
+) -> Option<(&'static CStr, &'a [u8])> {
+    options_of(dialect, kind, words)?.expiry()
+}
 
-    /// `None` if the command fails, or writes no whole number.
-    pub fn foresee(
-        &self,
-        ctx: Ctx,
-        kind: VerbKind,
-        words: &[Arg],
-        before: KeyContent,
-    ) -> Option<Write> {
-        let integer = |index: usize| parse_integer(words[index].bytes());
-        let options = self.options(kind, words)?;
-        let number = match kind {
-            VerbKind::Get => return None,
-            VerbKind::Incr => before.number()?.checked_add(1)?,
-            VerbKind::IncrBy => before.number()?.checked_add(integer(2)?)?,
-            VerbKind::DecrBy => before.number()?.checked_add(integer(2)?.checked_neg()?)?,
-            VerbKind::IncrEx if !ctx.has_command(b"INCREX", 2) => return None,
-            VerbKind::IncrEx => options.increased(before.number()?)?,
-            VerbKind::Set | VerbKind::SetWith(_) => integer(2)?,
-            VerbKind::SetEx(_) => integer(3)?,
-        };
-        let is_allowed = |&(name, value): &(&str, &[u8])| allows(name, value, before);
-        options.0.iter().all(is_allowed).then(|| Write {
-            number,
-            kind: write_kind(ctx, kind, words[1], &options),
-            sets_expiry: options.expiry().is_some(),
-        })
-    }
-
-    /// The command that gives a key the expiry of this SET, with its argument. `None` if the SET has no expiry.
-    pub fn expiry<'a>(
-        &self,
-        kind: VerbKind,
-        words: &[Arg<'a>],
-    ) -> Option<(&'static CStr, &'a [u8])> {
-        self.options(kind, words)?.expiry()
-    }
-
-    /// `None` if the server would refuse them.
-    fn options<'a>(&self, kind: VerbKind, words: &[Arg<'a>]) -> Option<CommandOptions<'a>> {
-        match kind {
-            VerbKind::IncrEx => CommandOptions::read(&words[2..], OF_INCREX, &self.increx),
-            VerbKind::Set => CommandOptions::read(&words[3..], OF_SET, &self.set),
-            VerbKind::SetEx(unit) => Some(CommandOptions(vec![(unit, words[2].bytes())])),
-            VerbKind::SetWith(option) => Some(CommandOptions(vec![(option, b"")])),
-            _ => Some(CommandOptions::default()),
-        }
+/// `None` if the server would refuse them.
+fn options_of<'a>(
+    dialect: &Dialect,
+    kind: VerbKind,
+    words: &[Arg<'a>],
+) -> Option<CommandOptions<'a>> {
+    match kind {
+        VerbKind::IncrEx => CommandOptions::read(&words[2..], OF_INCREX, &dialect.increx),
+        VerbKind::Set => CommandOptions::read(&words[3..], OF_SET, &dialect.set),
+        VerbKind::SetEx(unit) => Some(CommandOptions(vec![(unit, words[2].bytes())])),
+        VerbKind::SetWith(option) => Some(CommandOptions(vec![(option, b"")])),
+        _ => Some(CommandOptions::default()),
     }
 }
 

@@ -5,16 +5,17 @@ mod foresee;
 mod known;
 mod notes;
 mod run;
+mod stand_ins;
 mod verbs;
 
 pub use filter::forget_allowed;
-pub use foresee::Dialect;
-pub use verbs::register;
+pub use stand_ins::register;
 
-use super::replies::{self, Style};
-use super::{Host, events, settings};
-use crate::engine::{Request, ServerEvent};
-use crate::ffi::{self, Arg, Ctx};
+use super::settings;
+use super::state::Host;
+use super::wake::wake;
+use crate::engine::ServerEvent;
+use crate::ffi::{self, Ctx};
 use crate::id::error::quoted;
 use crate::stored::name::Name;
 
@@ -64,7 +65,7 @@ pub fn report_written_keys(host: &mut Host, ctx: Ctx) {
         }
     }
     if has_keys() {
-        events::wake();
+        wake();
     }
 }
 
@@ -93,74 +94,4 @@ pub fn warn_of_unknown_commands(ctx: Ctx) {
             ));
         }
     }
-}
-
-/// The fast path, for a string that stands where its generator does. `is_verbatim` if the command itself
-/// will be replicated.
-#[inline(always)]
-pub fn count_at_once(
-    host: &mut Host,
-    ctx: Ctx,
-    key: Arg,
-    request: &Request,
-    style: Style,
-    is_verbatim: bool,
-) -> bool {
-    let Some(open) = ctx.open_integer(key) else {
-        return false;
-    };
-    let current = open.value;
-    let name = (ctx.db(), key.bytes());
-    let now_ms = host.command_clock.now_ms();
-    host.engine.fast_path().count(
-        name,
-        current,
-        request,
-        now_ms,
-        #[inline(always)]
-        |definition, issued| {
-            let last = current + request.ids as i64;
-            let is_written = open.set(last);
-            ctx.notify_increase(key);
-            let is_raised =
-                is_written && (is_verbatim || replicate_number(ctx, key, Some(current), last));
-            assert!(is_raised, "an open string takes a number");
-            replies::send_ids(ctx, definition, issued, style, &mut host.scratch);
-        },
-    )
-}
-
-/// Puts a number into a protected counter's key, also on the replicas. The key keeps its expiry.
-pub fn write_number(ctx: Ctx, key: Arg, to: i64) -> bool {
-    // On Redis 7.0 a key can expire between two looks, so one look gives the increment and takes the number.
-    let open = ctx.open(key);
-    let digits = to.to_string();
-    let from = if open.exists() {
-        open.integer()
-    } else {
-        Some(0)
-    };
-    let is_written = match from {
-        Some(_) => open.write_string(digits.as_bytes()),
-        None => open.set_string(digits.as_bytes()),
-    };
-    drop(open);
-    if from.is_some() {
-        ctx.notify_increase(key);
-    }
-    is_written && replicate_number(ctx, key, from, to)
-}
-
-/// As INCRBY, so that a replica sends the same event as it would without idgen. As SET where the key held no
-/// number, or `rename-command` has taken INCRBY away.
-fn replicate_number(ctx: Ctx, key: Arg, from: Option<i64>, to: i64) -> bool {
-    let increase = |by: i64| {
-        ffi::with_arg(by.to_string().as_bytes(), |by| {
-            ctx.replicate(c"INCRBY", &[key, by])
-        })
-    };
-    let set = |&[value, ttl]: &[Arg; 2]| ctx.replicate(c"SET", &[key, value, ttl]);
-    from.and_then(|from| to.checked_sub(from))
-        .is_some_and(increase)
-        || ffi::with_args([to.to_string().as_bytes(), b"KEEPTTL"], set)
 }

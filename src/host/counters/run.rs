@@ -10,16 +10,18 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::count_at_once;
 use super::filter::{self, ALLOWED};
+use super::foresee;
 use super::verbs::{VERBS, Verb, VerbKind};
 use crate::engine::{
     Answer, Counters, Interest, KeyContent, Operation, Request, Write, WriteKind, not_an_integer,
 };
 use crate::ffi::{self, Arg, Ctx, NewName, parse_integer};
-use crate::host::permissions::Effect;
-use crate::host::replies::{self, Delivery, ReplyShape, Style};
-use crate::host::{Host, calls, run_command, with_host};
+use crate::host::calls::{self, replies, run_command};
+use crate::host::driver::waiting::{Delivery, Wait};
+use crate::host::server::permissions::Effect;
+use crate::host::state::{Host, with_host};
+use crate::host::style::{ReplyShape, Style};
 use crate::id::error::{Cause, Result, require};
 use crate::stored::name::Name;
 
@@ -112,8 +114,8 @@ impl<'a> KeyCommand<'a> {
             }
         }
         let request = Request::counter(ids as u64);
-        let is_verbatim = self.is_renamed && host.has_incr;
-        count_at_once(host, ctx, key, &request, NUMBER, is_verbatim).then_some(is_verbatim)
+        let is_verbatim = self.is_renamed && host.dialect.has_incr;
+        calls::count_at_once(host, ctx, key, &request, NUMBER, is_verbatim).then_some(is_verbatim)
     }
 
     /// Does the part of the command that needs the host, and then the rest.
@@ -126,7 +128,7 @@ impl<'a> KeyCommand<'a> {
             host.state.has_remade_key = false;
             let rest = first(host);
             if host.state.has_remade_key && self.verb.kind.is_set() {
-                expiry = host.dialect.expiry(self.verb.kind, self.words);
+                expiry = foresee::expiry(&host.dialect, self.verb.kind, self.words);
             }
             rest
         };
@@ -221,7 +223,7 @@ impl<'a> KeyCommand<'a> {
                 }
                 read => read?,
             };
-            let write = host.dialect.foresee(ctx, verb.kind, self.words, before);
+            let write = foresee::foresee(&host.dialect, ctx, verb.kind, self.words, before);
             let needed = self.with_counters(host, |it| {
                 it.decide(&name, write, ctx.is_atomic(), calls_made > 0)
             });
@@ -337,8 +339,12 @@ impl<'a> KeyCommand<'a> {
         may_block: bool,
     ) -> Option<Result<Answer>> {
         let can_block = may_block && self.ctx.can_block() && !self.ctx.imports(self.key);
-        let delivery = can_block.then_some(Delivery::By(resume));
-        calls::call(host, self.ctx, self.key, operation, delivery)
+        let wait = if can_block {
+            Wait::Blocked(Delivery::Continue(resume))
+        } else {
+            Wait::Inline
+        };
+        calls::call(host, self.ctx, self.key, operation, wait)
     }
 
     fn with_counters<R>(self, host: &mut Host, work: impl FnOnce(&mut Counters) -> R) -> R {

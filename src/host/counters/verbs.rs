@@ -2,8 +2,7 @@
 
 use std::ffi::CStr;
 
-use super::run;
-use crate::ffi::{Arg, Argument, Command, Ctx, KeyUse, NewName, Setup, Spec};
+use crate::ffi::{Argument, KeyUse, NewName, Spec};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum VerbKind {
@@ -59,6 +58,9 @@ pub static VERBS: [Verb; 10] = [
     Verb::new(VerbKind::SetWith("GET"), c"GETSET", SET, 3),
 ];
 
+/// In the order of the first five [`VERBS`].
+pub const STAND_INS: [Spec; 5] = [GET, INCR, INCRBY, INCREX, SET];
+
 const INCR: Spec = Spec {
     name: c"idgen.incr",
     summary: c"Returns the next number of a plain sequence, as INCR does. Adopts a string that holds an integer.",
@@ -109,23 +111,3 @@ const SET: Spec = Spec {
     ],
     ..INCR
 };
-
-/// The stand-in for the verb at this index.
-struct StandIn<const INDEX: usize>;
-
-impl<const INDEX: usize> Command for StandIn<INDEX> {
-    const SPEC: Spec = [GET, INCR, INCRBY, INCREX, SET][INDEX];
-
-    #[inline]
-    fn run(ctx: Ctx, words: &[Arg]) -> Option<&'static NewName> {
-        run::run(ctx, words, &VERBS[INDEX])
-    }
-}
-
-pub fn register(setup: &Setup) -> Result<(), String> {
-    setup.add_command::<StandIn<0>>()?;
-    setup.add_command::<StandIn<1>>()?;
-    setup.add_command::<StandIn<2>>()?;
-    setup.add_command::<StandIn<3>>()?;
-    setup.add_command::<StandIn<4>>()
-}

@@ -1,6 +1,7 @@
 //! Reads the settings that follow the library's path in `loadmodule` and MODULE LOAD.
 
-use super::{LISTS, ModuleSetting, SETTINGS, find, shown, words};
+use super::table::{LISTS, ModuleSetting, SETTINGS, find};
+use super::text::{shown, words};
 use crate::ffi::{Arg, Lock, ValueKind};
 use crate::id::error::quoted;
 

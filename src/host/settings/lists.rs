@@ -1,6 +1,7 @@
 //! Reads `incr-prefixes` and `incr-keys`.
 
-use super::{Config, shown, words};
+use super::config::Config;
+use super::text::{shown, words};
 use crate::engine::glob::MAX_PATTERN_BYTES;
 use crate::engine::spelling::{List, Mistake, find_mistake};
 use crate::id::error::quoted;

@@ -3,11 +3,12 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::driver::DriverState;
 use crate::engine::Settings;
 use crate::engine::ports::store::File;
 use crate::ffi;
 use crate::ledger::Health;
+use crate::ledger::database::Database;
+use crate::ledger::file::FileLedger;
 
 /// A ledger that makes no progress for this long, or for `timeout-ms`, is stalled.
 const STALL: Duration = Duration::from_secs(1);
@@ -43,19 +44,24 @@ pub fn status(health: &Health, is_refilling: bool, settings: &Settings) -> &'sta
 
 impl LedgerWatch {
     /// Logs what has changed, and says when to look again.
-    pub fn watch(&mut self, state: &DriverState, settings: &Settings) -> Option<Instant> {
-        let file = state.file.health();
+    pub fn watch(
+        &mut self,
+        file_ledger: &FileLedger,
+        database: Option<&Database>,
+        settings: &Settings,
+    ) -> Option<Instant> {
+        let file = file_ledger.health();
         let stall = stall(settings);
         log_change(&mut self.file_trouble, &file, stall, "the ledger's disk");
-        let losses = state.file.progress().losses;
+        let losses = file_ledger.progress().losses;
         if std::mem::replace(&mut self.file_losses, losses) != losses {
             ffi::warn(&format!(
                 "the ledger {} was deleted or replaced while in use: writing every generator to it again",
-                state.file.shown_path()
+                file_ledger.shown_path()
             ));
         }
         let busy_since = file.busy_since.filter(|_| self.file_trouble.is_none());
-        let database_check = state.database.as_ref().map(|database| {
+        let database_check = database.map(|database| {
             log_change(
                 &mut self.database_trouble,
                 &database.health(),

@@ -1,8 +1,8 @@
 //! The first line of IDGEN.DOCTOR: what a crash and a failover would do now. It only puts the engine's forecast into words.
 
 use crate::engine::{Access, Failover, Prediction};
-use crate::host::Host;
-use crate::host::report::ServerReport;
+use crate::host::inspect::report::ServerReport;
+use crate::host::state::Host;
 
 pub fn after_crash(host: &Host, facts: &ServerReport) -> &'static str {
     let report = &facts.report;

@@ -5,9 +5,9 @@ mod outlook;
 
 pub use findings::Findings;
 
-use super::Host;
 use super::report::ServerReport;
 use crate::ffi::Lock;
+use crate::host::state::Host;
 
 pub fn text(host: &mut Host, lock: Lock) -> String {
     let facts = ServerReport::of(host, lock);

@@ -1,9 +1,9 @@
 //! Sees the `PSYNC id offset FAILOVER` by which a FAILOVER promotes this replica. The role event comes inside that
 //! command, and does not say what has caused it.
 
-use super::log_unavailable;
 use crate::engine::FailoverRequest;
 use crate::ffi::{Ctx, Filter, Filtered, Lock, Locked, NewName, Registration};
+use crate::host::state::log_unavailable;
 
 /// Set only while the present command is such a request.
 static REQUEST: Locked<FailoverRequest> = Locked::closed();

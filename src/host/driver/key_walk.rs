@@ -1,6 +1,6 @@
 //! Looks at keys that no command has named, for the engine's search of listed keys and moved generators.
 
-use super::persistence::Generators;
+use super::data_type::Generators;
 use crate::engine::key::{KeyPage, KeySummary, MAX_KEY_BYTES};
 use crate::ffi::{self, Arg, Ctx, KeyCursor, Value};
 use crate::stored::name::Name;

@@ -5,9 +5,10 @@
 
 use std::ffi::{CStr, c_int};
 
-use super::{HOST, SYNC_COMMAND, with_host};
 use crate::engine::Arrivals;
 use crate::ffi::{self, DataType, Io, Lock, ServerHook, TypeHandle};
+use crate::host::driver::{Generators, SYNC_COMMAND};
+use crate::host::state::{HOST, with_host};
 use crate::id::error::Result;
 use crate::stored::Stored;
 use crate::stored::message::{Announcement, KeyEffect, Message};
@@ -16,8 +17,6 @@ use crate::stored::packed::Packed;
 
 /// The version of the framing before 2.0, which had no header.
 const LEGACY_VERSION: c_int = 1;
-
-pub struct Generators;
 
 impl DataType for Generators {
     type Value = Packed;

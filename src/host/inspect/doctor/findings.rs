@@ -2,8 +2,9 @@
 
 use crate::engine::{Access, Failover, MAX_LEAD_MS, MAX_REMEMBERED, Prediction, Report};
 use crate::ffi::Lock;
-use crate::host::report::ServerReport;
-use crate::host::{Host, memory};
+use crate::host::inspect::report::ServerReport;
+use crate::host::server::memory;
+use crate::host::state::Host;
 use crate::id::error::quoted;
 use crate::ledger::Health;
 

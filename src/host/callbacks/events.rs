@@ -1,24 +1,19 @@
 //! The server's events, and the work that is done before its loop sleeps.
 
 use std::mem::take;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::{Duration, Instant};
 
-use super::persistence::Generators;
-use super::{HOST, Host, counters, hand_over, lifecycle, report, settings, with_host};
+use super::{hand_over, stop};
 use crate::engine::{LoadSource, ServerEvent};
-use crate::ffi::{self, Arg, Ctx, Events, InfoSection, ServerHook};
+use crate::ffi::{Arg, Ctx, Events, InfoSection, ServerHook};
+use crate::host::driver::Generators;
+use crate::host::inspect::info;
+use crate::host::state::{HOST, Host, with_host};
+use crate::host::wake::{self, wake};
+use crate::host::{counters, settings};
 
 /// How soon the engine's work is tried again after a panic.
 const PANIC_PAUSE: Duration = Duration::from_millis(500);
-
-static IS_WOKEN: AtomicBool = AtomicBool::new(false);
-
-/// Asks for a turn. Any thread may call this.
-pub fn wake() {
-    IS_WOKEN.store(true, SeqCst);
-    ffi::wake();
-}
 
 pub struct Handler;
 
@@ -38,7 +33,7 @@ impl Events for Handler {
     }
 
     fn report(section: InfoSection) {
-        with_host(section.1, |host| report::report(host, section));
+        with_host(section.1, |host| info::write(host, section));
     }
 }
 
@@ -61,7 +56,7 @@ fn pass_on(ctx: Ctx, event: ServerHook) {
         ServerHook::KeysFlushed => ServerEvent::KeysFlushed,
         ServerHook::DatabasesSwapped => ServerEvent::KeysMoved,
         ServerHook::KeyArrived(key) => return on_key_arrived(ctx, key),
-        ServerHook::Shutdown => return lifecycle::shut_down(ctx),
+        ServerHook::Shutdown => return stop::shut_down(ctx),
         ServerHook::BeforeSleep | ServerHook::AfterSleep => return,
     };
     with_host(ctx.lock(), |host| {
@@ -100,7 +95,7 @@ fn begin_turn(host: &mut Host) {
 /// `false` if the turn has work.
 #[inline(always)]
 fn end_idle_turn(host: &mut Host) -> bool {
-    let is_woken = IS_WOKEN.load(SeqCst) && IS_WOKEN.swap(false, SeqCst);
+    let is_woken = wake::take_request();
     if take(&mut host.state.has_work) || is_woken {
         return false;
     }
@@ -121,7 +116,11 @@ fn end_turn_with_work(ctx: Ctx) {
     let must_abort = with_host(ctx.lock(), |host| {
         let (engine, mut driver) = host.in_context(ctx);
         let next_timeout = engine.time_out(&mut driver);
-        let next_check = host.ledger_watch.watch(&host.state, host.engine.settings());
+        let next_check = host.ledger_watch.watch(
+            &host.state.file,
+            host.state.database.as_ref(),
+            host.engine.settings(),
+        );
         let times = [
             next_work,
             next_timeout.map(|it| host.state.started + it),

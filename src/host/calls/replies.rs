@@ -1,49 +1,35 @@
 //! The replies of the writing commands, which may have to wait before they are sent.
 
-use super::{Host, run_command};
 use crate::engine::{Answer, Issued};
-use crate::ffi::{Arg, BlockedReply, Ctx};
+use crate::ffi::Ctx;
+use crate::host::state::{HOST, Host, with_host};
+use crate::host::style::{ReplyShape, Style};
 use crate::id::definition::Definition;
-use crate::id::error::{Error, Result};
+use crate::id::error::{Cause, Error, Result};
 
-/// Which of a call's IDs its reply shows.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub enum ReplyShape {
-    #[default]
-    Last,
-    Each,
-    FirstAndLast,
-}
-
-#[derive(Clone, Copy, Default)]
-pub struct Style {
-    pub shape: ReplyShape,
-    pub is_integer: bool,
-}
-
-/// How an answer that was held becomes a reply.
-#[derive(Clone, Copy)]
-pub enum Delivery {
-    Plain(Style),
-    /// The rest of the command runs then, with its words.
-    By(fn(Ctx, &[Arg], Result<Answer>)),
-}
-
-pub struct BlockedAnswer {
-    pub answer: Result<Answer>,
-    pub delivery: Delivery,
-}
-
-impl BlockedReply for BlockedAnswer {
-    fn send(&self, ctx: Ctx, words: &[Arg]) {
-        let answer = self.answer.clone();
-        match self.delivery {
-            Delivery::Plain(style) => {
-                _ = run_command(ctx, |host| answer.map(|it| send(host, ctx, &it, style)))
-            }
-            Delivery::By(finish) => finish(ctx, words, answer),
+/// Runs a command, which replies, holds its reply, or returns an error. `None` if it has been refused.
+#[inline(always)]
+pub fn run_command<R>(ctx: Ctx, command: impl FnOnce(&mut Host) -> Result<R>) -> Option<R> {
+    let ran = with_host(ctx.lock(), |host| {
+        command(host)
+            .map_err(|error| refuse(host, ctx, error.cause.code(), &error))
+            .ok()
+    });
+    if ran.is_none() {
+        let error = Cause::Internal
+            .error("idgen failed, or was called from within itself: see the server's log");
+        let code = error.cause.code();
+        let refuse = |host: &mut Host| refuse(host, ctx, code, &error);
+        if HOST.with(ctx.lock(), refuse).is_err() {
+            send_error(ctx, code, &error);
         }
     }
+    ran.flatten()
+}
+
+/// Replies to a client that was blocked.
+pub fn send_after_wait(ctx: Ctx, answer: Result<Answer>, style: Style) {
+    run_command(ctx, |host| answer.map(|it| send(host, ctx, &it, style)));
 }
 
 pub fn send(host: &mut Host, ctx: Ctx, answer: &Answer, style: Style) {
@@ -89,6 +75,6 @@ pub fn refuse(host: &mut Host, ctx: Ctx, code: &str, error: &Error) {
     send_error(ctx, code, error);
 }
 
-pub fn send_error(ctx: Ctx, code: &str, error: &Error) {
+fn send_error(ctx: Ctx, code: &str, error: &Error) {
     ctx.reply_error(&format!("{code} {error}"));
 }

@@ -1,23 +1,39 @@
 //! The engine's [`Driver`] inside a server.
 
+mod data_type;
+mod key_walk;
+pub mod ledger_watch;
+pub mod strings;
+pub mod waiting;
+
 use std::collections::BTreeMap;
 use std::ffi::CStr;
 use std::time::Instant;
 
-use super::key_walk::{self, KeyWalk};
-use super::persistence::Generators;
-use super::replies::{BlockedAnswer, Delivery};
-use super::{SYNC_COMMAND, clock, counters, memory, replication_info};
+pub use data_type::Generators;
+
+use super::server::{clock, memory, replication_info};
+use super::settings;
+use super::wake::wake;
 use crate::engine::key::{KeyChange, KeyEvent, KeyPage, KeySummary, KeyValue};
 use crate::engine::ports::driver::{Audience, Driver, Now, Replication};
 use crate::engine::ports::store::{File, Table};
 use crate::engine::{Answer, CallId};
 use crate::ffi::{self, Arg, Blocked, Ctx, Lock, ServerInfo, Value};
 use crate::id::error::Result;
+use crate::ledger::Signals;
 use crate::ledger::database::Database;
 use crate::ledger::file::FileLedger;
 use crate::stored::name::Name;
 use crate::stored::persistent_state::ListedKeys;
+use key_walk::KeyWalk;
+use waiting::{BlockedAnswer, Delivery, Wait};
+
+pub const SYNC_COMMAND: &CStr = c"idgen.sync";
+pub const SIGNALS: Signals = Signals {
+    wake,
+    warn: ffi::warn,
+};
 
 /// A message about the server names this key, because Valkey 9.1 can fail a slot migration over a command with none.
 const NO_KEY: &[u8] = b"{idgen}";
@@ -61,6 +77,23 @@ impl DriverState {
         }
     }
 
+    /// Starts the SQL ledger's thread, unless that is running already.
+    pub fn start_database(&mut self) -> std::result::Result<&Database, String> {
+        let database = match self.database.take() {
+            Some(database) => database,
+            None => Database::start(
+                format!("{} pid {}", settings::hostname(), std::process::id()),
+                SIGNALS,
+            )?,
+        };
+        Ok(self.database.insert(database))
+    }
+
+    /// Ends the threads of both ledgers. Returns `false` if one of them had panicked.
+    pub fn end_threads(self) -> bool {
+        self.database.is_none_or(Database::stop) & self.file.close()
+    }
+
     #[inline(always)]
     pub fn driver<'call>(
         &mut self,
@@ -72,7 +105,7 @@ impl DriverState {
             lock,
             ctx,
             key: None,
-            delivery: Delivery::Plain(Default::default()),
+            wait: Wait::Inline,
         }
     }
 }
@@ -84,8 +117,8 @@ pub struct ServerDriver<'host, 'call> {
     ctx: Option<Ctx<'call>>,
     /// The present command's key, which the server has already found to be its own.
     pub(super) key: Option<Arg<'call>>,
-    /// How a reply that is held will look.
-    pub(super) delivery: Delivery,
+    /// How the present command waits, if it has to.
+    pub(super) wait: Wait,
 }
 
 impl ServerDriver<'_, '_> {
@@ -147,10 +180,12 @@ impl Driver for ServerDriver<'_, '_> {
     }
 
     fn block(&mut self, call: CallId) -> bool {
+        let Wait::Blocked(delivery) = self.wait else {
+            return false;
+        };
         let Some(client) = self.ctx.and_then(Ctx::block) else {
             return false;
         };
-        let delivery = self.delivery;
         let since = Instant::now();
         self.state.blocked.insert(
             call,
@@ -244,14 +279,14 @@ impl Driver for ServerDriver<'_, '_> {
 
     fn raise_string(&mut self, name: &Name, to: i64) {
         let raise =
-            |ctx: Ctx, key: Arg| (ctx.open(key).exists(), counters::write_number(ctx, key, to));
+            |ctx: Ctx, key: Arg| (ctx.open(key).exists(), strings::write_number(ctx, key, to));
         let (has_existed, is_raised) = self.at_key(name, raise).unwrap_or_default();
         assert!(is_raised, "a string is raised");
         self.state.has_remade_key |= !has_existed;
     }
 
     fn lower_string(&mut self, name: &Name, to: i64) {
-        let is_lowered = self.at_key(name, |ctx, key| counters::write_number(ctx, key, to));
+        let is_lowered = self.at_key(name, |ctx, key| strings::write_number(ctx, key, to));
         assert_eq!(is_lowered, Some(true), "a string is lowered");
     }
 

@@ -1,0 +1,26 @@
+//! A clean stop: the engine releases its unused IDs, and the module's threads end.
+
+use crate::ffi::{self, Ctx, Lock};
+use crate::host::counters;
+use crate::host::state::{HOST, log_unavailable, with_host};
+
+pub fn shut_down(ctx: Ctx) {
+    with_host(ctx.lock(), |host| {
+        counters::report_written_keys(host, ctx);
+        let (engine, mut driver) = host.in_context(ctx);
+        engine.remember_last_numbers(&mut driver);
+    });
+    stop(ctx.lock());
+}
+
+pub fn stop(lock: Lock) {
+    let Ok(Some(mut host)) = HOST.replace(lock, None).map_err(log_unavailable) else {
+        return;
+    };
+    host.state.file.renew_stamp();
+    let (engine, mut driver) = host.in_callback(lock);
+    engine.stop(&mut driver);
+    if !(host.alarm.stop() & host.state.end_threads()) {
+        ffi::warn("a thread of the module had failed");
+    }
+}

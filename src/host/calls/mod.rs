@@ -1,0 +1,157 @@
+//! A command's way into the engine, and its reply.
+
+pub mod replies;
+
+pub use replies::run_command;
+
+use super::driver::Generators;
+use super::driver::strings::replicate_number;
+use super::driver::waiting::{Delivery, Wait};
+use super::state::Host;
+use super::style::Style;
+use crate::engine::ports::driver::Driver;
+use crate::engine::{Answer, Call, Engine, Operation, Request};
+use crate::ffi::{Arg, Ctx, Value};
+use crate::id::error::Result;
+
+#[inline(always)]
+pub fn issue(host: &mut Host, ctx: Ctx, key: Arg, request: &Request, style: Style) -> Result<()> {
+    if issue_at_once(host, ctx, key, request, 0, style) {
+        return Ok(());
+    }
+    issue_otherwise(host, ctx, key, Operation::Issue(*request), style)
+}
+
+/// The fast path has no write, replication, system call or lock. `words` is the hash of those after AS, or 0.
+#[inline(always)]
+pub fn issue_at_once(
+    host: &mut Host,
+    ctx: Ctx,
+    key: Arg,
+    request: &Request,
+    words: u64,
+    style: Style,
+) -> bool {
+    let now_ms = host.command_clock.now_ms();
+    let scratch = &mut host.scratch;
+    host.engine.fast_path().issue(
+        (ctx.db(), key.bytes()),
+        request,
+        now_ms,
+        words,
+        || match ctx.open(key).value::<Generators>() {
+            Value::Ours(value) => Some(value),
+            _ => None,
+        },
+        #[inline(always)]
+        |definition, issued| replies::send_ids(ctx, definition, issued, style, scratch),
+    )
+}
+
+/// The fast path, for a string that stands where its generator does. `is_verbatim` if the command itself
+/// will be replicated.
+#[inline(always)]
+pub fn count_at_once(
+    host: &mut Host,
+    ctx: Ctx,
+    key: Arg,
+    request: &Request,
+    style: Style,
+    is_verbatim: bool,
+) -> bool {
+    let Some(open) = ctx.open_integer(key) else {
+        return false;
+    };
+    let current = open.value;
+    let name = (ctx.db(), key.bytes());
+    let now_ms = host.command_clock.now_ms();
+    host.engine.fast_path().count(
+        name,
+        current,
+        request,
+        now_ms,
+        #[inline(always)]
+        |definition, issued| {
+            let last = current + request.ids as i64;
+            let is_written = open.set(last);
+            ctx.notify_increase(key);
+            let is_raised =
+                is_written && (is_verbatim || replicate_number(ctx, key, Some(current), last));
+            assert!(is_raised, "an open string takes a number");
+            replies::send_ids(ctx, definition, issued, style, &mut host.scratch);
+        },
+    )
+}
+
+#[cold]
+#[inline(never)]
+pub fn issue_otherwise(
+    host: &mut Host,
+    ctx: Ctx,
+    key: Arg,
+    operation: Operation,
+    style: Style,
+) -> Result<()> {
+    if let Operation::Issue(request) = &operation
+        && host.is_listed(key.bytes())
+        && count_at_once(host, ctx, key, request, style, false)
+    {
+        return Ok(());
+    }
+    reply_to(host, ctx, key, operation, style)
+}
+
+/// Any other writing command. It replies once it is confirmed.
+pub fn manage(host: &mut Host, ctx: Ctx, key: Arg, operation: Operation) -> Result<()> {
+    reply_to(host, ctx, key, operation, Style::default())
+}
+
+fn reply_to(host: &mut Host, ctx: Ctx, key: Arg, operation: Operation, style: Style) -> Result<()> {
+    // The server would not let a blocked command write a string into a slot that is being imported.
+    let wait = match Wait::for_client(ctx, Delivery::Reply(replies::send_after_wait, style)) {
+        Wait::Blocked(_) if host.is_listed(key.bytes()) && ctx.imports(key) => Wait::Inline,
+        wait => wait,
+    };
+    if let Some(answer) = call(host, ctx, key, operation, wait) {
+        replies::send(host, ctx, &answer?, style);
+    }
+    Ok(())
+}
+
+/// Returns `None` if the client has been blocked. The answer then goes to the [`Delivery`] in `wait`.
+pub fn call(
+    host: &mut Host,
+    ctx: Ctx,
+    key: Arg,
+    operation: Operation,
+    wait: Wait,
+) -> Option<Result<Answer>> {
+    let (engine, mut driver, name) = host.at_key(ctx, key);
+    driver.wait = wait;
+    let can_block = wait.can_block();
+    engine.call(
+        Call {
+            name,
+            operation,
+            can_block,
+        },
+        &mut driver,
+    )
+}
+
+/// Runs a command that changes the whole server, such as IDGEN.RESUME, and replies OK once the ledger has the change.
+/// `input` returns `None` if it has blocked the client.
+pub fn manage_server(
+    host: &mut Host,
+    ctx: Ctx,
+    input: impl FnOnce(&mut Engine, &mut dyn Driver) -> Option<Result<Answer>>,
+) -> Result<()> {
+    let (engine, mut driver) = host.in_context(ctx);
+    let delivery = Delivery::Reply(replies::send_after_wait, Style::default());
+    driver.wait = Wait::for_client(ctx, delivery);
+    if let Some(answer) = input(engine, &mut driver) {
+        answer?;
+        ctx.reply_ok();
+    }
+    Ok(())
+}

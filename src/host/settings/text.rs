@@ -1,0 +1,16 @@
+//! Splitting a setting's value into words, and showing it in an error.
+
+use crate::id::error::quoted;
+
+/// An argument for the log, unless it may be a URL that has slipped into another place.
+pub fn shown(argument: &[u8]) -> String {
+    if argument.windows(3).any(|part| part == b"://") {
+        return "(a URL)".into();
+    }
+    quoted(argument)
+}
+
+pub fn words(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    text.split(u8::is_ascii_whitespace)
+        .filter(|word| !word.is_empty())
+}

@@ -1,0 +1,93 @@
+//! [`Host`], the one value that holds the module's state, and the way to borrow it.
+
+use std::path::PathBuf;
+
+use super::driver::ledger_watch::LedgerWatch;
+use super::driver::{DriverState, ServerDriver};
+use super::server::clock::CommandClock;
+use super::server::dialect::Dialect;
+use super::server::permissions::Permissions;
+use super::settings::Config;
+use super::wake::alarm::Alarm;
+use crate::engine::Engine;
+use crate::ffi::{self, Arg, Ctx, Lock, Locked, Unavailable};
+use crate::id::error::Cause;
+use crate::stored::name::Name;
+
+pub static HOST: Locked<Host> = Locked::closed();
+
+pub struct Host {
+    pub engine: Engine,
+    pub(super) state: DriverState,
+    pub(super) config: Config,
+    pub(super) ledger_watch: LedgerWatch,
+    pub(super) alarm: Alarm,
+    pub(super) command_clock: CommandClock,
+    pub(super) is_cluster: bool,
+    pub(super) dialect: Dialect,
+    /// Whether writes were paused in the last turn that had work.
+    pub(super) was_paused: bool,
+    /// The server's `dir` when the module was loaded, which relative paths in the settings refer to.
+    pub(super) first_directory: Option<PathBuf>,
+    pub permissions: Permissions,
+    pub(super) refusals: [u64; Cause::ALL.len()],
+    /// Reused for formatted IDs.
+    pub(super) scratch: Vec<u8>,
+}
+
+impl Host {
+    #[inline(always)]
+    pub fn in_context<'call>(&mut self, ctx: Ctx<'call>) -> (&mut Engine, ServerDriver<'_, 'call>) {
+        (&mut self.engine, self.state.driver(ctx.lock(), Some(ctx)))
+    }
+
+    pub(super) fn in_callback<'call>(
+        &mut self,
+        lock: Lock<'call>,
+    ) -> (&mut Engine, ServerDriver<'_, 'call>) {
+        (&mut self.engine, self.state.driver(lock, None))
+    }
+
+    /// For an input about the present command's key.
+    pub fn at_key<'host, 'call>(
+        &'host mut self,
+        ctx: Ctx<'call>,
+        key: Arg<'call>,
+    ) -> (&'host mut Engine, ServerDriver<'host, 'call>, Name) {
+        let (engine, mut driver) = self.in_context(ctx);
+        driver.key = Some(key);
+        (engine, driver, Name::new(ctx.db(), key.bytes()))
+    }
+
+    #[inline]
+    pub fn node_id(&self) -> u64 {
+        self.engine.settings().node_id
+    }
+
+    #[inline]
+    pub fn is_listed(&self, key: &[u8]) -> bool {
+        self.engine.settings().listed.contains(key)
+    }
+
+    /// Whether a command may come from a primary's stream, which a cluster's primary also gets while it
+    /// imports slots. Asking the server costs more.
+    #[inline]
+    pub fn may_get_history(&self) -> bool {
+        self.is_cluster || self.engine.authority().is_replica()
+    }
+}
+
+/// `None` if the module could not do `work`, which the log explains.
+#[inline(always)]
+pub fn with_host<R>(lock: Lock, work: impl FnOnce(&mut Host) -> R) -> Option<R> {
+    HOST.with(lock, work).map_err(log_unavailable).ok()
+}
+
+#[cold]
+pub fn log_unavailable(why: Unavailable) {
+    ffi::warn(match why {
+        Unavailable::Panicked => "a call has failed with the panic above",
+        Unavailable::Closed => "a call came while the module was closed",
+        Unavailable::Reentered => "a call came from within another call of the module",
+    });
+}
