@@ -151,7 +151,7 @@ fn issue(
             .fast_path()
             .accept(name, hash, &wanted.definition);
     }
-    calls::issue_otherwise(host, ctx, key, operation, style)
+    calls::issue_by_slow_path(host, ctx, key, operation, style)
 }
 
 /// Also gives the words after AS.

@@ -79,8 +79,8 @@ impl ModuleCommand for Scan {
         let mut names = views.names(cursor, trouble);
         let mut keys = Vec::new();
         let mut work = 0;
-        for ((db, key), is_listed) in names.by_ref().take(count as usize) {
-            if db == ctx.db() && is_listed && glob::matches(pattern, key) {
+        for ((db, key), is_wanted) in names.by_ref().take(count as usize) {
+            if db == ctx.db() && is_wanted && glob::matches(pattern, key) {
                 keys.push(Reply::Bulk(key.to_vec()));
             }
             cursor += 1;

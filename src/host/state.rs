@@ -72,7 +72,7 @@ impl Host {
     /// Whether a command may come from a primary's stream, which a cluster's primary also gets while it
     /// imports slots. Asking the server costs more.
     #[inline]
-    pub fn may_get_history(&self) -> bool {
+    pub fn may_get_primary_stream(&self) -> bool {
         self.is_cluster || self.engine.authority().is_replica()
     }
 }

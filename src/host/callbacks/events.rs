@@ -23,7 +23,7 @@ impl Events for Handler {
         // A server whose load of the module was undone may still send the first two, so a closed host is not logged.
         match event {
             ServerHook::BeforeSleep => {
-                if HOST.with(ctx.lock(), end_idle_turn) == Ok(false) {
+                if HOST.with(ctx.lock(), end_turn_if_idle) == Ok(TurnEnd::HasWork) {
                     end_turn_with_work(ctx);
                 }
             }
@@ -92,16 +92,22 @@ fn begin_turn(host: &mut Host) {
     counters::forget_allowed();
 }
 
-/// `false` if the turn has work.
+#[derive(PartialEq, Eq)]
+enum TurnEnd {
+    Ended,
+    HasWork,
+}
+
+/// Most turns have no work for idgen, and end here at almost no cost.
 #[inline(always)]
-fn end_idle_turn(host: &mut Host) -> bool {
+fn end_turn_if_idle(host: &mut Host) -> TurnEnd {
     let is_woken = wake::take_request();
     if take(&mut host.state.has_work) || is_woken {
-        return false;
+        return TurnEnd::HasWork;
     }
     host.engine.begin_next_turn();
     host.state.is_turn_over = true;
-    true
+    TurnEnd::Ended
 }
 
 #[inline(never)]

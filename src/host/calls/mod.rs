@@ -14,12 +14,24 @@ use crate::engine::{Answer, Call, Engine, Operation, Request};
 use crate::ffi::{Arg, Ctx, Value};
 use crate::id::error::Result;
 
+/// In place of the hash of the words after AS, for a command that has no AS.
+const NO_DEFINITION: u64 = 0;
+
+/// How the increment of a protected counter reaches the replicas and the AOF.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum ReplicateAs {
+    /// The caller replicates the client's own INCR or INCRBY, which is faster than to build a command.
+    ClientCommand,
+    /// [`count_at_once`] builds an INCRBY or a SET.
+    NewCommand,
+}
+
 #[inline(always)]
 pub fn issue(host: &mut Host, ctx: Ctx, key: Arg, request: &Request, style: Style) -> Result<()> {
-    if issue_at_once(host, ctx, key, request, 0, style) {
+    if issue_at_once(host, ctx, key, request, NO_DEFINITION, style) {
         return Ok(());
     }
-    issue_otherwise(host, ctx, key, Operation::Issue(*request), style)
+    issue_by_slow_path(host, ctx, key, Operation::Issue(*request), style)
 }
 
 /// The fast path has no write, replication, system call or lock. `words` is the hash of those after AS, or 0.
@@ -29,7 +41,7 @@ pub fn issue_at_once(
     ctx: Ctx,
     key: Arg,
     request: &Request,
-    words: u64,
+    definition_hash: u64,
     style: Style,
 ) -> bool {
     let now_ms = host.command_clock.now_ms();
@@ -38,7 +50,7 @@ pub fn issue_at_once(
         (ctx.db(), key.bytes()),
         request,
         now_ms,
-        words,
+        definition_hash,
         || match ctx.open(key).value::<Generators>() {
             Value::Ours(value) => Some(value),
             _ => None,
@@ -57,7 +69,7 @@ pub fn count_at_once(
     key: Arg,
     request: &Request,
     style: Style,
-    is_verbatim: bool,
+    replicate_as: ReplicateAs,
 ) -> bool {
     let Some(open) = ctx.open_integer(key) else {
         return false;
@@ -75,8 +87,9 @@ pub fn count_at_once(
             let last = current + request.ids as i64;
             let is_written = open.set(last);
             ctx.notify_increase(key);
-            let is_raised =
-                is_written && (is_verbatim || replicate_number(ctx, key, Some(current), last));
+            let is_raised = is_written
+                && (replicate_as == ReplicateAs::ClientCommand
+                    || replicate_number(ctx, key, Some(current), last));
             assert!(is_raised, "an open string takes a number");
             replies::send_ids(ctx, definition, issued, style, &mut host.scratch);
         },
@@ -85,7 +98,7 @@ pub fn count_at_once(
 
 #[cold]
 #[inline(never)]
-pub fn issue_otherwise(
+pub fn issue_by_slow_path(
     host: &mut Host,
     ctx: Ctx,
     key: Arg,
@@ -94,7 +107,7 @@ pub fn issue_otherwise(
 ) -> Result<()> {
     if let Operation::Issue(request) = &operation
         && host.is_listed(key.bytes())
-        && count_at_once(host, ctx, key, request, style, false)
+        && count_at_once(host, ctx, key, request, style, ReplicateAs::NewCommand)
     {
         return Ok(());
     }

@@ -74,7 +74,8 @@ impl FilterState {
             self.warn_if_unprotected(name, command);
             return None;
         };
-        if command.arity() != verb.arity && !(1..=command.arity()).contains(&-verb.arity) {
+        // The server refuses such a command, and its error should have the name that the client has sent.
+        if !verb.accepts(command.arity()) {
             return None;
         }
         let integer = |index| ffi::parse_integer(command.word(index)?);
@@ -125,24 +126,29 @@ impl FilterState {
             }
             // A replica learns of its primary's keys from the records that the primary sends.
             Notable::Writes(_) if self.refuses_writes => {}
-            Notable::Writes(Targets::Word(index)) => self.note_write(command.word(index), false),
-            Notable::Writes(Targets::Moved(index)) => {
-                self.note_write(command.word(index), self.follows_moves)
+            Notable::Writes(Targets::Moved(index)) if self.follows_moves => {
+                self.note_write(command.word(index))
+            }
+            Notable::Writes(Targets::Word(index) | Targets::Moved(index)) => {
+                self.note_listed_write(command.word(index))
             }
             Notable::Writes(Targets::Pairs(first)) => {
                 for index in (first..command.arity()).step_by(2) {
                     let number = command.word(index + 1).and_then(ffi::parse_integer);
                     if number.is_some_and(i64::is_positive) {
-                        self.note_write(command.word(index), false);
+                        self.note_listed_write(command.word(index));
                     }
                 }
             }
         }
     }
 
-    fn note_write(&mut self, key: Option<&[u8]>, may_be_generator: bool) {
+    fn note_listed_write(&mut self, key: Option<&[u8]>) {
+        self.note_write(key.filter(|key| self.keys.contains(key)));
+    }
+
+    fn note_write(&mut self, key: Option<&[u8]>) {
         if let Some(key) = key
-            && (may_be_generator || self.keys.contains(key))
             && self.notes.note_write(key)
         {
             wake();

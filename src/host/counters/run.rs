@@ -17,7 +17,7 @@ use crate::engine::{
     Answer, Counters, Interest, KeyContent, Operation, Request, Write, WriteKind, not_an_integer,
 };
 use crate::ffi::{self, Arg, Ctx, NewName, parse_integer};
-use crate::host::calls::{self, replies, run_command};
+use crate::host::calls::{self, ReplicateAs, replies, run_command};
 use crate::host::driver::waiting::{Delivery, Wait};
 use crate::host::server::permissions::Effect;
 use crate::host::state::{Host, with_host};
@@ -52,14 +52,22 @@ enum NextStep {
     Write(Option<Write>),
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum AclCheck {
+    /// A denial only sends the command down the slow path, which checks again.
+    Probe,
+    /// A denial refuses the command, and goes to ACL LOG.
+    Final,
+}
+
 /// `verb` is the one that the stand-in has when a client calls it. Gives the name to replicate the words under.
 #[inline(always)]
 pub fn run(ctx: Ctx, words: &[Arg], verb: &'static Verb) -> Option<&'static NewName> {
     let command = KeyCommand::of(ctx, words, verb);
     if matches!(verb.kind, VerbKind::Incr | VerbKind::IncrBy)
-        && let Some(is_verbatim) = run_command(ctx, |host| Ok(command.count_at_once(host)))?
+        && let Some(replicate_as) = run_command(ctx, |host| Ok(command.count_at_once(host)))?
     {
-        return is_verbatim.then_some(&command.verb.own_name);
+        return (replicate_as == ReplicateAs::ClientCommand).then_some(&command.verb.own_name);
     }
     command.finish(|host| command.begin(host));
     None
@@ -73,7 +81,7 @@ fn resume(ctx: Ctx, words: &[Arg], answer: Result<Answer>) {
     command.was_blocked = true;
     command.finish(|host| match command.verb.kind {
         VerbKind::Get => command.get(host),
-        _ => command.cover(host, Some(answer)),
+        _ => command.reserve_for_write(host, Some(answer)),
     });
     with_host(ctx.lock(), |host| {
         let (engine, mut driver) = host.in_context(ctx);
@@ -97,25 +105,29 @@ impl<'a> KeyCommand<'a> {
 
     /// The fast path. If that has replied, says whether the command itself has to be replicated.
     #[inline(always)]
-    fn count_at_once(self, host: &mut Host) -> Option<bool> {
+    fn count_at_once(self, host: &mut Host) -> Option<ReplicateAs> {
         let Self { ctx, key, .. } = self;
         let ids = self.increment().filter(|&it| it > 0)?;
-        if self.is_history(host) || !(self.is_renamed || host.is_listed(key.bytes())) {
+        if self.is_from_primary(host) || !(self.is_renamed || host.is_listed(key.bytes())) {
             return None;
         }
         let allowed = &ALLOWED[usize::from(self.verb.kind == VerbKind::IncrBy)];
         if !self.is_renamed || allowed.load(Relaxed) != ctx.client_id() {
             // Only a rule for every key lets the empty one pass.
-            if !ffi::with_arg(b"", |any_key| self.is_denied(any_key, false)) {
+            if !ffi::with_arg(b"", |any_key| self.is_denied(any_key, AclCheck::Probe)) {
                 // In MULTI the filter does not see what runs next, and the scripts of all users share one client.
                 allowed.store(if ctx.is_atomic() { 0 } else { ctx.client_id() }, Relaxed);
-            } else if self.is_denied(key, false) {
+            } else if self.is_denied(key, AclCheck::Probe) {
                 return None;
             }
         }
         let request = Request::counter(ids as u64);
-        let is_verbatim = self.is_renamed && host.dialect.has_incr;
-        calls::count_at_once(host, ctx, key, &request, NUMBER, is_verbatim).then_some(is_verbatim)
+        let replicate_as = if self.is_renamed && host.dialect.has_incr {
+            ReplicateAs::ClientCommand
+        } else {
+            ReplicateAs::NewCommand
+        };
+        calls::count_at_once(host, ctx, key, &request, NUMBER, replicate_as).then_some(replicate_as)
     }
 
     /// Does the part of the command that needs the host, and then the rest.
@@ -126,21 +138,21 @@ impl<'a> KeyCommand<'a> {
         let mut expiry = None;
         let first = |host: &mut Host| {
             host.state.has_remade_key = false;
-            let rest = first(host);
+            let next_step = first(host);
             if host.state.has_remade_key && self.verb.kind.is_set() {
                 expiry = foresee::expiry(&host.dialect, self.verb.kind, self.words);
             }
-            rest
+            next_step
         };
-        let rest = self.refusing(first);
+        let next_step = self.run_or_refuse(first);
         // idgen has made a lost counter's key again, so this SET may write nothing: it has NX, or it is refused. The
         // client then takes the key for one that has its expiry already.
         if let Some((command, time)) = expiry
-            && !matches!(rest, Some(NextStep::Write(Some(_))))
+            && !matches!(next_step, Some(NextStep::Write(Some(_))))
         {
             ffi::with_arg(time, |time| drop(ctx.forward(command, &[self.key, time])));
         }
-        match rest {
+        match next_step {
             None | Some(NextStep::Nothing) => {}
             Some(NextStep::Forward) => ctx.pass_on(forward()),
             Some(NextStep::Write(write)) => {
@@ -149,7 +161,7 @@ impl<'a> KeyCommand<'a> {
                     let (engine, mut driver, name) = host.at_key(ctx, self.key);
                     engine.end_write(&name, write, &mut driver)
                 };
-                if self.refusing(end).is_some() {
+                if self.run_or_refuse(end).is_some() {
                     ctx.pass_on(reply);
                 }
                 if write.is_some() {
@@ -160,7 +172,7 @@ impl<'a> KeyCommand<'a> {
     }
 
     fn begin(self, host: &mut Host) -> Result<NextStep> {
-        if self.is_history(host) {
+        if self.is_from_primary(host) {
             return Ok(NextStep::Forward);
         }
         if !self.is_renamed && matches!(self.verb.kind, VerbKind::Incr | VerbKind::IncrBy) {
@@ -176,7 +188,7 @@ impl<'a> KeyCommand<'a> {
                 return Ok(NextStep::Nothing);
             }
         }
-        if self.is_denied(self.key, true) {
+        if self.is_denied(self.key, AclCheck::Final) {
             let name = self.verb.own_name.text.to_string_lossy().to_lowercase();
             self.ctx.reply_error(&format!(
                 "NOPERM this user has no permissions to run the '{name}' command on this key"
@@ -184,13 +196,17 @@ impl<'a> KeyCommand<'a> {
             return Ok(NextStep::Nothing);
         }
         if self.verb.kind != VerbKind::Get {
-            return self.cover(host, None);
+            return self.reserve_for_write(host, None);
         }
         // GET answers even if the look-up fails.
         if self.must_look_up(host) {
             // A client with CLIENT TRACKING would get its invalidation before a blocked call, and so cache a stale value.
-            let may_block = !self.ctx.is_tracking();
-            if self.call(host, Operation::Read, may_block).is_none() {
+            let wait = if self.ctx.is_tracking() {
+                Wait::Inline
+            } else {
+                self.wait()
+            };
+            if calls::call(host, self.ctx, self.key, Operation::Read, wait).is_none() {
                 return Ok(NextStep::Nothing);
             }
         }
@@ -198,9 +214,14 @@ impl<'a> KeyCommand<'a> {
     }
 
     /// Makes the calls that a write needs. `answer` is that of the one for which the client was held.
-    fn cover(self, host: &mut Host, mut answer: Option<Result<Answer>>) -> Result<NextStep> {
+    fn reserve_for_write(
+        self,
+        host: &mut Host,
+        first_answer: Option<Result<Answer>>,
+    ) -> Result<NextStep> {
         let Self { ctx, verb, .. } = self;
         let name = self.name();
+        let mut answer = first_answer;
         for calls_made in usize::from(self.was_blocked)..=MAX_CALLS {
             if let Some(ids @ Answer::Ids(_)) = answer.transpose()? {
                 replies::send(host, ctx, &ids, NUMBER);
@@ -212,7 +233,8 @@ impl<'a> KeyCommand<'a> {
             }
             // The setting may have changed since the command was queued in MULTI.
             let authority = host.engine.authority();
-            if !host.is_listed(self.key.bytes()) || authority.is_replica() && verb.kind.is_set() {
+            let is_set_on_replica = authority.is_replica() && verb.kind.is_set();
+            if !host.is_listed(self.key.bytes()) || is_set_on_replica {
                 return Ok(NextStep::Forward);
             }
             authority.check_is_primary()?;
@@ -227,21 +249,26 @@ impl<'a> KeyCommand<'a> {
             let needed = self.with_counters(host, |it| {
                 it.decide(&name, write, ctx.is_atomic(), calls_made > 0)
             });
-            if !matches!(needed, Ok(Some(_)))
-                && write.is_some_and(|it| it.kind == WriteKind::Watched)
-            {
+            let is_decided = !matches!(needed, Ok(Some(_)));
+            if is_decided && write.is_some_and(|it| it.kind == WriteKind::Watched) {
                 self.end_watches();
             }
             let needed = needed?;
             if needed.is_some() && ctx.is_multi() {
                 self.reserve_for_queued_increments(host);
             }
-            let own = self.request_for_engine(before, write.is_some(), needed.is_some());
-            let Some(operation) = own.map(Operation::Issue).or(needed) else {
+            let own_request = self.request_for_engine(before, write, needed.as_ref());
+            let Some(operation) = own_request.map(Operation::Issue).or(needed) else {
                 self.with_counters(host, |it| it.begin_write(&name, write, ctx.is_atomic()));
                 return Ok(NextStep::Write(write));
             };
-            answer = self.call(host, operation, calls_made == 0);
+            // The server cannot block a client again while it unblocks that client.
+            let wait = if calls_made == 0 {
+                self.wait()
+            } else {
+                Wait::Inline
+            };
+            answer = calls::call(host, ctx, self.key, operation, wait);
             if answer.is_none() {
                 // In BCAST mode this signal would be an invalidation of its own.
                 if write.is_some() && ctx.is_tracking() && !ctx.is_broadcast_tracking() {
@@ -282,15 +309,15 @@ impl<'a> KeyCommand<'a> {
     fn request_for_engine(
         self,
         before: KeyContent,
-        is_write: bool,
-        needs_call: bool,
+        write: Option<Write>,
+        needed: Option<&Operation>,
     ) -> Option<Request> {
         let ids = self.increment().filter(|&it| it > 0)?;
         let before = before.number()?;
-        let is_for_engine = if is_write {
+        let is_for_engine = if write.is_some() {
             // A script or MULTI first only wins its numbers, so that the next decision can refuse a jump after its GET.
             // So does a client with CLIENT TRACKING, because NOLOOP needs the write to be that client's own.
-            let wins_first = needs_call && (self.ctx.is_atomic() || self.ctx.is_tracking());
+            let wins_first = needed.is_some() && (self.ctx.is_atomic() || self.ctx.is_tracking());
             before >= 0 && !wins_first
         } else {
             // It overflows, and IDGEN.INCRBY then says how many IDs are left.
@@ -331,20 +358,12 @@ impl<'a> KeyCommand<'a> {
         Ok(())
     }
 
-    /// `None` if the client is held. The server would not let a held command into a slot that it imports.
-    fn call(
-        self,
-        host: &mut Host,
-        operation: Operation,
-        may_block: bool,
-    ) -> Option<Result<Answer>> {
-        let can_block = may_block && self.ctx.can_block() && !self.ctx.imports(self.key);
-        let wait = if can_block {
-            Wait::Blocked(Delivery::Continue(resume))
-        } else {
-            Wait::Inline
-        };
-        calls::call(host, self.ctx, self.key, operation, wait)
+    /// The server would not let a blocked command write into a slot that is being imported.
+    fn wait(self) -> Wait {
+        match Wait::for_client(self.ctx, Delivery::Continue(resume)) {
+            Wait::Blocked(_) if self.ctx.imports(self.key) => Wait::Inline,
+            wait => wait,
+        }
     }
 
     fn with_counters<R>(self, host: &mut Host, work: impl FnOnce(&mut Counters) -> R) -> R {
@@ -360,7 +379,7 @@ impl<'a> KeyCommand<'a> {
     }
 
     /// `None` if `work` has failed, and the client has been told.
-    fn refusing<R>(self, work: impl FnOnce(&mut Host) -> Result<R>) -> Option<R> {
+    fn run_or_refuse<R>(self, work: impl FnOnce(&mut Host) -> Result<R>) -> Option<R> {
         let attempt = |host: &mut Host| match work(host) {
             // Clients repeat a whole script or pipeline on TRYAGAIN, and do not on MISCONF.
             Err(error) if self.is_renamed && error.cause.code() == "TRYAGAIN" => {
@@ -384,9 +403,9 @@ impl<'a> KeyCommand<'a> {
     }
 
     /// Whether the user's rules deny the server's own command on `key`.
-    fn is_denied(self, key: Arg, is_final: bool) -> bool {
+    fn is_denied(self, key: Arg, check: AclCheck) -> bool {
         let own = [&[self.verb.own_name.as_arg(), key], &self.words[2..]].concat();
-        self.ctx.is_denied(&own, is_final)
+        self.ctx.is_denied(&own, check == AclCheck::Final)
     }
 
     /// What INCR or INCRBY adds; `None` for any other command, and for a word that is no integer.
@@ -405,7 +424,7 @@ impl<'a> KeyCommand<'a> {
 
     /// A primary's stream passes through the filter too, on a writable replica and while slots are imported.
     #[inline(always)]
-    fn is_history(self, host: &Host) -> bool {
-        host.may_get_history() && self.ctx.is_from_primary()
+    fn is_from_primary(self, host: &Host) -> bool {
+        host.may_get_primary_stream() && self.ctx.is_from_primary()
     }
 }

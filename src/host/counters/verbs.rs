@@ -42,6 +42,11 @@ impl Verb {
             arity,
         }
     }
+
+    #[inline(always)]
+    pub fn accepts(&self, words: i32) -> bool {
+        words == self.arity || (1..=words).contains(&-self.arity)
+    }
 }
 
 /// The first five are also those of a client that calls a stand-in itself.

@@ -33,9 +33,12 @@ impl KeyWalk {
             let (candidates, has_more) = next_candidates(&mut self.cursor, ctx, listed);
             for key in candidates {
                 let found = ffi::with_arg(&key, |key| key_summary(ctx, key));
-                if found == KeySummary::MovedGenerator
-                    || found != KeySummary::Other && listed.contains(&key)
-                {
+                let is_wanted = match found {
+                    KeySummary::MovedGenerator => true,
+                    KeySummary::Number { .. } => listed.contains(&key),
+                    KeySummary::Other => false,
+                };
+                if is_wanted {
                     keys.push((Name::new(db, &key), found));
                 }
             }

@@ -23,7 +23,7 @@ pub struct LedgerWatch {
     database_trouble: Option<Arc<str>>,
 }
 
-fn stall(settings: &Settings) -> Duration {
+fn stall_time(settings: &Settings) -> Duration {
     STALL.min(settings.timeout)
 }
 
@@ -31,14 +31,44 @@ fn is_stalled(health: &Health, stall: Duration) -> bool {
     health.condition(Instant::now).silent_for >= stall
 }
 
-pub fn status(health: &Health, is_refilling: bool, settings: &Settings) -> &'static str {
-    let troubles = [&health.failure, &health.trouble, &health.move_trouble];
-    match troubles.into_iter().flatten().next() {
-        Some(_) => "failing",
-        None if health.has_locked_row || is_stalled(health, stall(settings)) => "stalled",
-        None if health.is_connecting => "connecting",
-        None if is_refilling => "refilling",
-        None => "ok",
+/// `ledger_status` and `ledger_file_status` in INFO.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum LedgerStatus {
+    Ok,
+    Connecting,
+    Refilling,
+    Stalled,
+    Failing,
+}
+
+impl LedgerStatus {
+    pub fn of(health: &Health, is_refilling: bool, settings: &Settings) -> Self {
+        let troubles = [&health.failure, &health.trouble, &health.move_trouble];
+        if troubles.into_iter().any(Option::is_some) {
+            Self::Failing
+        } else if health.has_locked_row || is_stalled(health, stall_time(settings)) {
+            Self::Stalled
+        } else if health.is_connecting {
+            Self::Connecting
+        } else if is_refilling {
+            Self::Refilling
+        } else {
+            Self::Ok
+        }
+    }
+
+    pub fn is_in_trouble(self) -> bool {
+        matches!(self, Self::Stalled | Self::Failing)
+    }
+
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Ok => "ok",
+            Self::Connecting => "connecting",
+            Self::Refilling => "refilling",
+            Self::Stalled => "stalled",
+            Self::Failing => "failing",
+        }
     }
 }
 
@@ -51,7 +81,7 @@ impl LedgerWatch {
         settings: &Settings,
     ) -> Option<Instant> {
         let file = file_ledger.health();
-        let stall = stall(settings);
+        let stall = stall_time(settings);
         log_change(&mut self.file_trouble, &file, stall, "the ledger's disk");
         let losses = file_ledger.progress().losses;
         if std::mem::replace(&mut self.file_losses, losses) != losses {

@@ -140,7 +140,8 @@ impl ServerDriver<'_, '_> {
 
     /// While a command runs, a cluster's server takes every key to be in that command's slot.
     fn can_open(&self, ctx: Ctx, name: &Name) -> bool {
-        self.is_own_key(name) || !((self.key.is_some() || ctx.is_atomic()) && ctx.is_cluster())
+        let is_in_command = || self.key.is_some() || ctx.is_atomic();
+        self.is_own_key(name) || !(is_in_command() && ctx.is_cluster())
     }
 }
 

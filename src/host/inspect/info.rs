@@ -25,7 +25,7 @@ pub fn write(host: &mut Host, info: InfoSection) {
     for (cause, name) in Cause::ALL {
         info.field(&format!("refused_{name}"), host.refusals[cause as usize]);
     }
-    info.field("ledger_status", facts.status);
+    info.field("ledger_status", facts.status.word());
     info.field("ledger_bytes", health.bytes);
     info.field("ledger_commits", health.commits);
     info.field("ledger_queued_writes", health.queued - health.done);
@@ -43,12 +43,12 @@ pub fn write(host: &mut Host, info: InfoSection) {
         report.generators_near_end.unwrap_or(0),
     );
     info.field("zone_data", zone::data_version());
-    info.field("ledger_file_status", facts.file_status);
+    info.field("ledger_file_status", facts.file_status.word());
     info.field("counters_lowered", report.counters_lowered);
     info.field("ledger_table", table.replace([',', '='], " "));
     info.field("count_lag_ms", report.count_lag_ms);
     let findings = Findings::of(host, &facts, info.1);
-    info.field("health", findings.summary());
+    info.field("health", findings.severity().word());
     info.field("remembered_keys", report.remembered_keys);
     info.field("warnings", findings.warning_names());
     info.field("other_primaries", health.other_primaries);

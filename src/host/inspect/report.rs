@@ -2,7 +2,7 @@
 
 use crate::engine::{Access, Report};
 use crate::ffi::Lock;
-use crate::host::driver::ledger_watch::status;
+use crate::host::driver::ledger_watch::LedgerStatus;
 use crate::host::state::Host;
 use crate::ledger::Health;
 use crate::ledger::database::Database;
@@ -12,9 +12,9 @@ pub struct ServerReport {
     pub report: Report,
     /// Of the ledger, and of the file, which may be the same.
     pub health: Health,
-    pub status: &'static str,
+    pub status: LedgerStatus,
     pub file_health: Health,
-    pub file_status: &'static str,
+    pub file_status: LedgerStatus,
 }
 
 impl ServerReport {
@@ -29,8 +29,8 @@ impl ServerReport {
             health.failure.get_or_insert(doubt.to_string().into());
         }
         Self {
-            status: status(&health, report.is_refilling, settings),
-            file_status: status(&file_health, report.is_refilling_file, settings),
+            status: LedgerStatus::of(&health, report.is_refilling, settings),
+            file_status: LedgerStatus::of(&file_health, report.is_refilling_file, settings),
             report,
             health,
             file_health,

@@ -3,21 +3,43 @@
 use crate::engine::ports::driver::Replication;
 use crate::ffi::{Lock, ServerInfo};
 
+/// What a line `slaveN` of INFO stands for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum StreamReader {
+    /// It has attached, and is not online yet.
+    Syncing,
+    OnlineReplica,
+    /// It is online, and cannot be promoted. Valkey lists the target of a slot migration with another `type`, and a tool
+    /// such as `redis-cli --replica` has port 0.
+    NoReplica,
+}
+
+impl StreamReader {
+    fn of(line: &str) -> Self {
+        let value = |name| line.split(',').find_map(|pair| pair.strip_prefix(name));
+        let is_replica = value("type=").is_none_or(|kind| kind == "replica");
+        if value("state=") != Some("online") {
+            Self::Syncing
+        } else if is_replica && value("port=") != Some("0") {
+            Self::OnlineReplica
+        } else {
+            Self::NoReplica
+        }
+    }
+}
+
 pub fn replication(lock: Lock) -> Replication {
     let info = ServerInfo::read(lock, c"replication");
-    let is_replica = |line: &&str| {
-        let value = |name| line.split(',').find_map(|pair| pair.strip_prefix(name));
-        // Valkey lists the target of a slot migration here too, and a tool that reads the stream has no port.
-        value("type=").is_none_or(|kind| kind == "replica")
-            && value("state=") == Some("online")
-            && value("port=") != Some("0")
-    };
-    let lines = (0..).map_while(|index| info.field(&format!("slave{index}")));
+    let readers = (0..)
+        .map_while(|index| info.field(&format!("slave{index}")))
+        .map(StreamReader::of);
     let offset = info.field("master_repl_offset");
     Replication {
         id: info.field("master_replid").unwrap_or_default().into(),
         offset: offset.and_then(|it| it.parse().ok()).unwrap_or(0),
-        has_syncing_replica: lines.clone().any(|line| !line.contains("state=online")),
-        replicas: lines.filter(is_replica).count(),
+        has_syncing_replica: readers.clone().any(|it| it == StreamReader::Syncing),
+        replicas: readers
+            .filter(|&it| it == StreamReader::OnlineReplica)
+            .count(),
     }
 }

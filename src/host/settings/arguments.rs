@@ -95,7 +95,7 @@ fn similar_setting(word: &[u8]) -> Option<&'static ModuleSetting> {
     let typed = letters(str::from_utf8(name).ok()?);
     let typed = typed.strip_prefix("idgen").unwrap_or(&typed);
     SETTINGS.iter().find(|setting| {
-        let authority = letters(&setting.name.to_string_lossy());
-        strsim::osa_distance(typed, &authority) <= authority.len() / 5
+        let correct = letters(&setting.name.to_string_lossy());
+        strsim::osa_distance(typed, &correct) <= correct.len() / 5
     })
 }

@@ -13,8 +13,8 @@ use crate::id::definition::MAX_EXACT;
 use crate::id::error::quoted;
 use crate::ledger::database::{Address, TableName};
 
-const FILE_RESERVE_SECONDS: u64 = 10;
-const SHARED_RESERVE_SECONDS: u64 = 300;
+const LOCAL_LEDGER_RESERVE_SECONDS: u64 = 10;
+const SQL_LEDGER_RESERVE_SECONDS: u64 = 300;
 pub const SECONDS: RangeInclusive<u64> = 1..=86_400;
 
 pub fn hostname() -> String {
@@ -59,8 +59,8 @@ pub fn read_reserve_seconds(config: &mut Config, text: &[u8]) -> Result<(), Stri
         _ if !text.eq_ignore_ascii_case(b"auto") => {
             parse_number(text).filter(|it| SECONDS.contains(it))
         }
-        Some(_) => Some(SHARED_RESERVE_SECONDS),
-        None => Some(FILE_RESERVE_SECONDS),
+        Some(_) => Some(SQL_LEDGER_RESERVE_SECONDS),
+        None => Some(LOCAL_LEDGER_RESERVE_SECONDS),
     };
     let refusal = || {
         format!(

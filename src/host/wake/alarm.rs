@@ -26,8 +26,8 @@ impl Alarm {
     /// Rings at `time` or earlier, so whoever is woken asks again. The thread keeps only the last time
     /// that it was sent, which is what `set_for` relies on.
     pub fn ring_by(&mut self, time: Instant) {
-        let is_useless = |set| time < set || set <= Instant::now();
-        if self.set_for.is_none_or(is_useless) {
+        let is_too_late_or_past = |set| time < set || set <= Instant::now();
+        if self.set_for.is_none_or(is_too_late_or_past) {
             self.set_for = self.times.send(time).ok().map(|()| time);
         }
     }

@@ -1,7 +1,9 @@
 //! What IDGEN.DOCTOR finds, each with what to do about it.
 
+use super::kinds::{Severity, WarningKind};
 use crate::engine::{Access, Failover, MAX_LEAD_MS, MAX_REMEMBERED, Prediction, Report};
 use crate::ffi::Lock;
+use crate::host::driver::ledger_watch::LedgerStatus;
 use crate::host::inspect::report::ServerReport;
 use crate::host::server::memory;
 use crate::host::state::Host;
@@ -18,7 +20,7 @@ pub struct Findings {
     /// Calls are being refused for these.
     problems: Vec<String>,
     /// Each with the name by which an alert can be silenced. The manual lists the names.
-    warnings: Vec<(&'static str, String)>,
+    warnings: Vec<(WarningKind, String)>,
 }
 
 impl Findings {
@@ -32,13 +34,13 @@ impl Findings {
         findings
     }
 
-    pub fn summary(&self) -> &'static str {
+    pub fn severity(&self) -> Severity {
         if !self.problems.is_empty() {
-            "problem"
+            Severity::Problem
         } else if !self.warnings.is_empty() {
-            "warning"
+            Severity::Warning
         } else {
-            "ok"
+            Severity::Ok
         }
     }
 
@@ -50,13 +52,13 @@ impl Findings {
 
     /// Separated by spaces.
     pub fn warning_names(&self) -> String {
-        let mut names: Vec<_> = self.warnings.iter().map(|it| it.0).collect();
+        let mut names: Vec<_> = self.warnings.iter().map(|it| it.0.word()).collect();
         names.dedup();
         names.join(" ")
     }
 
-    fn warn(&mut self, name: &'static str, text: impl Into<String>) {
-        self.warnings.push((name, text.into()));
+    fn warn(&mut self, kind: WarningKind, text: impl Into<String>) {
+        self.warnings.push((kind, text.into()));
     }
 
     fn look_at_ledger(&mut self, host: &Host, facts: &ServerReport) {
@@ -82,19 +84,19 @@ impl Findings {
                 facts.health.awaited_primaries
             ));
         }
-        if facts.status == "connecting" {
+        if facts.status == LedgerStatus::Connecting {
             self.warn(
-                "connecting",
+                WarningKind::Connecting,
                 "The ledger has not been reached yet: if that lasts, check idgen.ledger-url",
             );
         }
         if let Some(address) = &host.config.address {
             if let Some(text) = trouble("The local file", facts.file_status, &facts.file_health) {
-                self.warn("local_file", text);
+                self.warn(WarningKind::LocalFile, text);
             }
             if address.accepts_lost_commits() {
                 self.warn(
-                    "lost_commits",
+                    WarningKind::LostCommits,
                     "The URL has accept_lost_commits, so IDs can repeat after a crash of the database: make its commits \
                      durable, and take that out of idgen.ledger-url",
                 );
@@ -105,7 +107,7 @@ impl Findings {
                  idgen.ledger-file on a volume, or set idgen.ledger-url",
                 host.state.file.shown_path()
             );
-            self.warn("temporary_disk", text);
+            self.warn(WarningKind::TemporaryDisk, text);
         }
     }
 
@@ -113,19 +115,19 @@ impl Findings {
         let has_url = host.config.address.is_some();
         match (report.failover, report.forecast.unplanned) {
             (Failover::Unprotected, _) => self.warn(
-                "unprotected_primary",
+                WarningKind::UnprotectedPrimary,
                 "The primary of this replica does not run idgen, or has yet to connect: no message has come from idgen \
                  there. Do not fail over in the usual way. Follow the runbook \"Moving a running Redis onto idgen\" in \
                  docs/moving-in.md",
             ),
             (Failover::Mismatch, _) => self.warn(
-                "other_ledger",
+                WarningKind::OtherLedger,
                 "This replica has another ledger than its primary, or that primary is in doubt or still fills its table. \
                  Ask the primary's DOCTOR, and give this replica the primary's idgen.ledger-url and idgen.ledger-table",
             ),
             (Failover::NoReplicas | Failover::Covered, _) | (_, Prediction::SkipsAhead) => {}
             _ if !has_url => self.warn(
-                "no_database",
+                WarningKind::NoDatabase,
                 "There are replicas and no URL, so one that Sentinel promotes waits for IDGEN.RESUME, except for IDs \
                  with its own idgen.node-id: set idgen.ledger-url on every server",
             ),
@@ -136,7 +138,7 @@ impl Findings {
             && report.forecast.planned != Prediction::Issues
         {
             self.warn(
-                "lacks_records",
+                WarningKind::LacksRecords,
                 "Not even FAILOVER would hand over to this replica, because its primary has not confirmed that it has every \
                  record. That is normal for a moment after it connects, for a replica of a replica, and while the primary \
                  is in doubt. Otherwise restart this replica without its RDB",
@@ -144,14 +146,14 @@ impl Findings {
         }
         if report.is_node_id_used_elsewhere && !has_url {
             self.warn(
-                "node_id_reused",
+                WarningKind::NodeIdReused,
                 "Another ledger file has issued under this server's idgen.node-id, as when a disk has been replaced. So \
                  that node ID does not let this server issue after a promotion. Give it one that has never been used",
             );
         }
         if host.config.engine.failover_skip > 0 {
             self.warn(
-                "failover_skip",
+                WarningKind::FailoverSkip,
                 "idgen.failover-skip is a bet that a replica has missed fewer IDs than it skips: set idgen.ledger-url, \
                  and set it to 0",
             );
@@ -161,7 +163,7 @@ impl Findings {
     fn look_at_patterns(&mut self, host: &Host, report: &Report) {
         if report.is_finding_keys {
             self.warn(
-                "finding_keys",
+                WarningKind::FindingKeys,
                 "idgen is still finding the listed keys that exist, and writing their numbers to the ledger. Until it \
                  has finished, a key that nobody increments may not be protected. Wait, and ask again",
             );
@@ -173,7 +175,7 @@ impl Findings {
                  maxmemory, or narrow idgen.incr-prefixes or idgen.incr-keys and IDGEN.DROP the other keys. {DROP_WARNING}",
                 quoted(pattern)
             );
-            self.warn("too_many_keys", text);
+            self.warn(WarningKind::TooManyKeys, text);
         }
         if !report.patterns_added.is_empty() {
             let text = format!(
@@ -181,7 +183,7 @@ impl Findings {
                  it away with CONFIG SET on the primary",
                 report.patterns_added.shown()
             );
-            self.warn("pattern_added", text);
+            self.warn(WarningKind::PatternAdded, text);
         }
         let leaving = &host.engine.settings().leaving;
         if !leaving.is_empty() {
@@ -190,7 +192,7 @@ impl Findings {
                  problem above",
                 leaving.shown()
             );
-            self.warn("pattern_leaving", text);
+            self.warn(WarningKind::PatternLeaving, text);
         }
         for suspect in &report.suspects {
             let text = format!(
@@ -201,7 +203,7 @@ impl Findings {
                 suspect.gone,
                 suspect.lowered
             );
-            self.warn("rate_limiter", text);
+            self.warn(WarningKind::RateLimiter, text);
         }
     }
 
@@ -215,12 +217,12 @@ impl Findings {
         }
         match report.generators_near_end {
             None => self.warn(
-                "checking_generators",
+                WarningKind::CheckingGenerators,
                 "idgen is still checking whether any generator is near its end or ahead of the clock. Ask again in a moment",
             ),
             Some(0) => {}
             Some(count) => self.warn(
-                "near_end",
+                WarningKind::NearEnd,
                 format!(
                     "Generators near their end: {count}. List them with IDGEN.SCAN 0 STATE near-end, and widen each with \
                      IDGEN.ALTER"
@@ -233,7 +235,7 @@ impl Findings {
                  IDGEN.REPAIR",
                 report.max_clock_lead_ms / 1000
             );
-            self.warn("ahead_of_clock", text);
+            self.warn(WarningKind::AheadOfClock, text);
         }
     }
 
@@ -257,16 +259,17 @@ impl Findings {
                 report.generators + report.remembered_keys,
                 report.name_bytes.div_ceil(1 << 20)
             );
-            self.warn("memory", text);
+            self.warn(WarningKind::Memory, text);
         }
     }
 }
 
-fn trouble(what: &str, status: &str, health: &Health) -> Option<String> {
+fn trouble(what: &str, status: LedgerStatus, health: &Health) -> Option<String> {
     let cause = health
         .error()
         .unwrap_or("it has work, and does not answer".into());
-    matches!(status, "failing" | "stalled").then(|| {
+    status.is_in_trouble().then(|| {
+        let status = status.word();
         format!(
             "{what} is {status}: {cause}. It goes on by itself once its disk or database is mended"
         )

@@ -1,6 +1,7 @@
 //! IDGEN.DOCTOR and `idgen_health`: whether this server is safe, and how to fix what is not.
 
 mod findings;
+mod kinds;
 mod outlook;
 
 pub use findings::Findings;
@@ -14,7 +15,7 @@ pub fn text(host: &mut Host, lock: Lock) -> String {
     let findings = Findings::of(host, &facts, lock);
     let mut text = format!(
         "{}: {}. {}.\n",
-        findings.summary().to_uppercase(),
+        findings.severity().word().to_uppercase(),
         outlook::after_crash(host, &facts),
         outlook::after_failover(host, &facts)
     );

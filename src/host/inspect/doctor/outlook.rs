@@ -19,12 +19,11 @@ pub fn after_crash(host: &Host, facts: &ServerReport) -> &'static str {
 
 pub fn after_failover(host: &Host, facts: &ServerReport) -> String {
     let report = &facts.report;
-    let is_database_away =
-        host.config.address.is_some() && matches!(facts.status, "failing" | "stalled");
+    let is_database_away = host.config.address.is_some() && facts.status.is_in_trouble();
     let [planned, unplanned] =
-        [report.forecast.planned, report.forecast.unplanned].map(|outcome| match outcome {
+        [report.forecast.planned, report.forecast.unplanned].map(|prediction| match prediction {
             Prediction::Issues if is_database_away => Prediction::WaitsForTable,
-            outcome => outcome,
+            prediction => prediction,
         });
     let who = match report.access {
         Access::Replica => "this replica",
@@ -52,8 +51,8 @@ pub fn after_failover(host: &Host, facts: &ServerReport) -> String {
     }
 }
 
-fn words(outcome: Prediction) -> &'static str {
-    match outcome {
+fn words(prediction: Prediction) -> &'static str {
+    match prediction {
         Prediction::Issues => "serve at once",
         Prediction::WaitsForTable => "issue nothing until it has reached the database",
         Prediction::SkipsAhead => {
