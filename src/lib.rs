@@ -1,7 +1,16 @@
 //! idgen: a Redis module that hands out unique IDs in one round trip and never repeats one.
 //!
-//! Imports run downward: `commands`, `host`, `ledger`, `engine`, `stored`, `id`, `ffi`.
-//! docs/architecture.md has the picture.
+//! If you are new to this code, start with docs/code-tour.md. Each layer imports only layers below it:
+//!
+//! | Layer | Job |
+//! | --- | --- |
+//! | `commands` | the IDGEN commands and their arguments |
+//! | `host` | runs the engine inside a real server |
+//! | `ledger` | the local ledger and the SQL ledger, each with its own thread |
+//! | `engine` | decides when an ID may leave the server |
+//! | `stored` | the bytes that are saved and replicated |
+//! | `id` | what an ID looks like |
+//! | `ffi` | safe wrappers around the server's module API |
 #![cfg_attr(not(feature = "shared-ledger"), allow(dead_code, unused_imports))]
 
 mod commands;

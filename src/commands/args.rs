@@ -1,4 +1,4 @@
-//! Reading arguments: options in any order and letter case, each at most once.
+//! Reads a command's arguments. Options can come in any order and letter case, and each at most once.
 
 use std::ops::RangeInclusive;
 
@@ -6,10 +6,10 @@ use crate::ffi::Arg;
 use crate::id::alphabet::parse_number;
 use crate::id::error::{Result, invalid, quoted, require};
 
-/// Far above what any template gives.
+/// No template gives an ID that is nearly this long.
 const MAX_ID_BYTES: usize = 1024;
 
-/// An argument. The parsers take any kind, so that they can be tested without a server.
+/// An argument. The parsers are generic over this, so that they can be tested without a server.
 pub trait Word {
     fn word(&self) -> &[u8];
 }
@@ -24,7 +24,7 @@ impl Word for Arg<'_> {
 pub struct OptionParser<'a, W> {
     rest: &'a [W],
     names: &'static [&'static str],
-    /// A bit for each of `names`.
+    /// One bit for each of `names`, which is set once that option has been read.
     seen: u32,
     current: &'static str,
 }
@@ -73,7 +73,7 @@ impl<'a, W: Word> OptionParser<'a, W> {
     }
 }
 
-/// The index of `word` in `choices`.
+/// The index of `word` in `choices`. The error calls the word a `what`, such as "option".
 pub fn keyword(what: &str, word: &[u8], choices: &[&str]) -> Result<usize> {
     choices
         .iter()

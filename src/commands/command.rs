@@ -8,9 +8,11 @@ use crate::id::error::Result;
 pub trait ModuleCommand {
     const SPEC: Spec;
     const EFFECT: Effect;
-    /// For a command that only reads a generator: what it wants to know.
+    /// What a reading command wants to know about its generator. If this server's copy may be out of date for that, the
+    /// generator is looked up in the SQL ledger before `run`.
     const INTEREST: Option<Interest> = None;
 
-    /// Replies, holds the reply, or returns an error. `args` follow the name and fit the arity.
+    /// Replies, blocks the client, or returns an error. `args` are the words after the command's name, and fit its
+    /// arity.
     fn run(host: &mut Host, ctx: Ctx, args: &[Arg]) -> Result<()>;
 }

@@ -1,4 +1,5 @@
-//! The commands that servers write to their replicas and their AOF.
+//! The commands that a primary sends to its replicas and writes to its AOF. IDGEN.MERGE and IDGEN.BARRIER are only
+//! read: they come from releases before 2.0.
 
 use super::command::ModuleCommand;
 use crate::engine::Arrivals;
@@ -17,7 +18,7 @@ impl ModuleCommand for Sync {
         since: c"2.0.0",
         complexity: c"O(N) for N days of counts",
         arity: 3,
-        // Not `deny-oom`, since a replica must take it.
+        // It has no `deny-oom`, because a replica must accept it even when its memory is full.
         flags: c"write",
         acl_categories: c"write slow dangerous",
         key: KeyUse::Write,
@@ -74,14 +75,14 @@ impl ModuleCommand for BarrierCommand {
     }
 }
 
-/// For a command of a key and the bytes that `take` reads.
+/// Runs a command whose arguments are a key and some bytes. `take` passes the bytes to the engine.
 fn receive_record(
     host: &mut Host,
     ctx: Ctx,
     args: &[Arg],
     take: impl FnOnce(&mut Arrivals, &Name, &[u8]) -> Result<()>,
 ) -> Result<()> {
-    // A record can hold the key of SCRAMBLE.
+    // A record can hold the secret key of SCRAMBLE, which must not appear in SLOWLOG or MONITOR.
     ctx.redact(2);
     let (engine, mut driver, name) = host.at_key(ctx, args[0]);
     engine.receive(&mut driver, |it| take(it, &name, args[1].bytes()))?;

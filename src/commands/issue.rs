@@ -46,7 +46,8 @@ impl ModuleCommand for Next {
     #[inline]
     fn run(host: &mut Host, ctx: Ctx, args: &[Arg]) -> Result<()> {
         if let [key] = *args {
-            // The commonest call, compiled for its constants.
+            // The most common call has no options. It has a branch of its own, so that the compiler can treat the
+            // request as a constant.
             let node = Node::Server(host.node_id());
             let request = Request {
                 node,
@@ -139,7 +140,8 @@ fn issue(
     let Some(words) = definition else {
         return calls::issue(host, ctx, key, &request, style);
     };
-    // To parse a definition takes several times as long as the call, so words that have been accepted are not.
+    // To parse a definition takes several times as long as to issue an ID. So the engine remembers the hash of the
+    // words that have matched the generator's definition, and a call with the same words skips the parsing.
     let name = (ctx.db(), key.bytes());
     let hash = hash_of(words);
     if calls::issue_at_once(host, ctx, key, &request, hash, style) {
@@ -154,7 +156,7 @@ fn issue(
     calls::issue_by_slow_path(host, ctx, key, operation, style)
 }
 
-/// Also gives the words after AS.
+/// The last part of the result is the words after AS, if the command has AS.
 #[inline(always)]
 fn read_options<'a, 'call>(
     host: &Host,
@@ -195,7 +197,7 @@ fn create_and(request: Request, definition: &[Arg]) -> Result<Operation> {
     })
 }
 
-/// Never 0.
+/// Never returns 0, which tells the fast path that a command has no AS.
 fn hash_of(words: &[Arg]) -> u64 {
     static SEED: LazyLock<RandomState> = LazyLock::new(RandomState::default);
     let mut hasher = SEED.build_hasher();

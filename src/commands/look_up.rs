@@ -37,7 +37,7 @@ impl ModuleCommand for Decode {
                 .time_ms
                 .map(|time_ms| ("unix-ms", Reply::Integer(time_ms))),
             parts.node.map(|node| ("node", Reply::Integer(node as i64))),
-            // Text, as IDs are, because it can be above 2^53.
+            // This is text, as IDs are. It can be above 2^53, where Lua and JavaScript would round an integer.
             Some(("seq", Reply::text(parts.seq))),
         ];
         ctx.reply(&Reply::map(fields.into_iter().flatten()));

@@ -95,7 +95,7 @@ impl ModuleCommand for Advance {
     fn run(host: &mut Host, ctx: Ctx, args: &[Arg]) -> Result<()> {
         hide_secret(ctx, args);
         let is_as = |word: &Arg| word.bytes().eq_ignore_ascii_case(b"AS");
-        // The first word after the key is never the keyword, because an ID may be spelled so.
+        // The first word after the key is never taken for the keyword AS, because an ID can be spelled "AS".
         let target_words = 1 + args[2..].iter().take_while(|word| !is_as(word)).count();
         let (target, rest) = args[1..].split_at(target_words);
         let target = match *target {

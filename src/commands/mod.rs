@@ -1,4 +1,7 @@
-//! The commands. Each is declared once, beside a handler that parses, calls and replies.
+//! The IDGEN commands. Each one is declared in one place, beside the handler that parses its arguments, calls the host,
+//! and replies. The stand-ins for INCR, GET and SET are in `host::counters`.
+//!
+//! This folder may call `host`, `engine`, `stored`, `id` and `ffi`.
 
 pub mod args;
 mod command;
@@ -22,6 +25,7 @@ use crate::id::error::Result;
 use command::ModuleCommand;
 use secrets::hide_secret;
 
+/// Adds the steps that all commands share: borrowing the host, the ACL check, and the look-up in the SQL ledger.
 struct Hosted<C>(PhantomData<C>);
 
 impl<C: ModuleCommand> ffi::Command for Hosted<C> {
@@ -59,6 +63,7 @@ impl<C: ModuleCommand> Hosted<C> {
     }
 }
 
+/// If the look-up has failed, the command still answers from memory, provided that this server knows the generator.
 fn check_look_up(host: &mut Host, ctx: Ctx, key: Arg, answer: Result<Answer>) -> Result<()> {
     let (engine, mut driver, name) = host.at_key(ctx, key);
     match answer {

@@ -11,7 +11,7 @@ use crate::stored::recovery::RecordPage;
 pub struct RecordsCommand;
 
 impl ModuleCommand for RecordsCommand {
-    // It changes nothing, but a record has the key of scrambled codes.
+    // This command changes nothing. It counts as dangerous because a record can hold the secret key of SCRAMBLE.
     const EFFECT: Effect = Effect::EndangersAll;
     const SPEC: Spec = Spec {
         name: c"idgen.records",

@@ -12,10 +12,11 @@ const DEFAULT_COUNT: u64 = 100;
 const MAX_COUNT: u64 = 10_000;
 /// A call ends early once it may have compared or copied this many bytes.
 const MAX_WORK: usize = 8 << 20;
-/// STATE has to decode each quiet name, so it looks at 1,000 in a call at most.
+/// The work that is counted for each generator under STATE, which has to decode packed generators. So one call looks at
+/// about 1,000 at most.
 const STATE_WORK: usize = MAX_WORK / 1000;
 
-/// The cursor of a scan that has met no name yet, since 0 would end it.
+/// Stands for position 0 in a reply, because a cursor of 0 would tell the client that the scan has ended.
 const AT_THE_START: usize = u32::MAX as usize;
 
 const STATES: &[Argument] = &[
@@ -89,7 +90,9 @@ impl ModuleCommand for Scan {
                 break;
             }
         }
-        // A script could not wait for the names that the shared ledger or a walk over the keys has yet to bring.
+        // While the server is still reading the SQL ledger or walking over its keys, more generators may appear, so the
+        // scan does not end. A script is the exception: that work cannot go on while the script runs, so its loop would
+        // never end.
         let has_more = names.next().is_some() || expects_names && ctx.can_block();
         let next = match (has_more, cursor) {
             (false, _) => 0,

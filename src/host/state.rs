@@ -25,22 +25,25 @@ pub struct Host {
     pub(super) command_clock: CommandClock,
     pub(super) is_cluster: bool,
     pub(super) dialect: Dialect,
-    /// Whether writes were paused in the last turn that had work.
+    /// Whether writes were paused, as by CLIENT PAUSE or FAILOVER, in the last turn that had work.
     pub(super) was_paused: bool,
-    /// The server's `dir` when the module was loaded, which relative paths in the settings refer to.
+    /// The server's `dir` when the module was loaded. Relative paths in the settings start there.
     pub(super) first_directory: Option<PathBuf>,
     pub permissions: Permissions,
+    /// How many calls have been refused, for each [`Cause`].
     pub(super) refusals: [u64; Cause::ALL.len()],
-    /// Reused for formatted IDs.
+    /// A buffer for formatted IDs, which saves an allocation in each call.
     pub(super) scratch: Vec<u8>,
 }
 
 impl Host {
+    /// The engine, and the driver to pass to its inputs.
     #[inline(always)]
     pub fn in_context<'call>(&mut self, ctx: Ctx<'call>) -> (&mut Engine, ServerDriver<'_, 'call>) {
         (&mut self.engine, self.state.driver(ctx.lock(), Some(ctx)))
     }
 
+    /// The same for a callback that has no context. This driver cannot open keys or replicate.
     pub(super) fn in_callback<'call>(
         &mut self,
         lock: Lock<'call>,
@@ -48,7 +51,7 @@ impl Host {
         (&mut self.engine, self.state.driver(lock, None))
     }
 
-    /// For an input about the present command's key.
+    /// The same for an input about the present command's key. It also gives the generator's name.
     pub fn at_key<'host, 'call>(
         &'host mut self,
         ctx: Ctx<'call>,
@@ -69,15 +72,16 @@ impl Host {
         self.engine.settings().listed.contains(key)
     }
 
-    /// Whether a command may come from a primary's stream, which a cluster's primary also gets while it
-    /// imports slots. Asking the server costs more.
+    /// Whether a command can come from a primary's replication stream. A cluster's primary gets such a stream too,
+    /// while it imports slots. This check is cheaper than to ask the server about each command.
     #[inline]
     pub fn may_get_primary_stream(&self) -> bool {
         self.is_cluster || self.engine.authority().is_replica()
     }
 }
 
-/// `None` if the module could not do `work`, which the log explains.
+/// Lends the host to `work`. Returns `None`, and logs why, if `work` panics, the module is closed, or the host is lent
+/// out already. The last happens if `work` makes the server call back into the module.
 #[inline(always)]
 pub fn with_host<R>(lock: Lock, work: impl FnOnce(&mut Host) -> R) -> Option<R> {
     HOST.with(lock, work).map_err(log_unavailable).ok()

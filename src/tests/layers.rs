@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-/// Each layer, with those that it may import.
+/// Each layer, with the layers that it may import.
 const LAYERS: [(&str, &[&str]); 7] = [
     ("commands", &["host", "engine", "stored", "id", "ffi"]),
     ("host", &["ledger", "engine", "stored", "id", "ffi"]),
@@ -14,6 +14,7 @@ const LAYERS: [(&str, &[&str]); 7] = [
     ("id", &[]),
     ("ffi", &[]),
 ];
+/// These layers must not use the clock, I/O or threads, so that the simulation can run them.
 const PURE: [&str; 3] = ["engine", "stored", "id"];
 const IMPURE: [&str; 9] = [
     "redis_module",
@@ -36,7 +37,7 @@ fn files(path: &Path) -> Vec<PathBuf> {
     }
 }
 
-/// What `source`, which lies `depth` modules below its layer, must not name.
+/// The forbidden imports and words in `source`, a file that lies `depth` modules below its layer.
 fn offences(layer: &str, depth: usize, source: &str) -> Vec<String> {
     let allowed = LAYERS.iter().find(|each| each.0 == layer).unwrap().1;
     let first_word = |rest: &str| {
@@ -189,7 +190,8 @@ fn imports_between_parts(
     used
 }
 
-/// What is left once every part has been taken away whose imports have been: the circles, and what leads to them.
+/// Removes, again and again, each part that imports no remaining part. What is left are the parts in a circle, and the
+/// parts that import those.
 fn parts_in_circles(mut imports: BTreeMap<String, Vec<String>>) -> Vec<String> {
     loop {
         let before = imports.clone();

@@ -1,4 +1,4 @@
-//! The server's events, and the work that is done before its loop sleeps.
+//! Passes the server's events on to the engine, and does the engine's work at the end of a turn.
 
 use std::mem::take;
 use std::time::{Duration, Instant};
@@ -20,7 +20,8 @@ pub struct Handler;
 impl Events for Handler {
     #[inline(always)]
     fn on_event(ctx: Ctx, event: ServerHook) {
-        // A server whose load of the module was undone may still send the first two, so a closed host is not logged.
+        // If the load of the module has failed and was undone, the server may still send BeforeSleep and AfterSleep. So
+        // these two do not use `with_host`, which would log the closed host in every turn.
         match event {
             ServerHook::BeforeSleep => {
                 if HOST.with(ctx.lock(), end_turn_if_idle) == Ok(TurnEnd::HasWork) {
@@ -74,7 +75,7 @@ fn on_config_changed(ctx: Ctx) {
     });
 }
 
-/// It may be any key, so most are no concern of ours.
+/// RESTORE, RENAME, MOVE or COPY has put a value into `key`. The server reports this for keys of every type.
 fn on_key_arrived(ctx: Ctx, key: Arg) {
     if ctx.open(key).holds::<Generators>() {
         with_host(ctx.lock(), |host| {
@@ -118,6 +119,8 @@ fn end_turn_with_work(ctx: Ctx) {
         let due = engine.work(&mut driver);
         due.map(|due| host.state.started + due)
     });
+    // The rest borrows the host anew, so that it runs even if the work has panicked. Otherwise a blocked client would
+    // never time out.
     let next_work = worked.unwrap_or_else(|| Some(Instant::now() + PANIC_PAUSE));
     let must_abort = with_host(ctx.lock(), |host| {
         let (engine, mut driver) = host.in_context(ctx);
@@ -143,7 +146,8 @@ fn end_turn_with_work(ctx: Ctx) {
         host.state.is_turn_over = true;
         take(&mut host.state.must_abort_failover)
     });
-    // It changes the server's role, and that event needs the host.
+    // FAILOVER ABORT changes the server's role, and the handler of that event needs the host. So it has to run after
+    // the host has been given back.
     if must_abort == Some(true) {
         ctx.abort_failover();
     }

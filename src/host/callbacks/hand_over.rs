@@ -1,11 +1,14 @@
-//! Sees the `PSYNC id offset FAILOVER` by which a FAILOVER promotes this replica. The role event comes inside that
-//! command, and does not say what has caused it.
+//! Tells a promotion by FAILOVER from any other promotion.
+//!
+//! The server's role event does not say what has caused it. But FAILOVER promotes its target with the command `PSYNC id
+//! offset FAILOVER`, and the role event comes from inside that command. So a command filter notes that PSYNC, and the
+//! handler of the event takes the note.
 
 use crate::engine::FailoverRequest;
 use crate::ffi::{Ctx, Filter, Filtered, Lock, Locked, NewName, Registration};
 use crate::host::state::log_unavailable;
 
-/// Set only while the present command is such a request.
+/// Set only while the present command is such a PSYNC. Any other command clears it.
 static REQUEST: Locked<FailoverRequest> = Locked::closed();
 
 struct Watcher;
@@ -40,7 +43,8 @@ fn replace(lock: Lock, request: Option<FailoverRequest>) -> Option<FailoverReque
         .ok()?
 }
 
-/// Every command of the server pays for the watching.
+/// Turns the filter on or off. A filter slows down every command of the server, so this one is on only while a
+/// hand-over is possible.
 pub fn watch(ctx: Ctx, is_on: bool) {
     ctx.set_filter::<Watcher>(is_on);
     take_request(ctx.lock());

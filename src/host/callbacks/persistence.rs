@@ -1,7 +1,10 @@
-//! The data type: what the server saves and loads of a generator.
+//! The data type's callbacks: what the server saves and loads of a generator.
 //!
-//! Saving may run in a forked child, so it must not touch the ledger or a lock. While the server
-//! reads a stream it runs other commands, so the host is not held then.
+//! Saving may run in a forked child, which does not have the module's other threads. So it must not use the ledger or a
+//! mutex.
+//!
+//! While the server loads, it runs commands such as INFO from inside a read of the stream. So the host is never
+//! borrowed during such a read.
 
 use std::ffi::{CStr, c_int};
 
@@ -15,14 +18,16 @@ use crate::stored::message::{Announcement, KeyEffect, Message};
 use crate::stored::name::{Name, NameRef};
 use crate::stored::packed::Packed;
 
-/// The version of the framing before 2.0, which had no header.
+/// The encoding version of releases before 2.0, whose RDB had no header.
 const LEGACY_VERSION: c_int = 1;
 
 impl DataType for Generators {
     type Value = Packed;
     const NAME: &CStr = c"idgen-gen";
-    /// Of the framing here. A value is a name and a record. An RDB has a header before its keys, and a list of
-    /// names and records after them.
+    /// The version of the layout in this file. A record has a format version of its own.
+    ///
+    /// A key's value is a name and a record. An RDB also has a header before its keys, and a list of names and records
+    /// after them.
     const VERSION: c_int = 2;
 
     fn handle() -> &'static TypeHandle<Self> {
@@ -70,7 +75,8 @@ impl DataType for Generators {
         Some(())
     }
 
-    /// The names that no key has carried, and then an empty name.
+    /// Saves the records that were not saved with a key, such as those of protected counters and of generators whose
+    /// key was deleted. An empty name ends the list.
     fn save_after_keys(io: Io, must_write: bool) -> Option<()> {
         with_host(io.lock(), |host| {
             let mut needs_end = must_write;
@@ -111,7 +117,8 @@ impl DataType for Generators {
         size_of::<Packed>() + value.bytes() + in_engine.unwrap_or(0)
     }
 
-    /// Leaves out what a primary knows before its replicas do: the counts and the time floor.
+    /// For DEBUG DIGEST, which should be equal on a primary and its replicas. So this leaves out the counts and the
+    /// time floor, which a primary knows before its replicas do.
     fn digest(value: Packed) -> Vec<u8> {
         let states = value.record().states.into_iter();
         let mut lines: Vec<_> = states
@@ -122,7 +129,8 @@ impl DataType for Generators {
     }
 
     fn unlink(lock: Lock, place: NameRef) {
-        // The host is in use if the module itself removes the key, or finds it expired.
+        // The host is lent out if the module itself deletes the key, or opens it and finds it expired. That is normal,
+        // so it is not logged.
         let (Ok(()) | Err(_)) = HOST.with(lock, |host| host.engine.fast_path().forget_key(place));
     }
 }

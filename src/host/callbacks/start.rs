@@ -76,7 +76,8 @@ fn open(ctx: Ctx, config: Config) -> Result<Host, String> {
     })
 }
 
-/// A move that was under way at the last stop goes on from its old table, whichever URL the settings have now.
+/// Connects to the SQL ledger, if there is one. If the server stopped in the middle of a move to another ledger, that
+/// move goes on from the old table, whichever URL the settings have at this start.
 fn connect(state: &mut DriverState, config: &Config, saved: &Saved) -> Result<(), String> {
     if let Some((old_url, planned)) = saved.unfinished_move() {
         let old_address = config.address_of(old_url)?;

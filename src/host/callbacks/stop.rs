@@ -4,6 +4,7 @@ use crate::ffi::{self, Ctx, Lock};
 use crate::host::counters;
 use crate::host::state::{HOST, log_unavailable, with_host};
 
+/// Handles the server's shutdown event. It comes with a context, so the listed keys can be read one last time.
 pub fn shut_down(ctx: Ctx) {
     with_host(ctx.lock(), |host| {
         counters::report_written_keys(host, ctx);

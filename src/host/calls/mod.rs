@@ -1,4 +1,9 @@
 //! A command's way into the engine, and its reply.
+//!
+//! A command first tries the fast path, which takes IDs from the reserve. If that cannot answer, the command becomes a
+//! [`Call`] of the engine, which may have to wait for the ledger.
+//!
+//! This folder may call `state`, `driver` and `style`.
 
 pub mod replies;
 
@@ -34,7 +39,8 @@ pub fn issue(host: &mut Host, ctx: Ctx, key: Arg, request: &Request, style: Styl
     issue_by_slow_path(host, ctx, key, Operation::Issue(*request), style)
 }
 
-/// The fast path has no write, replication, system call or lock. `words` is the hash of those after AS, or 0.
+/// The fast path for a key that holds a generator. It does no ledger write, replication, system call or locking.
+/// Returns whether it has replied. `definition_hash` is the hash of the words after AS.
 #[inline(always)]
 pub fn issue_at_once(
     host: &mut Host,
@@ -60,8 +66,8 @@ pub fn issue_at_once(
     )
 }
 
-/// The fast path, for a string that stands where its generator does. `is_verbatim` if the command itself
-/// will be replicated.
+/// The fast path for a protected counter, whose key is a string. It works only if the string holds the generator's last
+/// number. Returns whether it has replied.
 #[inline(always)]
 pub fn count_at_once(
     host: &mut Host,
@@ -96,6 +102,8 @@ pub fn count_at_once(
     )
 }
 
+/// For a command that [`issue_at_once`] could not answer. IDGEN.NEXT on a protected counter always comes here, because
+/// its key holds a string, and then tries the counters' fast path.
 #[cold]
 #[inline(never)]
 pub fn issue_by_slow_path(
@@ -114,7 +122,7 @@ pub fn issue_by_slow_path(
     reply_to(host, ctx, key, operation, style)
 }
 
-/// Any other writing command. It replies once it is confirmed.
+/// Runs a command that changes one generator, such as IDGEN.CREATE. The reply leaves once the ledger has the change.
 pub fn manage(host: &mut Host, ctx: Ctx, key: Arg, operation: Operation) -> Result<()> {
     reply_to(host, ctx, key, operation, Style::default())
 }

@@ -1,4 +1,4 @@
-//! The replies of the writing commands, which may have to wait before they are sent.
+//! Turns the engine's answers and errors into replies.
 
 use crate::engine::{Answer, Issued};
 use crate::ffi::Ctx;
@@ -7,7 +7,8 @@ use crate::host::style::{ReplyShape, Style};
 use crate::id::definition::Definition;
 use crate::id::error::{Cause, Error, Result};
 
-/// Runs a command, which replies, holds its reply, or returns an error. `None` if it has been refused.
+/// Lends the host to `command`, which has to reply, block its client, or return an error. An error or a panic becomes
+/// an error reply here, and then the result is `None`.
 #[inline(always)]
 pub fn run_command<R>(ctx: Ctx, command: impl FnOnce(&mut Host) -> Result<R>) -> Option<R> {
     let ran = with_host(ctx.lock(), |host| {
@@ -69,6 +70,7 @@ pub fn send_ids(
     }
 }
 
+/// Replies with an error whose first word is `code`, and counts the refusal for INFO.
 #[cold]
 pub fn refuse(host: &mut Host, ctx: Ctx, code: &str, error: &Error) {
     host.refusals[error.cause as usize] += 1;

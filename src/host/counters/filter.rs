@@ -1,4 +1,5 @@
-//! The command filter. It turns the server's commands on listed keys into their stand-ins, and takes notes of others.
+//! The command filter. It renames the server's commands on listed keys to their stand-ins, and takes notes of some
+//! other commands. While it is on, it runs for every command of the server, so it has to be fast.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Instant;
@@ -13,11 +14,14 @@ use crate::host::wake::wake;
 use crate::id::error::quoted;
 use crate::stored::persistent_state::ListedKeys;
 
-/// Apart from the host, because another module may run a command from within one of our calls.
+/// This is not part of the host. Another module may run a command from within one of idgen's calls, and the filter then
+/// runs while the host is lent out.
 static STATE: Locked<FilterState> = Locked::closed();
 
-/// The client that may run the server's INCR, and the one that may run INCRBY, on every key; or 0. To ask costs
-/// more than the command, and only another command can change the answer.
+/// A cache of the ACL check: the ID of a client that may run INCR on every key, and the same for INCRBY, or 0.
+///
+/// The check costs more than the command. Only another command, such as ACL SETUSER or AUTH, can change its answer. So
+/// the filter clears this cache at every command that it does not rename.
 pub static ALLOWED: [AtomicU64; 2] = [const { AtomicU64::new(0) }; 2];
 
 #[inline(always)]
@@ -29,7 +33,8 @@ pub fn forget_allowed() {
 #[derive(Clone, Copy, PartialEq)]
 pub struct Task<'a> {
     pub keys: &'a ListedKeys,
-    /// Whether the server would at once refuse a client's write, unless it is a writable replica.
+    /// Whether this server is a replica whose writes are not paused. It then refuses a client's write at once, unless
+    /// `replica-read-only` is off.
     pub refuses_writes: bool,
     pub has_generators: bool,
 }
@@ -37,7 +42,8 @@ pub struct Task<'a> {
 struct FilterState {
     keys: ListedKeys,
     refuses_writes: bool,
-    /// Whether it notes where RENAME and its like put any key, because the server has no event for that.
+    /// Whether the filter notes the target of every RENAME, COPY and MOVE, which may have moved a generator. That is
+    /// needed on Valkey, where idgen cannot subscribe to the keyspace events of those commands.
     follows_moves: bool,
     notes: FilterNotes,
     has_increx: bool,
@@ -63,6 +69,7 @@ impl Filter for FilterState {
 }
 
 impl FilterState {
+    /// The verb of a command that has to be renamed.
     #[inline(always)]
     fn verb_of(&mut self, command: Filtered) -> Option<&'static Verb> {
         let name = command.word(0)?;
@@ -81,7 +88,8 @@ impl FilterState {
         let integer = |index| ffi::parse_integer(command.word(index)?);
         let concerns_counter = match verb.kind {
             VerbKind::Get => true,
-            // Only the primary's stream writes to a read-only replica, and to rename its commands would slow it down.
+            // Only the primary's stream writes to a read-only replica. To rename those commands would only slow the
+            // replica down.
             _ if self.refuses_writes && ffi::is_read_only_replica(command.lock()) => false,
             VerbKind::Incr | VerbKind::IncrBy => true,
             VerbKind::IncrEx => self.has_increx,
@@ -168,6 +176,7 @@ impl FilterState {
     }
 }
 
+/// Gives the filter its task, and turns it off if it has nothing to do.
 pub fn apply(ctx: Ctx, task: Task) {
     let follows_moves = task.has_generators && !task.refuses_writes && !ServerHook::reports_keys();
     let is_same = |state: &mut FilterState| {
@@ -193,7 +202,7 @@ pub fn apply(ctx: Ctx, task: Task) {
     }
 }
 
-/// Gives the default before the filter has had its first task.
+/// Returns the default of `R` if [`apply`] has not run yet.
 pub fn with_notes<R: Default>(lock: Lock, work: impl FnOnce(&mut FilterNotes) -> R) -> R {
     STATE
         .with(lock, |state| work(&mut state.notes))

@@ -1,6 +1,8 @@
-//! What the server's own command will do to a key, so that one which changes nothing reserves nothing.
+//! Works out which number the server's own command will write, before that command runs. A command that will write
+//! nothing, such as SET with NX on a key that exists, then reserves nothing.
 //!
-//! The server still decides. If this takes a write for none, the engine notices afterwards, and refuses its reply.
+//! The server still decides what the command does. If this file misses a write, the engine notices the number
+//! afterwards. If the ledger does not cover that number, the client gets an error in place of the reply.
 
 use std::ffi::CStr;
 
@@ -28,7 +30,7 @@ const OF_INCREX: &[&[&str]] = &[
 ];
 const WITH_NO_VALUE: [&str; 7] = ["KEEPTTL", "PERSIST", "NX", "XX", "GET", "SATURATE", "ENX"];
 
-/// `None` if the command fails, or writes no whole number.
+/// Returns `None` if the command will fail, or will write no integer. `before` is what the key holds now.
 pub fn foresee(
     dialect: &Dialect,
     ctx: Ctx,
@@ -56,7 +58,8 @@ pub fn foresee(
     })
 }
 
-/// The command that gives a key the expiry of this SET, with its argument. `None` if the SET has no expiry.
+/// The command, such as PEXPIRE, and the argument that give a key the same expiry as this SET would. Returns `None` if
+/// the SET has no expiry.
 pub fn expiry<'a>(
     dialect: &Dialect,
     kind: VerbKind,
@@ -65,7 +68,7 @@ pub fn expiry<'a>(
     options_of(dialect, kind, words)?.expiry()
 }
 
-/// `None` if the server would refuse them.
+/// Returns `None` if the server would refuse the command's options.
 fn options_of<'a>(
     dialect: &Dialect,
     kind: VerbKind,
@@ -93,7 +96,7 @@ fn write_kind(ctx: Ctx, kind: VerbKind, key: Arg, options: &CommandOptions) -> W
     }
 }
 
-/// Each with its value.
+/// Each option's name and value. The value is empty for an option such as NX.
 #[derive(Default)]
 struct CommandOptions<'a>(Vec<(&'static str, &'a [u8])>);
 
@@ -105,7 +108,7 @@ impl<'a> CommandOptions<'a> {
             let is_it = |name: &&str| name.as_bytes().eq_ignore_ascii_case(word);
             let group = groups.iter().find(|group| group.iter().any(is_it))?;
             let name = group.iter().copied().find(is_it)?;
-            // There are no docs where `rename-command` has taken COMMAND away.
+            // If `rename-command` has taken COMMAND away, there are no docs, and every option counts as known.
             let is_known =
                 documented.is_empty() || documented.iter().any(|it| it == name.as_bytes());
             if !is_known || group.iter().any(|it| options.has(it)) {
@@ -135,7 +138,7 @@ impl<'a> CommandOptions<'a> {
         })
     }
 
-    /// With BYFLOAT, only whole numbers make a counter.
+    /// The value of the option `name`. With BYFLOAT it may be written as a float, but only a whole number counts.
     fn number(&self, name: &str, default: i64) -> Option<i64> {
         let Some(&(_, text)) = self.0.iter().find(|option| option.0 == name) else {
             return Some(default);
@@ -147,7 +150,7 @@ impl<'a> CommandOptions<'a> {
         parse_integer(text).or_else(as_float)
     }
 
-    /// What INCREX makes of `before`.
+    /// The number that INCREX writes into a key that holds `before`.
     fn increased(&self, before: i64) -> Option<i64> {
         let by = self.number("BYFLOAT", self.number("BYINT", 1)?)?;
         let low = self.number("LBOUND", i64::MIN)?;
@@ -166,7 +169,7 @@ impl<'a> CommandOptions<'a> {
     }
 }
 
-/// Whether the option lets its command write.
+/// Whether this option lets its command write a key that holds `before`.
 fn allows(name: &str, value: &[u8], before: KeyContent) -> bool {
     let ends_in_time = |unit_ms: i64, from_ms: i64| {
         let time = parse_integer(value).filter(|&it| it > 0);

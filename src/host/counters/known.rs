@@ -1,6 +1,6 @@
-//! Every command of the servers that can write a string and is not served, by what it can do to a counter.
+//! Every command of Redis and Valkey that can write a string and is not renamed, sorted by what it can do to a counter.
 
-/// They give out numbers that can repeat, so the log warns of each use on a listed key.
+/// These commands hand out numbers that can repeat, so the log warns when they are used on a listed key.
 pub const UNPROTECTED: [&str; 2] = ["incrbyfloat", "hincrby"];
 
 /// Which of a command's words name the keys that it writes. The command's name is word 0.
@@ -9,11 +9,12 @@ pub enum Targets {
     Word(i32),
     /// The key gets another key's value, which may be a generator.
     Moved(i32),
-    /// Keys and their values take turns, from this word on.
+    /// Keys and values alternate from this word on, as in MSET.
     Pairs(i32),
 }
 
-/// They give out no number, but can leave a higher number in a key, or a number with no expiry.
+/// These commands hand out no number. But they can leave a higher number in a key, or take a number's expiry away, so
+/// the engine has to look at the key afterwards.
 const WRITING: [(&str, Targets); 17] = [
     ("append", Targets::Word(1)),
     ("bitfield", Targets::Word(1)),
@@ -34,10 +35,10 @@ const WRITING: [(&str, Targets); 17] = [
     ("setrange", Targets::Word(1)),
 ];
 
-/// A HyperLogLog is no number, and the server has an event for SWAPDB.
+/// These commands need no note. A HyperLogLog is not a number, and the server has an event for SWAPDB.
 const OTHER_WRITING: [&str; 4] = ["pfadd", "pfdebug", "pfmerge", "swapdb"];
 
-/// They only lower or remove it, or change when it expires.
+/// These commands need no note either. They only lower a number, remove it, or change when it expires.
 const LOWERING: [&str; 15] = [
     "cluster|flushslot",
     "decr",
@@ -80,8 +81,8 @@ const OF_TRANSACTIONS: [(&str, Notable); 10] = [
     ("fcall_ro", Notable::Script),
 ];
 
-/// For each first letter, one bit for each length that a notable command's name has. Every command of the server is
-/// looked up here, and most end at this table.
+/// For each first letter, one bit for each length that a notable command's name has. The filter looks up every command
+/// of the server, and this table rules out most of them without a comparison of strings.
 const LENGTHS_BY_LETTER: [u32; 32] = {
     const fn add(lengths: &mut [u32; 32], name: &str) {
         lengths[name.as_bytes()[0] as usize % 32] |= 1 << name.len();

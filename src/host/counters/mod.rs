@@ -1,4 +1,19 @@
-//! Listed keys inside a server: the server decides what a command does, and idgen covers its number.
+//! Protects the server's own commands, such as INCR and SET, on listed keys. The server still decides what a command
+//! does. idgen makes sure that the ledger covers the number which the command writes.
+//!
+//! A module cannot replace a command of the server. So a command filter renames `INCR id:a` to `IDGEN.INCR id:a`. A
+//! command that can be renamed is a *verb*, and the module's command that runs in its place is its *stand-in*.
+//!
+//! This folder may call `calls` and the parts of the host below that. Each file imports only files below it:
+//!
+//! | File | Job |
+//! | --- | --- |
+//! | `stand_ins` | registers the stand-ins |
+//! | `run` | runs one renamed command |
+//! | `foresee` | works out which number a command would write |
+//! | `filter` | renames the verbs, and takes notes of other commands |
+//! | `notes` | what the filter has noted |
+//! | `verbs`, `known` | the commands that are renamed, and those that are not |
 
 mod filter;
 mod foresee;
@@ -19,13 +34,15 @@ use crate::ffi::{self, Ctx};
 use crate::id::error::quoted;
 use crate::stored::name::Name;
 
-/// The written keys that one turn looks at.
+/// About how many written keys one turn looks up.
 const WRITTEN_STEP: usize = 250;
 
-/// Brings the filter and the settings to the keys that the engine serves.
+/// Updates the filter, and what CONFIG GET shows, to the keys that the engine lists. Call this after each input that
+/// can change those keys or the server's role.
 pub fn follow_engine(host: &mut Host, ctx: Ctx) {
     let engine = &host.engine;
-    // A write that waits for a pause to end is not filtered again, and by then this server may be a primary.
+    // While writes are paused, even a replica has to rename them. A write that waits for the pause to end is not
+    // filtered again, and this server may be a primary by the time the write runs.
     let refuses_writes = engine.authority().is_replica() && !ctx.is_paused();
     let task = filter::Task {
         keys: &engine.settings().listed,
@@ -39,11 +56,12 @@ pub fn follow_engine(host: &mut Host, ctx: Ctx) {
     }
 }
 
-/// Shows the engine the keys that MSET, RENAME and their like have written. The filter does not know their database,
-/// so each key is looked up in every database.
+/// Shows the engine the keys that MSET, RENAME and similar commands have written. The filter cannot tell which database
+/// a command uses, so each key is looked up in every database.
 pub fn report_written_keys(host: &mut Host, ctx: Ctx) {
     let has_keys = || filter::with_notes(ctx.lock(), |notes| notes.has_written_keys());
-    // A write that waits for a pause to end has passed the filter already, and runs after this turn's work.
+    // A write that waits for a pause to end has been noted already, but has not run. It runs only after the work of the
+    // turn in which the pause ends. So the notes are kept until the turn after that.
     let was_paused = std::mem::replace(&mut host.was_paused, ctx.is_paused());
     if host.was_paused || !has_keys() {
         return;
@@ -69,7 +87,8 @@ pub fn report_written_keys(host: &mut Host, ctx: Ctx) {
     }
 }
 
-/// A later server may have a new way to give out a counter's numbers.
+/// Logs each command that may write a string, and that idgen does not know. A newer server, or another module, may have
+/// a new way to hand out a counter's numbers.
 pub fn warn_of_unknown_commands(ctx: Ctx) {
     let list = |category: &str| {
         ctx.ask(

@@ -1,7 +1,8 @@
-//! What the filter notes of the commands that pass it, for those that run later.
+//! What the filter has noted about commands, for use after those commands have run.
 //!
-//! The filter sees a command before the server has checked it, and knows neither its database nor, on Redis 7.0, its
-//! client. So a note only says what may be so, and every list here has a limit.
+//! The filter sees a command before the server has checked it, even from a client that has not logged in. It cannot
+//! tell the command's database, or on Redis 7.0 its client. So a note says only what may have happened, and every list
+//! here has a size limit.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::mem::take;
@@ -9,10 +10,10 @@ use std::time::{Duration, Instant};
 
 use crate::engine::key::MAX_KEY_BYTES;
 
-/// A WATCH or a MULTI that has had no end for so long is taken for that of a client which has gone.
+/// If a WATCH or a MULTI has not ended after this time, its client is assumed to have disconnected.
 const TRANSACTION_LIFE: Duration = Duration::from_secs(60);
 const MAX_LIST_BYTES: usize = 16 << 20;
-/// The server drafts a claim for each of these in one go.
+/// The engine prepares the reservations for all queued increments in one go, while the whole server waits.
 const MAX_INCREMENTS: usize = 10_000;
 const MAX_INCREMENT_KEY_BYTES: usize = 1 << 10;
 
@@ -20,21 +21,23 @@ const MAX_INCREMENT_KEY_BYTES: usize = 1 << 10;
 pub struct FilterNotes {
     /// The keys that commands have written, and that the engine has yet to look at.
     written: KeyList,
-    /// How many clients are between MULTI and EXEC, and since when there has been one.
+    /// How many clients are between MULTI and EXEC. `open_since` is when that number last rose from 0.
     open_transactions: usize,
     open_since: Option<Instant>,
-    /// The keys that were named for writing while a transaction was open, so that its EXEC may write them.
+    /// The keys of the writes that were seen while a transaction was open. Such a write may only have been queued, so
+    /// its key has to be looked at again after an EXEC.
     queued_writes: KeyList,
+    /// Whether a transaction has ended, and `queued_writes` has not been looked at since.
     has_executed: bool,
-    /// The same for increments of listed keys, each with its amount.
+    /// The increments of listed keys that were seen while a transaction was open, each with its amount.
     queued_increments: Vec<(Vec<u8>, u64)>,
     pub watched: WatchedKeys,
-    /// Whether a script or a transaction has begun since this was last taken.
+    /// Whether a script or an EXEC has begun since this flag was last cleared.
     pub has_begun_atomic: bool,
 }
 
 impl FilterNotes {
-    /// Says whether the engine now has keys to look at, and had none.
+    /// Returns `true` if this is the first key that waits for the engine, so that the caller has to ask for a turn.
     pub fn note_write(&mut self, key: &[u8]) -> bool {
         if self.open_transactions > 0 {
             self.queued_writes.add(key);
@@ -72,14 +75,15 @@ impl FilterNotes {
         self.open_transactions += 1;
     }
 
-    /// For EXEC and DISCARD. Says whether the engine may have keys to look at.
+    /// Notes an EXEC or a DISCARD. Returns `true` if the engine may have keys to look at.
     pub fn note_end_of_transaction(&mut self) -> bool {
         self.open_transactions = self.open_transactions.saturating_sub(1);
         self.has_executed = !self.queued_writes.is_empty();
         self.has_executed
     }
 
-    /// For the transaction that is running. Some may be another client's.
+    /// The total that is queued for each key, for the transaction that is running. Some of the increments may belong to
+    /// another client's transaction.
     pub fn take_increments(&mut self) -> BTreeMap<Vec<u8>, u64> {
         let mut totals = BTreeMap::<_, u64>::new();
         for (key, amount) in take(&mut self.queued_increments) {
@@ -151,12 +155,12 @@ fn bytes_of(key: &[u8]) -> usize {
     2 * size_of::<Vec<u8>>() + key.len()
 }
 
-/// The listed keys that some client may be watching. The server has ended a client's WATCH before its EXEC runs
-/// anything, so the module cannot ask.
+/// The listed keys that some client may be watching. The module cannot ask the server, because the server ends a
+/// client's WATCH before EXEC runs the first command.
 #[derive(Default)]
 pub struct WatchedKeys {
     recent: BTreeSet<Vec<u8>>,
-    /// Those from before `recent` began. They are forgotten when the next period begins.
+    /// The keys of the period before `recent`. They are forgotten when the next period begins.
     older: BTreeSet<Vec<u8>>,
     recent_bytes: usize,
     recent_since: Option<Instant>,
@@ -175,7 +179,7 @@ impl WatchedKeys {
         self.recent.contains(key) || self.older.contains(key)
     }
 
-    /// The key has changed, which has broken every WATCH of it.
+    /// Call this when the key has changed, because a change breaks every WATCH of the key.
     pub fn remove(&mut self, key: &[u8]) {
         self.older.remove(key);
         if self.recent.remove(key) {

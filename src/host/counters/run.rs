@@ -1,12 +1,12 @@
-//! The one path of a served command:
+//! Runs a command on a listed key. Every stand-in takes this one path:
 //!
 //! ```text
-//!     the user's right -> what it would write -> the engine decides -> the server's own command
-//!                                ^                       | not won yet
-//!                                '------- a call <-------'
+//!     check the ACL -> foresee the write -> the engine decides -> run the server's own command
+//!                             ^                     | the number is not reserved yet
+//!                             '------ a call <------'
 //! ```
 //!
-//! The engine answers a plain INCR itself, so that it works where `rename-command` has taken the server's away.
+//! The engine answers a plain INCR itself, so that it works even if `rename-command` has taken the server's INCR away.
 
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -29,7 +29,7 @@ const NUMBER: Style = Style {
     shape: ReplyShape::Last,
     is_integer: true,
 };
-/// A second call is needed only if the counter has moved during the first.
+/// A command needs another call only if the counter has moved during the last one.
 const MAX_CALLS: usize = 3;
 
 #[derive(Clone, Copy)]
@@ -38,17 +38,19 @@ struct KeyCommand<'a> {
     words: &'a [Arg<'a>],
     key: Arg<'a>,
     verb: &'static Verb,
-    /// Whether the filter has named the stand-in, and not the client.
+    /// True if the filter has renamed the command. False if the client has called the stand-in itself.
     is_renamed: bool,
-    /// Whether its client was held, and this is the rest of it. The key's slot may have moved meanwhile.
+    /// True if the client was blocked, and this is the rest of its command. The key's slot may have moved meanwhile.
     was_blocked: bool,
 }
 
-/// What is left to do once the host is free, since the server's own commands cause callbacks.
+/// What is left to do after the host has been given back. The server's own commands must not run while the host is lent
+/// out, because they can call back into the module.
 enum NextStep {
     Nothing,
+    /// Run the server's own command, and pass its reply on.
     Forward,
-    /// Forward a write to a listed key, and check the number that it leaves. `None` if it is foreseen to write none.
+    /// The same for a write to a listed key, with a check of the number that it leaves. `None` if no write is foreseen.
     Write(Option<Write>),
 }
 
@@ -60,7 +62,8 @@ enum AclCheck {
     Final,
 }
 
-/// `verb` is the one that the stand-in has when a client calls it. Gives the name to replicate the words under.
+/// `verb` applies if the client has called the stand-in itself. If this returns a name, the caller replicates the
+/// command's arguments under that name.
 #[inline(always)]
 pub fn run(ctx: Ctx, words: &[Arg], verb: &'static Verb) -> Option<&'static NewName> {
     let command = KeyCommand::of(ctx, words, verb);
@@ -73,7 +76,7 @@ pub fn run(ctx: Ctx, words: &[Arg], verb: &'static Verb) -> Option<&'static NewN
     None
 }
 
-/// For a client that was held.
+/// Runs the rest of a command whose client was blocked.
 fn resume(ctx: Ctx, words: &[Arg], answer: Result<Answer>) {
     let is_it = |verb: &&Verb| verb.stand_in.is(words[0].bytes());
     let verb = VERBS.iter().find(is_it);
@@ -103,7 +106,7 @@ impl<'a> KeyCommand<'a> {
         }
     }
 
-    /// The fast path. If that has replied, says whether the command itself has to be replicated.
+    /// The fast path for INCR and INCRBY. Returns `None` if it has not replied.
     #[inline(always)]
     fn count_at_once(self, host: &mut Host) -> Option<ReplicateAs> {
         let Self { ctx, key, .. } = self;
@@ -113,9 +116,12 @@ impl<'a> KeyCommand<'a> {
         }
         let allowed = &ALLOWED[usize::from(self.verb.kind == VerbKind::IncrBy)];
         if !self.is_renamed || allowed.load(Relaxed) != ctx.client_id() {
-            // Only a rule for every key lets the empty one pass.
+            // The cache holds for all keys, so it needs a user who may use every key. Only the rule `~*` matches the
+            // empty key.
             if !ffi::with_arg(b"", |any_key| self.is_denied(any_key, AclCheck::Probe)) {
-                // In MULTI the filter does not see what runs next, and the scripts of all users share one client.
+                // Do not cache the answer in a MULTI or a script. The commands of a MULTI have passed the filter
+                // already, so an ACL change among them would not clear the cache. And the scripts of all users share
+                // one client ID.
                 allowed.store(if ctx.is_atomic() { 0 } else { ctx.client_id() }, Relaxed);
             } else if self.is_denied(key, AclCheck::Probe) {
                 return None;
@@ -130,7 +136,7 @@ impl<'a> KeyCommand<'a> {
         calls::count_at_once(host, ctx, key, &request, NUMBER, replicate_as).then_some(replicate_as)
     }
 
-    /// Does the part of the command that needs the host, and then the rest.
+    /// Runs `first` with the host, and then does the [`NextStep`] without the host.
     #[inline(never)]
     fn finish(self, first: impl FnOnce(&mut Host) -> Result<NextStep>) {
         let ctx = self.ctx;
@@ -145,8 +151,9 @@ impl<'a> KeyCommand<'a> {
             next_step
         };
         let next_step = self.run_or_refuse(first);
-        // idgen has made a lost counter's key again, so this SET may write nothing: it has NX, or it is refused. The
-        // client then takes the key for one that has its expiry already.
+        // Suppose a counter's key has expired, and a client sends `SET key 0 EX 86400 NX`. idgen has just created the
+        // key again with the counter's number, so that SET writes nothing. The client then believes that the key has
+        // its expiry already. So give the key that expiry here. The same goes for a SET that is refused.
         if let Some((command, time)) = expiry
             && !matches!(next_step, Some(NextStep::Write(Some(_))))
         {
@@ -198,9 +205,10 @@ impl<'a> KeyCommand<'a> {
         if self.verb.kind != VerbKind::Get {
             return self.reserve_for_write(host, None);
         }
-        // GET answers even if the look-up fails.
+        // GET ignores the look-up's result, and answers from memory if the look-up has failed.
         if self.must_look_up(host) {
-            // A client with CLIENT TRACKING would get its invalidation before a blocked call, and so cache a stale value.
+            // Do not block a client that has CLIENT TRACKING on. It would get the key's invalidation before the reply,
+            // and would then keep a stale value in its cache.
             let wait = if self.ctx.is_tracking() {
                 Wait::Inline
             } else {
@@ -213,7 +221,8 @@ impl<'a> KeyCommand<'a> {
         self.get(host)
     }
 
-    /// Makes the calls that a write needs. `answer` is that of the one for which the client was held.
+    /// Calls the engine until the number that the command will write is reserved. If the client was blocked,
+    /// `first_answer` is the answer to the call that it has waited for.
     fn reserve_for_write(
         self,
         host: &mut Host,
@@ -227,11 +236,11 @@ impl<'a> KeyCommand<'a> {
                 replies::send(host, ctx, &ids, NUMBER);
                 return Ok(NextStep::Nothing);
             }
-            // A failover may have paused writes while the client was held.
+            // A failover may have paused writes while the client was blocked.
             if self.was_blocked && ctx.is_paused() {
                 break;
             }
-            // The setting may have changed since the command was queued in MULTI.
+            // The key may have stopped being listed since the command was queued in a MULTI.
             let authority = host.engine.authority();
             let is_set_on_replica = authority.is_replica() && verb.kind.is_set();
             if !host.is_listed(self.key.bytes()) || is_set_on_replica {
@@ -270,7 +279,8 @@ impl<'a> KeyCommand<'a> {
             };
             answer = calls::call(host, ctx, self.key, operation, wait);
             if answer.is_none() {
-                // In BCAST mode this signal would be an invalidation of its own.
+                // This is the first signal that `signal_if_tracking` describes. A client in BCAST mode does not need
+                // it, and would get a second invalidation from it.
                 if write.is_some() && ctx.is_tracking() && !ctx.is_broadcast_tracking() {
                     ctx.signal_change(self.key);
                 }
@@ -286,8 +296,8 @@ impl<'a> KeyCommand<'a> {
         })
     }
 
-    /// A SET under WATCH breaks every other WATCH of its key, even if it is refused. So a later MULTI can rest on a
-    /// WATCH only if the filter has seen a new one.
+    /// A SET under WATCH breaks every other WATCH of its key, even if idgen refuses the SET. So a later MULTI counts as
+    /// watched only if the filter has seen a new WATCH.
     fn end_watches(self) {
         self.ctx.signal_change(self.key);
         filter::with_notes(self.ctx.lock(), |notes| {
@@ -295,7 +305,8 @@ impl<'a> KeyCommand<'a> {
         });
     }
 
-    /// The whole server waits for each claim of a transaction, so the claims of its later commands go out now.
+    /// In a transaction, the whole server waits for each ledger write. So this starts the reservations for the
+    /// transaction's later increments too, and they all share one write.
     fn reserve_for_queued_increments(self, host: &mut Host) {
         let mut queued = filter::with_notes(self.ctx.lock(), |notes| notes.take_increments());
         queued.remove(self.key.bytes());
@@ -305,7 +316,8 @@ impl<'a> KeyCommand<'a> {
         engine.reserve_in_advance(&increments, &mut driver);
     }
 
-    /// The IDs of an INCR or INCRBY that the engine answers itself, on a key that holds `before`.
+    /// The request for an INCR or INCRBY that the engine answers itself, without the server's own command. `before` is
+    /// what the key holds, and `needed` is the call that the engine has asked for.
     fn request_for_engine(
         self,
         before: KeyContent,
@@ -315,18 +327,19 @@ impl<'a> KeyCommand<'a> {
         let ids = self.increment().filter(|&it| it > 0)?;
         let before = before.number()?;
         let is_for_engine = if write.is_some() {
-            // A script or MULTI first only wins its numbers, so that the next decision can refuse a jump after its GET.
-            // So does a client with CLIENT TRACKING, because NOLOOP needs the write to be that client's own.
+            // Some clients first only reserve their numbers, and then come here again. In a script or a MULTI, that
+            // lets the engine refuse the increment if the counter has jumped since a GET. With CLIENT TRACKING, NOLOOP
+            // works only if the write happens in the client's own command.
             let wins_first = needed.is_some() && (self.ctx.is_atomic() || self.ctx.is_tracking());
             before >= 0 && !wins_first
         } else {
-            // It overflows, and IDGEN.INCRBY then says how many IDs are left.
+            // The increment overflows. For IDGEN.INCRBY, the engine's error says how many IDs are left.
             self.verb.kind == VerbKind::IncrBy && !self.is_renamed
         };
         is_for_engine.then(|| Request::counter(ids as u64))
     }
 
-    /// A read asks the ledger only while this primary has yet to read it.
+    /// GET asks the SQL ledger only while this primary is still reading the table, as after a start or a promotion.
     fn must_look_up(self, host: &mut Host) -> bool {
         let is_listed = host.is_listed(self.key.bytes());
         let (engine, mut driver, name) = host.at_key(self.ctx, self.key);
@@ -347,7 +360,8 @@ impl<'a> KeyCommand<'a> {
         Ok(NextStep::Nothing)
     }
 
-    /// IDGEN.INCR and IDGEN.INCRBY on a key that is not served are NEXT and SEGMENT of a plain sequence.
+    /// On a key that is not listed, IDGEN.INCR and IDGEN.INCRBY take IDs from a plain sequence. An increment of 0 only
+    /// reads the last number.
     fn count_other_key(self, host: &mut Host, ids: u64) -> Result<()> {
         if ids > 0 {
             return calls::issue(host, self.ctx, self.key, &Request::counter(ids), NUMBER);
@@ -378,10 +392,11 @@ impl<'a> KeyCommand<'a> {
         work(&mut counters)
     }
 
-    /// `None` if `work` has failed, and the client has been told.
+    /// Returns `None` if `work` has failed. The client has then been sent the error.
     fn run_or_refuse<R>(self, work: impl FnOnce(&mut Host) -> Result<R>) -> Option<R> {
         let attempt = |host: &mut Host| match work(host) {
-            // Clients repeat a whole script or pipeline on TRYAGAIN, and do not on MISCONF.
+            // Redis says TRYAGAIN only before it has run anything. So on TRYAGAIN, libraries such as go-redis send a
+            // whole script or pipeline again, and its other writes would run twice. They do not do that on MISCONF.
             Err(error) if self.is_renamed && error.cause.code() == "TRYAGAIN" => {
                 if !self.verb.kind.is_set() {
                     self.with_counters(host, |it| it.note_refused(&self.name()));
@@ -394,21 +409,23 @@ impl<'a> KeyCommand<'a> {
         run_command(self.ctx, attempt).flatten()
     }
 
-    /// NOLOOP spares only the client that the server takes for the writer, and a write that is held or forwarded
-    /// has none. A signal before it ends this client's tracking of the key, and one after it marks the broadcast.
+    /// Makes `CLIENT TRACKING on NOLOOP` work. The server leaves out the invalidation only for the client that it takes
+    /// for the writer, and a blocked or forwarded write has no such client. So idgen signals the change in this
+    /// client's name. A signal before a blocked write ends the client's tracking of the key. This signal, after a
+    /// forwarded write, marks the client as the writer for BCAST mode.
     fn signal_if_tracking(self) {
         if self.ctx.is_tracking() {
             self.ctx.signal_change(self.key);
         }
     }
 
-    /// Whether the user's rules deny the server's own command on `key`.
+    /// Whether the user's ACL rules deny the server's own command on `key`. The server has checked only the stand-in.
     fn is_denied(self, key: Arg, check: AclCheck) -> bool {
         let own = [&[self.verb.own_name.as_arg(), key], &self.words[2..]].concat();
         self.ctx.is_denied(&own, check == AclCheck::Final)
     }
 
-    /// What INCR or INCRBY adds; `None` for any other command, and for a word that is no integer.
+    /// What INCR or INCRBY adds. `None` for any other command, and for an amount that is not an integer.
     #[inline(always)]
     fn increment(self) -> Option<i64> {
         match self.verb.kind {
@@ -422,7 +439,8 @@ impl<'a> KeyCommand<'a> {
         Name::new(self.ctx.db(), self.key.bytes())
     }
 
-    /// A primary's stream passes through the filter too, on a writable replica and while slots are imported.
+    /// A primary's commands are renamed too, on a writable replica and while slots are imported. They have happened
+    /// already, so they run as they are.
     #[inline(always)]
     fn is_from_primary(self, host: &Host) -> bool {
         host.may_get_primary_stream() && self.ctx.is_from_primary()

@@ -1,4 +1,4 @@
-//! The server's commands that are served, and those that stand in for them.
+//! The verbs, which are the server's commands that the filter renames, and their stand-ins.
 
 use std::ffi::CStr;
 
@@ -14,7 +14,7 @@ pub enum VerbKind {
     Set,
     /// SETNX and GETSET, with the option of SET that means the same.
     SetWith(&'static str),
-    /// The same for SETEX and PSETEX.
+    /// SETEX and PSETEX, with the option of SET that means the same.
     SetEx(&'static str),
 }
 
@@ -27,9 +27,10 @@ impl VerbKind {
 pub struct Verb {
     pub kind: VerbKind,
     pub own_name: NewName,
-    /// Each verb has a string of its own, by which a stand-in knows what it was given for.
+    /// Several verbs share one stand-in, as SETNX and SET do. But each verb has its own copy of the stand-in's name, so
+    /// the stand-in can tell from that string's address which verb the client has sent.
     pub stand_in: NewName,
-    /// Counts the name. A negative arity is a minimum.
+    /// The number of words, with the name. A negative arity is a minimum.
     pub arity: i32,
 }
 
@@ -49,7 +50,7 @@ impl Verb {
     }
 }
 
-/// The first five are also those of a client that calls a stand-in itself.
+/// If a client calls a stand-in itself, as in `IDGEN.INCR id:a`, the verb is one of the first five.
 pub static VERBS: [Verb; 10] = [
     Verb::new(VerbKind::Get, c"GET", GET, 2),
     Verb::new(VerbKind::Incr, c"INCR", INCR, 2),

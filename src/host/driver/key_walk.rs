@@ -1,4 +1,5 @@
-//! Looks at keys that no command has named, for the engine's search of listed keys and moved generators.
+//! Walks over the keyspace for the engine, a page at a time. The walk finds listed keys that hold a number, and
+//! generators that RENAME or a similar command has moved to another key.
 
 use super::data_type::Generators;
 use crate::engine::key::{KeyPage, KeySummary, MAX_KEY_BYTES};
@@ -6,11 +7,12 @@ use crate::ffi::{self, Arg, Ctx, KeyCursor, Value};
 use crate::stored::name::Name;
 use crate::stored::persistent_state::ListedKeys;
 
-/// A page ends after about so many keys, or after so many steps of the cursor over an emptied database.
+/// A page ends after about this many keys. It also ends after this many steps of the cursor, because in a database that
+/// has just been emptied most steps find no key.
 const PAGE_KEYS: usize = 100;
 
 pub struct KeyWalk {
-    /// The databases that are left, with the present one at the end. `None` before the first page.
+    /// The databases that are left to walk, with the present one last. `None` before the first page.
     databases: Option<Vec<u32>>,
     cursor: KeyCursor,
 }
@@ -73,7 +75,7 @@ fn next_candidates(cursor: &mut KeyCursor, ctx: Ctx, listed: &ListedKeys) -> (Ve
     (candidates, true)
 }
 
-/// For a key of the selected database.
+/// Looks at a key of the selected database, and leaves its idle time alone.
 pub fn key_summary(ctx: Ctx, key: Arg) -> KeySummary {
     let open = ctx.open_untouched(key);
     match open.value::<Generators>() {

@@ -1,4 +1,4 @@
-//! Keeping an eye on the ledgers: their status, and a line in the log when it changes.
+//! Works out a ledger's status, and writes a line to the log when a ledger gets into trouble or out of it.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -10,12 +10,12 @@ use crate::ledger::Health;
 use crate::ledger::database::Database;
 use crate::ledger::file::FileLedger;
 
-/// A ledger that makes no progress for this long, or for `timeout-ms`, is stalled.
+/// A ledger is stalled if it makes no progress for this long, or for `timeout-ms` if that is shorter.
 const STALL: Duration = Duration::from_secs(1);
-/// A connection can go silent with no work of ours queued, so a database is checked this often.
+/// A connection to the database can go silent while the engine has queued no work. So its health is checked this often.
 const DATABASE_CHECK: Duration = Duration::from_millis(500);
 
-/// What the log has last said of each ledger.
+/// What the log has last said about each ledger, so that no line is repeated.
 #[derive(Default)]
 pub struct LedgerWatch {
     file_trouble: Option<Arc<str>>,
@@ -73,7 +73,7 @@ impl LedgerStatus {
 }
 
 impl LedgerWatch {
-    /// Logs what has changed, and says when to look again.
+    /// Logs what has changed, and returns the time for the next check.
     pub fn watch(
         &mut self,
         file_ledger: &FileLedger,

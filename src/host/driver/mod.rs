@@ -1,4 +1,8 @@
-//! The engine's [`Driver`] inside a server.
+//! The engine's [`Driver`] inside a real server. It opens keys, blocks clients, replicates, and owns the ledgers. It
+//! decides nothing.
+//!
+//! This folder may call `settings`, `server`, `wake` and `style`. It never borrows the host, because the engine runs
+//! while the host is lent out.
 
 mod data_type;
 mod key_walk;
@@ -35,7 +39,8 @@ pub const SIGNALS: Signals = Signals {
     warn: ffi::warn,
 };
 
-/// A message about the server names this key, because Valkey 9.1 can fail a slot migration over a command with none.
+/// The key of an IDGEN.SYNC that is about the whole server. Valkey 9.1 can fail a slot migration if it meets a command
+/// with no key.
 const NO_KEY: &[u8] = b"{idgen}";
 
 struct BlockedCall {
@@ -44,17 +49,18 @@ struct BlockedCall {
     since: Instant,
 }
 
-/// What outlasts one call of the server's.
+/// The part of the driver that lasts from one callback of the server to the next.
 pub struct DriverState {
     pub file: FileLedger,
     pub database: Option<Database>,
     pub started: Instant,
-    /// Whether the engine has asked for the present turn of the server's loop.
+    /// Whether the engine has asked to work at the end of the present turn.
     pub has_work: bool,
-    /// Whether that turn's work is done. The server still runs some commands before it sleeps.
+    /// Whether the present turn's work is done. The server can still run some commands before it sleeps. If one of
+    /// those commands asks for work, the loop has to be woken for another turn.
     pub is_turn_over: bool,
     pub must_abort_failover: bool,
-    /// Set whenever a counter's key was missing, and has been made again.
+    /// Set when the driver has created a protected counter's key again, because the key was missing.
     pub has_remade_key: bool,
     key_walk: KeyWalk,
     blocked: BTreeMap<CallId, BlockedCall>,
@@ -110,19 +116,20 @@ impl DriverState {
     }
 }
 
+/// The driver for one callback of the server.
 pub struct ServerDriver<'host, 'call> {
     state: &'host mut DriverState,
     lock: Lock<'call>,
-    /// The data type's callbacks have none, and need none.
+    /// `None` in the data type's callbacks, which get no context and need none.
     ctx: Option<Ctx<'call>>,
-    /// The present command's key, which the server has already found to be its own.
+    /// The present command's key. In a cluster, the server has checked already that it may run a command on this key.
     pub(super) key: Option<Arg<'call>>,
     /// How the present command waits, if it has to.
     pub(super) wait: Wait,
 }
 
 impl ServerDriver<'_, '_> {
-    /// `None` if there is no context, or no such database.
+    /// Runs `work` with the generator's database selected. Returns `None` if there is no context, or no such database.
     fn at_key<R>(&self, name: &Name, work: impl FnOnce(Ctx, Arg) -> R) -> Option<R> {
         let ctx = self.ctx?;
         let (db, key) = name.parts();
@@ -138,7 +145,8 @@ impl ServerDriver<'_, '_> {
         self.key.is_some_and(|own| own.bytes() == name.parts().1)
     }
 
-    /// While a command runs, a cluster's server takes every key to be in that command's slot.
+    /// While a command runs, a cluster node takes every key that a module opens to be in that command's slot. Another
+    /// key would be looked up, or even created, in the wrong slot.
     fn can_open(&self, ctx: Ctx, name: &Name) -> bool {
         let is_in_command = || self.key.is_some() || ctx.is_atomic();
         self.is_own_key(name) || !(is_in_command() && ctx.is_cluster())
@@ -212,6 +220,7 @@ impl Driver for ServerDriver<'_, '_> {
     }
 
     fn may_reply_at_once(&self) -> bool {
+        // A reply normally leaves after the work at the end of the turn. I/O threads can send it earlier.
         self.state.is_turn_over
             || ServerInfo::read(self.lock, c"server").field("io_threads_active") != Some("0")
     }
@@ -306,7 +315,8 @@ impl Driver for ServerDriver<'_, '_> {
                 Audience::ReplicasAndAof => ctx.replicate(SYNC_COMMAND, &[key, message]),
             })
         };
-        // A name in a database that this server no longer has can issue nothing here.
+        // `None` means that this server no longer has the generator's database. Such a generator can issue nothing
+        // here, so its message is left out.
         let is_sent = self.at_key(name.unwrap_or(&Name::new(0, NO_KEY)), send);
         assert_ne!(is_sent, Some(false), "a message is replicated");
     }

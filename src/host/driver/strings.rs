@@ -2,9 +2,11 @@
 
 use crate::ffi::{self, Arg, Ctx};
 
-/// Puts a number into a protected counter's key, also on the replicas. The key keeps its expiry.
+/// Puts a number into a protected counter's key, here and on the replicas. The key keeps its expiry. Returns `false` if
+/// the server refuses.
 pub fn write_number(ctx: Ctx, key: Arg, to: i64) -> bool {
-    // On Redis 7.0 a key can expire between two looks, so one look gives the increment and takes the number.
+    // On Redis 7.0 a key can expire between two opens within one command. So the old number is read, and the new number
+    // is written, through the same open key.
     let open = ctx.open(key);
     let digits = to.to_string();
     let from = if open.exists() {
@@ -23,8 +25,8 @@ pub fn write_number(ctx: Ctx, key: Arg, to: i64) -> bool {
     is_written && replicate_number(ctx, key, from, to)
 }
 
-/// As INCRBY, so that a replica sends the same event as it would without idgen. As SET where the key held no
-/// number, or `rename-command` has taken INCRBY away.
+/// Replicates the write as INCRBY, so that a replica sends the same keyspace event as it would without idgen. Falls
+/// back to SET if the key held no number, or if `rename-command` has taken INCRBY away.
 pub fn replicate_number(ctx: Ctx, key: Arg, from: Option<i64>, to: i64) -> bool {
     let increase = |by: i64| {
         ffi::with_arg(by.to_string().as_bytes(), |by| {

@@ -35,7 +35,7 @@ pub fn write(host: &mut Host, info: InfoSection) {
     info.field("failover", report.failover.word());
     info.field("in_doubt", u8::from(report.access.doubt().is_some()));
     info.field("ledger_backend", backend);
-    // A comma or an equals sign would make clients take the value apart.
+    // Client libraries split an INFO value that has a comma or an equals sign.
     let failure = health.error().unwrap_or_default();
     info.field("ledger_error", failure.replace([',', '='], " "));
     info.field(

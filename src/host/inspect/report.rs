@@ -7,12 +7,12 @@ use crate::host::state::Host;
 use crate::ledger::Health;
 use crate::ledger::database::Database;
 
-/// What INFO and IDGEN.DOCTOR go by.
 pub struct ServerReport {
     pub report: Report,
-    /// Of the ledger, and of the file, which may be the same.
+    /// The health of the ledger in use: the SQL ledger if there is one, and otherwise the local ledger.
     pub health: Health,
     pub status: LedgerStatus,
+    /// The health of the ledger file, which a server with the SQL ledger has too.
     pub file_health: Health,
     pub file_status: LedgerStatus,
 }
@@ -39,7 +39,8 @@ impl ServerReport {
 }
 
 pub fn database(host: &Host) -> Option<&Database> {
-    // During a move to the file, the settings have no URL, and the table is still in use.
+    // Only if the settings name it. `state.database` stays after the URL has been removed, and a move to the local
+    // ledger still uses it.
     host.state
         .database
         .as_ref()

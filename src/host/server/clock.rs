@@ -9,13 +9,15 @@ pub fn wall_ms() -> i64 {
     in_range(ffi::command_time_ms().unwrap_or_else(ffi::now_ms))
 }
 
+/// A wildly wrong clock must not take the calendar out of the range that it can handle.
 #[inline(always)]
 fn in_range(time_ms: i64) -> i64 {
     time_ms.clamp(0, TIMES_MS.end - 1)
 }
 
-/// [`wall_ms`] for the fast path. On Redis 7.0 a reading costs as much as the rest of a call, so calls share
-/// one while they are in the same turn of the server's loop and the same tick of the kernel: 10 ms at most.
+/// [`wall_ms`] for the fast path. Redis 7.0 has no cached time for modules, and to read the clock costs as much as the
+/// rest of a call. So on 7.0, calls share one reading while they are in the same turn and the same tick of the kernel.
+/// A tick is 10 ms at most.
 #[derive(Default)]
 pub struct CommandClock {
     tick: Timespec,

@@ -1,10 +1,11 @@
-//! What the server's INFO says of its `maxmemory`.
+//! How close the server is to `maxmemory`, and what it does at that limit.
 
 use crate::ffi::{self, Lock, ServerInfo};
 
 /// From this share of `maxmemory` on, the server is about to evict keys or to refuse writes.
 const NEARLY_FULL: f32 = 0.8;
-/// INFO's fields can only be asked for by name, so keys in later databases are not seen.
+/// A module can ask for INFO's fields only by name, so [`refuses_writes`] tries `db0` to `db1023`. It misses the keys
+/// in later databases.
 const MAX_DATABASES: u32 = 1024;
 
 pub fn limit(lock: Lock) -> Option<usize> {
@@ -12,6 +13,7 @@ pub fn limit(lock: Lock) -> Option<usize> {
     has_limit.then(|| ServerInfo::read(lock, c"memory").number("maxmemory") as usize)
 }
 
+/// Whether the server may evict keys, or has evicted some.
 pub fn evicts_keys(lock: Lock) -> bool {
     let may_evict = ffi::used_memory_share(lock) > 0.0 && policy(lock) != "noeviction";
     may_evict || ServerInfo::read(lock, c"stats").number("evicted_keys") > 0

@@ -1,25 +1,27 @@
-//! Makes `-@write` and `-@dangerous` bind idgen's commands on Redis 7.0.
+//! Makes the ACL rules `-@write` and `-@dangerous` apply to idgen's commands on Redis 7.0.
 //!
-//! There a module's commands belong to no ACL category, so a user with `+@all -@write` may run all of them. Such a user
-//! also needs the right to the nearest commands of the server's own. A user who has been given idgen's commands by name
-//! needs nothing more.
+//! On 7.0 a module's commands belong to no ACL category, so a user with `+@all -@write` could run all of them. idgen
+//! therefore also checks whether such a user may run a similar command of the server's own, such as INCR for
+//! IDGEN.NEXT. A user who has been given idgen's commands by name needs nothing more, except for
+//! [`Effect::EndangersAll`].
 
 use crate::ffi::{self, Arg, Ctx};
 
-/// What a command can do, as its ACL categories say on later servers.
+/// What a command can do. On later servers, the command's ACL categories say the same.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Effect {
     Reads,
     Writes,
-    /// It can make IDs repeat.
+    /// The command can make the IDs of one generator repeat.
     Endangers,
-    /// The same for all keys at once. It names no key.
+    /// The command concerns all generators, and names no key.
     EndangersAll,
 }
 
 #[derive(Default)]
 pub struct Permissions {
-    /// The last client of this turn that may write, or 0. To ask the server costs more than an ID does.
+    /// The last client in this turn that was found to have write permission, or 0. To ask the server costs more than to
+    /// issue an ID, so a pipeline asks only once in a turn.
     writer: u64,
 }
 
@@ -29,7 +31,7 @@ impl Permissions {
         self.writer = 0;
     }
 
-    /// If the user may not run the command of these `words`, this replies so and returns `false`.
+    /// Returns whether the client's user may run the command. If not, this has replied with NOPERM.
     #[inline(always)]
     pub fn admit(&mut self, ctx: Ctx, effect: Effect, words: &[Arg]) -> bool {
         effect == Effect::Reads
@@ -41,7 +43,8 @@ impl Permissions {
     #[inline(never)]
     fn ask_server(&mut self, ctx: Ctx, effect: Effect, words: &[Arg]) -> bool {
         let Some(lacking) = lacking_command(ctx, effect, words) else {
-            // The scripts of all users share one client.
+            // The scripts of all users run under one client ID, so the answer for one script says nothing about the
+            // next.
             if effect == Effect::Writes && !ctx.is_script() {
                 self.writer = ctx.client_id();
             }
@@ -56,6 +59,7 @@ impl Permissions {
     }
 }
 
+/// The server's own command that the user needs, and may not run.
 fn lacking_command(ctx: Ctx, effect: Effect, words: &[Arg]) -> Option<&'static str> {
     let is_denied = |command: &str, first: Arg, arity: usize| {
         ffi::with_args([command.as_bytes(), b"0"], |&[name, zero]| {
@@ -72,7 +76,7 @@ fn lacking_command(ctx: Ctx, effect: Effect, words: &[Arg]) -> Option<&'static s
     let (lacking, _) = nearest
         .iter()
         .find(|(command, arity)| is_denied(command, key, *arity))?;
-    // Nobody gives a user this internal command by name, so whoever has it has `+@all`.
+    // Nobody gives a user this internal command by name. So a user who may run it has `+@all`.
     let has_every_command = !is_denied("IDGEN.BARRIER", key, 2);
     has_every_command.then_some(lacking)
 }

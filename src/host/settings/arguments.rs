@@ -5,7 +5,8 @@ use super::text::{shown, words};
 use crate::ffi::{Arg, Lock, ValueKind};
 use crate::id::error::quoted;
 
-/// A list takes every word up to the next setting's name, since CONFIG REWRITE drops the quotes around it.
+/// Pairs each setting's name with its value. A list takes every word up to the next setting's name, because CONFIG
+/// REWRITE writes the `loadmodule` line without the quotes around the list.
 pub fn names_and_values<'a>(mut args: &[Arg<'a>]) -> Result<Vec<(Arg<'a>, Vec<u8>)>, String> {
     let mut pairs = Vec::new();
     while let Some((name, rest)) = args.split_first() {
@@ -44,7 +45,8 @@ pub fn set_argument(lock: Lock, name: &[u8], value: &[u8]) -> Result<(), String>
     setting.set(lock, value).map_err(refusal)
 }
 
-/// A misspelled setting after a list would become part of that list, as in `incr-prefixes id: node_id 3`.
+/// Refuses a list that seems to have swallowed a misspelled setting. In `incr-prefixes id: node_id 3`, the words
+/// `node_id` and `3` would otherwise become prefixes.
 fn check_has_no_setting(list: &[u8], value: &[u8]) -> Result<(), String> {
     let words: Vec<_> = words(value).collect();
     // The first word is surely part of the list.
@@ -87,7 +89,7 @@ fn unknown_setting(word: &[u8]) -> String {
 /// The setting that `word` misspells, as `ledger_url`, `--ledger-ulr` and `ledger-url=...` do.
 fn similar_setting(word: &[u8]) -> Option<&'static ModuleSetting> {
     let name = word.split(|&byte| byte == b'=').next()?;
-    // A word such as `node-id:` or `node_id_` ends as a key's prefix does.
+    // A word that does not end in a letter, such as `node-id:` or `node_id_`, is more likely a prefix of keys.
     if !is_name(name) || !name.last()?.is_ascii_alphabetic() {
         return None;
     }

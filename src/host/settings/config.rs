@@ -16,7 +16,8 @@ pub struct Config {
 }
 
 impl Config {
-    /// For a URL that the ledger file has noted. That has no password, so the settings' own URL is used if it is the same.
+    /// The address for a URL that the ledger file has recorded. The file records no password. So if the settings name
+    /// the same database, their address is used, with its password.
     pub fn address_of(&self, noted_url: &str) -> Result<Address, String> {
         match &self.address {
             Some(own) if own.url_without_password() == noted_url => Ok(own.clone()),
@@ -24,6 +25,7 @@ impl Config {
         }
     }
 
+    /// Adds the settings `ledger-password-file` and `ledger-table` to an address.
     pub(super) fn completed(&self, mut address: Address) -> Address {
         address.set_password_file(self.password_file.as_deref());
         address.set_table(self.table.clone());

@@ -6,7 +6,7 @@ use crate::engine::glob::MAX_PATTERN_BYTES;
 use crate::engine::spelling::{List, Mistake, find_mistake};
 use crate::id::error::quoted;
 
-/// For each of the two settings.
+/// The most prefixes in `incr-prefixes`, and the most patterns in `incr-keys`.
 const MAX_WORDS: usize = 64;
 
 pub fn read_prefixes(config: &mut Config, value: &[u8]) -> Result<(), String> {

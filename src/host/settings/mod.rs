@@ -1,4 +1,6 @@
-//! The settings, from load arguments, redis.conf and CONFIG SET.
+//! Reads and checks the settings, which come from load arguments, redis.conf and CONFIG SET.
+//!
+//! This folder calls no other part of the host. `callbacks/reconfigure.rs` applies a change to the running engine.
 
 mod arguments;
 mod config;
@@ -35,11 +37,12 @@ impl Config {
         Ok(config)
     }
 
-    /// Load arguments become the defaults, which redis.conf overrides.
+    /// Registers the settings with the server, and reads them. A load argument becomes its setting's default, so a line
+    /// in redis.conf overrides it.
     pub fn load(setup: &Setup, args: &[Arg]) -> Result<Self, String> {
         let lock = setup.ctx().lock();
         let [url, ..] = &SETTINGS;
-        // A load that failed earlier may have left its arguments here.
+        // The values are static, so an earlier MODULE LOAD that failed may have left its arguments in them.
         for setting in &SETTINGS {
             setting.set(lock, setting.default.as_bytes())?;
         }
@@ -58,7 +61,8 @@ impl Config {
     }
 }
 
-/// For patterns that have come with the data.
+/// Makes CONFIG GET and CONFIG REWRITE show the prefixes and patterns that have come from the saved data or from the
+/// primary.
 pub fn show_patterns(listed: &ListedKeys, lock: Lock) {
     for (name, words) in LISTS.iter().zip([&listed.prefixes, &listed.patterns]) {
         let setting = find(name.to_bytes()).expect("each list is a setting");
@@ -68,8 +72,8 @@ pub fn show_patterns(listed: &ListedKeys, lock: Lock) {
     }
 }
 
-/// After CONFIG SET dir, a relative path would name another file at the next start, and the server would begin a new
-/// ledger there. So each path becomes absolute, and CONFIG REWRITE writes it beside the new `dir`.
+/// Makes relative paths absolute once CONFIG SET has changed the server's `dir`. Otherwise, after a CONFIG REWRITE, the
+/// next start would look for the ledger file in the new directory, and begin an empty ledger there.
 pub fn keep_paths(first_directory: &Path, lock: Lock) {
     if std::env::current_dir().is_ok_and(|present| present == first_directory) {
         return;

@@ -16,8 +16,8 @@ pub type ModuleSetting = ffi::Setting<Config>;
 
 pub const LISTS: [&CStr; 2] = [c"incr-prefixes", c"incr-keys"];
 
-/// Each with its default, and how its value goes into a [`Config`]. The URL comes first, because the
-/// next one depends on it.
+/// Each setting with its default, and the function that puts its value into a [`Config`]. They are read in this order,
+/// and `ledger-url` has to be first, because `reserve-seconds auto` depends on it.
 #[rustfmt::skip]
 pub static SETTINGS: [ModuleSetting; 14] = [
     ModuleSetting::text(c"ledger-url", "", read_url).sensitive(),
@@ -36,6 +36,7 @@ pub static SETTINGS: [ModuleSetting; 14] = [
     ModuleSetting::flag(c"auto-create", "yes", |to, it| to.engine.auto_create = it),
 ];
 
+/// Takes the name in any letter case, with or without `idgen.` before it.
 pub fn find(name: &[u8]) -> Option<&'static ModuleSetting> {
     let lowercase = name.to_ascii_lowercase();
     let short_name = lowercase.strip_prefix(b"idgen.").unwrap_or(&lowercase);

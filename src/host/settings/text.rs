@@ -2,7 +2,8 @@
 
 use crate::id::error::quoted;
 
-/// An argument for the log, unless it may be a URL that has slipped into another place.
+/// Quotes an argument for an error. A URL that has slipped into the wrong place is hidden, because it may have a
+/// password.
 pub fn shown(argument: &[u8]) -> String {
     if argument.windows(3).any(|part| part == b"://") {
         return "(a URL)".into();

@@ -32,7 +32,8 @@ fn check_has_no_comment(setting: &str, value: &[u8]) -> Result<(), String> {
     Ok(())
 }
 
-/// Nearly any text is a valid path, so a mistake in one would make a new, empty ledger without an error.
+/// Nearly any text is a valid path. Without this check, a mistake in `ledger-file` would start a new, empty ledger with
+/// no error.
 fn check_path(setting: &str, path: &[u8]) -> Result<(), String> {
     check_has_no_comment(setting, path)?;
     if CURLY_QUOTES
@@ -52,8 +53,9 @@ pub fn read_url(config: &mut Config, url: &[u8]) -> Result<(), String> {
     Ok(())
 }
 
-/// The default is a word of its own, because the server does not tell a module of a CONFIG SET that repeats the present
-/// value. So a 10 that was meant to stay could not be told from the default, which follows the kind of ledger.
+/// The default is the word `auto`, and not a number, because it depends on the kind of ledger. Suppose the default were
+/// 10, and an operator sent `CONFIG SET idgen.reserve-seconds 10` to keep that value after a move to the SQL ledger.
+/// The server does not tell a module of a CONFIG SET that repeats the present value, so idgen would go to 300 anyway.
 pub fn read_reserve_seconds(config: &mut Config, text: &[u8]) -> Result<(), String> {
     let seconds = match config.address {
         _ if !text.eq_ignore_ascii_case(b"auto") => {

@@ -1,5 +1,7 @@
-//! A thread that rings at a time of the monotonic clock. The server's timers follow the wall clock,
-//! and the ledger's thread may be stuck on its disk.
+//! A thread that wakes the server at a given time of the monotonic clock.
+//!
+//! The server's own timers cannot do this job, because they follow the wall clock, and stall when that steps back. The
+//! ledger's thread cannot do it either: a call has to time out even while that thread is stuck on its disk.
 
 use std::io;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
@@ -23,8 +25,9 @@ impl Alarm {
         })
     }
 
-    /// Rings at `time` or earlier, so whoever is woken asks again. The thread keeps only the last time
-    /// that it was sent, which is what `set_for` relies on.
+    /// Makes the alarm ring at `time` or earlier. After an early ring, the caller has to ask again.
+    ///
+    /// The thread keeps only the last time that it was sent, so `set_for` is the time at which it will ring.
     pub fn ring_by(&mut self, time: Instant) {
         let is_too_late_or_past = |set| time < set || set <= Instant::now();
         if self.set_for.is_none_or(is_too_late_or_past) {
@@ -32,7 +35,7 @@ impl Alarm {
         }
     }
 
-    /// `false` if the thread had panicked.
+    /// Returns `false` if the thread had panicked.
     pub fn stop(self) -> bool {
         drop(self.times);
         self.thread.join().is_ok()

@@ -1,4 +1,4 @@
-//! What IDGEN.DOCTOR finds, each with what to do about it.
+//! The findings of IDGEN.DOCTOR. Each says what is wrong, and what to do about it.
 
 use super::kinds::{Severity, WarningKind};
 use crate::engine::{Access, Failover, MAX_LEAD_MS, MAX_REMEMBERED, Prediction, Report};
@@ -10,16 +10,15 @@ use crate::host::state::Host;
 use crate::id::error::quoted;
 use crate::ledger::Health;
 
-/// From one part in so many of `maxmemory` on, idgen's names are a cause of a full server.
+/// If generators take at least a quarter of `maxmemory`, DOCTOR names them as a cause of a full server.
 const LARGE_MEMORY_SHARE: usize = 4;
 const DROP_WARNING: &str =
     "The IDs of a dropped name can repeat, so drop none that has given IDs which are in use";
 
 #[derive(Default)]
 pub struct Findings {
-    /// Calls are being refused for these.
+    /// Calls are being refused for these reasons, or will be once the reserves are used up.
     problems: Vec<String>,
-    /// Each with the name by which an alert can be silenced. The manual lists the names.
     warnings: Vec<(WarningKind, String)>,
 }
 
@@ -50,7 +49,7 @@ impl Findings {
             .chain(self.warnings.iter().map(|it| &it.1))
     }
 
-    /// Separated by spaces.
+    /// The value of `warnings` in INFO: one word for each kind of warning, separated by spaces.
     pub fn warning_names(&self) -> String {
         let mut names: Vec<_> = self.warnings.iter().map(|it| it.0.word()).collect();
         names.dedup();

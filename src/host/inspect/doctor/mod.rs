@@ -1,4 +1,7 @@
-//! IDGEN.DOCTOR and `idgen_health`: whether this server is safe, and how to fix what is not.
+//! IDGEN.DOCTOR and `idgen_health`: whether this server is safe, and how to fix what is not. The code here only reads.
+//!
+//! `idgen-cli doctor` parses the text. It takes the first line as the summary, and each line that begins with `- ` as
+//! one finding.
 
 mod findings;
 mod kinds;

@@ -1,4 +1,5 @@
-//! The first line of IDGEN.DOCTOR: what a crash and a failover would do now. It only puts the engine's forecast into words.
+//! The first line of IDGEN.DOCTOR: what a crash and a failover would do now. The engine makes the forecast, and this
+//! file only puts it into words.
 
 use crate::engine::{Access, Failover, Prediction};
 use crate::host::inspect::report::ServerReport;
