@@ -60,7 +60,7 @@ impl<'a, W: Word> OptionParser<'a, W> {
     /// The next value of the present option.
     pub fn value(&mut self) -> Result<&'a [u8]> {
         let value = self.rest.split_off_first().map(W::word);
-        value.ok_or_else(|| invalid!("{} lacks a value", self.current))
+        value.ok_or_else(|| invalid!("{} needs a value", self.current))
     }
 
     /// The arguments that have not been read.

@@ -38,7 +38,7 @@ impl ModuleCommand for Merge {
     const EFFECT: Effect = Effect::Endangers;
     const SPEC: Spec = Spec {
         name: c"idgen.merge",
-        summary: c"Internal: reads a generator's state from the AOF or the stream of a release before 2.0.",
+        summary: c"Internal: reads what a release before 2.0 has written to its AOF or sent to its replicas.",
         since: c"1.0.0",
         ..Sync::SPEC
     };

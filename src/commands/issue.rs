@@ -27,7 +27,7 @@ impl ModuleCommand for Next {
     const SPEC: Spec = Spec {
         name: c"idgen.next",
         summary:
-            c"Returns one or more unique IDs. Creates a TIMESTAMP generator if the name is unknown.",
+            c"Returns one or more unique IDs. Creates a TIMESTAMP generator if the key has no generator.",
         since: c"1.0.0",
         complexity: c"O(N) for N IDs",
         arity: -2,
@@ -67,7 +67,7 @@ impl ModuleCommand for Segment {
     const EFFECT: Effect = Effect::Writes;
     const SPEC: Spec = Spec {
         name: c"idgen.segment",
-        summary: c"Returns the first and the last of a run of unique IDs. Creates a SEQUENCE generator if the name is unknown.",
+        summary: c"Takes a range of unique IDs, and returns its first and last ID. Creates a SEQUENCE generator if the key has no generator.",
         complexity: c"O(1)",
         arity: -3,
         arguments: &[Argument::KEY, Argument::integer(c"step"), NODE, INTEGER, AS],

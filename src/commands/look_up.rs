@@ -14,7 +14,7 @@ impl ModuleCommand for Decode {
     const INTEREST: Option<Interest> = Some(Interest::Definition);
     const SPEC: Spec = Spec {
         name: c"idgen.decode",
-        summary: c"Returns the time, node and number of an ID.",
+        summary: c"Returns the time, the node and the sequence number that are inside an ID.",
         since: c"1.0.0",
         complexity: c"O(1)",
         arity: 3,
@@ -52,7 +52,8 @@ impl ModuleCommand for Bounds {
     const INTEREST: Option<Interest> = Some(Interest::Definition);
     const SPEC: Spec = Spec {
         name: c"idgen.bounds",
-        summary: c"Returns the lowest and the highest ID that a span of time can hold.",
+        summary:
+            c"Returns the lowest and the highest ID that a generator can issue in a span of time.",
         arity: 4,
         arguments: &[
             Argument::KEY,

@@ -60,7 +60,7 @@ impl ModuleCommand for Alter {
     const EFFECT: Effect = Effect::Writes;
     const SPEC: Spec = Spec {
         name: c"idgen.alter",
-        summary: c"Changes a generator while it runs, if no later ID can equal an earlier one.",
+        summary: c"Changes a generator while it is in use. Refuses a change that could make a new ID equal an old one.",
         since: c"1.1.0",
         complexity: c"O(N) for N earlier changes",
         arguments: &[A::KEY, MAX, FORMAT, TZ, RESERVE, RETAIN],
@@ -86,8 +86,7 @@ impl ModuleCommand for Advance {
     const EFFECT: Effect = Effect::Writes;
     const SPEC: Spec = Spec {
         name: c"idgen.advance",
-        summary:
-            c"Makes every later ID of a generator higher than an ID or a number, or skips some IDs.",
+        summary: c"Raises a generator above an ID or a sequence number, or skips a number of IDs.",
         arguments: &[A::KEY, A::one_of(c"target", TARGETS), AS],
         ..Create::SPEC
     };
@@ -131,7 +130,7 @@ impl ModuleCommand for RewindCommand {
     const EFFECT: Effect = Effect::Endangers;
     const SPEC: Spec = Spec {
         name: c"idgen.rewind",
-        summary: c"Takes back a mistaken ADVANCE or SET. IDs above the one after TO can then be issued again.",
+        summary: c"Takes back a mistaken IDGEN.ADVANCE or SET. The IDs above last-good-id can then be issued again.",
         since: c"3.0.0",
         arity: 6,
         acl_categories: c"write slow dangerous",
@@ -161,7 +160,7 @@ impl ModuleCommand for Repair {
     const EFFECT: Effect = Effect::Endangers;
     const SPEC: Spec = Spec {
         name: c"idgen.repair",
-        summary: c"Starts a stuck generator again with this definition, above an ID.",
+        summary: c"Starts a generator again after an ID, with the given definition. Higher IDs can then be issued again.",
         since: c"1.1.0",
         arity: -5,
         acl_categories: c"write slow dangerous",
@@ -201,7 +200,7 @@ impl ModuleCommand for Drop {
     const EFFECT: Effect = Effect::Endangers;
     const SPEC: Spec = Spec {
         name: c"idgen.drop",
-        summary: c"Forgets a generator, so that its name can give the same IDs again.",
+        summary: c"Erases a generator. Its key can then give the same IDs again.",
         arity: 2,
         flags: c"write",
         acl_categories: c"write slow dangerous",
@@ -221,7 +220,7 @@ impl ModuleCommand for ResumeCommand {
     const SPEC: Spec = Spec {
         name: c"idgen.resume",
         summary:
-            c"Ends this server's doubt of its ledger, after moving every generator on by some IDs.",
+            c"Tells a server that is in doubt to trust its ledger and issue IDs. Raise the generators first, or IDs can repeat.",
         since: c"1.1.0",
         complexity: c"O(N) for N generators, in steps",
         arity: -1,

@@ -59,7 +59,8 @@ impl ModuleCommand for Recover {
             .next_name()?
             .is_some();
         let page = RecordPage::decode(args[0].bytes()).ok_or_else(|| {
-            invalid!("the page of records is damaged, or comes from another version of idgen. Run the same version on both servers")
+            invalid!("the page of records is damaged, or comes from another version of idgen. Run the same version on both \
+                 servers")
         })?;
         if only_checks {
             host.engine.check_recovery(&page)?;

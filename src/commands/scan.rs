@@ -32,7 +32,7 @@ impl ModuleCommand for Scan {
     const SPEC: Spec = Spec {
         name: c"idgen.scan",
         summary:
-            c"Iterates over the generators and remembered keys of this database, also those whose key is gone.",
+            c"Iterates over the generators and remembered keys of this database, including those whose key has been deleted.",
         since: c"1.0.0",
         complexity: c"O(N) for a COUNT of N",
         arity: -2,

@@ -19,7 +19,7 @@ impl ModuleCommand for Info {
     const INTEREST: Option<Interest> = Some(Interest::Definition);
     const SPEC: Spec = Spec {
         name: c"idgen.info",
-        summary: c"Returns a generator's definition and how far it has come.",
+        summary: c"Returns a generator's definition, its last ID and how many IDs it has left.",
         since: c"1.0.0",
         complexity: c"O(1)",
         arity: 2,
@@ -157,7 +157,7 @@ impl ModuleCommand for Doctor {
     const EFFECT: Effect = Effect::Reads;
     const SPEC: Spec = Spec {
         name: c"idgen.doctor",
-        summary: c"Says whether IDs are safe on this server, and how to mend what is not.",
+        summary: c"Says whether IDs are safe on this server, and how to fix each problem.",
         since: c"2.0.0",
         complexity: c"O(1)",
         arity: 1,

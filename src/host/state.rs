@@ -90,8 +90,15 @@ pub fn with_host<R>(lock: Lock, work: impl FnOnce(&mut Host) -> R) -> Option<R> 
 #[cold]
 pub fn log_unavailable(why: Unavailable) {
     ffi::warn(match why {
-        Unavailable::Panicked => "a call has failed with the panic above",
-        Unavailable::Closed => "a call came while the module was closed",
-        Unavailable::Reentered => "a call came from within another call of the module",
+        Unavailable::Panicked => {
+            "idgen has stopped a call because of the panic above. This is a fault in idgen: please report these lines"
+        }
+        Unavailable::Closed => {
+            "the server has called idgen before its start or after its stop, and idgen has not handled that call"
+        }
+        Unavailable::Reentered => {
+            "idgen was called from within one of its own calls, for example by another module, and has not handled \
+             the inner call"
+        }
     });
 }

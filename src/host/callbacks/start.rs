@@ -20,14 +20,17 @@ pub fn start(setup: &Setup, config: Config) -> Result<(), String> {
     counters::follow_engine(&mut host, ctx);
     counters::warn_of_unknown_commands(ctx);
     HOST.replace(ctx.lock(), Some(host))
-        .map_err(|_| "the module was loaded from within itself")?;
+        .map_err(|_| "idgen cannot be loaded from within one of its own calls")?;
     setup.subscribe::<Handler>();
     Ok(())
 }
 
 fn open(ctx: Ctx, config: Config) -> Result<Host, String> {
-    let random =
-        || getrandom::u64().map_err(|error| format!("the system has no random numbers: {error}"));
+    let random = || {
+        getrandom::u64().map_err(|error| {
+            format!("cannot get random numbers from the operating system: {error}")
+        })
+    };
     let seed = random()?;
     let new_id = LedgerId(random()?);
     let if_damaged = match config.address {
@@ -81,7 +84,9 @@ fn open(ctx: Ctx, config: Config) -> Result<Host, String> {
 fn connect(state: &mut DriverState, config: &Config, saved: &Saved) -> Result<(), String> {
     if let Some((old_url, planned)) = saved.unfinished_move() {
         let old_address = config.address_of(old_url)?;
-        ffi::notice("a change of ledger was interrupted, and goes on now");
+        ffi::notice(
+            "a change of ledger was interrupted when the server stopped. idgen continues it now",
+        );
         let database = state.start_database()?;
         database.change_address(Some(old_address), None);
         database.change_address(config.address.clone(), Some(planned));

@@ -22,6 +22,9 @@ pub fn stop(lock: Lock) {
     let (engine, mut driver) = host.in_callback(lock);
     engine.stop(&mut driver);
     if !(host.alarm.stop() & host.state.end_threads()) {
-        ffi::warn("a thread of the module had failed");
+        ffi::warn(
+            "one of idgen's threads had ended with a panic, which is logged above. This is a fault in idgen: please \
+             report it",
+        );
     }
 }

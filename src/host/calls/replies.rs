@@ -18,7 +18,7 @@ pub fn run_command<R>(ctx: Ctx, command: impl FnOnce(&mut Host) -> Result<R>) ->
     });
     if ran.is_none() {
         let error = Cause::Internal
-            .error("idgen failed, or was called from within itself: see the server's log");
+            .error("idgen failed with an internal error, or was called from within itself. See the server's log");
         let code = error.cause.code();
         let refuse = |host: &mut Host| refuse(host, ctx, code, &error);
         if HOST.with(ctx.lock(), refuse).is_err() {

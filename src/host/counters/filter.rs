@@ -168,7 +168,8 @@ impl FilterState {
         let is_it = |known: &&str| name.eq_ignore_ascii_case(known.as_bytes());
         if UNPROTECTED.iter().any(is_it) && self.log_limit.allows_line(self.started.elapsed()) {
             ffi::warn(&format!(
-                "{} is not served, so the numbers that it gives for {} can repeat: use INCR or INCRBY on a string",
+                "idgen does not protect {}, so the numbers that it gives for the listed key {} can repeat. Use INCR \
+                 or INCRBY on a string",
                 name.to_ascii_uppercase().escape_ascii(),
                 quoted(command.word(1).unwrap_or_default())
             ));

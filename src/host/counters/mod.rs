@@ -108,7 +108,8 @@ pub fn warn_of_unknown_commands(ctx: Ctx) {
     {
         if writing.contains(&name) && !is_known(&name) {
             ffi::warn(&format!(
-                "the command {} may write a string, and idgen does not know it: do not use it on served keys",
+                "the command {} may write a string, and idgen does not know it. Do not use it on the keys in \
+                 idgen.incr-prefixes or idgen.incr-keys, because the numbers that it gives can repeat",
                 quoted(name)
             ));
         }

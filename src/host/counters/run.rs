@@ -80,7 +80,7 @@ pub fn run(ctx: Ctx, words: &[Arg], verb: &'static Verb) -> Option<&'static NewN
 fn resume(ctx: Ctx, words: &[Arg], answer: Result<Answer>) {
     let is_it = |verb: &&Verb| verb.stand_in.is(words[0].bytes());
     let verb = VERBS.iter().find(is_it);
-    let mut command = KeyCommand::of(ctx, words, verb.expect("only a stand-in is held here"));
+    let mut command = KeyCommand::of(ctx, words, verb.expect("only a stand-in is blocked here"));
     command.was_blocked = true;
     command.finish(|host| match command.verb.kind {
         VerbKind::Get => command.get(host),
@@ -186,7 +186,7 @@ impl<'a> KeyCommand<'a> {
             let ids = self.increment().ok_or_else(not_an_integer)?;
             require!(
                 ids >= 0,
-                "idgen serves this key, so it never goes down: the increment must not be negative"
+                "the increment must not be negative, because idgen's counters never go down"
             );
             if !host.is_listed(self.key.bytes()) {
                 if host.permissions.admit(self.ctx, Effect::Writes, self.words) {
@@ -289,10 +289,11 @@ impl<'a> KeyCommand<'a> {
         }
         Err(if ctx.is_paused() {
             Cause::Replicas
-                .error("not confirmed: writes were paused while this command waited; retry")
+                .error("writes were paused while this command waited for the ledger, as happens during a failover. \
+                     Please retry")
         } else {
             Cause::CounterMoved
-                .error("not confirmed: the counter moved while this command waited; retry")
+                .error("the counter moved while this command waited for the ledger. Read the counter again, and retry")
         })
     }
 

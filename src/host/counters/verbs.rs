@@ -69,7 +69,7 @@ pub const STAND_INS: [Spec; 5] = [GET, INCR, INCRBY, INCREX, SET];
 
 const INCR: Spec = Spec {
     name: c"idgen.incr",
-    summary: c"Returns the next number of a plain sequence, as INCR does. Adopts a string that holds an integer.",
+    summary: c"Returns the next number of a plain sequence, as INCR does. If the key is a string with an integer, it continues from there.",
     since: c"1.1.0",
     complexity: c"O(1)",
     arity: 2,
@@ -80,14 +80,14 @@ const INCR: Spec = Spec {
 };
 const INCRBY: Spec = Spec {
     name: c"idgen.incrby",
-    summary: c"Returns the last of some consecutive numbers of a plain sequence, as INCRBY does.",
+    summary: c"Takes several consecutive numbers of a plain sequence and returns the last, as INCRBY does.",
     arity: 3,
     arguments: &[Argument::KEY, Argument::integer(c"increment")],
     ..INCR
 };
 const INCREX: Spec = Spec {
     name: c"idgen.increx",
-    summary: c"Runs INCREX, once the ledger covers the number that it gives a served counter.",
+    summary: c"Runs INCREX. On a listed key, it first reserves the new number in the ledger.",
     since: c"2.0.0",
     arity: -2,
     arguments: &[Argument::KEY, Argument::string(c"options").optional()],
@@ -96,7 +96,7 @@ const INCREX: Spec = Spec {
 const GET: Spec = Spec {
     name: c"idgen.get",
     summary:
-        c"Returns the number that a plain sequence continues after. For any other key it is GET.",
+        c"Returns the present number of a plain sequence or a protected counter. On any other key it is GET.",
     flags: c"readonly fast",
     acl_categories: c"read string fast",
     key: KeyUse::Read,
@@ -104,7 +104,7 @@ const GET: Spec = Spec {
 };
 const SET: Spec = Spec {
     name: c"idgen.set",
-    summary: c"Runs SET, once the ledger covers the number if that raises a served counter.",
+    summary: c"Runs SET. If that raises a protected counter, it first reserves the new number in the ledger.",
     since: c"1.2.0",
     arity: -3,
     flags: c"write deny-oom",

@@ -86,7 +86,8 @@ impl LedgerWatch {
         let losses = file_ledger.progress().losses;
         if std::mem::replace(&mut self.file_losses, losses) != losses {
             ffi::warn(&format!(
-                "the ledger {} was deleted or replaced while in use: writing every generator to it again",
+                "the ledger file {} was deleted or replaced while in use. idgen is writing every generator to it \
+                 again. Keep the server running until IDGEN.DOCTOR says OK",
                 file_ledger.shown_path()
             ));
         }
@@ -106,7 +107,8 @@ impl LedgerWatch {
 }
 
 fn log_change(logged: &mut Option<Arc<str>>, health: &Health, stall: Duration, what: &str) {
-    let stalled = || format!("{what} is stalled: it has work, and does not answer").into();
+    let stalled =
+        || format!("{what} is stalled: it has been given work, and has not answered").into();
     let trouble = health
         .error()
         .or_else(|| is_stalled(health, stall).then(stalled));

@@ -51,8 +51,8 @@ impl Permissions {
             return true;
         };
         ctx.reply_error(&format!(
-            "NOPERM this user has no permissions to run the '{}' command. Redis 7.0 has no ACL categories for modules, \
-             so idgen also requires the right to {lacking}",
+            "NOPERM this user has no permissions to run the '{}' command. Redis 7.0 has no ACL categories for \
+             modules, so idgen also requires the permission to run {lacking}",
             words[0].bytes().to_ascii_lowercase().escape_ascii()
         ));
         false

@@ -81,7 +81,7 @@ fn unknown_setting(word: &[u8]) -> String {
             setting.name.to_string_lossy()
         ),
         None if word.starts_with(b"#") => "put a comment on a line of its own".into(),
-        None => format!("use {}", names.join(", ")),
+        None => format!("the settings are {}", names.join(", ")),
     };
     format!("unknown setting {}: {advice}", shown(word))
 }

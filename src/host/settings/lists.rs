@@ -19,7 +19,8 @@ pub fn read_prefixes(config: &mut Config, value: &[u8]) -> Result<(), String> {
     }
     if words(value).count() > MAX_WORDS {
         return Err(format!(
-            "incr-prefixes takes {MAX_WORDS} prefixes at most, since every GET checks each"
+            "incr-prefixes takes {MAX_WORDS} prefixes at most, because every command's key is compared with each of \
+             them. Use fewer, shorter prefixes"
         ));
     }
     config.engine.listed.prefixes = words(value).map(Vec::from).collect();
@@ -30,7 +31,8 @@ pub fn read_patterns(config: &mut Config, value: &[u8]) -> Result<(), String> {
     check_spelling(value, List::Patterns)?;
     if words(value).count() > MAX_WORDS || words(value).any(|it| it.len() > MAX_PATTERN_BYTES) {
         return Err(format!(
-            "incr-keys takes {MAX_WORDS} patterns of {MAX_PATTERN_BYTES} bytes at most, since every GET checks each"
+            "incr-keys takes {MAX_WORDS} patterns of {MAX_PATTERN_BYTES} bytes at most, because every command's key \
+             is compared with each of them. Use fewer or shorter patterns"
         ));
     }
     config.engine.listed.patterns = words(value).map(Vec::from).collect();

@@ -31,8 +31,9 @@ impl Config {
         }
         config.address = config.address.take().map(|it| config.completed(it));
         if ctx.is_cluster() && config.address.is_none() {
-            return Err("a cluster needs idgen.ledger-url, because a slot that moves cannot take a file with it. If it \
-                        has run an earlier idgen without one, give it the URL on that release first".into());
+            return Err("a cluster needs idgen.ledger-url, because a slot that moves to another node cannot take a ledger \
+                 file with it. See docs/setting-up.md. If this cluster has run an earlier release of idgen without a \
+                 URL, set the URL on that release before you upgrade".into());
         }
         Ok(config)
     }
@@ -51,8 +52,8 @@ impl Config {
         }
         if Address::parse(&url.get(lock)).is_ok_and(|address| address.has_password()) {
             return Err(
-                "ledger-url has a password, and HELLO shows load arguments to every user: use \
-                        ledger-password-file, or put idgen.ledger-url on a line of its own"
+                "ledger-url has a password, and HELLO shows load arguments to every user. Put the password into a \
+                 file that ledger-password-file names, or put idgen.ledger-url on a line of its own in redis.conf"
                     .into(),
             );
         }

@@ -82,7 +82,10 @@ pub fn read_password_file(config: &mut Config, path: &[u8]) -> Result<(), String
 
 pub fn read_file(config: &mut Config, path: &[u8]) -> Result<(), String> {
     if path.is_empty() {
-        return Err("ledger-file must not be empty".into());
+        return Err(
+            "ledger-file must not be empty. Leave the setting out to use the file idgen.ledger"
+                .into(),
+        );
     }
     let file = Path::new(OsStr::from_bytes(path));
     check_path("ledger-file", path).map_err(|refusal| {
@@ -90,8 +93,8 @@ pub fn read_file(config: &mut Config, path: &[u8]) -> Result<(), String> {
             return refusal;
         }
         format!(
-            "{refusal}. The file {} exists and is the ledger in use. So first give that file and its .stamp file \
-             the corrected name, or IDs will repeat",
+            "{refusal}. The file {} exists and is the ledger in use. So before you correct the setting, rename that \
+             file and its .stamp file to match. Otherwise IDs will repeat",
             quoted(path)
         )
     })?;
@@ -114,14 +117,15 @@ pub fn read_node_id(config: &mut Config, value: &[u8]) -> Result<(), String> {
         let digits = host.rsplit(|each: char| !each.is_ascii_digit()).next();
         node(digits.unwrap_or_default().as_bytes()).ok_or_else(|| {
             format!(
-                "node-id is hostname, but {} does not end in a number",
+                "node-id is set to hostname, but the host's name {} does not end in a number. Set node-id to a \
+                 number, or use a host name such as redis-2",
                 quoted(host)
             )
         })?
     } else {
         node(value).ok_or_else(|| {
             format!(
-                "node-id must be between 0 and {MAX_EXACT}, or hostname, not {}",
+                "node-id must be between 0 and {MAX_EXACT}, or the word hostname, not {}",
                 shown(value)
             )
         })?

@@ -12,8 +12,7 @@ use crate::ledger::Health;
 
 /// If generators take at least a quarter of `maxmemory`, DOCTOR names them as a cause of a full server.
 const LARGE_MEMORY_SHARE: usize = 4;
-const DROP_WARNING: &str =
-    "The IDs of a dropped name can repeat, so drop none that has given IDs which are in use";
+const DROP_WARNING: &str = "A dropped key can give the same IDs again, so do not drop a key whose IDs are in use. See docs/erasing.md";
 
 #[derive(Default)]
 pub struct Findings {
@@ -63,7 +62,7 @@ impl Findings {
     fn look_at_ledger(&mut self, host: &Host, facts: &ServerReport) {
         let doubt = facts.report.access.doubt();
         self.problems
-            .extend(doubt.map(|doubt| format!("No new IDs are reserved: {doubt}")));
+            .extend(doubt.map(|doubt| capitalized(&doubt.to_string())));
         if !doubt.is_some_and(|it| it.is_about_table()) {
             self.problems
                 .extend(trouble("The ledger", facts.status, &facts.health));
@@ -74,36 +73,45 @@ impl Findings {
             .as_ref()
             .filter(|_| doubt.is_some())
         {
-            self.problems.push(format!("Also, {trouble}"));
+            self.problems.push(format!(
+                "The move to another ledger has a problem too: {trouble}"
+            ));
         }
         if facts.health.awaited_primaries > 0 && facts.report.access.has_authority() {
             self.problems.push(format!(
-                "No new IDs are reserved until {} other primaries have written back what the database may have lost in a \
-                 failover or a restore. That ends by itself within 10 seconds",
+                "The database may have lost writes in a failover or a restore. This server reserves no IDs until {} \
+                 other primaries have written back what they know. Wait: that takes 10 seconds at most",
                 facts.health.awaited_primaries
             ));
         }
         if facts.status == LedgerStatus::Connecting {
             self.warn(
                 WarningKind::Connecting,
-                "The ledger has not been reached yet: if that lasts, check idgen.ledger-url",
+                "This server has not reached its ledger yet. That is normal just after a start, a promotion or a \
+                 change of ledger. If it lasts, check idgen.ledger-url",
             );
         }
         if let Some(address) = &host.config.address {
-            if let Some(text) = trouble("The local file", facts.file_status, &facts.file_health) {
+            if let Some(text) = trouble(
+                "The local ledger file",
+                facts.file_status,
+                &facts.file_health,
+            ) {
                 self.warn(WarningKind::LocalFile, text);
             }
             if address.accepts_lost_commits() {
                 self.warn(
                     WarningKind::LostCommits,
-                    "The URL has accept_lost_commits, so IDs can repeat after a crash of the database: make its commits \
-                     durable, and take that out of idgen.ledger-url",
+                    "idgen.ledger-url has the parameter accept_lost_commits, so IDs can repeat after a crash of the \
+                     database. Make the database's commits durable, and then remove that parameter. See \
+                     docs/sql-ledger.md",
                 );
             }
         } else if let Some(kind) = host.state.file.fleeting_disk {
             let text = format!(
-                "The ledger file {} lies on {kind}, and is lost with this machine or container: put dir or \
-                 idgen.ledger-file on a volume, or set idgen.ledger-url",
+                "The ledger file {} is on {kind}, so it will be lost with this machine or container. Put the server's \
+                 dir or idgen.ledger-file on a persistent volume, or keep the ledger in a database with \
+                 idgen.ledger-url",
                 host.state.file.shown_path()
             );
             self.warn(WarningKind::TemporaryDisk, text);
@@ -115,20 +123,22 @@ impl Findings {
         match (report.failover, report.forecast.unplanned) {
             (Failover::Unprotected, _) => self.warn(
                 WarningKind::UnprotectedPrimary,
-                "The primary of this replica does not run idgen, or has yet to connect: no message has come from idgen \
-                 there. Do not fail over in the usual way. Follow the runbook \"Moving a running Redis onto idgen\" in \
-                 docs/moving-in.md",
+                "The primary of this replica does not run idgen, or this replica has yet to connect to it. No message \
+                 has come from idgen on the primary. Do not fail over in the usual way, because numbers could repeat. \
+                 Follow docs/moving-in.md",
             ),
             (Failover::Mismatch, _) => self.warn(
                 WarningKind::OtherLedger,
-                "This replica has another ledger than its primary, or that primary is in doubt or still fills its table. \
-                 Ask the primary's DOCTOR, and give this replica the primary's idgen.ledger-url and idgen.ledger-table",
+                "This replica has another ledger than its primary, or the primary is in doubt or is still filling its \
+                 table. Run IDGEN.DOCTOR on the primary. If the primary is healthy, give this replica the same \
+                 idgen.ledger-url and idgen.ledger-table",
             ),
             (Failover::NoReplicas | Failover::Covered, _) | (_, Prediction::SkipsAhead) => {}
             _ if !has_url => self.warn(
                 WarningKind::NoDatabase,
-                "There are replicas and no URL, so one that Sentinel promotes waits for IDGEN.RESUME, except for IDs \
-                 with its own idgen.node-id: set idgen.ledger-url on every server",
+                "There are replicas and no database, so a replica that Sentinel promotes is in doubt, and waits for \
+                 an operator. Until then it can issue only IDs that have its own idgen.node-id in them. For automatic \
+                 failover, set idgen.ledger-url on every server. See docs/moving-the-ledger.md",
             ),
             _ => {}
         }
@@ -138,23 +148,26 @@ impl Findings {
         {
             self.warn(
                 WarningKind::LacksRecords,
-                "Not even FAILOVER would hand over to this replica, because its primary has not confirmed that it has every \
-                 record. That is normal for a moment after it connects, for a replica of a replica, and while the primary \
-                 is in doubt. Otherwise restart this replica without its RDB",
+                "Not even FAILOVER would hand over to this replica, because the primary has not confirmed that this \
+                 replica has every generator. That is normal for a moment after the replica connects, for a replica \
+                 of a replica, and while the primary is in doubt. In any other case, restart this replica without its \
+                 RDB, so that it takes a full sync",
             );
         }
         if report.is_node_id_used_elsewhere && !has_url {
             self.warn(
                 WarningKind::NodeIdReused,
-                "Another ledger file has issued under this server's idgen.node-id, as when a disk has been replaced. So \
-                 that node ID does not let this server issue after a promotion. Give it one that has never been used",
+                "Another ledger file has issued IDs with this server's idgen.node-id. That happens when a disk has \
+                 been replaced. So after a promotion, this server could not issue IDs with that node ID either. Set \
+                 idgen.node-id to a number that no server has ever used",
             );
         }
         if host.config.engine.failover_skip > 0 {
             self.warn(
                 WarningKind::FailoverSkip,
-                "idgen.failover-skip is a bet that a replica has missed fewer IDs than it skips: set idgen.ledger-url, \
-                 and set it to 0",
+                "idgen.failover-skip is set, so a promoted replica skips ahead and goes on by itself. IDs repeat if \
+                 that replica has missed more IDs than it skips. For a safe failover, set idgen.ledger-url on every \
+                 server, and set idgen.failover-skip to 0",
             );
         }
     }
@@ -164,22 +177,25 @@ impl Findings {
             self.warn(
                 WarningKind::FindingKeys,
                 "idgen is still finding the listed keys that exist, and writing their numbers to the ledger. Until it \
-                 has finished, a key that nobody increments may not be protected. Wait, and ask again",
+                 has finished, a key that has not been incremented may be unprotected. Wait, and run IDGEN.DOCTOR \
+                 again",
             );
         }
         for pattern in &report.patterns_over_limit {
             let text = format!(
-                "Some keys under {} are not remembered, so each is protected only from its next increment on. idgen \
-                 remembers {MAX_REMEMBERED} keys at most, and uses a tenth of maxmemory at most for them. Raise \
-                 maxmemory, or narrow idgen.incr-prefixes or idgen.incr-keys and IDGEN.DROP the other keys. {DROP_WARNING}",
+                "Some keys under {} are not remembered, so each of them is protected only from its next increment on. \
+                 idgen remembers at most {MAX_REMEMBERED} keys, in at most a tenth of maxmemory. Raise maxmemory. Or \
+                 make idgen.incr-prefixes and idgen.incr-keys match only your ID counters, and remove the other keys \
+                 with IDGEN.DROP. {DROP_WARNING}",
                 quoted(pattern)
             );
             self.warn(WarningKind::TooManyKeys, text);
         }
         if !report.patterns_added.is_empty() {
             let text = format!(
-                "{} came with the data, and was not in the settings: add it to redis.conf before the next start, or take \
-                 it away with CONFIG SET on the primary",
+                "{} came with the data, and was not in this server's idgen.incr-prefixes or idgen.incr-keys. The keys \
+                 that match are protected. To keep that, add it to redis.conf before the next start. Otherwise take \
+                 it away with CONFIG SET on the primary. See docs/listed-keys.md",
                 report.patterns_added.shown()
             );
             self.warn(WarningKind::PatternAdded, text);
@@ -187,17 +203,18 @@ impl Findings {
         let leaving = &host.engine.settings().leaving;
         if !leaving.is_empty() {
             let text = format!(
-                "{} is being left, and is served until its strings are above every number given: wait, and fix any \
-                 problem above",
+                "{} has been taken out of the settings. Its keys stay protected until idgen has raised each of them \
+                 above every number that it has given. Fix any problem above, and wait",
                 leaving.shown()
             );
             self.warn(WarningKind::PatternLeaving, text);
         }
         for suspect in &report.suspects {
             let text = format!(
-                "Under {}, {} keys are gone and counters were lowered {} times, as with a rate limiter. A protected \
-                 counter never goes back, and stays in memory. If these keys give no IDs, IDGEN.DROP them, and narrow \
-                 idgen.incr-prefixes or idgen.incr-keys. {DROP_WARNING}",
+                "Under {}, {} keys are gone and counters were lowered {} times. That looks like a rate limiter, which \
+                 should not be listed: a protected counter never goes back, and stays in memory. If these keys do not \
+                 give out IDs, remove them with IDGEN.DROP, and change idgen.incr-prefixes or idgen.incr-keys so that \
+                 they no longer match. {DROP_WARNING}",
                 quoted(&suspect.pattern),
                 suspect.gone,
                 suspect.lowered
@@ -209,29 +226,31 @@ impl Findings {
     fn look_at_generators(&mut self, report: &Report) {
         if report.generators_in_conflict > 0 {
             self.problems.push(format!(
-                "Names with two definitions issue nothing, and there are {}: list them with IDGEN.SCAN 0 STATE conflict, \
-                 and fix each with IDGEN.REPAIR",
+                "Generators with two definitions: {}. They issue no IDs until you choose a definition. List them with \
+                 IDGEN.SCAN 0 STATE conflict, and fix each with IDGEN.REPAIR. See docs/repairs.md",
                 report.generators_in_conflict
             ));
         }
         match report.generators_near_end {
             None => self.warn(
                 WarningKind::CheckingGenerators,
-                "idgen is still checking whether any generator is near its end or ahead of the clock. Ask again in a moment",
+                "idgen is still checking whether any generator is about to run out of IDs, or is ahead of the clock. \
+                 Run IDGEN.DOCTOR again in a moment",
             ),
             Some(0) => {}
             Some(count) => self.warn(
                 WarningKind::NearEnd,
                 format!(
-                    "Generators near their end: {count}. List them with IDGEN.SCAN 0 STATE near-end, and widen each with \
-                     IDGEN.ALTER"
+                    "Generators near their end: {count}. Each has less than a tenth of its IDs, or less than a year, \
+                     left. List them with IDGEN.SCAN 0 STATE near-end, and widen each with IDGEN.ALTER"
                 ),
             ),
         }
         if report.max_clock_lead_ms > MAX_LEAD_MS {
             let text = format!(
-                "A generator is {} seconds ahead of the clock: find it with IDGEN.SCAN 0 STATE ahead, and wait or use \
-                 IDGEN.REPAIR",
+                "A generator is {} seconds ahead of the clock. Its IDs stay unique, but they show a future time. Find \
+                 it with IDGEN.SCAN 0 STATE ahead. The safe fix is to wait for the clock. If that takes too long, see \
+                 docs/repairs.md",
                 report.max_clock_lead_ms / 1000
             );
             self.warn(WarningKind::AheadOfClock, text);
@@ -252,9 +271,10 @@ impl Findings {
         if memory::limit(lock).is_some_and(|limit| report.name_bytes >= limit / LARGE_MEMORY_SHARE)
         {
             let text = format!(
-                "The server is near maxmemory, and {} generators and remembered keys take about {} MB. Eviction cannot \
-                 free that, so the server evicts your other keys, or refuses writes with OOM. Raise maxmemory. If calls \
-                 create generators by mistake, set idgen.auto-create no, IDGEN.DROP those, and restart. {DROP_WARNING}",
+                "The server is near maxmemory, and {} generators and remembered keys take about {} MB. Eviction \
+                 cannot free that memory, so the server evicts your other keys, or refuses writes with OOM. Raise \
+                 maxmemory. If calls have created generators by mistake, set idgen.auto-create no, remove those \
+                 generators with IDGEN.DROP, and restart the server. {DROP_WARNING}",
                 report.generators + report.remembered_keys,
                 report.name_bytes.div_ceil(1 << 20)
             );
@@ -263,14 +283,21 @@ impl Findings {
     }
 }
 
+fn capitalized(text: &str) -> String {
+    let mut letters = text.chars();
+    let first = letters.next().map(|it| it.to_ascii_uppercase());
+    first.into_iter().chain(letters).collect()
+}
+
 fn trouble(what: &str, status: LedgerStatus, health: &Health) -> Option<String> {
     let cause = health
         .error()
-        .unwrap_or("it has work, and does not answer".into());
+        .unwrap_or("it has been given work, and has not answered".into());
+    let cause = cause.trim_end_matches('.');
     status.is_in_trouble().then(|| {
         let status = status.word();
         format!(
-            "{what} is {status}: {cause}. It goes on by itself once its disk or database is mended"
+            "{what} is {status}: {cause}. Fix its disk or database, and idgen goes on by itself"
         )
     })
 }

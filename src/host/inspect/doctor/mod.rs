@@ -23,6 +23,8 @@ pub fn text(host: &mut Host, lock: Lock) -> String {
         outlook::after_failover(host, &facts)
     );
     for finding in findings.texts() {
+        // A finding can end with a text from the engine or the database, which may have its own full stop.
+        let finding = finding.trim_end_matches('.');
         text += &format!("\n- {finding}.\n");
     }
     text

@@ -8,13 +8,13 @@ use crate::host::state::Host;
 pub fn after_crash(host: &Host, facts: &ServerReport) -> &'static str {
     let report = &facts.report;
     if host.config.address.is_none() && host.state.file.fleeting_disk.is_some() {
-        "A crash can repeat IDs if it takes the ledger file with it"
+        "A crash can repeat IDs, because the ledger file may be lost with it"
     } else if report.failover == Failover::Unprotected {
         "The counters of this replica's primary are not protected yet"
     } else if report.is_finding_keys || !report.patterns_over_limit.is_empty() {
-        "A crash of this server could restart a listed key that idgen has not remembered"
+        "If this server crashed now, a listed key that idgen has not remembered could repeat its numbers"
     } else {
-        "A crash of this server would leave a gap in busy names, and repeat no ID"
+        "If this server crashed now, no ID would repeat"
     }
 }
 
@@ -41,12 +41,13 @@ pub fn after_failover(host: &Host, facts: &ServerReport) -> String {
         _ if planned == unplanned => format!("If promoted, {who} would {}", words(unplanned)),
         _ if report.access == Access::Replica => {
             format!(
-                "FAILOVER would hand over to this replica. After any other promotion it would {}",
+                "FAILOVER would hand over to this replica. After any other promotion, such as Sentinel's, it would {}",
                 words(unplanned)
             )
         }
         _ => format!(
-            "FAILOVER would hand over to a replica whose own DOCTOR says so. After any other promotion, {who} would {}",
+            "FAILOVER would hand over to a replica, if IDGEN.DOCTOR on that replica says so too. After any other \
+             promotion, such as Sentinel's, {who} would {}",
             words(unplanned)
         ),
     }
@@ -54,14 +55,14 @@ pub fn after_failover(host: &Host, facts: &ServerReport) -> String {
 
 fn words(prediction: Prediction) -> &'static str {
     match prediction {
-        Prediction::Issues => "serve at once",
-        Prediction::WaitsForTable => "issue nothing until it has reached the database",
+        Prediction::Issues => "issue IDs at once",
+        Prediction::WaitsForTable => "issue no IDs until it has reached the database",
         Prediction::SkipsAhead => {
-            "skip ahead by idgen.failover-skip and serve, which can repeat IDs"
+            "skip ahead by idgen.failover-skip and go on, which can repeat IDs"
         }
         Prediction::IssuesWithOwnNode => {
             "be in doubt, and issue only IDs that have its node ID in them"
         }
-        Prediction::InDoubt(_) => "be in doubt, and issue nothing",
+        Prediction::InDoubt(_) => "be in doubt, and issue no IDs",
     }
 }
