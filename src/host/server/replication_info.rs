@@ -9,7 +9,7 @@ enum StreamReader {
     /// It has attached, and is not online yet.
     Syncing,
     OnlineReplica,
-    /// It is online, and cannot be promoted. Valkey lists the target of a slot migration with another `type`, and a tool
+    /// It is online, and cannot be promoted. Valkey lists the target of a slot migration with another `type`. A tool
     /// such as `redis-cli --replica` has port 0.
     NoReplica,
 }

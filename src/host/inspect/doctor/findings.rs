@@ -158,7 +158,7 @@ impl Findings {
             self.warn(
                 WarningKind::NodeIdReused,
                 "Another ledger file has issued IDs with this server's idgen.node-id. That happens when a disk has \
-                 been replaced. So after a promotion, this server could not issue IDs with that node ID either. Set \
+                 been replaced. So that node ID would not let this server issue IDs after a promotion. Set \
                  idgen.node-id to a number that no server has ever used",
             );
         }
