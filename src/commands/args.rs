@@ -1,4 +1,4 @@
-//! Reading arguments: options in any order and letter case, each at most once.
+//! Reads a command's arguments. Options can come in any order and letter case, and each at most once.
 
 use std::ops::RangeInclusive;
 
@@ -6,7 +6,10 @@ use crate::ffi::Arg;
 use crate::id::alphabet::parse_number;
 use crate::id::error::{Result, invalid, quoted, require};
 
-/// An argument. The parsers take any kind, so that they can be tested without a server.
+/// No template gives an ID that is nearly this long.
+const MAX_ID_BYTES: usize = 1024;
+
+/// An argument. The parsers are generic over this, so that they can be tested without a server.
 pub trait Word {
     fn word(&self) -> &[u8];
 }
@@ -21,7 +24,7 @@ impl Word for Arg<'_> {
 pub struct OptionParser<'a, W> {
     rest: &'a [W],
     names: &'static [&'static str],
-    /// A bit for each of `names`.
+    /// One bit for each of `names`, which is set once that option has been read.
     seen: u32,
     current: &'static str,
 }
@@ -57,7 +60,7 @@ impl<'a, W: Word> OptionParser<'a, W> {
     /// The next value of the present option.
     pub fn value(&mut self) -> Result<&'a [u8]> {
         let value = self.rest.split_off_first().map(W::word);
-        value.ok_or_else(|| invalid!("{} lacks a value", self.current))
+        value.ok_or_else(|| invalid!("{} needs a value", self.current))
     }
 
     /// The arguments that have not been read.
@@ -70,7 +73,7 @@ impl<'a, W: Word> OptionParser<'a, W> {
     }
 }
 
-/// The index of `word` in `choices`.
+/// The index of `word` in `choices`. The error calls the word a `what`, such as "option".
 pub fn keyword(what: &str, word: &[u8], choices: &[&str]) -> Result<usize> {
     choices
         .iter()
@@ -94,4 +97,13 @@ pub fn number(what: &str, digits: &[u8], range: RangeInclusive<u64>) -> Result<u
             quoted(digits)
         )
     })
+}
+
+pub fn id_text(id: &[u8]) -> Result<Vec<u8>> {
+    require!(
+        id.len() <= MAX_ID_BYTES,
+        "{} is not an ID: it is too long",
+        quoted(id)
+    );
+    Ok(id.to_vec())
 }

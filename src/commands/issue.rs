@@ -5,14 +5,13 @@ use std::sync::LazyLock;
 
 use foldhash::quality::RandomState;
 
-use super::args::{OptionParser, number};
+use super::args::{OptionParser, id_text, number};
+use super::command::ModuleCommand;
 use super::definition::{AS, parse_definition};
-use super::manage::{hide_secret, id_text};
-use super::{Effect, ModuleCommand};
+use super::secrets::hide_secret;
 use crate::engine::{AdvanceTo, Form, Interest, Node, Operation, Request};
 use crate::ffi::{Arg, Argument, Ctx, KeyUse, Spec};
-use crate::host::replies::{ReplyShape, Style};
-use crate::host::{Host, calls, wall_ms};
+use crate::host::{Effect, Host, ReplyShape, Style, calls, wall_ms};
 use crate::id::definition::MAX_EXACT;
 use crate::id::error::Result;
 
@@ -28,7 +27,7 @@ impl ModuleCommand for Next {
     const SPEC: Spec = Spec {
         name: c"idgen.next",
         summary:
-            c"Returns one or more unique IDs. Creates a TIMESTAMP generator if the name is unknown.",
+            c"Returns one or more unique IDs. Creates a TIMESTAMP generator if the key has no generator.",
         since: c"1.0.0",
         complexity: c"O(N) for N IDs",
         arity: -2,
@@ -47,7 +46,8 @@ impl ModuleCommand for Next {
     #[inline]
     fn run(host: &mut Host, ctx: Ctx, args: &[Arg]) -> Result<()> {
         if let [key] = *args {
-            // The commonest call, compiled for its constants.
+            // The most common call has no options. It has a branch of its own, so that the compiler can treat the
+            // request as a constant.
             let node = Node::Server(host.node_id());
             let request = Request {
                 node,
@@ -67,7 +67,7 @@ impl ModuleCommand for Segment {
     const EFFECT: Effect = Effect::Writes;
     const SPEC: Spec = Spec {
         name: c"idgen.segment",
-        summary: c"Returns the first and the last of a run of unique IDs. Creates a SEQUENCE generator if the name is unknown.",
+        summary: c"Takes a range of unique IDs, and returns its first and last ID. Creates a SEQUENCE generator if the key has no generator.",
         complexity: c"O(1)",
         arity: -3,
         arguments: &[Argument::KEY, Argument::integer(c"step"), NODE, INTEGER, AS],
@@ -140,7 +140,8 @@ fn issue(
     let Some(words) = definition else {
         return calls::issue(host, ctx, key, &request, style);
     };
-    // To parse a definition takes several times as long as the call, so words that have been accepted are not.
+    // To parse a definition takes several times as long as to issue an ID. So the engine remembers the hash of the
+    // words that have matched the generator's definition, and a call with the same words skips the parsing.
     let name = (ctx.db(), key.bytes());
     let hash = hash_of(words);
     if calls::issue_at_once(host, ctx, key, &request, hash, style) {
@@ -152,10 +153,10 @@ fn issue(
             .fast_path()
             .accept(name, hash, &wanted.definition);
     }
-    calls::issue_otherwise(host, ctx, key, operation, style)
+    calls::issue_by_slow_path(host, ctx, key, operation, style)
 }
 
-/// Also gives the words after AS.
+/// The last part of the result is the words after AS, if the command has AS.
 #[inline(always)]
 fn read_options<'a, 'call>(
     host: &Host,
@@ -196,7 +197,7 @@ fn create_and(request: Request, definition: &[Arg]) -> Result<Operation> {
     })
 }
 
-/// Never 0.
+/// Never returns 0, which tells the fast path that a command has no AS.
 fn hash_of(words: &[Arg]) -> u64 {
     static SEED: LazyLock<RandomState> = LazyLock::new(RandomState::default);
     let mut hasher = SEED.build_hasher();

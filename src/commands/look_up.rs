@@ -1,9 +1,9 @@
 //! IDGEN.DECODE and IDGEN.BOUNDS: from an ID to its time, and from times to IDs.
 
-use super::{Effect, ModuleCommand};
+use super::command::ModuleCommand;
 use crate::engine::Interest;
 use crate::ffi::{Arg, Argument, Ctx, KeyUse, Reply, Spec};
-use crate::host::{Host, wall_ms};
+use crate::host::{Effect, Host, wall_ms};
 use crate::id::error::Result;
 use crate::id::time_input::{check_is_not_compact, parse_time};
 
@@ -14,7 +14,7 @@ impl ModuleCommand for Decode {
     const INTEREST: Option<Interest> = Some(Interest::Definition);
     const SPEC: Spec = Spec {
         name: c"idgen.decode",
-        summary: c"Returns the time, node and number of an ID.",
+        summary: c"Returns the time, the node and the sequence number that are inside an ID.",
         since: c"1.0.0",
         complexity: c"O(1)",
         arity: 3,
@@ -37,7 +37,7 @@ impl ModuleCommand for Decode {
                 .time_ms
                 .map(|time_ms| ("unix-ms", Reply::Integer(time_ms))),
             parts.node.map(|node| ("node", Reply::Integer(node as i64))),
-            // Text, as IDs are, because it can be above 2^53.
+            // This is text, as IDs are. It can be above 2^53, where Lua and JavaScript would round an integer.
             Some(("seq", Reply::text(parts.seq))),
         ];
         ctx.reply(&Reply::map(fields.into_iter().flatten()));
@@ -52,7 +52,8 @@ impl ModuleCommand for Bounds {
     const INTEREST: Option<Interest> = Some(Interest::Definition);
     const SPEC: Spec = Spec {
         name: c"idgen.bounds",
-        summary: c"Returns the lowest and the highest ID that a span of time can hold.",
+        summary:
+            c"Returns the lowest and the highest ID that a generator can issue in a span of time.",
         arity: 4,
         arguments: &[
             Argument::KEY,

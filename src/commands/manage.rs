@@ -1,19 +1,17 @@
 //! IDGEN.CREATE, ALTER, ADVANCE, REWIND, REPAIR, DROP and RESUME.
 
-use super::args::{OptionParser, keyword, number};
+use super::args::{OptionParser, id_text, keyword, number};
+use super::command::ModuleCommand;
 use super::definition::{
     ALPHABET, AS, CHARACTERS, FORMAT, KIND, MAX, RESERVE, RETAIN, TZ, parse_change,
-    parse_definition, secret_indexes,
+    parse_definition,
 };
-use super::{Effect, ModuleCommand};
+use super::secrets::hide_secret;
 use crate::engine::{AdvanceTo, Operation};
 use crate::ffi::{Arg, Argument as A, Ctx, KeyUse, Spec};
-use crate::host::{Host, calls, wall_ms};
+use crate::host::{Effect, Host, calls, wall_ms};
 use crate::id::MAX_ID;
-use crate::id::error::{Result, invalid, quoted, require};
-
-/// Far above what any template gives.
-const MAX_ID_BYTES: usize = 1024;
+use crate::id::error::{Result, invalid, require};
 
 pub struct Create;
 
@@ -62,7 +60,7 @@ impl ModuleCommand for Alter {
     const EFFECT: Effect = Effect::Writes;
     const SPEC: Spec = Spec {
         name: c"idgen.alter",
-        summary: c"Changes a generator while it runs, if no later ID can equal an earlier one.",
+        summary: c"Changes a generator while it is in use. Refuses a change that could make a new ID equal an old one.",
         since: c"1.1.0",
         complexity: c"O(N) for N earlier changes",
         arguments: &[A::KEY, MAX, FORMAT, TZ, RESERVE, RETAIN],
@@ -88,8 +86,7 @@ impl ModuleCommand for Advance {
     const EFFECT: Effect = Effect::Writes;
     const SPEC: Spec = Spec {
         name: c"idgen.advance",
-        summary:
-            c"Makes every later ID of a generator higher than an ID or a number, or skips some IDs.",
+        summary: c"Raises a generator above an ID or a sequence number, or skips a number of IDs.",
         arguments: &[A::KEY, A::one_of(c"target", TARGETS), AS],
         ..Create::SPEC
     };
@@ -97,7 +94,7 @@ impl ModuleCommand for Advance {
     fn run(host: &mut Host, ctx: Ctx, args: &[Arg]) -> Result<()> {
         hide_secret(ctx, args);
         let is_as = |word: &Arg| word.bytes().eq_ignore_ascii_case(b"AS");
-        // The first word after the key is never the keyword, because an ID may be spelled so.
+        // The first word after the key is never taken for the keyword AS, because an ID can be spelled "AS".
         let target_words = 1 + args[2..].iter().take_while(|word| !is_as(word)).count();
         let (target, rest) = args[1..].split_at(target_words);
         let target = match *target {
@@ -133,7 +130,7 @@ impl ModuleCommand for RewindCommand {
     const EFFECT: Effect = Effect::Endangers;
     const SPEC: Spec = Spec {
         name: c"idgen.rewind",
-        summary: c"Takes back a mistaken ADVANCE or SET. IDs above the one after TO can then be issued again.",
+        summary: c"Takes back a mistaken IDGEN.ADVANCE or SET. The IDs above last-good-id can then be issued again.",
         since: c"3.0.0",
         arity: 6,
         acl_categories: c"write slow dangerous",
@@ -163,7 +160,7 @@ impl ModuleCommand for Repair {
     const EFFECT: Effect = Effect::Endangers;
     const SPEC: Spec = Spec {
         name: c"idgen.repair",
-        summary: c"Starts a stuck generator again with this definition, above an ID.",
+        summary: c"Starts a generator again after an ID, with the given definition. Higher IDs can then be issued again.",
         since: c"1.1.0",
         arity: -5,
         acl_categories: c"write slow dangerous",
@@ -203,7 +200,7 @@ impl ModuleCommand for Drop {
     const EFFECT: Effect = Effect::Endangers;
     const SPEC: Spec = Spec {
         name: c"idgen.drop",
-        summary: c"Forgets a generator, so that its name can give the same IDs again.",
+        summary: c"Erases a generator. Its key can then give the same IDs again.",
         arity: 2,
         flags: c"write",
         acl_categories: c"write slow dangerous",
@@ -223,7 +220,7 @@ impl ModuleCommand for ResumeCommand {
     const SPEC: Spec = Spec {
         name: c"idgen.resume",
         summary:
-            c"Ends this server's doubt of its ledger, after moving every generator on by some IDs.",
+            c"Tells a server that is in doubt to trust its ledger and issue IDs. Raise the generators first, or IDs can repeat.",
         since: c"1.1.0",
         complexity: c"O(N) for N generators, in steps",
         arity: -1,
@@ -238,25 +235,8 @@ impl ModuleCommand for ResumeCommand {
         while options.next_name()?.is_some() {
             skip = options.number(0..=MAX_ID)?;
         }
-        let (engine, mut driver) = host.in_context(ctx);
-        if let Some(answer) = engine.resume(skip, ctx.can_block(), &mut driver) {
-            answer?;
-            ctx.reply_ok();
-        }
-        Ok(())
+        calls::manage_server(host, ctx, |engine, driver| {
+            engine.resume(skip, ctx.can_block(), driver)
+        })
     }
-}
-
-pub fn hide_secret(ctx: Ctx, args: &[Arg]) {
-    // The command's name and the key come before the options.
-    secret_indexes(&args[1..]).for_each(|index| ctx.redact(index + 2));
-}
-
-pub fn id_text(id: &[u8]) -> Result<Vec<u8>> {
-    require!(
-        id.len() <= MAX_ID_BYTES,
-        "{} is not an ID: it is too long",
-        quoted(id)
-    );
-    Ok(id.to_vec())
 }

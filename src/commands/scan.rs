@@ -1,21 +1,22 @@
 //! IDGEN.SCAN.
 
 use super::args::{OptionParser, keyword, number};
-use super::{Effect, ModuleCommand};
+use super::command::ModuleCommand;
 use crate::engine::Trouble;
 use crate::engine::glob::{self, MAX_PATTERN_BYTES};
 use crate::ffi::{Arg, Argument, Ctx, KeyUse, Reply, Spec};
-use crate::host::Host;
+use crate::host::{Effect, Host};
 use crate::id::error::{Result, require};
 
 const DEFAULT_COUNT: u64 = 100;
 const MAX_COUNT: u64 = 10_000;
 /// A call ends early once it may have compared or copied this many bytes.
 const MAX_WORK: usize = 8 << 20;
-/// STATE has to decode each quiet name, so it looks at 1,000 in a call at most.
+/// The work that is counted for each generator under STATE, which has to decode packed generators. So one call looks at
+/// about 1,000 at most.
 const STATE_WORK: usize = MAX_WORK / 1000;
 
-/// The cursor of a scan that has met no name yet, since 0 would end it.
+/// Stands for position 0 in a reply, because a cursor of 0 would tell the client that the scan has ended.
 const AT_THE_START: usize = u32::MAX as usize;
 
 const STATES: &[Argument] = &[
@@ -31,7 +32,7 @@ impl ModuleCommand for Scan {
     const SPEC: Spec = Spec {
         name: c"idgen.scan",
         summary:
-            c"Iterates over the generators and remembered keys of this database, also those whose key is gone.",
+            c"Iterates over the generators and remembered keys of this database, including those whose key has been deleted.",
         since: c"1.0.0",
         complexity: c"O(N) for a COUNT of N",
         arity: -2,
@@ -79,8 +80,8 @@ impl ModuleCommand for Scan {
         let mut names = views.names(cursor, trouble);
         let mut keys = Vec::new();
         let mut work = 0;
-        for ((db, key), is_listed) in names.by_ref().take(count as usize) {
-            if db == ctx.db() && is_listed && glob::matches(pattern, key) {
+        for ((db, key), is_wanted) in names.by_ref().take(count as usize) {
+            if db == ctx.db() && is_wanted && glob::matches(pattern, key) {
                 keys.push(Reply::Bulk(key.to_vec()));
             }
             cursor += 1;
@@ -89,7 +90,9 @@ impl ModuleCommand for Scan {
                 break;
             }
         }
-        // A script could not wait for the names that the shared ledger or a walk over the keys has yet to bring.
+        // While the server is still reading the SQL ledger or walking over its keys, more generators may appear, so the
+        // scan does not end. A script is the exception: that work cannot go on while the script runs, so its loop would
+        // never end.
         let has_more = names.next().is_some() || expects_names && ctx.can_block();
         let next = match (has_more, cursor) {
             (false, _) => 0,

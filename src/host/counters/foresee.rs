@@ -1,6 +1,8 @@
-//! What the server's own command will do to a key, so that one which changes nothing reserves nothing.
+//! Works out which number the server's own command will write, before that command runs. A command that will write
+//! nothing, such as SET with NX on a key that exists, then reserves nothing.
 //!
-//! The server still decides. If this takes a write for none, the engine notices afterwards, and refuses its reply.
+//! The server still decides what the command does. If this file misses a write, the engine notices the number
+//! afterwards. If the ledger does not cover that number, the client gets an error in place of the reply.
 
 use std::ffi::CStr;
 
@@ -10,6 +12,7 @@ use super::filter;
 use super::verbs::VerbKind;
 use crate::engine::{KeyContent, Write, WriteKind};
 use crate::ffi::{self, Arg, Ctx, parse_integer};
+use crate::host::server::dialect::Dialect;
 
 /// The options of one group exclude each other.
 const EXPIRY: &[&str] = &["EX", "PX", "EXAT", "PXAT", "KEEPTTL", "PERSIST"];
@@ -27,67 +30,56 @@ const OF_INCREX: &[&[&str]] = &[
 ];
 const WITH_NO_VALUE: [&str; 7] = ["KEEPTTL", "PERSIST", "NX", "XX", "GET", "SATURATE", "ENX"];
 
-/// The words in the server's own docs of SET and INCREX, whose options differ between servers.
-#[derive(Default)]
-pub struct Dialect {
-    set: Vec<Vec<u8>>,
-    increx: Vec<Vec<u8>>,
+/// Returns `None` if the command will fail, or will write no integer. `before` is what the key holds now.
+pub fn foresee(
+    dialect: &Dialect,
+    ctx: Ctx,
+    kind: VerbKind,
+    words: &[Arg],
+    before: KeyContent,
+) -> Option<Write> {
+    let integer = |index: usize| parse_integer(words[index].bytes());
+    let options = options_of(dialect, kind, words)?;
+    let number = match kind {
+        VerbKind::Get => return None,
+        VerbKind::Incr => before.number()?.checked_add(1)?,
+        VerbKind::IncrBy => before.number()?.checked_add(integer(2)?)?,
+        VerbKind::DecrBy => before.number()?.checked_add(integer(2)?.checked_neg()?)?,
+        VerbKind::IncrEx if !ctx.has_command(b"INCREX", 2) => return None,
+        VerbKind::IncrEx => options.increased(before.number()?)?,
+        VerbKind::Set | VerbKind::SetWith(_) => integer(2)?,
+        VerbKind::SetEx(_) => integer(3)?,
+    };
+    let is_allowed = |&(name, value): &(&str, &[u8])| allows(name, value, before);
+    options.0.iter().all(is_allowed).then(|| Write {
+        number,
+        kind: write_kind(ctx, kind, words[1], &options),
+        sets_expiry: options.expiry().is_some(),
+    })
 }
 
-impl Dialect {
-    pub fn of_server(ctx: Ctx) -> Self {
-        Self {
-            set: ctx.ask(c"COMMAND", [b"DOCS", b"SET"]),
-            increx: ctx.ask(c"COMMAND", [b"DOCS", b"INCREX"]),
-        }
-    }
+/// The command, such as PEXPIRE, and the argument that give a key the same expiry as this SET would. Returns `None` if
+/// the SET has no expiry.
+pub fn expiry<'a>(
+    dialect: &Dialect,
+    kind: VerbKind,
+    words: &[Arg<'a>],
+) -> Option<(&'static CStr, &'a [u8])> {
+    options_of(dialect, kind, words)?.expiry()
+}
 
-    /// `None` if the command fails, or writes no whole number.
-    pub fn foresee(
-        &self,
-        ctx: Ctx,
-        kind: VerbKind,
-        words: &[Arg],
-        before: KeyContent,
-    ) -> Option<Write> {
-        let integer = |index: usize| parse_integer(words[index].bytes());
-        let options = self.options(kind, words)?;
-        let number = match kind {
-            VerbKind::Get => return None,
-            VerbKind::Incr => before.number()?.checked_add(1)?,
-            VerbKind::IncrBy => before.number()?.checked_add(integer(2)?)?,
-            VerbKind::DecrBy => before.number()?.checked_add(integer(2)?.checked_neg()?)?,
-            VerbKind::IncrEx if !ctx.has_command(b"INCREX", 2) => return None,
-            VerbKind::IncrEx => options.increased(before.number()?)?,
-            VerbKind::Set | VerbKind::SetWith(_) => integer(2)?,
-            VerbKind::SetEx(_) => integer(3)?,
-        };
-        let is_allowed = |&(name, value): &(&str, &[u8])| allows(name, value, before);
-        options.0.iter().all(is_allowed).then(|| Write {
-            number,
-            kind: write_kind(ctx, kind, words[1], &options),
-            sets_expiry: options.expiry().is_some(),
-        })
-    }
-
-    /// The command that gives a key the expiry of this SET, with its argument. `None` if the SET has no expiry.
-    pub fn expiry<'a>(
-        &self,
-        kind: VerbKind,
-        words: &[Arg<'a>],
-    ) -> Option<(&'static CStr, &'a [u8])> {
-        self.options(kind, words)?.expiry()
-    }
-
-    /// `None` if the server would refuse them.
-    fn options<'a>(&self, kind: VerbKind, words: &[Arg<'a>]) -> Option<CommandOptions<'a>> {
-        match kind {
-            VerbKind::IncrEx => CommandOptions::read(&words[2..], OF_INCREX, &self.increx),
-            VerbKind::Set => CommandOptions::read(&words[3..], OF_SET, &self.set),
-            VerbKind::SetEx(unit) => Some(CommandOptions(vec![(unit, words[2].bytes())])),
-            VerbKind::SetWith(option) => Some(CommandOptions(vec![(option, b"")])),
-            _ => Some(CommandOptions::default()),
-        }
+/// Returns `None` if the server would refuse the command's options.
+fn options_of<'a>(
+    dialect: &Dialect,
+    kind: VerbKind,
+    words: &[Arg<'a>],
+) -> Option<CommandOptions<'a>> {
+    match kind {
+        VerbKind::IncrEx => CommandOptions::read(&words[2..], OF_INCREX, &dialect.increx),
+        VerbKind::Set => CommandOptions::read(&words[3..], OF_SET, &dialect.set),
+        VerbKind::SetEx(unit) => Some(CommandOptions(vec![(unit, words[2].bytes())])),
+        VerbKind::SetWith(option) => Some(CommandOptions(vec![(option, b"")])),
+        _ => Some(CommandOptions::default()),
     }
 }
 
@@ -104,7 +96,7 @@ fn write_kind(ctx: Ctx, kind: VerbKind, key: Arg, options: &CommandOptions) -> W
     }
 }
 
-/// Each with its value.
+/// Each option's name and value. The value is empty for an option such as NX.
 #[derive(Default)]
 struct CommandOptions<'a>(Vec<(&'static str, &'a [u8])>);
 
@@ -116,7 +108,7 @@ impl<'a> CommandOptions<'a> {
             let is_it = |name: &&str| name.as_bytes().eq_ignore_ascii_case(word);
             let group = groups.iter().find(|group| group.iter().any(is_it))?;
             let name = group.iter().copied().find(is_it)?;
-            // There are no docs where `rename-command` has taken COMMAND away.
+            // If `rename-command` has taken COMMAND away, there are no docs, and every option counts as known.
             let is_known =
                 documented.is_empty() || documented.iter().any(|it| it == name.as_bytes());
             if !is_known || group.iter().any(|it| options.has(it)) {
@@ -146,7 +138,7 @@ impl<'a> CommandOptions<'a> {
         })
     }
 
-    /// With BYFLOAT, only whole numbers make a counter.
+    /// The value of the option `name`. With BYFLOAT it may be written as a float, but only a whole number counts.
     fn number(&self, name: &str, default: i64) -> Option<i64> {
         let Some(&(_, text)) = self.0.iter().find(|option| option.0 == name) else {
             return Some(default);
@@ -158,7 +150,7 @@ impl<'a> CommandOptions<'a> {
         parse_integer(text).or_else(as_float)
     }
 
-    /// What INCREX makes of `before`.
+    /// The number that INCREX writes into a key that holds `before`.
     fn increased(&self, before: i64) -> Option<i64> {
         let by = self.number("BYFLOAT", self.number("BYINT", 1)?)?;
         let low = self.number("LBOUND", i64::MIN)?;
@@ -177,7 +169,7 @@ impl<'a> CommandOptions<'a> {
     }
 }
 
-/// Whether the option lets its command write.
+/// Whether this option lets its command write a key that holds `before`.
 fn allows(name: &str, value: &[u8], before: KeyContent) -> bool {
     let ends_in_time = |unit_ms: i64, from_ms: i64| {
         let time = parse_integer(value).filter(|&it| it > 0);

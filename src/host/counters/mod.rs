@@ -1,30 +1,48 @@
-//! Listed keys inside a server: the server decides what a command does, and idgen covers its number.
+//! Protects the server's own commands, such as INCR and SET, on listed keys. The server still decides what a command
+//! does. idgen makes sure that the ledger covers the number which the command writes.
+//!
+//! A module cannot replace a command of the server. So a command filter renames `INCR id:a` to `IDGEN.INCR id:a`. A
+//! command that can be renamed is a *verb*, and the module's command that runs in its place is its *stand-in*.
+//!
+//! This folder may call `calls` and the parts of the host below that. Each file imports only files below it:
+//!
+//! | File | Job |
+//! | --- | --- |
+//! | `stand_ins` | registers the stand-ins |
+//! | `run` | runs one renamed command |
+//! | `foresee` | works out which number a command would write |
+//! | `filter` | renames the verbs, and takes notes of other commands |
+//! | `notes` | what the filter has noted |
+//! | `verbs`, `known` | the commands that are renamed, and those that are not |
 
 mod filter;
 mod foresee;
 mod known;
 mod notes;
 mod run;
+mod stand_ins;
 mod verbs;
 
 pub use filter::forget_allowed;
-pub use foresee::Dialect;
-pub use verbs::register;
+pub use stand_ins::register;
 
-use super::replies::{self, Style};
-use super::{Host, events, settings};
-use crate::engine::{Request, ServerEvent};
-use crate::ffi::{self, Arg, Ctx};
+use super::settings;
+use super::state::Host;
+use super::wake::wake;
+use crate::engine::ServerEvent;
+use crate::ffi::{self, Ctx};
 use crate::id::error::quoted;
 use crate::stored::name::Name;
 
-/// The written keys that one turn looks at.
+/// About how many written keys one turn looks up.
 const WRITTEN_STEP: usize = 250;
 
-/// Brings the filter and the settings to the keys that the engine serves.
+/// Updates the filter, and what CONFIG GET shows, to the keys that the engine lists. Call this after each input that
+/// can change those keys or the server's role.
 pub fn follow_engine(host: &mut Host, ctx: Ctx) {
     let engine = &host.engine;
-    // A write that waits for a pause to end is not filtered again, and by then this server may be a primary.
+    // While writes are paused, even a replica has to rename them. A write that waits for the pause to end is not
+    // filtered again, and this server may be a primary by the time the write runs.
     let refuses_writes = engine.authority().is_replica() && !ctx.is_paused();
     let task = filter::Task {
         keys: &engine.settings().listed,
@@ -38,11 +56,12 @@ pub fn follow_engine(host: &mut Host, ctx: Ctx) {
     }
 }
 
-/// Shows the engine the keys that MSET, RENAME and their like have written. The filter does not know their database,
-/// so each key is looked up in every database.
+/// Shows the engine the keys that MSET, RENAME and similar commands have written. The filter cannot tell which database
+/// a command uses, so each key is looked up in every database.
 pub fn report_written_keys(host: &mut Host, ctx: Ctx) {
     let has_keys = || filter::with_notes(ctx.lock(), |notes| notes.has_written_keys());
-    // A write that waits for a pause to end has passed the filter already, and runs after this turn's work.
+    // A write that waits for a pause to end has been noted already, but has not run. It runs only after the work of the
+    // turn in which the pause ends. So the notes are kept until the turn after that.
     let was_paused = std::mem::replace(&mut host.was_paused, ctx.is_paused());
     if host.was_paused || !has_keys() {
         return;
@@ -64,11 +83,12 @@ pub fn report_written_keys(host: &mut Host, ctx: Ctx) {
         }
     }
     if has_keys() {
-        events::wake();
+        wake();
     }
 }
 
-/// A later server may have a new way to give out a counter's numbers.
+/// Logs each command that may write a string, and that idgen does not know. A newer server, or another module, may have
+/// a new way to hand out a counter's numbers.
 pub fn warn_of_unknown_commands(ctx: Ctx) {
     let list = |category: &str| {
         ctx.ask(
@@ -88,79 +108,10 @@ pub fn warn_of_unknown_commands(ctx: Ctx) {
     {
         if writing.contains(&name) && !is_known(&name) {
             ffi::warn(&format!(
-                "the command {} may write a string, and idgen does not know it: do not use it on served keys",
+                "the command {} may write a string, and idgen does not know it. Do not use it on the keys in \
+                 idgen.incr-prefixes or idgen.incr-keys, because the numbers that it gives can repeat",
                 quoted(name)
             ));
         }
     }
-}
-
-/// The fast path, for a string that stands where its generator does. `is_verbatim` if the command itself
-/// will be replicated.
-#[inline(always)]
-pub fn count_at_once(
-    host: &mut Host,
-    ctx: Ctx,
-    key: Arg,
-    request: &Request,
-    style: Style,
-    is_verbatim: bool,
-) -> bool {
-    let Some(open) = ctx.open_integer(key) else {
-        return false;
-    };
-    let current = open.value;
-    let name = (ctx.db(), key.bytes());
-    let now_ms = host.command_clock.now_ms();
-    host.engine.fast_path().count(
-        name,
-        current,
-        request,
-        now_ms,
-        #[inline(always)]
-        |definition, issued| {
-            let last = current + request.ids as i64;
-            let is_written = open.set(last);
-            ctx.notify_increase(key);
-            let is_raised =
-                is_written && (is_verbatim || replicate_number(ctx, key, Some(current), last));
-            assert!(is_raised, "an open string takes a number");
-            replies::send_ids(ctx, definition, issued, style, &mut host.scratch);
-        },
-    )
-}
-
-/// Puts a number into a protected counter's key, also on the replicas. The key keeps its expiry.
-pub fn write_number(ctx: Ctx, key: Arg, to: i64) -> bool {
-    // On Redis 7.0 a key can expire between two looks, so one look gives the increment and takes the number.
-    let open = ctx.open(key);
-    let digits = to.to_string();
-    let from = if open.exists() {
-        open.integer()
-    } else {
-        Some(0)
-    };
-    let is_written = match from {
-        Some(_) => open.write_string(digits.as_bytes()),
-        None => open.set_string(digits.as_bytes()),
-    };
-    drop(open);
-    if from.is_some() {
-        ctx.notify_increase(key);
-    }
-    is_written && replicate_number(ctx, key, from, to)
-}
-
-/// As INCRBY, so that a replica sends the same event as it would without idgen. As SET where the key held no
-/// number, or `rename-command` has taken INCRBY away.
-fn replicate_number(ctx: Ctx, key: Arg, from: Option<i64>, to: i64) -> bool {
-    let increase = |by: i64| {
-        ffi::with_arg(by.to_string().as_bytes(), |by| {
-            ctx.replicate(c"INCRBY", &[key, by])
-        })
-    };
-    let set = |&[value, ttl]: &[Arg; 2]| ctx.replicate(c"SET", &[key, value, ttl]);
-    from.and_then(|from| to.checked_sub(from))
-        .is_some_and(increase)
-        || ffi::with_args([to.to_string().as_bytes(), b"KEEPTTL"], set)
 }

@@ -1,9 +1,8 @@
-//! The server's commands that are served, and those that stand in for them.
+//! The verbs, which are the server's commands that the filter renames, and their stand-ins.
 
 use std::ffi::CStr;
 
-use super::run;
-use crate::ffi::{Arg, Argument, Command, Ctx, KeyUse, NewName, Setup, Spec};
+use crate::ffi::{Argument, KeyUse, NewName, Spec};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum VerbKind {
@@ -15,7 +14,7 @@ pub enum VerbKind {
     Set,
     /// SETNX and GETSET, with the option of SET that means the same.
     SetWith(&'static str),
-    /// The same for SETEX and PSETEX.
+    /// SETEX and PSETEX, with the option of SET that means the same.
     SetEx(&'static str),
 }
 
@@ -28,9 +27,10 @@ impl VerbKind {
 pub struct Verb {
     pub kind: VerbKind,
     pub own_name: NewName,
-    /// Each verb has a string of its own, by which a stand-in knows what it was given for.
+    /// Several verbs share one stand-in, as SETNX and SET do. But each verb has its own copy of the stand-in's name, so
+    /// the stand-in can tell from that string's address which verb the client has sent.
     pub stand_in: NewName,
-    /// Counts the name. A negative arity is a minimum.
+    /// The number of words, with the name. A negative arity is a minimum.
     pub arity: i32,
 }
 
@@ -43,9 +43,14 @@ impl Verb {
             arity,
         }
     }
+
+    #[inline(always)]
+    pub fn accepts(&self, words: i32) -> bool {
+        words == self.arity || (1..=words).contains(&-self.arity)
+    }
 }
 
-/// The first five are also those of a client that calls a stand-in itself.
+/// If a client calls a stand-in itself, as in `IDGEN.INCR id:a`, the verb is one of the first five.
 pub static VERBS: [Verb; 10] = [
     Verb::new(VerbKind::Get, c"GET", GET, 2),
     Verb::new(VerbKind::Incr, c"INCR", INCR, 2),
@@ -59,9 +64,12 @@ pub static VERBS: [Verb; 10] = [
     Verb::new(VerbKind::SetWith("GET"), c"GETSET", SET, 3),
 ];
 
+/// In the order of the first five [`VERBS`].
+pub const STAND_INS: [Spec; 5] = [GET, INCR, INCRBY, INCREX, SET];
+
 const INCR: Spec = Spec {
     name: c"idgen.incr",
-    summary: c"Returns the next number of a plain sequence, as INCR does. Adopts a string that holds an integer.",
+    summary: c"Returns the next number of a plain sequence, as INCR does. If the key is a string with an integer, it continues from there.",
     since: c"1.1.0",
     complexity: c"O(1)",
     arity: 2,
@@ -72,14 +80,14 @@ const INCR: Spec = Spec {
 };
 const INCRBY: Spec = Spec {
     name: c"idgen.incrby",
-    summary: c"Returns the last of some consecutive numbers of a plain sequence, as INCRBY does.",
+    summary: c"Takes several consecutive numbers of a plain sequence and returns the last, as INCRBY does.",
     arity: 3,
     arguments: &[Argument::KEY, Argument::integer(c"increment")],
     ..INCR
 };
 const INCREX: Spec = Spec {
     name: c"idgen.increx",
-    summary: c"Runs INCREX, once the ledger covers the number that it gives a served counter.",
+    summary: c"Runs INCREX. On a listed key, it first reserves the new number in the ledger.",
     since: c"2.0.0",
     arity: -2,
     arguments: &[Argument::KEY, Argument::string(c"options").optional()],
@@ -88,7 +96,7 @@ const INCREX: Spec = Spec {
 const GET: Spec = Spec {
     name: c"idgen.get",
     summary:
-        c"Returns the number that a plain sequence continues after. For any other key it is GET.",
+        c"Returns the present number of a plain sequence or a protected counter. On any other key it is GET.",
     flags: c"readonly fast",
     acl_categories: c"read string fast",
     key: KeyUse::Read,
@@ -96,7 +104,7 @@ const GET: Spec = Spec {
 };
 const SET: Spec = Spec {
     name: c"idgen.set",
-    summary: c"Runs SET, once the ledger covers the number if that raises a served counter.",
+    summary: c"Runs SET. If that raises a protected counter, it first reserves the new number in the ledger.",
     since: c"1.2.0",
     arity: -3,
     flags: c"write deny-oom",
@@ -109,23 +117,3 @@ const SET: Spec = Spec {
     ],
     ..INCR
 };
-
-/// The stand-in for the verb at this index.
-struct StandIn<const INDEX: usize>;
-
-impl<const INDEX: usize> Command for StandIn<INDEX> {
-    const SPEC: Spec = [GET, INCR, INCRBY, INCREX, SET][INDEX];
-
-    #[inline]
-    fn run(ctx: Ctx, words: &[Arg]) -> Option<&'static NewName> {
-        run::run(ctx, words, &VERBS[INDEX])
-    }
-}
-
-pub fn register(setup: &Setup) -> Result<(), String> {
-    setup.add_command::<StandIn<0>>()?;
-    setup.add_command::<StandIn<1>>()?;
-    setup.add_command::<StandIn<2>>()?;
-    setup.add_command::<StandIn<3>>()?;
-    setup.add_command::<StandIn<4>>()
-}

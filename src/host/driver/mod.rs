@@ -1,25 +1,46 @@
-//! The engine's [`Driver`] inside a server.
+//! The engine's [`Driver`] inside a real server. It opens keys, blocks clients, replicates, and owns the ledgers. It
+//! decides nothing.
+//!
+//! This folder may call `settings`, `server`, `wake` and `style`. It never borrows the host, because the engine runs
+//! while the host is lent out.
+
+mod data_type;
+mod key_walk;
+pub mod ledger_watch;
+pub mod strings;
+pub mod waiting;
 
 use std::collections::BTreeMap;
 use std::ffi::CStr;
 use std::time::Instant;
 
-use super::key_walk::{self, KeyWalk};
-use super::persistence::Generators;
-use super::replies::{BlockedAnswer, Delivery};
-use super::{SYNC_COMMAND, clock, counters, memory, replication_info};
+pub use data_type::Generators;
+
+use super::server::{clock, memory, replication_info};
+use super::settings;
+use super::wake::wake;
 use crate::engine::key::{KeyChange, KeyEvent, KeyPage, KeySummary, KeyValue};
 use crate::engine::ports::driver::{Audience, Driver, Now, Replication};
 use crate::engine::ports::store::{File, Table};
 use crate::engine::{Answer, CallId};
 use crate::ffi::{self, Arg, Blocked, Ctx, Lock, ServerInfo, Value};
 use crate::id::error::Result;
+use crate::ledger::Signals;
 use crate::ledger::database::Database;
 use crate::ledger::file::FileLedger;
 use crate::stored::name::Name;
 use crate::stored::persistent_state::ListedKeys;
+use key_walk::KeyWalk;
+use waiting::{BlockedAnswer, Delivery, Wait};
 
-/// A message about the server names this key, because Valkey 9.1 can fail a slot migration over a command with none.
+pub const SYNC_COMMAND: &CStr = c"idgen.sync";
+pub const SIGNALS: Signals = Signals {
+    wake,
+    warn: ffi::warn,
+};
+
+/// The key of an IDGEN.SYNC that is about the whole server. Valkey 9.1 can fail a slot migration if it meets a command
+/// with no key.
 const NO_KEY: &[u8] = b"{idgen}";
 
 struct BlockedCall {
@@ -28,17 +49,18 @@ struct BlockedCall {
     since: Instant,
 }
 
-/// What outlasts one call of the server's.
+/// The part of the driver that lasts from one callback of the server to the next.
 pub struct DriverState {
     pub file: FileLedger,
     pub database: Option<Database>,
     pub started: Instant,
-    /// Whether the engine has asked for the present turn of the server's loop.
+    /// Whether the engine has asked to work at the end of the present turn.
     pub has_work: bool,
-    /// Whether that turn's work is done. The server still runs some commands before it sleeps.
+    /// Whether the present turn's work is done. The server can still run some commands before it sleeps. If one of
+    /// those commands asks for work, the loop has to be woken for another turn.
     pub is_turn_over: bool,
     pub must_abort_failover: bool,
-    /// Set whenever a counter's key was missing, and has been made again.
+    /// Set when the driver has created a protected counter's key again, because the key was missing.
     pub has_remade_key: bool,
     key_walk: KeyWalk,
     blocked: BTreeMap<CallId, BlockedCall>,
@@ -61,6 +83,23 @@ impl DriverState {
         }
     }
 
+    /// Starts the SQL ledger's thread, unless that is running already.
+    pub fn start_database(&mut self) -> std::result::Result<&Database, String> {
+        let database = match self.database.take() {
+            Some(database) => database,
+            None => Database::start(
+                format!("{} pid {}", settings::hostname(), std::process::id()),
+                SIGNALS,
+            )?,
+        };
+        Ok(self.database.insert(database))
+    }
+
+    /// Ends the threads of both ledgers. Returns `false` if one of them had panicked.
+    pub fn end_threads(self) -> bool {
+        self.database.is_none_or(Database::stop) & self.file.close()
+    }
+
     #[inline(always)]
     pub fn driver<'call>(
         &mut self,
@@ -72,24 +111,25 @@ impl DriverState {
             lock,
             ctx,
             key: None,
-            delivery: Delivery::Plain(Default::default()),
+            wait: Wait::Inline,
         }
     }
 }
 
+/// The driver for one callback of the server.
 pub struct ServerDriver<'host, 'call> {
     state: &'host mut DriverState,
     lock: Lock<'call>,
-    /// The data type's callbacks have none, and need none.
+    /// `None` in the data type's callbacks, which get no context and need none.
     ctx: Option<Ctx<'call>>,
-    /// The present command's key, which the server has already found to be its own.
+    /// The present command's key. In a cluster, the server has checked already that it may run a command on this key.
     pub(super) key: Option<Arg<'call>>,
-    /// How a reply that is held will look.
-    pub(super) delivery: Delivery,
+    /// How the present command waits, if it has to.
+    pub(super) wait: Wait,
 }
 
 impl ServerDriver<'_, '_> {
-    /// `None` if there is no context, or no such database.
+    /// Runs `work` with the generator's database selected. Returns `None` if there is no context, or no such database.
     fn at_key<R>(&self, name: &Name, work: impl FnOnce(Ctx, Arg) -> R) -> Option<R> {
         let ctx = self.ctx?;
         let (db, key) = name.parts();
@@ -105,9 +145,11 @@ impl ServerDriver<'_, '_> {
         self.key.is_some_and(|own| own.bytes() == name.parts().1)
     }
 
-    /// While a command runs, a cluster's server takes every key to be in that command's slot.
+    /// While a command runs, a cluster node takes every key that a module opens to be in that command's slot. Another
+    /// key would be looked up, or even created, in the wrong slot.
     fn can_open(&self, ctx: Ctx, name: &Name) -> bool {
-        self.is_own_key(name) || !((self.key.is_some() || ctx.is_atomic()) && ctx.is_cluster())
+        let is_in_command = || self.key.is_some() || ctx.is_atomic();
+        self.is_own_key(name) || !(is_in_command() && ctx.is_cluster())
     }
 }
 
@@ -147,10 +189,12 @@ impl Driver for ServerDriver<'_, '_> {
     }
 
     fn block(&mut self, call: CallId) -> bool {
+        let Wait::Blocked(delivery) = self.wait else {
+            return false;
+        };
         let Some(client) = self.ctx.and_then(Ctx::block) else {
             return false;
         };
-        let delivery = self.delivery;
         let since = Instant::now();
         self.state.blocked.insert(
             call,
@@ -176,6 +220,7 @@ impl Driver for ServerDriver<'_, '_> {
     }
 
     fn may_reply_at_once(&self) -> bool {
+        // A reply normally leaves after the work at the end of the turn. I/O threads can send it earlier.
         self.state.is_turn_over
             || ServerInfo::read(self.lock, c"server").field("io_threads_active") != Some("0")
     }
@@ -244,14 +289,14 @@ impl Driver for ServerDriver<'_, '_> {
 
     fn raise_string(&mut self, name: &Name, to: i64) {
         let raise =
-            |ctx: Ctx, key: Arg| (ctx.open(key).exists(), counters::write_number(ctx, key, to));
+            |ctx: Ctx, key: Arg| (ctx.open(key).exists(), strings::write_number(ctx, key, to));
         let (has_existed, is_raised) = self.at_key(name, raise).unwrap_or_default();
         assert!(is_raised, "a string is raised");
         self.state.has_remade_key |= !has_existed;
     }
 
     fn lower_string(&mut self, name: &Name, to: i64) {
-        let is_lowered = self.at_key(name, |ctx, key| counters::write_number(ctx, key, to));
+        let is_lowered = self.at_key(name, |ctx, key| strings::write_number(ctx, key, to));
         assert_eq!(is_lowered, Some(true), "a string is lowered");
     }
 
@@ -270,7 +315,8 @@ impl Driver for ServerDriver<'_, '_> {
                 Audience::ReplicasAndAof => ctx.replicate(SYNC_COMMAND, &[key, message]),
             })
         };
-        // A name in a database that this server no longer has can issue nothing here.
+        // `None` means that this server no longer has the generator's database. Such a generator can issue nothing
+        // here, so its message is left out.
         let is_sent = self.at_key(name.unwrap_or(&Name::new(0, NO_KEY)), send);
         assert_ne!(is_sent, Some(false), "a message is replicated");
     }

@@ -1,34 +1,30 @@
-//! The server's events, and the work that is done before its loop sleeps.
+//! Passes the server's events on to the engine, and does the engine's work at the end of a turn.
 
 use std::mem::take;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::{Duration, Instant};
 
-use super::persistence::Generators;
-use super::{HOST, Host, counters, hand_over, lifecycle, report, settings, with_host};
+use super::{hand_over, stop};
 use crate::engine::{LoadSource, ServerEvent};
-use crate::ffi::{self, Arg, Ctx, Events, InfoSection, ServerHook};
+use crate::ffi::{Arg, Ctx, Events, InfoSection, ServerHook};
+use crate::host::driver::Generators;
+use crate::host::inspect::info;
+use crate::host::state::{HOST, Host, with_host};
+use crate::host::wake::{self, wake};
+use crate::host::{counters, settings};
 
 /// How soon the engine's work is tried again after a panic.
 const PANIC_PAUSE: Duration = Duration::from_millis(500);
-
-static IS_WOKEN: AtomicBool = AtomicBool::new(false);
-
-/// Asks for a turn. Any thread may call this.
-pub fn wake() {
-    IS_WOKEN.store(true, SeqCst);
-    ffi::wake();
-}
 
 pub struct Handler;
 
 impl Events for Handler {
     #[inline(always)]
     fn on_event(ctx: Ctx, event: ServerHook) {
-        // A server whose load of the module was undone may still send the first two, so a closed host is not logged.
+        // If the load of the module has failed and was undone, the server may still send BeforeSleep and AfterSleep. So
+        // these two do not use `with_host`, which would log the closed host in every turn.
         match event {
             ServerHook::BeforeSleep => {
-                if HOST.with(ctx.lock(), end_idle_turn) == Ok(false) {
+                if HOST.with(ctx.lock(), end_turn_if_idle) == Ok(TurnEnd::HasWork) {
                     end_turn_with_work(ctx);
                 }
             }
@@ -38,7 +34,7 @@ impl Events for Handler {
     }
 
     fn report(section: InfoSection) {
-        with_host(section.1, |host| report::report(host, section));
+        with_host(section.1, |host| info::write(host, section));
     }
 }
 
@@ -61,7 +57,7 @@ fn pass_on(ctx: Ctx, event: ServerHook) {
         ServerHook::KeysFlushed => ServerEvent::KeysFlushed,
         ServerHook::DatabasesSwapped => ServerEvent::KeysMoved,
         ServerHook::KeyArrived(key) => return on_key_arrived(ctx, key),
-        ServerHook::Shutdown => return lifecycle::shut_down(ctx),
+        ServerHook::Shutdown => return stop::shut_down(ctx),
         ServerHook::BeforeSleep | ServerHook::AfterSleep => return,
     };
     with_host(ctx.lock(), |host| {
@@ -79,7 +75,7 @@ fn on_config_changed(ctx: Ctx) {
     });
 }
 
-/// It may be any key, so most are no concern of ours.
+/// RESTORE, RENAME, MOVE or COPY has put a value into `key`. The server reports this for keys of every type.
 fn on_key_arrived(ctx: Ctx, key: Arg) {
     if ctx.open(key).holds::<Generators>() {
         with_host(ctx.lock(), |host| {
@@ -97,16 +93,22 @@ fn begin_turn(host: &mut Host) {
     counters::forget_allowed();
 }
 
-/// `false` if the turn has work.
+#[derive(PartialEq, Eq)]
+enum TurnEnd {
+    Ended,
+    HasWork,
+}
+
+/// Most turns have no work for idgen, and end here at almost no cost.
 #[inline(always)]
-fn end_idle_turn(host: &mut Host) -> bool {
-    let is_woken = IS_WOKEN.load(SeqCst) && IS_WOKEN.swap(false, SeqCst);
+fn end_turn_if_idle(host: &mut Host) -> TurnEnd {
+    let is_woken = wake::take_request();
     if take(&mut host.state.has_work) || is_woken {
-        return false;
+        return TurnEnd::HasWork;
     }
     host.engine.begin_next_turn();
     host.state.is_turn_over = true;
-    true
+    TurnEnd::Ended
 }
 
 #[inline(never)]
@@ -117,11 +119,17 @@ fn end_turn_with_work(ctx: Ctx) {
         let due = engine.work(&mut driver);
         due.map(|due| host.state.started + due)
     });
+    // The rest borrows the host anew, so that it runs even if the work has panicked. Otherwise a blocked client would
+    // never time out.
     let next_work = worked.unwrap_or_else(|| Some(Instant::now() + PANIC_PAUSE));
     let must_abort = with_host(ctx.lock(), |host| {
         let (engine, mut driver) = host.in_context(ctx);
         let next_timeout = engine.time_out(&mut driver);
-        let next_check = host.ledger_watch.watch(&host.state, host.engine.settings());
+        let next_check = host.ledger_watch.watch(
+            &host.state.file,
+            host.state.database.as_ref(),
+            host.engine.settings(),
+        );
         let times = [
             next_work,
             next_timeout.map(|it| host.state.started + it),
@@ -138,7 +146,8 @@ fn end_turn_with_work(ctx: Ctx) {
         host.state.is_turn_over = true;
         take(&mut host.state.must_abort_failover)
     });
-    // It changes the server's role, and that event needs the host.
+    // FAILOVER ABORT changes the server's role, and the handler of that event needs the host. So it has to run after
+    // the host has been given back.
     if must_abort == Some(true) {
         ctx.abort_failover();
     }
