@@ -6,7 +6,10 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::{Duration, Instant};
 
-use super::row::{Backend, Failure, NewRow, RowId, StoredRow, System, Written, as_row_version};
+use super::backend::{Backend, Written};
+use super::failure::Failure;
+use super::row::{NewRow, RowId, StoredRow, as_row_version};
+use super::system::System;
 use super::watch::Watch;
 use crate::engine::ports::store::{LedgerWrite, OutcomeKind, WriteOutcome};
 use crate::stored::record::Record;

@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use tokio::sync::Notify;
 
-use super::row::{PAGE, System};
+use super::row::PAGE;
+use super::system::System;
 use crate::engine::ports::store::{
     Awaited, Condition, Found, LedgerWrite, Move, Presence, ReadingNumber, Store, StoreEvent, Table,
 };

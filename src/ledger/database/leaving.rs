@@ -3,8 +3,11 @@
 use std::error::Error;
 use std::fmt;
 
+use super::backend::Backend;
+use super::failure::Failure;
 use super::handle::Plan;
-use super::row::{Backend, Failure, StoredRow, System, row_id};
+use super::row::{StoredRow, row_id};
+use super::system::System;
 use super::watch::{RACE_PAUSE, Watch};
 use crate::engine::ports::store::{Found, Move};
 use crate::id::error::quoted;

@@ -3,9 +3,10 @@
 
 use std::time::Duration;
 
+use super::failure::Failure;
 use super::handle::{Finding, Plan, WorkerShared};
 use super::leaving::{Connection, OldTable};
-use super::row::{Failure, System, check_keeps_commits};
+use super::system::{System, check_keeps_commits};
 use super::writers::Writers;
 use crate::engine::ports::store::{Found, Move};
 use crate::ledger::health::Signals;

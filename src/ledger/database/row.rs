@@ -1,20 +1,13 @@
 //! What a back end stores, and the few statements that it must know.
 
-use std::error::Error;
 use std::num::NonZeroU64;
-use std::task::Poll;
-use std::time::{Duration, Instant};
-use std::{fmt, future};
 
-use async_trait::async_trait;
 use sha2::{Digest, Sha256};
 
 use crate::engine::ports::store::{Proposal, ReadingNumber, Row, RowVersion, StoreEvent};
 use crate::stored::legacy;
 use crate::stored::name::Name;
 use crate::stored::record::Record;
-
-pub type Failure = Box<dyn Error + Send + Sync>;
 
 /// The SHA-256 of a name. Any name fits, and no collation can make two names equal.
 pub type RowId = [u8; 32];
@@ -27,8 +20,6 @@ pub const PAGE: usize = if cfg!(test) { 8 } else { 2000 };
 const DROPPED_DB: i64 = -2;
 /// In that column of the module's own rows.
 pub const OWN_DB: i64 = -1;
-/// A step that takes this long is abandoned, with its connection.
-pub const TIMEOUT: Duration = Duration::from_secs(5);
 
 /// For the module's own rows.
 pub fn row_id(name: &[u8]) -> RowId {
@@ -42,92 +33,6 @@ pub fn short_hash(text: &str) -> u64 {
             .first_chunk()
             .expect("a digest has 32 bytes"),
     )
-}
-
-pub async fn check_keeps_commits<S: System>(
-    backend: &mut dyn Backend,
-    address: &S::Address,
-) -> Result<(), Failure> {
-    if S::accepts_lost_commits(address) {
-        return Ok(());
-    }
-    match backend.cause_of_lost_commits().await? {
-        None => Ok(()),
-        Some(cause) => Err(format!(
-            "it has {cause}, so a crash can lose commits, and IDs would then repeat. Change that, or take the \
-             risk with accept_lost_commits=true in ledger-url"
-        )
-        .into()),
-    }
-}
-
-/// What one host of the URL says of itself.
-pub struct DatabaseServer {
-    /// It is the same for two hosts only if they lead to one running server.
-    pub instance: String,
-    pub is_writable: bool,
-}
-
-/// What the database's thread needs of the world. The simulation has one of its own.
-pub trait System: 'static {
-    type Address: Clone;
-
-    fn now() -> Instant;
-    fn random() -> u64;
-    async fn sleep(time: Duration);
-    fn hosts(address: &Self::Address) -> usize;
-    fn host_name(address: &Self::Address, host: usize) -> String;
-    /// The hosts, the database and the table, without the user or any option.
-    fn location(address: &Self::Address) -> String;
-    fn accepts_lost_commits(address: &Self::Address) -> bool;
-    fn accepts_several_writers(address: &Self::Address) -> bool;
-    async fn look_at_host(address: &Self::Address, host: usize) -> Result<DatabaseServer, Failure>;
-    async fn connect(address: &Self::Address, host: usize) -> Result<Box<dyn Backend>, Failure>;
-    /// The cause of a failure, with the way out.
-    fn describe(address: &Self::Address, failure: &Failure) -> String;
-
-    /// `None` if `work` has not ended within `time`.
-    fn within<T>(time: Duration, work: impl Future<Output = T>) -> impl Future<Output = Option<T>> {
-        Self::until(Self::sleep(time), work)
-    }
-
-    /// `None` if `end` comes first. The work goes on the heap, so that a driver's large future does not become a part of
-    /// every future around it. Those would overflow the thread's stack in a build that is not optimized.
-    fn until<T>(
-        end: impl Future<Output = ()>,
-        work: impl Future<Output = T>,
-    ) -> impl Future<Output = Option<T>> {
-        let mut work = Box::pin(work);
-        let mut end = Box::pin(end);
-        future::poll_fn(move |context| match work.as_mut().poll(context) {
-            Poll::Ready(result) => Poll::Ready(Some(result)),
-            Poll::Pending => end.as_mut().poll(context).map(|()| None),
-        })
-    }
-
-    async fn step<T>(work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
-        Self::within(TIMEOUT, work).await.ok_or(Silence)?
-    }
-
-    /// A write's token is odd. An even one only gives its server a turn, as `groups` explains.
-    fn write_version() -> i64 {
-        (Self::random() | 1) as i64
-    }
-
-    fn priority_version() -> i64 {
-        Self::write_version() << 1
-    }
-}
-
-#[derive(Debug)]
-pub struct Silence;
-
-impl Error for Silence {}
-
-impl fmt::Display for Silence {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "it has not answered for {} seconds", TIMEOUT.as_secs())
-    }
 }
 
 /// It is written if the row has the token `previous`, or if that is 0 and the row is missing.
@@ -237,54 +142,4 @@ impl StoredRow {
 
 pub fn as_row_version(number: i64) -> Option<RowVersion> {
     NonZeroU64::new(number as u64).map(RowVersion)
-}
-
-/// What the reply to a write tells.
-pub struct Written {
-    pub row_versions: Vec<i64>,
-    /// Whether the other rows are known not to have been written.
-    pub is_complete: bool,
-}
-
-impl Written {
-    pub const NOTHING: Self = Self {
-        row_versions: Vec::new(),
-        is_complete: true,
-    };
-}
-
-#[async_trait(?Send)]
-pub trait Backend {
-    /// Checks that this user may write the table here; `false` if it is missing.
-    async fn probe(&mut self) -> Result<bool, Failure>;
-
-    /// Makes the table together with any identity row, unless another server has just done so.
-    async fn create_table(&mut self, identity: Option<&NewRow>) -> Result<(), Failure>;
-
-    /// What tells this table from a dump of it that has been restored elsewhere.
-    async fn fingerprint(&mut self) -> Result<String, Failure>;
-
-    /// The table's name with its database and schema.
-    async fn full_name(&mut self) -> Result<String, Failure>;
-
-    /// What a crash or a power cut of the database would lose commits by, if there is any such thing.
-    async fn cause_of_lost_commits(&mut self) -> Result<Option<String>, Failure>;
-
-    /// Adds a row and rolls that back. On a full disk a row can still be changed.
-    async fn try_to_add_row(&mut self) -> Result<(), Failure>;
-
-    /// One statement, for rows in the order of their ids. It leaves out those that are locked. With a `guard`,
-    /// it writes nothing unless the identity row has that token, and keeps the row so until it commits.
-    async fn write(&mut self, rows: &[NewRow], guard: Option<i64>) -> Result<Written, Failure>;
-
-    /// Gives a row another token if its present one is odd, and changes nothing else.
-    async fn take_priority(&mut self, id: RowId, row_version: i64) -> Result<(), Failure>;
-
-    async fn read(&mut self, ids: &[RowId]) -> Result<Vec<StoredRow>, Failure>;
-
-    /// In the order of their ids.
-    async fn read_after(&mut self, id: &[u8], limit: usize) -> Result<Vec<StoredRow>, Failure>;
-
-    /// Ends the statement that is under way, which the database would go on with after its client has gone.
-    async fn cancel(&self) -> Result<(), Failure>;
 }

@@ -3,19 +3,17 @@
 //!
 //! Three rows of the module's own serve that: the identity, and two that each hold a [`Log`]. A fourth lists the primaries.
 
-use std::collections::BTreeMap;
 use std::error::Error;
 use std::fmt;
 use std::marker::PhantomData;
 use std::time::{Duration, Instant};
 
-use serde::{Deserialize, Serialize};
-
+use super::backend::{Backend, Written};
+use super::failure::Failure;
+use super::own_rows::{Log, LogRow, PrimariesRow, Rows};
 use super::primaries::PrimaryEntry;
-use super::row::{
-    Backend, Failure, IDENTITY_ROW, NewRow, OWN_DB, PAGE, RowId, StoredRow, System, Written,
-    row_id, short_hash,
-};
+use super::row::{IDENTITY_ROW, NewRow, OWN_DB, PAGE, RowId, StoredRow, short_hash};
+use super::system::System;
 use crate::engine::ports::store::Found;
 use crate::stored::identity::{Identity, LedgerId, Stage};
 use crate::stored::record::Record;
@@ -27,62 +25,6 @@ const HEARTBEAT: Duration = Duration::from_secs(2);
 pub const RACE_PAUSE: Duration = Duration::from_millis(10);
 const MAX_CHANGES: usize = if cfg!(test) { 4 } else { 256 };
 const MAX_CANARIES: usize = 32;
-
-#[derive(Clone, Copy)]
-enum LogRow {
-    Heartbeat = 0,
-    /// The names of the last ADVANCE, ALTER, REPAIR and DROP commands.
-    Changes = 1,
-}
-
-/// Frozen: the order of these fields is the format.
-#[derive(Default, Serialize, Deserialize)]
-struct Log {
-    count: u64,
-    latest: Vec<RowId>,
-}
-
-impl LogRow {
-    /// No name is as short as one byte.
-    fn id(self) -> RowId {
-        row_id(&[self as u8])
-    }
-
-    /// With the row's token, which is 0 if it is missing.
-    fn log_in(self, rows: &Rows) -> (i64, Log) {
-        match rows.get(&self.id()[..]) {
-            Some(row) => (
-                row.row_version,
-                postcard::from_bytes(&row.record).unwrap_or_default(),
-            ),
-            None => (0, Log::default()),
-        }
-    }
-}
-
-/// The row that lists the primaries, as a check has read it.
-pub struct PrimariesRow {
-    row_version: i64,
-    pub entries: Vec<PrimaryEntry>,
-}
-
-impl PrimariesRow {
-    fn id() -> RowId {
-        row_id(&[2])
-    }
-
-    fn among(rows: &Rows) -> Self {
-        let row = rows.get(&Self::id()[..]);
-        Self {
-            row_version: row.map_or(0, |row| row.row_version),
-            entries: row
-                .and_then(|row| postcard::from_bytes(&row.record).ok())
-                .unwrap_or_default(),
-        }
-    }
-}
-
-type Rows = BTreeMap<Vec<u8>, StoredRow>;
 
 /// The table has been emptied, retired or replaced. That is no failure of the database.
 #[derive(Debug)]

@@ -7,7 +7,8 @@ use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use super::row::{DatabaseServer, Failure, System};
+use super::failure::Failure;
+use super::system::{DatabaseServer, System};
 use super::tasks;
 
 const LOOK_PAUSE: Duration = Duration::from_secs(10);

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use super::query::Query;
 use super::tls::Tls;
 use super::{mysql, postgres};
-use crate::ledger::database::row::Failure;
+use crate::ledger::database::failure::Failure;
 use crate::ledger::database::table_name::TableName;
 
 const MAX_PASSWORD_BYTES: u64 = 64 << 10;

@@ -17,8 +17,10 @@ use tokio::task::LocalSet;
 
 pub use address::Address;
 
+use super::backend::Backend;
+use super::failure::{Failure, Silence};
 use super::handle::Handle;
-use super::row::{Backend, DatabaseServer, Failure, Silence, System, TIMEOUT};
+use super::system::{DatabaseServer, System, TIMEOUT};
 use super::worker::Worker;
 use crate::engine::ports::store::{Move, Table};
 use crate::ledger::health::{Health, Signals};

@@ -15,10 +15,10 @@ use rustls::pki_types::CertificateDer;
 
 use super::query::Query;
 use super::tls::{Check, Mode, Tls};
-use crate::ledger::database::row::{
-    Backend, DatabaseServer, Failure, IDENTITY_ROW, NewRow, RowId, STORED_COLUMNS, StoredRow,
-    Written,
-};
+use crate::ledger::database::backend::{Backend, Written};
+use crate::ledger::database::failure::Failure;
+use crate::ledger::database::row::{IDENTITY_ROW, NewRow, RowId, STORED_COLUMNS, StoredRow};
+use crate::ledger::database::system::DatabaseServer;
 use crate::ledger::database::table_name::TableName;
 
 const NO_SUCH_TABLE: u16 = 1146;

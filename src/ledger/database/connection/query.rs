@@ -3,7 +3,7 @@
 use percent_encoding::percent_decode_str;
 
 use crate::id::error::quoted;
-use crate::ledger::database::row::Failure;
+use crate::ledger::database::failure::Failure;
 
 /// The parameters of other tools, and what to write in their place.
 const FOREIGN_PARAMETERS: [(&[&str], &str); 3] = [

@@ -1,7 +1,7 @@
 //! What a URL asks of TLS, in the spellings of libpq and of MySQL's client.
 
 use super::query::Query;
-use crate::ledger::database::row::Failure;
+use crate::ledger::database::failure::Failure;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Mode {

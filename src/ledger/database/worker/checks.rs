@@ -4,8 +4,11 @@ use std::time::Duration;
 
 use super::Worker;
 use crate::engine::ports::store::{Presence, StoreEvent};
-use crate::ledger::database::row::{Backend, Failure, System, check_keeps_commits};
-use crate::ledger::database::watch::{Changes, OtherTable, PrimariesRow};
+use crate::ledger::database::backend::Backend;
+use crate::ledger::database::failure::Failure;
+use crate::ledger::database::own_rows::PrimariesRow;
+use crate::ledger::database::system::{System, check_keeps_commits};
+use crate::ledger::database::watch::{Changes, OtherTable};
 
 const CHECK_PAUSE: Duration = Duration::from_millis(500);
 /// While this primary waits for another one, or another may be waiting for it.

@@ -6,11 +6,14 @@ mod moves;
 use std::sync::{Arc, MutexGuard};
 use std::time::Duration;
 
+use super::backend::Backend;
+use super::failure::{Failure, Silence};
 use super::groups::Groups;
 use super::handle::{Handle, Requests, TableScan, WorkerShared};
 use super::preparing::prepare_moves;
 use super::primaries::Primaries;
-use super::row::{Backend, Failure, PAGE, Silence, System, check_keeps_commits};
+use super::row::PAGE;
+use super::system::{System, check_keeps_commits};
 use super::tasks::alongside;
 use super::watch::{OtherTable, RowPage, Watch};
 use super::writers::Writers;

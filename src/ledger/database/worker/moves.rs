@@ -2,9 +2,11 @@
 
 use super::Worker;
 use crate::engine::ports::store::{MoveProgress, StoreEvent};
+use crate::ledger::database::failure::Failure;
 use crate::ledger::database::handle::{Finding, Plan};
 use crate::ledger::database::leaving::{DamagedRow, OldTable};
-use crate::ledger::database::row::{Failure, PAGE, System};
+use crate::ledger::database::row::PAGE;
+use crate::ledger::database::system::System;
 
 impl<S: System> Worker<S> {
     /// The planned move, if it has been prepared. A table that other primaries are still fixing is not read yet.

@@ -13,7 +13,7 @@ use tokio_postgres::tls::{ChannelBinding, MakeTlsConnect, TlsConnect, TlsStream}
 use tokio_postgres::{CancelToken, Config};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use crate::ledger::database::row::Failure;
+use crate::ledger::database::failure::Failure;
 
 pub async fn cancel(
     token: CancelToken,

@@ -11,7 +11,7 @@ use rustls::server::ParsedCertificate;
 use rustls::{ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
 
 use crate::ledger::database::connection::tls::{Check, Tls};
-use crate::ledger::database::row::Failure;
+use crate::ledger::database::failure::Failure;
 
 /// The files are read at each connection, so that a renewed one needs no restart.
 pub fn client_config(tls: &Tls) -> Result<ClientConfig, Failure> {

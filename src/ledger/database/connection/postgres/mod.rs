@@ -15,12 +15,12 @@ use tokio_postgres::types::Type;
 use tokio_postgres::{AsyncMessage, Client, Config, Row};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
+use crate::ledger::database::backend::{Backend, Written};
 use crate::ledger::database::connection::query::Query;
 use crate::ledger::database::connection::tls::{Mode, Tls};
-use crate::ledger::database::row::{
-    Backend, DatabaseServer, Failure, IDENTITY_ROW, NewRow, RowId, STORED_COLUMNS, StoredRow,
-    Written,
-};
+use crate::ledger::database::failure::Failure;
+use crate::ledger::database::row::{IDENTITY_ROW, NewRow, RowId, STORED_COLUMNS, StoredRow};
+use crate::ledger::database::system::DatabaseServer;
 use crate::ledger::database::table_name::TableName;
 
 const DEFAULT_PORT: u16 = 5432;
