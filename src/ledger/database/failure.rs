@@ -3,7 +3,7 @@
 use std::error::Error;
 use std::fmt;
 
-use super::system::TIMEOUT;
+use super::system::STEP_TIMEOUT;
 
 pub type Failure = Box<dyn Error + Send + Sync>;
 
@@ -14,6 +14,10 @@ impl Error for Silence {}
 
 impl fmt::Display for Silence {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "it has not answered for {} seconds", TIMEOUT.as_secs())
+        write!(
+            f,
+            "it has not answered for {} seconds",
+            STEP_TIMEOUT.as_secs()
+        )
     }
 }

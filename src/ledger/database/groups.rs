@@ -135,14 +135,14 @@ impl Groups {
         if self.ready.iter().any(is_for_another_table) {
             return Ok(self.give_up());
         }
-        self.gather(S::now());
+        self.fill_group(S::now());
         let new_row = |it: &Pending| {
             let proposal = it.ledger_write.proposal.as_ref()?;
             Some(NewRow::of(
                 &it.ledger_write.name,
                 proposal,
                 S::write_version(),
-                &watch.writer,
+                &watch.written_by,
             ))
         };
         let mut rows: Vec<_> = self.running.iter().filter_map(new_row).collect();
@@ -170,7 +170,7 @@ impl Groups {
             };
             let proposal = self.running[place].ledger_write.proposal.as_ref();
             let is_change = proposal.is_some_and(|it| it.is_change);
-            kinds.push(match fate_of(new, row.as_ref(), &written) {
+            kinds.push(match result_of(new, row.as_ref(), &written) {
                 GroupResult::Won => {
                     self.losing.remove(&id);
                     watch.note_write(id, &new.record);
@@ -182,7 +182,8 @@ impl Groups {
                 }
                 GroupResult::Unknown => Some(OutcomeKind::Unknown),
                 GroupResult::Lost
-                    if waited < PRIORITY_TIMEOUT && self.has_another_priority(id, row.as_ref()) =>
+                    if waited < PRIORITY_TIMEOUT
+                        && self.has_other_server_priority(id, row.as_ref()) =>
                 {
                     self.losing.remove(&id);
                     None
@@ -208,7 +209,7 @@ impl Groups {
         Ok(outcomes)
     }
 
-    fn gather(&mut self, now: Instant) {
+    fn fill_group(&mut self, now: Instant) {
         let mut bytes = 0;
         let mut ids = BTreeSet::new();
         // A name and its hashed tombstone have one row, which a statement can write only once.
@@ -230,7 +231,7 @@ impl Groups {
         self.priorities_in_group = 0;
     }
 
-    fn has_another_priority(&self, id: RowId, row: Option<&StoredRow>) -> bool {
+    fn has_other_server_priority(&self, id: RowId, row: Option<&StoredRow>) -> bool {
         let own_priority = self.losing.get(&id).and_then(|it| it.priority_version);
         row.is_some_and(|row| row.gives_priority() && Some(row.row_version) != own_priority)
     }
@@ -266,7 +267,7 @@ impl Groups {
 }
 
 /// `row` has been read after the write, unless the reply to that already shows the win.
-fn fate_of(new: &NewRow, row: Option<&StoredRow>, written: &Written) -> GroupResult {
+fn result_of(new: &NewRow, row: Option<&StoredRow>, written: &Written) -> GroupResult {
     let (row_version, previous) = row.map_or((0, 0), |row| (row.row_version, row.previous));
     // Another server may already have built on the row.
     if written.row_versions.contains(&new.row_version)

@@ -24,12 +24,12 @@ impl<S: System> Connection<S> {
     pub async fn open(
         address: &S::Address,
         first_host: usize,
-        writer: &str,
+        written_by: &str,
     ) -> Result<Self, Failure> {
         let hosts = S::hosts(address);
         let open = async |host| {
             let mut backend = S::connect(address, host % hosts).await?;
-            let mut watch = Watch::new(writer.into());
+            let mut watch = Watch::new(written_by.into());
             watch.look(&mut *backend).await?;
             watch.find_site(&mut *backend, address).await?;
             Ok(Self { backend, watch })
@@ -59,15 +59,15 @@ pub struct OldTable<S> {
 
 impl<S: System> OldTable<S> {
     /// `None` if the table is not there, or another server has retired it.
-    pub async fn open(plan: &Plan<S::Address>, writer: &str) -> Result<Option<Self>, Failure> {
-        let connection = Connection::open(&plan.from, plan.host, writer).await;
+    pub async fn open(plan: &Plan<S::Address>, written_by: &str) -> Result<Option<Self>, Failure> {
+        let connection = Connection::open(&plan.from, plan.host, written_by).await;
         let same_place = plan
             .to
             .as_ref()
             .filter(|to| S::location(to) == S::location(&plan.from));
         let connection = match (connection, same_place) {
             // The old password has been withdrawn, or a restart has forgotten it.
-            (Err(_), Some(to)) => Connection::open(to, plan.host, writer).await?,
+            (Err(_), Some(to)) => Connection::open(to, plan.host, written_by).await?,
             (connection, _) => connection?,
         };
         let planned = &plan.planned;
@@ -91,15 +91,15 @@ impl<S: System> OldTable<S> {
 
     /// Whether `new` leads to this very table, as after a change of the password. A dump has another fingerprint, and
     /// a physical copy does not show what is written here.
-    pub async fn is_also(&mut self, new: &mut Connection<S>) -> Result<bool, Failure> {
+    pub async fn is_same_table_as(&mut self, new: &mut Connection<S>) -> Result<bool, Failure> {
         let Connection { backend, watch } = &mut self.connection;
         let fingerprint = |watch: &Watch<S>| watch.site().map(|it| it.fingerprint);
         if new.watch.table() != watch.table() || fingerprint(&new.watch) != fingerprint(watch) {
             return Ok(false);
         }
-        let sign = row_id(&S::random().to_le_bytes());
-        watch.log_changes(&mut **backend, &[sign]).await?;
-        new.watch.lists_change(&mut *new.backend, sign).await
+        let marker = row_id(&S::random().to_le_bytes());
+        watch.log_changes(&mut **backend, &[marker]).await?;
+        new.watch.lists_change(&mut *new.backend, marker).await
     }
 
     /// No claim commits in it after this. `false` if another server has been first.

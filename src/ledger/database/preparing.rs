@@ -25,7 +25,7 @@ enum Obstacle {
 /// Never returns.
 pub async fn prepare_moves<S: System>(
     shared: &WorkerShared<S::Address>,
-    writer: &str,
+    written_by: &str,
     signals: Signals,
 ) {
     loop {
@@ -42,7 +42,7 @@ pub async fn prepare_moves<S: System>(
         };
         S::until(
             is_replaced,
-            keep_trying::<S>(&plan, shared, writer, signals),
+            keep_trying::<S>(&plan, shared, written_by, signals),
         )
         .await;
     }
@@ -52,13 +52,13 @@ pub async fn prepare_moves<S: System>(
 async fn keep_trying<S: System>(
     plan: &Plan<S::Address>,
     shared: &WorkerShared<S::Address>,
-    writer: &str,
+    written_by: &str,
     signals: Signals,
 ) {
     let mut tries_for_old_table = 0;
     loop {
         let started = S::now();
-        let result = prepare::<S>(plan, writer).await;
+        let result = prepare::<S>(plan, written_by).await;
         tries_for_old_table = match result {
             Err(Obstacle::OldTableIsAway(_)) => tries_for_old_table + 1,
             _ => 0,
@@ -66,7 +66,7 @@ async fn keep_trying<S: System>(
         let is_away = tries_for_old_table >= TRIES_FOR_OLD_TABLE;
         let (finding, trouble) = match result {
             Ok(finding) => (finding, None),
-            Err(_) if is_away && has_the_records::<S>(plan, writer).await => {
+            Err(_) if is_away && has_the_records::<S>(plan, written_by).await => {
                 (Finding::NothingToRetire, None)
             }
             Err(obstacle) if is_away => (
@@ -94,8 +94,11 @@ async fn keep_trying<S: System>(
     }
 }
 
-async fn prepare<S: System>(plan: &Plan<S::Address>, writer: &str) -> Result<Finding, Obstacle> {
-    let Some(mut old) = OldTable::<S>::open(plan, writer)
+async fn prepare<S: System>(
+    plan: &Plan<S::Address>,
+    written_by: &str,
+) -> Result<Finding, Obstacle> {
+    let Some(mut old) = OldTable::<S>::open(plan, written_by)
         .await
         .map_err(Obstacle::OldTableIsAway)?
     else {
@@ -105,10 +108,10 @@ async fn prepare<S: System>(plan: &Plan<S::Address>, writer: &str) -> Result<Fin
         return Ok(Finding::ReadyToRetire);
     }
     if let Some(address) = &plan.to {
-        let mut new = open_new::<S>(address, writer)
+        let mut new = open_new::<S>(address, written_by)
             .await
             .map_err(Obstacle::InNewTable)?;
-        if S::step(old.is_also(&mut new))
+        if S::step(old.is_same_table_as(&mut new))
             .await
             .map_err(Obstacle::InOldTable)?
         {
@@ -126,11 +129,14 @@ async fn prepare<S: System>(plan: &Plan<S::Address>, writer: &str) -> Result<Fin
     Ok(Finding::ReadyToRetire)
 }
 
-async fn open_new<S: System>(address: &S::Address, writer: &str) -> Result<Connection<S>, Failure> {
+async fn open_new<S: System>(
+    address: &S::Address,
+    written_by: &str,
+) -> Result<Connection<S>, Failure> {
     let writers = Writers::default();
     writers.look::<S>(address).await;
     writers.check::<S>(address)?;
-    let mut new = Connection::open(address, 0, writer).await?;
+    let mut new = Connection::open(address, 0, written_by).await?;
     S::step(check_keeps_commits::<S>(&mut *new.backend, address)).await?;
     Ok(new)
 }
@@ -162,11 +168,11 @@ async fn make_usable<S: System>(new: &mut Connection<S>, planned: &Move) -> Resu
 }
 
 /// Whether the new URL leads to the old table itself, as after a failover, or to a successor that another server has filled.
-async fn has_the_records<S: System>(plan: &Plan<S::Address>, writer: &str) -> bool {
+async fn has_the_records<S: System>(plan: &Plan<S::Address>, written_by: &str) -> bool {
     let Some(address) = &plan.to else {
         return false;
     };
-    let Ok(new) = Connection::<S>::open(address, 0, writer).await else {
+    let Ok(new) = Connection::<S>::open(address, 0, written_by).await else {
         return false;
     };
     let Found::Table(table) = new.watch.found() else {

@@ -14,9 +14,9 @@ use crate::engine::ports::store::{BreakNumber, Presence};
 use crate::stored::identity::LedgerId;
 
 /// A primary renews its entry this often.
-const RENEWAL: Duration = Duration::from_secs(2);
+const RENEWAL_INTERVAL: Duration = Duration::from_secs(2);
 /// A primary whose entry has not changed for this long is not waited for.
-const MEMORY: Duration = Duration::from_secs(30);
+const RUNNING_WINDOW: Duration = Duration::from_secs(30);
 /// An entry that has not changed for this long is taken for a dead server's, and is removed from the row.
 const ENTRY_LIFE: Duration = Duration::from_secs(60);
 const MAX_WAIT: Duration = Duration::from_secs(10);
@@ -84,7 +84,7 @@ impl Primaries {
     pub fn running(&self) -> impl Iterator<Item = u64> {
         let is_running = |seen: &&Seen| {
             seen.running_at
-                .is_some_and(|it| self.watched_for - it < MEMORY)
+                .is_some_and(|it| self.watched_for - it < RUNNING_WINDOW)
         };
         self.others
             .values()
@@ -177,8 +177,10 @@ impl Primaries {
         now: Instant,
     ) -> Option<Vec<PrimaryEntry>> {
         let stage = self.stage(presence, table)?;
-        let is_old =
-            stage != PrimaryStage::Gone && self.written.is_some_and(|last| now - last.1 >= RENEWAL);
+        let is_old = stage != PrimaryStage::Gone
+            && self
+                .written
+                .is_some_and(|last| now - last.1 >= RENEWAL_INTERVAL);
         if !(is_old || self.has_entry_to_publish(presence, table)) {
             return None;
         }

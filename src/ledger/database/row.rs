@@ -51,7 +51,7 @@ pub struct NewRow {
 }
 
 impl NewRow {
-    pub fn of(name: &Name, proposal: &Proposal, row_version: i64, writer: &str) -> Self {
+    pub fn of(name: &Name, proposal: &Proposal, row_version: i64, written_by: &str) -> Self {
         let record = Record::decode(&proposal.record).unwrap_or_default();
         let state = record.sole().ok();
         let definition = state.map(|it| it.definition.to_string());
@@ -80,7 +80,7 @@ impl NewRow {
                 .escape_ascii()
                 .to_string(),
             reserved: reserved.unwrap_or_default().escape_ascii().to_string(),
-            written_by: writer.into(),
+            written_by: written_by.into(),
         }
     }
 }

@@ -8,7 +8,7 @@ use super::backend::Backend;
 use super::failure::{Failure, Silence};
 
 /// A step that takes this long is abandoned, with its connection.
-pub const TIMEOUT: Duration = Duration::from_secs(5);
+pub const STEP_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// What one host of the URL says of itself.
 pub struct DatabaseServer {
@@ -55,7 +55,7 @@ pub trait System: 'static {
     }
 
     async fn step<T>(work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
-        Self::within(TIMEOUT, work).await.ok_or(Silence)?
+        Self::within(STEP_TIMEOUT, work).await.ok_or(Silence)?
     }
 
     /// A write's token is odd. An even one only gives its server a turn, as `groups` explains.

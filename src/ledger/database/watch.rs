@@ -21,7 +21,7 @@ use crate::stored::site::Site;
 use crate::stored::{Stored, legacy};
 
 /// Some server writes the heartbeat this often, and a server that has seen no commit for twice as long fails.
-const HEARTBEAT: Duration = Duration::from_secs(2);
+const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(2);
 pub const RACE_PAUSE: Duration = Duration::from_millis(10);
 const MAX_CHANGES: usize = if cfg!(test) { 4 } else { 256 };
 const MAX_CANARIES: usize = 32;
@@ -39,7 +39,7 @@ impl fmt::Display for OtherTable {
 }
 
 pub struct Watch<S> {
-    pub writer: String,
+    pub written_by: String,
     found: Found,
     site: Option<Site>,
     /// That of the identity row as last read, or 0.
@@ -68,9 +68,9 @@ pub enum Changes {
 }
 
 impl<S: System> Watch<S> {
-    pub fn new(writer: String) -> Self {
+    pub fn new(written_by: String) -> Self {
         Self {
-            writer,
+            written_by,
             found: Found::Missing,
             site: None,
             identity_version: 0,
@@ -240,7 +240,7 @@ impl<S: System> Watch<S> {
     }
 
     /// Comes first on each connection, so that the status is healthy only after a write has succeeded.
-    pub async fn prove(&mut self, backend: &mut dyn Backend) -> Result<(), Failure> {
+    pub async fn test_write(&mut self, backend: &mut dyn Backend) -> Result<(), Failure> {
         let (_, changes) = self.read_log(backend, LogRow::Changes).await?;
         self.changes_seen.get_or_insert(changes.count);
         self.heartbeats = self.append(backend, LogRow::Heartbeat, &[]).await?;
@@ -305,9 +305,9 @@ impl<S: System> Watch<S> {
         self.has_gone_back |= heartbeat.count < self.heartbeats;
         if std::mem::replace(&mut self.heartbeats, heartbeat.count) != heartbeat.count {
             self.last_commit = S::now();
-        } else if S::now() - self.last_commit >= HEARTBEAT {
+        } else if S::now() - self.last_commit >= HEARTBEAT_INTERVAL {
             let written = self.try_append(backend, LogRow::Heartbeat, row_version, heartbeat, &[]);
-            if written.await?.is_none() && S::now() - self.last_commit >= 2 * HEARTBEAT {
+            if written.await?.is_none() && S::now() - self.last_commit >= 2 * HEARTBEAT_INTERVAL {
                 return Err(nothing_commits());
             }
         }
@@ -341,7 +341,7 @@ impl<S: System> Watch<S> {
         ids: &[RowId],
     ) -> Result<u64, Failure> {
         let started = S::now();
-        while S::now() - started < 2 * HEARTBEAT {
+        while S::now() - started < 2 * HEARTBEAT_INTERVAL {
             let (row_version, log) = self.read_log(backend, row).await?;
             if let Some(count) = self.try_append(backend, row, row_version, log, ids).await? {
                 return Ok(count);
@@ -386,7 +386,7 @@ impl<S: System> Watch<S> {
             name: name.into(),
             definition: "no generator".into(),
             reserved: String::new(),
-            written_by: self.writer.clone(),
+            written_by: self.written_by.clone(),
         }
     }
 }

@@ -89,7 +89,7 @@ pub struct LedgerFile {
 
 impl LedgerFile {
     pub fn open(path: &Path, new_id: LedgerId) -> FileResult<(Self, Saved)> {
-        guarded(|| {
+        catching_panics(|| {
             let lock = FileLock::take(path)?.ok_or(FileFailure::Locked)?;
             let mut new_header = Header::of(PersistentState::new(new_id));
             new_header.other_stamps = stamp::find_all(path)?;
@@ -153,7 +153,7 @@ impl LedgerFile {
     }
 
     pub fn hashed_tombstones(&self, from: &Name, limit: usize) -> FileResult<TombstonePage> {
-        guarded(|| {
+        catching_panics(|| {
             let transaction = self
                 .database
                 .as_ref()
@@ -188,7 +188,7 @@ impl LedgerFile {
 
     /// Writes `batch` to the file and syncs it, reopening or recreating the file first if need be.
     pub fn commit(&mut self, batch: &mut Batch) -> FileResult<()> {
-        guarded(|| {
+        catching_panics(|| {
             let is_usable = self.is_usable();
             if !is_usable {
                 // Memory has no hashed tombstones to fill a new file with, but a deleted file can still be read.
@@ -317,7 +317,7 @@ fn changes_who_issues(before: &PersistentState, after: &PersistentState) -> bool
 }
 
 /// redb may panic on a file that was altered under it.
-fn guarded<T>(work: impl FnOnce() -> FileResult<T>) -> FileResult<T> {
+fn catching_panics<T>(work: impl FnOnce() -> FileResult<T>) -> FileResult<T> {
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err(FileFailure::damaged("unreadable")))
 }
 
@@ -327,12 +327,12 @@ fn create_if_missing(path: &Path, header: &Header) -> FileResult<bool> {
         Err(error) if error.kind() == ErrorKind::NotFound => {}
         existing => return Ok(existing.map(|_| false)?),
     }
-    let draft = with_suffix(path, ".new");
-    let file = DataFile::open(&draft, OpenOptions::new().create(true).truncate(true))?;
+    let temporary = with_suffix(path, ".new");
+    let file = DataFile::open(&temporary, OpenOptions::new().create(true).truncate(true))?;
     let database = Database::builder().create_with_backend(file)?;
     write(&database, header, &BTreeMap::new(), false)?;
     database.close()?;
-    fs::rename(&draft, path)?;
+    fs::rename(&temporary, path)?;
     Ok(true)
 }
 

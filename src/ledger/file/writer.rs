@@ -60,16 +60,16 @@ pub fn run(mut file: LedgerFile, shared: &WriterShared, signals: Signals) {
     loop {
         let is_due = |mail: &Mail<Queue>| has_work(mail) || mail.health.failure.is_some();
         let mail = wait(shared, shared.mailbox.lock(), IDLE_CHECK, |mail| {
-            is_due(mail) || asked(mail).is_some()
+            is_due(mail) || unanswered_reading(mail).is_some()
         });
         let gather = mail.requests.gather.saturating_sub(last_commit.elapsed());
         let mut mail = wait(shared, mail, gather, |mail| {
-            mail.requests.is_urgent || asked(mail).is_some()
+            mail.requests.is_urgent || unanswered_reading(mail).is_some()
         });
         if mail.requests.is_closed {
             return;
         }
-        if let Some(reading) = asked(&mail) {
+        if let Some(reading) = unanswered_reading(&mail) {
             drop(mail);
             // A file that cannot be read fails its next commit, and the status says so.
             let page = file
@@ -124,7 +124,7 @@ pub fn run(mut file: LedgerFile, shared: &WriterShared, signals: Signals) {
     }
 }
 
-fn asked(mail: &Mail<Queue>) -> Option<(Name, usize)> {
+fn unanswered_reading(mail: &Mail<Queue>) -> Option<(Name, usize)> {
     let mut readings = mail.requests.readings.iter();
     readings.find(|it| it.1.is_none()).map(|it| it.0.clone())
 }

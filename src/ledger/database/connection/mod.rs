@@ -20,7 +20,7 @@ pub use address::Address;
 use super::backend::Backend;
 use super::failure::{Failure, Silence};
 use super::handle::Handle;
-use super::system::{DatabaseServer, System, TIMEOUT};
+use super::system::{DatabaseServer, STEP_TIMEOUT, System};
 use super::worker::Worker;
 use crate::engine::ports::store::{Move, Table};
 use crate::ledger::health::{Health, Signals};
@@ -37,14 +37,14 @@ pub struct Database {
 }
 
 impl Database {
-    /// It has no address yet. `writer` is for the column `written_by`.
-    pub fn start(writer: String, signals: Signals) -> Result<Self, String> {
+    /// It has no address yet. `written_by` is for the column `written_by`.
+    pub fn start(written_by: String, signals: Signals) -> Result<Self, String> {
         let no_thread = |error| format!("cannot start the ledger's thread: {error}");
         let mut runtime = tokio::runtime::Builder::new_current_thread();
         let runtime = runtime.enable_all().build().map_err(no_thread)?;
         let handle = Handle::default();
         let (stop, stopped) = oneshot::channel();
-        let worker = Worker::new(&handle, writer, signals);
+        let worker = Worker::new(&handle, written_by, signals);
         let thread = thread::Builder::new().name("idgen-database".into());
         let (is_running, has_ended) = mpsc::channel();
         let thread = thread.spawn(move || {
@@ -164,7 +164,7 @@ impl System for Tokio {
     fn step<T>(
         work: impl Future<Output = Result<T, Failure>>,
     ) -> impl Future<Output = Result<T, Failure>> {
-        Self::within(TIMEOUT, AssertUnwindSafe(work).catch_unwind()).map(|result| {
+        Self::within(STEP_TIMEOUT, AssertUnwindSafe(work).catch_unwind()).map(|result| {
             let result = result.ok_or(Silence)?;
             result.unwrap_or_else(|_| Err("its driver has failed: see the server's log".into()))
         })

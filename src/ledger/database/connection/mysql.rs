@@ -60,20 +60,20 @@ impl MysqlOptions {
             return Err("it names no database".into());
         }
         let file = |path: &String| PathBuf::from(path).into();
-        let is_unnamed = tls.check == Check::Authority;
+        let skips_host_name = tls.check == Check::Authority;
         let ssl = SslOpts::default()
             .with_root_certs(tls.roots.iter().map(file).collect())
             // The driver needs some authority, even to check nothing.
             .with_disable_built_in_roots(tls.check != Check::Nothing)
             .with_client_identity(
-                tls.identity
+                tls.client_certificate
                     .as_ref()
                     .map(|it| ClientIdentity::new(file(&it.0), file(&it.1))),
             )
             .with_danger_accept_invalid_certs(tls.check == Check::Nothing)
-            .with_danger_skip_domain_validation(is_unnamed)
+            .with_danger_skip_domain_validation(skips_host_name)
             // The driver passes over a wrong name only if the error has this word, and rustls now has it only as a name.
-            .with_danger_tls_hostname_override(is_unnamed.then_some("NotValidForName"));
+            .with_danger_tls_hostname_override(skips_host_name.then_some("NotValidForName"));
         let host = opts.ip_or_hostname().trim_matches(['[', ']']).to_owned();
         let has_tls = tls.mode != Mode::Disable && opts.socket().is_none();
         let opts = OptsBuilder::from_opts(opts)
@@ -204,7 +204,7 @@ impl Mysql {
         let source = format!(
             "FROM {} FORCE INDEX (PRIMARY) WHERE id IN ({})",
             self.table,
-            places(rows.len(), "?")
+            placeholders(rows.len(), "?")
         );
         let statement = format!(
             "(SELECT id, NULL {source}) UNION ALL (SELECT id, token {source} FOR UPDATE {SKIP_LOCKED}) \
@@ -292,8 +292,8 @@ impl Mysql {
     }
 }
 
-fn places(count: usize, place: &str) -> String {
-    vec![place; count].join(", ")
+fn placeholders(count: usize, placeholder: &str) -> String {
+    vec![placeholder; count].join(", ")
 }
 
 fn is_lost_race(error: &Error) -> bool {
@@ -437,8 +437,11 @@ impl Backend for Mysql {
     }
 
     async fn read(&mut self, ids: &[RowId]) -> Result<Vec<StoredRow>, Failure> {
-        self.select(&format!("id IN ({})", places(ids.len(), "?")), ids.to_vec())
-            .await
+        self.select(
+            &format!("id IN ({})", placeholders(ids.len(), "?")),
+            ids.to_vec(),
+        )
+        .await
     }
 
     async fn read_after(&mut self, id: &[u8], limit: usize) -> Result<Vec<StoredRow>, Failure> {

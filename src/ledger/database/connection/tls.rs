@@ -26,14 +26,14 @@ pub struct Tls {
     /// A file of authorities. Without one they are the system's.
     pub roots: Option<String>,
     /// The files of a client certificate and of its key.
-    pub identity: Option<(String, String)>,
+    pub client_certificate: Option<(String, String)>,
 }
 
 impl Tls {
     pub fn take_from(query: &mut Query) -> Result<Self, Failure> {
         let mut roots = query.take(&["sslrootcert", "ssl-ca"]);
         let is_system = roots.take_if(|roots| roots == "system").is_some();
-        let identity = match (
+        let client_certificate = match (
             query.take(&["sslcert", "ssl-cert"]),
             query.take(&["sslkey", "ssl-key"]),
         ) {
@@ -70,7 +70,7 @@ impl Tls {
             mode,
             check,
             roots,
-            identity,
+            client_certificate,
         })
     }
 }

@@ -23,7 +23,7 @@ use crate::stored::identity::{Identity, LedgerId, Stage};
 
 const RETRY_PAUSE: Duration = Duration::from_millis(250);
 /// Until each host has been tried, one gets only this long to answer, so that a call can still get its reply.
-const HASTE: Duration = Duration::from_millis(300);
+const QUICK_CONNECT_TIMEOUT: Duration = Duration::from_millis(300);
 /// After a group that has taken twice this long, the next waits this long at most for the clients of the last.
 const GATHER_PAUSE: Duration = Duration::from_millis(5);
 
@@ -38,8 +38,8 @@ pub struct Worker<S: System> {
     watch: Watch<S>,
     primaries: Primaries,
     /// What the engine has last been told, and the table in which a write has succeeded on this connection.
-    told: Option<Found>,
-    proved: Option<LedgerId>,
+    reported: Option<Found>,
+    opened_table: Option<LedgerId>,
     /// Whether a group of claims has failed, and no row has been seen to fit since.
     may_be_full: bool,
 }
@@ -51,28 +51,31 @@ struct Target<'a, S: System> {
 }
 
 impl<S: System> Worker<S> {
-    /// `writer` is for the column `written_by`.
-    pub fn new(handle: &Handle<S>, writer: String, signals: Signals) -> Self {
+    /// `written_by` is for the column `written_by`.
+    pub fn new(handle: &Handle<S>, written_by: String, signals: Signals) -> Self {
         Self {
             shared: handle.0.clone(),
             signals,
             host: 0,
             failures: 0,
             groups: Groups::default(),
-            watch: Watch::new(writer),
+            watch: Watch::new(written_by),
             primaries: Primaries::new(S::random()),
-            told: None,
-            proved: None,
+            reported: None,
+            opened_table: None,
             may_be_full: false,
         }
     }
 
     pub async fn run(mut self) {
-        let (shared, writer, signals) =
-            (self.shared.clone(), self.watch.writer.clone(), self.signals);
+        let (shared, written_by, signals) = (
+            self.shared.clone(),
+            self.watch.written_by.clone(),
+            self.signals,
+        );
         alongside(
             self.follow_address(),
-            prepare_moves::<S>(&shared, &writer, signals),
+            prepare_moves::<S>(&shared, &written_by, signals),
         )
         .await
     }
@@ -101,19 +104,19 @@ impl<S: System> Worker<S> {
             self.mail().health.busy_since.get_or_insert_with(S::now);
             let result = match self.due_move() {
                 Some(plan) => self.carry_out(&plan).await,
-                None => self.connect_and_serve(target).await,
+                None => self.connect_and_work(target).await,
             };
             if let Err(failure) = result
                 && !failure.is::<OtherTable>()
             {
-                let has_hope = self.has_untried_host(address);
+                let has_untried_host = self.has_untried_host(address);
                 self.failures += 1;
                 self.host = (self.host + 1) % S::hosts(address);
-                if !has_hope {
+                if !has_untried_host {
                     self.primaries.stop_waiting();
                     self.fail(&S::describe(address, &failure));
                     self.tell_if_stranded();
-                    S::within(RETRY_PAUSE, self.new_address()).await;
+                    S::within(RETRY_PAUSE, self.wait_for_new_address()).await;
                 }
             }
         }
@@ -127,23 +130,25 @@ impl<S: System> Worker<S> {
         self.failures + 1 < S::hosts(address)
     }
 
-    async fn new_address(&self) {
+    async fn wait_for_new_address(&self) {
         while self.mail().requests.change.is_none() {
             self.shared.has_work.notified().await;
         }
     }
 
     /// Returns when the address has changed, or a move is due.
-    async fn connect_and_serve(&mut self, target: &Target<'_, S>) -> Result<(), Failure> {
+    async fn connect_and_work(&mut self, target: &Target<'_, S>) -> Result<(), Failure> {
         let connecting = S::step(S::connect(target.address, self.host));
         let mut backend = if self.has_untried_host(target.address) {
-            S::within(HASTE, connecting).await.ok_or(Silence)??
+            S::within(QUICK_CONNECT_TIMEOUT, connecting)
+                .await
+                .ok_or(Silence)??
         } else {
             connecting.await?
         };
         target.writers.wait_for_first_look::<S>().await;
-        self.proved = None;
-        let result = self.serve(&mut *backend, target).await;
+        self.opened_table = None;
+        let result = self.work_on_connection(&mut *backend, target).await;
         if let Some(failure) = result.as_ref().err().filter(|it| it.is::<Silence>()) {
             self.fail(&failure.to_string());
             // If this fails too, the database is out of reach, and gets no further statement either.
@@ -152,7 +157,7 @@ impl<S: System> Worker<S> {
         result
     }
 
-    async fn serve(
+    async fn work_on_connection(
         &mut self,
         backend: &mut dyn Backend,
         target: &Target<'_, S>,
@@ -175,7 +180,7 @@ impl<S: System> Worker<S> {
                 self.groups.add(requests.ledger_writes.drain(..), S::now());
                 let must_report = std::mem::take(&mut requests.look_again)
                     || requests.identity.is_some()
-                    || self.told.as_ref() != Some(self.watch.found());
+                    || self.reported.as_ref() != Some(self.watch.found());
                 (
                     requests.identity.take(),
                     must_report,
@@ -245,11 +250,11 @@ impl<S: System> Worker<S> {
         }
         self.watch.find_site(backend, address).await?;
         let mut events = Vec::new();
-        if self.watch.table() != self.proved {
+        if self.watch.table() != self.opened_table {
             self.open_table(backend).await?;
-            events.extend(self.proved.is_some().then(|| self.note_break()));
+            events.extend(self.opened_table.is_some().then(|| self.note_break()));
         }
-        self.told = Some(self.watch.found().clone());
+        self.reported = Some(self.watch.found().clone());
         events.push(StoreEvent::Found(
             self.watch.found().clone(),
             self.watch.site(),
@@ -272,10 +277,10 @@ impl<S: System> Worker<S> {
         if self.watch.table().is_some() {
             let full_name = backend.full_name().await?;
             self.mail().requests.full_name = full_name;
-            self.watch.prove(backend).await?;
+            self.watch.test_write(backend).await?;
             self.watch.has_gone_back = false;
         }
-        self.proved = self.watch.table();
+        self.opened_table = self.watch.table();
         Ok(())
     }
 
@@ -302,14 +307,14 @@ impl<S: System> Worker<S> {
         let expected = outcomes.len() + self.mail().requests.ledger_writes.len();
         self.end_step(outcomes.into_iter().map(StoreEvent::Outcome));
         if round_trip > 2 * GATHER_PAUSE {
-            S::within(GATHER_PAUSE, self.gather(expected)).await;
+            S::within(GATHER_PAUSE, self.wait_for_writes(expected)).await;
         }
         Ok(())
     }
 
     /// Clients that have been answered soon ask again. If the next group left with only the first of them, two groups
     /// would take turns, and each client would wait for two round trips.
-    async fn gather(&self, ledger_writes: usize) {
+    async fn wait_for_writes(&self, ledger_writes: usize) {
         while self.mail().requests.ledger_writes.len() < ledger_writes {
             self.shared.has_work.notified().await;
         }
@@ -345,7 +350,7 @@ impl<S: System> Worker<S> {
                 "the ledger's table has gone back, as after a restore: writing back what it lacks",
             );
             // A restore gives the table a new fingerprint, which the engine has to be told.
-            self.told = None;
+            self.reported = None;
             self.note_break()
         });
         let mut mail = self.mail();

@@ -56,7 +56,7 @@ impl<S: System> Worker<S> {
     }
 
     async fn retire_and_read(&mut self, plan: &Plan<S::Address>) -> Result<MoveProgress, Failure> {
-        let Some(mut old) = OldTable::<S>::open(plan, &self.watch.writer).await? else {
+        let Some(mut old) = OldTable::<S>::open(plan, &self.watch.written_by).await? else {
             return Ok(MoveProgress::NothingToCopy);
         };
         self.mail().health.failure = None;

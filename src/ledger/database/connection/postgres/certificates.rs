@@ -37,7 +37,7 @@ pub fn client_config(tls: &Tls) -> Result<ClientConfig, Failure> {
         .with_safe_default_protocol_versions()?
         .dangerous()
         .with_custom_certificate_verifier(Arc::new(verifier));
-    let mut config = match &tls.identity {
+    let mut config = match &tls.client_certificate {
         None => builder.with_no_client_auth(),
         Some((certificate, key)) => {
             let key = PrivateKeyDer::from_pem_file(key)
@@ -67,7 +67,7 @@ struct Verifier {
 
 impl Verifier {
     /// rustls cannot read a certificate of version 1, which `openssl x509 -req` has long made.
-    fn skips(
+    fn accept_unreadable(
         &self,
         certificate: &CertificateDer,
     ) -> Option<Result<HandshakeSignatureValid, Error>> {
@@ -107,7 +107,7 @@ impl ServerCertVerifier for Verifier {
         certificate: &CertificateDer,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        self.skips(certificate).unwrap_or_else(|| {
+        self.accept_unreadable(certificate).unwrap_or_else(|| {
             verify_tls12_signature(message, certificate, signature, &self.algorithms)
         })
     }
@@ -118,7 +118,7 @@ impl ServerCertVerifier for Verifier {
         certificate: &CertificateDer,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        self.skips(certificate).unwrap_or_else(|| {
+        self.accept_unreadable(certificate).unwrap_or_else(|| {
             verify_tls13_signature(message, certificate, signature, &self.algorithms)
         })
     }

@@ -24,7 +24,7 @@ use crate::ledger::database::system::DatabaseServer;
 use crate::ledger::database::table_name::TableName;
 
 const DEFAULT_PORT: u16 = 5432;
-const WITHHELD: [SqlState; 3] = [
+const FUNCTION_IS_WITHHELD: [SqlState; 3] = [
     SqlState::INSUFFICIENT_PRIVILEGE,
     SqlState::UNDEFINED_FUNCTION,
     SqlState::FEATURE_NOT_SUPPORTED,
@@ -47,7 +47,7 @@ impl PostgresOptions {
         mut query: Query,
         tls: &Tls,
     ) -> Result<Vec<Self>, Failure> {
-        let places = places(hosts, &mut query)?;
+        let endpoints = endpoints(hosts, &mut query)?;
         let target = query.take(&["target_session_attrs"]);
         // The driver always speaks UTF-8.
         query.take(&["client_encoding"]);
@@ -77,7 +77,7 @@ impl PostgresOptions {
                 );
             }
         }
-        if places[0].0.is_empty() && config.get_hostaddrs().is_empty() {
+        if endpoints[0].0.is_empty() && config.get_hostaddrs().is_empty() {
             return Err("it names no host".into());
         }
         if config.get_ssl_negotiation() == SslNegotiation::Direct && tls.mode != Mode::Require {
@@ -86,7 +86,7 @@ impl PostgresOptions {
         if config.get_application_name().is_none() {
             config.application_name("idgen");
         }
-        let at_place = |(host, port): (String, u16)| {
+        let for_endpoint = |(host, port): (String, u16)| {
             let mut config = config.clone();
             if !host.is_empty() {
                 config.host(host);
@@ -104,7 +104,7 @@ impl PostgresOptions {
                 tls: tls.clone(),
             }
         };
-        Ok(places.into_iter().map(at_place).collect())
+        Ok(endpoints.into_iter().map(for_endpoint).collect())
     }
 
     pub fn has_password(&self) -> bool {
@@ -145,7 +145,7 @@ fn host_name(host: &Host) -> String {
 }
 
 /// Each host with its port. As in libpq, the parameters `host` and `port` replace those before the path.
-fn places(hosts: &str, query: &mut Query) -> Result<Vec<(String, u16)>, Failure> {
+fn endpoints(hosts: &str, query: &mut Query) -> Result<Vec<(String, u16)>, Failure> {
     let given: Config = format!("postgres://{hosts}").parse()?;
     let mut names: Vec<_> = match query.take(&["host"]) {
         Some(list) => list.split(',').map(String::from).collect(),
@@ -348,7 +348,13 @@ impl Backend for Postgres {
         {
             Ok(row) => row.try_get(0)?,
             // A hosted service may keep that function from its users, who must still be served.
-            Err(error) if error.code().is_some_and(|it| WITHHELD.contains(it)) => 0_i64,
+            Err(error)
+                if error
+                    .code()
+                    .is_some_and(|it| FUNCTION_IS_WITHHELD.contains(it)) =>
+            {
+                0_i64
+            }
             Err(error) => return Err(error.into()),
         };
         Ok(format!("{system} {oids}"))
