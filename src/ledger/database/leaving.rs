@@ -1,8 +1,5 @@
 //! The old table of a move: finding it, retiring it, and reading all of it.
 
-use std::error::Error;
-use std::fmt;
-
 use super::backend::Backend;
 use super::failure::Failure;
 use super::handle::Plan;
@@ -10,7 +7,6 @@ use super::row::{StoredRow, row_id};
 use super::system::System;
 use super::watch::{RACE_PAUSE, Watch};
 use crate::engine::ports::store::{Found, Move};
-use crate::id::error::quoted;
 use crate::stored::identity::{Identity, Stage};
 
 /// A connection of its own to one table.
@@ -145,32 +141,9 @@ impl<S: System> OldTable<S> {
         let Connection { backend, watch } = &mut self.connection;
         let page = watch.read_page(&mut **backend, after).await?;
         if let Some(row) = page.rows.iter().find(|row| row.is_damaged()) {
-            return Err(DamagedRow(row.clone()).into());
+            return Err(Failure::DamagedRow(row.clone().into()));
         }
         self.after = page.next;
         Ok(Some(page.rows))
-    }
-}
-
-pub struct DamagedRow(StoredRow);
-
-impl Error for DamagedRow {}
-
-impl fmt::Display for DamagedRow {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let id: String = self.0.id.iter().map(|byte| format!("{byte:02x}")).collect();
-        write!(
-            f,
-            "the row of {} in Redis database {} is damaged, or has a later format. Its id is {id} in hex. Stop that \
-             generator's clients, delete the row, and raise the generator above its highest ID with IDGEN.ADVANCE",
-            quoted(&self.0.name),
-            self.0.db
-        )
-    }
-}
-
-impl fmt::Debug for DamagedRow {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        fmt::Display::fmt(self, f)
     }
 }

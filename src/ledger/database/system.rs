@@ -5,7 +5,7 @@ use std::task::Poll;
 use std::time::{Duration, Instant};
 
 use super::backend::Backend;
-use super::failure::{Failure, Silence};
+use super::failure::Failure;
 
 /// A step that takes this long is abandoned, with its connection.
 pub const STEP_TIMEOUT: Duration = Duration::from_secs(5);
@@ -55,7 +55,9 @@ pub trait System: 'static {
     }
 
     async fn step<T>(work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
-        Self::within(STEP_TIMEOUT, work).await.ok_or(Silence)?
+        Self::within(STEP_TIMEOUT, work)
+            .await
+            .ok_or(Failure::Timeout(STEP_TIMEOUT))?
     }
 
     /// A write's token is odd. An even one only gives its server a turn, as `groups` explains.

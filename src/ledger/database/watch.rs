@@ -3,8 +3,6 @@
 //!
 //! Three rows of the module's own serve that: the identity, and two that each hold a [`Log`]. A fourth lists the primaries.
 
-use std::error::Error;
-use std::fmt;
 use std::marker::PhantomData;
 use std::time::{Duration, Instant};
 
@@ -25,18 +23,6 @@ const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(2);
 pub const RACE_PAUSE: Duration = Duration::from_millis(10);
 const MAX_CHANGES: usize = if cfg!(test) { 4 } else { 256 };
 const MAX_CANARIES: usize = 32;
-
-/// The table has been emptied, retired or replaced. That is no failure of the database.
-#[derive(Debug)]
-pub struct OtherTable;
-
-impl Error for OtherTable {}
-
-impl fmt::Display for OtherTable {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("its table has been replaced")
-    }
-}
 
 pub struct Watch<S> {
     pub written_by: String,
@@ -212,7 +198,7 @@ impl<S: System> Watch<S> {
         let rows: Rows = rows.into_iter().map(|row| (row.id.clone(), row)).collect();
         self.note_identity(rows.get(&IDENTITY_ROW[..]))?;
         if self.table() != self.watched {
-            return Err(OtherTable.into());
+            return Err(Failure::OtherTable);
         }
         let is_lost = |(id, written): &mut (RowId, Vec<u8>)| {
             ids.contains(id)
@@ -232,9 +218,9 @@ impl<S: System> Watch<S> {
     ) -> Result<RowPage, Failure> {
         let rows = backend.read_after(after, PAGE).await?;
         let next = match rows.iter().find(|row| row.id == IDENTITY_ROW) {
-            None => Some(rows.last().ok_or(OtherTable)?.id.clone()),
+            None => Some(rows.last().ok_or(Failure::OtherTable)?.id.clone()),
             Some(row) if Identity::decode(&row.record).map(|it| it.id) == self.watched => None,
-            Some(_) => return Err(OtherTable.into()),
+            Some(_) => return Err(Failure::OtherTable),
         };
         Ok(RowPage { rows, next })
     }

@@ -1,6 +1,5 @@
 //! `ledger-url` and `ledger-password-file`, checked before anything is connected.
 
-use std::error::Error;
 use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::{self, Read};
@@ -63,9 +62,8 @@ impl Address {
         let parse = || parse_url(str::from_utf8(text).map_err(|_| "it is not UTF-8")?);
         parse().map_err(|error: Failure| {
             format!(
-                "ledger-url is not valid ({}): write postgres://user:password@host/database or \
-                 mysql://user:password@host/database, with %XX for any of / ? # @ % in the password",
-                describe(&*error)
+                "ledger-url is not valid ({error}): write postgres://user:password@host/database or \
+                 mysql://user:password@host/database, with %XX for any of / ? # @ % in the password"
             )
         })
     }
@@ -220,17 +218,6 @@ fn is_postgres(scheme: &str) -> Result<bool, Failure> {
         _ if scheme.contains("mysql") || scheme.contains("maria") => rewrite("mysql"),
         _ => Err("it has another scheme".into()),
     }
-}
-
-/// An error with its causes. Neither driver puts a password into one.
-pub fn describe(error: &dyn Error) -> String {
-    let mut text = error.to_string();
-    for cause in std::iter::successors(error.source(), |cause| (*cause).source()) {
-        if !text.contains(&cause.to_string()) {
-            text = format!("{text}: {cause}");
-        }
-    }
-    text
 }
 
 #[cfg(test)]

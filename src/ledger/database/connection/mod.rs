@@ -18,7 +18,7 @@ use tokio::task::LocalSet;
 pub use address::Address;
 
 use super::backend::Backend;
-use super::failure::{Failure, Silence};
+use super::failure::Failure;
 use super::handle::Handle;
 use super::system::{DatabaseServer, STEP_TIMEOUT, System};
 use super::worker::Worker;
@@ -157,7 +157,7 @@ impl System for Tokio {
     }
 
     fn describe(address: &Address, failure: &Failure) -> String {
-        address.advise(address::describe(&**failure))
+        address.advise(failure.to_string())
     }
 
     /// A driver's panic costs its connection, and not the thread.
@@ -165,7 +165,7 @@ impl System for Tokio {
         work: impl Future<Output = Result<T, Failure>>,
     ) -> impl Future<Output = Result<T, Failure>> {
         Self::within(STEP_TIMEOUT, AssertUnwindSafe(work).catch_unwind()).map(|result| {
-            let result = result.ok_or(Silence)?;
+            let result = result.ok_or(Failure::Timeout(STEP_TIMEOUT))?;
             result.unwrap_or_else(|_| Err("its driver has failed: see the server's log".into()))
         })
     }

@@ -8,7 +8,7 @@ use crate::ledger::database::backend::Backend;
 use crate::ledger::database::failure::Failure;
 use crate::ledger::database::own_rows::PrimariesRow;
 use crate::ledger::database::system::{System, check_keeps_commits};
-use crate::ledger::database::watch::{Changes, OtherTable};
+use crate::ledger::database::watch::Changes;
 
 const CHECK_PAUSE: Duration = Duration::from_millis(500);
 /// While this primary waits for another one, or another may be waiting for it.
@@ -38,7 +38,7 @@ impl<S: System> Worker<S> {
             return Ok(());
         }
         if !backend.probe().await? {
-            return Err(OtherTable.into());
+            return Err(Failure::OtherTable);
         }
         check_keeps_commits::<S>(backend, address).await?;
         self.check_has_room(backend, address).await;

@@ -7,7 +7,7 @@ use std::sync::{Arc, MutexGuard};
 use std::time::Duration;
 
 use super::backend::Backend;
-use super::failure::{Failure, Silence};
+use super::failure::Failure;
 use super::groups::Groups;
 use super::handle::{Handle, Requests, TableScan, WorkerShared};
 use super::preparing::prepare_moves;
@@ -15,7 +15,7 @@ use super::primaries::Primaries;
 use super::row::PAGE;
 use super::system::{System, check_keeps_commits};
 use super::tasks::alongside;
-use super::watch::{OtherTable, RowPage, Watch};
+use super::watch::{RowPage, Watch};
 use super::writers::Writers;
 use crate::engine::ports::store::{Found, OutcomeKind, StoreEvent, WriteOutcome};
 use crate::ledger::health::{Mail, Signals};
@@ -106,19 +106,23 @@ impl<S: System> Worker<S> {
                 Some(plan) => self.carry_out(&plan).await,
                 None => self.connect_and_work(target).await,
             };
-            if let Err(failure) = result
-                && !failure.is::<OtherTable>()
-            {
-                let has_untried_host = self.has_untried_host(address);
-                self.failures += 1;
-                self.host = (self.host + 1) % S::hosts(address);
-                if !has_untried_host {
-                    self.primaries.stop_waiting();
-                    self.fail(&S::describe(address, &failure));
-                    self.tell_if_stranded();
-                    S::within(RETRY_PAUSE, self.wait_for_new_address()).await;
-                }
+            match result {
+                Ok(()) | Err(Failure::OtherTable) => {}
+                Err(failure) => self.go_to_next_host(address, &failure).await,
             }
+        }
+    }
+
+    /// Reports the failure only once every host has been tried, since it is normal that all but one are read-only.
+    async fn go_to_next_host(&mut self, address: &S::Address, failure: &Failure) {
+        let has_untried_host = self.has_untried_host(address);
+        self.failures += 1;
+        self.host = (self.host + 1) % S::hosts(address);
+        if !has_untried_host {
+            self.primaries.stop_waiting();
+            self.fail(&S::describe(address, failure));
+            self.tell_if_stranded();
+            S::within(RETRY_PAUSE, self.wait_for_new_address()).await;
         }
     }
 
@@ -142,14 +146,14 @@ impl<S: System> Worker<S> {
         let mut backend = if self.has_untried_host(target.address) {
             S::within(QUICK_CONNECT_TIMEOUT, connecting)
                 .await
-                .ok_or(Silence)??
+                .ok_or(Failure::Timeout(QUICK_CONNECT_TIMEOUT))??
         } else {
             connecting.await?
         };
         target.writers.wait_for_first_look::<S>().await;
         self.opened_table = None;
         let result = self.work_on_connection(&mut *backend, target).await;
-        if let Some(failure) = result.as_ref().err().filter(|it| it.is::<Silence>()) {
+        if let Err(failure @ Failure::Timeout(_)) = &result {
             self.fail(&failure.to_string());
             // If this fails too, the database is out of reach, and gets no further statement either.
             let (Ok(_) | Err(_)) = S::step(backend.cancel()).await;

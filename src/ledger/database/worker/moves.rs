@@ -4,7 +4,7 @@ use super::Worker;
 use crate::engine::ports::store::{MoveProgress, StoreEvent};
 use crate::ledger::database::failure::Failure;
 use crate::ledger::database::handle::{Finding, Plan};
-use crate::ledger::database::leaving::{DamagedRow, OldTable};
+use crate::ledger::database::leaving::OldTable;
 use crate::ledger::database::row::PAGE;
 use crate::ledger::database::system::System;
 
@@ -69,7 +69,7 @@ impl<S: System> Worker<S> {
             let rows = match S::step(old.next_page()).await {
                 Ok(Some(rows)) => rows,
                 Ok(None) => break,
-                Err(failure) if failure.is::<DamagedRow>() => {
+                Err(failure @ Failure::DamagedRow(_)) => {
                     S::step(old.reopen()).await?;
                     return Err(failure);
                 }
