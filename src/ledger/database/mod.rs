@@ -4,6 +4,7 @@
 //! server that is cut off blocks nobody. Only `connection` knows the drivers, the clock and the network.
 
 mod backend;
+mod canaries;
 #[cfg_attr(not(feature = "shared-ledger"), path = "no_connection.rs")]
 mod connection;
 mod failure;

@@ -7,6 +7,7 @@ use std::marker::PhantomData;
 use std::time::{Duration, Instant};
 
 use super::backend::{Backend, Written};
+use super::canaries::Canaries;
 use super::failure::Failure;
 use super::own_rows::{Log, LogRow, PrimariesRow, Rows};
 use super::primaries::PrimaryEntry;
@@ -14,7 +15,6 @@ use super::row::{IDENTITY_ROW, NewRow, OWN_DB, PAGE, RowId, StoredRow, short_has
 use super::system::System;
 use crate::engine::ports::store::Found;
 use crate::stored::identity::{Identity, LedgerId, Stage};
-use crate::stored::record::Record;
 use crate::stored::site::Site;
 use crate::stored::{Stored, legacy};
 
@@ -22,7 +22,6 @@ use crate::stored::{Stored, legacy};
 const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(2);
 pub const RACE_PAUSE: Duration = Duration::from_millis(10);
 const MAX_CHANGES: usize = if cfg!(test) { 4 } else { 256 };
-const MAX_CANARIES: usize = 32;
 
 pub struct Watch<S> {
     pub written_by: String,
@@ -37,8 +36,7 @@ pub struct Watch<S> {
     heartbeats: u64,
     last_commit: Instant,
     changes_seen: Option<u64>,
-    /// Some of this server's latest writes, to be read back.
-    canaries: Vec<(RowId, Vec<u8>)>,
+    canaries: Canaries,
     system: PhantomData<fn() -> S>,
 }
 
@@ -65,7 +63,7 @@ impl<S: System> Watch<S> {
             heartbeats: 0,
             last_commit: S::now(),
             changes_seen: None,
-            canaries: Vec::new(),
+            canaries: Canaries::default(),
             system: PhantomData,
         }
     }
@@ -129,7 +127,7 @@ impl<S: System> Watch<S> {
         {
             self.heartbeats = 0;
             self.changes_seen = None;
-            self.canaries.clear();
+            self.canaries = Canaries::default();
         }
         Ok(())
     }
@@ -178,10 +176,7 @@ impl<S: System> Watch<S> {
 
     pub fn note_write(&mut self, id: RowId, record: &[u8]) {
         self.last_commit = S::now();
-        self.canaries.retain(|canary| canary.0 != id);
-        // The first is from before the last check, so it shows a restore that later writes have followed.
-        self.canaries.truncate(MAX_CANARIES - 1);
-        self.canaries.push((id, record.into()));
+        self.canaries.add(id, record);
     }
 
     /// Reads the identity with the rows, since those mean nothing in another table. Every reading of a canary is
@@ -200,13 +195,7 @@ impl<S: System> Watch<S> {
         if self.table() != self.watched {
             return Err(Failure::OtherTable);
         }
-        let is_lost = |(id, written): &mut (RowId, Vec<u8>)| {
-            ids.contains(id)
-                && rows
-                    .get(&id[..])
-                    .is_none_or(|row| lacks(&row.record, written))
-        };
-        self.has_gone_back |= self.canaries.extract_if(.., is_lost).count() > 0;
+        self.has_gone_back |= self.canaries.remove_lost(ids, &rows) > 0;
         Ok(rows)
     }
 
@@ -283,9 +272,9 @@ impl<S: System> Watch<S> {
             LogRow::Changes.id(),
             PrimariesRow::id(),
         ];
-        ids.extend(self.canaries.iter().map(|canary| canary.0));
+        ids.extend(self.canaries.ids());
         let rows = self.read(backend, &ids).await?;
-        self.canaries.drain(..self.canaries.len().saturating_sub(1));
+        self.canaries.keep_only_newest();
 
         let (row_version, heartbeat) = LogRow::Heartbeat.log_in(&rows);
         self.has_gone_back |= heartbeat.count < self.heartbeats;
@@ -374,17 +363,6 @@ impl<S: System> Watch<S> {
             reserved: String::new(),
             written_by: self.written_by.clone(),
         }
-    }
-}
-
-/// A row that cannot be read is its name's own trouble.
-fn lacks(stored: &[u8], written: &[u8]) -> bool {
-    if stored == written {
-        return false;
-    }
-    match (Record::decode(stored), Record::decode(written)) {
-        (Ok(stored), Ok(written)) => !stored.includes(&written),
-        _ => false,
     }
 }
 
