@@ -251,11 +251,8 @@ impl Groups {
         let is_due =
             S::now() - losing.since >= LOSING_TIME && self.priorities_in_group < MAX_PRIORITIES;
         // No claim can win a row that cannot be read, and it must stay as it is.
-        if !is_due
-            || row
-                .as_ref()
-                .is_none_or(|row| Record::decode(&row.record).is_err())
-        {
+        let is_readable = |row: &StoredRow| Record::decode(&row.record).is_ok();
+        if !is_due || !row.as_ref().is_some_and(is_readable) {
             return Ok(row);
         }
         self.priorities_in_group += 1;

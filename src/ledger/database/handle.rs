@@ -20,8 +20,8 @@ pub struct Requests<Address> {
     pub look_again: bool,
     pub identity: Option<(Found, Identity)>,
     pub presence: Presence,
-    /// A new address, or none, that the thread has yet to go to.
-    pub change: Option<Option<Address>>,
+    /// Stays set until the worker takes it.
+    pub change: Option<AddressChange<Address>>,
     pub plan: Option<Plan<Address>>,
     plans_made: u64,
     /// The address that the thread has last been sent to, and the host of it that the thread has last reached.
@@ -58,6 +58,12 @@ impl<Address> Requests<Address> {
     pub fn plan_numbered(&mut self, number: u64) -> Option<&mut Plan<Address>> {
         self.plan.as_mut().filter(|it| it.number == number)
     }
+}
+
+pub enum AddressChange<Address> {
+    ConnectTo(Address),
+    /// The server has gone back to the local ledger.
+    Disconnect,
 }
 
 /// A reading of the whole table.
@@ -156,7 +162,7 @@ impl<S: System> Handle<S> {
         mail.events.retain(StoreEvent::holds_at_any_address);
         let requests = &mut mail.requests;
         requests.address = address.clone();
-        requests.change = Some(address);
+        requests.change = Some(address.map_or(AddressChange::Disconnect, AddressChange::ConnectTo));
         requests.host = 0;
         requests.identity = None;
         requests.reading = None;

@@ -27,6 +27,14 @@ impl LogRow {
         row_id(&[self as u8])
     }
 
+    /// For the column `name`.
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Heartbeat => "(heartbeat)",
+            Self::Changes => "(changes)",
+        }
+    }
+
     /// With the row's token, which is 0 if it is missing.
     pub fn log_in(self, rows: &Rows) -> (i64, Log) {
         match rows.get(&self.id()[..]) {

@@ -147,7 +147,10 @@ async fn make_usable<S: System>(new: &mut Connection<S>, planned: &Move) -> Resu
         table.id == planned.table || planned.taken_over.covers(LedgerVersion::Table(table.id))
     };
     match new.watch.found() {
-        Found::Missing => new.backend.create_table(None).await?,
+        Found::Missing => {
+            let no_identity_yet = None;
+            new.backend.create_table(no_identity_yet).await?;
+        }
         Found::Table(table) if is_own(table) => {}
         Found::Table(table) if table.stage == Stage::Retired => {
             return Err(

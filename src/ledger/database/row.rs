@@ -135,8 +135,14 @@ impl StoredRow {
         }
     }
 
-    pub fn into_event(self, reading: Option<ReadingNumber>) -> Option<StoreEvent> {
-        Some(StoreEvent::Row(self.name()?, self.into_row(), reading))
+    /// For a row that the engine has not asked for.
+    pub fn into_event(self) -> Option<StoreEvent> {
+        Some(StoreEvent::Row(self.name()?, self.into_row(), None))
+    }
+
+    /// For a row of a table scan that the engine has asked for.
+    pub fn into_scan_event(self, scan: ReadingNumber) -> Option<StoreEvent> {
+        Some(StoreEvent::Row(self.name()?, self.into_row(), Some(scan)))
     }
 }
 

@@ -156,7 +156,8 @@ impl<S: System> Watch<S> {
             backend.create_table(Some(&row)).await?;
         } else {
             row.previous = self.identity_version;
-            backend.write(std::slice::from_ref(&row), None).await?;
+            let no_guard = None;
+            backend.write(std::slice::from_ref(&row), no_guard).await?;
         }
         self.look(backend).await?;
         Ok(self.found != Found::Missing && self.identity_version == row.row_version)
@@ -338,8 +339,7 @@ impl<S: System> Watch<S> {
         log.latest.extend(ids);
         log.latest
             .drain(..log.latest.len().saturating_sub(MAX_CHANGES));
-        let name = ["(heartbeat)", "(changes)"][row as usize];
-        let mut new = self.own_row(row.id(), name, postcard::to_stdvec(&log)?);
+        let mut new = self.own_row(row.id(), row.label(), postcard::to_stdvec(&log)?);
         new.previous = previous;
         new.reserved = log.count.to_string();
         let written = self.write(backend, std::slice::from_ref(&new)).await?;

@@ -119,6 +119,15 @@ impl FileLedger {
         self.queue(|batch| batch.renews_stamp = true);
     }
 
+    /// Tells the thread to commit what is queued, without gathering more writes.
+    fn commit_at_once(&self) {
+        let mut mail = self.shared.mailbox.lock();
+        if mail.health.done < mail.health.queued && !mail.requests.is_urgent {
+            mail.requests.is_urgent = true;
+            self.shared.has_work.notify_one();
+        }
+    }
+
     fn queue(&self, add: impl FnOnce(&mut Batch)) -> Ticket {
         let mut mail = self.shared.mailbox.lock();
         add(&mut mail.requests.batch);
@@ -145,10 +154,8 @@ impl Store for FileLedger {
     }
 
     fn submit(&mut self, is_awaited: bool) {
-        let mut mail = self.shared.mailbox.lock();
-        if is_awaited && mail.health.done < mail.health.queued && !mail.requests.is_urgent {
-            mail.requests.is_urgent = true;
-            self.shared.has_work.notify_one();
+        if is_awaited {
+            self.commit_at_once();
         }
     }
 
@@ -172,7 +179,7 @@ impl File for FileLedger {
 
     /// After giving up it does not wait again until the disk has caught up, so a hung disk stops the server once.
     fn sync(&mut self, timeout: Duration) -> bool {
-        self.submit(true);
+        self.commit_at_once();
         let FileProgress { queued, synced, .. } = self.progress();
         if synced < self.overdue {
             return false;

@@ -263,7 +263,7 @@ impl LedgerFile {
             .other_stamps
             .retain(|it| *it != next.suffix && stamp::exists(&self.path, it));
         header.stamp = Some(next);
-        write(database, &header, &BTreeMap::new(), false)?;
+        write_header(database, &header)?;
         self.header = header;
         self.stamp_outdated_at = None;
         for suffix in &self.header.other_stamps {
@@ -330,7 +330,7 @@ fn create_if_missing(path: &Path, header: &Header) -> FileResult<bool> {
     let temporary = with_suffix(path, ".new");
     let file = DataFile::open(&temporary, OpenOptions::new().create(true).truncate(true))?;
     let database = Database::builder().create_with_backend(file)?;
-    write(&database, header, &BTreeMap::new(), false)?;
+    write_header(&database, header)?;
     database.close()?;
     fs::rename(&temporary, path)?;
     Ok(true)
@@ -398,11 +398,20 @@ fn read(
         dropped.extend((!name.is_hashed_tombstone()).then(|| (name, record.value().to_vec())));
     }
     for (name, record) in dropped {
-        write_record(&mut records, &name, &record, true)?;
+        update_hashed_tombstone(&mut records, &name, &record)?;
+        write_record(&mut records, &name, &record)?;
     }
     drop(records);
     transaction.commit()?;
     Ok((header, names, hashed_tombstones))
+}
+
+fn write_header(database: &Database, header: &Header) -> FileResult<()> {
+    let transaction = begin(database)?;
+    transaction
+        .open_table(RECORDS)?
+        .insert(HEADER, &header.encode()[..])?;
+    Ok(transaction.commit()?)
 }
 
 fn write(
@@ -415,27 +424,31 @@ fn write(
     let mut table = transaction.open_table(RECORDS)?;
     table.insert(HEADER, &header.encode()[..])?;
     for (name, record) in records {
-        write_record(&mut table, name, record, has_hashed_tombstones)?;
+        if has_hashed_tombstones {
+            update_hashed_tombstone(&mut table, name, record)?;
+        }
+        write_record(&mut table, name, record)?;
     }
     drop(table);
     Ok(transaction.commit()?)
 }
 
-fn write_record(
+fn update_hashed_tombstone(
     table: &mut Table<&[u8], &[u8]>,
     name: &Name,
     record: &[u8],
-    has_hashed_tombstones: bool,
 ) -> FileResult<()> {
-    if has_hashed_tombstones {
-        let place = name.hashed_tombstone();
-        let old = table.get(place.as_bytes())?.map(|it| it.value().to_vec());
-        match hashed_tombstone::after_write(old.as_deref(), record) {
-            new if new == old => {}
-            Some(new) => _ = table.insert(place.as_bytes(), &new[..])?,
-            None => _ = table.remove(place.as_bytes())?,
-        }
+    let place = name.hashed_tombstone();
+    let old = table.get(place.as_bytes())?.map(|it| it.value().to_vec());
+    match hashed_tombstone::after_write(old.as_deref(), record) {
+        new if new == old => {}
+        Some(new) => _ = table.insert(place.as_bytes(), &new[..])?,
+        None => _ = table.remove(place.as_bytes())?,
     }
+    Ok(())
+}
+
+fn write_record(table: &mut Table<&[u8], &[u8]>, name: &Name, record: &[u8]) -> FileResult<()> {
     if !hashed_tombstone::is_dropped(record) {
         table.insert(name.as_bytes(), record)?;
     } else if !name.is_hashed_tombstone() {

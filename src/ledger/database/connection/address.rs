@@ -159,7 +159,7 @@ impl Address {
 fn parse_url(text: &str) -> Result<Address, Failure> {
     let url = text.trim();
     let (scheme, rest) = url.split_once("://").ok_or("it has no scheme")?;
-    let is_postgres = is_postgres(&scheme.to_ascii_lowercase())?;
+    let kind = DatabaseKind::of_scheme(&scheme.to_ascii_lowercase())?;
     let (authority, rest) = rest.split_at(rest.find(['/', '?']).unwrap_or(rest.len()));
     // What looks like a path or a parameter may be the end of a password, and must not be shown.
     if url.contains('#') || rest.contains('@') {
@@ -181,17 +181,21 @@ fn parse_url(text: &str) -> Result<Address, Failure> {
     let tls = Tls::take_from(&mut query)?;
     let accepts_lost_commits = query.take_flag("accept_lost_commits")?;
     let accepts_several_writers = query.take_flag("accept_several_writers")?;
-    let hosts = if is_postgres {
-        let each = postgres::PostgresOptions::parse(&format!("{user}{path}"), hosts, query, &tls)?;
-        each.into_iter()
-            .map(|it| HostOptions::Postgres(it.into()))
-            .collect()
-    } else {
-        let parse = |host| {
-            mysql::MysqlOptions::parse(&format!("{user}{host}{path}"), &query, &tls)
-                .map(HostOptions::Mysql)
-        };
-        hosts.split(',').map(parse).collect::<Result<_, _>>()?
+    let hosts = match kind {
+        DatabaseKind::Postgres => {
+            let each =
+                postgres::PostgresOptions::parse(&format!("{user}{path}"), hosts, query, &tls)?;
+            each.into_iter()
+                .map(|it| HostOptions::Postgres(it.into()))
+                .collect()
+        }
+        DatabaseKind::Mysql => {
+            let parse = |host| {
+                mysql::MysqlOptions::parse(&format!("{user}{host}{path}"), &query, &tls)
+                    .map(HostOptions::Mysql)
+            };
+            hosts.split(',').map(parse).collect::<Result<_, _>>()?
+        }
     };
     Ok(Address {
         hosts,
@@ -204,19 +208,26 @@ fn parse_url(text: &str) -> Result<Address, Failure> {
     })
 }
 
-fn is_postgres(scheme: &str) -> Result<bool, Failure> {
-    let rewrite = |to| {
-        Err(
-            format!("it has another scheme: begin it with {to}://, with no jdbc: or +driver")
-                .into(),
-        )
-    };
-    match scheme {
-        "postgres" | "postgresql" => Ok(true),
-        "mysql" => Ok(false),
-        _ if scheme.contains("postg") || scheme.contains("pg") => rewrite("postgres"),
-        _ if scheme.contains("mysql") || scheme.contains("maria") => rewrite("mysql"),
-        _ => Err("it has another scheme".into()),
+enum DatabaseKind {
+    Postgres,
+    Mysql,
+}
+
+impl DatabaseKind {
+    fn of_scheme(scheme: &str) -> Result<Self, Failure> {
+        let rewrite = |to| {
+            Err(
+                format!("it has another scheme: begin it with {to}://, with no jdbc: or +driver")
+                    .into(),
+            )
+        };
+        match scheme {
+            "postgres" | "postgresql" => Ok(Self::Postgres),
+            "mysql" => Ok(Self::Mysql),
+            _ if scheme.contains("postg") || scheme.contains("pg") => rewrite("postgres"),
+            _ if scheme.contains("mysql") || scheme.contains("maria") => rewrite("mysql"),
+            _ => Err("it has another scheme".into()),
+        }
     }
 }
 

@@ -45,7 +45,7 @@ impl<S: System> Worker<S> {
         let (changes, primaries) = self.watch.check(backend).await?;
         match changes {
             Changes::Rows(rows) => {
-                self.end_step(rows.into_iter().filter_map(|row| row.into_event(None)))
+                self.end_step(rows.into_iter().filter_map(|row| row.into_event()))
             }
             Changes::TooMany => self.end_step([StoreEvent::MissedChanges]),
         }

@@ -9,7 +9,7 @@ use std::time::Duration;
 use super::backend::Backend;
 use super::failure::Failure;
 use super::groups::Groups;
-use super::handle::{Handle, Requests, TableScan, WorkerShared};
+use super::handle::{AddressChange, Handle, Requests, TableScan, WorkerShared};
 use super::preparing::prepare_moves;
 use super::primaries::Primaries;
 use super::row::PAGE;
@@ -82,9 +82,9 @@ impl<S: System> Worker<S> {
 
     async fn follow_address(&mut self) {
         loop {
-            let address = self.mail().requests.change.take().flatten();
+            let change = self.mail().requests.change.take();
             self.give_up_writes();
-            let Some(address) = &address else {
+            let Some(AddressChange::ConnectTo(address)) = &change else {
                 self.end_step([]);
                 self.shared.has_work.notified().await;
                 continue;
@@ -167,7 +167,8 @@ impl<S: System> Worker<S> {
         target: &Target<'_, S>,
     ) -> Result<(), Failure> {
         target.writers.check::<S>(target.address)?;
-        S::step(self.report(backend, target.address, None)).await?;
+        let no_new_identity = None;
+        S::step(self.report(backend, target.address, no_new_identity)).await?;
         let mut checked_at = S::now();
         loop {
             target.writers.check::<S>(target.address)?;
@@ -193,7 +194,9 @@ impl<S: System> Worker<S> {
             };
             let check_at = checked_at + self.check_pause();
             let is_check_due = S::now() >= check_at;
-            if !(must_report || self.groups.is_ready() || reading.is_some() || is_check_due) {
+            let has_work =
+                must_report || self.groups.is_ready() || reading.is_some() || is_check_due;
+            if !has_work {
                 let due = self
                     .groups
                     .next_try()
@@ -339,7 +342,7 @@ impl<S: System> Worker<S> {
         drop(mail);
         let rows = rows
             .into_iter()
-            .filter_map(|row| row.into_event(Some(number)));
+            .filter_map(|row| row.into_scan_event(number));
         self.end_step(rows.chain(end));
         Ok(())
     }

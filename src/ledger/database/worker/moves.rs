@@ -75,7 +75,7 @@ impl<S: System> Worker<S> {
                 }
                 Err(failure) => return Err(failure),
             };
-            self.end_step(rows.into_iter().filter_map(|row| row.into_event(None)));
+            self.end_step(rows.into_iter().filter_map(|row| row.into_event()));
             while self.mail().events.len() >= PAGE && self.is_move_wanted() {
                 self.shared.has_work.notified().await;
             }
