@@ -1,14 +1,16 @@
 //! In place of `connection` where the drivers are left out, which halves the time to build `make demo`.
 
+use std::convert::Infallible;
 use std::ffi::OsStr;
 
 use super::table_name::TableName;
 use crate::engine::ports::store::{Move, Table};
 use crate::ledger::health::{Health, Signals};
 
-/// None can be made.
+/// No value of this type can exist. The private field hides that from other modules, where the compiler would otherwise
+/// warn that code which handles an address is unreachable.
 #[derive(Clone, PartialEq)]
-pub enum Address {}
+pub struct Address(Infallible);
 
 impl Address {
     pub fn parse(_: &[u8]) -> Result<Self, String> {
@@ -20,19 +22,19 @@ impl Address {
     pub fn set_table(&mut self, _: TableName) {}
 
     pub fn url_without_password(&self) -> &str {
-        match *self {}
+        match self.0 {}
     }
 
     pub fn has_password(&self) -> bool {
-        match *self {}
+        match self.0 {}
     }
 
     pub fn accepts_lost_commits(&self) -> bool {
-        match *self {}
+        match self.0 {}
     }
 
     pub fn backend(&self) -> &'static str {
-        match *self {}
+        match self.0 {}
     }
 }
 
