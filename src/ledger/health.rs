@@ -1,4 +1,4 @@
-//! What the thread of either store shares with the server's.
+//! What a ledger's thread shares with the server's thread: requests, store events and the ledger's status.
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
@@ -6,11 +6,12 @@ use std::time::{Duration, Instant, SystemTime};
 
 use crate::engine::ports::store::{Awaited, Condition, StoreEvent};
 
-/// How a store's thread reaches the server. Any thread may call these.
+/// How a ledger's thread reaches the server. Any thread may call these functions.
 #[derive(Clone, Copy)]
 pub struct Signals {
-    /// There is news, or the health has changed.
+    /// Wakes the server's event loop, because there is a store event or the health has changed.
     pub wake: fn(),
+    /// Writes a warning to the server's log.
     pub warn: fn(&str),
 }
 
@@ -18,20 +19,22 @@ pub struct Signals {
 pub struct Health {
     /// Why the last attempt failed, until one succeeds.
     pub failure: Option<Arc<str>>,
-    /// These two concern only some names, so claims go on.
+    /// Why the table takes no new rows, as on a full disk. Writes to existing rows go on.
     pub trouble: Option<Arc<str>>,
+    /// Whether another database session keeps a generator's row locked. Writes to other rows go on.
     pub has_locked_row: bool,
     /// Why a planned move to another ledger does not go on.
     pub move_trouble: Option<Arc<str>>,
-    /// The other primaries that have been seen on the table lately, and those of them that have yet to write back.
+    /// How many other primaries have lately been seen to use the table.
     pub other_primaries: usize,
+    /// How many other primaries have yet to write back after a break. See `database::primaries`.
     pub awaited_primaries: usize,
-    /// The writes that it has finished, of those queued so far.
+    /// How many of the `queued` writes the thread has finished.
     pub done: u64,
     pub queued: u64,
-    /// Since when its thread has had work and made no progress.
+    /// Since when the thread has had work and made no progress.
     pub busy_since: Option<Instant>,
-    /// Whether it has not been reached yet at its present address.
+    /// Whether the database at the present `ledger-url` has yet to be reached.
     pub is_connecting: bool,
     pub commits: u64,
     pub bytes: u64,
@@ -50,7 +53,7 @@ impl Health {
         }
     }
 
-    /// What keeps a move from going on, or some or all claims from winning.
+    /// The one problem to show to an operator, if there is any.
     pub fn error(&self) -> Option<Arc<str>> {
         let lock = || "another session has locked a name's row in the ledger's table".into();
         let error = self
@@ -69,7 +72,7 @@ impl Health {
     }
 }
 
-/// The `Requests` go to a store's thread, and the rest comes from it.
+/// The server's thread fills `requests`. The ledger's thread fills `events` and `health`.
 #[derive(Default)]
 pub(super) struct Mail<Requests> {
     pub requests: Requests,
@@ -80,17 +83,18 @@ pub(super) struct Mail<Requests> {
 #[derive(Default)]
 pub(super) struct Mailbox<Requests> {
     mail: Mutex<Mail<Requests>>,
-    /// The thread notifies it after each step.
+    /// The ledger's thread notifies this after each step.
     pub has_progress: Condvar,
 }
 
 impl<Requests> Mailbox<Requests> {
-    /// The mail is whole after each statement, so a panic spoils nothing.
+    /// Ignores poisoning. The mail is valid after each statement, so a panic cannot leave it half changed.
     pub fn lock(&self) -> MutexGuard<'_, Mail<Requests>> {
         self.mail.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// A store that is failing is not waited for.
+    /// Waits until `is_there` holds, for `timeout` at most. Returns at once while the ledger is failing, so that an
+    /// outage does not stall the server.
     pub fn wait_until(
         &self,
         timeout: Duration,

@@ -5,10 +5,11 @@ use async_trait::async_trait;
 use super::failure::Failure;
 use super::row::{NewRow, RowId, StoredRow};
 
-/// What the reply to a write tells.
+/// What the database's reply says about a write.
 pub struct Written {
+    /// The new versions of the rows that are known to have been written.
     pub row_versions: Vec<i64>,
-    /// Whether the other rows are known not to have been written.
+    /// Whether all other rows are known not to have been written. If not, the caller reads them back to find out.
     pub is_complete: bool,
 }
 
@@ -19,38 +20,43 @@ impl Written {
     };
 }
 
+/// One connection to the table. No method may leave a transaction open or a row locked when it returns.
 #[async_trait(?Send)]
 pub trait Backend {
-    /// Checks that this user may write the table here; `false` if it is missing.
+    /// Checks that this user may write the table on this host. Returns `false` if the table is missing.
     async fn probe(&mut self) -> Result<bool, Failure>;
 
-    /// Makes the table together with any identity row, unless another server has just done so.
+    /// Creates the table together with its identity row, if one is given. It is no failure if another server has just
+    /// created the table.
     async fn create_table(&mut self, identity: Option<&NewRow>) -> Result<(), Failure>;
 
-    /// What tells this table from a dump of it that has been restored elsewhere.
+    /// A text that differs between this table and a dump of it that has been restored elsewhere.
     async fn fingerprint(&mut self) -> Result<String, Failure>;
 
     /// The table's name with its database and schema.
     async fn full_name(&mut self) -> Result<String, Failure>;
 
-    /// What a crash or a power cut of the database would lose commits by, if there is any such thing.
+    /// The setting by which a crash or a power cut of the database could lose commits, such as `fsync = off`, if any.
     async fn cause_of_lost_commits(&mut self) -> Result<Option<String>, Failure>;
 
-    /// Adds a row and rolls that back. On a full disk a row can still be changed.
+    /// Adds a row and rolls that back. Changing a row would prove less, because that can still work on a full disk.
     async fn try_to_add_row(&mut self) -> Result<(), Failure>;
 
-    /// One statement, for rows in the order of their ids. It leaves out those that are locked. With a `guard`,
-    /// it writes nothing unless the identity row has that token, and keeps the row so until it commits.
+    /// Writes each row whose compare-and-set wins, in one statement that is durable when it returns. `rows` are sorted
+    /// by id. Locked rows are left out, so that they do not delay the others.
+    ///
+    /// With a `guard`, nothing is written unless the identity row has that version, and keeps it until the commit. So
+    /// no write can commit in a table after another server has retired it.
     async fn write(&mut self, rows: &[NewRow], guard: Option<i64>) -> Result<Written, Failure>;
 
-    /// Gives a row another token if its present one is odd, and changes nothing else.
+    /// If the row's version is odd, moves it to the column `previous` and sets `row_version`. Changes nothing else.
     async fn take_priority(&mut self, id: RowId, row_version: i64) -> Result<(), Failure>;
 
     async fn read(&mut self, ids: &[RowId]) -> Result<Vec<StoredRow>, Failure>;
 
-    /// In the order of their ids.
+    /// The rows that come after `id`, sorted by id.
     async fn read_after(&mut self, id: &[u8], limit: usize) -> Result<Vec<StoredRow>, Failure>;
 
-    /// Ends the statement that is under way, which the database would go on with after its client has gone.
+    /// Ends the running statement. The database would otherwise go on with it after the connection has closed.
     async fn cancel(&self) -> Result<(), Failure>;
 }

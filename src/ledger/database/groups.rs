@@ -1,7 +1,8 @@
-//! Runs the claims in groups. A group is one write, and no lock is held between statements.
+//! Runs ledger writes in groups, and finds the outcome of each. A group is one call of `Backend::write`.
 //!
-//! A distant server would lose every race for a busy row. So one that keeps losing gives the row a token that asks
-//! the others to let it have a *turn*.
+//! A server far from the database would lose every race for a busy row, because a nearer server changes the row between
+//! the distant server's read and its write. So a server that keeps losing takes *priority*: it gives the row an even
+//! version, and the other servers then leave that row alone for a moment.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::{Duration, Instant};
@@ -16,15 +17,16 @@ use crate::stored::record::Record;
 
 const MAX_GROUP: usize = 1000;
 const MAX_GROUP_BYTES: usize = 2 << 20;
-/// How long a change waits for a locked row, and a claim for another server's turn. Other claims wait until the
-/// lock is gone, which tells the engine that the name is stuck.
+/// How long a change, such as ADVANCE, waits for a locked row. Other writes wait until the lock is gone, which shows
+/// the engine that the generator is stuck.
 const LOCK_TIMEOUT: Duration = Duration::from_secs(1);
+/// How long a write waits while another server has priority. That server may have died.
 const PRIORITY_TIMEOUT: Duration = Duration::from_millis(500);
-/// A server takes a turn when it has been losing for this long.
+/// A server takes priority on a row when it has been losing that row for this long.
 const LOSING_TIME: Duration = Duration::from_millis(50);
-/// For one group, since each takes two statements.
+/// The limit for one group. Taking priority costs two statements, which delay the whole group.
 const MAX_PRIORITIES: usize = 4;
-/// A claim that waits is tried again after a quarter of the time so far, within these bounds.
+/// A deferred write is tried again after a quarter of the time that it has waited, within these bounds.
 const MIN_PAUSE: Duration = Duration::from_millis(2);
 const MAX_PAUSE: Duration = Duration::from_millis(100);
 
@@ -45,20 +47,21 @@ impl Pending {
     }
 }
 
-/// A row whose claims have been losing.
+/// A row for which this server's writes have been losing.
 struct Losing {
     since: Instant,
-    /// That of this server's turn, once it has taken one.
+    /// The row version with which this server has taken priority, if it has.
     priority_version: Option<i64>,
 }
 
-/// What a group's write has done for one claim.
+/// What a group's statement has done with one row.
 enum GroupResult {
     Won,
-    /// The row is locked.
+    /// The row is still as expected, but was not written. Usually another session has locked it.
     Untouched,
     Lost,
-    /// MySQL only says how many rows it has written, and two others have written this one since.
+    /// MySQL only says how many rows it has written. If the row has been written twice more before it is read back,
+    /// nothing shows whether this server's write had won.
     Unknown,
 }
 
@@ -66,6 +69,7 @@ enum GroupResult {
 pub struct Groups {
     ready: VecDeque<Pending>,
     running: Vec<Pending>,
+    /// The writes that wait for a locked row, or for another server's priority.
     deferred: Vec<Pending>,
     losing: BTreeMap<RowId, Losing>,
     priorities_in_group: usize,
@@ -87,7 +91,7 @@ impl Groups {
         !self.ready.is_empty()
     }
 
-    /// The outcomes on the waiting claims that would reserve IDs.
+    /// Gives up the ready writes that would reserve IDs, and returns their outcomes.
     pub fn give_up_reserving(&mut self) -> Vec<WriteOutcome> {
         let reserves = |it: &Pending| {
             it.ledger_write
@@ -113,7 +117,7 @@ impl Groups {
         self.deferred.iter().map(|it| it.next_try).min()
     }
 
-    /// The outcomes on all the claims that have none yet.
+    /// Gives up every write, and returns the outcomes. A write that has been sent may still commit.
     pub fn give_up(&mut self) -> Vec<WriteOutcome> {
         let all = std::mem::take(self);
         let sent = all
@@ -125,7 +129,7 @@ impl Groups {
             .collect()
     }
 
-    /// Runs the next group, and gives the outcomes that it has brought.
+    /// Runs the next group, and returns its outcomes. A write that is deferred has no outcome yet.
     pub async fn run<S: System>(
         &mut self,
         backend: &mut dyn Backend,
@@ -157,7 +161,7 @@ impl Groups {
         let unsure: Vec<_> = ids.filter(|id| !is_written(id)).collect();
         let mut stored = watch.read(backend, &unsure).await?;
 
-        // A claim with no outcome is tried again later.
+        // `None` defers the write.
         let mut kinds = Vec::new();
         let mut changed = Vec::new();
         for place in 0..self.running.len() {
@@ -212,7 +216,7 @@ impl Groups {
     fn fill_group(&mut self, now: Instant) {
         let mut bytes = 0;
         let mut ids = BTreeSet::new();
-        // A name and its hashed tombstone have one row, which a statement can write only once.
+        // A generator and its hashed tombstone share one row, and a statement can write a row only once.
         while self.running.len() < MAX_GROUP
             && bytes < MAX_GROUP_BYTES
             && self.ready.front().is_some_and(|it| ids.insert(it.id))
@@ -236,7 +240,7 @@ impl Groups {
         row.is_some_and(|row| row.gives_priority() && Some(row.row_version) != own_priority)
     }
 
-    /// Gives the row as it is then.
+    /// Returns the row, which is read again if this server has tried to take priority.
     async fn take_priority_if_due<S: System>(
         &mut self,
         id: RowId,
@@ -250,7 +254,7 @@ impl Groups {
         });
         let is_due =
             S::now() - losing.since >= LOSING_TIME && self.priorities_in_group < MAX_PRIORITIES;
-        // No claim can win a row that cannot be read, and it must stay as it is.
+        // No write can win a damaged row, and such a row must stay as it is.
         let is_readable = |row: &StoredRow| Record::decode(&row.record).is_ok();
         if !is_due || !row.as_ref().is_some_and(is_readable) {
             return Ok(row);
@@ -263,10 +267,10 @@ impl Groups {
     }
 }
 
-/// `row` has been read after the write, unless the reply to that already shows the win.
+/// `row` has been read after the write. It is not read if `written` already shows that the write has won.
 fn result_of(new: &NewRow, row: Option<&StoredRow>, written: &Written) -> GroupResult {
     let (row_version, previous) = row.map_or((0, 0), |row| (row.row_version, row.previous));
-    // Another server may already have built on the row.
+    // If another server has written the row since, this write's version is in the column `previous`.
     if written.row_versions.contains(&new.row_version)
         || [row_version, previous].contains(&new.row_version)
     {

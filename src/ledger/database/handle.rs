@@ -1,4 +1,4 @@
-//! The server's side of the database's thread.
+//! What the server's thread calls to give the worker its work, and to take the results.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -24,10 +24,10 @@ pub struct Requests<Address> {
     pub change: Option<AddressChange<Address>>,
     pub plan: Option<Plan<Address>>,
     plans_made: u64,
-    /// The address that the thread has last been sent to, and the host of it that the thread has last reached.
+    /// The address that the worker has last been sent to.
     address: Option<Address>,
     pub host: usize,
-    /// The thread's answer: the table's full name, once it has been reached.
+    /// The table's full name. The worker sets this once it has reached the table.
     pub full_name: String,
 }
 
@@ -74,7 +74,7 @@ pub struct TableScan {
     pub after: Vec<u8>,
 }
 
-/// A move that CONFIG SET has asked for. The thread stays at the old address until the engine ends the move.
+/// A move that CONFIG SET has asked for. The worker stays at the old address until the engine ends the move.
 #[derive(Clone)]
 pub struct Plan<Address> {
     /// Another CONFIG SET makes a plan with the next number.
@@ -83,8 +83,10 @@ pub struct Plan<Address> {
     pub from: Address,
     /// The host of `from` to try first.
     pub host: usize,
-    /// `None` for a move to the file.
+    /// `None` for a move to the local ledger.
     pub to: Option<Address>,
+    /// Whether the ledger file has synced its note of this move. After a crash, only that note shows that this server
+    /// has retired the old table, and may finish the move.
     pub may_retire: bool,
     pub finding: Finding,
 }
@@ -138,7 +140,7 @@ impl<S: System> Handle<S> {
         let Some((planned, from)) = planned.zip(mail.requests.address.clone()) else {
             return self.go_to(address, &mut mail);
         };
-        // The engine must not end this move on the outcome of an earlier plan.
+        // An event of an earlier plan may still be queued, and the engine must not take it for the end of this move.
         mail.events.retain(|store_event| !store_event.ends_move());
         mail.health.is_connecting = true;
         mail.health.move_trouble = None;
@@ -157,7 +159,7 @@ impl<S: System> Handle<S> {
         self.0.has_work.notify_one();
     }
 
-    /// From here on, the engine hears nothing more of the last address but the outcomes on its claims.
+    /// After this, the only events from the last address are the outcomes of writes, since each write must get one.
     fn go_to(&self, address: Option<S::Address>, mail: &mut Mail<Requests<S::Address>>) {
         mail.events.retain(StoreEvent::holds_at_any_address);
         let requests = &mut mail.requests;
@@ -199,7 +201,7 @@ impl<S: System> Store for Handle<S> {
 
     fn take_event(&mut self, awaited: Awaited, timeout: Duration) -> Option<StoreEvent> {
         let store_event = self.0.mailbox.take_event(awaited, timeout)?;
-        // A reading pauses while a page of news is waiting.
+        // A table scan pauses while a page of events is waiting, so the worker has to hear that there is room again.
         if self.0.mailbox.lock().events.len() == PAGE - 1 {
             self.0.has_work.notify_one();
         }

@@ -9,14 +9,14 @@ use super::watch::{RACE_PAUSE, Watch};
 use crate::engine::ports::store::{Found, Move};
 use crate::stored::identity::{Identity, Stage};
 
-/// A connection of its own to one table.
+/// A connection for a move, apart from the worker's main connection.
 pub struct Connection<S> {
     pub backend: Box<dyn Backend>,
     pub watch: Watch<S>,
 }
 
 impl<S: System> Connection<S> {
-    /// To the first host that takes writes, from `first_host` on.
+    /// Connects to the first host that takes writes, beginning with `first_host`.
     pub async fn open(
         address: &S::Address,
         first_host: usize,
@@ -62,7 +62,8 @@ impl<S: System> OldTable<S> {
             .as_ref()
             .filter(|to| S::location(to) == S::location(&plan.from));
         let connection = match (connection, same_place) {
-            // The old password has been withdrawn, or a restart has forgotten it.
+            // Both URLs name the same table, so the new one can stand in. The old URL's password may have been revoked,
+            // or forgotten in a restart, since the ledger file never holds a password.
             (Err(_), Some(to)) => Connection::open(to, plan.host, written_by).await?,
             (connection, _) => connection?,
         };
@@ -85,8 +86,9 @@ impl<S: System> OldTable<S> {
             && self.connection.watch.identity_version() == self.planned.row_version
     }
 
-    /// Whether `new` leads to this very table, as after a change of the password. A dump has another fingerprint, and
-    /// a physical copy does not show what is written here.
+    /// Whether `new` leads to this very table, as when only the URL's password has changed. A dump has another
+    /// fingerprint. A physical copy has the same one, so this writes a random marker here and looks for it through
+    /// `new`.
     pub async fn is_same_table_as(&mut self, new: &mut Connection<S>) -> Result<bool, Failure> {
         let Connection { backend, watch } = &mut self.connection;
         let fingerprint = |watch: &Watch<S>| watch.site().map(|it| it.fingerprint);
@@ -98,7 +100,8 @@ impl<S: System> OldTable<S> {
         new.watch.lists_change(&mut *new.backend, marker).await
     }
 
-    /// No claim commits in it after this. `false` if another server has been first.
+    /// No ledger write can commit in the table after this. Returns `false` if another server has retired the table
+    /// first.
     pub async fn retire(&mut self) -> Result<bool, Failure> {
         while self.is_in_service()
             && !self
@@ -110,7 +113,8 @@ impl<S: System> OldTable<S> {
         Ok(self.is_retired_by_this_server())
     }
 
-    /// Puts it back into service. That is safe until the engine has heard that all its rows have come.
+    /// Puts the retired table back into service. That is safe only until the engine hears that all rows have been read,
+    /// because from then on the new ledger may issue IDs.
     pub async fn reopen(&mut self) -> Result<(), Failure> {
         let Move {
             file, is_filling, ..
@@ -133,7 +137,7 @@ impl<S: System> OldTable<S> {
             .await
     }
 
-    /// Fails at a damaged row, because the new ledger could not know how far that generator has come.
+    /// Fails at a damaged row, because the new ledger could not know which IDs that generator has issued.
     pub async fn next_page(&mut self) -> Result<Option<Vec<StoredRow>>, Failure> {
         let Some(after) = &self.after else {
             return Ok(None);

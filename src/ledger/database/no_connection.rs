@@ -1,4 +1,5 @@
-//! In place of `connection` where the drivers are left out, which halves the time to build `make demo`.
+//! Takes the place of `connection` in a build without the database drivers. Leaving them out halves the build time of
+//! `make demo`.
 
 use std::convert::Infallible;
 use std::ffi::OsStr;

@@ -9,20 +9,23 @@ use super::row::{RowId, StoredRow, row_id};
 
 #[derive(Clone, Copy)]
 pub enum LogRow {
+    /// Its count rises every few seconds, which shows that writes commit. A count that falls shows a restore.
     Heartbeat = 0,
-    /// The names of the last ADVANCE, ALTER, REPAIR and DROP commands.
+    /// Lists the generators that commands such as ADVANCE, ALTER, REPAIR and DROP have changed last, so that the other
+    /// primaries read those rows again.
     Changes = 1,
 }
 
 /// Frozen: the order of these fields is the format.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Log {
+    /// How many entries have ever been appended. Only the last ones are still in `latest`.
     pub count: u64,
     pub latest: Vec<RowId>,
 }
 
 impl LogRow {
-    /// No name is as short as one byte.
+    /// This cannot be a generator's row id, because a name begins with four bytes for its database number.
     pub fn id(self) -> RowId {
         row_id(&[self as u8])
     }
@@ -35,7 +38,7 @@ impl LogRow {
         }
     }
 
-    /// With the row's token, which is 0 if it is missing.
+    /// The row's version and its log. The version is 0 if the row is missing.
     pub fn log_in(self, rows: &Rows) -> (i64, Log) {
         match rows.get(&self.id()[..]) {
             Some(row) => (
@@ -69,4 +72,5 @@ impl PrimariesRow {
     }
 }
 
+/// By row id.
 pub type Rows = BTreeMap<Vec<u8>, StoredRow>;

@@ -1,5 +1,7 @@
-//! Finds out what a planned move needs, and checks that it can finish. It has connections of its own, so the old table
-//! stays in service meanwhile, and for as long as anything is wrong.
+//! Prepares a move: finds out what the move has to do, and checks that it can finish.
+//!
+//! The preparation has connections of its own. So the old table stays in service meanwhile, and for as long as anything
+//! is wrong.
 
 use std::time::Duration;
 
@@ -13,7 +15,7 @@ use crate::ledger::health::Signals;
 use crate::stored::identity::{Identity, LedgerVersion, Stage};
 
 const RETRY_PAUSE: Duration = Duration::from_millis(500);
-/// One dropped connection says nothing. The old table counts as away only after so many tries in a row.
+/// The old table counts as out of reach only after this many failures in a row. One dropped connection says nothing.
 const TRIES_FOR_OLD_TABLE: usize = 4;
 
 enum Obstacle {
@@ -48,7 +50,7 @@ pub async fn prepare_moves<S: System>(
     }
 }
 
-/// Returns with a final finding.
+/// Returns once the plan has a final finding.
 async fn keep_trying<S: System>(
     plan: &Plan<S::Address>,
     shared: &WorkerShared<S::Address>,
@@ -87,8 +89,8 @@ async fn keep_trying<S: System>(
         if finding.is_final() {
             return;
         }
-        // A try that has reached the old table may have read all of it, as when its last row is damaged. So the pause
-        // is as long again as that try, and the database is not kept reading all the time.
+        // An attempt that reaches the old table may read all of it before it fails, as when the last row is damaged. So
+        // the pause grows by the time of that attempt, or the database would be scanned all the time.
         let has_read = tries_for_old_table == 0;
         S::sleep(RETRY_PAUSE + (S::now() - started) * u32::from(has_read)).await;
     }
@@ -121,6 +123,7 @@ async fn prepare<S: System>(
             .await
             .map_err(Obstacle::InNewTable)?;
     }
+    // A trial scan, so that a damaged row is found before the old table is retired.
     while S::step(old.next_page())
         .await
         .map_err(Obstacle::InOldTable)?
@@ -141,7 +144,8 @@ async fn open_new<S: System>(
     Ok(new)
 }
 
-/// Makes the new table if it is missing, and writes to it. It gets its identity only once the old table has been read.
+/// Creates the new table if it is missing, and tries a write. The table gets its identity only after the old table has
+/// been read.
 async fn make_usable<S: System>(new: &mut Connection<S>, planned: &Move) -> Result<(), Failure> {
     let is_own = |table: &Identity| {
         table.id == planned.table || planned.taken_over.covers(LedgerVersion::Table(table.id))
@@ -170,7 +174,8 @@ async fn make_usable<S: System>(new: &mut Connection<S>, planned: &Move) -> Resu
     new.backend.try_to_add_row().await
 }
 
-/// Whether the new URL leads to the old table itself, as after a failover, or to a successor that another server has filled.
+/// Whether the move can do without the old URL. That is so if the new URL leads to the old table itself, as after a
+/// failover of the database, or to a table into which another server has already copied the old one.
 async fn has_the_records<S: System>(plan: &Plan<S::Address>, written_by: &str) -> bool {
     let Some(address) = &plan.to else {
         return false;

@@ -1,9 +1,11 @@
-//! Lets the other primaries write back after a break, before this one reserves again.
+//! Lets the other primaries write back after a break, before this primary reserves IDs again. A *break* is any event
+//! after which the table may have lost commits, such as a new connection.
 //!
-//! Suppose that primary B reserves up to 500, and the database fails over to a standby that has only seen 400. If primary
-//! A reaches the standby first, it would reserve 401 to 500 as well. So each primary keeps an entry in one row of the
-//! table, and remembers whose entries it has seen change. After a break it waits until each of those has written a new
-//! entry, which says that the table has all its records again. This is a short wait, and no consensus.
+//! Suppose that primary B reserves up to 500, and the database fails over to a standby that has only seen 400. If
+//! primary A reaches the standby first, it would reserve 401 to 500 as well. So each primary keeps an entry in one row
+//! of the table, and remembers whose entries it has seen change. After a break, a primary waits until each of those
+//! primaries has written a new entry which says that the table has all its records again. The wait has a time limit, so
+//! this is not a consensus protocol.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
@@ -28,7 +30,7 @@ pub struct PrimaryEntry {
     process: u64,
     /// A random number for each write. A counter could repeat after a restore.
     version: u64,
-    /// A random number for each break. The others renew their entries as soon as they see a new one.
+    /// A random number for each break. A new value asks the other primaries to renew their entries at once.
     question: u64,
     stage: PrimaryStage,
 }
@@ -38,15 +40,15 @@ pub struct PrimaryEntry {
 enum PrimaryStage {
     WritingBack,
     WrittenBack,
-    /// It has become a replica.
+    /// The server has become a replica.
     Gone,
 }
 
-/// Another server's entry. Its times count only while the table is watched, so that an outage makes nobody forgotten.
+/// Another server's entry. Its times are on the clock [`Primaries::watched_for`].
 struct Seen {
     entry: PrimaryEntry,
     changed_at: Duration,
-    /// When it was last known to be a running primary.
+    /// When the server was last known to be a running primary.
     running_at: Option<Duration>,
 }
 
@@ -55,6 +57,8 @@ pub struct Primaries {
     question: u64,
     breaks: BreakNumber,
     others: BTreeMap<u64, Seen>,
+    /// For how long this server has been able to read the table. This clock stops during an outage. Otherwise a long
+    /// outage would make every other primary look dead, just when this server has to wait for them.
     watched_for: Duration,
     /// `None` until the first look after a break.
     last_look: Option<Instant>,
@@ -62,6 +66,7 @@ pub struct Primaries {
     waits_until: Option<Instant>,
     /// What this server's entry has last said, and since when.
     written: Option<(PrimaryStage, Instant)>,
+    /// Whether this server has had a break, or has seen a new `question`, since it last wrote its entry.
     owes_answer: bool,
 }
 
@@ -106,13 +111,15 @@ impl Primaries {
         self.breaks
     }
 
-    /// The server that retires a table reads all of it, so nobody has anything to write back into its successor.
+    /// For a table that has been retired. The server that retires a table copies all of it, so no other primary has
+    /// anything to write back to the new ledger.
     pub fn forget_others(&mut self) {
         self.others.clear();
         self.awaited.clear();
     }
 
-    /// For when there is no table to wait in. To find one again is a break, which begins a new wait.
+    /// Call this when the table is missing or out of reach. Finding the table again is a break, which begins a new
+    /// wait.
     pub fn stop_waiting(&mut self) {
         self.awaited.clear();
     }
@@ -160,14 +167,15 @@ impl Primaries {
         });
     }
 
-    /// Whether another server may be waiting for this one's next entry in `table`.
+    /// Whether another server may be waiting for this server's next entry in `table`.
     pub fn has_entry_to_publish(&self, presence: Presence, table: LedgerId) -> bool {
         let is_new = |stage| self.written.is_none_or(|last| last.0 != stage);
         self.stage(presence, table)
             .is_some_and(|stage| self.owes_answer || is_new(stage))
     }
 
-    /// What the row should hold in place of `entries`, if this server's entry is due. Those of dead servers are left out.
+    /// The row's new entries, or `None` if this server's entry is not due. Dead servers' entries are left out, and this
+    /// server's entry comes last.
     pub fn renewed(
         &self,
         entries: &[PrimaryEntry],
@@ -204,7 +212,7 @@ impl Primaries {
         )
     }
 
-    /// `entries` are what [`Self::renewed`] has given.
+    /// `entries` must come from [`Self::renewed`].
     pub fn note_written(&mut self, entries: &[PrimaryEntry], now: Instant) {
         self.written = entries.last().map(|own| (own.stage, now));
         self.owes_answer = false;

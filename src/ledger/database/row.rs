@@ -1,4 +1,4 @@
-//! What a back end stores, and the few statements that it must know.
+//! A row of the table, as it is written and as it is read.
 
 use std::num::NonZeroU64;
 
@@ -12,16 +12,17 @@ use crate::stored::record::Record;
 /// The SHA-256 of a name. Any name fits, and no collation can make two names equal.
 pub type RowId = [u8; 32];
 
-/// It sorts last, so that a restore in the order of the ids ends with it.
+/// The id of the row that holds the table's identity. It sorts last, so a restore in the order of the ids writes it
+/// last, and a half-restored table has no identity.
 pub const IDENTITY_ROW: RowId = [0xff; 32];
-/// The rows that one step of a reading takes. A claim waits behind one such step at most.
+/// How many rows one step of a table scan reads. A ledger write waits behind one such step at most.
 pub const PAGE: usize = if cfg!(test) { 8 } else { 2000 };
-/// In the column `db` of a dropped name's row, which has no name.
+/// The column `db` of a hashed tombstone's row, whose column `name` is empty.
 const DROPPED_DB: i64 = -2;
-/// In that column of the module's own rows.
+/// The column `db` of idgen's own rows.
 pub const OWN_DB: i64 = -1;
 
-/// For the module's own rows.
+/// For idgen's own rows. A generator's row id comes from [`Name::digest`].
 pub fn row_id(name: &[u8]) -> RowId {
     Sha256::digest(name).into()
 }
@@ -35,14 +36,16 @@ pub fn short_hash(text: &str) -> u64 {
     )
 }
 
-/// It is written if the row has the token `previous`, or if that is 0 and the row is missing.
+/// A row to write. The write wins if the stored row has the version `previous`, or if `previous` is 0 and the row is
+/// missing. The table's column for the row version is `token`.
 #[derive(Clone)]
 pub struct NewRow {
     pub id: RowId,
     pub row_version: i64,
     pub previous: i64,
     pub record: Vec<u8>,
-    /// The rest is for people who read the table.
+    /// This field and the next give the generator's name to a table scan. The fields after them are for people who read
+    /// the table.
     pub db: i64,
     pub name: Vec<u8>,
     pub definition: String,
@@ -85,7 +88,7 @@ impl NewRow {
     }
 }
 
-/// In the order of [`StoredRow`].
+/// In the order of the fields of [`StoredRow`].
 pub const STORED_COLUMNS: &str = "id, token, previous, record, db, name, written_by";
 
 #[derive(Clone)]
@@ -100,7 +103,7 @@ pub struct StoredRow {
 }
 
 impl StoredRow {
-    /// `None` for a row of the module's own, or one whose name has been edited.
+    /// `None` for one of idgen's own rows, and for a row whose name somebody has edited.
     pub fn name(&self) -> Option<Name> {
         if self.db == DROPPED_DB {
             return Some(Name::hashed_tombstone_of(self.id[..].try_into().ok()?));
@@ -109,7 +112,7 @@ impl StoredRow {
         (self.id == name.digest()).then_some(name)
     }
 
-    /// Whether it is a name's row that cannot be read.
+    /// Whether this is a generator's row that cannot be read.
     pub fn is_damaged(&self) -> bool {
         let is_readable =
             self.name().is_some() && self.row_version != 0 && Record::decode(&self.record).is_ok();
@@ -122,7 +125,7 @@ impl StoredRow {
 
     pub fn into_row(self) -> Row {
         let Some(row_version) = as_row_version(self.row_version) else {
-            // No server writes the token 0, so such a row counts as damaged.
+            // No server writes the version 0, so such a row counts as damaged.
             return Row {
                 row_version: RowVersion(NonZeroU64::MIN),
                 record: Vec::new(),

@@ -10,14 +10,14 @@ use super::failure::Failure;
 /// A step that takes this long is abandoned, with its connection.
 pub const STEP_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// What one host of the URL says of itself.
+/// What one host of the URL says about itself.
 pub struct DatabaseServer {
-    /// It is the same for two hosts only if they lead to one running server.
+    /// Two hosts have the same value only if they lead to the same running server.
     pub instance: String,
     pub is_writable: bool,
 }
 
-/// What the database's thread needs of the world. The simulation has one of its own.
+/// `connection` has the real implementation, and the simulation has another.
 pub trait System: 'static {
     type Address: Clone;
 
@@ -32,7 +32,7 @@ pub trait System: 'static {
     fn accepts_several_writers(address: &Self::Address) -> bool;
     async fn look_at_host(address: &Self::Address, host: usize) -> Result<DatabaseServer, Failure>;
     async fn connect(address: &Self::Address, host: usize) -> Result<Box<dyn Backend>, Failure>;
-    /// The cause of a failure, with the way out.
+    /// The text of a failure, with advice for the operator.
     fn describe(address: &Self::Address, failure: &Failure) -> String;
 
     /// `None` if `work` has not ended within `time`.
@@ -40,8 +40,8 @@ pub trait System: 'static {
         Self::until(Self::sleep(time), work)
     }
 
-    /// `None` if `end` comes first. The work goes on the heap, so that a driver's large future does not become a part of
-    /// every future around it. Those would overflow the thread's stack in a build that is not optimized.
+    /// `None` if `end` comes first. `work` is boxed so that a driver's large future does not become part of every
+    /// future around it. In a build that is not optimized, those futures would overflow the thread's stack.
     fn until<T>(
         end: impl Future<Output = ()>,
         work: impl Future<Output = T>,
@@ -60,7 +60,7 @@ pub trait System: 'static {
             .ok_or(Failure::Timeout(STEP_TIMEOUT))?
     }
 
-    /// A write's token is odd. An even one only gives its server a turn, as `groups` explains.
+    /// A random row version for a write. It is odd, because an even version means priority, as `groups` explains.
     fn write_version() -> i64 {
         (Self::random() | 1) as i64
     }

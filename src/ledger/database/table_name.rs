@@ -1,8 +1,9 @@
-//! `ledger-table`.
+//! The value of the setting `ledger-table`.
 
 use crate::id::error::quoted;
 
-/// A table, perhaps after its schema. It is the only setting that becomes a part of a statement.
+/// `table` or `schema.table`. This is the only setting that becomes part of an SQL statement, so it allows only
+/// characters that need no escaping.
 #[derive(Clone, Default)]
 pub struct TableName(String);
 
@@ -29,7 +30,7 @@ impl TableName {
         (!self.0.contains('.')).then_some(&self.0)
     }
 
-    /// With `schema` before it, unless it has its own.
+    /// The name with `schema` before it, unless the name has a schema already.
     pub(super) fn within(&self, schema: &str) -> String {
         if self.0.contains('.') {
             self.0.clone()

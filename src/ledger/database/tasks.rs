@@ -1,10 +1,12 @@
-//! Runs several pieces of work at once on the database's one thread. It needs no runtime, so the simulation can use it.
+//! Runs several futures at once on the worker's one thread. This needs no runtime, so the simulation can use it.
 
 use std::future::poll_fn;
 use std::task::Poll;
 
-/// Runs `side` for as long as `main` takes. Both go on the heap at once, because an `async fn` would keep a second copy
-/// of each, and so double the size of the thread's future with every level.
+/// Runs `side` for as long as `main` takes.
+///
+/// This is not an `async fn`, which would keep a second copy of both futures, and so double the size of the worker's
+/// future at every level of nesting.
 pub fn alongside<T>(
     main: impl Future<Output = T>,
     side: impl Future<Output = ()>,

@@ -1,7 +1,7 @@
-//! What a server checks of its table: that it is still the same one, that commits work, that it has not gone back
-//! to a backup, and which names other servers have changed.
+//! Watches the table: that it is still the same table, that writes commit, that it has not gone back to a backup, and
+//! which generators other servers have changed.
 //!
-//! Three rows of the module's own serve that: the identity, and two that each hold a [`Log`]. A fourth lists the primaries.
+//! The evidence comes from the identity row, from `own_rows` and from `canaries`.
 
 use std::marker::PhantomData;
 use std::time::{Duration, Instant};
@@ -18,8 +18,10 @@ use crate::stored::identity::{Identity, LedgerId, Stage};
 use crate::stored::site::Site;
 use crate::stored::{Stored, legacy};
 
-/// Some server writes the heartbeat this often, and a server that has seen no commit for twice as long fails.
+/// If no commit has been seen for this long, a server writes the heartbeat. If that write does not commit either, the
+/// ledger fails after twice this time.
 const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(2);
+/// The pause before a write that has lost to another server's write is tried again.
 pub const RACE_PAUSE: Duration = Duration::from_millis(10);
 const MAX_CHANGES: usize = if cfg!(test) { 4 } else { 256 };
 
@@ -27,11 +29,12 @@ pub struct Watch<S> {
     pub written_by: String,
     found: Found,
     site: Option<Site>,
-    /// That of the identity row as last read, or 0.
+    /// The identity row's version when it was last read, or 0 if that row was missing.
     identity_version: i64,
-    /// The table that the rest is about.
+    /// The table that `heartbeats`, `changes_seen` and `canaries` are about.
     watched: Option<LedgerId>,
-    /// Whether a row has been seen to lack what it once had.
+    /// Whether a canary was lost, or the heartbeat's count has fallen. The worker takes this flag, and counts it as a
+    /// break.
     pub has_gone_back: bool,
     heartbeats: u64,
     last_commit: Instant,
@@ -48,6 +51,7 @@ pub struct RowPage {
 
 pub enum Changes {
     Rows(Vec<StoredRow>),
+    /// More generators have changed since the last check than the log of changes lists.
     TooMany,
 }
 
@@ -80,7 +84,8 @@ impl<S: System> Watch<S> {
         self.identity_version
     }
 
-    /// Of the table that the last look has found.
+    /// Works out the site of the table that the last [`Self::look`] has found. The site tells a table from a restored
+    /// dump.
     pub async fn find_site(
         &mut self,
         backend: &mut dyn Backend,
@@ -97,7 +102,7 @@ impl<S: System> Watch<S> {
         Ok(())
     }
 
-    /// The table's identity, if it takes claims.
+    /// The table's ID, if the table takes ledger writes.
     pub fn table(&self) -> Option<LedgerId> {
         match &self.found {
             Found::Table(identity) if identity.stage != Stage::Retired => Some(identity.id),
@@ -105,7 +110,7 @@ impl<S: System> Watch<S> {
         }
     }
 
-    /// Finds out what lies at the address.
+    /// Finds out whether the table exists, and reads its identity.
     pub async fn look(&mut self, backend: &mut dyn Backend) -> Result<(), Failure> {
         if !backend.probe().await? {
             self.found = Found::Missing;
@@ -142,7 +147,8 @@ impl<S: System> Watch<S> {
         Ok(())
     }
 
-    /// Writes the identity if the table is as the last look has found it. Says whether the table then has it.
+    /// Writes the identity, and creates the table if it is missing. Returns `false` if another server has changed the
+    /// identity since it was last read.
     pub async fn set_identity(
         &mut self,
         backend: &mut dyn Backend,
@@ -163,7 +169,8 @@ impl<S: System> Watch<S> {
         Ok(self.found != Found::Missing && self.identity_version == row.row_version)
     }
 
-    /// Commits only in the table that the last look has found.
+    /// Writes nothing if the identity row has changed since it was last read, as when another server has retired the
+    /// table.
     pub async fn write(
         &mut self,
         backend: &mut dyn Backend,
@@ -180,8 +187,11 @@ impl<S: System> Watch<S> {
         self.canaries.add(id, record);
     }
 
-    /// Reads the identity with the rows, since those mean nothing in another table. Every reading of a canary is
-    /// a check too, since a lost claim is about to fix that one row.
+    /// Reads the identity row together with `ids`, because rows from another table would mean nothing.
+    ///
+    /// Every read also checks the canaries among `ids`. Suppose that a write has lost because a restore has put its row
+    /// back. The engine is about to write that one row again, so the next check would find nothing wrong, and the other
+    /// rows would stay as the backup had them.
     pub async fn read(
         &mut self,
         backend: &mut dyn Backend,
@@ -200,7 +210,8 @@ impl<S: System> Watch<S> {
         Ok(rows)
     }
 
-    /// The rows after this id. A table has been read whole only once its identity has come, which sorts last.
+    /// The next page of rows. A scan is complete only when it reaches the identity row, which sorts last. If the rows
+    /// end before that, the table has been emptied, or a restore is still filling it.
     pub async fn read_page(
         &self,
         backend: &mut dyn Backend,
@@ -215,7 +226,8 @@ impl<S: System> Watch<S> {
         Ok(RowPage { rows, next })
     }
 
-    /// Comes first on each connection, so that the status is healthy only after a write has succeeded.
+    /// Writes the heartbeat. The worker does this first on each connection, so that the status is `ok` only after a
+    /// write has succeeded.
     pub async fn test_write(&mut self, backend: &mut dyn Backend) -> Result<(), Failure> {
         let (_, changes) = self.read_log(backend, LogRow::Changes).await?;
         self.changes_seen.get_or_insert(changes.count);
@@ -232,7 +244,7 @@ impl<S: System> Watch<S> {
             return Ok(());
         }
         let count = self.append(backend, LogRow::Changes, ids).await?;
-        // Its own changes are no news.
+        // Unless another server has appended too, the next check has nothing to read again.
         if self.changes_seen == count.checked_sub(ids.len() as u64) {
             self.changes_seen = Some(count);
         }
@@ -248,7 +260,7 @@ impl<S: System> Watch<S> {
         Ok(changes.latest.contains(&id))
     }
 
-    /// Says whether the write is known to have won.
+    /// Returns whether the write is known to have won.
     pub async fn write_primaries(
         &mut self,
         backend: &mut dyn Backend,
@@ -264,6 +276,8 @@ impl<S: System> Watch<S> {
         Ok(!self.write(backend, &[row]).await?.row_versions.is_empty())
     }
 
+    /// The regular check. Reads the canaries and idgen's own rows, and writes the heartbeat if that is due. Returns the
+    /// rows that other servers have changed since the last check.
     pub async fn check(
         &mut self,
         backend: &mut dyn Backend,
@@ -309,7 +323,7 @@ impl<S: System> Watch<S> {
         Ok(row.log_in(&self.read(backend, &[row.id()]).await?))
     }
 
-    /// Gives the log's new count.
+    /// Tries until the write wins against the other servers. Returns the log's new count.
     async fn append(
         &mut self,
         backend: &mut dyn Backend,
@@ -327,6 +341,7 @@ impl<S: System> Watch<S> {
         Err(nothing_commits())
     }
 
+    /// Returns the log's new count, or `None` if the write has not won.
     async fn try_append(
         &mut self,
         backend: &mut dyn Backend,

@@ -1,7 +1,8 @@
 //! Checks that only one of the URL's hosts takes writes.
 //!
-//! A replica of MySQL or MariaDB is writable by default. Suppose that the primary restarts, and one idgen server goes on
-//! to the replica. It would stay there, and reserve the same IDs as the servers that have gone back to the primary.
+//! A replica of MySQL or MariaDB is writable by default. Suppose that the database's primary restarts, and one idgen
+//! server switches to the replica. That idgen server would stay there, and reserve the same IDs as the idgen servers
+//! that have gone back to the primary.
 
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
@@ -12,7 +13,7 @@ use super::system::{DatabaseServer, System};
 use super::tasks;
 
 const LOOK_PAUSE: Duration = Duration::from_secs(10);
-/// While it refuses, so that service is back soon after the operator has acted.
+/// The pause while several hosts take writes, so that IDs are issued again soon after the operator has fixed that.
 const SHORT_LOOK_PAUSE: Duration = Duration::from_secs(1);
 /// How long the first reservation waits for hosts that do not answer.
 const FIRST_LOOK_TIME: Duration = Duration::from_millis(400);
@@ -58,7 +59,8 @@ impl Writers {
         }
         self.begin_look();
         let look_at = async |host| {
-            // A host that does not answer may still take another server's writes, so it stays as it was last seen.
+            // Other idgen servers may still reach a host that does not answer here, so the host stays as it was last
+            // seen.
             if let Ok(server) = S::step(S::look_at_host(address, host)).await {
                 self.note(host, server);
             }
@@ -85,7 +87,8 @@ impl Writers {
         .into())
     }
 
-    /// In a failover one host is writable, and later another. So only hosts that were writable in the same look count.
+    /// In a failover one host is writable, and later another. So hosts conflict only if they are writable in the same
+    /// look. Once they conflict, they are remembered until they are seen read-only.
     fn begin_look(&self) {
         if !self.are_several() {
             self.writable.take();

@@ -1,7 +1,8 @@
-//! The ledger's files: the lock that keeps other servers out, and plain I/O for the store.
+//! File system calls: the lock that keeps other servers out, and plain I/O for redb.
 //!
-//! redb's own locks would be inherited by a BGSAVE child and outlive a killed server. A POSIX record
-//! lock is not inherited. It has a file of its own because closing any descriptor of a file drops it.
+//! redb's own lock is not used. A BGSAVE child would inherit it, and if the server were then killed, the restarted
+//! server could not open the ledger. A POSIX record lock is not inherited. That lock is on a file of its own, because a
+//! process loses it when it closes any descriptor of the locked file.
 
 use std::fs::{self, File, OpenOptions};
 use std::io;
@@ -91,7 +92,7 @@ impl DataFile {
         self.expected_bytes.load(Relaxed)
     }
 
-    /// Whether nobody has deleted, replaced or cut the file.
+    /// Whether nobody has deleted, replaced or truncated the file.
     pub fn is_in_place(&self, path: &Path) -> bool {
         is_at(&self.file, path) && self.len().is_ok_and(|bytes| bytes >= self.bytes())
     }

@@ -1,4 +1,4 @@
-//! Why the file cannot be used, in words for its operator.
+//! Why the ledger file cannot be used, in words for the operator.
 
 use std::io::{self, ErrorKind};
 use std::path::Path;

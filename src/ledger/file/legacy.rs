@@ -16,11 +16,11 @@ use crate::stored::record::Record;
 
 const NOTES: TableDefinition<u64, &[u8]> = TableDefinition::new("notes");
 const BOOKMARKS: TableDefinition<&[u8], &[u8]> = TableDefinition::new("bookmarks");
-/// In that table while the bookmarks in the notes are good.
+/// This key is in [`BOOKMARKS`] while the cursors in [`NOTES`] are up to date.
 const NOTES_ARE_FRESH: &[u8] = b"";
 const DOUBT_FILE: &str = ".doubt";
 
-/// Moves the notes of the last clean stop into the `records`, and gives the file's standing.
+/// Moves the notes of the last clean shutdown into `records`, and returns the file's persistent state.
 pub fn migrate(
     path: &Path,
     transaction: &WriteTransaction,
@@ -56,7 +56,8 @@ pub fn migrate(
     Ok(legacy::persistent(doubt_file.as_deref(), id))
 }
 
-/// Comes once the standing is committed.
+/// Call this only after the persistent state has been committed. Otherwise a crash could make the server forget its
+/// doubt.
 pub fn remove_doubt_file(path: &Path) -> io::Result<()> {
     remove_if_present(&with_suffix(path, DOUBT_FILE))
 }

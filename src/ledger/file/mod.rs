@@ -1,6 +1,7 @@
-//! This server's own file: its ledger, or with a URL a copy of each record.
+//! The ledger file. It is the local ledger, and beside the SQL ledger it keeps a copy of each record.
 //!
-//! One thread commits all that is queued in one transaction, so that no write can overtake another.
+//! This folder owns the file, its lock, its stamp and its thread, and implements the engine's trait `File`. It never
+//! calls `database`. The thread commits all that is queued in one transaction, so that no write can overtake another.
 
 mod disk;
 mod failure;
@@ -29,33 +30,33 @@ use writer::{Queue, WriterShared};
 
 #[derive(Clone, Copy)]
 pub enum IfDamaged {
-    /// The file is the ledger, and an operator may have a way to get it back.
+    /// The file is the ledger, so the load fails. An operator may have a way to get the file back.
     Refuse,
-    /// The file is only a copy of a table.
+    /// The file is only a copy of the SQL ledger, so it is renamed and a new file takes its place.
     SetAside,
 }
 
 pub struct FileLedger {
     path: PathBuf,
     pub was_created: bool,
-    /// The kind of file system that it lies on, if that does not outlast its machine or container.
+    /// The kind of file system that holds the file, if its contents are lost with the machine or container.
     pub fleeting_disk: Option<&'static str>,
     shared: Arc<WriterShared>,
     writer: JoinHandle<()>,
-    /// The ticket that the last wait gave up on.
+    /// The ticket for which `sync` has last given up waiting.
     overdue: Ticket,
 }
 
 impl FileLedger {
-    /// Opens the file, or creates it with `new_id`. An error names the file and the way out.
+    /// Opens the file, or creates it with `new_id`. An error names the file, and says what to do.
     pub fn open(
         path: &Path,
         new_id: LedgerId,
         if_damaged: IfDamaged,
         signals: Signals,
     ) -> Result<(Self, Saved), String> {
-        // Absolute, since CONFIG SET dir changes the working directory; and resolved, so that two
-        // links to one file share a lock.
+        // The path has to be absolute, because CONFIG SET dir changes the working directory. Symbolic links are
+        // resolved, so that two servers with different links to one file meet at the same lock.
         let path = path
             .canonicalize()
             .or_else(|_| std::path::absolute(path))
@@ -99,12 +100,13 @@ impl FileLedger {
         self.shared.mailbox.lock().health.clone()
     }
 
-    /// Writes that nobody waits for gather for a part of `timeout-ms`.
+    /// Takes `timeout-ms`, which limits how long the thread gathers writes that no call waits for.
     pub fn set_timeout(&self, timeout: Duration) {
         self.shared.mailbox.lock().requests.gather = writer::gather_time(timeout);
     }
 
-    /// Ends the thread, unless the disk holds it up; `false` if it had failed.
+    /// Ends the thread, but does not wait for it while writes are unfinished, since the disk may hang. Returns `false`
+    /// if the thread had panicked.
     pub fn close(self) -> bool {
         let mut mail = self.shared.mailbox.lock();
         mail.requests.is_closed = true;
@@ -114,7 +116,7 @@ impl FileLedger {
         is_stuck || self.writer.join().is_ok()
     }
 
-    /// Makes the stamp anew with the next commit, as a clean stop does.
+    /// Makes the next commit replace the stamp. A clean shutdown does this, so that every earlier backup is outdated.
     pub fn renew_stamp(&self) {
         self.queue(|batch| batch.renews_stamp = true);
     }
@@ -177,7 +179,8 @@ impl File for FileLedger {
         self.queue(|batch| batch.persistent = Some((persistent, losses_fixed)))
     }
 
-    /// After giving up it does not wait again until the disk has caught up, so a hung disk stops the server once.
+    /// After one timeout, this does not wait again until the disk has caught up. So a hung disk stalls the server only
+    /// once.
     fn sync(&mut self, timeout: Duration) -> bool {
         self.commit_at_once();
         let FileProgress { queued, synced, .. } = self.progress();
@@ -194,7 +197,7 @@ impl File for FileLedger {
         mail.health.done >= queued
     }
 
-    /// It does not wait while an earlier reading has no answer, so a hung disk stops the server once.
+    /// Does not wait while an earlier read is stuck, so a hung disk stalls the server only once.
     fn hashed_tombstones(
         &mut self,
         from: &Name,

@@ -1,11 +1,12 @@
 //! The stamp: an empty file beside the ledger, which shows whether the ledger is a copy, a backup or missing.
 //!
-//! Each stamp has a random name, and is replaced by a new one soon after the ledger has changed. The ledger notes that
-//! name before the stamp is made. So on any file system:
+//! A ledger from a backup lacks the latest reservations, so a server that trusted it would repeat IDs. Each stamp has a
+//! random name, and is replaced soon after the ledger has changed. The ledger notes the new name before the stamp is
+//! created. So on any file system:
 //!
-//! - A backup that is written over the directory finds a stamp that it does not know.
-//! - A copy in an empty directory finds its stamp, but with another birth time.
-//! - A stamp with no ledger beside it shows that a ledger has been lost.
+//! - If a backup is restored over the directory, its ledger finds a stamp that it does not know.
+//! - If the directory is copied elsewhere, the ledger finds its stamp, but with another birth time.
+//! - If the ledger is deleted, a stamp is left with no ledger beside it.
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
@@ -47,7 +48,7 @@ fn is_stamp(suffix: &str) -> bool {
     rest.is_some_and(|rest| rest.is_empty() || rest == UNRENAMED || is_random(rest))
 }
 
-/// For a start. Notes in the header whether its file is a copy, and which stamps have to be removed.
+/// Runs when the ledger is opened. Notes in `header` whether the ledger is a copy, and which stamps have to be removed.
 pub fn check(ledger: &Path, header: &mut Header) -> io::Result<()> {
     if let Some(noted) = &header.stamp {
         header.is_copy |= !is_in_place(ledger, noted)?;
@@ -71,7 +72,8 @@ pub fn is_in_place(ledger: &Path, noted: &Stamp) -> io::Result<bool> {
     Ok(is_at(&noted.suffix)? || noted.suffix == SUFFIX && is_at(&format!("{SUFFIX}{UNRENAMED}"))?)
 }
 
-/// The ledger has to note the suffix first.
+/// The ledger has to note `suffix` first. Otherwise a crash could leave a stamp that the ledger does not know, and the
+/// ledger would look like a backup.
 pub fn make(ledger: &Path, suffix: &str) -> io::Result<Stamp> {
     remove(ledger, suffix)?;
     File::create_new(with_suffix(ledger, suffix))?;
@@ -87,8 +89,8 @@ pub fn remove(ledger: &Path, suffix: &str) -> io::Result<()> {
     remove_if_present(&with_suffix(ledger, suffix))
 }
 
-/// Without a birth time, one difference is not enough: gVisor and sshfs number inodes anew at each mount, and `chown`
-/// moves the change time.
+/// Without a birth time, a copy has to differ in both the inode and the change time. Either can change by itself:
+/// gVisor and sshfs renumber inodes at each mount, and `chown` moves the change time.
 fn is_same_file(noted: &Stamp, found: &Stamp) -> bool {
     match noted.birth_ns.zip(found.birth_ns) {
         Some((noted, found)) => noted == found,

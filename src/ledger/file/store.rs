@@ -1,4 +1,4 @@
-//! The file in redb: opening, reading and committing.
+//! Opens, reads and commits the ledger file, which is a redb database.
 
 use std::collections::BTreeMap;
 use std::fs::{self, OpenOptions};
@@ -25,27 +25,30 @@ use crate::stored::packed::Packed;
 use crate::stored::persistent_state::{Header, PersistentState};
 
 const RECORDS: TableDefinition<&[u8], &[u8]> = TableDefinition::new("records");
-/// The header's key among the records, where an earlier release meets it first and refuses its format.
+/// The header's key among the records. It sorts first, so a legacy release meets the header first, and refuses the
+/// file.
 const HEADER: &[u8] = b"";
-/// The cache counts towards the server's `used_memory`, and the kernel keeps the file's pages too.
+/// The cache is small because it counts towards the server's `used_memory`, and the kernel caches the file too.
 const CACHE_BYTES: usize = 512 << 10;
-/// After a write the stamp is made anew this soon, so that a backup of a running server shows even after a crash.
+/// The stamp is replaced this soon after a write. So a backup of a running server is recognized even if that server
+/// later crashes, and never reaches a clean shutdown.
 const STAMP_LIFE: Duration = Duration::from_secs(1);
 
 /// What one commit does.
 #[derive(Default)]
 pub struct Batch {
-    /// In name order, in which redb takes very many writes in linear time.
+    /// Sorted by name, because in that order redb takes very many writes in linear time.
     records: BTreeMap<Name, Vec<u8>>,
-    /// Those that win with it, in the order of their numbers.
+    /// The ledger writes that win when this batch commits, in the order of their numbers.
     pub ledger_writes: Vec<(WriteNumber, Name)>,
-    /// With the number of losses that the engine has fixed.
+    /// The new persistent state, and how many losses of the file the engine has fixed by writing every record again.
     pub persistent: Option<(PersistentState, u64)>,
     pub renews_stamp: bool,
 }
 
 impl Batch {
-    /// A later record of a name has all of an earlier one's tombstones, but a later hashed tombstone may not.
+    /// A later record replaces an earlier one, since it has all the earlier one's tombstones. A later hashed tombstone
+    /// may lack some, so two of those are merged.
     pub fn add(&mut self, name: Name, mut record: Vec<u8>) {
         if let Some(earlier) = self
             .records
@@ -84,6 +87,7 @@ pub struct LedgerFile {
     next_stamp: Option<String>,
     was_created: bool,
     has_hashed_tombstones: bool,
+    /// How often the file has been deleted, replaced or truncated while it was open.
     losses: u64,
 }
 
@@ -126,7 +130,8 @@ impl LedgerFile {
         })
     }
 
-    /// Renames a file that cannot be opened, and gives its new path. The next file finds a stamp with no ledger.
+    /// Renames a damaged file, and returns its new path. A stamp stays behind, so the next file knows that a ledger was
+    /// lost.
     pub fn set_aside(path: &Path) -> FileResult<PathBuf> {
         let _lock = FileLock::take(path)?.ok_or(FileFailure::Locked)?;
         // A backup may have brought the file without its stamp.
@@ -181,7 +186,7 @@ impl LedgerFile {
         self.file.bytes()
     }
 
-    /// Whether there is something to fix, even with nothing to write.
+    /// Whether the file or its stamp needs repair or renewal, even with nothing to write.
     pub fn needs_commit(&self) -> bool {
         !self.is_usable() || self.is_stamp_due() || !self.has_stamp().unwrap_or(false)
     }
@@ -191,7 +196,8 @@ impl LedgerFile {
         catching_panics(|| {
             let is_usable = self.is_usable();
             if !is_usable {
-                // Memory has no hashed tombstones to fill a new file with, but a deleted file can still be read.
+                // The engine refills a new file from memory, but keeps no hashed tombstones there. So they are copied
+                // from the old file, which can still be read through its descriptor after it has been deleted.
                 let first = Name::hashed_tombstone_of(&[0; 32]);
                 for (hashed_tombstone, record) in self
                     .hashed_tombstones(&first, usize::MAX)
@@ -248,7 +254,8 @@ impl LedgerFile {
         })
     }
 
-    /// Makes the stamp whose name the ledger has just noted, notes its birth, and only then removes the earlier ones.
+    /// Creates the stamp whose name the ledger has just noted, and notes its birth time. Only then are the older stamps
+    /// removed, so that a crash at any point leaves a stamp that the ledger knows.
     fn make_next_stamp(&mut self, database: &Database) -> FileResult<()> {
         let Some(suffix) = &self.next_stamp else {
             return Ok(());
@@ -309,19 +316,21 @@ impl LedgerFile {
     }
 }
 
-/// Once another server or a table issues in this file's place, the file sees no more claims. A backup from before that
-/// still calls itself the ledger, so it has to be outdated before the change takes effect.
+/// Whether the stamp has to be replaced in this very commit. Suppose that this server becomes a replica, or moves to
+/// the SQL ledger. A backup from just before still says that this file is the ledger, but misses all later IDs. So a
+/// new stamp has to outdate that backup before the change takes effect.
 fn changes_who_issues(before: &PersistentState, after: &PersistentState) -> bool {
     let essence = |it: &PersistentState| (it.file, it.is_ledger, it.role, it.earlier_ledgers.len());
     essence(before) != essence(after)
 }
 
-/// redb may panic on a file that was altered under it.
+/// redb may panic if something else has changed the file.
 fn catching_panics<T>(work: impl FnOnce() -> FileResult<T>) -> FileResult<T> {
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err(FileFailure::damaged("unreadable")))
 }
 
-/// Builds the file under another name, so that an empty or partial ledger is never a new one.
+/// Builds the file under another name, and then renames it. So a crash never leaves a partial ledger, and an empty or
+/// partial file always means damage. Returns whether the file was created.
 fn create_if_missing(path: &Path, header: &Header) -> FileResult<bool> {
     match fs::symlink_metadata(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => {}
@@ -352,7 +361,8 @@ fn open_database(path: &Path) -> FileResult<(Database, DataFile)> {
 
 fn begin(database: &Database) -> FileResult<WriteTransaction> {
     let mut transaction = database.begin_write()?;
-    // With one phase, redb takes a damaged last commit for a torn one and rolls it back silently.
+    // With a one-phase commit, redb takes a damaged last commit for an unfinished one, and silently rolls it back. The
+    // IDs of that commit would be issued again.
     transaction.set_two_phase_commit(true);
     Ok(transaction)
 }
@@ -394,7 +404,7 @@ fn read(
             continue;
         }
         hashed_tombstones.add(name.hashed_tombstone(), record.value().into());
-        // An earlier release has kept it under its name.
+        // A legacy release has stored the tombstones under the generator's name. They move to the hashed name below.
         dropped.extend((!name.is_hashed_tombstone()).then(|| (name, record.value().to_vec())));
     }
     for (name, record) in dropped {

@@ -1,4 +1,4 @@
-//! The file's thread: gathers writes, commits them, and retries until the disk works.
+//! The ledger file's thread: gathers writes, commits them, and retries until the disk works.
 
 use std::collections::BTreeMap;
 use std::mem::take;
@@ -20,14 +20,14 @@ const IDLE_CHECK: Duration = Duration::from_millis(500);
 #[derive(Default)]
 pub struct Queue {
     pub batch: Batch,
-    /// How long after a commit the next one begins.
+    /// How long the thread gathers writes after one commit before it begins the next.
     pub gather: Duration,
-    /// Whether somebody waits, so that the thread should not gather more.
+    /// Whether a call waits for a queued write, so that the thread should stop gathering.
     pub is_urgent: bool,
     pub is_closed: bool,
-    /// By the hashed tombstone that each begins at, its limit, and then its answer.
+    /// Requests to read hashed tombstones, by their first name and their limit. The thread fills in the answers.
     pub readings: BTreeMap<(Name, usize), Option<TombstonePage>>,
-    /// These three are as of the last commit.
+    /// The thread sets this field and the next two after each commit.
     pub has_hashed_tombstones: bool,
     pub last_write: WriteNumber,
     pub losses: u64,
@@ -39,8 +39,8 @@ pub struct WriterShared {
     pub has_work: Condvar,
 }
 
-/// While nobody waits, writes gather this long, or many busy names would keep a core committing. A write
-/// that is `timeout` old counts as a stalled disk, so most of that time is left to the disk.
+/// How long writes gather while no call waits for them. Without that pause, many busy generators would keep one core
+/// committing. A write that is `timeout` old counts as a stalled disk, so most of that time is left for the disk.
 pub fn gather_time(timeout: Duration) -> Duration {
     MAX_GATHER.min(timeout / 4)
 }
@@ -54,7 +54,7 @@ pub fn report(file: &LedgerFile, mail: &mut Mail<Queue>) {
 
 pub fn run(mut file: LedgerFile, shared: &WriterShared, signals: Signals) {
     let has_work = |mail: &Mail<Queue>| mail.health.done < mail.health.queued;
-    // It holds the latest record of each name, so that a long outage keeps one write for each.
+    // Failed writes stay here. A batch has one record for each name, so a long outage does not pile up records.
     let mut unwritten = Batch::default();
     let mut last_commit = Instant::now();
     loop {
@@ -71,7 +71,7 @@ pub fn run(mut file: LedgerFile, shared: &WriterShared, signals: Signals) {
         }
         if let Some(reading) = unanswered_reading(&mail) {
             drop(mail);
-            // A file that cannot be read fails its next commit, and the status says so.
+            // The error can be dropped: such a file fails its next commit too, and the status then shows the cause.
             let page = file
                 .hashed_tombstones(&reading.0, reading.1)
                 .unwrap_or_default();

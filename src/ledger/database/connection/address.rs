@@ -1,4 +1,4 @@
-//! `ledger-url` and `ledger-password-file`, checked before anything is connected.
+//! Parses `ledger-url`, and reads `ledger-password-file`.
 
 use std::ffi::OsStr;
 use std::fs::{self, File};
@@ -81,7 +81,7 @@ impl Address {
         &self.text_without_password
     }
 
-    /// Its hash is stored, so its spelling must not change.
+    /// The hosts, the database and the table. A hash of this text is stored, so its spelling must not change.
     pub(super) fn location(&self) -> String {
         let mut hosts: Vec<_> = self.hosts.iter().map(HostOptions::host_name).collect();
         hosts.sort();
@@ -111,13 +111,13 @@ impl Address {
         }
     }
 
-    /// At each connection, so that a new password needs no command.
+    /// Called for each connection, so that an operator can rotate the password by changing the file.
     pub(super) fn read_password(&self) -> Result<Option<String>, Failure> {
         let Some(path) = &self.password_file else {
             return Ok(None);
         };
         let read = || {
-            // To open a pipe would wait for ever.
+            // Opening a named pipe could block forever.
             if !fs::metadata(path)?.is_file() {
                 return Err(io::Error::other("it is not a regular file"));
             }
@@ -135,7 +135,7 @@ impl Address {
         Ok(Some(line.into()))
     }
 
-    /// Adds the way out to the cause of a failure.
+    /// Adds advice to the text of a failure, if the failure is about a certificate.
     pub(super) fn advise(&self, cause: String) -> String {
         let advice = match self.hosts[0] {
             _ if !cause.contains("invalid peer certificate") => return cause,
@@ -155,13 +155,14 @@ impl Address {
     }
 }
 
-/// The crate `url` refuses a list of hosts, and a user with no host.
+/// Splits the URL by hand, because the crate `url` refuses a list of hosts, and a user with no host.
 fn parse_url(text: &str) -> Result<Address, Failure> {
     let url = text.trim();
     let (scheme, rest) = url.split_once("://").ok_or("it has no scheme")?;
     let kind = DatabaseKind::of_scheme(&scheme.to_ascii_lowercase())?;
     let (authority, rest) = rest.split_at(rest.find(['/', '?']).unwrap_or(rest.len()));
-    // What looks like a path or a parameter may be the end of a password, and must not be shown.
+    // If a password has an unescaped `/`, `?` or `#`, the rest of it looks like a path or a parameter. A later error
+    // could show that part, so such a URL is refused here.
     if url.contains('#') || rest.contains('@') {
         return Err("it has a # or an @ after the host".into());
     }

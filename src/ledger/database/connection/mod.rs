@@ -1,4 +1,7 @@
-//! The database's real thread, with its drivers.
+//! Runs the worker on a real thread, with the real clock, network and database drivers.
+//!
+//! This folder owns everything that differs between PostgreSQL and MySQL: the URL, TLS and the SQL. It implements
+//! `System` and `Backend`, and no other folder may call a driver.
 
 mod address;
 mod mysql;
@@ -37,7 +40,8 @@ pub struct Database {
 }
 
 impl Database {
-    /// It has no address yet. `written_by` is for the column `written_by`.
+    /// Starts the worker, which stays idle until it gets an address. `written_by` names this server in the table's
+    /// column of that name.
     pub fn start(written_by: String, signals: Signals) -> Result<Self, String> {
         let no_thread = |error| format!("cannot start the ledger's thread: {error}");
         let mut runtime = tokio::runtime::Builder::new_current_thread();
@@ -79,11 +83,12 @@ impl Database {
         self.handle.change_address(address, planned);
     }
 
-    /// Abandons what is under way, which at worst leaves a gap; `false` if the thread had panicked.
+    /// Abandons any running write, which at worst leaves a gap. Returns `false` if the thread had panicked.
     #[must_use]
     pub fn stop(self) -> bool {
         drop(self.stop);
-        // A file that it reads, such as the password's, may hang.
+        // The thread may hang while it reads a file, such as a certificate. That must not keep the server from
+        // stopping.
         self.has_ended.recv_timeout(Duration::from_secs(2)) == Err(RecvTimeoutError::Timeout)
             || self.thread.join().is_ok()
     }
@@ -160,7 +165,7 @@ impl System for Tokio {
         address.advise(failure.to_string())
     }
 
-    /// A driver's panic costs its connection, and not the thread.
+    /// Catches a driver's panic, which then ends only the connection and not the thread.
     fn step<T>(
         work: impl Future<Output = Result<T, Failure>>,
     ) -> impl Future<Output = Result<T, Failure>> {

@@ -1,6 +1,7 @@
-//! The shared ledger in MySQL and MariaDB.
+//! The SQL ledger in MySQL and MariaDB.
 //!
-//! Every reading has `FOR UPDATE` in it, so that a read/write splitter sends it to the writer.
+//! Every read of the table contains `FOR UPDATE`, so that a read/write splitter such as ProxySQL sends it to the
+//! primary. A replica could return old rows.
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -25,8 +26,13 @@ const NO_SUCH_TABLE: u16 = 1146;
 const TABLE_EXISTS: u16 = 1050;
 /// With GTIDs, MySQL before 8.0.21 refuses `CREATE TABLE ... SELECT`.
 const UNSAFE_WITH_GTIDS: u16 = 1786;
-/// A lock's timeout, a deadlock, a row that has changed under MariaDB's snapshot isolation, the NULL that a write's
-/// guard gives in another table, and a conflict in Group Replication. Nothing has been written then.
+/// The errors after which nothing has been written, and the write can be tried again:
+///
+/// - 1205: the wait for a lock has timed out.
+/// - 1213: a deadlock.
+/// - 1020: the row has changed, under MariaDB's snapshot isolation.
+/// - 1048: a column is NULL, which is how the guard in `try_write` fails.
+/// - 3101: a conflict in Group Replication.
 const LOST_RACES: [u16; 5] = [1205, 1213, 1020, 1048, 3101];
 /// Group Replication also reports a conflict by this general error, with the number 149 of a deadlock in its text.
 const ERROR_DURING_COMMIT: u16 = 1180;
@@ -36,12 +42,13 @@ const COLUMNS: &str = "id binary(32) PRIMARY KEY, token bigint NOT NULL, previou
 /// Tells one server from another. MariaDB has no `server_uuid`, and takes that part for a comment.
 const INSTANCE: &str =
     "CONCAT_WS(' ', @@hostname, @@port, @@datadir, @@server_id /*!50700 , @@server_uuid */)";
-/// The server itself lets a user with all privileges write to a replica.
+/// idgen has to check this itself, because `read_only` does not stop a user with all privileges.
 const IS_READ_ONLY: &str = "CAST(@@read_only AS CHAR) NOT IN ('0', 'OFF')";
 const READ_ONLY: &str = "this host is read-only";
 /// Servers before MySQL 8.0 and MariaDB 10.6 take it for a comment.
 const SKIP_LOCKED: &str = "/*!80001 SKIP LOCKED */ /*M!100600 SKIP LOCKED */";
-/// The statements mean the same whatever the server's own `sql_mode`, and give up waiting before this side does.
+/// Fixes `sql_mode`, so that the statements mean the same on every server. The lock timeouts are shorter than
+/// `STEP_TIMEOUT`, so that the database gives up before the worker does.
 const SESSION: &str = "SET autocommit = 1, sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION', \
                        lock_wait_timeout = 4, innodb_lock_wait_timeout = 1";
 
@@ -63,7 +70,8 @@ impl MysqlOptions {
         let skips_host_name = tls.check == Check::Authority;
         let ssl = SslOpts::default()
             .with_root_certs(tls.roots.iter().map(file).collect())
-            // The driver needs some authority, even to check nothing.
+            // The driver needs at least one authority even when it checks nothing, so its built-in ones stay in that
+            // case.
             .with_disable_built_in_roots(tls.check != Check::Nothing)
             .with_client_identity(
                 tls.client_certificate
@@ -72,14 +80,15 @@ impl MysqlOptions {
             )
             .with_danger_accept_invalid_certs(tls.check == Check::Nothing)
             .with_danger_skip_domain_validation(skips_host_name)
-            // The driver passes over a wrong name only if the error has this word, and rustls now has it only as a name.
+            // The driver ignores a wrong host name only if the text of the error contains "NotValidForName". The text
+            // from rustls does not, but it quotes the expected host name. So that word is given as the host name.
             .with_danger_tls_hostname_override(skips_host_name.then_some("NotValidForName"));
         let host = opts.ip_or_hostname().trim_matches(['[', ']']).to_owned();
         let has_tls = tls.mode != Mode::Disable && opts.socket().is_none();
         let opts = OptsBuilder::from_opts(opts)
             .ip_or_hostname(host)
             .ssl_opts(has_tls.then_some(ssl))
-            // The driver would otherwise leave the address that was given, for a socket that the server names.
+            // The driver would otherwise switch from the URL's host to a Unix socket that the server names.
             .prefer_socket(false)
             .client_found_rows(false)
             .setup(vec![SESSION]);
@@ -108,7 +117,7 @@ impl MysqlOptions {
 
 pub struct Mysql {
     connection: Conn,
-    /// What the server says of this connection, if it says anything.
+    /// The result of [`describe_session`], by which `cancel` recognizes this connection.
     session: Option<String>,
     name: TableName,
     table: String,
@@ -170,7 +179,7 @@ impl Mysql {
         Ok(row.is_some())
     }
 
-    /// It locks nothing.
+    /// Locks nothing. The `FOR UPDATE` is on a part that matches no row, and is only there for a read/write splitter.
     async fn select(
         &mut self,
         condition: &str,
@@ -199,7 +208,10 @@ impl Mysql {
             .collect()
     }
 
-    /// The rows that are not locked, and that are as their writes expect.
+    /// The rows that are not locked, and that have the version which their write expects.
+    ///
+    /// The statement's first part lists the rows that exist, and its second part the versions of those that are not
+    /// locked. Its third part adds the id `00` if the host has become read-only.
     async fn writable<'a>(&mut self, rows: &'a [NewRow]) -> Result<Vec<&'a NewRow>, Error> {
         let source = format!(
             "FROM {} FORCE INDEX (PRIMARY) WHERE id IN ({})",
@@ -233,7 +245,7 @@ impl Mysql {
         if rows.is_empty() {
             return Ok(Written::NOTHING);
         }
-        // The assignments run in order, so the token, which each of them tests, comes last.
+        // MySQL runs the assignments in order. Each of them tests `token`, so `token` has to change last.
         let changed = [
             "record",
             "db",
@@ -248,8 +260,9 @@ impl Mysql {
         .map(|it| {
             format!("{it} = IF(token = VALUES(previous) AND token <> 0, VALUES({it}), {it})")
         });
-        // The guard adds 0 to the first row's `db`, or NULL, which fails the statement. A statement may read the
-        // table that it writes only through a derived table.
+        // The guard is a subquery that is added to the first row's `db`. It gives 0 if the identity row has the
+        // expected version. Otherwise it gives NULL, which fails the whole statement. It needs a derived table, because
+        // MySQL does not let a statement read the table that it writes in any other way.
         let zero = match guard {
             Some(_) => format!(
                 "(SELECT 0 FROM (SELECT 1 FROM {} WHERE id = ? AND token = ? LIMIT 1 LOCK IN SHARE MODE) AS own)",
@@ -282,7 +295,8 @@ impl Mysql {
             .flat_map(|row_version| [IDENTITY_ROW.into(), row_version.into()]);
         let values: Vec<Value> = of_guard.chain(rows.iter().flat_map(values)).collect();
         self.connection.exec_drop(statement, values).await?;
-        // A changed row counts as 2. The 1 of a new row can also mean an unchanged one, behind some proxies.
+        // MySQL counts 2 for a changed row and 1 for a new row. Behind some proxies an unchanged row counts 1 too, so
+        // only the highest count and 0 are certain. After any other count, the caller reads the rows back.
         let affected = self.connection.affected_rows();
         let is_all = affected == 2 * rows.len() as u64;
         Ok(Written {
@@ -304,8 +318,9 @@ fn is_lost_race(error: &Error) -> bool {
         || error.code == ERROR_DURING_COMMIT && error.message.contains(" 149 ")
 }
 
-/// The server, and the address and port that connection `id` comes from. MySQL's `information_schema.processlist` would
-/// fail while any statement has binary values in it, as ours do.
+/// Identifies connection `id` by its database server, and by the address and port that it comes from. This uses SHOW
+/// PROCESSLIST, because MySQL's `information_schema.processlist` fails while any statement contains binary values, as
+/// idgen's do.
 async fn describe_session(connection: &mut Conn, id: u32) -> Option<String> {
     let sessions: Vec<mysql_async::Row> = connection.query("SHOW PROCESSLIST").await.ok()?;
     let session = sessions.iter().find(|row| row.get_opt(0) == Some(Ok(id)))?;
@@ -389,7 +404,8 @@ impl Backend for Mysql {
             .within(self.connection.opts().db_name().unwrap_or_default()))
     }
 
-    /// With a binary log, InnoDB syncs only the first phase of a commit, and recovery goes by that log.
+    /// With a binary log, InnoDB syncs only the first phase of a commit, and crash recovery relies on the binary log.
+    /// So that log has to be synced too.
     async fn cause_of_lost_commits(&mut self) -> Result<Option<String>, Failure> {
         let name = self.full_name().await?;
         let (schema, table) = name.rsplit_once('.').expect("a full name has a schema");
@@ -455,7 +471,7 @@ impl Backend for Mysql {
 
     async fn cancel(&self) -> Result<(), Failure> {
         let mut other = Conn::new(self.connection.opts().clone()).await?;
-        // The address may lead to another server by now, where this number belongs to somebody else's session.
+        // After a failover the address may lead to another server, where this connection ID belongs to somebody else.
         let id = self.connection.id();
         if self.session.is_some() && describe_session(&mut other, id).await == self.session {
             other.query_drop(format!("KILL {id}")).await?;

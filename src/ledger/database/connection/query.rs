@@ -48,7 +48,7 @@ impl<'a> Query<'a> {
         Ok(Self(pairs))
     }
 
-    /// As text.
+    /// The query string without the parameter `name`.
     pub fn without(&self, name: &str) -> String {
         let is_kept = |pair: &&str| percent_decode_str(name_in(pair)).decode_utf8_lossy() != name;
         self.0
@@ -59,7 +59,7 @@ impl<'a> Query<'a> {
             .join("&")
     }
 
-    /// Removes a parameter under any of its `names`, and gives its last value unless that is empty.
+    /// Removes a parameter under any of its `names`, and returns its last value unless that is empty.
     pub fn take(&mut self, names: &[&str]) -> Option<String> {
         let is_it = |pair: &mut &str| {
             names
@@ -70,7 +70,7 @@ impl<'a> Query<'a> {
         (!value.is_empty()).then(|| percent_decode_str(value).decode_utf8_lossy().into())
     }
 
-    /// The same for a parameter that is false unless it is given.
+    /// Removes a parameter that is `true` or `false`. A missing one is false.
     pub fn take_flag(&mut self, name: &str) -> Result<bool, Failure> {
         match self.take(&[name]).as_deref() {
             None | Some("false") => Ok(false),
@@ -79,7 +79,8 @@ impl<'a> Query<'a> {
         }
     }
 
-    /// Parses a URL with the driver's own parser, and says which parameter it does not take.
+    /// Parses `start` and these parameters with the driver's own parser. Each parameter is first tried alone, so that
+    /// an error can name the one that the driver refuses.
     pub fn parse_after<T, E: Into<Failure>>(
         &self,
         start: &str,

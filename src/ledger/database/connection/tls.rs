@@ -6,12 +6,12 @@ use crate::ledger::database::failure::Failure;
 #[derive(Clone, Copy, PartialEq)]
 pub enum Mode {
     Disable,
-    /// If the server has it.
+    /// TLS if the database offers it.
     Prefer,
     Require,
 }
 
-/// What is checked of the server's certificate.
+/// What is checked of the database's certificate.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Check {
     Nothing,
@@ -23,7 +23,7 @@ pub enum Check {
 pub struct Tls {
     pub mode: Mode,
     pub check: Check,
-    /// A file of authorities. Without one they are the system's.
+    /// The file of trusted certificate authorities. `None` means the system's authorities.
     pub roots: Option<String>,
     /// The files of a client certificate and of its key.
     pub client_certificate: Option<(String, String)>,
@@ -57,7 +57,8 @@ impl Tls {
             }
             None | Some("allow" | "prefer") => (Mode::Prefer, Check::Nothing),
             Some("no-verify") => (Mode::Require, Check::Nothing),
-            // A public authority signs for anybody, so there only the name tells.
+            // Anybody can get a certificate from a public authority. So without a file of authorities, `verify-ca`
+            // checks the host name too.
             Some("verify-ca") if roots.is_some() => (Mode::Require, Check::Authority),
             Some("require" | "verify-ca" | "verify-full") => {
                 (Mode::Require, Check::AuthorityAndName)
@@ -75,7 +76,8 @@ impl Tls {
     }
 }
 
-/// MySQL's REQUIRED checks nothing, and libpq's `require` does, so neither parameter takes the other's words.
+/// Translates `ssl-mode` to `sslmode`. `ssl-mode=REQUIRED` does not check the certificate, but `sslmode=require` does
+/// here. The words are so alike that neither parameter accepts the other's.
 fn in_libpqs_words(ssl_mode: &str) -> Result<&'static str, Failure> {
     Ok(match &*ssl_mode.to_ascii_uppercase() {
         "DISABLED" => "disable",

@@ -1,4 +1,5 @@
-//! What the database's thread does at regular times: it checks its table, and tells the other primaries how far it has come.
+//! The worker's regular checks: it looks at the table, and tells the other primaries whether this server has written
+//! back.
 
 use std::time::Duration;
 
@@ -11,7 +12,7 @@ use crate::ledger::database::system::{System, check_keeps_commits};
 use crate::ledger::database::watch::Changes;
 
 const CHECK_PAUSE: Duration = Duration::from_millis(500);
-/// While this primary waits for another one, or another may be waiting for it.
+/// The pause while this primary waits for another primary, or another may be waiting for this one.
 const SHORT_CHECK_PAUSE: Duration = Duration::from_millis(50);
 
 impl<S: System> Worker<S> {
@@ -55,8 +56,10 @@ impl<S: System> Worker<S> {
         Ok(())
     }
 
-    /// The `row` has been read together with this server's latest writes. If one of those was missing, that has
-    /// counted as a break by now, so the new entry does not claim that the table has them.
+    /// Reads the other primaries' entries, and renews this server's entry.
+    ///
+    /// `row` was read together with the canaries. A lost canary has therefore been counted as a break already, and the
+    /// new entry cannot wrongly say that the table has all of this server's records.
     async fn meet_other_primaries(
         &mut self,
         backend: &mut dyn Backend,
@@ -83,7 +86,8 @@ impl<S: System> Worker<S> {
         Ok(())
     }
 
-    /// Claims go on either way, since those of known names may still commit.
+    /// After a failed write, tests whether the table still takes new rows, and shows the result in the health. Ledger
+    /// writes go on either way, because a full disk may still let existing rows change.
     pub(super) async fn check_has_room(&mut self, backend: &mut dyn Backend, address: &S::Address) {
         if self.may_be_full && self.watch.table().is_some() {
             let failure = backend.try_to_add_row().await.err();

@@ -1,4 +1,7 @@
-//! The database's thread: connects, does its work step by step, and connects again after any failure.
+//! The worker's main loop: connects, does the queued work step by step, and connects again after any failure.
+//!
+//! This folder owns the main connection and the order of the steps. It may call the rest of `database`, but reaches the
+//! outside world only through `System` and `Backend`.
 
 mod checks;
 mod moves;
@@ -22,36 +25,38 @@ use crate::ledger::health::{Mail, Signals};
 use crate::stored::identity::{Identity, LedgerId, Stage};
 
 const RETRY_PAUSE: Duration = Duration::from_millis(250);
-/// Until each host has been tried, one gets only this long to answer, so that a call can still get its reply.
+/// How long a host gets to accept a connection while another host has yet to be tried. If the first host is dead, a
+/// waiting call can then still get its reply from the second.
 const QUICK_CONNECT_TIMEOUT: Duration = Duration::from_millis(300);
-/// After a group that has taken twice this long, the next waits this long at most for the clients of the last.
+/// The longest wait in [`Worker::wait_for_writes`]. The worker waits only after a group that has taken twice this long.
 const GATHER_PAUSE: Duration = Duration::from_millis(5);
 
 pub struct Worker<S: System> {
     shared: Arc<WorkerShared<S::Address>>,
     signals: Signals,
-    /// The address's host to try first.
+    /// The index of the URL's host that the next connection goes to.
     host: usize,
     /// How many connections have failed since one last worked.
     failures: usize,
     groups: Groups,
     watch: Watch<S>,
     primaries: Primaries,
-    /// What the engine has last been told, and the table in which a write has succeeded on this connection.
+    /// What the engine has last been told about the table.
     reported: Option<Found>,
+    /// The table in which a test write has succeeded on this connection.
     opened_table: Option<LedgerId>,
-    /// Whether a group of claims has failed, and no row has been seen to fit since.
+    /// Whether a group of writes has failed, and no test row could be added since. The disk may be full.
     may_be_full: bool,
 }
 
-/// The address that the thread works at, and what is known of its hosts.
+/// The address that the worker uses, and which of its hosts take writes.
 struct Target<'a, S: System> {
     address: &'a S::Address,
     writers: &'a Writers,
 }
 
 impl<S: System> Worker<S> {
-    /// `written_by` is for the column `written_by`.
+    /// `written_by` names this server in the table's column of that name.
     pub fn new(handle: &Handle<S>, written_by: String, signals: Signals) -> Self {
         Self {
             shared: handle.0.clone(),
@@ -155,7 +160,8 @@ impl<S: System> Worker<S> {
         let result = self.work_on_connection(&mut *backend, target).await;
         if let Err(failure @ Failure::Timeout(_)) = &result {
             self.fail(&failure.to_string());
-            // If this fails too, the database is out of reach, and gets no further statement either.
+            // The database may still be running the statement, and holding its locks. If the cancel fails too, the
+            // database is out of reach, and the worker cannot leave further statements waiting there either.
             let (Ok(_) | Err(_)) = S::step(backend.cancel()).await;
         }
         result
@@ -177,6 +183,7 @@ impl<S: System> Worker<S> {
             }
             let (identity, must_report, reading) = {
                 let mut mail = self.shared.mailbox.lock();
+                // A table scan pauses until the engine has taken the last page, so that rows do not pile up in memory.
                 let has_room = mail.events.len() < PAGE && self.watch.table().is_some();
                 let requests = &mut mail.requests;
                 if requests.change.is_some() {
@@ -208,7 +215,8 @@ impl<S: System> Worker<S> {
                 self.begin_step();
                 S::step(self.report(backend, target.address, identity)).await?;
             }
-            // The engine may have sent these before it heard of the break.
+            // No IDs may be reserved until the other primaries have written back. The engine may have queued
+            // reservations before it heard of the break.
             if self.primaries.awaited() > 0 && self.groups.is_ready() {
                 let outcomes = self.groups.give_up_reserving();
                 self.mail().health.done += outcomes.len() as u64;
@@ -230,7 +238,8 @@ impl<S: System> Worker<S> {
         }
     }
 
-    /// Tells the engine what lies at the address, after giving it an `identity` if it is as the engine has found it.
+    /// Tells the engine what is at the address. If the engine has asked for a new `identity`, writes that first, but
+    /// only if the table is still as the engine last saw it. Another server may have created the table meanwhile.
     async fn report(
         &mut self,
         backend: &mut dyn Backend,
@@ -291,7 +300,8 @@ impl<S: System> Worker<S> {
         Ok(())
     }
 
-    /// After any break, the table may have been restored from a backup.
+    /// After a break, such as a new connection, the table may have been restored from a backup. Begins the wait for the
+    /// other primaries, and returns the event that makes the engine write back its own records.
     fn note_break(&mut self) -> StoreEvent {
         StoreEvent::MayLackRecords(self.primaries.note_break(S::random(), S::now()))
     }
@@ -319,8 +329,9 @@ impl<S: System> Worker<S> {
         Ok(())
     }
 
-    /// Clients that have been answered soon ask again. If the next group left with only the first of them, two groups
-    /// would take turns, and each client would wait for two round trips.
+    /// Waits until so many `ledger_writes` are queued. Clients that have just got a reply soon call again. If the next
+    /// group left with only the first of those calls, the clients would split into two alternating groups, and each
+    /// call would wait for two round trips.
     async fn wait_for_writes(&self, ledger_writes: usize) {
         while self.mail().requests.ledger_writes.len() < ledger_writes {
             self.shared.has_work.notified().await;
@@ -351,6 +362,7 @@ impl<S: System> Worker<S> {
         self.mail().health.busy_since = Some(S::now());
     }
 
+    /// Passes `events` to the engine and wakes the server. If the table has gone back, the engine hears of that first.
     fn end_step(&mut self, events: impl IntoIterator<Item = StoreEvent>) {
         let gone_back = std::mem::take(&mut self.watch.has_gone_back).then(|| {
             (self.signals.warn)(
@@ -373,6 +385,7 @@ impl<S: System> Worker<S> {
         (self.signals.wake)();
     }
 
+    /// Gives every queued or running write its outcome, so that no call waits for a database that cannot answer.
     fn give_up_writes(&mut self) {
         let mut mail = self.shared.mailbox.lock();
         mail.health.done = mail.health.queued;
@@ -394,7 +407,7 @@ impl<S: System> Worker<S> {
 }
 
 impl<S: System> Drop for Worker<S> {
-    /// After a panic in a driver, the status must not stay healthy.
+    /// If a panic ends the worker, INFO must not go on showing a healthy ledger.
     fn drop(&mut self) {
         self.fail("its thread has stopped, so restart this server");
     }

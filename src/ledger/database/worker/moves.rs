@@ -1,4 +1,4 @@
-//! The part of a move for which claims have to stop: the old table is retired, and then read.
+//! The part of a move during which ledger writes stop: the worker retires the old table, and then reads all of it.
 
 use super::Worker;
 use crate::engine::ports::store::{MoveProgress, StoreEvent};
@@ -9,7 +9,8 @@ use crate::ledger::database::row::PAGE;
 use crate::ledger::database::system::System;
 
 impl<S: System> Worker<S> {
-    /// The planned move, if it has been prepared. A table that other primaries are still fixing is not read yet.
+    /// The planned move, if it can be carried out. It waits while other primaries are writing back to the old table,
+    /// because a copy made before then could lack their reservations.
     pub(super) fn due_move(&self) -> Option<Plan<S::Address>> {
         let is_due = |plan: &&Plan<S::Address>| match plan.finding {
             Finding::NothingToRetire => true,
@@ -47,7 +48,8 @@ impl<S: System> Worker<S> {
         Ok(())
     }
 
-    /// After the thread has failed to reach the old table too. Only then is that table out of service.
+    /// Call this when the main connection has failed. The old table counts as out of service only if neither the worker
+    /// nor the move's preparation can reach it.
     pub(super) fn tell_if_stranded(&mut self) {
         let finding = self.mail().requests.plan.as_ref().map(|it| it.finding);
         if finding == Some(Finding::OldTableIsAway) {

@@ -1,6 +1,6 @@
-//! A cancel request that stays connected until the server has closed, as libpq's does.
+//! A cancel request that stays connected until the database closes the connection, as libpq's does.
 //!
-//! The driver hangs up at once. PgBouncer then drops the request, and version 1.18 can crash.
+//! The driver's own request hangs up at once. PgBouncer then drops the request, and PgBouncer 1.18 can crash.
 
 use std::io;
 use std::pin::Pin;
@@ -46,6 +46,7 @@ trait Socket: AsyncRead + AsyncWrite + Unpin + Send {}
 
 impl<S: AsyncRead + AsyncWrite + Unpin + Send> Socket for S {}
 
+/// A socket whose shutdown waits for the other side to close.
 struct Lingering(Box<dyn Socket>);
 
 impl AsyncRead for Lingering {
@@ -71,7 +72,7 @@ impl AsyncWrite for Lingering {
         Pin::new(&mut self.0).poll_flush(context)
     }
 
-    /// The server sends nothing, so a reading ends when it closes.
+    /// The database never answers a cancel request, so this read ends when the database closes the connection.
     fn poll_shutdown(self: Pin<&mut Self>, context: &mut Context) -> Poll<io::Result<()>> {
         self.poll_read(context, &mut ReadBuf::new(&mut [0]))
     }

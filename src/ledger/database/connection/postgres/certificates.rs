@@ -1,4 +1,5 @@
-//! A [`Tls`] as a configuration of rustls, whose own verifier has neither `verify-ca` nor self-signed certificates.
+//! Turns a [`Tls`] into a configuration of rustls. It needs a verifier of its own, because that of rustls supports
+//! neither `verify-ca` nor self-signed certificates.
 
 use std::sync::Arc;
 
@@ -13,7 +14,7 @@ use rustls::{ClientConfig, DigitallySignedStruct, Error, RootCertStore, Signatur
 use crate::ledger::database::connection::tls::{Check, Tls};
 use crate::ledger::database::failure::Failure;
 
-/// The files are read at each connection, so that a renewed one needs no restart.
+/// The files are read for each connection, so that a renewed certificate needs no restart.
 pub fn client_config(tls: &Tls) -> Result<ClientConfig, Failure> {
     #[allow(
         deprecated,
@@ -60,13 +61,15 @@ fn read_certificates(path: &str, parameter: &str) -> Result<Vec<CertificateDer<'
 struct Verifier {
     check: Check,
     roots: RootCertStore,
-    /// A server that has one of these very certificates needs no other proof.
+    /// The certificates in `sslrootcert`. A database that shows one of these very certificates needs no other proof.
     pinned: Vec<CertificateDer<'static>>,
     algorithms: WebPkiSupportedAlgorithms,
 }
 
 impl Verifier {
-    /// rustls cannot read a certificate of version 1, which `openssl x509 -req` has long made.
+    /// rustls cannot read a certificate of version 1, which `openssl x509 -req` has long made, and so cannot verify the
+    /// handshake's signature. If the URL asks for no check, such a handshake is accepted. `None` means: verify as
+    /// usual.
     fn accept_unreadable(
         &self,
         certificate: &CertificateDer,

@@ -1,4 +1,6 @@
-//! The shared ledger in PostgreSQL. No statement is prepared, so it works behind PgBouncer.
+//! The SQL ledger in PostgreSQL: its URL options and its statements. Only this folder calls `tokio_postgres`.
+//!
+//! No statement is prepared, so that idgen works behind PgBouncer.
 
 mod cancel;
 mod certificates;
@@ -40,7 +42,8 @@ pub struct PostgresOptions {
 }
 
 impl PostgresOptions {
-    /// One for each host. `start` is the URL between its scheme and its parameters, without the `hosts`.
+    /// Returns the options for each host. `start` is the URL between its scheme and its parameters, without the
+    /// `hosts`.
     pub fn parse(
         start: &str,
         hosts: &str,
@@ -121,7 +124,7 @@ impl PostgresOptions {
         )
     }
 
-    /// The server takes the user's name if the URL has none.
+    /// PostgreSQL uses the user's name if the URL names no database.
     pub fn database_name(&self) -> &str {
         self.config
             .get_dbname()
@@ -129,7 +132,7 @@ impl PostgresOptions {
             .unwrap_or_default()
     }
 
-    /// To a host that may be read-only.
+    /// The same options, but a read-only host is accepted too.
     pub fn for_any_role(&self) -> Self {
         let mut options = self.clone();
         options.config.target_session_attrs(TargetSessionAttrs::Any);
@@ -168,7 +171,8 @@ fn endpoints(hosts: &str, query: &mut Query) -> Result<Vec<(String, u16)>, Failu
 pub struct Postgres {
     client: Client,
     socket: JoinHandle<()>,
-    /// Whether a wait for the standby has been cancelled. That commits with only a warning.
+    /// Whether somebody has cancelled a commit's wait for the synchronous standby. PostgreSQL then reports success with
+    /// only a warning, although a failover could lose that commit.
     has_skipped_standby: Arc<AtomicBool>,
     config: Config,
     tls: MakeRustlsConnect,
@@ -226,7 +230,8 @@ impl Postgres {
         })
     }
 
-    /// A standby has its primary's system identifier, also after a promotion, but not its time of start.
+    /// Tells servers apart by their start time. The system identifier would not do, because a standby has the same one
+    /// as its primary, even after a promotion.
     pub async fn describe_server(&self) -> Result<DatabaseServer, Failure> {
         let statement = "SELECT extract(epoch FROM pg_postmaster_start_time())::text, \
                          NOT current_setting('transaction_read_only')::bool";
@@ -237,8 +242,10 @@ impl Postgres {
         })
     }
 
-    /// A query for the schemas that have a table of this name, unless the name has its own. Two users with schemas
-    /// of their own would otherwise each make one.
+    /// A query for the schemas that have a table of this name. It finds nothing if `ledger-table` names a schema.
+    ///
+    /// By default PostgreSQL looks first in the user's own schema. Without this query, two database users could each
+    /// create a table of their own, and their servers would issue the same IDs.
     fn other_schemas(&self) -> String {
         format!(
             "SELECT relnamespace::regnamespace::text FROM pg_class \
@@ -249,7 +256,7 @@ impl Postgres {
 }
 
 impl Drop for Postgres {
-    /// The socket's task would otherwise wait for a silent server.
+    /// The socket's task would otherwise keep waiting for a database that does not answer.
     fn drop(&mut self) {
         self.socket.abort();
     }
@@ -266,11 +273,11 @@ impl Backend for Postgres {
             Err(error) if error.code() == Some(&SqlState::UNDEFINED_TABLE) => {}
             result => return Ok(result.map(|()| true)?),
         }
-        // A standby may not have been sent the table yet.
+        // The table may exist on the primary, and not have reached this standby yet.
         if !self.describe_server().await?.is_writable {
             return Err("this host is read-only".into());
         }
-        // The table may have been made just now.
+        // A visible table does not count: another server has just created it, and the next probe finds it.
         let statement = format!("{} AND NOT pg_table_is_visible(oid)", self.other_schemas());
         let Some(row) = self.client.query_typed(&statement, &[]).await?.pop() else {
             return Ok(false);
@@ -347,7 +354,7 @@ impl Backend for Postgres {
             .await
         {
             Ok(row) => row.try_get(0)?,
-            // A hosted service may keep that function from its users, who must still be served.
+            // A hosted service may withhold that function from its users, and idgen has to work there too.
             Err(error)
                 if error
                     .code()
@@ -452,7 +459,7 @@ impl Backend for Postgres {
     }
 }
 
-/// To plan it takes longer than to run it, so it has only the parts that the rows need.
+/// Planning this statement takes longer than running it, so it has only the parts that `rows` need.
 fn write_statement(table: &str, rows: &[NewRow]) -> String {
     let columns = "id, token, previous, record, db, name, definition, reserved, written_by";
     let mut statement = format!(
@@ -461,7 +468,7 @@ fn write_statement(table: &str, rows: &[NewRow]) -> String {
              EXISTS (SELECT FROM {table} WHERE id = $10 AND token = $11 FOR SHARE SKIP LOCKED)))"
     );
     let mut results = Vec::new();
-    // The insertions may wait for another writer's, so they come before any row is locked.
+    // An insertion may have to wait for another server's insertion, so the insertions come before any row is locked.
     if rows.iter().any(|row| row.previous == 0) {
         statement += &format!(
             ", idgen_added AS (INSERT INTO {table} ({columns}, written_at) SELECT *, now() FROM idgen_proposed p \
