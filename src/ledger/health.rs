@@ -55,7 +55,10 @@ impl Health {
 
     /// The one problem to show to an operator, if there is any.
     pub fn error(&self) -> Option<Arc<str>> {
-        let lock = || "another session has locked a name's row in the ledger's table".into();
+        let lock = || {
+            "another database session has locked a generator's row in the SQL ledger. End that session's \
+             transaction".into()
+        };
         let error = self
             .move_trouble
             .clone()

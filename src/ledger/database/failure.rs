@@ -32,15 +32,20 @@ impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Timeout(time) => {
-                write!(f, "it has not answered for {} seconds", time.as_secs_f32())
+                write!(
+                    f,
+                    "the database has not answered for {} seconds",
+                    time.as_secs_f32()
+                )
             }
-            Self::OtherTable => f.write_str("its table has been replaced"),
+            Self::OtherTable => f.write_str("the table has been emptied, retired or replaced"),
             Self::DamagedRow(row) => {
                 let id: String = row.id.iter().map(|byte| format!("{byte:02x}")).collect();
                 write!(
                     f,
-                    "the row of {} in Redis database {} is damaged, or has a later format. Its id is {id} in hex. Stop that \
-                     generator's clients, delete the row, and raise the generator above its highest ID with IDGEN.ADVANCE",
+                    "the row of {} in Redis database {} is damaged, or was written by a later release of idgen. \
+                     The row's id is {id} in hex. Stop that generator's clients, delete the row, and raise the \
+                     generator above its highest ID with IDGEN.ADVANCE",
                     quoted(&row.name),
                     row.db
                 )

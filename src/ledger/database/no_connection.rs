@@ -15,7 +15,8 @@ pub struct Address(Infallible);
 
 impl Address {
     pub fn parse(_: &[u8]) -> Result<Self, String> {
-        Err("ledger-url needs the database drivers, and this library was built without them: build it with `make`".into())
+        Err("ledger-url needs the database drivers, and this build of idgen does not have them. Build idgen with \
+             `make`".into())
     }
 
     pub fn set_password_file(&mut self, _: Option<&OsStr>) {}

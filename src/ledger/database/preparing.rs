@@ -158,7 +158,7 @@ async fn make_usable<S: System>(new: &mut Connection<S>, planned: &Move) -> Resu
         Found::Table(table) if is_own(table) => {}
         Found::Table(table) if table.stage == Stage::Retired => {
             return Err(
-                "its table was retired by servers that this one does not know. Drop that table"
+                "the table there was retired by servers that this server does not know. Drop that table"
                     .into(),
             );
         }
@@ -166,7 +166,7 @@ async fn make_usable<S: System>(new: &mut Connection<S>, planned: &Move) -> Resu
             stage: Stage::Filling(file),
             ..
         }) if *file != planned.file => {
-            return Err("another server is still copying its records into its table".into());
+            return Err("another server is still copying its ledger into the table there".into());
         }
         _ => {}
     }
@@ -197,15 +197,18 @@ fn describe<S: System>(obstacle: &Obstacle, plan: &Plan<S::Address>) -> String {
     let of_old = |failure| S::describe(&plan.from, failure);
     match obstacle {
         Obstacle::OldTableIsAway(failure) => format!(
-            "the change of ledger has to wait, because the table at the last ledger-url cannot be read: {}",
+            "the move to another ledger has to wait, because the table at the previous ledger-url cannot be read: \
+             {}. See docs/moving-the-ledger.md",
             of_old(failure)
         ),
         Obstacle::InOldTable(failure) => format!(
-            "the change of ledger cannot begin, so the old table stays in service. In the old table: {}",
+            "the move to another ledger cannot begin, so the old table stays in service. The problem is in the \
+             old table: {}. See docs/moving-the-ledger.md",
             of_old(failure)
         ),
         Obstacle::InNewTable(failure) => format!(
-            "the change of ledger cannot begin, so the old table stays in service. The new database fails: {}",
+            "the move to another ledger cannot begin, so the old table stays in service. The new database fails: \
+             {}. See docs/moving-the-ledger.md",
             S::describe(plan.to.as_ref().unwrap_or(&plan.from), failure)
         ),
     }

@@ -80,8 +80,8 @@ pub async fn check_keeps_commits<S: System>(
     match backend.cause_of_lost_commits().await? {
         None => Ok(()),
         Some(cause) => Err(format!(
-            "it has {cause}, so a crash can lose commits, and IDs would then repeat. Change that, or take the \
-             risk with accept_lost_commits=true in ledger-url"
+            "the database has {cause}, so a crash can lose commits, and IDs would then repeat. Change that in the \
+             database, or accept the risk by adding accept_lost_commits=true to ledger-url"
         )
         .into()),
     }

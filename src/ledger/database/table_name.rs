@@ -19,8 +19,8 @@ impl TableName {
         match str::from_utf8(text) {
             Ok(name) if name.splitn(2, '.').all(is_plain) => Ok(Self(name.into())),
             _ => Err(format!(
-                "ledger-table must be a name such as idgen_ledger or schema.table, of up to 63 small letters, digits \
-                 and underscores, not {}",
+                "ledger-table must be a name such as idgen_ledger or schema.table, not {}. Each part can have up \
+                 to 63 lowercase letters, digits and underscores, and cannot begin with a digit",
                 quoted(text)
             )),
         }

@@ -138,7 +138,8 @@ impl<S: System> Watch<S> {
     }
 
     fn note_identity(&mut self, row: Option<&StoredRow>) -> Result<(), Failure> {
-        let unreadable = "its table's identity is damaged, or has a later format";
+        let unreadable =
+            "the table's identity row is damaged, or was written by a later release of idgen";
         self.found = match row {
             Some(row) => Found::Table(Identity::decode(&row.record).ok_or(unreadable)?),
             None => Found::Emptied,
@@ -382,5 +383,5 @@ impl<S: System> Watch<S> {
 }
 
 fn nothing_commits() -> Failure {
-    "no write commits: look for a lock on its table, or a synchronous standby that is away".into()
+    "no write to the table commits. Look for a lock on the table, or for a synchronous standby that is down".into()
 }

@@ -78,10 +78,10 @@ impl Writers {
             .map(|&host| S::host_name(address, host))
             .collect();
         Err(format!(
-            "its hosts {} are different servers that take writes, so two idgen servers could reserve the same IDs. \
-             Make every replica read-only, by read_only = ON in MySQL and MariaDB or default_transaction_read_only \
-             = on in PostgreSQL, or list only the primary in ledger-url. For a cluster such as Galera, add \
-             accept_several_writers=true to ledger-url",
+            "the hosts {} are different servers that take writes, so two idgen servers could reserve the same \
+             IDs. Make every database replica read-only (read_only = ON in MySQL and MariaDB, \
+             default_transaction_read_only = on in PostgreSQL), or list only the database's primary in \
+             ledger-url. For a cluster such as Galera, add accept_several_writers=true to ledger-url",
             hosts.join(" and ")
         )
         .into())

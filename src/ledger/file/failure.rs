@@ -17,22 +17,23 @@ impl FileFailure {
     pub fn describe(&self, path: &Path) -> String {
         let problem = match self {
             Self::Locked => {
-                "is in use by another server: give each server its own dir or ledger-file".into()
+                "is in use by another server. Give each server its own dir or ledger-file".into()
             }
             Self::Io(error) => format!(
                 "cannot be written: {error}. Check the disk's space and health, and that the server's user may write the file and its directory"
             ),
             Self::Damaged(detail) => format!(
-                "is damaged ({detail}). Move it away to get a new one, and leave its .stamp file in place. A running \
-                 server then writes the new file by itself. A server that has stopped starts in doubt, and says what \
-                 to do"
+                "is damaged ({detail}). Move it away, and leave the .stamp file beside it in place. A running \
+                 server then writes a new ledger file by itself. A server that has stopped starts in doubt, and \
+                 IDGEN.DOCTOR says what to do. See docs/repairs.md"
             ),
             Self::LaterFormat => {
-                "was written by a later release of idgen: install that release again".into()
+                "was written by a later release of idgen. Install that release again".into()
             }
-            Self::Moved => "was deleted, replaced or cut while in use".into(),
+            Self::Moved => "was deleted, replaced or truncated while in use. Keep the server running until IDGEN.DOCTOR says \
+                 OK".into(),
         };
-        format!("the ledger {} {problem}", shown(path))
+        format!("the ledger file {} {problem}", shown(path))
     }
 
     pub fn damaged(detail: impl ToString) -> Self {

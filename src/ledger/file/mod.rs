@@ -60,12 +60,13 @@ impl FileLedger {
         let path = path
             .canonicalize()
             .or_else(|_| std::path::absolute(path))
-            .map_err(|error| format!("ledger-file {} is not a path: {error}", shown(path)))?;
+            .map_err(|error| format!("ledger-file {} is not a valid path: {error}", shown(path)))?;
         let opened = match (LedgerFile::open(&path, new_id), if_damaged) {
             (Err(FileFailure::Damaged(detail)), IfDamaged::SetAside) => LedgerFile::set_aside(&path).and_then(|aside| {
                 (signals.warn)(&format!(
-                    "the local copy of the ledger is damaged ({detail}), and has been moved to {}. This server goes \
-                     on from the table, if that fits its data",
+                    "the ledger file is damaged ({detail}), and has been renamed to {}. It was only a local copy \
+                     of the SQL ledger, so this server goes on from the table, if its data belongs to that table. \
+                     Check with IDGEN.DOCTOR, and see docs/repairs.md",
                     shown(&aside)
                 ));
                 LedgerFile::open(&path, new_id)
@@ -81,7 +82,8 @@ impl FileLedger {
             move || writer::run(file, &shared, signals)
         });
         let ledger = Self {
-            writer: writer.map_err(|error| format!("cannot start the ledger's thread: {error}"))?,
+            writer: writer
+                .map_err(|error| format!("cannot start the ledger file's thread: {error}"))?,
             fleeting_disk: disk::fleeting_kind(&path),
             path,
             was_created,
@@ -146,7 +148,7 @@ impl Store for FileLedger {
     fn queue_write(&mut self, ledger_write: LedgerWrite) {
         let proposal = ledger_write
             .proposal
-            .expect("the file knows no more than the engine");
+            .expect("the engine only asks the SQL ledger to read a record");
         self.queue(|batch| {
             batch.add(ledger_write.name.clone(), proposal.record);
             batch

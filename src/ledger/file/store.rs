@@ -396,8 +396,8 @@ fn read(
     let mut dropped = Vec::new();
     for row in records.iter()?.skip(1) {
         let (name, record) = row?;
-        let name =
-            Name::from_bytes(name.value()).ok_or_else(|| FileFailure::damaged("a name is cut"))?;
+        let name = Name::from_bytes(name.value())
+            .ok_or_else(|| FileFailure::damaged("a generator's key is cut short"))?;
         if !hashed_tombstone::is_dropped(record.value()) {
             names
                 .add(Packed::of_saved(name.parts(), record.value()).map_err(FileFailure::damaged)?);

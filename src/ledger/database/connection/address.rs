@@ -129,7 +129,8 @@ impl Address {
             .trim_end_matches(['\r', '\n']);
         if line.contains(['\r', '\n']) {
             return Err(
-                "ledger-password-file has several lines: leave only the password in it".into(),
+                "ledger-password-file has several lines. Leave only the password in that file"
+                    .into(),
             );
         }
         Ok(Some(line.into()))
@@ -145,10 +146,13 @@ impl Address {
                 );
             }
             HostOptions::Postgres(_) => {
-                "name the authority in sslrootcert; sslmode verify-ca leaves the name unchecked, and no-verify everything"
+                "set sslrootcert to the file of the certificate's authority. Or use sslmode=verify-ca with that \
+                 file to skip the check of the host name, or sslmode=no-verify to skip all checks"
             }
             HostOptions::Mysql(_) => {
-                "name the authority in ssl-ca or sslrootcert; ssl-mode VERIFY_CA leaves the name unchecked, and REQUIRED or no-verify everything"
+                "set ssl-ca or sslrootcert to the file of the certificate's authority. Or use ssl-mode=VERIFY_CA \
+                 with that file to skip the check of the host name, or ssl-mode=REQUIRED (sslmode=no-verify) to \
+                 skip all checks"
             }
         };
         format!("{cause}. In ledger-url, {advice}")

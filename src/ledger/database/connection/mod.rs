@@ -43,7 +43,7 @@ impl Database {
     /// Starts the worker, which stays idle until it gets an address. `written_by` names this server in the table's
     /// column of that name.
     pub fn start(written_by: String, signals: Signals) -> Result<Self, String> {
-        let no_thread = |error| format!("cannot start the ledger's thread: {error}");
+        let no_thread = |error| format!("cannot start the SQL ledger's thread: {error}");
         let mut runtime = tokio::runtime::Builder::new_current_thread();
         let runtime = runtime.enable_all().build().map_err(no_thread)?;
         let handle = Handle::default();
@@ -171,7 +171,7 @@ impl System for Tokio {
     ) -> impl Future<Output = Result<T, Failure>> {
         Self::within(STEP_TIMEOUT, AssertUnwindSafe(work).catch_unwind()).map(|result| {
             let result = result.ok_or(Failure::Timeout(STEP_TIMEOUT))?;
-            result.unwrap_or_else(|_| Err("its driver has failed: see the server's log".into()))
+            result.unwrap_or_else(|_| Err("idgen's database driver has had an internal error, which the Redis server's log shows".into()))
         })
     }
 }

@@ -44,7 +44,7 @@ const INSTANCE: &str =
     "CONCAT_WS(' ', @@hostname, @@port, @@datadir, @@server_id /*!50700 , @@server_uuid */)";
 /// idgen has to check this itself, because `read_only` does not stop a user with all privileges.
 const IS_READ_ONLY: &str = "CAST(@@read_only AS CHAR) NOT IN ('0', 'OFF')";
-const READ_ONLY: &str = "this host is read-only";
+const READ_ONLY: &str = "the database host is read-only";
 /// Servers before MySQL 8.0 and MariaDB 10.6 take it for a comment.
 const SKIP_LOCKED: &str = "/*!80001 SKIP LOCKED */ /*M!100600 SKIP LOCKED */";
 /// Fixes `sql_mode`, so that the statements mean the same on every server. The lock timeouts are shorter than
@@ -169,7 +169,9 @@ impl Mysql {
 
     async fn select_one<T: FromRow>(&mut self, statement: &str) -> Result<T, Failure> {
         let row = self.connection.query_first(statement).await?;
-        Ok(from_row_opt(row.ok_or("it has given no row")?)?)
+        Ok(from_row_opt(row.ok_or(
+            "the database has returned no row for a query about itself",
+        )?)?)
     }
 
     /// From 12.3, MariaDB can keep its binary log in InnoDB, and then ignores `sync_binlog`.
@@ -416,7 +418,8 @@ impl Backend for Mysql {
             .connection
             .exec_first(statement, (schema, table))
             .await?;
-        let settings: (u64, u64, Option<String>) = from_row_opt(row.ok_or("it has no settings")?)?;
+        let settings: (u64, u64, Option<String>) =
+            from_row_opt(row.ok_or("the database has not returned its settings")?)?;
         Ok(match settings {
             (flush @ (0 | 2), ..) => Some(format!("innodb_flush_log_at_trx_commit = {flush}")),
             // With MariaDB's value 3, InnoDB syncs the second phase too.

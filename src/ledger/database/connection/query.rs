@@ -91,7 +91,7 @@ impl<'a> Query<'a> {
             if parse(&format!("{start}?{pair}")).is_err() {
                 let name = quoted(name_in(pair));
                 return Err(format!(
-                    "the parameter {name} is unknown, or its value is: leave it out"
+                    "the parameter {name} is unknown or has a wrong value: fix or remove it"
                 )
                 .into());
             }

@@ -70,9 +70,10 @@ impl<S: System> Worker<S> {
         let missing = self.primaries.time_out(S::now());
         if missing > 0 && presence != Presence::Replica {
             (self.signals.warn)(&format!(
-                "this server has waited in vain for {missing} other primaries to write back, and reserves IDs again. If \
-                 the database has lost commits, as in a failover or a restore, their last IDs can repeat: raise their \
-                 generators with IDGEN.ADVANCE"
+                "this server has waited in vain for {missing} other primaries to write their reservations back to \
+                 the SQL ledger, and now reserves IDs again. If the database has lost commits, as in a failover \
+                 or a restore, the last IDs of those primaries can repeat. In that case, raise every generator \
+                 above its highest ID in use with IDGEN.ADVANCE. See docs/moving-the-ledger.md"
             ));
         }
         if let Some(table) = self.watch.table()
@@ -94,7 +95,8 @@ impl<S: System> Worker<S> {
             self.may_be_full = failure.is_some();
             let cause = failure.map(|failure| S::describe(address, &failure));
             self.mail().health.trouble =
-                cause.map(|it| format!("the ledger's database takes no new names: {it}").into());
+                cause.map(|it| format!("the SQL ledger's database takes no new rows, so generators cannot be created: {it}. Check \
+                     whether the database's disk is full").into());
         }
     }
 }

@@ -256,8 +256,9 @@ impl<S: System> Worker<S> {
             && found == Found::Missing
         {
             (self.signals.warn)(&format!(
-                "created the table {}. If other servers have a ledger already, this is not theirs, and IDs can \
-                 repeat: compare idgen_ledger_table in INFO",
+                "created the table {} as a new SQL ledger. If other servers of this deployment already have a \
+                 ledger, this server is not using it, and IDs can repeat. Check that idgen_ledger_table in INFO \
+                 is the same on all servers",
                 backend.full_name().await?
             ));
         }
@@ -366,7 +367,9 @@ impl<S: System> Worker<S> {
     fn end_step(&mut self, events: impl IntoIterator<Item = StoreEvent>) {
         let gone_back = std::mem::take(&mut self.watch.has_gone_back).then(|| {
             (self.signals.warn)(
-                "the ledger's table has gone back, as after a restore: writing back what it lacks",
+                "the SQL ledger's table has gone back to an earlier state, as after a restore from a backup. The \
+                 running primaries write back what is missing, so keep them running. See \
+                 docs/moving-the-ledger.md",
             );
             // A restore gives the table a new fingerprint, which the engine has to be told.
             self.reported = None;
@@ -400,7 +403,9 @@ impl<S: System> Worker<S> {
     }
 
     fn fail(&mut self, cause: &str) {
-        self.mail().health.failure = Some(format!("the ledger's database fails: {cause}").into());
+        self.mail().health.failure = Some(
+            format!("the SQL ledger's database fails: {cause}. See docs/sql-ledger.md").into(),
+        );
         self.give_up_writes();
         self.end_step([]);
     }
@@ -409,6 +414,6 @@ impl<S: System> Worker<S> {
 impl<S: System> Drop for Worker<S> {
     /// If a panic ends the worker, INFO must not go on showing a healthy ledger.
     fn drop(&mut self) {
-        self.fail("its thread has stopped, so restart this server");
+        self.fail("idgen's thread for the database has stopped. Restart this Redis server");
     }
 }

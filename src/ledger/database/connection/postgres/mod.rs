@@ -75,9 +75,7 @@ impl PostgresOptions {
                 _ = config.target_session_attrs(TargetSessionAttrs::ReadWrite)
             }
             Some(_) => {
-                return Err(
-                    "the ledger is written to: write target_session_attrs=read-write".into(),
-                );
+                return Err("idgen has to write: use target_session_attrs=read-write".into());
             }
         }
         if endpoints[0].0.is_empty() && config.get_hostaddrs().is_empty() {
@@ -275,7 +273,7 @@ impl Backend for Postgres {
         }
         // The table may exist on the primary, and not have reached this standby yet.
         if !self.describe_server().await?.is_writable {
-            return Err("this host is read-only".into());
+            return Err("the database host is read-only".into());
         }
         // A visible table does not count: another server has just created it, and the next probe finds it.
         let statement = format!("{} AND NOT pg_table_is_visible(oid)", self.other_schemas());
@@ -283,7 +281,8 @@ impl Backend for Postgres {
             return Ok(false);
         };
         let name = self.name.within(row.try_get(0)?);
-        Err(format!("{name} exists, and this user does not see it: name it, or another schema's, in idgen.ledger-table").into())
+        Err(format!("the table {name} exists, but is not in this database user's search path. To share that table, set \
+             idgen.ledger-table to {name}. For a separate ledger, set it to a table in another schema").into())
     }
 
     async fn try_to_add_row(&mut self) -> Result<(), Failure> {
