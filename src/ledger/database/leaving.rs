@@ -1,32 +1,31 @@
 //! The old table of a move: finding it, retiring it, and reading all of it.
 
-use std::error::Error;
-use std::fmt;
-
+use super::backend::Backend;
+use super::failure::Failure;
 use super::handle::Plan;
-use super::row::{Backend, Failure, StoredRow, System, row_id};
+use super::row::{StoredRow, row_id};
+use super::system::System;
 use super::watch::{RACE_PAUSE, Watch};
 use crate::engine::ports::store::{Found, Move};
-use crate::id::error::quoted;
 use crate::stored::identity::{Identity, Stage};
 
-/// A connection of its own to one table.
+/// A connection for a move, apart from the worker's main connection.
 pub struct Connection<S> {
     pub backend: Box<dyn Backend>,
     pub watch: Watch<S>,
 }
 
 impl<S: System> Connection<S> {
-    /// To the first host that takes writes, from `first_host` on.
+    /// Connects to the first host that takes writes, beginning with `first_host`.
     pub async fn open(
         address: &S::Address,
         first_host: usize,
-        writer: &str,
+        written_by: &str,
     ) -> Result<Self, Failure> {
         let hosts = S::hosts(address);
         let open = async |host| {
             let mut backend = S::connect(address, host % hosts).await?;
-            let mut watch = Watch::new(writer.into());
+            let mut watch = Watch::new(written_by.into());
             watch.look(&mut *backend).await?;
             watch.find_site(&mut *backend, address).await?;
             Ok(Self { backend, watch })
@@ -56,15 +55,16 @@ pub struct OldTable<S> {
 
 impl<S: System> OldTable<S> {
     /// `None` if the table is not there, or another server has retired it.
-    pub async fn open(plan: &Plan<S::Address>, writer: &str) -> Result<Option<Self>, Failure> {
-        let connection = Connection::open(&plan.from, plan.host, writer).await;
+    pub async fn open(plan: &Plan<S::Address>, written_by: &str) -> Result<Option<Self>, Failure> {
+        let connection = Connection::open(&plan.from, plan.host, written_by).await;
         let same_place = plan
             .to
             .as_ref()
             .filter(|to| S::location(to) == S::location(&plan.from));
         let connection = match (connection, same_place) {
-            // The old password has been withdrawn, or a restart has forgotten it.
-            (Err(_), Some(to)) => Connection::open(to, plan.host, writer).await?,
+            // Both URLs name the same table, so the new one can stand in. The old URL's password may have been revoked,
+            // or forgotten in a restart, since the ledger file never holds a password.
+            (Err(_), Some(to)) => Connection::open(to, plan.host, written_by).await?,
             (connection, _) => connection?,
         };
         let planned = &plan.planned;
@@ -86,20 +86,22 @@ impl<S: System> OldTable<S> {
             && self.connection.watch.identity_version() == self.planned.row_version
     }
 
-    /// Whether `new` leads to this very table, as after a change of the password. A dump has another fingerprint, and
-    /// a physical copy does not show what is written here.
-    pub async fn is_also(&mut self, new: &mut Connection<S>) -> Result<bool, Failure> {
+    /// Whether `new` leads to this very table, as when only the URL's password has changed. A dump has another
+    /// fingerprint. A physical copy has the same one, so this writes a random marker here and looks for it through
+    /// `new`.
+    pub async fn is_same_table_as(&mut self, new: &mut Connection<S>) -> Result<bool, Failure> {
         let Connection { backend, watch } = &mut self.connection;
         let fingerprint = |watch: &Watch<S>| watch.site().map(|it| it.fingerprint);
         if new.watch.table() != watch.table() || fingerprint(&new.watch) != fingerprint(watch) {
             return Ok(false);
         }
-        let sign = row_id(&S::random().to_le_bytes());
-        watch.log_changes(&mut **backend, &[sign]).await?;
-        new.watch.lists_change(&mut *new.backend, sign).await
+        let marker = row_id(&S::random().to_le_bytes());
+        watch.log_changes(&mut **backend, &[marker]).await?;
+        new.watch.lists_change(&mut *new.backend, marker).await
     }
 
-    /// No claim commits in it after this. `false` if another server has been first.
+    /// No ledger write can commit in the table after this. Returns `false` if another server has retired the table
+    /// first.
     pub async fn retire(&mut self) -> Result<bool, Failure> {
         while self.is_in_service()
             && !self
@@ -111,7 +113,8 @@ impl<S: System> OldTable<S> {
         Ok(self.is_retired_by_this_server())
     }
 
-    /// Puts it back into service. That is safe until the engine has heard that all its rows have come.
+    /// Puts the retired table back into service. That is safe only until the engine hears that all rows have been read,
+    /// because from then on the new ledger may issue IDs.
     pub async fn reopen(&mut self) -> Result<(), Failure> {
         let Move {
             file, is_filling, ..
@@ -134,7 +137,7 @@ impl<S: System> OldTable<S> {
             .await
     }
 
-    /// Fails at a damaged row, because the new ledger could not know how far that generator has come.
+    /// Fails at a damaged row, because the new ledger could not know which IDs that generator has issued.
     pub async fn next_page(&mut self) -> Result<Option<Vec<StoredRow>>, Failure> {
         let Some(after) = &self.after else {
             return Ok(None);
@@ -142,32 +145,9 @@ impl<S: System> OldTable<S> {
         let Connection { backend, watch } = &mut self.connection;
         let page = watch.read_page(&mut **backend, after).await?;
         if let Some(row) = page.rows.iter().find(|row| row.is_damaged()) {
-            return Err(DamagedRow(row.clone()).into());
+            return Err(Failure::DamagedRow(row.clone().into()));
         }
         self.after = page.next;
         Ok(Some(page.rows))
-    }
-}
-
-pub struct DamagedRow(StoredRow);
-
-impl Error for DamagedRow {}
-
-impl fmt::Display for DamagedRow {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let id: String = self.0.id.iter().map(|byte| format!("{byte:02x}")).collect();
-        write!(
-            f,
-            "the row of {} in Redis database {} is damaged, or has a later format. Its id is {id} in hex. Stop that \
-             generator's clients, delete the row, and raise the generator above its highest ID with IDGEN.ADVANCE",
-            quoted(&self.0.name),
-            self.0.db
-        )
-    }
-}
-
-impl fmt::Debug for DamagedRow {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        fmt::Display::fmt(self, f)
     }
 }

@@ -1,18 +1,22 @@
-//! In place of `connection` where the drivers are left out, which halves the time to build `make demo`.
+//! Takes the place of `connection` in a build without the database drivers. Leaving them out halves the build time of
+//! `make demo`.
 
+use std::convert::Infallible;
 use std::ffi::OsStr;
 
 use super::table_name::TableName;
 use crate::engine::ports::store::{Move, Table};
 use crate::ledger::health::{Health, Signals};
 
-/// None can be made.
+/// No value of this type can exist. The private field hides that from other modules, where the compiler would otherwise
+/// warn that code which handles an address is unreachable.
 #[derive(Clone, PartialEq)]
-pub enum Address {}
+pub struct Address(Infallible);
 
 impl Address {
     pub fn parse(_: &[u8]) -> Result<Self, String> {
-        Err("ledger-url needs the database drivers, and this library was built without them: build it with `make`".into())
+        Err("ledger-url needs the database drivers, and this build of idgen does not have them. Build idgen with \
+             `make`".into())
     }
 
     pub fn set_password_file(&mut self, _: Option<&OsStr>) {}
@@ -20,19 +24,19 @@ impl Address {
     pub fn set_table(&mut self, _: TableName) {}
 
     pub fn url_without_password(&self) -> &str {
-        match *self {}
+        match self.0 {}
     }
 
     pub fn has_password(&self) -> bool {
-        match *self {}
+        match self.0 {}
     }
 
     pub fn accepts_lost_commits(&self) -> bool {
-        match *self {}
+        match self.0 {}
     }
 
     pub fn backend(&self) -> &'static str {
-        match *self {}
+        match self.0 {}
     }
 }
 

@@ -1,18 +1,21 @@
-//! Finds out what a planned move needs, and checks that it can finish. It has connections of its own, so the old table
-//! stays in service meanwhile, and for as long as anything is wrong.
+//! Prepares a move: finds out what the move has to do, and checks that it can finish.
+//!
+//! The preparation has connections of its own. So the old table stays in service meanwhile, and for as long as anything
+//! is wrong.
 
 use std::time::Duration;
 
+use super::failure::Failure;
 use super::handle::{Finding, Plan, WorkerShared};
 use super::leaving::{Connection, OldTable};
-use super::row::{Failure, System, check_keeps_commits};
+use super::system::{System, check_keeps_commits};
 use super::writers::Writers;
 use crate::engine::ports::store::{Found, Move};
 use crate::ledger::health::Signals;
 use crate::stored::identity::{Identity, LedgerVersion, Stage};
 
 const RETRY_PAUSE: Duration = Duration::from_millis(500);
-/// One dropped connection says nothing. The old table counts as away only after so many tries in a row.
+/// The old table counts as out of reach only after this many failures in a row. One dropped connection says nothing.
 const TRIES_FOR_OLD_TABLE: usize = 4;
 
 enum Obstacle {
@@ -24,7 +27,7 @@ enum Obstacle {
 /// Never returns.
 pub async fn prepare_moves<S: System>(
     shared: &WorkerShared<S::Address>,
-    writer: &str,
+    written_by: &str,
     signals: Signals,
 ) {
     loop {
@@ -41,23 +44,23 @@ pub async fn prepare_moves<S: System>(
         };
         S::until(
             is_replaced,
-            keep_trying::<S>(&plan, shared, writer, signals),
+            keep_trying::<S>(&plan, shared, written_by, signals),
         )
         .await;
     }
 }
 
-/// Returns with a final finding.
+/// Returns once the plan has a final finding.
 async fn keep_trying<S: System>(
     plan: &Plan<S::Address>,
     shared: &WorkerShared<S::Address>,
-    writer: &str,
+    written_by: &str,
     signals: Signals,
 ) {
     let mut tries_for_old_table = 0;
     loop {
         let started = S::now();
-        let result = prepare::<S>(plan, writer).await;
+        let result = prepare::<S>(plan, written_by).await;
         tries_for_old_table = match result {
             Err(Obstacle::OldTableIsAway(_)) => tries_for_old_table + 1,
             _ => 0,
@@ -65,7 +68,7 @@ async fn keep_trying<S: System>(
         let is_away = tries_for_old_table >= TRIES_FOR_OLD_TABLE;
         let (finding, trouble) = match result {
             Ok(finding) => (finding, None),
-            Err(_) if is_away && has_the_records::<S>(plan, writer).await => {
+            Err(_) if is_away && has_the_records::<S>(plan, written_by).await => {
                 (Finding::NothingToRetire, None)
             }
             Err(obstacle) if is_away => (
@@ -86,15 +89,18 @@ async fn keep_trying<S: System>(
         if finding.is_final() {
             return;
         }
-        // A try that has reached the old table may have read all of it, as when its last row is damaged. So the pause
-        // is as long again as that try, and the database is not kept reading all the time.
+        // An attempt that reaches the old table may read all of it before it fails, as when the last row is damaged. So
+        // the pause grows by the time of that attempt, or the database would be scanned all the time.
         let has_read = tries_for_old_table == 0;
         S::sleep(RETRY_PAUSE + (S::now() - started) * u32::from(has_read)).await;
     }
 }
 
-async fn prepare<S: System>(plan: &Plan<S::Address>, writer: &str) -> Result<Finding, Obstacle> {
-    let Some(mut old) = OldTable::<S>::open(plan, writer)
+async fn prepare<S: System>(
+    plan: &Plan<S::Address>,
+    written_by: &str,
+) -> Result<Finding, Obstacle> {
+    let Some(mut old) = OldTable::<S>::open(plan, written_by)
         .await
         .map_err(Obstacle::OldTableIsAway)?
     else {
@@ -104,10 +110,10 @@ async fn prepare<S: System>(plan: &Plan<S::Address>, writer: &str) -> Result<Fin
         return Ok(Finding::ReadyToRetire);
     }
     if let Some(address) = &plan.to {
-        let mut new = open_new::<S>(address, writer)
+        let mut new = open_new::<S>(address, written_by)
             .await
             .map_err(Obstacle::InNewTable)?;
-        if S::step(old.is_also(&mut new))
+        if S::step(old.is_same_table_as(&mut new))
             .await
             .map_err(Obstacle::InOldTable)?
         {
@@ -117,6 +123,7 @@ async fn prepare<S: System>(plan: &Plan<S::Address>, writer: &str) -> Result<Fin
             .await
             .map_err(Obstacle::InNewTable)?;
     }
+    // A trial scan, so that a damaged row is found before the old table is retired.
     while S::step(old.next_page())
         .await
         .map_err(Obstacle::InOldTable)?
@@ -125,26 +132,33 @@ async fn prepare<S: System>(plan: &Plan<S::Address>, writer: &str) -> Result<Fin
     Ok(Finding::ReadyToRetire)
 }
 
-async fn open_new<S: System>(address: &S::Address, writer: &str) -> Result<Connection<S>, Failure> {
+async fn open_new<S: System>(
+    address: &S::Address,
+    written_by: &str,
+) -> Result<Connection<S>, Failure> {
     let writers = Writers::default();
     writers.look::<S>(address).await;
     writers.check::<S>(address)?;
-    let mut new = Connection::open(address, 0, writer).await?;
+    let mut new = Connection::open(address, 0, written_by).await?;
     S::step(check_keeps_commits::<S>(&mut *new.backend, address)).await?;
     Ok(new)
 }
 
-/// Makes the new table if it is missing, and writes to it. It gets its identity only once the old table has been read.
+/// Creates the new table if it is missing, and tries a write. The table gets its identity only after the old table has
+/// been read.
 async fn make_usable<S: System>(new: &mut Connection<S>, planned: &Move) -> Result<(), Failure> {
     let is_own = |table: &Identity| {
         table.id == planned.table || planned.taken_over.covers(LedgerVersion::Table(table.id))
     };
     match new.watch.found() {
-        Found::Missing => new.backend.create_table(None).await?,
+        Found::Missing => {
+            let no_identity_yet = None;
+            new.backend.create_table(no_identity_yet).await?;
+        }
         Found::Table(table) if is_own(table) => {}
         Found::Table(table) if table.stage == Stage::Retired => {
             return Err(
-                "its table was retired by servers that this one does not know. Drop that table"
+                "the table there was retired by servers that this server does not know. Drop that table"
                     .into(),
             );
         }
@@ -152,7 +166,7 @@ async fn make_usable<S: System>(new: &mut Connection<S>, planned: &Move) -> Resu
             stage: Stage::Filling(file),
             ..
         }) if *file != planned.file => {
-            return Err("another server is still copying its records into its table".into());
+            return Err("another server is still copying its ledger into the table there".into());
         }
         _ => {}
     }
@@ -160,12 +174,13 @@ async fn make_usable<S: System>(new: &mut Connection<S>, planned: &Move) -> Resu
     new.backend.try_to_add_row().await
 }
 
-/// Whether the new URL leads to the old table itself, as after a failover, or to a successor that another server has filled.
-async fn has_the_records<S: System>(plan: &Plan<S::Address>, writer: &str) -> bool {
+/// Whether the move can do without the old URL. That is so if the new URL leads to the old table itself, as after a
+/// failover of the database, or to a table into which another server has already copied the old one.
+async fn has_the_records<S: System>(plan: &Plan<S::Address>, written_by: &str) -> bool {
     let Some(address) = &plan.to else {
         return false;
     };
-    let Ok(new) = Connection::<S>::open(address, 0, writer).await else {
+    let Ok(new) = Connection::<S>::open(address, 0, written_by).await else {
         return false;
     };
     let Found::Table(table) = new.watch.found() else {
@@ -182,15 +197,18 @@ fn describe<S: System>(obstacle: &Obstacle, plan: &Plan<S::Address>) -> String {
     let of_old = |failure| S::describe(&plan.from, failure);
     match obstacle {
         Obstacle::OldTableIsAway(failure) => format!(
-            "the change of ledger has to wait, because the table at the last ledger-url cannot be read: {}",
+            "the move to another ledger has to wait, because the table at the previous ledger-url cannot be read: \
+             {}. See docs/moving-the-ledger.md",
             of_old(failure)
         ),
         Obstacle::InOldTable(failure) => format!(
-            "the change of ledger cannot begin, so the old table stays in service. In the old table: {}",
+            "the move to another ledger cannot begin, so the old table stays in service. The problem is in the \
+             old table: {}. See docs/moving-the-ledger.md",
             of_old(failure)
         ),
         Obstacle::InNewTable(failure) => format!(
-            "the change of ledger cannot begin, so the old table stays in service. The new database fails: {}",
+            "the move to another ledger cannot begin, so the old table stays in service. The new database fails: \
+             {}. See docs/moving-the-ledger.md",
             S::describe(plan.to.as_ref().unwrap_or(&plan.from), failure)
         ),
     }

@@ -1,116 +1,45 @@
-//! What a server checks of its table: that it is still the same one, that commits work, that it has not gone back
-//! to a backup, and which names other servers have changed.
+//! Watches the table: that it is still the same table, that writes commit, that it has not gone back to a backup, and
+//! which generators other servers have changed.
 //!
-//! Three rows of the module's own serve that: the identity, and two that each hold a [`Log`]. A fourth lists the primaries.
+//! The evidence comes from the identity row, from `own_rows` and from `canaries`.
 
-use std::collections::BTreeMap;
-use std::error::Error;
-use std::fmt;
 use std::marker::PhantomData;
 use std::time::{Duration, Instant};
 
-use serde::{Deserialize, Serialize};
-
+use super::backend::{Backend, Written};
+use super::canaries::Canaries;
+use super::failure::Failure;
+use super::own_rows::{Log, LogRow, PrimariesRow, Rows};
 use super::primaries::PrimaryEntry;
-use super::row::{
-    Backend, Failure, IDENTITY_ROW, NewRow, OWN_DB, PAGE, RowId, StoredRow, System, Written,
-    row_id, short_hash,
-};
+use super::row::{IDENTITY_ROW, NewRow, OWN_DB, PAGE, RowId, StoredRow, short_hash};
+use super::system::System;
 use crate::engine::ports::store::Found;
 use crate::stored::identity::{Identity, LedgerId, Stage};
-use crate::stored::record::Record;
 use crate::stored::site::Site;
 use crate::stored::{Stored, legacy};
 
-/// Some server writes the heartbeat this often, and a server that has seen no commit for twice as long fails.
-const HEARTBEAT: Duration = Duration::from_secs(2);
+/// If no commit has been seen for this long, a server writes the heartbeat. If that write does not commit either, the
+/// ledger fails after twice this time.
+const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(2);
+/// The pause before a write that has lost to another server's write is tried again.
 pub const RACE_PAUSE: Duration = Duration::from_millis(10);
 const MAX_CHANGES: usize = if cfg!(test) { 4 } else { 256 };
-const MAX_CANARIES: usize = 32;
-
-#[derive(Clone, Copy)]
-enum LogRow {
-    Heartbeat = 0,
-    /// The names of the last ADVANCE, ALTER, REPAIR and DROP commands.
-    Changes = 1,
-}
-
-/// Frozen: the order of these fields is the format.
-#[derive(Default, Serialize, Deserialize)]
-struct Log {
-    count: u64,
-    latest: Vec<RowId>,
-}
-
-impl LogRow {
-    /// No name is as short as one byte.
-    fn id(self) -> RowId {
-        row_id(&[self as u8])
-    }
-
-    /// With the row's token, which is 0 if it is missing.
-    fn log_in(self, rows: &Rows) -> (i64, Log) {
-        match rows.get(&self.id()[..]) {
-            Some(row) => (
-                row.row_version,
-                postcard::from_bytes(&row.record).unwrap_or_default(),
-            ),
-            None => (0, Log::default()),
-        }
-    }
-}
-
-/// The row that lists the primaries, as a check has read it.
-pub struct PrimariesRow {
-    row_version: i64,
-    pub entries: Vec<PrimaryEntry>,
-}
-
-impl PrimariesRow {
-    fn id() -> RowId {
-        row_id(&[2])
-    }
-
-    fn among(rows: &Rows) -> Self {
-        let row = rows.get(&Self::id()[..]);
-        Self {
-            row_version: row.map_or(0, |row| row.row_version),
-            entries: row
-                .and_then(|row| postcard::from_bytes(&row.record).ok())
-                .unwrap_or_default(),
-        }
-    }
-}
-
-type Rows = BTreeMap<Vec<u8>, StoredRow>;
-
-/// The table has been emptied, retired or replaced. That is no failure of the database.
-#[derive(Debug)]
-pub struct OtherTable;
-
-impl Error for OtherTable {}
-
-impl fmt::Display for OtherTable {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("its table has been replaced")
-    }
-}
 
 pub struct Watch<S> {
-    pub writer: String,
+    pub written_by: String,
     found: Found,
     site: Option<Site>,
-    /// That of the identity row as last read, or 0.
+    /// The identity row's version when it was last read, or 0 if that row was missing.
     identity_version: i64,
-    /// The table that the rest is about.
+    /// The table that `heartbeats`, `changes_seen` and `canaries` are about.
     watched: Option<LedgerId>,
-    /// Whether a row has been seen to lack what it once had.
+    /// Whether a canary was lost, or the heartbeat's count has fallen. The worker takes this flag, and counts it as a
+    /// break.
     pub has_gone_back: bool,
     heartbeats: u64,
     last_commit: Instant,
     changes_seen: Option<u64>,
-    /// Some of this server's latest writes, to be read back.
-    canaries: Vec<(RowId, Vec<u8>)>,
+    canaries: Canaries,
     system: PhantomData<fn() -> S>,
 }
 
@@ -122,13 +51,14 @@ pub struct RowPage {
 
 pub enum Changes {
     Rows(Vec<StoredRow>),
+    /// More generators have changed since the last check than the log of changes lists.
     TooMany,
 }
 
 impl<S: System> Watch<S> {
-    pub fn new(writer: String) -> Self {
+    pub fn new(written_by: String) -> Self {
         Self {
-            writer,
+            written_by,
             found: Found::Missing,
             site: None,
             identity_version: 0,
@@ -137,7 +67,7 @@ impl<S: System> Watch<S> {
             heartbeats: 0,
             last_commit: S::now(),
             changes_seen: None,
-            canaries: Vec::new(),
+            canaries: Canaries::default(),
             system: PhantomData,
         }
     }
@@ -154,7 +84,8 @@ impl<S: System> Watch<S> {
         self.identity_version
     }
 
-    /// Of the table that the last look has found.
+    /// Works out the site of the table that the last [`Self::look`] has found. The site tells a table from a restored
+    /// dump.
     pub async fn find_site(
         &mut self,
         backend: &mut dyn Backend,
@@ -171,7 +102,7 @@ impl<S: System> Watch<S> {
         Ok(())
     }
 
-    /// The table's identity, if it takes claims.
+    /// The table's ID, if the table takes ledger writes.
     pub fn table(&self) -> Option<LedgerId> {
         match &self.found {
             Found::Table(identity) if identity.stage != Stage::Retired => Some(identity.id),
@@ -179,7 +110,7 @@ impl<S: System> Watch<S> {
         }
     }
 
-    /// Finds out what lies at the address.
+    /// Finds out whether the table exists, and reads its identity.
     pub async fn look(&mut self, backend: &mut dyn Backend) -> Result<(), Failure> {
         if !backend.probe().await? {
             self.found = Found::Missing;
@@ -201,13 +132,14 @@ impl<S: System> Watch<S> {
         {
             self.heartbeats = 0;
             self.changes_seen = None;
-            self.canaries.clear();
+            self.canaries = Canaries::default();
         }
         Ok(())
     }
 
     fn note_identity(&mut self, row: Option<&StoredRow>) -> Result<(), Failure> {
-        let unreadable = "its table's identity is damaged, or has a later format";
+        let unreadable =
+            "the table's identity row is damaged, or was written by a later release of idgen";
         self.found = match row {
             Some(row) => Found::Table(Identity::decode(&row.record).ok_or(unreadable)?),
             None => Found::Emptied,
@@ -216,7 +148,8 @@ impl<S: System> Watch<S> {
         Ok(())
     }
 
-    /// Writes the identity if the table is as the last look has found it. Says whether the table then has it.
+    /// Writes the identity, and creates the table if it is missing. Returns `false` if another server has changed the
+    /// identity since it was last read.
     pub async fn set_identity(
         &mut self,
         backend: &mut dyn Backend,
@@ -230,13 +163,15 @@ impl<S: System> Watch<S> {
             backend.create_table(Some(&row)).await?;
         } else {
             row.previous = self.identity_version;
-            backend.write(std::slice::from_ref(&row), None).await?;
+            let no_guard = None;
+            backend.write(std::slice::from_ref(&row), no_guard).await?;
         }
         self.look(backend).await?;
         Ok(self.found != Found::Missing && self.identity_version == row.row_version)
     }
 
-    /// Commits only in the table that the last look has found.
+    /// Writes nothing if the identity row has changed since it was last read, as when another server has retired the
+    /// table.
     pub async fn write(
         &mut self,
         backend: &mut dyn Backend,
@@ -250,14 +185,14 @@ impl<S: System> Watch<S> {
 
     pub fn note_write(&mut self, id: RowId, record: &[u8]) {
         self.last_commit = S::now();
-        self.canaries.retain(|canary| canary.0 != id);
-        // The first is from before the last check, so it shows a restore that later writes have followed.
-        self.canaries.truncate(MAX_CANARIES - 1);
-        self.canaries.push((id, record.into()));
+        self.canaries.add(id, record);
     }
 
-    /// Reads the identity with the rows, since those mean nothing in another table. Every reading of a canary is
-    /// a check too, since a lost claim is about to fix that one row.
+    /// Reads the identity row together with `ids`, because rows from another table would mean nothing.
+    ///
+    /// Every read also checks the canaries among `ids`. Suppose that a write has lost because a restore has put its row
+    /// back. The engine is about to write that one row again, so the next check would find nothing wrong, and the other
+    /// rows would stay as the backup had them.
     pub async fn read(
         &mut self,
         backend: &mut dyn Backend,
@@ -270,19 +205,14 @@ impl<S: System> Watch<S> {
         let rows: Rows = rows.into_iter().map(|row| (row.id.clone(), row)).collect();
         self.note_identity(rows.get(&IDENTITY_ROW[..]))?;
         if self.table() != self.watched {
-            return Err(OtherTable.into());
+            return Err(Failure::OtherTable);
         }
-        let is_lost = |(id, written): &mut (RowId, Vec<u8>)| {
-            ids.contains(id)
-                && rows
-                    .get(&id[..])
-                    .is_none_or(|row| lacks(&row.record, written))
-        };
-        self.has_gone_back |= self.canaries.extract_if(.., is_lost).count() > 0;
+        self.has_gone_back |= self.canaries.remove_lost(ids, &rows) > 0;
         Ok(rows)
     }
 
-    /// The rows after this id. A table has been read whole only once its identity has come, which sorts last.
+    /// The next page of rows. A scan is complete only when it reaches the identity row, which sorts last. If the rows
+    /// end before that, the table has been emptied, or a restore is still filling it.
     pub async fn read_page(
         &self,
         backend: &mut dyn Backend,
@@ -290,15 +220,16 @@ impl<S: System> Watch<S> {
     ) -> Result<RowPage, Failure> {
         let rows = backend.read_after(after, PAGE).await?;
         let next = match rows.iter().find(|row| row.id == IDENTITY_ROW) {
-            None => Some(rows.last().ok_or(OtherTable)?.id.clone()),
+            None => Some(rows.last().ok_or(Failure::OtherTable)?.id.clone()),
             Some(row) if Identity::decode(&row.record).map(|it| it.id) == self.watched => None,
-            Some(_) => return Err(OtherTable.into()),
+            Some(_) => return Err(Failure::OtherTable),
         };
         Ok(RowPage { rows, next })
     }
 
-    /// Comes first on each connection, so that the status is healthy only after a write has succeeded.
-    pub async fn prove(&mut self, backend: &mut dyn Backend) -> Result<(), Failure> {
+    /// Writes the heartbeat. The worker does this first on each connection, so that the status is `ok` only after a
+    /// write has succeeded.
+    pub async fn test_write(&mut self, backend: &mut dyn Backend) -> Result<(), Failure> {
         let (_, changes) = self.read_log(backend, LogRow::Changes).await?;
         self.changes_seen.get_or_insert(changes.count);
         self.heartbeats = self.append(backend, LogRow::Heartbeat, &[]).await?;
@@ -314,7 +245,7 @@ impl<S: System> Watch<S> {
             return Ok(());
         }
         let count = self.append(backend, LogRow::Changes, ids).await?;
-        // Its own changes are no news.
+        // Unless another server has appended too, the next check has nothing to read again.
         if self.changes_seen == count.checked_sub(ids.len() as u64) {
             self.changes_seen = Some(count);
         }
@@ -330,7 +261,7 @@ impl<S: System> Watch<S> {
         Ok(changes.latest.contains(&id))
     }
 
-    /// Says whether the write is known to have won.
+    /// Returns whether the write is known to have won.
     pub async fn write_primaries(
         &mut self,
         backend: &mut dyn Backend,
@@ -346,6 +277,8 @@ impl<S: System> Watch<S> {
         Ok(!self.write(backend, &[row]).await?.row_versions.is_empty())
     }
 
+    /// The regular check. Reads the canaries and idgen's own rows, and writes the heartbeat if that is due. Returns the
+    /// rows that other servers have changed since the last check.
     pub async fn check(
         &mut self,
         backend: &mut dyn Backend,
@@ -355,17 +288,17 @@ impl<S: System> Watch<S> {
             LogRow::Changes.id(),
             PrimariesRow::id(),
         ];
-        ids.extend(self.canaries.iter().map(|canary| canary.0));
+        ids.extend(self.canaries.ids());
         let rows = self.read(backend, &ids).await?;
-        self.canaries.drain(..self.canaries.len().saturating_sub(1));
+        self.canaries.keep_only_newest();
 
         let (row_version, heartbeat) = LogRow::Heartbeat.log_in(&rows);
         self.has_gone_back |= heartbeat.count < self.heartbeats;
         if std::mem::replace(&mut self.heartbeats, heartbeat.count) != heartbeat.count {
             self.last_commit = S::now();
-        } else if S::now() - self.last_commit >= HEARTBEAT {
+        } else if S::now() - self.last_commit >= HEARTBEAT_INTERVAL {
             let written = self.try_append(backend, LogRow::Heartbeat, row_version, heartbeat, &[]);
-            if written.await?.is_none() && S::now() - self.last_commit >= 2 * HEARTBEAT {
+            if written.await?.is_none() && S::now() - self.last_commit >= 2 * HEARTBEAT_INTERVAL {
                 return Err(nothing_commits());
             }
         }
@@ -391,7 +324,7 @@ impl<S: System> Watch<S> {
         Ok(row.log_in(&self.read(backend, &[row.id()]).await?))
     }
 
-    /// Gives the log's new count.
+    /// Tries until the write wins against the other servers. Returns the log's new count.
     async fn append(
         &mut self,
         backend: &mut dyn Backend,
@@ -399,7 +332,7 @@ impl<S: System> Watch<S> {
         ids: &[RowId],
     ) -> Result<u64, Failure> {
         let started = S::now();
-        while S::now() - started < 2 * HEARTBEAT {
+        while S::now() - started < 2 * HEARTBEAT_INTERVAL {
             let (row_version, log) = self.read_log(backend, row).await?;
             if let Some(count) = self.try_append(backend, row, row_version, log, ids).await? {
                 return Ok(count);
@@ -409,6 +342,7 @@ impl<S: System> Watch<S> {
         Err(nothing_commits())
     }
 
+    /// Returns the log's new count, or `None` if the write has not won.
     async fn try_append(
         &mut self,
         backend: &mut dyn Backend,
@@ -421,8 +355,7 @@ impl<S: System> Watch<S> {
         log.latest.extend(ids);
         log.latest
             .drain(..log.latest.len().saturating_sub(MAX_CHANGES));
-        let name = ["(heartbeat)", "(changes)"][row as usize];
-        let mut new = self.own_row(row.id(), name, postcard::to_stdvec(&log)?);
+        let mut new = self.own_row(row.id(), row.label(), postcard::to_stdvec(&log)?);
         new.previous = previous;
         new.reserved = log.count.to_string();
         let written = self.write(backend, std::slice::from_ref(&new)).await?;
@@ -444,22 +377,11 @@ impl<S: System> Watch<S> {
             name: name.into(),
             definition: "no generator".into(),
             reserved: String::new(),
-            written_by: self.writer.clone(),
+            written_by: self.written_by.clone(),
         }
     }
 }
 
-/// A row that cannot be read is its name's own trouble.
-fn lacks(stored: &[u8], written: &[u8]) -> bool {
-    if stored == written {
-        return false;
-    }
-    match (Record::decode(stored), Record::decode(written)) {
-        (Ok(stored), Ok(written)) => !stored.includes(&written),
-        _ => false,
-    }
-}
-
 fn nothing_commits() -> Failure {
-    "no write commits: look for a lock on its table, or a synchronous standby that is away".into()
+    "no write to the table commits. Look for a lock on the table, or for a synchronous standby that is down".into()
 }

@@ -1,4 +1,4 @@
-//! The file in redb: opening, reading and committing.
+//! Opens, reads and commits the ledger file, which is a redb database.
 
 use std::collections::BTreeMap;
 use std::fs::{self, OpenOptions};
@@ -25,27 +25,30 @@ use crate::stored::packed::Packed;
 use crate::stored::persistent_state::{Header, PersistentState};
 
 const RECORDS: TableDefinition<&[u8], &[u8]> = TableDefinition::new("records");
-/// The header's key among the records, where an earlier release meets it first and refuses its format.
+/// The header's key among the records. It sorts first, so a legacy release meets the header first, and refuses the
+/// file.
 const HEADER: &[u8] = b"";
-/// The cache counts towards the server's `used_memory`, and the kernel keeps the file's pages too.
+/// The cache is small because it counts towards the server's `used_memory`, and the kernel caches the file too.
 const CACHE_BYTES: usize = 512 << 10;
-/// After a write the stamp is made anew this soon, so that a backup of a running server shows even after a crash.
+/// The stamp is replaced this soon after a write. So a backup of a running server is recognized even if that server
+/// later crashes, and never reaches a clean shutdown.
 const STAMP_LIFE: Duration = Duration::from_secs(1);
 
 /// What one commit does.
 #[derive(Default)]
 pub struct Batch {
-    /// In name order, in which redb takes very many writes in linear time.
+    /// Sorted by name, because in that order redb takes very many writes in linear time.
     records: BTreeMap<Name, Vec<u8>>,
-    /// Those that win with it, in the order of their numbers.
+    /// The ledger writes that win when this batch commits, in the order of their numbers.
     pub ledger_writes: Vec<(WriteNumber, Name)>,
-    /// With the number of losses that the engine has fixed.
+    /// The new persistent state, and how many losses of the file the engine has fixed by writing every record again.
     pub persistent: Option<(PersistentState, u64)>,
     pub renews_stamp: bool,
 }
 
 impl Batch {
-    /// A later record of a name has all of an earlier one's tombstones, but a later hashed tombstone may not.
+    /// A later record replaces an earlier one, since it has all the earlier one's tombstones. A later hashed tombstone
+    /// may lack some, so two of those are merged.
     pub fn add(&mut self, name: Name, mut record: Vec<u8>) {
         if let Some(earlier) = self
             .records
@@ -84,12 +87,13 @@ pub struct LedgerFile {
     next_stamp: Option<String>,
     was_created: bool,
     has_hashed_tombstones: bool,
+    /// How often the file has been deleted, replaced or truncated while it was open.
     losses: u64,
 }
 
 impl LedgerFile {
     pub fn open(path: &Path, new_id: LedgerId) -> FileResult<(Self, Saved)> {
-        guarded(|| {
+        catching_panics(|| {
             let lock = FileLock::take(path)?.ok_or(FileFailure::Locked)?;
             let mut new_header = Header::of(PersistentState::new(new_id));
             new_header.other_stamps = stamp::find_all(path)?;
@@ -126,7 +130,8 @@ impl LedgerFile {
         })
     }
 
-    /// Renames a file that cannot be opened, and gives its new path. The next file finds a stamp with no ledger.
+    /// Renames a damaged file, and returns its new path. A stamp stays behind, so the next file knows that a ledger was
+    /// lost.
     pub fn set_aside(path: &Path) -> FileResult<PathBuf> {
         let _lock = FileLock::take(path)?.ok_or(FileFailure::Locked)?;
         // A backup may have brought the file without its stamp.
@@ -153,7 +158,7 @@ impl LedgerFile {
     }
 
     pub fn hashed_tombstones(&self, from: &Name, limit: usize) -> FileResult<TombstonePage> {
-        guarded(|| {
+        catching_panics(|| {
             let transaction = self
                 .database
                 .as_ref()
@@ -181,17 +186,18 @@ impl LedgerFile {
         self.file.bytes()
     }
 
-    /// Whether there is something to fix, even with nothing to write.
+    /// Whether the file or its stamp needs repair or renewal, even with nothing to write.
     pub fn needs_commit(&self) -> bool {
         !self.is_usable() || self.is_stamp_due() || !self.has_stamp().unwrap_or(false)
     }
 
     /// Writes `batch` to the file and syncs it, reopening or recreating the file first if need be.
     pub fn commit(&mut self, batch: &mut Batch) -> FileResult<()> {
-        guarded(|| {
+        catching_panics(|| {
             let is_usable = self.is_usable();
             if !is_usable {
-                // Memory has no hashed tombstones to fill a new file with, but a deleted file can still be read.
+                // The engine refills a new file from memory, but keeps no hashed tombstones there. So they are copied
+                // from the old file, which can still be read through its descriptor after it has been deleted.
                 let first = Name::hashed_tombstone_of(&[0; 32]);
                 for (hashed_tombstone, record) in self
                     .hashed_tombstones(&first, usize::MAX)
@@ -248,7 +254,8 @@ impl LedgerFile {
         })
     }
 
-    /// Makes the stamp whose name the ledger has just noted, notes its birth, and only then removes the earlier ones.
+    /// Creates the stamp whose name the ledger has just noted, and notes its birth time. Only then are the older stamps
+    /// removed, so that a crash at any point leaves a stamp that the ledger knows.
     fn make_next_stamp(&mut self, database: &Database) -> FileResult<()> {
         let Some(suffix) = &self.next_stamp else {
             return Ok(());
@@ -263,7 +270,7 @@ impl LedgerFile {
             .other_stamps
             .retain(|it| *it != next.suffix && stamp::exists(&self.path, it));
         header.stamp = Some(next);
-        write(database, &header, &BTreeMap::new(), false)?;
+        write_header(database, &header)?;
         self.header = header;
         self.stamp_outdated_at = None;
         for suffix in &self.header.other_stamps {
@@ -309,30 +316,32 @@ impl LedgerFile {
     }
 }
 
-/// Once another server or a table issues in this file's place, the file sees no more claims. A backup from before that
-/// still calls itself the ledger, so it has to be outdated before the change takes effect.
+/// Whether the stamp has to be replaced in this very commit. Suppose that this server becomes a replica, or moves to
+/// the SQL ledger. A backup from just before still says that this file is the ledger, but misses all later IDs. So a
+/// new stamp has to outdate that backup before the change takes effect.
 fn changes_who_issues(before: &PersistentState, after: &PersistentState) -> bool {
     let essence = |it: &PersistentState| (it.file, it.is_ledger, it.role, it.earlier_ledgers.len());
     essence(before) != essence(after)
 }
 
-/// redb may panic on a file that was altered under it.
-fn guarded<T>(work: impl FnOnce() -> FileResult<T>) -> FileResult<T> {
+/// redb may panic if something else has changed the file.
+fn catching_panics<T>(work: impl FnOnce() -> FileResult<T>) -> FileResult<T> {
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err(FileFailure::damaged("unreadable")))
 }
 
-/// Builds the file under another name, so that an empty or partial ledger is never a new one.
+/// Builds the file under another name, and then renames it. So a crash never leaves a partial ledger, and an empty or
+/// partial file always means damage. Returns whether the file was created.
 fn create_if_missing(path: &Path, header: &Header) -> FileResult<bool> {
     match fs::symlink_metadata(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => {}
         existing => return Ok(existing.map(|_| false)?),
     }
-    let draft = with_suffix(path, ".new");
-    let file = DataFile::open(&draft, OpenOptions::new().create(true).truncate(true))?;
+    let temporary = with_suffix(path, ".new");
+    let file = DataFile::open(&temporary, OpenOptions::new().create(true).truncate(true))?;
     let database = Database::builder().create_with_backend(file)?;
-    write(&database, header, &BTreeMap::new(), false)?;
+    write_header(&database, header)?;
     database.close()?;
-    fs::rename(&draft, path)?;
+    fs::rename(&temporary, path)?;
     Ok(true)
 }
 
@@ -352,7 +361,8 @@ fn open_database(path: &Path) -> FileResult<(Database, DataFile)> {
 
 fn begin(database: &Database) -> FileResult<WriteTransaction> {
     let mut transaction = database.begin_write()?;
-    // With one phase, redb takes a damaged last commit for a torn one and rolls it back silently.
+    // With a one-phase commit, redb takes a damaged last commit for an unfinished one, and silently rolls it back. The
+    // IDs of that commit would be issued again.
     transaction.set_two_phase_commit(true);
     Ok(transaction)
 }
@@ -386,23 +396,32 @@ fn read(
     let mut dropped = Vec::new();
     for row in records.iter()?.skip(1) {
         let (name, record) = row?;
-        let name =
-            Name::from_bytes(name.value()).ok_or_else(|| FileFailure::damaged("a name is cut"))?;
+        let name = Name::from_bytes(name.value())
+            .ok_or_else(|| FileFailure::damaged("a generator's key is cut short"))?;
         if !hashed_tombstone::is_dropped(record.value()) {
             names
                 .add(Packed::of_saved(name.parts(), record.value()).map_err(FileFailure::damaged)?);
             continue;
         }
         hashed_tombstones.add(name.hashed_tombstone(), record.value().into());
-        // An earlier release has kept it under its name.
+        // A legacy release has stored the tombstones under the generator's name. They move to the hashed name below.
         dropped.extend((!name.is_hashed_tombstone()).then(|| (name, record.value().to_vec())));
     }
     for (name, record) in dropped {
-        write_record(&mut records, &name, &record, true)?;
+        update_hashed_tombstone(&mut records, &name, &record)?;
+        write_record(&mut records, &name, &record)?;
     }
     drop(records);
     transaction.commit()?;
     Ok((header, names, hashed_tombstones))
+}
+
+fn write_header(database: &Database, header: &Header) -> FileResult<()> {
+    let transaction = begin(database)?;
+    transaction
+        .open_table(RECORDS)?
+        .insert(HEADER, &header.encode()[..])?;
+    Ok(transaction.commit()?)
 }
 
 fn write(
@@ -415,27 +434,31 @@ fn write(
     let mut table = transaction.open_table(RECORDS)?;
     table.insert(HEADER, &header.encode()[..])?;
     for (name, record) in records {
-        write_record(&mut table, name, record, has_hashed_tombstones)?;
+        if has_hashed_tombstones {
+            update_hashed_tombstone(&mut table, name, record)?;
+        }
+        write_record(&mut table, name, record)?;
     }
     drop(table);
     Ok(transaction.commit()?)
 }
 
-fn write_record(
+fn update_hashed_tombstone(
     table: &mut Table<&[u8], &[u8]>,
     name: &Name,
     record: &[u8],
-    has_hashed_tombstones: bool,
 ) -> FileResult<()> {
-    if has_hashed_tombstones {
-        let place = name.hashed_tombstone();
-        let old = table.get(place.as_bytes())?.map(|it| it.value().to_vec());
-        match hashed_tombstone::after_write(old.as_deref(), record) {
-            new if new == old => {}
-            Some(new) => _ = table.insert(place.as_bytes(), &new[..])?,
-            None => _ = table.remove(place.as_bytes())?,
-        }
+    let place = name.hashed_tombstone();
+    let old = table.get(place.as_bytes())?.map(|it| it.value().to_vec());
+    match hashed_tombstone::after_write(old.as_deref(), record) {
+        new if new == old => {}
+        Some(new) => _ = table.insert(place.as_bytes(), &new[..])?,
+        None => _ = table.remove(place.as_bytes())?,
     }
+    Ok(())
+}
+
+fn write_record(table: &mut Table<&[u8], &[u8]>, name: &Name, record: &[u8]) -> FileResult<()> {
     if !hashed_tombstone::is_dropped(record) {
         table.insert(name.as_bytes(), record)?;
     } else if !name.is_hashed_tombstone() {

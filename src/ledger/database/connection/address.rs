@@ -1,6 +1,5 @@
-//! `ledger-url` and `ledger-password-file`, checked before anything is connected.
+//! Parses `ledger-url`, and reads `ledger-password-file`.
 
-use std::error::Error;
 use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::{self, Read};
@@ -9,7 +8,7 @@ use std::path::PathBuf;
 use super::query::Query;
 use super::tls::Tls;
 use super::{mysql, postgres};
-use crate::ledger::database::row::Failure;
+use crate::ledger::database::failure::Failure;
 use crate::ledger::database::table_name::TableName;
 
 const MAX_PASSWORD_BYTES: u64 = 64 << 10;
@@ -63,9 +62,8 @@ impl Address {
         let parse = || parse_url(str::from_utf8(text).map_err(|_| "it is not UTF-8")?);
         parse().map_err(|error: Failure| {
             format!(
-                "ledger-url is not valid ({}): write postgres://user:password@host/database or \
-                 mysql://user:password@host/database, with %XX for any of / ? # @ % in the password",
-                describe(&*error)
+                "ledger-url is not valid ({error}): write postgres://user:password@host/database or \
+                 mysql://user:password@host/database, with %XX for any of / ? # @ % in the password"
             )
         })
     }
@@ -83,7 +81,7 @@ impl Address {
         &self.text_without_password
     }
 
-    /// Its hash is stored, so its spelling must not change.
+    /// The hosts, the database and the table. A hash of this text is stored, so its spelling must not change.
     pub(super) fn location(&self) -> String {
         let mut hosts: Vec<_> = self.hosts.iter().map(HostOptions::host_name).collect();
         hosts.sort();
@@ -113,13 +111,13 @@ impl Address {
         }
     }
 
-    /// At each connection, so that a new password needs no command.
+    /// Called for each connection, so that an operator can rotate the password by changing the file.
     pub(super) fn read_password(&self) -> Result<Option<String>, Failure> {
         let Some(path) = &self.password_file else {
             return Ok(None);
         };
         let read = || {
-            // To open a pipe would wait for ever.
+            // Opening a named pipe could block forever.
             if !fs::metadata(path)?.is_file() {
                 return Err(io::Error::other("it is not a regular file"));
             }
@@ -131,13 +129,14 @@ impl Address {
             .trim_end_matches(['\r', '\n']);
         if line.contains(['\r', '\n']) {
             return Err(
-                "ledger-password-file has several lines: leave only the password in it".into(),
+                "ledger-password-file has several lines. Leave only the password in that file"
+                    .into(),
             );
         }
         Ok(Some(line.into()))
     }
 
-    /// Adds the way out to the cause of a failure.
+    /// Adds advice to the text of a failure, if the failure is about a certificate.
     pub(super) fn advise(&self, cause: String) -> String {
         let advice = match self.hosts[0] {
             _ if !cause.contains("invalid peer certificate") => return cause,
@@ -147,23 +146,27 @@ impl Address {
                 );
             }
             HostOptions::Postgres(_) => {
-                "name the authority in sslrootcert; sslmode verify-ca leaves the name unchecked, and no-verify everything"
+                "set sslrootcert to the file of the certificate's authority. Or use sslmode=verify-ca with that \
+                 file to skip the check of the host name, or sslmode=no-verify to skip all checks"
             }
             HostOptions::Mysql(_) => {
-                "name the authority in ssl-ca or sslrootcert; ssl-mode VERIFY_CA leaves the name unchecked, and REQUIRED or no-verify everything"
+                "set ssl-ca or sslrootcert to the file of the certificate's authority. Or use ssl-mode=VERIFY_CA \
+                 with that file to skip the check of the host name, or ssl-mode=REQUIRED (sslmode=no-verify) to \
+                 skip all checks"
             }
         };
         format!("{cause}. In ledger-url, {advice}")
     }
 }
 
-/// The crate `url` refuses a list of hosts, and a user with no host.
+/// Splits the URL by hand, because the crate `url` refuses a list of hosts, and a user with no host.
 fn parse_url(text: &str) -> Result<Address, Failure> {
     let url = text.trim();
     let (scheme, rest) = url.split_once("://").ok_or("it has no scheme")?;
-    let is_postgres = is_postgres(&scheme.to_ascii_lowercase())?;
+    let kind = DatabaseKind::of_scheme(&scheme.to_ascii_lowercase())?;
     let (authority, rest) = rest.split_at(rest.find(['/', '?']).unwrap_or(rest.len()));
-    // What looks like a path or a parameter may be the end of a password, and must not be shown.
+    // If a password has an unescaped `/`, `?` or `#`, the rest of it looks like a path or a parameter. A later error
+    // could show that part, so such a URL is refused here.
     if url.contains('#') || rest.contains('@') {
         return Err("it has a # or an @ after the host".into());
     }
@@ -183,17 +186,21 @@ fn parse_url(text: &str) -> Result<Address, Failure> {
     let tls = Tls::take_from(&mut query)?;
     let accepts_lost_commits = query.take_flag("accept_lost_commits")?;
     let accepts_several_writers = query.take_flag("accept_several_writers")?;
-    let hosts = if is_postgres {
-        let each = postgres::PostgresOptions::parse(&format!("{user}{path}"), hosts, query, &tls)?;
-        each.into_iter()
-            .map(|it| HostOptions::Postgres(it.into()))
-            .collect()
-    } else {
-        let parse = |host| {
-            mysql::MysqlOptions::parse(&format!("{user}{host}{path}"), &query, &tls)
-                .map(HostOptions::Mysql)
-        };
-        hosts.split(',').map(parse).collect::<Result<_, _>>()?
+    let hosts = match kind {
+        DatabaseKind::Postgres => {
+            let each =
+                postgres::PostgresOptions::parse(&format!("{user}{path}"), hosts, query, &tls)?;
+            each.into_iter()
+                .map(|it| HostOptions::Postgres(it.into()))
+                .collect()
+        }
+        DatabaseKind::Mysql => {
+            let parse = |host| {
+                mysql::MysqlOptions::parse(&format!("{user}{host}{path}"), &query, &tls)
+                    .map(HostOptions::Mysql)
+            };
+            hosts.split(',').map(parse).collect::<Result<_, _>>()?
+        }
     };
     Ok(Address {
         hosts,
@@ -206,31 +213,27 @@ fn parse_url(text: &str) -> Result<Address, Failure> {
     })
 }
 
-fn is_postgres(scheme: &str) -> Result<bool, Failure> {
-    let rewrite = |to| {
-        Err(
-            format!("it has another scheme: begin it with {to}://, with no jdbc: or +driver")
-                .into(),
-        )
-    };
-    match scheme {
-        "postgres" | "postgresql" => Ok(true),
-        "mysql" => Ok(false),
-        _ if scheme.contains("postg") || scheme.contains("pg") => rewrite("postgres"),
-        _ if scheme.contains("mysql") || scheme.contains("maria") => rewrite("mysql"),
-        _ => Err("it has another scheme".into()),
-    }
+enum DatabaseKind {
+    Postgres,
+    Mysql,
 }
 
-/// An error with its causes. Neither driver puts a password into one.
-pub fn describe(error: &dyn Error) -> String {
-    let mut text = error.to_string();
-    for cause in std::iter::successors(error.source(), |cause| (*cause).source()) {
-        if !text.contains(&cause.to_string()) {
-            text = format!("{text}: {cause}");
+impl DatabaseKind {
+    fn of_scheme(scheme: &str) -> Result<Self, Failure> {
+        let rewrite = |to| {
+            Err(
+                format!("it has another scheme: begin it with {to}://, with no jdbc: or +driver")
+                    .into(),
+            )
+        };
+        match scheme {
+            "postgres" | "postgresql" => Ok(Self::Postgres),
+            "mysql" => Ok(Self::Mysql),
+            _ if scheme.contains("postg") || scheme.contains("pg") => rewrite("postgres"),
+            _ if scheme.contains("mysql") || scheme.contains("maria") => rewrite("mysql"),
+            _ => Err("it has another scheme".into()),
         }
     }
-    text
 }
 
 #[cfg(test)]

@@ -1,4 +1,7 @@
-//! The database's real thread, with its drivers.
+//! Runs the worker on a real thread, with the real clock, network and database drivers.
+//!
+//! This folder owns everything that differs between PostgreSQL and MySQL: the URL, TLS and the SQL. It implements
+//! `System` and `Backend`, and no other folder may call a driver.
 
 mod address;
 mod mysql;
@@ -17,8 +20,10 @@ use tokio::task::LocalSet;
 
 pub use address::Address;
 
+use super::backend::Backend;
+use super::failure::Failure;
 use super::handle::Handle;
-use super::row::{Backend, DatabaseServer, Failure, Silence, System, TIMEOUT};
+use super::system::{DatabaseServer, STEP_TIMEOUT, System};
 use super::worker::Worker;
 use crate::engine::ports::store::{Move, Table};
 use crate::ledger::health::{Health, Signals};
@@ -35,14 +40,15 @@ pub struct Database {
 }
 
 impl Database {
-    /// It has no address yet. `writer` is for the column `written_by`.
-    pub fn start(writer: String, signals: Signals) -> Result<Self, String> {
-        let no_thread = |error| format!("cannot start the ledger's thread: {error}");
+    /// Starts the worker, which stays idle until it gets an address. `written_by` names this server in the table's
+    /// column of that name.
+    pub fn start(written_by: String, signals: Signals) -> Result<Self, String> {
+        let no_thread = |error| format!("cannot start the SQL ledger's thread: {error}");
         let mut runtime = tokio::runtime::Builder::new_current_thread();
         let runtime = runtime.enable_all().build().map_err(no_thread)?;
         let handle = Handle::default();
         let (stop, stopped) = oneshot::channel();
-        let worker = Worker::new(&handle, writer, signals);
+        let worker = Worker::new(&handle, written_by, signals);
         let thread = thread::Builder::new().name("idgen-database".into());
         let (is_running, has_ended) = mpsc::channel();
         let thread = thread.spawn(move || {
@@ -77,11 +83,12 @@ impl Database {
         self.handle.change_address(address, planned);
     }
 
-    /// Abandons what is under way, which at worst leaves a gap; `false` if the thread had panicked.
+    /// Abandons any running write, which at worst leaves a gap. Returns `false` if the thread had panicked.
     #[must_use]
     pub fn stop(self) -> bool {
         drop(self.stop);
-        // A file that it reads, such as the password's, may hang.
+        // The thread may hang while it reads a file, such as a certificate. That must not keep the server from
+        // stopping.
         self.has_ended.recv_timeout(Duration::from_secs(2)) == Err(RecvTimeoutError::Timeout)
             || self.thread.join().is_ok()
     }
@@ -155,16 +162,16 @@ impl System for Tokio {
     }
 
     fn describe(address: &Address, failure: &Failure) -> String {
-        address.advise(address::describe(&**failure))
+        address.advise(failure.to_string())
     }
 
-    /// A driver's panic costs its connection, and not the thread.
+    /// Catches a driver's panic, which then ends only the connection and not the thread.
     fn step<T>(
         work: impl Future<Output = Result<T, Failure>>,
     ) -> impl Future<Output = Result<T, Failure>> {
-        Self::within(TIMEOUT, AssertUnwindSafe(work).catch_unwind()).map(|result| {
-            let result = result.ok_or(Silence)?;
-            result.unwrap_or_else(|_| Err("its driver has failed: see the server's log".into()))
+        Self::within(STEP_TIMEOUT, AssertUnwindSafe(work).catch_unwind()).map(|result| {
+            let result = result.ok_or(Failure::Timeout(STEP_TIMEOUT))?;
+            result.unwrap_or_else(|_| Err("idgen's database driver has had an internal error, which the Redis server's log shows".into()))
         })
     }
 }

@@ -1,17 +1,17 @@
 //! What a URL asks of TLS, in the spellings of libpq and of MySQL's client.
 
 use super::query::Query;
-use crate::ledger::database::row::Failure;
+use crate::ledger::database::failure::Failure;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Mode {
     Disable,
-    /// If the server has it.
+    /// TLS if the database offers it.
     Prefer,
     Require,
 }
 
-/// What is checked of the server's certificate.
+/// What is checked of the database's certificate.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Check {
     Nothing,
@@ -23,17 +23,17 @@ pub enum Check {
 pub struct Tls {
     pub mode: Mode,
     pub check: Check,
-    /// A file of authorities. Without one they are the system's.
+    /// The file of trusted certificate authorities. `None` means the system's authorities.
     pub roots: Option<String>,
     /// The files of a client certificate and of its key.
-    pub identity: Option<(String, String)>,
+    pub client_certificate: Option<(String, String)>,
 }
 
 impl Tls {
     pub fn take_from(query: &mut Query) -> Result<Self, Failure> {
         let mut roots = query.take(&["sslrootcert", "ssl-ca"]);
         let is_system = roots.take_if(|roots| roots == "system").is_some();
-        let identity = match (
+        let client_certificate = match (
             query.take(&["sslcert", "ssl-cert"]),
             query.take(&["sslkey", "ssl-key"]),
         ) {
@@ -57,7 +57,8 @@ impl Tls {
             }
             None | Some("allow" | "prefer") => (Mode::Prefer, Check::Nothing),
             Some("no-verify") => (Mode::Require, Check::Nothing),
-            // A public authority signs for anybody, so there only the name tells.
+            // Anybody can get a certificate from a public authority. So without a file of authorities, `verify-ca`
+            // checks the host name too.
             Some("verify-ca") if roots.is_some() => (Mode::Require, Check::Authority),
             Some("require" | "verify-ca" | "verify-full") => {
                 (Mode::Require, Check::AuthorityAndName)
@@ -70,12 +71,13 @@ impl Tls {
             mode,
             check,
             roots,
-            identity,
+            client_certificate,
         })
     }
 }
 
-/// MySQL's REQUIRED checks nothing, and libpq's `require` does, so neither parameter takes the other's words.
+/// Translates `ssl-mode` to `sslmode`. `ssl-mode=REQUIRED` does not check the certificate, but `sslmode=require` does
+/// here. The words are so alike that neither parameter accepts the other's.
 fn in_libpqs_words(ssl_mode: &str) -> Result<&'static str, Failure> {
     Ok(match &*ssl_mode.to_ascii_uppercase() {
         "DISABLED" => "disable",

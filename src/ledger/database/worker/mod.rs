@@ -1,4 +1,7 @@
-//! The database's thread: connects, does its work step by step, and connects again after any failure.
+//! The worker's main loop: connects, does the queued work step by step, and connects again after any failure.
+//!
+//! This folder owns the main connection and the order of the steps. It may call the rest of `database`, but reaches the
+//! outside world only through `System` and `Backend`.
 
 mod checks;
 mod moves;
@@ -6,79 +9,87 @@ mod moves;
 use std::sync::{Arc, MutexGuard};
 use std::time::Duration;
 
+use super::backend::Backend;
+use super::failure::Failure;
 use super::groups::Groups;
-use super::handle::{Handle, Requests, TableScan, WorkerShared};
+use super::handle::{AddressChange, Handle, Requests, TableScan, WorkerShared};
 use super::preparing::prepare_moves;
 use super::primaries::Primaries;
-use super::row::{Backend, Failure, PAGE, Silence, System, check_keeps_commits};
+use super::row::PAGE;
+use super::system::{System, check_keeps_commits};
 use super::tasks::alongside;
-use super::watch::{OtherTable, RowPage, Watch};
+use super::watch::{RowPage, Watch};
 use super::writers::Writers;
 use crate::engine::ports::store::{Found, OutcomeKind, StoreEvent, WriteOutcome};
 use crate::ledger::health::{Mail, Signals};
 use crate::stored::identity::{Identity, LedgerId, Stage};
 
 const RETRY_PAUSE: Duration = Duration::from_millis(250);
-/// Until each host has been tried, one gets only this long to answer, so that a call can still get its reply.
-const HASTE: Duration = Duration::from_millis(300);
-/// After a group that has taken twice this long, the next waits this long at most for the clients of the last.
+/// How long a host gets to accept a connection while another host has yet to be tried. If the first host is dead, a
+/// waiting call can then still get its reply from the second.
+const QUICK_CONNECT_TIMEOUT: Duration = Duration::from_millis(300);
+/// The longest wait in [`Worker::wait_for_writes`]. The worker waits only after a group that has taken twice this long.
 const GATHER_PAUSE: Duration = Duration::from_millis(5);
 
 pub struct Worker<S: System> {
     shared: Arc<WorkerShared<S::Address>>,
     signals: Signals,
-    /// The address's host to try first.
+    /// The index of the URL's host that the next connection goes to.
     host: usize,
     /// How many connections have failed since one last worked.
     failures: usize,
     groups: Groups,
     watch: Watch<S>,
     primaries: Primaries,
-    /// What the engine has last been told, and the table in which a write has succeeded on this connection.
-    told: Option<Found>,
-    proved: Option<LedgerId>,
-    /// Whether a group of claims has failed, and no row has been seen to fit since.
+    /// What the engine has last been told about the table.
+    reported: Option<Found>,
+    /// The table in which a test write has succeeded on this connection.
+    opened_table: Option<LedgerId>,
+    /// Whether a group of writes has failed, and no test row could be added since. The disk may be full.
     may_be_full: bool,
 }
 
-/// The address that the thread works at, and what is known of its hosts.
+/// The address that the worker uses, and which of its hosts take writes.
 struct Target<'a, S: System> {
     address: &'a S::Address,
     writers: &'a Writers,
 }
 
 impl<S: System> Worker<S> {
-    /// `writer` is for the column `written_by`.
-    pub fn new(handle: &Handle<S>, writer: String, signals: Signals) -> Self {
+    /// `written_by` names this server in the table's column of that name.
+    pub fn new(handle: &Handle<S>, written_by: String, signals: Signals) -> Self {
         Self {
             shared: handle.0.clone(),
             signals,
             host: 0,
             failures: 0,
             groups: Groups::default(),
-            watch: Watch::new(writer),
+            watch: Watch::new(written_by),
             primaries: Primaries::new(S::random()),
-            told: None,
-            proved: None,
+            reported: None,
+            opened_table: None,
             may_be_full: false,
         }
     }
 
     pub async fn run(mut self) {
-        let (shared, writer, signals) =
-            (self.shared.clone(), self.watch.writer.clone(), self.signals);
+        let (shared, written_by, signals) = (
+            self.shared.clone(),
+            self.watch.written_by.clone(),
+            self.signals,
+        );
         alongside(
             self.follow_address(),
-            prepare_moves::<S>(&shared, &writer, signals),
+            prepare_moves::<S>(&shared, &written_by, signals),
         )
         .await
     }
 
     async fn follow_address(&mut self) {
         loop {
-            let address = self.mail().requests.change.take().flatten();
+            let change = self.mail().requests.change.take();
             self.give_up_writes();
-            let Some(address) = &address else {
+            let Some(AddressChange::ConnectTo(address)) = &change else {
                 self.end_step([]);
                 self.shared.has_work.notified().await;
                 continue;
@@ -98,21 +109,25 @@ impl<S: System> Worker<S> {
             self.mail().health.busy_since.get_or_insert_with(S::now);
             let result = match self.due_move() {
                 Some(plan) => self.carry_out(&plan).await,
-                None => self.connect_and_serve(target).await,
+                None => self.connect_and_work(target).await,
             };
-            if let Err(failure) = result
-                && !failure.is::<OtherTable>()
-            {
-                let has_hope = self.has_untried_host(address);
-                self.failures += 1;
-                self.host = (self.host + 1) % S::hosts(address);
-                if !has_hope {
-                    self.primaries.stop_waiting();
-                    self.fail(&S::describe(address, &failure));
-                    self.tell_if_stranded();
-                    S::within(RETRY_PAUSE, self.new_address()).await;
-                }
+            match result {
+                Ok(()) | Err(Failure::OtherTable) => {}
+                Err(failure) => self.go_to_next_host(address, &failure).await,
             }
+        }
+    }
+
+    /// Reports the failure only once every host has been tried, since it is normal that all but one are read-only.
+    async fn go_to_next_host(&mut self, address: &S::Address, failure: &Failure) {
+        let has_untried_host = self.has_untried_host(address);
+        self.failures += 1;
+        self.host = (self.host + 1) % S::hosts(address);
+        if !has_untried_host {
+            self.primaries.stop_waiting();
+            self.fail(&S::describe(address, failure));
+            self.tell_if_stranded();
+            S::within(RETRY_PAUSE, self.wait_for_new_address()).await;
         }
     }
 
@@ -124,38 +139,42 @@ impl<S: System> Worker<S> {
         self.failures + 1 < S::hosts(address)
     }
 
-    async fn new_address(&self) {
+    async fn wait_for_new_address(&self) {
         while self.mail().requests.change.is_none() {
             self.shared.has_work.notified().await;
         }
     }
 
     /// Returns when the address has changed, or a move is due.
-    async fn connect_and_serve(&mut self, target: &Target<'_, S>) -> Result<(), Failure> {
+    async fn connect_and_work(&mut self, target: &Target<'_, S>) -> Result<(), Failure> {
         let connecting = S::step(S::connect(target.address, self.host));
         let mut backend = if self.has_untried_host(target.address) {
-            S::within(HASTE, connecting).await.ok_or(Silence)??
+            S::within(QUICK_CONNECT_TIMEOUT, connecting)
+                .await
+                .ok_or(Failure::Timeout(QUICK_CONNECT_TIMEOUT))??
         } else {
             connecting.await?
         };
         target.writers.wait_for_first_look::<S>().await;
-        self.proved = None;
-        let result = self.serve(&mut *backend, target).await;
-        if let Some(failure) = result.as_ref().err().filter(|it| it.is::<Silence>()) {
+        self.opened_table = None;
+        let result = self.work_on_connection(&mut *backend, target).await;
+        if let Err(failure @ Failure::Timeout(_)) = &result {
             self.fail(&failure.to_string());
-            // If this fails too, the database is out of reach, and gets no further statement either.
+            // The database may still be running the statement, and holding its locks. If the cancel fails too, the
+            // database is out of reach, and the worker cannot leave further statements waiting there either.
             let (Ok(_) | Err(_)) = S::step(backend.cancel()).await;
         }
         result
     }
 
-    async fn serve(
+    async fn work_on_connection(
         &mut self,
         backend: &mut dyn Backend,
         target: &Target<'_, S>,
     ) -> Result<(), Failure> {
         target.writers.check::<S>(target.address)?;
-        S::step(self.report(backend, target.address, None)).await?;
+        let no_new_identity = None;
+        S::step(self.report(backend, target.address, no_new_identity)).await?;
         let mut checked_at = S::now();
         loop {
             target.writers.check::<S>(target.address)?;
@@ -164,6 +183,7 @@ impl<S: System> Worker<S> {
             }
             let (identity, must_report, reading) = {
                 let mut mail = self.shared.mailbox.lock();
+                // A table scan pauses until the engine has taken the last page, so that rows do not pile up in memory.
                 let has_room = mail.events.len() < PAGE && self.watch.table().is_some();
                 let requests = &mut mail.requests;
                 if requests.change.is_some() {
@@ -172,7 +192,7 @@ impl<S: System> Worker<S> {
                 self.groups.add(requests.ledger_writes.drain(..), S::now());
                 let must_report = std::mem::take(&mut requests.look_again)
                     || requests.identity.is_some()
-                    || self.told.as_ref() != Some(self.watch.found());
+                    || self.reported.as_ref() != Some(self.watch.found());
                 (
                     requests.identity.take(),
                     must_report,
@@ -181,7 +201,9 @@ impl<S: System> Worker<S> {
             };
             let check_at = checked_at + self.check_pause();
             let is_check_due = S::now() >= check_at;
-            if !(must_report || self.groups.is_ready() || reading.is_some() || is_check_due) {
+            let has_work =
+                must_report || self.groups.is_ready() || reading.is_some() || is_check_due;
+            if !has_work {
                 let due = self
                     .groups
                     .next_try()
@@ -193,7 +215,8 @@ impl<S: System> Worker<S> {
                 self.begin_step();
                 S::step(self.report(backend, target.address, identity)).await?;
             }
-            // The engine may have sent these before it heard of the break.
+            // No IDs may be reserved until the other primaries have written back. The engine may have queued
+            // reservations before it heard of the break.
             if self.primaries.awaited() > 0 && self.groups.is_ready() {
                 let outcomes = self.groups.give_up_reserving();
                 self.mail().health.done += outcomes.len() as u64;
@@ -215,7 +238,8 @@ impl<S: System> Worker<S> {
         }
     }
 
-    /// Tells the engine what lies at the address, after giving it an `identity` if it is as the engine has found it.
+    /// Tells the engine what is at the address. If the engine has asked for a new `identity`, writes that first, but
+    /// only if the table is still as the engine last saw it. Another server may have created the table meanwhile.
     async fn report(
         &mut self,
         backend: &mut dyn Backend,
@@ -232,8 +256,9 @@ impl<S: System> Worker<S> {
             && found == Found::Missing
         {
             (self.signals.warn)(&format!(
-                "created the table {}. If other servers have a ledger already, this is not theirs, and IDs can \
-                 repeat: compare idgen_ledger_table in INFO",
+                "created the table {} as a new SQL ledger. If other servers of this deployment already have a \
+                 ledger, this server is not using it, and IDs can repeat. Check that idgen_ledger_table in INFO \
+                 is the same on all servers",
                 backend.full_name().await?
             ));
         }
@@ -242,11 +267,11 @@ impl<S: System> Worker<S> {
         }
         self.watch.find_site(backend, address).await?;
         let mut events = Vec::new();
-        if self.watch.table() != self.proved {
+        if self.watch.table() != self.opened_table {
             self.open_table(backend).await?;
-            events.extend(self.proved.is_some().then(|| self.note_break()));
+            events.extend(self.opened_table.is_some().then(|| self.note_break()));
         }
-        self.told = Some(self.watch.found().clone());
+        self.reported = Some(self.watch.found().clone());
         events.push(StoreEvent::Found(
             self.watch.found().clone(),
             self.watch.site(),
@@ -269,14 +294,15 @@ impl<S: System> Worker<S> {
         if self.watch.table().is_some() {
             let full_name = backend.full_name().await?;
             self.mail().requests.full_name = full_name;
-            self.watch.prove(backend).await?;
+            self.watch.test_write(backend).await?;
             self.watch.has_gone_back = false;
         }
-        self.proved = self.watch.table();
+        self.opened_table = self.watch.table();
         Ok(())
     }
 
-    /// After any break, the table may have been restored from a backup.
+    /// After a break, such as a new connection, the table may have been restored from a backup. Begins the wait for the
+    /// other primaries, and returns the event that makes the engine write back its own records.
     fn note_break(&mut self) -> StoreEvent {
         StoreEvent::MayLackRecords(self.primaries.note_break(S::random(), S::now()))
     }
@@ -299,14 +325,15 @@ impl<S: System> Worker<S> {
         let expected = outcomes.len() + self.mail().requests.ledger_writes.len();
         self.end_step(outcomes.into_iter().map(StoreEvent::Outcome));
         if round_trip > 2 * GATHER_PAUSE {
-            S::within(GATHER_PAUSE, self.gather(expected)).await;
+            S::within(GATHER_PAUSE, self.wait_for_writes(expected)).await;
         }
         Ok(())
     }
 
-    /// Clients that have been answered soon ask again. If the next group left with only the first of them, two groups
-    /// would take turns, and each client would wait for two round trips.
-    async fn gather(&self, ledger_writes: usize) {
+    /// Waits until so many `ledger_writes` are queued. Clients that have just got a reply soon call again. If the next
+    /// group left with only the first of those calls, the clients would split into two alternating groups, and each
+    /// call would wait for two round trips.
+    async fn wait_for_writes(&self, ledger_writes: usize) {
         while self.mail().requests.ledger_writes.len() < ledger_writes {
             self.shared.has_work.notified().await;
         }
@@ -327,7 +354,7 @@ impl<S: System> Worker<S> {
         drop(mail);
         let rows = rows
             .into_iter()
-            .filter_map(|row| row.into_event(Some(number)));
+            .filter_map(|row| row.into_scan_event(number));
         self.end_step(rows.chain(end));
         Ok(())
     }
@@ -336,13 +363,16 @@ impl<S: System> Worker<S> {
         self.mail().health.busy_since = Some(S::now());
     }
 
+    /// Passes `events` to the engine and wakes the server. If the table has gone back, the engine hears of that first.
     fn end_step(&mut self, events: impl IntoIterator<Item = StoreEvent>) {
         let gone_back = std::mem::take(&mut self.watch.has_gone_back).then(|| {
             (self.signals.warn)(
-                "the ledger's table has gone back, as after a restore: writing back what it lacks",
+                "the SQL ledger's table has gone back to an earlier state, as after a restore from a backup. The \
+                 running primaries write back what is missing, so keep them running. See \
+                 docs/moving-the-ledger.md",
             );
             // A restore gives the table a new fingerprint, which the engine has to be told.
-            self.told = None;
+            self.reported = None;
             self.note_break()
         });
         let mut mail = self.mail();
@@ -358,6 +388,7 @@ impl<S: System> Worker<S> {
         (self.signals.wake)();
     }
 
+    /// Gives every queued or running write its outcome, so that no call waits for a database that cannot answer.
     fn give_up_writes(&mut self) {
         let mut mail = self.shared.mailbox.lock();
         mail.health.done = mail.health.queued;
@@ -372,15 +403,17 @@ impl<S: System> Worker<S> {
     }
 
     fn fail(&mut self, cause: &str) {
-        self.mail().health.failure = Some(format!("the ledger's database fails: {cause}").into());
+        self.mail().health.failure = Some(
+            format!("the SQL ledger's database fails: {cause}. See docs/sql-ledger.md").into(),
+        );
         self.give_up_writes();
         self.end_step([]);
     }
 }
 
 impl<S: System> Drop for Worker<S> {
-    /// After a panic in a driver, the status must not stay healthy.
+    /// If a panic ends the worker, INFO must not go on showing a healthy ledger.
     fn drop(&mut self) {
-        self.fail("its thread has stopped, so restart this server");
+        self.fail("idgen's thread for the database has stopped. Restart this Redis server");
     }
 }

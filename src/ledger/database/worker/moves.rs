@@ -1,13 +1,16 @@
-//! The part of a move for which claims have to stop: the old table is retired, and then read.
+//! The part of a move during which ledger writes stop: the worker retires the old table, and then reads all of it.
 
 use super::Worker;
 use crate::engine::ports::store::{MoveProgress, StoreEvent};
+use crate::ledger::database::failure::Failure;
 use crate::ledger::database::handle::{Finding, Plan};
-use crate::ledger::database::leaving::{DamagedRow, OldTable};
-use crate::ledger::database::row::{Failure, PAGE, System};
+use crate::ledger::database::leaving::OldTable;
+use crate::ledger::database::row::PAGE;
+use crate::ledger::database::system::System;
 
 impl<S: System> Worker<S> {
-    /// The planned move, if it has been prepared. A table that other primaries are still fixing is not read yet.
+    /// The planned move, if it can be carried out. It waits while other primaries are writing back to the old table,
+    /// because a copy made before then could lack their reservations.
     pub(super) fn due_move(&self) -> Option<Plan<S::Address>> {
         let is_due = |plan: &&Plan<S::Address>| match plan.finding {
             Finding::NothingToRetire => true,
@@ -45,7 +48,8 @@ impl<S: System> Worker<S> {
         Ok(())
     }
 
-    /// After the thread has failed to reach the old table too. Only then is that table out of service.
+    /// Call this when the main connection has failed. The old table counts as out of service only if neither the worker
+    /// nor the move's preparation can reach it.
     pub(super) fn tell_if_stranded(&mut self) {
         let finding = self.mail().requests.plan.as_ref().map(|it| it.finding);
         if finding == Some(Finding::OldTableIsAway) {
@@ -54,7 +58,7 @@ impl<S: System> Worker<S> {
     }
 
     async fn retire_and_read(&mut self, plan: &Plan<S::Address>) -> Result<MoveProgress, Failure> {
-        let Some(mut old) = OldTable::<S>::open(plan, &self.watch.writer).await? else {
+        let Some(mut old) = OldTable::<S>::open(plan, &self.watch.written_by).await? else {
             return Ok(MoveProgress::NothingToCopy);
         };
         self.mail().health.failure = None;
@@ -67,13 +71,13 @@ impl<S: System> Worker<S> {
             let rows = match S::step(old.next_page()).await {
                 Ok(Some(rows)) => rows,
                 Ok(None) => break,
-                Err(failure) if failure.is::<DamagedRow>() => {
+                Err(failure @ Failure::DamagedRow(_)) => {
                     S::step(old.reopen()).await?;
                     return Err(failure);
                 }
                 Err(failure) => return Err(failure),
             };
-            self.end_step(rows.into_iter().filter_map(|row| row.into_event(None)));
+            self.end_step(rows.into_iter().filter_map(|row| row.into_event()));
             while self.mail().events.len() >= PAGE && self.is_move_wanted() {
                 self.shared.has_work.notified().await;
             }

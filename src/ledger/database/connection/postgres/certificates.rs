@@ -1,4 +1,5 @@
-//! A [`Tls`] as a configuration of rustls, whose own verifier has neither `verify-ca` nor self-signed certificates.
+//! Turns a [`Tls`] into a configuration of rustls. It needs a verifier of its own, because that of rustls supports
+//! neither `verify-ca` nor self-signed certificates.
 
 use std::sync::Arc;
 
@@ -11,9 +12,9 @@ use rustls::server::ParsedCertificate;
 use rustls::{ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
 
 use crate::ledger::database::connection::tls::{Check, Tls};
-use crate::ledger::database::row::Failure;
+use crate::ledger::database::failure::Failure;
 
-/// The files are read at each connection, so that a renewed one needs no restart.
+/// The files are read for each connection, so that a renewed certificate needs no restart.
 pub fn client_config(tls: &Tls) -> Result<ClientConfig, Failure> {
     #[allow(
         deprecated,
@@ -37,7 +38,7 @@ pub fn client_config(tls: &Tls) -> Result<ClientConfig, Failure> {
         .with_safe_default_protocol_versions()?
         .dangerous()
         .with_custom_certificate_verifier(Arc::new(verifier));
-    let mut config = match &tls.identity {
+    let mut config = match &tls.client_certificate {
         None => builder.with_no_client_auth(),
         Some((certificate, key)) => {
             let key = PrivateKeyDer::from_pem_file(key)
@@ -60,14 +61,16 @@ fn read_certificates(path: &str, parameter: &str) -> Result<Vec<CertificateDer<'
 struct Verifier {
     check: Check,
     roots: RootCertStore,
-    /// A server that has one of these very certificates needs no other proof.
+    /// The certificates in `sslrootcert`. A database that shows one of these very certificates needs no other proof.
     pinned: Vec<CertificateDer<'static>>,
     algorithms: WebPkiSupportedAlgorithms,
 }
 
 impl Verifier {
-    /// rustls cannot read a certificate of version 1, which `openssl x509 -req` has long made.
-    fn skips(
+    /// rustls cannot read a certificate of version 1, which `openssl x509 -req` has long made, and so cannot verify the
+    /// handshake's signature. If the URL asks for no check, such a handshake is accepted. `None` means: verify as
+    /// usual.
+    fn accept_unreadable(
         &self,
         certificate: &CertificateDer,
     ) -> Option<Result<HandshakeSignatureValid, Error>> {
@@ -107,7 +110,7 @@ impl ServerCertVerifier for Verifier {
         certificate: &CertificateDer,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        self.skips(certificate).unwrap_or_else(|| {
+        self.accept_unreadable(certificate).unwrap_or_else(|| {
             verify_tls12_signature(message, certificate, signature, &self.algorithms)
         })
     }
@@ -118,7 +121,7 @@ impl ServerCertVerifier for Verifier {
         certificate: &CertificateDer,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        self.skips(certificate).unwrap_or_else(|| {
+        self.accept_unreadable(certificate).unwrap_or_else(|| {
             verify_tls13_signature(message, certificate, signature, &self.algorithms)
         })
     }

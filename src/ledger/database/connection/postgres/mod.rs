@@ -1,4 +1,6 @@
-//! The shared ledger in PostgreSQL. No statement is prepared, so it works behind PgBouncer.
+//! The SQL ledger in PostgreSQL: its URL options and its statements. Only this folder calls `tokio_postgres`.
+//!
+//! No statement is prepared, so that idgen works behind PgBouncer.
 
 mod cancel;
 mod certificates;
@@ -15,16 +17,16 @@ use tokio_postgres::types::Type;
 use tokio_postgres::{AsyncMessage, Client, Config, Row};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
+use crate::ledger::database::backend::{Backend, Written};
 use crate::ledger::database::connection::query::Query;
 use crate::ledger::database::connection::tls::{Mode, Tls};
-use crate::ledger::database::row::{
-    Backend, DatabaseServer, Failure, IDENTITY_ROW, NewRow, RowId, STORED_COLUMNS, StoredRow,
-    Written,
-};
+use crate::ledger::database::failure::Failure;
+use crate::ledger::database::row::{IDENTITY_ROW, NewRow, RowId, STORED_COLUMNS, StoredRow};
+use crate::ledger::database::system::DatabaseServer;
 use crate::ledger::database::table_name::TableName;
 
 const DEFAULT_PORT: u16 = 5432;
-const WITHHELD: [SqlState; 3] = [
+const FUNCTION_IS_WITHHELD: [SqlState; 3] = [
     SqlState::INSUFFICIENT_PRIVILEGE,
     SqlState::UNDEFINED_FUNCTION,
     SqlState::FEATURE_NOT_SUPPORTED,
@@ -40,14 +42,15 @@ pub struct PostgresOptions {
 }
 
 impl PostgresOptions {
-    /// One for each host. `start` is the URL between its scheme and its parameters, without the `hosts`.
+    /// Returns the options for each host. `start` is the URL between its scheme and its parameters, without the
+    /// `hosts`.
     pub fn parse(
         start: &str,
         hosts: &str,
         mut query: Query,
         tls: &Tls,
     ) -> Result<Vec<Self>, Failure> {
-        let places = places(hosts, &mut query)?;
+        let endpoints = endpoints(hosts, &mut query)?;
         let target = query.take(&["target_session_attrs"]);
         // The driver always speaks UTF-8.
         query.take(&["client_encoding"]);
@@ -72,12 +75,10 @@ impl PostgresOptions {
                 _ = config.target_session_attrs(TargetSessionAttrs::ReadWrite)
             }
             Some(_) => {
-                return Err(
-                    "the ledger is written to: write target_session_attrs=read-write".into(),
-                );
+                return Err("idgen has to write: use target_session_attrs=read-write".into());
             }
         }
-        if places[0].0.is_empty() && config.get_hostaddrs().is_empty() {
+        if endpoints[0].0.is_empty() && config.get_hostaddrs().is_empty() {
             return Err("it names no host".into());
         }
         if config.get_ssl_negotiation() == SslNegotiation::Direct && tls.mode != Mode::Require {
@@ -86,7 +87,7 @@ impl PostgresOptions {
         if config.get_application_name().is_none() {
             config.application_name("idgen");
         }
-        let at_place = |(host, port): (String, u16)| {
+        let for_endpoint = |(host, port): (String, u16)| {
             let mut config = config.clone();
             if !host.is_empty() {
                 config.host(host);
@@ -104,7 +105,7 @@ impl PostgresOptions {
                 tls: tls.clone(),
             }
         };
-        Ok(places.into_iter().map(at_place).collect())
+        Ok(endpoints.into_iter().map(for_endpoint).collect())
     }
 
     pub fn has_password(&self) -> bool {
@@ -121,7 +122,7 @@ impl PostgresOptions {
         )
     }
 
-    /// The server takes the user's name if the URL has none.
+    /// PostgreSQL uses the user's name if the URL names no database.
     pub fn database_name(&self) -> &str {
         self.config
             .get_dbname()
@@ -129,7 +130,7 @@ impl PostgresOptions {
             .unwrap_or_default()
     }
 
-    /// To a host that may be read-only.
+    /// The same options, but a read-only host is accepted too.
     pub fn for_any_role(&self) -> Self {
         let mut options = self.clone();
         options.config.target_session_attrs(TargetSessionAttrs::Any);
@@ -145,7 +146,7 @@ fn host_name(host: &Host) -> String {
 }
 
 /// Each host with its port. As in libpq, the parameters `host` and `port` replace those before the path.
-fn places(hosts: &str, query: &mut Query) -> Result<Vec<(String, u16)>, Failure> {
+fn endpoints(hosts: &str, query: &mut Query) -> Result<Vec<(String, u16)>, Failure> {
     let given: Config = format!("postgres://{hosts}").parse()?;
     let mut names: Vec<_> = match query.take(&["host"]) {
         Some(list) => list.split(',').map(String::from).collect(),
@@ -168,7 +169,8 @@ fn places(hosts: &str, query: &mut Query) -> Result<Vec<(String, u16)>, Failure>
 pub struct Postgres {
     client: Client,
     socket: JoinHandle<()>,
-    /// Whether a wait for the standby has been cancelled. That commits with only a warning.
+    /// Whether somebody has cancelled a commit's wait for the synchronous standby. PostgreSQL then reports success with
+    /// only a warning, although a failover could lose that commit.
     has_skipped_standby: Arc<AtomicBool>,
     config: Config,
     tls: MakeRustlsConnect,
@@ -226,7 +228,8 @@ impl Postgres {
         })
     }
 
-    /// A standby has its primary's system identifier, also after a promotion, but not its time of start.
+    /// Tells servers apart by their start time. The system identifier would not do, because a standby has the same one
+    /// as its primary, even after a promotion.
     pub async fn describe_server(&self) -> Result<DatabaseServer, Failure> {
         let statement = "SELECT extract(epoch FROM pg_postmaster_start_time())::text, \
                          NOT current_setting('transaction_read_only')::bool";
@@ -237,8 +240,10 @@ impl Postgres {
         })
     }
 
-    /// A query for the schemas that have a table of this name, unless the name has its own. Two users with schemas
-    /// of their own would otherwise each make one.
+    /// A query for the schemas that have a table of this name. It finds nothing if `ledger-table` names a schema.
+    ///
+    /// By default PostgreSQL looks first in the user's own schema. Without this query, two database users could each
+    /// create a table of their own, and their servers would issue the same IDs.
     fn other_schemas(&self) -> String {
         format!(
             "SELECT relnamespace::regnamespace::text FROM pg_class \
@@ -249,7 +254,7 @@ impl Postgres {
 }
 
 impl Drop for Postgres {
-    /// The socket's task would otherwise wait for a silent server.
+    /// The socket's task would otherwise keep waiting for a database that does not answer.
     fn drop(&mut self) {
         self.socket.abort();
     }
@@ -266,17 +271,18 @@ impl Backend for Postgres {
             Err(error) if error.code() == Some(&SqlState::UNDEFINED_TABLE) => {}
             result => return Ok(result.map(|()| true)?),
         }
-        // A standby may not have been sent the table yet.
+        // The table may exist on the primary, and not have reached this standby yet.
         if !self.describe_server().await?.is_writable {
-            return Err("this host is read-only".into());
+            return Err("the database host is read-only".into());
         }
-        // The table may have been made just now.
+        // A visible table does not count: another server has just created it, and the next probe finds it.
         let statement = format!("{} AND NOT pg_table_is_visible(oid)", self.other_schemas());
         let Some(row) = self.client.query_typed(&statement, &[]).await?.pop() else {
             return Ok(false);
         };
         let name = self.name.within(row.try_get(0)?);
-        Err(format!("{name} exists, and this user does not see it: name it, or another schema's, in idgen.ledger-table").into())
+        Err(format!("the table {name} exists, but is not in this database user's search path. To share that table, set \
+             idgen.ledger-table to {name}. For a separate ledger, set it to a table in another schema").into())
     }
 
     async fn try_to_add_row(&mut self) -> Result<(), Failure> {
@@ -347,8 +353,14 @@ impl Backend for Postgres {
             .await
         {
             Ok(row) => row.try_get(0)?,
-            // A hosted service may keep that function from its users, who must still be served.
-            Err(error) if error.code().is_some_and(|it| WITHHELD.contains(it)) => 0_i64,
+            // A hosted service may withhold that function from its users, and idgen has to work there too.
+            Err(error)
+                if error
+                    .code()
+                    .is_some_and(|it| FUNCTION_IS_WITHHELD.contains(it)) =>
+            {
+                0_i64
+            }
             Err(error) => return Err(error.into()),
         };
         Ok(format!("{system} {oids}"))
@@ -446,7 +458,7 @@ impl Backend for Postgres {
     }
 }
 
-/// To plan it takes longer than to run it, so it has only the parts that the rows need.
+/// Planning this statement takes longer than running it, so it has only the parts that `rows` need.
 fn write_statement(table: &str, rows: &[NewRow]) -> String {
     let columns = "id, token, previous, record, db, name, definition, reserved, written_by";
     let mut statement = format!(
@@ -455,7 +467,7 @@ fn write_statement(table: &str, rows: &[NewRow]) -> String {
              EXISTS (SELECT FROM {table} WHERE id = $10 AND token = $11 FOR SHARE SKIP LOCKED)))"
     );
     let mut results = Vec::new();
-    // The insertions may wait for another writer's, so they come before any row is locked.
+    // An insertion may have to wait for another server's insertion, so the insertions come before any row is locked.
     if rows.iter().any(|row| row.previous == 0) {
         statement += &format!(
             ", idgen_added AS (INSERT INTO {table} ({columns}, written_at) SELECT *, now() FROM idgen_proposed p \
