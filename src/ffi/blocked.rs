@@ -61,7 +61,7 @@ unsafe extern "C" fn reply<T: BlockedReply>(
             data.cast::<T>().as_ref(),
         )
     };
-    guarded(|| stalled_pipeline::note_released(ctx));
+    guarded(|| stalled_pipeline::note_unblocked(ctx));
     if reply
         .and_then(|reply| guarded(|| reply.send(ctx, words)))
         .is_none()

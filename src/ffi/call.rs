@@ -98,9 +98,9 @@ impl Ctx<'_> {
         self.is_cluster()
             && unsafe {
                 let other = api!(RedisModule_GetDetachedThreadSafeContext)(self.0);
-                let is_listed = Self::new(other).owns_slot_of(key);
+                let owns_slot = Self::new(other).owns_slot_of(key);
                 api!(RedisModule_FreeThreadSafeContext)(other);
-                !is_listed
+                !owns_slot
             }
     }
 

@@ -82,7 +82,7 @@ unsafe extern "C" fn on_server_event<E: Events>(
     let event = match (event.id, subevent) {
         (raw::REDISMODULE_EVENT_EVENTLOOP, raw::REDISMODULE_SUBEVENT_EVENTLOOP_BEFORE_SLEEP) => {
             // SAFETY: the server has its lock.
-            guarded(|| stalled_pipeline::resume_released(unsafe { Lock::new() }));
+            guarded(|| stalled_pipeline::resume_unblocked(unsafe { Lock::new() }));
             ServerHook::BeforeSleep
         }
         (raw::REDISMODULE_EVENT_EVENTLOOP, _) => ServerHook::AfterSleep,

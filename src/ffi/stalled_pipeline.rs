@@ -44,29 +44,29 @@ static SERVER: LazyLock<Server> = LazyLock::new(|| {
 });
 
 /// The clients that have had a blocked call since the server's loop last slept.
-static RELEASED: Mutex<Vec<u64>> = Mutex::new(Vec::new());
+static UNBLOCKED: Mutex<Vec<u64>> = Mutex::new(Vec::new());
 
 pub fn may_block(_: Lock) -> bool {
     !matches!(*SERVER, Server::AffectedWithNoRemedy)
 }
 
-pub fn note_released(ctx: Ctx) {
+pub fn note_unblocked(ctx: Ctx) {
     if matches!(*SERVER, Server::Affected { .. }) {
-        (RELEASED.lock().unwrap_or_else(PoisonError::into_inner)).push(ctx.client_id());
+        (UNBLOCKED.lock().unwrap_or_else(PoisonError::into_inner)).push(ctx.client_id());
     }
 }
 
 /// Comes before the loop sleeps. The server has just gone through those clients' pipelines, and no I/O
 /// thread has been given one since. None is given a client that is queued.
 #[inline]
-pub fn resume_released(_: Lock) {
+pub fn resume_unblocked(_: Lock) {
     if is_valkey()
         && let Server::Affected {
             find_client,
             queue_for_reprocessing,
         } = *SERVER
     {
-        for id in RELEASED
+        for id in UNBLOCKED
             .lock()
             .unwrap_or_else(PoisonError::into_inner)
             .drain(..)

@@ -189,7 +189,7 @@ impl<Defined: StoredDefinition> Record<Defined> {
                 unused_from: None,
                 release_serial: 0,
             };
-            fix_span(&mut state);
+            repair_legacy_span(&mut state);
             Some(state)
         };
         Some(live_record::Record {
@@ -201,7 +201,7 @@ impl<Defined: StoredDefinition> Record<Defined> {
 }
 
 /// After an ADVANCE into 1970, idgen 1.0 stored a later period with a span that starts in 1970.
-fn fix_span(state: &mut live::State) {
+fn repair_legacy_span(state: &mut live::State) {
     if let Some(span) = state
         .span
         .filter(|span| span.start_ms.abs_diff(0) <= DAY_MS as u64)

@@ -28,8 +28,8 @@ impl LedgerVersion {
     /// Whether the ledger at this mark knows every ID that had been issued at `other`.
     pub fn covers(self, other: Self) -> bool {
         match (self, other) {
-            (Self::File(own, own_write), Self::File(id, ledger_write)) => {
-                own == id && own_write >= ledger_write
+            (Self::File(own, own_write), Self::File(id, other_write)) => {
+                own == id && own_write >= other_write
             }
             _ => self == other,
         }

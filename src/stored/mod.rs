@@ -19,6 +19,7 @@ pub mod name;
 pub mod node_users;
 pub mod packed;
 pub mod persistent_state;
+mod receiving;
 pub mod record;
 pub mod recovery;
 pub mod remembered;

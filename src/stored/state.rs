@@ -113,7 +113,7 @@ impl State {
     }
 
     /// Whether its release still holds once `other` is known: no claim or change can have followed it.
-    fn outdates(&self, other: &Self) -> bool {
+    fn has_current_release(&self, other: &Self) -> bool {
         let version = |it: &Self| (it.high_water, it.tuning.revision, it.release_serial);
         self.high_water >= other.high_water
             && self.tuning.revision >= other.tuning.revision
@@ -141,9 +141,9 @@ impl State {
 
     /// Takes the higher of everything, and the later definition.
     pub fn merge(&mut self, other: &Self) {
-        let unused_from = if self.outdates(other) {
+        let unused_from = if self.has_current_release(other) {
             self.unused_from.clone()
-        } else if other.outdates(self) {
+        } else if other.has_current_release(self) {
             other.unused_from.clone()
         } else {
             None
