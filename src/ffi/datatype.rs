@@ -75,7 +75,7 @@ impl Setup<'_> {
             // SAFETY: the struct is plain C data, and a zeroed callback is an absent one.
             ..unsafe { mem::zeroed() }
         };
-        set_options(self.ctx(), true);
+        set_options(self.ctx(), OnClose::SignalChange);
         // SAFETY: the module is loading, and the server copies the methods.
         let data_type = unsafe {
             api!(RedisModule_CreateDataType)(
@@ -92,16 +92,23 @@ impl Setup<'_> {
     }
 }
 
-/// While it `signals`, closing a key that was open for writing counts as a change of it.
+/// What the server does when the module closes a key that was open for writing.
+#[derive(Clone, Copy)]
+pub(super) enum OnClose {
+    /// Tells WATCH and client-side caches that the key has changed.
+    SignalChange,
+    StaySilent,
+}
+
+/// The API sets all of a module's options at once, so this repeats the options that never change.
 #[inline]
-pub(super) fn set_options(ctx: Ctx, signals: bool) {
+pub(super) fn set_options(ctx: Ctx, on_close: OnClose) {
     let options = raw::REDISMODULE_OPTIONS_HANDLE_IO_ERRORS
         | raw::REDISMODULE_OPTIONS_HANDLE_REPL_ASYNC_LOAD
         | ATOMIC_SLOT_MIGRATION
-        | if signals {
-            0
-        } else {
-            raw::REDISMODULE_OPTION_NO_IMPLICIT_SIGNAL_MODIFIED
+        | match on_close {
+            OnClose::SignalChange => 0,
+            OnClose::StaySilent => raw::REDISMODULE_OPTION_NO_IMPLICIT_SIGNAL_MODIFIED,
         };
     // SAFETY: the context is valid, and the server only stores the number.
     unsafe { api!(RedisModule_SetModuleOptions)(ctx.0, options as c_int) };

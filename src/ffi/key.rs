@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use redis_module::raw;
 
-use super::datatype::{boxed, cloned, free, set_options};
+use super::datatype::{OnClose, boxed, cloned, free, set_options};
 use super::{Arg, Ctx, DataType, OK, with_arg};
 
 /// Also to look at a key: as with INCR, that is no hit or miss, and sends no `keymiss` event. An option
@@ -61,12 +61,12 @@ impl Drop for OpenKey<'_> {
         // Closing tells WATCH and client caches of a change. SignalModifiedKey would look the key up again.
         let is_changed = self.is_changed.get();
         if !is_changed {
-            set_options(self.ctx, false);
+            set_options(self.ctx, OnClose::StaySilent);
         }
         // SAFETY: the key is open, and is closed once.
         unsafe { api!(RedisModule_CloseKey)(self.key) };
         if !is_changed {
-            set_options(self.ctx, true);
+            set_options(self.ctx, OnClose::SignalChange);
         }
     }
 }
@@ -145,7 +145,8 @@ impl OpenKey<'_> {
             }
             start.copy_from_nonoverlapping(bytes.as_ptr().cast(), length);
         }
-        self.note_change(true)
+        self.note_change();
+        true
     }
 
     /// Replaces whatever the key holds, and keeps its TTL; `false` if the server refused.
@@ -153,9 +154,14 @@ impl OpenKey<'_> {
     pub fn set_string(&self, bytes: &[u8]) -> bool {
         let expiry = self.expiry();
         // SAFETY: the key is open for writing, and takes a reference of its own to the string.
-        with_arg(bytes, |it| unsafe {
+        let is_set = with_arg(bytes, |it| unsafe {
             api!(RedisModule_StringSet)(self.key, it.0) == OK
-        }) && self.note_change(self.expire_at(expiry))
+        });
+        if !is_set {
+            return false;
+        }
+        self.note_change();
+        self.expire_at(expiry)
     }
 
     /// Replaces a value of the type `D` unnoticed; `false` if the key has none.
@@ -195,20 +201,21 @@ impl OpenKey<'_> {
                 return false;
             }
         }
-        self.note_change(self.expire_at(expiry))
+        self.note_change();
+        self.expire_at(expiry)
     }
 
     /// `false` if the server refused.
     #[must_use]
     pub fn delete(&self) -> bool {
+        self.note_change();
         // SAFETY: the key is open for writing.
-        self.note_change(unsafe { api!(RedisModule_DeleteKey)(self.key) == OK })
+        unsafe { api!(RedisModule_DeleteKey)(self.key) == OK }
     }
 
     #[inline]
-    fn note_change(&self, is_changed: bool) -> bool {
+    fn note_change(&self) {
         self.is_changed.set(true);
-        is_changed
     }
 }
 
@@ -245,7 +252,8 @@ impl OpenInteger<'_> {
             // Nine times in ten, INCR changes only the last digit.
             [.., last @ b'0'..=b'8'] if is_next => {
                 *last += 1;
-                self.key.note_change(true)
+                self.key.note_change();
+                true
             }
             _ => self
                 .key

@@ -6,10 +6,11 @@ use super::state::{Position, State};
 use crate::id::definition::Kind;
 
 impl Record {
-    /// Merges a record that has arrived.
+    /// Merges a record that has arrived. Its `origin` decides whether its releases and tombstones are trusted, and
+    /// whether it brings back a generator that was dropped here.
     pub fn receive(&mut self, mut arrived: Self, origin: Origin) {
-        // A release counts only on the word of the ledger, or of the primary that keeps it. Any other may be
-        // from a ledger that was given up, and its positions may have been issued since.
+        // Only the SQL ledger and the primary know whether a release is still unused, so their word replaces this
+        // record's. A release in an RDB, an AOF or a dump may be old, and its positions may have been issued since.
         let unconfirmed = match origin {
             Origin::Row | Origin::Primary => &mut self.states,
             Origin::Snapshot | Origin::Log | Origin::Client => &mut arrived.states,
@@ -17,25 +18,40 @@ impl Record {
         unconfirmed.iter_mut().for_each(State::forget_release);
         match origin {
             Origin::Primary => self.add_tombstones(&self.stand_ins_dropped_by(&arrived)),
-            Origin::Snapshot | Origin::Client => {
-                // Its DROP may have been another server's, of a generator that is in use here.
-                let is_current = arrived
-                    .incarnations()
-                    .all(|i| !self.tombstones.contains(&i));
-                let is_in_use = |own: &&State| !(is_current && is_outgrown(own, &arrived));
-                let in_use = self.states.iter().filter(is_in_use);
-                let mut in_use: Vec<_> = in_use.flat_map(|own| own.incarnations.iter()).collect();
-                in_use.extend(self.remembered.iter().map(|own| &own.incarnation));
-                arrived.tombstones.retain(|each| !in_use.contains(&each));
-                if origin == Origin::Client {
-                    // Or of one that is in use on a server that this one's records go on to.
-                    arrived
-                        .tombstones
-                        .retain(|each| self.incarnations().any(|own| own == *each));
-                }
+            Origin::Snapshot => self.remove_tombstones_of_used(&mut arrived),
+            Origin::Client => {
+                self.remove_tombstones_of_used(&mut arrived);
+                self.remove_tombstones_of_unknown(&mut arrived);
             }
             Origin::Log | Origin::Row => {}
         }
+        self.revive_dropped(&mut arrived, origin);
+        self.merge(&arrived);
+    }
+
+    /// Takes out of `arrived` the tombstones that would drop a generator or a remembered number that is in use here.
+    ///
+    /// Suppose that a generator was copied from server A to this server, and has reached 500 here. A drops its own
+    /// copy, creates the generator again, and its dump is restored here. A's tombstone would take this server back
+    /// to 1. So a tombstone counts only if the generator here [is outgrown](is_outgrown) by the one that arrives.
+    fn remove_tombstones_of_used(&self, arrived: &mut Self) {
+        let is_current = (arrived.incarnations()).all(|each| !self.tombstones.contains(&each));
+        let is_in_use = |own: &&State| !(is_current && is_outgrown(own, arrived));
+        let in_use = self.states.iter().filter(is_in_use);
+        let mut in_use: Vec<_> = in_use.flat_map(|own| own.incarnations.iter()).collect();
+        in_use.extend(self.remembered.iter().map(|own| &own.incarnation));
+        arrived.tombstones.retain(|each| !in_use.contains(&each));
+    }
+
+    /// Takes out of `arrived` the tombstones of generators that this record does not have. This server would pass
+    /// such a tombstone on with its own record, perhaps to a server on which that generator is still in use.
+    fn remove_tombstones_of_unknown(&self, arrived: &mut Self) {
+        (arrived.tombstones).retain(|each| self.incarnations().any(|own| own == *each));
+    }
+
+    /// Replaces those incarnations of `arrived` that were dropped here and have to come back. The merge discards any
+    /// dropped incarnation that is left as it is.
+    fn revive_dropped(&self, arrived: &mut Self, origin: Origin) {
         let is_dropped = |each: &Incarnation| self.tombstones.contains(each);
         let is_taken = |each: &Incarnation| is_dropped(each) || arrived.tombstones.contains(each);
         let incarnations = arrived
@@ -47,7 +63,8 @@ impl Record {
             match origin {
                 Origin::Client => *dropped = dropped.revived(is_taken),
                 Origin::Primary => *dropped = dropped.stand_in(is_taken),
-                // A primary has gone on with it after the DROP, so this high-water mark may be the latest.
+                // These origins revive nothing. But if this record has a stand-in, a primary has used the generator
+                // after the DROP. `arrived` may then have the latest high-water mark, so it merges into the stand-in.
                 Origin::Snapshot | Origin::Log | Origin::Row => {
                     let stand_in = self
                         .all_incarnations()
@@ -56,10 +73,13 @@ impl Record {
                 }
             }
         }
-        self.merge(&arrived);
     }
 
-    /// A replica that replays its primary's stream revives what it then sees dropped again.
+    /// This replica's stand-ins for incarnations that its `primary` has dropped.
+    ///
+    /// Suppose that a replica has seen a DROP, and then gets an older part of its primary's stream again. The records
+    /// from before the DROP revive the generator under a stand-in. The DROP follows, but its tombstone names only the
+    /// original incarnation. Without this, the generator would stay alive on the replica.
     fn stand_ins_dropped_by(&self, primary: &Self) -> Vec<Incarnation> {
         let dropped = &primary.tombstones;
         self.all_incarnations()
@@ -82,6 +102,6 @@ fn is_outgrown(old: &State, arrived: &Record) -> bool {
         is_plain.then_some(sequence.start.saturating_add(used))
     };
     let successor = arrived.sole().ok().and_then(next_number);
-    (old.high_water, old.floor_ms) == (Position::default(), 0)
-        || (next_number(old).zip(successor)).is_some_and(|(old, new)| new >= old)
+    let is_unused = (old.high_water, old.floor_ms) == (Position::default(), 0);
+    is_unused || (next_number(old).zip(successor)).is_some_and(|(old, new)| new >= old)
 }

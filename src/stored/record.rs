@@ -143,35 +143,47 @@ impl Record {
         Cause::Invalid.error("no such generator: define it with IDGEN.CREATE")
     }
 
+    /// Adds all that `other` knows to this record. A merge lowers no high-water mark: only a tombstone removes a
+    /// generator. So copies of a record can be merged in any order, and any number of times.
+    ///
+    /// This trusts `other`'s tombstones and releases. For a record from outside, use [`Record::receive`].
     pub fn merge(&mut self, other: &Self) {
+        // The tombstones come first, so that whatever either record has dropped stays out of the result.
         self.add_tombstones(&other.tombstones);
         for state in other.states.iter() {
             let mut state = state.clone();
             state
                 .incarnations
                 .retain(|each| !self.tombstones.contains(each));
-            if state.incarnations.is_empty() {
-                continue;
-            }
-            self.adopted = self.adopted.max(other.adopted);
-            // An earlier definition goes into each of the rival ALTERs that were made of it.
-            let mut is_merged = false;
-            for known in &mut self.states {
-                if known.can_merge(&state) {
-                    known.merge(&state);
-                    is_merged = true;
-                }
-            }
-            if !is_merged && self.states.len() < MAX_DEFINITIONS {
-                self.states.push(state);
+            if !state.incarnations.is_empty() {
+                self.adopted = self.adopted.max(other.adopted);
+                self.merge_state(state);
             }
         }
-        let is_current = |it: &Remembered| !self.tombstones.contains(&it.incarnation);
-        self.remembered = self.remembered.max(other.remembered.filter(is_current));
-        let is_alive = |it: &Rewind| !self.tombstones.contains(&it.incarnation);
-        let arrived_rewind = other.last_rewind.clone().filter(|it| is_alive(it));
-        self.last_rewind = self.last_rewind.take().max(arrived_rewind);
+        let is_dropped = |incarnation| self.tombstones.contains(&incarnation);
+        let other_remembered = other.remembered.filter(|it| !is_dropped(it.incarnation));
+        let other_rewind = (other.last_rewind.clone()).filter(|it| !is_dropped(it.incarnation));
+        self.remembered = self.remembered.max(other_remembered);
+        self.last_rewind = self.last_rewind.take().max(other_rewind);
         self.raise_counter_to_remembered();
+    }
+
+    /// Merges `state` into every state with a compatible definition. If there is none, `state` is added, which makes
+    /// a conflict unless it is the first.
+    ///
+    /// Several states can be compatible. Suppose that two servers have each made a different ALTER of one generator,
+    /// and a state from before both ALTERs arrives. REPAIR may keep either ALTER, so both need its high-water mark.
+    fn merge_state(&mut self, state: State) {
+        let mut is_merged = false;
+        for known in &mut self.states {
+            if known.can_merge(&state) {
+                known.merge(&state);
+                is_merged = true;
+            }
+        }
+        if !is_merged && self.states.len() < MAX_DEFINITIONS {
+            self.states.push(state);
+        }
     }
 
     pub fn drop_all(&mut self) {

@@ -112,17 +112,23 @@ impl State {
         }
     }
 
-    /// Whether its release still holds once `other` is known: no claim or change can have followed it.
+    /// True if this state's release (or its lack of one) is still right, given all that `other` knows.
+    ///
+    /// A release is right only until the next ledger write. Suppose that server A releases 4201 to 5000, and server B
+    /// then reserves 4201 to 4300. B's state has a higher `release_serial`. If A's release won the merge, 4201 would be
+    /// issued again. So `other` must show no sign of any write that this state has not seen.
     fn has_current_release(&self, other: &Self) -> bool {
-        let version = |it: &Self| (it.high_water, it.tuning.revision, it.release_serial);
-        self.high_water >= other.high_water
+        let has_every_write = self.high_water >= other.high_water
             && self.tuning.revision >= other.tuning.revision
-            && self.release_serial >= other.release_serial
-            && other
-                .incarnations
-                .iter()
-                .all(|each| self.incarnations.contains(each))
-            && (version(self) != version(other) || self.unused_from == other.unused_from)
+            && self.release_serial >= other.release_serial;
+        // Another CREATE of the same generator has its own serials, and may have issued the released positions.
+        let has_every_creation =
+            (other.incarnations.iter()).all(|each| self.incarnations.contains(each));
+        // Different releases under the same version: nothing shows which is the later, so neither can be trusted.
+        let version = |it: &Self| (it.high_water, it.tuning.revision, it.release_serial);
+        let is_contradicted =
+            version(self) == version(other) && self.unused_from != other.unused_from;
+        has_every_write && has_every_creation && !is_contradicted
     }
 
     /// Whether both count the same positions: one has the other's definition, or an ALTER of it.
