@@ -1,10 +1,10 @@
-//! Makes the module's memory count in `used_memory`.
+//! Allocates through the server, so that the module's memory counts in `used_memory`.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 
 use redis_module::alloc::RedisAlloc;
 
-/// What the server's allocator is sure to align to, whichever it was built with.
+/// The alignment that the server's allocator guarantees, whichever allocator the server was built with.
 const SERVER_ALIGNMENT: usize = 16;
 
 /// The server's allocator aborts outside a server, so unit tests use the system's.
@@ -14,7 +14,7 @@ static ALLOCATOR: Allocator = Allocator;
 
 struct Allocator;
 
-// SAFETY: both allocators are sound for the layouts that they get, and a layout always picks the same.
+// SAFETY: both allocators are sound for the layouts that they get, and a layout always picks the same allocator.
 unsafe impl GlobalAlloc for Allocator {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         // SAFETY: the caller's promise is passed on.

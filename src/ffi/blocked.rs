@@ -1,4 +1,4 @@
-//! Blocking one client until its answer may leave.
+//! Blocks a client until its reply is ready.
 
 use std::ffi::{c_int, c_void};
 use std::marker::PhantomData;
@@ -9,11 +9,11 @@ use super::locked::{PANIC_REPLY, guarded};
 use super::{Arg, Ctx, OK, is_valkey, stalled_pipeline};
 
 pub trait BlockedReply: Send + 'static {
-    /// Not called if the client has gone. `words` are its command.
+    /// Sends the reply. `words` are the client's command. This is not called if the client has disconnected.
     fn send(&self, ctx: Ctx, words: &[Arg]);
 }
 
-/// A blocked client. It must be released even if it has disconnected, or its handle leaks.
+/// A blocked client. It must be unblocked even if it has disconnected, or its handle leaks.
 #[must_use]
 pub struct Blocked<T>(*mut raw::RedisModuleBlockedClient, PhantomData<T>);
 
@@ -28,8 +28,8 @@ impl Ctx<'_> {
             && stalled_pipeline::may_block(self.lock())
     }
 
-    /// `None` if the server will not block this client. Its own timeout is not used, because that
-    /// follows the wall clock.
+    /// `None` if the server will not block this client. The caller has to time the wait itself. The server's timeout
+    /// follows the wall clock, so it would stall when that clock steps back.
     pub fn block<T: BlockedReply>(self) -> Option<Blocked<T>> {
         // SAFETY: the context is valid, and the callbacks agree with `unblock` on the data's type.
         let handle = self.can_block().then(|| unsafe {

@@ -1,4 +1,4 @@
-//! Running the server's own commands.
+//! Runs the server's own commands from inside the module.
 
 use std::ffi::CStr;
 
@@ -52,7 +52,7 @@ impl Ctx<'_> {
         })
     }
 
-    /// Every string in the reply to a command that only reads. There is none if it fails.
+    /// Runs a read-only command, and returns every string in its reply. The list is empty if the command fails.
     pub fn ask<const N: usize>(self, command: &CStr, words: [&[u8]; N]) -> Vec<Vec<u8>> {
         let reply = with_args(words, |args| self.call(c"v", command, args));
         let mut strings = Vec::new();
@@ -75,7 +75,8 @@ impl Ctx<'_> {
         }
     }
 
-    /// `false` if `rename-command` has taken away this command of a key and `arity - 2` more arguments.
+    /// False if the server lacks the command, for example because of `rename-command`. The command must take a key
+    /// first. `arity` counts the command's name, and is 2 or 3.
     pub fn has_command(self, name: &[u8], arity: usize) -> bool {
         let mut count = 0;
         // SAFETY: the list has at least `arity` strings, and the result is ours to free.
@@ -92,7 +93,8 @@ impl Ctx<'_> {
         !self.is_cluster() || !self.call(c"v", c"EXISTS", &[key]).0.is_null()
     }
 
-    /// Whether the key is in a slot that this server imports, so that only ASKING has let the client reach it.
+    /// True if this server is still importing the key's slot, so that the client has reached the key only through
+    /// ASKING.
     pub fn imports(self, key: Arg) -> bool {
         // SAFETY: the new context has no ASKING. It is used under the server's lock, and freed once.
         self.is_cluster()
@@ -104,7 +106,7 @@ impl Ctx<'_> {
             }
     }
 
-    /// Does nothing if no FAILOVER is under way.
+    /// Sends FAILOVER ABORT. That does nothing if no FAILOVER is under way.
     pub fn abort_failover(self) {
         with_args([b"ABORT"], |args| drop(self.call(c"v", c"FAILOVER", args)));
     }

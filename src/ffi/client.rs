@@ -1,4 +1,4 @@
-//! What the server knows of the present client.
+//! What the server knows about the client whose command is running.
 
 use std::{io, mem, ptr};
 
@@ -14,7 +14,7 @@ impl Ctx<'_> {
         unsafe { api!(RedisModule_GetClientId)(self.0) }
     }
 
-    /// Whether a client's own command is running, and not one of MULTI, a script or another module.
+    /// True if a client has sent the command directly, and not through MULTI, a script or another module.
     pub(super) fn is_direct(self) -> bool {
         !self.has_any_flag(
             raw::REDISMODULE_CTX_FLAGS_DENY_BLOCKING
@@ -43,12 +43,12 @@ impl Ctx<'_> {
         self.has_client_flag(raw::REDISMODULE_CLIENTINFO_FLAG_PUBSUB)
     }
 
-    /// Whether it has CLIENT TRACKING on.
+    /// True if the client has CLIENT TRACKING on.
     pub fn is_tracking(self) -> bool {
         self.has_client_flag(raw::REDISMODULE_CLIENTINFO_FLAG_TRACKING)
     }
 
-    /// Whether its tracking is in BCAST mode. It runs a command, so ask only about a client that is tracking.
+    /// True if the client's tracking is in BCAST mode. This runs CLIENT LIST, so check [`Ctx::is_tracking`] first.
     pub fn is_broadcast_tracking(self) -> bool {
         let id = self.client_id().to_string();
         let line = self
@@ -65,7 +65,8 @@ impl Ctx<'_> {
         unsafe { api!(RedisModule_SignalModifiedKey)(self.0, key.0) };
     }
 
-    /// Whether its user's ACL rules deny this command. A denial goes to ACL LOG if it `is_final`.
+    /// True if the ACL rules of the client's user deny the command in `words`. With `is_final`, a denial is also
+    /// written to ACL LOG.
     pub fn is_denied(self, words: &[Arg], is_final: bool) -> bool {
         let user = self.user();
         // SAFETY: the user is ours to free, and the server only reads the words.
@@ -85,7 +86,8 @@ impl Ctx<'_> {
             }
     }
 
-    /// Null for a primary's stream and for another module, which may run anything.
+    /// The client's ACL user, which the caller has to free. Null for a primary's stream and for another module, which
+    /// may run anything.
     fn user(self) -> *mut raw::RedisModuleUser {
         // SAFETY: the context is valid, and the name is ours to free. GetCurrentUserName needs a user.
         unsafe {
@@ -102,7 +104,8 @@ impl Ctx<'_> {
         }
     }
 
-    /// The server refuses to run a command as a user that is missing, before it looks the command up.
+    /// True if the context has an ACL user. The API cannot be asked that directly, so this tries to run an empty
+    /// command as the user. Without a user, the server fails with ENOTSUP before it looks the command up.
     fn has_user(self) -> bool {
         let _reply = self.call(c"Cv", c"", &[]);
         last_error() != Some(Errno::NOTSUP)

@@ -11,8 +11,10 @@ use super::{Arg, Ctx, NewName, OK, Setup};
 pub trait Command {
     const SPEC: Spec;
 
-    /// Replies, or blocks the client. `words` begin with the name, and fit the arity. If it gives a name,
-    /// the same words are replicated under that: a quarter less work for served INCR than [`Ctx::replicate`].
+    /// Replies, or blocks the client. `words` begin with the command's name, and fit the arity.
+    ///
+    /// If this returns a name, the same words are replicated under that name. For INCR on a protected counter, that
+    /// takes a quarter less work than [`Ctx::replicate`].
     fn run(ctx: Ctx, words: &[Arg]) -> Option<&'static NewName>;
 }
 
@@ -22,7 +24,7 @@ pub struct Spec {
     pub summary: &'static CStr,
     pub since: &'static CStr,
     pub complexity: &'static CStr,
-    /// Counts the name. A negative arity is a minimum.
+    /// The number of words, including the command's name. A negative arity is a minimum.
     pub arity: i32,
     pub flags: &'static CStr,
     pub acl_categories: &'static CStr,
@@ -36,7 +38,7 @@ pub enum KeyUse {
     NoKey,
     Read,
     Write,
-    /// Without reading it.
+    /// Writes the key without reading it.
     Overwrite,
 }
 
@@ -121,7 +123,7 @@ impl Argument {
     }
 }
 
-/// `false` on Redis 7.0, where a rule such as `-@write` does not bind a module's commands.
+/// False on Redis 7.0, where an ACL rule such as `-@write` does not apply to a module's commands.
 #[inline(always)]
 pub fn has_acl_categories() -> bool {
     // SAFETY: the function's address is only written during the load.
@@ -203,7 +205,7 @@ fn key_spec(key: KeyUse) -> raw::RedisModuleCommandKeySpec {
     spec
 }
 
-/// The C list of `arguments`, which `lists` keeps alive.
+/// Converts `arguments` to a C array. The pointer is valid for as long as `lists` lives.
 fn argument_list(
     arguments: &[Argument],
     lists: &mut Vec<Vec<raw::RedisModuleCommandArg>>,

@@ -1,4 +1,4 @@
-//! Registers settings with CONFIG. The value that a setting has then is its default.
+//! Registers the module's settings with CONFIG. The value that a setting has at its registration becomes its default.
 
 use std::ffi::{CStr, CString, c_char, c_int, c_longlong, c_void};
 use std::ops::RangeInclusive;
@@ -10,9 +10,9 @@ use redis_module::raw::{self, RedisModuleString};
 use super::locked::guarded;
 use super::{Arg, Ctx, ERR, Lock, OK, Setup, new_string, one_line};
 
-/// What the settings' values are read into.
+/// The struct that the settings' values are read into.
 pub trait Configuration: Default + 'static {
-    /// After a CONFIG SET, which is undone if this refuses.
+    /// Called after a CONFIG SET. If this returns an error, the server undoes the CONFIG SET.
     fn apply(ctx: Ctx) -> Result<(), String>;
 }
 
@@ -30,7 +30,7 @@ pub struct Setting<C> {
     pub default: &'static str,
     pub kind: ValueKind<C>,
     flags: u32,
-    /// As text, which CONFIG GET borrows. Null until it is first set.
+    /// The value as a server string, which CONFIG GET borrows. Null until the value is first set.
     value: AtomicPtr<RedisModuleString>,
 }
 
@@ -67,7 +67,8 @@ impl<C: Configuration> Setting<C> {
         self
     }
 
-    /// Keeps it out of `CONFIG GET *`, and asks the server to keep a CONFIG SET of it out of SLOWLOG.
+    /// Hides the setting from `CONFIG GET *`, and flags it as sensitive. The flag alone does not keep the value out of
+    /// SLOWLOG.
     pub const fn sensitive(mut self) -> Self {
         self.flags |= raw::REDISMODULE_CONFIG_SENSITIVE | raw::REDISMODULE_CONFIG_HIDDEN;
         self
@@ -122,8 +123,8 @@ fn as_flag(value: &[u8]) -> Option<bool> {
 }
 
 impl Setup<'_> {
-    /// Then applies redis.conf, or else the default, to every setting added so far. A line of redis.conf
-    /// is used only once.
+    /// Registers the settings. Then every setting registered so far gets its value from redis.conf, or else its
+    /// default. The server applies each line of redis.conf only once.
     pub fn add_settings<C: Configuration>(
         &self,
         settings: &'static [Setting<C>],

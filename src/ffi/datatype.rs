@@ -18,23 +18,24 @@ const ATOMIC_SLOT_MIGRATION: u32 = 1 << 5;
 /// A database number and a key.
 type Place<'a> = (u32, &'a [u8]);
 
-/// A key's value is a boxed `Value`. No reference to it is ever handed out, since the server may free
-/// it at any call: it is cloned, and replaced.
+/// A module data type. Each key of this type holds a boxed `Value`. The server may free a value during any API call, so
+/// no reference to it is ever handed out. Callers get a clone, and replace the whole value.
 pub trait DataType: Sized + 'static {
-    /// The server may free it on a background thread.
+    /// The server may free a value on a background thread.
     type Value: Clone + Send;
     const NAME: &CStr;
     const VERSION: c_int;
 
     fn handle() -> &'static TypeHandle<Self>;
-    /// In this and the next two, `version` is any up to [`Self::VERSION`].
+    /// In all three `load` functions, `version` is from 1 to [`Self::VERSION`].
     fn load(io: Io, version: c_int) -> Option<Self::Value>;
     fn load_before_keys(io: Io, version: c_int) -> Option<()>;
     fn load_after_keys(io: Io, version: c_int) -> Option<()>;
-    /// In this and the next three, `None` or a panic fails the whole save.
+    /// In `rewrite` and all three `save` functions, `None` or a panic fails the whole save.
     fn save(io: Io, value: Self::Value) -> Option<()>;
     fn rewrite(io: Io, value: Self::Value) -> Option<()>;
-    /// Unless it `must_write`, this and the next may leave no trace of the module.
+    /// Unless `must_write` is set, this function and `save_after_keys` may write nothing. An RDB with no data of the
+    /// module can be loaded by a server without the module.
     fn save_before_keys(io: Io, must_write: bool) -> Option<()>;
     fn save_after_keys(io: Io, must_write: bool) -> Option<()>;
     fn memory_usage(lock: Lock, value: Self::Value) -> usize;
@@ -68,7 +69,8 @@ impl Setup<'_> {
             copy2: Some(copy::<D>),
             unlink2: Some(unlink::<D>),
             aux_load: Some(load_aux::<D>),
-            // Redis 7.0 knows only the first, and so marks every RDB as needing the module.
+            // Redis 7.0 knows only `aux_save`, which marks every RDB as needing the module. Later servers use
+            // `aux_save2`.
             aux_save: Some(save_aux::<D, true>),
             aux_save2: Some(save_aux::<D, false>),
             aux_save_triggers: BEFORE_KEYS | AFTER_KEYS,
@@ -114,13 +116,13 @@ pub(super) fn set_options(ctx: Ctx, on_close: OnClose) {
     unsafe { api!(RedisModule_SetModuleOptions)(ctx.0, options as c_int) };
 }
 
-/// The stream of one callback.
+/// The RDB, AOF or DUMP payload that one callback reads or writes.
 #[derive(Clone, Copy)]
 pub struct Io<'call>(*mut RedisModuleIO, PhantomData<&'call ()>);
 
 impl<'call> Io<'call> {
     pub fn lock(self) -> Lock<'call> {
-        // SAFETY: a stream exists only within a call of the server's.
+        // SAFETY: a stream exists only while the server is calling the module.
         unsafe { Lock::new() }
     }
 
@@ -134,7 +136,7 @@ impl<'call> Io<'call> {
         }
     }
 
-    /// The server keeps any failure in the stream, and fails the save.
+    /// Writes one string. If that fails, the server notes it in the stream and fails the save.
     pub fn save(self, bytes: &[u8]) {
         // SAFETY: the stream is valid during its callback.
         unsafe { api!(RedisModule_SaveStringBuffer)(self.0, bytes.as_ptr().cast(), bytes.len()) }
@@ -158,15 +160,16 @@ impl<'call> Io<'call> {
         }
     }
 
-    /// A file with a hole must not replace a good one. The API has no call that fails a save, but an
-    /// unknown command marks any stream as failed.
+    /// Runs `work`, and fails the save if `work` fails or panics. Otherwise a file that lacks a generator would replace
+    /// a good file. The API has no call to fail a save, but emitting an unknown command marks any stream as failed.
     fn write(self, work: impl FnOnce(Self) -> Option<()>) {
         if guarded(|| work(self)).flatten().is_none() {
             self.emit(c"(idgen could not save its data)", [&[], &[]]);
         }
     }
 
-    /// The server may run CONFIG, INFO and reads from inside this call.
+    /// Reads one string. While it loads, the server may run CONFIG, INFO and read commands from inside this call, so
+    /// the module can be entered again.
     pub fn load<R>(self, parse: impl FnOnce(&[u8]) -> R) -> Option<R> {
         let mut length = 0;
         // SAFETY: the stream is valid during its callback. The buffer is ours, or null on an error.

@@ -1,4 +1,4 @@
-//! The ways into the module besides commands: server events, keyspace events, INFO and wake-ups.
+//! The ways in which the server calls the module besides commands: server events, keyspace events, INFO and wake-ups.
 
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::ptr;
@@ -21,19 +21,19 @@ pub enum ServerHook<'call> {
     LoadFromPrimaryBegan,
     LoadEnded,
     LoadFailed,
-    /// CONFIG SET has changed some setting of the server's.
+    /// CONFIG SET has changed some setting, of the server or of a module.
     ConfigChanged,
     /// FLUSHALL or FLUSHDB.
     KeysFlushed,
     DatabasesSwapped,
-    /// By RESTORE, RENAME, MOVE or COPY, if the server [has such events](Event::reports_keys).
+    /// RESTORE, RENAME, MOVE or COPY has put a value into this key. This comes only if [`ServerHook::reports_keys`].
     KeyArrived(Arg<'call>),
     Shutdown,
 }
 
 impl ServerHook<'_> {
-    /// `false` on Valkey, where a subscription to keyspace events makes every MOVE and COPY, of any
-    /// key, leave its client in the other database.
+    /// False on Valkey. There a subscription to keyspace events makes every MOVE and COPY, of any key, leave its client
+    /// in the target database.
     pub fn reports_keys() -> bool {
         !is_valkey()
     }
@@ -45,7 +45,7 @@ pub trait Events {
 }
 
 impl Setup<'_> {
-    /// Comes last, because Redis 7.0 keeps the subscriptions of a module that fails to load.
+    /// Call this last in the load, because Redis 7.0 keeps the subscriptions of a module that fails to load.
     pub fn subscribe<E: Events>(&self) {
         let ctx = self.ctx().0;
         let events = [
@@ -129,7 +129,7 @@ unsafe extern "C" fn on_key_event<E: Events>(
     OK
 }
 
-/// Makes the server's loop turn, and so brings an [`ServerHook::BeforeSleep`]. Any thread may call this.
+/// Wakes the server's event loop, so that a [`ServerHook::BeforeSleep`] follows. Any thread may call this.
 pub fn wake() {
     static IS_WAKING: AtomicBool = AtomicBool::new(false);
     unsafe extern "C" fn on_wake(_: *mut c_void) {

@@ -1,4 +1,5 @@
-//! Command filters, which see each command and may rename it. Every command of the server pays for one that is on.
+//! Command filters, which see each command before it runs, and may rename it. While a filter is registered, it slows
+//! down every command of the server.
 
 use std::ffi::{CStr, c_int};
 use std::marker::PhantomData;
@@ -12,12 +13,14 @@ use super::{Arg, Ctx, Lock, new_string};
 
 pub trait Filter {
     fn registration() -> &'static Registration;
-    /// It runs before the server has checked anything, even that the client has logged in. Only the name
-    /// can be replaced, because inserting an argument crashes Valkey 9.1 under Lua.
+    /// The name to run the command under, or `None` to leave the command alone. Only the name can be replaced, because
+    /// inserting an argument crashes Valkey 9.1 under Lua.
+    ///
+    /// This runs before the server has checked anything, even that the client has logged in.
     fn new_name(command: Filtered) -> Option<&'static NewName>;
 }
 
-/// A command on its way in.
+/// A command that the server is about to run, as a filter sees it.
 #[derive(Clone, Copy)]
 pub struct Filtered<'call>(
     *mut raw::RedisModuleCommandFilterCtx,
@@ -27,11 +30,11 @@ pub struct Filtered<'call>(
 impl<'call> Filtered<'call> {
     #[inline]
     pub fn lock(self) -> Lock<'call> {
-        // SAFETY: it exists only within a call of the server's.
+        // SAFETY: a `Filtered` exists only while the server is calling the module.
         unsafe { Lock::new() }
     }
 
-    /// The name is number 0.
+    /// The command's name has index 0.
     #[inline]
     pub fn word(self, index: c_int) -> Option<&'call [u8]> {
         // SAFETY: the command is valid, and the server gives null for an index past its end.
@@ -41,7 +44,7 @@ impl<'call> Filtered<'call> {
         }
     }
 
-    /// Counts the name.
+    /// The number of words, including the command's name.
     #[inline]
     pub fn arity(self) -> c_int {
         // SAFETY: the command is valid.
@@ -49,9 +52,10 @@ impl<'call> Filtered<'call> {
     }
 }
 
+/// A command name that a filter can put in, or that a command can be replicated under.
 pub struct NewName {
     pub text: &'static CStr,
-    /// It is never freed, because queued commands share it.
+    /// `text` as a server string, which is made on first use. It is never freed, because queued commands share it.
     string: AtomicPtr<raw::RedisModuleString>,
 }
 
@@ -77,13 +81,14 @@ impl NewName {
         unsafe { Arg::new(self.string()) }
     }
 
-    /// In any letter case.
+    /// Compares without regard to letter case.
     #[inline(always)]
     pub fn is(&self, name: &[u8]) -> bool {
         name.eq_ignore_ascii_case(self.text.to_bytes())
     }
 
-    /// Whether the filter has given a command this `name`, and not its client.
+    /// True if the filter has put in this `name`. False if the client has typed the same name itself, because this
+    /// compares the pointers.
     #[inline]
     pub fn was_given(&self, name: Arg) -> bool {
         self.string.load(Relaxed) == name.0

@@ -1,4 +1,4 @@
-//! The module's section of INFO, and reading the server's own.
+//! Writes the module's section of INFO, and reads the server's own sections.
 
 use std::ffi::{CStr, CString, c_int};
 use std::fmt::Display;

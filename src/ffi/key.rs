@@ -10,8 +10,9 @@ use redis_module::raw;
 use super::datatype::{OnClose, boxed, cloned, free, set_options};
 use super::{Arg, Ctx, DataType, OK, with_arg};
 
-/// Also to look at a key: as with INCR, that is no hit or miss, and sends no `keymiss` event. An option
-/// at its closing keeps the server from taking it for a change.
+/// Keys are always opened for writing, even only to read them. As with INCR, the lookup then counts as neither a hit
+/// nor a miss, and sends no `keymiss` event. If the key stays unchanged, [`OpenKey`] closes it without signalling a
+/// change.
 const MODE: c_int = (raw::REDISMODULE_READ | raw::REDISMODULE_WRITE) as c_int;
 /// The longest value that INCR leaves: a sign and 19 digits.
 const MAX_INTEGER_BYTES: usize = 20;
@@ -20,12 +21,12 @@ pub enum Value<T> {
     Missing,
     /// A clone of the value.
     Ours(T),
-    /// With its value, if that is an integer.
+    /// A string, with its value if that is an integer.
     String(Option<i64>),
     Other,
 }
 
-/// No command may run while it is open.
+/// No command may run while the key is open.
 pub struct OpenKey<'call> {
     key: *mut raw::RedisModuleKey,
     ctx: Ctx<'call>,
@@ -38,7 +39,7 @@ impl<'call> Ctx<'call> {
         self.open_as(name, MODE)
     }
 
-    /// It leaves the key's idle time alone, so to look does not keep the key from eviction.
+    /// Leaves the key's idle time alone, so that looking at a key does not save it from eviction.
     pub fn open_untouched(self, name: Arg) -> OpenKey<'call> {
         self.open_as(name, MODE | raw::REDISMODULE_OPEN_KEY_NOTOUCH as c_int)
     }
@@ -58,7 +59,8 @@ impl<'call> Ctx<'call> {
 impl Drop for OpenKey<'_> {
     #[inline]
     fn drop(&mut self) {
-        // Closing tells WATCH and client caches of a change. SignalModifiedKey would look the key up again.
+        // Closing a key tells WATCH and client-side caches of a change, so that is switched off for an unchanged key.
+        // To leave it off and call SignalModifiedKey after each change would cost a second lookup of the key.
         let is_changed = self.is_changed.get();
         if !is_changed {
             set_options(self.ctx, OnClose::StaySilent);
@@ -104,7 +106,8 @@ impl OpenKey<'_> {
         unsafe { api!(RedisModule_KeyType)(self.key) as isize == raw::REDISMODULE_KEYTYPE_STRING }
     }
 
-    /// KeyType cannot tell, since it reports a type that the module API does not know as empty.
+    /// This does not use KeyType, which reports a key as empty if the module API does not know its type, as with an
+    /// array on Redis 8.8.
     pub fn exists(&self) -> bool {
         // SAFETY: the key is open. The call fails only if it has no value.
         unsafe { api!(RedisModule_GetLFU)(self.key, &mut 0) == OK }
@@ -164,7 +167,8 @@ impl OpenKey<'_> {
         self.expire_at(expiry)
     }
 
-    /// Replaces a value of the type `D` unnoticed; `false` if the key has none.
+    /// Replaces a value of the type `D` in place, without telling WATCH or client-side caches. False if the key holds
+    /// no such value.
     #[must_use]
     pub fn replace_value<D: DataType>(&self, value: &D::Value) -> bool {
         // SAFETY: the value is our allocation, and no reference to it exists.
@@ -175,7 +179,7 @@ impl OpenKey<'_> {
 
     /// When the key expires, in Unix milliseconds.
     pub fn expiry(&self) -> Option<i64> {
-        // SAFETY: the key is open. It exists, since Redis 8.8 crashes on a missing one.
+        // SAFETY: the key is open, and exists. Redis 8.8 crashes if this is called on a missing key.
         let at_ms = self
             .exists()
             .then(|| unsafe { api!(RedisModule_GetAbsExpire)(self.key) });
@@ -242,7 +246,7 @@ impl<'call> Ctx<'call> {
 }
 
 impl OpenInteger<'_> {
-    /// Closes the key; `false` if the server refused.
+    /// Writes `number` and closes the key; `false` if the server refused.
     #[inline(always)]
     #[must_use]
     pub fn set(mut self, number: i64) -> bool {
@@ -262,7 +266,7 @@ impl OpenInteger<'_> {
     }
 }
 
-/// As the server reads an integer: with no plus sign, leading zero or space.
+/// Parses an integer as the server does: a plus sign, a leading zero or a space makes it invalid.
 #[inline]
 pub fn parse_integer(text: &[u8]) -> Option<i64> {
     let (sign, digits) = match text {
@@ -274,7 +278,7 @@ pub fn parse_integer(text: &[u8]) -> Option<i64> {
     if digits.len() >= MAX_INTEGER_BYTES {
         return None;
     }
-    // No 19 digits overflow 64 bits.
+    // A number of at most 19 digits fits into a `u64`, so nothing wraps.
     let size = digits.iter().try_fold(0_u64, |size, &digit| {
         digit
             .is_ascii_digit()

@@ -1,4 +1,4 @@
-//! Loading and unloading.
+//! The entry points by which the server loads and unloads the module.
 
 use std::ffi::{CStr, c_int};
 
@@ -15,7 +15,8 @@ pub trait Module {
     /// The error goes to the log, and fails the load.
     fn start(setup: &Setup, args: &[Arg]) -> Result<(), String>;
 
-    /// The server refuses MODULE UNLOAD, but may itself undo a load. No thread may outlive the code.
+    /// Must end all threads, because their code is about to be unmapped. The server refuses MODULE UNLOAD for a module
+    /// with a data type, but may itself undo a load.
     fn stop(lock: Lock);
 }
 
@@ -101,7 +102,7 @@ pub unsafe fn unload<M: Module>() -> c_int {
     OK
 }
 
-/// Cargo's 1.2.3 as 10203.
+/// The crate's version as one number: 1.2.3 becomes 10203.
 fn version() -> c_int {
     [
         env!("CARGO_PKG_VERSION_MAJOR"),

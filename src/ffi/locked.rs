@@ -1,4 +1,4 @@
-//! Values that the server's global lock guards, and the guard that keeps a panic from the server.
+//! Values that the server's global lock protects, and the guard that keeps a panic from crashing the server.
 
 use std::cell::RefCell;
 use std::marker::PhantomData;
@@ -6,8 +6,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 pub(super) const PANIC_REPLY: &str = "ERR idgen failed: see the server's log";
 
-/// Shows that this thread is within a call of the server's, and so has its global lock. It is only
-/// ever lent for such a call, and cannot be sent to another thread.
+/// Proof that the server is calling the module on this thread, so that the thread has the server's global lock. A
+/// `Lock` lives only for that call, and cannot be sent to another thread.
 #[derive(Clone, Copy)]
 pub struct Lock<'call>(PhantomData<*const &'call ()>);
 
@@ -23,13 +23,14 @@ impl Lock<'_> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Unavailable {
     Panicked,
-    /// It has not been set yet, or has been taken.
+    /// The value has not been set yet, or has been taken out.
     Closed,
-    /// The server has called back into the module from within a call that is using it.
+    /// The server has called back into the module from inside a call that is using the value.
     Reentered,
 }
 
-/// It cannot be thread-local, because another module may call a command from its own thread.
+/// A global value that only the holder of the server's lock can use. A thread-local would not do, because another
+/// module may take the lock and call a command from its own thread.
 pub struct Locked<T>(RefCell<Option<T>>);
 
 // SAFETY: every method takes a `Lock`, so no two threads use the value at once. A forked child has

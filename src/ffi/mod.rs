@@ -1,14 +1,18 @@
-//! Thin wrappers over the module API. All of the crate's `unsafe` is here, and nothing of idgen.
+//! Safe wrappers over the Redis module API. This folder owns all of the crate's `unsafe` code. It calls no other folder
+//! of the crate, and has no logic about IDs.
 //!
-//! The `redis-module` crate supplies the bindings and the allocator. Its own wrappers are not used:
-//! they allocate on each call, and panic on unknown key types and on some bytes in errors and logs.
+//! The `redis-module` crate supplies the bindings and the allocator. That crate's own wrappers are not used, because
+//! they allocate on each call, and panic on unknown key types and on some bytes in errors and log lines.
 //!
-//! The safety arguments rest on two facts. The server calls a module with its global lock held, so
-//! calls never overlap, which [`Lock`] expresses. And a pointer that it passes is valid until that call returns, which the
-//! lifetimes of [`Ctx`] and [`Arg`] express.
+//! The safety arguments rest on two facts:
+//!
+//! - The server holds its global lock whenever it calls a module, so calls never overlap. [`Lock`] expresses that.
+//! - A pointer that the server passes is valid until that call returns. The lifetimes of [`Ctx`] and [`Arg`] express
+//!   that.
 #![allow(unsafe_code)]
 
-/// A function of the module API. Every one used this way exists on Redis 7.0.
+/// Looks up a function of the module API, and panics if the server lacks it. Use this only for functions that Redis 7.0
+/// has.
 macro_rules! api {
     ($function:ident) => {
         ({ redis_module::raw::$function }).expect(stringify!($function))
@@ -58,7 +62,7 @@ pub use scan::KeyCursor;
 const OK: c_int = raw::REDISMODULE_OK as c_int;
 const ERR: c_int = raw::REDISMODULE_ERR as c_int;
 
-/// The context of the server's present call into the module.
+/// The context of the server's current call into the module.
 #[derive(Clone, Copy)]
 pub struct Ctx<'call>(*mut raw::RedisModuleCtx, PhantomData<&'call ()>);
 
@@ -71,7 +75,7 @@ impl<'call> Ctx<'call> {
 
     #[inline]
     pub fn lock(self) -> Lock<'call> {
-        // SAFETY: a context exists only within a call of the server's.
+        // SAFETY: a context exists only while the server is calling the module.
         unsafe { Lock::new() }
     }
 
@@ -100,7 +104,7 @@ impl<'call> Ctx<'call> {
         self.has_any_flag(raw::REDISMODULE_CTX_FLAGS_MULTI)
     }
 
-    /// Whether no other client's command can run until this one's script or transaction has ended.
+    /// True inside a script or a MULTI, where no other client's command can run in between.
     pub fn is_atomic(self) -> bool {
         self.has_any_flag(raw::REDISMODULE_CTX_FLAGS_LUA | raw::REDISMODULE_CTX_FLAGS_MULTI)
     }
@@ -109,9 +113,10 @@ impl<'call> Ctx<'call> {
         self.has_any_flag(raw::REDISMODULE_CTX_FLAGS_CLUSTER)
     }
 
-    /// Hides an argument of the present command from MONITOR and SLOWLOG. The name is number 0.
+    /// Hides an argument of the current command from MONITOR and SLOWLOG. The command's name has index 0.
     pub fn redact(self, index: usize) {
-        // The client that replays an AOF keeps a stale copy of its arguments, which this would index.
+        // The client that replays an AOF keeps a stale copy of its arguments, and the server would index into that
+        // copy.
         if !self.is_loading() {
             // SAFETY: the context is valid, and the server checks the index.
             unsafe { api!(RedisModule_RedactClientCommandArgument)(self.0, index as c_int) };
@@ -158,7 +163,7 @@ impl<'call> Ctx<'call> {
     }
 }
 
-/// For LATENCY, which keeps it if it is over the server's threshold.
+/// Reports a delay to the LATENCY monitor, which keeps it if it is over the server's threshold.
 pub fn note_latency(_: Lock, event: &CStr, time: Duration) {
     // SAFETY: the event is a C string, which the server copies.
     unsafe { api!(RedisModule_LatencyAddSample)(event.as_ptr(), time.as_millis() as i64) };
@@ -212,13 +217,13 @@ impl<'call> Arg<'call> {
     }
 }
 
-/// A string of the server's that belongs to the caller.
+/// Creates a server string, which the caller has to free.
 fn new_string(bytes: &[u8]) -> *mut raw::RedisModuleString {
     // SAFETY: the server copies the bytes, and needs no context.
     unsafe { api!(RedisModule_CreateString)(ptr::null_mut(), bytes.as_ptr().cast(), bytes.len()) }
 }
 
-/// Lends `bytes` to `work` as a string of the server's.
+/// Lends `bytes` to `work` as a server string.
 pub fn with_arg<R>(bytes: &[u8], work: impl FnOnce(Arg) -> R) -> R {
     with_args([bytes], |&[arg]| work(arg))
 }
@@ -252,14 +257,16 @@ pub fn now_ms() -> i64 {
     unsafe { api!(RedisModule_Milliseconds)() }
 }
 
-/// The same as the present command began, which spares a reading. Redis 7.0 does not share it.
+/// The server's wall clock at the start of the current command, which is cheaper than [`now_ms`]. `None` on Redis 7.0,
+/// which lacks the API.
 #[inline]
 pub fn command_time_ms() -> Option<i64> {
     // SAFETY: the function takes no pointer, and its address is only written during the load.
     unsafe { { raw::RedisModule_CachedMicroseconds }.map(|micros| micros() / 1000) }
 }
 
-/// One line of printable ASCII, whatever `text` holds.
+/// Escapes `text` to one line of printable ASCII. A user's bytes could otherwise break the protocol with a CRLF, or cut
+/// the line short with a NUL.
 fn one_line(text: &str) -> CString {
     let mut line = Vec::with_capacity(text.len() + 1);
     for byte in text.bytes() {

@@ -5,7 +5,8 @@ use std::ffi::CStr;
 use super::{Arg, Ctx, OK};
 
 impl Ctx<'_> {
-    /// Whether writes are paused, as FAILOVER does. Replicating outside a command then aborts the server.
+    /// True while writes are paused, as during a FAILOVER. To replicate from a timer or a reply callback then aborts
+    /// the server.
     pub fn is_paused(self) -> bool {
         // SAFETY: the function takes no pointer.
         unsafe { api!(RedisModule_AvoidReplicaTraffic)() != 0 }

@@ -42,7 +42,7 @@ impl Ctx<'_> {
         unsafe { api!(RedisModule_ReplyWithStringBuffer)(self.0, start, bytes.len()) };
     }
 
-    /// Text for a person, which RESP3 marks as such.
+    /// Replies with text for a person to read. In RESP3 that is a verbatim string.
     pub fn reply_text(self, text: &str) {
         // SAFETY: the context is valid, and the server copies the bytes.
         unsafe {

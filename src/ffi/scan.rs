@@ -7,7 +7,7 @@ use redis_module::raw;
 use super::locked::guarded;
 use super::{Arg, Ctx};
 
-/// A place in a walk, as the cursor of SCAN is.
+/// A position in a walk over the keys, like the cursor of SCAN.
 pub struct KeyCursor(*mut raw::RedisModuleScanCursor);
 
 // SAFETY: the cursor is plain memory of ours, and the server keeps no pointer to it.
@@ -19,8 +19,8 @@ impl KeyCursor {
         Self(unsafe { api!(RedisModule_ScanCursorCreate)() })
     }
 
-    /// Calls `each` with the names of the next few keys of the selected database, and says whether more follow.
-    /// `each` must not change the keyspace, and to open a key can expire it.
+    /// Calls `each` with the next few keys of the selected database, and returns true if more follow. `each` must not
+    /// change the keyspace. So it must not open a key either, because that can expire the key.
     pub fn next_keys(&mut self, ctx: Ctx, mut each: impl FnMut(&[u8], MayBeOurs)) -> bool {
         let mut each: Each = &mut each;
         // SAFETY: the context and the cursor are valid, and `each` outlives the call.
@@ -28,7 +28,7 @@ impl KeyCursor {
     }
 }
 
-/// `false` if the key is known to have one of the server's own types.
+/// False if the key is known to have one of the server's built-in types.
 type MayBeOurs = bool;
 type Each<'a> = &'a mut dyn FnMut(&[u8], MayBeOurs);
 

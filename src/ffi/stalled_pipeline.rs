@@ -1,8 +1,10 @@
-//! Valkey 9.0 and 9.1 stop reading a client's pipeline if it was blocked while a command was half read
-//! (valkey-io/valkey#4531), and go on only when more bytes come.
+//! Works around a bug of Valkey 9.0 and 9.1. If a client is blocked while a later command of its pipeline is half read,
+//! the server does not parse the rest of the pipeline until more bytes arrive. A client that is waiting for its replies
+//! sends no more bytes, so it hangs.
 //!
-//! One more pass over the client's input ends that. The module API cannot ask for one, so this calls the
-//! server's own function for it. Without that function, no client of those versions is blocked.
+//! One more pass over the client's input ends the stall. The module API cannot ask for that pass, so this file calls
+//! two of the server's internal functions. If a build of those versions hides the functions, idgen never blocks a
+//! client.
 
 use std::ffi::c_void;
 use std::sync::{LazyLock, Mutex, PoisonError};
@@ -43,7 +45,7 @@ static SERVER: LazyLock<Server> = LazyLock::new(|| {
     }
 });
 
-/// The clients that have had a blocked call since the server's loop last slept.
+/// The IDs of the clients that have been unblocked since the event loop last slept.
 static UNBLOCKED: Mutex<Vec<u64>> = Mutex::new(Vec::new());
 
 pub fn may_block(_: Lock) -> bool {
@@ -56,8 +58,10 @@ pub fn note_unblocked(ctx: Ctx) {
     }
 }
 
-/// Comes before the loop sleeps. The server has just gone through those clients' pipelines, and no I/O
-/// thread has been given one since. None is given a client that is queued.
+/// Queues the unblocked clients for one more pass over their input. Call this just before the event loop sleeps.
+///
+/// At that point no I/O thread can be using these clients. The server has just gone through their pipelines, and has
+/// not passed any of them to an I/O thread since. Nor does it pass on a client that is queued.
 #[inline]
 pub fn resume_unblocked(_: Lock) {
     if is_valkey()

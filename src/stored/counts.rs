@@ -1,11 +1,12 @@
-//! How many IDs each day had.
+//! The number of IDs that a generator has issued on each day, for IDGEN.COUNT.
 
 use thin_vec::ThinVec;
 
 pub const DEFAULT_RETAIN_DAYS: u16 = 400;
 pub const MAX_RETAIN_DAYS: u16 = 3660;
 
-/// `(day number, IDs)`, by rising day. The latest day is inline, since most counts have no other.
+/// Pairs of a day number and its IDs, in order of the days. The latest day is stored inline, so that a generator with
+/// only one day needs no allocation.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Counts {
     earlier: ThinVec<(i32, u64)>,
@@ -36,6 +37,7 @@ impl Counts {
         }
     }
 
+    /// Takes the higher total of each day. To add the totals up, use [`Counts::add_all`].
     pub fn merge(&mut self, other: &Self, retain_days: u16) {
         other.days().for_each(|(day, ids)| self.raise(day, ids));
         self.trim(retain_days);
@@ -59,13 +61,14 @@ impl Counts {
         left.filter(|&(_, ids)| ids > 0).collect()
     }
 
-    /// The days on which it has more than `other`.
+    /// The days on which these counts are higher than `other`, each with its full total.
     pub fn above(&self, other: &Self) -> Self {
         let is_above = |&(day, ids): &(i32, u64)| ids > other.on(day);
         self.days().filter(is_above).collect()
     }
 
-    /// Keeps the latest entries, not the latest dates, so a clock that jumps ahead erases nothing.
+    /// Keeps the last `retain_days` entries, whatever their dates. If it went by dates, a clock that jumped a few years
+    /// ahead would erase all counts.
     pub fn trim(&mut self, retain_days: u16) {
         let excess = (self.earlier.len() + 1).saturating_sub(retain_days.max(1).into());
         self.earlier.drain(..excess);
@@ -93,7 +96,7 @@ impl Counts {
         match self.earlier.binary_search_by_key(&day, |entry| entry.0) {
             Ok(index) => self.earlier[index].1 = ids.max(self.earlier[index].1),
             Err(index) => {
-                // With a million names, a vector's spare room would be most of their memory.
+                // With a million generators, the vectors' spare capacity would take most of their memory.
                 self.earlier.reserve_exact(1);
                 self.earlier.insert(index, (day, ids));
             }
@@ -101,7 +104,7 @@ impl Counts {
     }
 }
 
-/// Keeps the order, which [`Counts::is_valid`] checks.
+/// Does not sort the days. [`Counts::is_valid`] refuses days that are out of order.
 impl FromIterator<(i32, u64)> for Counts {
     fn from_iter<Days: IntoIterator<Item = (i32, u64)>>(days: Days) -> Self {
         let mut days: Vec<_> = days.into_iter().collect();

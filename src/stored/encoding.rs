@@ -1,4 +1,5 @@
-//! Stored bytes: a format number, then that format's fields in postcard's encoding.
+//! Converts records and other stored types to and from bytes: one byte with the format number, then the fields in the
+//! encoding of the crate `postcard`.
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -9,7 +10,7 @@ use crate::id::error::{Result, invalid};
 
 /// The format that this release writes.
 pub const FORMAT: u8 = 5;
-/// Above the largest valid record, so that a larger payload is refused before it is parsed.
+/// More than the largest valid record. A larger payload is refused before it is parsed.
 const MAX_BYTES: usize = 600 << 10;
 
 impl Record {
@@ -37,7 +38,7 @@ impl Record {
     }
 }
 
-/// A frozen type that is stored as it is, after the number of its format.
+/// A frozen type that is encoded directly, after one byte with its format number.
 pub trait Stored: Serialize + DeserializeOwned {
     const FORMAT: u8 = FORMAT;
 
@@ -56,6 +57,7 @@ pub trait Stored: Serialize + DeserializeOwned {
         }
     }
 
+    /// Reads the layout of format 4, for a type that had one.
     fn from_format4(_body: &[u8]) -> Option<Self> {
         None
     }
@@ -63,6 +65,7 @@ pub trait Stored: Serialize + DeserializeOwned {
 
 impl Stored for format5::Record {}
 
+/// `None` if the bytes are damaged, or if some are left over.
 pub fn parse<Frozen: DeserializeOwned>(bytes: &[u8]) -> Option<Frozen> {
     let (frozen, rest) = postcard::take_from_bytes(bytes).ok()?;
     rest.is_empty().then_some(frozen)

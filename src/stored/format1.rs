@@ -1,4 +1,5 @@
-//! Stored format 1. Frozen: the order of these fields and variants is the format.
+//! Stored format 1, whose record is also the base of every later format.
+//! Frozen: the order of these fields and variants is the stored format.
 
 use std::sync::Arc;
 
@@ -12,6 +13,7 @@ use crate::id::definition::{self as id, Definition, Layout};
 use crate::id::template::Template;
 use crate::id::zone::Zone;
 
+/// `Defined` is how the format stores a definition. In format 1 that is the kind and the name of the time zone.
 #[derive(Serialize, Deserialize)]
 pub struct Record<Defined = (Kind, String)> {
     states: Vec<State<Defined>>,
@@ -23,7 +25,7 @@ struct State<Defined> {
     definition: Defined,
     incarnations: Vec<u64>,
     high_water: Position,
-    /// Both 0 for none.
+    /// The start and the end in Unix milliseconds. `(0, 0)` means no span.
     span: (i64, i64),
     floor_ms: i64,
     revision: u32,
@@ -117,7 +119,7 @@ impl Numbers {
     }
 }
 
-/// How one format stores a definition. The rest of a record is the same in each.
+/// How one format stores a definition. Formats 1 to 3 differ in nothing else.
 pub trait StoredDefinition: Sized {
     fn thaw(self) -> Option<Definition>;
 }
@@ -200,7 +202,8 @@ impl<Defined: StoredDefinition> Record<Defined> {
     }
 }
 
-/// After an ADVANCE into 1970, idgen 1.0 stored a later period with a span that starts in 1970.
+/// After an ADVANCE to an ID of 1970, idgen 1.0 stored the next period with a span that still started in 1970.
+/// Validation would refuse such a record as damaged, so this corrects the start.
 fn repair_legacy_span(state: &mut live::State) {
     if let Some(span) = state
         .span

@@ -1,6 +1,5 @@
-//! Stored format 2. Frozen: the order of these fields and variants is the format.
-//!
-//! It is format 1 with a richer definition: a list of layouts, from CREATE's to the last ALTER's.
+//! Stored format 2: format 1 with a definition that is a list of layouts, from CREATE's layout to the last ALTER's.
+//! Frozen: the order of these fields and variants is the stored format.
 
 use std::sync::Arc;
 

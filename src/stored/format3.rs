@@ -1,6 +1,5 @@
-//! Stored format 3. Frozen: the order of these variants is the format.
-//!
-//! It is format 2 with an alphabet that can be a generator's own CHARACTERS.
+//! Stored format 3: format 2 with an alphabet that can also be a generator's own CHARACTERS.
+//! Frozen: the order of these fields and variants is the stored format.
 
 use serde::{Deserialize, Serialize};
 

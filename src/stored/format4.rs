@@ -1,7 +1,6 @@
-//! Stored format 4. Frozen: the order of these fields is the format.
-//!
-//! Its record is format 3, followed by the release of each state. It also has a header for the ledger file, and
-//! messages for replicas.
+//! Stored format 4: a record of format 3, followed by the release of each state. This file also reads that format's
+//! ledger file header and its messages for replicas.
+//! Frozen: the order of these fields and variants is the stored format.
 
 use serde::{Deserialize, Serialize};
 

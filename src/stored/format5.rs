@@ -1,7 +1,6 @@
-//! Stored format 5. Frozen: the order of these fields is the format.
-//!
-//! It is three optional fields, followed by format 4. They come first, so that a [`Summary`] needs no more than the
-//! first bytes.
+//! Stored format 5: three optional fields, followed by a record of format 4. The optional fields come first, so that a
+//! [`Summary`] can be read from the first bytes.
+//! Frozen: the order of these fields and variants is the stored format.
 
 use serde::{Deserialize, Serialize};
 
@@ -63,7 +62,7 @@ impl Record {
 /// What can be known of a record without decoding its definitions.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Summary {
-    /// More than one is a conflict.
+    /// The number of states. More than one is a conflict.
     pub states: usize,
     pub remembered: Option<i64>,
     pub adopted: Option<i64>,
@@ -88,12 +87,12 @@ impl Summary {
         self.states > 0
     }
 
-    /// Whether it has a remembered number and no generator.
+    /// True if the record has a remembered number and no generator.
     pub fn is_only_remembered(self) -> bool {
         !self.is_live() && self.remembered.is_some()
     }
 
-    /// Whether it has a generator or a remembered number, and not only tombstones.
+    /// True if the record has a generator or a remembered number, and not only tombstones.
     pub fn is_in_use(self) -> bool {
         self.is_live() || self.remembered.is_some()
     }

@@ -1,4 +1,5 @@
-//! What stays of a dropped name: only its tombstones, under its hash, so that old data cannot revive it.
+//! What the ledger keeps after a DROP: a record with only tombstones, stored under the SHA-256 of the name. The key
+//! itself is erased, and an old RDB or AOF still cannot bring the generator back.
 
 use super::format5::Summary;
 use super::name::Name;
@@ -9,9 +10,11 @@ pub fn is_dropped(record: &[u8]) -> bool {
     Summary::of_encoded(record).is_some_and(|it| !it.is_in_use())
 }
 
-/// What the name's hashed tombstone holds once `record` has been written for the name, given what it has held.
+/// The new content of a name's hashed tombstone after `record` has been written for that name. `None` if the name needs
+/// no hashed tombstone.
 ///
-/// A record that is in use takes its own creations out. It has come from a primary whose DROP was lost in a failover.
+/// A record that is in use removes the tombstones of its own incarnations. That happens when a failover has lost a
+/// DROP, and the new primary goes on using the generator.
 pub fn after_write(hashed_tombstone: Option<&[u8]>, record: &[u8]) -> Option<Vec<u8>> {
     if hashed_tombstone.is_none() && !is_dropped(record) {
         return None;
@@ -30,6 +33,6 @@ pub fn after_write(hashed_tombstone: Option<&[u8]>, record: &[u8]) -> Option<Vec
     (!hashed_tombstone.is_empty()).then(|| hashed_tombstone.encode())
 }
 
-/// Some hashed tombstones, in order, each with its record.
+/// Some hashed tombstones in sorted order, each with its encoded record.
 pub type TombstonePage = Vec<(Name, Vec<u8>)>;
 pub const PAGE_HASHED_TOMBSTONES: usize = 250;

@@ -1,31 +1,32 @@
-//! What tells one ledger from another. Frozen: the order of these fields and variants is the format.
+//! How ledgers are identified, so that a server can tell whether its ledger knows the IDs in its data.
+//! Frozen: the order of these fields and variants is the stored format.
 
 use serde::{Deserialize, Serialize};
 
 use super::encoding::Stored;
 
-/// A list of marks keeps this many. Forgetting one can only cause doubt.
+/// A [`LedgerVersions`] keeps this many. To forget one can put a server in doubt, but cannot repeat an ID.
 const MAX_LEDGER_VERSIONS: usize = 64;
 
 /// A random number that a ledger gets when it is made.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct LedgerId(pub u64);
 
-/// A ledger at some moment. Data carries the marks of the ledgers that its IDs have come from.
+/// A ledger at some moment. RDBs and replicated records carry the versions of the ledgers that their IDs came from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum LedgerVersion {
-    /// With the number of its latest claim, which shows a file that has been put back to an earlier day.
+    /// A local ledger, with the number of its latest write. A file that was restored from a backup has a lower number.
     File(LedgerId, u64),
-    /// It needs no number, because a table that has gone back is healed.
+    /// An SQL ledger. It needs no write number, because the primaries write back what a restored table has lost.
     Table(LedgerId),
-    /// Whichever ledger has issued the IDs of some data from before 2.0.
+    /// The unknown ledger behind data from before 2.0, which does not name its ledger.
     LegacyData,
     /// The table that this server used before 2.0.
     LegacyTable,
 }
 
 impl LedgerVersion {
-    /// Whether the ledger at this mark knows every ID that had been issued at `other`.
+    /// True if the ledger at this version knows every ID that had been issued at version `other`.
     pub fn covers(self, other: Self) -> bool {
         match (self, other) {
             (Self::File(own, own_write), Self::File(id, other_write)) => {
@@ -48,7 +49,7 @@ impl LedgerVersion {
     }
 }
 
-/// The latest mark of each of some ledgers.
+/// A set of ledgers, each with its latest known version.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct LedgerVersions(Vec<LedgerVersion>);
 
@@ -83,21 +84,21 @@ impl FromIterator<LedgerVersion> for LedgerVersions {
     }
 }
 
-/// What a table's identity row holds.
+/// The content of an SQL ledger's identity row.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Identity {
     pub id: LedgerId,
     pub stage: Stage,
-    /// The ledgers whose records have been copied into it.
+    /// The ledgers whose records have been copied into this table.
     pub predecessors: LedgerVersions,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Stage {
-    /// The server with this file is copying its records in. Only that server may issue from it.
+    /// The server with this ledger file is copying its records into the table. Only that server may reserve IDs in it.
     Filling(LedgerId),
     Open,
-    /// Its records have moved to a successor, and it takes no more claims.
+    /// The table's records have moved to another ledger, and the table accepts no more ledger writes.
     Retired,
 }
 

@@ -1,17 +1,20 @@
-//! What tells one creation of a name from another, so that a DROP reaches only its own.
+//! Tells one CREATE of a key from another, so that the tombstone of a DROP does not also drop a later generator on the
+//! same key.
 
-/// A name keeps this many. Forgetting one can bring a dropped generator back, but never repeats an ID.
+/// A record keeps this many. To forget one can bring a dropped generator back, but cannot repeat an ID.
 pub const MAX_TOMBSTONES: usize = 256;
-/// Far from the numbers that [`Incarnation::revived`] counts through.
+/// Keeps stand-ins far from the numbers that [`Incarnation::revived`] counts through.
 const STAND_IN_OFFSET: u64 = 1 << 62;
 
-/// A random number. Tombstones only accumulate, so a dropped generator that comes back takes a new
-/// one, which is derived so that every server that revives it agrees.
+/// A random number for each CREATE. A DROP turns it into a tombstone.
+///
+/// A merge never removes a tombstone, so a dropped generator that comes back needs a new incarnation. That number is
+/// computed from the old one, so that all servers that revive the generator agree on it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Incarnation(pub u64);
 
 impl Incarnation {
-    /// The one under which RESTORE and the like bring this dropped one back.
+    /// The new incarnation for a dropped generator that RESTORE or a similar command brings back.
     pub fn revived(self, is_dropped: impl Fn(&Self) -> bool) -> Self {
         let mut next = self;
         while is_dropped(&next) {
@@ -20,7 +23,8 @@ impl Incarnation {
         next
     }
 
-    /// The one under which a replica keeps what it has seen dropped, while its primary still uses it.
+    /// The new incarnation for a generator that a replica has seen dropped, but that its primary still uses. This
+    /// happens when a failover has lost the DROP.
     pub fn stand_in(self, is_dropped: impl Fn(&Self) -> bool) -> Self {
         Self(self.0.wrapping_add(STAND_IN_OFFSET)).revived(is_dropped)
     }
@@ -30,7 +34,7 @@ impl Incarnation {
     }
 }
 
-/// `list` with the items that it lacks, and without its oldest beyond `limit`.
+/// `list`, followed by the `items` that it lacks. If that is more than `limit`, the oldest are left out.
 pub fn union<List: FromIterator<Incarnation>>(
     list: &[Incarnation],
     items: &[Incarnation],

@@ -1,5 +1,5 @@
-//! Readers of what releases before 2.0 stored beside their records. Frozen: the order of these fields is
-//! the format.
+//! Reads what releases before 2.0 stored beside their records.
+//! Frozen: the order of these fields and variants is the stored format.
 
 use serde::Deserialize;
 
@@ -13,12 +13,13 @@ use super::record::Record;
 use super::state::Position;
 use crate::id::calendar::TIMES_MS;
 
-/// The argument of an IDGEN.BARRIER that carries nothing, and the start of one that carries records.
+/// The whole argument of an IDGEN.BARRIER without records.
 const PLAIN_BARRIER: &[u8] = b"idgen.barrier";
+/// The start of the argument of an IDGEN.BARRIER with records.
 const BARRIER_HEAD: &[u8] = b"{idgen.barrier}\x01";
 const NOTES_FORMAT: u8 = 3;
 const FORMAT_OF_2_0: u8 = 4;
-/// Release 1.2 wrote a release into the column `written_by`, after these words.
+/// idgen 1.2 wrote the position of released IDs into the column `written_by`, after these words.
 const RELEASED: &str = ", unused after ";
 
 #[derive(Deserialize)]
@@ -40,13 +41,14 @@ pub fn read_barrier(argument: &[u8]) -> Option<Vec<(Name, Record)>> {
     barrier.records.iter().map(read).collect()
 }
 
-/// What a clean stop knew of a name beyond its record.
+/// What a clean shutdown noted about a generator, in addition to its record.
 #[derive(Deserialize)]
 pub struct StopNote {
     bookmark: Option<Bookmark>,
     last_use: Option<LastUse>,
 }
 
+/// The unused IDs at the shutdown: those between `cursor` and `high_water`.
 #[derive(Deserialize)]
 struct Bookmark {
     cursor: format1::Position,
@@ -61,7 +63,7 @@ struct LastUse {
 }
 
 impl StopNote {
-    /// From a row of the table `bookmarks`, as releases 1.0 and 1.1 wrote them.
+    /// Reads a row of the redb table `bookmarks`, which idgen 1.0 and 1.1 wrote.
     pub fn of_bookmark(bytes: &[u8]) -> Self {
         Self {
             bookmark: parse(bytes),
@@ -69,8 +71,10 @@ impl StopNote {
         }
     }
 
-    /// From a page of the table `notes`. A bookmark was good for one start, so it is left out unless the
-    /// page `is_fresh`. `None` if the page is damaged.
+    /// Reads a page of the redb table `notes`. `None` if the page is damaged.
+    ///
+    /// A bookmark is valid only for the first start after the shutdown, because that start may issue its IDs. So the
+    /// bookmarks are left out unless the page `is_fresh`.
     pub fn read_page(page: &[u8], is_fresh: bool) -> Option<Vec<(Name, Self)>> {
         let mut rest = page.strip_prefix(&[NOTES_FORMAT])?;
         let mut notes = Vec::new();
@@ -91,7 +95,7 @@ impl StopNote {
         {
             state.release(bookmark.cursor.into());
         }
-        // The note may be of a generator that has been dropped since.
+        // The note may belong to a generator that has been dropped since.
         if let Some(used) = self.last_use
             && let Some(state) = record
                 .states
@@ -105,7 +109,8 @@ impl StopNote {
     }
 }
 
-/// A row's record, with the release that release 1.2 has left in its `written_by`, if it has one.
+/// Adds the release that idgen 1.2 left in a row's `written_by` to the row's record. `None` if there is no such
+/// release.
 pub fn with_release(encoded: &[u8], written_by: &str) -> Option<Vec<u8>> {
     let (period, count) = written_by.split_once(RELEASED)?.1.split_once(':')?;
     let unused_from = Position {
@@ -121,7 +126,8 @@ pub fn is_legacy(encoded_record: &[u8]) -> bool {
     encoded_record.first() < Some(&FORMAT_OF_2_0)
 }
 
-/// The standing of a file from before 2.0, given what the `.doubt` file beside it holds, if there is one.
+/// The persistent state for a ledger file from before 2.0. `doubt_file` is the content of the `.doubt` file beside it,
+/// if there is one.
 pub fn persistent(doubt_file: Option<&[u8]>, file: LedgerId) -> PersistentState {
     let mut persistent = PersistentState::new(file);
     match doubt_file {

@@ -1,5 +1,5 @@
-//! What a primary writes to its replicas and its AOF, as the argument of IDGEN.SYNC. Frozen: the order of
-//! these fields and variants is the format.
+//! What a primary writes to its replicas and its AOF, as the argument of IDGEN.SYNC.
+//! Frozen: the order of these fields and variants is the stored format.
 
 use serde::{Deserialize, Serialize};
 
@@ -19,12 +19,12 @@ pub enum Message<Announced = Announcement> {
         ledger_versions: LedgerVersions,
     },
     Announcement(Announced),
-    /// Every record that the primary has will follow.
+    /// A record sync begins: every record that the primary has will follow.
     RecordSyncBegins,
-    /// They have all been sent. The primary with this replication ID vouches for whoever has taken them, from the
-    /// stream or from a whole RDB.
+    /// The sync-complete marker, with the primary's replication ID. It confirms that a replica has every record, if
+    /// that replica has missed nothing since the record sync began, or since an RDB that had all records.
     RecordSyncEnds(String),
-    /// The tombstones of some dropped names, each under its name's hash.
+    /// Some hashed tombstones: each is the SHA-256 of a dropped name, and an encoded record.
     HashedTombstones(Vec<([u8; 32], Vec<u8>)>),
 }
 
@@ -32,14 +32,16 @@ pub enum Message<Announced = Announcement> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum KeyEffect {
     Leave,
-    /// The key gets a copy of the record. One that held a generator always keeps its TTL.
+    /// The key gets a copy of the record. A key that already holds a generator keeps its TTL, whatever `keeps_ttl`
+    /// says.
     Set {
         keeps_ttl: bool,
     },
     Delete,
 }
 
-/// Where a server's data comes from. An RDB carries it too.
+/// Tells a replica which ledgers a server's IDs come from, and which keys are listed. An RDB carries an announcement
+/// too.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Announcement {
     pub ledger_versions: LedgerVersions,
@@ -50,9 +52,9 @@ pub struct Announcement {
     /// The part of `listed` whose existing keys have not all been remembered yet.
     pub newly_listed: ListedKeys,
     pub node_users: NodeUsers,
-    /// For an RDB: whether it has every record that the primary had sent or saved by then.
+    /// Only for an RDB: true if the RDB has every record that the primary had sent or saved by then.
     pub has_all_records: bool,
-    /// Where the primary has last found its table.
+    /// Where the primary last found its SQL ledger.
     pub site: Option<Site>,
 }
 

@@ -1,7 +1,21 @@
-//! What is kept of a name and of a ledger, how two copies merge, and their bytes in each stored format.
-//! No Redis, clock, I/O or `unsafe`.
+//! What idgen stores. This folder owns the durable data of generators and ledgers, the rules by which two copies of
+//! that data merge, and its bytes in each stored format.
 //!
-//! A type that derives `Serialize` or `Deserialize` is frozen: the order of its fields is the format.
+//! The code here calls only `id`. It does not use Redis, the clock, I/O or `unsafe`.
+//!
+//! | Files | Job |
+//! | --- | --- |
+//! | `name`, `record`, `state` | a key with its database; all that is stored for it; one generator in that record |
+//! | `counts`, `incarnation`, `remembered`, `rewind` | the smaller parts of a record |
+//! | `receiving`, `hashed_tombstone` | how far an arriving record is trusted; what stays after a DROP |
+//! | `identity`, `site`, `node_users`, `persistent_state` | the facts that decide whether a server is in doubt |
+//! | `message`, `recovery` | what a server sends to its replicas, and to `idgen-cli recover` |
+//! | `encoding`, `packed`, `format1` to `format5` | the bytes of a record |
+//! | `legacy` | other data of releases before 2.0 |
+//!
+//! A type that derives `Serialize` or `Deserialize` is *frozen*. The encoding has no field names, so the order and the
+//! types of the fields and variants are the format. To change them takes a new format number, and a reader for the old
+//! format. `freeze` converts a type that the engine uses into its frozen type, and `thaw` converts back.
 
 pub mod counts;
 mod encoding;

@@ -1,4 +1,4 @@
-//! What identifies a generator: a database and a key.
+//! A generator's name: a database number and a key.
 
 use std::fmt;
 
@@ -11,7 +11,7 @@ pub type NameRef<'a> = (u32, &'a [u8]);
 /// No server has a database of this number.
 const HASHED_TOMBSTONES_DB: u32 = u32::MAX;
 
-/// The database number in four big-endian bytes, then the key. The ledger stores it as it is.
+/// The database number in four big-endian bytes, then the key. The ledger file stores exactly these bytes.
 #[derive(Clone, Hash, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Name(SmallVec<[u8; 48]>);
 
@@ -31,7 +31,7 @@ impl Name {
         &self.0
     }
 
-    /// What a dropped name's tombstones are kept under. Hashed tombstones sort after all other names.
+    /// The name under which a dropped name's tombstones are stored. It sorts after all real names.
     pub fn hashed_tombstone_of(digest: &[u8; 32]) -> Self {
         Self::new(HASHED_TOMBSTONES_DB, digest)
     }
@@ -44,7 +44,7 @@ impl Name {
         self.parts().0 == HASHED_TOMBSTONES_DB
     }
 
-    /// Its SHA-256, which its hashed tombstone shares.
+    /// The name's SHA-256. A hashed tombstone gives the digest of the name that it stands for.
     pub fn digest(&self) -> [u8; 32] {
         match self.parts() {
             (HASHED_TOMBSTONES_DB, digest) if digest.len() == 32 => {

@@ -1,8 +1,9 @@
-//! Which ledger files have issued IDs under which node ID. Frozen: the order of these fields is the format.
+//! Which ledger files have issued IDs under which node ID.
+//! Frozen: the order of these fields and variants is the stored format.
 //!
-//! A promoted replica may issue under its own node ID, because no other server has used that. But suppose that it has
-//! issued under that ID before, and has lost its disk since. Then its new file does not know those IDs. The other
-//! servers remember that another file has used the node ID, and tell it.
+//! A promoted replica may issue under its own node ID, because no other server has used that node ID. But suppose that
+//! the replica has issued under that node ID before, and has lost its disk since. Its new ledger file does not know
+//! those IDs. The other servers remember that another file has used the node ID, and tell the replica.
 
 use std::collections::BTreeMap;
 
@@ -12,7 +13,7 @@ use super::identity::LedgerId;
 
 const MAX_NODES: usize = 1024;
 
-/// By node ID, the lineage of the one file that has used it, or `None` if several have.
+/// For each node ID, the lineage of the one ledger file that has used it, or `None` if several files have.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct NodeUsers(BTreeMap<u64, Option<LedgerId>>);
 
@@ -27,11 +28,11 @@ impl NodeUsers {
         }
     }
 
-    /// Whether no other file is known to have used the node ID.
+    /// True if no file but the one with this `lineage` is known to have used the node ID.
     pub fn is_only_user(&self, node: u64, lineage: LedgerId) -> bool {
         match self.0.get(&node) {
             Some(&user) => user == Some(lineage),
-            // A full list may have left it out.
+            // A full map may have had no room for this node ID.
             None => self.0.len() < MAX_NODES,
         }
     }

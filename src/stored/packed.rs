@@ -1,4 +1,5 @@
-//! A name and its encoded record in one allocation. It is a key's value, and all that a quiet name needs in memory.
+//! A name and its encoded record in one allocation. This is the value of a generator's key, and the form in which an
+//! idle generator is kept in memory.
 
 use std::sync::Arc;
 
@@ -8,7 +9,7 @@ use super::name::{Name, NameRef};
 use super::record::Record;
 use crate::id::error::Result;
 
-/// The name's length in four bytes, the name, and a valid record in the present format. Its clones share the bytes.
+/// The name's length in four bytes, the name, and a valid record in the current format. Clones share the bytes.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Packed(Arc<[u8]>);
 
@@ -17,8 +18,8 @@ impl Packed {
         Self::of_parts(name, &record.encode())
     }
 
-    /// For a record from the ledger's file. One of the present format is not decoded, since the file's checksums have
-    /// been checked. An earlier one is converted.
+    /// Packs a record from the ledger file. A record of the current format is trusted without decoding, because the
+    /// file's checksums have been checked. A record of an older format is converted.
     pub fn of_saved(name: NameRef, record: &[u8]) -> Result<Self> {
         match record {
             [FORMAT, _, ..] => Ok(Self::of_parts(name, record)),
@@ -39,7 +40,8 @@ impl Packed {
         self.parts().1
     }
 
-    /// RENAME and its like can put a key's value under another name than this.
+    /// The name that the record belongs to. After RENAME, COPY or a similar command, the value lies in a key with
+    /// another name.
     pub fn name(&self) -> NameRef<'_> {
         Name::split(self.name_bytes())
     }

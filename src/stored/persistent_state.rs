@@ -1,5 +1,6 @@
-//! What a server's file remembers of its right to issue. Frozen: the order of these fields and variants is
-//! the format.
+//! What a server keeps in its ledger file so that, after a restart, it can decide whether it has the authority to issue
+//! IDs. A server with an SQL ledger has this file too.
+//! Frozen: the order of these fields and variants is the stored format.
 
 use serde::{Deserialize, Serialize};
 
@@ -13,43 +14,45 @@ use super::site::Site;
 pub struct PersistentState {
     /// The identity of the file itself.
     pub file: LedgerId,
-    /// Whether the file is the ledger, and not only a copy of one.
+    /// True if the file is the local ledger. False if it only holds copies of records, as on a replica or with an SQL
+    /// ledger.
     pub is_ledger: bool,
-    /// The other ledgers that have issued IDs of this server's generators. It may issue only from a ledger
-    /// that covers them all.
+    /// The other ledgers that have issued IDs of this server's generators. The server may issue only from a ledger that
+    /// covers them all.
     pub earlier_ledgers: Vec<EarlierLedger>,
-    /// Former sources that its ledger has taken over. Data that carries their marks raises no doubt.
+    /// The earlier ledgers that this server's ledger has taken over. Data that carries their versions causes no doubt.
     pub taken_over: LedgerVersions,
     pub role: Role,
-    /// What its last primary has said of itself.
+    /// What this server's last primary has announced about itself.
     pub primary: Option<LastPrimary>,
-    /// A primary's own, or those of a replica's primary.
+    /// On a primary, its own listed keys. On a replica, those of its primary.
     pub listed: ListedKeys,
     /// The part of `listed` whose existing keys have not all been remembered yet.
     pub newly_listed: ListedKeys,
     /// Whether this file has replaced one that was lost or damaged while the server was down.
     pub has_lost_file: bool,
-    /// It stays the same for as long as the file has all that this server has issued. `file` also changes at a RESUME.
+    /// Identifies the file for [`NodeUsers`]. It stays the same for as long as the file knows every ID that this server
+    /// has issued. `file` cannot do this job, because it also changes at a RESUME.
     pub lineage: LedgerId,
     pub node_users: NodeUsers,
-    /// Where this server has last found its table.
+    /// Where this server last found its SQL ledger.
     pub site: Option<Site>,
     pub unfinished_move: Option<UnfinishedMove>,
 }
 
-/// CONFIG SET has changed the URL of a primary, which has yet to read all of its old table. With this note the move goes
-/// on after a crash, whichever URL redis.conf has then.
+/// CONFIG SET has changed a primary's `ledger-url`, and the primary has not yet read all of its old table. This note
+/// lets the move go on after a crash, whichever URL redis.conf has then.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct UnfinishedMove {
     pub table: LedgerId,
-    /// The URL that leads to that table, with no password in it.
+    /// The URL of the old table, without its password.
     pub url: String,
-    /// The token that the table's identity row gets when this server retires it. If two primaries move at once, it
-    /// shows which of them has been first.
+    /// The row version that the old table's identity row gets when this server retires the table. If two primaries move
+    /// at once, it shows which of them was first.
     pub row_version: i64,
 }
 
-/// What `incr-prefixes` and `incr-keys` name.
+/// The values of the settings `incr-prefixes` and `incr-keys`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ListedKeys {
     pub prefixes: Vec<Vec<u8>>,
@@ -62,21 +65,23 @@ pub struct EarlierLedger {
     pub evidence: Evidence,
 }
 
-/// How a server has learned of a source.
+/// How a server has learned of an earlier ledger.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Evidence {
-    /// It has issued from that ledger itself.
+    /// This server has issued from that ledger itself.
     Own,
+    /// This server's primary has named that ledger.
     Primary,
-    /// An RDB or AOF.
+    /// An RDB or an AOF has named that ledger.
     Data,
-    /// Its file is a copy, or was restored, and the original may have gone on.
+    /// This server's ledger file is a copy, or was restored from a backup. The original may have issued more IDs since.
     CopiedFile,
-    /// Its file was deleted while in use, and had not been written whole again.
+    /// This server's ledger file was deleted while in use, and the server stopped before it had written every record
+    /// again.
     LostFile,
     /// Data from before 2.0 has generators that the ledger has never known.
     UnknownGenerators,
-    /// A release before 2.0 had left a mark of doubt.
+    /// idgen before 2.0 left a `.doubt` file.
     LegacyDoubt,
 }
 
@@ -96,7 +101,7 @@ pub struct LastPrimary {
 }
 
 impl PersistentState {
-    /// That of a new file.
+    /// The state of a new ledger file.
     pub fn new(file: LedgerId) -> Self {
         Self {
             file,
@@ -115,7 +120,8 @@ impl PersistentState {
         }
     }
 
-    /// Says whether the ledger is a new source. A known one keeps its evidence, and takes the later mark.
+    /// Returns true if the ledger was not known before. A known ledger keeps its evidence, and takes the later of the
+    /// two versions.
     pub fn add_earlier_ledger(
         &mut self,
         ledger_version: LedgerVersion,
@@ -136,59 +142,64 @@ impl PersistentState {
         false
     }
 
-    /// Adds a source that no ledger covers, so that only IDGEN.RESUME or a new primary ends the doubt.
+    /// Adds an earlier ledger with a random identity. No real ledger covers it, so only IDGEN.RESUME or a new primary
+    /// ends the doubt.
     pub fn add_unknown_ledger(&mut self, evidence: Evidence, random: u64) {
         self.add_earlier_ledger(LedgerVersion::File(LedgerId(random), 0), evidence);
     }
 
-    /// What a file says that has replaced a lost one, until it has every record again.
+    /// The state to store in a file that replaces a lost file, until the new file has every record again. If the server
+    /// crashes before then, it must not trust the incomplete file.
     pub fn after_loss(&self) -> Self {
         let mut persistent = self.clone();
         if persistent.is_ledger {
             persistent.add_unknown_ledger(Evidence::LostFile, !self.file.0);
         } else {
-            // The file of a former primary must no longer pass for the one that knows all of that primary's IDs.
+            // This server may be a former primary. The new identity keeps the incomplete file from being taken for the
+            // ledger that knows all of that primary's IDs.
             persistent.file = LedgerId(!self.file.0);
             persistent.lineage = persistent.file;
         }
         persistent
     }
 
-    /// From now on the ledger answers for every source.
+    /// Records that this server's ledger covers every earlier ledger.
     pub fn take_over_earlier_ledgers(&mut self) {
         self.has_lost_file = false;
         let ledger_versions = self
             .earlier_ledgers
             .drain(..)
             .map(|earlier| earlier.ledger_version);
-        // Data from before 2.0 is judged anew each time, since all of it has the same mark.
+        // All data from before 2.0 has the same ledger version. To take that version over would approve any such data
+        // that arrives later.
         self.taken_over
             .extend(ledger_versions.filter(|ledger_version| !ledger_version.is_legacy()));
     }
 }
 
-/// The file's own entry, beside its records.
+/// The ledger file's entry about itself, which is stored beside the records.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Header {
     pub persistent: PersistentState,
     pub last_write: u64,
-    /// That of the stamp file beside it. `None` until the first is made.
+    /// The stamp file that should lie beside the ledger file. `None` until the first stamp is made.
     pub stamp: Option<Stamp>,
-    /// The suffixes of the other stamps that may lie beside it: the next one, and old ones that are being removed.
+    /// The suffixes of the other stamps that may lie there: the next stamp, and old stamps that are being removed.
     pub other_stamps: Vec<String>,
-    /// Whether the stamp has been found to be another, and the standing does not show that yet.
+    /// True if the stamps have shown this file to be a copy, and `persistent` does not record that yet.
     pub is_copy: bool,
 }
 
-/// What tells a file from a copy of it. The device number is left out, because it changes between boots.
+/// Describes the stamp: an empty file beside the ledger file, which a copy of the directory cannot reproduce exactly.
+/// The device number is left out, because it changes between boots.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Stamp {
-    /// Its file has the ledger's name, followed by this.
+    /// The stamp's file name is the ledger's file name, followed by this.
     pub suffix: String,
     pub inode: u64,
-    /// Since 1970, if the file system keeps it.
+    /// When the stamp was created, in nanoseconds since 1970. `None` if the file system does not record that.
     pub birth_ns: Option<u128>,
-    /// When its inode last changed. Release 2.0 did not note that.
+    /// When the stamp's inode last changed. `None` in a header of idgen 2.0.
     pub changed_ns: Option<i128>,
 }
 

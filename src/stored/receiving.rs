@@ -89,8 +89,8 @@ impl Record {
     }
 }
 
-/// Whether giving up `old` for `arrived` can repeat nothing: it has reserved nothing, or both are
-/// plain numbers and the successor goes on above it.
+/// True if no ID can repeat when `arrived` replaces `old`. Either `old` has reserved nothing, or both are sequences
+/// without a FORMAT and `arrived` goes on above `old`.
 fn is_outgrown(old: &State, arrived: &Record) -> bool {
     let next_number = |state: &State| {
         let Kind::Sequence(sequence) = state.definition.kind() else {

@@ -1,7 +1,8 @@
-//! All that is durable about one name: what lives under it, and what was dropped.
+//! All that is stored for one name: its generator, its remembered number, and the tombstones of what was dropped.
 //!
-//! RDB, AOF, replication and the ledger all hold records, and every record that arrives is merged.
-//! Nothing is decided by age: in doubt the higher high-water mark wins, or issuing is refused.
+//! The RDB, the AOF, the replication stream and the ledger all carry records. A record that arrives is merged with the
+//! known record, and never replaces it. No timestamp decides between two records. The higher high-water mark wins. If
+//! the definitions cannot merge, both are kept and the generator issues nothing.
 
 use smallvec::SmallVec;
 use thin_vec::ThinVec;
@@ -16,19 +17,21 @@ use crate::id::error::{Cause, Error, Result};
 
 const MAX_DEFINITIONS: usize = 8;
 
-/// Where an arriving record comes from. That decides whether it can undo a DROP, and whether its own
-/// DROP is one of this name.
+/// Where an arriving record comes from. [`Record::receive`] decides by this whether the record can undo a DROP, and
+/// whether its tombstones and releases are trusted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Origin {
-    /// An RDB file, which may be older than a DROP, or another server's.
+    /// An RDB file. It may be older than a DROP, or come from another server.
     Snapshot,
     /// This server's AOF, which may be older than a DROP.
     Log,
-    /// The shared ledger.
+    /// A row of the SQL ledger.
     Row,
-    /// This replica's primary, which goes on issuing if a DROP was lost in a failover.
+    /// This replica's primary. If a failover has lost a DROP, the primary still uses a generator that this replica has
+    /// seen dropped.
     Primary,
-    /// RESTORE, MIGRATE, RENAME and the like: somebody wants this state here now.
+    /// RESTORE, MIGRATE, RENAME and similar commands. The client wants this generator here, even if it was dropped
+    /// before.
     Client,
 }
 
@@ -40,21 +43,26 @@ impl Origin {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Record {
-    /// States that cannot merge with each other. More than one is a conflict.
+    /// Usually one. Several states are a conflict: their definitions cannot merge, and the key issues nothing.
     pub states: SmallVec<[State; 1]>,
+    /// The incarnations that were dropped. They keep older copies of the record from bringing a generator back.
     pub tombstones: ThinVec<Incarnation>,
-    /// It stays when the key becomes a counter. Then it is the counter's seed, which a client may SET again.
+    /// The highest number that the listed key has held without an increment. It stays when the key becomes a protected
+    /// counter. It is then the counter's seed, which a client may SET again.
     pub remembered: Option<Remembered>,
-    /// The number in the string that the generator has replaced. An older RDB still has that string.
+    /// The number that the key held as a string, before a generator replaced the string. An older RDB still has that
+    /// string, and this number identifies it.
     pub adopted: Option<i64>,
     pub last_rewind: Option<Box<Rewind>>,
 }
 
 impl Record {
+    /// True if the record has a generator.
     pub fn is_live(&self) -> bool {
         !self.states.is_empty()
     }
 
+    /// True if the record has a generator or a remembered number.
     pub fn is_in_use(&self) -> bool {
         self.summary().is_in_use()
     }
@@ -83,8 +91,8 @@ impl Record {
         }
     }
 
-    /// Where a counter stands once it has passed the remembered number. `None` for any other generator, and for a
-    /// number outside the counter's START and MAX.
+    /// The position of a counter that has just issued the remembered number. `None` if the generator is not a counter,
+    /// or if the number lies outside the counter's START and MAX.
     pub fn remembered_position(&self) -> Option<Position> {
         let (Some(remembered), [state]) = (self.remembered, &self.states[..]) else {
             return None;
@@ -97,32 +105,34 @@ impl Record {
         fits.then_some(Position { period: 0, count })
     }
 
-    /// One primary may remember a number while another has made the key a counter.
+    /// One primary may remember 500 for a key, while another primary has made the key a counter that stands at 20. Once
+    /// both facts are in one record, the counter has to go on above 500.
     fn raise_counter_to_remembered(&mut self) {
         if let Some(position) = self.remembered_position()
             && self.reservable_from() < position
         {
-            // Only a claim may shorten a release, because another primary may have taken part of it.
+            // The whole release is withdrawn. Only a ledger write may shorten a release, because another primary may
+            // have reserved part of it.
             self.states[0].withdraw_release();
             self.states[0].raise_high_water(position, None);
         }
     }
 
-    /// That of the first state.
+    /// The first state's high-water mark.
     pub fn high_water(&self) -> Position {
         self.states
             .first()
             .map_or_else(Position::default, |state| state.high_water)
     }
 
-    /// Where the first state's next claim begins.
+    /// Where the first state's next reservation begins.
     pub fn reservable_from(&self) -> Position {
         self.states
             .first()
             .map_or_else(Position::default, State::reservable_from)
     }
 
-    /// The state to issue from.
+    /// The state to issue from. It is an error if the record has no generator, or has a conflict.
     pub fn sole(&self) -> Result<&State> {
         match &self.states[..] {
             [state] => Ok(state),
@@ -206,13 +216,13 @@ impl Record {
         self.last_rewind = Some(rewind.into());
     }
 
-    /// Whether it has a REWIND that the `earlier` record of its name lacks.
+    /// True if this record has a REWIND that `earlier`, an older record of the same name, does not have.
     pub fn is_rewound_since(&self, earlier: &Self) -> bool {
         self.last_rewind.is_some() && self.last_rewind != earlier.last_rewind
     }
 
-    /// Whether `dumped` is this generator from before its last REWIND, with the mistake in it. RESTORE brings any other
-    /// dropped generator back.
+    /// True if `dumped` is this generator from before its last REWIND, with the mistaken number in it. RESTORE revives
+    /// any other dropped generator, but to revive this one would undo the REWIND.
     pub fn has_taken_back(&self, dumped: &Self) -> bool {
         let is_dropped = |it| self.tombstones.contains(&it);
         let has_mistake = |rewind: &Rewind| dumped.high_water() >= rewind.from;
@@ -220,7 +230,8 @@ impl Record {
             && dumped.incarnations().all(is_dropped)
     }
 
-    /// This record as a seed for another name, whose own incarnations it must not bury.
+    /// Only the generators, for the new name that RENAME, COPY or RESTORE puts them under. The tombstones stay behind,
+    /// because a DROP under the old name must not drop a copy under the new name.
     pub fn into_seed(self) -> Self {
         Self {
             states: self.states,
@@ -245,7 +256,7 @@ impl Record {
         self
     }
 
-    /// Whether each has one generator, and both go back to one CREATE.
+    /// True if each record has one generator, and both generators come from the same CREATE.
     pub fn is_same_generator(&self, other: &Self) -> bool {
         matches!((&self.states[..], &other.states[..]), ([a], [b]) if a.is_same_generator(b))
     }
@@ -254,7 +265,7 @@ impl Record {
         self.states.iter_mut().for_each(State::withdraw_release);
     }
 
-    /// Whether both have the same generators, defined alike and with the same high-water marks.
+    /// True if both records have the same generators and tombstones, with the same definitions and high-water marks.
     pub fn has_same_high_water_marks(&self, other: &Self) -> bool {
         let is_same = |(a, b): (&State, &State)| {
             (a.high_water, a.span, a.tuning) == (b.high_water, b.span, b.tuning)
@@ -276,13 +287,13 @@ impl Record {
         merged == *self
     }
 
-    /// Those of the generators, and that of the remembered number.
+    /// The incarnations of the generators and of the remembered number.
     pub fn all_incarnations(&self) -> impl Iterator<Item = Incarnation> {
         let remembered = self.remembered.map(|it| it.incarnation);
         self.incarnations().chain(remembered)
     }
 
-    /// Those of the generators.
+    /// The incarnations of the generators.
     pub fn incarnations(&self) -> impl Iterator<Item = Incarnation> {
         self.states
             .iter()
@@ -310,6 +321,7 @@ impl Record {
         rivals + counts.sum::<usize>() + size_of_val(&self.tombstones[..])
     }
 
+    /// Also removes whatever belongs only to the `dropped` incarnations.
     pub(super) fn add_tombstones(&mut self, dropped: &[Incarnation]) {
         if dropped.is_empty() {
             return;

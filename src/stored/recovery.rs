@@ -18,15 +18,17 @@ pub struct RecordPage {
     pub records: Vec<(Vec<u8>, Vec<u8>)>,
 }
 
-/// What the former primary says of itself. The promoted replica decides from this whether the records are complete.
+/// What the former primary reports about itself. The promoted replica decides from this whether the records are
+/// complete.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Sender {
-    /// A random number for each start, because a server numbers its names anew then.
+    /// A random number for each start of the server. A restart numbers the names anew, so pages from two starts must
+    /// not be mixed.
     pub process: u64,
     pub is_replica: bool,
-    /// Its local ledger, with the latest reservation in that ledger.
+    /// The sender's local ledger, with the number of its latest write.
     pub file: LedgerVersion,
-    /// Every ledger from which it knows IDs to have come.
+    /// Every ledger that the sender knows to have issued its generators' IDs.
     pub earlier_ledgers: Vec<EarlierLedger>,
 }
 

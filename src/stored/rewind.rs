@@ -9,10 +9,10 @@ use super::state::Position;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Rewind {
-    /// The incarnation that the REWIND has started. This note goes when that incarnation is dropped.
+    /// The incarnation that the REWIND has started. When that incarnation is dropped, this `Rewind` is removed too.
     pub incarnation: Incarnation,
-    /// A hash of the IDs after FROM and TO, by which the same command is recognised if a client sends it again.
+    /// A hash of the arguments of FROM and TO. It identifies the same command if a client sends it again.
     pub ids_hash: u64,
-    /// Where the generator stood with the ID after FROM.
+    /// The position of the ID that was given as FROM.
     pub from: Position,
 }

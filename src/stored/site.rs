@@ -1,5 +1,6 @@
-//! Where a table lies. A dump of a table has the same identity as the original, so only this can tell the two apart.
-//! Frozen: the order of these fields is the format.
+//! Where an SQL ledger's table lies. A table that was loaded from a dump has the same identity as the original, so only
+//! its site can tell the two apart.
+//! Frozen: the order of these fields and variants is the stored format.
 
 use serde::{Deserialize, Serialize};
 
@@ -10,7 +11,8 @@ pub struct Site {
     pub table: LedgerId,
     /// A hash of the hosts, the database and the table that the settings name.
     pub address: u64,
-    /// A hash of what the database says of itself and of the table, which no dump carries.
+    /// A hash of what the database reports about itself and the table, such as its system identifier. No dump carries
+    /// these facts.
     pub fingerprint: u64,
 }
 

@@ -14,19 +14,21 @@ const MAX_INCARNATIONS: usize = 64;
 /// How far zone data, or a change of zone, can move the ends of a period.
 const MAX_SHIFT_MS: i64 = 2 * DAY_MS;
 
-/// The point after `count` IDs of `period`. The period is the number of its first day for a calendar
-/// period, and the tick for a snowflake. A sequence that never resets has only period 0.
+/// The point that a generator has reached after `count` IDs of `period`.
+///
+/// For a calendar period, `period` is the number of its first day since 1970. For a snowflake it is the tick. A
+/// sequence that never resets has only period 0.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Position {
     pub period: i64,
     pub count: u64,
 }
 
-/// What may change without changing the IDs. The higher revision wins a merge.
+/// The options that do not affect what the IDs look like: RESERVE and RETAIN. In a merge, the higher `revision` wins.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Tuning {
     pub revision: u32,
-    /// `None` follows the rate.
+    /// `None` is RESERVE AUTO, which follows the traffic.
     pub reserve: Option<u32>,
     pub retain_days: u16,
 }
@@ -41,24 +43,26 @@ impl Default for Tuning {
     }
 }
 
+/// One generator: its definition, and how far it has come.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct State {
     pub definition: Arc<Definition>,
-    /// The creations that have merged into this state. It lives until all of them are dropped.
+    /// One for each CREATE that has merged into this state. The generator lives until all of them are dropped.
     pub incarnations: SmallVec<[Incarnation; 1]>,
-    /// No ID above it has been issued.
+    /// No ID above this position has been issued.
     pub high_water: Position,
-    /// The high-water mark's calendar period, as instants because zone data differs between servers.
-    /// `None` before the first period, and for a generator that has none.
+    /// When the high-water mark's calendar period starts and ends. This is stored, and not computed, because time zone
+    /// data differs between servers. `None` before the first period, and for a generator without calendar periods.
     pub span: Option<Span>,
-    /// No later ID shows an earlier time.
+    /// No future ID may show a time before this, even if the clock steps back.
     pub floor_ms: i64,
     pub tuning: Tuning,
-    /// Only totals that a ledger has confirmed.
+    /// The figures of IDGEN.COUNT. Only totals that a ledger has confirmed are here.
     pub counts: Counts,
-    /// The release: no ID between this and the high-water mark has been issued, and no server holds any of them.
+    /// The start of the released IDs. No ID between this position and the high-water mark has been issued, and no
+    /// server has any of them in its reserve.
     pub unused_from: Option<Box<Position>>,
-    /// Rises whenever a release is made, taken or voided, so that no merge revives an earlier one.
+    /// Rises whenever a release is made, used or withdrawn, so that a merge cannot bring back an older release.
     pub release_serial: u32,
 }
 
@@ -77,7 +81,7 @@ impl State {
         }
     }
 
-    /// Where the next claim begins.
+    /// Where the next reservation begins.
     pub fn reservable_from(&self) -> Position {
         self.unused_from
             .as_deref()
@@ -85,13 +89,15 @@ impl State {
             .unwrap_or(self.high_water)
     }
 
-    /// Offers what lies between `unused_from` and the high-water mark to the next claim, in place of any earlier offer.
+    /// Offers the IDs between `unused_from` and the high-water mark to the next reservation. This replaces any earlier
+    /// release.
     pub fn release(&mut self, unused_from: Position) {
         self.unused_from = (unused_from < self.high_water).then(|| Box::new(unused_from));
         self.release_serial = self.release_serial.saturating_add(1);
     }
 
-    /// Leaves nothing up to `end` to a later claim. `span` is needed only for a later calendar period.
+    /// Marks every position up to `end` as taken, including released ones. `span` is needed only if `end` lies in a
+    /// later calendar period.
     pub fn use_up_to(&mut self, end: Position, span: Option<Span>) {
         if self.unused_from.as_deref().is_some_and(|&from| from < end) {
             self.release(end);
@@ -99,13 +105,15 @@ impl State {
         self.raise_high_water(end, span);
     }
 
+    /// Cancels the release, whose IDs become a gap. The serial rises, so a merge cannot bring the release back.
     pub fn withdraw_release(&mut self) {
         if self.unused_from.is_some() {
             self.release(self.high_water);
         }
     }
 
-    /// Goes back to just before its release was made, so that a merge can bring that again.
+    /// Removes the release, and takes back its serial. Unlike after [`State::withdraw_release`], a merge with a state
+    /// that still has the release brings it back.
     pub fn forget_release(&mut self) {
         if self.unused_from.take().is_some() {
             self.release_serial = self.release_serial.saturating_sub(1);
@@ -131,13 +139,13 @@ impl State {
         has_every_write && has_every_creation && !is_contradicted
     }
 
-    /// Whether both count the same positions: one has the other's definition, or an ALTER of it.
+    /// True if a position means the same in both states: their definitions are equal, or one is an ALTER of the other.
     pub fn can_merge(&self, other: &Self) -> bool {
         self.definition.descends_from(&other.definition)
             || other.definition.descends_from(&self.definition)
     }
 
-    /// Whether both go back to one CREATE.
+    /// True if both states come from the same CREATE, and can merge.
     pub fn is_same_generator(&self, other: &Self) -> bool {
         self.incarnations
             .iter()
@@ -145,7 +153,9 @@ impl State {
             && self.can_merge(other)
     }
 
-    /// Takes the higher of everything, and the later definition.
+    /// Takes the higher of each number, and the later definition. The states must pass [`State::can_merge`].
+    ///
+    /// If neither state has a current release, the result has none. That leaves a gap, which is always safe.
     pub fn merge(&mut self, other: &Self) {
         let unused_from = if self.has_current_release(other) {
             self.unused_from.clone()
@@ -168,6 +178,8 @@ impl State {
         self.release_serial = self.release_serial.max(other.release_serial);
     }
 
+    /// Never lowers the high-water mark. `span` is that of `high_water`'s period. If two servers give one period
+    /// different spans, the later start and the later end win.
     pub fn raise_high_water(&mut self, high_water: Position, span: Option<Span>) {
         if high_water > self.high_water {
             self.unused_from = None;
@@ -189,8 +201,10 @@ impl State {
             .map(|span| Period::new(date_of(self.high_water.period), span))
     }
 
-    /// The period that holds `time_ms`, or the high-water mark's if that is later. Periods never overlap
-    /// and never share a first day, whatever this server's zone data says.
+    /// The period that contains `time_ms`, or the high-water mark's period if that is later.
+    ///
+    /// Another server with other time zone data may have begun the high-water mark's period. So the next period is
+    /// adjusted where needed: it never overlaps that period, and never has the same first day.
     pub fn period_from(&self, unit: Unit, time_ms: i64) -> Period {
         let zone = self.definition.zone();
         let current = match self.period() {
@@ -218,7 +232,8 @@ impl State {
         Period::new(day.first_day.min(last_day).max(period.first_day), span)
     }
 
-    /// The highest count that a high-water mark can have. ALTER may have lowered the capacity since.
+    /// The highest count that a high-water mark can have. This looks at every past definition, because an ALTER may
+    /// have lowered the capacity after the IDs were reserved.
     pub fn max_count(&self) -> u64 {
         let capacities = self.definition.history().map(|each| each.limits().capacity);
         capacities.max().unwrap_or(0)
@@ -241,7 +256,8 @@ impl State {
             && self.counts.is_valid(self.tuning.retain_days)
     }
 
-    /// The span that this server's zone data gives the high-water mark's period, if that is a period.
+    /// The span of the high-water mark's period according to this server's time zone data. `None` if the generator has
+    /// no calendar periods, or if no period begins on that day.
     pub fn expected_span(&self) -> Option<Span> {
         let unit = self.definition.limits().reset?;
         let number = self.high_water.period;
