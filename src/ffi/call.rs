@@ -71,7 +71,9 @@ impl Ctx<'_> {
         // SAFETY: the context and the reply are valid.
         let send = || unsafe { api!(RedisModule_ReplyWithCallReply)(self.0, reply.0) };
         if reply.0.is_null() || send() != OK {
-            self.reply_error("ERR the server did not run the command");
+            self.reply_error(
+                "ERR idgen passed this command on to the server, and the server did not run it",
+            );
         }
     }
 

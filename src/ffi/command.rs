@@ -173,7 +173,13 @@ impl Setup<'_> {
                 }
         };
         (is_registered.then_some(()))
-            .ok_or_else(|| format!("cannot register the command {:?}", spec.name))
+            .ok_or_else(|| {
+                format!(
+                    "the server has refused to register the command {:?}. Check that no other loaded module has a \
+                     command of that name",
+                    spec.name
+                )
+            })
     }
 }
 

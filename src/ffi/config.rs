@@ -99,9 +99,16 @@ impl<C: Configuration> Setting<C> {
     }
 
     fn read(&self, config: &mut C, value: &[u8]) -> Result<(), String> {
-        let refusal = || format!("{:?} cannot have this value", self.name);
+        let refusal = || {
+            format!(
+                "{:?} cannot have this value. See docs/settings.md",
+                self.name
+            )
+        };
         match &self.kind {
-            _ if value.contains(&0) => return Err(format!("{:?} must not hold a NUL", self.name)),
+            _ if value.contains(&0) => {
+                return Err(format!("{:?} must not contain a NUL byte", self.name));
+            }
             ValueKind::Number(range, store) => {
                 let number = as_number(value).filter(|number| range.contains(number));
                 store(config, number.ok_or_else(refusal)?)
@@ -135,7 +142,11 @@ impl Setup<'_> {
         // SAFETY: the module is loading.
         (unsafe { api!(RedisModule_LoadConfigs)(self.ctx().0) } == OK)
             .then_some(())
-            .ok_or_else(|| "a setting in the configuration is invalid: see the line above".into())
+            .ok_or_else(|| {
+                "an idgen setting in the server's configuration is invalid. Correct the setting that the log line \
+                 above names. See docs/settings.md"
+                    .into()
+            })
     }
 
     fn add_setting<C: Configuration>(&self, setting: &'static Setting<C>) {
@@ -185,12 +196,15 @@ impl Setup<'_> {
     }
 }
 
+const PANIC_REFUSAL: &str =
+    "idgen failed because of a fault in its code. Please report the error in the server's log";
+
 type ErrorOut = *mut *mut RedisModuleString;
 
 /// # Safety
 /// `out` must be what the server passed to the present callback.
 unsafe fn status(out: ErrorOut, work: impl FnOnce() -> Result<(), String>) -> c_int {
-    let Err(message) = guarded(work).unwrap_or(Err("see the server's log".into())) else {
+    let Err(message) = guarded(work).unwrap_or(Err(PANIC_REFUSAL.into())) else {
         return OK;
     };
     // SAFETY: the server takes the string from there, and frees it.

@@ -90,7 +90,11 @@ impl Setup<'_> {
         D::handle().0.store(data_type, Relaxed);
         (!data_type.is_null())
             .then_some(())
-            .ok_or_else(|| "cannot register the data type".into())
+            .ok_or_else(|| {
+                "the server has refused to register idgen's data type. Check that no other loaded module has a \
+                 type of the same name"
+                    .into()
+            })
     }
 }
 
@@ -189,7 +193,8 @@ fn is_known<D: DataType>(version: c_int) -> bool {
     if !is_known {
         let latest = D::VERSION;
         warn(&format!(
-            "the data has format {version}, and this version reads formats up to {latest}"
+            "the RDB or the RESTORE payload has format {version} of idgen's data type, and this version of idgen reads \
+             only formats up to {latest}. If a newer version has written the data, upgrade idgen on this server"
         ));
     }
     is_known

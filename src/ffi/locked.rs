@@ -4,7 +4,8 @@ use std::cell::RefCell;
 use std::marker::PhantomData;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-pub(super) const PANIC_REPLY: &str = "ERR idgen failed: see the server's log";
+pub(super) const PANIC_REPLY: &str =
+    "ERR idgen failed because of a fault in its code. Please report the error in the server's log";
 
 /// Proof that the server is calling the module on this thread, so that the thread has the server's global lock. A
 /// `Lock` lives only for that call, and cannot be sent to another thread.

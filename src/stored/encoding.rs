@@ -30,11 +30,13 @@ impl Record {
             [5, body @ ..] => parse(body).and_then(format5::Record::thaw),
             [unknown, ..] => {
                 return Err(invalid!(
-                    "the generator's state has format {unknown}, and this version of idgen reads formats 1 to {FORMAT}"
+                    "the generator's stored data has format {unknown}, and this version of idgen reads only formats \
+                     1 to {FORMAT}. If a newer version has written the data, upgrade idgen on this server"
                 ));
             }
         };
-        (record.filter(Self::is_valid)).ok_or_else(|| invalid!("the generator's state is damaged"))
+        (record.filter(Self::is_valid))
+            .ok_or_else(|| invalid!("the generator's stored data is damaged"))
     }
 }
 

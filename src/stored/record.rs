@@ -138,8 +138,9 @@ impl Record {
             [state] => Ok(state),
             [] => Err(Self::unknown_name()),
             _ => Err(Cause::Conflict.error(
-                "two definitions have met under this name, so its IDs could repeat: read both with IDGEN.INFO, \
-                 then keep one with IDGEN.REPAIR, AFTER what both have reserved",
+                "this key has two definitions, so its IDs could repeat, and it issues none. Read both definitions \
+                 with IDGEN.INFO. Then keep one with IDGEN.REPAIR, and give as AFTER an ID above all that both have \
+                 reserved. See docs/repairs.md",
             )),
         }
     }
@@ -150,7 +151,10 @@ impl Record {
     }
 
     pub fn unknown_name() -> Error {
-        Cause::Invalid.error("no such generator: define it with IDGEN.CREATE")
+        // idgen-cli matches the first three words.
+        Cause::Invalid.error(
+            "no such generator: check the key and the database, or create it with IDGEN.CREATE",
+        )
     }
 
     /// Adds all that `other` knows to this record. A merge lowers no high-water mark: only a tombstone removes a
