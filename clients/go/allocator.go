@@ -7,10 +7,11 @@ import (
 	"time"
 )
 
-// Allocator hands out IDs from memory to any number of goroutines, and fetches more when half of them are used.
+// Allocator hands out IDs from memory, and fetches more in the background when half of them are used. It is safe for
+// any number of goroutines.
 type Allocator struct {
 	fetch func() (*batch, error)
-	// Whether its batches expire. Otherwise a call does not read the clock.
+	// True if batches expire. Otherwise Next does not read the clock.
 	ages bool
 
 	lock  sync.Mutex
@@ -32,12 +33,12 @@ type fetching struct {
 
 func consecutive(name string, step, first, last int64) (*batch, error) {
 	if last-first+1 != step {
-		return nil, fmt.Errorf("%s must have INCREMENT 1", name)
+		return nil, fmt.Errorf("the generator %s must have INCREMENT 1 for a segment allocator", name)
 	}
 	return &batch{at: func(index int64) int64 { return first + index }, size: step}, nil
 }
 
-// Next waits only when the IDs are used up or too old, and more have not come.
+// Next returns one ID. It waits only if the IDs in memory are used up or too old, and the next fetch has not finished.
 func (a *Allocator) Next(ctx context.Context) (int64, error) {
 	var began time.Time
 	if a.ages {
@@ -59,7 +60,7 @@ func (a *Allocator) Next(ctx context.Context) (int64, error) {
 	}
 }
 
-// take gives an ID that was young enough when the call began, or the fetch to wait for.
+// take returns an ID that had not expired when the call began, or else the fetch to wait for.
 func (a *Allocator) take(began time.Time) (int64, *fetching) {
 	a.lock.Lock()
 	defer a.lock.Unlock()

@@ -1,6 +1,7 @@
 // Package idgen takes unique IDs from the idgen module, through the go-redis client that you already have.
 //
-// A definition is the words of IDGEN.CREATE, one in each argument. With it, any call creates the name.
+// A definition is the arguments of IDGEN.CREATE after the key, one word in each argument. A call with a definition
+// creates the generator if it does not exist.
 package idgen
 
 import (
@@ -16,34 +17,36 @@ import (
 
 // Client is safe for any number of goroutines.
 type Client struct {
-	// Patience is how long a call may take, with its repeats through TRYAGAIN, a restart or a failover. 0 tries once.
+	// Patience is how long a call may take, including its repeats after TRYAGAIN, a restart or a failover. With 0, a call
+	// is tried once.
 	Patience time.Duration
 	redis    redis.UniversalClient
 }
 
-// Decoded has the fields of an ID. Those that it lacks are nil.
+// Decoded has the fields of an ID. A field that the ID does not have is nil.
 type Decoded struct {
 	Time *time.Time
 	Node *int64
 	Seq  int64
 }
 
-// New gives a client with a patience of 30 seconds. On a Ring or a MultiDBClient, its calls are refused.
+// New returns a Client whose Patience is 30 seconds. With a Ring or a MultiDBClient every call fails, because those
+// clients can move a key to an unrelated server, where its IDs could start again.
 func New(client redis.UniversalClient) *Client {
 	return &Client{Patience: defaultPatience, redis: client}
 }
 
-// Literal gives text for a FORMAT, in which braces would otherwise begin a field.
+// Literal escapes text for use in a FORMAT, where a brace would otherwise begin a field.
 func Literal(text string) string {
 	return strings.NewReplacer("{", "{{", "}", "}}").Replace(text)
 }
 
-// Create defines a generator. To repeat it changes nothing.
+// Create defines a generator. The same call again changes nothing.
 func (c *Client) Create(ctx context.Context, name string, definition ...string) error {
 	return c.send(ctx, []string{"IDGEN.CREATE", name}, definition).Err()
 }
 
-// Next gives one ID.
+// Next returns one ID.
 func (c *Client) Next(ctx context.Context, name string, definition ...string) (int64, error) {
 	id, err := c.NextText(ctx, name, definition...)
 	if err != nil {
@@ -52,12 +55,12 @@ func (c *Client) Next(ctx context.Context, name string, definition ...string) (i
 	return toInteger(id)
 }
 
-// NextText is for a generator with a FORMAT.
+// NextText returns one ID as text. Use this for a generator with a FORMAT.
 func (c *Client) NextText(ctx context.Context, name string, definition ...string) (string, error) {
 	return c.send(ctx, []string{"IDGEN.NEXT", name}, withAs(definition)).Text()
 }
 
-// Segment gives the first and the last of step IDs.
+// Segment takes step IDs, and returns the first and the last of them.
 func (c *Client) Segment(ctx context.Context, name string, step int64, definition ...string) (first, last int64, err error) {
 	ends, err := toIntegers(c.send(ctx, []string{"IDGEN.SEGMENT", name, fmt.Sprint(step)}, withAs(definition)))
 	if err != nil {
@@ -66,7 +69,7 @@ func (c *Client) Segment(ctx context.Context, name string, step int64, definitio
 	return ends[0], ends[1], nil
 }
 
-// Peek gives the likely next ID. Only show it, since another client may take it.
+// Peek returns the likely next ID, without taking it. Use it only for display, because another client may take it.
 func (c *Client) Peek(ctx context.Context, name string, definition ...string) (string, error) {
 	return c.send(ctx, []string{"IDGEN.PEEK", name}, withAs(definition)).Text()
 }
@@ -95,12 +98,12 @@ func (c *Client) Decode(ctx context.Context, name, id string) (Decoded, error) {
 	return decoded, err
 }
 
-// Advance makes every later ID higher than this one.
+// Advance raises the generator, so that every later ID is higher than id.
 func (c *Client) Advance(ctx context.Context, name, id string) error {
 	return c.send(ctx, []string{"IDGEN.ADVANCE", name, id}, nil).Err()
 }
 
-// Count gives the IDs issued on a day such as "2026-12-25", or with "" today.
+// Count returns the number of IDs issued on a day such as "2026-12-25". The day "" means today.
 func (c *Client) Count(ctx context.Context, name, day string) (int64, error) {
 	command := []string{"IDGEN.COUNT", name}
 	if day != "" {
@@ -109,12 +112,17 @@ func (c *Client) Count(ctx context.Context, name, day string) (int64, error) {
 	return c.send(ctx, command, nil).Int64()
 }
 
-// Drop erases a name, whose IDs can then come again. It is not repeated, since that could drop a successor.
+// Drop erases the generator. Its IDs can then be issued again.
+//
+// This package does not repeat the call after an error, because a second DROP could erase a generator that another
+// client has just created on the same key. But go-redis may send the command again by itself after a lost connection,
+// unless its own retries are switched off.
 func (c *Client) Drop(ctx context.Context, name string) (bool, error) {
 	return c.repeat(ctx, []any{"IDGEN.DROP", name}, false).Bool()
 }
 
-// SegmentAllocator takes a plain SEQUENCE's numbers, step at a time.
+// SegmentAllocator returns an allocator that fetches step numbers at a time from a SEQUENCE with INCREMENT 1 and no
+// FORMAT.
 func (c *Client) SegmentAllocator(name string, step int64, definition ...string) *Allocator {
 	return &Allocator{fetch: func() (*batch, error) {
 		first, last, err := c.Segment(context.Background(), name, step, definition...)
@@ -125,14 +133,15 @@ func (c *Client) SegmentAllocator(name string, step int64, definition ...string)
 	}}
 }
 
-// BatchAllocator takes timestamps or snowflakes, count at a time, and drops them after maxAge.
+// BatchAllocator returns an allocator that fetches count timestamp or snowflake IDs at a time. It discards IDs that are
+// older than maxAge, so that the time in an ID stays close to the time of its use.
 func (c *Client) BatchAllocator(name string, count int, maxAge time.Duration, definition ...string) *Allocator {
 	command := []string{"IDGEN.NEXT", name, "COUNT", fmt.Sprint(count)}
 	return &Allocator{ages: true, fetch: func() (*batch, error) {
 		if maxAge < 0 {
 			return nil, fmt.Errorf("the age must be 0 or more, not %v", maxAge)
 		}
-		// The age counts from the request, since a reply may lie unread for long.
+		// The age counts from the request, because the reply may lie unread for a long time.
 		expires := time.Now().Add(maxAge)
 		ids, err := toIntegers(c.send(context.Background(), command, withAs(definition)))
 		at := func(index int64) int64 { return ids[index] }
@@ -155,11 +164,11 @@ func withAs(definition []string) []string {
 	return append([]string{"AS"}, definition...)
 }
 
-// ParseInt alone would make one number of "07" and "7".
+// ParseInt alone would read the IDs "07" and "7" as the same number.
 func toInteger(id string) (int64, error) {
 	number, err := strconv.ParseInt(id, 10, 64)
 	if err != nil || number < 0 || strconv.FormatInt(number, 10) != id {
-		return 0, fmt.Errorf("the ID %q is not an integer: take it as text", id)
+		return 0, fmt.Errorf("the ID %q is not an integer. Use NextText for this generator", id)
 	}
 	return number, nil
 }

@@ -17,18 +17,21 @@ const (
 )
 
 var (
-	// ErrExhausted means that the generator has too few IDs left. The error's text says when it has room again.
+	// ErrExhausted means that the generator has too few IDs left. If its count starts again each period, the message says
+	// when.
 	ErrExhausted = errors.New("idgen is exhausted")
-	// ErrUnavailable means that the server or its ledger was away for the whole time. A later call may succeed.
+	// ErrUnavailable means that the call did not succeed in time, because the server was out of reach or kept answering
+	// with an error such as TRYAGAIN. A later call may succeed.
 	ErrUnavailable = errors.New("idgen is unavailable")
 
-	errNamesMove = errors.New("this client moves a name to another server when one fails, where its IDs could start again: " +
-		"give idgen a client of one server, of Sentinel or of a cluster")
+	errNamesMove = errors.New("this Redis client switches to another server when one fails, " +
+		"and the IDs could start again there. Give idgen a client for one server, for Sentinel or for a cluster")
 )
 
 var passingReplies = []string{"TRYAGAIN", "READONLY", "LOADING", "CLUSTERDOWN", "MASTERDOWN", "UNBLOCKED", "MOVED", "ASK"}
 
-// repeat sends a command until it is served. With no patience, its one attempt has the client's own timeouts.
+// repeat sends a command until it succeeds, fails for good, or runs out of time. If Patience is 0, it makes one
+// attempt, to which only go-redis's own timeouts apply.
 func (c *Client) repeat(ctx context.Context, command []any, repeats bool) *redis.Cmd {
 	switch c.redis.(type) {
 	case *redis.Ring, *redis.MultiDBClient:
@@ -41,7 +44,8 @@ func (c *Client) repeat(ctx context.Context, command []any, repeats bool) *redis
 	}
 	var last error
 	for ctx.Err() == nil {
-		// By default go-redis reads on after its context has ended.
+		// By default go-redis goes on reading after its context has ended. So the attempt runs on another goroutine, and this
+		// one can stop waiting at the deadline.
 		replies := make(chan *redis.Cmd, 1)
 		go func() { replies <- c.redis.Do(ctx, command...) }()
 		select {

@@ -66,8 +66,8 @@ pub enum Command {
     List(ListOptions),
     /// Creates generators from a CSV file, and raises each above its last ID. It never lowers one
     #[command(
-        after_help = "The file needs a header with the columns `name` and `last`. With a column `definition`, an
-unknown name gets that definition, and otherwise it becomes a SEQUENCE. The whole file is checked
+        after_help = "The file needs a header with the columns `name` and `last`. With a column `definition`, a
+new generator gets that definition, and otherwise it becomes a SEQUENCE. The whole file is checked
 before anything is changed.
 
 Examples:

@@ -9,7 +9,7 @@ import { createClient, createCluster, createSentinel } from "redis";
 export function connect(mode, port, keyPrefix) {
   const [host, log] = ["127.0.0.1", (/** @type {Error} */ error) => console.error(error.message)];
   if (mode === "cluster") {
-    // With the queue, a call would wait for a dead primary.
+    // With the offline queue, a call would wait for a dead primary.
     const defaults = { disableOfflineQueue: true };
     const cluster = createCluster({ rootNodes: [{ socket: { host, port } }], defaults, keyPrefix });
     return cluster.on("error", log).connect();

@@ -1,7 +1,10 @@
 /** @typedef {{ size: number, at: (index: number) => bigint }} Ids */
 /** @typedef {Ids & { taken: number, expires: number }} Batch */
 
-/** Hands out IDs from memory to any number of callers, and fetches more when half of them are used. */
+/**
+ * Hands out IDs from memory, and fetches more in the background when half of them are used. It is safe for any number
+ * of concurrent callers.
+ */
 export class Allocator {
   #fetch;
   #maxAgeMs;
@@ -41,10 +44,10 @@ export class Allocator {
 
   #start() {
     this.#hasFailed = false;
-    // The age counts from the request, since a reply may lie unread for long.
+    // The age counts from the request, because the reply may lie unread for a long time.
     const expires = performance.now() + this.#maxAgeMs;
     const ahead = this.#fetch().then((ids) => (this.#arrived = { ...ids, taken: 0, expires }));
-    // A failure that nobody waits for is only tried again.
+    // A failed fetch that nobody waits for must not become an unhandled rejection. A later call starts a new fetch.
     ahead.catch(() => (this.#hasFailed = true));
     return ahead;
   }

@@ -10,21 +10,26 @@ export { ExhaustedError, UnavailableError } from "./retry.mjs";
 /** @typedef {{ time?: Date, node?: number, seq: bigint }} Decoded */
 
 /**
- * Text for a FORMAT, in which braces would otherwise begin a field.
+ * Escapes text for use in a FORMAT, where a brace would otherwise begin a field.
  * @param {string} text
  */
 export function literal(text) {
   return text.replace(/[{}]/g, "$&$&");
 }
 
-/** A `definition` is the words of IDGEN.CREATE, one in each argument. With it, any call creates the name. */
+/**
+ * Takes IDs through a Redis client.
+ *
+ * A `definition` is the arguments of IDGEN.CREATE after the key, one word in each argument. A call with a definition
+ * creates the generator if it does not exist.
+ */
 export class Idgen {
   #send;
   #patienceMs;
 
   /**
    * @param {Send} send from `fromNodeRedis` or `fromIoredis`
-   * @param {number} patienceMs how long a call may take, with its repeats through TRYAGAIN, a restart or a failover
+   * @param {number} patienceMs how long a call may take, including repeats after TRYAGAIN, a restart or a failover
    */
   constructor(send, patienceMs = PATIENCE_MS) {
     this.#send = send;
@@ -37,7 +42,7 @@ export class Idgen {
   }
 
   /**
-   * A BigInt, because a Number rounds most IDs.
+   * Returns one ID as a BigInt, because a Number would round most IDs.
    * @param {string} name @param {Word[]} definition
    */
   async next(name, ...definition) {
@@ -45,7 +50,7 @@ export class Idgen {
   }
 
   /**
-   * For a generator with a FORMAT.
+   * Returns one ID as text. Use this for a generator with a FORMAT.
    * @param {string} name @param {Word[]} definition
    */
   async nextText(name, ...definition) {
@@ -53,7 +58,7 @@ export class Idgen {
   }
 
   /**
-   * The first and the last of `step` IDs.
+   * Takes `step` IDs, and returns the first and the last of them.
    * @param {string} name @param {number} step @param {Word[]} definition
    * @returns {Promise<[bigint, bigint]>}
    */
@@ -62,7 +67,7 @@ export class Idgen {
   }
 
   /**
-   * The likely next ID. Only show it, since another client may take it.
+   * Returns the likely next ID, without taking it. Use it only for display, because another client may take it.
    * @param {string} name @param {Word[]} definition
    */
   async peek(name, ...definition) {
@@ -88,16 +93,16 @@ export class Idgen {
   }
 
   /**
-   * Every later ID is higher than this one.
+   * Raises the generator, so that every later ID is higher than `id`.
    * @param {string} name @param {Word} id
    */
   async advance(name, id) {
-    if (typeof id === "number" && !Number.isSafeInteger(id)) throw new RangeError(`${id} may be rounded: give a BigInt`);
+    if (typeof id === "number" && !Number.isSafeInteger(id)) throw new RangeError(`${id} may be rounded. Pass a BigInt`);
     await this.#call("IDGEN.ADVANCE", name, [id]);
   }
 
   /**
-   * The IDs issued on a day such as "2026-12-25", by default today.
+   * Returns the number of IDs issued on a day such as "2026-12-25", by default today.
    * @param {string} name @param {string} [day]
    */
   async count(name, day) {
@@ -105,7 +110,11 @@ export class Idgen {
   }
 
   /**
-   * Its IDs can then come again. It is not repeated, since that could drop a successor.
+   * Erases the generator. Its IDs can then be issued again.
+   *
+   * This package does not repeat the call after an error, because a second DROP could erase a generator that another
+   * client has just created on the same key. But ioredis may send the command again by itself after a lost connection.
+   * node-redis does not.
    * @param {string} name
    */
   async drop(name) {
@@ -113,19 +122,20 @@ export class Idgen {
   }
 
   /**
-   * Takes a plain SEQUENCE's numbers, `step` at a time.
+   * Returns an allocator that fetches `step` numbers at a time from a SEQUENCE with INCREMENT 1 and no FORMAT.
    * @param {string} name @param {number} step @param {Word[]} definition
    */
   segmentAllocator(name, step, ...definition) {
     return new Allocator(async () => {
       const [first, last] = await this.segment(name, step, ...definition);
-      if (last - first + 1n !== BigInt(step)) throw new RangeError(`${name} must have INCREMENT 1`);
+      if (last - first + 1n !== BigInt(step)) throw new RangeError(`the generator ${name} must have INCREMENT 1`);
       return { size: step, at: (index) => first + BigInt(index) };
     }, Infinity);
   }
 
   /**
-   * Takes timestamps or snowflakes, `count` at a time, and drops them after `maxAgeMs`.
+   * Returns an allocator that fetches `count` timestamp or snowflake IDs at a time. It discards IDs that are older than
+   * `maxAgeMs`, so that the time in an ID stays close to the time of its use.
    * @param {string} name @param {number} count @param {number} maxAgeMs @param {Word[]} definition
    */
   batchAllocator(name, count, maxAgeMs, ...definition) {
@@ -137,9 +147,10 @@ export class Idgen {
 
   /** @param {string} command @param {string} name @param {Word[]} args */
   async #call(command, name, args, repeats = true) {
-    // Or every caller with a missing value would share the name, or the template, "undefined".
+    // Without this check, a missing value would become the text "undefined". All callers with that mistake would then
+    // share one generator, or one template.
     if (typeof name !== "string" || args.some((word) => !["string", "number", "bigint"].includes(typeof word))) {
-      throw new TypeError("a name must be a string, and each word a string or a number");
+      throw new TypeError("the generator's name must be a string, and each other argument a string or a number");
     }
     return retry(() => this.#send(command, name, ...args.map(String)), this.#patienceMs, repeats);
   }
@@ -151,11 +162,11 @@ function withAs(definition) {
 }
 
 /**
- * BigInt alone would make one number of "07" and "7".
+ * BigInt alone would read the IDs "07" and "7" as the same number.
  * @param {unknown} reply
  */
 function toInteger(reply) {
   const id = String(reply);
-  if (!/^(0|[1-9]\d*)$/.test(id)) throw new RangeError(`the ID "${id}" is not an integer: take it as text`);
+  if (!/^(0|[1-9]\d*)$/.test(id)) throw new RangeError(`the ID "${id}" is not an integer. Use nextText()`);
   return BigInt(id);
 }

@@ -1,8 +1,8 @@
 import { Command } from "ioredis";
 
 /**
- * ioredis does not know which argument of a module's command is the key, so its own `call` ignores
- * `keyPrefix`, and in a cluster goes to any node.
+ * Adapts an ioredis client for `Idgen`. ioredis does not know which argument of a module's command is the key. So its
+ * own `call` would ignore `keyPrefix`, and in a cluster would go to any node.
  * @param {import("ioredis").Redis | import("ioredis").Cluster} client
  * @returns {import("./index.mjs").Send}
  */
@@ -13,7 +13,7 @@ export function fromIoredis(client) {
     command.getKeys = () => [prefixed];
     const fail = command.reject;
     const reply = client.sendCommand(command);
-    // A cluster would take TRYAGAIN to other nodes, and end with their MOVED in place of the server's words.
+    // After TRYAGAIN, a Cluster would try other nodes, and end with their MOVED in place of the server's error.
     const redirect = command.reject;
     command.reject = (error) => (error.message.startsWith("TRYAGAIN") ? fail : redirect).call(command, error);
     return reply;

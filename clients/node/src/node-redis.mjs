@@ -1,5 +1,6 @@
 /**
- * For a client, pool, cluster or Sentinel of node-redis, which each take a raw command in their own way.
+ * Adapts a client, pool, cluster or Sentinel of node-redis for `Idgen`. Each of these takes a raw command in its own
+ * way.
  * @param {{ sendCommand: (...args: any[]) => Promise<any>, _keyPrefix?: string | Buffer }} client
  * @param {{ keyPrefix?: "apply" | "ignore" }} options whether the client's `keyPrefix` goes before a name
  * @returns {import("./index.mjs").Send}
@@ -8,16 +9,16 @@ export function fromNodeRedis(client, { keyPrefix } = {}) {
   // Only a client from createMultiDbClient has this member.
   if ("_mgr" in client) {
     throw new TypeError(
-      "this client moves a name to another database when one fails, where its IDs could start again: " +
-        "give idgen a client of one server, of Sentinel or of a cluster",
+      "this Redis client switches to another database when one fails, and the IDs could start again there. " +
+        "Give idgen a client for one server, for Sentinel or for a cluster",
     );
   }
-  // A client, a pool, a cluster and a Sentinel share no public way to their prefix.
+  // No public property gives the key prefix on all four kinds of client.
   const own = String(client._keyPrefix ?? "");
   if (own && keyPrefix !== "apply" && keyPrefix !== "ignore") {
     throw new TypeError(
-      `this client has the keyPrefix "${own}". Pass { keyPrefix: "ignore" } to keep the names that you have used so far, ` +
-        `or { keyPrefix: "apply" } to put it before them, which makes new generators`,
+      `this client has the keyPrefix "${own}". Pass { keyPrefix: "ignore" } to keep using the generators without the ` +
+        `prefix. Or pass { keyPrefix: "apply" } to put the prefix before each name, which makes new generators`,
     );
   }
   const prefix = keyPrefix === "apply" ? own : "";

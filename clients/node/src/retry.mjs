@@ -1,21 +1,26 @@
 export const PATIENCE_MS = 30_000;
 const PAUSE_MS = 50;
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
-// The clients have no one class for a lost connection, so whatever is no reply of the server's counts as one.
+// Matches an error reply that a repeat would not cure. The Redis clients have no common error class for a lost
+// connection, so any error that does not look like a reply counts as a lost connection.
 const LASTING_REPLY = /^(?!(TRYAGAIN|READONLY|LOADING|CLUSTERDOWN|MASTERDOWN|UNBLOCKED|MOVED|ASK) )[A-Z]{3,} /;
 
-/** The generator has too few IDs left. The message says when it has room again. */
+/** The generator has too few IDs left. If its count starts again each period, the message says when. */
 export class ExhaustedError extends Error {
   name = "ExhaustedError";
 }
 
-/** The server or its ledger was away for the whole time. A later call may succeed. */
+/**
+ * The call did not succeed in time, because the server was out of reach or kept answering with an error such as
+ * TRYAGAIN. A later call may succeed.
+ */
 export class UnavailableError extends Error {
   name = "UnavailableError";
 }
 
 /**
- * Repeats a call through TRYAGAIN, a restart or a failover. With no patience, its one attempt has the client's own timeouts.
+ * Repeats a call after TRYAGAIN, a restart or a failover. If `patienceMs` is 0, there is one attempt, to which only the
+ * Redis client's own timeouts apply.
  * @template T
  * @param {() => Promise<T>} call @param {number} patienceMs @param {boolean} repeats
  * @returns {Promise<T>}

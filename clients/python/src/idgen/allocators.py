@@ -1,4 +1,6 @@
-"""Hands out IDs from memory, and fetches more when half of them are used."""
+"""Hands out IDs from memory, and fetches more in the background when half of them are
+used.
+"""
 
 import asyncio
 import math
@@ -13,7 +15,9 @@ from .background import in_background
 
 
 class _Batch:
-    """Its age counts from the request, since a reply may lie unread for long."""
+    """The IDs of one fetch. Their age counts from the request, because the reply may
+    lie unread for a long time.
+    """
 
     def __init__(self, ids: Sequence[int], expires: float) -> None:
         self.ids, self.left, self.expires = ids, len(ids), expires
@@ -39,12 +43,17 @@ def _checked(max_age: float) -> float:
 
 
 def _process() -> tuple[int, int]:
-    # A process ID can come again, and a server that forks from C, as uWSGI does, may not run the hook.
+    # Neither number is enough alone. The system can reuse a process ID, and a server
+    # that forks from C, as uWSGI does, may not run the hook that counts forks.
     return os.getpid(), _forks
 
 
 class _Stock(Generic[_Fetch]):
-    """One process's IDs. A child has none of its parent's threads, and may have its lock as held."""
+    """The IDs and the lock of one process.
+
+    A forked child needs a new stock. It would otherwise repeat its parent's IDs, or
+    wait forever for a lock or a fetch of one of its parent's threads.
+    """
 
     def __init__(self) -> None:
         self.process, self.lock = _process(), threading.Lock()
@@ -52,7 +61,9 @@ class _Stock(Generic[_Fetch]):
         self._ahead: _Fetch | None = None
 
     def take(self, start: Callable[[], _Fetch], began: float) -> int | _Fetch:
-        """An ID that was young enough when the call `began`, or the fetch to wait for."""
+        """Returns an ID that had not expired when the call `began`, or else the fetch
+        to wait for.
+        """
         while True:
             batch, ahead = self._batch, self._ahead
             if batch.left and began <= batch.expires:
@@ -69,7 +80,10 @@ class _Stock(Generic[_Fetch]):
 
 
 class Allocator:
-    """For any number of threads. It may be made before a fork: each child takes IDs of its own."""
+    """An allocator that is safe for any number of threads.
+
+    It may be made before a fork: each child fetches IDs of its own.
+    """
 
     def __init__(
         self, fetch: Callable[[], Sequence[int]], max_age: float = math.inf
@@ -94,7 +108,10 @@ class Allocator:
 
 
 class AsyncAllocator:
-    """For any number of tasks on one event loop. A forked child takes IDs of its own."""
+    """An allocator that is safe for any number of tasks on one event loop.
+
+    A forked child fetches IDs of its own.
+    """
 
     def __init__(
         self, fetch: Callable[[], Awaitable[Sequence[int]]], max_age: float = math.inf
@@ -107,7 +124,7 @@ class AsyncAllocator:
             self._stock = _Stock()
         began = time.monotonic()
         while not isinstance(taken := self._stock.take(self._start, began), int):
-            # Other tasks may wait for it too.
+            # If this task is cancelled, the fetch has to go on for the other tasks.
             await asyncio.shield(taken)
         return taken
 
@@ -118,6 +135,7 @@ class AsyncAllocator:
             return _Batch(await self._fetch(), expires)
 
         task = asyncio.create_task(run())
-        # A failure that nobody has waited for is only tried again, and needs no line in the log.
+        # Reading the exception keeps asyncio from logging a failed fetch that nobody
+        # has waited for. A later call starts a new fetch.
         task.add_done_callback(lambda done: done.cancelled() or done.exception())
         return task

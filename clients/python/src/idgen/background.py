@@ -1,4 +1,4 @@
-"""A call on a thread of its own, which does not keep the process alive."""
+"""Runs a call on a daemon thread, which does not keep the process alive."""
 
 import contextvars
 import threading

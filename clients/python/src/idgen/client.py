@@ -19,9 +19,13 @@ from .words import (
 
 
 class Idgen:
-    """A call is repeated through TRYAGAIN, a restart or a failover, for `patience` seconds in all.
+    """Takes IDs through a redis-py client.
 
-    A `definition` is the words of IDGEN.CREATE, one in each argument. With it, any call creates the name.
+    After TRYAGAIN, a restart or a failover, a call is repeated for up to `patience`
+    seconds in all. With 0, it is tried once.
+
+    A `definition` is the arguments of IDGEN.CREATE after the key, one word in each
+    argument. A call with a definition creates the generator if it does not exist.
     """
 
     def __init__(self, client: Client, patience: float = PATIENCE_SECONDS) -> None:
@@ -35,36 +39,46 @@ class Idgen:
         return to_integer(self.next_text(name, *definition))
 
     def next_text(self, name: str, *definition: Word) -> str:
-        """For a generator with a FORMAT."""
+        """Returns one ID as text. Use this for a generator with a FORMAT."""
         return to_text(self._send("IDGEN.NEXT", name, *with_as(definition)))
 
     def segment(self, name: str, step: int, *definition: Word) -> tuple[int, int]:
-        """The first and the last of `step` IDs."""
+        """Takes `step` IDs, and returns the first and the last of them."""
         first, last = self._send("IDGEN.SEGMENT", name, step, *with_as(definition))
         return to_integer(first), to_integer(last)
 
     def peek(self, name: str, *definition: Word) -> str:
-        """The likely next ID. Only show it, since another client may take it."""
+        """Returns the likely next ID, without taking it. Use it only for display,
+        because another client may take it.
+        """
         return to_text(self._send("IDGEN.PEEK", name, *with_as(definition)))
 
     def decode(self, name: str, id: Word) -> Decoded:
         return to_decoded(self._send("IDGEN.DECODE", name, id))
 
     def advance(self, name: str, id: Word) -> None:
-        """Every later ID is higher than this one."""
+        """Raises the generator, so that every later ID is higher than `id`."""
         self._send("IDGEN.ADVANCE", name, id)
 
     def count(self, name: str, day: date | str | None = None) -> int:
-        """The IDs issued on a day, by default today."""
+        """Returns the number of IDs issued on `day`, by default today."""
         days = [] if day is None else [to_day(day)]
         return int(self._send("IDGEN.COUNT", name, *days))
 
     def drop(self, name: str) -> bool:
-        """Its IDs can then come again. It is not repeated, since that could drop a successor."""
+        """Erases the generator. Its IDs can then be issued again.
+
+        This package does not repeat the call after an error, because a second DROP
+        could erase a generator that another client has just created on the same key.
+        But redis-py may send the command again by itself after a lost connection,
+        unless its own retries are switched off.
+        """
         return bool(self._send("IDGEN.DROP", name, repeats=False))
 
     def segment_allocator(self, name: str, step: int, *definition: Word) -> Allocator:
-        """Takes a plain SEQUENCE's numbers, `step` at a time."""
+        """Returns an allocator that fetches `step` numbers at a time from a SEQUENCE
+        with INCREMENT 1 and no FORMAT.
+        """
 
         def fetch() -> range:
             return to_range(name, step, self.segment(name, step, *definition))
@@ -74,7 +88,10 @@ class Idgen:
     def batch_allocator(
         self, name: str, count: int, max_age: float, *definition: Word
     ) -> Allocator:
-        """Takes timestamps or snowflakes, `count` at a time, and drops them after `max_age` seconds."""
+        """Returns an allocator that fetches `count` timestamp or snowflake IDs at a
+        time. It discards IDs that are older than `max_age` seconds, so that the time
+        in an ID stays close to the time of its use.
+        """
         command = ["IDGEN.NEXT", name, "COUNT", str(count), *with_as(definition)]
 
         def fetch() -> list[int]:

@@ -1,4 +1,4 @@
-"""Keys for a Django model, above the rows that it has."""
+"""Keys for a Django model, which start above the highest key in its table."""
 
 from functools import partial
 
@@ -26,7 +26,9 @@ class Keys:
     def next(self) -> int:
         if self._allocator:
             return self._allocator.next()
-        # The column is read before the key is taken, so ADVANCE is needed only for rows from elsewhere.
+        # Read the column before taking the key. A row with a higher key then cannot be
+        # from another process that has just used this generator, so ADVANCE is needed
+        # only for rows that got their keys in another way.
         highest = self._read_highest()
         allocator = self._new_allocator()
         key = allocator.next()
@@ -39,7 +41,10 @@ class Keys:
         return key
 
     def _read_highest(self) -> int | None:
-        """None before the migration that makes the column, which may itself ask for a default."""
+        """Returns the column's highest value, or None if the column does not exist yet.
+
+        The migration that creates the column may itself ask for a default value.
+        """
         label, field = self._column.rsplit(".", 1)
         model = apps.get_model(label)
         database, table = router.db_for_write(model), model._meta.db_table

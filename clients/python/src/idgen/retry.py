@@ -1,4 +1,4 @@
-"""Which errors pass by themselves, and what the others become."""
+"""Repeats a call after a temporary error, and converts the other errors."""
 
 import asyncio
 import concurrent.futures
@@ -29,15 +29,19 @@ PASSING_ERRORS = (
 
 
 class ExhaustedError(exceptions.RedisError):
-    """The generator has too few IDs left. The message says when it has room again."""
+    """The generator has too few IDs left. If its count starts again each period, the
+    message says when.
+    """
 
 
 class UnavailableError(exceptions.RedisError):
-    """The server or its ledger was away for the whole time. A later call may succeed."""
+    """The call did not succeed in time, because the server was out of reach or kept
+    answering with an error such as TRYAGAIN. A later call may succeed.
+    """
 
 
 def may_pass(error: Exception) -> bool:
-    """Whether the error is TRYAGAIN, or comes of a restart or a failover."""
+    """True for a temporary error: TRYAGAIN, or one from a restart or a failover."""
     if isinstance(error, exceptions.AuthenticationError):
         return False
     # redis-py 5 has no class for these outside a cluster.
@@ -48,13 +52,14 @@ def may_pass(error: Exception) -> bool:
 def refuse_if_names_move(client: object) -> None:
     if any(each.__name__ == "MultiDBClient" for each in type(client).__mro__):
         raise TypeError(
-            "this client moves a name to another database when one fails, where its IDs could start again: "
-            "give idgen a client of one server, of Sentinel or of a cluster"
+            "this Redis client switches to another database when one fails, and the IDs "
+            "could start again there. Give idgen a client for one server, for Sentinel "
+            "or for a cluster"
         )
 
 
 class _Attempts:
-    """One call's time, and its last failure."""
+    """The deadline of one call, and its last error."""
 
     def __init__(self, patience: float, repeats: bool) -> None:
         self._patience, self._repeats = patience, repeats and patience > 0
@@ -62,7 +67,7 @@ class _Attempts:
         self._last: Exception = exceptions.TimeoutError(f"no reply in {patience} s")
 
     def seconds_left(self) -> float | None:
-        """With no patience, the one attempt has the client's own timeouts."""
+        """None if `patience` is 0. Only the Redis client's own timeouts apply then."""
         left = min(self._deadline - time.monotonic(), threading.TIMEOUT_MAX)
         return max(left, 0) if self._patience > 0 else None
 
@@ -87,13 +92,15 @@ def send(client: Client, command: list[Word], patience: float, repeats: bool) ->
         except exceptions.ClusterError:
             if not (repeats and isinstance(client, RedisCluster)):
                 raise
-            # It has turned TRYAGAIN into "TTL exhausted". The node has the server's own words.
+            # RedisCluster has turned TRYAGAIN into "TTL exhausted". Ask the node
+            # directly, to get the server's own error.
             node = client.get_node_from_key(str(command[1]))
             return client.get_redis_connection(node).execute_command(*command)
 
     attempts = _Attempts(patience, repeats)
     while True:
-        # A socket's read cannot be ended from outside, so it is left to another thread.
+        # A blocked read of a socket cannot be interrupted. So the attempt runs on
+        # another thread, and this thread can stop waiting at the deadline.
         reply = in_background(attempt)
         if concurrent.futures.wait([reply], attempts.seconds_left()).not_done:
             attempts.give_up()

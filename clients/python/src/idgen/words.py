@@ -1,4 +1,4 @@
-"""The words of a command, and of its reply."""
+"""Builds the arguments of commands, and parses their replies."""
 
 import re
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ _UNIX_EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
 
 @dataclass(frozen=True)
 class Decoded:
-    """The fields of an ID. Those that it lacks are None."""
+    """The fields of an ID. A field that the ID does not have is None."""
 
     time: datetime | None
     node: int | None
@@ -22,7 +22,7 @@ class Decoded:
 
 
 def literal(text: str) -> str:
-    """Text for a FORMAT, in which braces would otherwise begin a field."""
+    """Escapes text for use in a FORMAT, where a brace would otherwise begin a field."""
     return text.replace("{", "{{").replace("}", "}}")
 
 
@@ -35,16 +35,20 @@ def to_text(reply: Any) -> str:
 
 
 def to_integer(reply: Any) -> int:
-    # int() alone would make one number of "7_501" and "75_01".
+    # int() alone would read the IDs "7_501" and "75_01" as the same number.
     if not _INTEGER.fullmatch(text := to_text(reply)):
-        raise ValueError(f"the ID {text!r} is not an integer: take it as text")
+        raise ValueError(
+            f"the ID {text!r} is not an integer. Use next_text() for this generator"
+        )
     return int(text)
 
 
 def to_range(name: str, step: int, ends: Sequence[Any]) -> range:
     first, last = map(to_integer, ends)
     if last - first + 1 != step:
-        raise ValueError(f"{name} must have INCREMENT 1")
+        raise ValueError(
+            f"the generator {name} must have INCREMENT 1 for a segment allocator"
+        )
     return range(first, last + 1)
 
 

@@ -6,12 +6,15 @@ import java.util.concurrent.ExecutionException;
 import java.util.function.LongUnaryOperator;
 import java.util.function.Supplier;
 
-/** Hands out IDs from memory to any number of threads, and fetches more when half of them are used. */
+/**
+ * Hands out IDs from memory, and fetches more in the background when half of them are used. It is safe for any number
+ * of threads.
+ */
 public final class Allocator {
     static final class Batch {
         private final long size;
         private final LongUnaryOperator at;
-        /** The age counts from the request, since a reply may lie unread for long. */
+        /** The age counts from the request, because the reply may lie unread for a long time. */
         private long askedNanos;
         private long taken;
 
@@ -22,14 +25,15 @@ public final class Allocator {
 
         static Batch consecutive(long step, long first, long last) {
             if (last - first + 1 != step) {
-                throw new IllegalStateException("the segment must have this step and INCREMENT 1");
+                throw new IllegalStateException(
+                        "the generator must have INCREMENT 1, and its segments must have the allocator's step");
             }
             return new Batch(step, index -> first + index);
         }
     }
 
     private final Supplier<Batch> fetch;
-    /** Null for never. */
+    /** Null if the IDs never expire. */
     private final Duration maxAge;
     private Batch batch = new Batch(0, index -> index);
     private CompletableFuture<Batch> ahead;
@@ -42,7 +46,7 @@ public final class Allocator {
         this.maxAge = maxAge;
     }
 
-    /** Waits only when the IDs are used up or too old, and more have not come. */
+    /** Returns one ID. Waits only if the IDs in memory are used up or too old, and the next fetch has not finished. */
     public long next() {
         long beganNanos = maxAge == null ? 0 : System.nanoTime();
         while (true) {
@@ -86,7 +90,7 @@ public final class Allocator {
             return pending.get();
         } catch (InterruptedException error) {
             Thread.currentThread().interrupt();
-            throw new UnavailableException("interrupted while IDs were fetched", error);
+            throw new UnavailableException("the thread was interrupted while it waited for IDs", error);
         } catch (ExecutionException error) {
             throw error.getCause() instanceof RuntimeException cause ? cause : new IllegalStateException(error);
         }

@@ -13,7 +13,7 @@ import java.util.function.LongSupplier;
 import java.util.function.Supplier;
 import java.util.stream.Stream;
 
-/** The keys of one {@link IdgenKey}, for both frameworks. */
+/** Makes the values for one column with an {@link IdgenKey}. Both Hibernate and MyBatis-Plus use this class. */
 public final class ColumnKeys {
     private static final List<Class<?>> TYPES = List.of(Long.class, long.class, Integer.class, int.class, String.class);
     private static final String NUMBER = "0|[1-9][0-9]{0,17}";
@@ -23,7 +23,7 @@ public final class ColumnKeys {
     private final Class<?> entity;
     private final Member member;
     private final Class<?> type;
-    /** Null until they are known to be above the rows. */
+    /** Null until the generator is known to be above the column's highest value. */
     private volatile Supplier<Object> keys;
 
     public ColumnKeys(Idgen ids, Class<?> entity, Member member) {
@@ -36,7 +36,7 @@ public final class ColumnKeys {
             throw refusal(entity, member, "it fills a Long, an Integer or a String, not " + type.getName());
         }
         if (key.segment() != 0 && key.batch() != 0) {
-            throw refusal(entity, member, "it takes segment or batch, not both");
+            throw refusal(entity, member, "set either segment or batch, but not both");
         }
         if (!key.aboveRows() || key.as().length > 0 && !Idgen.isPlainSequence(key.as())) {
             keys = newKeys();
@@ -61,13 +61,17 @@ public final class ColumnKeys {
         return value != null && !value.equals("") && !(type.isPrimitive() && ((Number) value).longValue() == 0);
     }
 
-    /** {@code highest} reads the column, and is asked only for the first key. */
+    /** Returns the next key. {@code highest} reads the column's highest value, and is called only for the first key. */
     public Object next(LongSupplier highest) {
         Supplier<Object> ready = keys;
         return toType(ready != null ? ready.get() : first(highest.getAsLong()));
     }
 
-    /** The column is read before the key is taken, so ADVANCE is needed only for rows from elsewhere. */
+    /**
+     * Takes the first key, and raises the generator if that key is too low. The column has been read before the key is
+     * taken. A row with a higher key then cannot be from another process that has just used this generator, so ADVANCE
+     * is needed only for rows that got their keys in another way.
+     */
     private Object first(long highest) {
         while (true) {
             Supplier<Object> fresh = newKeys();
@@ -83,7 +87,10 @@ public final class ColumnKeys {
         }
     }
 
-    /** By plain SQL, since a framework may hide rows. The names are as the framework writes them. */
+    /**
+     * Returns the column's highest value, or -1 if it has none. This uses plain SQL, because a framework may hide rows.
+     * {@code table} and {@code column} go into the SQL as they are, so they must be quoted already where needed.
+     */
     public long readHighest(Connection connection, String table, String column) {
         String sql = type == String.class
                 ? "select %2$s from %1$s where %2$s is not null order by length(%2$s) desc, %2$s desc"
@@ -100,8 +107,8 @@ public final class ColumnKeys {
             }
             return -1;
         } catch (SQLException error) {
-            String why = "its highest value cannot be read (" + error.getMessage() + "). Allow that, or "
-                    + "ADVANCE the generator yourself and write aboveRows = false";
+            String why = "the column's highest value cannot be read (" + error.getMessage() + "). Let the application "
+                    + "read the column, or raise the generator with IDGEN.ADVANCE and set aboveRows = false";
             throw (IllegalStateException) refusal(entity, member, why).initCause(error);
         }
     }
@@ -122,8 +129,8 @@ public final class ColumnKeys {
         } else if (type == Long.class || type == long.class) {
             return id;
         } else if ((Long) id > Integer.MAX_VALUE) {
-            throw refusal(entity, member, "the ID " + id + " does not fit an Integer. Make it a Long, or for small "
-                    + "numbers write as = \"SEQUENCE\" with a new name");
+            throw refusal(entity, member, "the ID " + id + " does not fit an Integer. Make the field a Long. Or, "
+                    + "for small numbers, use a new generator name with as = \"SEQUENCE\"");
         }
         return ((Long) id).intValue();
     }

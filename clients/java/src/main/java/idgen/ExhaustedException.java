@@ -1,6 +1,6 @@
 package idgen;
 
-/** The generator has too few IDs left. The message says when it has room again. */
+/** The generator has too few IDs left. If its count starts again each period, the message says when. */
 public final class ExhaustedException extends RuntimeException {
     private static final long serialVersionUID = 1;
 

@@ -15,8 +15,10 @@ import java.util.regex.Pattern;
 import java.util.stream.Stream;
 
 /**
- * The module's commands, for any number of threads. A {@code definition} is the words of IDGEN.CREATE, one in each
- * argument. With it, any call creates the name.
+ * The module's commands. This class is safe for any number of threads.
+ *
+ * <p>A {@code definition} is the arguments of IDGEN.CREATE after the key, one word in each argument. A call with a
+ * definition creates the generator if it does not exist.
  */
 public final class Idgen {
     public record Segment(long first, long last) {}
@@ -28,18 +30,21 @@ public final class Idgen {
     private final Transport transport;
     private final Duration patience;
 
-    /** With a patience of 30 seconds. */
+    /** Repeats each call for up to 30 seconds. */
     public Idgen(Transport transport) {
         this(transport, Retry.PATIENCE);
     }
 
-    /** A call is repeated through TRYAGAIN, a restart or a failover, for {@code patience} in all. Zero tries once. */
+    /**
+     * After TRYAGAIN, a restart or a failover, a call is repeated for up to {@code patience} in all. With zero, it is
+     * tried once.
+     */
     public Idgen(Transport transport, Duration patience) {
         this.transport = transport;
         this.patience = patience;
     }
 
-    /** Text for a FORMAT, in which braces would otherwise begin a field. */
+    /** Escapes text for use in a FORMAT, where a brace would otherwise begin a field. */
     public static String literal(String text) {
         return text.replace("{", "{{").replace("}", "}}");
     }
@@ -52,7 +57,7 @@ public final class Idgen {
         return toInteger(nextText(name, definition));
     }
 
-    /** For a generator with a FORMAT. */
+    /** Returns one ID as text. Use this for a generator with a FORMAT. */
     public String nextText(String name, String... definition) {
         return send("IDGEN.NEXT", name, withAs(definition)).get(0);
     }
@@ -62,7 +67,7 @@ public final class Idgen {
         return new Segment(toInteger(ends.get(0)), toInteger(ends.get(1)));
     }
 
-    /** The likely next ID. Only show it, since another client may take it. */
+    /** Returns the likely next ID, without taking it. Use it only for display, because another client may take it. */
     public String peek(String name, String... definition) {
         return send("IDGEN.PEEK", name, withAs(definition)).get(0);
     }
@@ -78,7 +83,7 @@ public final class Idgen {
                 toInteger(fields.get("seq")));
     }
 
-    /** Every later ID is higher than this one. */
+    /** Raises the generator, so that every later ID is higher than {@code id}. */
     public void advance(String name, String id) {
         send("IDGEN.ADVANCE", name, List.of(id));
     }
@@ -87,7 +92,7 @@ public final class Idgen {
         advance(name, Long.toString(id));
     }
 
-    /** The IDs issued today. */
+    /** Returns the number of IDs issued today. */
     public long count(String name) {
         return toInteger(send("IDGEN.COUNT", name, List.of()).get(0));
     }
@@ -96,12 +101,20 @@ public final class Idgen {
         return toInteger(send("IDGEN.COUNT", name, List.of(day.toString())).get(0));
     }
 
-    /** Its IDs can then come again. It is not repeated, since that could drop a successor. */
+    /**
+     * Erases the generator. Its IDs can then be issued again.
+     *
+     * <p>This package does not repeat the call after an error, because a second DROP could erase a generator that
+     * another client has just created on the same key. But your Redis client may send the command again by itself after
+     * a lost connection, as Lettuce does.
+     */
     public boolean drop(String name) {
         return send("IDGEN.DROP", name, List.of(), false).get(0).equals("1");
     }
 
-    /** Takes a plain SEQUENCE's numbers, {@code step} at a time. */
+    /**
+     * Returns an allocator that fetches {@code step} numbers at a time from a SEQUENCE with INCREMENT 1 and no FORMAT.
+     */
     public Allocator segmentAllocator(String name, long step, String... definition) {
         return new Allocator(() -> {
             Segment segment = segment(name, step, definition);
@@ -109,7 +122,10 @@ public final class Idgen {
         }, null);
     }
 
-    /** Takes timestamps or snowflakes, {@code count} at a time, and drops them after {@code maxAge}. */
+    /**
+     * Returns an allocator that fetches {@code count} timestamp or snowflake IDs at a time. It discards IDs that are
+     * older than {@code maxAge}, so that the time in an ID stays close to the time of its use.
+     */
     public Allocator batchAllocator(String name, int count, Duration maxAge, String... definition) {
         List<String> args = withAs(definition, "COUNT", Integer.toString(count));
         return new Allocator(() -> {
@@ -151,10 +167,10 @@ public final class Idgen {
         return words;
     }
 
-    /** parseLong alone would make one number of "07" and "7". */
+    /** parseLong alone would read the IDs "07" and "7" as the same number. */
     private static long toInteger(String id) {
         if (!INTEGER.matcher(id).matches()) {
-            throw new NumberFormatException("the ID \"" + id + "\" is not an integer: take it as text");
+            throw new NumberFormatException("the ID \"" + id + "\" is not an integer. Use nextText()");
         }
         return Long.parseLong(id);
     }

@@ -8,7 +8,7 @@ import java.lang.annotation.Target;
 import org.hibernate.annotations.IdGeneratorType;
 import org.hibernate.annotations.ValueGenerationType;
 
-/** Fills an empty Long, Integer or String of an entity at its insert, under Hibernate or MyBatis-Plus. */
+/** Fills an entity's empty Long, Integer or String with an ID when Hibernate or MyBatis-Plus inserts the entity. */
 @IdGeneratorType(HibernateKeys.class)
 @ValueGenerationType(generatedBy = HibernateKeys.class)
 @Retention(RetentionPolicy.RUNTIME)
@@ -17,18 +17,21 @@ public @interface IdgenKey {
     /** The generator's name. */
     String value();
 
-    /** The words of IDGEN.CREATE. */
+    /** The generator's definition: the arguments of IDGEN.CREATE after the key, one word in each string. */
     String[] as() default {};
 
-    /** The step of a segment allocator. Without this or {@link #batch}, each key is one call. */
+    /**
+     * How many numbers a segment allocator fetches at a time. Without this or {@link #batch}, each key takes one call
+     * to the server.
+     */
     int segment() default 0;
 
-    /** The count of a batch allocator. */
+    /** How many IDs a batch allocator fetches at a time. */
     int batch() default 0;
 
-    /** For {@link #batch}. */
+    /** With {@link #batch}: IDs that are older than this many milliseconds are discarded. */
     long maxAgeMs() default 1000;
 
-    /** Whether a plain SEQUENCE is raised above the column's highest value before its first key. */
+    /** Whether a SEQUENCE without a FORMAT is raised above the column's highest value before its first key. */
     boolean aboveRows() default true;
 }

@@ -14,7 +14,7 @@ import java.util.concurrent.locks.LockSupport;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
 
-/** Which errors pass by themselves, and what the others become. */
+/** Repeats a call after a temporary error, and converts the other errors. */
 final class Retry {
     static final Duration PATIENCE = Duration.ofSeconds(30);
     static final ExecutorService THREADS = Executors.newCachedThreadPool(task -> {
@@ -25,21 +25,25 @@ final class Retry {
     private static final long PAUSE_NANOS = TimeUnit.MILLISECONDS.toNanos(50);
     private static final Pattern PASSING_REPLY =
             Pattern.compile("\\b(TRYAGAIN|READONLY|LOADING|CLUSTERDOWN|MASTERDOWN|UNBLOCKED)\\b");
-    /** Such a reply may quote the application's text, with any word in it. */
+    /**
+     * Replies that a repeat would not cure. They are checked first, because they may quote the application's own text,
+     * which could contain a word such as TRYAGAIN.
+     */
     private static final Pattern LASTING_REPLY =
             Pattern.compile("(ERR|EXHAUSTED|WRONGPASS|NOAUTH|NOPERM|MISCONF|BUSY) ");
-    // By name, so that this needs no client's classes.
+    // Errors are matched by their class names, so that this class depends on no Redis client.
     private static final Pattern PASSING_CLASS = Pattern.compile("Connection|Timeout|ClusterOperation");
 
     private Retry() {}
 
-    /** With no patience, the one attempt has the client's own timeouts. */
+    /** If {@code patience} is zero, there is one attempt, to which only the Redis client's own timeouts apply. */
     static <T> T repeat(Callable<T> call, Duration patience, boolean repeats) {
         long start = System.nanoTime();
         long patienceNanos = TimeUnit.NANOSECONDS.convert(patience);
         RuntimeException last = null;
         while (true) {
-            // A socket's read cannot be ended from outside, so it is left to another thread.
+            // A blocked read of a socket cannot be interrupted. So the attempt runs on another thread, and this thread
+            // can stop waiting at the deadline.
             Future<T> reply = THREADS.submit(call);
             try {
                 long left = patienceNanos - (System.nanoTime() - start);
@@ -60,7 +64,7 @@ final class Retry {
         }
     }
 
-    /** Throws an error that will not pass. */
+    /** Returns the error if it is temporary, and otherwise throws it. */
     private static RuntimeException passing(Throwable failure) {
         if (failure instanceof Error error) {
             throw error;

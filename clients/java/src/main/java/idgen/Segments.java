@@ -3,7 +3,7 @@ package idgen;
 import java.util.List;
 import java.util.function.Supplier;
 
-/** The allocator for IDs of the form node_number. It throws the client's own errors. */
+/** The allocator for IDs of the form node_number. It throws the Redis client's own errors. */
 public final class Segments {
     private final Allocator numbers;
     private final long node;

@@ -5,6 +5,9 @@ import java.util.List;
 /** Sends one command through a connection that the application has. */
 @FunctionalInterface
 public interface Transport {
-    /** Gives a reply's items or entries, or the reply as the only item. A string may be a {@code byte[]}. */
+    /**
+     * Returns the items of an array reply or the entries of a map reply. Any other reply is the list's only item. A
+     * string may be a {@code byte[]}.
+     */
     List<?> send(String command, String key, List<String> args);
 }

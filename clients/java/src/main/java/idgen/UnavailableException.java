@@ -1,6 +1,9 @@
 package idgen;
 
-/** The server or its ledger was away for the whole time. A later call may succeed. */
+/**
+ * The call did not succeed in time, because the server was out of reach or kept answering with an error such as
+ * TRYAGAIN. A later call may succeed.
+ */
 public final class UnavailableException extends RuntimeException {
     private static final long serialVersionUID = 1;
 

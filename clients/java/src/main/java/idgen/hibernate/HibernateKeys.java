@@ -40,7 +40,7 @@ public final class HibernateKeys implements BeforeExecutionGenerator, Annotation
         }
         if (mapping == null || property == null || !member.getDeclaringClass().isAssignableFrom(entity)
                 || property.getValue().hasFormula() || property.getColumnSpan() != 1) {
-            throw ColumnKeys.refusal(entity, member, "it fills one column of the entity itself, and no embedded one");
+            throw ColumnKeys.refusal(entity, member, "it must be on one column of the entity, not on an embedded one");
         }
         keys = new ColumnKeys(ids, entity, member);
         column = property.getColumns().get(0);

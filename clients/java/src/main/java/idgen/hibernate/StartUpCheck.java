@@ -11,7 +11,7 @@ import org.hibernate.mapping.PersistentClass;
 import org.hibernate.mapping.Property;
 import org.hibernate.service.spi.SessionFactoryServiceRegistry;
 
-/** Refuses an annotation that Hibernate would pass over in silence. */
+/** Fails the start if an entity has an IdgenKey that Hibernate would silently ignore. */
 public final class StartUpCheck implements Integrator {
     @Override
     public void integrate(Metadata metadata, BootstrapContext context, SessionFactoryImplementor factory) {

@@ -24,8 +24,8 @@ public final class JedisTransport implements Transport {
 
     public JedisTransport(UnifiedJedis jedis, KeyPrefix prefix) {
         if (jedis instanceof MultiDbClient) {
-            throw new IllegalArgumentException("this client moves a name to another database when one fails, where its "
-                    + "IDs could start again: give idgen a client of one server, of Sentinel or of a cluster");
+            throw new IllegalArgumentException("this Redis client switches to another database when one fails, and the "
+                    + "IDs could start again there. Give idgen a client for one server, for Sentinel or for a cluster");
         }
         this.jedis = jedis;
         this.prefix = prefix;
@@ -41,17 +41,18 @@ public final class JedisTransport implements Transport {
         return reply instanceof List<?> items ? items : List.of(reply);
     }
 
-    /** For each call, since a client can get its prefix at any time. */
+    /** The prefix is looked up for each call, because a client can get a prefix at any time. */
     private String keyOf(String name) {
         String prefixed = SafeEncoder.encode(commands.get(name).getArguments().get(1).getRaw());
         if (prefix == null && !prefixed.equals(name)) {
-            throw new IllegalStateException("this client has a key prefix. Pass KeyPrefix.IGNORE to keep your names "
-                    + "so far, or KeyPrefix.APPLY to put it before them, which makes new generators");
+            throw new IllegalStateException("this client has a key prefix. Pass KeyPrefix.IGNORE to keep using the "
+                    + "generators without the prefix. Or pass KeyPrefix.APPLY to put the prefix before each name, "
+                    + "which makes new generators");
         }
         return prefix == KeyPrefix.APPLY ? prefixed : name;
     }
 
-    /** Jedis shows its prefix only in the commands that it builds, and has no public way to them. */
+    /** Jedis shows its key prefix only in the commands that it builds, and their builder is not public. */
     private static CommandObjects commandsOf(UnifiedJedis jedis) {
         try {
             var field = UnifiedJedis.class.getDeclaredField("commandObjects");

@@ -27,7 +27,7 @@ import org.apache.ibatis.plugin.Invocation;
 import org.apache.ibatis.plugin.Signature;
 import org.apache.ibatis.session.Configuration;
 
-/** Fills each {@link IdgenKey} before an insert. MyBatis-Plus then finds a value there, whatever its id-type. */
+/** Fills each {@link IdgenKey} before an insert. MyBatis-Plus then finds the field assigned, whatever its id-type. */
 @Intercepts(@Signature(type = Executor.class, method = "update", args = {MappedStatement.class, Object.class}))
 public final class MybatisPlusKeys implements Interceptor {
     private record Filled(String property, String column, ColumnKeys keys) {}
@@ -36,13 +36,13 @@ public final class MybatisPlusKeys implements Interceptor {
     private final Supplier<Idgen> ids;
     private final Map<Class<?>, List<Filled>> byEntity = new ConcurrentHashMap<>();
 
-    /** {@code ids} is asked only if an entity has the annotation. */
+    /** {@code ids} is called only if an entity has the annotation. */
     public MybatisPlusKeys(Configuration configuration, Supplier<Idgen> ids) {
         this.configuration = configuration;
         this.ids = ids;
     }
 
-    /** Throws for an annotation that cannot be filled, among the entities of all mappers so far. */
+    /** Throws if an entity of any mapper that is known so far has an annotation that cannot be filled. */
     public void checkEntities() {
         TableInfoHelper.getTableInfos().forEach(table -> filledOf(table.getEntityType(), table));
     }
@@ -98,8 +98,8 @@ public final class MybatisPlusKeys implements Interceptor {
         }
         if (table.getIdType() == IdType.AUTO
                 && GlobalConfigUtils.getDbConfig(configuration).isInsertIgnoreAutoIncrementColumn()) {
-            throw ColumnKeys.refusal(entity, member, "insert-ignore-auto-increment-column leaves it out. Add "
-                    + "@TableId(type = IdType.INPUT)");
+            throw ColumnKeys.refusal(entity, member, "insert-ignore-auto-increment-column leaves this column "
+                    + "out of the INSERT. Add @TableId(type = IdType.INPUT)");
         }
         return table.getKeyColumn();
     }

@@ -35,7 +35,8 @@ public class IdgenAutoConfiguration {
         @ConditionalOnMissingBean
         @ConditionalOnSingleCandidate(RedisConnectionFactory.class)
         Idgen idgen(RedisConnectionFactory factory) {
-            // A factory that is declared by its interface shows its driver only now. Null is no bean.
+            // If the factory's bean is declared by its interface, no condition can see whether it uses Lettuce. So this
+            // checks here, and returns null to define no bean.
             return factory instanceof LettuceConnectionFactory own ? new Idgen(new LettuceTransport(own)) : null;
         }
     }
@@ -66,7 +67,10 @@ public class IdgenAutoConfiguration {
         }
     }
 
-    /** A bean that is an interceptor would miss a session factory of the application's own. */
+    /**
+     * Adds the interceptor to every session factory. An interceptor bean would not reach a session factory that the
+     * application builds itself.
+     */
     record IntoMybatisPlus(ObjectProvider<Idgen> client, List<MybatisPlusKeys> added)
             implements BeanPostProcessor, SmartInitializingSingleton {
         @Override
