@@ -28,5 +28,5 @@ take_ids
 kill_server
 "${start[@]}"
 echo
-echo "After kill -9 and a restart, IDGEN goes on above its reserve, and INCR starts again:"
+echo "After kill -9 and a restart, idgen skips the IDs that it had reserved and repeats none. Plain INCR starts again at 1:"
 take_ids

@@ -14,7 +14,7 @@ start_on_an_empty_disk() {
         ledger-url "$url" incr-prefixes id:
 }
 
-# Takes three numbers from a key that idgen serves, and three from one that it does not.
+# Takes three numbers from a listed key, and three from a key that is not listed.
 take_ids() {
     local served plain
     served=$(for _ in 1 2 3; do cli INCR id:order; done | tee -a "$dir/served" | xargs)
@@ -24,13 +24,13 @@ take_ids() {
 
 start_database
 start_on_an_empty_disk
-echo "Server A has its ledger in PostgreSQL, and serves INCR on the keys that begin with id:"
+echo "Server A has its ledger in PostgreSQL, and protects INCR on the keys that begin with id:"
 take_ids A
 
 kill_server
 start_on_an_empty_disk
 a=$port
-echo "After kill -9, on a wiped disk:"
+echo "After kill -9, server A starts again on an empty disk:"
 take_ids A
 
 start_on_an_empty_disk
@@ -38,12 +38,12 @@ b=$port
 cli REPLICAOF 127.0.0.1 "$a" >/dev/null
 until cli INFO replication | grep -q master_link_status:up; do sleep 0.05; done
 cli REPLICAOF NO ONE >/dev/null
-echo "A split brain: its replica B is promoted, and both serve:"
+echo "A split brain: replica B is promoted while A is still running, and both issue IDs:"
 for _ in 1 2; do
     port=$a take_ids A
     port=$b take_ids B
 done
 
 repeats() { sort "$dir/$1" | uniq -d | wc -l; }
-echo "Numbers that came more than once: $(repeats served) with idgen, and $(repeats plain) without."
+echo "Numbers that were issued more than once: $(repeats served) with idgen, and $(repeats plain) without."
 (($(repeats served) == 0))

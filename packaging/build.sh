@@ -7,8 +7,8 @@ version=$1
 glibc=2.28
 declare -A debian_name=([x86_64]=amd64 [aarch64]=arm64)
 
-# Zig has the headers and stubs of old releases of glibc, for both processors. From a directory above
-# it, it gives their paths as relative ones, which the build scripts cannot follow.
+# Zig has the headers and stubs of old releases of glibc, for both processors. If Zig runs in a directory above its
+# own, it reports their paths as relative paths, which the build scripts cannot follow. So the build runs in packaging/.
 (cd packaging && CARGO_PROFILE_RELEASE_STRIP=symbols cargo zigbuild --locked --release --workspace \
     --target x86_64-unknown-linux-gnu.$glibc --target aarch64-unknown-linux-gnu.$glibc)
 

@@ -1,4 +1,4 @@
-# Two servers on one ledger. Either can serve any name, and neither needs a volume.
+# Two servers on one SQL ledger. Either server can issue IDs of any generator, and neither needs a volume.
 #   LEDGER_PASSWORD=your-own docker compose -f packaging/containers/compose.yaml up
 name: idgen
 
@@ -17,7 +17,7 @@ x-server: &server
   restart: unless-stopped
 
 services:
-  # They have no password, so only this machine may reach them.
+  # The two servers have no password, so only this machine may reach them.
   first:
     <<: *server
     ports: ["127.0.0.1:6380:6379"]

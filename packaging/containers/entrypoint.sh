@@ -7,7 +7,7 @@ config=${1:-}
 case $config in *redis-server) config=${2:-} ;; esac
 if [ -f "$config" ] && grep -q "$loaded" "$config"; then
     rest=$(grep -v "$loaded" "$config")
-    # In place, since the file may be a mount of its own.
+    # Write in place, because a file that is mounted by itself cannot be replaced.
     printf '%s\n' "$rest" >"$config"
 fi
 exec docker-entrypoint.sh "$@"

@@ -1,9 +1,9 @@
-# Two servers on one ledger, behind one Service. They need no volume and no replication.
+# Two servers on one SQL ledger, behind one Service. They need no volume and no replication.
 # Push the Dockerfile's image, name it below, and give the servers their redis.conf. The URL has no password:
 #   printf 'idgen.ledger-url %s\nrequirepass %s\n' "$URL" "$PASSWORD" >redis.conf
 #   kubectl create secret generic idgen --from-file redis.conf --from-file ledger-password
-# Once they have made their table, add `idgen.on-lost-ledger hold` to redis.conf. With no disk, a server could not
-# otherwise tell a lost table from a first start.
+# Once the servers have created the ledger's table, add `idgen.on-lost-ledger hold` to redis.conf. A server with no
+# disk cannot tell a lost table from a first start, and without that line it would start its IDs again.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -30,7 +30,7 @@ spec:
           # Not `command`, which would replace the entry point that loads the module.
           args: [redis-server, /etc/idgen/redis.conf, --save, "", --idgen.ledger-password-file, /etc/idgen/ledger-password]
           ports: [{containerPort: 6379}]
-          # Not the ledger's status: while the database is away, a server still has its reserves.
+          # The probe ignores the ledger's status. While the database is down, a server still issues its reserved IDs.
           readinessProbe:
             tcpSocket: {port: 6379}
           resources:

@@ -7,13 +7,13 @@ groups:
         for: 1m
         labels: {severity: critical}
         annotations:
-          summary: Calls are refused, or will be once the reserves are used. IDGEN.DOCTOR says why, and what to do.
+          summary: idgen is refusing calls, or will when the reserved IDs are used up. Run IDGEN.DOCTOR on this server to see why, and what to do.
       - alert: IdgenMissing
         expr: redis_script_values{key="idgen_loaded"} == 0
         for: 1m
         labels: {severity: critical}
         annotations:
-          summary: The server runs without the module, so INCR on served keys can repeat. Put its loadmodule line back.
+          summary: This server is running without idgen, so INCR on listed keys can repeat numbers. Put the loadmodule line back into redis.conf, and follow docs/moving-in.md.
       - alert: IdgenUnmonitored
         expr: >-
           redis_up == 1
@@ -23,22 +23,22 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: No values come from idgen.lua, so no other alert of idgen can fire. Check the exporter's log, and its user's right to EVAL and INFO.
+          summary: redis_exporter gets no values from idgen.lua, so no other idgen alert can fire. Read the exporter's log, and check that its Redis user may run EVAL and INFO.
       # There is one alert for each warning. To silence one, match its label `key`.
       - alert: IdgenWarning
         expr: redis_script_values{key=~"idgen_warning_.*"} == 1
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: A crash, a failover or time can cause trouble. IDGEN.DOCTOR says what to fix.
+          summary: idgen has a warning, which the label key names. Run IDGEN.DOCTOR on this server to see what to fix.
       - alert: IdgenAsksToRetry
         expr: increase(redis_script_values{key=~"idgen_refused_ledger|idgen_refused_replicas|idgen_refused_doubt|idgen_refused_slot_moved|idgen_refused_counter_moved"}[2m]) > 0
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: Clients keep getting TRYAGAIN.
+          summary: Clients keep getting TRYAGAIN, or MISCONF on listed keys. Run IDGEN.DOCTOR on this server, and see docs/errors.md.
       - alert: IdgenRefuses
         expr: increase(redis_script_values{key=~"idgen_refused_exhausted|idgen_refused_clock|idgen_refused_internal"}[15m]) > 0
         labels: {severity: critical}
         annotations:
-          summary: Calls are refused for a cause that needs an operator. The log names an exhausted generator.
+          summary: idgen is refusing calls because a generator has no IDs left, the clock is before a generator's epoch, or idgen has a fault. The label key says which. Read the server's log, and see docs/errors.md.

@@ -1,6 +1,6 @@
 #!lua flags=no-writes,allow-stale
 -- For redis_exporter's --script. Each number of INFO idgen becomes redis_script_values{key="idgen_..."}.
--- A word becomes a 0 or a 1 for each value that it can have, such as idgen_ledger_status_ok.
+-- A text field becomes a 0 or a 1 for each value that it can have, such as idgen_ledger_status_ok.
 -- Each warning of IDGEN.DOCTOR becomes a 1 for as long as it lasts, such as idgen_warning_no_database.
 
 local statuses = { "ok", "failing", "stalled", "connecting", "refilling" }
