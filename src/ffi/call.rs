@@ -1,4 +1,4 @@
-//! Running the server's own commands.
+//! Runs the server's own commands from inside the module.
 
 use std::ffi::CStr;
 
@@ -52,7 +52,7 @@ impl Ctx<'_> {
         })
     }
 
-    /// Every string in the reply to a command that only reads. There is none if it fails.
+    /// Runs a read-only command, and returns every string in its reply. The list is empty if the command fails.
     pub fn ask<const N: usize>(self, command: &CStr, words: [&[u8]; N]) -> Vec<Vec<u8>> {
         let reply = with_args(words, |args| self.call(c"v", command, args));
         let mut strings = Vec::new();
@@ -71,11 +71,14 @@ impl Ctx<'_> {
         // SAFETY: the context and the reply are valid.
         let send = || unsafe { api!(RedisModule_ReplyWithCallReply)(self.0, reply.0) };
         if reply.0.is_null() || send() != OK {
-            self.reply_error("ERR the server did not run the command");
+            self.reply_error(
+                "ERR idgen passed this command on to the server, and the server did not run it",
+            );
         }
     }
 
-    /// `false` if `rename-command` has taken away this command of a key and `arity - 2` more arguments.
+    /// False if the server lacks the command, for example because of `rename-command`. The command must take a key
+    /// first. `arity` counts the command's name, and is 2 or 3.
     pub fn has_command(self, name: &[u8], arity: usize) -> bool {
         let mut count = 0;
         // SAFETY: the list has at least `arity` strings, and the result is ours to free.
@@ -92,19 +95,20 @@ impl Ctx<'_> {
         !self.is_cluster() || !self.call(c"v", c"EXISTS", &[key]).0.is_null()
     }
 
-    /// Whether the key is in a slot that this server imports, so that only ASKING has let the client reach it.
+    /// True if this server is still importing the key's slot, so that the client has reached the key only through
+    /// ASKING.
     pub fn imports(self, key: Arg) -> bool {
         // SAFETY: the new context has no ASKING. It is used under the server's lock, and freed once.
         self.is_cluster()
             && unsafe {
                 let other = api!(RedisModule_GetDetachedThreadSafeContext)(self.0);
-                let is_listed = Self::new(other).owns_slot_of(key);
+                let owns_slot = Self::new(other).owns_slot_of(key);
                 api!(RedisModule_FreeThreadSafeContext)(other);
-                !is_listed
+                !owns_slot
             }
     }
 
-    /// Does nothing if no FAILOVER is under way.
+    /// Sends FAILOVER ABORT. That does nothing if no FAILOVER is under way.
     pub fn abort_failover(self) {
         with_args([b"ABORT"], |args| drop(self.call(c"v", c"FAILOVER", args)));
     }

@@ -1,4 +1,4 @@
-//! Registers settings with CONFIG. The value that a setting has then is its default.
+//! Registers the module's settings with CONFIG. The value that a setting has at its registration becomes its default.
 
 use std::ffi::{CStr, CString, c_char, c_int, c_longlong, c_void};
 use std::ops::RangeInclusive;
@@ -10,9 +10,9 @@ use redis_module::raw::{self, RedisModuleString};
 use super::locked::guarded;
 use super::{Arg, Ctx, ERR, Lock, OK, Setup, new_string, one_line};
 
-/// What the settings' values are read into.
+/// The struct that the settings' values are read into.
 pub trait Configuration: Default + 'static {
-    /// After a CONFIG SET, which is undone if this refuses.
+    /// Called after a CONFIG SET. If this returns an error, the server undoes the CONFIG SET.
     fn apply(ctx: Ctx) -> Result<(), String>;
 }
 
@@ -30,7 +30,7 @@ pub struct Setting<C> {
     pub default: &'static str,
     pub kind: ValueKind<C>,
     flags: u32,
-    /// As text, which CONFIG GET borrows. Null until it is first set.
+    /// The value as a server string, which CONFIG GET borrows. Null until the value is first set.
     value: AtomicPtr<RedisModuleString>,
 }
 
@@ -67,7 +67,8 @@ impl<C: Configuration> Setting<C> {
         self
     }
 
-    /// Keeps it out of `CONFIG GET *`, and asks the server to keep a CONFIG SET of it out of SLOWLOG.
+    /// Hides the setting from `CONFIG GET *`, and flags it as sensitive. The flag alone does not keep the value out of
+    /// SLOWLOG.
     pub const fn sensitive(mut self) -> Self {
         self.flags |= raw::REDISMODULE_CONFIG_SENSITIVE | raw::REDISMODULE_CONFIG_HIDDEN;
         self
@@ -98,9 +99,16 @@ impl<C: Configuration> Setting<C> {
     }
 
     fn read(&self, config: &mut C, value: &[u8]) -> Result<(), String> {
-        let refusal = || format!("{:?} cannot have this value", self.name);
+        let refusal = || {
+            format!(
+                "{:?} cannot have this value. See docs/settings.md",
+                self.name
+            )
+        };
         match &self.kind {
-            _ if value.contains(&0) => return Err(format!("{:?} must not hold a NUL", self.name)),
+            _ if value.contains(&0) => {
+                return Err(format!("{:?} must not contain a NUL byte", self.name));
+            }
             ValueKind::Number(range, store) => {
                 let number = as_number(value).filter(|number| range.contains(number));
                 store(config, number.ok_or_else(refusal)?)
@@ -122,8 +130,8 @@ fn as_flag(value: &[u8]) -> Option<bool> {
 }
 
 impl Setup<'_> {
-    /// Then applies redis.conf, or else the default, to every setting added so far. A line of redis.conf
-    /// is used only once.
+    /// Registers the settings. Then every setting registered so far gets its value from redis.conf, or else its
+    /// default. The server applies each line of redis.conf only once.
     pub fn add_settings<C: Configuration>(
         &self,
         settings: &'static [Setting<C>],
@@ -134,7 +142,11 @@ impl Setup<'_> {
         // SAFETY: the module is loading.
         (unsafe { api!(RedisModule_LoadConfigs)(self.ctx().0) } == OK)
             .then_some(())
-            .ok_or_else(|| "a setting in the configuration is invalid: see the line above".into())
+            .ok_or_else(|| {
+                "an idgen setting in the server's configuration is invalid. Correct the setting that the log line \
+                 above names. See docs/settings.md"
+                    .into()
+            })
     }
 
     fn add_setting<C: Configuration>(&self, setting: &'static Setting<C>) {
@@ -184,12 +196,15 @@ impl Setup<'_> {
     }
 }
 
+const PANIC_REFUSAL: &str =
+    "idgen failed because of a fault in its code. Please report the error in the server's log";
+
 type ErrorOut = *mut *mut RedisModuleString;
 
 /// # Safety
 /// `out` must be what the server passed to the present callback.
 unsafe fn status(out: ErrorOut, work: impl FnOnce() -> Result<(), String>) -> c_int {
-    let Err(message) = guarded(work).unwrap_or(Err("see the server's log".into())) else {
+    let Err(message) = guarded(work).unwrap_or(Err(PANIC_REFUSAL.into())) else {
         return OK;
     };
     // SAFETY: the server takes the string from there, and frees it.

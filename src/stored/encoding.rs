@@ -1,4 +1,5 @@
-//! Stored bytes: a format number, then that format's fields in postcard's encoding.
+//! Converts records and other stored types to and from bytes: one byte with the format number, then the fields in the
+//! encoding of the crate `postcard`.
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -9,7 +10,7 @@ use crate::id::error::{Result, invalid};
 
 /// The format that this release writes.
 pub const FORMAT: u8 = 5;
-/// Above the largest valid record, so that a larger payload is refused before it is parsed.
+/// More than the largest valid record. A larger payload is refused before it is parsed.
 const MAX_BYTES: usize = 600 << 10;
 
 impl Record {
@@ -29,15 +30,17 @@ impl Record {
             [5, body @ ..] => parse(body).and_then(format5::Record::thaw),
             [unknown, ..] => {
                 return Err(invalid!(
-                    "the generator's state has format {unknown}, and this version of idgen reads formats 1 to {FORMAT}"
+                    "the generator's stored data has format {unknown}, and this version of idgen reads only formats \
+                     1 to {FORMAT}. If a newer version has written the data, upgrade idgen on this server"
                 ));
             }
         };
-        (record.filter(Self::is_valid)).ok_or_else(|| invalid!("the generator's state is damaged"))
+        (record.filter(Self::is_valid))
+            .ok_or_else(|| invalid!("the generator's stored data is damaged"))
     }
 }
 
-/// A frozen type that is stored as it is, after the number of its format.
+/// A frozen type that is encoded directly, after one byte with its format number.
 pub trait Stored: Serialize + DeserializeOwned {
     const FORMAT: u8 = FORMAT;
 
@@ -56,6 +59,7 @@ pub trait Stored: Serialize + DeserializeOwned {
         }
     }
 
+    /// Reads the layout of format 4, for a type that had one.
     fn from_format4(_body: &[u8]) -> Option<Self> {
         None
     }
@@ -63,6 +67,7 @@ pub trait Stored: Serialize + DeserializeOwned {
 
 impl Stored for format5::Record {}
 
+/// `None` if the bytes are damaged, or if some are left over.
 pub fn parse<Frozen: DeserializeOwned>(bytes: &[u8]) -> Option<Frozen> {
     let (frozen, rest) = postcard::take_from_bytes(bytes).ok()?;
     rest.is_empty().then_some(frozen)
