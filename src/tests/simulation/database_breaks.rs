@@ -3,8 +3,10 @@
 use std::time::Duration;
 
 use super::database::SimRows;
+use super::disk::SimHealth;
+use super::machine::Directory;
 use super::scenarios::{NEXT, begin, name, next, next_number, segment, two_primaries};
-use super::world::{SERVERS, World};
+use super::world::{Flaw, SERVERS, World};
 use crate::engine::testing::Doubt;
 
 impl World {
@@ -28,6 +30,43 @@ impl World {
             self.run_alone(first);
         }
         self.settle_slowly();
+    }
+
+    pub fn lose_commits(&mut self, index: usize) {
+        let database = self.nodes[index].machine.config.databases[0].clone();
+        SERVERS.for_each(|it| self.fix(it));
+        self.settle_slowly();
+        let backup = database.borrow().table.clone();
+        for _ in 0..10 {
+            self.run_client();
+            self.settle();
+        }
+        database.borrow_mut().table = backup;
+        if self.flaw == Some(Flaw::DatabaseForgets) {
+            return self.start(index, Directory::default());
+        }
+        // The database has restarted, so every connection is broken. The primary may restart too.
+        self.nodes[index].machine.network.set(SimHealth::Fails);
+        self.settle_slowly();
+        self.allow_gap();
+        if self.random.bool() {
+            self.restart(index);
+        }
+        self.fix(index);
+        self.settle_slowly();
+    }
+
+    pub fn restore_table(&mut self) {
+        if let Some((url, rows)) = self.lost_table.take() {
+            self.nodes[0].machine.config.databases[url]
+                .borrow_mut()
+                .table = Some(rows);
+        }
+    }
+
+    pub fn table_has_rows(&self, url: Option<usize>) -> bool {
+        let database = |url: usize| self.nodes[0].machine.config.databases[url].borrow();
+        url.is_some_and(|url| database(url).table.is_some())
     }
 
     /// Lets one server and its threads work, while the others stand still.

@@ -1,10 +1,61 @@
 //! A change of ledger that is interrupted at every step. Service has to come back with no IDGEN.RESUME.
 
 use super::scenarios::{name, next_number, two_primaries};
-use super::world::World;
+use super::world::{SERVERS, World};
 use crate::engine::Access;
 use crate::engine::testing::Doubt;
+use crate::ledger::database::row::IDENTITY_ROW;
+use crate::stored::Stored;
+use crate::stored::identity::{Identity, LedgerVersion, Stage};
 use crate::stored::name::Name;
+
+impl World {
+    /// The servers go on meanwhile. Sometimes the operator has first restored a dump at the new URL.
+    pub fn move_ledger(&mut self, index: usize) {
+        let node = &self.nodes[index].machine;
+        let (from, databases) = (node.config.url, node.config.databases.clone());
+        let has_dump = self.random.u32(..4) == 0 && !self.table_has_rows(self.url);
+        if let (true, Some(from), Some(to)) = (has_dump, from, self.url) {
+            databases[to].borrow_mut().table = databases[from].borrow().table.clone();
+            (0..10).for_each(|_| self.run_client());
+        }
+        let is_undisturbed = has_dump || self.random.bool();
+        if is_undisturbed {
+            self.fix(index);
+            self.settle_slowly();
+        }
+        let must_issue = self.nodes[index].has_authority() && !self.is_retired_by_a_stranger(index);
+        self.nodes[index].set_url(self.url);
+        self.totals.moves += 1;
+        for _ in 0..if is_undisturbed { 60 } else { 0 } {
+            self.run_client();
+            let any = self.random.usize(SERVERS);
+            self.run_background(any);
+        }
+        if is_undisturbed {
+            self.settle_slowly();
+            assert!(
+                self.flaw.is_some() || !must_issue || self.nodes[index].has_authority(),
+                "a move has ended in doubt"
+            );
+        }
+    }
+
+    /// Whether the wanted table was left for a ledger that the server does not descend from, as after RESUME.
+    fn is_retired_by_a_stranger(&self, index: usize) -> bool {
+        let node = &self.nodes[index];
+        let identity = self.url.and_then(|url| {
+            let database = node.machine.config.databases[url].borrow();
+            Identity::decode(&database.table.as_ref()?.get(&IDENTITY_ROW)?.record)
+        });
+        identity
+            .zip(node.engine.snapshot_header())
+            .is_some_and(|(table, own)| {
+                table.stage == Stage::Retired
+                    && !own.taken_over.covers(LedgerVersion::Table(table.id))
+            })
+    }
+}
 
 const MOVER: usize = 0;
 const OTHER: usize = 2;

@@ -1,0 +1,112 @@
+//! Changes of role.
+
+use super::world::{Expected, Flaw, Ledgers, SERVERS, World};
+use crate::engine::FailoverRequest;
+
+impl World {
+    pub fn promote(&mut self, index: usize) {
+        let primary = self.nodes[index].machine.config.primary.unwrap();
+        let is_covered = self.is_covered(index, primary);
+        self.expected[index] = match self.ledgers {
+            Ledgers::File => Expected::InDoubt,
+            _ if is_covered => Expected::Issues,
+            _ => Expected::Either,
+        };
+        self.interrupt(index);
+        self.nodes[index].promote(None);
+    }
+
+    /// Whether INFO promises that the replica would serve at once. It may not show yet that the table has gone.
+    fn is_covered(&mut self, replica: usize, primary: usize) -> bool {
+        let thread = self.nodes[replica].machine.thread.as_ref();
+        let has_no_events = thread.is_some_and(|it| !it.has_woken);
+        let has_url = |index: usize| self.nodes[index].machine.config.url == self.url;
+        has_url(replica)
+            && has_url(primary)
+            && has_no_events
+            && self.lost_table.is_none()
+            && self.nodes[primary].has_authority()
+            && self.is_level(replica, primary)
+            && self.nodes[primary].failover() == "covered"
+            && self.nodes[replica].failover() == "replica"
+    }
+
+    /// Whether the replica has all that the primary has to say.
+    pub fn is_level(&mut self, replica: usize, primary: usize) -> bool {
+        self.nodes[primary].turn();
+        let [replica_machine, machine] = [replica, primary].map(|it| &self.nodes[it].machine);
+        machine.followers.contains(&replica)
+            && !machine.is_paused
+            && replica_machine.stream.len() == machine.stream.len()
+    }
+
+    pub fn demote(&mut self, index: usize, primary: usize) {
+        self.interrupt(index);
+        self.nodes[index].demote(primary);
+        self.expected[index] = Expected::Either;
+    }
+
+    /// FAILOVER to the replica `index`, with clients whose calls are still held.
+    pub fn fail_over(&mut self, index: usize, is_forced: bool) {
+        (0..5).for_each(|_| self.run_client());
+        self.fail_over_quietly(index, is_forced);
+    }
+
+    pub fn fail_over_quietly(&mut self, index: usize, is_forced: bool) {
+        let primary = self.nodes[index].machine.config.primary.unwrap();
+        let is_promised = self.nodes[primary].failover() == "uncovered"
+            && self.nodes[index].machine.config.url.is_none();
+        self.nodes[primary].machine.is_paused = true;
+        (0..5).for_each(|_| self.run_background(primary));
+        if !is_forced {
+            self.replicate_to(index, usize::MAX);
+        }
+        let [own, theirs] = [index, primary].map(|it| self.nodes[it].machine.stream.len() as u64);
+        let request = FailoverRequest {
+            replication_id: self.nodes[primary].machine.replication_id.to_string(),
+            offset: 1 + if self.flaw == Some(Flaw::NoOffsetCheck) {
+                own
+            } else {
+                theirs
+            },
+        };
+        // An earlier demotion may have asked for that, when there was no FAILOVER to abort.
+        self.nodes[primary].machine.has_aborted_failover = false;
+        self.demote(primary, index);
+        if std::mem::take(&mut self.nodes[primary].machine.has_aborted_failover) {
+            return self.nodes[primary].promote(None);
+        }
+        self.interrupt(index);
+        self.nodes[index].promote(Some(request));
+        self.totals.hand_overs +=
+            u64::from(self.ledgers == Ledgers::File && self.nodes[index].has_authority());
+        self.expected[index] = match self.ledgers {
+            Ledgers::File if own != theirs => Expected::InDoubt,
+            _ if is_promised && own == theirs => Expected::Issues,
+            _ => Expected::Either,
+        };
+    }
+
+    pub fn issue_alone(&mut self, index: usize) {
+        self.fix(index);
+        self.settle();
+        self.nodes[index].save();
+        for _ in 0..20 {
+            self.run_client();
+            self.nodes[index].machine.disk.commit();
+            self.nodes[index].turn();
+        }
+        self.nodes[index].machine.aof.clear();
+        self.restart(index);
+        if let Some(replica) = SERVERS
+            .into_iter()
+            .find(|&it| self.nodes[it].machine.config.primary == Some(index))
+        {
+            self.replicate_to(replica, usize::MAX);
+            if self.random.bool() {
+                self.nodes[index].turn();
+            }
+            self.fail_over(replica, false);
+        }
+    }
+}

@@ -1,0 +1,78 @@
+//! Starts a server again, on its own files or on others.
+
+use super::checker::DROPPED_DB;
+use super::clients::names;
+use super::machine::Directory;
+use super::node::SimNode;
+use super::world::{Expected, Ledgers, World};
+
+impl World {
+    pub fn restart(&mut self, index: usize) {
+        let mut directory = self.nodes[index].machine.directory();
+        directory
+            .aof
+            .truncate(self.random.usize(..=2 * directory.aof.len()));
+        // It may crash before its file has noted that a doubt has begun or ended, or has been written again.
+        let disk = &self.nodes[index].machine.disk;
+        if disk.has_unsynced_state() || disk.lacks_records() {
+            self.expected[index] = Expected::Either;
+        }
+        self.start(index, directory);
+    }
+
+    pub fn start(&mut self, index: usize, directory: Directory) {
+        self.interrupt(index);
+        // A table may lack a DROP, after a restore or a doubt. Only a server that has not restarted since can tell it.
+        if self.ledgers != Ledgers::File {
+            self.allow_repeats_of_names_dropped_on(index);
+        }
+        let old = &self.nodes[index].machine;
+        self.nodes[index] =
+            SimNode::start(old.config.clone(), directory, old.now, self.random.u64(..));
+    }
+
+    /// Does nothing if the server would find no evidence at all, and take that for a first start.
+    pub fn start_on_other_files(&mut self, index: usize, directory: Directory) {
+        let config = &self.nodes[index].machine.config;
+        let has_data = directory
+            .rdb
+            .as_ref()
+            .is_some_and(|rdb| rdb.header.is_some());
+        let has_table =
+            config.url == self.url && self.ledgers == Ledgers::Table && self.lost_table.is_none();
+        let is_copy = directory.ledger.is_some();
+        if !(has_table
+            || has_data && config.url.is_none()
+            || is_copy && self.ledgers == Ledgers::File
+            || (config.primary.is_some() || config.settings.holds_first_start)
+                && config.url.is_none())
+        {
+            return;
+        }
+        self.expected[index] = match (self.ledgers, config.primary) {
+            (Ledgers::File, None) => Expected::InDoubt,
+            (Ledgers::Table, None) if !(has_data || is_copy) => Expected::Issues,
+            _ => Expected::Either,
+        };
+        self.start(index, directory);
+    }
+
+    pub fn allow_repeats_of_names_dropped_on(&mut self, index: usize) {
+        for name in names().filter(|name| name.parts().0 == DROPPED_DB) {
+            if let Some(record) = self.nodes[index].record(&name).filter(|it| !it.is_live()) {
+                self.checker
+                    .note_dropped(&name, |creation| record.tombstones.contains(&creation));
+            }
+        }
+    }
+
+    pub fn interrupt(&mut self, index: usize) {
+        self.allow_gap();
+        self.tenures[index] += self.nodes.len();
+        self.cut_link(index);
+    }
+
+    pub fn cut_link(&mut self, index: usize) {
+        (self.nodes.iter_mut()).for_each(|node| _ = node.machine.followers.remove(&index));
+    }
+}
