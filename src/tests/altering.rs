@@ -130,7 +130,7 @@ proptest! {
 }
 
 #[test]
-fn the_usual_changes_get_the_result_of_brute_force() {
+fn alter_agrees_with_brute_force_on_the_usual_changes() {
     for (old, new, reset, is_safe) in [
         ("{seq:2}", "{seq:3}", "", true),
         ("{seq:3}", "{seq}", "", true),
@@ -169,7 +169,7 @@ fn the_usual_changes_get_the_result_of_brute_force() {
 }
 
 #[test]
-fn an_earlier_record_merges_into_the_altered_one() {
+fn a_record_from_before_an_alter_merges_with_the_altered_record() {
     let mut old = created(defined("SEQUENCE FORMAT A{seq:3}"), 1);
     let mut altered = old.clone();
     apply(&mut altered, &alter("FORMAT A{seq:5}"), START_MS).unwrap();

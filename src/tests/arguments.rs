@@ -50,7 +50,7 @@ proptest! {
     }
 
     #[test]
-    fn patterns_match_as_they_read(pattern in "[ab*?]{0,7}", text in "[ab]{0,8}", odd in r"[\[\]^\\a-c*-]{0,8}") {
+    fn glob_patterns_match_like_the_slow_reference(pattern in "[ab*?]{0,7}", text in "[ab]{0,8}", odd in r"[\[\]^\\a-c*-]{0,8}") {
         let (pattern, text) = (pattern.as_bytes(), text.as_bytes());
         prop_assert_eq!(matches(pattern, text), matches_slowly(pattern, text));
         matches(odd.as_bytes(), text);

@@ -43,7 +43,7 @@ fn scrambling_gives_the_nist_vectors() {
 }
 
 #[test]
-fn a_whole_field_is_a_permutation_across_restarts() {
+fn a_scrambled_field_gives_each_number_once_across_restarts() {
     let mut generator = created(
         defined(&format!(
             "SEQUENCE START 0 FORMAT {{seq:6}} SCRAMBLE {SECRET}"
@@ -122,7 +122,7 @@ proptest! {
 
     /// Release 1.1 used that type.
     #[test]
-    fn scrambling_gives_what_it_does_on_big_integers(
+    fn scrambling_agrees_with_ff1_on_big_integers(
         alphabet in alphabet(), key: [u8; 32], tweak: [u8; 8], picks in prop::collection::vec(any::<u16>(), 4..=32),
     ) {
         let plain: Vec<_> = picks.iter().map(|pick| pick % alphabet.radix() as u16).collect();

@@ -13,11 +13,11 @@ use crate::id::definition::Definition;
 
 /// Gives how many calls needed no planning.
 fn compare(definition: &Arc<Definition>, calls: &[(i64, Request)]) -> usize {
-    let [mut planned, mut streaking] = [(); 2].map(|()| created(definition.clone(), 1));
+    let [mut planned, mut hot] = [(); 2].map(|()| created(definition.clone(), 1));
     let (mut hot_entry, mut in_hot_entries) = (None, 0);
     let last_id = |grant: Grant| grant.text(definition, grant.ids - 1);
     for (now_ms, request) in calls {
-        let got = issue_in_hot_entry(&mut streaking, &mut hot_entry, request, *now_ms);
+        let got = issue_in_hot_entry(&mut hot, &mut hot_entry, request, *now_ms);
         in_hot_entries += usize::from(got.as_ref().is_ok_and(|it| it.1));
         let expected = issue(&mut planned, request, *now_ms).map(last_id);
         assert_eq!(
@@ -27,10 +27,9 @@ fn compare(definition: &Arc<Definition>, calls: &[(i64, Request)]) -> usize {
         );
     }
     if let Some(hot_entry) = hot_entry {
-        streaking.end_hot_entry(hot_entry);
+        hot.end_hot_entry(hot_entry);
     }
-    let [expected, got] =
-        [planned, streaking].map(|it| it.counted_record().states[0].counts.clone());
+    let [expected, got] = [planned, hot].map(|it| it.counted_record().states[0].counts.clone());
     assert_eq!(got, expected);
     in_hot_entries
 }
@@ -39,7 +38,7 @@ proptest! {
     #![proptest_config(config())]
 
     #[test]
-    fn any_generator_gives_the_same_ids(definition in definition(), calls in calls(), pause_ms in 0..200_i64) {
+    fn a_hot_entry_gives_the_same_ids_as_planning_for_any_generator(definition in definition(), calls in calls(), pause_ms in 0..200_i64) {
         let (mut now_ms, mut repeated) = (START_MS, Vec::new());
         for TimedRequest { step_ms, request } in calls {
             now_ms += step_ms;

@@ -70,7 +70,7 @@ proptest! {
     }
 
     #[test]
-    fn after_advance_no_id_up_to_it_comes_again(definition in definition(), theirs in calls(), ours in calls()) {
+    fn after_advance_to_an_id_no_id_up_to_that_one_is_issued(definition in definition(), theirs in calls(), ours in calls()) {
         let their_grants = history(&definition, 1, &theirs).1;
         let Some(last) = their_grants.last() else { return Ok(()) };
         let target = last.text(&definition, last.ids - 1);

@@ -93,7 +93,7 @@ proptest! {
     }
 
     #[test]
-    fn only_the_servers_own_files_stay_dropped(definition in definition(), calls in calls()) {
+    fn only_a_primary_or_a_restore_revives_a_dropped_generator(definition in definition(), calls in calls()) {
         let live = history(&definition, 1, &calls).0.record().clone();
         for (origin, revives) in [(Origin::Log, false), (Origin::Row, false), (Origin::Primary, true), (Origin::Client, true)] {
             let mut record = live.clone();
@@ -106,7 +106,7 @@ proptest! {
     }
 
     #[test]
-    fn what_a_primary_has_revived_takes_its_rows_high_water_mark(definition in definition(), calls in calls()) {
+    fn a_generator_that_a_primary_has_revived_takes_its_rows_high_water_mark(definition in definition(), calls in calls()) {
         let old = history(&definition, 1, &[]).0.record().clone();
         let row = history(&definition, 1, &calls).0.record().clone();
         let mut record = old.clone();

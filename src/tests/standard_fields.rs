@@ -13,7 +13,7 @@ fn first_id(options: &str, now_ms: i64) -> String {
 }
 
 #[test]
-fn known_numbers_come_out() {
+fn check_digits_match_known_numbers() {
     for (start, format, id) in [
         (1_u64, "0004217{seq:7}{check:luhn}", "000421700000019"),
         (7992739871, "{seq}{check:luhn}", "79927398713"),

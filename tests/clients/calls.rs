@@ -12,7 +12,7 @@ fn drivers(server: &Server) -> Vec<Driver> {
 }
 
 #[test]
-fn every_call_gives_the_same_in_each_package() {
+fn every_call_gives_the_same_answer_in_each_package() {
     let server = Server::new("idgen.node-id 5")
         .with_clock("2026-12-25T07:00:00Z")
         .started();
@@ -118,7 +118,7 @@ fn every_call_gives_the_same_in_each_package() {
 }
 
 #[test]
-fn a_batch_allocator_drops_what_is_too_old() {
+fn a_batch_allocator_drops_ids_that_are_too_old() {
     let server = Server::start("");
     let drivers = drivers(&server);
     for driver in &drivers {
@@ -135,7 +135,7 @@ fn a_batch_allocator_drops_what_is_too_old() {
 }
 
 #[test]
-fn a_batch_that_comes_late_serves_only_the_calls_that_waited() {
+fn a_batch_that_comes_late_is_used_only_by_the_calls_that_waited_for_it() {
     let server = Server::start("");
     let (drivers, mut client) = (drivers(&server), server.client());
     for driver in &drivers {
@@ -178,7 +178,7 @@ fn connected(server: &Server) -> Vec<Driver> {
 }
 
 #[test]
-fn a_call_that_runs_out_of_timeout_has_the_servers_words() {
+fn a_call_that_runs_out_of_patience_reports_the_servers_error() {
     let server = Server::start("idgen.on-lost-ledger hold");
     let drivers = connected(&server);
     for timeout in ["2000", "0"] {
@@ -191,7 +191,7 @@ fn a_call_that_runs_out_of_timeout_has_the_servers_words() {
 }
 
 #[test]
-fn timeout_ends_a_call_that_gets_no_reply() {
+fn a_call_that_gets_no_reply_ends_when_its_patience_runs_out() {
     let server = Server::start("");
     let drivers = connected(&server);
     server.while_frozen(|| all_fail(&drivers, ["impatient", "200"], "unavailable", ""));
@@ -202,7 +202,7 @@ fn timeout_ends_a_call_that_gets_no_reply() {
 }
 
 #[test]
-fn misconf_and_busy_are_repeated_by_none() {
+fn no_package_retries_after_misconf_or_busy() {
     let server = Server::start("save 3600 1\nbusy-reply-threshold 1");
     let (drivers, mut client) = (connected(&server), server.client());
     client.send("EVAL \"while true do end\" 0");
@@ -219,7 +219,7 @@ fn misconf_and_busy_are_repeated_by_none() {
 }
 
 #[test]
-fn a_client_that_moves_names_is_refused() {
+fn a_client_that_can_send_a_key_to_an_unrelated_server_is_refused() {
     let server = Server::start("");
     let mut drivers = drivers(&server);
     drivers.retain(|it| ["go-redis", "redis-py", "asyncio", "node-redis"].contains(&it.name));

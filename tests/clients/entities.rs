@@ -168,7 +168,7 @@ fn a_user_who_may_not_advance_starts_once_the_generators_are_above_the_rows() {
 }
 
 #[test]
-fn what_cannot_be_filled_is_refused_by_name() {
+fn a_field_that_cannot_be_filled_is_refused_with_its_name() {
     let database = Database::start(Backend::Postgres);
     let args = format!(
         "faulty.Faulty jdbc:postgresql://127.0.0.1:{}/ids?user=postgres",

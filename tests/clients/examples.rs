@@ -6,7 +6,7 @@ use crate::harness::Server;
 use crate::programs::{go, java, node, output, python};
 
 #[test]
-fn each_prints_an_id_with_every_digit_right() {
+fn each_example_prints_an_id_with_every_digit_right() {
     let rest = &["1", "Acme", "{EU}-000001"][..];
     for (command, rest) in [
         (python("example.py server"), rest),

@@ -144,7 +144,7 @@ impl Clients {
 }
 
 #[test]
-fn one_server() {
+fn every_client_goes_through_errors_and_a_restart_of_one_server() {
     let mut database = Database::start(Backend::Postgres);
     let mut server = Server::start(&database.config());
     let mut clients = Clients::start("server", server.port, &server);
@@ -155,7 +155,7 @@ fn one_server() {
 }
 
 #[test]
-fn sentinel() {
+fn every_client_goes_through_errors_and_a_sentinel_failover() {
     let mut database = Database::start(Backend::Postgres);
     let mut group = Watched::start(&database.config());
     let mut clients = Clients::start("sentinel", group.sentinel.port, &group.servers[0]);
@@ -166,7 +166,7 @@ fn sentinel() {
 }
 
 #[test]
-fn cluster() {
+fn every_client_goes_through_errors_and_a_cluster_failover() {
     let mut database = Database::start(Backend::Postgres);
     let mut cluster = Cluster::start(&database.config());
     let mut clients = Clients::start("cluster", cluster.primaries[2].port, &cluster.primaries[0]);

@@ -172,13 +172,13 @@ fn go_through_faults(mut database: Option<Database>) -> Vec<(&'static str, Vec<S
 }
 
 #[test]
-fn with_a_database_none_repeats() {
+fn with_the_sql_ledger_none_repeats() {
     let found = go_through_faults(Some(Database::start(Backend::Postgres)));
     assert!(found.iter().all(|fault| fault.1.is_empty()), "{found:?}");
 }
 
 #[test]
-fn without_it_each_repeats_after_each_fault() {
+fn without_idgen_each_library_repeats_ids_after_each_fault() {
     let found = go_through_faults(None);
     assert!(
         found.iter().all(|fault| fault.1.len() == LABELS.len() - 1),
@@ -209,7 +209,7 @@ fn blocks_from_two_live_primaries_do_not_overlap() {
 
 /// With no database, a failover and an empty server end in doubt, so only a crash and FLUSHALL are left.
 #[test]
-fn with_the_file_none_repeats() {
+fn with_the_local_ledger_none_repeats() {
     let mut server = Server::start(SETTINGS);
     let libraries = Libraries::all(server.port, true);
     assert_eq!(libraries.repeats(&LABELS), [""; 0]);

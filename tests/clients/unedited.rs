@@ -73,7 +73,7 @@ fn go_through_faults(module_args: Option<String>) -> [[usize; 2]; 3] {
 }
 
 #[test]
-fn with_the_line_no_id_repeats() {
+fn with_idgen_and_listed_keys_no_id_repeats() {
     let database = Database::start(Backend::Postgres);
     std::fs::write(database.path("password"), PASSWORD).unwrap();
     let args = format!(
@@ -85,6 +85,6 @@ fn with_the_line_no_id_repeats() {
 }
 
 #[test]
-fn without_it_each_fault_repeats_ids() {
+fn without_idgen_each_fault_repeats_ids() {
     assert_eq!(go_through_faults(None), [[200; 2]; 3]);
 }

@@ -61,7 +61,7 @@ fn assert_unique_and_level(load: Load, primary: &Server, replica: &Server) {
 }
 
 #[test]
-fn the_replica_and_then_a_failover() {
+fn upgrading_the_replica_and_then_failing_over_repeats_no_id() {
     let database = Database::start(Backend::Postgres);
     for ledger in [String::new(), database.config()] {
         let (mut first, second, load) = half_upgraded_pair(&ledger);
@@ -82,7 +82,7 @@ fn the_replica_and_then_a_failover() {
 }
 
 #[test]
-fn with_the_file_the_replica_and_then_the_primary_in_place() {
+fn with_the_local_ledger_upgrading_the_replica_and_then_the_primary_in_place_repeats_no_id() {
     let (mut first, second, load) = half_upgraded_pair("");
     upgrade(&mut first);
     load.wait_for_successes(first.port);
@@ -94,14 +94,14 @@ fn with_the_file_the_replica_and_then_the_primary_in_place() {
 }
 
 #[test]
-fn the_tool_finds_a_group_that_is_half_upgraded() {
+fn idgen_cli_doctor_finds_a_group_that_is_half_upgraded() {
     let (first, _second, load) = half_upgraded_pair("");
     load.finish().assert_unique();
     first.cli(&["doctor"]).assert_fails(1, "different versions");
 }
 
 #[test]
-fn words_that_the_last_release_took_from_a_comment_can_be_taken_away() {
+fn prefixes_that_the_last_release_took_from_a_comment_can_be_removed() {
     let mut server = released("idgen.incr-prefixes id: # not rate");
     server.client().run("INCR id:a");
     server.config = server.config.replace(" # not rate", "");
@@ -162,7 +162,7 @@ fn the_last_release_refuses_what_this_one_has_stored() {
 }
 
 #[test]
-fn a_primary_of_the_last_release_refuses_the_names_that_this_one_has_written() {
+fn a_primary_of_the_last_release_refuses_the_generators_that_this_one_has_written() {
     for database in [Backend::Postgres, Backend::Mysql].map(Database::start) {
         let mut old = released(&database.config());
         for name in ["shared", "own"] {

@@ -37,11 +37,11 @@ impl Checker {
             issued,
             ..
         } = sent;
-        let creation = sent.incarnation.filter(|_| name.parts().0 == DROPPED_DB);
+        let incarnation = sent.incarnation.filter(|_| name.parts().0 == DROPPED_DB);
         *self.ids_by_name.entry(name.clone()).or_default() += issued.ids;
         for index in 0..issued.ids {
             let id = issued.text(definition, index);
-            let is_new = self.seen.insert((name.clone(), creation, id.clone()));
+            let is_new = self.seen.insert((name.clone(), incarnation, id.clone()));
             assert!(is_new, "{} of {name:?} was issued twice", id.escape_ascii());
         }
         let [first, last] = [0, issued.ids - 1].map(|index| {
@@ -76,11 +76,11 @@ impl Checker {
         *highest = (highest.clone()).max(((None, number), number.to_string().into()));
     }
 
-    /// After a DROP its IDs may come again. They are usually told apart by their creation, and this is for the cases
-    /// where old data can bring a `dropped` creation back.
+    /// After a DROP its IDs may come again. They are usually told apart by their incarnation, and this is for the cases
+    /// where old data can bring a `dropped` incarnation back.
     pub fn note_dropped(&mut self, name: &Name, dropped: impl Fn(Incarnation) -> bool) {
-        let is_dropped = |own: &Name, creation: Option<Incarnation>| {
-            own == name && creation.is_some_and(&dropped)
+        let is_dropped = |own: &Name, incarnation: Option<Incarnation>| {
+            own == name && incarnation.is_some_and(&dropped)
         };
         self.seen.retain(|id| !is_dropped(&id.0, id.1));
         self.last.retain(|key, _| !is_dropped(&key.1, key.2));

@@ -15,7 +15,7 @@ pub struct SampleGenerator {
     old_id: &'static str,
 }
 
-pub const KINDS: [SampleGenerator; 12] = [
+pub const SAMPLES: [SampleGenerator; 12] = [
     SampleGenerator {
         key: "noded",
         definition: "SEQUENCE FORMAT {node:2}-{seq}",
@@ -79,12 +79,12 @@ pub const KINDS: [SampleGenerator; 12] = [
 ];
 
 pub fn names() -> impl Iterator<Item = Name> {
-    (KINDS.iter()).flat_map(|kind| [0, 1].map(|db| Name::new(db, kind.key.as_bytes())))
+    (SAMPLES.iter()).flat_map(|sample| [0, 1].map(|db| Name::new(db, sample.key.as_bytes())))
 }
 
 /// What one run's clients use. With few names, their commands meet more often.
 pub fn names_of_run(random: &mut fastrand::Rng) -> Vec<Name> {
-    let amount = random.choice([2, 4, 2 * KINDS.len()]).unwrap();
+    let amount = random.choice([2, 4, 2 * SAMPLES.len()]).unwrap();
     random.choose_multiple(names(), amount)
 }
 
@@ -102,26 +102,26 @@ pub fn is_counter(name: &Name) -> bool {
     name.parts().1 == b"counter" || name.parts().1.starts_with(b"served")
 }
 
-fn kind_index(name: &Name) -> usize {
-    KINDS
+fn sample_index(name: &Name) -> usize {
+    SAMPLES
         .iter()
-        .position(|kind| kind.key.as_bytes() == name.parts().1)
+        .position(|sample| sample.key.as_bytes() == name.parts().1)
         .unwrap()
 }
 
 pub fn create(name: &Name) -> Operation {
     Operation::Create {
-        wanted: wanted(KINDS[kind_index(name)].definition),
+        wanted: wanted(SAMPLES[sample_index(name)].definition),
         adopts: false,
         then: None,
     }
 }
 
 pub fn repair(name: &Name) -> Operation {
-    let kind = &KINDS[kind_index(name)];
+    let sample = &SAMPLES[sample_index(name)];
     Operation::Repair {
-        after: kind.old_id.into(),
-        wanted: wanted(kind.definition),
+        after: sample.old_id.into(),
+        wanted: wanted(sample.definition),
     }
 }
 
@@ -218,7 +218,7 @@ impl World {
     }
 
     fn operation(&mut self, name: &Name) -> (&'static str, Operation) {
-        let kind = &KINDS[kind_index(name)];
+        let sample = &SAMPLES[sample_index(name)];
         match self.random.u32(..40) {
             0 if self.flaw == Some(Flaw::ReservesMore) => ("ALTER", alter("RESERVE 5000")),
             _ if is_measured(name) => {
@@ -228,7 +228,7 @@ impl World {
             0..2 if name.parts().0 == DROPPED_DB => ("DROP", Operation::Drop),
             2..4 => ("CREATE", create(name)),
             30..35 if !is_counter(name) => {
-                let (wanted, then) = (wanted(kind.definition), issue(name, 3, false).request());
+                let (wanted, then) = (wanted(sample.definition), issue(name, 3, false).request());
                 (
                     "NEXT AS",
                     Operation::Create {
@@ -241,7 +241,7 @@ impl World {
             4..7 => ("REPAIR", repair(name)),
             7 => (
                 "ADVANCE id",
-                Operation::Advance(AdvanceTo::Id(kind.old_id.into())),
+                Operation::Advance(AdvanceTo::Id(sample.old_id.into())),
             ),
             8 => (
                 "ADVANCE SEQ",
@@ -251,14 +251,14 @@ impl World {
                 let target = AdvanceTo::Seq(self.random.u64(..3000));
                 (
                     "ADVANCE AS",
-                    Operation::CreateAndAdvance(wanted(kind.definition), target),
+                    Operation::CreateAndAdvance(wanted(sample.definition), target),
                 )
             }
             9 => (
                 "ADVANCE BY",
                 Operation::Advance(AdvanceTo::By(self.random.u64(1..100))),
             ),
-            10..13 if kind.key == "daily" => {
+            10..13 if sample.key == "daily" => {
                 let width = self.random.u32(8..11);
                 (
                     "ALTER",

@@ -57,10 +57,10 @@ impl World {
         let replica = (primary + 1) % SERVERS.end;
         // A replica that has been a primary beside this one may know more, and then trusts no release.
         let known = self.nodes[replica].record(&name).unwrap();
-        let is_level = self.nodes[primary].record(&name).unwrap().includes(&known);
+        let knows_all = self.nodes[primary].record(&name).unwrap().includes(&known);
         self.wait_ms(IDLE.as_millis() as u64 + 1000);
-        if is_level && self.random.bool() {
-            self.fail_over_quietly(replica, false);
+        if knows_all && self.random.bool() {
+            self.fail_over(replica, false);
             primary = replica;
         } else {
             self.restart(primary);
@@ -69,7 +69,7 @@ impl World {
         assert_eq!(
             self.take_one(primary, &name),
             last + 1,
-            "a quiet name has left a gap"
+            "an idle generator has left a gap"
         );
     }
 

@@ -119,7 +119,7 @@ fn break_connections(world: &mut World) {
 }
 
 #[test]
-fn a_primary_waits_ten_seconds_at_most_and_serves_its_reserve_meanwhile() {
+fn after_a_break_a_primary_waits_ten_seconds_at_most_and_issues_from_its_reserve_meanwhile() {
     let mut world = acquainted_primaries();
     next(&mut world, 0, &name("plain"));
     break_connections(&mut world);
@@ -153,7 +153,7 @@ fn two_primaries_whose_calls_wait_do_not_wait_for_each_other() {
 }
 
 #[test]
-fn a_long_outage_makes_no_primary_forgotten() {
+fn a_primary_still_waits_for_the_others_after_a_long_outage() {
     let mut world = acquainted_primaries();
     let database = world.nodes[0].machine.config.databases[0].clone();
     database.borrow_mut().is_down = true;
@@ -182,7 +182,7 @@ fn nobody_waits_for_a_demoted_primary_or_after_a_failover_of_redis_alone() {
 }
 
 #[test]
-fn a_dump_at_another_url_is_refused_and_the_advice_for_it_works() {
+fn a_copy_of_the_table_at_another_url_causes_a_doubt_that_its_advice_ends() {
     let mut world = acquainted_primaries();
     world.nodes[0].machine.config.databases[1]
         .borrow_mut()

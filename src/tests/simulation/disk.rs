@@ -37,7 +37,7 @@ pub struct Disk {
     pub contents: Contents,
     pub health: SimHealth,
     /// Whether the standing of a replica is never written, which is a flaw.
-    pub drops_ledger_versions: bool,
+    pub forgets_demotions: bool,
     pub condition: Condition,
     /// Whether it has woken the server since the last turn.
     pub has_woken: bool,
@@ -69,7 +69,7 @@ impl Disk {
             },
             contents,
             health: SimHealth::Works,
-            drops_ledger_versions: false,
+            forgets_demotions: false,
             condition: Condition::default(),
             has_woken: false,
             queue: Vec::new(),
@@ -118,7 +118,7 @@ impl Disk {
     fn apply(&mut self, write: DiskWrite) {
         match write {
             DiskWrite::PersistentState(persistent, _)
-                if persistent.role == Role::Replica && self.drops_ledger_versions => {}
+                if persistent.role == Role::Replica && self.forgets_demotions => {}
             DiskWrite::PersistentState(mut persistent, losses_fixed) => {
                 if losses_fixed < self.progress.losses {
                     persistent = persistent.after_loss();

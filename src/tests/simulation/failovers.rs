@@ -26,13 +26,13 @@ impl World {
             && has_no_events
             && self.lost_table.is_none()
             && self.nodes[primary].has_authority()
-            && self.is_level(replica, primary)
+            && self.has_caught_up(replica, primary)
             && self.nodes[primary].failover() == "covered"
             && self.nodes[replica].failover() == "replica"
     }
 
     /// Whether the replica has all that the primary has to say.
-    pub fn is_level(&mut self, replica: usize, primary: usize) -> bool {
+    pub fn has_caught_up(&mut self, replica: usize, primary: usize) -> bool {
         self.nodes[primary].turn();
         let [replica_machine, machine] = [replica, primary].map(|it| &self.nodes[it].machine);
         machine.followers.contains(&replica)
@@ -47,12 +47,12 @@ impl World {
     }
 
     /// FAILOVER to the replica `index`, with clients whose calls are still held.
-    pub fn fail_over(&mut self, index: usize, is_forced: bool) {
+    pub fn fail_over_under_load(&mut self, index: usize, is_forced: bool) {
         (0..5).for_each(|_| self.run_client());
-        self.fail_over_quietly(index, is_forced);
+        self.fail_over(index, is_forced);
     }
 
-    pub fn fail_over_quietly(&mut self, index: usize, is_forced: bool) {
+    pub fn fail_over(&mut self, index: usize, is_forced: bool) {
         let primary = self.nodes[index].machine.config.primary.unwrap();
         let is_promised = self.nodes[primary].failover() == "uncovered"
             && self.nodes[index].machine.config.url.is_none();
@@ -106,7 +106,7 @@ impl World {
             if self.random.bool() {
                 self.nodes[index].turn();
             }
-            self.fail_over(replica, false);
+            self.fail_over_under_load(replica, false);
         }
     }
 }

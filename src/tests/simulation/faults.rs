@@ -62,7 +62,7 @@ pub enum Fault {
     StepClock,
     NextDay,
     Fix,
-    Recover,
+    RestoreService,
 }
 
 /// Each with how often it is drawn.
@@ -108,7 +108,7 @@ const FAULTS: &[(Fault, usize)] = {
         (StepClock, 1),
         (NextDay, 1),
         (Fix, 10),
-        (Recover, 4),
+        (RestoreService, 4),
     ]
 };
 
@@ -129,7 +129,7 @@ impl World {
             self.trace(format_args!("{index} {fault:?}"));
             let is_harmless = matches!(
                 fault,
-                Fault::Save | Fault::BackUp | Fault::Fix | Fault::Recover
+                Fault::Save | Fault::BackUp | Fault::Fix | Fault::RestoreService
             );
             self.totals.faults += u64::from(!is_harmless);
             let may_lose_reserves = matches!(
@@ -207,7 +207,7 @@ impl World {
             Fault::RemoveUrl => is_changing && node.config.url.is_some(),
             Fault::IssueAlone => has_authority && node.config.url.is_none() && !node.is_paused,
             Fault::Pause | Fault::LeavePattern => !is_replica,
-            Fault::Recover => {
+            Fault::RestoreService => {
                 !is_replica && !SERVERS.into_iter().any(|it| self.nodes[it].has_authority())
             }
             _ => true,
@@ -330,8 +330,8 @@ impl World {
             Fault::LeavePattern => self.leave_pattern(index),
             Fault::CutLink => self.cut_link(index),
             Fault::Promote => self.promote(index),
-            Fault::Failover => self.fail_over(index, false),
-            Fault::ForcedFailover => self.fail_over(index, true),
+            Fault::Failover => self.fail_over_under_load(index, false),
+            Fault::ForcedFailover => self.fail_over_under_load(index, true),
             Fault::Follow => {
                 let other = self.random.usize(SERVERS);
                 let upstream =
@@ -347,7 +347,7 @@ impl World {
             Fault::StepClock => self.skews_ms[index] = self.random.i64(-15_000..15_000),
             Fault::NextDay => self.now.wall_ms = (self.now.wall_ms / DAY_MS + 2) * DAY_MS - 3000,
             Fault::Fix => self.fix(index),
-            Fault::Recover => self.recover(index),
+            Fault::RestoreService => self.restore_service(index),
         }
     }
 

@@ -17,12 +17,12 @@ impl World {
         let primary = self.nodes[index].machine.config.primary.unwrap();
         let is_planned = self.random.bool()
             && !self.nodes[primary].is_replica()
-            && self.is_level(index, primary);
+            && self.has_caught_up(index, primary);
         let [own, of_primary] = [index, primary].map(|it| self.nodes[it].forecast());
         let urls = [index, primary].map(|it| self.nodes[it].machine.config.url);
         // A primary speaks of a replica that has its own settings.
         if urls[0] == urls[1]
-            && self.is_level(index, primary)
+            && self.has_caught_up(index, primary)
             && self.nodes[primary].failover() == "covered"
         {
             assert_eq!(
@@ -34,7 +34,7 @@ impl World {
             self.nodes[index].miss_a_record();
         }
         let forecast = if is_planned {
-            self.fail_over_quietly(index, false);
+            self.fail_over(index, false);
             own.planned
         } else {
             self.promote(index);

@@ -14,7 +14,7 @@ type Block = RangeInclusive<i64>;
 
 /// How a client keeps others from writing between its GET and its SET.
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Guard {
+enum Isolation {
     Script,
     Watch,
     Condition,
@@ -52,9 +52,9 @@ impl World {
         }
         let size = self.random.choice([1, 1, 7, 60, 200]).unwrap();
         let block = match self.random.u32(..7) {
-            0 => self.get_and_set(index, name, size, Guard::Script),
-            1 => self.get_and_set(index, name, size, Guard::Watch),
-            2 => self.get_and_set(index, name, size, Guard::Condition),
+            0 => self.get_and_set(index, name, size, Isolation::Script),
+            1 => self.get_and_set(index, name, size, Isolation::Watch),
+            2 => self.get_and_set(index, name, size, Isolation::Condition),
             3 => self.increx(index, name, size),
             4 => self.start_if_missing(index, name),
             _ => self.get_and_incrby(index, name, size),
@@ -69,7 +69,7 @@ impl World {
         }
         let node = &mut self.nodes[index];
         node.engine.end_blocked_write(name, &mut node.machine);
-        node.send_released();
+        node.send_unblocked_replies();
     }
 
     /// Redisson's RIdGenerator: the block begins at what GET says, so INCRBY must go on from there.
@@ -102,29 +102,38 @@ impl World {
         Ok(end - size + 1..=end)
     }
 
-    fn get_and_set(&mut self, index: usize, name: &Name, size: i64, guard: Guard) -> Result<Block> {
+    fn get_and_set(
+        &mut self,
+        index: usize,
+        name: &Name,
+        size: i64,
+        isolation: Isolation,
+    ) -> Result<Block> {
         let watched = self.nodes[index].machine.string(name);
-        let read = self.nodes[index].get(name, guard == Guard::Script)?;
-        self.trace(format_args!("{index} reads {read} for {guard:?}"));
-        if guard != Guard::Script {
+        let read = self.nodes[index].get(name, isolation == Isolation::Script)?;
+        self.trace(format_args!("{index} reads {read} for {isolation:?}"));
+        if isolation != Isolation::Script {
             (0..self.random.u32(..8)).for_each(|_| self.run_background(index));
         }
         let is_unchanged = self.nodes[index].machine.string(name) == watched;
-        require!(guard != Guard::Watch || is_unchanged, "EXEC says nil");
-        let kind = match guard {
-            Guard::Script => WriteKind::Script { is_compared: false },
-            Guard::Watch if self.flaw == Some(Flaw::UnnotedWatch) => WriteKind::Plain,
-            Guard::Watch => WriteKind::Watched,
-            Guard::Condition => WriteKind::Compared,
+        require!(
+            isolation != Isolation::Watch || is_unchanged,
+            "EXEC says nil"
+        );
+        let kind = match isolation {
+            Isolation::Script => WriteKind::Script { is_compared: false },
+            Isolation::Watch if self.flaw == Some(Flaw::UnnotedWatch) => WriteKind::Plain,
+            Isolation::Watch => WriteKind::Watched,
+            Isolation::Condition => WriteKind::Compared,
         };
         let set = |before: i64| {
-            (guard != Guard::Condition || before == read).then_some(Write {
+            (isolation != Isolation::Condition || before == read).then_some(Write {
                 number: read + size,
                 kind,
                 sets_expiry: false,
             })
         };
-        self.write(index, name, guard != Guard::Condition, set)?;
+        self.write(index, name, isolation != Isolation::Condition, set)?;
         Ok(read + 1..=read + size)
     }
 

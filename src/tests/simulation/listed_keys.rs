@@ -39,7 +39,7 @@ impl World {
         }
         if self.random.bool() {
             let replica = (primary + 1) % SERVERS.end;
-            self.fail_over_quietly(replica, false);
+            self.fail_over(replica, false);
             primary = replica;
             let others = SERVERS.filter(|&index| index != replica);
             others.for_each(|index| self.demote(index, replica));

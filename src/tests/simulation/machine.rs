@@ -63,7 +63,7 @@ pub struct Machine {
     pub is_loading: bool,
     pub has_aborted_failover: bool,
     /// Whether replicating panics.
-    pub is_broken: bool,
+    pub panics_on_replication: bool,
     /// Since its last turn. No time passes in one, so a call that gets nowhere would never time out.
     pub clock_readings: Cell<u32>,
     pub last_blocked: CallId,
@@ -247,8 +247,8 @@ impl Driver for Machine {
     }
 
     fn lower_string(&mut self, name: &Name, to: i64) {
-        let blocked = self.keys.remove(name);
-        assert!(matches!(blocked, Some(SimValue::String(blocked)) if blocked > to));
+        let old = self.keys.remove(name);
+        assert!(matches!(old, Some(SimValue::String(current)) if current > to));
         self.raise_string(name, to);
     }
 
@@ -259,7 +259,7 @@ impl Driver for Machine {
     }
 
     fn replicate(&mut self, name: Option<&Name>, message: &[u8], audience: Audience) {
-        assert!(!self.is_broken, "the driver is broken");
+        assert!(!self.panics_on_replication, "the driver is broken");
         let name = name.cloned().unwrap_or(Name::new(0, b""));
         self.append(StreamCommand::Sync(name, message.into()), audience);
     }

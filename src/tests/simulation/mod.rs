@@ -98,16 +98,16 @@ fn no_id_repeats_and_service_resumes() {
 }
 
 #[test]
-fn a_broken_condition_of_the_promise_is_found() {
+fn the_checks_find_each_deliberate_flaw() {
     for (flaw, finding) in [
         (Flaw::DiskLies, "was issued twice"),
         (Flaw::DatabaseForgets, "was issued twice"),
-        (Flaw::NoLedgerVersion, "was issued twice"),
-        (Flaw::NoSyncMarker, "was issued twice"),
+        (Flaw::DemotionNotSaved, "was issued twice"),
+        (Flaw::MissedRecordSync, "was issued twice"),
         (Flaw::NoOffsetCheck, "was issued twice"),
         (Flaw::NoStamp, "was issued twice"),
-        (Flaw::NoGuard, "was issued twice"),
-        (Flaw::NoWait, "was issued twice"),
+        (Flaw::WritesToRetiredTable, "was issued twice"),
+        (Flaw::NoWaitForWriteBack, "was issued twice"),
         (Flaw::UnnotedGet, "was issued twice"),
         (Flaw::UnnotedWatch, "was issued twice"),
         (Flaw::UnnotedScript, "was issued twice"),
@@ -130,14 +130,14 @@ fn a_broken_condition_of_the_promise_is_found() {
 }
 
 #[test]
-fn too_large_a_reserve_is_found_in_a_table_too() {
+fn too_large_a_reserve_is_found_with_the_sql_ledger_too() {
     let on_tables = (0..SEEDS).filter(|seed| seed % 3 == 1);
     let mut failures = on_tables.filter_map(|seed| run(seed, Some(Flaw::ReservesMore)).err());
     assert!(failures.any(|failure| failure.contains("exceeds the formula")));
 }
 
 #[test]
-fn a_seed_replays() {
+fn the_same_seed_gives_the_same_run() {
     for seed in 0..4 {
         assert_eq!(run(seed, None), run(seed, None));
     }

@@ -140,10 +140,10 @@ fn interrupt(how: Interruption, to: Option<usize>, world: &mut World) {
                     record,
                 )
             };
-            let whole = swap(vec![0xff]);
+            let intact = swap(vec![0xff]);
             (0..2).for_each(|_| world.settle_slowly());
             next_number(world, MOVER, &name("made meanwhile"));
-            swap(whole);
+            swap(intact);
         }
     }
     world.nodes[MOVER].set_url(to);

@@ -12,7 +12,7 @@ const REPLICA: usize = 1;
 const LAST_OF_PRIMARY: i64 = 41_000;
 
 #[test]
-fn a_replica_of_a_primary_without_idgen_goes_on_above_it() {
+fn a_promoted_replica_goes_on_above_a_primary_that_had_no_idgen() {
     // The seeds cover each ledger, with and without `hold`.
     for seed in 0..72 {
         let mut world = World::new(seed, None, false);

@@ -66,7 +66,7 @@ impl SimNode {
             is_paused: false,
             is_loading: false,
             has_aborted_failover: false,
-            is_broken: false,
+            panics_on_replication: false,
             clock_readings: Default::default(),
             last_blocked: CallId::default(),
             blocked: Default::default(),
@@ -206,7 +206,7 @@ impl SimNode {
         if let Some(Ok(answer)) = &reply {
             self.send(name, answer);
         }
-        self.send_released();
+        self.send_unblocked_replies();
         reply.transpose().map(|_| blocked)
     }
 
@@ -223,13 +223,13 @@ impl SimNode {
         if !engine
             .fast_path()
             .issue(name.parts(), &request, now_ms, 0, key_value, &mut note)
-            && let Some(&SimValue::String(blocked)) = self.machine.keys.get(name)
+            && let Some(&SimValue::String(current)) = self.machine.keys.get(name)
             && engine.settings().listed.contains(name.parts().1)
             && engine
                 .fast_path()
-                .count(name.parts(), blocked, &request, now_ms, note)
+                .count(name.parts(), current, &request, now_ms, note)
         {
-            (self.machine).raise_string(name, blocked + request.ids as i64);
+            (self.machine).raise_string(name, current + request.ids as i64);
         }
         let Some(issued) = sent else { return false };
         let record = self.record(name).unwrap();
@@ -254,7 +254,7 @@ impl SimNode {
         }
     }
 
-    pub fn send_released(&mut self) {
+    pub fn send_unblocked_replies(&mut self) {
         for (id, reply) in std::mem::take(&mut self.machine.unblocked) {
             let (name, _) = (self.waiting.remove(&id)).expect("a call has had two replies");
             reply.iter().for_each(|answer| self.send(&name, answer));
@@ -272,6 +272,6 @@ impl SimNode {
             self.machine.next_turn = times.into_iter().flatten().min();
         }
         self.engine.begin_next_turn();
-        self.send_released();
+        self.send_unblocked_replies();
     }
 }

@@ -17,7 +17,7 @@ const SCRIPT_CALLS: usize = 20;
 
 impl World {
     /// Makes `primary` the only one, gives every server one URL, and ends its doubt if it has one.
-    pub fn recover(&mut self, primary: usize) {
+    pub fn restore_service(&mut self, primary: usize) {
         SERVERS.for_each(|index| self.fix(index));
         if self.random.bool() {
             self.restore_table();
@@ -146,7 +146,7 @@ impl World {
                 .into_iter()
                 .find(|&index| !self.nodes[index].is_replica()))
             .unwrap();
-        self.recover(primary);
+        self.restore_service(primary);
         // SWAPDB may have made the other name of a measured one its seed.
         for name in names().filter(|name| !is_measured(name) || name.parts().0 == 1) {
             let refusals: Vec<_> = (0..TRIES)

@@ -21,7 +21,7 @@ impl World {
         }
         self.fix(old_primary);
         self.settle();
-        let has_heard_of_it = self.is_level(index, old_primary);
+        let has_heard_of_it = self.has_caught_up(index, old_primary);
         for _ in 0..self.random.usize(..20) {
             self.run_client();
             self.nodes[old_primary].machine.disk.commit();
@@ -29,7 +29,7 @@ impl World {
             self.record_replies();
         }
         // The replica may have missed a DROP, and a recovery does not carry it. Dropped IDs may come again.
-        self.allow_repeats_of_names_dropped_on(old_primary);
+        self.allow_repeats_of_generators_dropped_on(old_primary);
         let has_complete_file = !self.nodes[old_primary].machine.disk.lacks_records();
         self.restart(old_primary);
         self.promote(index);
@@ -143,7 +143,7 @@ fn only_the_former_primary_can_end_the_doubt_and_only_as_a_replica() {
 }
 
 #[test]
-fn a_copied_or_half_rewritten_ledger_ends_no_doubt() {
+fn a_copied_or_half_rewritten_ledger_file_cannot_end_the_doubt() {
     let mut world = World::with_lost_primary();
     world.demote(0, 1);
     let mut copy = world.nodes[0].machine.directory();
@@ -163,10 +163,10 @@ fn a_copied_or_half_rewritten_ledger_ends_no_doubt() {
 }
 
 #[test]
-fn a_primary_that_has_handed_over_to_a_third_server_ends_no_doubt() {
+fn a_primary_that_has_handed_over_to_a_third_server_cannot_end_the_doubt() {
     let mut world = World::with_lost_primary();
     world.settle();
-    world.fail_over_quietly(2, false);
+    world.fail_over(2, false);
     world.settle();
     assert!(world.nodes[2].has_authority());
     world.demote(0, 1);

@@ -31,7 +31,7 @@ impl SimNode {
         self.machine.followers.clear();
         self.machine.is_paused = false;
         self.handle(ServerEvent::Demoted);
-        self.send_released();
+        self.send_unblocked_replies();
     }
 
     pub fn promote(&mut self, request: Option<FailoverRequest>) {

@@ -24,7 +24,7 @@ impl World {
         self.interrupt(index);
         // A table may lack a DROP, after a restore or a doubt. Only a server that has not restarted since can tell it.
         if self.ledgers != Ledgers::File {
-            self.allow_repeats_of_names_dropped_on(index);
+            self.allow_repeats_of_generators_dropped_on(index);
         }
         let old = &self.nodes[index].machine;
         self.nodes[index] =
@@ -57,11 +57,12 @@ impl World {
         self.start(index, directory);
     }
 
-    pub fn allow_repeats_of_names_dropped_on(&mut self, index: usize) {
+    pub fn allow_repeats_of_generators_dropped_on(&mut self, index: usize) {
         for name in names().filter(|name| name.parts().0 == DROPPED_DB) {
             if let Some(record) = self.nodes[index].record(&name).filter(|it| !it.is_live()) {
-                self.checker
-                    .note_dropped(&name, |creation| record.tombstones.contains(&creation));
+                self.checker.note_dropped(&name, |incarnation| {
+                    record.tombstones.contains(&incarnation)
+                });
             }
         }
     }

@@ -93,7 +93,7 @@ fn no_older_rdb_aof_or_dump_undoes_a_rewind() {
         assert_eq!(next_number(&mut world, 0, &name), "501");
 
         world.settle_slowly();
-        world.fail_over_quietly(1, false);
+        world.fail_over(1, false);
         world.settle_slowly();
         let after_failover: u64 = next_number(&mut world, 1, &name).parse().unwrap();
         assert!((502..600).contains(&after_failover), "{after_failover}");
@@ -117,7 +117,7 @@ fn a_rewind_lowers_the_string_on_every_primary() {
 }
 
 #[test]
-fn a_server_in_doubt_rewinds_nothing() {
+fn a_server_in_doubt_refuses_a_rewind() {
     let (mut world, name) = (World::new(0, None, false), name("plain"));
     world.advance_by_mistake(0, &name);
     world.promote(1);

@@ -59,7 +59,7 @@ fn take(world: &mut World, index: usize, name: &Name, operation: Operation) -> S
 }
 
 #[test]
-fn the_loser_of_two_creations_adopts_the_winners_definition() {
+fn when_two_primaries_create_one_generator_the_loser_takes_the_winners_definition() {
     let (mut world, name) = (two_primaries(), name("new"));
     begin(
         &mut world,
@@ -92,7 +92,7 @@ fn a_commit_whose_reply_is_lost_leaves_a_gap() {
 }
 
 #[test]
-fn a_reply_that_comes_after_a_demotion_gives_no_range() {
+fn a_reservation_whose_outcome_comes_after_a_demotion_is_not_used() {
     let (mut world, name) = (two_primaries(), name("plain"));
     let call = begin(&mut world, 2, &name, NEXT);
     world.nodes[2].turn();
@@ -115,7 +115,7 @@ fn a_range_that_is_won_during_a_stop_is_released() {
 }
 
 #[test]
-fn a_reply_that_comes_after_a_timeout_serves_the_next_call() {
+fn a_reservation_whose_outcome_comes_after_a_timeout_is_used_by_the_next_call() {
     let (mut world, name) = (two_primaries(), name("plain"));
     let call = begin(&mut world, 2, &name, NEXT);
     world.pass_time(1000);
@@ -129,7 +129,7 @@ fn a_reply_that_comes_after_a_timeout_serves_the_next_call() {
 }
 
 #[test]
-fn a_reply_that_comes_after_a_drop_does_not_revive_the_generator() {
+fn a_reservation_whose_outcome_comes_after_a_drop_does_not_revive_the_generator() {
     let (mut world, name) = (two_primaries(), name("plain"));
     let call = begin(&mut world, 2, &name, NEXT);
     world.nodes[2].turn();
@@ -149,7 +149,7 @@ fn a_reply_that_comes_after_a_drop_does_not_revive_the_generator() {
 }
 
 #[test]
-fn two_clocks_on_either_side_of_midnight() {
+fn a_primary_whose_clock_is_before_midnight_follows_the_other_into_the_next_day() {
     let (mut world, name) = (two_primaries(), name("daily"));
     world.skews_ms = vec![-600_000, 0, 600_000, 0, 0];
     world.pass_time(0);
@@ -180,7 +180,7 @@ fn two_primaries_keep_a_snowflake_near_the_clock_for_an_hour() {
 }
 
 #[test]
-fn one_server_takes_what_a_stop_or_a_demotion_has_released() {
+fn exactly_one_server_takes_the_ids_that_a_stop_or_a_demotion_has_released() {
     for (key, shown) in [("plain", ""), ("daily", "D20260905-")] {
         let (mut world, name) = (two_primaries(), name(key));
         assert_eq!(next(&mut world, 0, &name), format!("{shown}1"));
@@ -204,7 +204,7 @@ fn one_server_takes_what_a_stop_or_a_demotion_has_released() {
 }
 
 #[test]
-fn an_advance_reaches_a_primary_that_is_below_it() {
+fn an_advance_on_one_primary_makes_the_other_give_up_its_lower_range() {
     let (mut world, name) = (two_primaries(), name("plain"));
     assert_eq!(
         PRIMARIES.map(|index| next(&mut world, index, &name)),
@@ -219,11 +219,11 @@ fn an_advance_reaches_a_primary_that_is_below_it() {
 }
 
 #[test]
-fn a_panic_that_recurs_loses_no_write_and_keeps_no_call_from_timing_out() {
+fn a_panic_in_every_turn_loses_no_ledger_write_and_calls_still_time_out() {
     for seed in [0, 1] {
         let (mut world, name) = (World::new(seed, None, false), name("plain"));
         let call = begin(&mut world, 0, &name, NEXT);
-        world.nodes[0].machine.is_broken = true;
+        world.nodes[0].machine.panics_on_replication = true;
         let mut panics = 0;
         for _ in 0..12 {
             let node = &mut world.nodes[0];
@@ -232,7 +232,7 @@ fn a_panic_that_recurs_loses_no_write_and_keeps_no_call_from_timing_out() {
             let work = AssertUnwindSafe(|| node.engine.work(&mut node.machine));
             panics += usize::from(catch_unwind(work).is_err());
             node.engine.time_out(&mut node.machine);
-            node.send_released();
+            node.send_unblocked_replies();
             world.pass_time(100);
         }
         assert!(panics > 2);
@@ -240,7 +240,7 @@ fn a_panic_that_recurs_loses_no_write_and_keeps_no_call_from_timing_out() {
         assert_eq!(refusal.cause, Cause::Ledger);
         // No ID has left whose range the replicas have not been sent.
         assert!(world.nodes[0].sent.is_empty());
-        world.nodes[0].machine.is_broken = false;
+        world.nodes[0].machine.panics_on_replication = false;
         let id: u64 = next(&mut world, 0, &name).parse().unwrap();
         assert!(world.nodes[1].record(&name).unwrap().high_water().count >= id);
     }
@@ -253,7 +253,7 @@ fn join_table(world: &mut World, index: usize) {
 }
 
 #[test]
-fn what_a_server_has_issued_under_its_node_id_is_not_released_to_it() {
+fn a_server_that_has_issued_under_its_node_id_does_not_take_another_servers_release() {
     let mut world = World::new(CHANGING_WITH_NODE_IDS, None, false);
     let name = name("noded");
     world.promote(2);
@@ -284,7 +284,7 @@ fn a_server_with_a_node_id_takes_its_own_release() {
 }
 
 #[test]
-fn a_strangers_drop_in_a_dump_buries_nothing_on_a_server_that_lags() {
+fn a_tombstone_in_an_unrelated_servers_dump_drops_nothing_on_a_server_that_lags() {
     // The server that is promoted in the end gets the dump from its primary, or again from its own AOF.
     for promoted in [3, 2] {
         let (mut world, name) = (World::new(CHANGING, None, false), name("plain"));
@@ -369,18 +369,18 @@ fn no_release_in_a_table_undoes_an_advance_that_was_made_in_doubt() {
 }
 
 #[test]
-fn a_failover_hands_no_file_over_that_has_just_been_left_for_a_table() {
+fn a_failover_is_aborted_if_the_primary_has_just_moved_to_the_sql_ledger() {
     let (mut world, name) = (World::new(CHANGING, None, false), name("plain"));
     // All in one turn, so that the replicas are not told.
     world.nodes[0].set_url(Some(0));
     world.call(0, &name, NEXT, false).unwrap();
-    world.fail_over_quietly(1, false);
+    world.fail_over(1, false);
     world.settle_slowly();
     assert!(world.nodes[0].has_authority() && world.nodes[1].is_replica());
 }
 
 #[test]
-fn a_node_id_is_no_excuse_for_a_server_that_may_have_issued_from_a_table() {
+fn a_server_that_may_have_issued_from_a_table_does_not_issue_in_doubt_under_its_node_id() {
     let mut world = World::new(CHANGING_WITH_NODE_IDS, None, false);
     let name = name("noded");
     join_table(&mut world, 0);
@@ -396,7 +396,7 @@ fn a_node_id_is_no_excuse_for_a_server_that_may_have_issued_from_a_table() {
 }
 
 #[test]
-fn another_clients_advance_hides_no_jump_from_a_script() {
+fn a_script_is_refused_if_another_clients_advance_moves_the_counter_after_its_get() {
     let (mut world, name) = (two_primaries(), name("served"));
     for index in PRIMARIES {
         world.complete(index, &name, issue(&name, 1, true)).unwrap();
@@ -413,7 +413,7 @@ fn another_clients_advance_hides_no_jump_from_a_script() {
 }
 
 #[test]
-fn a_persistent_state_that_was_queued_before_the_file_was_lost_does_not_call_it_whole() {
+fn a_persistent_state_that_was_queued_before_the_file_was_lost_does_not_hide_the_loss() {
     let (mut world, name) = (World::new(0, None, false), name("plain"));
     assert_eq!(next(&mut world, 0, &name), "1");
     let node = &mut world.nodes[0];
@@ -424,12 +424,12 @@ fn a_persistent_state_that_was_queued_before_the_file_was_lost_does_not_call_it_
     node.machine.disk.commit();
     world.restart(0);
     assert_eq!(world.nodes[0].access().doubt(), Some(Doubt::LostFileInUse));
-    world.recover(0);
+    world.restore_service(0);
     assert_ne!(next(&mut world, 0, &name), "1");
 }
 
 #[test]
-fn a_table_that_has_been_emptied_does_not_count_as_read() {
+fn a_key_stays_listed_while_the_table_is_emptied() {
     let (mut world, name) = (two_primaries(), name("served"));
     for index in PRIMARIES {
         world.complete(index, &name, issue(&name, 1, true)).unwrap();
@@ -445,7 +445,7 @@ fn a_table_that_has_been_emptied_does_not_count_as_read() {
 }
 
 #[test]
-fn a_promoted_replica_issues_from_no_table_that_its_file_has_not_noted() {
+fn a_promoted_replica_issues_from_a_table_only_after_its_ledger_file_has_recorded_that_table() {
     let mut world = World::new(CHANGING, None, false);
     world.nodes[2].machine.disk.health = SimHealth::Hangs;
     join_table(&mut world, 0);

@@ -40,16 +40,16 @@ pub enum Flaw {
     DiskLies,
     DatabaseForgets,
     /// A demoted primary's file keeps its right.
-    NoLedgerVersion,
+    DemotionNotSaved,
     /// A replica counts as vouched for without having been sent everything.
-    NoSyncMarker,
+    MissedRecordSync,
     /// A replica that FAILOVER FORCE has left behind counts as level.
     NoOffsetCheck,
     NoStamp,
     /// A claim commits in a table that has been retired.
-    NoGuard,
+    WritesToRetiredTable,
     /// After a break, a primary does not wait for the others to write back.
-    NoWait,
+    NoWaitForWriteBack,
     /// The engine is not told what a script's GET has read.
     UnnotedGet,
     /// Nor that a SET is in a transaction.
@@ -160,10 +160,10 @@ impl World {
         };
         for (number, database) in common.databases.iter().enumerate() {
             database.borrow_mut().fingerprint = number as u64;
-            database.borrow_mut().hides_primaries = flaw == Some(Flaw::NoWait);
+            database.borrow_mut().hides_primaries = flaw == Some(Flaw::NoWaitForWriteBack);
             database.borrow_mut().is_terse = random.bool();
             database.borrow_mut().denies_commits = flaw == Some(Flaw::DatabaseDenies);
-            database.borrow_mut().ignores_guards = flaw == Some(Flaw::NoGuard);
+            database.borrow_mut().ignores_guards = flaw == Some(Flaw::WritesToRetiredTable);
         }
         let mut start = |index: usize| {
             let mut config = common.clone();
@@ -173,8 +173,8 @@ impl World {
             config.settings.has_own_node_id = has_node_ids;
             config.settings.node_id = if has_node_ids { index as u64 + 1 } else { 0 };
             let mut node = SimNode::start(config, Directory::default(), now, random.u64(..));
-            node.machine.disk.drops_ledger_versions =
-                flaw == Some(Flaw::NoLedgerVersion) && index == 0;
+            node.machine.disk.forgets_demotions =
+                flaw == Some(Flaw::DemotionNotSaved) && index == 0;
             node
         };
         let nodes: Vec<_> = (0..=OUTSIDER).map(&mut start).collect();
@@ -307,7 +307,7 @@ impl World {
         };
         let [replica, primary] = self.nodes.get_disjoint_mut([index, followed]).unwrap();
         if primary.machine.followers.contains(&index) {
-            replica.catch_up(primary, commands, self.flaw == Some(Flaw::NoSyncMarker));
+            replica.catch_up(primary, commands, self.flaw == Some(Flaw::MissedRecordSync));
         } else if !primary.is_replica() || self.random.bool() {
             replica.follow(index, primary, self.random.u32(..4) > 0);
         }
