@@ -30,7 +30,7 @@ impl World {
         self.settle();
         if self.nodes[index].has_authority() {
             self.demote(index, (index + 1) % SERVERS.end);
-            self.nodes[index].promote(None);
+            self.nodes[index].promote();
             self.check_and_resume(index, Doubt::FailoverRejected);
         }
     }

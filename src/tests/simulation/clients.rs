@@ -2,6 +2,7 @@
 
 use super::checker::DROPPED_DB;
 use super::keyspace::{Dump, SimKeyCommand};
+use super::node::Caller;
 use super::world::{Flaw, OUTSIDER, SERVERS, World};
 use crate::engine::{AdvanceTo, CallId, Form, Operation, Request};
 use crate::id::error::Result;
@@ -125,10 +126,17 @@ pub fn repair(name: &Name) -> Operation {
     }
 }
 
-pub fn issue(name: &Name, ids: u64, is_segment: bool) -> Operation {
+#[derive(Clone, Copy, PartialEq)]
+pub enum Verb {
+    Next,
+    Segment,
+}
+
+/// IDGEN.NEXT or IDGEN.SEGMENT. A counter gets INCRBY in place of either.
+pub fn issue(name: &Name, ids: u64, verb: Verb) -> Operation {
     Operation::Issue(Request {
         ids,
-        is_segment: is_segment || is_counter(name),
+        is_segment: verb == Verb::Segment || is_counter(name),
         form: if is_counter(name) {
             Form::Counter
         } else {
@@ -172,13 +180,15 @@ impl World {
                 self.nodes[index].run_noted_command(command);
             }
             roll => {
+                let caller = if roll < 85 {
+                    Caller::Client
+                } else {
+                    Caller::Script
+                };
                 for _ in 0..self.random.choice([1, 1, 2, 5]).unwrap() {
                     let (shown, operation) = self.operation(&name);
-                    self.trace(format_args!(
-                        "{index} {shown} {name:?}, in a script: {}",
-                        roll >= 85
-                    ));
-                    if let Err(refusal) = self.call(index, &name, operation, roll < 85) {
+                    self.trace(format_args!("{index} {shown} {name:?} from a {caller:?}"));
+                    if let Err(refusal) = self.call(index, &name, operation, caller) {
                         self.trace(format_args!("{index} refuses {name:?}: {refusal}"));
                     }
                 }
@@ -192,7 +202,7 @@ impl World {
         index: usize,
         name: &Name,
         operation: Operation,
-        can_block: bool,
+        caller: Caller,
     ) -> Result<Option<CallId>> {
         let node = &mut self.nodes[index];
         if let (Some(gaps), Some(request)) = (self.gaps.get_mut(name), operation.request()) {
@@ -207,7 +217,7 @@ impl World {
             Some(number) if name.parts().0 != DROPPED_DB => number as u64,
             _ => 0,
         };
-        let (sent, blocked) = (node.sent.len(), node.call(name, operation, can_block));
+        let (sent, blocked) = (node.sent.len(), node.call(name, operation, caller));
         if let Some(own) = node.sent.get(sent).filter(|sent| sent.name == *name) {
             assert!(
                 own.issued.number(&own.definition, 0) >= string,
@@ -223,12 +233,15 @@ impl World {
             0 if self.flaw == Some(Flaw::ReservesMore) => ("ALTER", alter("RESERVE 5000")),
             _ if is_measured(name) => {
                 let ids = self.random.choice([1, 1, 1, 1, 1, 1, 3, 200]).unwrap();
-                ("NEXT", issue(name, ids, true))
+                ("NEXT", issue(name, ids, Verb::Segment))
             }
             0..2 if name.parts().0 == DROPPED_DB => ("DROP", Operation::Drop),
             2..4 => ("CREATE", create(name)),
             30..35 if !is_counter(name) => {
-                let (wanted, then) = (wanted(sample.definition), issue(name, 3, false).request());
+                let (wanted, then) = (
+                    wanted(sample.definition),
+                    issue(name, 3, Verb::Next).request(),
+                );
                 (
                     "NEXT AS",
                     Operation::Create {
@@ -267,7 +280,12 @@ impl World {
             }
             _ => {
                 let ids = self.random.choice([1, 1, 1, 1, 3, 20, 100]).unwrap();
-                ("NEXT", issue(name, ids, self.random.bool()))
+                let verb = if self.random.bool() {
+                    Verb::Segment
+                } else {
+                    Verb::Next
+                };
+                ("NEXT", issue(name, ids, verb))
             }
         }
     }
@@ -304,16 +322,16 @@ impl World {
         for operation in [
             Operation::Drop,
             create(name),
-            issue(name, self.random.u64(1..200), false),
+            issue(name, self.random.u64(1..200), Verb::Next),
         ] {
-            outsider.call(name, operation, false).unwrap();
+            outsider.call(name, operation, Caller::Script).unwrap();
         }
         (self.dumps).extend(outsider.dump(name).map(|dump| (name.clone(), dump)));
     }
 
     /// Sends a command, and waits for its reply.
     pub fn complete(&mut self, index: usize, name: &Name, operation: Operation) -> Result<()> {
-        let Some(id) = self.call(index, name, operation, true)? else {
+        let Some(id) = self.call(index, name, operation, Caller::Client)? else {
             return Ok(());
         };
         self.wait_for_reply(index, id)

@@ -1,6 +1,7 @@
 //! Both bounds of IDGEN.COUNT, and the gap that a quiet name must not leave.
 
-use super::clients::{issue, measured_names};
+use super::clients::{Verb, issue, measured_names};
+use super::failovers::FailoverMode;
 use super::node::SimNode;
 use super::world::{IDLE, SERVERS, World};
 use crate::engine::Operation;
@@ -60,7 +61,7 @@ impl World {
         let knows_all = self.nodes[primary].record(&name).unwrap().includes(&known);
         self.wait_ms(IDLE.as_millis() as u64 + 1000);
         if knows_all && self.random.bool() {
-            self.fail_over(replica, false);
+            self.fail_over(replica, FailoverMode::Normal);
             primary = replica;
         } else {
             self.restart(primary);
@@ -74,7 +75,8 @@ impl World {
     }
 
     pub fn take_one(&mut self, index: usize, name: &Name) -> u64 {
-        self.complete(index, name, issue(name, 1, true)).unwrap();
+        self.complete(index, name, issue(name, 1, Verb::Segment))
+            .unwrap();
         self.record_replies();
         String::from_utf8(self.checker.last(index, name))
             .unwrap()

@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::database::SimRows;
 use super::disk::SimHealth;
 use super::machine::Directory;
+use super::node::Caller;
 use super::scenarios::{NEXT, begin, name, next, next_number, segment, two_primaries};
 use super::world::{Flaw, SERVERS, World};
 use crate::engine::testing::Doubt;
@@ -123,7 +124,10 @@ fn after_a_break_a_primary_waits_ten_seconds_at_most_and_issues_from_its_reserve
     let mut world = acquainted_primaries();
     next(&mut world, 0, &name("plain"));
     break_connections(&mut world);
-    assert_eq!(world.call(0, &name("plain"), NEXT, true), Ok(None));
+    assert_eq!(
+        world.call(0, &name("plain"), NEXT, Caller::Client),
+        Ok(None)
+    );
     let waited = time_to_reserve(&mut world, &[0], "new");
     assert!((9900..10_100).contains(&waited.as_millis()), "{waited:?}");
     // The primary that has not answered is not waited for again.
@@ -143,7 +147,7 @@ fn two_primaries_whose_calls_wait_do_not_wait_for_each_other() {
         .fail_over_to(standby);
     for _ in 0..100 {
         for index in [0, 2] {
-            let _ = world.call(index, &name("both"), segment(1000), true);
+            let _ = world.call(index, &name("both"), segment(1000), Caller::Client);
             world.run_alone(index);
         }
         world.pass_time(10);

@@ -3,6 +3,14 @@
 use super::world::{Expected, Flaw, Ledgers, SERVERS, World};
 use crate::engine::FailoverRequest;
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum FailoverMode {
+    /// The primary waits until the replica has the whole stream.
+    Normal,
+    /// FAILOVER FORCE after its timeout. The replica takes over with as much of the stream as it has.
+    Force,
+}
+
 impl World {
     pub fn promote(&mut self, index: usize) {
         let primary = self.nodes[index].machine.config.primary.unwrap();
@@ -13,7 +21,7 @@ impl World {
             _ => Expected::Either,
         };
         self.interrupt(index);
-        self.nodes[index].promote(None);
+        self.nodes[index].promote();
     }
 
     /// Whether INFO promises that the replica would serve at once. It may not show yet that the table has gone.
@@ -47,18 +55,18 @@ impl World {
     }
 
     /// FAILOVER to the replica `index`, with clients whose calls are still held.
-    pub fn fail_over_under_load(&mut self, index: usize, is_forced: bool) {
+    pub fn fail_over_under_load(&mut self, index: usize, mode: FailoverMode) {
         (0..5).for_each(|_| self.run_client());
-        self.fail_over(index, is_forced);
+        self.fail_over(index, mode);
     }
 
-    pub fn fail_over(&mut self, index: usize, is_forced: bool) {
+    pub fn fail_over(&mut self, index: usize, mode: FailoverMode) {
         let primary = self.nodes[index].machine.config.primary.unwrap();
         let is_promised = self.nodes[primary].failover() == "uncovered"
             && self.nodes[index].machine.config.url.is_none();
         self.nodes[primary].machine.is_paused = true;
         (0..5).for_each(|_| self.run_background(primary));
-        if !is_forced {
+        if mode == FailoverMode::Normal {
             self.replicate_to(index, usize::MAX);
         }
         let [own, theirs] = [index, primary].map(|it| self.nodes[it].machine.stream.len() as u64);
@@ -74,10 +82,10 @@ impl World {
         self.nodes[primary].machine.has_aborted_failover = false;
         self.demote(primary, index);
         if std::mem::take(&mut self.nodes[primary].machine.has_aborted_failover) {
-            return self.nodes[primary].promote(None);
+            return self.nodes[primary].promote();
         }
         self.interrupt(index);
-        self.nodes[index].promote(Some(request));
+        self.nodes[index].take_over(request);
         self.totals.hand_overs +=
             u64::from(self.ledgers == Ledgers::File && self.nodes[index].has_authority());
         self.expected[index] = match self.ledgers {
@@ -106,7 +114,7 @@ impl World {
             if self.random.bool() {
                 self.nodes[index].turn();
             }
-            self.fail_over_under_load(replica, false);
+            self.fail_over_under_load(replica, FailoverMode::Normal);
         }
     }
 }

@@ -2,6 +2,7 @@
 //! that is rolled back, and a database that loses commits with no canary.
 
 use super::disk::{Contents, SimHealth};
+use super::failovers::FailoverMode;
 use super::machine::Directory;
 use super::node::SimNode;
 use super::world::{Expected, Flaw, Ledgers, SERVERS, World};
@@ -330,8 +331,8 @@ impl World {
             Fault::LeavePattern => self.leave_pattern(index),
             Fault::CutLink => self.cut_link(index),
             Fault::Promote => self.promote(index),
-            Fault::Failover => self.fail_over_under_load(index, false),
-            Fault::ForcedFailover => self.fail_over_under_load(index, true),
+            Fault::Failover => self.fail_over_under_load(index, FailoverMode::Normal),
+            Fault::ForcedFailover => self.fail_over_under_load(index, FailoverMode::Force),
             Fault::Follow => {
                 let other = self.random.usize(SERVERS);
                 let upstream =

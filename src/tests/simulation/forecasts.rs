@@ -1,6 +1,7 @@
 //! What IDGEN.DOCTOR says of a promotion has to come true.
 
-use super::clients::issue;
+use super::clients::{Verb, issue};
+use super::failovers::FailoverMode;
 use super::world::{Flaw, SERVERS, World};
 use crate::engine::Prediction;
 use crate::stored::name::Name;
@@ -34,7 +35,7 @@ impl World {
             self.nodes[index].miss_a_record();
         }
         let forecast = if is_planned {
-            self.fail_over(index, false);
+            self.fail_over(index, FailoverMode::Normal);
             own.planned
         } else {
             self.promote(index);
@@ -64,6 +65,7 @@ impl World {
         let name = Name::new(3 + self.totals.forecasts as u32, b"noded");
         self.complete(index, &name, super::clients::create(&name))
             .unwrap();
-        self.complete(index, &name, issue(&name, 1, false)).is_ok()
+        self.complete(index, &name, issue(&name, 1, Verb::Next))
+            .is_ok()
     }
 }

@@ -185,7 +185,8 @@ impl SimNode {
         for (name, record) in &snapshot.keyless {
             (self.engine).receive(&mut self.machine, |it| it.keyless(name, record).unwrap());
         }
-        aof.iter().for_each(|command| self.apply(command, false));
+        aof.iter()
+            .for_each(|command| self.apply(command, LoadSource::Disk));
         self.handle(ServerEvent::LoadEnded);
         self.machine.is_loading = false;
     }

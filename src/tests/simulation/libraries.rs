@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use super::checker::DROPPED_DB;
 use super::keyspace::SimKeyCommand;
-use super::node::SimNode;
+use super::node::{Caller, SimNode};
 use super::world::{Flaw, SERVERS, World};
 use crate::engine::{Operation, Write, WriteKind};
 use crate::id::error::{Result, invalid, require};
@@ -25,10 +25,11 @@ impl SimNode {
         self.engine.settings().listed.contains(name.parts().1)
     }
 
-    fn get(&mut self, name: &Name, is_atomic: bool) -> Result<i64> {
+    fn get(&mut self, name: &Name, caller: Caller) -> Result<i64> {
         self.engine.authority().check_is_primary()?;
         let mut counters = self.engine.counters(&mut self.machine);
         counters.forget_reads();
+        let is_atomic = caller == Caller::Script;
         counters.get(name, is_atomic)?;
         Ok(counters.read(name)?.number().unwrap())
     }
@@ -74,9 +75,12 @@ impl World {
 
     /// Redisson's RIdGenerator: the block begins at what GET says, so INCRBY must go on from there.
     pub fn get_and_incrby(&mut self, index: usize, name: &Name, size: i64) -> Result<Block> {
-        let is_noted = self.flaw != Some(Flaw::UnnotedGet);
-        let read = self.nodes[index].get(name, is_noted)?;
-        self.write(index, name, true, increase(size))?;
+        let reader = match self.flaw {
+            Some(Flaw::UnnotedGet) => Caller::Client,
+            _ => Caller::Script,
+        };
+        let read = self.nodes[index].get(name, reader)?;
+        self.write(index, name, Caller::Script, increase(size))?;
         Ok(read + 1..=read + size)
     }
 
@@ -93,12 +97,12 @@ impl World {
             },
             sets_expiry: false,
         };
-        let first = self.write(index, name, true, |_| Some(write))?;
+        let first = self.write(index, name, Caller::Script, |_| Some(write))?;
         Ok(first..=first)
     }
 
     fn increx(&mut self, index: usize, name: &Name, size: i64) -> Result<Block> {
-        let end = self.write(index, name, false, increase(size))?;
+        let end = self.write(index, name, Caller::Client, increase(size))?;
         Ok(end - size + 1..=end)
     }
 
@@ -109,8 +113,13 @@ impl World {
         size: i64,
         isolation: Isolation,
     ) -> Result<Block> {
+        let (reader, writer) = match isolation {
+            Isolation::Script => (Caller::Script, Caller::Script),
+            Isolation::Watch => (Caller::Client, Caller::Script),
+            Isolation::Condition => (Caller::Client, Caller::Client),
+        };
         let watched = self.nodes[index].machine.string(name);
-        let read = self.nodes[index].get(name, isolation == Isolation::Script)?;
+        let read = self.nodes[index].get(name, reader)?;
         self.trace(format_args!("{index} reads {read} for {isolation:?}"));
         if isolation != Isolation::Script {
             (0..self.random.u32(..8)).for_each(|_| self.run_background(index));
@@ -133,7 +142,7 @@ impl World {
                 sets_expiry: false,
             })
         };
-        self.write(index, name, isolation != Isolation::Condition, set)?;
+        self.write(index, name, writer, set)?;
         Ok(read + 1..=read + size)
     }
 
@@ -142,9 +151,10 @@ impl World {
         &mut self,
         index: usize,
         name: &Name,
-        is_atomic: bool,
+        caller: Caller,
         foresee: impl Fn(i64) -> Option<Write>,
     ) -> Result<i64> {
+        let is_atomic = caller == Caller::Script;
         for calls_made in 0..4 {
             let node = &mut self.nodes[index];
             require!(node.is_listed(name), "the pattern has been taken away");
@@ -153,7 +163,13 @@ impl World {
             let before = counters.read(name)?;
             let write = foresee(before.number().unwrap());
             if let Some(operation) = counters.decide(name, write, is_atomic, calls_made > 0)? {
-                self.call_and_wait(index, name, operation, !is_atomic && calls_made == 0)?;
+                // A client is blocked once at most. For any further call, the server itself waits.
+                let waits_as = if calls_made == 0 {
+                    caller
+                } else {
+                    Caller::Script
+                };
+                self.call_and_wait(index, name, operation, waits_as)?;
                 continue;
             }
             counters.begin_write(name, write, is_atomic);
@@ -174,9 +190,9 @@ impl World {
         index: usize,
         name: &Name,
         operation: Operation,
-        can_block: bool,
+        caller: Caller,
     ) -> Result<()> {
-        let Some(id) = self.nodes[index].call(name, operation, can_block)? else {
+        let Some(id) = self.nodes[index].call(name, operation, caller)? else {
             return Ok(());
         };
         for _ in 0..20 {

@@ -1,5 +1,6 @@
 //! A listed key that nobody has incremented goes on above its highest number, whatever then happens to the key.
 
+use super::failovers::FailoverMode;
 use super::keyspace::SimKeyCommand;
 use super::world::{Flaw, SERVERS, World};
 use crate::stored::name::Name;
@@ -39,7 +40,7 @@ impl World {
         }
         if self.random.bool() {
             let replica = (primary + 1) % SERVERS.end;
-            self.fail_over(replica, false);
+            self.fail_over(replica, FailoverMode::Normal);
             primary = replica;
             let others = SERVERS.filter(|&index| index != replica);
             others.for_each(|index| self.demote(index, replica));

@@ -34,7 +34,7 @@ use std::env;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::{Duration, Instant};
 
-use world::{Flaw, RunTotals, World};
+use world::{Flaw, RunOptions, RunTotals, World};
 
 const SEEDS: u64 = 1000;
 const STEPS: usize = 600;
@@ -45,7 +45,8 @@ fn number_in(variable: &str) -> Option<u64> {
 
 fn run(seed: u64, flaw: Option<Flaw>) -> Result<RunTotals, String> {
     let simulate = || {
-        let mut world = World::new(seed, flaw, number_in("IDGEN_SEED").is_some());
+        let is_traced = number_in("IDGEN_SEED").is_some();
+        let mut world = World::with_options(seed, RunOptions { flaw, is_traced });
         (0..STEPS).for_each(|_| world.step());
         let primary = world.check_service();
         let primary = world.check_listed_keys_are_remembered(primary);

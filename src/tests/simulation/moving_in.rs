@@ -1,10 +1,11 @@
 //! A replica with idgen takes over from a primary without it.
 
-use super::clients::issue;
+use super::clients::{Verb, issue};
 use super::keyspace::SimKeyCommand;
 use super::machine::Directory;
 use super::replication::StreamCommand;
 use super::world::World;
+use crate::engine::LoadSource;
 use crate::engine::testing::Doubt;
 use crate::stored::name::Name;
 
@@ -15,7 +16,7 @@ const LAST_OF_PRIMARY: i64 = 41_000;
 fn a_promoted_replica_goes_on_above_a_primary_that_had_no_idgen() {
     // The seeds cover each ledger, with and without `hold`.
     for seed in 0..72 {
-        let mut world = World::new(seed, None, false);
+        let mut world = World::new(seed);
         let name = Name::new(2, b"served");
         // It gets an empty disk and a database with no table, and its primary sends only the server's own commands.
         let config = &mut world.nodes[REPLICA].machine.config;
@@ -30,13 +31,13 @@ fn a_promoted_replica_goes_on_above_a_primary_that_had_no_idgen() {
         let replica = &mut world.nodes[REPLICA];
         replica.apply(
             &StreamCommand::Keys(SimKeyCommand::Set(name.clone(), LAST_OF_PRIMARY - missed)),
-            true,
+            LoadSource::Primary,
         );
         replica.machine.run_thread(usize::MAX);
         replica.turn();
         assert_eq!(replica.failover(), "unprotected");
 
-        replica.promote(None);
+        replica.promote();
         if world.random.bool() {
             world.nodes[REPLICA].save();
             (0..world.random.u32(..20)).for_each(|_| world.run_background(REPLICA));
@@ -57,7 +58,7 @@ fn a_promoted_replica_goes_on_above_a_primary_that_had_no_idgen() {
         world.settle_slowly();
         world.nodes[REPLICA].run_key_command(SimKeyCommand::FlushAll);
         world
-            .complete(REPLICA, &name, issue(&name, 1, true))
+            .complete(REPLICA, &name, issue(&name, 1, Verb::Segment))
             .unwrap();
         world.record_replies();
         assert!(

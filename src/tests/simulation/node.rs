@@ -33,6 +33,15 @@ pub struct SimNode {
     pub sent: Vec<Sent>,
 }
 
+/// Who sends a command. That decides how the command waits for the ledger.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Caller {
+    /// The client is blocked, and the server goes on.
+    Client,
+    /// A script or MULTI cannot be blocked, so the server itself waits.
+    Script,
+}
+
 pub struct Sent {
     pub name: Name,
     pub incarnation: Option<Incarnation>,
@@ -180,7 +189,7 @@ impl SimNode {
         &mut self,
         name: &Name,
         mut operation: Operation,
-        can_block: bool,
+        caller: Caller,
     ) -> Result<Option<CallId>> {
         if let Operation::Issue(request)
         | Operation::Create {
@@ -197,7 +206,7 @@ impl SimNode {
         let call = Call {
             name: name.clone(),
             operation,
-            can_block,
+            can_block: caller == Caller::Client,
         };
         let reply = self.engine.call(call, &mut self.machine);
         let blocked = reply.is_none().then_some(self.machine.last_blocked);

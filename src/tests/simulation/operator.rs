@@ -1,8 +1,9 @@
 //! What the manual tells an operator to do, and what must hold after it.
 
 use super::checker::DROPPED_DB;
-use super::clients::{create, is_counter, is_measured, issue, names, repair};
+use super::clients::{Verb, create, is_counter, is_measured, issue, names, repair};
 use super::keyspace::SimKeyCommand;
+use super::node::Caller;
 use super::world::{Expected, Flaw, SERVERS, World};
 use crate::engine::testing::Advice;
 use crate::engine::{AdvanceTo, Operation, Settings};
@@ -175,7 +176,7 @@ impl World {
 
     fn try_script(&mut self, index: usize, name: &Name) -> Result<()> {
         let next = |_| {
-            self.call(index, name, issue(name, 1, false), false)
+            self.call(index, name, issue(name, 1, Verb::Next), Caller::Script)
                 .map(drop)
         };
         let result = (0..SCRIPT_CALLS).try_for_each(next);

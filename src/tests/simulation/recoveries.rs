@@ -2,6 +2,8 @@
 //! the records, it has to serve with no repeat.
 
 use super::disk::SimHealth;
+use super::failovers::FailoverMode;
+use super::node::Caller;
 use super::scenarios::{name, next};
 use super::world::{Expected, Flaw, SERVERS, World};
 use crate::engine::testing::{Advice, Doubt};
@@ -62,18 +64,13 @@ impl World {
             Err(refusal) => {
                 self.trace(format_args!("{index} refuses to recover: {refusal}"));
                 // Another server may once have been in doubt with this replica, and have left its mark there.
+                let earlier_ledgers =
+                    |it: usize| self.nodes[it].engine.authority().earlier_ledgers().len();
                 let knows_other_ledger =
-                    self.nodes[index].engine.authority().earlier_ledgers().len() > 1
-                        || self.nodes[old_primary]
-                            .engine
-                            .authority()
-                            .earlier_ledgers()
-                            .len()
-                            > 2;
+                    earlier_ledgers(index) > 1 || earlier_ledgers(old_primary) > 2;
+                let must_be_accepted = is_promotion && has_complete_file && !knows_other_ledger;
                 assert!(
-                    self.flaw.is_some()
-                        || !(is_promotion && has_complete_file)
-                        || knows_other_ledger,
+                    self.flaw.is_some() || !must_be_accepted,
                     "the former primary's ledger was refused: {refusal}"
                 );
             }
@@ -111,11 +108,11 @@ impl World {
 
     /// Server 0 issues the IDs 1 to 3 of `plain`, of which server 1 hears nothing, and is then replaced by it.
     fn with_lost_primary() -> Self {
-        let mut world = Self::new(0, None, false);
+        let mut world = Self::new(0);
         world.nodes[0].machine.followers.clear();
         for _ in 0..3 {
             world
-                .call(0, &name("plain"), super::scenarios::NEXT, false)
+                .call(0, &name("plain"), super::scenarios::NEXT, Caller::Script)
                 .unwrap();
         }
         world.promote(1);
@@ -166,7 +163,7 @@ fn a_copied_or_half_rewritten_ledger_file_cannot_end_the_doubt() {
 fn a_primary_that_has_handed_over_to_a_third_server_cannot_end_the_doubt() {
     let mut world = World::with_lost_primary();
     world.settle();
-    world.fail_over(2, false);
+    world.fail_over(2, FailoverMode::Normal);
     world.settle();
     assert!(world.nodes[2].has_authority());
     world.demote(0, 1);

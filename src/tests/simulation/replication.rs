@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use super::keyspace::SimKeyCommand;
 use super::node::SimNode;
+use super::world::Flaw;
 use crate::engine::{FailoverRequest, LoadSource, ServerEvent};
 use crate::stored::Stored;
 use crate::stored::message::Message;
@@ -25,6 +26,12 @@ impl StreamCommand {
     }
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Resync {
+    Full,
+    PartialIfPossible,
+}
+
 impl SimNode {
     pub fn demote(&mut self, primary: usize) {
         self.machine.config.primary = Some(primary);
@@ -34,21 +41,31 @@ impl SimNode {
         self.send_unblocked_replies();
     }
 
-    pub fn promote(&mut self, request: Option<FailoverRequest>) {
+    /// REPLICAOF NO ONE, or the end of a FAILOVER that has been aborted.
+    pub fn promote(&mut self) {
+        self.become_primary(ServerEvent::Promoted(None));
+    }
+
+    /// The promotion that a primary asks for in a FAILOVER.
+    pub fn take_over(&mut self, request: FailoverRequest) {
+        self.become_primary(ServerEvent::Promoted(Some(request)));
+    }
+
+    fn become_primary(&mut self, event: ServerEvent) {
         self.machine.config.primary = None;
         self.machine.followers.clear();
         self.machine.replication_id = self.machine.random.u64(..);
-        self.handle(ServerEvent::Promoted(request));
+        self.handle(event);
         // With its new replication ID, it cannot go on from its old primary's stream by a partial resync.
         self.machine.stream.push(Rc::new(StreamCommand::Ping));
     }
 
     /// Connects this replica, which is node `index`: by a partial resync if it can, and `may_be_partial`.
-    pub fn follow(&mut self, index: usize, primary: &mut Self, may_be_partial: bool) {
+    pub fn follow(&mut self, index: usize, primary: &mut Self, resync: Resync) {
         let last = self.machine.stream.len() - 1;
         let is_prefix = (primary.machine.stream.get(last))
             .is_some_and(|same| Rc::ptr_eq(same, &self.machine.stream[last]));
-        if !(is_prefix && may_be_partial) {
+        if !(is_prefix && resync == Resync::PartialIfPossible) {
             primary.machine.full_syncs += 1;
             let snapshot = primary.snapshot();
             self.load(&snapshot, &[], LoadSource::Primary);
@@ -63,13 +80,14 @@ impl SimNode {
 
     /// Applies up to `commands` of the primary's stream. It gets the sync-complete marker without what that vouches for if it
     /// `misses_record_sync`, which is a flaw.
-    pub fn catch_up(&mut self, primary: &Self, commands: usize, misses_record_sync: bool) {
+    pub fn catch_up(&mut self, primary: &Self, commands: usize, flaw: Option<Flaw>) {
+        let misses_record_sync = flaw == Some(Flaw::MissedRecordSync);
         for command in primary.machine.stream[self.machine.stream.len()..]
             .iter()
             .take(commands)
         {
             if !(misses_record_sync && command.is_record_sync()) {
-                self.apply(command, true);
+                self.apply(command, LoadSource::Primary);
             }
             if let StreamCommand::Keys(_) = **command {
                 self.machine.aof.push(command.clone());
@@ -87,7 +105,8 @@ impl SimNode {
         assert!(taken.is_err());
     }
 
-    pub fn apply(&mut self, command: &StreamCommand, is_from_primary: bool) {
+    pub fn apply(&mut self, command: &StreamCommand, source: LoadSource) {
+        let is_from_primary = matches!(source, LoadSource::Primary);
         match command {
             StreamCommand::Ping => {}
             StreamCommand::Keys(command) => self.change_keys(command),

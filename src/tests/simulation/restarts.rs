@@ -41,12 +41,12 @@ impl World {
         let has_table =
             config.url == self.url && self.ledgers == Ledgers::Table && self.lost_table.is_none();
         let is_copy = directory.ledger.is_some();
-        if !(has_table
-            || has_data && config.url.is_none()
-            || is_copy && self.ledgers == Ledgers::File
-            || (config.primary.is_some() || config.settings.holds_first_start)
-                && config.url.is_none())
-        {
+        let has_no_url = config.url.is_none();
+        let data_names_a_ledger = has_data && has_no_url;
+        let stamp_shows_a_copy = is_copy && self.ledgers == Ledgers::File;
+        let issues_nothing_at_start =
+            (config.primary.is_some() || config.settings.holds_first_start) && has_no_url;
+        if !(has_table || data_names_a_ledger || stamp_shows_a_copy || issues_nothing_at_start) {
             return;
         }
         self.expected[index] = match (self.ledgers, config.primary) {

@@ -1,6 +1,8 @@
 //! An operator advances a generator by mistake, and takes that back with IDGEN.REWIND while other faults go on.
 
+use super::failovers::FailoverMode;
 use super::keyspace::SimKeyCommand;
+use super::node::Caller;
 use super::scenarios::{name, next_number, two_primaries};
 use super::world::{Flaw, SERVERS, World};
 use crate::engine::{AdvanceTo, Operation};
@@ -33,7 +35,7 @@ impl World {
         };
         let mistake = last_good + MARGIN;
         let advance = Operation::Advance(AdvanceTo::Seq(mistake));
-        _ = self.call(index, &name, advance, true);
+        _ = self.call(index, &name, advance, Caller::Client);
         self.run_for_a_moment();
 
         let primary = self.nodes[index].machine.config.primary.unwrap_or(index);
@@ -46,8 +48,12 @@ impl World {
                 ));
                 self.record_replies();
                 self.checker.note_rewound(&name, last_good);
-                let can_block = self.random.bool();
-                _ = self.call(primary, &name, rewind(mistake, last_good), can_block);
+                let caller = if self.random.bool() {
+                    Caller::Client
+                } else {
+                    Caller::Script
+                };
+                _ = self.call(primary, &name, rewind(mistake, last_good), caller);
             }
             self.run_for_a_moment();
         }
@@ -77,7 +83,7 @@ impl World {
 #[test]
 fn no_older_rdb_aof_or_dump_undoes_a_rewind() {
     for seed in [0, 1] {
-        let (mut world, name) = (World::new(seed, None, false), name("yet-unused"));
+        let (mut world, name) = (World::new(seed), name("yet-unused"));
         assert_eq!(next_number(&mut world, 0, &name), "1");
         world.advance_by_mistake(0, &name);
         world.nodes[0].save();
@@ -93,7 +99,7 @@ fn no_older_rdb_aof_or_dump_undoes_a_rewind() {
         assert_eq!(next_number(&mut world, 0, &name), "501");
 
         world.settle_slowly();
-        world.fail_over(1, false);
+        world.fail_over(1, FailoverMode::Normal);
         world.settle_slowly();
         let after_failover: u64 = next_number(&mut world, 1, &name).parse().unwrap();
         assert!((502..600).contains(&after_failover), "{after_failover}");
@@ -118,7 +124,7 @@ fn a_rewind_lowers_the_string_on_every_primary() {
 
 #[test]
 fn a_server_in_doubt_refuses_a_rewind() {
-    let (mut world, name) = (World::new(0, None, false), name("plain"));
+    let (mut world, name) = (World::new(0), name("plain"));
     world.advance_by_mistake(0, &name);
     world.promote(1);
     let refusal = world.complete(1, &name, rewind(MARGIN, 500)).unwrap_err();

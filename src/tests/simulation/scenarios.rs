@@ -3,9 +3,11 @@
 use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use super::clients::{create, issue};
+use super::clients::{Verb, create, issue};
 use super::disk::SimHealth;
+use super::failovers::FailoverMode;
 use super::keyspace::SimKeyCommand;
+use super::node::Caller;
 use super::world::{OUTSIDER, World};
 use crate::engine::testing::Doubt;
 use crate::engine::{AdvanceTo, CallId, Operation, Request};
@@ -21,7 +23,7 @@ const CHANGING_WITH_NODE_IDS: u64 = 11;
 
 /// Two primaries on one table.
 pub fn two_primaries() -> World {
-    let mut world = World::new(1, None, false);
+    let mut world = World::new(1);
     world.promote(2);
     world.settle();
     world
@@ -32,7 +34,10 @@ pub fn name(key: &str) -> Name {
 }
 
 pub fn begin(world: &mut World, index: usize, name: &Name, operation: Operation) -> CallId {
-    world.call(index, name, operation, true).unwrap().unwrap()
+    world
+        .call(index, name, operation, Caller::Client)
+        .unwrap()
+        .unwrap()
 }
 
 pub fn next(world: &mut World, index: usize, name: &Name) -> String {
@@ -221,7 +226,7 @@ fn an_advance_on_one_primary_makes_the_other_give_up_its_lower_range() {
 #[test]
 fn a_panic_in_every_turn_loses_no_ledger_write_and_calls_still_time_out() {
     for seed in [0, 1] {
-        let (mut world, name) = (World::new(seed, None, false), name("plain"));
+        let (mut world, name) = (World::new(seed), name("plain"));
         let call = begin(&mut world, 0, &name, NEXT);
         world.nodes[0].machine.panics_on_replication = true;
         let mut panics = 0;
@@ -254,7 +259,7 @@ fn join_table(world: &mut World, index: usize) {
 
 #[test]
 fn a_server_that_has_issued_under_its_node_id_does_not_take_another_servers_release() {
-    let mut world = World::new(CHANGING_WITH_NODE_IDS, None, false);
+    let mut world = World::new(CHANGING_WITH_NODE_IDS);
     let name = name("noded");
     world.promote(2);
     assert_eq!(
@@ -271,7 +276,7 @@ fn a_server_that_has_issued_under_its_node_id_does_not_take_another_servers_rele
 
 #[test]
 fn a_server_with_a_node_id_takes_its_own_release() {
-    let mut world = World::new(CHANGING_WITH_NODE_IDS, None, false);
+    let mut world = World::new(CHANGING_WITH_NODE_IDS);
     let name = name("noded");
     join_table(&mut world, 0);
     for expected in ["01-1", "01-2", "01-3"] {
@@ -287,7 +292,7 @@ fn a_server_with_a_node_id_takes_its_own_release() {
 fn a_tombstone_in_an_unrelated_servers_dump_drops_nothing_on_a_server_that_lags() {
     // The server that is promoted in the end gets the dump from its primary, or again from its own AOF.
     for promoted in [3, 2] {
-        let (mut world, name) = (World::new(CHANGING, None, false), name("plain"));
+        let (mut world, name) = (World::new(CHANGING), name("plain"));
         world.promote(2);
         world.demote(3, 2);
         world.settle();
@@ -298,7 +303,7 @@ fn a_tombstone_in_an_unrelated_servers_dump_drops_nothing_on_a_server_that_lags(
         let outsider = &mut world.nodes[OUTSIDER];
         outsider.run_key_command(SimKeyCommand::Restore(name.clone(), ours));
         for operation in [Operation::Drop, create(&name)] {
-            outsider.call(&name, operation, false).unwrap();
+            outsider.call(&name, operation, Caller::Script).unwrap();
         }
         let theirs = outsider.dump(&name).unwrap();
         world.nodes[2].run_key_command(SimKeyCommand::Restore(name.clone(), theirs));
@@ -319,7 +324,7 @@ fn a_tombstone_in_an_unrelated_servers_dump_drops_nothing_on_a_server_that_lags(
 fn a_failover_is_not_called_covered_until_the_new_table_is_filled() {
     let mut words = BTreeSet::new();
     for steps in 0..60 {
-        let mut world = World::new(CHANGING, None, false);
+        let mut world = World::new(CHANGING);
         world.nodes[0].set_url(Some(0));
         world.nodes[1].set_url(Some(0));
         for _ in 0..steps {
@@ -344,7 +349,7 @@ fn a_failover_is_not_called_covered_until_the_new_table_is_filled() {
 #[test]
 fn no_release_in_a_table_undoes_an_advance_that_was_made_in_doubt() {
     for resumes in [false, true] {
-        let (mut world, name) = (World::new(CHANGING, None, false), name("plain"));
+        let (mut world, name) = (World::new(CHANGING), name("plain"));
         let advance = |seq| Operation::Advance(AdvanceTo::Seq(seq));
         world.promote(2);
         join_table(&mut world, 0);
@@ -370,18 +375,18 @@ fn no_release_in_a_table_undoes_an_advance_that_was_made_in_doubt() {
 
 #[test]
 fn a_failover_is_aborted_if_the_primary_has_just_moved_to_the_sql_ledger() {
-    let (mut world, name) = (World::new(CHANGING, None, false), name("plain"));
+    let (mut world, name) = (World::new(CHANGING), name("plain"));
     // All in one turn, so that the replicas are not told.
     world.nodes[0].set_url(Some(0));
-    world.call(0, &name, NEXT, false).unwrap();
-    world.fail_over(1, false);
+    world.call(0, &name, NEXT, Caller::Script).unwrap();
+    world.fail_over(1, FailoverMode::Normal);
     world.settle_slowly();
     assert!(world.nodes[0].has_authority() && world.nodes[1].is_replica());
 }
 
 #[test]
 fn a_server_that_may_have_issued_from_a_table_does_not_issue_in_doubt_under_its_node_id() {
-    let mut world = World::new(CHANGING_WITH_NODE_IDS, None, false);
+    let mut world = World::new(CHANGING_WITH_NODE_IDS);
     let name = name("noded");
     join_table(&mut world, 0);
     world.nodes[2].set_url(Some(0));
@@ -399,7 +404,9 @@ fn a_server_that_may_have_issued_from_a_table_does_not_issue_in_doubt_under_its_
 fn a_script_is_refused_if_another_clients_advance_moves_the_counter_after_its_get() {
     let (mut world, name) = (two_primaries(), name("served"));
     for index in PRIMARIES {
-        world.complete(index, &name, issue(&name, 1, true)).unwrap();
+        world
+            .complete(index, &name, issue(&name, 1, Verb::Segment))
+            .unwrap();
     }
     begin(&mut world, 0, &name, Operation::Advance(AdvanceTo::Seq(70)));
     world.nodes[0].turn();
@@ -414,7 +421,7 @@ fn a_script_is_refused_if_another_clients_advance_moves_the_counter_after_its_ge
 
 #[test]
 fn a_persistent_state_that_was_queued_before_the_file_was_lost_does_not_hide_the_loss() {
-    let (mut world, name) = (World::new(0, None, false), name("plain"));
+    let (mut world, name) = (World::new(0), name("plain"));
     assert_eq!(next(&mut world, 0, &name), "1");
     let node = &mut world.nodes[0];
     let mut settings = node.machine.config.settings.clone();
@@ -432,7 +439,9 @@ fn a_persistent_state_that_was_queued_before_the_file_was_lost_does_not_hide_the
 fn a_key_stays_listed_while_the_table_is_emptied() {
     let (mut world, name) = (two_primaries(), name("served"));
     for index in PRIMARIES {
-        world.complete(index, &name, issue(&name, 1, true)).unwrap();
+        world
+            .complete(index, &name, issue(&name, 1, Verb::Segment))
+            .unwrap();
     }
     let node = &mut world.nodes[0];
     node.machine.config.databases[0].borrow_mut().table = Some(Default::default());
@@ -446,7 +455,7 @@ fn a_key_stays_listed_while_the_table_is_emptied() {
 
 #[test]
 fn a_promoted_replica_issues_from_a_table_only_after_its_ledger_file_has_recorded_that_table() {
-    let mut world = World::new(CHANGING, None, false);
+    let mut world = World::new(CHANGING);
     world.nodes[2].machine.disk.health = SimHealth::Hangs;
     join_table(&mut world, 0);
     world.nodes[2].set_url(Some(0));
@@ -461,7 +470,7 @@ fn a_promoted_replica_issues_from_a_table_only_after_its_ledger_file_has_recorde
 
 #[test]
 fn the_advice_for_a_half_filled_table_and_for_another_table_ends_the_doubt() {
-    let mut world = World::new(CHANGING, None, false);
+    let mut world = World::new(CHANGING);
     world.nodes[0].set_url(Some(0));
     world.nodes[0].machine.run_thread(usize::MAX);
     world.nodes[0].turn();

@@ -14,6 +14,7 @@ use super::gaps::Gaps;
 use super::keyspace::Dump;
 use super::machine::{Directory, SimConfig};
 use super::node::SimNode;
+use super::replication::Resync;
 use crate::engine::Settings;
 use crate::engine::ports::driver::Now;
 use crate::engine::testing::{Doubt, Horizon};
@@ -95,6 +96,13 @@ pub struct RunTotals {
     pub doubts_ended: BTreeSet<Doubt>,
 }
 
+#[derive(Default)]
+pub struct RunOptions {
+    pub flaw: Option<Flaw>,
+    /// Whether each step is printed.
+    pub is_traced: bool,
+}
+
 pub struct World {
     pub random: fastrand::Rng,
     pub faults: Vec<Fault>,
@@ -128,7 +136,11 @@ pub struct World {
 }
 
 impl World {
-    pub fn new(seed: u64, flaw: Option<Flaw>, is_traced: bool) -> Self {
+    pub fn new(seed: u64) -> Self {
+        Self::with_options(seed, RunOptions::default())
+    }
+
+    pub fn with_options(seed: u64, RunOptions { flaw, is_traced }: RunOptions) -> Self {
         seed_workers(seed);
         let mut random = fastrand::Rng::with_seed(seed);
         let ledgers = [Ledgers::File, Ledgers::Table, Ledgers::Changing][seed as usize % 3];
@@ -307,9 +319,13 @@ impl World {
         };
         let [replica, primary] = self.nodes.get_disjoint_mut([index, followed]).unwrap();
         if primary.machine.followers.contains(&index) {
-            replica.catch_up(primary, commands, self.flaw == Some(Flaw::MissedRecordSync));
+            replica.catch_up(primary, commands, self.flaw);
         } else if !primary.is_replica() || self.random.bool() {
-            replica.follow(index, primary, self.random.u32(..4) > 0);
+            let resync = match self.random.u32(..4) {
+                0 => Resync::Full,
+                _ => Resync::PartialIfPossible,
+            };
+            replica.follow(index, primary, resync);
         }
     }
 
