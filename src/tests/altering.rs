@@ -1,4 +1,4 @@
-//! ALTER's outcomes, against every ID of small templates.
+//! Checks that ALTER accepts no template that could repeat an ID. The reference is brute force over small templates.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -24,6 +24,7 @@ const DAYS: [&str; 5] = [
 /// The period, the count and, if the IDs have one, the node.
 type IdPlace = (i64, u64, Option<u64>);
 
+/// Up to 300 IDs of each of the [`DAYS`] and of a few nodes, each with its position.
 fn every_id(definition: &Arc<Definition>) -> Vec<(Vec<u8>, IdPlace)> {
     let (limits, mut ids) = (definition.limits(), Vec::new());
     for day in &DAYS[..if limits.lifetime.is_some() {
@@ -159,7 +160,7 @@ fn alter_agrees_with_brute_force_on_the_usual_changes() {
             START_MS,
         );
         assert_eq!(result.is_ok(), is_safe, "{old} to {new}: {result:?}");
-        // The last pair collides only at numbers that brute force does not reach.
+        // The last pair of templates collides only at numbers that `every_id` does not reach.
         assert_eq!(
             collision(&earlier, &later).is_none(),
             is_safe || old == "{yy}{seq:4}",

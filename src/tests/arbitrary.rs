@@ -1,5 +1,6 @@
-//! Inputs for the tests: fixed ones, and random definitions and histories. Strategies are boxed,
-//! because their nested types are very costly to compile.
+//! Inputs for the tests: fixed values, and proptest strategies for definitions and calls.
+//!
+//! The strategies are boxed, because their nested types are very slow to compile.
 
 use std::sync::Arc;
 
@@ -51,7 +52,7 @@ pub fn ms(time: &str) -> i64 {
         .first_ms
 }
 
-/// The arguments of CREATE after its key.
+/// Parses `line`, which has the arguments of IDGEN.CREATE after the key.
 pub fn parse(line: &str) -> Result<Wanted> {
     parse_definition(&line.split_whitespace().collect::<Vec<_>>(), START_MS).map(|parsed| parsed.0)
 }
@@ -71,7 +72,8 @@ pub fn alter(line: &str) -> Operation {
     Operation::Alter(change, tuning)
 }
 
-/// Fields in any order, or date first, with characters of the alphabets and other text between them.
+/// A random FORMAT. Its fields are in any order, or have the date first. The text between the fields includes
+/// characters of the alphabets, which can make a template ambiguous.
 pub fn template_source() -> BoxedStrategy<String> {
     let date = Union::new_weighted(vec![
         (
@@ -116,7 +118,7 @@ pub fn alphabet() -> BoxedStrategy<Alphabet> {
     select([&Alphabet::ALL[..], &[Alphabet::Decimal; 2], &own].concat()).boxed()
 }
 
-/// As CREATE takes it.
+/// The option of IDGEN.CREATE that selects `alphabet`.
 pub fn option_for(alphabet: Alphabet) -> String {
     match alphabet {
         Alphabet::Own(..) => format!("CHARACTERS {}", alphabet.characters().escape_ascii()),
@@ -124,7 +126,7 @@ pub fn option_for(alphabet: Alphabet) -> String {
     }
 }
 
-/// The arguments of a CREATE, which may be refused.
+/// Random arguments for IDGEN.CREATE. Many of them are invalid.
 pub fn definition_line() -> BoxedStrategy<String> {
     let id_format = || {
         let format = |(source, alphabet): (Option<&str>, Alphabet)| {
@@ -246,7 +248,7 @@ pub fn calls() -> BoxedStrategy<Vec<TimedRequest>> {
     prop::collection::vec(call, 1..40).boxed()
 }
 
-/// A new generator after `calls`, and what those that succeeded got.
+/// Creates a generator and runs `calls` on it. Returns the generator, and the grants of the calls that succeeded.
 pub fn history(
     definition: &Arc<Definition>,
     incarnation: u64,

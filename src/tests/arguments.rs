@@ -1,4 +1,4 @@
-//! The parsers of commands' arguments.
+//! Property tests of the parsers for CREATE and ALTER, and of glob patterns.
 
 use proptest::prelude::*;
 use proptest::sample::select;
@@ -11,7 +11,7 @@ const WORDS: &str = "TIMESTAMP sequence SNOWFLAKE EPOCH NODEBITS START INCREMENT
     SCRAMBLE ADOPT TZ RESERVE RETAIN TICK BITS AUTO daily WEEKLY YEARLY HEX base32 0 1 7 41 64 -1 04-01 02-29 UTC \
     9223372036854775807 18446744073709551616 2026-12-25 {seq} {id:3} {yyyy}{seq:6}{check} {fy}{seq} { \u{100}";
 
-/// The plain reading of `*`, `?` and literals, which takes exponential time.
+/// A reference matcher for `*`, `?` and literals. It is plainly right, but takes exponential time.
 fn matches_slowly(pattern: &[u8], text: &[u8]) -> bool {
     match (pattern, text) {
         ([], _) => text.is_empty(),

@@ -1,4 +1,4 @@
-//! Days, weeks and fiscal years, with known answers.
+//! Checks days, weeks and fiscal years against known answers, also where a time zone skips or repeats time.
 
 use chrono::{Datelike, NaiveDate};
 
@@ -47,7 +47,8 @@ fn days_begin_and_end_where_the_zone_says() {
     }
 }
 
-/// A server with other zone data stores another end for the period, and this one takes over around it.
+/// A server with other time zone data has stored another end for the period. This server takes over from that record,
+/// and restarts every 15 minutes around the end of the period.
 #[test]
 fn a_change_of_zone_data_repeats_no_id() {
     let midnight_ms = ms("2029-01-01T00:00:00Z");
@@ -112,7 +113,8 @@ fn bounds_cover_a_repeated_hour() {
     assert_eq!(bounds.unwrap(), [b"202610250200-00", b"202610250259-99"]);
 }
 
-/// The first and the last millisecond of each day for 30 years, against what `label` gives for its date.
+/// Issues an ID in the first and in the last millisecond of each day for 30 years. Each ID must be the `label` of its
+/// date, followed by a count that starts again whenever the label changes.
 fn check_every_boundary(options: &str, label: impl Fn(NaiveDate) -> String) {
     for name in [
         "UTC",

@@ -1,4 +1,4 @@
-//! Alphabets, the check character and SCRAMBLE.
+//! Checks alphabets, the check character and SCRAMBLE.
 
 use std::collections::HashSet;
 
@@ -120,7 +120,8 @@ proptest! {
         }
     }
 
-    /// Release 1.1 used that type.
+    /// Release 1.1 scrambled with the big integers of the crate `fpe`. The mapping is part of the stored format, so the
+    /// results must stay the same.
     #[test]
     fn scrambling_agrees_with_ff1_on_big_integers(
         alphabet in alphabet(), key: [u8; 32], tweak: [u8; 8], picks in prop::collection::vec(any::<u16>(), 4..=32),

@@ -1,4 +1,4 @@
-//! A streak gives the IDs and the counts that planning each call would give.
+//! Checks that a hot entry, which skips the planning of a call, gives the same IDs and counts as planning each call.
 
 use std::sync::Arc;
 
@@ -11,7 +11,7 @@ use crate::engine::Request;
 use crate::engine::testing::{Grant, issue_in_hot_entry};
 use crate::id::definition::Definition;
 
-/// Gives how many calls needed no planning.
+/// Runs `calls` on two equal generators, of which one uses hot entries. Returns how many calls a hot entry answered.
 fn compare(definition: &Arc<Definition>, calls: &[(i64, Request)]) -> usize {
     let [mut planned, mut hot] = [(); 2].map(|()| created(definition.clone(), 1));
     let (mut hot_entry, mut in_hot_entries) = (None, 0);

@@ -1,4 +1,4 @@
-//! Properties of every accepted definition, and of the parsers.
+//! Properties that every accepted definition must have, and checks that no input makes a parser panic.
 
 use std::collections::{HashMap, HashSet};
 

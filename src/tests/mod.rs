@@ -1,4 +1,7 @@
-//! Seeded property tests, tables of known answers, and the simulation. None needs a server.
+//! The tests that need no server: property tests with fixed seeds, tables of known answers, and the simulation.
+//!
+//! They may call any folder of the crate. The tests on real servers and databases are in tests/ at the repository's
+//! root.
 
 mod altering;
 mod arbitrary;

@@ -1,4 +1,4 @@
-//! Properties of the encoding and of merge.
+//! Property tests of how records merge, and of their encoding.
 
 use proptest::prelude::*;
 
@@ -9,7 +9,7 @@ use crate::stored::Summary;
 use crate::stored::incarnation::Incarnation;
 use crate::stored::record::{Origin, Record};
 
-/// Three records of one name, with two definitions among them and some of them dropped.
+/// Three records of one key. Each has one of two definitions, and some have been dropped.
 fn records() -> BoxedStrategy<[Record; 3]> {
     let each = || (0..2_usize, calls(), prop::bool::weighted(0.25)).boxed();
     ([definition(), definition()], [each(), each(), each()])
@@ -39,7 +39,7 @@ fn records() -> BoxedStrategy<[Record; 3]> {
         .boxed()
 }
 
-/// The merge of `records`, in an order that does not depend on theirs.
+/// Merges `records`, and sorts the result so that merges in different orders can be compared.
 fn merged(records: &[&Record]) -> Record {
     let mut all = Record::default();
     records.iter().for_each(|record| all.merge(record));

@@ -1,4 +1,4 @@
-//! The cost of issuing.
+//! Checks what issuing costs: how often it reserves IDs, whether it allocates, and how much a reservation replicates.
 
 use super::arbitrary::{START_MS, created, defined, issue};
 use crate::engine::Request;

@@ -1,4 +1,5 @@
-//! `{check:luhn}`, `{check:gs1}`, `{check:rf}` and `{doy}`: their values, their refusals, and that no ID repeats.
+//! Checks the fields `{check:luhn}`, `{check:gs1}`, `{check:rf}` and `{doy}`: their values, the templates that are
+//! refused, and that no ID repeats.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -180,7 +181,7 @@ fn pick<'a>(random: &mut fastrand::Rng, choices: &[&'a str]) -> &'a str {
     choices[random.usize(..choices.len())]
 }
 
-/// Short and mostly of digits, so that many pairs of them collide.
+/// A random template. It is short and consists mostly of digits, so that many pairs of templates give the same ID.
 fn small_template(random: &mut fastrand::Rng) -> String {
     let dates = "   {doy} {yy} {yy}{doy} {yy}{doy} {doy}{yy} {yyyy}{doy} {yy}{MM} {yy}{MM}{dd} {yy}{MM}{doy}";
     let numbers = ["{seq}", "{seq:1}", "{seq:2}", "{seq:3}", "{seq:6}"];

@@ -1,4 +1,4 @@
-//! How long scripts may stop the server.
+//! Checks how long scripts may make the whole server wait for the ledger.
 
 use std::time::Duration;
 

@@ -1,4 +1,4 @@
-# For promtool. Each series is healthy for ten minutes, and then not.
+# For promtool. Each series is healthy for ten minutes, and then shows its fault.
 rule_files: [../../packaging/monitoring/alerts.yml]
 tests:
   - interval: 1m
@@ -51,7 +51,7 @@ tests:
           - exp_labels: {severity: critical, key: idgen_refused_exhausted}
             exp_annotations:
               summary: Calls are refused for a cause that needs an operator. The log names an exhausted generator.
-  # The script fails on one of two servers. A third has never had it.
+  # The script fails on one of two servers. A third server has never run the script, and must cause no alert.
   - interval: 1m
     input_series:
       - {series: 'redis_up{instance="a"}', values: 1x40}

@@ -1,4 +1,4 @@
-//! Each package's calls, with the same answers in every language.
+//! Checks that each client package gives the same answers and errors for the same calls.
 
 use std::collections::BTreeSet;
 use std::thread;
@@ -127,7 +127,7 @@ fn a_batch_allocator_drops_ids_that_are_too_old() {
         let count = || server.client().run(&format!("IDGEN.COUNT {}", driver.name));
         wait_until("it has fetched ahead", || count() == "4");
     }
-    // Time is what is tested here: ten times the age.
+    // This sleep is part of the test. It lasts ten times the allocator's maximum age of 200 ms.
     thread::sleep(Duration::from_secs(2));
     for driver in &drivers {
         assert_eq!(driver.ask("aging", "", &["200"]), "5", "{}", driver.name);
@@ -146,7 +146,7 @@ fn a_batch_that_comes_late_is_used_only_by_the_calls_that_waited_for_it() {
         driver.send("aging", "", &["200"]);
     }
     client.wait_for("blocked_clients", &drivers.len().to_string());
-    // Time is what is tested here: more than the age.
+    // This sleep is part of the test. The batch must take longer than the allocator's maximum age of 200 ms.
     thread::sleep(Duration::from_millis(250));
     client.run("CLIENT UNPAUSE");
     for driver in &drivers {
@@ -156,7 +156,7 @@ fn a_batch_that_comes_late_is_used_only_by_the_calls_that_waited_for_it() {
     }
 }
 
-/// Each driver makes this call at once, and must get an error of this `kind` with these `words`.
+/// All drivers make `call` at the same time. Each must get an error of this `kind` that contains `words`.
 #[track_caller]
 pub fn all_fail(drivers: &[Driver], call: [&str; 2], kind: &str, words: &str) {
     drivers
@@ -195,7 +195,7 @@ fn a_call_that_gets_no_reply_ends_when_its_patience_runs_out() {
     let server = Server::start("");
     let drivers = connected(&server);
     server.while_frozen(|| all_fail(&drivers, ["impatient", "200"], "unavailable", ""));
-    // No late reply is taken for a later call's.
+    // The server now answers the calls that were given up. No client may take such a reply for the next call's reply.
     for driver in &drivers {
         assert_eq!(driver.ask("next", "-b", &["SEQUENCE", "START", "70"]), "70");
     }

@@ -9,7 +9,8 @@ const [library, mode, port] = process.argv.slice(2);
 let send;
 if (library === "ioredis") {
   const client = ioredis.connect(mode, Number(port), "io").on("error", (error) => console.error(error.message));
-  // Every name of this driver begins with the prefix, which the client must put back.
+  // The client has the key prefix "io", and every key of this driver begins with "io". So the driver cuts that off,
+  // and the client must put it back.
   send = (command, name, ...args) => fromIoredis(client)(command, name.slice(2), ...args);
 } else {
   send = fromNodeRedis(await nodeRedis.connect(mode, Number(port)));

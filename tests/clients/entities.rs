@@ -6,7 +6,7 @@ use crate::harness::{Backend, Database, Server, Watched, wait_until};
 use crate::programs::{Running, jars_of, java_in};
 
 const LOG: &str = "shop.log";
-/// Each with its key's type, and the pattern of its keys.
+/// Each table with the SQL type of its primary key, and a regular expression that its keys must match.
 const TABLES: [(&str, &str, &str); 6] = [
     ("customer", "bigint", "[0-9]{1,6}"),
     ("invoice", "varchar(255)", "INV-[0-9]{6}"),
@@ -16,6 +16,7 @@ const TABLES: [(&str, &str, &str); 6] = [
     ("visit", "bigint", "[0-9]{19}"),
 ];
 
+/// The tables that already have 500 rows when the application starts.
 const WITH_ROWS: [&str; 2] = ["guest", "member"];
 
 fn database_with_tables() -> Database {
@@ -35,7 +36,8 @@ fn database_with_tables() -> Database {
     database
 }
 
-/// Every second row has a negative key, which the application has assigned.
+/// Each generated column must go on right above its old rows. Every second new row has a negative key, which the
+/// application has assigned and idgen must leave alone.
 fn assert_above_old_rows(database: &Database, table: &str) {
     let sql = format!(
         "SELECT concat_ws(' ', min(id) FILTER (WHERE id > 0), min(room), min(badge::int), \
@@ -61,12 +63,13 @@ fn log(database: &Database) -> String {
     fs::read_to_string(database.path(LOG)).unwrap()
 }
 
-/// The rows are more than its allocators can have in hand.
+/// Waits until the shop has inserted 110 more rows. Its allocators cannot hold that many IDs, so it must have asked the
+/// server for more.
 fn wait_for_more_rows(Running(shop): &mut Running, database: &Database, table: &str) {
     let sql = format!("SELECT 'x' FROM {table} WHERE writer = {}", shop.id());
     let mut session = database.admin_session();
     let present = session.run(&sql).len();
-    // Row by row, since on busy cores Java's start alone takes much of one wait.
+    // Each row gets its own wait. On a busy machine, the start of Java alone uses much of one wait's time limit.
     for enough in present + 1..=present + 110 {
         wait_until("the shop inserts", || {
             assert!(shop.try_wait().unwrap().is_none(), "{}", log(database));
@@ -109,7 +112,7 @@ fn two_processes_insert_through_a_failover() {
     let mut client = group.servers[0].client();
     assert_eq!(client.map("IDGEN.INFO purchase")["kind"], "SNOWFLAKE");
 
-    // The tables would have noticed a repeat.
+    // This shows that the test can fail: after a DROP the IDs repeat, and the table's primary key reports that.
     client.retry("IDGEN.DROP invoice");
     wait_until("a key repeats", || log(&database).contains("duplicate key"));
 }

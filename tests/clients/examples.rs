@@ -1,4 +1,4 @@
-//! The examples, as the manual runs them.
+//! Runs the client packages' examples as the manual does.
 
 use std::collections::HashSet;
 

@@ -1,4 +1,4 @@
-//! Every client on one server, Sentinel and Cluster, through TRYAGAIN and a failover.
+//! Takes every client package through TRYAGAIN and a failover, on one server, with Sentinel and in a cluster.
 
 use std::collections::{HashMap, HashSet};
 
@@ -6,7 +6,8 @@ use crate::calls::all_fail;
 use crate::harness::{Backend, Cluster, Database, Server, Watched, wait_until};
 use crate::programs::Driver;
 
-/// More than any client's own retries, so that its error must have reached our code.
+/// How many refusals each client must go through. No Redis client library retries this often by itself, so the error
+/// must have reached the retry loop of idgen's package.
 const REFUSALS: usize = 20;
 const VERBS: [&str; 4] = ["next", "allocate", "batch", "with-node"];
 
@@ -36,7 +37,7 @@ impl Clients {
         }
     }
 
-    /// Each client makes a call, and `meanwhile` runs while they are under way.
+    /// Each client makes a call, and `meanwhile` runs while the calls are under way. All IDs must be new.
     fn take(&mut self, verb: &str, meanwhile: impl FnOnce(&[Driver])) {
         self.drivers
             .iter()
@@ -81,7 +82,8 @@ impl Clients {
                     .client()
                     .run(&format!("IDGEN.COUNT {}", driver.name))
             };
-            // Each allocator has fetched a fourth time, ahead of need.
+            // Wait until the allocators are at rest. Each of the three has fetched 100 IDs three times, and a fourth
+            // time ahead of need. One more ID came from `next`.
             wait_until(driver.name, || count() == "1201");
         }
         for verb in VERBS {
@@ -171,7 +173,7 @@ fn every_client_goes_through_errors_and_a_cluster_failover() {
     let mut cluster = Cluster::start(&database.config());
     let mut clients = Clients::start("cluster", cluster.primaries[2].port, &cluster.primaries[0]);
     clients.go_through_errors(&cluster.primaries[0], &mut database);
-    // While it starts and after an error, a client may try another node.
+    // A client may try the wrong node while it starts, and after an error. Only a later MOVED is a fault.
     cluster
         .nodes()
         .for_each(|node| _ = node.client().run("CONFIG RESETSTAT"));

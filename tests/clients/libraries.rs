@@ -1,4 +1,7 @@
-//! Real libraries with no change, several threads each, through every fault.
+//! Runs real libraries that know nothing of idgen on listed keys, with several threads each, through a series of
+//! faults.
+//!
+//! `make test-libraries` selects its tests by the ending `_none_repeats` of their names.
 
 use std::collections::{BTreeMap, HashSet};
 use std::io::{BufRead, BufReader};
@@ -11,10 +14,10 @@ use tempfile::NamedTempFile;
 use crate::harness::{Backend, Database, Proxy, Server, wait_until};
 use crate::programs::{Running, java_with_libraries, node_with_libraries, python_with_libraries};
 
-/// As docs/listed-keys.md gives them.
+/// The settings that docs/listed-keys.md gives for these libraries.
 const SETTINGS: &str = "idgen.incr-prefixes id:\nidgen.incr-keys \"*id:plain :1:id:* bull:*:id\"\n";
 const BLOCKS: &str = "RIdGenerator";
-/// What follows a slash is another way to the same counter.
+/// A label with a slash uses the same counter as the label before the slash, but increments it in another way.
 const UPDATES: &str = "RedisAtomicLong/update";
 const LABELS: [&str; 9] = [
     "StringRedisTemplate",
@@ -103,11 +106,12 @@ impl Libraries {
         Self::run(programs, &[port])
     }
 
-    /// Waits for further IDs from each, and gives the counters that have repeated one since the last call.
+    /// Waits for more IDs under each label. Returns the counters that have repeated an ID since the last call.
     fn repeats(&self, labels: &[&str]) -> Vec<String> {
         self.tally.lock().unwrap().ids.clear();
         for &label in labels {
-            // Once its settings are gone with the data, a block has 5,000 IDs, and two clients hold one.
+            // RIdGenerator keeps its block size in Redis. Once that key is lost, a block has 5,000 IDs, and each of two
+            // clients holds a block. The wait must outlast those blocks.
             let wanted = if label == BLOCKS { 20_000 } else { 30 };
             wait_until(label, || {
                 self.tally.lock().unwrap().ids.get(label) >= Some(&wanted)
@@ -120,7 +124,7 @@ impl Libraries {
 
     fn wait_for_errors(&self) {
         self.tally.lock().unwrap().errors.clear();
-        // RIdGenerator tries again until it succeeds.
+        // RIdGenerator never reports an error, because it retries until it succeeds.
         for label in LABELS.into_iter().filter(|&it| it != BLOCKS) {
             wait_until(label, || {
                 self.tally.lock().unwrap().errors.get(label) >= Some(&10)
@@ -129,7 +133,8 @@ impl Libraries {
     }
 }
 
-/// Gives each fault, with the counters that have repeated an ID after it.
+/// Returns each fault with the counters that have repeated an ID after that fault. With no `database`, the servers run
+/// without idgen. That run is the control, which shows that each fault can cause repeats.
 fn go_through_faults(mut database: Option<Database>) -> Vec<(&'static str, Vec<String>)> {
     let [mut primary, mut replica] = [(); 2].map(|()| match &database {
         Some(database) => Server::start(&format!(
@@ -139,7 +144,8 @@ fn go_through_faults(mut database: Option<Database>) -> Vec<(&'static str, Vec<S
         None => Server::new("").without_module().started(),
     });
     let (address, link) = (Proxy::to(primary.port), Proxy::to(primary.port));
-    // An update that spans a fault can SET the lost counter back up, and so hide the fault from the control.
+    // The control runs no updates. An update that reads before a fault and writes after it would SET the lost counter
+    // back up, and so hide the repeats.
     let has_updates = database.is_some();
     let mut labels = LABELS.to_vec();
     labels.retain(|&it| has_updates || it != UPDATES);
@@ -207,7 +213,7 @@ fn blocks_from_two_live_primaries_do_not_overlap() {
     );
 }
 
-/// With no database, a failover and an empty server end in doubt, so only a crash and FLUSHALL are left.
+/// With the local ledger, a failover or an empty server ends in doubt. So this test has only a crash and FLUSHALL.
 #[test]
 fn with_the_local_ledger_none_repeats() {
     let mut server = Server::start(SETTINGS);

@@ -1,4 +1,6 @@
-//! The client packages, unedited libraries and monitoring, against real servers. `make test-clients` installs them.
+//! Tests the client packages, unedited libraries, monitoring and the upgrade against real servers.
+//!
+//! Run them with `make test-clients`, which first installs what they need.
 
 #[allow(dead_code, unused_imports)]
 #[path = "../server/harness/mod.rs"]

@@ -1,4 +1,4 @@
-//! The real redis_exporter on a real server, and the alerts and the dashboard on what it exports.
+//! Runs the real redis_exporter against a real server, and checks the alert rules and the dashboard against its output.
 
 use std::collections::HashMap;
 use std::fs;

@@ -1,15 +1,22 @@
-//! How each program is started.
+//! Starts the programs that these tests run, and talks to the drivers.
 //!
-//! A driver takes a mode and a port, and then answers each line of its input with one line. The input is a verb,
-//! a name and perhaps a definition, with tabs between the words. A failure gives `error`, its kind and its text.
+//! A *driver* is a small program that exposes one client package to the tests. Its arguments are a mode (`server`,
+//! `sentinel` or `cluster`) and a port. It answers each line of its input with one line. An input line has a verb, a
+//! generator's key and perhaps more words, such as a definition, with tabs between them. The answer to a failed call is
+//! `error`, the error's kind and its text.
 //!
 //! - `create`, `next`, `text`, `segment` (of 100), `peek`, `decode`, `advance`, `count`, `drop` and `literal` are the
 //!   package's calls.
-//! - `impatient` is `next` with a patience of the milliseconds that follow.
-//! - `prefixed` is `next` on a client with the key prefix `app:`, and `moving` on one that moves names, where there are such.
-//! - `allocate` and `batch` take 280 IDs at once from a new allocator of 100, and `with-node` from `Segments`.
-//! - `aging` takes one from the name's lasting batch allocator of 2, whose age is the milliseconds that follow.
-//! - `rate-next`, `rate-allocate` and `rate-batch` count the IDs of one second.
+//! - `impatient` is `next` with a short patience, which is how long the package retries. The next word is that time in
+//!   milliseconds.
+//! - `prefixed` is `next` on a client with the key prefix `app:`. Only some client libraries have such a prefix.
+//! - `moving` uses a client that sends a key to another server when one server fails, such as go-redis's Ring. The
+//!   package must refuse that client.
+//! - `allocate` and `batch` take 280 IDs at the same time from a new allocator, which fetches 100 IDs at a time.
+//!   `with-node` does the same with `Segments`.
+//! - `aging` takes one ID from a batch allocator that the driver keeps for the key, and that fetches 2 IDs at a time.
+//!   The next word is the maximum age of a batch in milliseconds.
+//! - `rate-next`, `rate-allocate` and `rate-batch` count how many IDs they get in one second.
 
 use std::ffi::OsStr;
 use std::io::{BufRead, BufReader, Write};
@@ -21,7 +28,7 @@ use std::{env, fs};
 
 use crate::harness::TIMEOUT;
 
-/// For a quick start.
+/// These options make Java start sooner.
 const JAVA_OPTIONS: &str = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC";
 
 fn command(program: impl AsRef<OsStr>, args: &str) -> Command {
@@ -30,7 +37,7 @@ fn command(program: impl AsRef<OsStr>, args: &str) -> Command {
     command
 }
 
-/// One of the projects of with-packages.sh.
+/// The directory of one of the projects that with-packages.sh has installed.
 fn directory_of(project: &str) -> PathBuf {
     let projects = env::var_os("IDGEN_PROJECTS").expect("run `make test-clients`");
     PathBuf::from(projects).join(project)
@@ -51,7 +58,7 @@ pub fn python(args: &str) -> Command {
     in_project("python", "venv/bin/python", args)
 }
 
-/// With redis-py 5.2, whose errors differ, and the package from a git URL.
+/// Python with redis-py 5.2, whose errors differ from those of later versions. Its idgen package comes from a git URL.
 fn older_python(args: &str) -> Command {
     in_project("older-python", "venv/bin/python", args)
 }
@@ -116,7 +123,7 @@ pub fn output(mut command: Command, port: u16) -> Vec<String> {
         .collect()
 }
 
-/// A process that ends with its owner.
+/// A child process that is killed when this value is dropped.
 pub struct Running(pub Child);
 
 impl Drop for Running {
@@ -126,7 +133,7 @@ impl Drop for Running {
 }
 
 pub struct Driver {
-    /// Also the name of its generator.
+    /// The client library's name, which is also the key of this driver's generator.
     pub name: &'static str,
     process: Running,
     lines: Receiver<String>,
@@ -178,7 +185,7 @@ impl Driver {
         drivers.map(start).into()
     }
 
-    /// The name is the driver's own with `suffix`.
+    /// Sends one line. The generator's key is the driver's name followed by `suffix`.
     pub fn send(&self, verb: &str, suffix: &str, words: &[&str]) {
         let name = format!("{}{suffix}", self.name);
         let line = [&[verb, &name], words].concat().join("\t");

@@ -1,4 +1,4 @@
-//! The standard check digits, against an independent library.
+//! Checks the standard check digits against an independent library.
 
 use crate::harness::Server;
 use crate::programs::{output, python_with_libraries};

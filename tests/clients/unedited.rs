@@ -1,4 +1,4 @@
-//! Two programs that use INCR, with and without one more line in redis.conf.
+//! Runs two programs that make IDs with plain INCR, with and without the one line of redis.conf that loads idgen.
 
 use std::collections::HashSet;
 use std::process::Command;
@@ -6,9 +6,10 @@ use std::process::Command;
 use crate::harness::{Backend, Database, PASSWORD, Proxy, Server};
 use crate::programs::{java, output, python_with_libraries};
 
-/// Runs both programs, and gives how many of each one's IDs had been seen before.
+/// Runs both programs. Returns for each program how many of its IDs had been seen before.
 fn repeats(server: &Server, seen: &mut [HashSet<u64>; 2]) -> [usize; 2] {
-    // The clock stands still, since a later second would hide a repeated count.
+    // The Java program's IDs contain the second and a count. Its clock is frozen, because a later second would hide a
+    // repeated count.
     let (java, mut spring) = (java("OrderIds"), Command::new("faketime"));
     spring
         .args([

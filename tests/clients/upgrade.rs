@@ -1,9 +1,11 @@
-//! The supported ways up from release 2.0, which `make test-clients` builds out of this repository's history.
+//! The supported ways to upgrade from release 2.0. `make test-clients` builds that release from this repository's
+//! history.
 
 use std::fs;
 
 use crate::harness::{Backend, Database, LISTED_KEY, Load, Server, create_every_kind, wait_until};
 
+/// Starts a server with release 2.0.
 fn released(config: &str) -> Server {
     let library =
         fs::canonicalize("target/debug/libidgen_released.so").expect("run `make test-clients`");
@@ -106,7 +108,8 @@ fn prefixes_that_the_last_release_took_from_a_comment_can_be_removed() {
     server.client().run("INCR id:a");
     server.config = server.config.replace(" # not rate", "");
     upgrade(&mut server);
-    // CONFIG REWRITE copies the remembered words into redis.conf, where they have to be valid.
+    // Release 2.0 took the words of the comment for prefixes, and the ledger remembers them. CONFIG REWRITE copies them
+    // into redis.conf, and the server must still be able to start on that file.
     server.client().run("CONFIG REWRITE");
     server.shut_down();
     assert!(server.try_launch_on_own_config());

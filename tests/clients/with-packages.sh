@@ -8,7 +8,7 @@ export IDGEN_PROJECTS
 IDGEN_PROJECTS=$(mktemp -d)
 trap 'rm -rf "$IDGEN_PROJECTS"' EXIT
 
-# Enters a new project that has the given files of the checkout.
+# Makes the project $1, copies the other arguments into it from the checkout, and enters it.
 project() {
     mkdir "$IDGEN_PROJECTS/$1"
     cp -r "${@:2}" "$IDGEN_PROJECTS/$1"
@@ -26,7 +26,7 @@ node_project() (
     project node clients/node/examples/* tests/clients/drive.mjs
     echo '{}' >package.json
     npm install --silent --no-audit --no-fund "$IDGEN_PROJECTS"/redis-idgen-*.tgz redis@6 ioredis@6 @types/node@20
-    # On the types that the package has brought.
+    # Type-checks the examples against the declarations that the installed package contains.
     "$clone/clients/node/node_modules/.bin/tsc" --ignoreConfig --strict --checkJs --noEmit --skipLibCheck \
         --module nodenext --types node example.mjs with-*.mjs
 )
@@ -55,14 +55,14 @@ java_project() (
     compile_java
 )
 
-# With the oldest Jedis.
+# The Java project again, with the oldest supported Jedis.
 older_java_project() (
     project older-java clients/java/examples/* tests/clients/*.java
     sed -i '/<artifactId>jedis/ { n; s/<version>[^<]*/<version>7.2.0/; }' pom.xml
     compile_java
 )
 
-# With one framework, and on Spring Boot 4.
+# The shop on Spring Boot 4, without the framework $1.
 shop_without() (
     project "shop-without-$1" tests/clients/shop/*
     rm -r "src/main/java/shop/With$1.java" src/main/java/faulty

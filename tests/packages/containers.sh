@@ -12,7 +12,8 @@ PATH=$(tests/support/conda.sh kubernetes-server=1.34.3 kubernetes-client=1.34.3 
 server=$(tests/support/conda.sh redis-server=8.8.0)/redis-server
 start_database
 
-# As the official image's entry point does, which adds each module after the container's arguments.
+# Starts a server with a container's arguments, and takes an ID. Like the official image's entry point, it adds the
+# module after those arguments.
 check() {
     shift
     start_server "$server" "$@" --loadmodule "$PWD/target/x86_64-unknown-linux-gnu/release/libidgen.so"

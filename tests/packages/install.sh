@@ -25,7 +25,7 @@ check() {
     kill_server
 }
 
-# Debian's arm64 server with its libraries, unpacked and not installed.
+# Fetches Debian's arm64 server and its libraries. They are only unpacked, not installed.
 fetch_arm64_server() {
     local apt=(-qq -o APT::Architecture=arm64 -o APT::Architectures=arm64 -o Dir::State::status=/dev/null
         -o "Dir::State::lists=$dir/apt/lists" -o "Dir::Cache=$dir/apt" -o APT::Sandbox::User=root)
@@ -33,7 +33,7 @@ fetch_arm64_server() {
     apt-get "${apt[@]}" update
     apt-get "${apt[@]}" install -y --download-only --no-install-recommends redis-tools >/dev/null
     for deb in "$dir"/apt/archives/*.deb; do dpkg-deb -x "$deb" "$dir/arm64"; done
-    # One program is the server and the checkers, by the name that it is called by.
+    # Debian ships one program for the server and the checkers. The name that it is called by selects the job.
     cp "$dir/arm64/usr/bin/redis-check-rdb" "$dir/arm64/usr/bin/redis-server"
 }
 
@@ -67,7 +67,8 @@ refusal=$(timeout 60 "$server" --port 0 --unixsocket "$dir/demo.sock" --dir "$di
     --loadmodule "$dir/clone/target/demo/libidgen.so" ledger-url "$url" || true)
 grep 'ledger-url needs the database drivers' <<<"$refusal"
 make -C "$dir/clone" --no-print-directory demo-shared
-# This checks that the repository is whole, so the demo's library and the tarball's tool will do.
+# This step only checks that a clone has every file that `make install` needs. So it saves a release build, and installs
+# the demo's library and the tarball's idgen-cli.
 install "$dir/x86_64/idgen-cli" "$dir/clone/target/demo"
 make -C "$dir/clone" --no-print-directory install DESTDIR="$dir/root" PREFIX=/usr \
     LIBRARY=target/demo/libidgen.so CLI=target/demo/idgen-cli

@@ -1,10 +1,11 @@
-//! An operator does the first thing that a doubt's error says. That has to end the doubt, and the checker sees any repeat.
+//! An operator follows the first advice in the error of a doubt. The doubt must then end, and no ID may repeat.
 
 use super::world::{Expected, Ledgers, SERVERS, World};
 use crate::engine::testing::{Advice, Doubt};
 
 impl World {
-    /// For a doubt whose advice is IDGEN.RESUME alone. The caller has made sure that the advice's condition holds.
+    /// Ends a doubt whose advice is to check something and then send IDGEN.RESUME. The caller has made sure that the
+    /// check would pass, so no generator is raised.
     pub fn check_and_resume(&mut self, index: usize, expected: Doubt) {
         self.settle();
         let doubt = self.nodes[index].access().doubt();
@@ -24,7 +25,7 @@ impl World {
         self.totals.doubts_ended.insert(expected);
     }
 
-    /// The primary becomes a replica for a FAILOVER, its target rejects that, and it is a primary again.
+    /// The primary becomes a replica for a FAILOVER. The target rejects the FAILOVER, so the server is a primary again.
     pub fn reject_failover(&mut self, index: usize) {
         self.fix(index);
         self.settle();
@@ -49,7 +50,8 @@ impl World {
         }
     }
 
-    /// The primary was in this doubt, and has since been given the URL that the operator wants.
+    /// Checks the advice for a doubt about the table. The primary was in `doubt`, and has since been given the right
+    /// URL.
     pub fn check_table_advice(&mut self, index: usize, doubt: Option<Doubt>, has_kept_table: bool) {
         let is_about_table =
             |doubt: &Doubt| matches!(doubt.first_advice().0, Advice::UseTheTable | Advice::Wait);
@@ -60,7 +62,7 @@ impl World {
         if remaining.is_none() {
             self.totals.doubts_ended.insert(doubt);
         }
-        // Otherwise the table that the advice means may be gone for good.
+        // After a change of ledger, a lost table or a RESUME, the table that the advice means may be gone for good.
         let is_that_table = self.ledgers == Ledgers::Table && has_kept_table && !self.has_resumed;
         assert!(
             self.flaw.is_some()

@@ -1,4 +1,6 @@
-//! Records every ID that has left a server: none may come twice, and each server's must rise.
+//! Records every ID that a server has sent to a client. No ID may come twice, and each server's IDs must rise.
+//!
+//! The header of this folder lists the exemptions.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -7,7 +9,7 @@ use crate::id::definition::Kind;
 use crate::stored::incarnation::Incarnation;
 use crate::stored::name::Name;
 
-/// Clients drop names only in this database. In the other, no ID may ever come again.
+/// Clients send IDGEN.DROP only in this database, so only here may a key's IDs start again.
 pub const DROPPED_DB: u32 = 0;
 
 /// The time and the number that an ID shows.
@@ -16,20 +18,23 @@ type Id = (Order, Vec<u8>);
 
 #[derive(Default)]
 pub struct Checker {
+    /// Every ID so far. Only an ID in [`DROPPED_DB`] is stored with its incarnation.
     seen: BTreeSet<(Name, Option<Incarnation>, Vec<u8>)>,
     ids_by_name: BTreeMap<Name, u64>,
-    /// What an operator would find in the application's tables.
+    /// The highest ID of each generator, which an operator would find in the application's tables.
     highest: BTreeMap<Name, Id>,
-    /// By node, the highest number that SET has had covered.
+    /// By node, the last number that a library has taken from a counter. The node's later IDs must be above that
+    /// number.
     set: BTreeMap<(usize, Name), u64>,
     rewound: BTreeSet<Name>,
     highest_rewound_to: u64,
-    /// By node.
+    /// The last ID of each incarnation, by node. For a TIMESTAMP generator the tenure stands in place of the node.
     last: BTreeMap<(usize, Name, Option<Incarnation>), Id>,
 }
 
 impl Checker {
-    /// A timestamp may step back with the clock, so it has to rise only within one `term` of its node.
+    /// A TIMESTAMP ID may step back with the clock. So it has to rise only within one `tenure`, which is a node's time
+    /// between two restarts or changes of role.
     pub fn record(&mut self, node: usize, tenure: usize, sent: &Sent) {
         let Sent {
             name,
@@ -68,6 +73,7 @@ impl Checker {
         *highest = highest.clone().max(last);
     }
 
+    /// Records a number that a library has taken from a protected counter, and hands out as an ID by itself.
     pub fn record_set(&mut self, node: usize, name: &Name, number: u64) {
         let is_new = (self.seen).insert((name.clone(), None, number.to_string().into()));
         assert!(is_new, "{number} of {name:?} was issued twice");
@@ -76,8 +82,10 @@ impl Checker {
         *highest = (highest.clone()).max(((None, number), number.to_string().into()));
     }
 
-    /// After a DROP its IDs may come again. They are usually told apart by their incarnation, and this is for the cases
-    /// where old data can bring a `dropped` incarnation back.
+    /// Forgets the IDs of the `dropped` incarnations, which may therefore repeat.
+    ///
+    /// A generator that is created again after a DROP has a new incarnation, and needs no call of this function. But if
+    /// the DROP is lost, old data can bring the dropped incarnation itself back, with an old high-water mark.
     pub fn note_dropped(&mut self, name: &Name, dropped: impl Fn(Incarnation) -> bool) {
         let is_dropped = |own: &Name, incarnation: Option<Incarnation>| {
             own == name && incarnation.is_some_and(&dropped)
@@ -86,7 +94,7 @@ impl Checker {
         self.last.retain(|key, _| !is_dropped(&key.1, key.2));
     }
 
-    /// After a REWIND the name's IDs fall once. None of them may come twice even so.
+    /// After a REWIND the generator's IDs may lie below a number that a library has taken. They must still not repeat.
     pub fn note_rewound(&mut self, name: &Name, to: u64) {
         self.highest_rewound_to = self.highest_rewound_to.max(to);
         self.rewound.insert(name.clone());
@@ -110,6 +118,8 @@ impl Checker {
         self.highest.get(name).map_or(0, |highest| highest.0.1)
     }
 
+    /// The highest of the last IDs that `node` has issued in each incarnation. It does not work for a TIMESTAMP
+    /// generator.
     pub fn last(&self, node: usize, name: &Name) -> Vec<u8> {
         let own = (self.last.iter()).filter(|(key, _)| (key.0, &key.1) == (node, name));
         own.map(|own| own.1).max().unwrap().1.clone()

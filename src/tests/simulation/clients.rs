@@ -1,4 +1,4 @@
-//! What applications and operators send.
+//! The generators of a run, and the random commands that applications and operators send to them.
 
 use super::checker::DROPPED_DB;
 use super::keyspace::{Dump, SimKeyCommand};
@@ -12,10 +12,12 @@ use crate::tests::arbitrary::{alter, wanted};
 pub struct SampleGenerator {
     pub key: &'static str,
     definition: &'static str,
-    /// An ID from long ago.
+    /// A valid ID from long ago, as the argument of REPAIR and ADVANCE.
     old_id: &'static str,
 }
 
+/// The keys `served` and `served-blocks` are listed keys. `counter` is a counter that is not listed. The two keys that
+/// begin with `gaps` are the [`measured_names`].
 pub const SAMPLES: [SampleGenerator; 12] = [
     SampleGenerator {
         key: "noded",
@@ -79,17 +81,18 @@ pub const SAMPLES: [SampleGenerator; 12] = [
     },
 ];
 
+/// Each sample's key, in the databases 0 and 1.
 pub fn names() -> impl Iterator<Item = Name> {
     (SAMPLES.iter()).flat_map(|sample| [0, 1].map(|db| Name::new(db, sample.key.as_bytes())))
 }
 
-/// What one run's clients use. With few names, their commands meet more often.
+/// Chooses the keys that one run's clients use. With few keys, commands on the same key meet more often.
 pub fn names_of_run(random: &mut fastrand::Rng) -> Vec<Name> {
     let amount = random.choice([2, 4, 2 * SAMPLES.len()]).unwrap();
     random.choose_multiple(names(), amount)
 }
 
-/// The names whose gaps are checked, each with its RESERVE. Nothing but issuing moves them.
+/// The generators whose gaps and counts are checked, each with its RESERVE. Clients only take IDs from them.
 pub fn measured_names() -> impl Iterator<Item = (Name, Option<u64>)> {
     let keys = [(&b"gaps-auto"[..], None), (b"gaps-10", Some(10))];
     (keys.into_iter()).map(|(key, reserve)| (Name::new(1, key), reserve))
@@ -156,6 +159,7 @@ impl World {
         }
     }
 
+    /// One client sends a random command, or a few. It usually finds a primary, and sometimes calls a replica.
     pub fn run_client(&mut self) {
         let name = self.any_name();
         let index = self.random.usize(SERVERS);
@@ -196,7 +200,8 @@ impl World {
         }
     }
 
-    /// Gives the call if it is held.
+    /// Sends a command. Returns the call's ID if the client is blocked, and `None` if the command has already
+    /// succeeded.
     pub fn call(
         &mut self,
         index: usize,
@@ -213,7 +218,8 @@ impl World {
             gaps.note_asked(request.ids + waiting.map(|call| call.1).sum::<u64>());
         }
         let string = match node.machine.string(name) {
-            // Another primary's DROP may come between the adoption and the ID.
+            // An ID must not lie below the number in the key's string. The database with DROP is exempt: this server
+            // may adopt the string's number, and another primary may drop the generator before the ID is issued.
             Some(number) if name.parts().0 != DROPPED_DB => number as u64,
             _ => 0,
         };
@@ -312,7 +318,8 @@ impl World {
         }
     }
 
-    /// An unrelated server restores one of our dumps, drops the name, uses it again, and dumps that.
+    /// The unrelated server restores a dump of this generator, drops the generator, creates it again and dumps it. A
+    /// client may later RESTORE that dump here. Its tombstone must not remove the generator that is in use here.
     fn use_outsider(&mut self, name: &Name) {
         let dump = self.nodes[self.random.usize(SERVERS)].dump(name);
         let outsider = &mut self.nodes[OUTSIDER];
@@ -338,7 +345,8 @@ impl World {
     }
 
     pub fn wait_for_reply(&mut self, index: usize, id: CallId) -> Result<()> {
-        // One claim may have to follow another, or wait for another server's turn. A call times out after a second.
+        // A call may need several ledger writes, or wait while another server has priority on the row. These rounds
+        // take 1.2 seconds, and a call times out after one second.
         for _ in 0..30 {
             self.settle();
             if !self.nodes[index].waiting.contains_key(&id) {

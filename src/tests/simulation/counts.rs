@@ -1,4 +1,4 @@
-//! Both bounds of IDGEN.COUNT, and the gap that a quiet name must not leave.
+//! Checks that IDGEN.COUNT is neither too high nor too low, and that an idle generator leaves no gap.
 
 use super::clients::{Verb, issue, measured_names};
 use super::failovers::FailoverMode;
@@ -8,7 +8,7 @@ use crate::engine::Operation;
 use crate::stored::name::Name;
 
 impl SimNode {
-    /// Over all days, as COUNT gives them.
+    /// The generator's counts, as IDGEN.COUNT gives them, added up over all days.
     fn count(&mut self, name: &Name) -> u64 {
         let names = self.engine.snapshot().1;
         let Some(generator) = names.find(name.parts()).map(|index| names.generator(index)) else {
@@ -34,14 +34,14 @@ impl World {
         }
     }
 
-    /// With a healthy `primary`: after a second a crash loses no count, and after the idle time neither a crash nor
-    /// a failover leaves a gap.
+    /// Needs a healthy `primary`. A crash one second after the last ID must lose no count. After `idle-seconds`,
+    /// neither a crash nor a failover may leave a gap.
     pub fn check_counts_and_release(&mut self, mut primary: usize) {
         let (name, _) = measured_names().next().unwrap();
         self.take_one(primary, &name);
-        // To replay an earlier SWAPDB would leave a gap of its own.
+        // This empties the AOF. Otherwise the restart could replay an earlier SWAPDB, which leaves a gap of its own.
         self.nodes[primary].save();
-        // As COUNT does, since a former primary may have added its counts to the row.
+        // Read the row first, as IDGEN.COUNT does. A former primary may have added its counts to the row.
         self.complete(primary, &name, Operation::Read).unwrap();
         let before = self.nodes[primary].count(&name);
         (0..15).for_each(|_| _ = self.take_one(primary, &name));
@@ -56,7 +56,8 @@ impl World {
 
         let last = self.take_one(primary, &name);
         let replica = (primary + 1) % SERVERS.end;
-        // A replica that has been a primary beside this one may know more, and then trusts no release.
+        // A replica that has been a second primary may know of more IDs than this primary does. Such a replica does not
+        // trust this primary's release, so a failover to it would rightly leave a gap.
         let known = self.nodes[replica].record(&name).unwrap();
         let knows_all = self.nodes[primary].record(&name).unwrap().includes(&known);
         self.wait_ms(IDLE.as_millis() as u64 + 1000);
@@ -86,7 +87,7 @@ impl World {
 
     pub fn wait_ms(&mut self, time_ms: u64) {
         for _ in 0..time_ms / 250 {
-            // To settle takes the rest.
+            // `settle` takes the other 40 ms.
             self.pass_time(210);
             self.settle();
         }

@@ -1,4 +1,6 @@
-//! A database with one table, and the real worker that talks to it. Only the statements and time are a model.
+//! A model of a database with one table, and a thread that runs the real worker of the SQL ledger against it.
+//!
+//! The model replaces only the SQL statements, the network and the clock.
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
@@ -25,7 +27,7 @@ use crate::stored::identity::Identity;
 thread_local! {
     static NOW: Cell<Instant> = Cell::new(Instant::now());
     static RANDOM: RefCell<fastrand::Rng> = const { RefCell::new(fastrand::Rng::with_seed(0)) };
-    /// Counts what has crossed the network, so that a worker can be run until it rests.
+    /// Counts the steps of all statements. When a poll of a worker adds none, that worker has nothing more to do.
     static PACKETS: Cell<u64> = const { Cell::new(0) };
     static HAS_WOKEN: Cell<bool> = const { Cell::new(false) };
 }
@@ -46,21 +48,22 @@ pub struct SimDatabase {
     pub table: Option<SimRows>,
     /// Writes that are on their way, or whose connection is gone. They may still be committed.
     in_flight: BTreeMap<i64, (Vec<NewRow>, Option<i64>)>,
-    /// It changes with a failover, and differs between databases.
+    /// Identifies the database server. It changes at a failover, and differs between the two databases.
     pub fingerprint: u64,
-    /// Rises with each failover, which breaks every connection.
+    /// Rises whenever all connections break, as at a failover.
     generation: u64,
     pub is_down: bool,
-    /// Whether a server has met a broken connection, and so may have lost a reservation, since that was last looked at.
+    /// Whether some server has met a broken connection since `World::record_replies` last cleared this flag. That
+    /// server may have lost the outcome of a reservation, which leaves a gap.
     pub has_cut_a_statement: bool,
     pub refuses_create: bool,
-    /// Whether a write only says how many rows it has changed, as in MySQL.
+    /// Whether a write reports only how many rows it has changed, and not which rows, as in MySQL.
     pub is_terse: bool,
-    /// Whether a write commits whatever the identity row says, which is a flaw.
+    /// A deliberate flaw: a write commits even if the identity row has changed.
     pub ignores_guards: bool,
-    /// Whether some writes get another token, which is a flaw too.
+    /// A deliberate flaw: some writes commit under another row version, so that they seem to have lost.
     pub denies_commits: bool,
-    /// Whether the primaries cannot see each other's entries, which is another flaw.
+    /// A deliberate flaw: the primaries cannot see each other's entries in the row of primaries.
     pub hides_primaries: bool,
 }
 
@@ -72,7 +75,7 @@ impl SimDatabase {
         }
     }
 
-    /// Another server, which has these rows, takes over its address.
+    /// A standby with the rows in `table` takes over the database's address.
     pub fn fail_over_to(&mut self, table: Option<SimRows>) {
         self.table = table;
         self.in_flight.clear();
@@ -118,18 +121,18 @@ fn stored(row: &NewRow) -> StoredRow {
     }
 }
 
-/// One server's way to a database, which is both its address and its connection.
+/// One server's link to a database. The worker uses this type both as the address and as the connection.
 #[derive(Clone)]
 pub struct SimLink {
     pub url: usize,
-    /// That of the database when the connection was made.
+    /// The database's `generation` when this connection was made. If the two differ, the connection is broken.
     pub generation: u64,
     pub database: Rc<RefCell<SimDatabase>>,
     pub health: Rc<Cell<SimHealth>>,
 }
 
 impl SimLink {
-    /// Half of a round trip, during which anything else can happen.
+    /// Takes half of a round trip. The worker yields here, so any other step of the simulation can come in between.
     async fn travel(&self) -> Result<(), Failure> {
         let mut has_left = false;
         poll_fn(|_| match self.health.get() {
@@ -203,7 +206,7 @@ impl Backend for SimLink {
         self.travel().await?;
         let (row_versions, is_terse) = {
             let mut database = self.database.borrow_mut();
-            // It has been committed meanwhile, and its reply is lost.
+            // If the write is no longer in flight, `commit_late` has committed it meanwhile. Its reply is then lost.
             database
                 .in_flight
                 .remove(&own)
@@ -317,10 +320,10 @@ impl System for Simulated {
     }
 }
 
-/// The database's thread of one server.
+/// One server's database thread. The simulation polls the worker by hand, so there is no real thread.
 pub struct Thread {
     pub handle: Handle<Simulated>,
-    /// Whether it has woken the server since the last turn.
+    /// Whether the worker has woken the server since the last turn.
     pub has_woken: bool,
     worker: Pin<Box<dyn Future<Output = ()>>>,
 }
@@ -339,7 +342,7 @@ impl Thread {
         }
     }
 
-    /// Lets it go on for up to so many half round trips.
+    /// Runs the worker for up to `steps` half round trips, or until it has nothing more to do.
     pub fn run(&mut self, steps: usize) {
         for _ in 0..steps.min(10_000) {
             let before = PACKETS.get();

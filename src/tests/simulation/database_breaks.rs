@@ -1,4 +1,7 @@
-//! The database goes back or is copied, while several primaries use it.
+//! The database loses commits, breaks its connections or is copied, while primaries use it.
+//!
+//! A *break* is any event after which the table may lack commits. After a break, each primary writes its own records
+//! back. It reserves no IDs until the other primaries that it knows have done the same, or 10 seconds have passed.
 
 use std::time::Duration;
 
@@ -11,10 +14,12 @@ use super::world::{Flaw, SERVERS, World};
 use crate::engine::testing::Doubt;
 
 impl World {
-    /// Each primary notices the failover in its own time, while clients keep calling.
+    /// A standby that lacks the last commits takes over. One server notices first, and its clients keep calling while
+    /// the other servers have not yet written back.
     pub fn fail_database_over(&mut self) {
         SERVERS.for_each(|it| self.fix(it));
-        // A primary that has just started does not know the others yet, as the guarantees say.
+        // A primary that has just started does not know the other primaries yet, and would not wait for them.
+        // docs/guarantees.md excludes that case, so all primaries get time to see each other.
         (0..2).for_each(|_| self.settle_slowly());
         let standby = self.rows_of(0);
         for _ in 0..10 {
@@ -33,6 +38,7 @@ impl World {
         self.settle_slowly();
     }
 
+    /// The table goes back to a backup. The only primary, `index`, has to write the lost reservations back.
     pub fn lose_commits(&mut self, index: usize) {
         let database = self.nodes[index].machine.config.databases[0].clone();
         SERVERS.for_each(|it| self.fix(it));
@@ -88,6 +94,7 @@ impl World {
     }
 }
 
+/// Two primaries on one table, each of which has seen the other's entry in the row of primaries.
 fn acquainted_primaries() -> World {
     let mut world = two_primaries();
     world.settle_slowly();

@@ -1,4 +1,4 @@
-//! The ledger file, on a disk that can hang or fail.
+//! A model of the ledger file and its thread, on a disk that can hang or fail.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
@@ -22,6 +22,7 @@ pub enum SimHealth {
     Fails,
 }
 
+/// What has been synced, and so survives a crash.
 #[derive(Clone)]
 pub struct Contents {
     pub header: Header,
@@ -36,10 +37,10 @@ enum DiskWrite {
 pub struct Disk {
     pub contents: Contents,
     pub health: SimHealth,
-    /// Whether the standing of a replica is never written, which is a flaw.
+    /// A deliberate flaw: a persistent state that says "replica" is never written.
     pub forgets_demotions: bool,
     pub condition: Condition,
-    /// Whether it has woken the server since the last turn.
+    /// Whether the file's thread has woken the server since the last turn.
     pub has_woken: bool,
     queue: Vec<DiskWrite>,
     events: VecDeque<StoreEvent>,
@@ -78,6 +79,7 @@ impl Disk {
         (disk, saved)
     }
 
+    /// One pass of the file's thread. If the disk works, all queued writes are synced.
     pub fn commit(&mut self) {
         let has_work = !self.queue.is_empty() || self.condition.failure.is_some();
         self.has_woken |= has_work && self.health != SimHealth::Hangs;
@@ -100,6 +102,7 @@ impl Disk {
         (self.queue.iter()).any(|write| matches!(write, DiskWrite::PersistentState(..)))
     }
 
+    /// Whether the file replaces a lost file, and is still marked as lacking that file's records.
     pub fn lacks_records(&self) -> bool {
         let earlier_ledgers = &self.contents.header.persistent.earlier_ledgers;
         earlier_ledgers
@@ -107,7 +110,7 @@ impl Disk {
             .any(|it| it.evidence == Evidence::LostFile)
     }
 
-    /// The file is deleted, and its thread makes a new one.
+    /// The file is deleted while in use. Its thread makes an empty file, and tells the engine of the loss.
     pub fn lose_file(&mut self) {
         self.contents.records.clear();
         self.contents.header.persistent = self.contents.header.persistent.after_loss();

@@ -1,4 +1,4 @@
-//! Changes of role.
+//! Promotions, demotions and the FAILOVER command, with the state that the manual promises after each.
 
 use super::world::{Expected, Flaw, Ledgers, SERVERS, World};
 use crate::engine::FailoverRequest;
@@ -12,6 +12,7 @@ pub enum FailoverMode {
 }
 
 impl World {
+    /// Promotes a replica without its primary's help, as Sentinel or REPLICAOF NO ONE does.
     pub fn promote(&mut self, index: usize) {
         let primary = self.nodes[index].machine.config.primary.unwrap();
         let is_covered = self.is_covered(index, primary);
@@ -24,7 +25,8 @@ impl World {
         self.nodes[index].promote();
     }
 
-    /// Whether INFO promises that the replica would serve at once. It may not show yet that the table has gone.
+    /// Whether INFO promises that the replica would issue IDs at once after a promotion. INFO can lag behind a lost
+    /// table or behind an event of the database thread, so neither case counts as a promise.
     fn is_covered(&mut self, replica: usize, primary: usize) -> bool {
         let thread = self.nodes[replica].machine.thread.as_ref();
         let has_no_events = thread.is_some_and(|it| !it.has_woken);
@@ -39,7 +41,7 @@ impl World {
             && self.nodes[replica].failover() == "replica"
     }
 
-    /// Whether the replica has all that the primary has to say.
+    /// Gives the primary a turn, and returns whether the replica then has the primary's whole stream.
     pub fn has_caught_up(&mut self, replica: usize, primary: usize) -> bool {
         self.nodes[primary].turn();
         let [replica_machine, machine] = [replica, primary].map(|it| &self.nodes[it].machine);
@@ -54,12 +56,14 @@ impl World {
         self.expected[index] = Expected::Either;
     }
 
-    /// FAILOVER to the replica `index`, with clients whose calls are still held.
+    /// FAILOVER to the replica `index`, right after some commands whose clients may still be blocked.
     pub fn fail_over_under_load(&mut self, index: usize, mode: FailoverMode) {
         (0..5).for_each(|_| self.run_client());
         self.fail_over(index, mode);
     }
 
+    /// FAILOVER to the replica `index`, in Redis's order: the primary pauses writes, becomes a replica, and then asks
+    /// the target to take over.
     pub fn fail_over(&mut self, index: usize, mode: FailoverMode) {
         let primary = self.nodes[index].machine.config.primary.unwrap();
         let is_promised = self.nodes[primary].failover() == "uncovered"
@@ -78,7 +82,7 @@ impl World {
                 theirs
             },
         };
-        // An earlier demotion may have asked for that, when there was no FAILOVER to abort.
+        // The engine may have asked for an abort at an earlier demotion, when no FAILOVER was under way.
         self.nodes[primary].machine.has_aborted_failover = false;
         self.demote(primary, index);
         if std::mem::take(&mut self.nodes[primary].machine.has_aborted_failover) {
@@ -95,6 +99,7 @@ impl World {
         };
     }
 
+    /// Runs the fault `IssueAlone`.
     pub fn issue_alone(&mut self, index: usize) {
         self.fix(index);
         self.settle();

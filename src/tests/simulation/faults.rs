@@ -1,5 +1,8 @@
-//! What goes wrong, under default settings. Only what no server can see is left out: all state lost at once, a disk
-//! that is rolled back, and a database that loses commits with no canary.
+//! The kinds of fault, when each may be drawn, and what each does.
+//!
+//! No ID may repeat under any of these faults, even with the default settings. Only faults that no server can notice
+//! are left out. Examples are the loss of all state at once, a disk that is rolled back, and a database that loses
+//! commits which no running primary remembers.
 
 use super::disk::{Contents, SimHealth};
 use super::failovers::FailoverMode;
@@ -10,32 +13,40 @@ use crate::id::calendar::DAY_MS;
 use crate::stored::identity::LedgerId;
 use crate::stored::persistent_state::{Header, PersistentState};
 
+/// An event on one server, or on the database. A few are harmless, or repair earlier faults.
 #[derive(Clone, Copy, Debug)]
 pub enum Fault {
     Crash,
+    /// A clean shutdown and a start.
     Restart,
     /// A replica restarts without its `replicaof`.
     RestartAsPrimary,
+    /// The server writes an RDB, and begins a new AOF.
     Save,
+    /// The operator copies the server's directory.
     BackUp,
-    /// Its directory becomes a backup of any server's.
+    /// The server's directory is replaced by a backup, which may be another server's.
     Restore,
-    /// Only its RDB and AOF do.
+    /// Only the server's RDB and AOF are replaced by a backup. Its ledger file stays.
     RestoreData,
-    /// A new machine, with some server's RDB or with none.
+    /// A new machine takes the server's place, with some server's RDB or with no files.
     Wipe,
+    /// The ledger file is deleted while the server runs.
     LoseLedgerInUse,
-    /// While the server is down. Its stamp stays.
+    /// The ledger file is deleted while the server is down. The stamp file stays, so the server notices the loss.
     LoseLedger,
     MoveDirectory,
     Disk(SimHealth),
+    /// The server's connection to the database hangs or fails.
     Network(SimHealth),
+    /// The database commits a write whose sender has not had a reply, and may have given up.
     LateCommit,
+    /// The ledger's table is dropped or emptied.
     LoseTable,
     RestoreTable,
-    /// The database goes back to a backup, while a primary that knows better runs.
+    /// The database goes back to a backup. The only primary still has the records that the table has lost.
     LoseCommits,
-    /// A standby that lags takes over, while any number of primaries run.
+    /// A standby of the database takes over, and lacks the last commits. Any number of primaries are running.
     DatabaseFailover,
     DropConnections,
     /// A primary changes its ledger by CONFIG SET.
@@ -43,30 +54,38 @@ pub enum Fault {
     /// Another server gets the URL that the operator wants, by CONFIG SET or a restart.
     FollowUrl,
     RemoveUrl,
-    /// A primary takes the served pattern away by CONFIG SET, and later sets it again.
+    /// A primary removes the pattern of its listed keys with CONFIG SET, and later sets the pattern again.
     LeavePattern,
+    /// A replica loses its link to its primary.
     CutLink,
+    /// REPLICAOF NO ONE. The old primary keeps running.
     Promote,
     Failover,
     ForcedFailover,
     RejectedFailover,
     PromoteAsForecast,
-    /// It becomes a replica of any other server, which may itself be a replica.
+    /// The server becomes a replica of any other server, which may itself be a replica.
     Follow,
-    /// It serves with no replica, crashes to an RDB from before that, and hands over at once.
+    /// A primary issues IDs that no replica hears of. It crashes, loads an RDB from before those IDs, and at once gets
+    /// a FAILOVER. Only its ledger file knows the IDs, so the record sync has to carry them to the replica.
     IssueAlone,
-    /// Its primary dies, and `idgen-cli recover` ends its doubt once that server is back.
+    /// A replica is promoted after its primary has died. When the old primary is back, `idgen-cli recover` ends the
+    /// doubt.
     PromoteAndRecover,
     /// A mistaken ADVANCE, and a REWIND.
     Rewind,
+    /// CLIENT PAUSE WRITE.
     Pause,
     StepClock,
+    /// All clocks jump to three seconds before the end of the next day.
     NextDay,
+    /// The server's disk and network work again, and its pause ends.
     Fix,
+    /// No server has authority, so the operator repairs the deployment as the manual says.
     RestoreService,
 }
 
-/// Each with how often it is drawn.
+/// Each fault with its weight.
 const FAULTS: &[(Fault, usize)] = {
     use Fault::*;
     &[
@@ -113,7 +132,7 @@ const FAULTS: &[(Fault, usize)] = {
     ]
 };
 
-/// What one run draws from. With some kinds left out, the others meet more often.
+/// Chooses the faults of one run. When some kinds are left out, the other kinds meet each other more often.
 pub fn faults_of_run(random: &mut fastrand::Rng) -> Vec<Fault> {
     let percent_kept = random.choice([100, 60, 40]).unwrap();
     let is_kept =
@@ -148,6 +167,7 @@ impl World {
         }
     }
 
+    /// Whether the fault is possible on server `index` at this moment, and lies within idgen's promise.
     fn is_allowed(&mut self, fault: Fault, index: usize) -> bool {
         let has_authority = self.nodes[index].has_authority();
         let primaries = SERVERS.filter(|&it| !self.nodes[it].is_replica()).count();
@@ -165,15 +185,18 @@ impl World {
             Fault::Rewind => !is_replica && !node.is_paused,
             Fault::Follow => is_replica || primaries > 1,
             Fault::Wipe | Fault::LoseLedger if self.has_node_ids => self.may_lose_node_disk(index),
-            // A server's own file is all that knows what it has issued under its node ID.
+            // Only a server's own ledger file knows the IDs that the server has issued under its node ID. If that file
+            // went back or vanished, the server would repeat those IDs while it is in doubt.
             Fault::Restore | Fault::LoseLedgerInUse if self.has_node_ids => false,
-            // Only the lost file would have known that the table at the URL is not the one in use.
+            // When ledgers change, the server's URL may lead to a table that is not the one in use. Only the lost file
+            // would have shown that.
             Fault::LoseLedger => !is_changing,
             Fault::Restore | Fault::RestoreData => !self.backups.is_empty(),
             Fault::Network(_) | Fault::LateCommit | Fault::DropConnections => {
                 self.ledgers != Ledgers::File
             }
-            // For a server that has noted nothing yet, that would be the loss of all state at once.
+            // Every server must have synced which ledger it uses. A server that has not would take the missing table
+            // for a first start, as after the loss of all state at once.
             Fault::LoseTable => {
                 let has_evidence = |node: &SimNode| {
                     node.engine
@@ -234,7 +257,7 @@ impl World {
             }
             Fault::RestartAsPrimary => {
                 node.config.primary = None;
-                // The file may not have noted yet that the server had become a replica.
+                // The ledger file may not have recorded the demotion yet, so the server may still have its authority.
                 self.expected[index] = Expected::Either;
                 self.restart(index);
             }
@@ -335,6 +358,7 @@ impl World {
             Fault::ForcedFailover => self.fail_over_under_load(index, FailoverMode::Force),
             Fault::Follow => {
                 let other = self.random.usize(SERVERS);
+                // Replication must not form a circle.
                 let upstream =
                     std::iter::successors(Some(other), |&it| self.nodes[it].machine.config.primary);
                 if upstream.into_iter().all(|it| it != index) {
@@ -352,7 +376,10 @@ impl World {
         }
     }
 
-    /// The other servers have to know which file has used its node ID. No server can see more than that.
+    /// Whether a server with a node ID may lose its ledger file. Its new file cannot know that the node ID has been
+    /// used, so the server has to learn that from the other servers. Each of them must have synced that fact.
+    ///
+    /// No real file has the ID 0, so `is_only_user` is false exactly when the other server knows of some user.
     fn may_lose_node_disk(&self, index: usize) -> bool {
         let node_id = self.nodes[index].machine.config.settings.node_id;
         let knows = |other: usize| {

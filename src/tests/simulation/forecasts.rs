@@ -1,4 +1,4 @@
-//! What IDGEN.DOCTOR says of a promotion has to come true.
+//! Checks that IDGEN.DOCTOR's forecast of a promotion comes true.
 
 use super::clients::{Verb, issue};
 use super::failovers::FailoverMode;
@@ -7,11 +7,13 @@ use crate::engine::Prediction;
 use crate::stored::name::Name;
 
 impl World {
-    /// Promotes the replica, by FAILOVER or otherwise, right after it and its primary have given their forecasts.
+    /// Asks the replica and its primary for their forecasts. Then promotes the replica at once, with or without
+    /// FAILOVER.
     pub fn promote_as_forecast(&mut self, index: usize) {
         SERVERS.for_each(|it| self.fix(it));
         self.settle_slowly();
-        // A thread that has hardly been run since its start may be in a long pause between two tries.
+        // The simulation may hardly have run the replica's database thread, which can then be in a long pause between
+        // two tries to connect.
         if self.nodes[index].forecast().unplanned == Prediction::WaitsForTable {
             self.settle_slowly();
         }
@@ -21,7 +23,8 @@ impl World {
             && self.has_caught_up(index, primary);
         let [own, of_primary] = [index, primary].map(|it| self.nodes[it].forecast());
         let urls = [index, primary].map(|it| self.nodes[it].machine.config.url);
-        // A primary speaks of a replica that has its own settings.
+        // A primary's forecast assumes that the replica has the same settings, so it is checked only if the URLs are
+        // equal.
         if urls[0] == urls[1]
             && self.has_caught_up(index, primary)
             && self.nodes[primary].failover() == "covered"
@@ -61,7 +64,8 @@ impl World {
     }
 
     fn issues_under_node_id(&mut self, index: usize) -> bool {
-        // A name of its own, so that no operator has to raise it.
+        // Each forecast uses a new Redis database. The operator raises only the usual generators before a RESUME, so a
+        // generator that was used twice could repeat its IDs.
         let name = Name::new(3 + self.totals.forecasts as u32, b"noded");
         self.complete(index, &name, super::clients::create(&name))
             .unwrap();

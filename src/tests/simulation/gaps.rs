@@ -1,24 +1,29 @@
-//! Holds one plain sequence, which clients only issue from, to the formula in docs/guarantees.md.
+//! Checks the gaps of one sequence against "The largest gap" in docs/guarantees.md.
+//!
+//! Clients only take IDs from this sequence. No command advances it, so every gap in it is a lost reserve.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 #[derive(Default)]
 pub struct Gaps {
-    /// `None` for AUTO.
+    /// The generator's RESERVE, or `None` for AUTO.
     reserve: Option<u64>,
+    /// The setting `reserve-seconds`.
     reserve_ms: i64,
     /// The time and the size of every call that got its IDs.
     calls: Vec<(i64, u64)>,
-    /// The most that calls have asked for at once, and the most issued within `reserve-seconds`.
+    /// The most IDs that calls have waited for at one time.
     asked: u64,
+    /// The most IDs that have been issued within any `reserve-seconds`.
     recent: u64,
     /// The highest count, and how many interruptions had come before it.
     highest: (u64, u64),
-    /// By node, how many had come before its last ID.
+    /// By node, how many interruptions had come before the node's last ID.
     last_issued: BTreeMap<usize, u64>,
     interruptions: u64,
-    /// Reservations whose outcome was lost. Each leaves its gap only when the reserve below it has been used up.
+    /// Reservations whose outcome was lost, and whose gap has not shown yet. Such a gap shows only when the server has
+    /// used up the reserve below it.
     lost_writes: u64,
     /// The servers that have been asked for IDs as primaries of a table.
     issuers: BTreeSet<usize>,
@@ -46,7 +51,8 @@ impl Gaps {
         self.asked = self.asked.max(ids);
     }
 
-    /// A crash, a restart, a role change, a key that moves, or a write to a table whose outcome is lost.
+    /// An interruption is anything that can lose a reserve: a crash, a restart, a change of role or of ledger, a key
+    /// that moves, or a failure of the database.
     pub fn note_interruption(&mut self) {
         self.interruptions += 1;
     }
@@ -55,7 +61,8 @@ impl Gaps {
         self.lost_writes += 1;
     }
 
-    /// Each other primary of the table may hold the reserve that lies just below these `counts`.
+    /// Checks the gap below `counts`, which `node` has just issued. One reserve may be missing for each interruption,
+    /// for each lost outcome, and for each other primary of the table, which may still hold that reserve.
     pub fn check_issued(&mut self, node: usize, counts: Range<u64>, now_ms: i64) {
         let own_last = self.last_issued.insert(node, self.interruptions);
         let interruptions = self.interruptions - self.highest.1.min(own_last.unwrap_or(0));
@@ -77,7 +84,7 @@ impl Gaps {
         self.recent = self.recent.max(recent.map(|call| call.1).sum());
     }
 
-    /// What is reserved beyond the last ID is a gap if its server crashes now.
+    /// The unused reserve would be a gap if its server crashed at this moment, so the same formula limits it.
     pub fn check_reserve(&self, ids: u64) {
         let allowed = self.largest_gap();
         assert!(

@@ -1,4 +1,5 @@
-//! The server's own commands on keys, and its snapshots, with the callbacks that they make.
+//! A model of Redis's own commands on keys, and of saving and loading an RDB. Each calls the engine as a real server
+//! would.
 
 use std::rc::Rc;
 
@@ -18,7 +19,7 @@ pub enum SimValue {
 
 #[derive(Clone, Debug)]
 pub enum Dump {
-    /// The name that it was saved under, and its record.
+    /// The name that the generator was dumped under, and its record.
     Generator(Name, Vec<u8>),
     String(i64),
 }
@@ -34,11 +35,14 @@ pub enum SimKeyCommand {
     FlushAll,
 }
 
+/// An RDB.
 #[derive(Clone)]
 pub struct SimSnapshot {
     pub header: Option<Announcement>,
     keys: Vec<(Name, Dump)>,
+    /// The records that no generator's key holds, such as those of deleted keys and of protected counters.
     keyless: Vec<(Name, Vec<u8>)>,
+    /// The replication stream up to the moment of the save. It stands for the replication ID and offset of a real RDB.
     stream: Vec<Rc<StreamCommand>>,
 }
 
@@ -46,7 +50,7 @@ impl SimNode {
     fn remove(&mut self, name: &Name) -> Option<SimValue> {
         let value = self.machine.keys.remove(name);
         if let Some(SimValue::Generator(_)) = value {
-            // The server tells the module's type when a value leaves its key.
+            // Redis calls the module type's `unlink` callback when a value leaves its key.
             self.engine.fast_path().forget_key(name.parts());
         }
         value
@@ -90,6 +94,7 @@ impl SimNode {
                 self.put(name, Some(value));
             }
             SimKeyCommand::SwapDb => {
+                // Swaps the databases 0 and 1.
                 let swap = |(name, value): (Name, _)| {
                     (
                         Name::new(
@@ -116,7 +121,8 @@ impl SimNode {
             .append(StreamCommand::Keys(command), Audience::ReplicasAndAof);
     }
 
-    /// A client's command that idgen does not stand in for, such as MSET. The filter notes its key.
+    /// Runs a command that idgen does not replace by its own, such as MSET. The command filter only notes which key is
+    /// written, and the engine looks at that key afterwards.
     pub fn run_noted_command(&mut self, command: SimKeyCommand) {
         let written = match &command {
             SimKeyCommand::Set(name, _)

@@ -1,4 +1,4 @@
-//! What applications and libraries do with a protected counter, besides a plain INCR.
+//! The ways in which applications and libraries take numbers from a protected counter, other than a plain INCR.
 
 use std::ops::RangeInclusive;
 
@@ -15,8 +15,11 @@ type Block = RangeInclusive<i64>;
 /// How a client keeps others from writing between its GET and its SET.
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Isolation {
+    /// GET and SET are in one script.
     Script,
+    /// WATCH and GET, and then SET in MULTI.
     Watch,
+    /// GET, and then SET with IFEQ.
     Condition,
 }
 
@@ -46,7 +49,7 @@ fn increase(by: i64) -> impl Fn(i64) -> Option<Write> {
 }
 
 impl World {
-    /// Each way takes a block of numbers, all of which are IDs.
+    /// A client takes a block of numbers in one of these ways, and hands out every number of the block as an ID.
     pub fn use_library(&mut self, index: usize, name: &Name) {
         if !self.nodes[index].is_listed(name) {
             return;
@@ -73,7 +76,8 @@ impl World {
         node.send_unblocked_replies();
     }
 
-    /// Redisson's RIdGenerator: the block begins at what GET says, so INCRBY must go on from there.
+    /// As Redisson's RIdGenerator does in a script. The block begins after the number from GET, so the INCRBY must go
+    /// on from exactly that number.
     pub fn get_and_incrby(&mut self, index: usize, name: &Name, size: i64) -> Result<Block> {
         let reader = match self.flaw {
             Some(Flaw::UnnotedGet) => Caller::Client,
@@ -146,7 +150,8 @@ impl World {
         Ok(read + 1..=read + size)
     }
 
-    /// As the host runs the server's own command. Gives the number that it has written.
+    /// Runs one of Redis's own commands on a listed key, in the same steps as `host/counters/run.rs`. `foresee` gets
+    /// the key's number, and says what the command would write. Returns the number that has been written.
     fn write(
         &mut self,
         index: usize,
@@ -163,7 +168,7 @@ impl World {
             let before = counters.read(name)?;
             let write = foresee(before.number().unwrap());
             if let Some(operation) = counters.decide(name, write, is_atomic, calls_made > 0)? {
-                // A client is blocked once at most. For any further call, the server itself waits.
+                // This model blocks a client once at most. For any further call, the server itself waits.
                 let waits_as = if calls_made == 0 {
                     caller
                 } else {
@@ -184,7 +189,7 @@ impl World {
         Err(invalid!("the counter keeps moving"))
     }
 
-    /// While the client is held, all servers go on.
+    /// Sends the call that a write needs first. While the client is blocked, all servers go on. The client may give up.
     fn call_and_wait(
         &mut self,
         index: usize,

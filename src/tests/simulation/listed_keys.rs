@@ -1,4 +1,5 @@
-//! A listed key that nobody has incremented goes on above its highest number, whatever then happens to the key.
+//! Checks remembered keys. A listed key has been set to a number, and has never been incremented. After the key is
+//! deleted and the server is restarted or replaced, the first increment must still go on above that number.
 
 use super::failovers::FailoverMode;
 use super::keyspace::SimKeyCommand;
@@ -8,11 +9,12 @@ use crate::stored::name::Name;
 const HIGHEST: i64 = 41_000;
 
 impl World {
-    /// With a healthy `primary`. Gives the primary at the end.
+    /// Needs a healthy `primary`. Returns the server that is the primary at the end.
     pub fn check_listed_keys_are_remembered(&mut self, mut primary: usize) -> usize {
         let [existing, written] =
             ["served", "served-blocks"].map(|key| Name::new(2, key.as_bytes()));
-        // A key that exists before its pattern is found by the walk, which may be interrupted.
+        // The first key exists before its prefix is listed, so the engine has to find the key by its search of the
+        // keyspace. A restart may interrupt that search.
         let node = &mut self.nodes[primary];
         node.run_key_command(SimKeyCommand::Set(existing.clone(), HIGHEST));
         node.save();
@@ -26,6 +28,7 @@ impl World {
         self.wait_ms(500);
 
         let node = &mut self.nodes[primary];
+        // MSET writes the second key, and then lowers it. The higher number is the one to remember.
         for number in [HIGHEST, 7] {
             let mset = SimKeyCommand::Set(written.clone(), number);
             match self.flaw {

@@ -1,4 +1,5 @@
-//! All that lies around one engine, as its [`Driver`]: keys, the disk, the stream and the database's thread.
+//! The surroundings of one engine: keys, the disk, the replication stream and the database thread. They are the
+//! engine's [`Driver`].
 
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
@@ -18,7 +19,7 @@ use crate::id::error::Result;
 use crate::stored::name::Name;
 use crate::stored::persistent_state::ListedKeys;
 
-/// What outlives the process.
+/// The files that survive the server's process.
 #[derive(Clone, Default)]
 pub struct Directory {
     pub ledger: Option<Contents>,
@@ -30,12 +31,12 @@ pub struct Directory {
 #[derive(Clone, Default)]
 pub struct SimConfig {
     pub settings: Settings,
-    /// Which of the `databases` its URL names.
+    /// The server's `ledger-url`, as an index into `databases`.
     pub url: Option<usize>,
     pub databases: [Rc<RefCell<SimDatabase>>; 2],
-    /// The node that it is a replica of.
+    /// The server's `replicaof`, as the index of a node.
     pub primary: Option<usize>,
-    /// Whether the server has keyspace events, as Redis does.
+    /// Whether the engine gets keyspace events. It gets them on Redis, and not on Valkey.
     pub reports_keys: bool,
 }
 
@@ -45,29 +46,32 @@ pub struct Machine {
     pub rdb: Option<SimSnapshot>,
     pub aof: Vec<Rc<StreamCommand>>,
     pub thread: Option<Thread>,
-    /// Of its way to the databases.
+    /// The state of this server's network path to the databases. It does not affect replication.
     pub network: Rc<Cell<SimHealth>>,
     pub now: Now,
     pub random: fastrand::Rng,
     pub keys: BTreeMap<Name, SimValue>,
     /// The keys that the present walk has yet to see.
     pub unwalked: Vec<Name>,
-    /// All that has made the dataset. Its length is the replication offset.
+    /// The replication stream from its very beginning. Its length is the replication offset.
     pub stream: Vec<Rc<StreamCommand>>,
     pub replication_id: u64,
+    /// The replicas that are connected.
     pub followers: BTreeSet<usize>,
     pub full_syncs: u64,
-    /// When the engine has asked to come again.
+    /// The time at which the engine has asked for its next turn.
     pub next_turn: Option<Duration>,
     pub is_paused: bool,
     pub is_loading: bool,
     pub has_aborted_failover: bool,
-    /// Whether replicating panics.
+    /// Makes [`Driver::replicate`] panic, as it does when a real server refuses to replicate.
     pub panics_on_replication: bool,
-    /// Since its last turn. No time passes in one, so a call that gets nowhere would never time out.
+    /// How often the engine has read the clock since its last turn. No time passes within a turn, so a loop that waits
+    /// for a timeout would never end. This count turns such a loop into a failure.
     pub clock_readings: Cell<u32>,
     pub last_blocked: CallId,
     pub blocked: BTreeSet<CallId>,
+    /// Replies to blocked clients that have not been sent yet.
     pub unblocked: Vec<(CallId, Result<Answer>)>,
 }
 

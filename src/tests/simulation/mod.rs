@@ -1,8 +1,70 @@
-//! Servers that run the real engine and the real database worker, under seeded faults. Only the rest is a model:
-//! the keyspace, the disk, the replication stream and the database's statements.
+//! A deterministic simulation of four Redis servers with idgen, under random faults.
 //!
-//! `IDGEN_SEED=n` replays one seed and prints its steps. `IDGEN_SOAK_SECONDS=n` goes on to further seeds, and
-//! `IDGEN_FIRST_SEED=n` begins at a later one.
+//! # What is simulated
+//!
+//! Each server runs the real engine and the real worker of the SQL ledger. Everything around those two is a model in
+//! memory: the keyspace, the disk, the replication stream, the database's statements and time. Nothing in `host`, `ffi`
+//! or `ledger::file` runs here. The tests in tests/server cover those on real servers.
+//!
+//! A run begins with one primary and three replicas, and takes [`STEPS`] random steps. A step is a client's command, a
+//! fault, or a little of the work of a thread or a link. The seed decides everything, including the deployment: local
+//! ledgers, the SQL ledger, or a ledger that changes. At the end, a simulated operator repairs the deployment as the
+//! manual says.
+//!
+//! # What is checked
+//!
+//! | Check | File |
+//! | --- | --- |
+//! | No ID is issued twice, and each server's IDs rise. | `checker` |
+//! | No gap is larger than docs/guarantees.md allows. | `gaps` |
+//! | IDGEN.COUNT is never too high, and is durable after a second. An idle generator leaves no gap. | `counts` |
+//! | A server issues IDs, or is in doubt, where the manual says so. | `world` |
+//! | IDGEN.DOCTOR's forecast of a promotion comes true. | `forecasts` |
+//! | The first advice in the error of a doubt ends that doubt. | `advice`, `recoveries` |
+//! | A listed key's number is remembered before its first increment. | `listed_keys` |
+//! | After the repair, every generator issues IDs and every call has had its reply. | `operator` |
+//!
+//! To show that these checks can fail, [`the_checks_find_each_deliberate_flaw`] breaks one safeguard at a time.
+//!
+//! # What is exempt, and why
+//!
+//! The exemptions follow the limits of the promise in docs/guarantees.md.
+//!
+//! - **IDs may repeat after IDGEN.DROP.** So clients drop generators only in database 0, where the checker compares
+//!   IDs within one incarnation. It also forgets a dropped incarnation's IDs wherever a fault may lose the DROP. In the
+//!   other databases no ID may ever repeat.
+//! - **IDs fall after IDGEN.REWIND.** So they have to rise only within one incarnation, and a REWIND begins a new one.
+//!   They must still not repeat.
+//! - **A TIMESTAMP ID may step back with the clock** across a restart or a change of role. It must still be unique.
+//! - **Only two generators are checked for gaps.** The others get commands such as ADVANCE and RESTORE, which skip IDs
+//!   on purpose. IDGEN.RESUME SKIP does so for all generators, so it ends the check of gaps for that run.
+//! - **Faults that no server can notice are not drawn,** such as the loss of all state at once. `World::is_allowed` in
+//!   `faults` gives the reason for each.
+//!
+//! # Replaying a failure
+//!
+//! A failure names its seed. This runs that seed alone, and prints each step with its time and its server:
+//!
+//! ```text
+//! IDGEN_SEED=123 cargo test --lib no_id_repeats -- --nocapture
+//! ```
+//!
+//! Replay on the commit that failed. If a change draws one more random number, or draws in another order, the same seed
+//! gives a different run. To keep a case for good, write its steps out as a test in `scenarios`.
+//!
+//! To search further, `IDGEN_SOAK_SECONDS=n` keeps trying new seeds until n seconds have passed, and
+//! `IDGEN_FIRST_SEED=n` begins at seed n.
+//!
+//! # The files
+//!
+//! | Job | Files |
+//! | --- | --- |
+//! | all servers, time, and the steps of a run | `world` |
+//! | one server | `node`, `machine`, `keyspace`, `replication`, `disk`, `database` |
+//! | what applications send | `clients`, `libraries` |
+//! | which fault comes next | `faults` |
+//! | faults of several steps | `restarts`, `failovers`, `database_breaks`, `moves`, `recoveries`, `rewinds` |
+//! | tests with a fixed order of events | `scenarios`, `moving_in`, and the last four files of the row above |
 
 mod advice;
 mod checker;
@@ -43,6 +105,7 @@ fn number_in(variable: &str) -> Option<u64> {
     env::var(variable).ok().map(|text| text.parse().unwrap())
 }
 
+/// Runs one seed. A failed check panics, and the error then has the seed and the panic's message.
 fn run(seed: u64, flaw: Option<Flaw>) -> Result<RunTotals, String> {
     let simulate = || {
         let is_traced = number_in("IDGEN_SEED").is_some();
@@ -90,11 +153,13 @@ fn no_id_repeats_and_service_resumes() {
         seeds += 1;
     }
     println!("The simulation ran up to seed {seeds}: {all:?}");
+    // The runs must have reached each kind of event often. Otherwise the checks could pass by checking nothing.
     assert!(all.ids > 500 * SEEDS && all.faults > 20 * SEEDS);
     assert!(all.hand_overs > SEEDS / 10 && all.moves > SEEDS / 10);
     assert!(all.rewinds > SEEDS / 20 && all.recoveries > SEEDS / 20);
     assert!(all.keys_left > SEEDS / 10 && all.forecasts > SEEDS / 2);
-    // Two more causes come only from releases before 2.0. The rest are too rare to count on, and have scenarios of their own.
+    // Two other causes of doubt arise only with data from before release 2.0. The remaining causes are too rare in
+    // random runs to count on, so they have tests with a fixed order of events.
     assert!(all.doubts_ended.len() >= 10, "{:?}", all.doubts_ended);
 }
 
@@ -132,6 +197,7 @@ fn the_checks_find_each_deliberate_flaw() {
 
 #[test]
 fn too_large_a_reserve_is_found_with_the_sql_ledger_too() {
+    // These seeds give `Ledgers::Table`.
     let on_tables = (0..SEEDS).filter(|seed| seed % 3 == 1);
     let mut failures = on_tables.filter_map(|seed| run(seed, Some(Flaw::ReservesMore)).err());
     assert!(failures.any(|failure| failure.contains("exceeds the formula")));

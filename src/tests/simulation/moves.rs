@@ -1,4 +1,6 @@
-//! A change of ledger that is interrupted at every step. Service has to come back with no IDGEN.RESUME.
+//! Changes of ledger by CONFIG SET: one as a random fault, and tests that interrupt a move at each of its steps.
+//!
+//! After an interrupted move, the server must issue IDs again without IDGEN.RESUME.
 
 use super::scenarios::{name, next_number, two_primaries};
 use super::world::{SERVERS, World};
@@ -10,7 +12,8 @@ use crate::stored::identity::{Identity, LedgerVersion, Stage};
 use crate::stored::name::Name;
 
 impl World {
-    /// The servers go on meanwhile. Sometimes the operator has first restored a dump at the new URL.
+    /// The primary `index` moves to the URL that the operator wants, while clients keep calling. Sometimes the operator
+    /// has first restored a dump of the old table at the new URL.
     pub fn move_ledger(&mut self, index: usize) {
         let node = &self.nodes[index].machine;
         let (from, databases) = (node.config.url, node.config.databases.clone());
@@ -41,7 +44,8 @@ impl World {
         }
     }
 
-    /// Whether the wanted table was left for a ledger that the server does not descend from, as after RESUME.
+    /// Whether the wanted table was retired by a move that is not in this server's own history, as can happen after a
+    /// RESUME. The table's records then went to a ledger that this server does not know, so a doubt is right.
     fn is_retired_by_a_stranger(&self, index: usize) -> bool {
         let node = &self.nodes[index];
         let identity = self.url.and_then(|url| {
@@ -65,20 +69,22 @@ enum Interruption {
     DroppedConnections,
     /// Both databases are down for long enough to cause doubt.
     Outage,
-    /// Before CONFIG REWRITE, so that it starts with the old URL.
+    /// The server crashes before CONFIG REWRITE, so it starts with the old URL.
     CrashToOldUrl,
     CrashToNewUrl,
     /// The operator sets the old URL again.
     SecondThoughts,
+    /// One row of the old table cannot be decoded for a while.
     DamagedRow,
 }
 
-/// Only the other primary and the old table know this name.
+/// A generator that the moving server has never used. Only the other primary and the old table know it, so its IDs
+/// would start again at 1 if the move lost its row.
 fn unmet() -> Name {
     name("unmet")
 }
 
-/// Takes up to `steps` of the smallest steps, and says whether the move has ended within them.
+/// Begins a move to the URL `to`, and runs it for up to `steps` half round trips. Returns whether the move has ended.
 fn move_for(steps: usize, to: Option<usize>, world: &mut World) -> bool {
     let before = world.nodes[MOVER].access();
     world.nodes[MOVER].set_url(to);

@@ -1,4 +1,4 @@
-//! A replica with idgen takes over from a primary without it.
+//! A replica with idgen takes over from a primary without idgen.
 
 use super::clients::{Verb, issue};
 use super::keyspace::SimKeyCommand;
@@ -14,15 +14,17 @@ const LAST_OF_PRIMARY: i64 = 41_000;
 
 #[test]
 fn a_promoted_replica_goes_on_above_a_primary_that_had_no_idgen() {
-    // The seeds cover each ledger, with and without `hold`.
+    // The seeds cover each kind of ledger, with and without `on-lost-ledger hold`.
     for seed in 0..72 {
         let mut world = World::new(seed);
         let name = Name::new(2, b"served");
-        // It gets an empty disk and a database with no table, and its primary sends only the server's own commands.
+        // The replica gets an empty disk and, if it has a URL, a database with no table. Its primary sends only Redis's
+        // own commands.
         let config = &mut world.nodes[REPLICA].machine.config;
         config.url = config.url.map(|_| 1);
         let must_resume = config.url.is_none() || config.settings.holds_first_start;
         world.start(REPLICA, Directory::default());
+        // Only a replica that waits for IDGEN.RESUME SKIP can make up for increments that it has missed.
         let missed = if must_resume {
             world.random.i64(0..500)
         } else {

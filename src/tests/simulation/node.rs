@@ -1,4 +1,4 @@
-//! One server: an engine on its machine, and the clients' commands.
+//! One server: an engine on its machine, with the part of the host that passes commands in and replies out.
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -26,10 +26,11 @@ use crate::stored::record::Record;
 pub struct SimNode {
     pub engine: Engine,
     pub machine: Machine,
-    /// With the number of IDs that each asks for.
+    /// The blocked calls, each with its generator and the number of IDs that it asks for.
     pub waiting: BTreeMap<CallId, (Name, u64)>,
+    /// The replies that blocked calls have got.
     pub replies: BTreeMap<CallId, Result<()>>,
-    /// IDs that have left, until the checker takes them.
+    /// The IDs that have been sent to clients, and that the checker has not seen yet.
     pub sent: Vec<Sent>,
 }
 
@@ -124,6 +125,7 @@ impl SimNode {
         self.access().has_authority()
     }
 
+    /// The INFO field `idgen_failover`.
     pub fn failover(&mut self) -> &'static str {
         self.engine.report(&mut self.machine).failover.word()
     }
@@ -140,7 +142,7 @@ impl SimNode {
             .ids_left()
     }
 
-    /// Unlike a reading command, it looks at no key.
+    /// The generator's record. A reading command would also look at the key, and could change the engine's state.
     pub fn record(&mut self, name: &Name) -> Option<Record> {
         let names = self.engine.snapshot().1;
         names
@@ -148,7 +150,7 @@ impl SimNode {
             .map(|index| names.record(index).into_owned())
     }
 
-    /// CONFIG SET.
+    /// CONFIG SET of `ledger-url`.
     pub fn set_url(&mut self, url: Option<usize>) {
         let old_url = std::mem::replace(&mut self.machine.config.url, url);
         if old_url == url {
@@ -164,7 +166,7 @@ impl SimNode {
         self.engine.finish_url_change(&mut self.machine);
     }
 
-    /// Whether its database's thread waits for other primaries to write back.
+    /// Whether the server can reach the database, and waits for other primaries to write back.
     pub fn awaits_primaries(&self) -> bool {
         let thread = self
             .machine
@@ -174,6 +176,7 @@ impl SimNode {
         thread.is_some_and(|it| it.handle.health().awaited_primaries > 0)
     }
 
+    /// Sends IDGEN.RESUME SKIP, whose client is always blocked.
     pub fn resume(&mut self, skip: u64) -> CallId {
         assert!(self.engine.resume(skip, true, &mut self.machine).is_none());
         (self.waiting).insert(self.machine.last_blocked, (Name::new(0, b""), 0));
@@ -184,7 +187,7 @@ impl SimNode {
         self.engine.handle(event, &mut self.machine);
     }
 
-    /// A writing command. Gives the call if it is held.
+    /// Runs a writing command. Returns the call's ID if the client is blocked.
     pub fn call(
         &mut self,
         name: &Name,
@@ -219,6 +222,8 @@ impl SimNode {
         reply.transpose().map(|_| blocked)
     }
 
+    /// Tries the fast path, first for a generator's key and then for a protected counter. Returns whether it issued
+    /// IDs.
     fn issue_at_once(&mut self, name: &Name, operation: &Operation) -> bool {
         let (Some(request), mut sent) = (operation.request(), None) else {
             return false;
@@ -271,6 +276,7 @@ impl SimNode {
         }
     }
 
+    /// One turn of the server's event loop.
     pub fn turn(&mut self) {
         self.machine.clock_readings.set(0);
         if self.machine.take_reason_for_turn() {

@@ -1,4 +1,4 @@
-//! What the manual tells an operator to do, and what must hold after it.
+//! What the manual tells an operator to do, and what must be true afterwards.
 
 use super::checker::DROPPED_DB;
 use super::clients::{Verb, create, is_counter, is_measured, issue, names, repair};
@@ -12,12 +12,13 @@ use crate::stored::name::Name;
 use crate::stored::persistent_state::ListedKeys;
 use crate::stored::record::Record;
 
-/// A retry must succeed within this many tries, once nothing is wrong.
+/// Once nothing is wrong any more, a script must succeed within this many tries.
 const TRIES: usize = 3;
 const SCRIPT_CALLS: usize = 20;
 
 impl World {
-    /// Makes `primary` the only one, gives every server one URL, and ends its doubt if it has one.
+    /// Repairs every disk and network, makes `primary` the only primary, and gives every server the same URL. If the
+    /// primary is still in doubt, the operator raises each generator above its highest ID and sends IDGEN.RESUME.
     pub fn restore_service(&mut self, primary: usize) {
         SERVERS.for_each(|index| self.fix(index));
         if self.random.bool() {
@@ -39,7 +40,7 @@ impl World {
         self.check_table_advice(primary, first_doubt, has_kept_table);
         if let Some(doubt) = self.nodes[primary].access().doubt() {
             self.has_resumed = true;
-            // Every error names this way last, if not first.
+            // The error of every doubt offers this way as the last resort. It counts only where it is the first advice.
             if doubt.first_advice().0 == Advice::RaiseAndResume {
                 self.totals.doubts_ended.insert(doubt);
             }
@@ -48,6 +49,7 @@ impl World {
             }
             let skip = self.random.choice([0, 0, 0, 50]).unwrap();
             if skip > 0 {
+                // A skip leaves a gap on purpose.
                 self.gaps.clear();
             }
             self.trace(format_args!("{primary} RESUME SKIP {skip}"));
@@ -69,7 +71,7 @@ impl World {
             self.nodes[index].run_key_command(SimKeyCommand::Delete(name.clone()));
         }
         if name.parts().0 == DROPPED_DB {
-            // The operator drops whichever creation the name has had.
+            // In this database the operator drops the generator and creates it again, whichever incarnation it has.
             self.checker.note_dropped(name, |_| true);
         }
         let operations = match self.checker.highest(name) {
@@ -79,15 +81,18 @@ impl World {
                 repair(name),
                 Operation::Advance(AdvanceTo::Id(highest)),
             ],
-            // It has issued nothing, but this server may lack its definition.
+            // The generator has issued no ID, but this server may lack its definition.
             None => return drop(self.complete(index, name, create(name))),
         };
-        // The name may have no definition, two, or only another name's.
+        // The key may have no generator, two definitions, or only a definition that RENAME or COPY has brought from
+        // another key. CREATE and REPAIR fix the first two cases. If REPAIR fails, the operator drops the generator
+        // first.
         let failed = (operations.clone()).map(|each| self.complete(index, name, each).is_err());
         if failed[1] {
             self.complete(index, name, Operation::Drop).unwrap();
             for operation in operations {
-                // The highest ID may itself have had another name's definition, which this one cannot repeat.
+                // The highest ID may itself come from another key's definition. ADVANCE then refuses that ID, which is
+                // safe, because this definition can never give it.
                 if let Err(error) = self.complete(index, name, operation) {
                     let causes = ["does not match the FORMAT", "is not an ID of"];
                     assert!(
@@ -99,7 +104,8 @@ impl World {
         }
     }
 
-    /// Once a key is no longer served, plain INCR goes on from its string. So that must be above every number given.
+    /// Removes the pattern of the listed keys for a while. Once a key is no longer listed, Redis's own INCR goes on
+    /// from the key's string. So by then the string must be at least the highest number that any server has issued.
     pub fn leave_pattern(&mut self, index: usize) {
         self.record_replies();
         let node = &mut self.nodes[index];
@@ -137,7 +143,8 @@ impl World {
         node.engine.configure(settings, &mut node.machine);
     }
 
-    /// Every name issues again, also to a script, and no call is left waiting. Gives the primary.
+    /// Repairs the deployment at the end of a run. Every generator must then issue IDs, even to a script, and no client
+    /// may still be blocked. Returns the primary.
     pub fn check_service(&mut self) -> usize {
         let has_authority = SERVERS
             .into_iter()
@@ -148,7 +155,8 @@ impl World {
                 .find(|&index| !self.nodes[index].is_replica()))
             .unwrap();
         self.restore_service(primary);
-        // SWAPDB may have made the other name of a measured one its seed.
+        // The measured keys in database 0 are left out. After SWAPDB, a generator goes on above the IDs of the key that
+        // it was swapped with. So IDs from database 0 could show as a gap in the measured generator.
         for name in names().filter(|name| !is_measured(name) || name.parts().0 == 1) {
             let refusals: Vec<_> = (0..TRIES)
                 .map_while(|_| self.try_script(primary, &name).err())

@@ -1,5 +1,5 @@
-//! An operator runs `idgen-cli recover`, from the right server or from a wrong one. Whenever the promoted replica accepts
-//! the records, it has to serve with no repeat.
+//! An operator runs `idgen-cli recover`, from the right server or from a wrong one. If the promoted replica accepts the
+//! records, it must then issue IDs, and none may repeat.
 
 use super::disk::SimHealth;
 use super::failovers::FailoverMode;
@@ -11,11 +11,13 @@ use crate::id::error::Result;
 use crate::stored::name::Name;
 
 impl World {
-    /// The primary goes on for a while without its replica `index`, and dies. Sentinel promotes that replica, and
-    /// makes the other servers follow it.
+    /// The primary issues some IDs that its replica `index` does not hear of, and dies. Sentinel promotes that replica,
+    /// and makes the other servers follow it. The operator tries to recover from any server, and then from the old
+    /// primary.
     pub fn lose_primary_and_recover(&mut self, index: usize) {
         let old_primary = self.nodes[index].machine.config.primary.unwrap();
-        // The tool tells the operator to make sure of this, since no server can see it.
+        // The old primary must be the only server with authority. No server can see that, so idgen-cli tells the
+        // operator to make sure of it.
         let is_the_only_issuer =
             |world: &mut Self, it: usize| world.nodes[it].has_authority() == (it == old_primary);
         if !SERVERS.into_iter().all(|it| is_the_only_issuer(self, it)) {
@@ -30,7 +32,8 @@ impl World {
             self.nodes[old_primary].turn();
             self.record_replies();
         }
-        // The replica may have missed a DROP, and a recovery does not carry it. Dropped IDs may come again.
+        // The replica may have missed a DROP, and a recovery does not copy a DROP. The dropped generator then comes
+        // back, and may repeat its IDs.
         self.allow_repeats_of_generators_dropped_on(old_primary);
         let has_complete_file = !self.nodes[old_primary].machine.disk.lacks_records();
         self.restart(old_primary);
@@ -63,7 +66,8 @@ impl World {
             }
             Err(refusal) => {
                 self.trace(format_args!("{index} refuses to recover: {refusal}"));
-                // Another server may once have been in doubt with this replica, and have left its mark there.
+                // The replica may also have heard of a third server's ledger, for example while that server was in
+                // doubt. The old primary's ledger does not cover that ledger, so the refusal is then right.
                 let earlier_ledgers =
                     |it: usize| self.nodes[it].engine.authority().earlier_ledgers().len();
                 let knows_other_ledger =
@@ -77,7 +81,7 @@ impl World {
         }
     }
 
-    /// What the tool does. The servers go on between its pages.
+    /// Copies the records page by page, as `idgen-cli recover` does. The servers go on between the pages.
     fn copy_records(&mut self, from: usize, to: usize) -> Result<()> {
         let mut start = 0;
         while !self.copy_page(from, to, &mut start)? {
@@ -87,7 +91,7 @@ impl World {
         Ok(())
     }
 
-    /// Says whether that was the last page.
+    /// Copies the page at `start`, and moves `start` on. Returns whether that page was the last.
     fn copy_page(&mut self, from: usize, to: usize, start: &mut usize) -> Result<bool> {
         let mut page = self.nodes[from].engine.record_page(*start);
         if self.flaw == Some(Flaw::RecoversNoRecords) {
@@ -106,7 +110,8 @@ impl World {
         Ok(page.is_last)
     }
 
-    /// Server 0 issues the IDs 1 to 3 of `plain`, of which server 1 hears nothing, and is then replaced by it.
+    /// Server 0 reserves the IDs 1 to 11 of `plain`, and issues 1 to 3. Server 1 hears nothing of that, and is
+    /// promoted.
     fn with_lost_primary() -> Self {
         let mut world = Self::new(0);
         world.nodes[0].machine.followers.clear();

@@ -1,4 +1,4 @@
-//! A primary's stream, and the replicas that follow it.
+//! A model of replication: a primary's stream, the replicas that follow it, and changes of role.
 
 use std::rc::Rc;
 
@@ -17,7 +17,7 @@ pub enum StreamCommand {
 }
 
 impl StreamCommand {
-    /// Whether it is one of the records of a record sync, which carry no marks.
+    /// Whether this command carries a record of a record sync. Only those records come with no ledger versions.
     fn is_record_sync(&self) -> bool {
         let Self::Sync(_, message) = self else {
             return false;
@@ -56,11 +56,12 @@ impl SimNode {
         self.machine.followers.clear();
         self.machine.replication_id = self.machine.random.u64(..);
         self.handle(event);
-        // With its new replication ID, it cannot go on from its old primary's stream by a partial resync.
+        // The server has a new replication ID, so it can no longer join its old primary by a partial resync. This entry
+        // makes the two streams differ.
         self.machine.stream.push(Rc::new(StreamCommand::Ping));
     }
 
-    /// Connects this replica, which is node `index`: by a partial resync if it can, and `may_be_partial`.
+    /// Connects this replica, which is node `index`, to `primary`.
     pub fn follow(&mut self, index: usize, primary: &mut Self, resync: Resync) {
         let last = self.machine.stream.len() - 1;
         let is_prefix = (primary.machine.stream.get(last))
@@ -78,8 +79,7 @@ impl SimNode {
         primary.handle(ServerEvent::ReplicaOnline);
     }
 
-    /// Applies up to `commands` of the primary's stream. It gets the sync-complete marker without what that vouches for if it
-    /// `misses_record_sync`, which is a flaw.
+    /// Applies up to `commands` of the primary's stream.
     pub fn catch_up(&mut self, primary: &Self, commands: usize, flaw: Option<Flaw>) {
         let misses_record_sync = flaw == Some(Flaw::MissedRecordSync);
         for command in primary.machine.stream[self.machine.stream.len()..]
@@ -96,7 +96,7 @@ impl SimNode {
         }
     }
 
-    /// As when a later release sends a format that this one cannot read.
+    /// The replica gets a message that it cannot decode, as when the primary runs a later release with a new format.
     pub fn miss_a_record(&mut self) {
         let name = Name::new(0, b"");
         let taken = self

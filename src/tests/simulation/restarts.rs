@@ -1,4 +1,4 @@
-//! Starts a server again, on its own files or on others.
+//! Starts a server again, on its own files or on other files.
 
 use super::checker::DROPPED_DB;
 use super::clients::names;
@@ -7,12 +7,14 @@ use super::node::SimNode;
 use super::world::{Expected, Ledgers, World};
 
 impl World {
+    /// A crash and a start. In about half of the cases, the end of the AOF is lost.
     pub fn restart(&mut self, index: usize) {
         let mut directory = self.nodes[index].machine.directory();
         directory
             .aof
             .truncate(self.random.usize(..=2 * directory.aof.len()));
-        // It may crash before its file has noted that a doubt has begun or ended, or has been written again.
+        // The ledger file may not have recorded yet that a doubt has begun or ended. Or the file was deleted, and the
+        // server has not finished writing the new file.
         let disk = &self.nodes[index].machine.disk;
         if disk.has_unsynced_state() || disk.lacks_records() {
             self.expected[index] = Expected::Either;
@@ -20,9 +22,11 @@ impl World {
         self.start(index, directory);
     }
 
+    /// Replaces the server's process by a new one, which finds the files in `directory`.
     pub fn start(&mut self, index: usize, directory: Directory) {
         self.interrupt(index);
-        // A table may lack a DROP, after a restore or a doubt. Only a server that has not restarted since can tell it.
+        // After a restore of the table, or a DROP in doubt, the table may lack that DROP. Only the process that ran the
+        // DROP can still write it to the table. After a restart, the dropped generator can come back.
         if self.ledgers != Ledgers::File {
             self.allow_repeats_of_generators_dropped_on(index);
         }
@@ -31,7 +35,8 @@ impl World {
             SimNode::start(old.config.clone(), directory, old.now, self.random.u64(..));
     }
 
-    /// Does nothing if the server would find no evidence at all, and take that for a first start.
+    /// Starts the server on a backup or on a new disk. Does nothing if the server would find no sign of earlier IDs,
+    /// and would issue IDs as at a first start. No server can notice that case.
     pub fn start_on_other_files(&mut self, index: usize, directory: Directory) {
         let config = &self.nodes[index].machine.config;
         let has_data = directory
@@ -67,6 +72,7 @@ impl World {
         }
     }
 
+    /// Notes a restart or a change of role. It allows a gap, begins a new tenure and cuts the link to the primary.
     pub fn interrupt(&mut self, index: usize) {
         self.allow_gap();
         self.tenures[index] += self.nodes.len();

@@ -20,7 +20,9 @@ fn rewind(from: u64, to: u64) -> Operation {
 }
 
 impl World {
-    /// No generator climbs from the good IDs to the mistaken ones in one run, so any repeat is idgen's fault.
+    /// Advances a generator far above all IDs so far, and rewinds it to a number between those IDs and the mistaken
+    /// ones. That number has a [`MARGIN`] on both sides, so the operator has chosen well, and any repeat is idgen's
+    /// fault.
     pub fn make_and_take_back_mistake(&mut self, index: usize) {
         let name = Name::new(1, self.random.choice(&self.names).unwrap().parts().1);
         let has_plain_numbers =

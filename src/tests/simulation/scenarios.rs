@@ -1,4 +1,7 @@
-//! Cases that need an exact order of events, or hours.
+//! Tests that need an exact order of events, or more time than a random run has.
+//!
+//! Many of them use the generator `plain`, which has RESERVE 10. A reservation for one ID then wins 11 IDs: first 1 to
+//! 11, then 12 to 22. The checker sees every ID here too, so each test also fails if an ID repeats.
 
 use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -17,11 +20,12 @@ use crate::stored::name::Name;
 const PRIMARIES: [usize; 2] = [0, 2];
 pub const NEXT: Operation = Operation::Issue(Request::ONE);
 
-/// The seeds of worlds that begin with the file and may move to a table: without node IDs, and with them.
+/// A seed whose world begins with local ledgers, and may move to a table.
 const CHANGING: u64 = 2;
+/// The same, and each server has its own node ID.
 const CHANGING_WITH_NODE_IDS: u64 = 11;
 
-/// Two primaries on one table.
+/// The servers 0 and 2 are primaries on one table.
 pub fn two_primaries() -> World {
     let mut world = World::new(1);
     world.promote(2);
@@ -33,6 +37,7 @@ pub fn name(key: &str) -> Name {
     Name::new(1, key.as_bytes())
 }
 
+/// Sends a command that has to block its client, and does not wait for the reply.
 pub fn begin(world: &mut World, index: usize, name: &Name, operation: Operation) -> CallId {
     world
         .call(index, name, operation, Caller::Client)
@@ -44,7 +49,7 @@ pub fn next(world: &mut World, index: usize, name: &Name) -> String {
     take(world, index, name, NEXT)
 }
 
-/// The same, but an unknown name becomes a sequence.
+/// Like [`next`], but with IDGEN.SEGMENT, which creates a sequence if the key has no generator.
 pub fn next_number(world: &mut World, index: usize, name: &Name) -> String {
     take(world, index, name, segment(1))
 }
@@ -63,6 +68,7 @@ fn take(world: &mut World, index: usize, name: &Name, operation: Operation) -> S
     String::from_utf8(world.checker.last(index, name)).unwrap()
 }
 
+/// On a new key, SEGMENT creates a sequence and NEXT creates a timestamp. Server 0's sequence reaches the table first.
 #[test]
 fn when_two_primaries_create_one_generator_the_loser_takes_the_winners_definition() {
     let (mut world, name) = (two_primaries(), name("new"));
@@ -82,6 +88,7 @@ fn when_two_primaries_create_one_generator_the_loser_takes_the_winners_definitio
     assert_eq!(next(&mut world, 0, &name), "2");
 }
 
+/// The reservation of 1 to 11 commits, but the server cannot know that. So the blocked call gets 12.
 #[test]
 fn a_commit_whose_reply_is_lost_leaves_a_gap() {
     let (mut world, name) = (two_primaries(), name("plain"));
@@ -153,6 +160,7 @@ fn a_reservation_whose_outcome_comes_after_a_drop_does_not_revive_the_generator(
     }
 }
 
+/// Server 0's clock is 10 minutes slow, and server 2's clock is 10 minutes fast.
 #[test]
 fn a_primary_whose_clock_is_before_midnight_follows_the_other_into_the_next_day() {
     let (mut world, name) = (two_primaries(), name("daily"));
@@ -167,6 +175,8 @@ fn a_primary_whose_clock_is_before_midnight_follows_the_other_into_the_next_day(
     assert!(next(&mut world, 0, &name).starts_with("D20260906-"));
 }
 
+/// A snowflake reserves time, and each primary must reserve above the other. The two must not push each other further
+/// and further ahead of the clock.
 #[test]
 fn two_primaries_keep_a_snowflake_near_the_clock_for_an_hour() {
     let (mut world, name) = (two_primaries(), name("flake"));
@@ -208,6 +218,7 @@ fn exactly_one_server_takes_the_ids_that_a_stop_or_a_demotion_has_released() {
     }
 }
 
+/// Server 0 holds 2 to 11 when server 2 gets ADVANCE to 5. Server 0 must not go on with 2.
 #[test]
 fn an_advance_on_one_primary_makes_the_other_give_up_its_lower_range() {
     let (mut world, name) = (two_primaries(), name("plain"));
@@ -243,7 +254,7 @@ fn a_panic_in_every_turn_loses_no_ledger_write_and_calls_still_time_out() {
         assert!(panics > 2);
         let refusal = world.nodes[0].replies[&call].as_ref().unwrap_err();
         assert_eq!(refusal.cause, Cause::Ledger);
-        // No ID has left whose range the replicas have not been sent.
+        // No ID may be issued before its reservation has been sent to the replicas.
         assert!(world.nodes[0].sent.is_empty());
         world.nodes[0].machine.panics_on_replication = false;
         let id: u64 = next(&mut world, 0, &name).parse().unwrap();
@@ -257,6 +268,8 @@ fn join_table(world: &mut World, index: usize) {
     assert!(world.nodes[index].has_authority());
 }
 
+/// Server 2 is in doubt, and issues 03-1 and 03-2. Server 0 issues 01-1, and releases the counts from 2 on. If server 2
+/// took that release, it would issue 03-2 again.
 #[test]
 fn a_server_that_has_issued_under_its_node_id_does_not_take_another_servers_release() {
     let mut world = World::new(CHANGING_WITH_NODE_IDS);
@@ -288,9 +301,11 @@ fn a_server_with_a_node_id_takes_its_own_release() {
     }
 }
 
+/// An unrelated server has dropped its copy of the generator, and its dump with that tombstone is restored on a server
+/// in doubt. If the tombstone counted here, it would remove the table's generator, which would start again at 1.
 #[test]
 fn a_tombstone_in_an_unrelated_servers_dump_drops_nothing_on_a_server_that_lags() {
-    // The server that is promoted in the end gets the dump from its primary, or again from its own AOF.
+    // The server that joins the table in the end gets the dump from its primary (3), or again from its own AOF (2).
     for promoted in [3, 2] {
         let (mut world, name) = (World::new(CHANGING), name("plain"));
         world.promote(2);
@@ -320,6 +335,8 @@ fn a_tombstone_in_an_unrelated_servers_dump_drops_nothing_on_a_server_that_lags(
     }
 }
 
+/// The primary is cut off at each step of its move to a new table. If INFO has said `covered` by then, the promoted
+/// replica must have authority.
 #[test]
 fn a_failover_is_not_called_covered_until_the_new_table_is_filled() {
     let mut words = BTreeSet::new();
@@ -346,6 +363,8 @@ fn a_failover_is_not_called_covered_until_the_new_table_is_filled() {
     assert_eq!(words, ["catching_up", "covered"].into());
 }
 
+/// Server 0 releases the IDs from 3 on. Server 2 is in doubt, so only its ledger file has the ADVANCE to 5. When server
+/// 2 joins the table, the release must not let any server issue 3.
 #[test]
 fn no_release_in_a_table_undoes_an_advance_that_was_made_in_doubt() {
     for resumes in [false, true] {
@@ -366,7 +385,7 @@ fn no_release_in_a_table_undoes_an_advance_that_was_made_in_doubt() {
         world.nodes[2].machine.config.url = Some(0);
         world.restart(2);
         world.settle_slowly();
-        // The row has lost its release, for other servers too.
+        // Server 2 has withdrawn the release from the row, so server 0 cannot take it either.
         world.restart(0);
         world.settle_slowly();
         assert_eq!(next(&mut world, 0, &name), "13", "{resumes}");
@@ -376,7 +395,8 @@ fn no_release_in_a_table_undoes_an_advance_that_was_made_in_doubt() {
 #[test]
 fn a_failover_is_aborted_if_the_primary_has_just_moved_to_the_sql_ledger() {
     let (mut world, name) = (World::new(CHANGING), name("plain"));
-    // All in one turn, so that the replicas are not told.
+    // All of this happens in one turn, so the replicas still believe that the local ledger is in use. If the replica
+    // took over with its own ledger file, it would not know the IDs that came from the table.
     world.nodes[0].set_url(Some(0));
     world.call(0, &name, NEXT, Caller::Script).unwrap();
     world.fail_over(1, FailoverMode::Normal);
@@ -384,6 +404,8 @@ fn a_failover_is_aborted_if_the_primary_has_just_moved_to_the_sql_ledger() {
     assert!(world.nodes[0].has_authority() && world.nodes[1].is_replica());
 }
 
+/// Server 2 issues 03-1 from the table while its disk hangs, so its ledger file never learns of that ID. It restarts
+/// without the URL. If it then issued under its node ID, it would repeat 03-1.
 #[test]
 fn a_server_that_may_have_issued_from_a_table_does_not_issue_in_doubt_under_its_node_id() {
     let mut world = World::new(CHANGING_WITH_NODE_IDS);
@@ -411,7 +433,7 @@ fn a_script_is_refused_if_another_clients_advance_moves_the_counter_after_its_ge
     begin(&mut world, 0, &name, Operation::Advance(AdvanceTo::Seq(70)));
     world.nodes[0].turn();
     world.nodes[0].machine.run_thread(usize::MAX);
-    // The claim has lost, and is sent again.
+    // The ADVANCE's ledger write has lost to the other primary's reservation, and is sent again.
     world.nodes[0].turn();
     let refusal = world.get_and_incrby(0, &name, 100).unwrap_err();
     assert!(refusal.message.contains("has moved"), "{refusal}");
@@ -419,6 +441,8 @@ fn a_script_is_refused_if_another_clients_advance_moves_the_counter_after_its_ge
     assert_eq!(world.get_and_incrby(0, &name, 100), Ok(71..=170));
 }
 
+/// A change of settings queues a persistent state, and then the ledger file is deleted. That state is written to the
+/// new, empty file. After a crash, the server must still see that the file lacks its records.
 #[test]
 fn a_persistent_state_that_was_queued_before_the_file_was_lost_does_not_hide_the_loss() {
     let (mut world, name) = (World::new(0), name("plain"));
@@ -435,6 +459,8 @@ fn a_persistent_state_that_was_queued_before_the_file_was_lost_does_not_hide_the
     assert_ne!(next(&mut world, 0, &name), "1");
 }
 
+/// Before a key stops being listed, the server must read the table and raise the key's string. An emptied table gives
+/// no rows, and that must not count as a reading.
 #[test]
 fn a_key_stays_listed_while_the_table_is_emptied() {
     let (mut world, name) = (two_primaries(), name("served"));
@@ -449,10 +475,11 @@ fn a_key_stays_listed_while_the_table_is_emptied() {
     settings.listed = Default::default();
     node.engine.configure(settings, &mut node.machine);
     world.settle();
-    // Its string is still below the other primary's number.
+    // The key's string is still below the number that the other primary has issued.
     assert!(world.nodes[0].is_listed(&name) && world.nodes[0].is_in_doubt());
 }
 
+/// Otherwise the server could issue IDs from the table, restart without the URL, and find no sign of those IDs.
 #[test]
 fn a_promoted_replica_issues_from_a_table_only_after_its_ledger_file_has_recorded_that_table() {
     let mut world = World::new(CHANGING);

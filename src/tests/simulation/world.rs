@@ -1,4 +1,5 @@
-//! Four servers that replicate to each other, an unrelated one that exchanges dumps with them, and time.
+//! The state of one run, and its random steps: four servers that replicate to each other, one unrelated server, and
+//! time.
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
@@ -24,75 +25,91 @@ use crate::stored::persistent_state::ListedKeys;
 use crate::tests::arbitrary::START_MS;
 
 pub const SERVERS: Range<usize> = 0..4;
+/// The unrelated server. It only exchanges DUMP payloads with the others, and its IDs are not checked.
 pub const OUTSIDER: usize = 4;
+/// The setting `idle-seconds`.
 pub const IDLE: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Ledgers {
+    /// Each server has only its local ledger.
     File,
+    /// All servers use one SQL ledger.
     Table,
-    /// It begins with the file, and URLs come, change and go.
+    /// The run begins with local ledgers. The operator then sets, changes and removes `ledger-url`.
     Changing,
 }
 
-/// A condition of the promise that is broken on purpose.
+/// A safeguard that a run breaks on purpose, to show that some check then fails.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Flaw {
+    /// A crash loses records that the disk has reported as synced.
     DiskLies,
+    /// The database loses commits, and the primary that made them loses its own files at the same time.
     DatabaseForgets,
-    /// A demoted primary's file keeps its right.
+    /// Server 0's ledger file never records a demotion, so the server has its authority again after a restart.
     DemotionNotSaved,
-    /// A replica counts as vouched for without having been sent everything.
+    /// A replica gets the sync-complete marker, but not the records of the record sync.
     MissedRecordSync,
-    /// A replica that FAILOVER FORCE has left behind counts as level.
+    /// A replica that FAILOVER FORCE has left behind is told that it has the primary's whole stream.
     NoOffsetCheck,
+    /// A server cannot tell that its ledger file has been restored from a backup.
     NoStamp,
-    /// A claim commits in a table that has been retired.
+    /// A ledger write commits in a table that has been retired.
     WritesToRetiredTable,
-    /// After a break, a primary does not wait for the others to write back.
+    /// After a break, a primary does not wait for the other primaries to write back what the table has lost.
     NoWaitForWriteBack,
     /// The engine is not told what a script's GET has read.
     UnnotedGet,
-    /// Nor that a SET is in a transaction.
+    /// The engine is not told that a SET is in a transaction with WATCH.
     UnnotedWatch,
-    /// Nor that a SET is in a script.
+    /// The engine is not told that a SET is in a script.
     UnnotedScript,
-    /// Nor that MSET has written a listed key.
+    /// The engine is not told that MSET has written a listed key.
     UnnotedMset,
+    /// The operator sends IDGEN.RESUME without raising the generators first.
     CarelessResume,
     /// The operator rewinds below IDs that are in use.
     RewindsTooFar,
     /// The pages of a recovery arrive without their records.
     RecoversNoRecords,
-    /// Some writes commit, and look as if another server had been first.
+    /// Some ledger writes commit, but are reported as lost to another server. Their counts are then added twice.
     DatabaseDenies,
     /// A replica misses part of the stream between its forecast and the FAILOVER.
     StaleForecast,
+    /// No server releases the unused IDs of an idle generator.
     NeverIdle,
+    /// A client raises RESERVE, and the check of gaps still assumes the old value.
     ReservesMore,
+    /// The checker sees a server's replies in reverse order.
     RepliesOutOfOrder,
 }
 
-/// What the manual's table says of a server.
+/// Which state the manual promises for a server, after the faults so far.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Expected {
+    /// The server must not be in doubt.
     Issues,
+    /// The server must not have authority.
     InDoubt,
-    /// It depends on how far the servers have heard from each other.
+    /// Both states are right. The state depends on what the server has heard or synced so far.
     Either,
 }
 
+/// How often a run has reached each kind of event.
 #[derive(Debug, Default, PartialEq)]
 pub struct RunTotals {
     pub ids: u64,
     pub faults: u64,
+    /// FAILOVER commands that have passed authority from one local ledger to another.
     pub hand_overs: u64,
     pub moves: u64,
     pub rewinds: u64,
     pub recoveries: u64,
+    /// Protected counters whose pattern has been removed.
     pub keys_left: u64,
     pub forecasts: u64,
-    /// The causes whose first advice has been followed.
+    /// The causes of doubt for which the operator has followed the error's first advice.
     pub doubts_ended: BTreeSet<Doubt>,
 }
 
@@ -105,28 +122,35 @@ pub struct RunOptions {
 
 pub struct World {
     pub random: fastrand::Rng,
+    /// The faults that this run draws from. A fault appears as many times as its weight.
     pub faults: Vec<Fault>,
+    /// The keys that this run's clients use.
     pub names: Vec<Name>,
     pub nodes: Vec<SimNode>,
+    /// By node.
     pub expected: Vec<Expected>,
     pub checker: Checker,
     pub gaps: BTreeMap<Name, Gaps>,
     pub ledgers: Ledgers,
     pub has_node_ids: bool,
-    /// The servers that have issued under their node ID while in doubt, so that only their own disk knows those IDs.
+    /// The servers that have issued IDs under their node ID while in doubt. Only such a server's own disk knows those
+    /// IDs.
     pub lone_issuers: BTreeSet<usize>,
+    /// Whether some server has lost its ledger file. With node IDs, a run allows that only once.
     pub has_lost_node_disk: bool,
     /// Whether some operator has sent IDGEN.RESUME, which can start a new table.
     pub has_resumed: bool,
     pub flaw: Option<Flaw>,
     /// The URL that the operator wants every server to have.
     pub url: Option<usize>,
-    /// The rows of a table that has been dropped or emptied, and its database.
+    /// While a table is dropped or emptied: the index of its database, and the rows that it had.
     pub lost_table: Option<(usize, SimRows)>,
     pub backups: Vec<Directory>,
     pub dumps: Vec<(Name, Dump)>,
+    /// By node, how far its wall clock is ahead of the true time.
     pub skews_ms: Vec<i64>,
-    /// By node, a number that no other node has had, and that changes with each start or role.
+    /// By node, the number of its present tenure. The number changes at each restart and change of role, and no two
+    /// nodes ever have the same number.
     pub tenures: Vec<usize>,
     pub now: Now,
     pub totals: RunTotals,
@@ -143,9 +167,11 @@ impl World {
     pub fn with_options(seed: u64, RunOptions { flaw, is_traced }: RunOptions) -> Self {
         seed_workers(seed);
         let mut random = fastrand::Rng::with_seed(seed);
+        // The seed's remainders choose the deployment, so that any 36 seeds in a row cover every combination.
         let ledgers = [Ledgers::File, Ledgers::Table, Ledgers::Changing][seed as usize % 3];
         let has_node_ids = seed / 3 % 4 == 3;
         let holds_first_start = seed / 12 % 3 == 1;
+        // Midnight is near, so that daily generators change their period during the run.
         let now = Now {
             wall_ms: START_MS + DAY_MS - 20_000,
             steady: Duration::ZERO,
@@ -261,7 +287,7 @@ impl World {
         }
     }
 
-    /// A little of what the threads and the network do.
+    /// Advances one of a server's disk, database thread, replication link and event loop by a little.
     pub fn run_background(&mut self, index: usize) {
         let amount = self.random.usize(1..12);
         match self.random.u32(..4) {
@@ -272,7 +298,7 @@ impl World {
         }
     }
 
-    /// Lets every thread and link that works come to rest.
+    /// Runs every disk, thread, link and event loop for several rounds, which take 40 ms in all.
     pub fn settle(&mut self) {
         for _ in 0..8 {
             self.pass_time(5);
@@ -289,7 +315,7 @@ impl World {
         self.trace(format_args!("settled: {states:?}"));
     }
 
-    /// The same for long enough that every worker has tried again and has checked its table.
+    /// Settles for long enough that every worker has retried after a failure, and has checked its table.
     pub fn settle_slowly(&mut self) {
         for _ in 0..3 {
             self.pass_time(500);
@@ -298,7 +324,8 @@ impl World {
         self.wait_for_write_backs();
     }
 
-    /// After a break, a primary waits up to 10 seconds for those that have crashed or are in doubt.
+    /// After a break, a primary waits for the other primaries to write back. If one of them has crashed or is in doubt,
+    /// that wait lasts 10 seconds.
     pub fn wait_for_write_backs(&mut self) {
         for _ in 0..12 {
             if !self
@@ -313,6 +340,8 @@ impl World {
         }
     }
 
+    /// Gives the replica `index` up to `commands` of its primary's stream. If the link is down, it may reconnect
+    /// instead.
     pub fn replicate_to(&mut self, index: usize, commands: usize) {
         let Some(followed) = self.nodes[index].machine.config.primary else {
             return;
@@ -329,12 +358,15 @@ impl World {
         }
     }
 
-    /// For an interruption. The IDs that have left so far came before it, and must not use up its gap.
+    /// Allows one more gap, for an interruption such as a crash. The IDs that were sent before the interruption are
+    /// checked first, so that they do not use up this gap.
     pub fn allow_gap(&mut self) {
         self.record_replies();
         self.gaps.values_mut().for_each(Gaps::note_interruption);
     }
 
+    /// Passes the IDs that the servers have sent to the checks. It also allows a gap if a broken connection may have
+    /// lost the outcome of a reservation.
     pub fn record_replies(&mut self) {
         self.check_replies();
         let databases = self.nodes[0].machine.config.databases.iter();
@@ -383,7 +415,7 @@ impl World {
         }
     }
 
-    /// A broken condition is to show as a repeated ID, so nothing is expected under one.
+    /// This check is off under a [`Flaw`]. Otherwise it would end the run before the flaw could show as a repeated ID.
     fn check_expectations(&mut self) {
         for index in SERVERS.filter(|_| self.flaw.is_none()) {
             let node = &mut self.nodes[index];

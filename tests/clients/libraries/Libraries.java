@@ -12,7 +12,7 @@ import org.springframework.data.redis.support.atomic.RedisAtomicLong;
 
 /**
  * Spring and Redisson, which know nothing of idgen. Each thread prints a label, and an ID or "error".
- * With several ports, only RIdGenerator runs, on each.
+ * With several ports, only RIdGenerator runs, on each port.
  */
 public final class Libraries {
     private static final int THREADS = 3;
@@ -28,7 +28,7 @@ public final class Libraries {
         blocks(redisson);
         take("RAtomicLong", 1, redisson.getAtomicLong("id:redisson")::incrementAndGet);
 
-        // A transaction whose connection breaks otherwise waits for a minute.
+        // Without this timeout, a transaction whose connection breaks waits for a minute.
         var client = LettuceClientConfiguration.builder().commandTimeout(Duration.ofSeconds(3)).build();
         var server = new RedisStandaloneConfiguration("127.0.0.1", Integer.parseInt(ports[0]));
         var factory = new LettuceConnectionFactory(server, client);
@@ -40,7 +40,8 @@ public final class Libraries {
         plain.afterPropertiesSet();
         take("RedisTemplate", 1, () -> plain.opsForValue().increment("id:plain"));
         var atomic = new RedisAtomicLong("id:atomic", factory);
-        // In bursts, since an update succeeds only in a pause as long as it takes to open a connection.
+        // These increments come in bursts. The update below opens a connection, and succeeds only if the counter
+        // stands still for that long.
         take("RedisAtomicLong", 3, 300, atomic::incrementAndGet);
         if (Boolean.getBoolean("updates")) {
             take("RedisAtomicLong/update", 1, () -> atomic.updateAndGet(number -> number + 1));

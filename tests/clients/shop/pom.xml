@@ -25,7 +25,7 @@
       <artifactId>postgresql</artifactId>
     </dependency>
   </dependencies>
-  <!-- A copy that lacks a framework's source file lacks that framework too. -->
+  <!-- with-packages.sh removes a framework from a copy of this project by deleting that framework's source file. -->
   <profiles>
     <profile>
       <id>hibernate</id>

@@ -7,7 +7,7 @@ import org.springframework.context.annotation.Configuration;
 import org.springframework.data.redis.connection.RedisConnectionFactory;
 import org.springframework.data.redis.connection.lettuce.LettuceConnectionFactory;
 
-/** A factory that is declared by its interface. */
+/** The application's own connection factory. Its bean is declared by the interface, and not as Lettuce's class. */
 @Configuration
 @ConditionalOnProperty("shop.port")
 class OwnConnection {

@@ -41,7 +41,7 @@ class Coupon {
     long writer = ProcessHandle.current().pid();
 }
 
-/** Its key stays MyBatis-Plus's own. */
+/** It has no annotation, so MyBatis-Plus must still generate its key. */
 class Visit {
     Long id;
     long writer = ProcessHandle.current().pid();
