@@ -1,4 +1,4 @@
-//! ALTER's outcomes, against every ID of small templates.
+//! Checks that ALTER accepts no template that could repeat an ID. The reference is brute force over small templates.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -24,6 +24,7 @@ const DAYS: [&str; 5] = [
 /// The period, the count and, if the IDs have one, the node.
 type IdPlace = (i64, u64, Option<u64>);
 
+/// Up to 300 IDs of each of the [`DAYS`] and of a few nodes, each with its position.
 fn every_id(definition: &Arc<Definition>) -> Vec<(Vec<u8>, IdPlace)> {
     let (limits, mut ids) = (definition.limits(), Vec::new());
     for day in &DAYS[..if limits.lifetime.is_some() {
@@ -130,7 +131,7 @@ proptest! {
 }
 
 #[test]
-fn the_usual_changes_get_the_result_of_brute_force() {
+fn alter_agrees_with_brute_force_on_the_usual_changes() {
     for (old, new, reset, is_safe) in [
         ("{seq:2}", "{seq:3}", "", true),
         ("{seq:3}", "{seq}", "", true),
@@ -159,7 +160,7 @@ fn the_usual_changes_get_the_result_of_brute_force() {
             START_MS,
         );
         assert_eq!(result.is_ok(), is_safe, "{old} to {new}: {result:?}");
-        // The last pair collides only at numbers that brute force does not reach.
+        // The last pair of templates collides only at numbers that `every_id` does not reach.
         assert_eq!(
             collision(&earlier, &later).is_none(),
             is_safe || old == "{yy}{seq:4}",
@@ -169,7 +170,7 @@ fn the_usual_changes_get_the_result_of_brute_force() {
 }
 
 #[test]
-fn an_earlier_record_merges_into_the_altered_one() {
+fn a_record_from_before_an_alter_merges_with_the_altered_record() {
     let mut old = created(defined("SEQUENCE FORMAT A{seq:3}"), 1);
     let mut altered = old.clone();
     apply(&mut altered, &alter("FORMAT A{seq:5}"), START_MS).unwrap();

@@ -1,4 +1,4 @@
-//! Properties of the encoding and of merge.
+//! Property tests of how records merge, and of their encoding.
 
 use proptest::prelude::*;
 
@@ -9,7 +9,7 @@ use crate::stored::Summary;
 use crate::stored::incarnation::Incarnation;
 use crate::stored::record::{Origin, Record};
 
-/// Three records of one name, with two definitions among them and some of them dropped.
+/// Three records of one key. Each has one of two definitions, and some have been dropped.
 fn records() -> BoxedStrategy<[Record; 3]> {
     let each = || (0..2_usize, calls(), prop::bool::weighted(0.25)).boxed();
     ([definition(), definition()], [each(), each(), each()])
@@ -39,7 +39,7 @@ fn records() -> BoxedStrategy<[Record; 3]> {
         .boxed()
 }
 
-/// The merge of `records`, in an order that does not depend on theirs.
+/// Merges `records`, and sorts the result so that merges in different orders can be compared.
 fn merged(records: &[&Record]) -> Record {
     let mut all = Record::default();
     records.iter().for_each(|record| all.merge(record));
@@ -93,7 +93,7 @@ proptest! {
     }
 
     #[test]
-    fn only_the_servers_own_files_stay_dropped(definition in definition(), calls in calls()) {
+    fn only_a_primary_or_a_restore_revives_a_dropped_generator(definition in definition(), calls in calls()) {
         let live = history(&definition, 1, &calls).0.record().clone();
         for (origin, revives) in [(Origin::Log, false), (Origin::Row, false), (Origin::Primary, true), (Origin::Client, true)] {
             let mut record = live.clone();
@@ -106,7 +106,7 @@ proptest! {
     }
 
     #[test]
-    fn what_a_primary_has_revived_takes_its_rows_high_water_mark(definition in definition(), calls in calls()) {
+    fn a_generator_that_a_primary_has_revived_takes_its_rows_high_water_mark(definition in definition(), calls in calls()) {
         let old = history(&definition, 1, &[]).0.record().clone();
         let row = history(&definition, 1, &calls).0.record().clone();
         let mut record = old.clone();

@@ -1,4 +1,4 @@
-//! Each package's calls, with the same answers in every language.
+//! Checks that each client package gives the same answers and errors for the same calls.
 
 use std::collections::BTreeSet;
 use std::thread;
@@ -12,7 +12,7 @@ fn drivers(server: &Server) -> Vec<Driver> {
 }
 
 #[test]
-fn every_call_gives_the_same_in_each_package() {
+fn every_call_gives_the_same_answer_in_each_package() {
     let server = Server::new("idgen.node-id 5")
         .with_clock("2026-12-25T07:00:00Z")
         .started();
@@ -118,7 +118,7 @@ fn every_call_gives_the_same_in_each_package() {
 }
 
 #[test]
-fn a_batch_allocator_drops_what_is_too_old() {
+fn a_batch_allocator_drops_ids_that_are_too_old() {
     let server = Server::start("");
     let drivers = drivers(&server);
     for driver in &drivers {
@@ -127,7 +127,7 @@ fn a_batch_allocator_drops_what_is_too_old() {
         let count = || server.client().run(&format!("IDGEN.COUNT {}", driver.name));
         wait_until("it has fetched ahead", || count() == "4");
     }
-    // Time is what is tested here: ten times the age.
+    // This sleep is part of the test. It lasts ten times the allocator's maximum age of 200 ms.
     thread::sleep(Duration::from_secs(2));
     for driver in &drivers {
         assert_eq!(driver.ask("aging", "", &["200"]), "5", "{}", driver.name);
@@ -135,7 +135,7 @@ fn a_batch_allocator_drops_what_is_too_old() {
 }
 
 #[test]
-fn a_batch_that_comes_late_serves_only_the_calls_that_waited() {
+fn a_batch_that_comes_late_is_used_only_by_the_calls_that_waited_for_it() {
     let server = Server::start("");
     let (drivers, mut client) = (drivers(&server), server.client());
     for driver in &drivers {
@@ -146,7 +146,7 @@ fn a_batch_that_comes_late_serves_only_the_calls_that_waited() {
         driver.send("aging", "", &["200"]);
     }
     client.wait_for("blocked_clients", &drivers.len().to_string());
-    // Time is what is tested here: more than the age.
+    // This sleep is part of the test. The batch must take longer than the allocator's maximum age of 200 ms.
     thread::sleep(Duration::from_millis(250));
     client.run("CLIENT UNPAUSE");
     for driver in &drivers {
@@ -156,7 +156,7 @@ fn a_batch_that_comes_late_serves_only_the_calls_that_waited() {
     }
 }
 
-/// Each driver makes this call at once, and must get an error of this `kind` with these `words`.
+/// All drivers make `call` at the same time. Each must get an error of this `kind` that contains `words`.
 #[track_caller]
 pub fn all_fail(drivers: &[Driver], call: [&str; 2], kind: &str, words: &str) {
     drivers
@@ -178,7 +178,7 @@ fn connected(server: &Server) -> Vec<Driver> {
 }
 
 #[test]
-fn a_call_that_runs_out_of_timeout_has_the_servers_words() {
+fn a_call_that_runs_out_of_patience_reports_the_servers_error() {
     let server = Server::start("idgen.on-lost-ledger hold");
     let drivers = connected(&server);
     for timeout in ["2000", "0"] {
@@ -191,18 +191,18 @@ fn a_call_that_runs_out_of_timeout_has_the_servers_words() {
 }
 
 #[test]
-fn timeout_ends_a_call_that_gets_no_reply() {
+fn a_call_that_gets_no_reply_ends_when_its_patience_runs_out() {
     let server = Server::start("");
     let drivers = connected(&server);
     server.while_frozen(|| all_fail(&drivers, ["impatient", "200"], "unavailable", ""));
-    // No late reply is taken for a later call's.
+    // The server now answers the calls that were given up. No client may take such a reply for the next call's reply.
     for driver in &drivers {
         assert_eq!(driver.ask("next", "-b", &["SEQUENCE", "START", "70"]), "70");
     }
 }
 
 #[test]
-fn misconf_and_busy_are_repeated_by_none() {
+fn no_package_retries_after_misconf_or_busy() {
     let server = Server::start("save 3600 1\nbusy-reply-threshold 1");
     let (drivers, mut client) = (connected(&server), server.client());
     client.send("EVAL \"while true do end\" 0");
@@ -219,7 +219,7 @@ fn misconf_and_busy_are_repeated_by_none() {
 }
 
 #[test]
-fn a_client_that_moves_names_is_refused() {
+fn a_client_that_can_send_a_key_to_an_unrelated_server_is_refused() {
     let server = Server::start("");
     let mut drivers = drivers(&server);
     drivers.retain(|it| ["go-redis", "redis-py", "asyncio", "node-redis"].contains(&it.name));

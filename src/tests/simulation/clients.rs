@@ -1,7 +1,8 @@
-//! What applications and operators send.
+//! The generators of a run, and the random commands that applications and operators send to them.
 
 use super::checker::DROPPED_DB;
 use super::keyspace::{Dump, SimKeyCommand};
+use super::node::Caller;
 use super::world::{Flaw, OUTSIDER, SERVERS, World};
 use crate::engine::{AdvanceTo, CallId, Form, Operation, Request};
 use crate::id::error::Result;
@@ -11,11 +12,13 @@ use crate::tests::arbitrary::{alter, wanted};
 pub struct SampleGenerator {
     pub key: &'static str,
     definition: &'static str,
-    /// An ID from long ago.
+    /// A valid ID from long ago, as the argument of REPAIR and ADVANCE.
     old_id: &'static str,
 }
 
-pub const KINDS: [SampleGenerator; 12] = [
+/// The keys `served` and `served-blocks` are listed keys. `counter` is a counter that is not listed. The two keys that
+/// begin with `gaps` are the [`measured_names`].
+pub const SAMPLES: [SampleGenerator; 12] = [
     SampleGenerator {
         key: "noded",
         definition: "SEQUENCE FORMAT {node:2}-{seq}",
@@ -78,17 +81,18 @@ pub const KINDS: [SampleGenerator; 12] = [
     },
 ];
 
+/// Each sample's key, in the databases 0 and 1.
 pub fn names() -> impl Iterator<Item = Name> {
-    (KINDS.iter()).flat_map(|kind| [0, 1].map(|db| Name::new(db, kind.key.as_bytes())))
+    (SAMPLES.iter()).flat_map(|sample| [0, 1].map(|db| Name::new(db, sample.key.as_bytes())))
 }
 
-/// What one run's clients use. With few names, their commands meet more often.
+/// Chooses the keys that one run's clients use. With few keys, commands on the same key meet more often.
 pub fn names_of_run(random: &mut fastrand::Rng) -> Vec<Name> {
-    let amount = random.choice([2, 4, 2 * KINDS.len()]).unwrap();
+    let amount = random.choice([2, 4, 2 * SAMPLES.len()]).unwrap();
     random.choose_multiple(names(), amount)
 }
 
-/// The names whose gaps are checked, each with its RESERVE. Nothing but issuing moves them.
+/// The generators whose gaps and counts are checked, each with its RESERVE. Clients only take IDs from them.
 pub fn measured_names() -> impl Iterator<Item = (Name, Option<u64>)> {
     let keys = [(&b"gaps-auto"[..], None), (b"gaps-10", Some(10))];
     (keys.into_iter()).map(|(key, reserve)| (Name::new(1, key), reserve))
@@ -102,33 +106,40 @@ pub fn is_counter(name: &Name) -> bool {
     name.parts().1 == b"counter" || name.parts().1.starts_with(b"served")
 }
 
-fn kind_index(name: &Name) -> usize {
-    KINDS
+fn sample_index(name: &Name) -> usize {
+    SAMPLES
         .iter()
-        .position(|kind| kind.key.as_bytes() == name.parts().1)
+        .position(|sample| sample.key.as_bytes() == name.parts().1)
         .unwrap()
 }
 
 pub fn create(name: &Name) -> Operation {
     Operation::Create {
-        wanted: wanted(KINDS[kind_index(name)].definition),
+        wanted: wanted(SAMPLES[sample_index(name)].definition),
         adopts: false,
         then: None,
     }
 }
 
 pub fn repair(name: &Name) -> Operation {
-    let kind = &KINDS[kind_index(name)];
+    let sample = &SAMPLES[sample_index(name)];
     Operation::Repair {
-        after: kind.old_id.into(),
-        wanted: wanted(kind.definition),
+        after: sample.old_id.into(),
+        wanted: wanted(sample.definition),
     }
 }
 
-pub fn issue(name: &Name, ids: u64, is_segment: bool) -> Operation {
+#[derive(Clone, Copy, PartialEq)]
+pub enum Verb {
+    Next,
+    Segment,
+}
+
+/// IDGEN.NEXT or IDGEN.SEGMENT. A counter gets INCRBY in place of either.
+pub fn issue(name: &Name, ids: u64, verb: Verb) -> Operation {
     Operation::Issue(Request {
         ids,
-        is_segment: is_segment || is_counter(name),
+        is_segment: verb == Verb::Segment || is_counter(name),
         form: if is_counter(name) {
             Form::Counter
         } else {
@@ -148,6 +159,7 @@ impl World {
         }
     }
 
+    /// One client sends a random command, or a few. It usually finds a primary, and sometimes calls a replica.
     pub fn run_client(&mut self) {
         let name = self.any_name();
         let index = self.random.usize(SERVERS);
@@ -172,13 +184,15 @@ impl World {
                 self.nodes[index].run_noted_command(command);
             }
             roll => {
+                let caller = if roll < 85 {
+                    Caller::Client
+                } else {
+                    Caller::Script
+                };
                 for _ in 0..self.random.choice([1, 1, 2, 5]).unwrap() {
                     let (shown, operation) = self.operation(&name);
-                    self.trace(format_args!(
-                        "{index} {shown} {name:?}, in a script: {}",
-                        roll >= 85
-                    ));
-                    if let Err(refusal) = self.call(index, &name, operation, roll < 85) {
+                    self.trace(format_args!("{index} {shown} {name:?} from a {caller:?}"));
+                    if let Err(refusal) = self.call(index, &name, operation, caller) {
                         self.trace(format_args!("{index} refuses {name:?}: {refusal}"));
                     }
                 }
@@ -186,13 +200,14 @@ impl World {
         }
     }
 
-    /// Gives the call if it is held.
+    /// Sends a command. Returns the call's ID if the client is blocked, and `None` if the command has already
+    /// succeeded.
     pub fn call(
         &mut self,
         index: usize,
         name: &Name,
         operation: Operation,
-        can_block: bool,
+        caller: Caller,
     ) -> Result<Option<CallId>> {
         let node = &mut self.nodes[index];
         if let (Some(gaps), Some(request)) = (self.gaps.get_mut(name), operation.request()) {
@@ -203,11 +218,12 @@ impl World {
             gaps.note_asked(request.ids + waiting.map(|call| call.1).sum::<u64>());
         }
         let string = match node.machine.string(name) {
-            // Another primary's DROP may come between the adoption and the ID.
+            // An ID must not lie below the number in the key's string. The database with DROP is exempt: this server
+            // may adopt the string's number, and another primary may drop the generator before the ID is issued.
             Some(number) if name.parts().0 != DROPPED_DB => number as u64,
             _ => 0,
         };
-        let (sent, blocked) = (node.sent.len(), node.call(name, operation, can_block));
+        let (sent, blocked) = (node.sent.len(), node.call(name, operation, caller));
         if let Some(own) = node.sent.get(sent).filter(|sent| sent.name == *name) {
             assert!(
                 own.issued.number(&own.definition, 0) >= string,
@@ -218,17 +234,20 @@ impl World {
     }
 
     fn operation(&mut self, name: &Name) -> (&'static str, Operation) {
-        let kind = &KINDS[kind_index(name)];
+        let sample = &SAMPLES[sample_index(name)];
         match self.random.u32(..40) {
             0 if self.flaw == Some(Flaw::ReservesMore) => ("ALTER", alter("RESERVE 5000")),
             _ if is_measured(name) => {
                 let ids = self.random.choice([1, 1, 1, 1, 1, 1, 3, 200]).unwrap();
-                ("NEXT", issue(name, ids, true))
+                ("NEXT", issue(name, ids, Verb::Segment))
             }
             0..2 if name.parts().0 == DROPPED_DB => ("DROP", Operation::Drop),
             2..4 => ("CREATE", create(name)),
             30..35 if !is_counter(name) => {
-                let (wanted, then) = (wanted(kind.definition), issue(name, 3, false).request());
+                let (wanted, then) = (
+                    wanted(sample.definition),
+                    issue(name, 3, Verb::Next).request(),
+                );
                 (
                     "NEXT AS",
                     Operation::Create {
@@ -241,7 +260,7 @@ impl World {
             4..7 => ("REPAIR", repair(name)),
             7 => (
                 "ADVANCE id",
-                Operation::Advance(AdvanceTo::Id(kind.old_id.into())),
+                Operation::Advance(AdvanceTo::Id(sample.old_id.into())),
             ),
             8 => (
                 "ADVANCE SEQ",
@@ -251,14 +270,14 @@ impl World {
                 let target = AdvanceTo::Seq(self.random.u64(..3000));
                 (
                     "ADVANCE AS",
-                    Operation::CreateAndAdvance(wanted(kind.definition), target),
+                    Operation::CreateAndAdvance(wanted(sample.definition), target),
                 )
             }
             9 => (
                 "ADVANCE BY",
                 Operation::Advance(AdvanceTo::By(self.random.u64(1..100))),
             ),
-            10..13 if kind.key == "daily" => {
+            10..13 if sample.key == "daily" => {
                 let width = self.random.u32(8..11);
                 (
                     "ALTER",
@@ -267,7 +286,12 @@ impl World {
             }
             _ => {
                 let ids = self.random.choice([1, 1, 1, 1, 3, 20, 100]).unwrap();
-                ("NEXT", issue(name, ids, self.random.bool()))
+                let verb = if self.random.bool() {
+                    Verb::Segment
+                } else {
+                    Verb::Next
+                };
+                ("NEXT", issue(name, ids, verb))
             }
         }
     }
@@ -294,7 +318,8 @@ impl World {
         }
     }
 
-    /// An unrelated server restores one of our dumps, drops the name, uses it again, and dumps that.
+    /// The unrelated server restores a dump of this generator, drops the generator, creates it again and dumps it. A
+    /// client may later RESTORE that dump here. Its tombstone must not remove the generator that is in use here.
     fn use_outsider(&mut self, name: &Name) {
         let dump = self.nodes[self.random.usize(SERVERS)].dump(name);
         let outsider = &mut self.nodes[OUTSIDER];
@@ -304,23 +329,24 @@ impl World {
         for operation in [
             Operation::Drop,
             create(name),
-            issue(name, self.random.u64(1..200), false),
+            issue(name, self.random.u64(1..200), Verb::Next),
         ] {
-            outsider.call(name, operation, false).unwrap();
+            outsider.call(name, operation, Caller::Script).unwrap();
         }
         (self.dumps).extend(outsider.dump(name).map(|dump| (name.clone(), dump)));
     }
 
     /// Sends a command, and waits for its reply.
     pub fn complete(&mut self, index: usize, name: &Name, operation: Operation) -> Result<()> {
-        let Some(id) = self.call(index, name, operation, true)? else {
+        let Some(id) = self.call(index, name, operation, Caller::Client)? else {
             return Ok(());
         };
         self.wait_for_reply(index, id)
     }
 
     pub fn wait_for_reply(&mut self, index: usize, id: CallId) -> Result<()> {
-        // One claim may have to follow another, or wait for another server's turn. A call times out after a second.
+        // A call may need several ledger writes, or wait while another server has priority on the row. These rounds
+        // take 1.2 seconds, and a call times out after one second.
         for _ in 0..30 {
             self.settle();
             if !self.nodes[index].waiting.contains_key(&id) {

@@ -1,17 +1,25 @@
-//! The database goes back or is copied, while several primaries use it.
+//! The database loses commits, breaks its connections or is copied, while primaries use it.
+//!
+//! A *break* is any event after which the table may lack commits. After a break, each primary writes its own records
+//! back. It reserves no IDs until the other primaries that it knows have done the same, or 10 seconds have passed.
 
 use std::time::Duration;
 
 use super::database::SimRows;
+use super::disk::SimHealth;
+use super::machine::Directory;
+use super::node::Caller;
 use super::scenarios::{NEXT, begin, name, next, next_number, segment, two_primaries};
-use super::world::{SERVERS, World};
+use super::world::{Flaw, SERVERS, World};
 use crate::engine::testing::Doubt;
 
 impl World {
-    /// Each primary notices the failover in its own time, while clients keep calling.
+    /// A standby that lacks the last commits takes over. One server notices first, and its clients keep calling while
+    /// the other servers have not yet written back.
     pub fn fail_database_over(&mut self) {
         SERVERS.for_each(|it| self.fix(it));
-        // A primary that has just started does not know the others yet, as the guarantees say.
+        // A primary that has just started does not know the other primaries yet, and would not wait for them.
+        // docs/guarantees.md excludes that case, so all primaries get time to see each other.
         (0..2).for_each(|_| self.settle_slowly());
         let standby = self.rows_of(0);
         for _ in 0..10 {
@@ -28,6 +36,44 @@ impl World {
             self.run_alone(first);
         }
         self.settle_slowly();
+    }
+
+    /// The table goes back to a backup. The only primary, `index`, has to write the lost reservations back.
+    pub fn lose_commits(&mut self, index: usize) {
+        let database = self.nodes[index].machine.config.databases[0].clone();
+        SERVERS.for_each(|it| self.fix(it));
+        self.settle_slowly();
+        let backup = database.borrow().table.clone();
+        for _ in 0..10 {
+            self.run_client();
+            self.settle();
+        }
+        database.borrow_mut().table = backup;
+        if self.flaw == Some(Flaw::DatabaseForgets) {
+            return self.start(index, Directory::default());
+        }
+        // The database has restarted, so every connection is broken. The primary may restart too.
+        self.nodes[index].machine.network.set(SimHealth::Fails);
+        self.settle_slowly();
+        self.allow_gap();
+        if self.random.bool() {
+            self.restart(index);
+        }
+        self.fix(index);
+        self.settle_slowly();
+    }
+
+    pub fn restore_table(&mut self) {
+        if let Some((url, rows)) = self.lost_table.take() {
+            self.nodes[0].machine.config.databases[url]
+                .borrow_mut()
+                .table = Some(rows);
+        }
+    }
+
+    pub fn table_has_rows(&self, url: Option<usize>) -> bool {
+        let database = |url: usize| self.nodes[0].machine.config.databases[url].borrow();
+        url.is_some_and(|url| database(url).table.is_some())
     }
 
     /// Lets one server and its threads work, while the others stand still.
@@ -48,6 +94,7 @@ impl World {
     }
 }
 
+/// Two primaries on one table, each of which has seen the other's entry in the row of primaries.
 fn acquainted_primaries() -> World {
     let mut world = two_primaries();
     world.settle_slowly();
@@ -80,11 +127,14 @@ fn break_connections(world: &mut World) {
 }
 
 #[test]
-fn a_primary_waits_ten_seconds_at_most_and_serves_its_reserve_meanwhile() {
+fn after_a_break_a_primary_waits_ten_seconds_at_most_and_issues_from_its_reserve_meanwhile() {
     let mut world = acquainted_primaries();
     next(&mut world, 0, &name("plain"));
     break_connections(&mut world);
-    assert_eq!(world.call(0, &name("plain"), NEXT, true), Ok(None));
+    assert_eq!(
+        world.call(0, &name("plain"), NEXT, Caller::Client),
+        Ok(None)
+    );
     let waited = time_to_reserve(&mut world, &[0], "new");
     assert!((9900..10_100).contains(&waited.as_millis()), "{waited:?}");
     // The primary that has not answered is not waited for again.
@@ -104,7 +154,7 @@ fn two_primaries_whose_calls_wait_do_not_wait_for_each_other() {
         .fail_over_to(standby);
     for _ in 0..100 {
         for index in [0, 2] {
-            let _ = world.call(index, &name("both"), segment(1000), true);
+            let _ = world.call(index, &name("both"), segment(1000), Caller::Client);
             world.run_alone(index);
         }
         world.pass_time(10);
@@ -114,7 +164,7 @@ fn two_primaries_whose_calls_wait_do_not_wait_for_each_other() {
 }
 
 #[test]
-fn a_long_outage_makes_no_primary_forgotten() {
+fn a_primary_still_waits_for_the_others_after_a_long_outage() {
     let mut world = acquainted_primaries();
     let database = world.nodes[0].machine.config.databases[0].clone();
     database.borrow_mut().is_down = true;
@@ -143,7 +193,7 @@ fn nobody_waits_for_a_demoted_primary_or_after_a_failover_of_redis_alone() {
 }
 
 #[test]
-fn a_dump_at_another_url_is_refused_and_the_advice_for_it_works() {
+fn a_copy_of_the_table_at_another_url_causes_a_doubt_that_its_advice_ends() {
     let mut world = acquainted_primaries();
     world.nodes[0].machine.config.databases[1]
         .borrow_mut()

@@ -1,45 +1,52 @@
-//! What goes wrong, under default settings. Only what no server can see is left out: all state lost at once, a disk
-//! that is rolled back, and a database that loses commits with no canary.
+//! The kinds of fault, when each may be drawn, and what each does.
+//!
+//! No ID may repeat under any of these faults, even with the default settings. Only faults that no server can notice
+//! are left out. Examples are the loss of all state at once, a disk that is rolled back, and a database that loses
+//! commits which no running primary remembers.
 
-use super::checker::DROPPED_DB;
-use super::clients::names;
 use super::disk::{Contents, SimHealth};
+use super::failovers::FailoverMode;
 use super::machine::Directory;
 use super::node::SimNode;
 use super::world::{Expected, Flaw, Ledgers, SERVERS, World};
-use crate::engine::FailoverRequest;
 use crate::id::calendar::DAY_MS;
-use crate::ledger::database::row::IDENTITY_ROW;
-use crate::stored::Stored;
-use crate::stored::identity::{Identity, LedgerId, LedgerVersion, Stage};
+use crate::stored::identity::LedgerId;
 use crate::stored::persistent_state::{Header, PersistentState};
 
+/// An event on one server, or on the database. A few are harmless, or repair earlier faults.
 #[derive(Clone, Copy, Debug)]
 pub enum Fault {
     Crash,
+    /// A clean shutdown and a start.
     Restart,
     /// A replica restarts without its `replicaof`.
     RestartAsPrimary,
+    /// The server writes an RDB, and begins a new AOF.
     Save,
+    /// The operator copies the server's directory.
     BackUp,
-    /// Its directory becomes a backup of any server's.
+    /// The server's directory is replaced by a backup, which may be another server's.
     Restore,
-    /// Only its RDB and AOF do.
+    /// Only the server's RDB and AOF are replaced by a backup. Its ledger file stays.
     RestoreData,
-    /// A new machine, with some server's RDB or with none.
+    /// A new machine takes the server's place, with some server's RDB or with no files.
     Wipe,
+    /// The ledger file is deleted while the server runs.
     LoseLedgerInUse,
-    /// While the server is down. Its stamp stays.
+    /// The ledger file is deleted while the server is down. The stamp file stays, so the server notices the loss.
     LoseLedger,
     MoveDirectory,
     Disk(SimHealth),
+    /// The server's connection to the database hangs or fails.
     Network(SimHealth),
+    /// The database commits a write whose sender has not had a reply, and may have given up.
     LateCommit,
+    /// The ledger's table is dropped or emptied.
     LoseTable,
     RestoreTable,
-    /// The database goes back to a backup, while a primary that knows better runs.
+    /// The database goes back to a backup. The only primary still has the records that the table has lost.
     LoseCommits,
-    /// A standby that lags takes over, while any number of primaries run.
+    /// A standby of the database takes over, and lacks the last commits. Any number of primaries are running.
     DatabaseFailover,
     DropConnections,
     /// A primary changes its ledger by CONFIG SET.
@@ -47,30 +54,38 @@ pub enum Fault {
     /// Another server gets the URL that the operator wants, by CONFIG SET or a restart.
     FollowUrl,
     RemoveUrl,
-    /// A primary takes the served pattern away by CONFIG SET, and later sets it again.
+    /// A primary removes the pattern of its listed keys with CONFIG SET, and later sets the pattern again.
     LeavePattern,
+    /// A replica loses its link to its primary.
     CutLink,
+    /// REPLICAOF NO ONE. The old primary keeps running.
     Promote,
     Failover,
     ForcedFailover,
     RejectedFailover,
     PromoteAsForecast,
-    /// It becomes a replica of any other server, which may itself be a replica.
+    /// The server becomes a replica of any other server, which may itself be a replica.
     Follow,
-    /// It serves with no replica, crashes to an RDB from before that, and hands over at once.
+    /// A primary issues IDs that no replica hears of. It crashes, loads an RDB from before those IDs, and at once gets
+    /// a FAILOVER. Only its ledger file knows the IDs, so the record sync has to carry them to the replica.
     IssueAlone,
-    /// Its primary dies, and `idgen-cli recover` ends its doubt once that server is back.
+    /// A replica is promoted after its primary has died. When the old primary is back, `idgen-cli recover` ends the
+    /// doubt.
     PromoteAndRecover,
     /// A mistaken ADVANCE, and a REWIND.
     Rewind,
+    /// CLIENT PAUSE WRITE.
     Pause,
     StepClock,
+    /// All clocks jump to three seconds before the end of the next day.
     NextDay,
+    /// The server's disk and network work again, and its pause ends.
     Fix,
-    Recover,
+    /// No server has authority, so the operator repairs the deployment as the manual says.
+    RestoreService,
 }
 
-/// Each with how often it is drawn.
+/// Each fault with its weight.
 const FAULTS: &[(Fault, usize)] = {
     use Fault::*;
     &[
@@ -113,11 +128,11 @@ const FAULTS: &[(Fault, usize)] = {
         (StepClock, 1),
         (NextDay, 1),
         (Fix, 10),
-        (Recover, 4),
+        (RestoreService, 4),
     ]
 };
 
-/// What one run draws from. With some kinds left out, the others meet more often.
+/// Chooses the faults of one run. When some kinds are left out, the other kinds meet each other more often.
 pub fn faults_of_run(random: &mut fastrand::Rng) -> Vec<Fault> {
     let percent_kept = random.choice([100, 60, 40]).unwrap();
     let is_kept =
@@ -134,7 +149,7 @@ impl World {
             self.trace(format_args!("{index} {fault:?}"));
             let is_harmless = matches!(
                 fault,
-                Fault::Save | Fault::BackUp | Fault::Fix | Fault::Recover
+                Fault::Save | Fault::BackUp | Fault::Fix | Fault::RestoreService
             );
             self.totals.faults += u64::from(!is_harmless);
             let may_lose_reserves = matches!(
@@ -152,6 +167,7 @@ impl World {
         }
     }
 
+    /// Whether the fault is possible on server `index` at this moment, and lies within idgen's promise.
     fn is_allowed(&mut self, fault: Fault, index: usize) -> bool {
         let has_authority = self.nodes[index].has_authority();
         let primaries = SERVERS.filter(|&it| !self.nodes[it].is_replica()).count();
@@ -169,15 +185,18 @@ impl World {
             Fault::Rewind => !is_replica && !node.is_paused,
             Fault::Follow => is_replica || primaries > 1,
             Fault::Wipe | Fault::LoseLedger if self.has_node_ids => self.may_lose_node_disk(index),
-            // A server's own file is all that knows what it has issued under its node ID.
+            // Only a server's own ledger file knows the IDs that the server has issued under its node ID. If that file
+            // went back or vanished, the server would repeat those IDs while it is in doubt.
             Fault::Restore | Fault::LoseLedgerInUse if self.has_node_ids => false,
-            // Only the lost file would have known that the table at the URL is not the one in use.
+            // When ledgers change, the server's URL may lead to a table that is not the one in use. Only the lost file
+            // would have shown that.
             Fault::LoseLedger => !is_changing,
             Fault::Restore | Fault::RestoreData => !self.backups.is_empty(),
             Fault::Network(_) | Fault::LateCommit | Fault::DropConnections => {
                 self.ledgers != Ledgers::File
             }
-            // For a server that has noted nothing yet, that would be the loss of all state at once.
+            // Every server must have synced which ledger it uses. A server that has not would take the missing table
+            // for a first start, as after the loss of all state at once.
             Fault::LoseTable => {
                 let has_evidence = |node: &SimNode| {
                     node.engine
@@ -212,7 +231,7 @@ impl World {
             Fault::RemoveUrl => is_changing && node.config.url.is_some(),
             Fault::IssueAlone => has_authority && node.config.url.is_none() && !node.is_paused,
             Fault::Pause | Fault::LeavePattern => !is_replica,
-            Fault::Recover => {
+            Fault::RestoreService => {
                 !is_replica && !SERVERS.into_iter().any(|it| self.nodes[it].has_authority())
             }
             _ => true,
@@ -238,7 +257,7 @@ impl World {
             }
             Fault::RestartAsPrimary => {
                 node.config.primary = None;
-                // The file may not have noted yet that the server had become a replica.
+                // The ledger file may not have recorded the demotion yet, so the server may still have its authority.
                 self.expected[index] = Expected::Either;
                 self.restart(index);
             }
@@ -335,10 +354,11 @@ impl World {
             Fault::LeavePattern => self.leave_pattern(index),
             Fault::CutLink => self.cut_link(index),
             Fault::Promote => self.promote(index),
-            Fault::Failover => self.fail_over(index, false),
-            Fault::ForcedFailover => self.fail_over(index, true),
+            Fault::Failover => self.fail_over_under_load(index, FailoverMode::Normal),
+            Fault::ForcedFailover => self.fail_over_under_load(index, FailoverMode::Force),
             Fault::Follow => {
                 let other = self.random.usize(SERVERS);
+                // Replication must not form a circle.
                 let upstream =
                     std::iter::successors(Some(other), |&it| self.nodes[it].machine.config.primary);
                 if upstream.into_iter().all(|it| it != index) {
@@ -352,11 +372,14 @@ impl World {
             Fault::StepClock => self.skews_ms[index] = self.random.i64(-15_000..15_000),
             Fault::NextDay => self.now.wall_ms = (self.now.wall_ms / DAY_MS + 2) * DAY_MS - 3000,
             Fault::Fix => self.fix(index),
-            Fault::Recover => self.recover(index),
+            Fault::RestoreService => self.restore_service(index),
         }
     }
 
-    /// The other servers have to know which file has used its node ID. No server can see more than that.
+    /// Whether a server with a node ID may lose its ledger file. Its new file cannot know that the node ID has been
+    /// used, so the server has to learn that from the other servers. Each of them must have synced that fact.
+    ///
+    /// No real file has the ID 0, so `is_only_user` is false exactly when the other server knows of some user.
     fn may_lose_node_disk(&self, index: usize) -> bool {
         let node_id = self.nodes[index].machine.config.settings.node_id;
         let knows = |other: usize| {
@@ -373,264 +396,6 @@ impl World {
             && !self.has_lost_node_disk
             && !self.lone_issuers.contains(&index)
             && SERVERS.into_iter().all(knows)
-    }
-
-    fn table_has_rows(&self, url: Option<usize>) -> bool {
-        let database = |url: usize| self.nodes[0].machine.config.databases[url].borrow();
-        url.is_some_and(|url| database(url).table.is_some())
-    }
-
-    /// Does nothing if the server would find no evidence at all, and take that for a first start.
-    fn start_on_other_files(&mut self, index: usize, directory: Directory) {
-        let config = &self.nodes[index].machine.config;
-        let has_data = directory
-            .rdb
-            .as_ref()
-            .is_some_and(|rdb| rdb.header.is_some());
-        let has_table =
-            config.url == self.url && self.ledgers == Ledgers::Table && self.lost_table.is_none();
-        let is_copy = directory.ledger.is_some();
-        if !(has_table
-            || has_data && config.url.is_none()
-            || is_copy && self.ledgers == Ledgers::File
-            || (config.primary.is_some() || config.settings.holds_first_start)
-                && config.url.is_none())
-        {
-            return;
-        }
-        self.expected[index] = match (self.ledgers, config.primary) {
-            (Ledgers::File, None) => Expected::InDoubt,
-            (Ledgers::Table, None) if !(has_data || is_copy) => Expected::Issues,
-            _ => Expected::Either,
-        };
-        self.start(index, directory);
-    }
-
-    pub fn restart(&mut self, index: usize) {
-        let mut directory = self.nodes[index].machine.directory();
-        directory
-            .aof
-            .truncate(self.random.usize(..=2 * directory.aof.len()));
-        // It may crash before its file has noted that a doubt has begun or ended, or has been written again.
-        let disk = &self.nodes[index].machine.disk;
-        if disk.has_unsynced_state() || disk.lacks_records() {
-            self.expected[index] = Expected::Either;
-        }
-        self.start(index, directory);
-    }
-
-    pub fn start(&mut self, index: usize, directory: Directory) {
-        self.interrupt(index);
-        // A table may lack a DROP, after a restore or a doubt. Only a server that has not restarted since can tell it.
-        if self.ledgers != Ledgers::File {
-            self.allow_repeats_of_names_dropped_on(index);
-        }
-        let old = &self.nodes[index].machine;
-        self.nodes[index] =
-            SimNode::start(old.config.clone(), directory, old.now, self.random.u64(..));
-    }
-
-    pub fn allow_repeats_of_names_dropped_on(&mut self, index: usize) {
-        for name in names().filter(|name| name.parts().0 == DROPPED_DB) {
-            if let Some(record) = self.nodes[index].record(&name).filter(|it| !it.is_live()) {
-                self.checker
-                    .note_dropped(&name, |creation| record.tombstones.contains(&creation));
-            }
-        }
-    }
-
-    fn interrupt(&mut self, index: usize) {
-        self.allow_gap();
-        self.tenures[index] += self.nodes.len();
-        self.cut_link(index);
-    }
-
-    fn cut_link(&mut self, index: usize) {
-        (self.nodes.iter_mut()).for_each(|node| _ = node.machine.followers.remove(&index));
-    }
-
-    pub fn promote(&mut self, index: usize) {
-        let primary = self.nodes[index].machine.config.primary.unwrap();
-        let is_covered = self.is_covered(index, primary);
-        self.expected[index] = match self.ledgers {
-            Ledgers::File => Expected::InDoubt,
-            _ if is_covered => Expected::Issues,
-            _ => Expected::Either,
-        };
-        self.interrupt(index);
-        self.nodes[index].promote(None);
-    }
-
-    /// Whether INFO promises that the replica would serve at once. It may not show yet that the table has gone.
-    fn is_covered(&mut self, replica: usize, primary: usize) -> bool {
-        let thread = self.nodes[replica].machine.thread.as_ref();
-        let has_no_events = thread.is_some_and(|it| !it.has_woken);
-        let has_url = |index: usize| self.nodes[index].machine.config.url == self.url;
-        has_url(replica)
-            && has_url(primary)
-            && has_no_events
-            && self.lost_table.is_none()
-            && self.nodes[primary].has_authority()
-            && self.is_level(replica, primary)
-            && self.nodes[primary].failover() == "covered"
-            && self.nodes[replica].failover() == "replica"
-    }
-
-    /// Whether the replica has all that the primary has to say.
-    pub fn is_level(&mut self, replica: usize, primary: usize) -> bool {
-        self.nodes[primary].turn();
-        let [replica_machine, machine] = [replica, primary].map(|it| &self.nodes[it].machine);
-        machine.followers.contains(&replica)
-            && !machine.is_paused
-            && replica_machine.stream.len() == machine.stream.len()
-    }
-
-    pub fn demote(&mut self, index: usize, primary: usize) {
-        self.interrupt(index);
-        self.nodes[index].demote(primary);
-        self.expected[index] = Expected::Either;
-    }
-
-    /// FAILOVER to the replica `index`, with clients whose calls are still held.
-    pub fn fail_over(&mut self, index: usize, is_forced: bool) {
-        (0..5).for_each(|_| self.run_client());
-        self.fail_over_quietly(index, is_forced);
-    }
-
-    pub fn fail_over_quietly(&mut self, index: usize, is_forced: bool) {
-        let primary = self.nodes[index].machine.config.primary.unwrap();
-        let is_promised = self.nodes[primary].failover() == "uncovered"
-            && self.nodes[index].machine.config.url.is_none();
-        self.nodes[primary].machine.is_paused = true;
-        (0..5).for_each(|_| self.run_background(primary));
-        if !is_forced {
-            self.replicate_to(index, usize::MAX);
-        }
-        let [own, theirs] = [index, primary].map(|it| self.nodes[it].machine.stream.len() as u64);
-        let request = FailoverRequest {
-            replication_id: self.nodes[primary].machine.replication_id.to_string(),
-            offset: 1 + if self.flaw == Some(Flaw::NoOffsetCheck) {
-                own
-            } else {
-                theirs
-            },
-        };
-        // An earlier demotion may have asked for that, when there was no FAILOVER to abort.
-        self.nodes[primary].machine.has_aborted_failover = false;
-        self.demote(primary, index);
-        if std::mem::take(&mut self.nodes[primary].machine.has_aborted_failover) {
-            return self.nodes[primary].promote(None);
-        }
-        self.interrupt(index);
-        self.nodes[index].promote(Some(request));
-        self.totals.hand_overs +=
-            u64::from(self.ledgers == Ledgers::File && self.nodes[index].has_authority());
-        self.expected[index] = match self.ledgers {
-            Ledgers::File if own != theirs => Expected::InDoubt,
-            _ if is_promised && own == theirs => Expected::Issues,
-            _ => Expected::Either,
-        };
-    }
-
-    fn issue_alone(&mut self, index: usize) {
-        self.fix(index);
-        self.settle();
-        self.nodes[index].save();
-        for _ in 0..20 {
-            self.run_client();
-            self.nodes[index].machine.disk.commit();
-            self.nodes[index].turn();
-        }
-        self.nodes[index].machine.aof.clear();
-        self.restart(index);
-        if let Some(replica) = SERVERS
-            .into_iter()
-            .find(|&it| self.nodes[it].machine.config.primary == Some(index))
-        {
-            self.replicate_to(replica, usize::MAX);
-            if self.random.bool() {
-                self.nodes[index].turn();
-            }
-            self.fail_over(replica, false);
-        }
-    }
-
-    /// The servers go on meanwhile. Sometimes the operator has first restored a dump at the new URL.
-    fn move_ledger(&mut self, index: usize) {
-        let node = &self.nodes[index].machine;
-        let (from, databases) = (node.config.url, node.config.databases.clone());
-        let has_dump = self.random.u32(..4) == 0 && !self.table_has_rows(self.url);
-        if let (true, Some(from), Some(to)) = (has_dump, from, self.url) {
-            databases[to].borrow_mut().table = databases[from].borrow().table.clone();
-            (0..10).for_each(|_| self.run_client());
-        }
-        let is_undisturbed = has_dump || self.random.bool();
-        if is_undisturbed {
-            self.fix(index);
-            self.settle_slowly();
-        }
-        let must_issue = self.nodes[index].has_authority() && !self.is_retired_by_a_stranger(index);
-        self.nodes[index].set_url(self.url);
-        self.totals.moves += 1;
-        for _ in 0..if is_undisturbed { 60 } else { 0 } {
-            self.run_client();
-            let any = self.random.usize(SERVERS);
-            self.run_background(any);
-        }
-        if is_undisturbed {
-            self.settle_slowly();
-            assert!(
-                self.flaw.is_some() || !must_issue || self.nodes[index].has_authority(),
-                "a move has ended in doubt"
-            );
-        }
-    }
-
-    /// Whether the wanted table was left for a ledger that the server does not descend from, as after RESUME.
-    fn is_retired_by_a_stranger(&self, index: usize) -> bool {
-        let node = &self.nodes[index];
-        let identity = self.url.and_then(|url| {
-            let database = node.machine.config.databases[url].borrow();
-            Identity::decode(&database.table.as_ref()?.get(&IDENTITY_ROW)?.record)
-        });
-        identity
-            .zip(node.engine.snapshot_header())
-            .is_some_and(|(table, own)| {
-                table.stage == Stage::Retired
-                    && !own.taken_over.covers(LedgerVersion::Table(table.id))
-            })
-    }
-
-    fn lose_commits(&mut self, index: usize) {
-        let database = self.nodes[index].machine.config.databases[0].clone();
-        SERVERS.for_each(|it| self.fix(it));
-        self.settle_slowly();
-        let backup = database.borrow().table.clone();
-        for _ in 0..10 {
-            self.run_client();
-            self.settle();
-        }
-        database.borrow_mut().table = backup;
-        if self.flaw == Some(Flaw::DatabaseForgets) {
-            return self.start(index, Directory::default());
-        }
-        // The database has restarted, so every connection is broken. The primary may restart too.
-        self.nodes[index].machine.network.set(SimHealth::Fails);
-        self.settle_slowly();
-        self.allow_gap();
-        if self.random.bool() {
-            self.restart(index);
-        }
-        self.fix(index);
-        self.settle_slowly();
-    }
-
-    pub fn restore_table(&mut self) {
-        if let Some((url, rows)) = self.lost_table.take() {
-            self.nodes[0].machine.config.databases[url]
-                .borrow_mut()
-                .table = Some(rows);
-        }
     }
 
     pub fn fix(&mut self, index: usize) {

@@ -1,28 +1,32 @@
-//! What IDGEN.DOCTOR says of a promotion has to come true.
+//! Checks that IDGEN.DOCTOR's forecast of a promotion comes true.
 
-use super::clients::issue;
+use super::clients::{Verb, issue};
+use super::failovers::FailoverMode;
 use super::world::{Flaw, SERVERS, World};
 use crate::engine::Prediction;
 use crate::stored::name::Name;
 
 impl World {
-    /// Promotes the replica, by FAILOVER or otherwise, right after it and its primary have given their forecasts.
+    /// Asks the replica and its primary for their forecasts. Then promotes the replica at once, with or without
+    /// FAILOVER.
     pub fn promote_as_forecast(&mut self, index: usize) {
         SERVERS.for_each(|it| self.fix(it));
         self.settle_slowly();
-        // A thread that has hardly been run since its start may be in a long pause between two tries.
+        // The simulation may hardly have run the replica's database thread, which can then be in a long pause between
+        // two tries to connect.
         if self.nodes[index].forecast().unplanned == Prediction::WaitsForTable {
             self.settle_slowly();
         }
         let primary = self.nodes[index].machine.config.primary.unwrap();
         let is_planned = self.random.bool()
             && !self.nodes[primary].is_replica()
-            && self.is_level(index, primary);
+            && self.has_caught_up(index, primary);
         let [own, of_primary] = [index, primary].map(|it| self.nodes[it].forecast());
         let urls = [index, primary].map(|it| self.nodes[it].machine.config.url);
-        // A primary speaks of a replica that has its own settings.
+        // A primary's forecast assumes that the replica has the same settings, so it is checked only if the URLs are
+        // equal.
         if urls[0] == urls[1]
-            && self.is_level(index, primary)
+            && self.has_caught_up(index, primary)
             && self.nodes[primary].failover() == "covered"
         {
             assert_eq!(
@@ -34,7 +38,7 @@ impl World {
             self.nodes[index].miss_a_record();
         }
         let forecast = if is_planned {
-            self.fail_over_quietly(index, false);
+            self.fail_over(index, FailoverMode::Normal);
             own.planned
         } else {
             self.promote(index);
@@ -60,10 +64,12 @@ impl World {
     }
 
     fn issues_under_node_id(&mut self, index: usize) -> bool {
-        // A name of its own, so that no operator has to raise it.
+        // Each forecast uses a new Redis database. The operator raises only the usual generators before a RESUME, so a
+        // generator that was used twice could repeat its IDs.
         let name = Name::new(3 + self.totals.forecasts as u32, b"noded");
         self.complete(index, &name, super::clients::create(&name))
             .unwrap();
-        self.complete(index, &name, issue(&name, 1, false)).is_ok()
+        self.complete(index, &name, issue(&name, 1, Verb::Next))
+            .is_ok()
     }
 }

@@ -1,10 +1,10 @@
-//! What applications and libraries do with a protected counter, besides a plain INCR.
+//! The ways in which applications and libraries take numbers from a protected counter, other than a plain INCR.
 
 use std::ops::RangeInclusive;
 
 use super::checker::DROPPED_DB;
 use super::keyspace::SimKeyCommand;
-use super::node::SimNode;
+use super::node::{Caller, SimNode};
 use super::world::{Flaw, SERVERS, World};
 use crate::engine::{Operation, Write, WriteKind};
 use crate::id::error::{Result, invalid, require};
@@ -14,9 +14,12 @@ type Block = RangeInclusive<i64>;
 
 /// How a client keeps others from writing between its GET and its SET.
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Guard {
+enum Isolation {
+    /// GET and SET are in one script.
     Script,
+    /// WATCH and GET, and then SET in MULTI.
     Watch,
+    /// GET, and then SET with IFEQ.
     Condition,
 }
 
@@ -25,10 +28,11 @@ impl SimNode {
         self.engine.settings().listed.contains(name.parts().1)
     }
 
-    fn get(&mut self, name: &Name, is_atomic: bool) -> Result<i64> {
+    fn get(&mut self, name: &Name, caller: Caller) -> Result<i64> {
         self.engine.authority().check_is_primary()?;
         let mut counters = self.engine.counters(&mut self.machine);
         counters.forget_reads();
+        let is_atomic = caller == Caller::Script;
         counters.get(name, is_atomic)?;
         Ok(counters.read(name)?.number().unwrap())
     }
@@ -45,16 +49,16 @@ fn increase(by: i64) -> impl Fn(i64) -> Option<Write> {
 }
 
 impl World {
-    /// Each way takes a block of numbers, all of which are IDs.
+    /// A client takes a block of numbers in one of these ways, and hands out every number of the block as an ID.
     pub fn use_library(&mut self, index: usize, name: &Name) {
         if !self.nodes[index].is_listed(name) {
             return;
         }
         let size = self.random.choice([1, 1, 7, 60, 200]).unwrap();
         let block = match self.random.u32(..7) {
-            0 => self.get_and_set(index, name, size, Guard::Script),
-            1 => self.get_and_set(index, name, size, Guard::Watch),
-            2 => self.get_and_set(index, name, size, Guard::Condition),
+            0 => self.get_and_set(index, name, size, Isolation::Script),
+            1 => self.get_and_set(index, name, size, Isolation::Watch),
+            2 => self.get_and_set(index, name, size, Isolation::Condition),
             3 => self.increx(index, name, size),
             4 => self.start_if_missing(index, name),
             _ => self.get_and_incrby(index, name, size),
@@ -69,14 +73,18 @@ impl World {
         }
         let node = &mut self.nodes[index];
         node.engine.end_blocked_write(name, &mut node.machine);
-        node.send_released();
+        node.send_unblocked_replies();
     }
 
-    /// Redisson's RIdGenerator: the block begins at what GET says, so INCRBY must go on from there.
+    /// As Redisson's RIdGenerator does in a script. The block begins after the number from GET, so the INCRBY must go
+    /// on from exactly that number.
     pub fn get_and_incrby(&mut self, index: usize, name: &Name, size: i64) -> Result<Block> {
-        let is_noted = self.flaw != Some(Flaw::UnnotedGet);
-        let read = self.nodes[index].get(name, is_noted)?;
-        self.write(index, name, true, increase(size))?;
+        let reader = match self.flaw {
+            Some(Flaw::UnnotedGet) => Caller::Client,
+            _ => Caller::Script,
+        };
+        let read = self.nodes[index].get(name, reader)?;
+        self.write(index, name, Caller::Script, increase(size))?;
         Ok(read + 1..=read + size)
     }
 
@@ -93,49 +101,65 @@ impl World {
             },
             sets_expiry: false,
         };
-        let first = self.write(index, name, true, |_| Some(write))?;
+        let first = self.write(index, name, Caller::Script, |_| Some(write))?;
         Ok(first..=first)
     }
 
     fn increx(&mut self, index: usize, name: &Name, size: i64) -> Result<Block> {
-        let end = self.write(index, name, false, increase(size))?;
+        let end = self.write(index, name, Caller::Client, increase(size))?;
         Ok(end - size + 1..=end)
     }
 
-    fn get_and_set(&mut self, index: usize, name: &Name, size: i64, guard: Guard) -> Result<Block> {
+    fn get_and_set(
+        &mut self,
+        index: usize,
+        name: &Name,
+        size: i64,
+        isolation: Isolation,
+    ) -> Result<Block> {
+        let (reader, writer) = match isolation {
+            Isolation::Script => (Caller::Script, Caller::Script),
+            Isolation::Watch => (Caller::Client, Caller::Script),
+            Isolation::Condition => (Caller::Client, Caller::Client),
+        };
         let watched = self.nodes[index].machine.string(name);
-        let read = self.nodes[index].get(name, guard == Guard::Script)?;
-        self.trace(format_args!("{index} reads {read} for {guard:?}"));
-        if guard != Guard::Script {
+        let read = self.nodes[index].get(name, reader)?;
+        self.trace(format_args!("{index} reads {read} for {isolation:?}"));
+        if isolation != Isolation::Script {
             (0..self.random.u32(..8)).for_each(|_| self.run_background(index));
         }
         let is_unchanged = self.nodes[index].machine.string(name) == watched;
-        require!(guard != Guard::Watch || is_unchanged, "EXEC says nil");
-        let kind = match guard {
-            Guard::Script => WriteKind::Script { is_compared: false },
-            Guard::Watch if self.flaw == Some(Flaw::UnnotedWatch) => WriteKind::Plain,
-            Guard::Watch => WriteKind::Watched,
-            Guard::Condition => WriteKind::Compared,
+        require!(
+            isolation != Isolation::Watch || is_unchanged,
+            "EXEC says nil"
+        );
+        let kind = match isolation {
+            Isolation::Script => WriteKind::Script { is_compared: false },
+            Isolation::Watch if self.flaw == Some(Flaw::UnnotedWatch) => WriteKind::Plain,
+            Isolation::Watch => WriteKind::Watched,
+            Isolation::Condition => WriteKind::Compared,
         };
         let set = |before: i64| {
-            (guard != Guard::Condition || before == read).then_some(Write {
+            (isolation != Isolation::Condition || before == read).then_some(Write {
                 number: read + size,
                 kind,
                 sets_expiry: false,
             })
         };
-        self.write(index, name, guard != Guard::Condition, set)?;
+        self.write(index, name, writer, set)?;
         Ok(read + 1..=read + size)
     }
 
-    /// As the host runs the server's own command. Gives the number that it has written.
+    /// Runs one of Redis's own commands on a listed key, in the same steps as `host/counters/run.rs`. `foresee` gets
+    /// the key's number, and says what the command would write. Returns the number that has been written.
     fn write(
         &mut self,
         index: usize,
         name: &Name,
-        is_atomic: bool,
+        caller: Caller,
         foresee: impl Fn(i64) -> Option<Write>,
     ) -> Result<i64> {
+        let is_atomic = caller == Caller::Script;
         for calls_made in 0..4 {
             let node = &mut self.nodes[index];
             require!(node.is_listed(name), "the pattern has been taken away");
@@ -144,7 +168,13 @@ impl World {
             let before = counters.read(name)?;
             let write = foresee(before.number().unwrap());
             if let Some(operation) = counters.decide(name, write, is_atomic, calls_made > 0)? {
-                self.call_and_wait(index, name, operation, !is_atomic && calls_made == 0)?;
+                // This model blocks a client once at most. For any further call, the server itself waits.
+                let waits_as = if calls_made == 0 {
+                    caller
+                } else {
+                    Caller::Script
+                };
+                self.call_and_wait(index, name, operation, waits_as)?;
                 continue;
             }
             counters.begin_write(name, write, is_atomic);
@@ -159,15 +189,15 @@ impl World {
         Err(invalid!("the counter keeps moving"))
     }
 
-    /// While the client is held, all servers go on.
+    /// Sends the call that a write needs first. While the client is blocked, all servers go on. The client may give up.
     fn call_and_wait(
         &mut self,
         index: usize,
         name: &Name,
         operation: Operation,
-        can_block: bool,
+        caller: Caller,
     ) -> Result<()> {
-        let Some(id) = self.nodes[index].call(name, operation, can_block)? else {
+        let Some(id) = self.nodes[index].call(name, operation, caller)? else {
             return Ok(());
         };
         for _ in 0..20 {

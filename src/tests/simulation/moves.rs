@@ -1,10 +1,65 @@
-//! A change of ledger that is interrupted at every step. Service has to come back with no IDGEN.RESUME.
+//! Changes of ledger by CONFIG SET: one as a random fault, and tests that interrupt a move at each of its steps.
+//!
+//! After an interrupted move, the server must issue IDs again without IDGEN.RESUME.
 
 use super::scenarios::{name, next_number, two_primaries};
-use super::world::World;
+use super::world::{SERVERS, World};
 use crate::engine::Access;
 use crate::engine::testing::Doubt;
+use crate::ledger::database::row::IDENTITY_ROW;
+use crate::stored::Stored;
+use crate::stored::identity::{Identity, LedgerVersion, Stage};
 use crate::stored::name::Name;
+
+impl World {
+    /// The primary `index` moves to the URL that the operator wants, while clients keep calling. Sometimes the operator
+    /// has first restored a dump of the old table at the new URL.
+    pub fn move_ledger(&mut self, index: usize) {
+        let node = &self.nodes[index].machine;
+        let (from, databases) = (node.config.url, node.config.databases.clone());
+        let has_dump = self.random.u32(..4) == 0 && !self.table_has_rows(self.url);
+        if let (true, Some(from), Some(to)) = (has_dump, from, self.url) {
+            databases[to].borrow_mut().table = databases[from].borrow().table.clone();
+            (0..10).for_each(|_| self.run_client());
+        }
+        let is_undisturbed = has_dump || self.random.bool();
+        if is_undisturbed {
+            self.fix(index);
+            self.settle_slowly();
+        }
+        let must_issue = self.nodes[index].has_authority() && !self.is_retired_by_a_stranger(index);
+        self.nodes[index].set_url(self.url);
+        self.totals.moves += 1;
+        for _ in 0..if is_undisturbed { 60 } else { 0 } {
+            self.run_client();
+            let any = self.random.usize(SERVERS);
+            self.run_background(any);
+        }
+        if is_undisturbed {
+            self.settle_slowly();
+            assert!(
+                self.flaw.is_some() || !must_issue || self.nodes[index].has_authority(),
+                "a move has ended in doubt"
+            );
+        }
+    }
+
+    /// Whether the wanted table was retired by a move that is not in this server's own history, as can happen after a
+    /// RESUME. The table's records then went to a ledger that this server does not know, so a doubt is right.
+    fn is_retired_by_a_stranger(&self, index: usize) -> bool {
+        let node = &self.nodes[index];
+        let identity = self.url.and_then(|url| {
+            let database = node.machine.config.databases[url].borrow();
+            Identity::decode(&database.table.as_ref()?.get(&IDENTITY_ROW)?.record)
+        });
+        identity
+            .zip(node.engine.snapshot_header())
+            .is_some_and(|(table, own)| {
+                table.stage == Stage::Retired
+                    && !own.taken_over.covers(LedgerVersion::Table(table.id))
+            })
+    }
+}
 
 const MOVER: usize = 0;
 const OTHER: usize = 2;
@@ -14,20 +69,22 @@ enum Interruption {
     DroppedConnections,
     /// Both databases are down for long enough to cause doubt.
     Outage,
-    /// Before CONFIG REWRITE, so that it starts with the old URL.
+    /// The server crashes before CONFIG REWRITE, so it starts with the old URL.
     CrashToOldUrl,
     CrashToNewUrl,
     /// The operator sets the old URL again.
     SecondThoughts,
+    /// One row of the old table cannot be decoded for a while.
     DamagedRow,
 }
 
-/// Only the other primary and the old table know this name.
+/// A generator that the moving server has never used. Only the other primary and the old table know it, so its IDs
+/// would start again at 1 if the move lost its row.
 fn unmet() -> Name {
     name("unmet")
 }
 
-/// Takes up to `steps` of the smallest steps, and says whether the move has ended within them.
+/// Begins a move to the URL `to`, and runs it for up to `steps` half round trips. Returns whether the move has ended.
 fn move_for(steps: usize, to: Option<usize>, world: &mut World) -> bool {
     let before = world.nodes[MOVER].access();
     world.nodes[MOVER].set_url(to);
@@ -89,10 +146,10 @@ fn interrupt(how: Interruption, to: Option<usize>, world: &mut World) {
                     record,
                 )
             };
-            let whole = swap(vec![0xff]);
+            let intact = swap(vec![0xff]);
             (0..2).for_each(|_| world.settle_slowly());
             next_number(world, MOVER, &name("made meanwhile"));
-            swap(whole);
+            swap(intact);
         }
     }
     world.nodes[MOVER].set_url(to);

@@ -1,10 +1,11 @@
-//! A replica with idgen takes over from a primary without it.
+//! A replica with idgen takes over from a primary without idgen.
 
-use super::clients::issue;
+use super::clients::{Verb, issue};
 use super::keyspace::SimKeyCommand;
 use super::machine::Directory;
 use super::replication::StreamCommand;
 use super::world::World;
+use crate::engine::LoadSource;
 use crate::engine::testing::Doubt;
 use crate::stored::name::Name;
 
@@ -12,16 +13,18 @@ const REPLICA: usize = 1;
 const LAST_OF_PRIMARY: i64 = 41_000;
 
 #[test]
-fn a_replica_of_a_primary_without_idgen_goes_on_above_it() {
-    // The seeds cover each ledger, with and without `hold`.
+fn a_promoted_replica_goes_on_above_a_primary_that_had_no_idgen() {
+    // The seeds cover each kind of ledger, with and without `on-lost-ledger hold`.
     for seed in 0..72 {
-        let mut world = World::new(seed, None, false);
+        let mut world = World::new(seed);
         let name = Name::new(2, b"served");
-        // It gets an empty disk and a database with no table, and its primary sends only the server's own commands.
+        // The replica gets an empty disk and, if it has a URL, a database with no table. Its primary sends only Redis's
+        // own commands.
         let config = &mut world.nodes[REPLICA].machine.config;
         config.url = config.url.map(|_| 1);
         let must_resume = config.url.is_none() || config.settings.holds_first_start;
         world.start(REPLICA, Directory::default());
+        // Only a replica that waits for IDGEN.RESUME SKIP can make up for increments that it has missed.
         let missed = if must_resume {
             world.random.i64(0..500)
         } else {
@@ -30,13 +33,13 @@ fn a_replica_of_a_primary_without_idgen_goes_on_above_it() {
         let replica = &mut world.nodes[REPLICA];
         replica.apply(
             &StreamCommand::Keys(SimKeyCommand::Set(name.clone(), LAST_OF_PRIMARY - missed)),
-            true,
+            LoadSource::Primary,
         );
         replica.machine.run_thread(usize::MAX);
         replica.turn();
         assert_eq!(replica.failover(), "unprotected");
 
-        replica.promote(None);
+        replica.promote();
         if world.random.bool() {
             world.nodes[REPLICA].save();
             (0..world.random.u32(..20)).for_each(|_| world.run_background(REPLICA));
@@ -57,7 +60,7 @@ fn a_replica_of_a_primary_without_idgen_goes_on_above_it() {
         world.settle_slowly();
         world.nodes[REPLICA].run_key_command(SimKeyCommand::FlushAll);
         world
-            .complete(REPLICA, &name, issue(&name, 1, true))
+            .complete(REPLICA, &name, issue(&name, 1, Verb::Segment))
             .unwrap();
         world.record_replies();
         assert!(

@@ -1,4 +1,4 @@
-//! One server: an engine on its machine, and the clients' commands.
+//! One server: an engine on its machine, with the part of the host that passes commands in and replies out.
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -26,11 +26,21 @@ use crate::stored::record::Record;
 pub struct SimNode {
     pub engine: Engine,
     pub machine: Machine,
-    /// With the number of IDs that each asks for.
+    /// The blocked calls, each with its generator and the number of IDs that it asks for.
     pub waiting: BTreeMap<CallId, (Name, u64)>,
+    /// The replies that blocked calls have got.
     pub replies: BTreeMap<CallId, Result<()>>,
-    /// IDs that have left, until the checker takes them.
+    /// The IDs that have been sent to clients, and that the checker has not seen yet.
     pub sent: Vec<Sent>,
+}
+
+/// Who sends a command. That decides how the command waits for the ledger.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Caller {
+    /// The client is blocked, and the server goes on.
+    Client,
+    /// A script or MULTI cannot be blocked, so the server itself waits.
+    Script,
 }
 
 pub struct Sent {
@@ -66,7 +76,7 @@ impl SimNode {
             is_paused: false,
             is_loading: false,
             has_aborted_failover: false,
-            is_broken: false,
+            panics_on_replication: false,
             clock_readings: Default::default(),
             last_blocked: CallId::default(),
             blocked: Default::default(),
@@ -115,6 +125,7 @@ impl SimNode {
         self.access().has_authority()
     }
 
+    /// The INFO field `idgen_failover`.
     pub fn failover(&mut self) -> &'static str {
         self.engine.report(&mut self.machine).failover.word()
     }
@@ -131,7 +142,7 @@ impl SimNode {
             .ids_left()
     }
 
-    /// Unlike a reading command, it looks at no key.
+    /// The generator's record. A reading command would also look at the key, and could change the engine's state.
     pub fn record(&mut self, name: &Name) -> Option<Record> {
         let names = self.engine.snapshot().1;
         names
@@ -139,7 +150,7 @@ impl SimNode {
             .map(|index| names.record(index).into_owned())
     }
 
-    /// CONFIG SET.
+    /// CONFIG SET of `ledger-url`.
     pub fn set_url(&mut self, url: Option<usize>) {
         let old_url = std::mem::replace(&mut self.machine.config.url, url);
         if old_url == url {
@@ -155,7 +166,7 @@ impl SimNode {
         self.engine.finish_url_change(&mut self.machine);
     }
 
-    /// Whether its database's thread waits for other primaries to write back.
+    /// Whether the server can reach the database, and waits for other primaries to write back.
     pub fn awaits_primaries(&self) -> bool {
         let thread = self
             .machine
@@ -165,6 +176,7 @@ impl SimNode {
         thread.is_some_and(|it| it.handle.health().awaited_primaries > 0)
     }
 
+    /// Sends IDGEN.RESUME SKIP, whose client is always blocked.
     pub fn resume(&mut self, skip: u64) -> CallId {
         assert!(self.engine.resume(skip, true, &mut self.machine).is_none());
         (self.waiting).insert(self.machine.last_blocked, (Name::new(0, b""), 0));
@@ -175,12 +187,12 @@ impl SimNode {
         self.engine.handle(event, &mut self.machine);
     }
 
-    /// A writing command. Gives the call if it is held.
+    /// Runs a writing command. Returns the call's ID if the client is blocked.
     pub fn call(
         &mut self,
         name: &Name,
         mut operation: Operation,
-        can_block: bool,
+        caller: Caller,
     ) -> Result<Option<CallId>> {
         if let Operation::Issue(request)
         | Operation::Create {
@@ -197,7 +209,7 @@ impl SimNode {
         let call = Call {
             name: name.clone(),
             operation,
-            can_block,
+            can_block: caller == Caller::Client,
         };
         let reply = self.engine.call(call, &mut self.machine);
         let blocked = reply.is_none().then_some(self.machine.last_blocked);
@@ -206,10 +218,12 @@ impl SimNode {
         if let Some(Ok(answer)) = &reply {
             self.send(name, answer);
         }
-        self.send_released();
+        self.send_unblocked_replies();
         reply.transpose().map(|_| blocked)
     }
 
+    /// Tries the fast path, first for a generator's key and then for a protected counter. Returns whether it issued
+    /// IDs.
     fn issue_at_once(&mut self, name: &Name, operation: &Operation) -> bool {
         let (Some(request), mut sent) = (operation.request(), None) else {
             return false;
@@ -223,13 +237,13 @@ impl SimNode {
         if !engine
             .fast_path()
             .issue(name.parts(), &request, now_ms, 0, key_value, &mut note)
-            && let Some(&SimValue::String(blocked)) = self.machine.keys.get(name)
+            && let Some(&SimValue::String(current)) = self.machine.keys.get(name)
             && engine.settings().listed.contains(name.parts().1)
             && engine
                 .fast_path()
-                .count(name.parts(), blocked, &request, now_ms, note)
+                .count(name.parts(), current, &request, now_ms, note)
         {
-            (self.machine).raise_string(name, blocked + request.ids as i64);
+            (self.machine).raise_string(name, current + request.ids as i64);
         }
         let Some(issued) = sent else { return false };
         let record = self.record(name).unwrap();
@@ -254,7 +268,7 @@ impl SimNode {
         }
     }
 
-    pub fn send_released(&mut self) {
+    pub fn send_unblocked_replies(&mut self) {
         for (id, reply) in std::mem::take(&mut self.machine.unblocked) {
             let (name, _) = (self.waiting.remove(&id)).expect("a call has had two replies");
             reply.iter().for_each(|answer| self.send(&name, answer));
@@ -262,6 +276,7 @@ impl SimNode {
         }
     }
 
+    /// One turn of the server's event loop.
     pub fn turn(&mut self) {
         self.machine.clock_readings.set(0);
         if self.machine.take_reason_for_turn() {
@@ -272,6 +287,6 @@ impl SimNode {
             self.machine.next_turn = times.into_iter().flatten().min();
         }
         self.engine.begin_next_turn();
-        self.send_released();
+        self.send_unblocked_replies();
     }
 }

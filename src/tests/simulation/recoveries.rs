@@ -1,7 +1,9 @@
-//! An operator runs `idgen-cli recover`, from the right server or from a wrong one. Whenever the promoted replica accepts
-//! the records, it has to serve with no repeat.
+//! An operator runs `idgen-cli recover`, from the right server or from a wrong one. If the promoted replica accepts the
+//! records, it must then issue IDs, and none may repeat.
 
 use super::disk::SimHealth;
+use super::failovers::FailoverMode;
+use super::node::Caller;
 use super::scenarios::{name, next};
 use super::world::{Expected, Flaw, SERVERS, World};
 use crate::engine::testing::{Advice, Doubt};
@@ -9,11 +11,13 @@ use crate::id::error::Result;
 use crate::stored::name::Name;
 
 impl World {
-    /// The primary goes on for a while without its replica `index`, and dies. Sentinel promotes that replica, and
-    /// makes the other servers follow it.
+    /// The primary issues some IDs that its replica `index` does not hear of, and dies. Sentinel promotes that replica,
+    /// and makes the other servers follow it. The operator tries to recover from any server, and then from the old
+    /// primary.
     pub fn lose_primary_and_recover(&mut self, index: usize) {
         let old_primary = self.nodes[index].machine.config.primary.unwrap();
-        // The tool tells the operator to make sure of this, since no server can see it.
+        // The old primary must be the only server with authority. No server can see that, so idgen-cli tells the
+        // operator to make sure of it.
         let is_the_only_issuer =
             |world: &mut Self, it: usize| world.nodes[it].has_authority() == (it == old_primary);
         if !SERVERS.into_iter().all(|it| is_the_only_issuer(self, it)) {
@@ -21,15 +25,16 @@ impl World {
         }
         self.fix(old_primary);
         self.settle();
-        let has_heard_of_it = self.is_level(index, old_primary);
+        let has_heard_of_it = self.has_caught_up(index, old_primary);
         for _ in 0..self.random.usize(..20) {
             self.run_client();
             self.nodes[old_primary].machine.disk.commit();
             self.nodes[old_primary].turn();
             self.record_replies();
         }
-        // The replica may have missed a DROP, and a recovery does not carry it. Dropped IDs may come again.
-        self.allow_repeats_of_names_dropped_on(old_primary);
+        // The replica may have missed a DROP, and a recovery does not copy a DROP. The dropped generator then comes
+        // back, and may repeat its IDs.
+        self.allow_repeats_of_generators_dropped_on(old_primary);
         let has_complete_file = !self.nodes[old_primary].machine.disk.lacks_records();
         self.restart(old_primary);
         self.promote(index);
@@ -61,26 +66,22 @@ impl World {
             }
             Err(refusal) => {
                 self.trace(format_args!("{index} refuses to recover: {refusal}"));
-                // Another server may once have been in doubt with this replica, and have left its mark there.
+                // The replica may also have heard of a third server's ledger, for example while that server was in
+                // doubt. The old primary's ledger does not cover that ledger, so the refusal is then right.
+                let earlier_ledgers =
+                    |it: usize| self.nodes[it].engine.authority().earlier_ledgers().len();
                 let knows_other_ledger =
-                    self.nodes[index].engine.authority().earlier_ledgers().len() > 1
-                        || self.nodes[old_primary]
-                            .engine
-                            .authority()
-                            .earlier_ledgers()
-                            .len()
-                            > 2;
+                    earlier_ledgers(index) > 1 || earlier_ledgers(old_primary) > 2;
+                let must_be_accepted = is_promotion && has_complete_file && !knows_other_ledger;
                 assert!(
-                    self.flaw.is_some()
-                        || !(is_promotion && has_complete_file)
-                        || knows_other_ledger,
+                    self.flaw.is_some() || !must_be_accepted,
                     "the former primary's ledger was refused: {refusal}"
                 );
             }
         }
     }
 
-    /// What the tool does. The servers go on between its pages.
+    /// Copies the records page by page, as `idgen-cli recover` does. The servers go on between the pages.
     fn copy_records(&mut self, from: usize, to: usize) -> Result<()> {
         let mut start = 0;
         while !self.copy_page(from, to, &mut start)? {
@@ -90,7 +91,7 @@ impl World {
         Ok(())
     }
 
-    /// Says whether that was the last page.
+    /// Copies the page at `start`, and moves `start` on. Returns whether that page was the last.
     fn copy_page(&mut self, from: usize, to: usize, start: &mut usize) -> Result<bool> {
         let mut page = self.nodes[from].engine.record_page(*start);
         if self.flaw == Some(Flaw::RecoversNoRecords) {
@@ -109,13 +110,14 @@ impl World {
         Ok(page.is_last)
     }
 
-    /// Server 0 issues the IDs 1 to 3 of `plain`, of which server 1 hears nothing, and is then replaced by it.
+    /// Server 0 reserves the IDs 1 to 11 of `plain`, and issues 1 to 3. Server 1 hears nothing of that, and is
+    /// promoted.
     fn with_lost_primary() -> Self {
-        let mut world = Self::new(0, None, false);
+        let mut world = Self::new(0);
         world.nodes[0].machine.followers.clear();
         for _ in 0..3 {
             world
-                .call(0, &name("plain"), super::scenarios::NEXT, false)
+                .call(0, &name("plain"), super::scenarios::NEXT, Caller::Script)
                 .unwrap();
         }
         world.promote(1);
@@ -143,7 +145,7 @@ fn only_the_former_primary_can_end_the_doubt_and_only_as_a_replica() {
 }
 
 #[test]
-fn a_copied_or_half_rewritten_ledger_ends_no_doubt() {
+fn a_copied_or_half_rewritten_ledger_file_cannot_end_the_doubt() {
     let mut world = World::with_lost_primary();
     world.demote(0, 1);
     let mut copy = world.nodes[0].machine.directory();
@@ -163,10 +165,10 @@ fn a_copied_or_half_rewritten_ledger_ends_no_doubt() {
 }
 
 #[test]
-fn a_primary_that_has_handed_over_to_a_third_server_ends_no_doubt() {
+fn a_primary_that_has_handed_over_to_a_third_server_cannot_end_the_doubt() {
     let mut world = World::with_lost_primary();
     world.settle();
-    world.fail_over_quietly(2, false);
+    world.fail_over(2, FailoverMode::Normal);
     world.settle();
     assert!(world.nodes[2].has_authority());
     world.demote(0, 1);

@@ -1,11 +1,16 @@
-//! Cases that need an exact order of events, or hours.
+//! Tests that need an exact order of events, or more time than a random run has.
+//!
+//! Many of them use the generator `plain`, which has RESERVE 10. A reservation for one ID then wins 11 IDs: first 1 to
+//! 11, then 12 to 22. The checker sees every ID here too, so each test also fails if an ID repeats.
 
 use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use super::clients::{create, issue};
+use super::clients::{Verb, create, issue};
 use super::disk::SimHealth;
+use super::failovers::FailoverMode;
 use super::keyspace::SimKeyCommand;
+use super::node::Caller;
 use super::world::{OUTSIDER, World};
 use crate::engine::testing::Doubt;
 use crate::engine::{AdvanceTo, CallId, Operation, Request};
@@ -15,13 +20,14 @@ use crate::stored::name::Name;
 const PRIMARIES: [usize; 2] = [0, 2];
 pub const NEXT: Operation = Operation::Issue(Request::ONE);
 
-/// The seeds of worlds that begin with the file and may move to a table: without node IDs, and with them.
+/// A seed whose world begins with local ledgers, and may move to a table.
 const CHANGING: u64 = 2;
+/// The same, and each server has its own node ID.
 const CHANGING_WITH_NODE_IDS: u64 = 11;
 
-/// Two primaries on one table.
+/// The servers 0 and 2 are primaries on one table.
 pub fn two_primaries() -> World {
-    let mut world = World::new(1, None, false);
+    let mut world = World::new(1);
     world.promote(2);
     world.settle();
     world
@@ -31,15 +37,19 @@ pub fn name(key: &str) -> Name {
     Name::new(1, key.as_bytes())
 }
 
+/// Sends a command that has to block its client, and does not wait for the reply.
 pub fn begin(world: &mut World, index: usize, name: &Name, operation: Operation) -> CallId {
-    world.call(index, name, operation, true).unwrap().unwrap()
+    world
+        .call(index, name, operation, Caller::Client)
+        .unwrap()
+        .unwrap()
 }
 
 pub fn next(world: &mut World, index: usize, name: &Name) -> String {
     take(world, index, name, NEXT)
 }
 
-/// The same, but an unknown name becomes a sequence.
+/// Like [`next`], but with IDGEN.SEGMENT, which creates a sequence if the key has no generator.
 pub fn next_number(world: &mut World, index: usize, name: &Name) -> String {
     take(world, index, name, segment(1))
 }
@@ -58,8 +68,9 @@ fn take(world: &mut World, index: usize, name: &Name, operation: Operation) -> S
     String::from_utf8(world.checker.last(index, name)).unwrap()
 }
 
+/// On a new key, SEGMENT creates a sequence and NEXT creates a timestamp. Server 0's sequence reaches the table first.
 #[test]
-fn the_loser_of_two_creations_adopts_the_winners_definition() {
+fn when_two_primaries_create_one_generator_the_loser_takes_the_winners_definition() {
     let (mut world, name) = (two_primaries(), name("new"));
     begin(
         &mut world,
@@ -77,6 +88,7 @@ fn the_loser_of_two_creations_adopts_the_winners_definition() {
     assert_eq!(next(&mut world, 0, &name), "2");
 }
 
+/// The reservation of 1 to 11 commits, but the server cannot know that. So the blocked call gets 12.
 #[test]
 fn a_commit_whose_reply_is_lost_leaves_a_gap() {
     let (mut world, name) = (two_primaries(), name("plain"));
@@ -92,7 +104,7 @@ fn a_commit_whose_reply_is_lost_leaves_a_gap() {
 }
 
 #[test]
-fn a_reply_that_comes_after_a_demotion_gives_no_range() {
+fn a_reservation_whose_outcome_comes_after_a_demotion_is_not_used() {
     let (mut world, name) = (two_primaries(), name("plain"));
     let call = begin(&mut world, 2, &name, NEXT);
     world.nodes[2].turn();
@@ -115,7 +127,7 @@ fn a_range_that_is_won_during_a_stop_is_released() {
 }
 
 #[test]
-fn a_reply_that_comes_after_a_timeout_serves_the_next_call() {
+fn a_reservation_whose_outcome_comes_after_a_timeout_is_used_by_the_next_call() {
     let (mut world, name) = (two_primaries(), name("plain"));
     let call = begin(&mut world, 2, &name, NEXT);
     world.pass_time(1000);
@@ -129,7 +141,7 @@ fn a_reply_that_comes_after_a_timeout_serves_the_next_call() {
 }
 
 #[test]
-fn a_reply_that_comes_after_a_drop_does_not_revive_the_generator() {
+fn a_reservation_whose_outcome_comes_after_a_drop_does_not_revive_the_generator() {
     let (mut world, name) = (two_primaries(), name("plain"));
     let call = begin(&mut world, 2, &name, NEXT);
     world.nodes[2].turn();
@@ -148,8 +160,9 @@ fn a_reply_that_comes_after_a_drop_does_not_revive_the_generator() {
     }
 }
 
+/// Server 0's clock is 10 minutes slow, and server 2's clock is 10 minutes fast.
 #[test]
-fn two_clocks_on_either_side_of_midnight() {
+fn a_primary_whose_clock_is_before_midnight_follows_the_other_into_the_next_day() {
     let (mut world, name) = (two_primaries(), name("daily"));
     world.skews_ms = vec![-600_000, 0, 600_000, 0, 0];
     world.pass_time(0);
@@ -162,6 +175,8 @@ fn two_clocks_on_either_side_of_midnight() {
     assert!(next(&mut world, 0, &name).starts_with("D20260906-"));
 }
 
+/// A snowflake reserves time, and each primary must reserve above the other. The two must not push each other further
+/// and further ahead of the clock.
 #[test]
 fn two_primaries_keep_a_snowflake_near_the_clock_for_an_hour() {
     let (mut world, name) = (two_primaries(), name("flake"));
@@ -180,7 +195,7 @@ fn two_primaries_keep_a_snowflake_near_the_clock_for_an_hour() {
 }
 
 #[test]
-fn one_server_takes_what_a_stop_or_a_demotion_has_released() {
+fn exactly_one_server_takes_the_ids_that_a_stop_or_a_demotion_has_released() {
     for (key, shown) in [("plain", ""), ("daily", "D20260905-")] {
         let (mut world, name) = (two_primaries(), name(key));
         assert_eq!(next(&mut world, 0, &name), format!("{shown}1"));
@@ -203,8 +218,9 @@ fn one_server_takes_what_a_stop_or_a_demotion_has_released() {
     }
 }
 
+/// Server 0 holds 2 to 11 when server 2 gets ADVANCE to 5. Server 0 must not go on with 2.
 #[test]
-fn an_advance_reaches_a_primary_that_is_below_it() {
+fn an_advance_on_one_primary_makes_the_other_give_up_its_lower_range() {
     let (mut world, name) = (two_primaries(), name("plain"));
     assert_eq!(
         PRIMARIES.map(|index| next(&mut world, index, &name)),
@@ -219,11 +235,11 @@ fn an_advance_reaches_a_primary_that_is_below_it() {
 }
 
 #[test]
-fn a_panic_that_recurs_loses_no_write_and_keeps_no_call_from_timing_out() {
+fn a_panic_in_every_turn_loses_no_ledger_write_and_calls_still_time_out() {
     for seed in [0, 1] {
-        let (mut world, name) = (World::new(seed, None, false), name("plain"));
+        let (mut world, name) = (World::new(seed), name("plain"));
         let call = begin(&mut world, 0, &name, NEXT);
-        world.nodes[0].machine.is_broken = true;
+        world.nodes[0].machine.panics_on_replication = true;
         let mut panics = 0;
         for _ in 0..12 {
             let node = &mut world.nodes[0];
@@ -232,15 +248,15 @@ fn a_panic_that_recurs_loses_no_write_and_keeps_no_call_from_timing_out() {
             let work = AssertUnwindSafe(|| node.engine.work(&mut node.machine));
             panics += usize::from(catch_unwind(work).is_err());
             node.engine.time_out(&mut node.machine);
-            node.send_released();
+            node.send_unblocked_replies();
             world.pass_time(100);
         }
         assert!(panics > 2);
         let refusal = world.nodes[0].replies[&call].as_ref().unwrap_err();
         assert_eq!(refusal.cause, Cause::Ledger);
-        // No ID has left whose range the replicas have not been sent.
+        // No ID may be issued before its reservation has been sent to the replicas.
         assert!(world.nodes[0].sent.is_empty());
-        world.nodes[0].machine.is_broken = false;
+        world.nodes[0].machine.panics_on_replication = false;
         let id: u64 = next(&mut world, 0, &name).parse().unwrap();
         assert!(world.nodes[1].record(&name).unwrap().high_water().count >= id);
     }
@@ -252,9 +268,11 @@ fn join_table(world: &mut World, index: usize) {
     assert!(world.nodes[index].has_authority());
 }
 
+/// Server 2 is in doubt, and issues 03-1 and 03-2. Server 0 issues 01-1, and releases the counts from 2 on. If server 2
+/// took that release, it would issue 03-2 again.
 #[test]
-fn what_a_server_has_issued_under_its_node_id_is_not_released_to_it() {
-    let mut world = World::new(CHANGING_WITH_NODE_IDS, None, false);
+fn a_server_that_has_issued_under_its_node_id_does_not_take_another_servers_release() {
+    let mut world = World::new(CHANGING_WITH_NODE_IDS);
     let name = name("noded");
     world.promote(2);
     assert_eq!(
@@ -271,7 +289,7 @@ fn what_a_server_has_issued_under_its_node_id_is_not_released_to_it() {
 
 #[test]
 fn a_server_with_a_node_id_takes_its_own_release() {
-    let mut world = World::new(CHANGING_WITH_NODE_IDS, None, false);
+    let mut world = World::new(CHANGING_WITH_NODE_IDS);
     let name = name("noded");
     join_table(&mut world, 0);
     for expected in ["01-1", "01-2", "01-3"] {
@@ -283,11 +301,13 @@ fn a_server_with_a_node_id_takes_its_own_release() {
     }
 }
 
+/// An unrelated server has dropped its copy of the generator, and its dump with that tombstone is restored on a server
+/// in doubt. If the tombstone counted here, it would remove the table's generator, which would start again at 1.
 #[test]
-fn a_strangers_drop_in_a_dump_buries_nothing_on_a_server_that_lags() {
-    // The server that is promoted in the end gets the dump from its primary, or again from its own AOF.
+fn a_tombstone_in_an_unrelated_servers_dump_drops_nothing_on_a_server_that_lags() {
+    // The server that joins the table in the end gets the dump from its primary (3), or again from its own AOF (2).
     for promoted in [3, 2] {
-        let (mut world, name) = (World::new(CHANGING, None, false), name("plain"));
+        let (mut world, name) = (World::new(CHANGING), name("plain"));
         world.promote(2);
         world.demote(3, 2);
         world.settle();
@@ -298,7 +318,7 @@ fn a_strangers_drop_in_a_dump_buries_nothing_on_a_server_that_lags() {
         let outsider = &mut world.nodes[OUTSIDER];
         outsider.run_key_command(SimKeyCommand::Restore(name.clone(), ours));
         for operation in [Operation::Drop, create(&name)] {
-            outsider.call(&name, operation, false).unwrap();
+            outsider.call(&name, operation, Caller::Script).unwrap();
         }
         let theirs = outsider.dump(&name).unwrap();
         world.nodes[2].run_key_command(SimKeyCommand::Restore(name.clone(), theirs));
@@ -315,11 +335,13 @@ fn a_strangers_drop_in_a_dump_buries_nothing_on_a_server_that_lags() {
     }
 }
 
+/// The primary is cut off at each step of its move to a new table. If INFO has said `covered` by then, the promoted
+/// replica must have authority.
 #[test]
 fn a_failover_is_not_called_covered_until_the_new_table_is_filled() {
     let mut words = BTreeSet::new();
     for steps in 0..60 {
-        let mut world = World::new(CHANGING, None, false);
+        let mut world = World::new(CHANGING);
         world.nodes[0].set_url(Some(0));
         world.nodes[1].set_url(Some(0));
         for _ in 0..steps {
@@ -341,10 +363,12 @@ fn a_failover_is_not_called_covered_until_the_new_table_is_filled() {
     assert_eq!(words, ["catching_up", "covered"].into());
 }
 
+/// Server 0 releases the IDs from 3 on. Server 2 is in doubt, so only its ledger file has the ADVANCE to 5. When server
+/// 2 joins the table, the release must not let any server issue 3.
 #[test]
 fn no_release_in_a_table_undoes_an_advance_that_was_made_in_doubt() {
     for resumes in [false, true] {
-        let (mut world, name) = (World::new(CHANGING, None, false), name("plain"));
+        let (mut world, name) = (World::new(CHANGING), name("plain"));
         let advance = |seq| Operation::Advance(AdvanceTo::Seq(seq));
         world.promote(2);
         join_table(&mut world, 0);
@@ -361,7 +385,7 @@ fn no_release_in_a_table_undoes_an_advance_that_was_made_in_doubt() {
         world.nodes[2].machine.config.url = Some(0);
         world.restart(2);
         world.settle_slowly();
-        // The row has lost its release, for other servers too.
+        // Server 2 has withdrawn the release from the row, so server 0 cannot take it either.
         world.restart(0);
         world.settle_slowly();
         assert_eq!(next(&mut world, 0, &name), "13", "{resumes}");
@@ -369,19 +393,22 @@ fn no_release_in_a_table_undoes_an_advance_that_was_made_in_doubt() {
 }
 
 #[test]
-fn a_failover_hands_no_file_over_that_has_just_been_left_for_a_table() {
-    let (mut world, name) = (World::new(CHANGING, None, false), name("plain"));
-    // All in one turn, so that the replicas are not told.
+fn a_failover_is_aborted_if_the_primary_has_just_moved_to_the_sql_ledger() {
+    let (mut world, name) = (World::new(CHANGING), name("plain"));
+    // All of this happens in one turn, so the replicas still believe that the local ledger is in use. If the replica
+    // took over with its own ledger file, it would not know the IDs that came from the table.
     world.nodes[0].set_url(Some(0));
-    world.call(0, &name, NEXT, false).unwrap();
-    world.fail_over_quietly(1, false);
+    world.call(0, &name, NEXT, Caller::Script).unwrap();
+    world.fail_over(1, FailoverMode::Normal);
     world.settle_slowly();
     assert!(world.nodes[0].has_authority() && world.nodes[1].is_replica());
 }
 
+/// Server 2 issues 03-1 from the table while its disk hangs, so its ledger file never learns of that ID. It restarts
+/// without the URL. If it then issued under its node ID, it would repeat 03-1.
 #[test]
-fn a_node_id_is_no_excuse_for_a_server_that_may_have_issued_from_a_table() {
-    let mut world = World::new(CHANGING_WITH_NODE_IDS, None, false);
+fn a_server_that_may_have_issued_from_a_table_does_not_issue_in_doubt_under_its_node_id() {
+    let mut world = World::new(CHANGING_WITH_NODE_IDS);
     let name = name("noded");
     join_table(&mut world, 0);
     world.nodes[2].set_url(Some(0));
@@ -396,15 +423,17 @@ fn a_node_id_is_no_excuse_for_a_server_that_may_have_issued_from_a_table() {
 }
 
 #[test]
-fn another_clients_advance_hides_no_jump_from_a_script() {
+fn a_script_is_refused_if_another_clients_advance_moves_the_counter_after_its_get() {
     let (mut world, name) = (two_primaries(), name("served"));
     for index in PRIMARIES {
-        world.complete(index, &name, issue(&name, 1, true)).unwrap();
+        world
+            .complete(index, &name, issue(&name, 1, Verb::Segment))
+            .unwrap();
     }
     begin(&mut world, 0, &name, Operation::Advance(AdvanceTo::Seq(70)));
     world.nodes[0].turn();
     world.nodes[0].machine.run_thread(usize::MAX);
-    // The claim has lost, and is sent again.
+    // The ADVANCE's ledger write has lost to the other primary's reservation, and is sent again.
     world.nodes[0].turn();
     let refusal = world.get_and_incrby(0, &name, 100).unwrap_err();
     assert!(refusal.message.contains("has moved"), "{refusal}");
@@ -412,9 +441,11 @@ fn another_clients_advance_hides_no_jump_from_a_script() {
     assert_eq!(world.get_and_incrby(0, &name, 100), Ok(71..=170));
 }
 
+/// A change of settings queues a persistent state, and then the ledger file is deleted. That state is written to the
+/// new, empty file. After a crash, the server must still see that the file lacks its records.
 #[test]
-fn a_persistent_state_that_was_queued_before_the_file_was_lost_does_not_call_it_whole() {
-    let (mut world, name) = (World::new(0, None, false), name("plain"));
+fn a_persistent_state_that_was_queued_before_the_file_was_lost_does_not_hide_the_loss() {
+    let (mut world, name) = (World::new(0), name("plain"));
     assert_eq!(next(&mut world, 0, &name), "1");
     let node = &mut world.nodes[0];
     let mut settings = node.machine.config.settings.clone();
@@ -424,15 +455,19 @@ fn a_persistent_state_that_was_queued_before_the_file_was_lost_does_not_call_it_
     node.machine.disk.commit();
     world.restart(0);
     assert_eq!(world.nodes[0].access().doubt(), Some(Doubt::LostFileInUse));
-    world.recover(0);
+    world.restore_service(0);
     assert_ne!(next(&mut world, 0, &name), "1");
 }
 
+/// Before a key stops being listed, the server must read the table and raise the key's string. An emptied table gives
+/// no rows, and that must not count as a reading.
 #[test]
-fn a_table_that_has_been_emptied_does_not_count_as_read() {
+fn a_key_stays_listed_while_the_table_is_emptied() {
     let (mut world, name) = (two_primaries(), name("served"));
     for index in PRIMARIES {
-        world.complete(index, &name, issue(&name, 1, true)).unwrap();
+        world
+            .complete(index, &name, issue(&name, 1, Verb::Segment))
+            .unwrap();
     }
     let node = &mut world.nodes[0];
     node.machine.config.databases[0].borrow_mut().table = Some(Default::default());
@@ -440,13 +475,14 @@ fn a_table_that_has_been_emptied_does_not_count_as_read() {
     settings.listed = Default::default();
     node.engine.configure(settings, &mut node.machine);
     world.settle();
-    // Its string is still below the other primary's number.
+    // The key's string is still below the number that the other primary has issued.
     assert!(world.nodes[0].is_listed(&name) && world.nodes[0].is_in_doubt());
 }
 
+/// Otherwise the server could issue IDs from the table, restart without the URL, and find no sign of those IDs.
 #[test]
-fn a_promoted_replica_issues_from_no_table_that_its_file_has_not_noted() {
-    let mut world = World::new(CHANGING, None, false);
+fn a_promoted_replica_issues_from_a_table_only_after_its_ledger_file_has_recorded_that_table() {
+    let mut world = World::new(CHANGING);
     world.nodes[2].machine.disk.health = SimHealth::Hangs;
     join_table(&mut world, 0);
     world.nodes[2].set_url(Some(0));
@@ -461,7 +497,7 @@ fn a_promoted_replica_issues_from_no_table_that_its_file_has_not_noted() {
 
 #[test]
 fn the_advice_for_a_half_filled_table_and_for_another_table_ends_the_doubt() {
-    let mut world = World::new(CHANGING, None, false);
+    let mut world = World::new(CHANGING);
     world.nodes[0].set_url(Some(0));
     world.nodes[0].machine.run_thread(usize::MAX);
     world.nodes[0].turn();
