@@ -95,7 +95,7 @@ soak-simulation:
 soak-campaign:
 	cargo test --locked --test server campaign -- --nocapture
 
-# BENCH picks some of speed, scale, failover, restart, cold, quiet, listed, cli and demo. SECTIONS picks parts of the first.
+# BENCH picks some of speed, scale, failover, restart, cold, idle, listed, cli and demo. SECTIONS picks parts of the first.
 bench: $(LIBRARY) $(CLI)
 	$(SETUP) server openssl postgres mariadb
 	cargo build --locked --release --example idle_module
