@@ -36,7 +36,7 @@ fn main() {
         ] {
             let (mut time_ms, mut memory_kb) = (0.0, 0);
             let delay_ms = longest_delay_ms(&server, || {
-                time_ms = milliseconds(|| memory_kb = run(&server, words));
+                time_ms = milliseconds(|| memory_kb = run_cli(&server, words));
             });
             assert_eq!(server.client().stat("generators"), left);
             let (seconds, memory_mb) = (time_ms / 1e3, memory_kb / 1024);
@@ -50,7 +50,7 @@ fn main() {
 
 /// Gives the tool's peak memory in KB, which only `wait4` tells.
 #[allow(unsafe_code, clippy::zombie_processes)]
-fn run(server: &Server, words: &[&str]) -> i64 {
+fn run_cli(server: &Server, words: &[&str]) -> i64 {
     let mut command = cli_command(&server.url(), words);
     let child = command.stdout(Stdio::null()).spawn().unwrap();
     let mut status = 0;

@@ -22,13 +22,13 @@ struct Pair {
 }
 
 impl Pair {
-    fn with_names(backend: Backend, names: u64) -> Self {
+    fn with_generators(backend: Backend, generators: u64) -> Self {
         let database = Database::start(backend);
         let link = Proxy::to(database.port);
         let config = format!("idgen.ledger-url {}", database.url_at(link.port));
         let [primary, replica] = [(); 2].map(|()| Server::start(&config));
         primary.client().wait_for("idgen_ledger_status", "ok");
-        call_every_tenant(&primary, "IDGEN.NEXT", names);
+        call_every_tenant(&primary, "IDGEN.NEXT", generators);
         replica.client().follow(primary.port);
         link.delay(ROUND_TRIP_MS / 2);
         Self {
@@ -59,7 +59,7 @@ fn main() {
 }
 
 fn measure(backend: Backend) -> Vec<(&'static str, f64)> {
-    let mut pair = Pair::with_names(backend, FEW);
+    let mut pair = Pair::with_generators(backend, FEW);
     pair.primary.crash_and_restart();
     pair.primary.client().wait_for("idgen_ledger_status", "ok");
     let mut figures = vec![
@@ -82,7 +82,7 @@ fn measure(backend: Backend) -> Vec<(&'static str, f64)> {
         stall_ms(&pair.replica, 3 * SAMPLES),
     ));
 
-    let mut pair = Pair::with_names(backend, MANY);
+    let mut pair = Pair::with_generators(backend, MANY);
     let server = pair.fail_over();
     let all = || drop(drive(server, CLIENTS, MANY, next));
     figures.push((

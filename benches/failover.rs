@@ -12,7 +12,7 @@ const ROUNDS: usize = 3;
 const COMMANDS: [&str; 2] = ["IDGEN.NEXT plain", "INCR {plain}counter"];
 
 /// Where a client that has had an error tries next, given its error and its number of tries.
-type Finder<'a> = &'a (dyn Fn(&str, usize) -> u16 + Sync);
+type PortFinder<'a> = &'a (dyn Fn(&str, usize) -> u16 + Sync);
 
 fn main() {
     println!("| Longest time without a reply, ms | NEXT | INCR |\n| --- | --- | --- |");
@@ -66,7 +66,7 @@ fn print_row(label: &str, measure: impl Fn(&str) -> [u128; 2]) {
 }
 
 /// Each command has a client of its own, which calls every millisecond throughout `event`.
-fn longest_gaps(find: Finder, event: impl FnOnce()) -> [u128; 2] {
+fn longest_gaps(find: PortFinder, event: impl FnOnce()) -> [u128; 2] {
     let (is_over, replies) = (
         AtomicBool::new(false),
         [AtomicU64::new(0), AtomicU64::new(0)],
@@ -91,7 +91,12 @@ fn longest_gaps(find: Finder, event: impl FnOnce()) -> [u128; 2] {
     })
 }
 
-fn longest_gap(command: &str, find: Finder, is_over: &AtomicBool, replies: &AtomicU64) -> Duration {
+fn longest_gap(
+    command: &str,
+    find: PortFinder,
+    is_over: &AtomicBool,
+    replies: &AtomicU64,
+) -> Duration {
     let (mut client, mut last, mut longest) = (None::<Client>, Instant::now(), Duration::ZERO);
     for tries in (0..).take_while(|_| !is_over.load(SeqCst)) {
         match client

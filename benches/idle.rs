@@ -10,7 +10,7 @@ use support::harness::{Backend, Database, Server};
 use support::{drive, pipeline, tenant, used_memory};
 
 const SAMPLES: u64 = 200;
-const MORE_NAMES: u64 = 12_000;
+const MORE_GENERATORS: u64 = 12_000;
 const BUSY_TIME: Duration = Duration::from_secs(10);
 
 fn main() {
@@ -52,7 +52,7 @@ fn main() {
             scope.spawn(move || {
                 println!(
                     "| {label} | {:.0} |",
-                    bytes_of_an_idle_name(config, commands)
+                    bytes_of_an_idle_generator(config, commands)
                 )
             });
         }
@@ -60,9 +60,9 @@ fn main() {
 }
 
 /// The first names are left out, since they also fill the ledger's cache.
-fn bytes_of_an_idle_name(config: &str, commands: &[&str]) -> f64 {
+fn bytes_of_an_idle_generator(config: &str, commands: &[&str]) -> f64 {
     let server = Server::start(&format!("idgen.idle-seconds 1\n{config}"));
-    let [before, after] = [(0, 4000), (4000, MORE_NAMES)].map(|(first, names)| {
+    let [before, after] = [(0, 4000), (4000, MORE_GENERATORS)].map(|(first, names)| {
         drive(&server, 50, names, |index| {
             let name = format!("tenant:{:012}:invoice", first + index);
             let lines: Vec<_> = commands.iter().map(|it| it.replace("{}", &name)).collect();
@@ -75,7 +75,7 @@ fn bytes_of_an_idle_name(config: &str, commands: &[&str]) -> f64 {
         }
         used_memory(&server)
     });
-    (after - before) / MORE_NAMES as f64
+    (after - before) / MORE_GENERATORS as f64
 }
 
 /// Leaves every name handed back.

@@ -26,7 +26,7 @@ fn main() {
     }
     let server = Server::start("");
     server.client().run(&format!("DEBUG POPULATE {OTHER_KEYS}"));
-    let (seconds, delay_ms) = list(&server);
+    let (seconds, delay_ms) = add_prefix(&server);
     println!(
         "\nA walk over {OTHER_KEYS} other keys takes {seconds:.1} s, and delays a PING by {delay_ms:.1} ms at most."
     );
@@ -40,7 +40,7 @@ fn measure(backend: Option<Backend>) -> Vec<(&'static str, f64)> {
     };
     let server = Server::start(&config("existing"));
     set_keys(&server, LISTED_KEYS);
-    let (seconds, delay_ms) = list(&server);
+    let (seconds, delay_ms) = add_prefix(&server);
     assert_eq!(server.client().stat("remembered_keys"), LISTED_KEYS);
     vec![
         ("100,000 existing keys are remembered after, s", seconds),
@@ -59,7 +59,7 @@ fn set_keys(server: &Server, keys: u64) {
 }
 
 /// The seconds until DOCTOR says OK, and the longest delay of another client meanwhile.
-fn list(server: &Server) -> (f64, f64) {
+fn add_prefix(server: &Server) -> (f64, f64) {
     let mut client = server.client();
     client.wait_for("idgen_health", "ok");
     let mut time_ms = 0.0;

@@ -15,7 +15,7 @@ const RESERVATIONS: u64 = 200_000;
 fn main() {
     println!("## Scale on {}\n", support::describe(&Server::start("")));
     println!("| Names | 100,000 | 1,000,000 |\n| --- | --- | --- |");
-    let [few, many] = [100_000, 1_000_000].map(tenants);
+    let [few, many] = [100_000, 1_000_000].map(measure_tenants);
     for ((label, few), (_, many)) in few.iter().zip(&many) {
         println!("| {label} | {few:.0} | {many:.0} |");
     }
@@ -23,11 +23,11 @@ fn main() {
     long_run();
 }
 
-fn tenants(names: u64) -> Vec<(&'static str, f64)> {
+fn measure_tenants(names: u64) -> Vec<(&'static str, f64)> {
     let mut server = Server::start("");
     let empty_bytes = used_memory(&server);
-    let bytes_a_name = |server: &Server| (used_memory(server) - empty_bytes) / names as f64;
-    let (new_per_second, new_delay_ms) = use_every_name(&server, NEXT, names);
+    let bytes_each = |server: &Server| (used_memory(server) - empty_bytes) / names as f64;
+    let (new_per_second, new_delay_ms) = call_every_generator(&server, NEXT, names);
     let mut figures = vec![
         ("New names a second", new_per_second),
         (
@@ -36,9 +36,9 @@ fn tenants(names: u64) -> Vec<(&'static str, f64)> {
         ),
         (
             "the same beside INCR",
-            use_every_name(&Server::new("").without_module().started(), "INCR", names).1,
+            call_every_generator(&Server::new("").without_module().started(), "INCR", names).1,
         ),
-        ("`used_memory` a busy name, bytes", bytes_a_name(&server)),
+        ("`used_memory` a busy name, bytes", bytes_each(&server)),
         (
             "Ledger a name, bytes",
             server.client().stat("ledger_bytes") as f64 / names as f64,
@@ -55,22 +55,22 @@ fn tenants(names: u64) -> Vec<(&'static str, f64)> {
         "Start after kill -9, with an RDB of every key, ms",
         starts_ms[STARTS / 2],
     ));
-    figures.push(("`used_memory` a quiet name, bytes", bytes_a_name(&server)));
+    figures.push(("`used_memory` a quiet name, bytes", bytes_each(&server)));
 
     server.shut_down();
     fs::remove_file(server.path("dump.rdb")).unwrap();
     let server = server.with_clock("2080-01-01T23:00:00Z").started();
-    use_every_name(&server, NEXT, names);
+    call_every_generator(&server, NEXT, names);
     server.set_clock("2080-01-02T00:00:00Z");
     figures.push((
         "Longest delay while every name passes midnight, ms",
-        use_every_name(&server, NEXT, names).1,
+        call_every_generator(&server, NEXT, names).1,
     ));
     figures
 }
 
 /// Takes an ID from each name. Gives the rate, and the slowest PING of another client in milliseconds.
-fn use_every_name(server: &Server, command: &str, names: u64) -> (f64, f64) {
+fn call_every_generator(server: &Server, command: &str, names: u64) -> (f64, f64) {
     let next = |index| pipeline(&[&format!("{command} {}", tenant(index))]);
     let mut elapsed_ms = 0.0;
     let delay_ms = longest_delay_ms(server, || {

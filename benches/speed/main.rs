@@ -67,7 +67,7 @@ fn without_module(config: &str) -> Server {
 }
 
 /// Creates the 10,000 names, and lets their reserves grow to the rate.
-fn busy<'a>(server: &'a Server, line: &'a str) -> Side<'a> {
+fn warmed_up_side<'a>(server: &'a Server, line: &'a str) -> Side<'a> {
     let many = side(server, line);
     many.run(PIPELINED, 5_000_000);
     many
@@ -92,7 +92,7 @@ fn against_memory() -> Vec<Bar> {
         compare(
             "NEXT / INCR, 10,000 busy names",
             PIPELINED,
-            [busy(&server, MANY_NEXT), side(&plain, MANY_INCR)],
+            [warmed_up_side(&server, MANY_NEXT), side(&plain, MANY_INCR)],
         ),
     ]
 }
@@ -307,7 +307,7 @@ fn against_baseline() -> Vec<Bar> {
     compare(
         "10,000 busy names / the baseline",
         PIPELINED,
-        servers.each_ref().map(|it| busy(it, MANY_NEXT)),
+        servers.each_ref().map(|it| warmed_up_side(it, MANY_NEXT)),
     );
     let database = Database::start(Backend::Postgres);
     println!(
@@ -319,7 +319,7 @@ fn against_baseline() -> Vec<Bar> {
             Server::start(&config("own")),
             without_module(&format!("loadmodule {path}\n{}", config("baseline"))),
         ];
-        let [own, baseline] = median_rates_of_new_names(&servers);
+        let [own, baseline] = median_rates_of_new_generators(&servers);
         println!("| {label} | {own:.0} | {baseline:.0} |");
     }
     Vec::new()
@@ -350,7 +350,7 @@ fn listed_keys_against_baseline() -> Vec<Bar> {
 }
 
 /// The servers take turns, so that both meet the same drift of the machine.
-fn median_rates_of_new_names(servers: &[Server; 2]) -> [f64; 2] {
+fn median_rates_of_new_generators(servers: &[Server; 2]) -> [f64; 2] {
     const NAMES: u64 = 5000;
     let mut rates = [Vec::new(), Vec::new()];
     for round in 0..9 {

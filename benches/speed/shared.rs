@@ -9,7 +9,7 @@ use crate::support::harness::{Backend, Database, Proxy, Server, postgres_program
 use crate::support::{drive, pipeline};
 use crate::{INCR, NEXT, steady_traffic, without_module};
 
-const NEW_NAMES: u64 = 100_000;
+const NEW_GENERATORS: u64 = 100_000;
 const SECONDS: f64 = 5.0;
 
 pub fn measure() -> Vec<Bar> {
@@ -21,7 +21,7 @@ pub fn measure() -> Vec<Bar> {
         ("PostgreSQL", database.port),
         ("PostgreSQL 20 ms away", link.port),
     ] {
-        let server = connected(&database.url_at(port));
+        let server = start_on_url(&database.url_at(port));
         print_header();
         let sides = [side(&server, NEXT), side(&plain, INCR)];
         bars.push(compare(
@@ -32,7 +32,7 @@ pub fn measure() -> Vec<Bar> {
         steady_traffic(label, &server);
     }
 
-    let server = connected(&database.url());
+    let server = start_on_url(&database.url());
     database.sql("CREATE SEQUENCE peer; GRANT USAGE ON peer TO idgen");
     println!("\n| Thousand calls/s, no pipeline | NEXT | `nextval` |\n| --- | --- | --- |");
     for clients in [1, 50] {
@@ -46,15 +46,15 @@ pub fn measure() -> Vec<Bar> {
     }
 
     let start = Instant::now();
-    drive(&server, 50, NEW_NAMES, |index| {
+    drive(&server, 50, NEW_GENERATORS, |index| {
         pipeline(&[&format!("IDGEN.NEXT shop:{index}:order")])
     });
-    let per_second = NEW_NAMES as f64 / start.elapsed().as_secs_f64();
+    let per_second = NEW_GENERATORS as f64 / start.elapsed().as_secs_f64();
     println!("\nNew names through the database, 50 clients: {per_second:.0} a second.");
     bars
 }
 
-fn connected(url: &str) -> Server {
+fn start_on_url(url: &str) -> Server {
     let server = Server::start(&format!("idgen.ledger-url {url}"));
     server.client().wait_for("idgen_ledger_status", "ok");
     server

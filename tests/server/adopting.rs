@@ -20,7 +20,7 @@ fn assert_is_a_generator(server: &Server) {
 }
 
 #[test]
-fn after_a_crash_and_before_the_first_command() {
+fn the_generator_replaces_an_old_string_after_a_crash_and_before_the_first_command() {
     let mut pair = Pair::start("");
     pair.primary.client().run_all(&ADOPT);
     pair.primary.crash_and_restart();
@@ -30,7 +30,7 @@ fn after_a_crash_and_before_the_first_command() {
 }
 
 #[test]
-fn when_only_the_table_knows() {
+fn the_generator_replaces_an_old_string_when_only_the_sql_ledger_knows_it() {
     let database = Database::start(Backend::Postgres);
     let mut server = Server::start(&database.config());
     server.client().run_all(&ADOPT);

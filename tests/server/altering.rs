@@ -58,7 +58,7 @@ fn a_change_of_zone_repeats_no_day() {
 }
 
 #[test]
-fn it_holds_across_a_crash_an_old_rdb_and_an_old_dump() {
+fn an_alter_survives_a_crash_an_old_rdb_and_an_old_dump() {
     let mut server = Server::start("");
     let mut client = server.client();
     client.run_all(&[CREATE, "IDGEN.SEGMENT a 5", "SAVE"]);
@@ -72,7 +72,7 @@ fn it_holds_across_a_crash_an_old_rdb_and_an_old_dump() {
 }
 
 #[test]
-fn it_reaches_a_replica_and_survives_one_that_missed_it() {
+fn an_alter_reaches_a_replica_and_survives_the_promotion_of_one_that_missed_it() {
     for is_missed in [false, true] {
         let pair = Pair::start("");
         let (mut old, mut new) = (pair.primary.client(), pair.replica.client());
@@ -99,7 +99,7 @@ fn it_reaches_a_replica_and_survives_one_that_missed_it() {
 }
 
 #[test]
-fn a_second_primary_learns_of_it_at_its_next_reservation() {
+fn a_second_primary_learns_of_an_alter_at_its_next_reservation() {
     let database = Database::start(Backend::Postgres);
     let [first, second] = [(); 2].map(|()| Server::start(&database.config()));
     let (mut first, mut second) = (first.client(), second.client());

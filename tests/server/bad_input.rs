@@ -3,7 +3,7 @@
 use crate::harness::{Client, Server};
 
 /// Runs `refusals`, and checks that the data, the table and the next ID of `seq` are as before.
-fn changes_nothing(refusals: impl FnOnce(&mut Client)) {
+fn assert_changes_nothing(refusals: impl FnOnce(&mut Client)) {
     let server = Server::start("appendonly yes");
     let mut client = server.client();
     client.run_all(&[
@@ -18,9 +18,9 @@ fn changes_nothing(refusals: impl FnOnce(&mut Client)) {
         client.run("ARSET array 0 x");
     }
     let state = |client: &mut Client| {
-        let table =
+        let stats =
             ["generators", "dropped_names", "ledger_commits"].map(|field| client.stat(field));
-        (client.run("DEBUG DIGEST"), table, server.aof_bytes())
+        (client.run("DEBUG DIGEST"), stats, server.aof_bytes())
     };
     let before = state(&mut client);
     refusals(&mut client);
@@ -29,7 +29,7 @@ fn changes_nothing(refusals: impl FnOnce(&mut Client)) {
 }
 
 #[test]
-fn bad_arguments() {
+fn bad_arguments_are_refused_with_their_cause() {
     let cases = [
         ("NEXT", "wrong number"),
         ("NEXT new COUNT", "COUNT lacks a value"),
@@ -126,7 +126,7 @@ fn bad_arguments() {
         ("SCAN 0 COUNT 10001", "from 1 to 10000"),
         ("MERGE new junk", "format 106"),
     ];
-    changes_nothing(|client| {
+    assert_changes_nothing(|client| {
         for (command, cause) in cases {
             client.refuses(&format!("IDGEN.{command}"), "ERR", cause);
         }
@@ -139,8 +139,8 @@ fn bad_arguments() {
 }
 
 #[test]
-fn wrong_key_types() {
-    changes_nothing(|client| {
+fn keys_of_other_types_get_wrongtype() {
+    assert_changes_nothing(|client| {
         let keys = ["text", "list"]
             .into_iter()
             .chain(client.knows_command("ARSET").then_some("array"));
@@ -174,7 +174,7 @@ fn wrong_key_types() {
 }
 
 #[test]
-fn hostile_bytes_stay_data_in_errors() {
+fn odd_bytes_in_arguments_are_escaped_and_shortened_in_errors() {
     let huge = vec![b'x'; 1 << 20];
     let inputs: [&[u8]; 5] = [
         b"a\r\n+OK",
@@ -183,7 +183,7 @@ fn hostile_bytes_stay_data_in_errors() {
         b"%s%n%s",
         &huge,
     ];
-    changes_nothing(|client| {
+    assert_changes_nothing(|client| {
         for input in inputs {
             for command in [
                 "IDGEN.NEXT new",
@@ -225,8 +225,8 @@ fn payload(body: &[u8], like: &[u8]) -> Vec<u8> {
 }
 
 #[test]
-fn malformed_restore_payloads() {
-    changes_nothing(|client| {
+fn malformed_restore_payloads_are_refused() {
+    assert_changes_nothing(|client| {
         let dump = client.dump("seq");
         let body = &dump[..dump.len() - 10];
         assert_eq!(payload(body, &dump), dump);
@@ -281,8 +281,8 @@ fn altered_restore_payloads_are_refused_or_usable() {
 }
 
 #[test]
-fn out_of_memory() {
-    changes_nothing(|client| {
+fn commands_that_need_memory_are_refused_over_maxmemory() {
+    assert_changes_nothing(|client| {
         client.run("CONFIG SET maxmemory 1");
         for command in [
             "NEXT seq",

@@ -3,7 +3,7 @@
 use crate::harness::{Client, Server};
 
 /// A server whose disk hangs, and a client that waits for the first segment of `a`.
-fn holding(server: Server) -> (Server, Client) {
+fn start_with_blocked_call(server: Server) -> (Server, Client) {
     let server = server.with_faulty_disk().started();
     let mut waiting = server.client();
     waiting.run("IDGEN.CREATE other SEQUENCE");
@@ -13,13 +13,13 @@ fn holding(server: Server) -> (Server, Client) {
     (server, waiting)
 }
 
-fn patient() -> Server {
+fn server_with_long_timeout() -> Server {
     Server::new("idgen.timeout-ms 600000")
 }
 
 #[test]
-fn disconnect() {
-    let (server, waiting) = holding(patient());
+fn a_blocked_call_whose_client_disconnects_leaves_a_gap_and_is_not_counted() {
+    let (server, waiting) = start_with_blocked_call(server_with_long_timeout());
     let mut client = server.client();
     drop(waiting);
     client.wait_for("blocked_clients", "0");
@@ -35,8 +35,8 @@ fn disconnect() {
 }
 
 #[test]
-fn client_unblock_releases_nothing() {
-    let (server, mut waiting) = holding(patient());
+fn client_unblock_does_not_end_a_blocked_call() {
+    let (server, mut waiting) = start_with_blocked_call(server_with_long_timeout());
     let mut client = server.client();
     let list = client.run("CLIENT LIST");
     let blocked = list.lines().find(|line| line.contains("flags=b")).unwrap();
@@ -47,8 +47,8 @@ fn client_unblock_releases_nothing() {
 }
 
 #[test]
-fn demotion() {
-    let (server, mut waiting) = holding(patient());
+fn a_demotion_ends_a_blocked_call_with_an_error() {
+    let (server, mut waiting) = start_with_blocked_call(server_with_long_timeout());
     let (mut client, other) = (server.client(), Server::start(""));
     // The demotion waits for the disk too.
     client.run("CONFIG SET idgen.timeout-ms 50");
@@ -61,8 +61,9 @@ fn demotion() {
 }
 
 #[test]
-fn timeout_while_the_clock_goes_back() {
-    let (server, mut waiting) = holding(Server::new("").with_clock("2026-12-25T12:00:00Z"));
+fn a_blocked_call_times_out_even_if_the_clock_goes_back() {
+    let (server, mut waiting) =
+        start_with_blocked_call(Server::new("").with_clock("2026-12-25T12:00:00Z"));
     server.set_clock("2026-12-25T11:00:00Z");
     assert!(waiting.receive_text().starts_with("TRYAGAIN"));
     server.set_disk("ok");
@@ -75,8 +76,8 @@ fn timeout_while_the_clock_goes_back() {
 }
 
 #[test]
-fn drop_and_a_successor() {
-    let (server, mut waiting) = holding(patient());
+fn blocked_calls_before_and_after_a_drop_keep_their_order() {
+    let (server, mut waiting) = start_with_blocked_call(server_with_long_timeout());
     let (mut dropping, mut next) = (server.client(), server.client());
     dropping.send("IDGEN.DROP a");
     next.wait_for("idgen_held_replies_now", "2");
@@ -92,8 +93,8 @@ fn drop_and_a_successor() {
 }
 
 #[test]
-fn shutdown() {
-    let (mut server, mut waiting) = holding(patient());
+fn a_shutdown_ends_a_blocked_call_and_leaves_no_gap() {
+    let (mut server, mut waiting) = start_with_blocked_call(server_with_long_timeout());
     let mut client = server.client();
     client.send("SHUTDOWN");
     server.wait_for_log("User requested shutdown");
@@ -105,7 +106,7 @@ fn shutdown() {
 
 #[test]
 fn a_range_that_is_won_during_a_write_pause_waits_for_its_end() {
-    let (server, mut waiting) = holding(patient());
+    let (server, mut waiting) = start_with_blocked_call(server_with_long_timeout());
     let mut client = server.client();
     client.run("CLIENT PAUSE 600000 WRITE");
     server.set_disk("ok");

@@ -187,7 +187,7 @@ fn info_counts_what_happened() {
 }
 
 #[test]
-fn scan_lists_live_names_with_or_without_a_key() {
+fn scan_lists_every_generator_whether_or_not_its_key_exists() {
     let server = Server::start("");
     let mut client = server.client();
     (0..25).for_each(|index| _ = client.run(&format!("IDGEN.NEXT n{index}")));
@@ -213,7 +213,7 @@ fn scan_lists_live_names_with_or_without_a_key() {
 }
 
 #[test]
-fn scan_matches_as_the_servers_own_does() {
+fn scan_matches_patterns_as_the_servers_own_scan_does() {
     let server = Server::start("");
     let mut client = server.client();
     for name in ["a", "ab", "abc", "b:1", "b:2", "b:x", "*", "a]", "-"] {

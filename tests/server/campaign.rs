@@ -195,7 +195,7 @@ impl Campaign {
     }
 }
 
-fn run(database: Option<Database>) {
+fn run_campaign(database: Option<Database>) {
     let number_in = |variable| env::var(variable).ok().map(|text| text.parse().unwrap());
     let (seed, seconds) = (
         number_in("IDGEN_SEED").unwrap_or(1),
@@ -226,8 +226,8 @@ fn run(database: Option<Database>) {
         campaign.recover(primary, &load);
         let primary = campaign.servers[primary].port;
         load.wait_for_successes(primary);
-        let on_a_new_name = format!("IDGEN.SEGMENT piped{} 1", history.len());
-        load.pipeline(&mut Client::connect(primary).unwrap(), &on_a_new_name);
+        let on_a_new_generator = format!("IDGEN.SEGMENT piped{} 1", history.len());
+        load.pipeline(&mut Client::connect(primary).unwrap(), &on_a_new_generator);
     }
     let (issued, saves) = (
         load.finish(),
@@ -245,16 +245,16 @@ fn run(database: Option<Database>) {
 }
 
 #[test]
-fn file() {
-    run(None);
+fn no_id_repeats_with_local_ledgers() {
+    run_campaign(None);
 }
 
 #[test]
-fn postgres() {
-    run(Some(Database::start(Backend::Postgres)));
+fn no_id_repeats_with_postgres() {
+    run_campaign(Some(Database::start(Backend::Postgres)));
 }
 
 #[test]
-fn mysql() {
-    run(Some(Database::start(Backend::Mysql)));
+fn no_id_repeats_with_mysql() {
+    run_campaign(Some(Database::start(Backend::Mysql)));
 }

@@ -4,7 +4,7 @@ use crate::harness::{Issued, Server, create_every_kind, unix};
 
 const NOON: &str = "2026-12-25T12:00:00Z";
 
-fn survives_steps(start: &str, steps: &[&str], after_step: fn(&mut Server)) {
+fn assert_no_repeat_over_clock_steps(start: &str, steps: &[&str], after_step: fn(&mut Server)) {
     let mut server = Server::new("").with_clock(start).started();
     let mut issued = Issued::default();
     create_every_kind(&mut server.client());
@@ -18,19 +18,19 @@ fn survives_steps(start: &str, steps: &[&str], after_step: fn(&mut Server)) {
 }
 
 #[test]
-fn set_back_by_seconds_and_by_days() {
+fn no_id_repeats_when_the_clock_is_set_back_by_seconds_or_by_days() {
     let steps = ["2026-12-25T11:59:55Z", NOON, "2026-12-22T12:00:00Z", NOON];
-    survives_steps(NOON, &steps, |_| {});
-    survives_steps(NOON, &steps, Server::restart);
-    survives_steps(NOON, &steps, Server::crash_and_restart);
+    assert_no_repeat_over_clock_steps(NOON, &steps, |_| {});
+    assert_no_repeat_over_clock_steps(NOON, &steps, Server::restart);
+    assert_no_repeat_over_clock_steps(NOON, &steps, Server::crash_and_restart);
 }
 
 #[test]
-fn over_midnight_and_back() {
+fn no_id_repeats_when_the_clock_passes_midnight_and_goes_back() {
     let (before, after) = ("2026-12-25T23:59:57Z", "2026-12-26T00:00:00Z");
-    survives_steps(before, &[after, before, after], |_| {});
-    survives_steps(before, &[after, before, after], Server::restart);
-    survives_steps(before, &[after, before, after], Server::crash_and_restart);
+    assert_no_repeat_over_clock_steps(before, &[after, before, after], |_| {});
+    assert_no_repeat_over_clock_steps(before, &[after, before, after], Server::restart);
+    assert_no_repeat_over_clock_steps(before, &[after, before, after], Server::crash_and_restart);
 }
 
 #[test]

@@ -37,16 +37,16 @@ fn migrate_there_and_back(cluster: &Cluster, migrate: impl Fn(&Server, &Server))
 
 fn slots(node: &Server) -> Vec<u64> {
     let slot = |name| node.client().number(&format!("CLUSTER KEYSLOT {name}"));
-    let mut slots: Vec<_> = names().map(slot).collect();
+    let mut slots: Vec<_> = all_keys().map(slot).collect();
     slots.sort();
     slots
 }
 
-fn names() -> impl Iterator<Item = &'static str> {
+fn all_keys() -> impl Iterator<Item = &'static str> {
     (KINDS.iter().map(|kind| kind.0)).chain([LISTED_KEY, IDLE_KEY])
 }
 
-fn start() -> (Cluster, Database) {
+fn start_cluster() -> (Cluster, Database) {
     let database = Database::start(Backend::Postgres);
     let cluster = Cluster::start(&format!(
         "{}\nidgen.incr-prefixes {LISTED_KEY}",
@@ -60,8 +60,8 @@ fn start() -> (Cluster, Database) {
 }
 
 #[test]
-fn automatic_failover() {
-    let (mut cluster, _database) = start();
+fn no_id_repeats_over_an_automatic_failover_and_a_failover_back() {
+    let (mut cluster, _database) = start_cluster();
     let load = cluster.load().with_listed_key();
     load.wait_for_successes(cluster.primaries[0].port);
     cluster.primaries[0].kill();
@@ -75,8 +75,8 @@ fn automatic_failover() {
 }
 
 #[test]
-fn reshard_there_and_back() {
-    let (cluster, _database) = start();
+fn no_id_repeats_when_redis_cli_reshards_there_and_back() {
+    let (cluster, _database) = start_cluster();
     // redis-cli moves a node's lowest slots, one by one. So the third shard takes all the empty ones.
     let (used, [first, _, third]) = (slots(&cluster.primaries[0]), &cluster.primaries);
     let empty: Vec<_> = (0..16382)
@@ -92,7 +92,7 @@ fn reshard_there_and_back() {
         .client()
         .run(&format!("CLUSTER ADDSLOTS {}", empty.join(" ")));
     cluster.settle();
-    assert_eq!(first.client().number("DBSIZE"), names().count() as u64);
+    assert_eq!(first.client().number("DBSIZE"), all_keys().count() as u64);
     migrate_there_and_back(&cluster, |from, to| {
         let (from, to, count) = (from.cluster_id(), to.cluster_id(), used.len().to_string());
         let args = [
@@ -110,8 +110,8 @@ fn reshard_there_and_back() {
 }
 
 #[test]
-fn the_servers_best_slot_migration() {
-    let (cluster, _database) = start();
+fn no_id_repeats_with_the_newest_kind_of_slot_migration_that_the_server_has() {
+    let (cluster, _database) = start_cluster();
     let mut client = cluster.primaries[0].client();
     let (is_redis_atomic, is_valkey_atomic) = (
         client.knows_command("cluster|migration"),
@@ -147,7 +147,7 @@ fn the_servers_best_slot_migration() {
                 to.cluster_id()
             ));
         } else {
-            for name in names() {
+            for name in all_keys() {
                 let setslot = format!(
                     "CLUSTER SETSLOT {}",
                     source.run(&format!("CLUSTER KEYSLOT {name}"))
@@ -163,8 +163,8 @@ fn the_servers_best_slot_migration() {
 }
 
 #[test]
-fn a_slot_moves_while_its_key_is_missing() {
-    let (cluster, _database) = start();
+fn a_generator_goes_on_after_its_slot_has_moved_while_its_key_was_missing() {
+    let (cluster, _database) = start_cluster();
     let [from, to, _] = &cluster.primaries;
     let (mut source, mut target) = (from.client(), to.client());
     source.run_all(&["IDGEN.SEGMENT lost 1000", "DEL lost"]);

@@ -13,7 +13,7 @@ fn create_ticket() -> String {
 }
 
 #[test]
-fn each_alphabet_writes_and_reads() {
+fn each_alphabet_writes_ids_and_reads_them_back() {
     let server = Server::start("");
     let mut client = server.client();
     for (alphabet, id, typed) in [

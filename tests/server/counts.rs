@@ -58,7 +58,7 @@ fn a_crash_keeps_earlier_days_and_never_counts_the_reserve() {
 }
 
 #[test]
-fn retain_and_reserve_are_tuning() {
+fn create_changes_retain_and_reserve_of_an_existing_generator() {
     let mut server = Server::new("").with_clock("2026-12-01T12:00:00Z").started();
     server
         .client()
@@ -155,7 +155,7 @@ fn a_crash_and_a_failover_lose_no_count_after_a_pause() {
 }
 
 #[test]
-fn an_idle_name_leaves_no_gap_after_a_crash() {
+fn an_idle_generator_leaves_no_gap_after_a_crash() {
     let mut pair = Pair::start("idgen.idle-seconds 1\nappendonly yes");
     assert_eq!(pair.primary.client().run("IDGEN.SEGMENT invoice 3"), "1 3");
     let mut replica = pair.replica.client();

@@ -7,7 +7,7 @@ use crate::harness::{Issued, KINDS, Load, Server, create_every_kind};
 const AOF: &str = "appendonly yes";
 const PLAIN_AOF: &str = "appendonly yes\naof-use-rdb-preamble no";
 
-fn serving(config: &str) -> (Server, Issued) {
+fn start_and_issue(config: &str) -> (Server, Issued) {
     let (server, mut issued) = (Server::start(config), Issued::default());
     create_every_kind(&mut server.client());
     issued.burst(&mut server.client());
@@ -15,16 +15,16 @@ fn serving(config: &str) -> (Server, Issued) {
 }
 
 #[test]
-fn kill_with_no_persistence() {
-    let (mut server, mut issued) = serving("");
+fn no_id_repeats_after_a_kill_with_no_persistence() {
+    let (mut server, mut issued) = start_and_issue("");
     server.crash_and_restart();
     issued.burst(&mut server.client());
     issued.assert_only_incr_repeats();
 }
 
 #[test]
-fn kill_with_an_old_snapshot() {
-    let (mut server, mut issued) = serving("");
+fn no_id_repeats_after_a_kill_with_an_old_snapshot() {
+    let (mut server, mut issued) = start_and_issue("");
     server.client().run("SAVE");
     (0..5).for_each(|_| issued.burst(&mut server.client()));
     server.crash_and_restart();
@@ -33,9 +33,9 @@ fn kill_with_an_old_snapshot() {
 }
 
 #[test]
-fn kill_with_the_tail_of_the_aof_cut() {
+fn no_id_repeats_after_a_kill_that_loses_the_tail_of_the_aof() {
     for config in [AOF, PLAIN_AOF] {
-        let (mut server, mut issued) = serving(config);
+        let (mut server, mut issued) = start_and_issue(config);
         server.client().rewrite_aof();
         issued.burst(&mut server.client());
         let kept_bytes = server.aof_bytes() + 7;
@@ -49,8 +49,8 @@ fn kill_with_the_tail_of_the_aof_cut() {
 }
 
 #[test]
-fn kill_during_a_background_save_whose_child_lives_on() {
-    let (mut server, mut issued) = serving("rdb-key-save-delay 300000");
+fn no_id_repeats_after_a_kill_during_a_background_save_whose_child_lives_on() {
+    let (mut server, mut issued) = start_and_issue("rdb-key-save-delay 300000");
     server.client().run("BGSAVE");
     issued.burst(&mut server.client());
     assert_eq!(server.client().info("rdb_bgsave_in_progress"), "1");
@@ -66,7 +66,7 @@ fn kill_during_a_background_save_whose_child_lives_on() {
 }
 
 #[test]
-fn repeated_kills_under_concurrent_load() {
+fn no_id_repeats_over_repeated_kills_under_load() {
     for config in ["", AOF] {
         let mut server = Server::start(config);
         create_every_kind(&mut server.client());
@@ -108,8 +108,8 @@ fn a_clean_restart_leaves_no_gap() {
 }
 
 #[test]
-fn a_crash_after_a_clean_restart_does_not_resume_twice() {
-    let (mut server, mut issued) = serving("");
+fn a_crash_after_a_clean_restart_does_not_reuse_the_released_ids() {
+    let (mut server, mut issued) = start_and_issue("");
     server.restart();
     issued.burst(&mut server.client());
     server.crash_and_restart();
@@ -120,7 +120,7 @@ fn a_crash_after_a_clean_restart_does_not_resume_twice() {
 #[test]
 fn the_dataset_alone_carries_every_generator() {
     for config in ["save 3600 1", AOF, PLAIN_AOF] {
-        let (mut server, mut issued) = serving(config);
+        let (mut server, mut issued) = start_and_issue(config);
         if config == PLAIN_AOF {
             server.client().rewrite_aof();
         }
@@ -162,7 +162,7 @@ fn an_old_snapshot_does_not_revive_a_dropped_generator() {
 }
 
 #[test]
-fn replaying_an_aof_leaves_renamed_and_reused_names_as_they_were() {
+fn replaying_an_aof_leaves_renamed_and_reused_keys_as_they_were() {
     let mut server = Server::start(AOF);
     let mut client = server.client();
     client.run_all(&[
@@ -180,7 +180,7 @@ fn replaying_an_aof_leaves_renamed_and_reused_names_as_they_were() {
 }
 
 #[test]
-fn a_renamed_generator_that_was_never_used_survives_the_drop_of_its_source() {
+fn a_renamed_generator_that_was_never_used_survives_a_drop_of_its_old_key() {
     for config in ["save 3600 1", AOF] {
         let mut server = Server::start(config);
         server.client().run_all(&[
@@ -194,7 +194,7 @@ fn a_renamed_generator_that_was_never_used_survives_the_drop_of_its_source() {
 }
 
 #[test]
-fn a_seed_reaches_the_ledger() {
+fn a_copied_or_renamed_generator_reaches_the_ledger() {
     let mut server = Server::start("");
     let mut client = server.client();
     client.run_all(&[

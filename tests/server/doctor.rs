@@ -4,7 +4,7 @@ use crate::harness::{Backend, Client, Database, Pair, Server, wait_until};
 
 /// Waits for an outcome that has all these `words`.
 #[track_caller]
-fn finds(client: &mut Client, summary: &str, words: &[&str]) {
+fn wait_for_finding(client: &mut Client, summary: &str, words: &[&str]) {
     wait_until(&format!("{summary}: {words:?}"), || {
         let text = client.run("IDGEN.DOCTOR");
         text.starts_with(&summary.to_uppercase())
@@ -14,57 +14,57 @@ fn finds(client: &mut Client, summary: &str, words: &[&str]) {
 }
 
 #[test]
-fn a_failing_disk_a_hung_one_and_doubt() {
+fn doctor_reports_a_doubt_a_hung_disk_and_a_full_disk() {
     let server = Server::new("idgen.on-lost-ledger hold")
         .with_faulty_disk()
         .started();
     let mut client = server.client();
-    finds(&mut client, "problem", &["in doubt", "IDGEN.RESUME"]);
+    wait_for_finding(&mut client, "problem", &["in doubt", "IDGEN.RESUME"]);
     client.run_all(&[
         "IDGEN.RESUME",
         "CONFIG SET idgen.timeout-ms 50 latency-monitor-threshold 1",
     ]);
-    finds(&mut client, "ok", &["repeat no ID", "no replica"]);
+    wait_for_finding(&mut client, "ok", &["repeat no ID", "no replica"]);
     for (fault, status) in [("hang", "is stalled"), ("full", "is failing")] {
         server.set_disk(fault);
         client.refuses(&format!("IDGEN.NEXT {fault}"), "TRYAGAIN", "");
-        finds(&mut client, "problem", &[status, "mended"]);
+        wait_for_finding(&mut client, "problem", &[status, "mended"]);
         server.set_disk("healthy");
-        finds(&mut client, "ok", &[]);
+        wait_for_finding(&mut client, "ok", &[]);
     }
     assert!(client.run("LATENCY LATEST").contains("idgen-held-reply"));
 }
 
 #[test]
-fn replicas_with_no_url_and_skipping_ahead() {
+fn doctor_warns_of_replicas_with_local_ledgers_and_of_skipping_ahead() {
     let pair = Pair::start("");
     for server in [&pair.primary, &pair.replica] {
-        finds(
+        wait_for_finding(
             &mut server.client(),
             "warning",
             &["no URL", "idgen.ledger-url"],
         );
     }
     let server = Server::start("idgen.failover-skip 1000");
-    finds(
+    wait_for_finding(
         &mut server.client(),
         "warning",
         &["is a bet", "set it to 0"],
     );
     server.client().follow(pair.primary.port);
-    finds(&mut server.client(), "warning", &["would skip ahead"]);
+    wait_for_finding(&mut server.client(), "warning", &["would skip ahead"]);
     assert!(!server.client().run("IDGEN.DOCTOR").contains("waits for"));
     assert_eq!(server.client().info("idgen_warnings"), "failover_skip");
     assert_eq!(pair.primary.client().info("idgen_warnings"), "no_database");
 }
 
 #[test]
-fn a_replica_that_does_not_match_an_accepted_risk_and_a_lost_database() {
+fn doctor_reports_a_replica_with_another_ledger_an_accepted_risk_and_a_lost_database() {
     let mut database = Database::start(Backend::Postgres);
     let pair = Pair::of(Server::start(&database.config()), Server::start(""));
     let (mut primary, mut replica) = (pair.primary.client(), pair.replica.client());
-    finds(&mut primary, "ok", &["would serve at once"]);
-    finds(
+    wait_for_finding(&mut primary, "ok", &["would serve at once"]);
+    wait_for_finding(
         &mut replica,
         "warning",
         &["would be in doubt", "another ledger"],
@@ -73,23 +73,23 @@ fn a_replica_that_does_not_match_an_accepted_risk_and_a_lost_database() {
         "CONFIG SET idgen.ledger-url {}?accept_lost_commits=true",
         database.url()
     ));
-    finds(
+    wait_for_finding(
         &mut replica,
         "warning",
         &["would serve at once", "accept_lost_commits"],
     );
     database.kill();
-    finds(&mut primary, "problem", &["The ledger is failing"]);
+    wait_for_finding(&mut primary, "problem", &["The ledger is failing"]);
 }
 
 #[test]
-fn a_file_in_memory() {
+fn doctor_warns_of_a_ledger_file_on_tmpfs() {
     let memory = tempfile::tempdir_in("/dev/shm").unwrap();
     let server = Server::start(&format!(
         "idgen.ledger-file {}/ledger",
         memory.path().display()
     ));
-    finds(
+    wait_for_finding(
         &mut server.client(),
         "warning",
         &["can repeat IDs", "tmpfs", "volume"],
@@ -97,7 +97,7 @@ fn a_file_in_memory() {
 }
 
 #[test]
-fn patterns_that_were_added_or_are_being_left() {
+fn doctor_reports_patterns_that_came_with_the_data_or_are_being_removed() {
     let mut server = Server::new("idgen.incr-prefixes id:")
         .with_faulty_disk()
         .started();
@@ -105,7 +105,7 @@ fn patterns_that_were_added_or_are_being_left() {
     server.config += "idgen.incr-prefixes new:";
     server.restart();
     let mut client = server.client();
-    finds(
+    wait_for_finding(
         &mut client,
         "warning",
         &["'id:' came with the data", "redis.conf"],
@@ -114,14 +114,14 @@ fn patterns_that_were_added_or_are_being_left() {
     let server = Server::start("idgen.incr-prefixes id:\nidgen.on-lost-ledger hold");
     let mut client = server.client();
     client.run("CONFIG SET idgen.incr-prefixes \"\"");
-    finds(&mut client, "problem", &["'id:' is being left"]);
+    wait_for_finding(&mut client, "problem", &["'id:' is being left"]);
     client.refuses("IDGEN.DROP id:a", "TRYAGAIN", "being left");
     client.run("IDGEN.RESUME");
-    finds(&mut client, "ok", &[]);
+    wait_for_finding(&mut client, "ok", &[]);
 }
 
 #[test]
-fn rate_limiters_under_a_pattern() {
+fn doctor_warns_of_listed_keys_that_behave_like_rate_limiters() {
     let server = Server::start("idgen.incr-prefixes \"id: rate: slots:\"");
     let mut client = server.client();
     client.run("INCR id:a");
@@ -134,15 +134,15 @@ fn rate_limiters_under_a_pattern() {
             .iter_mut()
             .for_each(|it| assert_eq!(it.receive_text(), "1"));
     }
-    finds(&mut client, "ok", &[]);
+    wait_for_finding(&mut client, "ok", &[]);
     client.run("EVAL \"for _, key in ipairs(redis.call('KEYS', 'rate:*')) do redis.call('PEXPIRE', key, 1) end\" 0");
-    finds(
+    wait_for_finding(
         &mut client,
         "warning",
         &["Under 'rate:', 2100 keys are gone", "can repeat"],
     );
     (0..101).for_each(|_| client.run_all(&["INCR slots:a", "DECR slots:a"]));
-    finds(
+    wait_for_finding(
         &mut client,
         "warning",
         &["Under 'slots:'", "lowered 100 times"],
@@ -158,7 +158,7 @@ fn rate_limiters_under_a_pattern() {
 }
 
 #[test]
-fn generators_near_their_end_ahead_or_in_conflict() {
+fn doctor_reports_generators_that_are_near_their_end_ahead_or_in_conflict() {
     let server = Server::start("");
     let mut client = server.client();
     for (steps, summary, fix) in [
@@ -188,13 +188,13 @@ fn generators_near_their_end_ahead_or_in_conflict() {
     ] {
         client.run_all(&steps);
         let _ = client.try_run("IDGEN.NEXT a");
-        finds(&mut client, summary, &[fix]);
+        wait_for_finding(&mut client, summary, &[fix]);
         client.run("IDGEN.DROP a");
-        finds(&mut client, "ok", &[]);
+        wait_for_finding(&mut client, "ok", &[]);
     }
 }
 
-fn create_many(client: &mut Client, generators: usize) {
+fn create_generators(client: &mut Client, generators: usize) {
     let names: Vec<_> = (0..generators)
         .map(|index| format!("IDGEN.NEXT tenant:{index}"))
         .collect();
@@ -215,37 +215,37 @@ fn create_many(client: &mut Client, generators: usize) {
 }
 
 #[test]
-fn the_first_answer_has_an_exhausted_generator_among_many() {
+fn doctors_first_answer_includes_an_exhausted_generator_among_many() {
     let mut server = Server::start("");
     let mut client = server.client();
-    create_many(&mut client, 5000);
+    create_generators(&mut client, 5000);
     client.run("IDGEN.CREATE last SEQUENCE MAX 100 RESERVE 1000");
     client.run("IDGEN.NEXT last");
-    finds(&mut client, "ok", &[]);
+    wait_for_finding(&mut client, "ok", &[]);
     client.run("IDGEN.SEGMENT last 99");
     assert!(client.run("IDGEN.DOCTOR").contains("near their end: 1"));
     server.restart();
     assert!(server.client().run("IDGEN.DOCTOR").starts_with("WARNING"));
-    finds(&mut server.client(), "warning", &["near their end: 1"]);
+    wait_for_finding(&mut server.client(), "warning", &["near their end: 1"]);
 }
 
 #[test]
-fn generators_that_fill_maxmemory() {
+fn doctor_reports_generators_that_fill_maxmemory() {
     let server = Server::start("");
     let mut client = server.client();
-    create_many(&mut client, 10_000);
+    create_generators(&mut client, 10_000);
     client.wait_for("connected_clients", "1");
     let used: u64 = client.info("used_memory").parse().unwrap();
     client.run(&format!(
         "CONFIG SET maxmemory {} maxmemory-policy allkeys-lru",
         used + 200_000
     ));
-    finds(
+    wait_for_finding(
         &mut client,
         "warning",
         &["10000 generators", "Eviction cannot free", "auto-create no"],
     );
     client.run(&format!("CONFIG SET maxmemory {}", used / 3));
-    finds(&mut client, "problem", &["get OOM", "Eviction cannot free"]);
+    wait_for_finding(&mut client, "problem", &["get OOM", "Eviction cannot free"]);
     client.refuses("IDGEN.NEXT tenant:1", "OOM", "");
 }

@@ -10,19 +10,19 @@ use crate::harness::{
 
 const HOLD: &str = "idgen.on-lost-ledger hold\n";
 
-fn next(server: &Server) -> u64 {
+fn next_id(server: &Server) -> u64 {
     server.client().number("IDGEN.NEXT plain")
 }
 
-fn with_one_id(config: &str) -> Server {
+fn start_and_issue_one_id(config: &str) -> Server {
     let server = Server::start(config);
     server.client().run("IDGEN.CREATE plain SEQUENCE");
-    assert_eq!(next(&server), 1);
+    assert_eq!(next_id(&server), 1);
     server
 }
 
 #[test]
-fn a_first_start_is_in_doubt_only_under_hold() {
+fn a_first_start_is_in_doubt_only_with_on_lost_ledger_hold() {
     assert_eq!(Server::start("").client().stat("in_doubt"), 0);
     let mut server = Server::start(HOLD);
     server.assert_in_doubt("on-lost-ledger is hold");
@@ -31,7 +31,7 @@ fn a_first_start_is_in_doubt_only_under_hold() {
     server.assert_in_doubt("on-lost-ledger is hold");
     assert_eq!(server.client().run("IDGEN.RESUME"), "OK");
     server.crash_and_restart();
-    assert_eq!(next(&server), 1);
+    assert_eq!(next_id(&server), 1);
 }
 
 #[test]
@@ -83,9 +83,9 @@ fn an_rdb_from_a_server_that_knew_no_ledger_is_no_first_start() {
 }
 
 #[test]
-fn an_aof_carries_its_ledger_too() {
+fn an_aof_without_its_ledger_causes_doubt_too() {
     for preamble in ["", "yes", "no"] {
-        let mut server = with_one_id("appendonly yes");
+        let mut server = start_and_issue_one_id("appendonly yes");
         if !preamble.is_empty() {
             let mut client = server.client();
             client.run(&format!("CONFIG SET aof-use-rdb-preamble {preamble}"));
@@ -101,7 +101,7 @@ fn an_aof_carries_its_ledger_too() {
 #[test]
 fn a_directory_that_is_copied_or_restored_is_in_doubt() {
     for restore in ["elsewhere", "over its files", "into the emptied directory"] {
-        let (mut server, mut backup) = (with_one_id(""), Server::new(""));
+        let (mut server, mut backup) = (start_and_issue_one_id(""), Server::new(""));
         server.shut_down();
         copy_directory(server.dir.path(), backup.dir.path());
         server.launch();
@@ -121,13 +121,13 @@ fn a_directory_that_is_copied_or_restored_is_in_doubt() {
         restored.assert_in_doubt("is a copy or was restored");
         // The release in the backup is void.
         restored.client().run("IDGEN.RESUME SKIP 5000");
-        assert_eq!(next(restored), 33 + 5000 + 1);
+        assert_eq!(next_id(restored), 33 + 5000 + 1);
     }
 }
 
 #[test]
-fn a_backup_of_a_running_server_shows_after_a_crash() {
-    let (mut server, backup) = (with_one_id(""), Server::new(""));
+fn a_restored_backup_of_a_running_server_is_noticed_after_a_crash() {
+    let (mut server, backup) = (start_and_issue_one_id(""), Server::new(""));
     server.while_frozen(|| copy_directory(server.dir.path(), backup.dir.path()));
     let before = server.stamps();
     server.client().run("IDGEN.SEGMENT plain 1000");
@@ -141,7 +141,7 @@ fn a_backup_of_a_running_server_shows_after_a_crash() {
 }
 
 #[test]
-fn a_backup_shows_on_a_file_system_with_no_birth_times() {
+fn a_restored_backup_is_noticed_on_a_file_system_with_no_birth_times() {
     let mut server = Server::new("").with_faulty_disk();
     server.set_disk("no-birth");
     server.launch();
@@ -166,7 +166,11 @@ fn a_backup_shows_on_a_file_system_with_no_birth_times() {
 fn a_backup_from_before_a_failover_or_a_new_url_is_in_doubt() {
     let database = Database::start(Backend::Postgres);
     for has_new_url in [false, true] {
-        let (mut server, replica, backup) = (with_one_id(""), Server::start(""), Server::new(""));
+        let (mut server, replica, backup) = (
+            start_and_issue_one_id(""),
+            Server::start(""),
+            Server::new(""),
+        );
         replica.client().follow(server.port);
         // After a start, no earlier claim makes the stamp due.
         server.restart();
@@ -204,14 +208,14 @@ fn a_stamp_with_no_ledger_is_no_first_start() {
         (server.client()).run_all(&["IDGEN.CREATE plain SEQUENCE", "IDGEN.ADVANCE plain 1000"]);
         server.client().retry("IDGEN.RESUME");
         server.restart();
-        assert_eq!(next(&server), 1001);
+        assert_eq!(next_id(&server), 1001);
     }
 }
 
 #[test]
-fn a_torn_local_copy_of_a_table_is_set_aside() {
+fn a_damaged_ledger_file_is_set_aside_when_there_is_an_sql_ledger() {
     let database = Database::start(Backend::Postgres);
-    let mut server = with_one_id(&database.config());
+    let mut server = start_and_issue_one_id(&database.config());
     let tear = |server: &mut Server| {
         server.kill();
         let bytes = fs::read(server.path("idgen.ledger")).unwrap();
@@ -219,7 +223,7 @@ fn a_torn_local_copy_of_a_table_is_set_aside() {
     };
     tear(&mut server);
     server.launch();
-    assert!(next(&server) > 1 && server.path("idgen.ledger.damaged").exists());
+    assert!(next_id(&server) > 1 && server.path("idgen.ledger.damaged").exists());
 
     // That file may have been all that was left of a ledger, so the server makes no table.
     tear(&mut server);
@@ -230,7 +234,7 @@ fn a_torn_local_copy_of_a_table_is_set_aside() {
 
 #[test]
 fn a_file_that_is_older_than_its_data_is_in_doubt() {
-    let mut server = with_one_id("");
+    let mut server = start_and_issue_one_id("");
     let old_file = server.while_frozen(|| fs::read(server.path("idgen.ledger")).unwrap());
     server
         .client()
@@ -244,7 +248,7 @@ fn a_file_that_is_older_than_its_data_is_in_doubt() {
 
 #[test]
 fn everyday_events_raise_no_doubt() {
-    let mut server = with_one_id("");
+    let mut server = start_and_issue_one_id("");
     server.client().run_all(&[
         "IDGEN.NEXT dropped",
         "IDGEN.NEXT source",
@@ -253,7 +257,7 @@ fn everyday_events_raise_no_doubt() {
         "IDGEN.DROP dropped",
     ]);
     server.crash_and_restart();
-    assert!(next(&server) > 1001);
+    assert!(next_id(&server) > 1001);
 
     // The RDB has a key that no claim has made.
     server
@@ -261,13 +265,13 @@ fn everyday_events_raise_no_doubt() {
         .run_all(&["MULTI", "RENAME source target", "BGSAVE", "EXEC"]);
     server.client().run("SAVE");
     server.crash_and_restart();
-    assert!(next(&server) > 1001);
+    assert!(next_id(&server) > 1001);
 
     server.kill();
     let mut renamed = Server::new("");
     fs::rename(&server.dir, &renamed.dir).unwrap();
     renamed.launch();
-    assert!(next(&renamed) > 1001);
+    assert!(next_id(&renamed) > 1001);
 
     // As Kubernetes does to the files of a volume.
     renamed.shut_down();
@@ -275,7 +279,7 @@ fn everyday_events_raise_no_doubt() {
         fs::set_permissions(stamp, fs::Permissions::from_mode(0o660)).unwrap();
     }
     renamed.launch();
-    assert!(next(&renamed) > 1001);
+    assert!(next_id(&renamed) > 1001);
     assert!(!renamed.log().contains("in doubt"));
 }
 
@@ -320,7 +324,7 @@ fn resume_replies_only_once_it_is_durable() {
 }
 
 #[test]
-fn a_cluster_needs_a_url() {
+fn a_cluster_node_does_not_start_without_a_ledger_url() {
     let mut node = Server::new(&format!(
         "cluster-enabled yes\ncluster-port {}",
         crate::harness::free_port()

@@ -11,7 +11,7 @@ use crate::harness::{
 const PROMOTED: &str = "it was promoted";
 
 /// The replica's link is silent, and the primary has gone on to 1001.
-fn lagging(config: &str) -> Pair {
+fn pair_with_lagging_replica(config: &str) -> Pair {
     let pair = Pair::start(config);
     let mut client = pair.primary.client();
     client.run("IDGEN.NEXT plain");
@@ -22,8 +22,8 @@ fn lagging(config: &str) -> Pair {
 }
 
 #[test]
-fn a_promoted_replica_refuses_every_name_until_resume() {
-    let mut pair = lagging("");
+fn a_promoted_replica_refuses_every_generator_until_resume() {
+    let mut pair = pair_with_lagging_replica("");
     pair.primary.kill();
     (pair.replica.client()).refuses("IDGEN.RESUME", "READONLY", "replica");
     pair.replica.client().run("REPLICAOF NO ONE");
@@ -38,14 +38,14 @@ fn a_promoted_replica_refuses_every_name_until_resume() {
 
 #[test]
 fn a_careless_resume_repeats_ids() {
-    let pair = lagging("");
+    let pair = pair_with_lagging_replica("");
     pair.replica.client().promote_and_resume();
     assert_eq!(pair.replica.client().run("IDGEN.NEXT plain"), "34");
 }
 
 #[test]
 fn a_replica_that_starts_as_a_primary_or_has_never_synced_is_in_doubt() {
-    let mut pair = lagging("");
+    let mut pair = pair_with_lagging_replica("");
     pair.replica.restart();
     pair.replica.assert_in_doubt(PROMOTED);
     let never_synced = Server::start(&format!("replicaof 127.0.0.1 {}", pair.link.port));
@@ -78,8 +78,8 @@ fn failover_hands_over_back_and_forth_under_load() {
     create_every_kind(&mut servers[0].client());
     let ports = servers.each_ref().map(|server| server.port);
     let load = Load::default().on(&ports).on(&ports);
-    for turn in 0..6 {
-        let [old, new, other] = [0, 1, 2].map(|it| &servers[(turn + it) % 3]);
+    for round in 0..6 {
+        let [old, new, other] = [0, 1, 2].map(|it| &servers[(round + it) % 3]);
         load.wait_for_successes(old.port);
         let mut client = old.client();
         client.wait_for("idgen_failover", "uncovered");
@@ -116,7 +116,7 @@ fn authority_stays_with_the_new_primary_over_a_crash_of_both() {
 
 #[test]
 fn a_forced_failover_that_leaves_the_replica_behind_ends_in_doubt() {
-    let pair = lagging("");
+    let pair = pair_with_lagging_replica("");
     let force = format!(
         "FAILOVER TO 127.0.0.1 {} FORCE TIMEOUT 50",
         pair.replica.port
@@ -127,7 +127,7 @@ fn a_forced_failover_that_leaves_the_replica_behind_ends_in_doubt() {
 }
 
 #[test]
-fn a_request_that_the_server_has_refused_hands_nothing_over() {
+fn a_psync_failover_that_the_server_has_refused_hands_over_no_authority() {
     let pair = Pair::start("repl-ping-replica-period 3600");
     let mut client = pair.replica.client();
     client.run("ACL SETUSER default -psync");
@@ -145,7 +145,7 @@ fn a_request_that_the_server_has_refused_hands_nothing_over() {
 }
 
 #[test]
-fn a_primary_that_cannot_note_its_demotion_aborts_the_failover() {
+fn a_primary_that_cannot_write_its_demotion_to_the_ledger_aborts_the_failover() {
     let primary = Server::new("idgen.timeout-ms 100")
         .with_faulty_disk()
         .started();
@@ -218,7 +218,7 @@ fn a_server_in_doubt_gets_authority_back_from_its_former_replica() {
 }
 
 #[test]
-fn a_primary_that_restarts_empty_loses_nothing_that_its_file_has() {
+fn a_primary_that_restarts_empty_loses_nothing_that_its_ledger_has() {
     let (mut pair, mut issued) = (Pair::start(""), Issued::default());
     issued.burst(&mut pair.primary.client());
     pair.primary.kill();
@@ -235,7 +235,7 @@ fn a_primary_that_restarts_empty_loses_nothing_that_its_file_has() {
 }
 
 #[test]
-fn the_servers_clocks_differ() {
+fn no_id_repeats_over_a_failover_between_servers_whose_clocks_differ() {
     let (late, early) = ("2026-12-26T00:00:10Z", "2026-12-25T23:50:00Z");
     for clocks in [[late, early], [early, late]] {
         let [primary, replica] = clocks.map(|time| Server::new("").with_clock(time).started());
@@ -471,8 +471,8 @@ fn a_replica_that_has_run_without_the_module_says_that_it_gets_no_authority() {
 }
 
 #[test]
-fn skipping_ahead_serves_after_a_promotion_from_a_primary_that_had_authority() {
-    let pair = lagging("idgen.failover-skip 100000");
+fn skipping_ahead_ends_the_doubt_only_if_the_former_primary_had_authority() {
+    let pair = pair_with_lagging_replica("idgen.failover-skip 100000");
     let mut client = pair.replica.client();
     client.run("REPLICAOF NO ONE");
     assert_eq!(client.retry("IDGEN.NEXT plain"), "100034");

@@ -108,7 +108,7 @@ fn skip_is_refused_if_some_listed_keys_cannot_be_remembered() {
 }
 
 #[test]
-fn resume_replies_ok_only_if_the_server_then_serves() {
+fn resume_replies_ok_only_if_the_server_then_issues_ids() {
     let mut database = Database::start(Backend::Postgres);
     let link = Proxy::to(database.port);
     link.stall();
@@ -129,7 +129,7 @@ fn resume_replies_ok_only_if_the_server_then_serves() {
 }
 
 #[test]
-fn a_larger_skip_during_a_smaller_one_is_not_taken_for_done() {
+fn a_larger_skip_is_refused_while_a_smaller_one_is_under_way() {
     let server = Server::new("idgen.on-lost-ledger hold\nidgen.timeout-ms 600000")
         .with_faulty_disk()
         .started();

@@ -34,7 +34,7 @@ fn used_memory(server: &Server) -> u64 {
 }
 
 #[test]
-fn a_name_goes_on_where_it_went_idle() {
+fn a_generator_goes_on_where_it_went_idle() {
     for backend in [None, Some(Backend::Postgres)] {
         let database = backend.map(Database::start);
         let ledger = database.as_ref().map(Database::config).unwrap_or_default();
@@ -61,7 +61,7 @@ fn a_name_goes_on_where_it_went_idle() {
 }
 
 #[test]
-fn an_idle_name_and_its_key_take_350_bytes_and_a_listed_name_without_a_key_200() {
+fn an_idle_generator_takes_350_bytes_with_its_key_and_a_counter_without_its_key_200() {
     const NAMES: u32 = 6000;
     for (command, config, most_bytes) in [
         ("IDGEN.NEXT", "save 86400 1", 350),

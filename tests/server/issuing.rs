@@ -117,7 +117,7 @@ fn a_script_gets_integers_only_while_they_are_exact() {
 }
 
 #[test]
-fn only_drop_starts_a_name_again() {
+fn only_drop_starts_a_generator_again() {
     let mut server = Server::start("");
     let mut client = server.client();
     assert_eq!(client.run("IDGEN.DROP a"), "0");
@@ -133,7 +133,7 @@ fn only_drop_starts_a_name_again() {
 }
 
 #[test]
-fn binary_keys_and_databases_are_separate_names() {
+fn each_binary_key_in_each_database_is_a_separate_generator() {
     let mut server = Server::start("");
     let long = vec![b'k'; 65_536];
     let keys: [&[u8]; 6] = [b"\xff", b"\xfe", b"a\0b", b"a\r\n%s%n", b"", &long];
@@ -210,7 +210,7 @@ fn reserve_bounds_the_gap_after_a_crash() {
 }
 
 #[test]
-fn the_checker_finds_repeats_of_dropped_names() {
+fn the_checker_finds_the_repeats_of_a_dropped_generator() {
     let server = Server::start("");
     let (mut client, mut issued) = (server.client(), Issued::default());
     create_every_kind(&mut client);
@@ -225,7 +225,7 @@ fn the_checker_finds_repeats_of_dropped_names() {
 }
 
 #[test]
-fn a_run_of_numbers_ends_at_every_change() {
+fn a_busy_generator_sees_every_read_and_change_at_once() {
     let server = Server::new("").with_clock("2026-12-25T07:00:00Z").started();
     server.freeze_clock("2026-12-25 08:00:00");
     let mut client = server.client();

@@ -2,16 +2,16 @@
 
 use crate::harness::{Client, Issued, KINDS, Server, create_every_kind, wait_until};
 
-fn names() -> impl Iterator<Item = &'static str> {
+fn all_keys() -> impl Iterator<Item = &'static str> {
     KINDS.iter().map(|kind| kind.0).chain(["incr"])
 }
 
-fn on_each(client: &mut Client, command: impl Fn(&str) -> String) {
-    names().for_each(|name| _ = client.run(&command(name)));
+fn run_on_each_key(client: &mut Client, command: impl Fn(&str) -> String) {
+    all_keys().for_each(|name| _ = client.run(&command(name)));
 }
 
 /// Issues before and after `fault`, which must be one that makes INCR repeat.
-fn survives(config: &str, fault: impl Fn(&mut Client, &mut Issued)) {
+fn assert_survives(config: &str, fault: impl Fn(&mut Client, &mut Issued)) {
     let server = Server::start(config);
     let (mut client, mut issued) = (server.client(), Issued::default());
     create_every_kind(&mut client);
@@ -19,36 +19,36 @@ fn survives(config: &str, fault: impl Fn(&mut Client, &mut Issued)) {
     fault(&mut client, &mut issued);
     issued.burst(&mut client);
     issued.assert_only_incr_repeats();
-    assert!(names().all(|name| client.run(&format!("EXISTS {name}")) == "1"));
+    assert!(all_keys().all(|name| client.run(&format!("EXISTS {name}")) == "1"));
 }
 
 #[test]
-fn del_and_unlink() {
-    survives("", |client, _| {
-        on_each(client, |name| format!("DEL {name}"))
+fn no_id_repeats_after_del_or_unlink() {
+    assert_survives("", |client, _| {
+        run_on_each_key(client, |name| format!("DEL {name}"))
     });
-    survives("", |client, _| {
-        on_each(client, |name| format!("UNLINK {name}"))
+    assert_survives("", |client, _| {
+        run_on_each_key(client, |name| format!("UNLINK {name}"))
     });
 }
 
 #[test]
-fn flushall() {
-    survives("", |client, _| _ = client.run("FLUSHALL"));
-    survives("", |client, _| _ = client.run("FLUSHALL ASYNC"));
+fn no_id_repeats_after_flushall() {
+    assert_survives("", |client, _| _ = client.run("FLUSHALL"));
+    assert_survives("", |client, _| _ = client.run("FLUSHALL ASYNC"));
 }
 
 #[test]
-fn expiry() {
-    survives("", |client, _| {
-        on_each(client, |name| format!("PEXPIRE {name} 1"));
+fn no_id_repeats_after_expiry() {
+    assert_survives("", |client, _| {
+        run_on_each_key(client, |name| format!("PEXPIRE {name} 1"));
         wait_until("the keys expire", || client.run("DBSIZE") == "0");
     });
 }
 
 #[test]
-fn eviction() {
-    survives("maxmemory-policy allkeys-lru", |client, _| {
+fn no_id_repeats_after_eviction() {
+    assert_survives("maxmemory-policy allkeys-lru", |client, _| {
         client.run("CONFIG SET maxmemory 1");
         wait_until("the keys are evicted", || client.run("DBSIZE") == "0");
         client.run("CONFIG SET maxmemory 0");
@@ -56,28 +56,28 @@ fn eviction() {
 }
 
 #[test]
-fn swapdb_with_a_database_that_is_behind() {
-    survives("", |client, issued| {
-        on_each(client, |name| format!("COPY {name} {name} DB 1"));
+fn no_id_repeats_after_swapdb_with_a_database_that_is_behind() {
+    assert_survives("", |client, issued| {
+        run_on_each_key(client, |name| format!("COPY {name} {name} DB 1"));
         (0..5).for_each(|_| issued.burst(client));
         client.run("SWAPDB 0 1");
     });
 }
 
 #[test]
-fn rename_away_and_move_away() {
-    survives("", |client, _| {
-        on_each(client, |name| format!("RENAME {name} old-{name}"))
+fn no_id_repeats_after_a_key_is_renamed_or_moved_away() {
+    assert_survives("", |client, _| {
+        run_on_each_key(client, |name| format!("RENAME {name} old-{name}"))
     });
-    survives("", |client, _| {
-        on_each(client, |name| format!("MOVE {name} 1"))
+    assert_survives("", |client, _| {
+        run_on_each_key(client, |name| format!("MOVE {name} 1"))
     });
 }
 
 #[test]
-fn restore_of_an_old_dump() {
-    survives("", |client, issued| {
-        let dumps: Vec<_> = names().map(|name| (name, client.dump(name))).collect();
+fn no_id_repeats_after_the_restore_of_an_old_dump() {
+    assert_survives("", |client, issued| {
+        let dumps: Vec<_> = all_keys().map(|name| (name, client.dump(name))).collect();
         (0..5).for_each(|_| issued.burst(client));
         dumps
             .iter()
@@ -99,7 +99,7 @@ fn a_missing_key_costs_no_id_and_a_reload_no_gap() {
 }
 
 #[test]
-fn a_busy_name_notices_at_once_what_happens_to_its_key() {
+fn a_busy_generator_notices_at_once_what_happens_to_its_key() {
     let server = Server::start("");
     let mut client = server.client();
     client.run("IDGEN.CREATE a SEQUENCE RESERVE 1000000");
@@ -131,7 +131,7 @@ fn a_busy_name_notices_at_once_what_happens_to_its_key() {
 }
 
 #[test]
-fn a_moved_value_seeds_a_separate_name() {
+fn a_moved_or_copied_value_becomes_a_separate_generator() {
     let server = Server::start("");
     let mut client = server.client();
     client.run("IDGEN.CREATE a SEQUENCE RESERVE 0 INCREMENT 10");
@@ -154,7 +154,7 @@ fn a_moved_value_seeds_a_separate_name() {
 }
 
 #[test]
-fn a_drop_under_one_name_does_not_reach_its_copy() {
+fn dropping_a_generator_does_not_drop_its_copy() {
     let server = Server::start("");
     let mut client = server.client();
     client.run_all(&[
@@ -211,7 +211,7 @@ fn move_and_copy_leave_the_client_in_its_database() {
 }
 
 #[test]
-fn names_that_differ_only_in_length_or_database_are_apart() {
+fn keys_that_differ_only_in_length_or_database_are_separate_generators() {
     let mut server = Server::start("databases 300");
     for expected in ["1 1", "2 2"] {
         let mut client = server.client();

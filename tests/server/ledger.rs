@@ -4,7 +4,7 @@ use std::fs;
 
 use crate::harness::{Issued, Server, create_every_kind, module_path, wait_until};
 
-fn on_faulty_disk(timeout_ms: u32) -> Server {
+fn start_on_faulty_disk(timeout_ms: u32) -> Server {
     Server::new(&format!("idgen.timeout-ms {timeout_ms}"))
         .with_faulty_disk()
         .started()
@@ -12,7 +12,7 @@ fn on_faulty_disk(timeout_ms: u32) -> Server {
 
 #[test]
 fn no_reply_leaves_before_its_sync_and_nobody_else_waits() {
-    let server = on_faulty_disk(600_000);
+    let server = start_on_faulty_disk(600_000);
     let mut other = server.client();
     other.run_all(&[
         "IDGEN.SEGMENT warm 1",
@@ -44,7 +44,7 @@ fn no_reply_leaves_before_its_sync_and_nobody_else_waits() {
 
 #[test]
 fn writes_that_queue_behind_a_sync_share_one_commit() {
-    let server = on_faulty_disk(600_000);
+    let server = start_on_faulty_disk(600_000);
     // The file notes its node ID with the first generator, which takes a commit of its own.
     server.client().run("IDGEN.NEXT first");
     server.client().wait_for_ledger();
@@ -65,13 +65,13 @@ fn writes_that_queue_behind_a_sync_share_one_commit() {
 }
 
 #[test]
-fn a_broken_disk_serves_the_reserve_then_refuses_then_recovers() {
+fn on_a_broken_disk_a_server_issues_its_reserve_then_refuses_then_recovers() {
     for (fault, cause) in [
         ("fail", "Input/output error"),
         ("full", "No space left"),
         ("hang", "has not synced"),
     ] {
-        let mut server = on_faulty_disk(100);
+        let mut server = start_on_faulty_disk(100);
         let mut client = server.client();
         client.retry("IDGEN.CREATE a SEQUENCE RESERVE 10");
         let first: u64 = client.retry("IDGEN.NEXT a").parse().unwrap();
@@ -117,7 +117,7 @@ fn a_broken_disk_serves_the_reserve_then_refuses_then_recovers() {
 #[test]
 fn a_script_gets_no_id_that_is_not_synced() {
     for fault in ["fail", "hang"] {
-        let server = on_faulty_disk(100);
+        let server = start_on_faulty_disk(100);
         let mut client = server.client();
         let script = r#"EVAL "return redis.pcall('IDGEN.SEGMENT', KEYS[1], 5)" 1 a"#;
         server.set_disk(fault);
@@ -170,14 +170,14 @@ fn a_damaged_or_empty_ledger_fails_the_load() {
 fn a_ledger_that_cannot_be_written_fails_the_load() {
     let mut server = Server::new("idgen.ledger-file no/such/dir/idgen.ledger");
     assert_load_fails(&mut server, "No such file", "may write");
-    let mut server = on_faulty_disk(1000);
+    let mut server = start_on_faulty_disk(1000);
     server.kill();
     server.set_disk("full");
     assert_load_fails(&mut server, "No space left", "disk's space");
 }
 
 #[test]
-fn a_shared_ledger_fails_the_second_load_and_harms_neither_server() {
+fn a_ledger_file_that_is_in_use_fails_the_second_load_and_harms_neither_server() {
     let first = Server::start("");
     let shared = first.path("idgen.ledger").display().to_string();
     assert_load_fails(
@@ -263,7 +263,7 @@ fn config_rewrite_keeps_the_ledgers_path_beside_a_new_directory() {
 
 #[test]
 fn a_hung_sync_is_logged_though_no_call_waits() {
-    let server = on_faulty_disk(600_000);
+    let server = start_on_faulty_disk(600_000);
     server
         .client()
         .run_all(&["IDGEN.CREATE a SEQUENCE RESERVE 100", "IDGEN.NEXT a"]);
@@ -277,7 +277,7 @@ fn a_hung_sync_is_logged_though_no_call_waits() {
 
 #[test]
 fn a_failed_sync_of_the_directory_is_tried_again() {
-    let server = on_faulty_disk(1000);
+    let server = start_on_faulty_disk(1000);
     let mut client = server.client();
     client.run("IDGEN.SEGMENT a 5");
     server.set_disk("directory");

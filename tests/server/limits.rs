@@ -3,7 +3,7 @@
 use crate::harness::Server;
 
 #[test]
-fn the_largest_number() {
+fn a_sequence_ends_at_the_largest_64_bit_number() {
     let mut server = Server::start("");
     let mut client = server.client();
     client.run("IDGEN.CREATE a SEQUENCE START 0");
@@ -26,7 +26,7 @@ fn the_largest_number() {
 }
 
 #[test]
-fn a_full_width_and_a_full_daily_count() {
+fn a_full_width_or_a_full_daily_count_is_exhausted_until_the_next_day() {
     let server = Server::new("").with_clock("2026-12-25T12:00:00Z").started();
     let mut client = server.client();
     client.run("IDGEN.CREATE ord SEQUENCE FORMAT {yy}{MM}{dd}{seq:2} RESET DAILY");
@@ -55,7 +55,7 @@ fn a_full_width_and_a_full_daily_count() {
 }
 
 #[test]
-fn the_last_second_and_the_last_tick() {
+fn a_timestamp_ends_in_its_last_second_and_a_snowflake_in_its_last_tick() {
     let server = Server::start("");
     let mut client = server.client();
     client.run("IDGEN.CREATE stamp TIMESTAMP");
@@ -99,7 +99,7 @@ fn a_full_tick_borrows_the_next() {
 }
 
 #[test]
-fn an_epoch_in_the_future() {
+fn a_generator_refuses_until_the_clock_reaches_its_epoch() {
     let server = Server::new("").with_clock("2026-12-25T12:00:00Z").started();
     let mut client = server.client();
     for kind in ["TIMESTAMP", "SNOWFLAKE"] {

@@ -2,13 +2,13 @@
 
 use crate::harness::Server;
 
-fn on_the_26th() -> Server {
+fn start_on_december_26() -> Server {
     Server::new("").with_clock("2026-12-26T00:00:00Z").started()
 }
 
 #[test]
 fn a_mistake_is_answered_with_what_to_type() {
-    let server = on_the_26th();
+    let server = start_on_december_26();
     let mut client = server.client();
     client.run_all(&[
         "IDGEN.CREATE flake SNOWFLAKE",
@@ -83,7 +83,7 @@ fn a_mistake_is_answered_with_what_to_type() {
 
 #[test]
 fn the_end_of_a_span_includes_all_of_its_second() {
-    let server = on_the_26th();
+    let server = start_on_december_26();
     let mut client = server.client();
     client.run("IDGEN.CREATE flake SNOWFLAKE");
     let whole_day = client.run("IDGEN.BOUNDS flake 2026-12-25 2026-12-25");
@@ -102,7 +102,7 @@ fn the_end_of_a_span_includes_all_of_its_second() {
 
 #[test]
 fn the_zone_data_is_current() {
-    let server = on_the_26th();
+    let server = start_on_december_26();
     let mut client = server.client();
     client.run("IDGEN.CREATE a SEQUENCE FORMAT {HH}-{seq} TZ america/vancouver");
     assert_eq!(client.run("IDGEN.NEXT a"), "17-1");
@@ -110,7 +110,7 @@ fn the_zone_data_is_current() {
 }
 
 #[test]
-fn a_new_name_above_64_kib_is_refused() {
+fn a_new_key_above_64_kib_is_refused() {
     let mut server = Server::start("");
     let (mut client, long) = (server.client(), "n".repeat(65_537));
     client.run_all(&["IDGEN.SEGMENT a 5", "IDGEN.SEGMENT b 5"]);

@@ -4,7 +4,7 @@ use std::fs;
 
 use crate::harness::{Issued, KINDS, Pair, Server, create_every_kind, unix};
 
-fn with_ids(server: Server) -> (Server, Issued) {
+fn issue_from_every_kind(server: Server) -> (Server, Issued) {
     let mut issued = Issued::default();
     create_every_kind(&mut server.client());
     issued.burst(&mut server.client());
@@ -20,8 +20,9 @@ fn migrate(from: &Server, to: &Server, name: &str) {
 }
 
 #[test]
-fn evict_then_attach_a_new_replica_then_promote_it() {
-    let (primary, mut issued) = with_ids(Server::start("maxmemory-policy allkeys-random"));
+fn evicted_generators_reach_a_new_replica_and_survive_its_promotion() {
+    let (primary, mut issued) =
+        issue_from_every_kind(Server::start("maxmemory-policy allkeys-random"));
     primary
         .client()
         .run_all(&["CONFIG SET maxmemory 1", "CONFIG SET maxmemory 0"]);
@@ -35,8 +36,8 @@ fn evict_then_attach_a_new_replica_then_promote_it() {
 }
 
 #[test]
-fn migrate_from_an_old_snapshot_then_crash_the_target() {
-    let (mut source, mut issued) = with_ids(Server::start(""));
+fn no_id_repeats_after_a_migrate_from_an_old_snapshot_and_a_crash_of_the_target() {
+    let (mut source, mut issued) = issue_from_every_kind(Server::start(""));
     source.client().run("SAVE");
     (0..20).for_each(|_| issued.burst(&mut source.client()));
     source.crash_and_restart();
@@ -67,7 +68,7 @@ fn restore_replies_only_after_the_sync() {
 }
 
 #[test]
-fn rename_over_a_generator_in_use() {
+fn a_rename_over_a_generator_in_use_raises_it_or_causes_a_conflict() {
     let mut server = Server::start("");
     let mut client = server.client();
     client.run_all(&[
@@ -98,8 +99,8 @@ fn rename_over_a_generator_in_use() {
 }
 
 #[test]
-fn rename_away_and_back_and_swapdb_twice() {
-    let (server, mut issued) = with_ids(Server::start(""));
+fn no_id_repeats_after_renaming_away_and_back_and_two_swapdbs() {
+    let (server, mut issued) = issue_from_every_kind(Server::start(""));
     let mut client = server.client();
     KINDS
         .iter()
@@ -118,7 +119,7 @@ fn rename_away_and_back_and_swapdb_twice() {
 }
 
 #[test]
-fn drop_and_create_then_lose_the_aof_after_the_drop() {
+fn a_recreated_generator_goes_on_when_the_aof_loses_the_create_or_the_drop() {
     let mut server = Server::start("appendonly yes");
     let mut client = server.client();
     client.run("IDGEN.SEGMENT a 90000");
@@ -136,7 +137,7 @@ fn drop_and_create_then_lose_the_aof_after_the_drop() {
 }
 
 #[test]
-fn drop_on_one_server_create_on_another_and_migrate_back() {
+fn a_generator_can_migrate_to_a_server_that_has_dropped_one_of_the_same_key() {
     let (a, b) = (Server::start(""), Server::start(""));
     a.client().run("IDGEN.NEXT name");
     a.client().run("IDGEN.DROP name");
@@ -153,7 +154,7 @@ fn drop_on_one_server_create_on_another_and_migrate_back() {
 }
 
 #[test]
-fn a_replica_is_shut_down_cleanly_restarted_and_promoted() {
+fn no_id_repeats_when_a_replica_restarts_cleanly_as_a_primary() {
     let (mut pair, mut issued) = (Pair::start(""), Issued::default());
     issued.burst(&mut pair.primary.client());
     pair.primary.client().wait_for_replica();
@@ -164,7 +165,7 @@ fn a_replica_is_shut_down_cleanly_restarted_and_promoted() {
 }
 
 #[test]
-fn a_replica_is_seeded_from_a_stopped_primarys_directory() {
+fn a_replica_with_a_copy_of_the_primarys_ledger_does_not_take_its_released_ids() {
     for crashes in [false, true] {
         let mut primary = Server::start("");
         primary.client().run("IDGEN.CREATE a SEQUENCE RESERVE 1000");
@@ -185,7 +186,7 @@ fn a_replica_is_seeded_from_a_stopped_primarys_directory() {
 }
 
 #[test]
-fn del_under_a_blocked_call_and_a_script_that_goes_first() {
+fn a_script_goes_ahead_of_blocked_calls_and_del_does_not_disturb_them() {
     let mut server = Server::new("idgen.timeout-ms 600000")
         .with_faulty_disk()
         .started();
@@ -207,9 +208,9 @@ fn del_under_a_blocked_call_and_a_script_that_goes_first() {
 }
 
 #[test]
-fn a_crash_after_midnight_with_the_clock_back() {
+fn no_id_repeats_after_a_crash_past_midnight_with_the_clock_set_back() {
     let (mut server, mut issued) =
-        with_ids(Server::new("").with_clock("2026-12-25T23:59:57Z").started());
+        issue_from_every_kind(Server::new("").with_clock("2026-12-25T23:59:57Z").started());
     server.set_clock("2026-12-26T00:00:00Z");
     issued.burst(&mut server.client());
     server.kill();
@@ -226,7 +227,7 @@ fn a_crash_after_midnight_with_the_clock_back() {
 }
 
 #[test]
-fn a_start_in_the_last_second_of_a_day() {
+fn after_a_start_in_the_last_second_of_a_day_timestamps_begin_on_the_next_day() {
     let mut server = Server::new("").with_clock("2026-12-25T12:00:00Z").started();
     server.client().run("IDGEN.NEXT a COUNT 7");
     server.shut_down();
@@ -242,7 +243,7 @@ fn a_start_in_the_last_second_of_a_day() {
 }
 
 #[test]
-fn advance_to_the_future_a_higher_node_and_off_the_increment() {
+fn advance_takes_a_future_time_a_higher_node_and_a_number_off_the_increment() {
     let mut server = Server::new("idgen.node-id 1")
         .with_clock("2026-12-25T12:00:00Z")
         .started();

@@ -12,7 +12,7 @@ const MOVES: [(&str, u32, &str); 5] = [
 ];
 
 #[test]
-fn the_new_name_outlasts_a_crash_right_after_the_reply() {
+fn a_moved_generator_survives_a_crash_right_after_the_reply() {
     for (command, db, key) in MOVES {
         let mut server = Server::start("");
         server.client().run_all(&["IDGEN.SEGMENT old 500", command]);
@@ -25,7 +25,7 @@ fn the_new_name_outlasts_a_crash_right_after_the_reply() {
 }
 
 #[test]
-fn the_new_name_reaches_the_table() {
+fn a_moved_generator_reaches_the_sql_ledger() {
     let database = Database::start(Backend::Postgres);
     for (index, (command, db, key)) in MOVES.into_iter().enumerate() {
         let mut server = Server::start(&format!(
@@ -47,7 +47,7 @@ fn the_new_name_reaches_the_table() {
 }
 
 #[test]
-fn the_new_name_reaches_a_replica_and_drop_takes_its_key_away() {
+fn a_moved_generator_reaches_a_replica_and_drop_takes_its_key_away() {
     for (command, db, key) in MOVES {
         let pair = Pair::of(Server::start(""), Server::start(""));
         let (mut primary, mut replica) = (pair.primary.client(), pair.replica.client());

@@ -50,7 +50,7 @@ fn a_period_ends_at_its_zones_midnight_also_across_a_restart() {
 }
 
 #[test]
-fn bounds_advance_and_info() {
+fn bounds_advance_and_info_understand_weeks_and_fiscal_years() {
     let server = Server::new("").with_clock("2027-01-01T12:00:00Z").started();
     let mut client = server.client();
     client.run_all(&[

@@ -19,7 +19,7 @@ const DANGEROUS: [&str; 5] = [
 ];
 
 #[test]
-fn a_category_that_is_taken_away_binds() {
+fn a_user_without_a_category_is_refused_its_commands() {
     let server = Server::start("");
     let (mut admin, mut client) = (server.client(), server.client());
     admin.run("IDGEN.CREATE a SEQUENCE");
@@ -59,7 +59,7 @@ fn a_script_has_the_permissions_of_its_own_user() {
 }
 
 #[test]
-fn a_command_that_is_given_by_name_needs_no_other() {
+fn a_command_that_is_allowed_by_name_needs_no_other_permission() {
     let server = Server::start("");
     let mut client = server.client();
     client.run_all(&[

@@ -2,13 +2,13 @@
 
 use crate::harness::{Server, unix};
 
-fn at(time: &str) -> Server {
+fn start_at(time: &str) -> Server {
     Server::new("").with_clock(time).started()
 }
 
 #[test]
 fn the_java_recipe_moves_over_bit_for_bit() {
-    let server = at("2026-12-25T09:00:00+08:00");
+    let server = start_at("2026-12-25T09:00:00+08:00");
     let mut client = server.client();
     // The recipe reads local time as UTC.
     let recipe = |now: i64, count: u64| ((now + 8 * 3600 - 1_640_995_200) as u64) << 32 | count;
@@ -37,7 +37,7 @@ fn the_java_recipe_moves_over_bit_for_bit() {
 }
 
 #[test]
-fn a_node_before_a_counter() {
+fn a_template_can_put_the_node_before_the_count() {
     let server = Server::start("idgen.node-id 7");
     let mut client = server.client();
     client.run("IDGEN.CREATE wide SEQUENCE FORMAT {node:2}{seq:16}");
@@ -56,7 +56,7 @@ fn a_node_before_a_counter() {
 
 #[test]
 fn order_numbers_restart_each_day_month_or_year() {
-    let mut server = at("2026-11-29T12:00:00+08:00");
+    let mut server = start_at("2026-11-29T12:00:00+08:00");
     for options in [
         "d SEQUENCE RESET DAILY",
         "m SEQUENCE RESET monthly",
@@ -87,7 +87,7 @@ fn order_numbers_restart_each_day_month_or_year() {
 }
 
 #[test]
-fn order_numbers_where_midnight_is_skipped_or_repeated() {
+fn order_numbers_go_on_where_a_zone_skips_or_repeats_midnight() {
     let skipped = [
         ("2026-09-05T23:59:00-04:00", "260905 23:59 1"),
         ("2026-09-06T01:00:00-03:00", "260906 01:00 1"),
@@ -105,7 +105,7 @@ fn order_numbers_where_midnight_is_skipped_or_repeated() {
         ("America/Havana", repeated),
         ("America/St_Johns", fell_back),
     ] {
-        let server = at(steps[0].0);
+        let server = start_at(steps[0].0);
         let mut client = server.client();
         client.run(&format!("IDGEN.CREATE a SEQUENCE RESET DAILY TZ {zone} FORMAT \"{{yy}}{{MM}}{{dd}} {{HH}}:{{mm}} {{seq}}\""));
         for (time, id) in steps {
@@ -116,7 +116,7 @@ fn order_numbers_where_midnight_is_skipped_or_repeated() {
 }
 
 #[test]
-fn snowflakes_that_other_decoders_read() {
+fn snowflakes_have_the_layouts_that_other_decoders_read() {
     let server = Server::start("idgen.node-id 21");
     let mut client = server.client();
     for (definition, epoch_ms, tick_ms, node_bits, count_bits, id_bits) in [
@@ -198,8 +198,8 @@ fn adopting_a_live_counter_is_safe_to_repeat_and_to_crash() {
 }
 
 #[test]
-fn adopting_todays_counter_or_a_negative_one() {
-    let server = at("2026-12-25T12:00:00Z");
+fn adopt_takes_todays_counter_or_a_negative_one() {
+    let server = start_at("2026-12-25T12:00:00Z");
     let mut client = server.client();
     client.run("MSET today 122 below -5 full 1000");
     client.run("IDGEN.CREATE today SEQUENCE ADOPT RESET DAILY FORMAT {yyyy}{MM}{dd}-{seq:6}");
@@ -215,7 +215,7 @@ fn adopting_todays_counter_or_a_negative_one() {
 }
 
 #[test]
-fn continuing_above_a_databases_max_id() {
+fn advance_continues_above_a_databases_max_id() {
     let mut server = Server::start("");
     server.client().run("IDGEN.CREATE user SEQUENCE");
     server.client().run("IDGEN.ADVANCE user 987654");
@@ -233,7 +233,7 @@ fn continuing_above_a_databases_max_id() {
 }
 
 #[test]
-fn odd_and_even_ids_for_two_sites() {
+fn two_sites_can_issue_odd_and_even_ids() {
     for (start, segment, after_advance) in [(1, "1 9", "101"), (2, "2 10", "102")] {
         let server = Server::start("");
         let mut client = server.client();
@@ -247,7 +247,7 @@ fn odd_and_even_ids_for_two_sites() {
 }
 
 #[test]
-fn from_ids_to_times_and_back() {
+fn decode_and_bounds_convert_between_ids_and_times() {
     let server = Server::start("");
     let mut client = server.client();
     client.run("IDGEN.CREATE stamp TIMESTAMP NODEBITS 4 TZ +08:00");

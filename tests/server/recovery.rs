@@ -3,7 +3,7 @@
 use crate::harness::{Load, Pair, Server, create_every_kind, wait_until};
 
 #[test]
-fn advance_by_a_number_or_by_a_count() {
+fn advance_goes_to_a_number_or_by_a_count() {
     let server = Server::new("").with_clock("2026-12-25T12:00:00Z").started();
     let mut client = server.client();
     client.run_all(&[

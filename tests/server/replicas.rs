@@ -5,7 +5,7 @@ use std::fs;
 use crate::harness::{Issued, Pair, Server, create_every_kind};
 
 #[test]
-fn a_replica_reads_and_refuses_the_rest() {
+fn a_replica_answers_reads_and_refuses_the_rest() {
     let pair = Pair::start("appendonly yes");
     let (mut primary, mut replica) = (pair.primary.client(), pair.replica.client());
     primary.run("SET adopted 41");
@@ -129,7 +129,7 @@ fn a_replica_that_replays_a_drop_ends_up_with_the_successor() {
 }
 
 #[test]
-fn a_diskless_load_keeps_each_name_in_its_database_and_serves_reads() {
+fn a_diskless_load_keeps_each_generator_in_its_database_and_answers_reads() {
     let config = "repl-diskless-sync yes\nrepl-diskless-load swapdb\nrepl-backlog-size 16kb\nrdbcompression no";
     let (primary, replica) = (Server::start(config), Server::start(config));
     let (mut client, mut reader) = (primary.client(), replica.client());

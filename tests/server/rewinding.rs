@@ -55,7 +55,7 @@ fn the_same_command_never_rewinds_twice() {
 }
 
 #[test]
-fn an_older_rdb_or_dump_does_not_undo_it() {
+fn an_older_rdb_or_dump_does_not_undo_a_rewind() {
     let mut server = Server::start("");
     let mut client = server.client();
     client.run_all(&["IDGEN.ADVANCE customer 9876540000 AS SEQUENCE", "SAVE"]);
@@ -72,7 +72,7 @@ fn an_older_rdb_or_dump_does_not_undo_it() {
 }
 
 #[test]
-fn a_replica_follows_it_and_is_refused_it_in_doubt() {
+fn a_replica_follows_a_rewind_and_refuses_one_in_doubt() {
     let pair = Pair::start("idgen.incr-prefixes customer");
     let mut client = pair.primary.client();
     client.run("SET customer 9876540000");
@@ -107,7 +107,7 @@ fn another_primary_goes_back_too() {
 }
 
 #[test]
-fn on_a_disk_that_hangs_it_happens_whole_or_not_at_all() {
+fn on_a_disk_that_hangs_a_rewind_happens_completely_or_not_at_all() {
     let mut server = Server::new("idgen.timeout-ms 100")
         .with_faulty_disk()
         .started();
@@ -124,7 +124,7 @@ fn on_a_disk_that_hangs_it_happens_whole_or_not_at_all() {
 }
 
 #[test]
-fn it_stays_within_one_period_of_ids_that_have_an_order() {
+fn a_rewind_stays_within_one_period_and_needs_ids_that_have_an_order() {
     let server = Server::new("").with_clock("2026-12-25T08:00:00Z").started();
     let mut client = server.client();
     client.run_all(&[

@@ -54,7 +54,7 @@ fn as_is_create_and_the_call_in_one_step() {
 }
 
 #[test]
-fn two_primaries_that_race_get_one_series() {
+fn two_primaries_that_race_to_create_a_generator_get_the_same_one() {
     let database = Database::start(Backend::Postgres);
     let servers =
         [(); 2].map(|()| Server::start(&format!("{}idgen.timeout-ms 60000", database.config())));
@@ -138,7 +138,7 @@ fn a_replica_peeks_at_what_it_would_give_after_a_promotion() {
 }
 
 #[test]
-fn own_characters() {
+fn characters_gives_a_generator_its_own_alphabet() {
     let mut server = Server::start("");
     let mut client = server.client();
     client.run(&format!("IDGEN.CREATE a SEQUENCE FORMAT {{seq:5}}{{check}} CHARACTERS {CONSONANTS} SCRAMBLE 0123456789abcdef"));

@@ -196,7 +196,7 @@ fn module_loadex_takes_settings() {
 }
 
 #[test]
-fn config_set_applies_and_rewrite_keeps() {
+fn config_set_applies_at_once_and_config_rewrite_keeps_it() {
     let mut server = Server::new("idgen.timeout-ms 2000");
     server.module_args = Some("node-id 3 timeout-ms 4000".into());
     server.launch();
@@ -242,7 +242,7 @@ fn a_list_as_a_load_argument_survives_a_rewrite() {
 #[test]
 fn the_example_configuration_loads() {
     let example = include_str!("../../redis.conf.example");
-    let server = issuing_on(example, "/usr/local/lib/redis/modules/libidgen.so");
+    let server = start_on_example(example, "/usr/local/lib/redis/modules/libidgen.so");
     let settings = server.client().map("CONFIG GET idgen.*");
     for name in settings.keys() {
         assert!(
@@ -323,12 +323,12 @@ fn the_example_configuration_of_each_release_starts_a_server() {
             .find(|word| word.ends_with("libidgen.so"))
             .unwrap();
         // The changelog tells users to remove this line.
-        issuing_on(&example.replace("idgen.min-replicas 0", ""), library);
+        start_on_example(&example.replace("idgen.min-replicas 0", ""), library);
     }
 }
 
 /// Starts a server on an `example` of redis.conf that loads `library`, and asserts that it issues.
-fn issuing_on(example: &str, library: &str) -> Server {
+fn start_on_example(example: &str, library: &str) -> Server {
     let example = example.replace(library, module_path().to_str().unwrap());
     let mut server = Server::new("");
     let config = format!("{example}\nport {}\nlogfile log\n", server.port);

@@ -2,7 +2,7 @@
 
 use crate::harness::Server;
 
-fn at(time: &str) -> Server {
+fn start_at(time: &str) -> Server {
     Server::new("").with_clock(time).started()
 }
 
@@ -55,7 +55,7 @@ fn alter_replaces_check_with_the_luhn_digit() {
 
 #[test]
 fn the_day_of_the_year_follows_the_zone_over_the_end_of_a_leap_year() {
-    let server = at("2028-12-31T09:00:00Z");
+    let server = start_at("2028-12-31T09:00:00Z");
     let mut client = server.client();
     let names = ["Pacific/Kiritimati", "UTC", "Pacific/Pago_Pago"];
     for zone in names {
@@ -70,7 +70,7 @@ fn the_day_of_the_year_follows_the_zone_over_the_end_of_a_leap_year() {
 
 #[test]
 fn bounds_exist_where_the_ids_sort() {
-    let server = at("2027-02-19T08:00:00Z");
+    let server = start_at("2027-02-19T08:00:00Z");
     let mut client = server.client();
     client.run_all(&[
         "IDGEN.CREATE lot SEQUENCE FORMAT {yy}{doy}{seq:7}{check:gs1} RESET DAILY",

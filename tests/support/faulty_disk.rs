@@ -20,10 +20,10 @@ fn has_fault(fd: c_int, fault: &str) -> bool {
         "directory" => path.join("idgen.ledger").exists(),
         _ => path.to_string_lossy().contains(".ledger"),
     };
-    is_hit && fs::read_to_string(control()).is_ok_and(|now| now == fault)
+    is_hit && fs::read_to_string(control_file()).is_ok_and(|now| now == fault)
 }
 
-fn control() -> String {
+fn control_file() -> String {
     env::var("FAULTY_DISK").unwrap_or_default()
 }
 
@@ -36,7 +36,7 @@ fn fail_with(errno: c_int) -> c_int {
 #[unsafe(no_mangle)]
 extern "C" fn fdatasync(fd: c_int) -> c_int {
     while has_fault(fd, "hang") {
-        let _ = fs::File::create(control() + ".hanging");
+        let _ = fs::File::create(control_file() + ".hanging");
         thread::sleep(Duration::from_millis(2));
     }
     if has_fault(fd, "slow") {
@@ -88,7 +88,7 @@ unsafe extern "C" fn statx(
     static LACKS_BIRTH: AtomicBool = AtomicBool::new(false);
     if !HAS_ASKED.swap(true, Relaxed) {
         LACKS_BIRTH.store(
-            fs::read_to_string(control()).is_ok_and(|it| it == "no-birth"),
+            fs::read_to_string(control_file()).is_ok_and(|it| it == "no-birth"),
             Relaxed,
         );
     }

@@ -29,7 +29,7 @@ fn assert_manages_generators(run: impl Fn(&[&str], &[u8]) -> CliOutput) {
     assert_eq!(run(&["list", "t:*"], b"").success().lines().count(), 1);
 }
 
-fn at<'a>(url: &'a str, options: &'a [&str]) -> impl Fn(&[&str], &[u8]) -> CliOutput {
+fn cli_at<'a>(url: &'a str, options: &'a [&str]) -> impl Fn(&[&str], &[u8]) -> CliOutput {
     move |words, input| CliOutput::of(cli_command(url, words).args(options), input)
 }
 
@@ -42,15 +42,15 @@ fn wait_until_healthy(run: impl Fn(&[&str], &[u8]) -> CliOutput) -> String {
 }
 
 #[test]
-fn through_sentinel_or_any_replica() {
+fn the_tool_finds_the_primary_through_sentinel_or_any_replica() {
     let database = Database::start(Backend::Postgres);
     let mut group = Watched::start(&database.config());
     let (sentinel, replica) = (group.sentinel.url(), group.servers[1].url());
-    let by_sentinel = at(&sentinel, &["--master", "ids"]);
+    let by_sentinel = cli_at(&sentinel, &["--master", "ids"]);
     assert_manages_generators(&by_sentinel);
-    assert_manages_generators(at(&replica, &[]));
+    assert_manages_generators(cli_at(&replica, &[]));
     let report = wait_until_healthy(&by_sentinel);
-    assert_eq!(report, wait_until_healthy(at(&replica, &[])));
+    assert_eq!(report, wait_until_healthy(cli_at(&replica, &[])));
     let roles: Vec<_> = report
         .lines()
         .map(|line| line.split_whitespace().nth(1).unwrap())
@@ -58,9 +58,10 @@ fn through_sentinel_or_any_replica() {
     assert_eq!(roles, ["primary", "replica", "replica"]);
     assert!(report.contains(&format!("idgen {}", env!("CARGO_PKG_VERSION"))));
 
-    at(&sentinel, &[])(&["list"], b"").assert_fails(2, "Add --master");
-    at(&sentinel, &["--master", "other"])(&["list"], b"").assert_fails(1, "knows no group");
-    at(&replica, &["--master", "ids"])(&["list"], b"").assert_fails(1, "has to name a Sentinel");
+    cli_at(&sentinel, &[])(&["list"], b"").assert_fails(2, "Add --master");
+    cli_at(&sentinel, &["--master", "other"])(&["list"], b"").assert_fails(1, "knows no group");
+    cli_at(&replica, &["--master", "ids"])(&["list"], b"")
+        .assert_fails(1, "has to name a Sentinel");
 
     // The servers have a password, and Sentinel has none.
     group
@@ -68,7 +69,7 @@ fn through_sentinel_or_any_replica() {
         .iter()
         .for_each(|it| _ = it.client().run("ACL SETUSER operator on >secret +@all ~*"));
     let with_login = sentinel.replace("//", "//operator:secret@");
-    assert_manages_generators(at(&with_login, &["--master", "ids"]));
+    assert_manages_generators(cli_at(&with_login, &["--master", "ids"]));
 
     group.servers[2].kill();
     let report = by_sentinel(&["doctor"], b"");
@@ -82,11 +83,11 @@ fn through_sentinel_or_any_replica() {
 }
 
 #[test]
-fn through_any_node_of_a_cluster() {
+fn the_tool_reaches_every_shard_through_any_node_of_a_cluster() {
     let database = Database::start(Backend::Postgres);
     let mut cluster = Cluster::start(&database.config());
     let url = cluster.replicas[1].url();
-    let run = at(&url, &[]);
+    let run = cli_at(&url, &[]);
     assert_manages_generators(&run);
     assert_eq!(wait_until_healthy(&run).lines().count(), 6);
 
@@ -120,7 +121,7 @@ fn doctor_finds_a_server_without_the_module() {
 }
 
 /// The settings for a second port with TLS, and the URL of that port for the user `operator`.
-fn with_tls(database: &Database) -> (String, String) {
+fn tls_config_and_url(database: &Database) -> (String, String) {
     let port = free_port();
     let [ca, cert, key] = ["ca.pem", "server.pem", "server.key"].map(|name| database.path(name));
     let config = format!(
@@ -132,12 +133,12 @@ fn with_tls(database: &Database) -> (String, String) {
 }
 
 #[test]
-fn over_tls_as_a_user_with_only_the_commands_that_the_manual_names() {
+fn the_tool_works_over_tls_with_only_the_commands_that_the_manual_names() {
     let database = Database::start(Backend::Postgres);
     let [ca, other_ca, cert, key] =
         ["ca.pem", "other.pem", "client.pem", "client.key"].map(|name| database.path(name));
     for is_cluster in [false, true] {
-        let (config, url) = with_tls(&database);
+        let (config, url) = tls_config_and_url(&database);
         let server = if is_cluster {
             let node =
                 Server::cluster_node(&format!("{config}tls-cluster yes\n{}", database.config()));

@@ -93,7 +93,7 @@ fn one_bad_row_is_named_and_nothing_is_sent() {
 }
 
 #[test]
-fn it_only_raises_and_rounds_a_rounded_id_up() {
+fn import_only_raises_and_rounds_a_rounded_id_up() {
     let server = Server::start("");
     server.client().run("IDGEN.SEGMENT high 900");
     let file = "name,last\nhigh,5\nrounded,675127627245158000\nexact,675127627245158401\nshort,100000000000000\ntop,9223372036854770000\nnew,\n";
@@ -126,7 +126,7 @@ fn it_only_raises_and_rounds_a_rounded_id_up() {
 }
 
 #[test]
-fn it_reads_what_psql_and_mysql_write() {
+fn import_reads_what_psql_and_mysql_write() {
     let odd = "invoice:O'Neil \"\\n\n\t\x01\r, FLUSHALL é";
     for backend in [Backend::Postgres, Backend::Mysql] {
         let database = Database::start(backend);

@@ -45,7 +45,7 @@ fn the_table_has_the_name_the_last_id_the_count_and_the_definition() {
 }
 
 #[test]
-fn any_name_comes_through_unchanged_and_none_is_a_formula() {
+fn any_key_survives_list_and_import_and_none_is_a_spreadsheet_formula() {
     let chosen: [&[u8]; 24] = [
         b"",
         b" ",
@@ -119,7 +119,7 @@ fn any_name_comes_through_unchanged_and_none_is_a_formula() {
 }
 
 #[test]
-fn every_kind_of_definition_comes_through() {
+fn every_kind_of_definition_survives_list_and_import() {
     let [staging, production, empty] =
         [(); 3].map(|()| Server::new("").with_clock("2026-12-25T08:00:00Z").started());
     let mut client = staging.client();

@@ -10,7 +10,7 @@ use crate::harness::{
 const LISTED: &str = "idgen.incr-prefixes id:";
 
 /// The replica misses all that `work` does on the primary, which then dies. The replica is promoted.
-fn lose_primary(pair: &mut Pair, work: impl FnOnce(&Server)) {
+fn crash_primary_and_promote(pair: &mut Pair, work: impl FnOnce(&Server)) {
     pair.link.stall_forever();
     work(&pair.primary);
     pair.primary.crash_and_restart();
@@ -26,7 +26,7 @@ fn the_former_primarys_ledger_ends_the_doubt_with_no_repeat() {
     let mut pair = Pair::start(LISTED);
     let mut issued = Issued::default();
     let mut codes = String::new();
-    lose_primary(&mut pair, |primary| {
+    crash_primary_and_promote(&mut pair, |primary| {
         let mut client = primary.client();
         issued.burst(&mut client);
         client.run_all(&[
@@ -69,7 +69,7 @@ fn the_former_primarys_ledger_ends_the_doubt_with_no_repeat() {
 #[test]
 fn a_copy_of_the_ledger_and_another_replica_are_refused() {
     let mut pair = Pair::start("");
-    lose_primary(&mut pair, |primary| {
+    crash_primary_and_promote(&mut pair, |primary| {
         _ = primary.client().run("IDGEN.NEXT new")
     });
     pair.primary.shut_down();
@@ -87,7 +87,7 @@ fn a_copy_of_the_ledger_and_another_replica_are_refused() {
 }
 
 #[test]
-fn under_sentinel_it_finds_the_promoted_replica() {
+fn under_sentinel_recover_finds_the_promoted_replica() {
     let mut group = Watched::start("");
     let mut issued = Issued::default();
     issued.burst(&mut group.servers[0].client());

@@ -3,7 +3,7 @@
 use super::on_terminal;
 use crate::harness::{CliOutput, Server, cli_command, free_port};
 
-fn run(url: &str, words: &[&str]) -> CliOutput {
+fn run_cli(url: &str, words: &[&str]) -> CliOutput {
     CliOutput::of(&mut cli_command(url, words), b"")
 }
 
@@ -11,7 +11,7 @@ fn run(url: &str, words: &[&str]) -> CliOutput {
 fn each_command_has_help_with_an_example() {
     for command in ["doctor", "list", "import", "drop", "recover"] {
         for words in [&["--help"][..], &[command, "--help"]] {
-            let help = run("unused", words).success();
+            let help = run_cli("unused", words).success();
             let (_, examples) = help.split_once("Example").unwrap();
             assert!(examples.contains(&format!(" {command}")), "{help}");
         }
@@ -46,7 +46,7 @@ fn no_failure_prints_a_password() {
         (&server.url(), &[&closed], 2, "unrecognized subcommand"),
         (&server.url(), &["import", &closed], 1, "cannot read"),
     ] {
-        let output = run(url, words);
+        let output = run_cli(url, words);
         output.assert_fails(status, cause);
         assert!(!format!("{output:?}").contains("hunter2"), "{output:?}");
     }
@@ -108,8 +108,8 @@ fn progress_shows_on_a_terminal_only() {
     let rows: String = (0..300)
         .map(|number| format!("g{number},{number}\n"))
         .collect();
-    let quiet = server.import(format!("name,last\n{rows}"));
-    assert_eq!((quiet.status, quiet.stderr.as_str()), (0, ""));
+    let piped = server.import(format!("name,last\n{rows}"));
+    assert_eq!((piped.status, piped.stderr.as_str()), (0, ""));
     let shown = on_terminal(&server.url(), "list", "").success();
     assert!(
         shown.contains("Reading") && shown.contains("/300"),

@@ -67,10 +67,10 @@ impl Client {
     }
 
     pub fn try_run(&mut self, line: &str) -> Result<String, String> {
-        self.ask(line).map(|value| text(&value))
+        self.call_line(line).map(|value| text(&value))
     }
 
-    fn ask(&mut self, line: &str) -> Outcome {
+    fn call_line(&mut self, line: &str) -> Outcome {
         let mut reply = Ok(Value::Nil);
         // A server reaps the child of a full sync some time after its replica is online.
         wait_until("no child is saving", || {
@@ -83,7 +83,7 @@ impl Client {
 
     #[track_caller]
     pub fn value(&mut self, line: &str) -> Value {
-        match self.ask(line) {
+        match self.call_line(line) {
             Ok(value) => value,
             Err(error) => panic!("{line}: {error}"),
         }

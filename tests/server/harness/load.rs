@@ -9,7 +9,7 @@ use std::time::Duration;
 use super::{Client, Issued, KINDS, LISTED_KEY, wait_until};
 
 /// The errors that a fault may cause. Any other fails the test.
-const EXPECTED: [&str; 10] = [
+const EXPECTED_ERRORS: [&str; 10] = [
     "MISCONF",
     "TRYAGAIN",
     "DISCONNECTED",
@@ -24,7 +24,7 @@ const EXPECTED: [&str; 10] = [
 const LEAST_SUCCESSES: usize = 200;
 
 #[derive(Default)]
-struct Shared {
+struct LoadState {
     is_over: AtomicBool,
     has_listed_key: AtomicBool,
     /// If there are any, the clients send nothing but INCR of these.
@@ -38,7 +38,7 @@ struct Shared {
 
 #[derive(Default)]
 pub struct Load {
-    shared: Arc<Shared>,
+    shared: Arc<LoadState>,
     clients: Vec<JoinHandle<()>>,
 }
 
@@ -47,9 +47,9 @@ impl Load {
     pub fn of_counters(keys: &[&str]) -> Self {
         let counters = keys.iter().map(|&key| key.into()).collect();
         Self {
-            shared: Arc::new(Shared {
+            shared: Arc::new(LoadState {
                 counters,
-                ..Shared::default()
+                ..LoadState::default()
             }),
             clients: Vec::new(),
         }
@@ -60,7 +60,7 @@ impl Load {
         for seed in 0..2 {
             let (shared, ports) = (self.shared.clone(), ports.to_vec());
             self.clients
-                .push(thread::spawn(move || issue(&shared, &ports, seed)));
+                .push(thread::spawn(move || run_client(&shared, &ports, seed)));
         }
         self
     }
@@ -115,7 +115,10 @@ impl Load {
         for outcome in client.pipeline(command, 900) {
             match outcome {
                 Ok(reply) => _ = self.shared.issued.lock().unwrap().record(command, &reply),
-                Err(error) => assert!(EXPECTED.iter().any(|it| error.starts_with(it)), "{error}"),
+                Err(error) => assert!(
+                    EXPECTED_ERRORS.iter().any(|it| error.starts_with(it)),
+                    "{error}"
+                ),
             }
         }
     }
@@ -135,7 +138,7 @@ impl Drop for Load {
     }
 }
 
-fn issue(shared: &Shared, ports: &[u16], seed: u64) {
+fn run_client(shared: &LoadState, ports: &[u16], seed: u64) {
     let mut random = fastrand::Rng::with_seed(seed);
     let mut clients = HashMap::new();
     let (mut port, mut is_asking) = (ports[0], false);
@@ -182,7 +185,7 @@ fn issue(shared: &Shared, ports: &[u16], seed: u64) {
             Err(error) => error,
         };
         let code = error.split(' ').next().unwrap();
-        assert!(EXPECTED.contains(&code), "{line}: {error}");
+        assert!(EXPECTED_ERRORS.contains(&code), "{line}: {error}");
         if !matches!(code, "DISCONNECTED" | "UNBLOCKED") {
             clients.extend(client.map(|client| (port, client)));
         }

@@ -221,11 +221,11 @@ impl Server {
             .spawn()
             .expect("no server: run `make test`, or set REDIS_SERVER");
         let mut has_exited = false;
-        let is_serving =
+        let answers_ping =
             || Client::connect(self.port).is_ok_and(|mut client| client.try_run("PING").is_ok());
         wait_until("the server starts or exits", || {
             has_exited = process.try_wait().unwrap().is_some();
-            has_exited || is_serving()
+            has_exited || answers_ping()
         });
         self.process = (!has_exited).then_some(process);
         !has_exited

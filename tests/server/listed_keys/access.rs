@@ -3,7 +3,7 @@
 use super::{LISTED, expect, number, on_both_ledgers};
 use crate::harness::{Client, Server};
 
-fn user(server: &Server, rules: &str) -> Client {
+fn log_in_with_rules(server: &Server, rules: &str) -> Client {
     server
         .client()
         .run(&format!("ACL SETUSER app reset on >secret {rules}"));
@@ -15,8 +15,8 @@ fn user(server: &Server, rules: &str) -> Client {
 #[test]
 fn the_original_command_and_its_key_are_checked() {
     let server = Server::start(LISTED);
-    user(&server, "~id:* +incr +get").refuses("INCR id:a", "NOPERM", "idgen.incr");
-    let mut client = user(&server, "~id:* +incr +get +idgen.incr +idgen.get");
+    log_in_with_rules(&server, "~id:* +incr +get").refuses("INCR id:a", "NOPERM", "idgen.incr");
+    let mut client = log_in_with_rules(&server, "~id:* +incr +get +idgen.incr +idgen.get");
     expect(
         &mut client,
         &[
@@ -30,14 +30,14 @@ fn the_original_command_and_its_key_are_checked() {
 }
 
 #[test]
-fn a_set_that_is_allowed_is_covered() {
+fn a_set_that_is_allowed_reaches_the_ledger() {
     on_both_ledgers(|config| {
         let mut server = Server::start(config);
         let rules = ["%W~id:* +@all", "~* +set +idgen.set"];
         for (round, rules) in (1..).zip(rules) {
             server.client().retry("INCR id:a");
             assert_eq!(
-                user(&server, rules).run(&format!("SET id:a {round}00000")),
+                log_in_with_rules(&server, rules).run(&format!("SET id:a {round}00000")),
                 "OK"
             );
             server.crash_and_restart();
@@ -52,7 +52,7 @@ fn a_set_that_is_allowed_is_covered() {
 #[test]
 fn a_user_without_idgen_set_is_refused_only_numbers_in_listed_keys() {
     let server = Server::start(LISTED);
-    let mut client = user(&server, "~* +set");
+    let mut client = log_in_with_rules(&server, "~* +set");
     client.refuses("SET id:a 5", "NOPERM", "idgen.set");
     expect(
         &mut client,
@@ -61,14 +61,17 @@ fn a_user_without_idgen_set_is_refused_only_numbers_in_listed_keys() {
 }
 
 #[test]
-fn nobody_gains_set_or_a_reading() {
+fn idgen_lets_no_user_set_or_read_a_key_without_permission() {
     let server = Server::start(LISTED);
     server.client().run("INCR id:a");
     for (rules, command) in [
         ("~* +@all -set", "SET id:a 5"),
         ("%W~* +@all", "SET id:a 5 GET"),
     ] {
-        assert!(user(&server, rules).try_run(command).is_err(), "{rules}");
+        assert!(
+            log_in_with_rules(&server, rules).try_run(command).is_err(),
+            "{rules}"
+        );
     }
     let mut admin = server.client();
     admin.run("CONFIG SET requirepass secret");
@@ -77,10 +80,10 @@ fn nobody_gains_set_or_a_reading() {
 }
 
 #[test]
-fn a_denial_of_the_servers_own_command_binds_and_reserves_nothing() {
+fn a_denial_of_the_servers_own_command_applies_and_reserves_nothing() {
     let mut server = Server::start(LISTED);
     server.client().run("INCR id:a");
-    let mut client = user(&server, "~* +@all -get -incr -incrby -set -getset");
+    let mut client = log_in_with_rules(&server, "~* +@all -get -incr -incrby -set -getset");
     for command in [
         "GET id:a",
         "INCR id:a",
@@ -106,14 +109,14 @@ fn a_denial_of_the_servers_own_command_binds_and_reserves_nothing() {
 fn a_permission_to_incr_holds_only_for_its_keys_and_until_it_is_taken_away() {
     let server = Server::start(LISTED);
     server.client().run_all(&["INCR id:a", "INCR id:b"]);
-    let mut client = user(&server, "~* +@all -incr \"(~id:a +incr)\"");
+    let mut client = log_in_with_rules(&server, "~* +@all -incr \"(~id:a +incr)\"");
     client.send_together(&["INCR id:a", "INCR id:b"]);
     assert_eq!(
         [client.receive_text(), client.receive_text()[..6].into()],
         ["2", "NOPERM"]
     );
 
-    let mut client = user(&server, "~* +@all");
+    let mut client = log_in_with_rules(&server, "~* +@all");
     client.send_together(&["INCR id:a", "ACL SETUSER app -incr", "INCR id:a"]);
     let replies = [(); 3].map(|()| client.receive_text());
     assert!(
@@ -121,7 +124,7 @@ fn a_permission_to_incr_holds_only_for_its_keys_and_until_it_is_taken_away() {
         "{replies:?}"
     );
 
-    let mut client = user(&server, "~* +@all");
+    let mut client = log_in_with_rules(&server, "~* +@all");
     client.run_all(&["MULTI", "INCR id:a", "ACL SETUSER app -incr", "INCR id:a"]);
     assert!(client.run("EXEC").starts_with("4 OK NOPERM"));
 }
@@ -130,7 +133,7 @@ fn a_permission_to_incr_holds_only_for_its_keys_and_until_it_is_taken_away() {
 fn a_script_does_not_get_the_permissions_of_the_one_before_it() {
     let server = Server::start(LISTED);
     let (mut admin, mut allowed) = (server.client(), server.client());
-    let mut denied = user(&server, "~* +@all -incr");
+    let mut denied = log_in_with_rules(&server, "~* +@all -incr");
     admin.run_all(&["INCR id:a", "CLIENT PAUSE 60000 WRITE"]);
     // No command filter sees the scripts again when the pause ends.
     for (client, waiting) in [(&mut allowed, "1"), (&mut denied, "2")] {

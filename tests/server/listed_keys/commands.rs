@@ -54,7 +54,7 @@ fn every_command_that_can_write_a_string_is_classified() {
 }
 
 #[test]
-fn the_log_names_a_command_that_is_not() {
+fn the_log_names_a_string_command_that_is_not_classified() {
     let idle = format!("loadmodule {}", example_path("idle_module"));
     let server = Server::new(&idle).without_module().started();
     let mut client = server.client();

@@ -79,7 +79,7 @@ fn a_counter_is_adopted_and_never_goes_down() {
 }
 
 #[test]
-fn pipelines_multi_and_scripts() {
+fn counters_work_in_pipelines_multi_and_scripts() {
     on_both_ledgers(|config| {
         let server = Server::start(&format!("{config}io-threads 2\nidgen.timeout-ms 60000"));
         let mut client = server.client();
@@ -208,7 +208,7 @@ fn set_alone_makes_no_generator() {
 }
 
 #[test]
-fn patterns_and_warnings() {
+fn patterns_pick_the_listed_keys_and_warnings_do_not_flood_the_log() {
     let server = Server::start("idgen.incr-keys \"bull:*:id *id:*\"");
     let mut client = server.client();
     for (key, is_listed) in [
@@ -258,7 +258,7 @@ fn patterns_and_warnings() {
 }
 
 #[test]
-fn it_works_where_incr_has_been_renamed() {
+fn counters_work_where_incr_has_been_renamed() {
     let mut server = Server::start(&format!("{LISTED}appendonly yes\nrename-command incr \"\""));
     expect(
         &mut server.client(),
@@ -269,7 +269,7 @@ fn it_works_where_incr_has_been_renamed() {
 }
 
 #[test]
-fn what_a_stream_or_an_aof_says_is_history() {
+fn increments_from_a_primary_or_an_aof_are_replayed_as_they_were() {
     let mut pair = Pair::of(Server::start("appendonly yes"), Server::start(LISTED));
     let (mut primary, mut replica) = (pair.primary.client(), pair.replica.client());
     primary.run_all(&[
@@ -297,7 +297,7 @@ fn what_a_stream_or_an_aof_says_is_history() {
 }
 
 #[test]
-fn in_a_cluster() {
+fn a_counter_in_a_cluster_is_redirected_and_survives_a_rolling_restart() {
     let database = Database::start(Backend::Postgres);
     let mut cluster = Cluster::start(&format!("{LISTED}{}", database.config()));
     cluster.primaries[1]
@@ -337,7 +337,7 @@ fn switch_off_by_script(client: &mut Client) {
 }
 
 #[test]
-fn it_is_switched_on_and_off_under_load_one_server_at_a_time() {
+fn a_prefix_is_added_and_removed_under_load_one_server_at_a_time() {
     on_both_ledgers(|config| {
         let pair = Pair::start(&format!("{config}idgen.incr-prefixes \"\""));
         let (is_over, replies) = (AtomicBool::new(false), AtomicUsize::new(0));

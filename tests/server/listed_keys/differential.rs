@@ -103,7 +103,7 @@ struct Commands {
 }
 
 impl Commands {
-    fn one(&mut self) -> String {
+    fn next_command(&mut self) -> String {
         let key = self.random.choice(COUNTERS).unwrap();
         let list = match self.random.u32(..10) {
             0..2 => ON_OTHERS,
@@ -126,17 +126,17 @@ impl Commands {
             // Not as the user with denials, which the server finds as it queues a command, and idgen as that runs.
             0 => vec![
                 (0, format!("WATCH {key}")),
-                (1, self.one()),
+                (1, self.next_command()),
                 (0, "MULTI".into()),
-                (0, self.one()),
-                (0, self.one()),
+                (0, self.next_command()),
+                (0, self.next_command()),
                 (0, "EXEC".into()),
             ],
             1 => {
                 let mut call = |how| {
                     format!(
                         "redis.{how}('{}')",
-                        self.one().replace(' ', "', '").replace('"', "")
+                        self.next_command().replace(' ', "', '").replace('"', "")
                     )
                 };
                 let script = format!(
@@ -155,7 +155,7 @@ impl Commands {
             ]
             .map(|line| (client, line.into()))
             .into(),
-            _ => vec![(client, self.one())],
+            _ => vec![(client, self.next_command())],
         }
     }
 }
@@ -190,15 +190,15 @@ fn compare(config: &str, seed: u64, extra: &[&str]) -> Result<(), String> {
                     }
                 })
             });
-            same(&format!("seed {seed}, step {step}, {line}"), replies)?;
+            check_same(&format!("seed {seed}, step {step}, {line}"), replies)?;
         }
-        same(
+        check_same(
             &format!("seed {seed}, after {lines:?}"),
             sides.each_mut().map(Side::messages),
         )?;
         let read = format!("GET {}", COUNTERS[step % COUNTERS.len()]);
         if step % 50 == 0 {
-            same(
+            check_same(
                 "a replica",
                 sides
                     .each_ref()
@@ -208,7 +208,7 @@ fn compare(config: &str, seed: u64, extra: &[&str]) -> Result<(), String> {
     }
     let digests =
         |side: &Side| [&side.primary, &side.replica].map(|it| it.client().run("DEBUG DIGEST"));
-    same("the datasets", sides.each_ref().map(digests))?;
+    check_same("the datasets", sides.each_ref().map(digests))?;
     let mut client = sides[0].primary.client();
     assert_eq!(
         (client.stat("generators"), client.stat("counters_lowered")),
@@ -217,7 +217,10 @@ fn compare(config: &str, seed: u64, extra: &[&str]) -> Result<(), String> {
     Ok(())
 }
 
-fn same<T: PartialEq + std::fmt::Debug>(what: &str, [ours, theirs]: [T; 2]) -> Result<(), String> {
+fn check_same<T: PartialEq + std::fmt::Debug>(
+    what: &str,
+    [ours, theirs]: [T; 2],
+) -> Result<(), String> {
     (ours == theirs)
         .then_some(())
         .ok_or_else(|| format!("{what}: {ours:?} with idgen, and {theirs:?} without"))
@@ -230,7 +233,7 @@ fn every_reply_and_message_is_the_same() {
 }
 
 #[test]
-fn a_difference_is_found() {
+fn the_comparison_finds_a_difference() {
     let difference = compare(super::LISTED, 1, &["DEL id:a", "GET id:a"]).unwrap_err();
     assert!(difference.contains("step 500, GET id:a"), "{difference}");
 }

@@ -10,7 +10,7 @@ const BLOCK: &str = "EVAL \"local start = redis.call('get', KEYS[1]) or 0 \
                      redis.call('incrby', KEYS[1], 100) return tonumber(start)\" 1 id:a";
 
 #[test]
-fn a_set_that_raises_is_covered_and_one_that_does_nothing_moves_nothing() {
+fn a_set_that_raises_reaches_the_ledger_and_one_that_does_nothing_moves_nothing() {
     on_both_ledgers(|config| {
         let mut server = Server::start(config);
         let mut client = server.client();
@@ -101,7 +101,7 @@ fn an_outage_gives_misconf_and_refuses_a_set_in_place_of_incr() {
 }
 
 #[test]
-fn that_refusal_of_set_ends_after_the_timeout() {
+fn a_set_after_a_refused_incr_is_accepted_again_after_the_timeout() {
     let server = Server::start(&format!(
         "{LISTED}idgen.on-lost-ledger hold\nidgen.timeout-ms 100"
     ));
@@ -158,7 +158,7 @@ fn a_stale_string_is_raised_after_a_load_and_after_a_promotion() {
 }
 
 #[test]
-fn an_rdb_and_an_aof_each_carry_the_floor_of_a_key_that_is_gone() {
+fn an_rdb_and_an_aof_each_carry_the_high_water_mark_of_a_deleted_counter() {
     for config in ["save 1000 1", "appendonly yes"] {
         let mut server = Server::start(&format!("{LISTED}{config}"));
         expect(
@@ -196,7 +196,7 @@ fn a_blocked_set_waits_out_a_write_pause() {
 }
 
 #[test]
-fn get_asks_nobody_during_an_outage_or_a_pause() {
+fn get_does_not_wait_for_the_ledger_during_an_outage_or_a_pause() {
     let (mut database, config) = with_database();
     let mut server = Server::start(&format!("{config}save 1000 1"));
     expect(
@@ -226,7 +226,7 @@ fn get_asks_nobody_during_an_outage_or_a_pause() {
 }
 
 #[test]
-fn get_and_mget_agree_after_a_failover_with_a_url() {
+fn get_and_mget_agree_after_a_failover_with_the_sql_ledger() {
     let (_database, config) = with_database();
     let mut pair = Pair::start(&config);
     let mut client = pair.primary.client();
@@ -285,7 +285,7 @@ fn an_incr_that_waits_out_an_aborted_failover_is_still_protected() {
     let (mut admin, mut client) = (pair.primary.client(), pair.primary.client());
     assert_eq!(client.run("INCR id:x"), "1");
     // Valkey keeps such a client's writes until the failover has ended. Other servers refuse them at once.
-    let is_kept = client.try_run("CLIENT CAPA redirect").is_ok();
+    let is_blocked = client.try_run("CLIENT CAPA redirect").is_ok();
     pair.replica.while_frozen(|| {
         admin.run_all(&[
             "INCR unseen",
@@ -296,12 +296,12 @@ fn an_incr_that_waits_out_an_aborted_failover_is_still_protected() {
         ]);
         admin.wait_for("master_failover_state", "failover-in-progress");
         client.send("INCR id:x");
-        if is_kept {
+        if is_blocked {
             admin.wait_for("blocked_clients", "1");
             admin.run("FAILOVER ABORT");
         }
         let reply = client.receive_text();
-        let code = if is_kept { "MISCONF" } else { "READONLY" };
+        let code = if is_blocked { "MISCONF" } else { "READONLY" };
         assert!(reply.starts_with(code), "{reply}");
     });
 }
@@ -320,7 +320,7 @@ fn wait_counts_no_replica_that_lacks_a_blocked_write() {
 }
 
 #[test]
-fn a_planned_failover_with_a_url_leaves_no_gap_in_a_counter() {
+fn a_planned_failover_with_the_sql_ledger_leaves_no_gap_in_a_counter() {
     let (database, _) = with_database();
     // The old primary is further from the database, so the new one could read the table before the release.
     let link = Proxy::to(database.port);

@@ -3,14 +3,14 @@
 use super::{LISTED, expect, number, on_both_ledgers, with_database};
 use crate::harness::{Client, Pair, Server, wait_until};
 
-const LEAVE: &str = "CONFIG SET idgen.incr-prefixes \"\"";
+const REMOVE_PREFIXES: &str = "CONFIG SET idgen.incr-prefixes \"\"";
 
 fn prefixes(client: &mut Client) -> String {
     client.map("CONFIG GET idgen.incr-prefixes")["idgen.incr-prefixes"].clone()
 }
 
 /// Plain GET does not see the floor of a missing key.
-fn wait_until_left(client: &mut Client, key: &str) {
+fn wait_until_unlisted(client: &mut Client, key: &str) {
     wait_until("the key is not served", || {
         client.run("CONFIG RESETSTAT");
         let _ = client.try_run(&format!("GET {key}"));
@@ -32,9 +32,13 @@ fn a_server_remembers_its_patterns_until_config_set_takes_them_away() {
         assert_eq!(prefixes(&mut client), "new: id: other:");
         expect(
             &mut client,
-            &[("INCR id:a", "501"), ("DEL id:a", "1"), (LEAVE, "OK")],
+            &[
+                ("INCR id:a", "501"),
+                ("DEL id:a", "1"),
+                (REMOVE_PREFIXES, "OK"),
+            ],
         );
-        wait_until_left(&mut client, "id:a");
+        wait_until_unlisted(&mut client, "id:a");
         assert_eq!(client.run("INCR id:a"), "502");
         server.restart();
         assert_eq!(prefixes(&mut server.client()), "new:");
@@ -42,14 +46,14 @@ fn a_server_remembers_its_patterns_until_config_set_takes_them_away() {
 }
 
 #[test]
-fn a_replica_takes_its_primarys_patterns_and_follows_it_out() {
+fn a_replica_adds_and_removes_patterns_as_its_primary_does() {
     let (database, config) = with_database();
     let mut pair = Pair::of(Server::start(&config), Server::start(&database.config()));
     let (mut primary, mut replica) = (pair.primary.client(), pair.replica.client());
     wait_until("the replica has them", || {
         prefixes(&mut replica) == "id: other:"
     });
-    replica.run(LEAVE);
+    replica.run(REMOVE_PREFIXES);
     assert_eq!(prefixes(&mut replica), "id: other:");
     primary.run("CONFIG SET idgen.incr-prefixes id:");
     wait_until("the replica follows", || prefixes(&mut replica) == "id:");
@@ -62,7 +66,7 @@ fn a_replica_takes_its_primarys_patterns_and_follows_it_out() {
 }
 
 #[test]
-fn the_way_out_after_a_failover_repeats_nothing() {
+fn removing_a_pattern_right_after_a_failover_repeats_nothing() {
     let (_database, config) = with_database();
     let mut pair = Pair::start(&config);
     let mut client = pair.primary.client();
@@ -75,22 +79,22 @@ fn the_way_out_after_a_failover_repeats_nothing() {
     );
     pair.primary.kill();
     let mut client = pair.replica.client();
-    client.send_together(&["REPLICAOF NO ONE", LEAVE, "INCR id:a"]);
+    client.send_together(&["REPLICAOF NO ONE", REMOVE_PREFIXES, "INCR id:a"]);
     let first: u64 = [(); 3].map(|()| client.receive_text())[2].parse().unwrap();
-    wait_until_left(&mut client, "id:a");
+    wait_until_unlisted(&mut client, "id:a");
     assert!(first > 1200 && client.number("INCR id:a") > first);
     assert!(client.number("INCR id:unseen") > 9);
 }
 
 #[test]
-fn a_server_in_doubt_leaves_no_pattern() {
+fn a_server_in_doubt_removes_no_pattern() {
     let pair = Pair::start(LISTED);
     pair.primary.client().run("INCR id:a");
     pair.primary.client().wait_for_replica();
     let mut client = pair.replica.client();
-    client.run_all(&["REPLICAOF NO ONE", LEAVE]);
+    client.run_all(&["REPLICAOF NO ONE", REMOVE_PREFIXES]);
     client.refuses("INCR id:a", "MISCONF", "in doubt");
     client.run("IDGEN.RESUME SKIP 1000");
-    wait_until_left(&mut client, "id:a");
+    wait_until_unlisted(&mut client, "id:a");
     assert_eq!(client.run("INCR id:a"), "1034");
 }

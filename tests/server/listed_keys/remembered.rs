@@ -133,7 +133,7 @@ fn every_way_to_write_a_number_is_remembered() {
 }
 
 #[test]
-fn a_write_that_waits_out_a_pause_and_a_counter_that_mset_raises() {
+fn a_write_that_waits_out_a_pause_is_remembered_and_mset_raises_a_counter() {
     let mut server = Server::start(LISTED);
     let (mut client, mut paused) = (server.client(), server.client());
     client.run_all(&["INCR id:counter", "CLIENT PAUSE 600000 WRITE"]);
@@ -228,7 +228,7 @@ fn each_way_to_make_a_generator_starts_above_the_remembered_number() {
 }
 
 #[test]
-fn drop_and_leaving_never_touch_the_string_and_old_data_does_not_undo_a_drop() {
+fn drop_and_unlisting_never_touch_the_string_and_old_data_does_not_undo_a_drop() {
     on_both_ledgers(|config| {
         let mut server = Server::start(config);
         let mut client = server.client();
@@ -301,7 +301,7 @@ fn a_failover_does_not_make_a_remembered_key_jump() {
 }
 
 #[test]
-fn a_number_that_one_primary_remembers_binds_the_counter_of_another() {
+fn a_number_that_one_primary_remembers_raises_the_counter_of_another() {
     let (_database, config) = with_database();
     let servers = [(); 2].map(|()| Server::start(&config));
     let [mut a, mut b] = servers.each_ref().map(Server::client);
@@ -314,7 +314,7 @@ fn a_number_that_one_primary_remembers_binds_the_counter_of_another() {
 }
 
 #[test]
-fn it_stops_at_a_tenth_of_maxmemory_and_goes_on_once_there_is_room() {
+fn remembering_stops_at_a_tenth_of_maxmemory_and_goes_on_once_there_is_room() {
     let server = Server::start(&format!("{LISTED}maxmemory 20mb"));
     let mut client = server.client();
     client.run("EVAL \"for i = 1, 20000 do redis.call('MSET', 'id:' .. i, i) end\" 0");

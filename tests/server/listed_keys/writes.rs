@@ -82,7 +82,7 @@ fn every_spelling_of_a_raise_outlasts_a_crash() {
 }
 
 #[test]
-fn a_number_with_an_option_that_is_not_foreseen_is_not_confirmed_until_it_is_covered() {
+fn a_set_with_unforeseen_options_is_refused_until_the_ledger_covers_its_number() {
     let mut server = Server::start(LISTED);
     let mut client = server.client();
     for (key, next, reply) in [

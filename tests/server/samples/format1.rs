@@ -70,7 +70,7 @@ fn check_next_ids(client: &mut Client) {
     }
 }
 
-fn check_names_without_keys(client: &mut Client, next: &str) {
+fn check_generators_without_keys(client: &mut Client, next: &str) {
     client.refuses("IDGEN.INFO dropped", "ERR", "no such generator");
     client.run("SELECT 1");
     assert_eq!(client.run("IDGEN.NEXT keyless"), next);
@@ -80,21 +80,21 @@ fn check_dataset(server: &Server) {
     let mut client = server.client();
     check_state(&mut client);
     check_next_ids(&mut client);
-    check_names_without_keys(&mut client, "36");
+    check_generators_without_keys(&mut client, "36");
 }
 
 #[test]
-fn rdb() {
+fn an_rdb_loads() {
     check_dataset(&server_with("", &["dump.rdb"]));
 }
 
 #[test]
-fn aof() {
+fn an_aof_loads() {
     check_dataset(&server_with("appendonly yes", &AOF));
 }
 
 #[test]
-fn dump_payloads() {
+fn dump_payloads_restore() {
     let server = server_with("", &[]);
     let mut client = server.client();
     for [name, ..] in GENERATORS {
@@ -106,13 +106,13 @@ fn dump_payloads() {
 }
 
 #[test]
-fn ledger_of_a_clean_shutdown() {
+fn the_ledger_of_a_clean_shutdown_opens() {
     let server = server_with("", &["idgen.ledger"]);
     let mut client = server.client();
     check_state(&mut client);
     assert_eq!(client.run("IDGEN.NEXT plain"), "35");
     assert_eq!(client.run("IDGEN.NEXT daily"), "D20261225-000004");
-    check_names_without_keys(&mut client, "4");
+    check_generators_without_keys(&mut client, "4");
 }
 
 #[test]

@@ -80,25 +80,25 @@ fn check_generators(client: &mut Client) {
     }
 }
 
-fn check_names_without_keys(client: &mut Client, next: &str) {
+fn check_generators_without_keys(client: &mut Client, next: &str) {
     client.refuses("IDGEN.ADVANCE dropped 5", "ERR", "no such generator");
     client.run("SELECT 1");
     assert_eq!(client.run("IDGEN.NEXT keyless"), next);
 }
 
 #[test]
-fn rdb_and_aof() {
+fn an_rdb_and_an_aof_load() {
     for server in [
         server_with("", &["dump.rdb"]),
         server_with("appendonly yes", &AOF),
     ] {
         check_generators(&mut server.client());
-        check_names_without_keys(&mut server.client(), "36");
+        check_generators_without_keys(&mut server.client(), "36");
     }
 }
 
 #[test]
-fn dump_payloads() {
+fn dump_payloads_restore() {
     let server = server_with("", &[]);
     for [name, ..] in GENERATORS {
         server
@@ -110,15 +110,15 @@ fn dump_payloads() {
 }
 
 #[test]
-fn ledger_of_a_clean_shutdown() {
+fn the_ledger_of_a_clean_shutdown_opens() {
     let server = server_with("", &["idgen.ledger"]);
     check_definitions(&mut server.client());
     assert_eq!(server.client().run("IDGEN.NEXT plain"), "P00035");
-    check_names_without_keys(&mut server.client(), "4");
+    check_generators_without_keys(&mut server.client(), "4");
 }
 
 #[test]
-fn rows() {
+fn rows_of_the_sql_ledger_are_read() {
     for backend in [Backend::Postgres, Backend::Mysql] {
         let database = with_rows(backend, DIRECTORY);
         let server = server_with(&database.config(), &[]);
@@ -134,7 +134,7 @@ fn rows() {
             }
         }
         check_definitions(&mut client);
-        check_names_without_keys(&mut client, "36");
+        check_generators_without_keys(&mut client, "36");
     }
 }
 
@@ -164,7 +164,7 @@ fn the_same_secret_gives_the_same_codes() {
 }
 
 #[test]
-fn a_dropped_name_leaves_the_file_and_its_row() {
+fn a_dropped_generators_key_is_erased_from_the_ledger_file_and_from_its_row() {
     let mut server = server_with("", &["idgen.ledger"]);
     server.restart();
     assert_eq!(server.client().stat("dropped_names"), 0);

@@ -33,7 +33,7 @@ pub(super) fn check_generators(client: &mut Client, next: &str) {
 }
 
 #[test]
-fn files() {
+fn an_rdb_an_aof_and_a_ledger_file_load() {
     for (server, next, counter) in [
         (server_with("", &["dump.rdb"]), "36", "103"),
         (server_with("appendonly yes", &AOF), "36", "103"),
@@ -45,7 +45,7 @@ fn files() {
 }
 
 #[test]
-fn a_ledger_with_the_notes_of_a_stop() {
+fn a_ledger_file_with_the_notes_of_a_clean_stop_opens() {
     let server = started_on(
         "tests/samples/format-3-notes",
         "2026-12-27T00:00:00Z",
@@ -59,7 +59,7 @@ fn a_ledger_with_the_notes_of_a_stop() {
 }
 
 #[test]
-fn dump_payloads() {
+fn dump_payloads_restore() {
     let server = server_with("", &[]);
     for (name, _) in GENERATORS {
         let payload = fs::read(format!("{DIRECTORY}/{name}.dump")).unwrap();
@@ -69,7 +69,7 @@ fn dump_payloads() {
 }
 
 #[test]
-fn rows() {
+fn rows_of_the_sql_ledger_are_read() {
     let database = with_rows(Backend::Postgres, DIRECTORY);
     let server = server_with(&database.config(), &[]);
     check_generators(&mut server.client(), "4");
@@ -109,9 +109,9 @@ fn data_is_in_doubt_only_beside_a_ledger_that_has_never_known_its_generators() {
 }
 
 #[test]
-fn a_mark_of_doubt_is_kept() {
+fn a_legacy_doubt_file_keeps_the_server_in_doubt() {
     let database = with_rows(Backend::Postgres, DIRECTORY);
-    for (mark, config, cause) in [
+    for (content, config, cause) in [
         ("primary\n", String::new(), "before its upgrade"),
         ("counted on\n", database.config(), "before its upgrade"),
         ("shared\n", String::new(), "last ran with a ledger-url"),
@@ -127,7 +127,7 @@ fn a_mark_of_doubt_is_kept() {
             server.path("idgen.ledger"),
         )
         .unwrap();
-        fs::write(server.path("idgen.ledger.doubt"), mark).unwrap();
+        fs::write(server.path("idgen.ledger.doubt"), content).unwrap();
         let mut server = server.started();
         server.restart();
         server.assert_in_doubt(cause);

@@ -13,7 +13,7 @@ fn server_with(config: &str, files: &[&str]) -> Server {
 }
 
 #[test]
-fn rdb_and_aof() {
+fn an_rdb_and_an_aof_load() {
     for (config, files) in [("", &["dump.rdb"][..]), ("appendonly yes", &AOF)] {
         let server = server_with(&format!("idgen.incr-prefixes id:\n{config}"), files);
         let mut client = server.client();
@@ -24,7 +24,7 @@ fn rdb_and_aof() {
 }
 
 #[test]
-fn ledger() {
+fn a_ledger_file_opens_as_a_copy() {
     let server = server_with("", &["idgen.ledger"]);
     let mut client = server.client();
     assert_eq!(client.stat("generators"), 3);
@@ -41,7 +41,7 @@ fn ledger() {
 }
 
 #[test]
-fn dump_payloads() {
+fn dump_payloads_restore() {
     let server = server_with("", &[]);
     for name in ["coupon", "word"] {
         let payload = fs::read(format!("{DIRECTORY}/{name}.dump")).unwrap();
@@ -51,7 +51,7 @@ fn dump_payloads() {
 }
 
 #[test]
-fn rows() {
+fn rows_of_the_sql_ledger_are_read() {
     for backend in [Backend::Postgres, Backend::Mysql] {
         let database = with_rows(backend, DIRECTORY);
         let server = server_with(

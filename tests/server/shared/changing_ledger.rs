@@ -19,10 +19,10 @@ fn config_set_moves_a_pair_through_every_kind_of_ledger_under_load() {
         String::new(),
         mysql.url(),
     ];
-    for (idle_name, url) in urls.iter().enumerate() {
+    for (round, url) in urls.iter().enumerate() {
         let [primary, replica] = &servers;
         let mut client = primary.client();
-        client.retry(&format!("IDGEN.SEGMENT idle{idle_name} 500"));
+        client.retry(&format!("IDGEN.SEGMENT idle{round} 500"));
         load.wait_for_successes(primary.port);
         set_url(primary, url);
         load.wait_for_successes(primary.port);
@@ -83,7 +83,7 @@ fn other_primaries_refuse_the_retired_table_and_accept_its_successor() {
 }
 
 #[test]
-fn another_way_to_the_same_table_retires_nothing_and_nor_does_a_mistyped_url() {
+fn neither_another_url_of_the_same_table_nor_a_mistyped_url_retires_the_table() {
     let database = Database::start(Backend::Postgres);
     let [server, other] = [(); 2].map(|()| ready(&database.config()));
     let (mut client, proxy) = (server.client(), Proxy::to(database.port));
@@ -156,7 +156,7 @@ fn a_url_by_config_set_is_hidden() {
 }
 
 #[test]
-fn a_reserve_that_is_given_together_with_a_url_stays() {
+fn reserve_seconds_that_is_set_together_with_a_url_is_kept() {
     let database = Database::start(Backend::Postgres);
     for (setting, shown) in [("", "auto"), ("idgen.reserve-seconds 10", "10")] {
         let server = Server::start("");
@@ -173,7 +173,7 @@ fn a_reserve_that_is_given_together_with_a_url_stays() {
 }
 
 #[test]
-fn a_failover_in_the_turn_of_the_change_is_aborted() {
+fn a_failover_in_the_same_turn_as_a_move_of_the_ledger_is_aborted() {
     let database = Database::start(Backend::Postgres);
     let primary = Server::start("idgen.timeout-ms 60000");
     let pair = Pair::of(primary, Server::start(""));

@@ -80,25 +80,28 @@ fn what_is_released_is_taken_once(backend: Backend) {
 }
 
 #[test]
-fn a_server_whose_names_are_idle_writes_only_its_heartbeat() {
+fn a_server_whose_generators_are_idle_writes_only_its_heartbeat() {
     let mut database = Database::start(Backend::Postgres);
     let server = ready(&format!("{}idgen.idle-seconds 1", database.config()));
     let mut client = server.client();
     client.run("IDGEN.SEGMENT invoice 3");
     wait_until_released(&mut ready(&database.config()).client(), "invoice", 4);
-    let tokens = |filter: &str| {
+    let row_versions = |filter: &str| {
         database.sql(&format!(
             "SELECT token::text FROM idgen_ledger WHERE {filter}"
         ))
     };
-    let before = tokens("db = 0");
+    let before = row_versions("db = 0");
     for _ in 0..2 {
-        let heartbeat = tokens("name = '(heartbeat)'");
+        let heartbeat = row_versions("name = '(heartbeat)'");
         wait_until("a heartbeat", || {
-            tokens("name = '(heartbeat)'") != heartbeat
+            row_versions("name = '(heartbeat)'") != heartbeat
         });
     }
-    assert_eq!((tokens("db = 0"), client.stat("count_lag_ms")), (before, 0));
+    assert_eq!(
+        (row_versions("db = 0"), client.stat("count_lag_ms")),
+        (before, 0)
+    );
 
     database.kill();
     client.wait_for("idgen_ledger_status", "failing");

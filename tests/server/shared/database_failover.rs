@@ -4,9 +4,9 @@ use super::{next, ready, set_url, two_primaries};
 use crate::harness::{Backend, Database, Issued, Proxy, Server, wait_until};
 
 on_each_database!(
-    a_standby_that_lags_is_promoted,
-    an_older_dump_is_restored,
-    the_table_is_lost_and_one_primary_is_resumed,
+    no_id_repeats_when_a_standby_that_lags_is_promoted,
+    no_id_repeats_when_an_older_dump_is_restored,
+    no_id_repeats_when_the_table_is_lost_and_one_primary_is_resumed,
     a_dump_in_a_new_database_is_refused_after_a_restart,
     a_new_proxy_and_then_a_failover_behind_it_are_accepted_after_a_restart,
 );
@@ -22,7 +22,11 @@ fn take_for_each_tenant(server: &Server, issued: &mut Issued) {
 }
 
 /// The second primary has the last reservations, and stands still while the first meets the table that lacks them.
-fn assert_the_first_waits(servers: &[Server; 2], mut issued: Issued, lose_commits: impl FnOnce()) {
+fn assert_first_primary_waits_for_second(
+    servers: &[Server; 2],
+    mut issued: Issued,
+    lose_commits: impl FnOnce(),
+) {
     let [first, second] = servers;
     take_for_each_tenant(second, &mut issued);
     let mut client = first.client();
@@ -45,32 +49,32 @@ fn assert_the_first_waits(servers: &[Server; 2], mut issued: Issued, lose_commit
     assert!(!first.log().contains("in vain"));
 }
 
-fn a_standby_that_lags_is_promoted(backend: Backend) {
+fn no_id_repeats_when_a_standby_that_lags_is_promoted(backend: Backend) {
     let [mut primary, standby] = [(); 2].map(|()| Database::start(backend));
     let proxy = Proxy::to(primary.port);
     let servers = two_primaries(&format!("idgen.ledger-url {}", primary.url_at(proxy.port)));
     let mut issued = Issued::default();
     take_for_each_tenant(&servers[0], &mut issued);
     standby.copy_from(&primary);
-    assert_the_first_waits(&servers, issued, || {
+    assert_first_primary_waits_for_second(&servers, issued, || {
         proxy.lead_to(standby.port);
         primary.kill();
     });
 }
 
-fn an_older_dump_is_restored(backend: Backend) {
+fn no_id_repeats_when_an_older_dump_is_restored(backend: Backend) {
     let database = Database::start(backend);
     let servers = two_primaries(&database.config());
     let mut issued = Issued::default();
     take_for_each_tenant(&servers[0], &mut issued);
     database.dump();
-    assert_the_first_waits(&servers, issued, || database.restore_dump());
+    assert_first_primary_waits_for_second(&servers, issued, || database.restore_dump());
 }
 
-fn the_table_is_lost_and_one_primary_is_resumed(backend: Backend) {
+fn no_id_repeats_when_the_table_is_lost_and_one_primary_is_resumed(backend: Backend) {
     let database = Database::start(backend);
     let servers = two_primaries(&database.config());
-    assert_the_first_waits(&servers, Issued::default(), || {
+    assert_first_primary_waits_for_second(&servers, Issued::default(), || {
         database.sql("DROP TABLE idgen_ledger");
         servers[0].assert_in_doubt("table is missing");
         servers[0]
@@ -143,7 +147,7 @@ fn a_new_proxy_and_then_a_failover_behind_it_are_accepted_after_a_restart(backen
 }
 
 #[test]
-fn a_statement_is_not_ended_on_another_server_than_it_runs_on() {
+fn a_hung_statement_is_not_killed_on_another_database_server() {
     let [old, new] = [(); 2].map(|()| Database::start(Backend::Mysql));
     let proxy = Proxy::to(old.port);
     // The module's connection has to get a number that the new server has yet to give out.

@@ -8,7 +8,7 @@ use crate::harness::{Backend, Database, Issued, PASSWORD, Server, wait_until};
 on_each_database!(
     settings_that_lose_commits_are_refused_unless_the_url_accepts_them,
     a_table_that_loses_commits_is_refused,
-    the_manuals_statements_make_the_table_and_list_its_names,
+    the_manuals_statements_create_the_table_and_list_its_generators,
 );
 
 fn is_mariadb(database: &Database) -> bool {
@@ -106,7 +106,7 @@ fn the_table_is_made_where_gtids_are_enforced() {
 }
 
 #[test]
-fn a_user_who_may_not_see_the_system_identifier_is_served() {
+fn a_user_who_may_not_see_the_system_identifier_can_use_the_ledger() {
     let database = Database::start(Backend::Postgres);
     database.sql("REVOKE EXECUTE ON FUNCTION pg_control_system() FROM PUBLIC");
     assert_eq!(
@@ -115,7 +115,7 @@ fn a_user_who_may_not_see_the_system_identifier_is_served() {
     );
 }
 
-fn the_manuals_statements_make_the_table_and_list_its_names(backend: Backend) {
+fn the_manuals_statements_create_the_table_and_list_its_generators(backend: Backend) {
     let manual = include_str!("../../../docs/sql-ledger.md");
     let statement = |start: &str| {
         let label = format!("-- {}\n", backend.pick("PostgreSQL", "MySQL and MariaDB"));
@@ -161,7 +161,7 @@ fn a_reservation_is_durable_where_synchronous_commit_is_off() {
 }
 
 #[test]
-fn a_cancelled_wait_for_the_standby_is_no_win() {
+fn a_write_whose_wait_for_the_standby_is_cancelled_gives_no_ids() {
     let database = Database::start(Backend::Postgres);
     let server = ready(&format!("{}idgen.timeout-ms 3000", database.config()));
     let mut admin = database.admin_session();
@@ -202,7 +202,7 @@ fn two_users_with_schemas_of_their_own_do_not_get_a_table_each() {
 }
 
 #[test]
-fn a_user_with_all_privileges_passes_a_read_only_host() {
+fn a_read_only_host_is_skipped_even_for_a_user_who_could_write_to_it() {
     let databases = [(); 2].map(|()| Database::start(Backend::Mysql));
     databases
         .iter()
@@ -249,7 +249,7 @@ fn racing_primaries_are_not_refused_under_snapshot_isolation() {
 }
 
 #[test]
-fn a_user_of_another_way_to_log_in_connects() {
+fn a_user_with_another_authentication_plugin_connects() {
     let database = Database::start(Backend::Mysql);
     database.sql(&if is_mariadb(&database) {
         format!("INSTALL SONAME 'auth_ed25519'; ALTER USER idgen IDENTIFIED VIA ed25519 USING PASSWORD('{PASSWORD}')")

@@ -3,13 +3,13 @@
 use crate::harness::{Backend, Cluster, Database, KINDS, Load, Proxy, Server, Watched, wait_until};
 
 on_each_database!(
-    sentinel,
-    cluster,
-    either_end_fails_in_the_middle_of_a_slot_migration,
-    a_reservation_is_won_after_the_slot_has_moved
+    no_id_repeats_under_sentinel,
+    no_id_repeats_in_a_cluster,
+    no_id_repeats_when_either_end_fails_during_a_slot_migration,
+    a_reservation_that_is_won_after_the_slot_has_moved_makes_no_key_on_the_old_owner
 );
 
-fn sentinel(backend: Backend) {
+fn no_id_repeats_under_sentinel(backend: Backend) {
     let database = Database::start(backend);
     let mut group = Watched::start(&database.config());
     let load = Load::default().on(&group.ports());
@@ -21,7 +21,7 @@ fn sentinel(backend: Backend) {
     load.finish().assert_unique();
 }
 
-fn cluster(backend: Backend) {
+fn no_id_repeats_in_a_cluster(backend: Backend) {
     let database = Database::start(backend);
     let mut cluster = Cluster::start(&database.config());
     let load = cluster.load();
@@ -41,7 +41,7 @@ fn set_slot(node: &Server, name: &str, state: &str, other: &Server) {
     ));
 }
 
-fn either_end_fails_in_the_middle_of_a_slot_migration(backend: Backend) {
+fn no_id_repeats_when_either_end_fails_during_a_slot_migration(backend: Backend) {
     let database = Database::start(backend);
     let mut cluster = Cluster::start(&format!("{}cluster-node-timeout 15000", database.config()));
     let load = cluster.load();
@@ -87,7 +87,9 @@ fn either_end_fails_in_the_middle_of_a_slot_migration(backend: Backend) {
     load.finish().assert_unique();
 }
 
-fn a_reservation_is_won_after_the_slot_has_moved(backend: Backend) {
+fn a_reservation_that_is_won_after_the_slot_has_moved_makes_no_key_on_the_old_owner(
+    backend: Backend,
+) {
     let database = Database::start(backend);
     let link = Proxy::to(database.port);
     let cluster = Cluster::start(&format!(

@@ -10,7 +10,7 @@ on_each_database!(
     an_old_rdb_beside_a_new_database_is_in_doubt,
     a_restart_while_the_table_is_away_waits_for_it,
     no_write_commits_in_an_emptied_table,
-    hold_waits_only_where_nothing_is_found,
+    on_lost_ledger_hold_causes_doubt_only_while_there_is_no_table,
 );
 
 const OTHER_TABLE: &str = "\nidgen.ledger-table other\n";
@@ -37,7 +37,7 @@ fn a_replica_with_another_ledger_says_so_and_is_in_doubt_when_promoted(backend: 
 }
 
 #[test]
-fn a_replica_with_a_url_is_in_doubt_after_a_primary_with_the_file_or_in_doubt() {
+fn a_replica_with_a_url_is_in_doubt_if_its_primary_had_a_local_ledger_or_was_in_doubt() {
     let database = Database::start(Backend::Postgres);
     let (stranger, _owner) = (Server::start(""), ready(&database.config()));
     stranger.client().run_all(&["IDGEN.NEXT a", "SAVE"]);
@@ -114,7 +114,7 @@ fn no_write_commits_in_an_emptied_table(backend: Backend) {
     assert_eq!(next(&mut ready(&database.config()).client(), "plain"), 7001);
 }
 
-fn hold_waits_only_where_nothing_is_found(backend: Backend) {
+fn on_lost_ledger_hold_causes_doubt_only_while_there_is_no_table(backend: Backend) {
     let database = Database::start(backend);
     let config = database.config() + "\nidgen.on-lost-ledger hold\n";
     let [first, second] = [(); 2].map(|()| Server::start(&config));
@@ -126,7 +126,7 @@ fn hold_waits_only_where_nothing_is_found(backend: Backend) {
 }
 
 #[test]
-fn without_its_url_a_server_is_in_doubt_until_that_is_back() {
+fn without_its_url_a_server_is_in_doubt_until_the_url_is_back() {
     let database = Database::start(Backend::Postgres);
     for stop in [Server::kill, Server::shut_down] {
         let mut server = ready(&database.config());
@@ -147,7 +147,7 @@ fn without_its_url_a_server_is_in_doubt_until_that_is_back() {
 }
 
 #[test]
-fn no_id_waits_for_the_file() {
+fn with_the_sql_ledger_no_id_waits_for_the_ledger_file() {
     let database = Database::start(Backend::Postgres);
     let server = Server::new(&database.config()).with_faulty_disk().started();
     let mut client = server.client();

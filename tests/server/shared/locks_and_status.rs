@@ -8,8 +8,8 @@ use crate::harness::{Backend, Database, Issued, Proxy, Server, wait_until};
 
 on_each_database!(
     a_table_lock_leaves_no_waiting_connections,
-    a_locked_row_refuses_only_its_name,
-    the_status_is_failing_while_no_new_name_fits,
+    a_locked_row_refuses_only_its_generator,
+    the_status_is_failing_while_no_new_generator_fits,
     the_status_stays_unhealthy_until_a_write_succeeds,
     a_distant_primary_gets_priority_and_a_lost_race_is_no_outage,
 );
@@ -58,7 +58,7 @@ fn a_table_lock_leaves_no_waiting_connections(backend: Backend) {
 }
 
 #[test]
-fn nor_does_a_synchronous_standby_that_is_away() {
+fn a_synchronous_standby_that_is_away_leaves_no_waiting_connections() {
     let database = Database::start(Backend::Postgres);
     let server = ready(&database.config());
     database.sql("ALTER SYSTEM SET synchronous_standby_names = 'away'");
@@ -69,7 +69,7 @@ fn nor_does_a_synchronous_standby_that_is_away() {
         .refuses("IDGEN.NEXT k", "TRYAGAIN", "database fails");
 }
 
-fn a_locked_row_refuses_only_its_name(backend: Backend) {
+fn a_locked_row_refuses_only_its_generator(backend: Backend) {
     let database = Database::start(backend);
     let server = ready(&database.config());
     let (mut client, mut admin) = (server.client(), database.admin_session());
@@ -110,7 +110,7 @@ fn a_locked_row_refuses_only_its_name(backend: Backend) {
 }
 
 /// A trigger stands for a full disk, on which a row can be changed and none added.
-fn the_status_is_failing_while_no_new_name_fits(backend: Backend) {
+fn the_status_is_failing_while_no_new_generator_fits(backend: Backend) {
     let database = Database::start(backend);
     let server = ready(&database.config());
     let mut client = server.client();

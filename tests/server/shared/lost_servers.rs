@@ -8,15 +8,15 @@ use crate::harness::{
 };
 
 on_each_database!(
-    a_disk_is_wiped_rolled_back_or_copied,
-    a_replica_that_lacks_everything_is_promoted,
-    three_strangers_serve_one_name_and_any_two_can_die,
-    a_server_changes_over_from_the_file,
-    a_pair_changes_over_by_a_restart_and_a_failover,
-    a_reservation_is_won_during_a_write_pause,
+    no_id_repeats_when_a_disk_is_wiped_rolled_back_or_copied,
+    no_id_repeats_when_a_replica_that_lacks_everything_is_promoted,
+    three_unrelated_primaries_share_their_generators_and_any_two_can_die,
+    a_server_moves_from_the_local_to_the_sql_ledger_by_a_restart,
+    a_pair_moves_to_the_sql_ledger_by_restarts_and_failovers,
+    a_reservation_that_is_won_during_a_write_pause_waits_for_its_end,
 );
 
-fn a_disk_is_wiped_rolled_back_or_copied(backend: Backend) {
+fn no_id_repeats_when_a_disk_is_wiped_rolled_back_or_copied(backend: Backend) {
     let database = Database::start(backend);
     let [mut server, mut restored, mut copy] = [(); 3].map(|()| Server::new(&database.config()));
     server.launch();
@@ -55,7 +55,7 @@ fn a_disk_is_wiped_rolled_back_or_copied(backend: Backend) {
     load.finish().assert_unique();
 }
 
-fn a_replica_that_lacks_everything_is_promoted(backend: Backend) {
+fn no_id_repeats_when_a_replica_that_lacks_everything_is_promoted(backend: Backend) {
     let database = Database::start(backend);
     let config = database.config();
     let mut pair = Pair::of(
@@ -99,7 +99,7 @@ fn a_replica_that_lacks_everything_is_promoted(backend: Backend) {
     load.finish().assert_unique();
 }
 
-fn three_strangers_serve_one_name_and_any_two_can_die(backend: Backend) {
+fn three_unrelated_primaries_share_their_generators_and_any_two_can_die(backend: Backend) {
     let database = Database::start(backend);
     let mut servers = [(); 3].map(|()| Server::start(&database.config()));
     create_every_kind(&mut servers[0].client());
@@ -118,7 +118,7 @@ fn three_strangers_serve_one_name_and_any_two_can_die(backend: Backend) {
     load.finish().assert_unique();
 }
 
-fn a_server_changes_over_from_the_file(backend: Backend) {
+fn a_server_moves_from_the_local_to_the_sql_ledger_by_a_restart(backend: Backend) {
     let database = Database::start(backend);
     let (mut server, mut issued) = (Server::start("idgen.timeout-ms 60000"), Issued::default());
     let mut client = server.client();
@@ -144,7 +144,7 @@ fn a_server_changes_over_from_the_file(backend: Backend) {
     assert!((10..100).contains(&server.client().number("IDGEN.NEXT idle600")));
 }
 
-fn a_pair_changes_over_by_a_restart_and_a_failover(backend: Backend) {
+fn a_pair_moves_to_the_sql_ledger_by_restarts_and_failovers(backend: Backend) {
     let database = Database::start(backend);
     let mut servers = [Server::start(""), Server::start("")];
     servers[1].client().follow(servers[0].port);
@@ -172,7 +172,7 @@ fn a_pair_changes_over_by_a_restart_and_a_failover(backend: Backend) {
     load.finish().assert_unique();
 }
 
-fn a_reservation_is_won_during_a_write_pause(backend: Backend) {
+fn a_reservation_that_is_won_during_a_write_pause_waits_for_its_end(backend: Backend) {
     let database = Database::start(backend);
     let link = crate::harness::Proxy::to(database.port);
     let pair = Pair::start(&format!(

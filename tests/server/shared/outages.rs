@@ -5,15 +5,15 @@ use crate::harness::{
 };
 
 on_each_database!(
-    stopped_restarted_or_silent,
-    read_only_or_out_of_connections,
-    restored_from_a_backup_or_without_its_table,
-    the_password_is_wrong_and_then_rotated,
+    a_server_recovers_after_its_database_was_stopped_or_silent,
+    a_server_recovers_after_its_database_was_read_only_or_out_of_connections,
+    a_server_writes_its_generators_back_after_a_restore_or_the_loss_of_the_table,
+    a_url_with_a_new_password_takes_effect_once_the_database_accepts_it,
     only_a_trusted_certificate_is_accepted,
-    a_busy_name_rides_out_a_minute,
+    a_busy_generators_reserve_lasts_through_an_outage_of_a_minute,
 );
 
-fn serving(url: &str) -> (Server, Load) {
+fn start_under_load(url: &str) -> (Server, Load) {
     let server = Server::start(&format!(
         "idgen.ledger-url {url}\nidgen.timeout-ms 300\nloglevel verbose"
     ));
@@ -68,9 +68,9 @@ fn assert_resumes(server: &Server, load: &Load) {
     load.wait_for_successes(server.port);
 }
 
-fn stopped_restarted_or_silent(backend: Backend) {
+fn a_server_recovers_after_its_database_was_stopped_or_silent(backend: Backend) {
     let mut database = Database::start(backend);
-    let (mut server, load) = serving(&database.url());
+    let (mut server, load) = start_under_load(&database.url());
     database.kill();
     assert_fails_with(&server, &["refused"]);
     server.crash_and_restart();
@@ -96,10 +96,10 @@ fn stopped_restarted_or_silent(backend: Backend) {
     load.finish().assert_unique();
 }
 
-fn read_only_or_out_of_connections(backend: Backend) {
+fn a_server_recovers_after_its_database_was_read_only_or_out_of_connections(backend: Backend) {
     let mut database = Database::start(backend);
     let link = Proxy::to(database.port);
-    let (server, load) = serving(&database.url_at(link.port));
+    let (server, load) = start_under_load(&database.url_at(link.port));
     database.kill();
     database.launch_with(backend.pick("--default_transaction_read_only=on", "--read-only"));
     assert_fails_with(&server, &["read-only"]);
@@ -121,9 +121,9 @@ fn read_only_or_out_of_connections(backend: Backend) {
     load.finish().assert_unique();
 }
 
-fn restored_from_a_backup_or_without_its_table(backend: Backend) {
+fn a_server_writes_its_generators_back_after_a_restore_or_the_loss_of_the_table(backend: Backend) {
     let mut database = Database::start(backend);
-    let (mut server, load) = serving(&database.url());
+    let (mut server, load) = start_under_load(&database.url());
     database.back_up();
     let drop_table = |database: &mut Database| drop(database.sql("DROP TABLE idgen_ledger"));
     for (round, loss) in [Database::restore_backup, drop_table]
@@ -161,9 +161,9 @@ fn restored_from_a_backup_or_without_its_table(backend: Backend) {
     load.finish().assert_unique();
 }
 
-fn the_password_is_wrong_and_then_rotated(backend: Backend) {
+fn a_url_with_a_new_password_takes_effect_once_the_database_accepts_it(backend: Backend) {
     let database = Database::start(backend);
-    let (server, load) = serving(&database.url());
+    let (server, load) = start_under_load(&database.url());
     let mut client = server.client();
     let rotated = database
         .url()
@@ -198,7 +198,7 @@ fn only_a_trusted_certificate_is_accepted(backend: Backend) {
             database.path(file)
         )
     };
-    let (server, load) = serving(&trusting("ca.pem"));
+    let (server, load) = start_under_load(&trusting("ca.pem"));
     let system_roots = format!(
         "{}?{}",
         database.url(),
@@ -219,7 +219,7 @@ fn only_a_trusted_certificate_is_accepted(backend: Backend) {
 }
 
 /// The server's clock moves a second for each burst, so the test takes no minute.
-fn a_busy_name_rides_out_a_minute(backend: Backend) {
+fn a_busy_generators_reserve_lasts_through_an_outage_of_a_minute(backend: Backend) {
     let mut database = Database::start(backend);
     let config = format!("{}idgen.snowflake-reserve-seconds 150", database.config());
     let server = Server::new(&config)
@@ -247,13 +247,13 @@ fn a_busy_name_rides_out_a_minute(backend: Backend) {
 }
 
 #[test]
-fn behind_pgbouncer_in_transaction_mode() {
+fn the_ledger_works_behind_pgbouncer_in_transaction_mode() {
     let mut database = Database::start(Backend::Postgres);
     let url = {
         let port = database.start_pooler();
         database.url_at(port)
     };
-    let (first, load) = serving(&url);
+    let (first, load) = start_under_load(&url);
     let others = [(); 2].map(|()| Server::start(&format!("idgen.ledger-url {url}")));
     let load = load.on(&[others[0].port]).on(&[others[1].port]);
     for server in others.iter().chain([&first]) {

@@ -36,7 +36,7 @@ fn a_change_reaches_the_other_primary(backend: Backend) {
 }
 
 #[test]
-fn more_changes_than_the_list_holds_reach_it_too() {
+fn more_changes_than_the_row_of_changes_lists_still_reach_the_other_primary() {
     let database = Database::start(Backend::Postgres);
     let link = Proxy::to(database.port);
     let a = ready(&format!("{}idgen.timeout-ms 60000", database.config()));

@@ -4,14 +4,14 @@ use super::{next, ready};
 use crate::harness::{Backend, Database, Server, wait_until};
 
 on_each_database!(
-    a_restore_over_the_live_table_is_healed,
+    after_a_restore_over_the_live_table_the_lost_reservations_are_written_back,
     a_dropped_database_waits_for_its_restore,
-    a_new_address_gets_every_name,
+    a_new_database_gets_every_generator,
     a_data_only_restore_follows_a_truncate_under_load,
 );
 
 /// Takes IDs from a name that then stays idle, before and after a dump.
-fn dumped_in_between(database: &Database) -> Server {
+fn start_and_issue_past_a_dump(database: &Database) -> Server {
     let server = ready(&database.config());
     let mut client = server.client();
     client.run_all(&[
@@ -24,14 +24,14 @@ fn dumped_in_between(database: &Database) -> Server {
 }
 
 #[track_caller]
-fn assert_an_empty_server_goes_on(database: &Database, healer: &Server) {
-    healer.client().wait_for("idgen_ledger_status", "ok");
+fn assert_an_empty_server_goes_on(database: &Database, running: &Server) {
+    running.client().wait_for("idgen_ledger_status", "ok");
     assert!(next(&mut ready(&database.config()).client(), "idle") > 100_010);
 }
 
-fn a_restore_over_the_live_table_is_healed(backend: Backend) {
+fn after_a_restore_over_the_live_table_the_lost_reservations_are_written_back(backend: Backend) {
     let database = Database::start(backend);
-    let server = dumped_in_between(&database);
+    let server = start_and_issue_past_a_dump(&database);
     database.restore_dump();
     // Later writes that succeed must not hide it.
     wait_until("the idle name is healed", || {
@@ -43,7 +43,7 @@ fn a_restore_over_the_live_table_is_healed(backend: Backend) {
 
 fn a_dropped_database_waits_for_its_restore(backend: Backend) {
     let database = Database::start(backend);
-    let server = dumped_in_between(&database);
+    let server = start_and_issue_past_a_dump(&database);
     Server::start(&database.config())
         .client()
         .retry("IDGEN.SEGMENT unmet 50");
@@ -59,7 +59,7 @@ fn a_dropped_database_waits_for_its_restore(backend: Backend) {
     assert!(next(&mut server.client(), "unmet") > 50);
 }
 
-fn a_new_address_gets_every_name(backend: Backend) {
+fn a_new_database_gets_every_generator(backend: Backend) {
     let [old, new] = [backend, Backend::Postgres].map(Database::start);
     let server = ready(&old.config());
     server.wait_for_log(backend.pick(

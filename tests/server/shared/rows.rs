@@ -5,21 +5,21 @@ use std::collections::HashSet;
 use crate::harness::{Backend, Database, PASSWORD, Proxy, Server, free_port, wait_until};
 
 on_each_database!(
-    any_name_has_a_row_of_its_own,
-    a_row_that_cannot_be_read_refuses_only_its_name,
+    any_key_has_a_row_of_its_own,
+    a_row_that_cannot_be_read_refuses_only_its_generator,
     every_writing_command_asks_the_database,
-    two_servers_create_the_same_names_at_once,
+    two_servers_that_create_a_generator_at_once_agree_on_its_definition,
 );
 
-fn started(database: &Database) -> Server {
+fn start_on(database: &Database) -> Server {
     let server = Server::start(&format!("{}idgen.timeout-ms 60000", database.config()));
     server.client().wait_for("idgen_ledger_status", "ok");
     server
 }
 
-fn any_name_has_a_row_of_its_own(backend: Backend) {
+fn any_key_has_a_row_of_its_own(backend: Backend) {
     let database = Database::start(backend);
-    let (mut server, long) = (started(&database), vec![b'k'; 65_536]);
+    let (mut server, long) = (start_on(&database), vec![b'k'; 65_536]);
     let keys: [&[u8]; 9] = [
         b"a",
         b"A",
@@ -60,9 +60,9 @@ fn any_name_has_a_row_of_its_own(backend: Backend) {
     );
 }
 
-fn a_row_that_cannot_be_read_refuses_only_its_name(backend: Backend) {
+fn a_row_that_cannot_be_read_refuses_only_its_generator(backend: Backend) {
     let database = Database::start(backend);
-    let mut server = started(&database);
+    let mut server = start_on(&database);
     server
         .client()
         .run_all(&["IDGEN.SEGMENT damaged 5", "IDGEN.SEGMENT later 5"]);
@@ -104,7 +104,7 @@ fn a_row_that_cannot_be_read_refuses_only_its_name(backend: Backend) {
 
 fn every_writing_command_asks_the_database(backend: Backend) {
     let database = Database::start(backend);
-    let first = started(&database);
+    let first = start_on(&database);
     first
         .client()
         .run("IDGEN.CREATE a SEQUENCE FORMAT A{seq} RESERVE 0");
@@ -127,7 +127,7 @@ fn every_writing_command_asks_the_database(backend: Backend) {
         assert_eq!(client.retry(&format!("IDGEN.{command}")), reply);
         assert_eq!(first.client().run("IDGEN.NEXT a"), next);
     }
-    let empty = started(&database);
+    let empty = start_on(&database);
     let mut client = empty.client();
     client.refuses("IDGEN.CREATE a TIMESTAMP", "ERR", "another definition");
     client.refuses("IDGEN.ADVANCE unknown 5", "ERR", "no such generator");
@@ -140,9 +140,9 @@ fn every_writing_command_asks_the_database(backend: Backend) {
     (3..3000).for_each(|id| assert_eq!(first.client().number("IDGEN.NEXT a"), id));
 }
 
-fn two_servers_create_the_same_names_at_once(backend: Backend) {
+fn two_servers_that_create_a_generator_at_once_agree_on_its_definition(backend: Backend) {
     let database = Database::start(backend);
-    let servers = [started(&database), started(&database)];
+    let servers = [start_on(&database), start_on(&database)];
     let [mut by_next, mut by_segment] = servers.each_ref().map(Server::client);
     for name in 0..100 {
         by_next.send(&format!("IDGEN.NEXT {name}"));
@@ -165,7 +165,7 @@ fn two_servers_create_the_same_names_at_once(backend: Backend) {
 }
 
 #[test]
-fn each_table_has_its_own_names() {
+fn each_table_has_its_own_generators() {
     let database = Database::start(Backend::Postgres);
     for table in ["first", "public.order"] {
         let server = Server::start(&format!("{}idgen.ledger-table {table}", database.config()));
@@ -224,9 +224,9 @@ fn a_bad_setting_fails_the_load_and_an_unreachable_database_does_not() {
 /// MySQL does not say which rows a statement has written, and by the time that they are read, two later
 /// claims have replaced both tokens.
 #[test]
-fn a_skip_that_others_have_built_on_runs_once() {
+fn an_advance_by_that_others_have_built_on_runs_once() {
     let database = Database::start(Backend::Mysql);
-    let (link, other) = (Proxy::to(database.port), started(&database));
+    let (link, other) = (Proxy::to(database.port), start_on(&database));
     let server = Server::start(&format!(
         "idgen.ledger-url {}\nidgen.timeout-ms 60000",
         database.url_at(link.port)

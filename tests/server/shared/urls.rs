@@ -10,11 +10,11 @@ use crate::harness::{
 
 on_each_database!(
     the_password_comes_from_a_file,
-    a_silent_first_host_is_passed
+    a_silent_first_host_is_skipped
 );
 
 /// The status that a new server comes to, and its error.
-fn outcome(url: &str) -> Result<(), String> {
+fn try_url(url: &str) -> Result<(), String> {
     let server = Server::start(&format!("idgen.ledger-url {url}"));
     let (mut client, mut info) = (server.client(), String::new());
     wait_until(url, || {
@@ -42,10 +42,10 @@ fn assert_like_psql(url: &str, works: bool) {
         .args([url, "-Xwc", "SELECT"])
         .output();
     assert_eq!(psql.unwrap().status.success(), works, "psql {url}");
-    assert_eq!(outcome(url).is_ok(), works, "{url}: {:?}", outcome(url));
+    assert_eq!(try_url(url).is_ok(), works, "{url}: {:?}", try_url(url));
 }
 
-fn set_rule(database: &mut Database, rule: &str, options: &str) {
+fn relaunch_with_hba_rule(database: &mut Database, rule: &str, options: &str) {
     let rules =
         format!("host all postgres 127.0.0.1/32 trust\nlocal all all scram-sha-256\n{rule}\n");
     fs::write(database.path("data/pg_hba.conf"), rules).unwrap();
@@ -53,10 +53,10 @@ fn set_rule(database: &mut Database, rule: &str, options: &str) {
 }
 
 #[test]
-fn postgres_that_demands_tls() {
+fn postgres_tls_options_work_as_in_psql() {
     let mut database = Database::start(Backend::Postgres);
     let rule = "hostssl all all 127.0.0.1/32 scram-sha-256";
-    set_rule(&mut database, rule, "");
+    relaunch_with_hba_rule(&mut database, rule, "");
     for (query, works) in [
         ("", true),
         ("sslmode=prefer", true),
@@ -73,13 +73,13 @@ fn postgres_that_demands_tls() {
     }
     // Here idgen checks more than libpq does, and says what to write.
     for query in ["sslmode=require", "sslrootcert=system"] {
-        let error = outcome(&url_with(&database, query)).unwrap_err();
+        let error = try_url(&url_with(&database, query)).unwrap_err();
         assert!(
             error.contains("sslrootcert") && error.contains("no-verify"),
             "{error}"
         );
     }
-    outcome(&url_with(&database, "sslmode=no-verify")).unwrap();
+    try_url(&url_with(&database, "sslmode=no-verify")).unwrap();
     let version: u32 = database.sql("SHOW server_version_num")[0].parse().unwrap();
     assert_like_psql(
         &url_with(
@@ -95,7 +95,7 @@ fn postgres_that_demands_tls() {
     );
     assert_like_psql(&socket, true);
 
-    set_rule(
+    relaunch_with_hba_rule(
         &mut database,
         rule,
         "--ssl_cert_file=~nameless.pem --ssl_key_file=~nameless.key",
@@ -108,7 +108,7 @@ fn postgres_that_demands_tls() {
         &url_with(&database, "sslmode=verify-full&sslrootcert=~ca.pem"),
         false,
     );
-    set_rule(
+    relaunch_with_hba_rule(
         &mut database,
         rule,
         "--ssl_cert_file=~other.pem --ssl_key_file=~other.key",
@@ -122,7 +122,7 @@ fn postgres_that_demands_tls() {
         false,
     );
 
-    set_rule(
+    relaunch_with_hba_rule(
         &mut database,
         "hostssl all all 127.0.0.1/32 cert",
         "--ssl_ca_file=~ca.pem",
@@ -133,7 +133,7 @@ fn postgres_that_demands_tls() {
         true,
     );
     assert_like_psql(&database.url(), false);
-    set_rule(
+    relaunch_with_hba_rule(
         &mut database,
         "hostnossl all all 127.0.0.1/32 scram-sha-256",
         "",
@@ -142,7 +142,7 @@ fn postgres_that_demands_tls() {
 }
 
 #[test]
-fn mysql_that_demands_tls() {
+fn mysql_tls_options_work_as_in_its_own_client() {
     let mut database = Database::start(Backend::Mysql);
     let directory = database.path("");
     database.relaunch_with(&format!("--ssl-cert={directory}nameless.pem --ssl-key={directory}nameless.key --ssl-ca={directory}ca.pem --bind-address=127.0.0.1,::1"));
@@ -160,7 +160,7 @@ fn mysql_that_demands_tls() {
             .status();
         assert_eq!(status.unwrap().success(), works, "mysql {options}");
         let url = url_with(&database, query);
-        assert_eq!(outcome(&url).is_ok(), works, "{url}: {:?}", outcome(&url));
+        assert_eq!(try_url(&url).is_ok(), works, "{url}: {:?}", try_url(&url));
     };
     check("", ["", "--ssl"], true);
     check(
@@ -191,11 +191,11 @@ fn mysql_that_demands_tls() {
         false,
     );
     assert!(
-        outcome(&url_with(&database, "ssl-ca=~ca.pem"))
+        try_url(&url_with(&database, "ssl-ca=~ca.pem"))
             .unwrap_err()
             .contains("VERIFY_CA")
     );
-    outcome(&database.url().replace("127.0.0.1", "[::1]")).unwrap();
+    try_url(&database.url().replace("127.0.0.1", "[::1]")).unwrap();
     database.sql("ALTER USER idgen REQUIRE X509");
     check("ssl-mode=REQUIRED", ["--ssl-mode=REQUIRED", "--ssl"], false);
     check(
@@ -205,7 +205,7 @@ fn mysql_that_demands_tls() {
     );
 }
 
-fn a_silent_first_host_is_passed(backend: Backend) {
+fn a_silent_first_host_is_skipped(backend: Backend) {
     let (database, silent) = (
         Database::start(backend),
         TcpListener::bind("127.0.0.1:0").unwrap(),
@@ -222,7 +222,7 @@ fn a_silent_first_host_is_passed(backend: Backend) {
 }
 
 #[test]
-fn libpqs_parameters_mean_the_same() {
+fn libpqs_parameters_mean_the_same_as_in_psql() {
     let database = Database::start(Backend::Postgres);
     let (port, dead) = (database.port, free_port());
     for (url, works) in [
@@ -271,7 +271,7 @@ fn mysql_trusts_the_systems_authorities_or_the_named_ones_and_never_both() {
 }
 
 #[test]
-fn another_tools_spelling_is_told_ours() {
+fn a_url_in_another_tools_spelling_is_refused_with_what_to_write() {
     for (url, advice) in [
         ("jdbc:postgresql://host/ids", "begin it with postgres://"),
         (
