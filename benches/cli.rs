@@ -48,7 +48,7 @@ fn main() {
     }
 }
 
-/// Gives the tool's peak memory in KB, which only `wait4` tells.
+/// Runs the tool, and returns its peak memory in KB, which only `wait4` reports.
 #[allow(unsafe_code, clippy::zombie_processes)]
 fn run_cli(server: &Server, words: &[&str]) -> i64 {
     let mut command = cli_command(&server.url(), words);

@@ -1,4 +1,5 @@
-//! The first call on names that a server knows and has no range of, with the database 20 ms away. Prints Markdown.
+//! The first call on generators that a server knows but has no reserve for, with the database 20 ms away. Prints
+//! Markdown.
 
 mod support;
 
@@ -13,7 +14,7 @@ const FEW: u64 = 2000;
 const MANY: u64 = 100_000;
 const SAMPLES: u64 = 200;
 
-/// A primary that has used some names, its replica, and their database.
+/// A primary that has used some generators, its replica, and their database.
 struct Pair {
     primary: Server,
     replica: Server,
@@ -96,7 +97,7 @@ fn next(index: u64) -> redis::Pipeline {
     pipeline(&[&format!("IDGEN.NEXT {}", tenant(index))])
 }
 
-/// The mean time of one client's calls, over that of the link.
+/// The mean time of one client's calls, in round trips of the link.
 fn round_trips(server: &Server, first: u64) -> f64 {
     let total: Duration = drive(server, 1, SAMPLES, |index| next(first + index))
         .iter()

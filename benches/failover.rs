@@ -11,7 +11,7 @@ use support::harness::{Backend, Client, Cluster, Database, Watched, wait_until};
 const ROUNDS: usize = 3;
 const COMMANDS: [&str; 2] = ["IDGEN.NEXT plain", "INCR {plain}counter"];
 
-/// Where a client that has had an error tries next, given its error and its number of tries.
+/// Gives the port that a client tries after an error, from the error's text and the number of tries so far.
 type PortFinder<'a> = &'a (dyn Fn(&str, usize) -> u16 + Sync);
 
 fn main() {

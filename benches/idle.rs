@@ -1,5 +1,5 @@
-//! What counts and releases cost: the first call on a quiet name, its memory, and the rows that busy names write.
-//! Prints Markdown.
+//! What daily counts and releases cost: the first call on an idle generator, its memory, and the rows that busy
+//! generators write. Prints Markdown.
 
 mod support;
 
@@ -59,7 +59,7 @@ fn main() {
     });
 }
 
-/// The first names are left out, since they also fill the ledger's cache.
+/// The first 4,000 generators are left out, because they also fill the ledger's cache.
 fn bytes_of_an_idle_generator(config: &str, commands: &[&str]) -> f64 {
     let server = Server::start(&format!("idgen.idle-seconds 1\n{config}"));
     let [before, after] = [(0, 4000), (4000, MORE_GENERATORS)].map(|(first, names)| {
@@ -78,7 +78,7 @@ fn bytes_of_an_idle_generator(config: &str, commands: &[&str]) -> f64 {
     (after - before) / MORE_GENERATORS as f64
 }
 
-/// Leaves every name handed back.
+/// The median time of one call on each generator. Afterwards it waits until every generator has released its reserve.
 fn first_call_ms(server: &Server, command: &str) -> f64 {
     let mut latencies = drive(server, 1, SAMPLES, |index| {
         pipeline(&[&format!("{command} {}", tenant(index))])
@@ -88,7 +88,7 @@ fn first_call_ms(server: &Server, command: &str) -> f64 {
     latencies[latencies.len() / 2].as_secs_f64() * 1e3
 }
 
-/// The reserves are so large that every row is written for its counts.
+/// The reserves are so large that rows are written only to store the counts.
 fn rows_a_second(names: u64) -> (f64, u64) {
     let database = Database::start(Backend::Postgres);
     let server = Server::start(&database.config());

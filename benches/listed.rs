@@ -58,7 +58,7 @@ fn set_keys(server: &Server, keys: u64) {
     });
 }
 
-/// The seconds until DOCTOR says OK, and the longest delay of another client meanwhile.
+/// Adds the prefix. Returns the seconds until DOCTOR says OK, and the longest delay of another client meanwhile, in ms.
 fn add_prefix(server: &Server) -> (f64, f64) {
     let mut client = server.client();
     client.wait_for("idgen_health", "ok");
@@ -72,7 +72,8 @@ fn add_prefix(server: &Server) -> (f64, f64) {
     (time_ms / 1e3, delay_ms)
 }
 
-/// The median of five. A restart hands every reserve back, as idle time does. Each sync of the file takes 2 ms.
+/// The median of five transactions. A restart before each one releases every reserve, as idle time would. Each sync of
+/// the ledger file takes 2 ms.
 fn transaction_ms(config: &str) -> f64 {
     let mut server = Server::new(&format!(
         "{config}\nidgen.incr-prefixes tenant:\nsave 1000 1"

@@ -1,4 +1,4 @@
-//! A clean stop and start with many names, beside as many INCR keys in an RDB. Prints Markdown.
+//! A clean stop and start with many generators, beside as many INCR keys in an RDB. Prints Markdown.
 
 mod support;
 
@@ -28,7 +28,7 @@ fn main() {
             ("idgen with an RDB", Server::start(WITH_RDB), "IDGEN.NEXT"),
         ];
         let mut times = [(); 3].map(|()| Vec::new());
-        // Only the first stop has reserves to hand back.
+        // Only the first stop has reserves to release.
         for (label, server, command) in &mut sides {
             call_every_tenant(server, command, names);
             let stop = milliseconds(|| server.shut_down());

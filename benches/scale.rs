@@ -69,7 +69,7 @@ fn measure_tenants(names: u64) -> Vec<(&'static str, f64)> {
     figures
 }
 
-/// Takes an ID from each name. Gives the rate, and the slowest PING of another client in milliseconds.
+/// Takes an ID from each generator. Returns the calls a second, and the slowest PING of another client in milliseconds.
 fn call_every_generator(server: &Server, command: &str, names: u64) -> (f64, f64) {
     let next = |index| pipeline(&[&format!("{command} {}", tenant(index))]);
     let mut elapsed_ms = 0.0;

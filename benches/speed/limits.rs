@@ -1,4 +1,4 @@
-//! What the server leaves to any module: the same loads on a module that does next to nothing.
+//! The upper limit for any module: the same loads on a module that does next to nothing.
 
 use crate::measure::{Bar, PIPELINED, compare, print_header, side};
 use crate::support::harness::module_path;
@@ -8,7 +8,7 @@ pub fn measure() -> Vec<Bar> {
     let library = module_path().with_file_name("examples/libidle_module.so");
     let load = |arguments| without_module(&format!("loadmodule {} {arguments}", library.display()));
     let (idle, filtering, plain) = (load(""), load("filter"), without_module(""));
-    // The keys exist, as a generator's do, since Redis 8.8 prefetches them for any command.
+    // Create the keys, as generators do, because Redis 8.8 prefetches the key of any command.
     side(&idle, MANY_INCR).run(PIPELINED, 500_000);
     for server in [&filtering, &plain] {
         server.client().run("SET other 12345");

@@ -20,15 +20,15 @@ use support::harness::{Backend, Database, Server};
 const NEXT: &str = "IDGEN.NEXT order";
 const INCR: &str = "INCR counter";
 const INCR_AND_WAIT: &[&str] = &[INCR, "WAIT 1 0"];
-/// The names have 40 bytes.
+/// The keys have 40 bytes.
 const MANY_NEXT: &str = "-r 10000 IDGEN.NEXT tenant:__rand_int__:eu-west:invoice-nums";
 const MANY_INCR: &str = "-r 10000 INCR tenant:__rand_int__:eu-west:invoice-nums";
-/// The default kind's layout, as a script makes it.
+/// Makes a timestamp ID, which is the default kind, as an application's own script would.
 const SCRIPT: &str = "local now = tonumber(redis.call('TIME')[1]) \
     return {now - 1640995200, redis.call('INCR', KEYS[1] .. ':' .. math.floor(now / 86400))}";
 const STEADY_SECONDS: f64 = 20.0;
 
-/// A section gives the bars that it has for the chart.
+/// A section prints its table, and returns its bars for the chart.
 type Section = fn() -> Vec<Bar>;
 
 const SECTIONS: [(&str, Section); 10] = [
@@ -66,7 +66,7 @@ fn without_module(config: &str) -> Server {
     Server::new(config).without_module().started()
 }
 
-/// Creates the 10,000 names, and lets their reserves grow to the rate.
+/// Creates the 10,000 generators, and lets their reserves grow to fit the rate.
 fn warmed_up_side<'a>(server: &'a Server, line: &'a str) -> Side<'a> {
     let many = side(server, line);
     many.run(PIPELINED, 5_000_000);
@@ -191,7 +191,7 @@ fn replica_of(primary: &Server) -> Server {
 fn steady_traffic(label: &str, server: &Server) {
     let next = side(server, NEXT);
     let calls = next.calls_in(PIPELINED, STEADY_SECONDS);
-    // The reserve follows the rate, and grows over a few reservations.
+    // Warm up first, because the reserve takes a few reservations to grow to the rate.
     next.run(PIPELINED, calls / 6);
     let counters = || ["held_replies", "ledger_commits"].map(|name| server.client().stat(name));
     let (before, start) = (counters(), Instant::now());
@@ -349,7 +349,7 @@ fn listed_keys_against_baseline() -> Vec<Bar> {
     Vec::new()
 }
 
-/// The servers take turns, so that both meet the same drift of the machine.
+/// The servers alternate, so that both meet the same drift of the machine's speed.
 fn median_rates_of_new_generators(servers: &[Server; 2]) -> [f64; 2] {
     const NAMES: u64 = 5000;
     let mut rates = [Vec::new(), Vec::new()];

@@ -66,7 +66,7 @@ pub fn print_header() {
     println!("{}|", "| --- ".repeat(7));
 }
 
-/// Prints a row.
+/// Measures both sides, and prints the row that compares them.
 pub fn compare(label: &str, load: Load, sides: [Side; 2]) -> Bar {
     let pairs = Pairs::measure(load, sides);
     let ([low, median, high], [a, b]) = (pairs.ratio(), [0, 1].map(|side| pairs.summary(side)));
@@ -84,7 +84,7 @@ pub fn compare(label: &str, load: Load, sides: [Side; 2]) -> Bar {
 
 pub struct Run {
     pub per_second: f64,
-    /// Of all the server's threads.
+    /// The CPU time of one call, over all the server's threads.
     pub cpu_ns: f64,
     /// p50, p99 and the maximum.
     pub latency_ms: [f64; 3],
@@ -129,7 +129,7 @@ impl Side<'_> {
     }
 }
 
-/// Runs of two sides, taken in turn. Who goes first alternates.
+/// Pairs of runs, one run of each side. The side that goes first alternates.
 pub struct Pairs(Vec<[Run; 2]>);
 
 impl Pairs {

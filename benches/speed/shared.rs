@@ -1,4 +1,4 @@
-//! With the ledger in PostgreSQL.
+//! The speed with the SQL ledger in PostgreSQL.
 
 use std::fs;
 use std::process::Command;

@@ -16,7 +16,7 @@ type Arguments = *mut *mut RedisModuleString;
 const FIRST_ID: u64 = 675_261_630_224_793_601;
 
 thread_local! {
-    /// A name and its counter take 64 bytes, with no pointer to follow.
+    /// A key and its counter take 64 bytes, with no pointer to follow.
     static COUNTERS: RefCell<HashMap<SmallVec<[u8; 48]>, u64>> = RefCell::default();
 }
 

@@ -24,8 +24,8 @@ pub fn describe(server: &Server) -> String {
     }
 }
 
-/// Makes `calls` round trips on `clients` connections, each busy all the time, and gives their
-/// latencies. One thread serves the connections in turn, to leave the other cores to the servers.
+/// Makes `calls` round trips on `clients` connections, each busy all the time, and returns their latencies. One thread
+/// handles all connections, to leave the other cores to the servers.
 pub fn drive(
     server: &Server,
     clients: usize,
@@ -67,7 +67,8 @@ pub fn pipeline(lines: &[&str]) -> Pipeline {
     pipeline
 }
 
-/// A name of 40 bytes. Names in order would flatter the ledger's B-tree.
+/// A key of 40 bytes. The keys are scattered, because keys in order would make the ledger's B-tree look faster than it
+/// is.
 pub fn tenant(index: u64) -> String {
     let scattered = (index as u32).wrapping_mul(0x9e37_79b9);
     format!("tenant:{scattered:012}:eu-west:invoice-nums")
@@ -106,7 +107,7 @@ pub fn milliseconds(work: impl FnOnce()) -> f64 {
     start.elapsed().as_secs_f64() * 1e3
 }
 
-/// Once the load's connections and their buffers are gone.
+/// The server's `used_memory`, once the load's connections and their buffers are gone.
 pub fn used_memory(server: &Server) -> f64 {
     let mut client = server.client();
     client.wait_for("connected_clients", "1");

@@ -1,4 +1,5 @@
-//! Older data can bring back the string that ADOPT has replaced. The generator then replaces it again.
+//! ADOPT replaces a counter's string with a generator, and an older RDB can bring that string back. The generator must
+//! then replace the string again, or INCR would repeat numbers.
 
 use std::fs;
 

@@ -1,4 +1,4 @@
-//! ALTER.
+//! IDGEN.ALTER changes a definition without repeating an ID, and the change survives crashes and failovers.
 
 use crate::harness::{Backend, Database, Pair, Server};
 

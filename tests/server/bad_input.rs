@@ -2,7 +2,8 @@
 
 use crate::harness::{Client, Server};
 
-/// Runs `refusals`, and checks that the data, the table and the next ID of `seq` are as before.
+/// Runs `refusals`, and asserts that the keys, the generators, the ledger, the AOF and the next ID of `seq` are as
+/// before.
 fn assert_changes_nothing(refusals: impl FnOnce(&mut Client)) {
     let server = Server::start("appendonly yes");
     let mut client = server.client();
@@ -213,7 +214,7 @@ fn odd_bytes_in_arguments_are_escaped_and_shortened_in_errors() {
     });
 }
 
-/// A DUMP payload with this body, the version of `like`, and a right checksum.
+/// A DUMP payload with this body, the RDB version of the payload `like`, and a correct checksum.
 fn payload(body: &[u8], like: &[u8]) -> Vec<u8> {
     let mut payload = [body, &like[like.len() - 10..like.len() - 8]].concat();
     payload.extend(
@@ -230,11 +231,12 @@ fn malformed_restore_payloads_are_refused() {
         let dump = client.dump("seq");
         let body = &dump[..dump.len() - 10];
         assert_eq!(payload(body, &dump), dump);
-        // The first ten bytes name the data type; the last of them holds the format.
+        // The first ten bytes name the data type. The last of them holds its encoding version.
         let mut later_format = body.to_vec();
         later_format[9] += 1;
-        // On Valkey a whole and valid state is merged even if the server then refuses what follows it,
-        // and there the payload's footer can stand in for the last few bytes.
+        // On Valkey, idgen merges a complete and valid record even if the server then refuses the rest of the payload.
+        // Valkey also reads the payload's footer in place of missing bytes. So a payload that lacks only its last few
+        // bytes could change a generator there.
         let longest = body.len() - if client.is_valkey() { 5 } else { 1 };
         let cut = (10..=longest).map(|length| &body[..length]);
         for body in cut.chain([later_format.as_slice()]) {

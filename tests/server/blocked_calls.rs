@@ -2,7 +2,7 @@
 
 use crate::harness::{Client, Server};
 
-/// A server whose disk hangs, and a client that waits for the first segment of `a`.
+/// Starts `server` and makes its disk hang. Returns it with a client that is blocked on the first segment of `a`.
 fn start_with_blocked_call(server: Server) -> (Server, Client) {
     let server = server.with_faulty_disk().started();
     let mut waiting = server.client();
@@ -50,7 +50,7 @@ fn client_unblock_does_not_end_a_blocked_call() {
 fn a_demotion_ends_a_blocked_call_with_an_error() {
     let (server, mut waiting) = start_with_blocked_call(server_with_long_timeout());
     let (mut client, other) = (server.client(), Server::start(""));
-    // The demotion waits for the disk too.
+    // The demotion waits for the disk too, until `timeout-ms` has passed.
     client.run("CONFIG SET idgen.timeout-ms 50");
     client.run(&format!("REPLICAOF 127.0.0.1 {}", other.port));
     assert!(waiting.receive().is_err());

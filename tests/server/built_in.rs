@@ -1,4 +1,5 @@
-//! What a built-in command has: docs, keys, ACL, notifications, INFO and a way to list.
+//! idgen's commands have what the server's built-in commands have: docs, key specs, ACL categories, keyspace
+//! notifications, INFO fields and a SCAN.
 
 use crate::harness::Server;
 
@@ -78,7 +79,7 @@ fn a_user_without_write_can_only_read() {
     let server = Server::start("");
     let mut client = server.client();
     client.run("IDGEN.CREATE a SNOWFLAKE EPOCH 0");
-    // Redis 7.0 has no categories for modules; there the key's permission does the same.
+    // Redis 7.0 gives a module's commands no ACL categories. There, a read-only key pattern has the same effect.
     let is_redis_7_0 = client.info("redis_version").starts_with("7.0.");
     let rules = if is_redis_7_0 {
         "%R~a +@all"

@@ -27,12 +27,12 @@ enum Fault {
     Save,
     BackUp,
     Restore,
-    /// A new machine with only the RDB, if there is one.
+    /// Deletes the ledger file. The server keeps only its RDB, if there is one.
     Wipe,
     CrashDatabase,
 }
 
-/// The last one needs a database.
+/// `CrashDatabase` comes last, so that a campaign with local ledgers can leave it out.
 const FAULTS: [Fault; 12] = {
     use Fault::*;
     [
@@ -53,7 +53,7 @@ const FAULTS: [Fault; 12] = {
 
 struct Campaign {
     servers: [Server; 2],
-    /// The way to each server, for its replica.
+    /// The link through which each server's replica reaches it.
     links: [Proxy; 2],
     is_primary: [bool; 2],
     config: String,
@@ -104,7 +104,8 @@ impl Campaign {
             Fault::CutLink => self.links[index].stall(),
             Fault::DropLink => _ = server.client().try_run("CLIENT KILL TYPE replica"),
             Fault::Flush => _ = server.client().try_run("FLUSHALL"),
-            // It must not wait for a saving child, which a cut link can hold up.
+            // Not `try_run`, which waits until no child process is saving. A stalled link can keep the child of a full
+            // sync alive.
             Fault::Save => _ = server.client().call(&[b"SAVE"]),
             Fault::Failover => {
                 let primary = self.heal(index);
@@ -127,7 +128,8 @@ impl Campaign {
                 }
             }
             Fault::Wipe => {
-                // With the file and no RDB, all state would be lost at once.
+                // A server with a local ledger and no RDB would lose every trace of its IDs, which idgen cannot notice.
+                // So wipe such a server only after a SAVE.
                 if self.database.is_some()
                     || self.is_primary[index] && server.client().call(&[b"SAVE"]).is_ok()
                 {
@@ -144,7 +146,8 @@ impl Campaign {
         }
     }
 
-    /// Leaves one primary, which is `preferred` if that is one, and gives it.
+    /// Restores the links, and makes one server a replica of the other. Returns the primary, which is `preferred` if
+    /// that server is a primary already.
     fn heal(&mut self, preferred: usize) -> usize {
         let primary = if self.is_primary[preferred] {
             preferred
@@ -159,12 +162,13 @@ impl Campaign {
         primary
     }
 
-    /// A primary that has the authority to issue passes it on.
+    /// Runs FAILOVER, and asserts that a primary with the authority to issue passes that authority on.
     fn hand_over(&mut self, primary: usize) {
         let mut client = self.servers[primary].client();
         let has_authority = client.stat("in_doubt") == 0;
         client.wait_for_replica();
-        // A FAILOVER is aborted if the primary's disk takes longer than the timeout, as a busy machine's can.
+        // idgen aborts a FAILOVER if the primary's disk takes longer than `timeout-ms`, which can happen on a busy
+        // machine.
         client.run("CONFIG SET idgen.timeout-ms 60000");
         client.fail_over();
         client.run("CONFIG SET idgen.timeout-ms 200");
@@ -173,7 +177,8 @@ impl Campaign {
         self.set_role(primary, false);
     }
 
-    /// Ends a doubt as the manual says. With a database none may have arisen.
+    /// Ends a doubt as the manual says: raises the generators, and resumes. With the SQL ledger, a doubt fails the
+    /// test.
     fn recover(&mut self, primary: usize, load: &Load) {
         let mut client = self.servers[primary].client();
         if client.stat("in_doubt") == 0 {
@@ -184,7 +189,7 @@ impl Campaign {
             "{:?}",
             client.try_run("IDGEN.NEXT plain")
         );
-        // Every reply of the other server has then been recorded.
+        // The highest IDs must include the replies that the former primary has already sent.
         load.wait_for_each_client();
         create_every_kind(&mut client);
         for (name, id) in load.highest_ids() {
@@ -201,9 +206,11 @@ fn run_campaign(database: Option<Database>) {
         number_in("IDGEN_SEED").unwrap_or(1),
         number_in("IDGEN_SOAK_SECONDS").unwrap_or(0),
     );
-    let ledger = database.as_ref().map_or("the file".into(), |database| {
-        format!("{:?}", database.backend)
-    });
+    let ledger = database
+        .as_ref()
+        .map_or("the local ledger".into(), |database| {
+            format!("{:?}", database.backend)
+        });
     let faults = &FAULTS[..FAULTS.len() - usize::from(database.is_none())];
     let (mut campaign, mut random) = (Campaign::start(database), fastrand::Rng::with_seed(seed));
     let load = Load::default()

@@ -1,4 +1,4 @@
-//! A wall clock that steps, and calendars that turn.
+//! A wall clock that steps back or ahead, and the change of day.
 
 use crate::harness::{Issued, Server, create_every_kind, unix};
 

@@ -22,7 +22,9 @@ fn migrate_there_and_back(cluster: &Cluster, migrate: impl Fn(&Server, &Server))
         cluster.settle();
         let mut client = to.client();
         let get = format!("GET {IDLE_KEY}");
-        wait_until("the idle key is served", || client.try_run(&get).is_ok());
+        wait_until("the new owner answers for the idle key", || {
+            client.try_run(&get).is_ok()
+        });
         assert!(
             client
                 .retry(&format!("INCR {IDLE_KEY}"))
@@ -77,7 +79,8 @@ fn no_id_repeats_over_an_automatic_failover_and_a_failover_back() {
 #[test]
 fn no_id_repeats_when_redis_cli_reshards_there_and_back() {
     let (cluster, _database) = start_cluster();
-    // redis-cli moves a node's lowest slots, one by one. So the third shard takes all the empty ones.
+    // redis-cli moves a node's lowest slots first, one by one. Give all empty slots to the third shard, so that
+    // redis-cli moves only the slots that have keys.
     let (used, [first, _, third]) = (slots(&cluster.primaries[0]), &cluster.primaries);
     let empty: Vec<_> = (0..16382)
         .filter(|slot| !used.contains(slot) && *slot != 16381)
@@ -137,7 +140,7 @@ fn no_id_repeats_with_the_newest_kind_of_slot_migration_that_the_server_has() {
             .collect::<Vec<_>>()
             .join(" ");
         let (mut source, mut target) = (from.client(), to.client());
-        // A slow snapshot makes reservations travel in the stream that follows it.
+        // Slow the snapshot down, so that some reservations happen during it and travel in the stream that follows it.
         source.run("CONFIG SET rdb-key-save-delay 30000");
         if is_redis_atomic {
             target.run(&format!("CLUSTER MIGRATION IMPORT {ranges}"));
@@ -196,7 +199,9 @@ fn a_script_that_waits_puts_no_other_key_into_its_slot() {
     let mut admin = database.admin_session();
     admin.run("BEGIN; SELECT 'x' FROM idgen_ledger WHERE name = 'locked' FOR UPDATE");
 
-    // The claim of `other` wins while the script waits for its locked row.
+    // The ledger write for `other` wins while a script waits for the locked row. During a command, Redis 8 and Valkey
+    // put every key that a module opens into that command's slot. So idgen must not create the key `other` until the
+    // script has ended.
     link.stall();
     blocked.send("IDGEN.SEGMENT other 5");
     client.wait_for("idgen_held_replies_now", "1");
@@ -204,7 +209,8 @@ fn a_script_that_waits_puts_no_other_key_into_its_slot() {
         script.send("EVAL \"return redis.call('IDGEN.ADVANCE', KEYS[1], 70)\" 1 locked");
         link.resume();
     });
-    // A change reads its row after each try, and makes a new claim after a second.
+    // A change such as ADVANCE reads its row after each try, and makes a new ledger write after a second. Keep the row
+    // locked for longer than that.
     admin.run("SELECT pg_sleep(1.5); COMMIT");
     assert_eq!(script.receive_text(), "OK");
     assert_eq!(blocked.receive_text(), "1 5");
@@ -226,7 +232,8 @@ fn the_keys_of_one_turn_reach_their_own_slots_on_the_replica_and_from_the_aof() 
         .collect();
     let primary = &cluster.primaries[0];
     let mut clients: Vec<_> = keys.iter().map(|_| primary.client()).collect();
-    // Their claims share a commit, so one transaction of the stream has keys of many slots.
+    // The ledger writes of these calls share a commit, so one transaction of the replication stream has keys of many
+    // slots.
     primary.while_frozen(|| {
         for (client, key) in clients.iter_mut().zip(&keys) {
             client.send(&format!("IDGEN.INCR {key}"));

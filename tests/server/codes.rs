@@ -1,4 +1,4 @@
-//! ALPHABET, `{id}`, `{check}` and SCRAMBLE.
+//! IDs as codes: ALPHABET, `{id}`, `{check}` and SCRAMBLE.
 
 use std::collections::HashSet;
 

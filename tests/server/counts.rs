@@ -159,7 +159,7 @@ fn an_idle_generator_leaves_no_gap_after_a_crash() {
     let mut pair = Pair::start("idgen.idle-seconds 1\nappendonly yes");
     assert_eq!(pair.primary.client().run("IDGEN.SEGMENT invoice 3"), "1 3");
     let mut replica = pair.replica.client();
-    wait_until("it is handed back", || {
+    wait_until("the unused IDs are released", || {
         replica.try_run("IDGEN.PEEK invoice") == Ok("4".into())
     });
     pair.primary.crash_and_restart();

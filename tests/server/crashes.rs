@@ -100,7 +100,8 @@ fn a_clean_restart_leaves_no_gap() {
             if round == 1 && config.contains(AOF) {
                 client.rewrite_aof();
             }
-            // The second start issues nothing, and must pass the cursors on.
+            // The process between these two restarts issues nothing. It must still pass the released IDs on to the next
+            // process.
             server.restart();
             server.restart();
         }
@@ -203,7 +204,7 @@ fn a_copied_or_renamed_generator_reaches_the_ledger() {
         "RENAME tmp b",
     ]);
     if client.is_valkey() {
-        // There a name is seeded when it is first used.
+        // On Valkey idgen gets no keyspace events, so make it look at the new keys.
         client.run("IDGEN.INFO a");
         client.run("IDGEN.INFO b");
     }
@@ -234,6 +235,6 @@ fn a_panic_while_saving_fails_the_save_and_keeps_the_old_file() {
     client.wait_for("aof_last_bgrewrite_status", "err");
     assert_eq!(std::fs::read(server.path("dump.rdb")).unwrap(), saved);
     assert!(server.log().contains("on purpose") && !server.log().contains("BUG REPORT"));
-    // The panic in it would fail the test.
+    // The log reports the panic, and the harness fails any test whose server has logged an internal error.
     std::fs::remove_file(server.path("log")).unwrap();
 }

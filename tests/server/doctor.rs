@@ -1,8 +1,8 @@
-//! IDGEN.DOCTOR finds each trouble, names its fix, and agrees with `idgen_health`.
+//! IDGEN.DOCTOR finds each kind of trouble, says how to fix it, and agrees with `idgen_health`.
 
 use crate::harness::{Backend, Client, Database, Pair, Server, wait_until};
 
-/// Waits for an outcome that has all these `words`.
+/// Waits until DOCTOR's report begins with `summary` and contains all `words`, and `idgen_health` agrees.
 #[track_caller]
 fn wait_for_finding(client: &mut Client, summary: &str, words: &[&str]) {
     wait_until(&format!("{summary}: {words:?}"), || {
@@ -148,7 +148,7 @@ fn doctor_warns_of_listed_keys_that_behave_like_rate_limiters() {
         &["Under 'slots:'", "lowered 100 times"],
     );
     assert!(!client.run("IDGEN.DOCTOR").contains("'id:'"));
-    // On a server that evicts, a key that is gone may be a real counter's.
+    // If the server evicts keys, a missing key may be an evicted ID counter, and is no sign of a rate limiter.
     client.run("CONFIG SET maxmemory 1gb maxmemory-policy allkeys-lru");
     let text = client.run("IDGEN.DOCTOR");
     assert!(

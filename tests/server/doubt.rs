@@ -1,4 +1,4 @@
-//! A server that cannot show its ledger file: at a start, on a copy, or on another's data.
+//! When a server with a local ledger is in doubt: at a first start, on a copied directory, or on another server's data.
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
@@ -49,7 +49,7 @@ fn an_old_rdb_on_a_new_machine_is_in_doubt_until_resume() {
     for line in ["INCR id:new", "GET id:new"] {
         new.client().refuses(line, "MISCONF", "in doubt");
     }
-    // What it saves meanwhile is no better.
+    // An RDB that the server saves while it is in doubt does not end the doubt.
     new.client().run("SAVE");
     new.crash_and_restart();
     new.assert_in_doubt("comes from another ledger");
@@ -62,7 +62,7 @@ fn an_old_rdb_on_a_new_machine_is_in_doubt_until_resume() {
     client.run("IDGEN.RESUME");
     assert_eq!(client.stat("in_doubt"), 0);
     issued.burst(&mut client);
-    // That RDB is now one of its own.
+    // After RESUME the server's ledger covers that RDB, so loading it again causes no doubt.
     new.crash_and_restart();
     assert_eq!(new.client().stat("in_doubt"), 0);
     issued.burst(&mut new.client());
@@ -119,7 +119,8 @@ fn a_directory_that_is_copied_or_restored_is_in_doubt() {
         restored.launch();
         restored.crash_and_restart();
         restored.assert_in_doubt("is a copy or was restored");
-        // The release in the backup is void.
+        // The backup says that 2 to 33 were released. The original has issued them since, so that release must not
+        // count.
         restored.client().run("IDGEN.RESUME SKIP 5000");
         assert_eq!(next_id(restored), 33 + 5000 + 1);
     }
@@ -146,7 +147,8 @@ fn a_restored_backup_is_noticed_on_a_file_system_with_no_birth_times() {
     server.set_disk("no-birth");
     server.launch();
     server.client().run("IDGEN.CREATE plain SEQUENCE");
-    // The file system may give a later stamp the inode of the one in the backup, so one round could pass by chance.
+    // The file system may give a later stamp the same inode as the stamp in the backup. One round could pass by chance,
+    // if the inodes happened to differ.
     for _ in 0..6 {
         let backup = Server::new("");
         server.shut_down();
@@ -172,7 +174,8 @@ fn a_backup_from_before_a_failover_or_a_new_url_is_in_doubt() {
             Server::new(""),
         );
         replica.client().follow(server.port);
-        // After a start, no earlier claim makes the stamp due.
+        // The stamp is renewed a second after any ledger write. Restart, so that no such renewal is pending, and only
+        // the failover or the new URL can renew the stamp.
         server.restart();
         server.client().wait_for("idgen_failover", "uncovered");
         server.while_frozen(|| copy_directory(server.dir.path(), backup.dir.path()));
@@ -186,7 +189,7 @@ fn a_backup_from_before_a_failover_or_a_new_url_is_in_doubt() {
             replica.client().run("IDGEN.SEGMENT plain 1000");
         }
         server.kill();
-        // As rsync does, this leaves alone each file that has not changed.
+        // Restore as rsync does, which leaves alone each file that has not changed. So only the ledger file is written.
         fs::copy(backup.path("idgen.ledger"), server.path("idgen.ledger")).unwrap();
         server.launch();
         server.assert_in_doubt("is a copy or was restored");
@@ -225,7 +228,8 @@ fn a_damaged_ledger_file_is_set_aside_when_there_is_an_sql_ledger() {
     server.launch();
     assert!(next_id(&server) > 1 && server.path("idgen.ledger.damaged").exists());
 
-    // That file may have been all that was left of a ledger, so the server makes no table.
+    // The damaged file may have been all that was left of a ledger. So if the table is missing too, the server must not
+    // create one as at a first start.
     tear(&mut server);
     server.config += "idgen.ledger-table missing";
     server.launch();
@@ -242,7 +246,8 @@ fn a_file_that_is_older_than_its_data_is_in_doubt() {
     server.kill();
     fs::write(server.path("idgen.ledger"), old_file).unwrap();
     server.launch();
-    // The stamp may have been made anew in between, which is the other evidence.
+    // There are two possible causes, so the text is not checked. The data is newer than the ledger. If the stamp has
+    // been renewed meanwhile, the ledger file also looks like a copy.
     server.assert_in_doubt("its ");
 }
 
@@ -259,7 +264,7 @@ fn everyday_events_raise_no_doubt() {
     server.crash_and_restart();
     assert!(next_id(&server) > 1001);
 
-    // The RDB has a key that no claim has made.
+    // This RDB has the key `target`, which RENAME has created without a reservation.
     server
         .client()
         .run_all(&["MULTI", "RENAME source target", "BGSAVE", "EXEC"]);
@@ -273,7 +278,7 @@ fn everyday_events_raise_no_doubt() {
     renamed.launch();
     assert!(next_id(&renamed) > 1001);
 
-    // As Kubernetes does to the files of a volume.
+    // Kubernetes changes the permissions of a volume's files, which moves the stamp's change time.
     renamed.shut_down();
     for stamp in renamed.stamps() {
         fs::set_permissions(stamp, fs::Permissions::from_mode(0o660)).unwrap();

@@ -1,4 +1,4 @@
-//! Promotions with the file: by hand, by FAILOVER and by Sentinel.
+//! Promotions of replicas with local ledgers: by hand, by FAILOVER and by Sentinel.
 
 use std::fs;
 use std::io::{Read, Write};
@@ -10,7 +10,8 @@ use crate::harness::{
 
 const PROMOTED: &str = "it was promoted";
 
-/// The replica's link is silent, and the primary has gone on to 1001.
+/// A pair whose link is stalled. The replica knows that `plain` is reserved up to 33, but the primary has gone on to
+/// 1001. The replica has never heard of the generator `unseen`.
 fn pair_with_lagging_replica(config: &str) -> Pair {
     let pair = Pair::start(config);
     let mut client = pair.primary.client();
@@ -57,12 +58,12 @@ fn a_replica_that_starts_as_a_primary_or_has_never_synced_is_in_doubt() {
 fn a_chained_replica_is_in_doubt_and_gets_no_authority_from_the_middle_one() {
     let (pair, last) = (Pair::start(""), Server::start(""));
     last.client().follow(pair.replica.port);
-    // The primary's next record sync passes through to it.
+    // After the reconnect the primary sends a record sync, which the middle replica passes on to the last one.
     pair.primary.client().run("CLIENT KILL TYPE replica");
     pair.primary.client().wait_for("sync_partial_ok", "1");
     pair.primary.client().wait_for_replica();
     pair.replica.client().run("REPLICAOF NO ONE");
-    wait_until("it follows the new primary", || {
+    wait_until("the last replica follows the new primary", || {
         last.client().info("master_replid") == pair.replica.client().info("master_replid")
     });
     pair.replica.client().fail_over();
@@ -164,7 +165,7 @@ fn a_primary_that_cannot_write_its_demotion_to_the_ledger_aborts_the_failover() 
 fn a_replica_that_has_missed_a_record_gets_no_authority() {
     let mut pair = Pair::start("");
     let mut client = pair.primary.client();
-    // As a later release would send a format that this one does not read.
+    // A later release could send such a record, in a format that this release cannot read.
     let later: [&[u8]; 5] = [
         b"DEBUG",
         b"REPLICATE",
@@ -175,7 +176,7 @@ fn a_replica_that_has_missed_a_record_gets_no_authority() {
     client.call(&later).unwrap();
     client.fail_over();
     pair.replica.assert_in_doubt(PROMOTED);
-    // The server has logged the refusal as critical, which would fail the test.
+    // The server has logged the refused record as CRITICAL, and the harness fails any test with such a log.
     pair.replica.kill();
     fs::remove_file(pair.replica.path("log")).unwrap();
 }
@@ -265,7 +266,7 @@ fn loading_the_module_on_a_running_pair_needs_no_resume() {
 fn the_status_and_the_log_say_what_a_failover_would_do() {
     let primary = Server::start("");
     let mut client = primary.client();
-    // As `redis-cli --replica` does.
+    // A tool such as `redis-cli --replica` reads the stream too, but must not count as a replica.
     let mut tool = TcpStream::connect(("127.0.0.1", primary.port)).unwrap();
     tool.write_all(b"SYNC\r\n").unwrap();
     tool.read_exact(&mut [0]).unwrap();
@@ -337,7 +338,8 @@ fn node_ids_keep_a_split_brain_unique_without_waiting() {
     issue(&mut old);
     issued.assert_unique();
 
-    // A doubt that has another cause too holds them.
+    // A node ID helps only if the promotion is the only cause of the doubt. Without its stamp, the ledger file also
+    // looks like a copy.
     pair.replica.kill();
     (pair.replica.stamps().into_iter()).for_each(|it| fs::remove_file(it).unwrap());
     pair.replica.launch();
@@ -391,7 +393,7 @@ fn a_rejected_failover_says_what_has_happened_and_its_advice_works() {
     let pair = Pair::start("");
     let mut client = pair.primary.client();
     client.run("IDGEN.SEGMENT plain 500");
-    // The primary has no masterauth for this.
+    // The primary has no masterauth, so the replica will reject its PSYNC FAILOVER.
     pair.replica.client().run("CONFIG SET requirepass secret");
     client.wait_for("idgen_failover", "uncovered");
     wait_until("the failover begins", || client.try_run("FAILOVER").is_ok());
@@ -423,12 +425,12 @@ fn a_replica_that_reconnects_reloads_or_restarts_is_not_sent_every_record_again(
             .run("IDGEN.DOCTOR")
             .contains("FAILOVER would hand over")
     };
-    wait_until("the replica is vouched for", || {
+    wait_until("the replica has the sync-complete marker", || {
         would_hand_over(&mut replica)
     });
     let newcomer = Server::start("");
     newcomer.client().follow(pair.primary.port);
-    wait_until("a full sync is vouched for", || {
+    wait_until("the new replica has the sync-complete marker", || {
         would_hand_over(&mut newcomer.client())
     });
     assert!(offset(&mut client) - before < 2000);
@@ -466,7 +468,7 @@ fn a_replica_that_has_run_without_the_module_says_that_it_gets_no_authority() {
     );
     client.fail_over();
     replica.assert_in_doubt(PROMOTED);
-    // It has logged the commands that it did not know.
+    // The replica has logged the unknown commands as CRITICAL, and the harness fails any test with such a log.
     fs::write(replica.path("log"), "").unwrap();
 }
 
@@ -476,7 +478,7 @@ fn skipping_ahead_ends_the_doubt_only_if_the_former_primary_had_authority() {
     let mut client = pair.replica.client();
     client.run("REPLICAOF NO ONE");
     assert_eq!(client.retry("IDGEN.NEXT plain"), "100034");
-    // It cannot help a name that the replica has never seen.
+    // Skipping ahead cannot help a generator that the replica has never seen, so these IDs repeat.
     assert_eq!(client.run("IDGEN.SEGMENT unseen 5"), "1 5");
 
     let in_doubt = Server::start("idgen.on-lost-ledger hold");
@@ -505,7 +507,8 @@ fn sentinel_repeats_nothing_with_a_client_on_each_server() {
         .find(|it| it.port == ports[0])
         .unwrap()
         .kill();
-    // A snowflake's period is its tick, so SKIP cannot take it past the time that the old primary has reserved.
+    // SKIP moves a generator only within its period, and a snowflake's period is one tick. So advance the snowflakes
+    // past the time that the old primary has reserved.
     let mut client = group.servers[0].client();
     client.run_all(&[
         "IDGEN.ADVANCE flake BY 50000000",

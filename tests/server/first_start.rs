@@ -4,7 +4,7 @@ use crate::harness::{Backend, Database, Proxy, Server, free_port, wait_until};
 
 const LISTED: &str = "idgen.incr-prefixes icr:\n";
 
-/// A replica with idgen that has caught up with a primary without it. That primary has then died.
+/// A replica with idgen that has caught up with a primary without idgen. The primary is killed when this returns.
 fn replica_of_a_stock_primary(config: &str) -> Server {
     let primary = Server::new("").without_module().started();
     let replica = Server::start(&format!(
@@ -26,7 +26,7 @@ fn doctor_says_that_the_primary_does_not_run_idgen() {
     let stock = Server::new("").without_module().started();
     let [primary, replica] = [(); 2].map(|()| Server::start(&database.config()));
     let mut client = replica.client();
-    // What an earlier primary has announced does not count for the next.
+    // The replica must forget what its first primary has announced, once it follows another primary.
     client.follow(primary.port);
     client.wait_for("idgen_failover", "replica");
     client.follow(stock.port);
@@ -53,7 +53,8 @@ fn with_a_url_and_no_table_a_promotion_is_a_first_start() {
     assert_eq!(client.retry("INCR icr:order"), "41001");
     assert_eq!(client.stat("refused_doubt"), 0);
 
-    // An operator starts each pod as a replica of an address where nothing answers, and then promotes one.
+    // A Kubernetes operator starts each pod as a replica of an address where nothing answers, and then promotes one
+    // pod.
     let config = format!(
         "{}idgen.ledger-table pods\nreplicaof 127.0.0.1 {}",
         database.config(),
@@ -118,7 +119,8 @@ fn resume_replies_ok_only_if_the_server_then_issues_ids() {
     ));
     let mut client = server.client();
     client.refuses("IDGEN.RESUME", "TRYAGAIN", "database");
-    // The RESUME that was refused does not end the doubt that follows.
+    // The server finds its doubt only once it reaches the database. The RESUME that it has refused must not end that
+    // doubt.
     link.resume();
     server.assert_in_doubt("found no ledger");
     assert_eq!(client.retry("IDGEN.RESUME"), "OK");

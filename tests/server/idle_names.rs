@@ -1,14 +1,14 @@
-//! A name that has no range is kept packed, and behaves as before.
+//! An idle generator has no reserve and is packed to save memory, but behaves like any other.
 
 use std::ops::Range;
 use std::thread;
 
 use crate::harness::{Backend, Database, Server, wait_until};
 
-/// More than stay awake for having been used last.
+/// More generators than the engine keeps decoded because they were used last (`RECENT_NAMES`).
 const MANY: Range<u32> = 0..300;
 
-/// A name of 27 bytes.
+/// A key of 27 bytes.
 fn tenant(index: u32) -> String {
     format!("tenant:{index:012}:invoice")
 }
@@ -46,10 +46,13 @@ fn a_generator_goes_on_where_it_went_idle() {
         client.run_all(&["INCR id:a", "INCR id:a", "IDGEN.NEXT order NODE 7"]);
         let busy_bytes = client.number("MEMORY USAGE order");
         call_each(&server, "IDGEN.NEXT", MANY);
-        wait_until("it has handed its reserve back, and is packed", || {
-            MANY.for_each(|index| _ = client.run(&format!("IDGEN.INFO {}", tenant(index))));
-            client.number("MEMORY USAGE order") < busy_bytes / 2
-        });
+        wait_until(
+            "the generator has released its reserve, and is packed",
+            || {
+                MANY.for_each(|index| _ = client.run(&format!("IDGEN.INFO {}", tenant(index))));
+                client.number("MEMORY USAGE order") < busy_bytes / 2
+            },
+        );
 
         assert_eq!(client.map("IDGEN.INFO order")["last"], "7-1");
         assert_eq!(client.run("IDGEN.COUNT order"), "1");
@@ -68,7 +71,7 @@ fn an_idle_generator_takes_350_bytes_with_its_key_and_a_counter_without_its_key_
         ("INCR", "idgen.incr-prefixes tenant:", 200),
     ] {
         let mut server = Server::start(config);
-        // The first names fill the ledger's cache, and some stay awake.
+        // Measure only the second batch. The first also fills the ledger's cache, and some generators stay decoded.
         let [before, after] = [0..NAMES, NAMES..2 * NAMES].map(|names| {
             call_each(&server, command, names);
             server.restart();

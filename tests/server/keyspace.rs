@@ -10,7 +10,8 @@ fn run_on_each_key(client: &mut Client, command: impl Fn(&str) -> String) {
     all_keys().for_each(|name| _ = client.run(&command(name)));
 }
 
-/// Issues before and after `fault`, which must be one that makes INCR repeat.
+/// Issues IDs before and after `fault`, and asserts that none repeats. The fault must be one that makes plain INCR
+/// repeat.
 fn assert_survives(config: &str, fault: impl Fn(&mut Client, &mut Issued)) {
     let server = Server::start(config);
     let (mut client, mut issued) = (server.client(), Issued::default());

@@ -1,4 +1,4 @@
-//! A ledger that is slow, failing, full, damaged, empty, deleted or shared.
+//! A local ledger that is slow, failing, full, damaged, empty, deleted, or opened by two servers.
 
 use std::fs;
 
@@ -45,7 +45,7 @@ fn no_reply_leaves_before_its_sync_and_nobody_else_waits() {
 #[test]
 fn writes_that_queue_behind_a_sync_share_one_commit() {
     let server = start_on_faulty_disk(600_000);
-    // The file notes its node ID with the first generator, which takes a commit of its own.
+    // With the first generator, the ledger file also records the server's node ID, which takes a commit of its own.
     server.client().run("IDGEN.NEXT first");
     server.client().wait_for_ledger();
     let before = server.client().stat("ledger_commits");

@@ -1,4 +1,4 @@
-//! The edges of every layout: a generator is exhausted there, and never wraps.
+//! The limits of every kind of ID. A generator that reaches a limit is exhausted, and never wraps around.
 
 use crate::harness::Server;
 

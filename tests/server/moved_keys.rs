@@ -1,4 +1,5 @@
-//! A generator that RENAME, COPY, MOVE or SWAPDB has moved reaches the ledger under its new name, with no call to it.
+//! A generator that RENAME, COPY, MOVE or SWAPDB has moved reaches the ledger under its new key and database, even if
+//! no client calls it there.
 
 use crate::harness::{Backend, Database, Pair, Server, wait_until};
 

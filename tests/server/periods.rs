@@ -1,4 +1,4 @@
-//! Weeks and fiscal years.
+//! Counts that start again each week or each fiscal year.
 
 use crate::harness::Server;
 

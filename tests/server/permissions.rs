@@ -1,4 +1,4 @@
-//! ACL categories bind idgen's commands on every server, also on Redis 7.0, where a module's commands have none.
+//! ACL categories apply to idgen's commands on every server, even on Redis 7.0, which gives a module's commands none.
 
 use crate::harness::Server;
 

@@ -1,4 +1,4 @@
-//! The schemes that people build on Redis, end to end.
+//! The ID schemes that people build on Redis, each done with idgen from end to end.
 
 use crate::harness::{Server, unix};
 
@@ -10,7 +10,7 @@ fn start_at(time: &str) -> Server {
 fn the_java_recipe_moves_over_bit_for_bit() {
     let server = start_at("2026-12-25T09:00:00+08:00");
     let mut client = server.client();
-    // The recipe reads local time as UTC.
+    // The Java recipe treats local time as if it were UTC.
     let recipe = |now: i64, count: u64| ((now + 8 * 3600 - 1_640_995_200) as u64) << 32 | count;
     let now = unix("2026-12-25T10:00:00+08:00");
     server.set_clock("2026-12-25T10:00:00+08:00");

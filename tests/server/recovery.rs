@@ -1,4 +1,4 @@
-//! REPAIR, and ADVANCE by a number.
+//! IDGEN.REPAIR, and IDGEN.ADVANCE with SEQ or BY.
 
 use crate::harness::{Load, Pair, Server, create_every_kind, wait_until};
 

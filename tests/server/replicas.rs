@@ -1,4 +1,4 @@
-//! What a replica holds and serves.
+//! What a replica stores, and which commands it answers.
 
 use std::fs;
 
@@ -76,7 +76,7 @@ fn a_full_sync_carries_everything_into_the_replicas_ledger() {
             "FLUSHDB",
         ]);
         replica.client().follow(primary.port);
-        // The DROP follows the sync.
+        // The hashed tombstone of the dropped generator arrives only after the full sync.
         replica.client().wait_for("idgen_dropped_names", "1");
         replica.client().wait_for("idgen_ledger_queued_writes", "0");
         replica.kill();
@@ -138,7 +138,8 @@ fn a_diskless_load_keeps_each_generator_in_its_database_and_answers_reads() {
     client.wait_for_replica();
     reader.run("SELECT 3");
     reader.run("CONFIG SET key-load-delay 100000 loading-process-events-interval-bytes 1024");
-    // The replica misses more than the backlog holds, and so loads while it serves its old data.
+    // The replica misses more than the backlog holds. So it needs a full sync, and answers reads from its old data
+    // while it loads.
     client.run_all(&[
         "DEBUG POPULATE 1000 filler 1024",
         "MULTI",

@@ -1,4 +1,4 @@
-//! IDGEN.REWIND takes a mistaken ADVANCE or SET back, whole or not at all.
+//! IDGEN.REWIND takes back a mistaken ADVANCE or SET, either completely or not at all.
 
 use std::fs;
 
@@ -38,7 +38,7 @@ fn the_same_command_never_rewinds_twice() {
     let arguments = client.map("IDGEN.INFO customer")["arguments"].clone();
     client.run("IDGEN.ADVANCE customer 9876540000");
     assert_eq!(client.run(REWIND), "1");
-    // The generator has since reached FROM with IDs that are in use.
+    // Suppose that the generator has since reached FROM again, this time with IDs that are in use.
     client.run("IDGEN.ADVANCE customer 9876540000");
     server.crash_and_restart();
     let mut client = server.client();

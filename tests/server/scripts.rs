@@ -1,4 +1,5 @@
-//! Calls that cannot be held: each gets a reply, a retry can succeed, and the server's wait is bounded.
+//! Calls whose client cannot be blocked, such as a script's, so that the server itself waits for the ledger. Each call
+//! gets a reply, a retry can succeed, and the server's wait is bounded.
 
 use crate::harness::Server;
 
@@ -28,14 +29,16 @@ fn all_the_waits_of_one_script_share_the_timeout() {
         .with_faulty_disk()
         .started();
     server.set_disk("slow");
-    let script = "EVAL \"local served = 0 for i = 1, 1000 do \
-                  if type(redis.pcall('IDGEN.NEXT', 'n' .. i)) == 'string' then served = served + 1 end end return served\" 0";
+    let script = "EVAL \"local issued = 0 for i = 1, 1000 do \
+                  if type(redis.pcall('IDGEN.NEXT', 'n' .. i)) == 'string' then issued = issued + 1 end end return issued\" 0";
     let mut client = server.client();
-    // Each name that is served has waited for a sync of 10 ms at least.
+    // Each generator that has issued an ID has waited for a sync of 10 ms at least.
     assert!(client.number(script) <= 30);
     client.wait_for("idgen_ledger_queued_writes", "0");
     server.set_disk("ok");
-    crate::harness::wait_until("a retry serves all", || client.number(script) == 1000);
+    crate::harness::wait_until("a retry gets an ID from every generator", || {
+        client.number(script) == 1000
+    });
 }
 
 #[test]

@@ -279,7 +279,8 @@ fn node_id_can_come_from_the_hosts_name() {
     }
 }
 
-/// The official image's entry point is played by a script that adds the module as it does.
+/// The official image's entry point loads the module by itself. CONFIG REWRITE also writes a `loadmodule` line, and a
+/// second load aborts the start, so our entry point must remove that line. A script stands in for the official one.
 #[test]
 fn the_containers_entry_point_starts_after_config_rewrite() {
     use std::os::unix::fs::PermissionsExt;
@@ -327,7 +328,8 @@ fn the_example_configuration_of_each_release_starts_a_server() {
     }
 }
 
-/// Starts a server on an `example` of redis.conf that loads `library`, and asserts that it issues.
+/// Starts a server on an `example` of redis.conf, with this build in place of `library`, and asserts that it issues
+/// IDs.
 fn start_on_example(example: &str, library: &str) -> Server {
     let example = example.replace(library, module_path().to_str().unwrap());
     let mut server = Server::new("");

@@ -1,8 +1,8 @@
-//! Preloaded into a server, this sets its wall clock by the file `$FAULTY_CLOCK`: `+n` or `-n` is an offset
-//! in microseconds, and a bare number a Unix time in microseconds at which the clock stands.
+//! A library that is preloaded into a server, and sets its wall clock from the file `$FAULTY_CLOCK`. In that file, `+n`
+//! or `-n` is an offset in microseconds. A bare number stops the clock at that Unix time in microseconds.
 //!
-//! libfaketime hangs in servers that link jemalloc, which reads the clock as it starts. So nothing here
-//! may allocate.
+//! libfaketime cannot do this job: it hangs in servers that link jemalloc, because jemalloc reads the clock while it
+//! initialises itself. For the same reason, nothing here may allocate.
 #![allow(unsafe_code)]
 
 use std::ffi::{c_int, c_void};

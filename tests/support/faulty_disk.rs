@@ -1,4 +1,4 @@
-//! Preloaded into a server, this gives its ledger the fault that the file `$FAULTY_DISK` names:
+//! A library that is preloaded into a server, and gives the ledger's disk the fault that the file `$FAULTY_DISK` names:
 //!
 //! - `hang`: a sync creates `$FAULTY_DISK.hanging`, and waits until the fault ends
 //! - `slow`: a sync takes 10 ms
@@ -83,7 +83,7 @@ unsafe extern "C" fn statx(
     mask: c_uint,
     out: *mut libc::statx,
 ) -> c_int {
-    // To read the fault calls this function again, so it is read only once, and as if there were none.
+    // Reading the control file calls `statx` again. So read the file only once, and let that inner call see no fault.
     static HAS_ASKED: AtomicBool = AtomicBool::new(false);
     static LACKS_BIRTH: AtomicBool = AtomicBool::new(false);
     if !HAS_ASKED.swap(true, Relaxed) {
@@ -102,7 +102,8 @@ unsafe extern "C" fn statx(
     }
 }
 
-/// Valkey binds a module to libc ahead of preloaded libraries, unless that flag is taken away.
+/// Valkey loads a module with RTLD_DEEPBIND, which binds the module to libc's functions and not to the ones above. So
+/// take that flag away.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn dlopen(path: *const c_char, flags: c_int) -> *mut c_void {
     // SAFETY: these are the caller's arguments, for the same namespace.

@@ -1,4 +1,5 @@
-//! A module on idgen's own `ffi`, with one key whose saving panics.
+//! A module that is built on idgen's `ffi` and has one key, whose save callback panics. A test uses it to show that
+//! such a panic fails the save, and does not crash the server.
 
 #[allow(dead_code, unused_imports, reason = "only the data type is used")]
 #[path = "../../src/ffi/mod.rs"]

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# For scripts to source: throwaway servers on free loopback ports, gone when they exit.
+# For scripts to source: throwaway servers on free loopback ports, which are killed when the script exits.
 
 server=$(command -v "${REDIS_SERVER:-redis-server}")
 dir=$(mktemp -d)

@@ -16,14 +16,15 @@ if [[ ! -e $programs/valkey-server ]]; then
     dpkg-deb -x valkey-tools_*.deb .
     ln -s valkey-cli "$programs/redis-cli"
     ln -s valkey-benchmark "$programs/redis-benchmark"
-    # One program is the server and the checkers, by the name that it is called by. Release 8.0.1 can
-    # save a replica with another shard than its primary's, and then refuses its own file at a start.
+    # Valkey's one program acts as the server or as a checker, depending on the name that it is called by.
+    # Valkey 8.0.1 can write a nodes.conf in which a replica has another shard ID than its primary, and then refuses
+    # that file at its next start. So the wrapper corrects the shard IDs first.
     cat >"$programs/valkey-server" <<'EOF'
 #!/usr/bin/env bash
 if [[ -f nodes.conf ]]; then
     awk 'NR == FNR { shard[$1] = substr($2, index($2, "shard-id=")); next }
-        $4 in shard { sub(/shard-id=.*/, shard[$4], $2) } 1' nodes.conf nodes.conf >nodes.mended
-    mv nodes.mended nodes.conf
+        $4 in shard { sub(/shard-id=.*/, shard[$4], $2) } 1' nodes.conf nodes.conf >nodes.fixed
+    mv nodes.fixed nodes.conf
 fi
 exec -a valkey-server "${0%/*}/valkey-check-rdb" "$@"
 EOF

@@ -4,7 +4,7 @@ use crate::harness::{
     Backend, CliOutput, Cluster, Database, Server, Watched, cli_command, free_port, wait_until,
 };
 
-/// Imports, lists and drops generators whose keys lie in every shard of the tests' cluster.
+/// Imports, lists and drops three generators, whose keys lie in the three shards of the harness's cluster.
 #[track_caller]
 fn assert_manages_generators(run: impl Fn(&[&str], &[u8]) -> CliOutput) {
     let slot =
@@ -33,7 +33,7 @@ fn cli_at<'a>(url: &'a str, options: &'a [&str]) -> impl Fn(&[&str], &[u8]) -> C
     move |words, input| CliOutput::of(cli_command(url, words).args(options), input)
 }
 
-/// Gives what `doctor` prints once it has no finding.
+/// Waits until `doctor` has no finding, and returns what it prints then.
 fn wait_until_healthy(run: impl Fn(&[&str], &[u8]) -> CliOutput) -> String {
     wait_until("doctor has no finding", || {
         run(&["doctor"], b"").status == 0
@@ -91,7 +91,7 @@ fn the_tool_reaches_every_shard_through_any_node_of_a_cluster() {
     assert_manages_generators(&run);
     assert_eq!(wait_until_healthy(&run).lines().count(), 6);
 
-    // Each node says OK by itself, although this shard has a table of its own.
+    // Give one shard another SQL ledger. Each node says OK by itself, so only the tool can see the mistake.
     let other = Database::start(Backend::Postgres);
     for node in [&mut cluster.primaries[2], &mut cluster.replicas[2]] {
         node.config += &other.config();

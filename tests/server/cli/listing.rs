@@ -1,4 +1,4 @@
-//! `list`, and that `import` reads what it writes.
+//! `list`, and that `import` reads back what `list --csv` writes.
 
 use redis::Value;
 
@@ -93,7 +93,8 @@ fn any_key_survives_list_and_import_and_none_is_a_spreadsheet_formula() {
     for row in without_counts(&csv) {
         let is_formula = |cell: &str| cell.trim_start().starts_with(['=', '+', '-', '@']);
         assert!(!row[0].split(';').any(is_formula), "{row:?}");
-        // A spreadsheet would respell such a name, or the digits that stand for it.
+        // A spreadsheet would rewrite a cell that looks like a number, such as 007. So such a key needs the column
+        // `name_hex`, and that column must not look like a number either.
         assert!(
             row[3].parse::<f64>().is_err()
                 && (row[0].parse::<f64>().is_err() || !row[3].is_empty()),
@@ -160,7 +161,7 @@ fn every_kind_of_definition_survives_list_and_import() {
             [&info(&empty)["arguments"], &info(&empty)["last"]],
             [&info(&staging)["arguments"], "nil"]
         );
-        // A timestamp or a snowflake goes on above the last ID of any node.
+        // Only a sequence's last ID must be equal. A timestamp or a snowflake goes on above the last ID of any node.
         let is_sequence = listed[2].starts_with("SEQUENCE");
         assert!(!is_sequence || info(&production)["last"] == info(&staging)["last"]);
     }

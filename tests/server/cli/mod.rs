@@ -10,7 +10,8 @@ use std::process::Command;
 
 use crate::harness::{CLI_PATH, CliOutput};
 
-/// Runs the tool on a terminal, on which the operator types `answer`. Both of its outputs come as the standard output.
+/// Runs the tool on a terminal, where the operator types `answer`. A terminal has only one output, so the tool's
+/// standard error is part of `stdout`.
 fn on_terminal(url: &str, words: &str, answer: &str) -> CliOutput {
     let line = format!("{} -u {url} {words}", CLI_PATH.display());
     let mut script = Command::new("script");

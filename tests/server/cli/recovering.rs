@@ -1,4 +1,4 @@
-//! `recover`, after real failovers with no database.
+//! `recover`, after real failovers with local ledgers.
 
 use std::fs;
 
@@ -9,7 +9,8 @@ use crate::harness::{
 
 const LISTED: &str = "idgen.incr-prefixes id:";
 
-/// The replica misses all that `work` does on the primary, which then dies. The replica is promoted.
+/// Stalls the link, so that the replica misses all that `work` does on the primary. Then crashes and restarts the
+/// primary, and promotes the replica.
 fn crash_primary_and_promote(pair: &mut Pair, work: impl FnOnce(&Server)) {
     pair.link.stall_forever();
     work(&pair.primary);
@@ -100,7 +101,7 @@ fn under_sentinel_recover_finds_the_promoted_replica() {
         .find(|it| it.port == former_port)
         .unwrap();
     former.launch();
-    // Sentinel closes every connection of a server that it makes a replica.
+    // The command can fail, because Sentinel closes every connection of a server that it makes a replica.
     wait_until("Sentinel has made it a replica", || {
         let role = former.client().try_run("ROLE");
         role.is_ok_and(|it| it.contains(&format!("{promoted_port} connected")))

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use super::Client;
 
-/// For the tests that list it in `incr-prefixes`.
+/// The key of a protected counter, for the tests that list it in `incr-prefixes`.
 pub const LISTED_KEY: &str = "served";
 
 /// A generator of every kind. The fault tests run on all of them.
@@ -21,7 +21,7 @@ pub const KINDS: [(&str, &str); 7] = [
     ("flake-js", "SNOWFLAKE TICK 1000 BITS 32 5 16"),
 ];
 
-/// The key of a plain INCR counter, which a burst uses beside the generators.
+/// The key of a plain, unprotected INCR counter. A burst increments it too, to show that a fault makes INCR repeat.
 const INCR_KEY: &str = "incr";
 
 pub fn create_every_kind(client: &mut Client) {
@@ -37,13 +37,14 @@ pub fn create_every_kind(client: &mut Client) {
 pub struct Issued {
     seen: BTreeMap<String, HashSet<u128>>,
     repeats: BTreeMap<String, usize>,
-    /// By name, the highest ID with its position, as an operator would find it in the tables.
+    /// For each generator, the [`position`] and the text of its highest ID, as an operator would find it in the
+    /// application's tables.
     highest: BTreeMap<String, (u128, String)>,
     last_in_burst: BTreeMap<String, u128>,
 }
 
 impl Issued {
-    /// Records the reply to NEXT, SEGMENT, INCR or INCRBY, and gives the range of its IDs.
+    /// Records the reply to NEXT, SEGMENT, INCR or INCRBY, and returns the positions of its first and last ID.
     pub fn record(&mut self, command: &str, reply: &str) -> (u128, u128) {
         let name = command.split(' ').nth(1).unwrap();
         let mut ids: Vec<_> = reply.split(' ').map(|id| position(name, id)).collect();
@@ -71,7 +72,8 @@ impl Issued {
         range
     }
 
-    /// Takes single IDs, batches and segments from every kind, which must rise, and some from INCR.
+    /// Takes single IDs, batches and segments from a generator of every kind, and asserts that they rise. Also takes
+    /// some numbers from the plain INCR counter.
     #[track_caller]
     pub fn burst(&mut self, client: &mut Client) {
         for (name, _) in KINDS {
@@ -118,7 +120,8 @@ impl Issued {
         assert_eq!(self.idgen_repeats(), 0, "{:?}", self.repeats);
     }
 
-    /// For a fault that is known to break INCR: shows that it happened, and that the checker sees it.
+    /// For a fault that is known to make plain INCR repeat. The repeats of INCR prove that the fault has happened, and
+    /// that this checker can find a repeat.
     #[track_caller]
     pub fn assert_only_incr_repeats(&self) {
         self.assert_unique();
@@ -126,8 +129,8 @@ impl Issued {
     }
 }
 
-/// The digits of an ID. A timestamp is reduced to its day and count, since the seconds would hide a
-/// repeated count from all but the fastest test.
+/// The number by which IDs are compared: the digits of the ID. A timestamp ID is reduced to its day and count.
+/// Otherwise a count that repeats one second later would look like a new ID.
 fn position(name: &str, id: &str) -> u128 {
     let digits: String = id.chars().filter(char::is_ascii_digit).collect();
     let number: u128 = digits.parse().unwrap();

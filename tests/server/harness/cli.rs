@@ -38,7 +38,7 @@ impl CliOutput {
             .stderr(Stdio::piped())
             .spawn()
             .unwrap();
-        // A program that refuses its arguments reads nothing.
+        // The write may fail: if the program refuses its arguments, it exits without reading its input.
         _ = child.stdin.take().unwrap().write_all(input);
         let output = child.wait_with_output().unwrap();
         Self {
@@ -48,7 +48,7 @@ impl CliOutput {
         }
     }
 
-    /// Asserts that it has succeeded, and gives its standard output.
+    /// Asserts that the program has succeeded, and returns its standard output.
     #[track_caller]
     pub fn success(self) -> String {
         assert_eq!(self.status, 0, "{self:?}");

@@ -19,7 +19,7 @@ impl Client {
         Ok(Self(connection))
     }
 
-    /// Sends without waiting. A failure shows in [`Self::receive`].
+    /// Sends a command without waiting for the reply. If the connection is broken, [`Self::receive`] reports that.
     pub fn send_words(&mut self, words: &[&[u8]]) {
         let mut command = redis::Cmd::new();
         command.arg(words);
@@ -30,14 +30,14 @@ impl Client {
         self.send_words(&words(line));
     }
 
-    /// In one write, so that the server runs them in one turn.
+    /// Sends all commands in one write, so that the server runs them in one turn of its event loop.
     pub fn send_together(&mut self, lines: &[&str]) {
         let pack = |line: &&str| redis::Cmd::new().arg(words(line)).get_packed_command();
         let packed: Vec<_> = lines.iter().flat_map(pack).collect();
         self.0.send_packed_command(&packed).unwrap();
     }
 
-    /// Sends the command so many `times` in one write.
+    /// Sends the command `times` times in one write, and returns every reply.
     pub fn pipeline(&mut self, line: &str, times: usize) -> Vec<Result<String, String>> {
         let packed = redis::Cmd::new().arg(words(line)).get_packed_command();
         self.0.send_packed_command(&packed.repeat(times)).unwrap();
@@ -72,7 +72,8 @@ impl Client {
 
     fn call_line(&mut self, line: &str) -> Outcome {
         let mut reply = Ok(Value::Nil);
-        // A server reaps the child of a full sync some time after its replica is online.
+        // SAVE is refused while a child process exists, and a server reaps the child of a full sync only some time
+        // after the replica is online. So repeat the command until the child is gone.
         wait_until("no child is saving", || {
             self.send(line);
             reply = self.receive();
@@ -128,7 +129,7 @@ impl Client {
         }
     }
 
-    /// Repeats the command for as long as the reply is TRYAGAIN or MISCONF.
+    /// Repeats the command for as long as the reply is TRYAGAIN or MISCONF, and returns the first other reply.
     #[track_caller]
     pub fn retry(&mut self, line: &str) -> String {
         let mut outcome = Ok(String::new());
@@ -168,16 +169,17 @@ impl Client {
         wait_until(&format!("{field} is {value}"), || self.info(field) == value);
     }
 
-    /// Waits until the ledger has all that this server has written, whether that is the file or a table.
+    /// Waits until the ledger, local or SQL, has confirmed every write of this server.
     pub fn wait_for_ledger(&mut self) {
         self.wait_for("idgen_ledger_status", "ok");
-        // A record that no call waits for goes to the table in the turn after its change.
+        // A background write is queued only in the turn after its change. The first INFO could still see an empty
+        // queue, so ask twice.
         for _ in 0..2 {
             self.wait_for("idgen_ledger_queued_writes", "0");
         }
     }
 
-    /// The names that IDGEN.SCAN lists, in order.
+    /// The keys of all generators that IDGEN.SCAN lists, sorted.
     pub fn scanned_names(&mut self) -> Vec<String> {
         let (mut cursor, mut names) = ("0".to_owned(), Vec::new());
         wait_until("the scan ends", || {
@@ -220,18 +222,19 @@ impl Client {
         self.wait_for("master_link_status", "up");
     }
 
-    /// For a replica that is known to have every record, or whose repeats the test expects.
+    /// Promotes this replica, and ends its doubt without raising any generator. That is safe only if the replica has
+    /// every record. Other tests that use this expect repeated IDs.
     pub fn promote_and_resume(&mut self) {
         self.run_all(&["REPLICAOF NO ONE", "IDGEN.RESUME"]);
     }
 
     /// Sends FAILOVER to this primary, and waits until a replica has taken over.
     pub fn fail_over(&mut self) {
-        // A primary in doubt has no right to hand over, so it never catches up.
+        // A primary in doubt has no authority to hand over, so it never leaves `catching_up`.
         wait_until("the replicas have been sent everything", || {
             self.info("idgen_failover") != "catching_up" || self.stat("in_doubt") == 1
         });
-        // It is refused until the replica's first acknowledgement.
+        // The server refuses FAILOVER until the replica has sent its first acknowledgement.
         wait_until("the failover begins", || self.try_run("FAILOVER").is_ok());
         self.wait_for("master_failover_state", "no-failover");
         assert_eq!(self.info("role"), "slave");
@@ -244,7 +247,7 @@ impl Client {
     }
 }
 
-/// Split at spaces, except inside double quotes.
+/// Splits a command line at spaces, except inside double quotes.
 fn words(line: &str) -> Vec<&[u8]> {
     let parts = line.split('"').enumerate();
     let words = parts.flat_map(|(index, part)| match index % 2 {

@@ -1,10 +1,10 @@
-//! A real cluster.
+//! A real Redis Cluster of six nodes, and the failovers that tests put it through.
 
 use std::process::Command;
 
 use super::{Client, Load, Server, create_every_kind, program, wait_until};
 
-/// Three shards with one replica each. The first has all of the generators' slots.
+/// Three shards with one replica each. The first shard owns all slots but two, and so holds the test's generators.
 pub struct Cluster {
     pub primaries: [Server; 3],
     pub replicas: [Server; 3],
@@ -75,7 +75,8 @@ impl Cluster {
         wait_until("the nodes agree", || {
             let is_ready = |mut client: Client| {
                 let nodes = client.run("CLUSTER NODES");
-                // A vote for a node that has just restarted is lost until the voter has connected to it again.
+                // After a node has restarted, votes for it are lost until each voter has connected to it again. So also
+                // wait until no link is disconnected.
                 client.run("CLUSTER INFO").contains("cluster_state:ok")
                     && nodes.matches("slave").count() == 3
                     && !nodes.contains("disconnected")
@@ -105,7 +106,7 @@ impl Cluster {
 
     /// Kills the first shard's primary, and waits for its replica to take over.
     pub fn lose_primary(&mut self) {
-        // A replica that has taken nothing of the stream does not stand for election.
+        // A replica whose replication offset is still 0 does not stand for election.
         self.wait_for_first_replica();
         self.primaries[0].kill();
         self.replicas[0].client().wait_for("role", "master");

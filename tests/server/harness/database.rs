@@ -1,6 +1,7 @@
 //! A database server with its own port and directory, and a user for the module.
 //!
-//! `MYSQL_SERVER` names a `mysqld` to use in place of MariaDB, and `POSTGRES_BIN` PostgreSQL's programs.
+//! `MYSQL_SERVER` names a `mysqld` to use in place of MariaDB. `POSTGRES_BIN` names the directory of PostgreSQL's
+//! programs.
 
 use std::io::Write;
 use std::os::unix::fs::chown;
@@ -19,7 +20,7 @@ use tokio_postgres::{NoTls, SimpleQueryMessage};
 use super::{copy_directory, free_port, wait_until};
 
 pub const PASSWORD: &str = "hunter2-of-the-tests";
-/// PostgreSQL and PgBouncer refuse to run as root.
+/// The user `nobody`, because PostgreSQL and PgBouncer refuse to run as root.
 const NOBODY: u32 = 65534;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -46,7 +47,7 @@ pub struct Database {
     pooler: Option<Child>,
 }
 
-/// An open connection.
+/// An open connection to the database.
 pub struct Session(Connection, Runtime);
 
 enum Connection {
@@ -74,7 +75,7 @@ impl Session {
         Some(Self(connection?, runtime))
     }
 
-    /// The first column of each row, which must be text.
+    /// Runs `sql`, and returns the first column of each row. That column must be text.
     pub fn run(&mut self, sql: &str) -> Vec<String> {
         self.1.block_on(async {
             match &mut self.0 {
@@ -116,7 +117,7 @@ pub fn postgres_program(name: &str) -> PathBuf {
 }
 
 impl Database {
-    /// With the grants that the manual gives.
+    /// Starts a server with the database `ids`, and the user `idgen` with the grants that the manual asks for.
     pub fn start(backend: Backend) -> Self {
         let mut database = Self {
             backend,
@@ -156,7 +157,7 @@ impl Database {
         self.url_at(self.port)
     }
 
-    /// The line for redis.conf.
+    /// The `ledger-url` line for redis.conf.
     pub fn config(&self) -> String {
         format!("idgen.ledger-url {}\n", self.url())
     }
@@ -169,7 +170,7 @@ impl Database {
         format!("{start}@127.0.0.1:{}/{name}{end}", self.port)
     }
 
-    /// In no database of ours.
+    /// Runs `sql` as the administrator outside the database `ids`, so that it can drop or create that database.
     pub fn server_sql(&self, sql: &str) {
         Session::open(&self.admin_url(self.backend.pick("postgres", "mysql")))
             .unwrap()
@@ -193,6 +194,7 @@ impl Database {
         .unwrap()
     }
 
+    /// An SQL literal for the bytes that `hex` spells.
     pub fn bytes(&self, hex: &str) -> String {
         self.backend
             .pick(format!("'\\x{hex}'"), format!("x'{hex}'"))
@@ -230,8 +232,8 @@ impl Database {
         );
     }
 
-    /// `ca.pem` has signed `server.pem`, `client.pem`, and `nameless.pem`, which is like those that MySQL
-    /// generates. `other.pem` is self-signed.
+    /// `ca.pem` has signed `server.pem`, `client.pem` and `nameless.pem`. The last one names no host, like the
+    /// certificates that MySQL generates. `other.pem` is self-signed.
     fn make_certificates(&self) {
         let request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes";
         for name in ["ca", "other"] {
@@ -266,7 +268,8 @@ impl Database {
         )
     }
 
-    /// To make one takes seconds, so each process does that once, and keeps it as an archive.
+    /// Creating a data directory takes seconds. So the test process creates one for each backend, keeps it as an
+    /// archive, and unpacks that for every database.
     fn unpack_data_directory(&self) {
         static ARCHIVES: [OnceLock<Vec<u8>>; 2] = [const { OnceLock::new() }; 2];
         let archive = ARCHIVES[self.backend as usize].get_or_init(|| {
@@ -344,10 +347,10 @@ impl Database {
         });
     }
 
-    /// As a crash: nothing more is written.
+    /// Stops the database as a crash does: it writes nothing more.
     pub fn kill(&mut self) {
         if let Some(mut process) = self.process.take() {
-            // After SIGKILL, PostgreSQL's other processes would live on.
+            // SIGKILL would leave PostgreSQL's child processes running. SIGQUIT is its immediate shutdown.
             let _ = kill_process(
                 Pid::from_child(&process),
                 self.backend.pick(Signal::QUIT, Signal::KILL),
@@ -356,7 +359,8 @@ impl Database {
         }
     }
 
-    /// For MySQL or MariaDB, which is one process.
+    /// Stops the database's process during `work`. Only for MySQL and MariaDB, because PostgreSQL has several
+    /// processes.
     pub fn while_frozen(&self, work: impl FnOnce()) {
         let pid = Pid::from_child(self.process.as_ref().unwrap());
         kill_process(pid, Signal::STOP).unwrap();
@@ -369,7 +373,7 @@ impl Database {
         self.launch_with(options);
     }
 
-    /// One of the database's own programs, which is to connect here.
+    /// A command for one of the database's own client programs, with the options that connect it to this server.
     pub fn tool(&self, postgres: &str, mysql: &str) -> Command {
         let program = match (self.backend, env::var_os("MYSQL_SERVER")) {
             (Backend::Postgres, _) => postgres_program(postgres),
@@ -400,7 +404,7 @@ impl Database {
         );
     }
 
-    /// Over whatever is there, and with no connection broken.
+    /// Restores the last dump over the live tables. The module's connection stays open meanwhile.
     pub fn restore_dump(&self) {
         let mut tool = self.tool("pg_restore", "mysql");
         tool.args(
@@ -418,14 +422,15 @@ impl Database {
 
     /// Restores a dump of `original` here.
     pub fn copy_from(&self, original: &Self) {
-        // All test databases come from one archive, so only the table's OID can tell two of PostgreSQL's apart.
+        // The module recognises a copy by its system identifier and OIDs. All test databases come from one archive, so
+        // they share the identifier. Use up some OIDs, so that the copied table gets another OID than the original.
         self.sql("CREATE TABLE unrelated (n int); DROP TABLE unrelated");
         original.dump();
         fs::copy(original.path("dump"), self.path("dump")).unwrap();
         self.restore_dump();
     }
 
-    /// For new connections.
+    /// Makes the database refuse or accept the module's writes. On PostgreSQL this affects only new connections.
     pub fn set_read_only(&self, is_read_only: bool) {
         let mut admin = self.admin_session();
         if self.backend == Backend::Mysql {
@@ -437,7 +442,7 @@ impl Database {
         ));
     }
 
-    /// The module's connections, and what is left of earlier ones.
+    /// How many connections the module's user has, including those that the module has abandoned.
     pub fn connections(&self) -> usize {
         match self.backend {
             Backend::Postgres => self
@@ -447,7 +452,7 @@ impl Database {
         }
     }
 
-    /// The numbers of the module's connections whose state has this text in it.
+    /// The IDs of the module's connections whose state in SHOW PROCESSLIST contains `state`.
     pub fn mysql_connections(&self, state: &str) -> Vec<String> {
         let Session(Connection::Mysql(connection), runtime) = &mut self.admin_session() else {
             unreachable!("this is PostgreSQL");
@@ -488,7 +493,7 @@ impl Database {
         self.launch();
     }
 
-    /// Starts PgBouncer in transaction mode, and gives its port.
+    /// Starts PgBouncer in transaction mode, and returns its port.
     pub fn start_pooler(&mut self) -> u16 {
         let port = free_port();
         let config = format!(

@@ -1,4 +1,4 @@
-//! Clients that issue from every kind throughout a fault, and record every reply.
+//! Clients that keep taking IDs from every kind of generator during a fault, and record every reply.
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
@@ -27,10 +27,11 @@ const LEAST_SUCCESSES: usize = 200;
 struct LoadState {
     is_over: AtomicBool,
     has_listed_key: AtomicBool,
-    /// If there are any, the clients send nothing but INCR of these.
+    /// If this is not empty, the clients send nothing but INCR of these keys.
     counters: Vec<String>,
     calls: AtomicUsize,
-    /// Each client holds it for reading from a call until it has recorded the reply.
+    /// Each client holds a read lock from sending a call until it has recorded the reply. Taking the write lock
+    /// therefore waits for all calls under way.
     in_call: RwLock<()>,
     issued: Mutex<Issued>,
     successes_by_port: Mutex<HashMap<u16, usize>>,
@@ -43,7 +44,7 @@ pub struct Load {
 }
 
 impl Load {
-    /// For servers that may have no module.
+    /// A load that sends only INCR of `keys`, so that it also works on servers without the module.
     pub fn of_counters(keys: &[&str]) -> Self {
         let counters = keys.iter().map(|&key| key.into()).collect();
         Self {
@@ -55,7 +56,7 @@ impl Load {
         }
     }
 
-    /// Adds two clients, which follow redirections and try the next of `ports` after an error.
+    /// Adds two clients. They follow redirections, and try a random one of `ports` after any other error.
     pub fn on(mut self, ports: &[u16]) -> Self {
         for seed in 0..2 {
             let (shared, ports) = (self.shared.clone(), ports.to_vec());
@@ -71,7 +72,7 @@ impl Load {
         self
     }
 
-    /// Waits until the server at `port` has given enough further replies.
+    /// Waits until the server at `port` has answered [`LEAST_SUCCESSES`] further calls with IDs.
     #[track_caller]
     pub fn wait_for_successes(&self, port: u16) {
         let successes = || {
@@ -84,7 +85,7 @@ impl Load {
                 .or_default()
         };
         let target = successes() + LEAST_SUCCESSES;
-        wait_until(&format!("port {port} serves"), || {
+        wait_until(&format!("port {port} issues IDs"), || {
             assert!(
                 !self.clients.iter().any(JoinHandle::is_finished),
                 "a client has failed"
@@ -144,7 +145,7 @@ fn run_client(shared: &LoadState, ports: &[u16], seed: u64) {
     let (mut port, mut is_asking) = (ports[0], false);
     let mut command = None;
     while !shared.is_over.load(Ordering::Relaxed) {
-        // Leaves the servers some of a small machine.
+        // Leaves some CPU time for the servers on a small machine.
         thread::sleep(Duration::from_micros(200));
         let line = command.get_or_insert_with(|| {
             if let Some(key) = random.choice(&shared.counters) {

@@ -1,3 +1,7 @@
+//! The test harness: real servers, databases and network links, their clients, and the check that no ID repeats. The
+//! benchmarks and the tests of the client packages use it too. It calls none of idgen's code, and sees idgen only as a
+//! user does.
+
 mod checker;
 mod cli;
 mod client;
@@ -24,7 +28,7 @@ pub use proxy::Proxy;
 pub use sentinel::Watched;
 pub use server::{Server, copy_directory, example_path, free_port, module_path, program};
 
-/// Only a bound on a test that has failed: nothing is timed.
+/// How long a test waits before it gives up. No test measures time with it, so it can be generous.
 pub const TIMEOUT: Duration = Duration::from_secs(60);
 
 #[track_caller]

@@ -12,7 +12,7 @@ struct Link {
     target: AtomicU16,
     is_stalled: AtomicBool,
     is_closed: AtomicBool,
-    /// Whether one end may close without the other noticing.
+    /// If set, one end of a connection can close without the other end noticing.
     hides_closing: AtomicBool,
     delay_ms: AtomicU64,
     streams: Mutex<Vec<TcpStream>>,
@@ -56,7 +56,7 @@ impl Proxy {
         proxy
     }
 
-    /// For new connections, as an address that follows a failover.
+    /// Sends new connections to `target`, as a virtual IP address does after a failover.
     pub fn lead_to(&self, target: u16) {
         self.link.target.store(target, SeqCst);
     }
@@ -66,13 +66,13 @@ impl Proxy {
         self.link.is_stalled.store(true, SeqCst);
     }
 
-    /// As [`Self::stall`], and the far end does not even learn that the near one has closed.
+    /// Like [`Self::stall`], but if one end closes or dies, the other end does not learn of that either.
     pub fn stall_forever(&self) {
         self.link.hides_closing.store(true, SeqCst);
         self.stall();
     }
 
-    /// Holds whatever passes for this long, in each direction.
+    /// Delays all bytes by this long, in each direction.
     pub fn delay(&self, milliseconds: u64) {
         self.link.delay_ms.store(milliseconds, SeqCst);
     }
@@ -94,12 +94,13 @@ impl Drop for Proxy {
         self.link.is_closed.store(true, SeqCst);
         self.cut();
         self.resume();
-        // Lets the listening thread see that it is closed.
+        // Wakes the listening thread from `accept`, so that it sees `is_closed`.
         let _ = TcpStream::connect(("127.0.0.1", self.port));
     }
 }
 
-/// It reads on while it holds some bytes, so that a message in several parts is delayed once, as on a long cable.
+/// Copies one direction of a connection. A second thread keeps reading while earlier bytes are delayed. So a message
+/// that arrives in several parts is delayed only once, as on a long cable.
 fn forward(mut from: TcpStream, mut to: TcpStream, link: &Link) {
     let (sender, parts) = mpsc::sync_channel(64);
     thread::spawn(move || {

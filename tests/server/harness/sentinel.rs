@@ -22,8 +22,8 @@ impl Watched {
         wait_until("both replicas have the generators", || {
             primary.run("WAIT 2 100") == "2"
         });
-        // After a failover, Sentinel times the new primary at once, but may wait a second to connect to it.
-        // With a patience near that, it fails over again.
+        // After a failover, Sentinel starts timing the new primary at once, but may wait a second before it connects.
+        // With `down-after-milliseconds` near one second, Sentinel would fail over again.
         let sentinel = Server::sentinel(&format!(
             "sentinel monitor ids 127.0.0.1 {port} 1\nsentinel down-after-milliseconds ids 2500\n\
              sentinel failover-timeout ids 3000"
@@ -92,7 +92,7 @@ impl Watched {
         self.settle();
     }
 
-    /// The old primary runs on as one, until Sentinel gets round to it.
+    /// Asks Sentinel for a failover. The old primary goes on as a second primary until Sentinel reconfigures it.
     pub fn fail_over(&mut self) {
         wait_until("Sentinel begins", || {
             self.sentinel

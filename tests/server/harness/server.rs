@@ -16,11 +16,12 @@ use super::{Client, unix, wait_until};
 /// Cargo builds no cdylib for integration tests, so they ask for one.
 static BUILD_DIR: LazyLock<PathBuf> = LazyLock::new(|| build(&["--lib", "--examples"]));
 
-/// Gives the directory with the results.
+/// Builds `targets` with Cargo, and returns the directory with the results.
 pub(super) fn build(targets: &[&str]) -> PathBuf {
     let mut cargo = Command::new(env!("CARGO"));
     cargo.args(["build", "--quiet"]).args(targets);
-    // Build scripts watch these, and would run again for the test's own values.
+    // Cargo has set these variables for the test. Build scripts watch them, and would run again if the nested build
+    // inherited them.
     for (name, _) in env::vars()
         .filter(|(name, _)| name.starts_with("CARGO_PKG") || name.starts_with("CARGO_MANIFEST"))
     {
@@ -35,7 +36,7 @@ pub fn module_path() -> PathBuf {
     env::var_os("IDGEN_MODULE").map_or_else(built, |path| fs::canonicalize(path).unwrap())
 }
 
-/// One of Cargo.toml's example libraries.
+/// The path of one of the example libraries in Cargo.toml, such as `faulty_disk`.
 pub fn example_path(name: &str) -> String {
     BUILD_DIR
         .join(format!("examples/lib{name}.so"))
@@ -52,7 +53,7 @@ pub fn program(name: &str) -> PathBuf {
     server_program().with_file_name(name)
 }
 
-/// Below the ephemeral range, so that no client takes the port while its server restarts.
+/// A free port below the ephemeral range, so that no outgoing connection takes the port while its server restarts.
 pub fn free_port() -> u16 {
     static NEXT: AtomicU32 = AtomicU32::new(0);
     let candidate =
@@ -88,8 +89,10 @@ pub struct Server {
 }
 
 impl Server {
-    /// Not yet started. Without `config` it has no persistence. An AOF is not synced, because a
-    /// server postpones its writes during a background sync, and tests look at the file.
+    /// A server that is not started yet. It has no persistence unless `config` turns that on.
+    ///
+    /// `appendfsync` is `no` because tests look at the AOF's size, and a server postpones its writes to the AOF while a
+    /// background sync is running.
     pub fn new(config: &str) -> Self {
         Self {
             port: free_port(),
@@ -153,7 +156,7 @@ impl Server {
         self.dir.path().join(name)
     }
 
-    /// The empty files beside the ledger that tell it from a copy.
+    /// The stamp files: empty files beside the ledger file, by which idgen notices a copy or a restored backup.
     pub fn stamps(&self) -> Vec<PathBuf> {
         let files = fs::read_dir(&self.dir)
             .unwrap()
@@ -183,7 +186,7 @@ impl Server {
         assert!(self.try_launch(), "the server did not start");
     }
 
-    /// `false` if the server exits instead of serving.
+    /// Writes redis.conf and starts the server. Returns `false` if the server exits before it answers PING.
     pub fn try_launch(&mut self) -> bool {
         assert!(self.process.is_none());
         let module = (self.module_args.as_ref()).map_or(String::new(), |args| {
@@ -278,7 +281,8 @@ impl Server {
         wait_until(&format!("the log has {text}"), || self.log().contains(text));
     }
 
-    /// Waits until it is in doubt, and asserts that it refuses known and unknown names with this `cause`.
+    /// Waits until the server is in doubt. Then asserts that it refuses both known and new generators with this
+    /// `cause`.
     #[track_caller]
     pub fn assert_in_doubt(&self, cause: &str) {
         let mut client = self.client();
@@ -293,7 +297,7 @@ impl Server {
         }
     }
 
-    /// Stops the process for `work`, so that its files stand still.
+    /// Stops the server's process during `work`, so that it changes no file and reads no command meanwhile.
     pub fn while_frozen<T>(&self, work: impl FnOnce() -> T) -> T {
         let pid = Pid::from_child(self.process.as_ref().unwrap());
         kill_process(pid, Signal::STOP).unwrap();
@@ -322,14 +326,15 @@ impl Server {
     pub fn freeze_clock(&self, time: &str) {
         let seconds = unix(&format!("{time}Z"));
         self.replace_file("clock", &(seconds * 1_000_000).to_string());
-        // Valkey 9.1 can go on from its last reading for a moment.
+        // Valkey 9.1 can keep using its last reading of the clock for a moment.
         let mut client = self.client();
         wait_until("the server sees its clock", || {
             client.unix_time() == seconds
         });
     }
 
-    /// `hang`, `slow`, `ordinary`, `fail`, `full`, `directory`, `no-birth`, or anything else for a healthy disk.
+    /// Sets the disk's fault: `hang`, `slow`, `ordinary`, `fail`, `full`, `directory` or `no-birth`. Any other word
+    /// gives a healthy disk. tests/support/faulty_disk.rs describes the faults.
     pub fn set_disk(&self, fault: &str) {
         self.replace_file("disk", fault);
     }
@@ -338,7 +343,7 @@ impl Server {
         wait_until("a sync hangs", || self.path("disk.hanging").exists());
     }
 
-    /// Models a power loss, since kill -9 alone loses nothing that was written.
+    /// Truncates the AOF as a power loss would. kill -9 alone loses nothing that the server has written.
     pub fn cut_aof_to(&self, bytes: u64) {
         fs::File::options()
             .write(true)

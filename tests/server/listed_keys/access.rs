@@ -1,4 +1,5 @@
-//! ACLs check the command that the filter has put in place, and the server's own.
+//! A user needs the ACL permission for two commands on a listed key: the server's own, such as INCR, and the one that
+//! the command filter puts in its place, such as IDGEN.INCR.
 
 use super::{LISTED, expect, number, on_both_ledgers};
 use crate::harness::{Client, Server};
@@ -135,7 +136,8 @@ fn a_script_does_not_get_the_permissions_of_the_one_before_it() {
     let (mut admin, mut allowed) = (server.client(), server.client());
     let mut denied = log_in_with_rules(&server, "~* +@all -incr");
     admin.run_all(&["INCR id:a", "CLIENT PAUSE 60000 WRITE"]);
-    // No command filter sees the scripts again when the pause ends.
+    // Both scripts run when the pause ends, and no command filter sees their EVALs again. The scripts of all users have
+    // one client ID, so idgen could mistake the second script's user for the first's.
     for (client, waiting) in [(&mut allowed, "1"), (&mut denied, "2")] {
         client.send("EVAL \"return redis.pcall('INCR', KEYS[1])\" 1 id:a");
         admin.wait_for("blocked_clients", waiting);

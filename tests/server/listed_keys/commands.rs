@@ -1,4 +1,4 @@
-//! No command of a server can write a string without idgen knowing what that does to a counter.
+//! idgen knows, for every command of the server that can write a string, what that command does to a counter.
 
 #[path = "../../../src/host/counters/known.rs"]
 mod known;
@@ -13,7 +13,7 @@ use crate::harness::{Server, example_path};
 const LISTED_WRITES: [&str; 9] = [
     "incr", "incrby", "increx", "decrby", "set", "setnx", "setex", "psetex", "getset",
 ];
-/// Their commands refuse a string, or replace it with their own type.
+/// The ACL categories whose commands refuse a string, or replace it with a value of their own type.
 const OTHER_TYPES: [&str; 8] = [
     "@list",
     "@hash",
@@ -25,7 +25,7 @@ const OTHER_TYPES: [&str; 8] = [
     "@scripting",
 ];
 
-/// From the server's own COMMAND table.
+/// The commands that may write a string, according to the server's reply to COMMAND.
 fn string_writers(server: &Server) -> BTreeSet<String> {
     let commands: Vec<Vec<Value>> =
         redis::from_redis_value(server.client().value("COMMAND")).unwrap();

@@ -1,4 +1,4 @@
-//! What a protected counter does, and which keys are served.
+//! What a protected counter does, and which keys are listed.
 
 use std::collections::HashSet;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
@@ -325,7 +325,8 @@ fn a_counter_in_a_cluster_is_redirected_and_survives_a_rolling_restart() {
     );
 }
 
-/// The way back that release 1.1 needed, which must keep working.
+/// Takes a prefix away as users of release 1.1 had to: a script raises each string in the same transaction. That way
+/// must keep working.
 fn switch_off_by_script(client: &mut Client) {
     let script = "for _, key in ipairs(KEYS) do redis.call('SET', key, redis.call('IDGEN.GET', key), 'KEEPTTL') end";
     client.run_all(&[

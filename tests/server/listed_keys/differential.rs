@@ -1,5 +1,5 @@
-//! The same random commands on a server with idgen and on one without. None lowers a counter, so every reply
-//! and every message must be the same.
+//! Sends the same random commands to a server with idgen and to one without. No command lowers a counter, so every
+//! reply, keyspace notification and invalidation must be the same.
 
 use super::on_both_ledgers;
 use crate::harness::{Client, Server};
@@ -21,14 +21,14 @@ const ON_COUNTERS: &[&str] = &[
     "INCREX @ BYINT 0 PXAT 40000000000#", "INCREX @ UBOUND -9999", "INCREX @ BYINT 99999999 UBOUND 9999999",
     "INCREX @ ENX", "INCREX @ EX 0", "INCREX @ BYINT 1 BYINT 2", "INCREX @ LBOUND 2 UBOUND 1", "INCREX @ BYINT x",
 ];
-/// Not for the counter that starts below zero.
+/// These are not sent to the counter that starts below zero.
 #[rustfmt::skip]
 const RAISING: &[&str] = &[
     "SET @ ^", "SET @ ^ KEEPTTL", "SET @ ^ GET", "SET @ ^ XX", "SET @ ^ NX", "SET @ ^ PXAT 40000000000#", "SETNX @ ^",
     "GETSET @ ^", "MSET @ ^ plain #", "SET @ ^ IFNE x", "SET @ ^ IFDNE 0123456789abcdef", "MSETEX 1 @ ^ KEEPTTL",
     "INCREX @ LBOUND ^ SATURATE", "INCREX @ BYINT 99999999 UBOUND ^ SATURATE",
 ];
-/// Listed keys that never get a generator, and so may do anything.
+/// Commands on listed keys that never become protected counters, and so may also lower or delete them.
 #[rustfmt::skip]
 const ON_OTHERS: &[&str] = &[
     "SET id:cache #", "SET id:cache -#", "SET id:cache text", "SET id:cache 007", "GET id:cache", "DEL id:cache",
@@ -38,7 +38,7 @@ const ON_OTHERS: &[&str] = &[
     "DECRBY id:bottom 1", "INCREX id:text", "INCREX id:list", "INCRBY id:top 0", "SET id:cache 5 IFEQ #",
 ];
 
-/// A primary, its replica, and those who listen to them.
+/// One side of the comparison: a primary, its replica, two clients of the primary, and a subscriber on each server.
 struct Side {
     primary: Server,
     replica: Server,
@@ -90,7 +90,8 @@ impl Side {
             let mut messages: Vec<_> = messages
                 .take_while(|it| !it.ends_with("__keyspace end"))
                 .collect();
-            // Each kind keeps its order. After a blocked call, an invalidation can come before the event.
+            // After a blocked call, an invalidation can come before the keyspace notification. So compare the order
+            // only within each kind of message.
             messages.sort_by_key(|it| it.starts_with("pmessage"));
             messages
         })
@@ -116,14 +117,15 @@ impl Commands {
             .replace('^', &self.highest.to_string())
     }
 
-    /// Each with the client that sends it.
+    /// The commands of one step, each with the index of the client that sends it.
     fn step(&mut self) -> Vec<(usize, String)> {
         let (client, key) = (
             self.random.usize(..2),
             self.random.choice(COUNTERS).unwrap(),
         );
         match self.random.u32(..10) {
-            // Not as the user with denials, which the server finds as it queues a command, and idgen as that runs.
+            // Client 1 has ACL denials, and sends no MULTI. The server reports a denial when it queues a command, but
+            // idgen only when the command runs, so the replies would differ.
             0 => vec![
                 (0, format!("WATCH {key}")),
                 (1, self.next_command()),
@@ -160,7 +162,7 @@ impl Commands {
     }
 }
 
-/// Gives the first difference.
+/// Runs the random commands on both sides, with `extra` every 1000 steps. Returns the first difference as an error.
 fn compare(config: &str, seed: u64, extra: &[&str]) -> Result<(), String> {
     let mut sides = [Side::start(Some(config)), Side::start(None)];
     let mut commands = Commands {
@@ -180,7 +182,7 @@ fn compare(config: &str, seed: u64, extra: &[&str]) -> Result<(), String> {
         for (client, line) in &lines {
             let replies = sides.each_mut().map(|side| {
                 side.clients[*client].send(line);
-                // Each server words a denial in its own way.
+                // idgen words a denial differently from the server, so compare only its code.
                 let reply = side.clients[*client].receive();
                 reply.map_err(|it| {
                     if it.starts_with("NOPERM") {

@@ -5,7 +5,7 @@ use std::fs;
 use super::{LISTED, expect, number, on_both_ledgers, with_database};
 use crate::harness::{Client, Pair, Proxy, Server, wait_until};
 
-/// As Redisson's RIdGenerator takes a block.
+/// Takes a block of 100 numbers as Redisson's RIdGenerator does: the block starts at what GET has read.
 const BLOCK: &str = "EVAL \"local start = redis.call('get', KEYS[1]) or 0 \
                      redis.call('incrby', KEYS[1], 100) return tonumber(start)\" 1 id:a";
 
@@ -284,7 +284,8 @@ fn an_incr_that_waits_out_an_aborted_failover_is_still_protected() {
     let pair = Pair::start(LISTED);
     let (mut admin, mut client) = (pair.primary.client(), pair.primary.client());
     assert_eq!(client.run("INCR id:x"), "1");
-    // Valkey keeps such a client's writes until the failover has ended. Other servers refuse them at once.
+    // Valkey blocks the writes of a client with this capability until the failover has ended. Other servers refuse the
+    // writes at once.
     let is_blocked = client.try_run("CLIENT CAPA redirect").is_ok();
     pair.replica.while_frozen(|| {
         admin.run_all(&[
@@ -322,7 +323,8 @@ fn wait_counts_no_replica_that_lacks_a_blocked_write() {
 #[test]
 fn a_planned_failover_with_the_sql_ledger_leaves_no_gap_in_a_counter() {
     let (database, _) = with_database();
-    // The old primary is further from the database, so the new one could read the table before the release.
+    // The old primary is further from the database. If the new primary did not wait, it would read the table before the
+    // old primary has released its unused IDs.
     let link = Proxy::to(database.port);
     let [far, near] = [link.port, database.port]
         .map(|port| format!("{LISTED}idgen.ledger-url {}", database.url_at(port)));

@@ -1,4 +1,4 @@
-//! `incr-prefixes` and `incr-keys`.
+//! Listed keys: the keys that match `incr-prefixes` or `incr-keys`.
 
 mod access;
 mod commands;

@@ -1,4 +1,4 @@
-//! Patterns stay with the data, and a key that is no longer served goes on above every number given.
+//! A server remembers its patterns. When a pattern is removed, its keys go on above every number that they have given.
 
 use super::{LISTED, expect, number, on_both_ledgers, with_database};
 use crate::harness::{Client, Pair, Server, wait_until};
@@ -9,9 +9,9 @@ fn prefixes(client: &mut Client) -> String {
     client.map("CONFIG GET idgen.incr-prefixes")["idgen.incr-prefixes"].clone()
 }
 
-/// Plain GET does not see the floor of a missing key.
+/// Waits until `key` is no longer listed, which is when the command filter stops renaming its GET to IDGEN.GET.
 fn wait_until_unlisted(client: &mut Client, key: &str) {
-    wait_until("the key is not served", || {
+    wait_until("the key is not listed", || {
         client.run("CONFIG RESETSTAT");
         let _ = client.try_run(&format!("GET {key}"));
         client.info("cmdstat_idgen.get").is_empty()
@@ -50,7 +50,7 @@ fn a_replica_adds_and_removes_patterns_as_its_primary_does() {
     let (database, config) = with_database();
     let mut pair = Pair::of(Server::start(&config), Server::start(&database.config()));
     let (mut primary, mut replica) = (pair.primary.client(), pair.replica.client());
-    wait_until("the replica has them", || {
+    wait_until("the replica has the patterns", || {
         prefixes(&mut replica) == "id: other:"
     });
     replica.run(REMOVE_PREFIXES);

@@ -6,7 +6,7 @@ use crate::harness::{Client, Pair, Server, wait_until};
 const UNLISTED: &str = "idgen.incr-prefixes \"\"\n";
 const LIST: &str = "CONFIG SET idgen.incr-prefixes id:";
 
-/// Waits until the ledger has so many remembered keys.
+/// Waits until the server remembers this many `keys`, and the ledger has them all.
 #[track_caller]
 fn wait_for_remembered(client: &mut Client, keys: usize) {
     client.wait_for("idgen_remembered_keys", &keys.to_string());
@@ -14,7 +14,8 @@ fn wait_for_remembered(client: &mut Client, keys: usize) {
     client.wait_for_ledger();
 }
 
-/// With a table, the server loses its own file too.
+/// Crashes the server, which loses its keys. With the SQL ledger it loses its ledger file too, so that only the table
+/// can know the numbers.
 fn lose_the_keys(server: &mut Server) -> Client {
     if server.config.contains("ledger-url") {
         server.wipe_and_restart();
@@ -159,7 +160,7 @@ fn numbers_that_expire_cost_nothing() {
             "SETEX id:b 9000 90",
             "SET id:a 91 KEEPTTL",
         ]);
-        // As Django's set_many sends them.
+        // Django's set_many sends MSET and EXPIRE together, so the key has no expiry for a moment.
         client.send_together(&["MSET id:c 90", "EXPIRE id:c 9000", "SET id:last 1"]);
         (0..3).for_each(|_| _ = client.receive());
         wait_for_remembered(&mut client, 1);

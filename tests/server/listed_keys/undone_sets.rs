@@ -1,4 +1,5 @@
-//! A SET that idgen would undo is refused wherever its client may hand the number out.
+//! idgen undoes a SET of a number that the counter has passed. Such a SET is refused wherever its client might hand the
+//! number out as an ID.
 
 use super::{LISTED, expect, number, on_both_ledgers};
 use crate::harness::{Client, Server};
@@ -46,7 +47,7 @@ fn a_set_under_watch_does_not_win_a_number_twice() {
     assert!(in_multi(&mut client, "SET id:a 1").contains("has passed that number"));
     expect(&mut client, &[("WATCH id:a", "OK"), ("MGET id:a", "1")]);
     assert_eq!(in_multi(&mut client, "SET id:a 2"), "OK");
-    // With no WATCH, it is a seed.
+    // With no WATCH before it, the SET counts as an application that seeds its counter, and gets OK.
     assert_eq!(in_multi(&mut client, "SET id:a 1"), "OK");
     assert_eq!(client.run("INCR id:a"), "3");
 }
@@ -139,7 +140,7 @@ fn a_cache_aside_script_keeps_its_key_ordinary() {
                 ],
             );
         }
-        // What one script has read says nothing of another's SET.
+        // The GET of one script must not make the SET of the next script count as an increment.
         client.send_together(&[
             "EVAL \"return redis.call('GET', KEYS[1])\" 1 id:b",
             "EVAL \"return redis.call('SET', KEYS[1], 90)\" 1 id:b",
@@ -178,7 +179,7 @@ fn a_counter_whose_key_was_lost_gets_its_expiry_back() {
             ],
         );
         assert!(client.number("TTL id:day") > 86_000 && client.number("TTL id:script") > 8000);
-        // A key that is there keeps what it has.
+        // A key that exists keeps its own expiry, or its lack of one.
         expect(
             &mut client,
             &[

@@ -145,7 +145,7 @@ fn increx_is_protected_where_the_server_has_it() {
         let reply = server.client().run("INCREX id:day EX 86400 ENX");
         assert!(reply.strip_suffix(" 1").unwrap().parse::<u64>().unwrap() > 90_000);
 
-        // Clients that are held together keep to the bound, and do not stop the server.
+        // Clients that are blocked together must keep to UBOUND, and the server itself must not wait for the ledger.
         server
             .client()
             .run("IDGEN.CREATE id:seats SEQUENCE RESERVE 0");

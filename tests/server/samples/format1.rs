@@ -7,7 +7,8 @@ use crate::harness::{Client, Server};
 
 const DIRECTORY: &str = "tests/samples/format-1";
 
-/// Each name with its definition, its high-water mark, and the ID that follows that. Each gave three IDs.
+/// Each generator's key, its definition, its high-water mark, and the ID that follows that. Each generator has issued
+/// three IDs.
 const GENERATORS: [[&str; 4]; 6] = [
     [
         "stamp",
@@ -128,7 +129,7 @@ fn what_release_1_0_accepted_by_mistake_keeps_working() {
         let mut client = server.client();
         assert_eq!(client.stat("generators"), 8, "{file}");
         assert!(client.number("IDGEN.NEXT other") > 500);
-        // An ADVANCE into 1970 had left these two with a state that did not read back.
+        // In release 1.0, an ADVANCE into 1970 left these two generators with a record that could not be read back.
         assert!(client.run("IDGEN.NEXT k").starts_with("2026-"));
         assert!(client.run("IDGEN.NEXT m").starts_with("202612-"));
         client.run_all(&[

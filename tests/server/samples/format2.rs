@@ -1,4 +1,4 @@
-//! What release 1.1 wrote for its new options, and its rows in the shared ledger.
+//! What release 1.1 wrote for its new options, and its rows in the SQL ledger.
 
 use std::fs;
 
@@ -7,8 +7,8 @@ use crate::harness::{Backend, Client, Server};
 
 const DIRECTORY: &str = "tests/samples/format-2";
 
-/// Each name with the end of its definition, the first ID that it gave and that ID's number, and the ID
-/// that follows its high-water mark in the files.
+/// Each generator's key, the end of its definition, its first ID, the count in that ID, and the ID that follows its
+/// high-water mark in the sample files.
 const GENERATORS: [[&str; 5]; 6] = [
     [
         "stamp",
@@ -126,7 +126,8 @@ fn rows_of_the_sql_ledger_are_read() {
         client.wait_for("idgen_ledger_status", "ok");
         for [name, .., next] in GENERATORS {
             let id = client.run(&format!("IDGEN.NEXT {name}"));
-            // The rows were recorded a moment after the files, and a timestamp's shows this server's clock.
+            // The rows were recorded a moment after the files, so the snowflake's row is further ahead. A timestamp ID
+            // shows this server's clock, so only its count is compared.
             match name {
                 "stamp" => assert_eq!(client.map(&format!("IDGEN.DECODE stamp {id}"))["seq"], "36"),
                 "flake" => assert!(id.as_str() > next),

@@ -1,4 +1,4 @@
-//! Format 3, a protected counter's record in each carrier, and rows that hand back.
+//! What format 3 stored: generators with CHARACTERS, a protected counter's record, and rows with released IDs.
 
 use std::fs;
 
@@ -6,7 +6,7 @@ use super::{AOF, started_on, with_rows};
 use crate::harness::{Backend, Client, Server};
 
 const DIRECTORY: &str = "tests/samples/format-3";
-/// Each with its first ID.
+/// Each generator's key, and its first ID.
 const GENERATORS: [(&str, &str); 2] = [("coupon", "C-2VHGFZM"), ("word", "W0zzzyq")];
 
 fn server_with(config: &str, files: &[&str]) -> Server {

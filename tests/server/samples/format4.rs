@@ -1,4 +1,5 @@
-//! Format 4: the generators of format 3 with releases, a hashed tombstone, patterns, and the identities of a file and a table.
+//! What format 4 stored: the generators of format 3 with released IDs, a hashed tombstone, patterns, and the identities
+//! of a ledger file and a table.
 
 use std::fs;
 
@@ -33,7 +34,7 @@ fn a_ledger_file_opens_as_a_copy() {
         client.run("CONFIG GET idgen.incr-prefixes"),
         "idgen.incr-prefixes id:"
     );
-    // The sample's stamp is not beside it, and the releases of a copy are void.
+    // The sample has no stamp beside it, so it counts as a copy. The released IDs of a copy are not issued again.
     server.assert_in_doubt("is a copy");
     client.run("IDGEN.RESUME");
     check_generators(&mut client, "36");

@@ -1,4 +1,4 @@
-//! Files and rows that released versions wrote, which every later version must open whole.
+//! Files and rows that released versions wrote. Every later version must read them without losing anything.
 
 mod format1;
 mod format2;
@@ -16,7 +16,8 @@ const AOF: [&str; 3] = [
     "appendonlydir/appendonly.aof.2.incr.aof",
 ];
 
-/// With a clock some hours behind the samples, the IDs that follow depend on them alone.
+/// Starts a server on some `files` of a sample. `time` is some hours before the sample was recorded, so the next IDs
+/// depend only on the sample and not on the clock.
 fn started_on(directory: &str, time: &str, config: &str, files: &[&str]) -> Server {
     let server = Server::new(config).with_clock(time);
     for file in files {
@@ -32,7 +33,7 @@ fn started_on(directory: &str, time: &str, config: &str, files: &[&str]) -> Serv
     server
 }
 
-/// A database whose table is as an earlier release has left it.
+/// A database whose ledger table has the rows of a sample.
 fn with_rows(backend: Backend, directory: &str) -> Database {
     let database = Database::start(backend);
     (Server::start(&database.config()).client()).wait_for("idgen_ledger_status", "ok");

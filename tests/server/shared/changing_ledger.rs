@@ -1,4 +1,4 @@
-//! From the file to a table, to another table, and back to the file.
+//! Moving the ledger: from the local ledger to an SQL ledger, to another SQL ledger, and back.
 
 use super::{next, ready, set_url};
 use crate::harness::{Backend, Database, Load, Pair, Proxy, Server, create_every_kind, free_port};
@@ -179,7 +179,8 @@ fn a_failover_in_the_same_turn_as_a_move_of_the_ledger_is_aborted() {
     let pair = Pair::of(primary, Server::start(""));
     let mut client = pair.primary.client();
     client.wait_for("idgen_failover", "uncovered");
-    // The script waits until the table serves, and the failover's pause then keeps that from the replica.
+    // The script waits until the primary issues from the SQL ledger. FAILOVER then pauses writes before the replica has
+    // heard of the move. The replica would take over the old local ledger, so the primary must abort.
     client.send_together(&[
         &format!("CONFIG SET idgen.ledger-url {}", database.url()),
         "EVAL \"return redis.call('IDGEN.NEXT', KEYS[1])\" 1 plain",

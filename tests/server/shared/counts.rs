@@ -1,4 +1,4 @@
-//! Counts in the table, and quiet names.
+//! Daily counts and idle generators with the SQL ledger.
 
 use super::{next, ready};
 use crate::harness::{Backend, Client, Database, Pair, wait_until};
@@ -9,9 +9,9 @@ on_each_database!(
     what_is_released_is_taken_once,
 );
 
-/// Waits until the row offers what is left of the reserve.
+/// Waits until another server sees that the unused IDs of `name` have been released, so that it would issue `next`.
 fn wait_until_released(other: &mut Client, name: &str, next: u64) {
-    wait_until("the name is handed back", || {
+    wait_until("the unused IDs are released", || {
         other.number(&format!("IDGEN.PEEK {name}")) == next
     });
 }

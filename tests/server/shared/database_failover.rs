@@ -1,4 +1,4 @@
-//! Two primaries share a table that goes back, is lost, or is copied.
+//! Two primaries share an SQL ledger whose table loses commits, is dropped, or is copied.
 
 use super::{next, ready, set_url, two_primaries};
 use crate::harness::{Backend, Database, Issued, Proxy, Server, wait_until};
@@ -21,7 +21,8 @@ fn take_for_each_tenant(server: &Server, issued: &mut Issued) {
     }
 }
 
-/// The second primary has the last reservations, and stands still while the first meets the table that lacks them.
+/// Lets the second primary make the last reservations, and freezes it while `lose_commits` takes them out of the table.
+/// The first primary must not reserve IDs until the second has written its reservations back.
 fn assert_first_primary_waits_for_second(
     servers: &[Server; 2],
     mut issued: Issued,
@@ -91,7 +92,7 @@ fn a_primary_that_has_died_is_waited_for_only_once() {
     client.run("IDGEN.SEGMENT busy 1");
     dead.kill();
     database.relaunch_with("");
-    wait_until("it waits", || {
+    wait_until("the survivor waits", || {
         client.run("IDGEN.DOCTOR").contains("written back")
     });
     assert_eq!(client.run("IDGEN.NEXT busy"), "2");
@@ -114,7 +115,7 @@ fn a_dump_in_a_new_database_is_refused_after_a_restart(backend: Backend) {
     moved.assert_in_doubt("is a copy of its table");
     assert_eq!(moved.client().info("idgen_ledger_status"), "failing");
 
-    // With every server stopped before the dump, one RESUME does for all of them.
+    // If every server was stopped before the dump, RESUME on one server ends the doubt for all of them.
     let mut issued = Issued::default();
     take_for_each_tenant(&other, &mut issued);
     other.shut_down();
@@ -150,7 +151,9 @@ fn a_new_proxy_and_then_a_failover_behind_it_are_accepted_after_a_restart(backen
 fn a_hung_statement_is_not_killed_on_another_database_server() {
     let [old, new] = [(); 2].map(|()| Database::start(Backend::Mysql));
     let proxy = Proxy::to(old.port);
-    // The module's connection has to get a number that the new server has yet to give out.
+    // The module kills a hung statement by its connection ID. If the address has moved to another server, that ID can
+    // be a stranger's session. To set that up, the module's connection needs an ID that the new server has not given
+    // out yet.
     let next_id = |it: &Database| {
         it.sql("SELECT CAST(CONNECTION_ID() AS CHAR)")[0]
             .parse::<u32>()

@@ -1,4 +1,4 @@
-//! A database's own settings and users: what could repeat an ID is made safe, or refused with its cause.
+//! The settings and users of the database. A setting that could repeat an ID is overridden, or refused with its cause.
 
 use std::thread;
 
@@ -45,7 +45,8 @@ fn settings_that_lose_commits_are_refused_unless_the_url_accepts_them(backend: B
     assert!(next(&mut server.client(), "k") > 0);
 }
 
-/// Neon's own setting is a placeholder here, which a stock server accepts.
+/// Neon runs with fsync off, and commits to a quorum. idgen recognises Neon by a `neon.*` setting, which a stock
+/// PostgreSQL accepts as a placeholder.
 #[test]
 fn neon_is_accepted_with_fsync_off() {
     let mut database = Database::start(Backend::Postgres);
@@ -60,7 +61,7 @@ fn mariadb_that_syncs_each_commit_itself_needs_no_synced_binary_log() {
         "--log-bin=binlog --server-id=1 --sync-binlog=0 --innodb-flush-log-at-trx-commit=3";
     database.relaunch_with(options);
     let mut server = Server::start(&database.config());
-    // MySQL has no such value, and takes it for 2.
+    // MySQL has no value 3, and takes it for 2, which can lose commits.
     if !is_mariadb(&database) {
         return assert_refuses(&server, "innodb_flush_log_at_trx_commit");
     }

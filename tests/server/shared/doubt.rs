@@ -1,4 +1,4 @@
-//! A server with a URL that cannot show its table.
+//! When a server with the SQL ledger is in doubt.
 
 use std::fs;
 
@@ -18,7 +18,8 @@ const OTHER_TABLE: &str = "\nidgen.ledger-table other\n";
 fn a_replica_with_another_ledger_says_so_and_is_in_doubt_when_promoted(backend: Backend) {
     let database = Database::start(backend);
     let (own, other) = (database.config(), database.config() + OTHER_TABLE);
-    // At first the other table is missing, and a replica makes none. Then it is somebody else's.
+    // The replica has no URL, then a table that is missing, and then a table that belongs to another deployment. The
+    // table stays missing in the second case, because a replica creates none.
     for (config, cause) in [
         ("", "was promoted"),
         (&other, "table is missing"),
@@ -26,7 +27,7 @@ fn a_replica_with_another_ledger_says_so_and_is_in_doubt_when_promoted(backend: 
     ] {
         let _owner = (!config.is_empty() && cause == "was promoted").then(|| ready(&other));
         let primary = ready(&own);
-        // It starts as a replica, since a primary would make the table.
+        // The server starts as a replica, because as a primary it would create the table.
         let replica = Server::start(&format!("{config}\nreplicaof 127.0.0.1 {}", primary.port));
         let pair = Pair::of(primary, replica);
         assert_eq!(pair.primary.client().info("idgen_failover"), "covered");
@@ -75,7 +76,7 @@ fn an_old_rdb_beside_a_new_database_is_in_doubt(backend: Backend) {
         2006
     );
 
-    // Beside its own table it serves at once, and so does a copy of the whole directory.
+    // With the right table, a server on the old RDB issues IDs at once. So does a copy of the whole directory.
     assert!(on_rdb("").client().number("IDGEN.NEXT a") > 2005);
     let copy = Server::new(&database.config());
     old.while_frozen(|| copy_directory(old.dir.path(), copy.dir.path()));
@@ -107,7 +108,7 @@ fn no_write_commits_in_an_emptied_table(backend: Backend) {
     database.sql("TRUNCATE TABLE idgen_ledger");
     client.refuses("IDGEN.SEGMENT new 5", "TRYAGAIN", "emptied");
     server.client().run("IDGEN.ADVANCE plain 7000");
-    // Nor does an empty server take it for a new one.
+    // A new server must not take the emptied table for a first start either.
     Server::start(&database.config()).assert_in_doubt("emptied");
     assert_eq!(database.sql("SELECT count(*) FROM idgen_ledger"), ["0"]);
     client.retry("IDGEN.RESUME");

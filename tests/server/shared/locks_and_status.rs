@@ -1,4 +1,4 @@
-//! The module is a good guest in a database, and its status is true.
+//! Locks and failing writes in the database. The module leaves no statements waiting, and its status tells the truth.
 
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::thread;
@@ -14,7 +14,8 @@ on_each_database!(
     a_distant_primary_gets_priority_and_a_lost_race_is_no_outage,
 );
 
-/// Watches the module's connections until two statements have been given up.
+/// Watches the module's connections until the module has given up two statements. Asserts that it has ended each of
+/// them in the database, so that waiting statements do not pile up.
 fn assert_leaves_none_waiting(database: &Database, server: &Server) {
     let (mut seen, mut most) = (Vec::new(), 0);
     let waiting = || {
@@ -109,7 +110,7 @@ fn a_locked_row_refuses_only_its_generator(backend: Backend) {
     client.wait_for("idgen_ledger_status", "ok");
 }
 
-/// A trigger stands for a full disk, on which a row can be changed and none added.
+/// A trigger stands in for a full disk, on which a row can be changed but no row can be added.
 fn the_status_is_failing_while_no_new_generator_fits(backend: Backend) {
     let database = Database::start(backend);
     let server = ready(&database.config());
@@ -145,7 +146,8 @@ fn the_status_stays_unhealthy_until_a_write_succeeds(backend: Backend) {
     let database = Database::start(backend);
     let server = ready(&database.config());
     let mut client = server.client();
-    // A trigger stands for a full disk: only a write that changes something fails.
+    // Each fault comes with its remedy and its error. The trigger stands in for a full disk: only a write that changes
+    // something fails.
     let faults = backend.pick(
         [
             ("REVOKE INSERT ON idgen_ledger FROM idgen", "GRANT INSERT ON idgen_ledger TO idgen", "permission denied"),
@@ -166,7 +168,8 @@ fn the_status_stays_unhealthy_until_a_write_succeeds(backend: Backend) {
         ],
     );
     for (fault, remedy, cause) in faults {
-        // MySQL takes a database's grants only when a connection begins.
+        // MySQL applies a change of a database's grants only to new connections. So its first fault also kills the
+        // module's connection.
         let own = (backend == Backend::Mysql).then(|| database.mysql_connections("").remove(0));
         database.sql(&fault.replace("CONNECTION_OF", &own.unwrap_or_default()));
         wait_until(cause, || client.info("idgen_ledger_error").contains(cause));
@@ -221,7 +224,8 @@ fn a_distant_primary_gets_priority_and_a_lost_race_is_no_outage(backend: Backend
     );
 }
 
-/// A splitter sends a plain SELECT to a replica, and everything else to the writer.
+/// A read/write splitter such as ProxySQL sends a plain SELECT to a replica, which may lag. It sends SELECT FOR UPDATE
+/// to the writer.
 #[test]
 fn mysql_gets_no_plain_select_and_its_sql_mode_does_not_matter() {
     let database = Database::start(Backend::Mysql);

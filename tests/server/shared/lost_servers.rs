@@ -1,4 +1,4 @@
-//! Losing disks, replicas and primaries while clients issue: with a table, each of them serves.
+//! Disks, replicas and primaries are lost while clients take IDs. With the SQL ledger, every primary goes on issuing.
 
 use std::fs;
 
@@ -27,7 +27,7 @@ fn no_id_repeats_when_a_disk_is_wiped_rolled_back_or_copied(backend: Backend) {
     load.wait_for_successes(server.port);
     server.client().run("SAVE");
     fs::copy(server.path("dump.rdb"), restored.path("dump.rdb")).unwrap();
-    // A clean shutdown, after which the file ledger would resume at its cursors.
+    // Copy the directory after a clean shutdown. Both the original and the copy then know of the same released IDs.
     server.shut_down();
     copy_directory(server.dir.path(), copy.dir.path());
     let old_ledger = fs::read(server.path("idgen.ledger")).unwrap();
@@ -68,11 +68,12 @@ fn no_id_repeats_when_a_replica_that_lacks_everything_is_promoted(backend: Backe
         .on(&[pair.replica.port]);
     assert_eq!(pair.primary.client().info("idgen_failover"), "covered");
 
-    // No ID comes from a table before the file has noted it, and a load waits for the file.
+    // A server issues no ID from a table until its ledger file has recorded that table. The disk is about to fail, so
+    // make sure of that now: DEBUG RELOAD waits for the ledger file.
     pair.replica.client().wait_for("idgen_failover", "replica");
     pair.replica.client().run("DEBUG RELOAD");
 
-    // Its ledger fails, it falls behind, it crashes, and it starts as a second primary.
+    // The replica's disk fails, it falls behind, it is promoted, it crashes, and it starts as a second primary.
     pair.replica.set_disk("fail");
     load.wait_for_successes(pair.primary.port);
     pair.link.stall();
@@ -85,12 +86,12 @@ fn no_id_repeats_when_a_replica_that_lacks_everything_is_promoted(backend: Backe
     load.wait_for_successes(pair.replica.port);
     load.wait_for_successes(pair.primary.port);
 
-    // The split brain heals the wrong way: the side that is wiped becomes the primary.
+    // The split brain ends the wrong way round: the server that is wiped becomes the primary.
     pair.replica.wipe_and_restart();
     pair.primary.client().follow(pair.replica.port);
     load.wait_for_successes(pair.replica.port);
 
-    // A server that has run without the module has nothing of it.
+    // A server that has run without the module has neither generators nor a ledger file.
     without_module.module_args = Some(String::new());
     without_module.config += &config;
     without_module.restart();
@@ -185,7 +186,7 @@ fn a_reservation_that_is_won_during_a_write_pause_waits_for_its_end(backend: Bac
     other.wait_for("idgen_held_replies_now", "1");
     other.run("CLIENT PAUSE 600000 WRITE");
     link.resume();
-    wait_until("the claim has won", || {
+    wait_until("the reservation is in the table", || {
         !database
             .sql("SELECT reserved FROM idgen_ledger WHERE name = 'a'")
             .is_empty()

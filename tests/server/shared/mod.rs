@@ -1,4 +1,4 @@
-//! The shared ledger. Each test runs on PostgreSQL, and on MariaDB or MySQL.
+//! The SQL ledger. The tests in `on_each_database!` run on PostgreSQL, and on MariaDB or MySQL.
 
 /// Declares a test for each database, from functions that take a [`crate::harness::Backend`].
 macro_rules! on_each_database {
@@ -30,14 +30,14 @@ mod writable_hosts;
 
 use crate::harness::{Client, Server, wait_until};
 
-/// A server that has read the table.
+/// Starts a server, and waits until it has read the table.
 fn ready(config: &str) -> Server {
     let server = Server::start(config);
     server.client().wait_for("idgen_ledger_status", "ok");
     server
 }
 
-/// Two primaries that have seen each other on the table.
+/// Starts two primaries, and waits until each has seen the other's entry in the table.
 fn two_primaries(config: &str) -> [Server; 2] {
     let servers = [(); 2].map(|()| ready(config));
     for server in &servers {
@@ -50,7 +50,7 @@ fn set_url(server: &Server, url: &str) {
     (server.client()).run(&format!("CONFIG SET idgen.ledger-url \"{url}\""));
 }
 
-/// Waits until the ledger fails with this `cause`, and asserts that a new name is refused with it.
+/// Waits until the ledger fails with this `cause`, and asserts that a new generator is refused with the same cause.
 #[track_caller]
 fn assert_refuses(server: &Server, cause: &str) {
     let mut client = server.client();

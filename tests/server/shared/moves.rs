@@ -1,4 +1,4 @@
-//! A change of ledger that cannot begin, or is interrupted.
+//! A move of the ledger that cannot begin, or is interrupted.
 
 use super::{next, ready, set_url, two_primaries};
 use crate::harness::{Backend, Database, PASSWORD, Proxy, Server, wait_until};
@@ -63,7 +63,8 @@ fn a_damaged_row_stops_only_its_own_generator(backend: Backend) {
     assert!(next(&mut client, "unmet") > 5000);
 }
 
-/// Only the old table knows the name `unmet`. Its way there is slow, and is stalled once that table has been retired.
+/// Begins a move to `url`, and stalls the link to the old database once the old table has been retired. The server has
+/// not read the table by then, and only that table knows the generator `unmet`.
 fn move_halfway(old: &Database, proxy: &Proxy, server: &Server, url: &str) {
     ready(&old.config())
         .client()
@@ -100,7 +101,8 @@ fn a_move_goes_on_after_a_crash(backend: Backend) {
         let [old, new] = [(); 2].map(|()| Database::start(backend));
         let proxy = Proxy::to(old.port);
         let mut urls = [old.url_at(proxy.port), new.url()];
-        // The ledger file notes no password, so the old URL can be taken from there only with a password file.
+        // The ledger file records the old URL without its password. So a server that restarts with the new URL can
+        // reach the old table only if it has a password file.
         let mut password_file = String::new();
         if restarts_with_new_url {
             urls = urls.map(|it| it.replace(&format!(":{PASSWORD}"), ""));

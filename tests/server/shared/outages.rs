@@ -23,7 +23,7 @@ fn start_under_load(url: &str) -> (Server, Load) {
     (server, load)
 }
 
-/// The error, INFO and the log all name one of the causes, and none has the password.
+/// Waits until the error reply, INFO and the log each name one of the `causes`. None of them may show the password.
 #[track_caller]
 fn assert_fails_with(server: &Server, causes: &[&str]) {
     let (mut client, mut shown) = (server.client(), String::new());
@@ -40,7 +40,7 @@ fn assert_fails_with(server: &Server, causes: &[&str]) {
     assert_eq!(client.run("SET other 1"), "OK");
 }
 
-/// A new URL that does not work leaves the old one in service.
+/// Asserts that a new URL fails with one of the `causes`, and that the server still issues IDs through the old URL.
 #[track_caller]
 fn assert_move_waits_with(server: &Server, load: &Load, causes: &[&str]) {
     let (mut client, mut shown) = (server.client(), Vec::new());
@@ -138,7 +138,7 @@ fn a_server_writes_its_generators_back_after_a_restore_or_the_loss_of_the_table(
             server.client().retry("IDGEN.RESUME");
         }
         server.client().wait_for("idgen_ledger_status", "ok");
-        wait_until("the idle name's row is healed", || {
+        wait_until("the idle generator's row is written back", || {
             let has_table = !database
                 .sql("SELECT 'x' FROM information_schema.tables WHERE table_name = 'idgen_ledger'")
                 .is_empty();
@@ -218,7 +218,7 @@ fn only_a_trusted_certificate_is_accepted(backend: Backend) {
     load.finish().assert_unique();
 }
 
-/// The server's clock moves a second for each burst, so the test takes no minute.
+/// The test moves the server's clock by a second for each burst, so it does not take a real minute.
 fn a_busy_generators_reserve_lasts_through_an_outage_of_a_minute(backend: Backend) {
     let mut database = Database::start(backend);
     let config = format!("{}idgen.snowflake-reserve-seconds 150", database.config());

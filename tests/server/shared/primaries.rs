@@ -1,4 +1,4 @@
-//! Several primaries as one service, and what a planned stop hands back.
+//! Several primaries on one SQL ledger, and the IDs that a planned stop releases.
 
 use super::{next, ready};
 use crate::harness::{Backend, Database, Pair, Proxy, Server, wait_until};
@@ -20,7 +20,7 @@ fn a_change_reaches_the_other_primary(backend: Backend) {
         wait_until(field, || is_it(&b.map("IDGEN.INFO k")[field]));
         b.retry("IDGEN.NEXT k")
     };
-    // For this server itself it changes nothing.
+    // The first primary is already above 500, so this ADVANCE moves only the second one.
     a.run("IDGEN.ADVANCE k 500");
     assert_eq!(wait_for("last", &|last| last != "1"), "2003");
     assert_eq!(next(&mut a, "k"), 1003);
@@ -139,11 +139,12 @@ fn a_planned_stop_leaves_no_gap(backend: Backend) {
     pair.replica.client().wait_for("idgen_ledger_status", "ok");
     pair.primary.client().follow(pair.replica.port);
     let mut client = pair.replica.client();
-    wait_until("it is handed back", || {
+    wait_until("the unused IDs are released", || {
         client.number("IDGEN.PEEK invoice") == 5
     });
     assert_eq!(client.run("IDGEN.NEXT invoice"), "0005");
-    // Its string was raised when the table was read, and never goes back.
+    // The counter's string was raised when the new primary read the table, which was before the release. A string never
+    // goes back, so the counter may have a gap. But GET and INCR must agree.
     assert_eq!(client.number("GET id:a") + 1, client.number("INCR id:a"));
     assert!(ready(&config).client().number("IDGEN.NEXT invoice") > 33);
 }

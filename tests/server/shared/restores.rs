@@ -10,7 +10,8 @@ on_each_database!(
     a_data_only_restore_follows_a_truncate_under_load,
 );
 
-/// Takes IDs from a name that then stays idle, before and after a dump.
+/// Starts a server, takes IDs from the generator `idle`, dumps the database, and takes more IDs. The dump lacks the
+/// last reservation, and no later call on `idle` will write it again.
 fn start_and_issue_past_a_dump(database: &Database) -> Server {
     let server = ready(&database.config());
     let mut client = server.client();
@@ -33,8 +34,8 @@ fn after_a_restore_over_the_live_table_the_lost_reservations_are_written_back(ba
     let database = Database::start(backend);
     let server = start_and_issue_past_a_dump(&database);
     database.restore_dump();
-    // Later writes that succeed must not hide it.
-    wait_until("the idle name is healed", || {
+    // The writes for `busy` succeed after the restore. They must not hide from the server that the table has gone back.
+    wait_until("the idle generator's row is written back", || {
         next(&mut server.client(), "busy");
         database.sql("SELECT reserved FROM idgen_ledger WHERE name = 'idle'") == ["100042"]
     });
@@ -98,7 +99,9 @@ fn a_data_only_restore_follows_a_truncate_under_load(backend: Backend) {
     let last = std::thread::scope(|scope| {
         let ids =
             scope.spawn(|| std::iter::from_fn(|| client.try_run("IDGEN.NEXT busy").ok()).last());
-        wait_until("it claims", || server.client().stat("reservations") > 20);
+        wait_until("the server reserves IDs", || {
+            server.client().stat("reservations") > 20
+        });
         database.sql("TRUNCATE TABLE idgen_ledger");
         ids.join().unwrap().unwrap()
     });

@@ -1,4 +1,4 @@
-//! Names, rows, and the settings of the shared ledger.
+//! The rows of the SQL ledger, and its settings.
 
 use std::collections::HashSet;
 
@@ -88,7 +88,8 @@ fn a_row_that_cannot_be_read_refuses_only_its_generator(backend: Backend) {
                     "ERR",
                     cause,
                 );
-                // Claims that lose for this long would ask for a turn, by changing the token.
+                // A ledger write that has lost for this long would ask for priority, by changing the row version. The
+                // server must not do that to a row that it cannot read.
                 client.run("DEBUG SLEEP 0.06");
             }
         }
@@ -136,7 +137,7 @@ fn every_writing_command_asks_the_database(backend: Backend) {
         ["0", "1"]
     );
     assert_eq!(first.client().run("IDGEN.SEGMENT a 2"), "1 2");
-    // One primary's ranges join, so it leaves no gaps.
+    // A single primary's reservations follow each other directly, so it leaves no gaps.
     (3..3000).for_each(|id| assert_eq!(first.client().number("IDGEN.NEXT a"), id));
 }
 
@@ -221,8 +222,9 @@ fn a_bad_setting_fails_the_load_and_an_unreachable_database_does_not() {
     assert_eq!(server.client().info("idgen_ledger_backend"), "postgres");
 }
 
-/// MySQL does not say which rows a statement has written, and by the time that they are read, two later
-/// claims have replaced both tokens.
+/// MySQL does not say which rows a statement has written, so the server reads the row to find out. Here another primary
+/// writes the row twice before that, which replaces both row versions in it. The server must still not run its ADVANCE
+/// BY a second time.
 #[test]
 fn an_advance_by_that_others_have_built_on_runs_once() {
     let database = Database::start(Backend::Mysql);
@@ -242,7 +244,7 @@ fn an_advance_by_that_others_have_built_on_runs_once() {
     wait_until("the write waits", || !database.sql(waiting).is_empty());
     link.stall();
     admin.run("DO RELEASE_LOCK('gate')");
-    wait_until("it commits", || {
+    wait_until("the write commits", || {
         database.sql("SELECT reserved FROM idgen_ledger WHERE name = 'k'") == ["1000"]
     });
     assert_eq!(

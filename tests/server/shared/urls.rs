@@ -1,4 +1,5 @@
-//! URLs as providers show them, each beside the database's own client. And the password's file.
+//! `ledger-url` in the forms that providers show, each compared with the database's own client. Also
+//! `ledger-password-file`.
 
 use std::fs;
 use std::net::TcpListener;
@@ -13,7 +14,7 @@ on_each_database!(
     a_silent_first_host_is_skipped
 );
 
-/// The status that a new server comes to, and its error.
+/// Starts a server with this URL. If its ledger fails, returns the server's `INFO idgen` as the error.
 fn try_url(url: &str) -> Result<(), String> {
     let server = Server::start(&format!("idgen.ledger-url {url}"));
     let (mut client, mut info) = (server.client(), String::new());
@@ -27,7 +28,7 @@ fn try_url(url: &str) -> Result<(), String> {
         .ok_or(info)
 }
 
-/// `~` stands for the directory of the certificates.
+/// The database's URL with this query, in which `~` stands for the directory of the certificates.
 fn url_with(database: &Database, query: &str) -> String {
     format!(
         "{}?{}",
@@ -148,7 +149,7 @@ fn mysql_tls_options_work_as_in_its_own_client() {
     database.relaunch_with(&format!("--ssl-cert={directory}nameless.pem --ssl-key={directory}nameless.key --ssl-ca={directory}ca.pem --bind-address=127.0.0.1,::1"));
     database.sql("ALTER USER idgen REQUIRE SSL");
     let is_mariadb = database.sql("SELECT version()")[0].contains("MariaDB");
-    // With the same in the words of MySQL's client, and of MariaDB's.
+    // Tries the URL's `query`, and the same options as MySQL's client or MariaDB's spells them.
     let check = |query: &str, [mysql, mariadb]: [&str; 2], works: bool| {
         let options = format!(
             "-u idgen -p{PASSWORD} {} -e DO(1)",
@@ -324,7 +325,7 @@ fn the_password_comes_from_a_file(backend: Backend) {
     let mut client = server.client();
     server.wait_for_log("cannot read ledger-password-file");
     fs::write(server.path("password"), "s\n").unwrap();
-    // A short password must not be taken out of the message's words.
+    // The password is one letter. Hiding it in messages must not take that letter out of their words.
     server.wait_for_log(backend.pick(
         "password authentication failed for user",
         "Access denied for user",

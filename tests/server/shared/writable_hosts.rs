@@ -30,7 +30,7 @@ fn two_writable_hosts_are_refused_until_one_is_read_only(backend: Backend) {
     );
     assert_eq!(server.client().stat("reservations"), 0);
 
-    // It must not go on to the replica while the primary restarts.
+    // While the primary database restarts, the replica is the only host that takes writes. The server must not use it.
     primary.kill();
     server.client().refuses("IDGEN.NEXT a", "TRYAGAIN", "");
     primary.launch();
