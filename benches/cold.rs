@@ -49,7 +49,7 @@ impl Pair {
 
 fn main() {
     println!(
-        "## Cold names on {}\n",
+        "## Generators with no reserve on {}\n",
         support::describe(&Server::start(""))
     );
     println!("| The database | PostgreSQL | MariaDB |\n| --- | --- | --- |");
@@ -73,7 +73,7 @@ fn measure(backend: Backend) -> Vec<(&'static str, f64)> {
             round_trips(pair.fail_over(), SAMPLES),
         ),
         (
-            "Longest PING while scripts call cold names, ms",
+            "Longest PING while scripts call generators with no reserve, ms",
             stall_ms(&pair.replica, 2 * SAMPLES),
         ),
     ];
@@ -87,7 +87,7 @@ fn measure(backend: Backend) -> Vec<(&'static str, f64)> {
     let server = pair.fail_over();
     let all = || drop(drive(server, CLIENTS, MANY, next));
     figures.push((
-        "100,000 names, each called once after a failover, s",
+        "100,000 generators, each called once after a failover, s",
         milliseconds(all) / 1e3,
     ));
     figures

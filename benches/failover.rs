@@ -74,7 +74,7 @@ fn longest_gaps(find: PortFinder, event: impl FnOnce()) -> [u128; 2] {
     let wait_for_replies = || {
         for count in &replies {
             let target = count.load(SeqCst) + 100;
-            wait_until("both clients are served", || count.load(SeqCst) > target);
+            wait_until("both clients get replies", || count.load(SeqCst) > target);
         }
     };
     thread::scope(|scope| {

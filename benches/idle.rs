@@ -15,13 +15,16 @@ const BUSY_TIME: Duration = Duration::from_secs(10);
 
 fn main() {
     println!(
-        "## Quiet names on {}\n",
+        "## Idle generators on {}\n",
         support::describe(&Server::start(""))
     );
     println!("| The ledger | First call, median, ms | From a script |\n| --- | --- | --- |");
     let databases = [Backend::Postgres, Backend::Mysql].map(Database::start);
     let configs = [String::new(), databases[0].config(), databases[1].config()];
-    for (ledger, config) in ["The file", "PostgreSQL", "MariaDB"].iter().zip(&configs) {
+    for (ledger, config) in ["Local ledger", "PostgreSQL", "MariaDB"]
+        .iter()
+        .zip(&configs)
+    {
         let server = Server::start(&format!("{config}idgen.idle-seconds 1"));
         server.client().wait_for("idgen_ledger_status", "ok");
         let commands = [
@@ -33,18 +36,20 @@ fn main() {
         println!("| {ledger} | {plain:.2} | {script:.2} |");
     }
     println!(
-        "\n| Busy names | Rows a second | Longest `idgen_count_lag_ms` |\n| --- | --- | --- |"
+        "\n| Busy generators | Rows a second | Longest `idgen_count_lag_ms` |\n| --- | --- | --- |"
     );
     for names in [10, 10_000] {
         let (rows, lag_ms) = rows_a_second(names);
         println!("| {names} | {rows:.0} | {lag_ms} |");
     }
-    println!("\n| A name of 27 bytes that has gone quiet | `used_memory`, bytes |\n| --- | --- |");
+    println!(
+        "\n| An idle generator with a key of 27 bytes | `used_memory`, bytes |\n| --- | --- |"
+    );
     thread::scope(|scope| {
         for (label, config, commands) in [
             ("with its key", "", &["IDGEN.NEXT {}"][..]),
             (
-                "served, whose key has expired",
+                "a protected counter whose key has expired",
                 "idgen.incr-prefixes tenant:",
                 &["INCR {}", "PEXPIRE {} 1"],
             ),

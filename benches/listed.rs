@@ -15,7 +15,7 @@ fn main() {
         "## Listed keys on {}\n",
         support::describe(&Server::start(""))
     );
-    println!("| The ledger | The file | PostgreSQL | MariaDB |\n| --- | --- | --- | --- |");
+    println!("| The ledger | Local ledger | PostgreSQL | MariaDB |\n| --- | --- | --- | --- |");
     let [file, postgres, mariadb] =
         [None, Some(Backend::Postgres), Some(Backend::Mysql)].map(measure);
     for (row, (label, figure)) in file.iter().enumerate() {

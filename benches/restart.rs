@@ -14,7 +14,7 @@ fn main() {
         support::describe(&Server::start(""))
     );
     println!(
-        "| Names | Server | Stop, ms | Start, ms | Both, against INCR |\n{}|",
+        "| Generators | Server | Stop, ms | Start, ms | Both, against INCR |\n{}|",
         "| --- ".repeat(5)
     );
     for names in [300_000, 1_000_000] {

@@ -14,7 +14,7 @@ const RESERVATIONS: u64 = 200_000;
 
 fn main() {
     println!("## Scale on {}\n", support::describe(&Server::start("")));
-    println!("| Names | 100,000 | 1,000,000 |\n| --- | --- | --- |");
+    println!("| Generators | 100,000 | 1,000,000 |\n| --- | --- | --- |");
     let [few, many] = [100_000, 1_000_000].map(measure_tenants);
     for ((label, few), (_, many)) in few.iter().zip(&many) {
         println!("| {label} | {few:.0} | {many:.0} |");
@@ -29,7 +29,7 @@ fn measure_tenants(names: u64) -> Vec<(&'static str, f64)> {
     let bytes_each = |server: &Server| (used_memory(server) - empty_bytes) / names as f64;
     let (new_per_second, new_delay_ms) = call_every_generator(&server, NEXT, names);
     let mut figures = vec![
-        ("New names a second", new_per_second),
+        ("New generators a second", new_per_second),
         (
             "Longest delay of another client meanwhile, ms",
             new_delay_ms,
@@ -38,9 +38,12 @@ fn measure_tenants(names: u64) -> Vec<(&'static str, f64)> {
             "the same beside INCR",
             call_every_generator(&Server::new("").without_module().started(), "INCR", names).1,
         ),
-        ("`used_memory` a busy name, bytes", bytes_each(&server)),
         (
-            "Ledger a name, bytes",
+            "`used_memory` for each busy generator, bytes",
+            bytes_each(&server),
+        ),
+        (
+            "Ledger for each generator, bytes",
             server.client().stat("ledger_bytes") as f64 / names as f64,
         ),
     ];
@@ -55,7 +58,10 @@ fn measure_tenants(names: u64) -> Vec<(&'static str, f64)> {
         "Start after kill -9, with an RDB of every key, ms",
         starts_ms[STARTS / 2],
     ));
-    figures.push(("`used_memory` a quiet name, bytes", bytes_each(&server)));
+    figures.push((
+        "`used_memory` for each idle generator, bytes",
+        bytes_each(&server),
+    ));
 
     server.shut_down();
     fs::remove_file(server.path("dump.rdb")).unwrap();
@@ -63,7 +69,7 @@ fn measure_tenants(names: u64) -> Vec<(&'static str, f64)> {
     call_every_generator(&server, NEXT, names);
     server.set_clock("2080-01-02T00:00:00Z");
     figures.push((
-        "Longest delay while every name passes midnight, ms",
+        "Longest delay while every generator passes midnight, ms",
         call_every_generator(&server, NEXT, names).1,
     ));
     figures

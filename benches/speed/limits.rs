@@ -26,7 +26,7 @@ pub fn measure() -> Vec<Bar> {
             "GET other",
         ),
         (
-            "a bare counter for each name / INCR, 10,000 busy names",
+            "a bare counter for each key / INCR, 10,000 busy keys",
             side(
                 &idle,
                 "-r 10000 IDLE.COUNT tenant:__rand_int__:eu-west:invoice-nums",

@@ -33,9 +33,9 @@ type Section = fn() -> Vec<Bar>;
 
 const SECTIONS: [(&str, Section); 10] = [
     ("memory", against_memory),
-    ("served", listed_incr),
+    ("listed", listed_incr),
     ("limits", limits::measure),
-    ("shared", shared::measure),
+    ("sql", shared::measure),
     ("durable", against_durable),
     ("kinds", kinds),
     ("fields", fields::measure),
@@ -80,7 +80,7 @@ fn against_memory() -> Vec<Bar> {
     print_header();
     vec![
         compare(
-            "NEXT / INCR, one name",
+            "NEXT / INCR, one generator",
             PIPELINED,
             [next, side(&plain, INCR)],
         ),
@@ -90,7 +90,7 @@ fn against_memory() -> Vec<Bar> {
             [next, side(&plain, &script)],
         ),
         compare(
-            "NEXT / INCR, 10,000 busy names",
+            "NEXT / INCR, 10,000 busy generators",
             PIPELINED,
             [warmed_up_side(&server, MANY_NEXT), side(&plain, MANY_INCR)],
         ),
@@ -109,12 +109,12 @@ fn listed_incr() -> Vec<Bar> {
     let [listed, unset, plain] = &servers;
     print_header();
     let bar = compare(
-        "served INCR / INCR",
+        "INCR of a protected counter / plain INCR",
         PIPELINED,
         [listed, plain].map(|it| side(it, INCR)),
     );
     compare(
-        "served INCR / INCR, 50 clients",
+        "INCR of a protected counter / plain INCR, 50 clients",
         unpipelined(50),
         [listed, plain].map(|it| side(it, INCR)),
     );
@@ -199,7 +199,7 @@ fn steady_traffic(label: &str, server: &Server) {
     let (after, seconds) = (counters(), start.elapsed().as_secs());
     let [blocked, commits] = [0, 1].map(|index| after[index] - before[index]);
     println!(
-        "\nSteady traffic with {label}: {calls} calls in {seconds} s, {blocked} held replies, {commits} commits."
+        "\nSteady traffic with {label}: {calls} calls in {seconds} s, {blocked} calls that waited for the ledger, {commits} commits."
     );
 }
 
@@ -305,15 +305,18 @@ fn against_baseline() -> Vec<Bar> {
         );
     }
     compare(
-        "10,000 busy names / the baseline",
+        "10,000 busy generators / the baseline",
         PIPELINED,
         servers.each_ref().map(|it| warmed_up_side(it, MANY_NEXT)),
     );
     let database = Database::start(Backend::Postgres);
     println!(
-        "\n| New names a second, 50 clients | This build | The baseline |\n| --- | --- | --- |"
+        "\n| New generators a second, 50 clients | This build | The baseline |\n| --- | --- | --- |"
     );
-    for (label, config) in [("file", String::new()), ("PostgreSQL", database.config())] {
+    for (label, config) in [
+        ("Local ledger", String::new()),
+        ("PostgreSQL", database.config()),
+    ] {
         let config = |table: &str| format!("{config}\nidgen.ledger-table {table}");
         let servers = [
             Server::start(&config("own")),

@@ -50,7 +50,7 @@ pub fn measure() -> Vec<Bar> {
         pipeline(&[&format!("IDGEN.NEXT shop:{index}:order")])
     });
     let per_second = NEW_GENERATORS as f64 / start.elapsed().as_secs_f64();
-    println!("\nNew names through the database, 50 clients: {per_second:.0} a second.");
+    println!("\nNew generators with the SQL ledger, 50 clients: {per_second:.0} a second.");
     bars
 }
 
