@@ -135,12 +135,18 @@ fn listed_incr() -> Vec<Bar> {
     vec![bar]
 }
 
+enum Replication {
+    Off,
+    OneReplica,
+}
+
 fn against_durable() -> Vec<Bar> {
-    let against = |label: &str, config: &str, has_replica, load| {
+    let against = |label: &str, config: &str, replication, load| {
         let servers = [Server::start(config), without_module(config)];
-        let _replicas = servers
-            .each_ref()
-            .map(|primary| Some(primary).filter(|_| has_replica).map(replica_of));
+        let _replicas = match replication {
+            Replication::OneReplica => Some(servers.each_ref().map(replica_of)),
+            Replication::Off => None,
+        };
         compare(
             label,
             load,
@@ -152,13 +158,13 @@ fn against_durable() -> Vec<Bar> {
         against(
             "NEXT / INCR, AOF everysec and a replica",
             "appendonly yes\nappendfsync everysec",
-            true,
+            Replication::OneReplica,
             PIPELINED,
         ),
         against(
             "NEXT / INCR, appendfsync always, 1 client",
             "appendonly yes\nappendfsync always",
-            false,
+            Replication::Off,
             unpipelined(1),
         ),
     ];

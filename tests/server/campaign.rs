@@ -51,11 +51,17 @@ const FAULTS: [Fault; 12] = {
     ]
 };
 
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    Primary,
+    Replica,
+}
+
 struct Campaign {
     servers: [Server; 2],
     /// The link through which each server's replica reaches it.
     links: [Proxy; 2],
-    is_primary: [bool; 2],
+    roles: [Role; 2],
     config: String,
     database: Option<Database>,
     backup: Option<TempDir>,
@@ -72,7 +78,7 @@ impl Campaign {
         let mut campaign = Self {
             links: servers.each_ref().map(|server| Proxy::to(server.port)),
             config: servers[0].config.clone(),
-            is_primary: [true; 2],
+            roles: [Role::Primary; 2],
             servers,
             database,
             backup: None,
@@ -82,17 +88,16 @@ impl Campaign {
         campaign
     }
 
-    fn set_role(&mut self, index: usize, is_primary: bool) {
-        let role = if is_primary {
-            "replicaof no one".to_owned()
-        } else {
-            format!("replicaof 127.0.0.1 {}", self.links[1 - index].port)
+    fn set_role(&mut self, index: usize, role: Role) {
+        let replicaof = match role {
+            Role::Primary => "replicaof no one".to_owned(),
+            Role::Replica => format!("replicaof 127.0.0.1 {}", self.links[1 - index].port),
         };
         wait_until("the server is not loading", || {
-            self.servers[index].client().try_run(&role).is_ok()
+            self.servers[index].client().try_run(&replicaof).is_ok()
         });
-        self.servers[index].config = format!("{}{role}", self.config);
-        self.is_primary[index] = is_primary;
+        self.servers[index].config = format!("{}{replicaof}", self.config);
+        self.roles[index] = role;
     }
 
     fn inflict(&mut self, fault: Fault, index: usize) {
@@ -100,7 +105,7 @@ impl Campaign {
         match fault {
             Fault::Kill => server.crash_and_restart(),
             Fault::Restart => server.restart(),
-            Fault::Promote => self.set_role(index, true),
+            Fault::Promote => self.set_role(index, Role::Primary),
             Fault::CutLink => self.links[index].stall(),
             Fault::DropLink => _ = server.client().try_run("CLIENT KILL TYPE replica"),
             Fault::Flush => _ = server.client().try_run("FLUSHALL"),
@@ -131,7 +136,8 @@ impl Campaign {
                 // A server with a local ledger and no RDB would lose every trace of its IDs, which idgen cannot notice.
                 // So wipe such a server only after a SAVE.
                 if self.database.is_some()
-                    || self.is_primary[index] && server.client().call(&[b"SAVE"]).is_ok()
+                    || self.roles[index] == Role::Primary
+                        && server.client().call(&[b"SAVE"]).is_ok()
                 {
                     server.kill();
                     fs::remove_file(server.path("idgen.ledger")).unwrap();
@@ -149,13 +155,13 @@ impl Campaign {
     /// Restores the links, and makes one server a replica of the other. Returns the primary, which is `preferred` if
     /// that server is a primary already.
     fn heal(&mut self, preferred: usize) -> usize {
-        let primary = if self.is_primary[preferred] {
+        let primary = if self.roles[preferred] == Role::Primary {
             preferred
         } else {
             1 - preferred
         };
         self.links.iter().for_each(Proxy::resume);
-        self.set_role(1 - primary, false);
+        self.set_role(1 - primary, Role::Replica);
         self.servers[1 - primary]
             .client()
             .wait_for("master_link_status", "up");
@@ -173,8 +179,8 @@ impl Campaign {
         client.fail_over();
         client.run("CONFIG SET idgen.timeout-ms 200");
         assert!(!has_authority || self.servers[1 - primary].client().stat("in_doubt") == 0);
-        self.set_role(1 - primary, true);
-        self.set_role(primary, false);
+        self.set_role(1 - primary, Role::Primary);
+        self.set_role(primary, Role::Replica);
     }
 
     /// Ends a doubt as the manual says: raises the generators, and resumes. With the SQL ledger, a doubt fails the

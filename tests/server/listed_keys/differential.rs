@@ -4,6 +4,7 @@
 use super::on_both_ledgers;
 use crate::harness::{Client, Server};
 
+const CONFIG: &str = "appendonly yes\nnotify-keyspace-events KEAmn\n";
 const STEPS: usize = 2500;
 const COUNTERS: [&str; 4] = ["id:a", "id:b", "other:c", "id:negative"];
 
@@ -47,16 +48,17 @@ struct Side {
 }
 
 impl Side {
-    fn start(config: Option<&str>) -> Self {
-        let start = || {
-            let mut server = Server::new(&format!(
-                "appendonly yes\nnotify-keyspace-events KEAmn\n{}",
-                config.map_or(String::new(), |it| format!("{it}idgen.timeout-ms 60000"))
-            ));
-            server.module_args = config.map(|_| String::new());
-            server.started()
-        };
-        let (primary, replica) = (start(), start());
+    fn with_idgen(config: &str) -> Self {
+        let config = format!("{CONFIG}{config}idgen.timeout-ms 60000");
+        Self::of(Server::start(&config), Server::start(&config))
+    }
+
+    fn without_idgen() -> Self {
+        let start = || Server::new(CONFIG).without_module().started();
+        Self::of(start(), start())
+    }
+
+    fn of(primary: Server, replica: Server) -> Self {
         replica.client().follow(primary.port);
         let mut clients = [primary.client(), primary.client()];
         clients[0].retry("GET id:none");
@@ -164,7 +166,7 @@ impl Commands {
 
 /// Runs the random commands on both sides, with `extra` every 1000 steps. Returns the first difference as an error.
 fn compare(config: &str, seed: u64, extra: &[&str]) -> Result<(), String> {
-    let mut sides = [Side::start(Some(config)), Side::start(None)];
+    let mut sides = [Side::with_idgen(config), Side::without_idgen()];
     let mut commands = Commands {
         random: fastrand::Rng::with_seed(seed),
         highest: 0,

@@ -5,6 +5,7 @@ use std::fs;
 use std::net::TcpListener;
 use std::process::Command;
 
+use self::Expected::{Connects, Fails};
 use crate::harness::{
     Backend, Database, PASSWORD, Server, free_port, postgres_program, wait_until,
 };
@@ -13,6 +14,13 @@ on_each_database!(
     the_password_comes_from_a_file,
     a_silent_first_host_is_skipped
 );
+
+/// What a URL must do, in idgen and in the database's own client.
+#[derive(Clone, Copy, PartialEq)]
+enum Expected {
+    Connects,
+    Fails,
+}
 
 /// Starts a server with this URL. If its ledger fails, returns the server's `INFO idgen` as the error.
 fn try_url(url: &str) -> Result<(), String> {
@@ -38,7 +46,8 @@ fn url_with(database: &Database, query: &str) -> String {
 }
 
 #[track_caller]
-fn assert_like_psql(url: &str, works: bool) {
+fn assert_like_psql(url: &str, expected: Expected) {
+    let works = expected == Connects;
     let psql = Command::new(postgres_program("psql"))
         .args([url, "-Xwc", "SELECT"])
         .output();
@@ -58,19 +67,19 @@ fn postgres_tls_options_work_as_in_psql() {
     let mut database = Database::start(Backend::Postgres);
     let rule = "hostssl all all 127.0.0.1/32 scram-sha-256";
     relaunch_with_hba_rule(&mut database, rule, "");
-    for (query, works) in [
-        ("", true),
-        ("sslmode=prefer", true),
-        ("sslmode=allow", true),
-        ("sslmode=disable", false),
+    for (query, expected) in [
+        ("", Connects),
+        ("sslmode=prefer", Connects),
+        ("sslmode=allow", Connects),
+        ("sslmode=disable", Fails),
         (
             "sslmode=verify-full&sslrootcert=~ca.pem&channel_binding=require",
-            true,
+            Connects,
         ),
-        ("sslmode=verify-ca&sslrootcert=~other.pem", false),
-        ("sslmode=verify-full&sslrootcert=system", false),
+        ("sslmode=verify-ca&sslrootcert=~other.pem", Fails),
+        ("sslmode=verify-full&sslrootcert=system", Fails),
     ] {
-        assert_like_psql(&url_with(&database, query), works);
+        assert_like_psql(&url_with(&database, query), expected);
     }
     // Here idgen checks more than libpq does, and says what to write.
     for query in ["sslmode=require", "sslrootcert=system"] {
@@ -87,14 +96,14 @@ fn postgres_tls_options_work_as_in_psql() {
             &database,
             "sslmode=verify-full&sslrootcert=~ca.pem&sslnegotiation=direct",
         ),
-        version >= 170_000,
+        if version >= 170_000 { Connects } else { Fails },
     );
     let socket = format!(
         "postgres://idgen:{PASSWORD}@/ids?host={}&port={}",
         database.path(""),
         database.port
     );
-    assert_like_psql(&socket, true);
+    assert_like_psql(&socket, Connects);
 
     relaunch_with_hba_rule(
         &mut database,
@@ -103,11 +112,11 @@ fn postgres_tls_options_work_as_in_psql() {
     );
     assert_like_psql(
         &url_with(&database, "sslmode=verify-ca&sslrootcert=~ca.pem"),
-        true,
+        Connects,
     );
     assert_like_psql(
         &url_with(&database, "sslmode=verify-full&sslrootcert=~ca.pem"),
-        false,
+        Fails,
     );
     relaunch_with_hba_rule(
         &mut database,
@@ -116,11 +125,11 @@ fn postgres_tls_options_work_as_in_psql() {
     );
     assert_like_psql(
         &url_with(&database, "sslmode=require&sslrootcert=~other.pem"),
-        true,
+        Connects,
     );
     assert_like_psql(
         &url_with(&database, "sslmode=require&sslrootcert=~ca.pem"),
-        false,
+        Fails,
     );
 
     relaunch_with_hba_rule(
@@ -131,15 +140,15 @@ fn postgres_tls_options_work_as_in_psql() {
     fs::copy(database.path("client.key"), database.path("own.key")).unwrap();
     assert_like_psql(
         &url_with(&database, "sslcert=~client.pem&sslkey=~own.key"),
-        true,
+        Connects,
     );
-    assert_like_psql(&database.url(), false);
+    assert_like_psql(&database.url(), Fails);
     relaunch_with_hba_rule(
         &mut database,
         "hostnossl all all 127.0.0.1/32 scram-sha-256",
         "",
     );
-    assert_like_psql(&database.url(), true);
+    assert_like_psql(&database.url(), Connects);
 }
 
 #[test]
@@ -150,7 +159,8 @@ fn mysql_tls_options_work_as_in_its_own_client() {
     database.sql("ALTER USER idgen REQUIRE SSL");
     let is_mariadb = database.sql("SELECT version()")[0].contains("MariaDB");
     // Tries the URL's `query`, and the same options as MySQL's client or MariaDB's spells them.
-    let check = |query: &str, [mysql, mariadb]: [&str; 2], works: bool| {
+    let check = |query: &str, [mysql, mariadb]: [&str; 2], expected: Expected| {
+        let works = expected == Connects;
         let options = format!(
             "-u idgen -p{PASSWORD} {} -e DO(1)",
             if is_mariadb { mariadb } else { mysql }
@@ -163,17 +173,21 @@ fn mysql_tls_options_work_as_in_its_own_client() {
         let url = url_with(&database, query);
         assert_eq!(try_url(&url).is_ok(), works, "{url}: {:?}", try_url(&url));
     };
-    check("", ["", "--ssl"], true);
+    check("", ["", "--ssl"], Connects);
     check(
         "ssl-mode=DISABLED",
         ["--ssl-mode=DISABLED", "--skip-ssl"],
-        false,
+        Fails,
     );
-    check("ssl-mode=REQUIRED", ["--ssl-mode=REQUIRED", "--ssl"], true);
+    check(
+        "ssl-mode=REQUIRED",
+        ["--ssl-mode=REQUIRED", "--ssl"],
+        Connects,
+    );
     check(
         "ssl-mode=VERIFY_CA&ssl-ca=~ca.pem",
         ["--ssl-mode=VERIFY_CA --ssl-ca=~ca.pem", "--ssl-ca=~ca.pem"],
-        true,
+        Connects,
     );
     check(
         "ssl-mode=VERIFY_CA&ssl-ca=~other.pem",
@@ -181,7 +195,7 @@ fn mysql_tls_options_work_as_in_its_own_client() {
             "--ssl-mode=VERIFY_CA --ssl-ca=~other.pem",
             "--ssl-ca=~other.pem --ssl-verify-server-cert",
         ],
-        false,
+        Fails,
     );
     check(
         "ssl-mode=VERIFY_IDENTITY&ssl-ca=~ca.pem",
@@ -189,7 +203,7 @@ fn mysql_tls_options_work_as_in_its_own_client() {
             "--ssl-mode=VERIFY_IDENTITY --ssl-ca=~ca.pem",
             "--ssl-ca=~ca.pem --ssl-verify-server-cert",
         ],
-        false,
+        Fails,
     );
     assert!(
         try_url(&url_with(&database, "ssl-ca=~ca.pem"))
@@ -198,11 +212,11 @@ fn mysql_tls_options_work_as_in_its_own_client() {
     );
     try_url(&database.url().replace("127.0.0.1", "[::1]")).unwrap();
     database.sql("ALTER USER idgen REQUIRE X509");
-    check("ssl-mode=REQUIRED", ["--ssl-mode=REQUIRED", "--ssl"], false);
+    check("ssl-mode=REQUIRED", ["--ssl-mode=REQUIRED", "--ssl"], Fails);
     check(
         "ssl-cert=~client.pem&ssl-key=~client.key",
         ["--ssl-cert=~client.pem --ssl-key=~client.key"; 2],
-        true,
+        Connects,
     );
 }
 
@@ -226,33 +240,33 @@ fn a_silent_first_host_is_skipped(backend: Backend) {
 fn libpqs_parameters_mean_the_same_as_in_psql() {
     let database = Database::start(Backend::Postgres);
     let (port, dead) = (database.port, free_port());
-    for (url, works) in [
-        (format!("{}?port={port}", database.url_at(dead)), true),
-        (format!("{}?port={dead}", database.url()), false),
+    for (url, expected) in [
+        (format!("{}?port={port}", database.url_at(dead)), Connects),
+        (format!("{}?port={dead}", database.url()), Fails),
         (
             format!(
                 "{}?host=127.0.0.1&port={port}",
                 database.url_at(dead).replace("127.0.0.1", "localhost")
             ),
-            true,
+            Connects,
         ),
-        (format!("{}?host=/no/such/directory", database.url()), false),
+        (format!("{}?host=/no/such/directory", database.url()), Fails),
         (
             format!(
                 "{}?host=127.0.0.1,127.0.0.1&port={dead},{port}",
                 database.url()
             ),
-            true,
+            Connects,
         ),
         (
             url_with(
                 &database,
                 "gssencmode=disable&keepalives_count=3&client_encoding=UTF8&sslrootcert=",
             ),
-            true,
+            Connects,
         ),
     ] {
-        assert_like_psql(&url, works);
+        assert_like_psql(&url, expected);
     }
 }
 
