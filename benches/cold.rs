@@ -1,4 +1,5 @@
-//! The first call on names that a server knows and has no range of, with the database 20 ms away. Prints Markdown.
+//! The first call on generators that a server knows but has no reserve for, with the database 20 ms away. Prints
+//! Markdown.
 
 mod support;
 
@@ -13,7 +14,7 @@ const FEW: u64 = 2000;
 const MANY: u64 = 100_000;
 const SAMPLES: u64 = 200;
 
-/// A primary that has used some names, its replica, and their database.
+/// A primary that has used some generators, its replica, and their database.
 struct Pair {
     primary: Server,
     replica: Server,
@@ -22,13 +23,13 @@ struct Pair {
 }
 
 impl Pair {
-    fn with_names(backend: Backend, names: u64) -> Self {
+    fn with_generators(backend: Backend, generators: u64) -> Self {
         let database = Database::start(backend);
         let link = Proxy::to(database.port);
         let config = format!("idgen.ledger-url {}", database.url_at(link.port));
         let [primary, replica] = [(); 2].map(|()| Server::start(&config));
         primary.client().wait_for("idgen_ledger_status", "ok");
-        call_every_tenant(&primary, "IDGEN.NEXT", names);
+        call_every_tenant(&primary, "IDGEN.NEXT", generators);
         replica.client().follow(primary.port);
         link.delay(ROUND_TRIP_MS / 2);
         Self {
@@ -48,7 +49,7 @@ impl Pair {
 
 fn main() {
     println!(
-        "## Cold names on {}\n",
+        "## Generators with no reserve on {}\n",
         support::describe(&Server::start(""))
     );
     println!("| The database | PostgreSQL | MariaDB |\n| --- | --- | --- |");
@@ -59,7 +60,7 @@ fn main() {
 }
 
 fn measure(backend: Backend) -> Vec<(&'static str, f64)> {
-    let mut pair = Pair::with_names(backend, FEW);
+    let mut pair = Pair::with_generators(backend, FEW);
     pair.primary.crash_and_restart();
     pair.primary.client().wait_for("idgen_ledger_status", "ok");
     let mut figures = vec![
@@ -72,7 +73,7 @@ fn measure(backend: Backend) -> Vec<(&'static str, f64)> {
             round_trips(pair.fail_over(), SAMPLES),
         ),
         (
-            "Longest PING while scripts call cold names, ms",
+            "Longest PING while scripts call generators with no reserve, ms",
             stall_ms(&pair.replica, 2 * SAMPLES),
         ),
     ];
@@ -82,11 +83,11 @@ fn measure(backend: Backend) -> Vec<(&'static str, f64)> {
         stall_ms(&pair.replica, 3 * SAMPLES),
     ));
 
-    let mut pair = Pair::with_names(backend, MANY);
+    let mut pair = Pair::with_generators(backend, MANY);
     let server = pair.fail_over();
     let all = || drop(drive(server, CLIENTS, MANY, next));
     figures.push((
-        "100,000 names, each called once after a failover, s",
+        "100,000 generators, each called once after a failover, s",
         milliseconds(all) / 1e3,
     ));
     figures
@@ -96,7 +97,7 @@ fn next(index: u64) -> redis::Pipeline {
     pipeline(&[&format!("IDGEN.NEXT {}", tenant(index))])
 }
 
-/// The mean time of one client's calls, over that of the link.
+/// The mean time of one client's calls, in round trips of the link.
 fn round_trips(server: &Server, first: u64) -> f64 {
     let total: Duration = drive(server, 1, SAMPLES, |index| next(first + index))
         .iter()

@@ -15,7 +15,7 @@ fn main() {
         "## Listed keys on {}\n",
         support::describe(&Server::start(""))
     );
-    println!("| The ledger | The file | PostgreSQL | MariaDB |\n| --- | --- | --- | --- |");
+    println!("| The ledger | Local ledger | PostgreSQL | MariaDB |\n| --- | --- | --- | --- |");
     let [file, postgres, mariadb] =
         [None, Some(Backend::Postgres), Some(Backend::Mysql)].map(measure);
     for (row, (label, figure)) in file.iter().enumerate() {
@@ -26,7 +26,7 @@ fn main() {
     }
     let server = Server::start("");
     server.client().run(&format!("DEBUG POPULATE {OTHER_KEYS}"));
-    let (seconds, delay_ms) = list(&server);
+    let (seconds, delay_ms) = add_prefix(&server);
     println!(
         "\nA walk over {OTHER_KEYS} other keys takes {seconds:.1} s, and delays a PING by {delay_ms:.1} ms at most."
     );
@@ -40,7 +40,7 @@ fn measure(backend: Option<Backend>) -> Vec<(&'static str, f64)> {
     };
     let server = Server::start(&config("existing"));
     set_keys(&server, LISTED_KEYS);
-    let (seconds, delay_ms) = list(&server);
+    let (seconds, delay_ms) = add_prefix(&server);
     assert_eq!(server.client().stat("remembered_keys"), LISTED_KEYS);
     vec![
         ("100,000 existing keys are remembered after, s", seconds),
@@ -58,8 +58,8 @@ fn set_keys(server: &Server, keys: u64) {
     });
 }
 
-/// The seconds until DOCTOR says OK, and the longest delay of another client meanwhile.
-fn list(server: &Server) -> (f64, f64) {
+/// Adds the prefix. Returns the seconds until DOCTOR says OK, and the longest delay of another client meanwhile, in ms.
+fn add_prefix(server: &Server) -> (f64, f64) {
     let mut client = server.client();
     client.wait_for("idgen_health", "ok");
     let mut time_ms = 0.0;
@@ -72,7 +72,8 @@ fn list(server: &Server) -> (f64, f64) {
     (time_ms / 1e3, delay_ms)
 }
 
-/// The median of five. A restart hands every reserve back, as idle time does. Each sync of the file takes 2 ms.
+/// The median of five transactions. A restart before each one releases every reserve, as idle time would. Each sync of
+/// the ledger file takes 2 ms.
 fn transaction_ms(config: &str) -> f64 {
     let mut server = Server::new(&format!(
         "{config}\nidgen.incr-prefixes tenant:\nsave 1000 1"

@@ -20,22 +20,22 @@ use support::harness::{Backend, Database, Server};
 const NEXT: &str = "IDGEN.NEXT order";
 const INCR: &str = "INCR counter";
 const INCR_AND_WAIT: &[&str] = &[INCR, "WAIT 1 0"];
-/// The names have 40 bytes.
+/// The keys have 40 bytes.
 const MANY_NEXT: &str = "-r 10000 IDGEN.NEXT tenant:__rand_int__:eu-west:invoice-nums";
 const MANY_INCR: &str = "-r 10000 INCR tenant:__rand_int__:eu-west:invoice-nums";
-/// The default kind's layout, as a script makes it.
+/// Makes a timestamp ID, which is the default kind, as an application's own script would.
 const SCRIPT: &str = "local now = tonumber(redis.call('TIME')[1]) \
     return {now - 1640995200, redis.call('INCR', KEYS[1] .. ':' .. math.floor(now / 86400))}";
 const STEADY_SECONDS: f64 = 20.0;
 
-/// A section gives the bars that it has for the chart.
+/// A section prints its table, and returns its bars for the chart.
 type Section = fn() -> Vec<Bar>;
 
 const SECTIONS: [(&str, Section); 10] = [
     ("memory", against_memory),
-    ("served", listed_incr),
+    ("listed", listed_incr),
     ("limits", limits::measure),
-    ("shared", shared::measure),
+    ("sql", shared::measure),
     ("durable", against_durable),
     ("kinds", kinds),
     ("fields", fields::measure),
@@ -66,8 +66,8 @@ fn without_module(config: &str) -> Server {
     Server::new(config).without_module().started()
 }
 
-/// Creates the 10,000 names, and lets their reserves grow to the rate.
-fn busy<'a>(server: &'a Server, line: &'a str) -> Side<'a> {
+/// Creates the 10,000 generators, and lets their reserves grow to fit the rate.
+fn warmed_up_side<'a>(server: &'a Server, line: &'a str) -> Side<'a> {
     let many = side(server, line);
     many.run(PIPELINED, 5_000_000);
     many
@@ -80,7 +80,7 @@ fn against_memory() -> Vec<Bar> {
     print_header();
     vec![
         compare(
-            "NEXT / INCR, one name",
+            "NEXT / INCR, one generator",
             PIPELINED,
             [next, side(&plain, INCR)],
         ),
@@ -90,9 +90,9 @@ fn against_memory() -> Vec<Bar> {
             [next, side(&plain, &script)],
         ),
         compare(
-            "NEXT / INCR, 10,000 busy names",
+            "NEXT / INCR, 10,000 busy generators",
             PIPELINED,
-            [busy(&server, MANY_NEXT), side(&plain, MANY_INCR)],
+            [warmed_up_side(&server, MANY_NEXT), side(&plain, MANY_INCR)],
         ),
     ]
 }
@@ -109,12 +109,12 @@ fn listed_incr() -> Vec<Bar> {
     let [listed, unset, plain] = &servers;
     print_header();
     let bar = compare(
-        "served INCR / INCR",
+        "INCR of a protected counter / plain INCR",
         PIPELINED,
         [listed, plain].map(|it| side(it, INCR)),
     );
     compare(
-        "served INCR / INCR, 50 clients",
+        "INCR of a protected counter / plain INCR, 50 clients",
         unpipelined(50),
         [listed, plain].map(|it| side(it, INCR)),
     );
@@ -135,12 +135,18 @@ fn listed_incr() -> Vec<Bar> {
     vec![bar]
 }
 
+enum Replication {
+    Off,
+    OneReplica,
+}
+
 fn against_durable() -> Vec<Bar> {
-    let against = |label: &str, config: &str, has_replica, load| {
+    let against = |label: &str, config: &str, replication, load| {
         let servers = [Server::start(config), without_module(config)];
-        let _replicas = servers
-            .each_ref()
-            .map(|primary| Some(primary).filter(|_| has_replica).map(replica_of));
+        let _replicas = match replication {
+            Replication::OneReplica => Some(servers.each_ref().map(replica_of)),
+            Replication::Off => None,
+        };
         compare(
             label,
             load,
@@ -152,13 +158,13 @@ fn against_durable() -> Vec<Bar> {
         against(
             "NEXT / INCR, AOF everysec and a replica",
             "appendonly yes\nappendfsync everysec",
-            true,
+            Replication::OneReplica,
             PIPELINED,
         ),
         against(
             "NEXT / INCR, appendfsync always, 1 client",
             "appendonly yes\nappendfsync always",
-            false,
+            Replication::Off,
             unpipelined(1),
         ),
     ];
@@ -191,7 +197,7 @@ fn replica_of(primary: &Server) -> Server {
 fn steady_traffic(label: &str, server: &Server) {
     let next = side(server, NEXT);
     let calls = next.calls_in(PIPELINED, STEADY_SECONDS);
-    // The reserve follows the rate, and grows over a few reservations.
+    // Warm up first, because the reserve takes a few reservations to grow to the rate.
     next.run(PIPELINED, calls / 6);
     let counters = || ["held_replies", "ledger_commits"].map(|name| server.client().stat(name));
     let (before, start) = (counters(), Instant::now());
@@ -199,7 +205,7 @@ fn steady_traffic(label: &str, server: &Server) {
     let (after, seconds) = (counters(), start.elapsed().as_secs());
     let [blocked, commits] = [0, 1].map(|index| after[index] - before[index]);
     println!(
-        "\nSteady traffic with {label}: {calls} calls in {seconds} s, {blocked} held replies, {commits} commits."
+        "\nSteady traffic with {label}: {calls} calls in {seconds} s, {blocked} calls that waited for the ledger, {commits} commits."
     );
 }
 
@@ -305,21 +311,24 @@ fn against_baseline() -> Vec<Bar> {
         );
     }
     compare(
-        "10,000 busy names / the baseline",
+        "10,000 busy generators / the baseline",
         PIPELINED,
-        servers.each_ref().map(|it| busy(it, MANY_NEXT)),
+        servers.each_ref().map(|it| warmed_up_side(it, MANY_NEXT)),
     );
     let database = Database::start(Backend::Postgres);
     println!(
-        "\n| New names a second, 50 clients | This build | The baseline |\n| --- | --- | --- |"
+        "\n| New generators a second, 50 clients | This build | The baseline |\n| --- | --- | --- |"
     );
-    for (label, config) in [("file", String::new()), ("PostgreSQL", database.config())] {
+    for (label, config) in [
+        ("Local ledger", String::new()),
+        ("PostgreSQL", database.config()),
+    ] {
         let config = |table: &str| format!("{config}\nidgen.ledger-table {table}");
         let servers = [
             Server::start(&config("own")),
             without_module(&format!("loadmodule {path}\n{}", config("baseline"))),
         ];
-        let [own, baseline] = median_rates_of_new_names(&servers);
+        let [own, baseline] = median_rates_of_new_generators(&servers);
         println!("| {label} | {own:.0} | {baseline:.0} |");
     }
     Vec::new()
@@ -349,8 +358,8 @@ fn listed_keys_against_baseline() -> Vec<Bar> {
     Vec::new()
 }
 
-/// The servers take turns, so that both meet the same drift of the machine.
-fn median_rates_of_new_names(servers: &[Server; 2]) -> [f64; 2] {
+/// The servers alternate, so that both meet the same drift of the machine's speed.
+fn median_rates_of_new_generators(servers: &[Server; 2]) -> [f64; 2] {
     const NAMES: u64 = 5000;
     let mut rates = [Vec::new(), Vec::new()];
     for round in 0..9 {

@@ -27,12 +27,12 @@ enum Fault {
     Save,
     BackUp,
     Restore,
-    /// A new machine with only the RDB, if there is one.
+    /// Deletes the ledger file. The server keeps only its RDB, if there is one.
     Wipe,
     CrashDatabase,
 }
 
-/// The last one needs a database.
+/// `CrashDatabase` comes last, so that a campaign with local ledgers can leave it out.
 const FAULTS: [Fault; 12] = {
     use Fault::*;
     [
@@ -51,11 +51,17 @@ const FAULTS: [Fault; 12] = {
     ]
 };
 
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    Primary,
+    Replica,
+}
+
 struct Campaign {
     servers: [Server; 2],
-    /// The way to each server, for its replica.
+    /// The link through which each server's replica reaches it.
     links: [Proxy; 2],
-    is_primary: [bool; 2],
+    roles: [Role; 2],
     config: String,
     database: Option<Database>,
     backup: Option<TempDir>,
@@ -72,7 +78,7 @@ impl Campaign {
         let mut campaign = Self {
             links: servers.each_ref().map(|server| Proxy::to(server.port)),
             config: servers[0].config.clone(),
-            is_primary: [true; 2],
+            roles: [Role::Primary; 2],
             servers,
             database,
             backup: None,
@@ -82,17 +88,16 @@ impl Campaign {
         campaign
     }
 
-    fn set_role(&mut self, index: usize, is_primary: bool) {
-        let role = if is_primary {
-            "replicaof no one".to_owned()
-        } else {
-            format!("replicaof 127.0.0.1 {}", self.links[1 - index].port)
+    fn set_role(&mut self, index: usize, role: Role) {
+        let replicaof = match role {
+            Role::Primary => "replicaof no one".to_owned(),
+            Role::Replica => format!("replicaof 127.0.0.1 {}", self.links[1 - index].port),
         };
         wait_until("the server is not loading", || {
-            self.servers[index].client().try_run(&role).is_ok()
+            self.servers[index].client().try_run(&replicaof).is_ok()
         });
-        self.servers[index].config = format!("{}{role}", self.config);
-        self.is_primary[index] = is_primary;
+        self.servers[index].config = format!("{}{replicaof}", self.config);
+        self.roles[index] = role;
     }
 
     fn inflict(&mut self, fault: Fault, index: usize) {
@@ -100,11 +105,12 @@ impl Campaign {
         match fault {
             Fault::Kill => server.crash_and_restart(),
             Fault::Restart => server.restart(),
-            Fault::Promote => self.set_role(index, true),
+            Fault::Promote => self.set_role(index, Role::Primary),
             Fault::CutLink => self.links[index].stall(),
             Fault::DropLink => _ = server.client().try_run("CLIENT KILL TYPE replica"),
             Fault::Flush => _ = server.client().try_run("FLUSHALL"),
-            // It must not wait for a saving child, which a cut link can hold up.
+            // Not `try_run`, which waits until no child process is saving. A stalled link can keep the child of a full
+            // sync alive.
             Fault::Save => _ = server.client().call(&[b"SAVE"]),
             Fault::Failover => {
                 let primary = self.heal(index);
@@ -127,9 +133,11 @@ impl Campaign {
                 }
             }
             Fault::Wipe => {
-                // With the file and no RDB, all state would be lost at once.
+                // A server with a local ledger and no RDB would lose every trace of its IDs, which idgen cannot notice.
+                // So wipe such a server only after a SAVE.
                 if self.database.is_some()
-                    || self.is_primary[index] && server.client().call(&[b"SAVE"]).is_ok()
+                    || self.roles[index] == Role::Primary
+                        && server.client().call(&[b"SAVE"]).is_ok()
                 {
                     server.kill();
                     fs::remove_file(server.path("idgen.ledger")).unwrap();
@@ -144,36 +152,39 @@ impl Campaign {
         }
     }
 
-    /// Leaves one primary, which is `preferred` if that is one, and gives it.
+    /// Restores the links, and makes one server a replica of the other. Returns the primary, which is `preferred` if
+    /// that server is a primary already.
     fn heal(&mut self, preferred: usize) -> usize {
-        let primary = if self.is_primary[preferred] {
+        let primary = if self.roles[preferred] == Role::Primary {
             preferred
         } else {
             1 - preferred
         };
         self.links.iter().for_each(Proxy::resume);
-        self.set_role(1 - primary, false);
+        self.set_role(1 - primary, Role::Replica);
         self.servers[1 - primary]
             .client()
             .wait_for("master_link_status", "up");
         primary
     }
 
-    /// A primary that has the authority to issue passes it on.
+    /// Runs FAILOVER, and asserts that a primary with the authority to issue passes that authority on.
     fn hand_over(&mut self, primary: usize) {
         let mut client = self.servers[primary].client();
         let has_authority = client.stat("in_doubt") == 0;
         client.wait_for_replica();
-        // A FAILOVER is aborted if the primary's disk takes longer than the timeout, as a busy machine's can.
+        // idgen aborts a FAILOVER if the primary's disk takes longer than `timeout-ms`, which can happen on a busy
+        // machine.
         client.run("CONFIG SET idgen.timeout-ms 60000");
         client.fail_over();
         client.run("CONFIG SET idgen.timeout-ms 200");
         assert!(!has_authority || self.servers[1 - primary].client().stat("in_doubt") == 0);
-        self.set_role(1 - primary, true);
-        self.set_role(primary, false);
+        self.set_role(1 - primary, Role::Primary);
+        self.set_role(primary, Role::Replica);
     }
 
-    /// Ends a doubt as the manual says. With a database none may have arisen.
+    /// Ends a doubt as the manual says: raises the generators, and resumes. With the SQL ledger, a doubt fails the
+    /// test.
     fn recover(&mut self, primary: usize, load: &Load) {
         let mut client = self.servers[primary].client();
         if client.stat("in_doubt") == 0 {
@@ -184,7 +195,7 @@ impl Campaign {
             "{:?}",
             client.try_run("IDGEN.NEXT plain")
         );
-        // Every reply of the other server has then been recorded.
+        // The highest IDs must include the replies that the former primary has already sent.
         load.wait_for_each_client();
         create_every_kind(&mut client);
         for (name, id) in load.highest_ids() {
@@ -195,15 +206,17 @@ impl Campaign {
     }
 }
 
-fn run(database: Option<Database>) {
+fn run_campaign(database: Option<Database>) {
     let number_in = |variable| env::var(variable).ok().map(|text| text.parse().unwrap());
     let (seed, seconds) = (
         number_in("IDGEN_SEED").unwrap_or(1),
         number_in("IDGEN_SOAK_SECONDS").unwrap_or(0),
     );
-    let ledger = database.as_ref().map_or("the file".into(), |database| {
-        format!("{:?}", database.backend)
-    });
+    let ledger = database
+        .as_ref()
+        .map_or("the local ledger".into(), |database| {
+            format!("{:?}", database.backend)
+        });
     let faults = &FAULTS[..FAULTS.len() - usize::from(database.is_none())];
     let (mut campaign, mut random) = (Campaign::start(database), fastrand::Rng::with_seed(seed));
     let load = Load::default()
@@ -226,8 +239,8 @@ fn run(database: Option<Database>) {
         campaign.recover(primary, &load);
         let primary = campaign.servers[primary].port;
         load.wait_for_successes(primary);
-        let on_a_new_name = format!("IDGEN.SEGMENT piped{} 1", history.len());
-        load.pipeline(&mut Client::connect(primary).unwrap(), &on_a_new_name);
+        let on_a_new_generator = format!("IDGEN.SEGMENT piped{} 1", history.len());
+        load.pipeline(&mut Client::connect(primary).unwrap(), &on_a_new_generator);
     }
     let (issued, saves) = (
         load.finish(),
@@ -245,16 +258,16 @@ fn run(database: Option<Database>) {
 }
 
 #[test]
-fn file() {
-    run(None);
+fn no_id_repeats_with_local_ledgers() {
+    run_campaign(None);
 }
 
 #[test]
-fn postgres() {
-    run(Some(Database::start(Backend::Postgres)));
+fn no_id_repeats_with_postgres() {
+    run_campaign(Some(Database::start(Backend::Postgres)));
 }
 
 #[test]
-fn mysql() {
-    run(Some(Database::start(Backend::Mysql)));
+fn no_id_repeats_with_mysql() {
+    run_campaign(Some(Database::start(Backend::Mysql)));
 }

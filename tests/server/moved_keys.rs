@@ -1,4 +1,5 @@
-//! A generator that RENAME, COPY, MOVE or SWAPDB has moved reaches the ledger under its new name, with no call to it.
+//! A generator that RENAME, COPY, MOVE or SWAPDB has moved reaches the ledger under its new key and database, even if
+//! no client calls it there.
 
 use crate::harness::{Backend, Database, Pair, Server, wait_until};
 
@@ -12,7 +13,7 @@ const MOVES: [(&str, u32, &str); 5] = [
 ];
 
 #[test]
-fn the_new_name_outlasts_a_crash_right_after_the_reply() {
+fn a_moved_generator_survives_a_crash_right_after_the_reply() {
     for (command, db, key) in MOVES {
         let mut server = Server::start("");
         server.client().run_all(&["IDGEN.SEGMENT old 500", command]);
@@ -25,7 +26,7 @@ fn the_new_name_outlasts_a_crash_right_after_the_reply() {
 }
 
 #[test]
-fn the_new_name_reaches_the_table() {
+fn a_moved_generator_reaches_the_sql_ledger() {
     let database = Database::start(Backend::Postgres);
     for (index, (command, db, key)) in MOVES.into_iter().enumerate() {
         let mut server = Server::start(&format!(
@@ -47,7 +48,7 @@ fn the_new_name_reaches_the_table() {
 }
 
 #[test]
-fn the_new_name_reaches_a_replica_and_drop_takes_its_key_away() {
+fn a_moved_generator_reaches_a_replica_and_drop_takes_its_key_away() {
     for (command, db, key) in MOVES {
         let pair = Pair::of(Server::start(""), Server::start(""));
         let (mut primary, mut replica) = (pair.primary.client(), pair.replica.client());

@@ -1,4 +1,4 @@
-//! Preloaded into a server, this gives its ledger the fault that the file `$FAULTY_DISK` names:
+//! A library that is preloaded into a server, and gives the ledger's disk the fault that the file `$FAULTY_DISK` names:
 //!
 //! - `hang`: a sync creates `$FAULTY_DISK.hanging`, and waits until the fault ends
 //! - `slow`: a sync takes 10 ms
@@ -20,10 +20,10 @@ fn has_fault(fd: c_int, fault: &str) -> bool {
         "directory" => path.join("idgen.ledger").exists(),
         _ => path.to_string_lossy().contains(".ledger"),
     };
-    is_hit && fs::read_to_string(control()).is_ok_and(|now| now == fault)
+    is_hit && fs::read_to_string(control_file()).is_ok_and(|now| now == fault)
 }
 
-fn control() -> String {
+fn control_file() -> String {
     env::var("FAULTY_DISK").unwrap_or_default()
 }
 
@@ -36,7 +36,7 @@ fn fail_with(errno: c_int) -> c_int {
 #[unsafe(no_mangle)]
 extern "C" fn fdatasync(fd: c_int) -> c_int {
     while has_fault(fd, "hang") {
-        let _ = fs::File::create(control() + ".hanging");
+        let _ = fs::File::create(control_file() + ".hanging");
         thread::sleep(Duration::from_millis(2));
     }
     if has_fault(fd, "slow") {
@@ -83,12 +83,12 @@ unsafe extern "C" fn statx(
     mask: c_uint,
     out: *mut libc::statx,
 ) -> c_int {
-    // To read the fault calls this function again, so it is read only once, and as if there were none.
+    // Reading the control file calls `statx` again. So read the file only once, and let that inner call see no fault.
     static HAS_ASKED: AtomicBool = AtomicBool::new(false);
     static LACKS_BIRTH: AtomicBool = AtomicBool::new(false);
     if !HAS_ASKED.swap(true, Relaxed) {
         LACKS_BIRTH.store(
-            fs::read_to_string(control()).is_ok_and(|it| it == "no-birth"),
+            fs::read_to_string(control_file()).is_ok_and(|it| it == "no-birth"),
             Relaxed,
         );
     }
@@ -102,7 +102,8 @@ unsafe extern "C" fn statx(
     }
 }
 
-/// Valkey binds a module to libc ahead of preloaded libraries, unless that flag is taken away.
+/// Valkey loads a module with RTLD_DEEPBIND, which binds the module to libc's functions and not to the ones above. So
+/// take that flag away.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn dlopen(path: *const c_char, flags: c_int) -> *mut c_void {
     // SAFETY: these are the caller's arguments, for the same namespace.

@@ -1,4 +1,4 @@
-//! `recover`, after real failovers with no database.
+//! `recover`, after real failovers with local ledgers.
 
 use std::fs;
 
@@ -9,8 +9,9 @@ use crate::harness::{
 
 const LISTED: &str = "idgen.incr-prefixes id:";
 
-/// The replica misses all that `work` does on the primary, which then dies. The replica is promoted.
-fn lose_primary(pair: &mut Pair, work: impl FnOnce(&Server)) {
+/// Stalls the link, so that the replica misses all that `work` does on the primary. Then crashes and restarts the
+/// primary, and promotes the replica.
+fn crash_primary_and_promote(pair: &mut Pair, work: impl FnOnce(&Server)) {
     pair.link.stall_forever();
     work(&pair.primary);
     pair.primary.crash_and_restart();
@@ -26,7 +27,7 @@ fn the_former_primarys_ledger_ends_the_doubt_with_no_repeat() {
     let mut pair = Pair::start(LISTED);
     let mut issued = Issued::default();
     let mut codes = String::new();
-    lose_primary(&mut pair, |primary| {
+    crash_primary_and_promote(&mut pair, |primary| {
         let mut client = primary.client();
         issued.burst(&mut client);
         client.run_all(&[
@@ -69,7 +70,7 @@ fn the_former_primarys_ledger_ends_the_doubt_with_no_repeat() {
 #[test]
 fn a_copy_of_the_ledger_and_another_replica_are_refused() {
     let mut pair = Pair::start("");
-    lose_primary(&mut pair, |primary| {
+    crash_primary_and_promote(&mut pair, |primary| {
         _ = primary.client().run("IDGEN.NEXT new")
     });
     pair.primary.shut_down();
@@ -87,7 +88,7 @@ fn a_copy_of_the_ledger_and_another_replica_are_refused() {
 }
 
 #[test]
-fn under_sentinel_it_finds_the_promoted_replica() {
+fn under_sentinel_recover_finds_the_promoted_replica() {
     let mut group = Watched::start("");
     let mut issued = Issued::default();
     issued.burst(&mut group.servers[0].client());
@@ -100,7 +101,7 @@ fn under_sentinel_it_finds_the_promoted_replica() {
         .find(|it| it.port == former_port)
         .unwrap();
     former.launch();
-    // Sentinel closes every connection of a server that it makes a replica.
+    // The command can fail, because Sentinel closes every connection of a server that it makes a replica.
     wait_until("Sentinel has made it a replica", || {
         let role = former.client().try_run("ROLE");
         role.is_ok_and(|it| it.contains(&format!("{promoted_port} connected")))

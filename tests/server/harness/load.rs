@@ -1,4 +1,4 @@
-//! Clients that issue from every kind throughout a fault, and record every reply.
+//! Clients that keep taking IDs from every kind of generator during a fault, and record every reply.
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
@@ -9,7 +9,7 @@ use std::time::Duration;
 use super::{Client, Issued, KINDS, LISTED_KEY, wait_until};
 
 /// The errors that a fault may cause. Any other fails the test.
-const EXPECTED: [&str; 10] = [
+const EXPECTED_ERRORS: [&str; 10] = [
     "MISCONF",
     "TRYAGAIN",
     "DISCONNECTED",
@@ -24,13 +24,14 @@ const EXPECTED: [&str; 10] = [
 const LEAST_SUCCESSES: usize = 200;
 
 #[derive(Default)]
-struct Shared {
+struct LoadState {
     is_over: AtomicBool,
     has_listed_key: AtomicBool,
-    /// If there are any, the clients send nothing but INCR of these.
+    /// If this is not empty, the clients send nothing but INCR of these keys.
     counters: Vec<String>,
     calls: AtomicUsize,
-    /// Each client holds it for reading from a call until it has recorded the reply.
+    /// Each client holds a read lock from sending a call until it has recorded the reply. Taking the write lock
+    /// therefore waits for all calls under way.
     in_call: RwLock<()>,
     issued: Mutex<Issued>,
     successes_by_port: Mutex<HashMap<u16, usize>>,
@@ -38,29 +39,29 @@ struct Shared {
 
 #[derive(Default)]
 pub struct Load {
-    shared: Arc<Shared>,
+    shared: Arc<LoadState>,
     clients: Vec<JoinHandle<()>>,
 }
 
 impl Load {
-    /// For servers that may have no module.
+    /// A load that sends only INCR of `keys`, so that it also works on servers without the module.
     pub fn of_counters(keys: &[&str]) -> Self {
         let counters = keys.iter().map(|&key| key.into()).collect();
         Self {
-            shared: Arc::new(Shared {
+            shared: Arc::new(LoadState {
                 counters,
-                ..Shared::default()
+                ..LoadState::default()
             }),
             clients: Vec::new(),
         }
     }
 
-    /// Adds two clients, which follow redirections and try the next of `ports` after an error.
+    /// Adds two clients. They follow redirections, and try a random one of `ports` after any other error.
     pub fn on(mut self, ports: &[u16]) -> Self {
         for seed in 0..2 {
             let (shared, ports) = (self.shared.clone(), ports.to_vec());
             self.clients
-                .push(thread::spawn(move || issue(&shared, &ports, seed)));
+                .push(thread::spawn(move || run_client(&shared, &ports, seed)));
         }
         self
     }
@@ -71,7 +72,7 @@ impl Load {
         self
     }
 
-    /// Waits until the server at `port` has given enough further replies.
+    /// Waits until the server at `port` has answered [`LEAST_SUCCESSES`] further calls with IDs.
     #[track_caller]
     pub fn wait_for_successes(&self, port: u16) {
         let successes = || {
@@ -84,7 +85,7 @@ impl Load {
                 .or_default()
         };
         let target = successes() + LEAST_SUCCESSES;
-        wait_until(&format!("port {port} serves"), || {
+        wait_until(&format!("port {port} issues IDs"), || {
             assert!(
                 !self.clients.iter().any(JoinHandle::is_finished),
                 "a client has failed"
@@ -115,7 +116,10 @@ impl Load {
         for outcome in client.pipeline(command, 900) {
             match outcome {
                 Ok(reply) => _ = self.shared.issued.lock().unwrap().record(command, &reply),
-                Err(error) => assert!(EXPECTED.iter().any(|it| error.starts_with(it)), "{error}"),
+                Err(error) => assert!(
+                    EXPECTED_ERRORS.iter().any(|it| error.starts_with(it)),
+                    "{error}"
+                ),
             }
         }
     }
@@ -135,13 +139,13 @@ impl Drop for Load {
     }
 }
 
-fn issue(shared: &Shared, ports: &[u16], seed: u64) {
+fn run_client(shared: &LoadState, ports: &[u16], seed: u64) {
     let mut random = fastrand::Rng::with_seed(seed);
     let mut clients = HashMap::new();
     let (mut port, mut is_asking) = (ports[0], false);
     let mut command = None;
     while !shared.is_over.load(Ordering::Relaxed) {
-        // Leaves the servers some of a small machine.
+        // Leaves some CPU time for the servers on a small machine.
         thread::sleep(Duration::from_micros(200));
         let line = command.get_or_insert_with(|| {
             if let Some(key) = random.choice(&shared.counters) {
@@ -182,7 +186,7 @@ fn issue(shared: &Shared, ports: &[u16], seed: u64) {
             Err(error) => error,
         };
         let code = error.split(' ').next().unwrap();
-        assert!(EXPECTED.contains(&code), "{line}: {error}");
+        assert!(EXPECTED_ERRORS.contains(&code), "{line}: {error}");
         if !matches!(code, "DISCONNECTED" | "UNBLOCKED") {
             clients.extend(client.map(|client| (port, client)));
         }

@@ -1,9 +1,10 @@
-//! The same random commands on a server with idgen and on one without. None lowers a counter, so every reply
-//! and every message must be the same.
+//! Sends the same random commands to a server with idgen and to one without. No command lowers a counter, so every
+//! reply, keyspace notification and invalidation must be the same.
 
 use super::on_both_ledgers;
 use crate::harness::{Client, Server};
 
+const CONFIG: &str = "appendonly yes\nnotify-keyspace-events KEAmn\n";
 const STEPS: usize = 2500;
 const COUNTERS: [&str; 4] = ["id:a", "id:b", "other:c", "id:negative"];
 
@@ -21,14 +22,14 @@ const ON_COUNTERS: &[&str] = &[
     "INCREX @ BYINT 0 PXAT 40000000000#", "INCREX @ UBOUND -9999", "INCREX @ BYINT 99999999 UBOUND 9999999",
     "INCREX @ ENX", "INCREX @ EX 0", "INCREX @ BYINT 1 BYINT 2", "INCREX @ LBOUND 2 UBOUND 1", "INCREX @ BYINT x",
 ];
-/// Not for the counter that starts below zero.
+/// These are not sent to the counter that starts below zero.
 #[rustfmt::skip]
 const RAISING: &[&str] = &[
     "SET @ ^", "SET @ ^ KEEPTTL", "SET @ ^ GET", "SET @ ^ XX", "SET @ ^ NX", "SET @ ^ PXAT 40000000000#", "SETNX @ ^",
     "GETSET @ ^", "MSET @ ^ plain #", "SET @ ^ IFNE x", "SET @ ^ IFDNE 0123456789abcdef", "MSETEX 1 @ ^ KEEPTTL",
     "INCREX @ LBOUND ^ SATURATE", "INCREX @ BYINT 99999999 UBOUND ^ SATURATE",
 ];
-/// Listed keys that never get a generator, and so may do anything.
+/// Commands on listed keys that never become protected counters, and so may also lower or delete them.
 #[rustfmt::skip]
 const ON_OTHERS: &[&str] = &[
     "SET id:cache #", "SET id:cache -#", "SET id:cache text", "SET id:cache 007", "GET id:cache", "DEL id:cache",
@@ -38,7 +39,7 @@ const ON_OTHERS: &[&str] = &[
     "DECRBY id:bottom 1", "INCREX id:text", "INCREX id:list", "INCRBY id:top 0", "SET id:cache 5 IFEQ #",
 ];
 
-/// A primary, its replica, and those who listen to them.
+/// One side of the comparison: a primary, its replica, two clients of the primary, and a subscriber on each server.
 struct Side {
     primary: Server,
     replica: Server,
@@ -47,16 +48,17 @@ struct Side {
 }
 
 impl Side {
-    fn start(config: Option<&str>) -> Self {
-        let start = || {
-            let mut server = Server::new(&format!(
-                "appendonly yes\nnotify-keyspace-events KEAmn\n{}",
-                config.map_or(String::new(), |it| format!("{it}idgen.timeout-ms 60000"))
-            ));
-            server.module_args = config.map(|_| String::new());
-            server.started()
-        };
-        let (primary, replica) = (start(), start());
+    fn with_idgen(config: &str) -> Self {
+        let config = format!("{CONFIG}{config}idgen.timeout-ms 60000");
+        Self::of(Server::start(&config), Server::start(&config))
+    }
+
+    fn without_idgen() -> Self {
+        let start = || Server::new(CONFIG).without_module().started();
+        Self::of(start(), start())
+    }
+
+    fn of(primary: Server, replica: Server) -> Self {
         replica.client().follow(primary.port);
         let mut clients = [primary.client(), primary.client()];
         clients[0].retry("GET id:none");
@@ -90,7 +92,8 @@ impl Side {
             let mut messages: Vec<_> = messages
                 .take_while(|it| !it.ends_with("__keyspace end"))
                 .collect();
-            // Each kind keeps its order. After a blocked call, an invalidation can come before the event.
+            // After a blocked call, an invalidation can come before the keyspace notification. So compare the order
+            // only within each kind of message.
             messages.sort_by_key(|it| it.starts_with("pmessage"));
             messages
         })
@@ -103,7 +106,7 @@ struct Commands {
 }
 
 impl Commands {
-    fn one(&mut self) -> String {
+    fn next_command(&mut self) -> String {
         let key = self.random.choice(COUNTERS).unwrap();
         let list = match self.random.u32(..10) {
             0..2 => ON_OTHERS,
@@ -116,27 +119,28 @@ impl Commands {
             .replace('^', &self.highest.to_string())
     }
 
-    /// Each with the client that sends it.
+    /// The commands of one step, each with the index of the client that sends it.
     fn step(&mut self) -> Vec<(usize, String)> {
         let (client, key) = (
             self.random.usize(..2),
             self.random.choice(COUNTERS).unwrap(),
         );
         match self.random.u32(..10) {
-            // Not as the user with denials, which the server finds as it queues a command, and idgen as that runs.
+            // Client 1 has ACL denials, and sends no MULTI. The server reports a denial when it queues a command, but
+            // idgen only when the command runs, so the replies would differ.
             0 => vec![
                 (0, format!("WATCH {key}")),
-                (1, self.one()),
+                (1, self.next_command()),
                 (0, "MULTI".into()),
-                (0, self.one()),
-                (0, self.one()),
+                (0, self.next_command()),
+                (0, self.next_command()),
                 (0, "EXEC".into()),
             ],
             1 => {
                 let mut call = |how| {
                     format!(
                         "redis.{how}('{}')",
-                        self.one().replace(' ', "', '").replace('"', "")
+                        self.next_command().replace(' ', "', '").replace('"', "")
                     )
                 };
                 let script = format!(
@@ -155,14 +159,14 @@ impl Commands {
             ]
             .map(|line| (client, line.into()))
             .into(),
-            _ => vec![(client, self.one())],
+            _ => vec![(client, self.next_command())],
         }
     }
 }
 
-/// Gives the first difference.
+/// Runs the random commands on both sides, with `extra` every 1000 steps. Returns the first difference as an error.
 fn compare(config: &str, seed: u64, extra: &[&str]) -> Result<(), String> {
-    let mut sides = [Side::start(Some(config)), Side::start(None)];
+    let mut sides = [Side::with_idgen(config), Side::without_idgen()];
     let mut commands = Commands {
         random: fastrand::Rng::with_seed(seed),
         highest: 0,
@@ -180,7 +184,7 @@ fn compare(config: &str, seed: u64, extra: &[&str]) -> Result<(), String> {
         for (client, line) in &lines {
             let replies = sides.each_mut().map(|side| {
                 side.clients[*client].send(line);
-                // Each server words a denial in its own way.
+                // idgen words a denial differently from the server, so compare only its code.
                 let reply = side.clients[*client].receive();
                 reply.map_err(|it| {
                     if it.starts_with("NOPERM") {
@@ -190,15 +194,15 @@ fn compare(config: &str, seed: u64, extra: &[&str]) -> Result<(), String> {
                     }
                 })
             });
-            same(&format!("seed {seed}, step {step}, {line}"), replies)?;
+            check_same(&format!("seed {seed}, step {step}, {line}"), replies)?;
         }
-        same(
+        check_same(
             &format!("seed {seed}, after {lines:?}"),
             sides.each_mut().map(Side::messages),
         )?;
         let read = format!("GET {}", COUNTERS[step % COUNTERS.len()]);
         if step % 50 == 0 {
-            same(
+            check_same(
                 "a replica",
                 sides
                     .each_ref()
@@ -208,7 +212,7 @@ fn compare(config: &str, seed: u64, extra: &[&str]) -> Result<(), String> {
     }
     let digests =
         |side: &Side| [&side.primary, &side.replica].map(|it| it.client().run("DEBUG DIGEST"));
-    same("the datasets", sides.each_ref().map(digests))?;
+    check_same("the datasets", sides.each_ref().map(digests))?;
     let mut client = sides[0].primary.client();
     assert_eq!(
         (client.stat("generators"), client.stat("counters_lowered")),
@@ -217,7 +221,10 @@ fn compare(config: &str, seed: u64, extra: &[&str]) -> Result<(), String> {
     Ok(())
 }
 
-fn same<T: PartialEq + std::fmt::Debug>(what: &str, [ours, theirs]: [T; 2]) -> Result<(), String> {
+fn check_same<T: PartialEq + std::fmt::Debug>(
+    what: &str,
+    [ours, theirs]: [T; 2],
+) -> Result<(), String> {
     (ours == theirs)
         .then_some(())
         .ok_or_else(|| format!("{what}: {ours:?} with idgen, and {theirs:?} without"))
@@ -230,7 +237,7 @@ fn every_reply_and_message_is_the_same() {
 }
 
 #[test]
-fn a_difference_is_found() {
+fn the_comparison_finds_a_difference() {
     let difference = compare(super::LISTED, 1, &["DEL id:a", "GET id:a"]).unwrap_err();
     assert!(difference.contains("step 500, GET id:a"), "{difference}");
 }

@@ -6,7 +6,7 @@ use crate::harness::{Client, Pair, Server, wait_until};
 const UNLISTED: &str = "idgen.incr-prefixes \"\"\n";
 const LIST: &str = "CONFIG SET idgen.incr-prefixes id:";
 
-/// Waits until the ledger has so many remembered keys.
+/// Waits until the server remembers this many `keys`, and the ledger has them all.
 #[track_caller]
 fn wait_for_remembered(client: &mut Client, keys: usize) {
     client.wait_for("idgen_remembered_keys", &keys.to_string());
@@ -14,7 +14,8 @@ fn wait_for_remembered(client: &mut Client, keys: usize) {
     client.wait_for_ledger();
 }
 
-/// With a table, the server loses its own file too.
+/// Crashes the server, which loses its keys. With the SQL ledger it loses its ledger file too, so that only the table
+/// can know the numbers.
 fn lose_the_keys(server: &mut Server) -> Client {
     if server.config.contains("ledger-url") {
         server.wipe_and_restart();
@@ -133,7 +134,7 @@ fn every_way_to_write_a_number_is_remembered() {
 }
 
 #[test]
-fn a_write_that_waits_out_a_pause_and_a_counter_that_mset_raises() {
+fn a_write_that_waits_out_a_pause_is_remembered_and_mset_raises_a_counter() {
     let mut server = Server::start(LISTED);
     let (mut client, mut paused) = (server.client(), server.client());
     client.run_all(&["INCR id:counter", "CLIENT PAUSE 600000 WRITE"]);
@@ -159,7 +160,7 @@ fn numbers_that_expire_cost_nothing() {
             "SETEX id:b 9000 90",
             "SET id:a 91 KEEPTTL",
         ]);
-        // As Django's set_many sends them.
+        // Django's set_many sends MSET and EXPIRE together, so the key has no expiry for a moment.
         client.send_together(&["MSET id:c 90", "EXPIRE id:c 9000", "SET id:last 1"]);
         (0..3).for_each(|_| _ = client.receive());
         wait_for_remembered(&mut client, 1);
@@ -228,7 +229,7 @@ fn each_way_to_make_a_generator_starts_above_the_remembered_number() {
 }
 
 #[test]
-fn drop_and_leaving_never_touch_the_string_and_old_data_does_not_undo_a_drop() {
+fn drop_and_unlisting_never_touch_the_string_and_old_data_does_not_undo_a_drop() {
     on_both_ledgers(|config| {
         let mut server = Server::start(config);
         let mut client = server.client();
@@ -301,7 +302,7 @@ fn a_failover_does_not_make_a_remembered_key_jump() {
 }
 
 #[test]
-fn a_number_that_one_primary_remembers_binds_the_counter_of_another() {
+fn a_number_that_one_primary_remembers_raises_the_counter_of_another() {
     let (_database, config) = with_database();
     let servers = [(); 2].map(|()| Server::start(&config));
     let [mut a, mut b] = servers.each_ref().map(Server::client);
@@ -314,7 +315,7 @@ fn a_number_that_one_primary_remembers_binds_the_counter_of_another() {
 }
 
 #[test]
-fn it_stops_at_a_tenth_of_maxmemory_and_goes_on_once_there_is_room() {
+fn remembering_stops_at_a_tenth_of_maxmemory_and_goes_on_once_there_is_room() {
     let server = Server::start(&format!("{LISTED}maxmemory 20mb"));
     let mut client = server.client();
     client.run("EVAL \"for i = 1, 20000 do redis.call('MSET', 'id:' .. i, i) end\" 0");

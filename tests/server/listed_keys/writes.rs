@@ -82,7 +82,7 @@ fn every_spelling_of_a_raise_outlasts_a_crash() {
 }
 
 #[test]
-fn a_number_with_an_option_that_is_not_foreseen_is_not_confirmed_until_it_is_covered() {
+fn a_set_with_unforeseen_options_is_refused_until_the_ledger_covers_its_number() {
     let mut server = Server::start(LISTED);
     let mut client = server.client();
     for (key, next, reply) in [
@@ -145,7 +145,7 @@ fn increx_is_protected_where_the_server_has_it() {
         let reply = server.client().run("INCREX id:day EX 86400 ENX");
         assert!(reply.strip_suffix(" 1").unwrap().parse::<u64>().unwrap() > 90_000);
 
-        // Clients that are held together keep to the bound, and do not stop the server.
+        // Clients that are blocked together must keep to UBOUND, and the server itself must not wait for the ledger.
         server
             .client()
             .run("IDGEN.CREATE id:seats SEQUENCE RESERVE 0");

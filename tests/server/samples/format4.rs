@@ -1,4 +1,5 @@
-//! Format 4: the generators of format 3 with releases, a hashed tombstone, patterns, and the identities of a file and a table.
+//! What format 4 stored: the generators of format 3 with released IDs, a hashed tombstone, patterns, and the identities
+//! of a ledger file and a table.
 
 use std::fs;
 
@@ -13,7 +14,7 @@ fn server_with(config: &str, files: &[&str]) -> Server {
 }
 
 #[test]
-fn rdb_and_aof() {
+fn an_rdb_and_an_aof_load() {
     for (config, files) in [("", &["dump.rdb"][..]), ("appendonly yes", &AOF)] {
         let server = server_with(&format!("idgen.incr-prefixes id:\n{config}"), files);
         let mut client = server.client();
@@ -24,7 +25,7 @@ fn rdb_and_aof() {
 }
 
 #[test]
-fn ledger() {
+fn a_ledger_file_opens_as_a_copy() {
     let server = server_with("", &["idgen.ledger"]);
     let mut client = server.client();
     assert_eq!(client.stat("generators"), 3);
@@ -33,7 +34,7 @@ fn ledger() {
         client.run("CONFIG GET idgen.incr-prefixes"),
         "idgen.incr-prefixes id:"
     );
-    // The sample's stamp is not beside it, and the releases of a copy are void.
+    // The sample has no stamp beside it, so it counts as a copy. The released IDs of a copy are not issued again.
     server.assert_in_doubt("is a copy");
     client.run("IDGEN.RESUME");
     check_generators(&mut client, "36");
@@ -41,7 +42,7 @@ fn ledger() {
 }
 
 #[test]
-fn dump_payloads() {
+fn dump_payloads_restore() {
     let server = server_with("", &[]);
     for name in ["coupon", "word"] {
         let payload = fs::read(format!("{DIRECTORY}/{name}.dump")).unwrap();
@@ -51,7 +52,7 @@ fn dump_payloads() {
 }
 
 #[test]
-fn rows() {
+fn rows_of_the_sql_ledger_are_read() {
     for backend in [Backend::Postgres, Backend::Mysql] {
         let database = with_rows(backend, DIRECTORY);
         let server = server_with(

@@ -1,20 +1,29 @@
-//! URLs as providers show them, each beside the database's own client. And the password's file.
+//! `ledger-url` in the forms that providers show, each compared with the database's own client. Also
+//! `ledger-password-file`.
 
 use std::fs;
 use std::net::TcpListener;
 use std::process::Command;
 
+use self::Expected::{Connects, Fails};
 use crate::harness::{
     Backend, Database, PASSWORD, Server, free_port, postgres_program, wait_until,
 };
 
 on_each_database!(
     the_password_comes_from_a_file,
-    a_silent_first_host_is_passed
+    a_silent_first_host_is_skipped
 );
 
-/// The status that a new server comes to, and its error.
-fn outcome(url: &str) -> Result<(), String> {
+/// What a URL must do, in idgen and in the database's own client.
+#[derive(Clone, Copy, PartialEq)]
+enum Expected {
+    Connects,
+    Fails,
+}
+
+/// Starts a server with this URL. If its ledger fails, returns the server's `INFO idgen` as the error.
+fn try_url(url: &str) -> Result<(), String> {
     let server = Server::start(&format!("idgen.ledger-url {url}"));
     let (mut client, mut info) = (server.client(), String::new());
     wait_until(url, || {
@@ -27,7 +36,7 @@ fn outcome(url: &str) -> Result<(), String> {
         .ok_or(info)
 }
 
-/// `~` stands for the directory of the certificates.
+/// The database's URL with this query, in which `~` stands for the directory of the certificates.
 fn url_with(database: &Database, query: &str) -> String {
     format!(
         "{}?{}",
@@ -37,15 +46,16 @@ fn url_with(database: &Database, query: &str) -> String {
 }
 
 #[track_caller]
-fn assert_like_psql(url: &str, works: bool) {
+fn assert_like_psql(url: &str, expected: Expected) {
+    let works = expected == Connects;
     let psql = Command::new(postgres_program("psql"))
         .args([url, "-Xwc", "SELECT"])
         .output();
     assert_eq!(psql.unwrap().status.success(), works, "psql {url}");
-    assert_eq!(outcome(url).is_ok(), works, "{url}: {:?}", outcome(url));
+    assert_eq!(try_url(url).is_ok(), works, "{url}: {:?}", try_url(url));
 }
 
-fn set_rule(database: &mut Database, rule: &str, options: &str) {
+fn relaunch_with_hba_rule(database: &mut Database, rule: &str, options: &str) {
     let rules =
         format!("host all postgres 127.0.0.1/32 trust\nlocal all all scram-sha-256\n{rule}\n");
     fs::write(database.path("data/pg_hba.conf"), rules).unwrap();
@@ -53,76 +63,76 @@ fn set_rule(database: &mut Database, rule: &str, options: &str) {
 }
 
 #[test]
-fn postgres_that_demands_tls() {
+fn postgres_tls_options_work_as_in_psql() {
     let mut database = Database::start(Backend::Postgres);
     let rule = "hostssl all all 127.0.0.1/32 scram-sha-256";
-    set_rule(&mut database, rule, "");
-    for (query, works) in [
-        ("", true),
-        ("sslmode=prefer", true),
-        ("sslmode=allow", true),
-        ("sslmode=disable", false),
+    relaunch_with_hba_rule(&mut database, rule, "");
+    for (query, expected) in [
+        ("", Connects),
+        ("sslmode=prefer", Connects),
+        ("sslmode=allow", Connects),
+        ("sslmode=disable", Fails),
         (
             "sslmode=verify-full&sslrootcert=~ca.pem&channel_binding=require",
-            true,
+            Connects,
         ),
-        ("sslmode=verify-ca&sslrootcert=~other.pem", false),
-        ("sslmode=verify-full&sslrootcert=system", false),
+        ("sslmode=verify-ca&sslrootcert=~other.pem", Fails),
+        ("sslmode=verify-full&sslrootcert=system", Fails),
     ] {
-        assert_like_psql(&url_with(&database, query), works);
+        assert_like_psql(&url_with(&database, query), expected);
     }
     // Here idgen checks more than libpq does, and says what to write.
     for query in ["sslmode=require", "sslrootcert=system"] {
-        let error = outcome(&url_with(&database, query)).unwrap_err();
+        let error = try_url(&url_with(&database, query)).unwrap_err();
         assert!(
             error.contains("sslrootcert") && error.contains("no-verify"),
             "{error}"
         );
     }
-    outcome(&url_with(&database, "sslmode=no-verify")).unwrap();
+    try_url(&url_with(&database, "sslmode=no-verify")).unwrap();
     let version: u32 = database.sql("SHOW server_version_num")[0].parse().unwrap();
     assert_like_psql(
         &url_with(
             &database,
             "sslmode=verify-full&sslrootcert=~ca.pem&sslnegotiation=direct",
         ),
-        version >= 170_000,
+        if version >= 170_000 { Connects } else { Fails },
     );
     let socket = format!(
         "postgres://idgen:{PASSWORD}@/ids?host={}&port={}",
         database.path(""),
         database.port
     );
-    assert_like_psql(&socket, true);
+    assert_like_psql(&socket, Connects);
 
-    set_rule(
+    relaunch_with_hba_rule(
         &mut database,
         rule,
         "--ssl_cert_file=~nameless.pem --ssl_key_file=~nameless.key",
     );
     assert_like_psql(
         &url_with(&database, "sslmode=verify-ca&sslrootcert=~ca.pem"),
-        true,
+        Connects,
     );
     assert_like_psql(
         &url_with(&database, "sslmode=verify-full&sslrootcert=~ca.pem"),
-        false,
+        Fails,
     );
-    set_rule(
+    relaunch_with_hba_rule(
         &mut database,
         rule,
         "--ssl_cert_file=~other.pem --ssl_key_file=~other.key",
     );
     assert_like_psql(
         &url_with(&database, "sslmode=require&sslrootcert=~other.pem"),
-        true,
+        Connects,
     );
     assert_like_psql(
         &url_with(&database, "sslmode=require&sslrootcert=~ca.pem"),
-        false,
+        Fails,
     );
 
-    set_rule(
+    relaunch_with_hba_rule(
         &mut database,
         "hostssl all all 127.0.0.1/32 cert",
         "--ssl_ca_file=~ca.pem",
@@ -130,26 +140,27 @@ fn postgres_that_demands_tls() {
     fs::copy(database.path("client.key"), database.path("own.key")).unwrap();
     assert_like_psql(
         &url_with(&database, "sslcert=~client.pem&sslkey=~own.key"),
-        true,
+        Connects,
     );
-    assert_like_psql(&database.url(), false);
-    set_rule(
+    assert_like_psql(&database.url(), Fails);
+    relaunch_with_hba_rule(
         &mut database,
         "hostnossl all all 127.0.0.1/32 scram-sha-256",
         "",
     );
-    assert_like_psql(&database.url(), true);
+    assert_like_psql(&database.url(), Connects);
 }
 
 #[test]
-fn mysql_that_demands_tls() {
+fn mysql_tls_options_work_as_in_its_own_client() {
     let mut database = Database::start(Backend::Mysql);
     let directory = database.path("");
     database.relaunch_with(&format!("--ssl-cert={directory}nameless.pem --ssl-key={directory}nameless.key --ssl-ca={directory}ca.pem --bind-address=127.0.0.1,::1"));
     database.sql("ALTER USER idgen REQUIRE SSL");
     let is_mariadb = database.sql("SELECT version()")[0].contains("MariaDB");
-    // With the same in the words of MySQL's client, and of MariaDB's.
-    let check = |query: &str, [mysql, mariadb]: [&str; 2], works: bool| {
+    // Tries the URL's `query`, and the same options as MySQL's client or MariaDB's spells them.
+    let check = |query: &str, [mysql, mariadb]: [&str; 2], expected: Expected| {
+        let works = expected == Connects;
         let options = format!(
             "-u idgen -p{PASSWORD} {} -e DO(1)",
             if is_mariadb { mariadb } else { mysql }
@@ -160,19 +171,23 @@ fn mysql_that_demands_tls() {
             .status();
         assert_eq!(status.unwrap().success(), works, "mysql {options}");
         let url = url_with(&database, query);
-        assert_eq!(outcome(&url).is_ok(), works, "{url}: {:?}", outcome(&url));
+        assert_eq!(try_url(&url).is_ok(), works, "{url}: {:?}", try_url(&url));
     };
-    check("", ["", "--ssl"], true);
+    check("", ["", "--ssl"], Connects);
     check(
         "ssl-mode=DISABLED",
         ["--ssl-mode=DISABLED", "--skip-ssl"],
-        false,
+        Fails,
     );
-    check("ssl-mode=REQUIRED", ["--ssl-mode=REQUIRED", "--ssl"], true);
+    check(
+        "ssl-mode=REQUIRED",
+        ["--ssl-mode=REQUIRED", "--ssl"],
+        Connects,
+    );
     check(
         "ssl-mode=VERIFY_CA&ssl-ca=~ca.pem",
         ["--ssl-mode=VERIFY_CA --ssl-ca=~ca.pem", "--ssl-ca=~ca.pem"],
-        true,
+        Connects,
     );
     check(
         "ssl-mode=VERIFY_CA&ssl-ca=~other.pem",
@@ -180,7 +195,7 @@ fn mysql_that_demands_tls() {
             "--ssl-mode=VERIFY_CA --ssl-ca=~other.pem",
             "--ssl-ca=~other.pem --ssl-verify-server-cert",
         ],
-        false,
+        Fails,
     );
     check(
         "ssl-mode=VERIFY_IDENTITY&ssl-ca=~ca.pem",
@@ -188,24 +203,24 @@ fn mysql_that_demands_tls() {
             "--ssl-mode=VERIFY_IDENTITY --ssl-ca=~ca.pem",
             "--ssl-ca=~ca.pem --ssl-verify-server-cert",
         ],
-        false,
+        Fails,
     );
     assert!(
-        outcome(&url_with(&database, "ssl-ca=~ca.pem"))
+        try_url(&url_with(&database, "ssl-ca=~ca.pem"))
             .unwrap_err()
             .contains("VERIFY_CA")
     );
-    outcome(&database.url().replace("127.0.0.1", "[::1]")).unwrap();
+    try_url(&database.url().replace("127.0.0.1", "[::1]")).unwrap();
     database.sql("ALTER USER idgen REQUIRE X509");
-    check("ssl-mode=REQUIRED", ["--ssl-mode=REQUIRED", "--ssl"], false);
+    check("ssl-mode=REQUIRED", ["--ssl-mode=REQUIRED", "--ssl"], Fails);
     check(
         "ssl-cert=~client.pem&ssl-key=~client.key",
         ["--ssl-cert=~client.pem --ssl-key=~client.key"; 2],
-        true,
+        Connects,
     );
 }
 
-fn a_silent_first_host_is_passed(backend: Backend) {
+fn a_silent_first_host_is_skipped(backend: Backend) {
     let (database, silent) = (
         Database::start(backend),
         TcpListener::bind("127.0.0.1:0").unwrap(),
@@ -222,36 +237,36 @@ fn a_silent_first_host_is_passed(backend: Backend) {
 }
 
 #[test]
-fn libpqs_parameters_mean_the_same() {
+fn libpqs_parameters_mean_the_same_as_in_psql() {
     let database = Database::start(Backend::Postgres);
     let (port, dead) = (database.port, free_port());
-    for (url, works) in [
-        (format!("{}?port={port}", database.url_at(dead)), true),
-        (format!("{}?port={dead}", database.url()), false),
+    for (url, expected) in [
+        (format!("{}?port={port}", database.url_at(dead)), Connects),
+        (format!("{}?port={dead}", database.url()), Fails),
         (
             format!(
                 "{}?host=127.0.0.1&port={port}",
                 database.url_at(dead).replace("127.0.0.1", "localhost")
             ),
-            true,
+            Connects,
         ),
-        (format!("{}?host=/no/such/directory", database.url()), false),
+        (format!("{}?host=/no/such/directory", database.url()), Fails),
         (
             format!(
                 "{}?host=127.0.0.1,127.0.0.1&port={dead},{port}",
                 database.url()
             ),
-            true,
+            Connects,
         ),
         (
             url_with(
                 &database,
                 "gssencmode=disable&keepalives_count=3&client_encoding=UTF8&sslrootcert=",
             ),
-            true,
+            Connects,
         ),
     ] {
-        assert_like_psql(&url, works);
+        assert_like_psql(&url, expected);
     }
 }
 
@@ -271,7 +286,7 @@ fn mysql_trusts_the_systems_authorities_or_the_named_ones_and_never_both() {
 }
 
 #[test]
-fn another_tools_spelling_is_told_ours() {
+fn a_url_in_another_tools_spelling_is_refused_with_what_to_write() {
     for (url, advice) in [
         ("jdbc:postgresql://host/ids", "begin it with postgres://"),
         (
@@ -324,7 +339,7 @@ fn the_password_comes_from_a_file(backend: Backend) {
     let mut client = server.client();
     server.wait_for_log("cannot read ledger-password-file");
     fs::write(server.path("password"), "s\n").unwrap();
-    // A short password must not be taken out of the message's words.
+    // The password is one letter. Hiding it in messages must not take that letter out of their words.
     server.wait_for_log(backend.pick(
         "password authentication failed for user",
         "Access denied for user",

@@ -1,5 +1,5 @@
-//! What counts and releases cost: the first call on a quiet name, its memory, and the rows that busy names write.
-//! Prints Markdown.
+//! What daily counts and releases cost: the first call on an idle generator, its memory, and the rows that busy
+//! generators write. Prints Markdown.
 
 mod support;
 
@@ -10,18 +10,21 @@ use support::harness::{Backend, Database, Server};
 use support::{drive, pipeline, tenant, used_memory};
 
 const SAMPLES: u64 = 200;
-const MORE_NAMES: u64 = 12_000;
+const MORE_GENERATORS: u64 = 12_000;
 const BUSY_TIME: Duration = Duration::from_secs(10);
 
 fn main() {
     println!(
-        "## Quiet names on {}\n",
+        "## Idle generators on {}\n",
         support::describe(&Server::start(""))
     );
     println!("| The ledger | First call, median, ms | From a script |\n| --- | --- | --- |");
     let databases = [Backend::Postgres, Backend::Mysql].map(Database::start);
     let configs = [String::new(), databases[0].config(), databases[1].config()];
-    for (ledger, config) in ["The file", "PostgreSQL", "MariaDB"].iter().zip(&configs) {
+    for (ledger, config) in ["Local ledger", "PostgreSQL", "MariaDB"]
+        .iter()
+        .zip(&configs)
+    {
         let server = Server::start(&format!("{config}idgen.idle-seconds 1"));
         server.client().wait_for("idgen_ledger_status", "ok");
         let commands = [
@@ -33,18 +36,20 @@ fn main() {
         println!("| {ledger} | {plain:.2} | {script:.2} |");
     }
     println!(
-        "\n| Busy names | Rows a second | Longest `idgen_count_lag_ms` |\n| --- | --- | --- |"
+        "\n| Busy generators | Rows a second | Longest `idgen_count_lag_ms` |\n| --- | --- | --- |"
     );
     for names in [10, 10_000] {
         let (rows, lag_ms) = rows_a_second(names);
         println!("| {names} | {rows:.0} | {lag_ms} |");
     }
-    println!("\n| A name of 27 bytes that has gone quiet | `used_memory`, bytes |\n| --- | --- |");
+    println!(
+        "\n| An idle generator with a key of 27 bytes | `used_memory`, bytes |\n| --- | --- |"
+    );
     thread::scope(|scope| {
         for (label, config, commands) in [
             ("with its key", "", &["IDGEN.NEXT {}"][..]),
             (
-                "served, whose key has expired",
+                "a protected counter whose key has expired",
                 "idgen.incr-prefixes tenant:",
                 &["INCR {}", "PEXPIRE {} 1"],
             ),
@@ -52,17 +57,17 @@ fn main() {
             scope.spawn(move || {
                 println!(
                     "| {label} | {:.0} |",
-                    bytes_of_an_idle_name(config, commands)
+                    bytes_of_an_idle_generator(config, commands)
                 )
             });
         }
     });
 }
 
-/// The first names are left out, since they also fill the ledger's cache.
-fn bytes_of_an_idle_name(config: &str, commands: &[&str]) -> f64 {
+/// The first 4,000 generators are left out, because they also fill the ledger's cache.
+fn bytes_of_an_idle_generator(config: &str, commands: &[&str]) -> f64 {
     let server = Server::start(&format!("idgen.idle-seconds 1\n{config}"));
-    let [before, after] = [(0, 4000), (4000, MORE_NAMES)].map(|(first, names)| {
+    let [before, after] = [(0, 4000), (4000, MORE_GENERATORS)].map(|(first, names)| {
         drive(&server, 50, names, |index| {
             let name = format!("tenant:{:012}:invoice", first + index);
             let lines: Vec<_> = commands.iter().map(|it| it.replace("{}", &name)).collect();
@@ -75,10 +80,10 @@ fn bytes_of_an_idle_name(config: &str, commands: &[&str]) -> f64 {
         }
         used_memory(&server)
     });
-    (after - before) / MORE_NAMES as f64
+    (after - before) / MORE_GENERATORS as f64
 }
 
-/// Leaves every name handed back.
+/// The median time of one call on each generator. Afterwards it waits until every generator has released its reserve.
 fn first_call_ms(server: &Server, command: &str) -> f64 {
     let mut latencies = drive(server, 1, SAMPLES, |index| {
         pipeline(&[&format!("{command} {}", tenant(index))])
@@ -88,7 +93,7 @@ fn first_call_ms(server: &Server, command: &str) -> f64 {
     latencies[latencies.len() / 2].as_secs_f64() * 1e3
 }
 
-/// The reserves are so large that every row is written for its counts.
+/// The reserves are so large that rows are written only to store the counts.
 fn rows_a_second(names: u64) -> (f64, u64) {
     let database = Database::start(Backend::Postgres);
     let server = Server::start(&database.config());
