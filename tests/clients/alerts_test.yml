@@ -10,7 +10,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, key: idgen_health_problem}
             exp_annotations:
-              summary: Calls are refused, or will be once the reserves are used. IDGEN.DOCTOR says why, and what to do.
+              summary: idgen is refusing calls, or will when the reserved IDs are used up. Run IDGEN.DOCTOR on this server to see why, and what to do.
   - interval: 1m
     input_series: [{series: 'redis_script_values{key="idgen_loaded"}', values: 1x9 0x30}]
     alert_rule_test:
@@ -20,7 +20,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, key: idgen_loaded}
             exp_annotations:
-              summary: The server runs without the module, so INCR on served keys can repeat. Put its loadmodule line back.
+              summary: This server is running without idgen, so INCR on listed keys can repeat numbers. Put the loadmodule line back into redis.conf, and follow docs/moving-in.md.
   - interval: 1m
     input_series: [{series: 'redis_script_values{key="idgen_warning_no_database"}', values: 0x9 1x30}]
     alert_rule_test:
@@ -30,7 +30,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, key: idgen_warning_no_database}
             exp_annotations:
-              summary: A crash, a failover or time can cause trouble. IDGEN.DOCTOR says what to fix.
+              summary: idgen has a warning, which the label key names. Run IDGEN.DOCTOR on this server to see what to fix.
   - interval: 1m
     input_series: [{series: 'redis_script_values{key="idgen_refused_ledger"}', values: 0x9 0+5x30}]
     alert_rule_test:
@@ -40,7 +40,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, key: idgen_refused_ledger}
             exp_annotations:
-              summary: Clients keep getting TRYAGAIN.
+              summary: Clients keep getting TRYAGAIN, or MISCONF on listed keys. Run IDGEN.DOCTOR on this server, and see docs/errors.md.
   - interval: 1m
     input_series: [{series: 'redis_script_values{key="idgen_refused_exhausted"}', values: 0x9 1x30}]
     alert_rule_test:
@@ -50,7 +50,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, key: idgen_refused_exhausted}
             exp_annotations:
-              summary: Calls are refused for a cause that needs an operator. The log names an exhausted generator.
+              summary: idgen is refusing calls because a generator has no IDs left, the clock is before a generator's epoch, or idgen has a fault. The label key says which. Read the server's log, and see docs/errors.md.
   # The script fails on one of two servers. A third server has never run the script, and must cause no alert.
   - interval: 1m
     input_series:
@@ -66,7 +66,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, instance: a}
             exp_annotations: &unmonitored
-              summary: No values come from idgen.lua, so no other alert of idgen can fire. Check the exporter's log, and its user's right to EVAL and INFO.
+              summary: redis_exporter gets no values from idgen.lua, so no other idgen alert can fire. Read the exporter's log, and check that its Redis user may run EVAL and INFO.
   # The script has never worked.
   - interval: 1m
     input_series: [{series: 'redis_up{instance="a"}', values: 1x40}]

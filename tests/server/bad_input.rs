@@ -33,7 +33,7 @@ fn assert_changes_nothing(refusals: impl FnOnce(&mut Client)) {
 fn bad_arguments_are_refused_with_their_cause() {
     let cases = [
         ("NEXT", "wrong number"),
-        ("NEXT new COUNT", "COUNT lacks a value"),
+        ("NEXT new COUNT", "COUNT needs a value"),
         ("NEXT new COUNT 0", "from 1 to 100000"),
         ("NEXT seq COUNT 100001", "from 1 to 100000"),
         ("NEXT seq COUNT -1", "whole number"),
@@ -93,7 +93,7 @@ fn bad_arguments_are_refused_with_their_cause() {
         ("CREATE new SEQUENCE ADOPT", "no counter to ADOPT"),
         ("CREATE text SEQUENCE ADOPT", "holds an integer"),
         ("CREATE new SNOWFLAKE BITS 42 10 12", "63 at most"),
-        ("CREATE new SNOWFLAKE BITS 41 10", "BITS lacks a value"),
+        ("CREATE new SNOWFLAKE BITS 41 10", "BITS needs a value"),
         ("CREATE new SNOWFLAKE BITS 41 10 0", "at least one bit"),
         ("CREATE new SNOWFLAKE TICK 0", "from 1 to 60000"),
         ("CREATE new SNOWFLAKE RESERVE 5", "does not apply"),

@@ -24,11 +24,15 @@ fn doctor_reports_a_doubt_a_hung_disk_and_a_full_disk() {
         "IDGEN.RESUME",
         "CONFIG SET idgen.timeout-ms 50 latency-monitor-threshold 1",
     ]);
-    wait_for_finding(&mut client, "ok", &["repeat no ID", "no replica"]);
+    wait_for_finding(&mut client, "ok", &["no ID would repeat", "no replica"]);
     for (fault, status) in [("hang", "is stalled"), ("full", "is failing")] {
         server.set_disk(fault);
         client.refuses(&format!("IDGEN.NEXT {fault}"), "TRYAGAIN", "");
-        wait_for_finding(&mut client, "problem", &[status, "mended"]);
+        wait_for_finding(
+            &mut client,
+            "problem",
+            &[status, "Fix its disk or database"],
+        );
         server.set_disk("healthy");
         wait_for_finding(&mut client, "ok", &[]);
     }
@@ -42,14 +46,14 @@ fn doctor_warns_of_replicas_with_local_ledgers_and_of_skipping_ahead() {
         wait_for_finding(
             &mut server.client(),
             "warning",
-            &["no URL", "idgen.ledger-url"],
+            &["There are replicas and no database", "idgen.ledger-url"],
         );
     }
     let server = Server::start("idgen.failover-skip 1000");
     wait_for_finding(
         &mut server.client(),
         "warning",
-        &["is a bet", "set it to 0"],
+        &["IDs repeat if", "set idgen.failover-skip to 0"],
     );
     server.client().follow(pair.primary.port);
     wait_for_finding(&mut server.client(), "warning", &["would skip ahead"]);
@@ -63,7 +67,7 @@ fn doctor_reports_a_replica_with_another_ledger_an_accepted_risk_and_a_lost_data
     let mut database = Database::start(Backend::Postgres);
     let pair = Pair::of(Server::start(&database.config()), Server::start(""));
     let (mut primary, mut replica) = (pair.primary.client(), pair.replica.client());
-    wait_for_finding(&mut primary, "ok", &["would serve at once"]);
+    wait_for_finding(&mut primary, "ok", &["would issue IDs at once"]);
     wait_for_finding(
         &mut replica,
         "warning",
@@ -76,7 +80,7 @@ fn doctor_reports_a_replica_with_another_ledger_an_accepted_risk_and_a_lost_data
     wait_for_finding(
         &mut replica,
         "warning",
-        &["would serve at once", "accept_lost_commits"],
+        &["would issue IDs at once", "accept_lost_commits"],
     );
     database.kill();
     wait_for_finding(&mut primary, "problem", &["The ledger is failing"]);
@@ -114,8 +118,12 @@ fn doctor_reports_patterns_that_came_with_the_data_or_are_being_removed() {
     let server = Server::start("idgen.incr-prefixes id:\nidgen.on-lost-ledger hold");
     let mut client = server.client();
     client.run("CONFIG SET idgen.incr-prefixes \"\"");
-    wait_for_finding(&mut client, "problem", &["'id:' is being left"]);
-    client.refuses("IDGEN.DROP id:a", "TRYAGAIN", "being left");
+    wait_for_finding(
+        &mut client,
+        "problem",
+        &["'id:' has been taken out of the settings"],
+    );
+    client.refuses("IDGEN.DROP id:a", "TRYAGAIN", "being taken out");
     client.run("IDGEN.RESUME");
     wait_for_finding(&mut client, "ok", &[]);
 }

@@ -25,10 +25,10 @@ fn start_and_issue_one_id(config: &str) -> Server {
 fn a_first_start_is_in_doubt_only_with_on_lost_ledger_hold() {
     assert_eq!(Server::start("").client().stat("in_doubt"), 0);
     let mut server = Server::start(HOLD);
-    server.assert_in_doubt("on-lost-ledger is hold");
+    server.assert_in_doubt("on-lost-ledger is set to hold");
     assert_eq!(server.client().run("IDGEN.CREATE plain SEQUENCE"), "OK");
     server.restart();
-    server.assert_in_doubt("on-lost-ledger is hold");
+    server.assert_in_doubt("on-lost-ledger is set to hold");
     assert_eq!(server.client().run("IDGEN.RESUME"), "OK");
     server.crash_and_restart();
     assert_eq!(next_id(&server), 1);
@@ -118,7 +118,7 @@ fn a_directory_that_is_copied_or_restored_is_in_doubt() {
         };
         restored.launch();
         restored.crash_and_restart();
-        restored.assert_in_doubt("is a copy or was restored");
+        restored.assert_in_doubt("is a copy or a restored backup");
         // The backup says that 2 to 33 were released. The original has issued them since, so that release must not
         // count.
         restored.client().run("IDGEN.RESUME SKIP 5000");
@@ -138,7 +138,7 @@ fn a_restored_backup_of_a_running_server_is_noticed_after_a_crash() {
     server.kill();
     copy_directory(backup.dir.path(), server.dir.path());
     server.launch();
-    server.assert_in_doubt("is a copy or was restored");
+    server.assert_in_doubt("is a copy or a restored backup");
 }
 
 #[test]
@@ -158,7 +158,7 @@ fn a_restored_backup_is_noticed_on_a_file_system_with_no_birth_times() {
         server.shut_down();
         copy_directory(backup.dir.path(), server.dir.path());
         server.launch();
-        server.assert_in_doubt("is a copy or was restored");
+        server.assert_in_doubt("is a copy or a restored backup");
         server.client().run("IDGEN.RESUME SKIP 5000");
         assert_eq!(server.stamps().len(), 1);
     }
@@ -192,7 +192,7 @@ fn a_backup_from_before_a_failover_or_a_new_url_is_in_doubt() {
         // Restore as rsync does, which leaves alone each file that has not changed. So only the ledger file is written.
         fs::copy(backup.path("idgen.ledger"), server.path("idgen.ledger")).unwrap();
         server.launch();
-        server.assert_in_doubt("is a copy or was restored");
+        server.assert_in_doubt("is a copy or a restored backup");
     }
 }
 
@@ -207,7 +207,7 @@ fn a_stamp_with_no_ledger_is_no_first_start() {
         server.config += &config;
         server.launch();
         server.restart();
-        server.assert_in_doubt("a stamp file shows that there has been one");
+        server.assert_in_doubt("a stamp file shows that it had one");
         (server.client()).run_all(&["IDGEN.CREATE plain SEQUENCE", "IDGEN.ADVANCE plain 1000"]);
         server.client().retry("IDGEN.RESUME");
         server.restart();
@@ -322,7 +322,7 @@ fn resume_replies_only_once_it_is_durable() {
     let mut client = server.client();
     client.run("IDGEN.CREATE plain SEQUENCE");
     server.set_disk("hang");
-    (0..2).for_each(|_| client.refuses("IDGEN.RESUME SKIP 10", "TRYAGAIN", "not confirmed"));
+    (0..2).for_each(|_| client.refuses("IDGEN.RESUME SKIP 10", "TRYAGAIN", "has not synced"));
     server.set_disk("ok");
     assert_eq!(client.retry("IDGEN.RESUME SKIP 10"), "OK");
     assert_eq!(client.retry("IDGEN.NEXT plain"), "11");

@@ -300,7 +300,7 @@ fn a_retried_advance_is_ok_only_once_it_is_confirmed() {
     let mut client = server.client();
     client.retry("IDGEN.CREATE plain SEQUENCE");
     server.set_disk("hang");
-    (0..3).for_each(|_| client.refuses("IDGEN.ADVANCE plain 5000", "TRYAGAIN", "not confirmed"));
+    (0..3).for_each(|_| client.refuses("IDGEN.ADVANCE plain 5000", "TRYAGAIN", "has not synced"));
     server.set_disk("ok");
     assert_eq!(client.retry("IDGEN.ADVANCE plain 5000"), "OK");
     server.crash_and_restart();

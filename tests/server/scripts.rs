@@ -20,7 +20,7 @@ fn a_script_that_runs_out_of_time_is_told_how_to_succeed() {
         .started();
     server.set_disk("slow");
     let stopping = r#"EVAL "for i = 1, 100 do redis.call('IDGEN.NEXT', 'n' .. i) end" 0"#;
-    (server.client()).refuses(stopping, "", "cannot succeed soon: use redis.pcall");
+    (server.client()).refuses(stopping, "", "calls many generators, use redis.pcall");
 }
 
 #[test]

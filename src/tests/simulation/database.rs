@@ -17,11 +17,8 @@ use crate::engine::ports::store::{
     Awaited, Condition, Found, LedgerWrite, Presence, ReadingNumber, Store, StoreEvent, Table,
 };
 use crate::ledger::Signals;
-use crate::ledger::database::row::{
-    Backend, DatabaseServer, Failure, IDENTITY_ROW, NewRow, RowId, StoredRow, System, Written,
-    row_id,
-};
-use crate::ledger::database::{Handle, Worker};
+use crate::ledger::database::row::{IDENTITY_ROW, NewRow, RowId, StoredRow, row_id};
+use crate::ledger::database::{Backend, DatabaseServer, Failure, Handle, System, Worker, Written};
 use crate::stored::identity::Identity;
 
 thread_local! {

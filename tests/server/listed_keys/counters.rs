@@ -71,7 +71,7 @@ fn a_counter_is_adopted_and_never_goes_down() {
         assert!(
             server
                 .log()
-                .contains("the served counter 'id:a' was lowered")
+                .contains("the protected counter 'id:a' was lowered")
         );
         server.crash_and_restart();
         assert!(server.client().retry("INCR id:a").parse::<u64>().unwrap() > 507);
@@ -232,8 +232,8 @@ fn patterns_pick_the_listed_keys_and_warnings_do_not_flood_the_log() {
     }
     assert_eq!(client.stat("counters_lowered"), 100);
     let lines = [
-        "HINCRBY is not served",
-        "INCRBYFLOAT is not served",
+        "idgen does not protect HINCRBY",
+        "idgen does not protect INCRBYFLOAT",
         "was lowered",
     ]
     .map(|it| server.log().matches(it).count());

@@ -26,7 +26,7 @@ fn a_server_remembers_its_patterns_until_config_set_takes_them_away() {
         server.client().wait_for("idgen_ledger_file_status", "ok");
         server.config += "idgen.incr-prefixes new:";
         server.restart();
-        server.wait_for_log("also serving 'id:' 'other:'");
+        server.wait_for_log("also lists the keys of 'id:' 'other:'");
         let mut client = server.client();
         client.run("CONFIG SET idgen.timeout-ms 900");
         assert_eq!(prefixes(&mut client), "new: id: other:");

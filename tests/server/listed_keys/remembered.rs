@@ -82,7 +82,7 @@ fn doctor_does_not_say_ok_before_the_ledger_has_every_key() {
     client.wait_for("idgen_remembered_keys", "1");
     let text = client.run("IDGEN.DOCTOR");
     assert!(
-        text.contains("still finding the listed keys") && !text.contains("repeat no ID"),
+        text.contains("still finding the listed keys") && !text.contains("no ID would repeat"),
         "{text}"
     );
     server.set_disk("");

@@ -99,7 +99,11 @@ fn data_is_in_doubt_only_beside_a_ledger_that_has_never_known_its_generators() {
         let mut server = server.started();
         for _ in 0..2 {
             if is_in_doubt {
-                (server.client()).refuses("IDGEN.NEXT coupon", "TRYAGAIN", "has never known");
+                (server.client()).refuses(
+                    "IDGEN.NEXT coupon",
+                    "TRYAGAIN",
+                    "generators that its ledger does not know",
+                );
             } else {
                 server.client().run("IDGEN.NEXT coupon");
             }

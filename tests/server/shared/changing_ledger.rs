@@ -121,8 +121,8 @@ fn a_move_ends_in_doubt_only_if_the_old_table_cannot_be_read() {
     server.client().run("IDGEN.SEGMENT a 5");
     old.kill();
     set_url(&server, &new.url());
-    server.assert_in_doubt("change of ledger has not finished");
-    server.wait_for_log("the table at the last ledger-url cannot be read");
+    server.assert_in_doubt("move to another ledger has not finished");
+    server.wait_for_log("the table at the previous ledger-url cannot be read");
     server.client().retry("IDGEN.RESUME SKIP 100");
     assert_eq!(next(&mut ready(&new.config()).client(), "a"), 138);
 }

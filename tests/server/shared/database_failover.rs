@@ -80,7 +80,7 @@ fn no_id_repeats_when_the_table_is_lost_and_one_primary_is_resumed(backend: Back
         servers[0].assert_in_doubt("table is missing");
         servers[0]
             .client()
-            .refuses("IDGEN.RESUME", "TRYAGAIN", "not confirmed");
+            .refuses("IDGEN.RESUME", "TRYAGAIN", "the ledger's database");
     });
 }
 
@@ -112,7 +112,7 @@ fn a_dump_in_a_new_database_is_refused_after_a_restart(backend: Backend) {
     new.copy_from(&old);
     moved.config = new.config();
     moved.restart();
-    moved.assert_in_doubt("is a copy of its table");
+    moved.assert_in_doubt("a copy of its ledger table");
     assert_eq!(moved.client().info("idgen_ledger_status"), "failing");
 
     // If every server was stopped before the dump, RESUME on one server ends the doubt for all of them.

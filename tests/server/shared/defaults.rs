@@ -131,7 +131,7 @@ fn the_manuals_statements_create_the_table_and_list_its_generators(backend: Back
         .session_of_the_modules_user()
         .run(&statement("CREATE TABLE"));
     let server = Server::start(&database.config());
-    server.assert_in_doubt("made by hand");
+    server.assert_in_doubt("created by hand");
     let mut client = server.client();
     client.retry("IDGEN.RESUME");
     client.run("IDGEN.SEGMENT orders:eu 1");

@@ -119,7 +119,7 @@ fn on_lost_ledger_hold_causes_doubt_only_while_there_is_no_table(backend: Backen
     let database = Database::start(backend);
     let config = database.config() + "\nidgen.on-lost-ledger hold\n";
     let [first, second] = [(); 2].map(|()| Server::start(&config));
-    first.assert_in_doubt("on-lost-ledger is hold");
+    first.assert_in_doubt("on-lost-ledger is set to hold");
     first.client().retry("IDGEN.RESUME");
     assert_eq!(first.client().run("IDGEN.SEGMENT a 5"), "1 5");
     assert!(next(&mut second.client(), "a") > 5);

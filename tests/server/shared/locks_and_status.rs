@@ -129,7 +129,7 @@ fn the_status_is_failing_while_no_new_generator_fits(backend: Backend) {
     assert!(
         client
             .info("idgen_ledger_error")
-            .contains("takes no new names")
+            .contains("takes no new rows")
     );
     database.sql(backend.pick(
         "DROP TRIGGER no_room ON idgen_ledger",

@@ -56,7 +56,7 @@ fn a_damaged_row_stops_only_its_own_generator(backend: Backend) {
     client.refuses(
         "IDGEN.NEXT hurt",
         "ERR",
-        "row in the shared ledger is refused",
+        "row in the SQL ledger cannot be read",
     );
     database.sql("DELETE FROM idgen_ledger WHERE name = 'hurt'");
     client.wait_for("idgen_ledger_status", "ok");
@@ -88,7 +88,7 @@ fn a_move_goes_on_after_its_connection_has_dropped(backend: Backend) {
     proxy.lead_to(crate::harness::free_port());
     proxy.cut();
     proxy.resume();
-    server.assert_in_doubt("change of ledger has not finished");
+    server.assert_in_doubt("move to another ledger has not finished");
     let mut client = server.client();
     assert_eq!(client.info("idgen_ledger_status"), "failing");
     proxy.lead_to(old.port);

@@ -134,7 +134,7 @@ fn a_server_writes_its_generators_back_after_a_restore_or_the_loss_of_the_table(
         server.client().retry("IDGEN.SEGMENT idle 1000");
         loss(&mut database);
         if round == 1 {
-            server.wait_for_log("its table is missing");
+            server.wait_for_log("its ledger table is missing");
             server.client().retry("IDGEN.RESUME");
         }
         server.client().wait_for("idgen_ledger_status", "ok");

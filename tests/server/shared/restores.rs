@@ -51,7 +51,7 @@ fn a_dropped_database_waits_for_its_restore(backend: Backend) {
     database.dump();
     database.server_sql(backend.pick("DROP DATABASE ids WITH (FORCE)", "DROP DATABASE ids"));
     database.server_sql(backend.pick("CREATE DATABASE ids OWNER idgen", "CREATE DATABASE ids"));
-    server.wait_for_log("its table is missing");
+    server.wait_for_log("its ledger table is missing");
     server
         .client()
         .refuses("IDGEN.NEXT new", "TRYAGAIN", "IDGEN.RESUME");

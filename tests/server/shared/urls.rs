@@ -300,7 +300,7 @@ fn a_url_in_another_tools_spelling_is_refused_with_what_to_write() {
         ),
         (
             "mysql://host/ids?charset=utf8mb4",
-            "'charset' is unknown, or its value is: leave it out",
+            "'charset' is unknown or has a wrong value: fix or remove it",
         ),
         ("mysql://host/ids?useSSL=true", "write sslmode=verify-full"),
         (
