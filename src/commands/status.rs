@@ -36,7 +36,7 @@ impl ModuleCommand for Info {
             .record
             .states
             .split_first()
-            .ok_or_else(Record::unknown_name)?;
+            .ok_or_else(Record::no_such_generator)?;
         let definition = &state.definition;
         let cursor = generator.position;
         let clock = generator.clock;

@@ -20,7 +20,7 @@ pub struct Health {
     /// Why the last attempt failed, until one succeeds.
     pub failure: Option<Arc<str>>,
     /// Why the table takes no new rows, as on a full disk. Writes to existing rows go on.
-    pub trouble: Option<Arc<str>>,
+    pub no_room: Option<Arc<str>>,
     /// Whether another database session keeps a generator's row locked. Writes to other rows go on.
     pub has_locked_row: bool,
     /// Why a planned move to another ledger does not go on.
@@ -63,7 +63,7 @@ impl Health {
             .move_trouble
             .clone()
             .or(self.failure.clone())
-            .or(self.trouble.clone());
+            .or(self.no_room.clone());
         error.or_else(|| self.has_locked_row.then(lock))
     }
 

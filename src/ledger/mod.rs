@@ -28,7 +28,7 @@
 //! way, because moves, restores and failovers of the store are then handled already.
 //!
 //! Any other shared store gets a folder beside `database`, and implements the traits `Store` and `Table` of
-//! `engine::ports::store`. `host::lifecycle` starts it, and `host::driver` hands it to the engine. The engine knows
+//! `engine::ports::store`. `host::callbacks` starts it, and `host::driver` hands it to the engine. The engine knows
 //! only one file and one table, so a ledger that acts like neither also needs new rules in `engine::authority`.
 
 pub mod database;

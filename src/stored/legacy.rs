@@ -128,7 +128,7 @@ pub fn is_legacy(encoded_record: &[u8]) -> bool {
 
 /// The persistent state for a ledger file from before 2.0. `doubt_file` is the content of the `.doubt` file beside it,
 /// if there is one.
-pub fn persistent(doubt_file: Option<&[u8]>, file: LedgerId) -> PersistentState {
+pub fn persistent_state(doubt_file: Option<&[u8]>, file: LedgerId) -> PersistentState {
     let mut persistent = PersistentState::new(file);
     match doubt_file {
         None => persistent.is_ledger = true,

@@ -136,7 +136,7 @@ impl Record {
     pub fn sole(&self) -> Result<&State> {
         match &self.states[..] {
             [state] => Ok(state),
-            [] => Err(Self::unknown_name()),
+            [] => Err(Self::no_such_generator()),
             _ => Err(Cause::Conflict.error(
                 "this key has two definitions, so its IDs could repeat, and it issues none. Read both definitions \
                  with IDGEN.INFO. Then keep one with IDGEN.REPAIR, and give as AFTER an ID above all that both have \
@@ -150,7 +150,7 @@ impl Record {
         Ok(&mut self.states[0])
     }
 
-    pub fn unknown_name() -> Error {
+    pub fn no_such_generator() -> Error {
         // idgen-cli matches the first three words.
         Cause::Invalid.error(
             "no such generator: check the key and the database, or create it with IDGEN.CREATE",
@@ -236,7 +236,7 @@ impl Record {
 
     /// Only the generators, for the new name that RENAME, COPY or RESTORE puts them under. The tombstones stay behind,
     /// because a DROP under the old name must not drop a copy under the new name.
-    pub fn into_seed(self) -> Self {
+    pub fn into_generators(self) -> Self {
         Self {
             states: self.states,
             ..Self::default()

@@ -56,7 +56,7 @@ impl Release {
         for index in left.take(STEP) {
             let generator = names.end_hot_entry(index).map(|entry| &entry.generator);
             if generator.is_some_and(|it| it.has_range() || !it.uncounted().is_empty()) {
-                writes.give_all_back(&names.name(index).into());
+                writes.release_all(&names.name(index).into());
             }
         }
         left.len() > 0 || writes.upkeep() == 0

@@ -32,9 +32,9 @@ impl Snapshot {
         let mut record = index
             .map(|it| names.record(it).into_owned())
             .unwrap_or_default();
-        let mut seed = value.record().into_seed();
-        seed.withdraw_releases();
-        record.receive(seed, Origin::Client);
+        let mut copy = value.record().into_generators();
+        copy.withdraw_releases();
+        record.receive(copy, Origin::Client);
         Packed::new(place, &record)
     }
 

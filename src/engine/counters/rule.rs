@@ -277,7 +277,7 @@ impl Counters<'_> {
 
     /// Another script or transaction has begun. It does not know the numbers that earlier ones have read.
     pub fn forget_reads(&mut self) {
-        self.strings.forget_told();
+        self.strings.forget_atomic_reads();
     }
 
     /// A command other than SET has been refused. A SET of the same key is then refused for `timeout-ms`.
@@ -289,7 +289,7 @@ impl Counters<'_> {
     fn content(&mut self, name: &Name, key: Option<KeyState>) -> Result<KeyContent> {
         let highest = match key {
             None => return Ok(KeyContent::OtherType),
-            Some(KeyState::Foreign) => return Err(moved()),
+            Some(KeyState::Foreign) => return Err(slot_moved()),
             Some(KeyState::String(None)) => return Ok(KeyContent::Text),
             Some(key) => key.number().max(self.floor(name, key)?),
         };
@@ -394,6 +394,6 @@ fn counter_moved(why: &str) -> Error {
     Cause::CounterMoved.error(why)
 }
 
-pub fn moved() -> Error {
+pub fn slot_moved() -> Error {
     Cause::SlotMoved.error("this key's slot has moved to another server while the command waited, so retry the command")
 }

@@ -40,7 +40,7 @@ fn bucket_of(name: &Name) -> u64 {
 }
 
 impl Strings {
-    pub fn forget_told(&mut self) {
+    pub fn forget_atomic_reads(&mut self) {
         self.atomic_reads.clear();
     }
 

@@ -21,7 +21,7 @@ impl Engine {
     pub fn work(&mut self, driver: &mut dyn Driver) -> Option<Duration> {
         let cx = &mut Context::new(&self.settings, &mut self.authority, driver);
         let Self { ledger, data, .. } = self;
-        data.strings.forget_told();
+        data.strings.forget_atomic_reads();
         ledger.writes.calls.forget_writes();
         ledger.writes.unblock_answered(cx);
         self.inline_waits.sync_arrivals(cx);
@@ -35,11 +35,11 @@ impl Engine {
         let mut has_more = self.adopted_strings.step(data, cx);
         let next_search = ledger.search_keys(data, cx);
         // If RENAME has moved a generator, its new record must be on disk before the reply to the RENAME leaves.
-        if data.records.has_seeded() {
+        if data.records.has_unpublished_copies() {
             self.inline_waits.note_arrival();
             self.inline_waits.sync_arrivals(cx);
         }
-        has_more |= data.records.publish_seeded(cx);
+        has_more |= data.records.publish_copies(cx);
         let names = data.records.names_mut();
         self.survey.step(GoneKeys::Count, names, cx);
         self.upkeep.step(names, &mut ledger.writes, cx);

@@ -83,7 +83,7 @@ impl Views<'_> {
             (Some(generator), _) => generator,
             (None, _) if self.knows(name) => self.generator(name)?,
             (None, Ok(KeyState::String(_))) => return Err(holds_a_string()),
-            (None, key) => return Err(key.err().unwrap_or_else(Record::unknown_name)),
+            (None, key) => return Err(key.err().unwrap_or_else(Record::no_such_generator)),
         };
         Ok(View {
             record: generator.counted_record(),

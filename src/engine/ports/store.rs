@@ -180,7 +180,7 @@ pub enum StoreEvent {
 
 impl StoreEvent {
     /// Whether the event still matters after the URL has changed. Outcomes do, because each write must get one.
-    pub fn holds_at_any_address(&self) -> bool {
+    pub fn outlasts_url_change(&self) -> bool {
         matches!(self, Self::Outcome(_))
     }
 

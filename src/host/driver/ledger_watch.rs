@@ -43,7 +43,7 @@ pub enum LedgerStatus {
 
 impl LedgerStatus {
     pub fn of(health: &Health, is_refilling: bool, settings: &Settings) -> Self {
-        let troubles = [&health.failure, &health.trouble, &health.move_trouble];
+        let troubles = [&health.failure, &health.no_room, &health.move_trouble];
         if troubles.into_iter().any(Option::is_some) {
             Self::Failing
         } else if health.has_locked_row || is_stalled(health, stall_time(settings)) {

@@ -161,7 +161,7 @@ impl<S: System> Handle<S> {
 
     /// After this, the only events from the last address are the outcomes of writes, since each write must get one.
     fn go_to(&self, address: Option<S::Address>, mail: &mut Mail<Requests<S::Address>>) {
-        mail.events.retain(StoreEvent::holds_at_any_address);
+        mail.events.retain(StoreEvent::outlasts_url_change);
         let requests = &mut mail.requests;
         requests.address = address.clone();
         requests.change = Some(address.map_or(AddressChange::Disconnect, AddressChange::ConnectTo));
@@ -172,7 +172,7 @@ impl<S: System> Handle<S> {
             is_connecting: true,
             busy_since: Some(S::now()),
             failure: None,
-            trouble: None,
+            no_room: None,
             move_trouble: None,
             ..mail.health.clone()
         };

@@ -11,8 +11,8 @@ use super::row::{RowId, StoredRow, row_id};
 pub enum LogRow {
     /// Its count rises every few seconds, which shows that writes commit. A count that falls shows a restore.
     Heartbeat = 0,
-    /// Lists the generators that commands such as ADVANCE, ALTER, REPAIR and DROP have changed last, so that the other
-    /// primaries read those rows again.
+    /// Lists the generators that commands such as ADVANCE, ALTER, REPAIR, REWIND and DROP have changed last, so that
+    /// the other primaries read those rows again.
     Changes = 1,
 }
 

@@ -33,7 +33,7 @@ pub fn remove_if_present(path: &Path) -> io::Result<()> {
     }
 }
 
-pub fn fleeting_kind(path: &Path) -> Option<&'static str> {
+pub fn temporary_kind(path: &Path) -> Option<&'static str> {
     // The numbers are those of linux/magic.h.
     match rustix::fs::statfs(path).ok()?.f_type as u32 {
         0x0102_1994 => Some("tmpfs"),

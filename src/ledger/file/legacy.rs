@@ -53,7 +53,7 @@ pub fn migrate(
         Err(error) if error.kind() == ErrorKind::NotFound => None,
         found => Some(found?),
     };
-    Ok(legacy::persistent(doubt_file.as_deref(), id))
+    Ok(legacy::persistent_state(doubt_file.as_deref(), id))
 }
 
 /// Call this only after the persistent state has been committed. Otherwise a crash could make the server forget its

@@ -40,7 +40,7 @@ pub struct FileLedger {
     path: PathBuf,
     pub was_created: bool,
     /// The kind of file system that holds the file, if its contents are lost with the machine or container.
-    pub fleeting_disk: Option<&'static str>,
+    pub temporary_disk: Option<&'static str>,
     shared: Arc<WriterShared>,
     writer: JoinHandle<()>,
     /// The ticket for which `sync` has last given up waiting.
@@ -84,7 +84,7 @@ impl FileLedger {
         let ledger = Self {
             writer: writer
                 .map_err(|error| format!("cannot start the ledger file's thread: {error}"))?,
-            fleeting_disk: disk::fleeting_kind(&path),
+            temporary_disk: disk::temporary_kind(&path),
             path,
             was_created,
             shared,

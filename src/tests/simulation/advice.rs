@@ -62,7 +62,8 @@ impl World {
         if remaining.is_none() {
             self.totals.doubts_ended.insert(doubt);
         }
-        // After a change of ledger, a lost table or a RESUME, the table that the advice means may be gone for good.
+        // After a move to another ledger, a lost table or a RESUME, the table that the advice means may be gone for
+        // good.
         let is_that_table = self.ledgers == Ledgers::Table && has_kept_table && !self.has_resumed;
         assert!(
             self.flaw.is_some()

@@ -1,4 +1,4 @@
-//! Changes of ledger by CONFIG SET: one as a random fault, and tests that interrupt a move at each of its steps.
+//! Moves to another ledger by CONFIG SET: one as a random fault, and tests that interrupt a move at each of its steps.
 //!
 //! After an interrupted move, the server must issue IDs again without IDGEN.RESUME.
 

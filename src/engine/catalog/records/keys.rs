@@ -9,8 +9,8 @@ use crate::stored::message::KeyEffect;
 use crate::stored::name::Name;
 use crate::stored::record::Record;
 
-/// The seeded names that one turn publishes.
-const SEEDED_STEP: usize = 250;
+/// How many of `Records::unpublished_copies` one turn publishes.
+const COPIES_IN_STEP: usize = 250;
 
 impl Records {
     /// What the key holds. If RENAME or the like has brought another key's generator there, that generator is merged
@@ -58,14 +58,14 @@ impl Records {
         driver.change_key(name, change);
     }
 
-    pub fn has_seeded(&self) -> bool {
-        !self.seeded.is_empty()
+    pub fn has_unpublished_copies(&self) -> bool {
+        !self.unpublished_copies.is_empty()
     }
 
-    /// Sends the replicas the records of some of the seeded names. Says whether there are more.
-    pub fn publish_seeded(&mut self, cx: &mut Context) -> bool {
-        for _ in 0..SEEDED_STEP {
-            let Some(index) = self.seeded.pop_first() else {
+    /// Sends the replicas the records of some of the `unpublished_copies`. Says whether there are more.
+    pub fn publish_copies(&mut self, cx: &mut Context) -> bool {
+        for _ in 0..COPIES_IN_STEP {
+            let Some(index) = self.unpublished_copies.pop_first() else {
                 return false;
             };
             if cx.authority.may_replicate() {

@@ -33,9 +33,9 @@ pub struct Records {
     load: Option<Load>,
     /// The names whose records have changed outside a ledger write, as by RESTORE. The SQL ledger has yet to get them.
     unsent: BTreeSet<NameIndex>,
-    /// The names that have been seeded: a client has brought another key's generator there, with RENAME or the like.
+    /// The names that hold a copy of another key's generator, which a client has brought with RENAME or the like.
     /// The replicas may not have noticed, so they have yet to be sent these records.
-    seeded: BTreeSet<NameIndex>,
+    unpublished_copies: BTreeSet<NameIndex>,
 }
 
 impl Records {

@@ -92,14 +92,14 @@ impl Records {
         if self.names.check_name(name.parts()).is_err() {
             return Packed::new(home.parts(), &record);
         }
-        let mut seed = record.into_seed();
-        seed.withdraw_releases();
-        let for_key = self.receive(name, seed, origin, cx);
+        let mut copy = record.into_generators();
+        copy.withdraw_releases();
+        let for_key = self.receive(name, copy, origin, cx);
         if !origin.is_own_disk() {
             // The generator at `home` may have issued from anywhere below its high-water mark.
             let (index, ()) = self.update(name, cx, Generator::restart_above_high_water);
             if origin == Origin::Client && !cx.authority.is_replica() {
-                self.seeded.insert(index);
+                self.unpublished_copies.insert(index);
                 cx.driver.ask_for_turn();
             }
         }

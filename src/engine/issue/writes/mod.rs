@@ -173,11 +173,11 @@ impl LedgerWrites {
     /// which enters the catalog only when its first write has won.
     pub fn release_what_is_under_way(&mut self) {
         let names: Vec<_> = self.work.keys().cloned().collect();
-        names.iter().for_each(|name| self.give_all_back(name));
+        names.iter().for_each(|name| self.release_all(name));
     }
 
     /// Releases the generator's unused IDs. The daily counts are written even if there is nothing to release.
-    pub fn give_all_back(&mut self, name: &Name) {
+    pub fn release_all(&mut self, name: &Name) {
         self.add_background_write(name, BackgroundWrite::Release);
         self.add_background_write(name, BackgroundWrite::Counts);
     }

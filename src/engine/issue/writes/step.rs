@@ -3,7 +3,7 @@
 use super::attempt::{Draft, Purpose};
 use crate::engine::catalog::names::NameIndex;
 use crate::engine::context::Context;
-use crate::engine::counters::moved;
+use crate::engine::counters::slot_moved;
 use crate::engine::dataset::{Dataset, Publication};
 use crate::engine::issue::waiting_calls::WaitingCalls;
 use crate::engine::model::call::{Answer, Call, CallId, PendingIds};
@@ -138,7 +138,7 @@ fn key_for(call: &Call, data: &mut Dataset, cx: &mut Context) -> Result<KeyState
         // The slot has moved while the call waited, and the string has gone with it. The new server would not know of
         // this call's number, and could issue a lower one afterwards.
         (operation, Ok(KeyState::Foreign)) if operation.needs_range() && cx.is_listed(&call.name) => {
-            Err(moved())
+            Err(slot_moved())
         }
         // The key's pattern is being taken away, and plain INCR will go on from the string. DROP would delete that
         // string, or leave it below the numbers that have been issued.

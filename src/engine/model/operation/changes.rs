@@ -180,7 +180,7 @@ pub fn repair(
 ) -> Result<Option<KeyEvent>> {
     let states = &draft.record().states;
     let now_ms = inputs.clock.now_ms;
-    let first = states.first().ok_or_else(Record::unknown_name)?;
+    let first = states.first().ok_or_else(Record::no_such_generator)?;
     let kept = states
         .iter()
         .find(|state| state.definition.has_had(wanted.definition.layout()));

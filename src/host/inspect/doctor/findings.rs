@@ -107,7 +107,7 @@ impl Findings {
                      docs/sql-ledger.md",
                 );
             }
-        } else if let Some(kind) = host.state.file.fleeting_disk {
+        } else if let Some(kind) = host.state.file.temporary_disk {
             let text = format!(
                 "The ledger file {} is on {kind}, so it will be lost with this machine or container. Put the server's \
                  dir or idgen.ledger-file on a persistent volume, or keep the ledger in a database with \

@@ -7,7 +7,7 @@ use crate::host::state::Host;
 
 pub fn after_crash(host: &Host, facts: &ServerReport) -> &'static str {
     let report = &facts.report;
-    if host.config.address.is_none() && host.state.file.fleeting_disk.is_some() {
+    if host.config.address.is_none() && host.state.file.temporary_disk.is_some() {
         "A crash can repeat IDs, because the ledger file may be lost with it"
     } else if report.failover == Failover::Unprotected {
         "The counters of this replica's primary are not protected yet"

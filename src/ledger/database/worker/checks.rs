@@ -94,7 +94,7 @@ impl<S: System> Worker<S> {
             let failure = backend.try_to_add_row().await.err();
             self.may_be_full = failure.is_some();
             let cause = failure.map(|failure| S::describe(address, &failure));
-            self.mail().health.trouble =
+            self.mail().health.no_room =
                 cause.map(|it| format!("the SQL ledger's database takes no new rows, so generators cannot be created: {it}. Check \
                      whether the database's disk is full").into());
         }

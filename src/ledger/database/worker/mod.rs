@@ -382,7 +382,7 @@ impl<S: System> Worker<S> {
         let is_address_current = mail.requests.change.is_none();
         let events = gone_back.into_iter().chain(events);
         mail.events
-            .extend(events.filter(|it| is_address_current || it.holds_at_any_address()));
+            .extend(events.filter(|it| is_address_current || it.outlasts_url_change()));
         drop(mail);
         self.shared.mailbox.has_progress.notify_all();
         (self.signals.wake)();
