@@ -133,8 +133,14 @@ struct PendingOptions<'a> {
     adopts: bool,
 }
 
-/// Parses a kind, such as SEQUENCE, and its options. The `bool` is true if they include ADOPT.
-pub fn parse_definition<W: Word>(args: &[W], now_ms: i64) -> Result<(Wanted, bool)> {
+pub struct ParsedDefinition {
+    pub wanted: Wanted,
+    /// Whether the options include ADOPT.
+    pub adopts: bool,
+}
+
+/// Parses a kind, such as SEQUENCE, and its options.
+pub fn parse_definition<W: Word>(args: &[W], now_ms: i64) -> Result<ParsedDefinition> {
     parse(args, now_ms).map_err(|mut error| {
         // Suppose a secret has a space and no quotes. Its second word then looks like an unknown option, and the error
         // would quote it. So hide every word that may belong to the secret.
@@ -160,7 +166,7 @@ pub fn secret_indexes<W: Word>(args: &[W]) -> impl Iterator<Item = usize> {
     (start..args.len()).take_while(move |&index| index == start || !is_option(index))
 }
 
-fn parse<W: Word>(args: &[W], now_ms: i64) -> Result<(Wanted, bool)> {
+fn parse<W: Word>(args: &[W], now_ms: i64) -> Result<ParsedDefinition> {
     let kinds = ["TIMESTAMP", "SEQUENCE", "SNOWFLAKE"];
     let (mut kind, names) = match keyword("kind", args.first().map_or(&[], W::word), &kinds)? {
         0 => (Kind::Timestamp(Timestamp::DEFAULT), TIMESTAMP_OPTIONS),
@@ -220,7 +226,10 @@ fn parse<W: Word>(args: &[W], now_ms: i64) -> Result<(Wanted, bool)> {
         tuning: pending.tuning,
         objection: objection.err(),
     };
-    Ok((wanted, pending.adopts))
+    Ok(ParsedDefinition {
+        wanted,
+        adopts: pending.adopts,
+    })
 }
 
 fn read_option<'a, W: Word>(

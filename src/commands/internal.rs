@@ -2,7 +2,7 @@
 //! read: they come from releases before 2.0.
 
 use super::command::ModuleCommand;
-use crate::engine::Arrivals;
+use crate::engine::{Arrivals, SentBy};
 use crate::ffi::{Arg, Argument, Ctx, KeyUse, Spec};
 use crate::host::{Effect, Host, SYNC_COMMAND};
 use crate::id::error::Result;
@@ -27,7 +27,7 @@ impl ModuleCommand for Sync {
 
     fn run(host: &mut Host, ctx: Ctx, args: &[Arg]) -> Result<()> {
         receive_record(host, ctx, args, |it, name, message| {
-            it.message(name, message, ctx.is_from_primary())
+            it.message(name, message, sent_by(ctx))
         })
     }
 }
@@ -45,7 +45,7 @@ impl ModuleCommand for Merge {
 
     fn run(host: &mut Host, ctx: Ctx, args: &[Arg]) -> Result<()> {
         receive_record(host, ctx, args, |it, name, record| {
-            it.legacy_merge(name, record, ctx.is_from_primary())
+            it.legacy_merge(name, record, sent_by(ctx))
         })
     }
 }
@@ -68,7 +68,7 @@ impl ModuleCommand for BarrierCommand {
         ctx.redact(1);
         let (engine, mut driver) = host.in_context(ctx);
         engine.receive(&mut driver, |it| {
-            it.legacy_barrier(args[0].bytes(), ctx.is_from_primary())
+            it.legacy_barrier(args[0].bytes(), sent_by(ctx))
         })?;
         ctx.reply_ok();
         Ok(())
@@ -88,4 +88,12 @@ fn receive_record(
     engine.receive(&mut driver, |it| take(it, &name, args[1].bytes()))?;
     ctx.reply_ok();
     Ok(())
+}
+
+fn sent_by(ctx: Ctx) -> SentBy {
+    if ctx.is_from_primary() {
+        SentBy::Primary
+    } else {
+        SentBy::ClientOrAof
+    }
 }

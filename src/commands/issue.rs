@@ -7,9 +7,9 @@ use foldhash::quality::RandomState;
 
 use super::args::{OptionParser, id_text, number};
 use super::command::ModuleCommand;
-use super::definition::{AS, parse_definition};
+use super::definition::{AS, ParsedDefinition, parse_definition};
 use super::secrets::hide_secret;
-use crate::engine::{AdvanceTo, Form, Interest, Node, Operation, Request};
+use crate::engine::{AdvanceTo, DefinitionHash, Form, Interest, Node, Operation, Request};
 use crate::ffi::{Arg, Argument, Ctx, KeyUse, Spec};
 use crate::host::{Effect, Host, ReplyShape, Style, calls, wall_ms};
 use crate::id::definition::MAX_EXACT;
@@ -144,7 +144,7 @@ fn issue(
     // words that have matched the generator's definition, and a call with the same words skips the parsing.
     let name = (ctx.db(), key.bytes());
     let hash = hash_of(words);
-    if calls::issue_at_once(host, ctx, key, &request, hash, style) {
+    if calls::issue_at_once(host, ctx, key, &request, Some(hash), style) {
         return Ok(());
     }
     let operation = create_and(request, words)?;
@@ -189,7 +189,7 @@ fn read_options<'a, 'call>(
 }
 
 fn create_and(request: Request, definition: &[Arg]) -> Result<Operation> {
-    let (wanted, adopts) = parse_definition(definition, wall_ms())?;
+    let ParsedDefinition { wanted, adopts } = parse_definition(definition, wall_ms())?;
     Ok(Operation::Create {
         wanted,
         adopts,
@@ -197,10 +197,9 @@ fn create_and(request: Request, definition: &[Arg]) -> Result<Operation> {
     })
 }
 
-/// Never returns 0, which tells the fast path that a command has no AS.
-fn hash_of(words: &[Arg]) -> u64 {
+fn hash_of(words: &[Arg]) -> DefinitionHash {
     static SEED: LazyLock<RandomState> = LazyLock::new(RandomState::default);
     let mut hasher = SEED.build_hasher();
     words.iter().for_each(|word| word.bytes().hash(&mut hasher));
-    hasher.finish().max(1)
+    DefinitionHash::new(hasher.finish()).unwrap_or(DefinitionHash::MIN)
 }

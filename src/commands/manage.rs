@@ -3,13 +3,13 @@
 use super::args::{OptionParser, id_text, keyword, number};
 use super::command::ModuleCommand;
 use super::definition::{
-    ALPHABET, AS, CHARACTERS, FORMAT, KIND, MAX, RESERVE, RETAIN, TZ, parse_change,
-    parse_definition,
+    ALPHABET, AS, CHARACTERS, FORMAT, KIND, MAX, ParsedDefinition, RESERVE, RETAIN, TZ,
+    parse_change, parse_definition,
 };
 use super::secrets::hide_secret;
 use crate::engine::{AdvanceTo, Operation};
 use crate::ffi::{Arg, Argument as A, Ctx, KeyUse, Spec};
-use crate::host::{Effect, Host, calls, wall_ms};
+use crate::host::{Effect, Host, calls, wait_mode, wall_ms};
 use crate::id::MAX_ID;
 use crate::id::error::{Result, invalid, require};
 
@@ -40,7 +40,7 @@ impl ModuleCommand for Create {
 
     fn run(host: &mut Host, ctx: Ctx, args: &[Arg]) -> Result<()> {
         hide_secret(ctx, args);
-        let (wanted, adopts) = parse_definition(&args[1..], wall_ms())?;
+        let ParsedDefinition { wanted, adopts } = parse_definition(&args[1..], wall_ms())?;
         calls::manage(
             host,
             ctx,
@@ -112,7 +112,7 @@ impl ModuleCommand for Advance {
         let operation = match rest.split_first() {
             None => Operation::Advance(target),
             Some((_as, definition)) => {
-                let (wanted, adopts) = parse_definition(definition, wall_ms())?;
+                let ParsedDefinition { wanted, adopts } = parse_definition(definition, wall_ms())?;
                 require!(
                     !adopts,
                     "ADOPT does not apply to IDGEN.ADVANCE. Send IDGEN.CREATE with ADOPT first"
@@ -184,7 +184,7 @@ impl ModuleCommand for Repair {
             args[1].bytes().eq_ignore_ascii_case(b"AFTER"),
             "write IDGEN.REPAIR key AFTER id, and then the definition as for IDGEN.CREATE"
         );
-        let (wanted, adopts) = parse_definition(&args[3..], wall_ms())?;
+        let ParsedDefinition { wanted, adopts } = parse_definition(&args[3..], wall_ms())?;
         require!(
             !adopts,
             "ADOPT does not apply to IDGEN.REPAIR: leave it out"
@@ -236,7 +236,7 @@ impl ModuleCommand for ResumeCommand {
             skip = options.number(0..=MAX_ID)?;
         }
         calls::manage_server(host, ctx, |engine, driver| {
-            engine.resume(skip, ctx.can_block(), driver)
+            engine.resume(skip, wait_mode(ctx), driver)
         })
     }
 }

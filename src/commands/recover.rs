@@ -3,7 +3,7 @@
 use super::args::{OptionParser, number};
 use super::command::ModuleCommand;
 use crate::ffi::{Arg, Argument, Ctx, KeyUse, Reply, Spec};
-use crate::host::{Effect, Host, calls};
+use crate::host::{Effect, Host, calls, wait_mode};
 use crate::id::error::{Result, invalid};
 use crate::stored::Stored;
 use crate::stored::recovery::RecordPage;
@@ -68,7 +68,7 @@ impl ModuleCommand for Recover {
             return Ok(());
         }
         calls::manage_server(host, ctx, |engine, driver| {
-            engine.recover(&page, ctx.can_block(), driver)
+            engine.recover(&page, wait_mode(ctx), driver)
         })
     }
 }

@@ -8,7 +8,7 @@ use crate::engine::model::key::KeyState;
 use crate::engine::model::operation::OperationInputs;
 use crate::engine::model::settings::Settings;
 use crate::engine::ports::driver::{Driver, Now};
-use crate::engine::ports::store::{Condition, Store};
+use crate::engine::ports::store::{Condition, Store, StoreKind};
 use crate::id::error::{Cause, Error};
 use crate::stored::incarnation::Incarnation;
 use crate::stored::name::Name;
@@ -61,16 +61,20 @@ impl<'a> Context<'a> {
 
     /// The store that takes this server's ledger writes.
     pub fn store(&mut self) -> &mut dyn Store {
-        self.store_of(self.authority.uses_table())
+        self.store_of(if self.authority.uses_table() {
+            StoreKind::Table
+        } else {
+            StoreKind::File
+        })
     }
 
-    pub fn store_of(&mut self, is_table: bool) -> &mut dyn Store {
-        if is_table {
-            self.driver
+    pub fn store_of(&mut self, kind: StoreKind) -> &mut dyn Store {
+        match kind {
+            StoreKind::File => self.driver.file(),
+            StoreKind::Table => self
+                .driver
                 .table()
-                .expect("a server with a URL has a table")
-        } else {
-            self.driver.file()
+                .expect("a server with a URL has a table"),
         }
     }
 

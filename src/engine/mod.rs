@@ -43,16 +43,20 @@ pub use authority::{Access, FailoverRequest, Prediction};
 pub use background::replicas::Failover;
 #[cfg(test)]
 pub use background::wait_budget;
-pub use catalog::arrivals::Arrivals;
+pub use catalog::arrivals::{Arrivals, RestoreReport, SentBy};
 pub use catalog::hashed_tombstones::HashedTombstones;
 pub use catalog::names::Names;
 pub use catalog::records::LoadSource;
-pub use counters::{Counters, KeyContent, MAX_REMEMBERED, Write, WriteKind, glob, spelling};
-pub use inputs::{Engine, Saved, ServerEvent};
+pub use counters::{
+    CommandScope, Counters, DecisionRound, KeyContent, MAX_REMEMBERED, Write, WriteKind, glob,
+    spelling,
+};
+pub use inputs::{Engine, Saved, ServerEvent, StartRole};
 pub use inspect::report::Report;
 pub use inspect::views::{Interest, Trouble};
 pub use log_limit::LogLimit;
-pub use model::call::{Answer, Call, CallId};
+pub use model::call::{Answer, Call, CallId, WaitMode};
+pub use model::definition_hash::DefinitionHash;
 pub use model::generator::{Form, Issued, MAX_LEAD_MS, Node, Request};
 pub use model::key;
 pub use model::operation::{AdvanceTo, Operation, TuningChange, Wanted, not_an_integer};

@@ -59,7 +59,7 @@ pub fn issue_in_hot_entry(
     now_ms: i64,
 ) -> Result<(Grant, bool)> {
     let conditions = Conditions {
-        words: 0,
+        definition_hash: None,
         hot_generation: (now_ms / 1000) as u32,
         is_listed: false,
     };
@@ -99,7 +99,8 @@ fn reserve(generator: &mut Generator, requests: &[Request], now_ms: i64) -> Resu
     let range = draft.draft_range(requests, &HORIZON, clock(now_ms))?;
     let record = draft.counted_record();
     generator.forget_counts(draft.uncounted());
-    generator.receive_won(&record, None, Some(range.start), now_ms);
+    let row_version = None;
+    generator.receive_won_range(&record, row_version, range.start, now_ms);
     generator.add_range(range, &record);
     Ok(())
 }

@@ -7,6 +7,15 @@ use rustix::io::Errno;
 
 use super::{Arg, Ctx, OK};
 
+/// What follows if an ACL check ends in a denial.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum AclCheck {
+    /// The caller only wants to know, so the denial is not logged.
+    Probe,
+    /// The caller refuses the command, so the denial goes to ACL LOG.
+    Final,
+}
+
 impl Ctx<'_> {
     #[inline]
     pub fn client_id(self) -> u64 {
@@ -65,9 +74,8 @@ impl Ctx<'_> {
         unsafe { api!(RedisModule_SignalModifiedKey)(self.0, key.0) };
     }
 
-    /// True if the ACL rules of the client's user deny the command in `words`. With `is_final`, a denial is also
-    /// written to ACL LOG.
-    pub fn is_denied(self, words: &[Arg], is_final: bool) -> bool {
+    /// True if the ACL rules of the client's user deny the command in `words`.
+    pub fn is_denied(self, words: &[Arg], check: AclCheck) -> bool {
         let user = self.user();
         // SAFETY: the user is ours to free, and the server only reads the words.
         !user.is_null()
@@ -77,7 +85,7 @@ impl Ctx<'_> {
                 let is_denied = api!(RedisModule_ACLCheckCommandPermissions)(user, argv, argc)
                     != OK
                     && last_error() == Some(Errno::ACCESS);
-                if is_denied && is_final {
+                if is_denied && check == AclCheck::Final {
                     let reason = raw::RedisModuleACLLogEntryReason_REDISMODULE_ACL_LOG_CMD;
                     api!(RedisModule_ACLAddLogEntry)(self.0, user, words[0].0, reason);
                 }

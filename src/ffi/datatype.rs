@@ -18,6 +18,15 @@ const ATOMIC_SLOT_MIGRATION: u32 = 1 << 5;
 /// A database number and a key.
 type Place<'a> = (u32, &'a [u8]);
 
+/// What to do if there is nothing to save before or after the keys.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum IfEmpty {
+    /// Write something all the same, because the server calls the `load` function in any case.
+    Write,
+    /// Write nothing. An RDB with no data of the module can be loaded by a server without the module.
+    Skip,
+}
+
 /// A module data type. Each key of this type holds a boxed `Value`. The server may free a value during any API call, so
 /// no reference to it is ever handed out. Callers get a clone, and replace the whole value.
 pub trait DataType: Sized + 'static {
@@ -34,10 +43,8 @@ pub trait DataType: Sized + 'static {
     /// In `rewrite` and all three `save` functions, `None` or a panic fails the whole save.
     fn save(io: Io, value: Self::Value) -> Option<()>;
     fn rewrite(io: Io, value: Self::Value) -> Option<()>;
-    /// Unless `must_write` is set, this function and `save_after_keys` may write nothing. An RDB with no data of the
-    /// module can be loaded by a server without the module.
-    fn save_before_keys(io: Io, must_write: bool) -> Option<()>;
-    fn save_after_keys(io: Io, must_write: bool) -> Option<()>;
+    fn save_before_keys(io: Io, if_empty: IfEmpty) -> Option<()>;
+    fn save_after_keys(io: Io, if_empty: IfEmpty) -> Option<()>;
     fn memory_usage(lock: Lock, value: Self::Value) -> usize;
     fn digest(value: Self::Value) -> Vec<u8>;
     /// The key loses its value, or is about to. FLUSHALL and SWAPDB do not call this.
@@ -71,8 +78,8 @@ impl Setup<'_> {
             aux_load: Some(load_aux::<D>),
             // Redis 7.0 knows only `aux_save`, which marks every RDB as needing the module. Later servers use
             // `aux_save2`.
-            aux_save: Some(save_aux::<D, true>),
-            aux_save2: Some(save_aux::<D, false>),
+            aux_save: Some(save_aux::<D>),
+            aux_save2: Some(save_aux2::<D>),
             aux_save_triggers: BEFORE_KEYS | AFTER_KEYS,
             // SAFETY: the struct is plain C data, and a zeroed callback is an absent one.
             ..unsafe { mem::zeroed() }
@@ -232,13 +239,18 @@ unsafe extern "C" fn rewrite<D: DataType>(
     Io(io, PhantomData).write(|io| D::rewrite(io, unsafe { cloned::<D>(value) }));
 }
 
-unsafe extern "C" fn save_aux<D: DataType, const MUST_WRITE: bool>(
-    io: *mut RedisModuleIO,
-    when: c_int,
-) {
-    Io(io, PhantomData).write(|io| match when {
-        BEFORE_KEYS => D::save_before_keys(io, MUST_WRITE),
-        _ => D::save_after_keys(io, MUST_WRITE),
+unsafe extern "C" fn save_aux<D: DataType>(io: *mut RedisModuleIO, when: c_int) {
+    save_beside_keys::<D>(Io(io, PhantomData), when, IfEmpty::Write);
+}
+
+unsafe extern "C" fn save_aux2<D: DataType>(io: *mut RedisModuleIO, when: c_int) {
+    save_beside_keys::<D>(Io(io, PhantomData), when, IfEmpty::Skip);
+}
+
+fn save_beside_keys<D: DataType>(io: Io, when: c_int, if_empty: IfEmpty) {
+    io.write(|io| match when {
+        BEFORE_KEYS => D::save_before_keys(io, if_empty),
+        _ => D::save_after_keys(io, if_empty),
     });
 }
 

@@ -105,16 +105,21 @@ impl Registration {
 }
 
 impl Ctx<'_> {
-    pub fn set_filter<F: Filter>(self, is_on: bool) {
-        let registered = F::registration().0.load(Relaxed);
-        if is_on && registered.is_null() {
+    /// Does nothing if the filter is registered already.
+    pub fn add_filter<F: Filter>(self) {
+        if F::registration().0.load(Relaxed).is_null() {
             let flags = raw::REDISMODULE_CMDFILTER_NOSELF as c_int;
             // SAFETY: the context is valid.
             let filter =
                 unsafe { api!(RedisModule_RegisterCommandFilter)(self.0, Some(run::<F>), flags) };
             F::registration().0.store(filter, Relaxed);
-        } else if !is_on && !registered.is_null() {
-            F::registration().0.store(ptr::null_mut(), Relaxed);
+        }
+    }
+
+    /// Does nothing if the filter is not registered.
+    pub fn remove_filter<F: Filter>(self) {
+        let registered = F::registration().0.swap(ptr::null_mut(), Relaxed);
+        if !registered.is_null() {
             // SAFETY: the filter is registered, and is not running.
             unsafe { api!(RedisModule_UnregisterCommandFilter)(self.0, registered) };
         }

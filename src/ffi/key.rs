@@ -17,6 +17,13 @@ const MODE: c_int = (raw::REDISMODULE_READ | raw::REDISMODULE_WRITE) as c_int;
 /// The longest value that INCR leaves: a sign and 19 digits.
 const MAX_INTEGER_BYTES: usize = 20;
 
+/// What becomes of a key's expiry when its value is replaced.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Ttl {
+    Keep,
+    Remove,
+}
+
 pub enum Value<T> {
     Missing,
     /// A clone of the value.
@@ -193,8 +200,8 @@ impl OpenKey<'_> {
 
     /// Replaces whatever the key holds; `false` if the server refused.
     #[must_use]
-    pub fn set_value<D: DataType>(&self, value: D::Value, keeps_ttl: bool) -> bool {
-        let expiry = self.expiry().filter(|_| keeps_ttl);
+    pub fn set_value<D: DataType>(&self, value: D::Value, ttl: Ttl) -> bool {
+        let expiry = self.expiry().filter(|_| ttl == Ttl::Keep);
         let value = boxed(Some(value));
         // SAFETY: the key is open for writing. It owns the value if the call succeeds.
         unsafe {

@@ -46,13 +46,14 @@ use std::time::Duration;
 use redis_module::raw;
 
 pub use blocked::{Blocked, BlockedReply};
+pub use client::AclCheck;
 pub use command::{Argument, Command, KeyUse, Spec, has_acl_categories};
 pub use config::{Configuration, Setting, ValueKind};
-pub use datatype::{DataType, Io, TypeHandle};
+pub use datatype::{DataType, IfEmpty, Io, TypeHandle};
 pub use events::{Events, ServerHook, wake};
 pub use filter::{Filter, Filtered, NewName, Registration};
 pub use info::{InfoSection, ServerInfo};
-pub use key::{Value, parse_integer};
+pub use key::{Ttl, Value, parse_integer};
 pub(crate) use load::export;
 pub use load::{Module, Setup, load, unload};
 pub use locked::{Lock, Locked, Unavailable};

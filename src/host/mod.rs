@@ -34,7 +34,7 @@ mod wake;
 
 pub use callbacks::{start, stop};
 pub use driver::SYNC_COMMAND;
-pub use driver::waiting::{Delivery, Wait};
+pub use driver::waiting::{Delivery, Wait, wait_mode};
 pub use inspect::doctor;
 pub use server::clock::wall_ms;
 pub use server::permissions::Effect;

@@ -62,6 +62,15 @@ struct LastUse {
     counts: Vec<(i32, u64)>,
 }
 
+/// A bookmark is valid only for the first start after the shutdown, because that start may issue its IDs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Bookmarks {
+    /// This is that first start.
+    Fresh,
+    /// The bookmarks have to be left out.
+    Stale,
+}
+
 impl StopNote {
     /// Reads a row of the redb table `bookmarks`, which idgen 1.0 and 1.1 wrote.
     pub fn of_bookmark(bytes: &[u8]) -> Self {
@@ -72,16 +81,13 @@ impl StopNote {
     }
 
     /// Reads a page of the redb table `notes`. `None` if the page is damaged.
-    ///
-    /// A bookmark is valid only for the first start after the shutdown, because that start may issue its IDs. So the
-    /// bookmarks are left out unless the page `is_fresh`.
-    pub fn read_page(page: &[u8], is_fresh: bool) -> Option<Vec<(Name, Self)>> {
+    pub fn read_page(page: &[u8], bookmarks: Bookmarks) -> Option<Vec<(Name, Self)>> {
         let mut rest = page.strip_prefix(&[NOTES_FORMAT])?;
         let mut notes = Vec::new();
         while !rest.is_empty() {
             let ((name, mut note), after) =
                 postcard::take_from_bytes::<(&[u8], Self)>(rest).ok()?;
-            note.bookmark = note.bookmark.filter(|_| is_fresh);
+            note.bookmark = note.bookmark.filter(|_| bookmarks == Bookmarks::Fresh);
             notes.push((Name::from_bytes(name)?, note));
             rest = after;
         }

@@ -54,7 +54,8 @@ pub fn ms(time: &str) -> i64 {
 
 /// Parses `line`, which has the arguments of IDGEN.CREATE after the key.
 pub fn parse(line: &str) -> Result<Wanted> {
-    parse_definition(&line.split_whitespace().collect::<Vec<_>>(), START_MS).map(|parsed| parsed.0)
+    parse_definition(&line.split_whitespace().collect::<Vec<_>>(), START_MS)
+        .map(|parsed| parsed.wanted)
 }
 
 #[track_caller]

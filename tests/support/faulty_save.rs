@@ -7,7 +7,7 @@ mod ffi;
 
 use std::ffi::{CStr, c_int};
 
-use ffi::{Arg, DataType, Io, Lock, Module, Setup, TypeHandle};
+use ffi::{Arg, DataType, IfEmpty, Io, Lock, Module, Setup, Ttl, TypeHandle};
 
 struct Unsavable;
 
@@ -21,7 +21,7 @@ impl Module for Unsavable {
         assert!(ffi::with_arg(b"key", |key| setup
             .ctx()
             .open(key)
-            .set_value::<Self>(1, false)));
+            .set_value::<Self>(1, Ttl::Remove)));
         Ok(())
     }
 
@@ -50,11 +50,11 @@ impl DataType for Unsavable {
         panic!("on purpose")
     }
 
-    fn save_before_keys(_: Io, _: bool) -> Option<()> {
+    fn save_before_keys(_: Io, _: IfEmpty) -> Option<()> {
         Some(())
     }
 
-    fn save_after_keys(_: Io, _: bool) -> Option<()> {
+    fn save_after_keys(_: Io, _: IfEmpty) -> Option<()> {
         Some(())
     }
 

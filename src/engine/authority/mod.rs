@@ -29,7 +29,7 @@ pub use moves::plan_move;
 
 use crate::engine::model::generator::ReserveGeneration;
 use crate::engine::ports::driver::{Driver, Now};
-use crate::engine::ports::store::Ticket;
+use crate::engine::ports::store::{StoreKind, Ticket};
 use crate::stored::identity::LedgerId;
 use crate::stored::persistent_state::{Evidence, PersistentState, Role};
 use hand_over::HandOver;
@@ -52,8 +52,9 @@ pub struct Authority {
     state: AuthorityState,
     /// The result of the last decision.
     access: Access,
-    /// Whether the settings have a URL. During a move this can differ from `state.link`, which leads to the old table.
-    is_url_set: bool,
+    /// The store that the settings name as the ledger. During a move this can differ from `state.link`, which leads to
+    /// the old table.
+    configured: StoreKind,
     /// The persistent state and the `losses_fixed` that were last queued for the file, and the ticket of that write.
     saved: PersistentState,
     saved_losses: u64,
@@ -74,13 +75,16 @@ impl Authority {
     pub fn start(
         mut persistent: PersistentState,
         is_copy: bool,
-        has_url: bool,
+        configured: StoreKind,
         driver: &mut dyn Driver,
     ) -> Self {
         let saved = persistent.clone();
         persistent.unfinished_move.take_if(|_| is_copy);
         let mut state = AuthorityState {
-            link: Link::new(has_url || persistent.unfinished_move.is_some()),
+            link: match persistent.unfinished_move {
+                Some(_) => Link::Connecting,
+                None => Link::new(configured),
+            },
             persistent,
             site: None,
             last_file_write: driver.file().progress().last_write,
@@ -88,7 +92,7 @@ impl Authority {
         if is_copy {
             // The original file may have issued IDs since the copy was made, so it counts as an earlier ledger. But if
             // the file only mirrored a table, the table knows all those IDs.
-            let has_table = has_url || state.has_earlier_table();
+            let has_table = configured == StoreKind::Table || state.has_earlier_table();
             if state.persistent.is_ledger || !has_table {
                 state
                     .persistent
@@ -106,7 +110,7 @@ impl Authority {
         Self {
             state,
             access: Access::Pending,
-            is_url_set: has_url,
+            configured,
             saved,
             saved_losses: 0,
             saved_ticket: 0,

@@ -10,7 +10,7 @@
 use super::Authority;
 use super::state::Link;
 use crate::engine::ports::driver::Driver;
-use crate::engine::ports::store::{Move, MoveProgress};
+use crate::engine::ports::store::{Move, MoveProgress, StoreKind, Urgency};
 use crate::stored::persistent_state::{PersistentState, UnfinishedMove};
 
 pub fn plan_move(persistent: &PersistentState) -> Option<Move> {
@@ -31,10 +31,10 @@ impl Authority {
     pub fn change_url(
         &mut self,
         old_url: Option<&str>,
-        has_url: bool,
+        configured: StoreKind,
         driver: &mut dyn Driver,
     ) -> Option<Move> {
-        self.is_url_set = has_url;
+        self.configured = configured;
         let table = self.state.table_to_move();
         let note = &mut self.state.persistent.unfinished_move;
         // If a move is under way, its old table is still the one in use.
@@ -46,7 +46,7 @@ impl Authority {
             });
         }
         if note.is_none() {
-            self.state.link = Link::new(has_url);
+            self.state.link = Link::new(configured);
         }
         plan_move(&self.state.persistent)
     }
@@ -85,7 +85,7 @@ impl Authority {
             return;
         }
         if driver.file().progress().synced < self.saved_ticket {
-            driver.file().submit(true);
+            driver.file().submit(Urgency::Awaited);
         } else if let Some(table) = driver.table() {
             table.allow_retiring();
         }
@@ -99,7 +99,7 @@ impl Authority {
 
     fn end_move(&mut self, driver: &mut dyn Driver) {
         self.state.persistent.unfinished_move = None;
-        self.state.link = Link::new(self.is_url_set);
+        self.state.link = Link::new(self.configured);
         driver
             .table()
             .expect("a server that moves has a table")

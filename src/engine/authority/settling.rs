@@ -7,6 +7,7 @@ use super::state::Link;
 use super::{Authority, AuthorityInputs};
 use crate::engine::model::settings::Settings;
 use crate::engine::ports::driver::Driver;
+use crate::engine::ports::store::Urgency;
 use crate::stored::identity::{Identity, LedgerId, LedgerVersion};
 
 impl Authority {
@@ -112,7 +113,7 @@ impl Authority {
         if ledger_versions.any(|ledger_version| ledger_version.is_table() && is_new(ledger_version))
         {
             self.new_table_ticket = self.saved_ticket;
-            file.submit(true);
+            file.submit(Urgency::Awaited);
         }
     }
 }

@@ -1,7 +1,7 @@
 //! The state that decides whether a server may issue IDs. It is a plain value, so a forecast can promote a copy of it
 //! and see what would happen.
 
-use crate::engine::ports::store::{Found, WriteNumber};
+use crate::engine::ports::store::{Found, StoreKind, WriteNumber};
 use crate::stored::identity::{Identity, LedgerId, LedgerVersion, Stage};
 use crate::stored::message::Announcement;
 use crate::stored::persistent_state::{EarlierLedger, Evidence, PersistentState, Role};
@@ -21,11 +21,10 @@ pub enum Link {
 }
 
 impl Link {
-    pub fn new(has_url: bool) -> Self {
-        if has_url {
-            Self::Connecting
-        } else {
-            Self::NoUrl
+    pub fn new(store: StoreKind) -> Self {
+        match store {
+            StoreKind::File => Self::NoUrl,
+            StoreKind::Table => Self::Connecting,
         }
     }
 

@@ -9,7 +9,7 @@ use crate::engine::context::{Context, WALK_PAUSE};
 use crate::engine::counters::needs_remembering;
 use crate::engine::dataset::Dataset;
 use crate::engine::model::key::KeySummary;
-use crate::engine::ports::store::Ticket;
+use crate::engine::ports::store::{Ticket, Urgency};
 use crate::stored::name::Name;
 use crate::stored::persistent_state::ListedKeys;
 
@@ -87,7 +87,7 @@ impl KeySearch {
         let file = cx.driver.file().progress();
         if file.queued - file.synced >= MAX_UNSYNCED {
             // No timer is needed: the file's thread wakes the event loop when it has synced.
-            cx.driver.file().submit(true);
+            cx.driver.file().submit(Urgency::Awaited);
             return None;
         }
         write_seen_numbers(cx.now.steady, WRITE_STEP, data, cx);
@@ -144,7 +144,7 @@ impl KeySearch {
             cx.read_clock();
             if page.is_last {
                 self.stage = SearchStage::Saving(cx.driver.file().progress().queued);
-                cx.driver.file().submit(true);
+                cx.driver.file().submit(Urgency::Awaited);
             }
             if page.is_last || cx.now.steady - began >= STEP_TIME {
                 break;

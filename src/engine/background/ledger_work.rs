@@ -179,8 +179,12 @@ impl LedgerWork {
         data: &mut Dataset,
         cx: &mut Context,
     ) -> bool {
-        let is_table = cx.authority.uses_table() && !self.writes.has_any_in_file();
-        let store_event = cx.store_of(is_table).take_event(awaited, timeout);
+        let store = if self.writes.has_any_in_file() {
+            cx.driver.file()
+        } else {
+            cx.store()
+        };
+        let store_event = store.take_event(awaited, timeout);
         cx.read_clock();
         store_event
             .map(|store_event| self.handle_event(store_event, data, cx))

@@ -10,7 +10,9 @@ use crate::engine::catalog::records::Records;
 use crate::engine::context::Context;
 use crate::engine::issue::writes::{BackgroundWrite, LedgerWrites};
 use crate::engine::ports::driver::Driver;
-use crate::engine::ports::store::{BreakNumber, LedgerWrite, Presence, Proposal, ReadingNumber};
+use crate::engine::ports::store::{
+    BreakNumber, LedgerWrite, Presence, Proposal, ReadingNumber, Urgency,
+};
 use crate::stored::identity::LedgerId;
 
 /// How many generators one step looks at. This also limits the copies that a client's ledger write has to wait behind.
@@ -178,7 +180,7 @@ impl TableRefill {
                 table: Some(table),
                 proposal: Some(proposal),
             });
-            store.submit(false);
+            store.submit(Urgency::Background);
             self.hashed_tombstones_under_way += 1;
         }
         self.hashed_tombstones_under_way == 0 && self.hashed_tombstones.is_running()

@@ -12,7 +12,7 @@ use crate::engine::dataset::Dataset;
 use crate::engine::model::call::{Answer, CallId};
 use crate::engine::model::generator::{AdvanceTarget, Clock, Generator};
 use crate::engine::model::key::KeyState;
-use crate::engine::ports::store::Ticket;
+use crate::engine::ports::store::{Ticket, Urgency};
 use crate::id::error::{Cause, Error, Result, invalid, quoted, require};
 use crate::stored::message::KeyEffect;
 use crate::stored::name::Name;
@@ -161,7 +161,7 @@ impl Resume {
         if let ResumeStage::Idle | ResumeStage::Waiting = self.stage {
             return false;
         }
-        cx.driver.file().submit(true);
+        cx.driver.file().submit(Urgency::Awaited);
         let file = cx.driver.file().progress();
         let ResumeStage::Saving(last_write) = &mut self.stage else {
             return file.queued - file.synced < MAX_UNSYNCED

@@ -24,7 +24,7 @@ const MAX_UNDER_WAY: usize = 200;
 #[derive(Default)]
 pub struct Upkeep {
     /// The generators that may have a reserve, each with a time at which it was in use. The earliest comes first.
-    watched: BinaryHeap<Reverse<(Tick, NameIndex)>>,
+    idle_queue: BinaryHeap<Reverse<(Tick, NameIndex)>>,
     next_step_at: Duration,
 }
 
@@ -48,7 +48,7 @@ pub fn set_clock(names: &mut Names, now: Duration) {
 
 impl Upkeep {
     pub fn next_step(&self, names: &Names, authority: &Authority) -> Option<Duration> {
-        let has_names = !self.watched.is_empty() || names.oldest_use().is_some();
+        let has_names = !self.idle_queue.is_empty() || names.oldest_use().is_some();
         (has_names && !authority.is_replica()).then_some(self.next_step_at)
     }
 
@@ -60,8 +60,8 @@ impl Upkeep {
             if cx.can_write_ledger() && writes.upkeep() < MAX_UNDER_WAY {
                 self.add_background_writes(names, writes, cx);
             }
-            if self.watched.is_empty() {
-                self.watched.shrink_to_fit();
+            if self.idle_queue.is_empty() {
+                self.idle_queue.shrink_to_fit();
             }
         }
     }
@@ -78,7 +78,10 @@ impl Upkeep {
         let mut rows = 0;
         for _ in 0..MAX_LOOKS {
             let count_due = names.oldest_use().map(|tick| tick + COUNT_TICKS);
-            let idle_due = self.watched.peek().and_then(|oldest| idle_at(oldest.0.0));
+            let idle_due = self
+                .idle_queue
+                .peek()
+                .and_then(|oldest| idle_at(oldest.0.0));
             let due = count_due.into_iter().chain(idle_due).min();
             if rows == ROWS_IN_TICK || due.is_none_or(|due| due > now) {
                 return;
@@ -87,11 +90,11 @@ impl Upkeep {
             let index = if is_for_counts {
                 names.take_oldest_use()
             } else {
-                self.watched.pop().map(|oldest| oldest.0.1)
+                self.idle_queue.pop().map(|oldest| oldest.0.1)
             };
             let index = index.expect("the name that is due is in its list");
             if !is_for_counts {
-                names.set_watched(index, false);
+                names.leave_idle_queue(index);
             }
             if names.is_packed(index) {
                 continue;
@@ -113,10 +116,10 @@ impl Upkeep {
                 writes.add_background_write(&name, BackgroundWrite::Counts);
                 rows += 1;
             }
-            // A release can fail, so a generator stays watched until it is seen to have no reserve.
+            // A release can fail, so a generator stays in the queue until it is seen to have no reserve.
             let since = if is_idle { now } else { *used_at };
-            if generator.has_range() && !names.set_watched(index, true) {
-                self.watched.push(Reverse((since, index)));
+            if generator.has_range() && names.enter_idle_queue(index) {
+                self.idle_queue.push(Reverse((since, index)));
             }
         }
     }

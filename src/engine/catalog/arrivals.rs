@@ -18,10 +18,25 @@ pub struct Arrivals<'a> {
     pub(in crate::engine) cx: Context<'a>,
 }
 
+/// Who has sent an IDGEN.SYNC, IDGEN.MERGE or IDGEN.BARRIER.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum SentBy {
+    /// The command is part of a primary's replication stream.
+    Primary,
+    ClientOrAof,
+}
+
+/// Whether the server tells the module that a RESTORE has succeeded.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum RestoreReport {
+    Follows,
+    Missing,
+}
+
 impl Arrivals<'_> {
     /// IDGEN.SYNC.
-    pub fn message(&mut self, name: &Name, bytes: &[u8], is_from_primary: bool) -> Result<()> {
-        let origin = self.origin_of_command(is_from_primary);
+    pub fn message(&mut self, name: &Name, bytes: &[u8], sent_by: SentBy) -> Result<()> {
+        let origin = self.origin_of_command(sent_by);
         match Message::decode(bytes).ok_or_else(|| self.note_unreadable(damaged()))? {
             Message::Record {
                 record,
@@ -34,7 +49,7 @@ impl Arrivals<'_> {
             }
             // The other messages concern only a replica of their sender. A cluster's primary also gets them, in another
             // primary's stream, while it imports slots.
-            _ if !(is_from_primary && self.cx.authority.is_replica()) => {}
+            _ if !(sent_by == SentBy::Primary && self.cx.authority.is_replica()) => {}
             Message::Announcement(it) => self.cx.authority.note_announcement(&it, self.cx.driver),
             Message::HashedTombstones(hashed_tombstones) => {
                 for (digest, record) in hashed_tombstones {
@@ -52,8 +67,8 @@ impl Arrivals<'_> {
     }
 
     /// IDGEN.MERGE, from the AOF or the replication stream of a release before 2.0.
-    pub fn legacy_merge(&mut self, name: &Name, bytes: &[u8], is_from_primary: bool) -> Result<()> {
-        let origin = self.origin_of_command(is_from_primary);
+    pub fn legacy_merge(&mut self, name: &Name, bytes: &[u8], sent_by: SentBy) -> Result<()> {
+        let origin = self.origin_of_command(sent_by);
         let record = self.decode(bytes)?;
         self.note_legacy(record.is_live(), origin);
         let key = match self.cx.driver.key(name) {
@@ -68,8 +83,8 @@ impl Arrivals<'_> {
     }
 
     /// IDGEN.BARRIER, from the AOF or the replication stream of a release before 2.0.
-    pub fn legacy_barrier(&mut self, bytes: &[u8], is_from_primary: bool) -> Result<()> {
-        let origin = self.origin_of_command(is_from_primary);
+    pub fn legacy_barrier(&mut self, bytes: &[u8], sent_by: SentBy) -> Result<()> {
+        let origin = self.origin_of_command(sent_by);
         if origin == Origin::Client {
             return Ok(());
         }
@@ -109,14 +124,14 @@ impl Arrivals<'_> {
     /// Takes a value from an RDB or from RESTORE, and gives the value for the key. It was saved under the name `home`,
     /// and goes into the key `place`, if the server tells which key that is.
     ///
-    /// RESTORE can still fail after this call. So if the server reports a successful RESTORE (`is_reported`), the
-    /// record is merged only then, by [`Self::key`].
+    /// RESTORE can still fail after this call. So if the server reports a successful RESTORE, the record is merged only
+    /// then, by [`Self::key`].
     pub fn value(
         &mut self,
         place: Option<NameRef>,
         home: &Name,
         record: &[u8],
-        is_reported: bool,
+        restore: RestoreReport,
     ) -> Result<Packed> {
         if place == Some(home.parts())
             && let Some(known) = self.records.same_as_loaded(home, record)
@@ -128,7 +143,7 @@ impl Arrivals<'_> {
         if let Some(place) = place.filter(|_| !is_loading) {
             self.records.names().check_name(place)?;
         }
-        let Some(place) = place.filter(|_| is_loading || !is_reported) else {
+        let Some(place) = place.filter(|_| is_loading || restore == RestoreReport::Missing) else {
             return Ok(Packed::new(home.parts(), &record));
         };
         Ok(self
@@ -165,11 +180,11 @@ impl Arrivals<'_> {
     }
 
     /// Where an IDGEN.SYNC, MERGE or BARRIER comes from. During a load of the disk, that is the AOF.
-    fn origin_of_command(&self, is_from_primary: bool) -> Origin {
+    fn origin_of_command(&self, sent_by: SentBy) -> Origin {
         match self.records.loading_from() {
             Some(LoadSource::Disk) => Origin::Log,
             Some(LoadSource::Primary) => Origin::Primary,
-            None if is_from_primary => Origin::Primary,
+            None if sent_by == SentBy::Primary => Origin::Primary,
             None => Origin::Client,
         }
     }

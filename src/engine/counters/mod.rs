@@ -13,8 +13,8 @@ mod strings;
 mod write;
 
 pub use misuse::{ByPattern, Suspect, add_to_pattern, suspects};
-pub use patterns::Patterns;
-pub use rule::{Counters, slot_moved};
+pub use patterns::{Patterns, RemovedPatterns};
+pub use rule::{CommandScope, Counters, DecisionRound, slot_moved};
 pub use seen_numbers::{MAX_REMEMBERED, SeenNumbers, needs_remembering};
 pub use strings::Strings;
 pub use write::{KeyContent, Write, WriteKind};

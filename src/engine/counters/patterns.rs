@@ -66,6 +66,15 @@ pub struct Patterns {
     added: ListedKeys,
 }
 
+/// What a primary does with the patterns that CONFIG SET has taken out of `incr-prefixes` or `incr-keys`.
+#[derive(Clone, Copy, PartialEq)]
+pub enum RemovedPatterns {
+    /// Their keys stay listed for now, because a string may still be lower than a number that has been issued.
+    Keep,
+    /// Their strings have been raised and no call waits for one of them, so the server's own INCR can take over.
+    Forget,
+}
+
 impl Patterns {
     pub fn start(set: &ListedKeys, kept: &ListedKeys, driver: &mut dyn Driver) -> Self {
         let mut patterns = Self::default();
@@ -93,10 +102,10 @@ impl Patterns {
     /// Brings the data's patterns and the `settings` in step, and says whether the data's patterns have changed.
     ///
     /// A primary's data gains a new pattern at once. It loses a pattern that the settings no longer have only when the
-    /// strings of that pattern's counters have been raised, which the caller says with `is_left`.
+    /// strings of that pattern's counters have been raised, which the caller says with `removed`.
     pub fn settle(
         &mut self,
-        is_left: bool,
+        removed: RemovedPatterns,
         settings: &mut Settings,
         authority: &mut Authority,
         driver: &mut dyn Driver,
@@ -104,7 +113,7 @@ impl Patterns {
         let before = authority.listed().clone();
         if authority.is_replica() {
             self.follow(&before, driver);
-        } else if is_left {
+        } else if removed == RemovedPatterns::Forget {
             self.kept = self.set.clone();
         } else {
             self.kept = before.with(&self.set);

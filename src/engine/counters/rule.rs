@@ -25,6 +25,23 @@ pub struct Counters<'a> {
     pub(in crate::engine) cx: Context<'a>,
 }
 
+/// Whether other clients' commands can run between this command and its client's earlier ones.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum CommandScope {
+    /// They can, because the client has sent the command by itself.
+    Alone,
+    /// They cannot, so idgen knows which number a GET in the same script or MULTI has replied.
+    ScriptOrMulti,
+}
+
+/// Whether [`Counters::decide`] has been asked about the same command before.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum DecisionRound {
+    First,
+    /// The operation that an earlier round asked for has been run.
+    AfterCall,
+}
+
 /// Whether the numbers that a counter moves over count as issued, for IDGEN.COUNT and INFO.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Passing {
@@ -42,15 +59,15 @@ impl Counters<'_> {
     }
 
     /// Gives the number that GET replies, or `None` if Redis's own GET has the right reply. If the GET is part of a
-    /// script or MULTI (`is_atomic`), its number is noted for judging the writes that follow.
-    pub fn get(&mut self, name: &Name, is_atomic: bool) -> Result<Option<i64>> {
+    /// script or MULTI, its number is noted for judging the writes that follow.
+    pub fn get(&mut self, name: &Name, scope: CommandScope) -> Result<Option<i64>> {
         let key = self.records.key_state(name, &mut self.cx).ok();
         let content = self.content(name, key)?;
         if let Some(number) = content.number()
             && self.cx.is_listed(name)
         {
             self.check_position_is_known(name)?;
-            if is_atomic {
+            if scope == CommandScope::ScriptOrMulti {
                 self.strings.atomic_reads.insert(name.clone(), number);
                 self.cx.driver.ask_for_turn();
             }
@@ -65,14 +82,13 @@ impl Counters<'_> {
 
     /// Gives the operation that has to succeed before the command may run, or `None` if the command may run at once.
     ///
-    /// `write` is `None` if the command is not expected to write a number. `is_atomic` says that it runs in a script or
-    /// MULTI, and `has_called` that an operation has been run for it already.
+    /// `write` is `None` if the command is not expected to write a number.
     pub fn decide(
         &mut self,
         name: &Name,
         write: Option<Write>,
-        is_atomic: bool,
-        has_called: bool,
+        scope: CommandScope,
+        round: DecisionRound,
     ) -> Result<Option<Operation>> {
         let string = self.current(name);
         let current = string.unwrap_or(0);
@@ -87,15 +103,10 @@ impl Counters<'_> {
                  Wait a moment, and retry the INCR",
             ));
         }
-        let atomic_read = self
-            .strings
-            .atomic_reads
-            .get(name)
-            .copied()
-            .filter(|_| is_atomic);
+        let atomic_read = self.atomic_read(name, scope);
         let generator = self.records.find(name, &self.cx);
         let Some(last) = generator.and_then(|it| it.last_number()) else {
-            return self.decide_without_counter(name, write, current, atomic_read, has_called);
+            return self.decide_without_counter(name, write, current, atomic_read, round);
         };
         if let Some(reason) = self.why_it_could_repeat(name, write, string, atomic_read) {
             // The client's next attempt has to see the true number, even if it reads the key with EXISTS or MGET.
@@ -121,7 +132,7 @@ impl Counters<'_> {
         write: Write,
         current: i64,
         atomic_read: Option<i64>,
-        has_called: bool,
+        round: DecisionRound,
     ) -> Result<Option<Operation>> {
         if write.is_increment() {
             return Ok(first_increment(current, write.number));
@@ -140,7 +151,8 @@ impl Counters<'_> {
         }
         // Another primary may have made the key a protected counter, which only its row in the SQL ledger shows. But a
         // SET that looks like a cached number goes ahead without that row while the database is failing.
-        let may_read_row = !has_called && self.cx.authority.uses_table() && write.number > 0;
+        let may_read_row =
+            round == DecisionRound::First && self.cx.authority.uses_table() && write.number > 0;
         let must_read_row = may_read_row && (may_be_an_id || self.cx.is_store_usable());
         Ok(must_read_row.then_some(Operation::Reach(write.number)))
     }
@@ -211,7 +223,7 @@ impl Counters<'_> {
 
     /// Runs just before Redis's own command. It raises the string to the counter's number, and moves the counter over
     /// the write's numbers. That cannot wait until afterwards, because the command may also delete the key.
-    pub fn begin_write(&mut self, name: &Name, write: Option<Write>, is_atomic: bool) {
+    pub fn begin_write(&mut self, name: &Name, write: Option<Write>, scope: CommandScope) {
         if !self.records.names().summary_of(name).is_live() {
             if let Some(write) = write.filter(|it| !it.sets_expiry) {
                 self.seen_numbers
@@ -225,12 +237,7 @@ impl Counters<'_> {
         let Some(write) = write else {
             return;
         };
-        let atomic_read = self
-            .strings
-            .atomic_reads
-            .get(name)
-            .copied()
-            .filter(|_| is_atomic);
+        let atomic_read = self.atomic_read(name, scope);
         // A SET that raises the counter with no read before it is a seed, which is remembered so that the client may
         // send it again. A SET of the very next number is left out: it may be an increment whose read idgen did not
         // see.
@@ -343,6 +350,14 @@ impl Counters<'_> {
             self.records.names_mut().note_use(index);
         }
         !matches!(plan, RaisePlan::NotReserved)
+    }
+
+    /// The number that GET has replied for the key earlier in the command's own script or MULTI.
+    fn atomic_read(&self, name: &Name, scope: CommandScope) -> Option<i64> {
+        match scope {
+            CommandScope::Alone => None,
+            CommandScope::ScriptOrMulti => self.strings.atomic_reads.get(name).copied(),
+        }
     }
 
     /// The number in the string itself.

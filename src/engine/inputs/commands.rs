@@ -6,7 +6,7 @@ use crate::engine::background::{resume, upkeep};
 use crate::engine::catalog::recovery;
 use crate::engine::context::Context;
 use crate::engine::issue::fast_path::FastPath;
-use crate::engine::model::call::{Answer, Call, PendingIds};
+use crate::engine::model::call::{Answer, Call, PendingIds, WaitMode};
 use crate::engine::ports::driver::Driver;
 use crate::id::error::Result;
 use crate::stored::recovery::RecordPage;
@@ -36,10 +36,10 @@ impl Engine {
         if cx.authority.access() == Access::Pending {
             ledger.settle(data, cx);
         }
-        let can_block = call.can_block;
+        let wait_mode = call.wait_mode;
         let id = ledger.writes.add_call(call, data, cx);
         if ledger.writes.calls.is_waiting(id) {
-            if can_block && cx.driver.block(id) {
+            if wait_mode == WaitMode::BlockClient && cx.driver.block(id) {
                 self.blocked_calls += 1;
             } else {
                 self.inline_waits.wait_for_call(id, ledger, data, cx);
@@ -68,7 +68,7 @@ impl Engine {
     pub fn resume(
         &mut self,
         skip: u64,
-        can_block: bool,
+        wait_mode: WaitMode,
         driver: &mut dyn Driver,
     ) -> Option<Result<Answer>> {
         if let Err(error) = self.authority.check_is_primary() {
@@ -85,7 +85,7 @@ impl Engine {
             return Some(Err(error));
         }
         let id = ledger.writes.calls.next_id();
-        if can_block && cx.driver.block(id) {
+        if wait_mode == WaitMode::BlockClient && cx.driver.block(id) {
             ledger.resume.add_caller(id);
             return None;
         }
@@ -109,7 +109,7 @@ impl Engine {
     pub fn recover(
         &mut self,
         page: &RecordPage,
-        can_block: bool,
+        wait_mode: WaitMode,
         driver: &mut dyn Driver,
     ) -> Option<Result<Answer>> {
         driver.ask_for_turn();
@@ -119,7 +119,7 @@ impl Engine {
             return Some(Err(error));
         }
         if page.is_last {
-            return self.resume(0, can_block, driver);
+            return self.resume(0, wait_mode, driver);
         }
         Some(Ok(Answer::Ok))
     }

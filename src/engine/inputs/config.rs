@@ -1,11 +1,11 @@
 //! Changes of the settings while the server runs.
 
 use super::Engine;
-use super::listed_keys::RemovedPatterns;
 use crate::engine::context::Context;
+use crate::engine::counters::RemovedPatterns;
 use crate::engine::model::settings::Settings;
 use crate::engine::ports::driver::Driver;
-use crate::engine::ports::store::Move;
+use crate::engine::ports::store::{Move, StoreKind};
 
 impl Engine {
     pub fn configure(&mut self, settings: Settings, driver: &mut dyn Driver) {
@@ -27,15 +27,16 @@ impl Engine {
         driver.ask_for_turn();
     }
 
-    /// CONFIG SET has changed the URL from `old_url`. Returns the move that has to come first, if there is one. The
-    /// caller hands the new URL and the move to the database's thread, and then calls [`Self::finish_url_change`].
+    /// CONFIG SET has changed the URL from `old_url`, and the settings name `configured` as the ledger. Returns the
+    /// move that has to come first, if there is one. The caller hands the new URL and the move to the database's
+    /// thread, and then calls [`Self::finish_url_change`].
     pub fn change_url(
         &mut self,
         old_url: Option<&str>,
-        has_url: bool,
+        configured: StoreKind,
         driver: &mut dyn Driver,
     ) -> Option<Move> {
-        self.authority.change_url(old_url, has_url, driver)
+        self.authority.change_url(old_url, configured, driver)
     }
 
     /// Syncs the note of a move before CONFIG SET replies. A CONFIG REWRITE may follow at once, and without the note, a

@@ -1,12 +1,11 @@
 //! What happens to the server: records arrive, data is loaded, or its role changes.
 
-use super::listed_keys::RemovedPatterns;
 use super::{Engine, LONG_TIMEOUT, ServerEvent};
 use crate::engine::authority::{Access, FailoverRequest};
 use crate::engine::catalog::arrivals::Arrivals;
 use crate::engine::catalog::records::LoadSource;
 use crate::engine::context::Context;
-use crate::engine::counters::SeenNumbers;
+use crate::engine::counters::{RemovedPatterns, SeenNumbers};
 use crate::engine::ports::driver::Driver;
 
 impl Engine {

@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use super::listed_keys::RemovedPatterns;
 use super::{Engine, LONG_TIMEOUT, Saved, ServerEvent};
 use crate::engine::authority::Authority;
 use crate::engine::background::adopted::AdoptedStrings;
@@ -16,29 +15,37 @@ use crate::engine::catalog::records::Records;
 use crate::engine::catalog::recovery::Recovery;
 use crate::engine::catalog::snapshot::Snapshot;
 use crate::engine::context::Context;
-use crate::engine::counters::{Patterns, SeenNumbers, Strings};
+use crate::engine::counters::{Patterns, RemovedPatterns, SeenNumbers, Strings};
 use crate::engine::dataset::Dataset;
 use crate::engine::issue::fast_path::HotGenerations;
 use crate::engine::issue::writes::LedgerWrites;
 use crate::engine::model::settings::Settings;
 use crate::engine::ports::driver::Driver;
-use crate::engine::ports::store::Awaited;
+use crate::engine::ports::store::{Awaited, StoreKind};
 
 /// How long a shutdown waits for the table while it releases unused IDs.
 const STOP_TIMEOUT: Duration = Duration::from_secs(2);
 
+/// The server's role at the time when the module is loaded.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum StartRole {
+    Primary,
+    Replica,
+}
+
 impl Engine {
+    /// `configured` is the store that the settings name as the ledger.
     pub fn start(
         saved: Saved,
         settings: Settings,
-        has_url: bool,
-        is_replica: bool,
+        configured: StoreKind,
+        role: StartRole,
         driver: &mut dyn Driver,
     ) -> Self {
         let mut engine = Self {
             patterns: Patterns::start(&settings.listed, &saved.persistent.listed, driver),
             settings,
-            authority: Authority::start(saved.persistent, saved.is_copy, has_url, driver),
+            authority: Authority::start(saved.persistent, saved.is_copy, configured, driver),
             data: Dataset {
                 records: Records::of(saved.names, saved.hashed_tombstones),
                 strings: Strings::default(),
@@ -62,7 +69,7 @@ impl Engine {
         engine.settle_patterns(RemovedPatterns::Keep, driver);
         engine.search_listed_keys();
         // No event tells of the role or the replicas that the server had before the module was loaded.
-        if is_replica {
+        if role == StartRole::Replica {
             engine.handle(ServerEvent::Demoted, driver);
         } else if driver.replication().replicas > 0 {
             engine.handle(ServerEvent::ReplicaOnline, driver);

@@ -3,19 +3,11 @@
 use super::Engine;
 use crate::engine::background::key_search;
 use crate::engine::context::Context;
-use crate::engine::counters::{Counters, Write};
+use crate::engine::counters::{Counters, RemovedPatterns, Write};
 use crate::engine::ports::driver::Driver;
+use crate::engine::ports::store::Urgency;
 use crate::id::error::Result;
 use crate::stored::name::Name;
-
-/// What a primary does with the patterns that CONFIG SET has taken out of `incr-prefixes` or `incr-keys`.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum RemovedPatterns {
-    /// Their keys stay listed for now, because a string may still be lower than a number that has been issued.
-    Keep,
-    /// Their strings have been raised and no call waits for one of them, so the server's own INCR can take over.
-    Forget,
-}
 
 impl Engine {
     pub fn counters<'a>(&'a mut self, driver: &'a mut dyn Driver) -> Counters<'a> {
@@ -88,16 +80,15 @@ impl Engine {
 
     /// Brings the patterns in the settings and those in the persistent state in step, and saves any change.
     pub(super) fn settle_patterns(&mut self, removed: RemovedPatterns, driver: &mut dyn Driver) {
-        let is_left = removed == RemovedPatterns::Forget;
         let Self {
             settings,
             authority,
             ..
         } = self;
-        if self.patterns.settle(is_left, settings, authority, driver) {
+        if self.patterns.settle(removed, settings, authority, driver) {
             let cx = &mut Context::new(settings, authority, driver);
             self.ledger.settle(&self.data, cx);
-            cx.driver.file().submit(true);
+            cx.driver.file().submit(Urgency::Awaited);
         }
     }
 }

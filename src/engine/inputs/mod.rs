@@ -13,6 +13,8 @@ mod turn;
 
 use std::time::Duration;
 
+pub use lifecycle::StartRole;
+
 use crate::engine::authority;
 use crate::engine::authority::Authority;
 use crate::engine::authority::FailoverRequest;

@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use super::Engine;
-use super::listed_keys::RemovedPatterns;
 use crate::engine::background::ledger_work::LedgerWork;
 use crate::engine::background::survey::GoneKeys;
 use crate::engine::background::upkeep;
 use crate::engine::context::{Context, WALK_PAUSE};
+use crate::engine::counters::RemovedPatterns;
 use crate::engine::dataset::Dataset;
 use crate::engine::ports::driver::Driver;
 use crate::engine::ports::store::Awaited;

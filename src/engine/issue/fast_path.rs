@@ -3,6 +3,7 @@
 use super::waiting_calls::WaitingCalls;
 use crate::engine::authority::Authority;
 use crate::engine::catalog::names::{DecodedName, Names};
+use crate::engine::model::definition_hash::DefinitionHash;
 use crate::engine::model::generator::{
     Conditions, HotGeneration, Issued, Request, ReserveGeneration,
 };
@@ -47,27 +48,32 @@ pub struct FastPath<'a> {
 
 /// How a call shows that its key, and any definition that it gives, fit the generator.
 enum KeyCheck<Look> {
-    /// `look` gives the key's value, if the key holds a generator. `words` is the hash of the call's arguments after
-    /// AS, or 0.
-    Generator { look: Look, words: u64 },
+    /// `look` gives the key's value, if the key holds a generator.
+    Generator {
+        look: Look,
+        definition_hash: Option<DefinitionHash>,
+    },
     /// A listed key holds this number.
     String(i64),
 }
 
 impl FastPath<'_> {
-    /// Passes the IDs to `send`. `false` if the command has to take the slow path, through `Engine::call`. `words` is
-    /// the hash of the arguments after AS, or 0.
+    /// Passes the IDs to `send`. `false` if the command has to take the slow path, through `Engine::call`.
+    /// `definition_hash` is `None` if the command has no AS.
     #[inline(always)]
     pub fn issue(
         self,
         name: NameRef,
         request: &Request,
         now_ms: i64,
-        words: u64,
+        definition_hash: Option<DefinitionHash>,
         look: impl FnOnce() -> Option<Packed>,
         send: impl FnOnce(&Definition, &Issued),
     ) -> bool {
-        let key = KeyCheck::Generator { look, words };
+        let key = KeyCheck::Generator {
+            look,
+            definition_hash,
+        };
         self.take(name, request, now_ms, key, send)
     }
 
@@ -90,9 +96,9 @@ impl FastPath<'_> {
         self.names.forget_key(name);
     }
 
-    /// The arguments after AS have the hash `words`, and mean the definition `parsed`. If that definition fits the
+    /// The arguments after AS have this `hash`, and mean the definition `parsed`. If that definition fits the
     /// generator, later calls with the same hash may take the fast path.
-    pub fn accept(self, name: NameRef, words: u64, parsed: &Definition) {
+    pub fn accept(self, name: NameRef, hash: DefinitionHash, parsed: &Definition) {
         if let Some(entry) = self
             .names
             .find(name)
@@ -100,7 +106,7 @@ impl FastPath<'_> {
             && let Ok(state) = entry.generator.record().sole()
             && state.definition.has_had(parsed.layout())
         {
-            entry.generator.accepted_words = words;
+            entry.generator.accepted_hash = Some(hash);
         }
     }
 
@@ -113,16 +119,18 @@ impl FastPath<'_> {
         key: KeyCheck<impl FnOnce() -> Option<Packed>>,
         send: impl FnOnce(&Definition, &Issued),
     ) -> bool {
-        let (current, words) = match key {
-            KeyCheck::Generator { words, .. } => (None, words),
-            KeyCheck::String(current) => (Some(current), 0),
+        let (current, definition_hash) = match key {
+            KeyCheck::Generator {
+                definition_hash, ..
+            } => (None, definition_hash),
+            KeyCheck::String(current) => (Some(current), None),
         };
         let conditions = Conditions {
             hot_generation: self
                 .hot_generations
                 .at(now_ms, self.authority.reserve_generation()),
             is_listed: current.is_some(),
-            words,
+            definition_hash,
         };
         if let Some((name, hot_entry)) = self.names.hot_entry(name)
             && (current.is_none() || current == hot_entry.last_number())
@@ -198,9 +206,9 @@ impl<Look: FnOnce() -> Option<Packed>> KeyCheck<Look> {
     fn passes(self, name: NameRef, entry: &mut DecodedName, hot_generation: HotGeneration) -> bool {
         match self {
             Self::String(current) => entry.generator.last_number() == Some(current),
-            Self::Generator { words, .. }
-                if words != 0 && words != entry.generator.accepted_words =>
-            {
+            Self::Generator {
+                definition_hash, ..
+            } if definition_hash.is_some() && definition_hash != entry.generator.accepted_hash => {
                 false
             }
             Self::Generator { .. } if entry.key_seen_in == hot_generation => true,

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use foldhash::HashMap;
 
-use crate::engine::model::call::{Answer, Call, CallId};
+use crate::engine::model::call::{Answer, Call, CallId, WaitMode};
 use crate::engine::model::generator::Request;
 use crate::engine::model::operation::Operation;
 use crate::id::error::Result;
@@ -65,9 +65,9 @@ impl WaitingCalls {
     pub fn push(&mut self, call: Call, deadline: Duration) -> CallId {
         let id = self.next_id();
         self.deadlines.insert(id, (call.name.clone(), deadline));
-        self.atomic = Some(id).filter(|_| !call.can_block);
+        self.atomic = Some(id).filter(|_| call.wait_mode == WaitMode::Inline);
         let queue = self.by_name.entry(call.name.clone()).or_default();
-        if call.can_block {
+        if call.wait_mode == WaitMode::BlockClient {
             queue.push_back((id, call));
         } else {
             queue.push_front((id, call));

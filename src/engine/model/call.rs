@@ -14,9 +14,16 @@ use crate::stored::name::Name;
 pub struct Call {
     pub name: Name,
     pub operation: Operation,
-    /// `false` where Redis cannot block the client, as in MULTI and scripts. The whole server then waits for the
-    /// ledger.
-    pub can_block: bool,
+    pub wait_mode: WaitMode,
+}
+
+/// Who waits, if a command needs the ledger.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum WaitMode {
+    /// Only the client waits.
+    BlockClient,
+    /// The whole server waits, because Redis cannot block the client, as in MULTI and scripts.
+    Inline,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]

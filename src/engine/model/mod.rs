@@ -4,6 +4,7 @@
 //! a key can hold, and the settings. It calls no other part of the engine, and never the driver.
 
 pub mod call;
+pub mod definition_hash;
 pub mod generator;
 pub mod key;
 pub mod name_index;

@@ -15,9 +15,8 @@ use crate::stored::site::Site;
 pub trait Store {
     /// Queues a ledger write. Each write gets exactly one [`WriteOutcome`].
     fn queue_write(&mut self, ledger_write: LedgerWrite);
-    /// Starts the queued writes. The file lets writes gather for a while so that they share one sync, unless somebody
-    /// is waiting for one of them (`is_awaited`).
-    fn submit(&mut self, is_awaited: bool);
+    /// Starts the queued writes.
+    fn submit(&mut self, urgency: Urgency);
     /// Takes the oldest event that `awaited` includes, and waits up to `timeout` for one. Other events stay in the
     /// queue.
     fn take_event(&mut self, awaited: Awaited, timeout: Duration) -> Option<StoreEvent>;
@@ -61,6 +60,29 @@ pub trait Table: Store {
     /// Switches to the new URL of the planned move, whether or not the old table has been read. After this, the only
     /// events about the old table are the outcomes of writes.
     fn end_move(&mut self);
+}
+
+/// One of the two stores.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum StoreKind {
+    File,
+    Table,
+}
+
+impl StoreKind {
+    /// The store that is the ledger of a server with this `ledger-url`.
+    pub fn for_url<Url>(url: Option<Url>) -> Self {
+        url.map_or(Self::File, |_| Self::Table)
+    }
+}
+
+/// How soon a store has to commit its queued writes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Urgency {
+    /// Somebody is waiting for one of the writes.
+    Awaited,
+    /// The file may let more writes gather for a while, so that they share one sync.
+    Background,
 }
 
 /// What the other primaries of a table are told of this server.

@@ -141,7 +141,7 @@ fn end_turn_with_work(ctx: Ctx) {
             None => {}
         }
         counters::follow_engine(host, ctx);
-        hand_over::watch(ctx, host.engine.authority().awaits_hand_over());
+        hand_over::update_filter(ctx, &host.engine);
         host.engine.begin_next_turn();
         host.state.is_turn_over = true;
         take(&mut host.state.must_abort_failover)

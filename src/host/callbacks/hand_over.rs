@@ -4,7 +4,7 @@
 //! offset FAILOVER`, and the role event comes from inside that command. So a command filter notes that PSYNC, and the
 //! handler of the event takes the note.
 
-use crate::engine::FailoverRequest;
+use crate::engine::{Engine, FailoverRequest};
 use crate::ffi::{Ctx, Filter, Filtered, Lock, Locked, NewName, Registration};
 use crate::host::state::log_unavailable;
 
@@ -45,8 +45,12 @@ fn replace(lock: Lock, request: Option<FailoverRequest>) -> Option<FailoverReque
 
 /// Turns the filter on or off. A filter slows down every command of the server, so this one is on only while a
 /// hand-over is possible.
-pub fn watch(ctx: Ctx, is_on: bool) {
-    ctx.set_filter::<Watcher>(is_on);
+pub fn update_filter(ctx: Ctx, engine: &Engine) {
+    if engine.authority().awaits_hand_over() {
+        ctx.add_filter::<Watcher>();
+    } else {
+        ctx.remove_filter::<Watcher>();
+    }
     take_request(ctx.lock());
 }
 

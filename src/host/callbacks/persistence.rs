@@ -8,8 +8,8 @@
 
 use std::ffi::{CStr, c_int};
 
-use crate::engine::Arrivals;
-use crate::ffi::{self, DataType, Io, Lock, ServerHook, TypeHandle};
+use crate::engine::{Arrivals, RestoreReport};
+use crate::ffi::{self, DataType, IfEmpty, Io, Lock, ServerHook, TypeHandle};
 use crate::host::driver::{Generators, SYNC_COMMAND};
 use crate::host::state::{HOST, with_host};
 use crate::id::error::Result;
@@ -37,8 +37,13 @@ impl DataType for Generators {
 
     fn load(io: Io, version: c_int) -> Option<Packed> {
         let home = io.load(Name::from_bytes)??;
+        let restore = if ServerHook::reports_keys() {
+            RestoreReport::Follows
+        } else {
+            RestoreReport::Missing
+        };
         load_record(io, version, |arrivals, record| {
-            arrivals.value(io.place(), &home, record, ServerHook::reports_keys())
+            arrivals.value(io.place(), &home, record, restore)
         })
     }
 
@@ -63,13 +68,13 @@ impl DataType for Generators {
         Some(())
     }
 
-    fn save_before_keys(io: Io, must_write: bool) -> Option<()> {
+    fn save_before_keys(io: Io, if_empty: IfEmpty) -> Option<()> {
         let header = with_host(io.lock(), |host| {
             let (snapshot, names) = host.engine.snapshot();
             snapshot.begin(names);
             host.engine.snapshot_header()
         })?;
-        if header.is_some() || must_write {
+        if header.is_some() || if_empty == IfEmpty::Write {
             io.save(&header.map(|it| it.encode()).unwrap_or_default());
         }
         Some(())
@@ -77,9 +82,9 @@ impl DataType for Generators {
 
     /// Saves the records that were not saved with a key, such as those of protected counters and of generators whose
     /// key was deleted. An empty name ends the list.
-    fn save_after_keys(io: Io, must_write: bool) -> Option<()> {
+    fn save_after_keys(io: Io, if_empty: IfEmpty) -> Option<()> {
         with_host(io.lock(), |host| {
-            let mut needs_end = must_write;
+            let mut needs_end = if_empty == IfEmpty::Write;
             let (snapshot, names) = host.engine.snapshot();
             snapshot.end(names, |packed| {
                 save_packed(io, packed);

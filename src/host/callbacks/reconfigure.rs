@@ -1,5 +1,6 @@
 //! Applies a CONFIG SET of idgen's settings to the running engine.
 
+use crate::engine::ports::store::StoreKind;
 use crate::ffi::{Configuration, Ctx};
 use crate::host::counters;
 use crate::host::settings::Config;
@@ -26,13 +27,17 @@ fn apply_settings(host: &mut Host, ctx: Ctx) -> Result<(), String> {
     engine.configure(config.engine.clone(), &mut driver);
     if config.address != old_address {
         let old_url = old_address.as_ref().map(Address::url_without_password);
-        let planned = engine.change_url(old_url, config.address.is_some(), &mut driver);
+        let configured = StoreKind::for_url(config.address.as_ref());
+        let planned = engine.change_url(old_url, configured, &mut driver);
         let database = host
             .state
             .database
             .as_ref()
             .expect("one of the URLs has started it");
-        database.change_address(config.address.clone(), planned);
+        match planned {
+            Some(planned) => database.plan_move(config.address.clone(), planned),
+            None => database.change_address(config.address.clone()),
+        }
         let (engine, mut driver) = host.in_context(ctx);
         engine.finish_url_change(&mut driver);
     }

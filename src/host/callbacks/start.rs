@@ -1,7 +1,8 @@
 //! Loading the module: opens the ledgers, starts the engine, and subscribes to the server's events.
 
 use super::events::Handler;
-use crate::engine::{Engine, Saved};
+use crate::engine::ports::store::StoreKind;
+use crate::engine::{Engine, Saved, StartRole};
 use crate::ffi::{self, Ctx, Setup};
 use crate::host::counters;
 use crate::host::driver::{DriverState, Generators, SIGNALS};
@@ -55,15 +56,20 @@ fn open(ctx: Ctx, config: Config) -> Result<Host, String> {
     let alarm = match started {
         Ok(alarm) => alarm,
         Err(message) => {
-            state.end_threads();
+            _ = state.end_threads();
             return Err(message);
         }
     };
     let settings = config.engine.clone();
-    let has_url = config.address.is_some();
+    let configured = StoreKind::for_url(config.address.as_ref());
+    let role = if ctx.is_replica() {
+        StartRole::Replica
+    } else {
+        StartRole::Primary
+    };
     let driver = &mut state.driver(ctx.lock(), Some(ctx));
     Ok(Host {
-        engine: Engine::start(saved, settings, has_url, ctx.is_replica(), driver),
+        engine: Engine::start(saved, settings, configured, role, driver),
         state,
         config,
         alarm,
@@ -88,12 +94,12 @@ fn connect(state: &mut DriverState, config: &Config, saved: &Saved) -> Result<()
             "a change of ledger was interrupted when the server stopped. idgen continues it now",
         );
         let database = state.start_database()?;
-        database.change_address(Some(old_address), None);
-        database.change_address(config.address.clone(), Some(planned));
+        database.change_address(Some(old_address));
+        database.plan_move(config.address.clone(), planned);
     } else if config.address.is_some() {
         state
             .start_database()?
-            .change_address(config.address.clone(), None);
+            .change_address(config.address.clone());
     }
     Ok(())
 }

@@ -21,7 +21,9 @@ pub fn stop(lock: Lock) {
     host.state.file.renew_stamp();
     let (engine, mut driver) = host.in_callback(lock);
     engine.stop(&mut driver);
-    if !(host.alarm.stop() & host.state.end_threads()) {
+    let alarm = host.alarm.stop();
+    let ledgers = host.state.end_threads();
+    if alarm.is_err() || ledgers.is_err() {
         ffi::warn(
             "one of idgen's threads had ended with a panic, which is logged above. This is a fault in idgen: please \
              report it",

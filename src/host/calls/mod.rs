@@ -15,12 +15,12 @@ use super::driver::waiting::{Delivery, Wait};
 use super::state::Host;
 use super::style::Style;
 use crate::engine::ports::driver::Driver;
-use crate::engine::{Answer, Call, Engine, Operation, Request};
+use crate::engine::{Answer, Call, DefinitionHash, Engine, Operation, Request};
 use crate::ffi::{Arg, Ctx, Value};
 use crate::id::error::Result;
 
 /// In place of the hash of the words after AS, for a command that has no AS.
-const NO_DEFINITION: u64 = 0;
+const NO_DEFINITION: Option<DefinitionHash> = None;
 
 /// How the increment of a protected counter reaches the replicas and the AOF.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -47,7 +47,7 @@ pub fn issue_at_once(
     ctx: Ctx,
     key: Arg,
     request: &Request,
-    definition_hash: u64,
+    definition_hash: Option<DefinitionHash>,
     style: Style,
 ) -> bool {
     let now_ms = host.command_clock.now_ms();
@@ -149,12 +149,11 @@ pub fn call(
 ) -> Option<Result<Answer>> {
     let (engine, mut driver, name) = host.at_key(ctx, key);
     driver.wait = wait;
-    let can_block = wait.can_block();
     engine.call(
         Call {
             name,
             operation,
-            can_block,
+            wait_mode: wait.mode(),
         },
         &mut driver,
     )

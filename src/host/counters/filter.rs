@@ -197,7 +197,11 @@ pub fn apply(ctx: Ctx, task: Task) {
         started: Instant::now(),
     };
     forget_allowed();
-    ctx.set_filter::<FilterState>(follows_moves || !task.keys.is_empty());
+    if follows_moves || !task.keys.is_empty() {
+        ctx.add_filter::<FilterState>();
+    } else {
+        ctx.remove_filter::<FilterState>();
+    }
     if let Err(why) = STATE.replace(ctx.lock(), Some(state)) {
         log_unavailable(why);
     }

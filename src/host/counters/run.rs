@@ -14,9 +14,10 @@ use super::filter::{self, ALLOWED};
 use super::foresee;
 use super::verbs::{VERBS, Verb, VerbKind};
 use crate::engine::{
-    Answer, Counters, Interest, KeyContent, Operation, Request, Write, WriteKind, not_an_integer,
+    Answer, CommandScope, Counters, DecisionRound, Interest, KeyContent, Operation, Request, Write,
+    WriteKind, not_an_integer,
 };
-use crate::ffi::{self, Arg, Ctx, NewName, parse_integer};
+use crate::ffi::{self, AclCheck, Arg, Ctx, NewName, parse_integer};
 use crate::host::calls::{self, ReplicateAs, replies, run_command};
 use crate::host::driver::waiting::{Delivery, Wait};
 use crate::host::server::permissions::Effect;
@@ -52,14 +53,6 @@ enum NextStep {
     Forward,
     /// The same for a write to a listed key, with a check of the number that it leaves. `None` if no write is foreseen.
     Write(Option<Write>),
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum AclCheck {
-    /// A denial only sends the command down the slow path, which checks again.
-    Probe,
-    /// A denial refuses the command, and goes to ACL LOG.
-    Final,
 }
 
 /// `verb` applies if the client has called the stand-in itself. If this returns a name, the caller replicates the
@@ -255,9 +248,13 @@ impl<'a> KeyCommand<'a> {
                 read => read?,
             };
             let write = foresee::foresee(&host.dialect, ctx, verb.kind, self.words, before);
-            let needed = self.with_counters(host, |it| {
-                it.decide(&name, write, ctx.is_atomic(), calls_made > 0)
-            });
+            let round = if calls_made == 0 {
+                DecisionRound::First
+            } else {
+                DecisionRound::AfterCall
+            };
+            let needed =
+                self.with_counters(host, |it| it.decide(&name, write, self.scope(), round));
             let is_decided = !matches!(needed, Ok(Some(_)));
             if is_decided && write.is_some_and(|it| it.kind == WriteKind::Watched) {
                 self.end_watches();
@@ -268,7 +265,7 @@ impl<'a> KeyCommand<'a> {
             }
             let own_request = self.request_for_engine(before, write, needed.as_ref());
             let Some(operation) = own_request.map(Operation::Issue).or(needed) else {
-                self.with_counters(host, |it| it.begin_write(&name, write, ctx.is_atomic()));
+                self.with_counters(host, |it| it.begin_write(&name, write, self.scope()));
                 return Ok(NextStep::Write(write));
             };
             // The server cannot block a client again while it unblocks that client.
@@ -353,7 +350,7 @@ impl<'a> KeyCommand<'a> {
     }
 
     fn get(self, host: &mut Host) -> Result<NextStep> {
-        let number = self.with_counters(host, |it| it.get(&self.name(), self.ctx.is_atomic()))?;
+        let number = self.with_counters(host, |it| it.get(&self.name(), self.scope()))?;
         let Some(number) = number else {
             return Ok(NextStep::Forward);
         };
@@ -420,10 +417,18 @@ impl<'a> KeyCommand<'a> {
         }
     }
 
+    fn scope(self) -> CommandScope {
+        if self.ctx.is_atomic() {
+            CommandScope::ScriptOrMulti
+        } else {
+            CommandScope::Alone
+        }
+    }
+
     /// Whether the user's ACL rules deny the server's own command on `key`. The server has checked only the stand-in.
     fn is_denied(self, key: Arg, check: AclCheck) -> bool {
         let own = [&[self.verb.own_name.as_arg(), key], &self.words[2..]].concat();
-        self.ctx.is_denied(&own, check == AclCheck::Final)
+        self.ctx.is_denied(&own, check)
     }
 
     /// What INCR or INCRBY adds. `None` for any other command, and for an amount that is not an integer.

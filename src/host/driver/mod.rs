@@ -12,6 +12,7 @@ pub mod waiting;
 
 use std::collections::BTreeMap;
 use std::ffi::CStr;
+use std::thread;
 use std::time::Instant;
 
 pub use data_type::Generators;
@@ -23,7 +24,7 @@ use crate::engine::key::{KeyChange, KeyEvent, KeyPage, KeySummary, KeyValue};
 use crate::engine::ports::driver::{Audience, Driver, Now, Replication};
 use crate::engine::ports::store::{File, Table};
 use crate::engine::{Answer, CallId};
-use crate::ffi::{self, Arg, Blocked, Ctx, Lock, ServerInfo, Value};
+use crate::ffi::{self, Arg, Blocked, Ctx, Lock, ServerInfo, Ttl, Value};
 use crate::id::error::Result;
 use crate::ledger::Signals;
 use crate::ledger::database::Database;
@@ -95,9 +96,11 @@ impl DriverState {
         Ok(self.database.insert(database))
     }
 
-    /// Ends the threads of both ledgers. Returns `false` if one of them had panicked.
-    pub fn end_threads(self) -> bool {
-        self.database.is_none_or(Database::stop) & self.file.close()
+    /// Ends the threads of both ledgers. Fails if one of them had panicked.
+    pub fn end_threads(self) -> thread::Result<()> {
+        let database = self.database.map_or(Ok(()), Database::stop);
+        let file = self.file.close();
+        database.and(file)
     }
 
     #[inline(always)]
@@ -280,7 +283,8 @@ impl Driver for ServerDriver<'_, '_> {
         let change = |ctx: Ctx, key: Arg| match change {
             KeyChange::Refresh(value) => ctx.open(key).replace_value::<Generators>(&value),
             KeyChange::Set { value, keeps_ttl } => {
-                ctx.open(key).set_value::<Generators>(value, keeps_ttl)
+                let ttl = if keeps_ttl { Ttl::Keep } else { Ttl::Remove };
+                ctx.open(key).set_value::<Generators>(value, ttl)
             }
             KeyChange::Delete => ctx.open(key).delete(),
         };

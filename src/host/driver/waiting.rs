@@ -1,6 +1,6 @@
 //! How a command waits for the ledger, and how its client gets the answer afterwards.
 
-use crate::engine::Answer;
+use crate::engine::{Answer, WaitMode};
 use crate::ffi::{Arg, BlockedReply, Ctx};
 use crate::host::style::Style;
 use crate::id::error::Result;
@@ -23,8 +23,20 @@ impl Wait {
         }
     }
 
-    pub fn can_block(self) -> bool {
-        matches!(self, Self::Blocked(_))
+    pub fn mode(self) -> WaitMode {
+        match self {
+            Self::Blocked(_) => WaitMode::BlockClient,
+            Self::Inline => WaitMode::Inline,
+        }
+    }
+}
+
+/// Asks for the client to be blocked if the server allows that.
+pub fn wait_mode(ctx: Ctx) -> WaitMode {
+    if ctx.can_block() {
+        WaitMode::BlockClient
+    } else {
+        WaitMode::Inline
     }
 }
 

@@ -5,7 +5,7 @@
 //! IDGEN.NEXT. A user who has been given idgen's commands by name needs nothing more, except for
 //! [`Effect::EndangersAll`].
 
-use crate::ffi::{self, Arg, Ctx};
+use crate::ffi::{self, AclCheck, Arg, Ctx};
 
 /// What a command can do. On later servers, the command's ACL categories say the same.
 #[derive(Clone, Copy, PartialEq)]
@@ -63,7 +63,7 @@ impl Permissions {
 fn lacking_command(ctx: Ctx, effect: Effect, words: &[Arg]) -> Option<&'static str> {
     let is_denied = |command: &str, first: Arg, arity: usize| {
         ffi::with_args([command.as_bytes(), b"0"], |&[name, zero]| {
-            ctx.is_denied(&[name, first, zero, zero][..arity], false)
+            ctx.is_denied(&[name, first, zero, zero][..arity], AclCheck::Probe)
         })
     };
     let nearest: &[(&str, usize)] = match effect {

@@ -35,10 +35,10 @@ impl Alarm {
         }
     }
 
-    /// Returns `false` if the thread had panicked.
-    pub fn stop(self) -> bool {
+    /// Fails if the thread had panicked.
+    pub fn stop(self) -> thread::Result<()> {
         drop(self.times);
-        self.thread.join().is_ok()
+        self.thread.join()
     }
 }
 

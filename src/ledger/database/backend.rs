@@ -20,15 +20,50 @@ impl Written {
     };
 }
 
+/// A condition of a whole write, in addition to the compare-and-set of each row.
+#[derive(Clone, Copy)]
+pub enum WriteGuard {
+    /// Nothing is written unless the identity row has this version, and keeps it until the commit. So no write can
+    /// commit in a table after another server has retired it.
+    IdentityVersion(i64),
+    /// For a write of the identity row itself.
+    Unguarded,
+}
+
+impl WriteGuard {
+    pub fn identity_version(self) -> Option<i64> {
+        match self {
+            Self::IdentityVersion(version) => Some(version),
+            Self::Unguarded => None,
+        }
+    }
+}
+
+/// What a table holds when it has just been created.
+#[derive(Clone, Copy)]
+pub enum NewTable<'a> {
+    WithIdentity(&'a NewRow),
+    /// For the new table of a move, which gets its identity later.
+    Empty,
+}
+
+impl<'a> NewTable<'a> {
+    pub fn identity(self) -> Option<&'a NewRow> {
+        match self {
+            Self::WithIdentity(row) => Some(row),
+            Self::Empty => None,
+        }
+    }
+}
+
 /// One connection to the table. No method may leave a transaction open or a row locked when it returns.
 #[async_trait(?Send)]
 pub trait Backend {
     /// Checks that this user may write the table on this host. Returns `false` if the table is missing.
     async fn probe(&mut self) -> Result<bool, Failure>;
 
-    /// Creates the table together with its identity row, if one is given. It is no failure if another server has just
-    /// created the table.
-    async fn create_table(&mut self, identity: Option<&NewRow>) -> Result<(), Failure>;
+    /// Creates the table together with its content. It is no failure if another server has just created the table.
+    async fn create_table(&mut self, content: NewTable<'_>) -> Result<(), Failure>;
 
     /// A text that differs between this table and a dump of it that has been restored elsewhere.
     async fn fingerprint(&mut self) -> Result<String, Failure>;
@@ -44,10 +79,7 @@ pub trait Backend {
 
     /// Writes each row whose compare-and-set wins, in one statement that is durable when it returns. `rows` are sorted
     /// by id. Locked rows are left out, so that they do not delay the others.
-    ///
-    /// With a `guard`, nothing is written unless the identity row has that version, and keeps it until the commit. So
-    /// no write can commit in a table after another server has retired it.
-    async fn write(&mut self, rows: &[NewRow], guard: Option<i64>) -> Result<Written, Failure>;
+    async fn write(&mut self, rows: &[NewRow], guard: WriteGuard) -> Result<Written, Failure>;
 
     /// If the row's version is odd, moves it to the column `previous` and sets `row_version`. Changes nothing else.
     async fn take_priority(&mut self, id: RowId, row_version: i64) -> Result<(), Failure>;

@@ -9,7 +9,8 @@ use tokio::sync::Notify;
 use super::row::PAGE;
 use super::system::System;
 use crate::engine::ports::store::{
-    Awaited, Condition, Found, LedgerWrite, Move, Presence, ReadingNumber, Store, StoreEvent, Table,
+    Awaited, Condition, Found, LedgerWrite, Move, Presence, ReadingNumber, Store, StoreEvent,
+    Table, Urgency,
 };
 use crate::ledger::health::{Health, Mail, Mailbox};
 use crate::stored::identity::Identity;
@@ -133,11 +134,15 @@ impl<S: System> Handle<S> {
         self.0.mailbox.lock().requests.full_name.clone()
     }
 
-    /// Connects in the background, since the server must start while the database is down. With a `planned` move,
-    /// the present address stays in use until that has ended.
-    pub fn change_address(&self, address: Option<S::Address>, planned: Option<Move>) {
+    /// Connects in the background, since the server must start while the database is down.
+    pub fn change_address(&self, address: Option<S::Address>) {
+        self.go_to(address, &mut self.0.mailbox.lock());
+    }
+
+    /// Like [`Self::change_address`], but the present address stays in use until the `planned` move has ended.
+    pub fn plan_move(&self, address: Option<S::Address>, planned: Move) {
         let mut mail = self.0.mailbox.lock();
-        let Some((planned, from)) = planned.zip(mail.requests.address.clone()) else {
+        let Some(from) = mail.requests.address.clone() else {
             return self.go_to(address, &mut mail);
         };
         // An event of an earlier plan may still be queued, and the engine must not take it for the end of this move.
@@ -193,7 +198,7 @@ impl<S: System> Store for Handle<S> {
         mail.health.queued += 1;
     }
 
-    fn submit(&mut self, _: bool) {
+    fn submit(&mut self, _: Urgency) {
         if !self.0.mailbox.lock().requests.ledger_writes.is_empty() {
             self.0.has_work.notify_one();
         }

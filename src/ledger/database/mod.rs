@@ -41,7 +41,7 @@ pub use connection::{Address, Database};
 pub use table_name::TableName;
 #[cfg(test)]
 pub use {
-    backend::{Backend, Written},
+    backend::{Backend, NewTable, WriteGuard, Written},
     failure::Failure,
     handle::Handle,
     system::{DatabaseServer, System},

@@ -59,9 +59,11 @@ impl Database {
         match *self {}
     }
 
-    pub fn change_address(&self, _: Option<Address>, _: Option<Move>) {}
+    pub fn change_address(&self, _: Option<Address>) {}
 
-    pub fn stop(self) -> bool {
+    pub fn plan_move(&self, _: Option<Address>, _: Move) {}
+
+    pub fn stop(self) -> std::thread::Result<()> {
         match self {}
     }
 }

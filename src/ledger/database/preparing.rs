@@ -5,6 +5,7 @@
 
 use std::time::Duration;
 
+use super::backend::NewTable;
 use super::failure::Failure;
 use super::handle::{Finding, Plan, WorkerShared};
 use super::leaving::{Connection, OldTable};
@@ -152,8 +153,7 @@ async fn make_usable<S: System>(new: &mut Connection<S>, planned: &Move) -> Resu
     };
     match new.watch.found() {
         Found::Missing => {
-            let no_identity_yet = None;
-            new.backend.create_table(no_identity_yet).await?;
+            new.backend.create_table(NewTable::Empty).await?;
         }
         Found::Table(table) if is_own(table) => {}
         Found::Table(table) if table.stage == Stage::Retired => {

@@ -6,7 +6,7 @@
 use std::marker::PhantomData;
 use std::time::{Duration, Instant};
 
-use super::backend::{Backend, Written};
+use super::backend::{Backend, NewTable, WriteGuard, Written};
 use super::canaries::Canaries;
 use super::failure::Failure;
 use super::own_rows::{Log, LogRow, PrimariesRow, Rows};
@@ -160,11 +160,12 @@ impl<S: System> Watch<S> {
         row.row_version = row_version;
         row.reserved = format!("{:016x} {:?}", identity.id.0, identity.stage);
         if self.found == Found::Missing {
-            backend.create_table(Some(&row)).await?;
+            backend.create_table(NewTable::WithIdentity(&row)).await?;
         } else {
             row.previous = self.identity_version;
-            let no_guard = None;
-            backend.write(std::slice::from_ref(&row), no_guard).await?;
+            backend
+                .write(std::slice::from_ref(&row), WriteGuard::Unguarded)
+                .await?;
         }
         self.look(backend).await?;
         Ok(self.found != Found::Missing && self.identity_version == row.row_version)
@@ -180,7 +181,9 @@ impl<S: System> Watch<S> {
         if rows.is_empty() {
             return Ok(Written::NOTHING);
         }
-        backend.write(rows, Some(self.identity_version)).await
+        backend
+            .write(rows, WriteGuard::IdentityVersion(self.identity_version))
+            .await
     }
 
     pub fn note_write(&mut self, id: RowId, record: &[u8]) {

@@ -9,7 +9,7 @@ use redb::{ReadableTable, Table, TableDefinition, WriteTransaction};
 use super::disk::{remove_if_present, with_suffix};
 use super::failure::{FileFailure, FileResult};
 use crate::stored::identity::LedgerId;
-use crate::stored::legacy::{self, StopNote};
+use crate::stored::legacy::{self, Bookmarks, StopNote};
 use crate::stored::name::Name;
 use crate::stored::persistent_state::PersistentState;
 use crate::stored::record::Record;
@@ -35,14 +35,16 @@ pub fn migrate(
         }
         Ok(())
     };
-    let mut is_fresh = false;
+    let mut bookmarks = Bookmarks::Stale;
     for row in transaction.open_table(BOOKMARKS)?.iter()? {
         let (name, bookmark) = row?;
-        is_fresh |= name.value() == NOTES_ARE_FRESH;
+        if name.value() == NOTES_ARE_FRESH {
+            bookmarks = Bookmarks::Fresh;
+        }
         add(name.value(), StopNote::of_bookmark(bookmark.value()))?;
     }
     for row in transaction.open_table(NOTES)?.iter()? {
-        let notes = StopNote::read_page(row?.1.value(), is_fresh);
+        let notes = StopNote::read_page(row?.1.value(), bookmarks);
         for (name, note) in notes.ok_or_else(|| FileFailure::damaged("its notes cannot be read"))? {
             add(Name::as_bytes(&name), note)?;
         }

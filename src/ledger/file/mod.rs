@@ -18,7 +18,7 @@ use std::time::{Duration, Instant};
 use super::health::{Health, Mail, Signals};
 use crate::engine::Saved;
 use crate::engine::ports::store::{
-    Awaited, Condition, File, FileProgress, LedgerWrite, Store, StoreEvent, Ticket,
+    Awaited, Condition, File, FileProgress, LedgerWrite, Store, StoreEvent, Ticket, Urgency,
 };
 use crate::stored::hashed_tombstone::TombstonePage;
 use crate::stored::identity::LedgerId;
@@ -107,15 +107,15 @@ impl FileLedger {
         self.shared.mailbox.lock().requests.gather = writer::gather_time(timeout);
     }
 
-    /// Ends the thread, but does not wait for it while writes are unfinished, since the disk may hang. Returns `false`
-    /// if the thread had panicked.
-    pub fn close(self) -> bool {
+    /// Ends the thread, but does not wait for it while writes are unfinished, since the disk may hang. Fails if the
+    /// thread had panicked.
+    pub fn close(self) -> thread::Result<()> {
         let mut mail = self.shared.mailbox.lock();
         mail.requests.is_closed = true;
         let is_stuck = mail.health.done < mail.health.queued;
         drop(mail);
         self.shared.has_work.notify_one();
-        is_stuck || self.writer.join().is_ok()
+        if is_stuck { Ok(()) } else { self.writer.join() }
     }
 
     /// Makes the next commit replace the stamp. A clean shutdown does this, so that every earlier backup is outdated.
@@ -157,8 +157,8 @@ impl Store for FileLedger {
         });
     }
 
-    fn submit(&mut self, is_awaited: bool) {
-        if is_awaited {
+    fn submit(&mut self, urgency: Urgency) {
+        if urgency == Urgency::Awaited {
             self.commit_at_once();
         }
     }

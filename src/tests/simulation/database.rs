@@ -15,10 +15,13 @@ use async_trait::async_trait;
 use super::disk::SimHealth;
 use crate::engine::ports::store::{
     Awaited, Condition, Found, LedgerWrite, Presence, ReadingNumber, Store, StoreEvent, Table,
+    Urgency,
 };
 use crate::ledger::Signals;
 use crate::ledger::database::row::{IDENTITY_ROW, NewRow, RowId, StoredRow, row_id};
-use crate::ledger::database::{Backend, DatabaseServer, Failure, Handle, System, Worker, Written};
+use crate::ledger::database::{
+    Backend, DatabaseServer, Failure, Handle, NewTable, System, Worker, WriteGuard, Written,
+};
 use crate::stored::identity::Identity;
 
 thread_local! {
@@ -44,7 +47,7 @@ pub struct SimDatabase {
     /// `None` while the table is missing.
     pub table: Option<SimRows>,
     /// Writes that are on their way, or whose connection is gone. They may still be committed.
-    in_flight: BTreeMap<i64, (Vec<NewRow>, Option<i64>)>,
+    in_flight: BTreeMap<i64, (Vec<NewRow>, WriteGuard)>,
     /// Identifies the database server. It changes at a failover, and differs between the two databases.
     pub fingerprint: u64,
     /// Rises whenever all connections break, as at a failover.
@@ -84,10 +87,11 @@ impl SimDatabase {
         self.generation += 1;
     }
 
-    fn write(&mut self, rows: &[NewRow], guard: Option<i64>) -> Option<Vec<i64>> {
+    fn write(&mut self, rows: &[NewRow], guard: WriteGuard) -> Option<Vec<i64>> {
         let table = self.table.as_mut()?;
         let identity = table.get(&IDENTITY_ROW).map(|row| row.row_version);
-        if guard.is_some() && guard != identity && !self.ignores_guards {
+        let expected = guard.identity_version();
+        if expected.is_some() && expected != identity && !self.ignores_guards {
             return Some(Vec::new());
         }
         let mut row_versions = Vec::new();
@@ -171,12 +175,12 @@ impl Backend for SimLink {
         Ok(self.database.borrow().table.is_some())
     }
 
-    async fn create_table(&mut self, identity: Option<&NewRow>) -> Result<(), Failure> {
+    async fn create_table(&mut self, content: NewTable<'_>) -> Result<(), Failure> {
         self.travel().await?;
         if self.database.borrow().refuses_create {
             return Err("permission denied".into());
         }
-        let rows = SimRows::from_iter(identity.map(|it| (it.id, stored(it))));
+        let rows = SimRows::from_iter(content.identity().map(|it| (it.id, stored(it))));
         self.database.borrow_mut().table.get_or_insert(rows);
         self.travel().await
     }
@@ -197,7 +201,7 @@ impl Backend for SimLink {
         self.query(|_| ()).await
     }
 
-    async fn write(&mut self, rows: &[NewRow], guard: Option<i64>) -> Result<Written, Failure> {
+    async fn write(&mut self, rows: &[NewRow], guard: WriteGuard) -> Result<Written, Failure> {
         let own = rows[0].row_version;
         (self.database.borrow_mut().in_flight).insert(own, (rows.into(), guard));
         self.travel().await?;
@@ -360,8 +364,8 @@ impl Store for Thread {
         self.handle.queue_write(ledger_write);
     }
 
-    fn submit(&mut self, is_awaited: bool) {
-        self.handle.submit(is_awaited);
+    fn submit(&mut self, urgency: Urgency) {
+        self.handle.submit(urgency);
     }
 
     fn take_event(&mut self, awaited: Awaited, timeout: Duration) -> Option<StoreEvent> {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crate::engine::ports::store::{
     Awaited, Condition, File, FileProgress, LedgerWrite, OutcomeKind, Store, StoreEvent, Ticket,
-    WriteNumber, WriteOutcome,
+    Urgency, WriteNumber, WriteOutcome,
 };
 use crate::engine::{HashedTombstones, Names, Saved};
 use crate::stored::hashed_tombstone::{self, TombstonePage};
@@ -170,7 +170,7 @@ impl Store for Disk {
         ));
     }
 
-    fn submit(&mut self, _: bool) {}
+    fn submit(&mut self, _: Urgency) {}
 
     fn take_event(&mut self, awaited: Awaited, timeout: Duration) -> Option<StoreEvent> {
         if !timeout.is_zero() {

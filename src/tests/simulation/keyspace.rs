@@ -6,7 +6,7 @@ use std::rc::Rc;
 use super::node::SimNode;
 use super::replication::StreamCommand;
 use crate::engine::ports::driver::Audience;
-use crate::engine::{LoadSource, ServerEvent};
+use crate::engine::{LoadSource, RestoreReport, ServerEvent};
 use crate::stored::message::Announcement;
 use crate::stored::name::Name;
 use crate::stored::packed::Packed;
@@ -70,9 +70,13 @@ impl SimNode {
             Dump::Generator(home, record) => (home, record),
             Dump::String(number) => return SimValue::String(*number),
         };
-        let is_reported = self.machine.config.reports_keys;
+        let restore = if self.machine.config.reports_keys {
+            RestoreReport::Follows
+        } else {
+            RestoreReport::Missing
+        };
         let value = (self.engine).receive(&mut self.machine, |it| {
-            it.value(Some(name.parts()), home, record, is_reported)
+            it.value(Some(name.parts()), home, record, restore)
         });
         SimValue::Generator(value.unwrap())
     }

@@ -6,7 +6,7 @@ use super::checker::DROPPED_DB;
 use super::keyspace::SimKeyCommand;
 use super::node::{Caller, SimNode};
 use super::world::{Flaw, SERVERS, World};
-use crate::engine::{Operation, Write, WriteKind};
+use crate::engine::{DecisionRound, Operation, Write, WriteKind};
 use crate::id::error::{Result, invalid, require};
 use crate::stored::name::Name;
 
@@ -32,8 +32,7 @@ impl SimNode {
         self.engine.authority().check_is_primary()?;
         let mut counters = self.engine.counters(&mut self.machine);
         counters.forget_reads();
-        let is_atomic = caller == Caller::Script;
-        counters.get(name, is_atomic)?;
+        counters.get(name, caller.scope())?;
         Ok(counters.read(name)?.number().unwrap())
     }
 }
@@ -159,7 +158,6 @@ impl World {
         caller: Caller,
         foresee: impl Fn(i64) -> Option<Write>,
     ) -> Result<i64> {
-        let is_atomic = caller == Caller::Script;
         for calls_made in 0..4 {
             let node = &mut self.nodes[index];
             require!(node.is_listed(name), "the pattern has been taken away");
@@ -167,7 +165,12 @@ impl World {
             let mut counters = node.engine.counters(&mut node.machine);
             let before = counters.read(name)?;
             let write = foresee(before.number().unwrap());
-            if let Some(operation) = counters.decide(name, write, is_atomic, calls_made > 0)? {
+            let round = if calls_made == 0 {
+                DecisionRound::First
+            } else {
+                DecisionRound::AfterCall
+            };
+            if let Some(operation) = counters.decide(name, write, caller.scope(), round)? {
                 // This model blocks a client once at most. For any further call, the server itself waits.
                 let waits_as = if calls_made == 0 {
                     caller
@@ -177,7 +180,7 @@ impl World {
                 self.call_and_wait(index, name, operation, waits_as)?;
                 continue;
             }
-            counters.begin_write(name, write, is_atomic);
+            counters.begin_write(name, write, caller.scope());
             if let Some(write) = write {
                 node.run_key_command(SimKeyCommand::Set(name.clone(), write.number));
             }

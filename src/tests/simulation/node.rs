@@ -10,10 +10,11 @@ use super::keyspace::SimValue;
 use super::machine::{Directory, Machine, SimConfig};
 use super::replication::StreamCommand;
 use crate::engine::ports::driver::{Driver, Now};
+use crate::engine::ports::store::StoreKind;
 use crate::engine::testing::Forecast;
 use crate::engine::{
-    Access, Answer, Call, CallId, Engine, Issued, LoadSource, Node as NodeField, Operation,
-    ServerEvent,
+    Access, Answer, Call, CallId, CommandScope, Engine, Issued, LoadSource, Node as NodeField,
+    Operation, ServerEvent, StartRole, WaitMode,
 };
 use crate::id::definition::Definition;
 use crate::id::error::Result;
@@ -41,6 +42,22 @@ pub enum Caller {
     Client,
     /// A script or MULTI cannot be blocked, so the server itself waits.
     Script,
+}
+
+impl Caller {
+    fn wait_mode(self) -> WaitMode {
+        match self {
+            Self::Client => WaitMode::BlockClient,
+            Self::Script => WaitMode::Inline,
+        }
+    }
+
+    pub fn scope(self) -> CommandScope {
+        match self {
+            Self::Client => CommandScope::Alone,
+            Self::Script => CommandScope::ScriptOrMulti,
+        }
+    }
 }
 
 pub struct Sent {
@@ -86,17 +103,20 @@ impl SimNode {
         if let Some((old_url, planned)) = saved.unfinished_move() {
             let old_link = machine.link_to(old_url.parse().unwrap());
             let handle = &machine.thread.insert(Thread::start()).handle;
-            handle.change_address(Some(old_link), None);
-            handle.change_address(link, Some(planned));
+            handle.change_address(Some(old_link));
+            handle.plan_move(link, planned);
         } else if link.is_some() {
-            (machine.thread.insert(Thread::start()).handle).change_address(link, None);
+            (machine.thread.insert(Thread::start()).handle).change_address(link);
         }
-        let (settings, has_url) = (
-            machine.config.settings.clone(),
-            machine.config.url.is_some(),
-        );
+        let settings = machine.config.settings.clone();
+        let configured = StoreKind::for_url(machine.config.url);
+        let role = if machine.is_replica() {
+            StartRole::Replica
+        } else {
+            StartRole::Primary
+        };
         let mut node = Self {
-            engine: Engine::start(saved, settings, has_url, machine.is_replica(), &mut machine),
+            engine: Engine::start(saved, settings, configured, role, &mut machine),
             machine,
             waiting: BTreeMap::new(),
             replies: BTreeMap::new(),
@@ -159,10 +179,16 @@ impl SimNode {
         let old_url = old_url.map(|it| it.to_string());
         let link = self.machine.link();
         self.machine.thread.get_or_insert_with(Thread::start);
-        let planned = self
-            .engine
-            .change_url(old_url.as_deref(), url.is_some(), &mut self.machine);
-        (self.machine.thread.as_ref().unwrap().handle).change_address(link, planned);
+        let planned = self.engine.change_url(
+            old_url.as_deref(),
+            StoreKind::for_url(url),
+            &mut self.machine,
+        );
+        let handle = &self.machine.thread.as_ref().unwrap().handle;
+        match planned {
+            Some(planned) => handle.plan_move(link, planned),
+            None => handle.change_address(link),
+        }
         self.engine.finish_url_change(&mut self.machine);
     }
 
@@ -178,7 +204,11 @@ impl SimNode {
 
     /// Sends IDGEN.RESUME SKIP, whose client is always blocked.
     pub fn resume(&mut self, skip: u64) -> CallId {
-        assert!(self.engine.resume(skip, true, &mut self.machine).is_none());
+        assert!(
+            self.engine
+                .resume(skip, WaitMode::BlockClient, &mut self.machine)
+                .is_none()
+        );
         (self.waiting).insert(self.machine.last_blocked, (Name::new(0, b""), 0));
         self.machine.last_blocked
     }
@@ -209,7 +239,7 @@ impl SimNode {
         let call = Call {
             name: name.clone(),
             operation,
-            can_block: caller == Caller::Client,
+            wait_mode: caller.wait_mode(),
         };
         let reply = self.engine.call(call, &mut self.machine);
         let blocked = reply.is_none().then_some(self.machine.last_blocked);
@@ -234,10 +264,15 @@ impl SimNode {
         };
         let now_ms = self.machine.now.wall_ms;
         let (engine, mut note) = (&mut self.engine, |_: &_, ids: &Issued| sent = Some(*ids));
-        if !engine
-            .fast_path()
-            .issue(name.parts(), &request, now_ms, 0, key_value, &mut note)
-            && let Some(&SimValue::String(current)) = self.machine.keys.get(name)
+        let definition_hash = None;
+        if !engine.fast_path().issue(
+            name.parts(),
+            &request,
+            now_ms,
+            definition_hash,
+            key_value,
+            &mut note,
+        ) && let Some(&SimValue::String(current)) = self.machine.keys.get(name)
             && engine.settings().listed.contains(name.parts().1)
             && engine
                 .fast_path()

@@ -6,6 +6,7 @@ use super::failovers::FailoverMode;
 use super::node::Caller;
 use super::scenarios::{name, next};
 use super::world::{Expected, Flaw, SERVERS, World};
+use crate::engine::WaitMode;
 use crate::engine::testing::{Advice, Doubt};
 use crate::id::error::Result;
 use crate::stored::name::Name;
@@ -99,7 +100,10 @@ impl World {
         }
         *start = page.end as usize;
         let node = &mut self.nodes[to];
-        match node.engine.recover(&page, true, &mut node.machine) {
+        match node
+            .engine
+            .recover(&page, WaitMode::BlockClient, &mut node.machine)
+        {
             Some(reply) => _ = reply?,
             None => {
                 let call = node.machine.last_blocked;

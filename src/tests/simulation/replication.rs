@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::keyspace::SimKeyCommand;
 use super::node::SimNode;
 use super::world::Flaw;
-use crate::engine::{FailoverRequest, LoadSource, ServerEvent};
+use crate::engine::{FailoverRequest, LoadSource, SentBy, ServerEvent};
 use crate::stored::Stored;
 use crate::stored::message::Message;
 use crate::stored::name::Name;
@@ -99,21 +99,22 @@ impl SimNode {
     /// The replica gets a message that it cannot decode, as when the primary runs a later release with a new format.
     pub fn miss_a_record(&mut self) {
         let name = Name::new(0, b"");
-        let taken = self
-            .engine
-            .receive(&mut self.machine, |it| it.message(&name, b"\x09", true));
+        let taken = self.engine.receive(&mut self.machine, |it| {
+            it.message(&name, b"\x09", SentBy::Primary)
+        });
         assert!(taken.is_err());
     }
 
     pub fn apply(&mut self, command: &StreamCommand, source: LoadSource) {
-        let is_from_primary = matches!(source, LoadSource::Primary);
+        let sent_by = match source {
+            LoadSource::Primary => SentBy::Primary,
+            LoadSource::Disk => SentBy::ClientOrAof,
+        };
         match command {
             StreamCommand::Ping => {}
             StreamCommand::Keys(command) => self.change_keys(command),
             StreamCommand::Sync(name, message) => (self.engine)
-                .receive(&mut self.machine, |it| {
-                    it.message(name, message, is_from_primary)
-                })
+                .receive(&mut self.machine, |it| it.message(name, message, sent_by))
                 .unwrap(),
         }
     }

@@ -355,9 +355,13 @@ impl Names {
         slot.saves = slot.saves.wrapping_add(1);
     }
 
-    /// Notes whether upkeep is waiting for the generator to become idle. Gives the previous value.
-    pub fn set_watched(&mut self, index: NameIndex, is_watched: bool) -> bool {
-        std::mem::replace(&mut self.slots[index].is_watched, is_watched)
+    /// Notes that upkeep is waiting for the generator to become idle. `false` if that was noted already.
+    pub fn enter_idle_queue(&mut self, index: NameIndex) -> bool {
+        !std::mem::replace(&mut self.slots[index].is_in_idle_queue, true)
+    }
+
+    pub fn leave_idle_queue(&mut self, index: NameIndex) {
+        self.slots[index].is_in_idle_queue = false;
     }
 
     pub fn ids_issued(&self) -> u64 {

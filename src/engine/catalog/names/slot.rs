@@ -20,8 +20,8 @@ pub struct Slot {
     pub saves: u32,
     /// Whether the name is in `Names::in_use`.
     pub is_in_use_queue: bool,
-    /// Whether upkeep is waiting for the generator to become idle. This has nothing to do with Redis's WATCH.
-    pub is_watched: bool,
+    /// Whether upkeep is waiting for the generator to become idle.
+    pub is_in_idle_queue: bool,
 }
 
 pub enum SlotForm {
@@ -48,7 +48,7 @@ impl Slot {
             form: SlotForm::Packed(Notes::default()),
             saves: 0,
             is_in_use_queue: false,
-            is_watched: false,
+            is_in_idle_queue: false,
         }
     }
 

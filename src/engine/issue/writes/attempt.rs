@@ -11,7 +11,7 @@ use crate::engine::model::call::CallId;
 use crate::engine::model::generator::{Generator, ReserveGeneration};
 use crate::engine::model::key::{KeyEvent, KeyState};
 use crate::engine::model::operation::{Operation, adopt};
-use crate::engine::ports::store::{LedgerWrite, Proposal, RowVersion, WriteNumber};
+use crate::engine::ports::store::{LedgerWrite, Proposal, RowVersion, StoreKind, WriteNumber};
 use crate::id::error::{Result, require};
 use crate::stored::counts::Counts;
 use crate::stored::name::Name;
@@ -77,7 +77,7 @@ impl Draft {
 /// A ledger write that is under way.
 pub struct Attempt {
     pub number: WriteNumber,
-    pub is_for_table: bool,
+    pub store: StoreKind,
     pub sent_at: Duration,
     /// Whether a call has timed out while it waited for this write.
     pub has_failed_call: bool,
@@ -122,7 +122,8 @@ impl Attempt {
             reserves: draft.reserves(),
         });
         let table = cx.authority.table();
-        cx.store_of(table.is_some()).queue_write(LedgerWrite {
+        let store = table.map_or(StoreKind::File, |_| StoreKind::Table);
+        cx.store_of(store).queue_write(LedgerWrite {
             number,
             name: name.clone(),
             table,
@@ -130,7 +131,7 @@ impl Attempt {
         });
         Self {
             number,
-            is_for_table: table.is_some(),
+            store,
             sent_at: cx.now.steady,
             has_failed_call: false,
             purpose: draft.purpose,
@@ -171,10 +172,17 @@ impl Attempt {
             .share_definitions(&mut self.record.states);
         let (index, before) = records.update(name, cx, |generator| {
             generator.forget_counts(&self.carried);
-            let range_start = range.as_ref().map(|range| range.start);
-            generator.receive_won(&self.record, row_version, range_start, cx.now.wall_ms)
+            match &range {
+                Some(range) => generator.receive_won_range(
+                    &self.record,
+                    row_version,
+                    range.start,
+                    cx.now.wall_ms,
+                ),
+                None => generator.receive_won(&self.record, row_version, cx.now.wall_ms),
+            }
         });
-        if self.is_for_table {
+        if self.store == StoreKind::Table {
             records.save(index, cx.driver);
         }
         if let Purpose::Change(_, Operation::Drop, _) = self.purpose {

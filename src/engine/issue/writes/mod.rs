@@ -31,7 +31,7 @@ use crate::engine::context::Context;
 use crate::engine::dataset::Dataset;
 use crate::engine::model::call::{Call, CallId};
 use crate::engine::model::generator::Generator;
-use crate::engine::ports::store::WriteNumber;
+use crate::engine::ports::store::{StoreKind, Urgency, WriteNumber};
 use crate::id::error::Error;
 use crate::stored::name::Name;
 use attempt::{Attempt, Draft};
@@ -201,11 +201,16 @@ impl LedgerWrites {
     pub fn submit(&mut self, cx: &mut Context) {
         let is_awaited = self.calls.len() > 0 || cx.authority.is_stopping();
         if std::mem::take(&mut self.has_queued) || is_awaited {
+            let urgency = if is_awaited {
+                Urgency::Awaited
+            } else {
+                Urgency::Background
+            };
             if self.has_any_in_file() {
-                cx.driver.file().submit(is_awaited);
+                cx.driver.file().submit(urgency);
             }
             if let Some(table) = cx.driver.table() {
-                table.submit(is_awaited);
+                table.submit(urgency);
             }
         }
     }
@@ -216,7 +221,7 @@ impl LedgerWrites {
         let last_call = self.calls.latest();
         let attempt = Attempt::send(draft, name, self.last_number, names, last_call, cx);
         self.has_queued = true;
-        self.under_way_in_file += usize::from(!attempt.is_for_table);
+        self.under_way_in_file += usize::from(attempt.store == StoreKind::File);
         self.work_on(name).attempt = Some(attempt);
     }
 

@@ -9,7 +9,9 @@ use crate::engine::context::Context;
 use crate::engine::dataset::Dataset;
 use crate::engine::model::call::Answer;
 use crate::engine::model::key::KeyState;
-use crate::engine::ports::store::{Awaited, OutcomeKind, RowVersion, StoreEvent, WriteOutcome};
+use crate::engine::ports::store::{
+    Awaited, OutcomeKind, RowVersion, StoreEvent, StoreKind, WriteOutcome,
+};
 use crate::id::error::Result;
 use crate::stored::name::Name;
 
@@ -24,7 +26,7 @@ impl LedgerWrites {
     ) -> Option<WriteOutcome> {
         self.submit(cx);
         let attempt = self.attempt(name)?;
-        let store = cx.store_of(attempt.is_for_table);
+        let store = cx.store_of(attempt.store);
         match store.take_event(Awaited::Outcome(attempt.number), timeout)? {
             StoreEvent::Outcome(outcome) => Some(outcome),
             _ => None,
@@ -38,7 +40,7 @@ impl LedgerWrites {
         let Some(attempt) = work.and_then(|work| work.attempt.take_if(is_its_attempt)) else {
             return;
         };
-        self.under_way_in_file -= usize::from(!attempt.is_for_table);
+        self.under_way_in_file -= usize::from(attempt.store == StoreKind::File);
         // If the rest of this function panics, a later turn finds the generator among the parked ones.
         self.parked.insert(name.clone());
         // If the record has been saved since this write was sent, as after a RESTORE, that save has overwritten this
@@ -46,7 +48,7 @@ impl LedgerWrites {
         // is read first.
         let key = data.key_to_update(name, cx);
         let saves = data.records.names().saves(name);
-        let is_overtaken = !attempt.is_for_table && attempt.saves != saves;
+        let is_overtaken = attempt.store == StoreKind::File && attempt.saves != saves;
         let result = match outcome.kind {
             _ if is_overtaken => self.lose(name, attempt, OutcomeKind::NotRun, data, cx),
             OutcomeKind::Won(row_version) => self.win(name, attempt, row_version, key, data, cx),
@@ -72,7 +74,7 @@ impl LedgerWrites {
         data: &mut Dataset,
         cx: &mut Context,
     ) -> Result<()> {
-        if attempt.is_for_table {
+        if attempt.store == StoreKind::Table {
             self.work_on(name).looked_up = attempt.last_call;
             self.end_background_write(name, BackgroundWrite::Copy);
             // If the record has changed again while this write was under way, the update is still needed.

@@ -6,7 +6,7 @@ use super::background_write::BackgroundWrite;
 use super::step::{Step, try_call};
 use crate::engine::context::Context;
 use crate::engine::dataset::Dataset;
-use crate::engine::model::call::{Answer, Call, CallId};
+use crate::engine::model::call::{Answer, Call, CallId, WaitMode};
 use crate::id::error::{Cause, Error, quoted};
 use crate::stored::name::Name;
 
@@ -88,7 +88,7 @@ impl LedgerWrites {
                     self.reserve_ahead_if_low(name, data.records.generator(ids.index, cx), cx);
                 }
                 self.calls.reply(id, Ok(answer));
-                if call.can_block && call.operation.precedes_write() {
+                if call.wait_mode == WaitMode::BlockClient && call.operation.precedes_write() {
                     self.calls.await_write(name);
                 }
             }

@@ -10,6 +10,7 @@ use super::Generator;
 use super::cursor::{Cursor, Issued};
 use super::grant::{Grant, Request};
 use super::usage::Usage;
+use crate::engine::model::definition_hash::DefinitionHash;
 use crate::engine::model::settings::Horizon;
 use crate::id::calendar::Period;
 use crate::id::definition::Definition;
@@ -27,8 +28,8 @@ pub struct Conditions {
     pub hot_generation: HotGeneration,
     /// Whether each call also writes its last number to the key.
     pub is_listed: bool,
-    /// The hash of the call's arguments after AS, or 0.
-    pub words: u64,
+    /// `None` if the call has no AS.
+    pub definition_hash: Option<DefinitionHash>,
 }
 
 #[derive(Clone)]

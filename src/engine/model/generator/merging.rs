@@ -8,24 +8,46 @@ use crate::stored::state::Position;
 
 impl Generator {
     /// Merges a record that this process has written to the ledger, and gives the record as it was before.
-    ///
-    /// If the write has reserved a range, the cursor waits at `range_start` for [`Self::add_range`]. Otherwise a cursor
-    /// with no range would move to the new high-water mark, and skip the whole range.
     pub fn receive_won(
         &mut self,
         record: &Record,
         row_version: Option<RowVersion>,
-        range_start: Option<Position>,
+        now_ms: i64,
+    ) -> Record {
+        let before = self.merge_won(record, row_version, now_ms);
+        self.follow_record();
+        before
+    }
+
+    /// [`Self::receive_won`] for a write that has reserved a range. The cursor waits at the range's `start` for
+    /// [`Self::add_range`]. Otherwise a cursor with no range would move to the new high-water mark, and skip the whole
+    /// range.
+    pub fn receive_won_range(
+        &mut self,
+        record: &Record,
+        row_version: Option<RowVersion>,
+        start: Position,
+        now_ms: i64,
+    ) -> Record {
+        let before = self.merge_won(record, row_version, now_ms);
+        if !record.is_same_generator(&self.record) {
+            self.follow_record();
+        } else if !before.is_same_generator(&self.record) {
+            self.stand_at(start);
+        } else if !self.has_range() {
+            self.stand_at(start.max(self.position()));
+        }
+        before
+    }
+
+    fn merge_won(
+        &mut self,
+        record: &Record,
+        row_version: Option<RowVersion>,
         now_ms: i64,
     ) -> Record {
         let before = self.merge(record.clone(), Origin::Row, now_ms);
         self.notes.row_version = row_version.or(self.notes.row_version);
-        match range_start.filter(|_| record.is_same_generator(&self.record)) {
-            None => self.follow_record(),
-            Some(start) if !before.is_same_generator(&self.record) => self.stand_at(start),
-            Some(start) if !self.has_range() => self.stand_at(start.max(self.position())),
-            Some(_) => {}
-        }
         before
     }
 

@@ -29,6 +29,7 @@ pub use grant::{Clock, Form, Grant, Node, Request};
 pub use hot_entry::{Conditions, HotEntry, HotGeneration};
 
 use super::row_version::RowVersion;
+use crate::engine::model::definition_hash::DefinitionHash;
 use crate::id::calendar::Span;
 use crate::stored::counts::Counts;
 use crate::stored::record::Record;
@@ -51,9 +52,8 @@ pub struct Generator {
     usage: Usage,
     /// The daily counts of the IDs issued since the last ledger write. The record does not include them yet.
     uncounted: Counts,
-    /// The hash of the last arguments after AS that matched the definition, or 0. A call with the same hash skips that
-    /// check.
-    pub accepted_words: u64,
+    /// The hash of the last arguments after AS that matched the definition. A call with the same hash skips that check.
+    pub accepted_hash: Option<DefinitionHash>,
     /// Whether a background reservation is queued or under way, so that later calls need not ask for another.
     pub is_reserving: bool,
 }
@@ -213,7 +213,7 @@ impl Generator {
     fn start_afresh(&mut self) {
         self.forget_ranges();
         self.usage = Usage::default();
-        self.accepted_words = 0;
+        self.accepted_hash = None;
         self.notes.is_exhaustion_logged = false;
     }
 }

@@ -79,18 +79,23 @@ impl Database {
         self.handle.full_name()
     }
 
-    pub fn change_address(&self, address: Option<Address>, planned: Option<Move>) {
-        self.handle.change_address(address, planned);
+    pub fn change_address(&self, address: Option<Address>) {
+        self.handle.change_address(address);
     }
 
-    /// Abandons any running write, which at worst leaves a gap. Returns `false` if the thread had panicked.
-    #[must_use]
-    pub fn stop(self) -> bool {
+    pub fn plan_move(&self, address: Option<Address>, planned: Move) {
+        self.handle.plan_move(address, planned);
+    }
+
+    /// Abandons any running write, which at worst leaves a gap. Fails if the thread had panicked.
+    pub fn stop(self) -> thread::Result<()> {
         drop(self.stop);
         // The thread may hang while it reads a file, such as a certificate. That must not keep the server from
         // stopping.
-        self.has_ended.recv_timeout(Duration::from_secs(2)) == Err(RecvTimeoutError::Timeout)
-            || self.thread.join().is_ok()
+        match self.has_ended.recv_timeout(Duration::from_secs(2)) {
+            Err(RecvTimeoutError::Timeout) => Ok(()),
+            _ => self.thread.join(),
+        }
     }
 }
 

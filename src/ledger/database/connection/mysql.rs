@@ -16,7 +16,7 @@ use rustls::pki_types::CertificateDer;
 
 use super::query::Query;
 use super::tls::{Check, Mode, Tls};
-use crate::ledger::database::backend::{Backend, Written};
+use crate::ledger::database::backend::{Backend, NewTable, WriteGuard, Written};
 use crate::ledger::database::failure::Failure;
 use crate::ledger::database::row::{IDENTITY_ROW, NewRow, RowId, STORED_COLUMNS, StoredRow};
 use crate::ledger::database::system::DatabaseServer;
@@ -242,7 +242,7 @@ impl Mysql {
         Ok(rows.iter().filter(is_as_expected).collect())
     }
 
-    async fn try_write(&mut self, rows: &[NewRow], guard: Option<i64>) -> Result<Written, Error> {
+    async fn try_write(&mut self, rows: &[NewRow], guard: WriteGuard) -> Result<Written, Error> {
         let rows = self.writable(rows).await?;
         if rows.is_empty() {
             return Ok(Written::NOTHING);
@@ -265,7 +265,7 @@ impl Mysql {
         // The guard is a subquery that is added to the first row's `db`. It gives 0 if the identity row has the
         // expected version. Otherwise it gives NULL, which fails the whole statement. It needs a derived table, because
         // MySQL does not let a statement read the table that it writes in any other way.
-        let zero = match guard {
+        let zero = match guard.identity_version() {
             Some(_) => format!(
                 "(SELECT 0 FROM (SELECT 1 FROM {} WHERE id = ? AND token = ? LIMIT 1 LOCK IN SHARE MODE) AS own)",
                 self.table
@@ -293,6 +293,7 @@ impl Mysql {
             ]
         };
         let of_guard = guard
+            .identity_version()
             .into_iter()
             .flat_map(|row_version| [IDENTITY_ROW.into(), row_version.into()]);
         let values: Vec<Value> = of_guard.chain(rows.iter().flat_map(values)).collect();
@@ -366,10 +367,10 @@ impl Backend for Mysql {
         Ok(result?)
     }
 
-    async fn create_table(&mut self, identity: Option<&NewRow>) -> Result<(), Failure> {
+    async fn create_table(&mut self, content: NewTable<'_>) -> Result<(), Failure> {
         let table = &self.table;
         let create = format!("CREATE TABLE {table} ({COLUMNS}) ENGINE = InnoDB");
-        let row = identity.map_or(String::new(), |identity| {
+        let row = content.identity().map_or(String::new(), |identity| {
             format!(
                 "SELECT UNHEX(REPEAT('ff', 32)) AS id, {} AS token, 0 AS previous, x'{}' AS record, -1 AS db, \
                  '(identity)' AS name, 'no generator' AS definition, '' AS reserved, '' AS written_by, \
@@ -433,7 +434,7 @@ impl Backend for Mysql {
         })
     }
 
-    async fn write(&mut self, rows: &[NewRow], guard: Option<i64>) -> Result<Written, Failure> {
+    async fn write(&mut self, rows: &[NewRow], guard: WriteGuard) -> Result<Written, Failure> {
         match self.try_write(rows, guard).await {
             Err(error) if is_lost_race(&error) => Ok(Written::NOTHING),
             result => Ok(result?),

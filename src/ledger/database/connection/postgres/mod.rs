@@ -17,7 +17,7 @@ use tokio_postgres::types::Type;
 use tokio_postgres::{AsyncMessage, Client, Config, Row};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use crate::ledger::database::backend::{Backend, Written};
+use crate::ledger::database::backend::{Backend, NewTable, WriteGuard, Written};
 use crate::ledger::database::connection::query::Query;
 use crate::ledger::database::connection::tls::{Mode, Tls};
 use crate::ledger::database::failure::Failure;
@@ -299,9 +299,9 @@ impl Backend for Postgres {
     }
 
     /// The statements of one simple query are one transaction.
-    async fn create_table(&mut self, identity: Option<&NewRow>) -> Result<(), Failure> {
+    async fn create_table(&mut self, content: NewTable<'_>) -> Result<(), Failure> {
         let table = &self.table;
-        let insert = identity.map_or(String::new(), |identity| {
+        let insert = content.identity().map_or(String::new(), |identity| {
             format!(
                 "INSERT INTO {table} VALUES (decode(repeat('ff', 32), 'hex'), {}, 0, decode('{}', 'hex'), -1, \
                  '(identity)', 'no generator', '', '', now())",
@@ -378,7 +378,7 @@ impl Backend for Postgres {
         Ok(rows.first().map(|row| row.try_get(0)).transpose()?)
     }
 
-    async fn write(&mut self, rows: &[NewRow], guard: Option<i64>) -> Result<Written, Failure> {
+    async fn write(&mut self, rows: &[NewRow], guard: WriteGuard) -> Result<Written, Failure> {
         fn column<'a, T>(rows: &'a [NewRow], field: fn(&'a NewRow) -> T) -> Vec<T> {
             rows.iter().map(field).collect()
         }
@@ -398,7 +398,7 @@ impl Backend for Postgres {
                     (&column(rows, |row| &row.reserved), Type::TEXT_ARRAY),
                     (&column(rows, |row| &row.written_by), Type::TEXT_ARRAY),
                     (&&IDENTITY_ROW[..], Type::BYTEA),
-                    (&guard, Type::INT8),
+                    (&guard.identity_version(), Type::INT8),
                 ],
             )
             .await;
