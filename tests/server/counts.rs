@@ -104,6 +104,10 @@ fn info_describes_a_generator() {
         ("reserve", "10"),
         ("retain", "400"),
         ("conflicts", ""),
+        (
+            "arguments",
+            "SEQUENCE START 1 INCREMENT 1 MAX 9223372036854775807 FORMAT A{yy}{MM}-{seq:4} RESET MONTHLY TZ Europe/Berlin RESERVE 10 RETAIN 400",
+        ),
     ];
     assert_eq!(
         client.map("IDGEN.INFO a"),

@@ -57,8 +57,9 @@ fn doctor_warns_of_replicas_with_local_ledgers_and_of_skipping_ahead() {
     );
     server.client().follow(pair.primary.port);
     wait_for_finding(&mut server.client(), "warning", &["would skip ahead"]);
+    // Until the primary has sent all its records, there is a second warning.
+    server.client().wait_for("idgen_warnings", "failover_skip");
     assert!(!server.client().run("IDGEN.DOCTOR").contains("waits for"));
-    assert_eq!(server.client().info("idgen_warnings"), "failover_skip");
     assert_eq!(pair.primary.client().info("idgen_warnings"), "no_database");
 }
 
@@ -147,7 +148,10 @@ fn doctor_warns_of_listed_keys_that_behave_like_rate_limiters() {
     wait_for_finding(
         &mut client,
         "warning",
-        &["Under 'rate:', 2100 keys are gone", "can repeat"],
+        &[
+            "Under 'rate:', 2100 keys are gone",
+            "can give the same IDs again",
+        ],
     );
     (0..101).for_each(|_| client.run_all(&["INCR slots:a", "DECR slots:a"]));
     wait_for_finding(

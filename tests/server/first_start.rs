@@ -103,7 +103,7 @@ fn skip_is_refused_if_some_listed_keys_cannot_be_remembered() {
     client.refuses(
         "IDGEN.RESUME SKIP 100000",
         "ERR",
-        "cannot raise every key under 'other:'",
+        "cannot raise every listed key under 'other:'",
     );
     assert_eq!(client.stat("in_doubt"), 1);
 }

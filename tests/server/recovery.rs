@@ -128,7 +128,7 @@ fn repeated_repairs_give_running_clients_no_duplicate() {
         assert!(
             client
                 .run("EXEC")
-                .ends_with("AFTER what both have reserved OK")
+                .ends_with("both have reserved. See docs/repairs.md OK")
         );
         load.wait_for_successes(server.port);
         client.run(repair);

@@ -91,7 +91,7 @@ fn connect(state: &mut DriverState, config: &Config, saved: &Saved) -> Result<()
     if let Some((old_url, planned)) = saved.unfinished_move() {
         let old_address = config.address_of(old_url)?;
         ffi::notice(
-            "a change of ledger was interrupted when the server stopped. idgen continues it now",
+            "a move to another ledger was interrupted when the server stopped. idgen continues it now",
         );
         let database = state.start_database()?;
         database.change_address(Some(old_address));

@@ -110,5 +110,6 @@ fn under_sentinel_recover_finds_the_promoted_replica() {
     let words = ["--master", "ids", "recover", "--from", &former.url()];
     CliOutput::of(&mut cli_command(&group.sentinel.url(), &words), b"").success();
     issued.burst(&mut group.servers[0].client());
-    issued.assert_only_incr_repeats();
+    // The replica may have received every write, and then INCR repeats nothing either.
+    assert_eq!(issued.idgen_repeats(), 0);
 }

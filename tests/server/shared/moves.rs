@@ -120,7 +120,11 @@ fn a_move_goes_on_after_a_crash(backend: Backend) {
         server.config = config(&urls[usize::from(restarts_with_new_url)]);
         server.launch();
         assert!(next(&mut server.client(), "unmet") > 5000);
-        assert!(server.log().contains("a change of ledger was interrupted"));
+        assert!(
+            server
+                .log()
+                .contains("a move to another ledger was interrupted")
+        );
         set_url(&server, &urls[1]);
         server.client().wait_for("idgen_ledger_status", "ok");
         assert!(next(&mut ready(&new.config()).client(), "unmet") > 5001);

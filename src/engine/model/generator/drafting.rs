@@ -93,9 +93,9 @@ impl Generator {
             }
         }
         // Another primary has reserved the IDs after this process's range. What is left of that range counts as part of
-        // the new reserve.
+        // the new reserve. Otherwise a crash could skip both, which is more than the largest gap that we promise.
         let mut left = 0;
-        if !continues_range && requests.is_empty() && range_end.period == position.period {
+        if !continues_range && range_end.period == position.period {
             left = range_end.count.saturating_sub(position.count);
         }
         let period = state.reservable_from().period;

@@ -88,7 +88,7 @@ impl Findings {
             self.warn(
                 WarningKind::Connecting,
                 "This server has not reached its ledger yet. That is normal just after a start, a promotion or a \
-                 change of ledger. If it lasts, check idgen.ledger-url",
+                 change of idgen.ledger-url. If it lasts, check that URL",
             );
         }
         if let Some(address) = &host.config.address {
@@ -292,12 +292,10 @@ fn capitalized(text: &str) -> String {
 fn trouble(what: &str, status: LedgerStatus, health: &Health) -> Option<String> {
     let cause = health
         .error()
-        .unwrap_or("it has been given work, and has not answered".into());
+        .unwrap_or("its disk or database has been given work, and has not answered".into());
     let cause = cause.trim_end_matches('.');
     status.is_in_trouble().then(|| {
         let status = status.word();
-        format!(
-            "{what} is {status}: {cause}. Fix its disk or database, and idgen goes on by itself"
-        )
+        format!("{what} is {status}: {cause}. Once that is fixed, idgen goes on by itself")
     })
 }
