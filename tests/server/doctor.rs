@@ -28,11 +28,7 @@ fn doctor_reports_a_doubt_a_hung_disk_and_a_full_disk() {
     for (fault, status) in [("hang", "is stalled"), ("full", "is failing")] {
         server.set_disk(fault);
         client.refuses(&format!("IDGEN.NEXT {fault}"), "TRYAGAIN", "");
-        wait_for_finding(
-            &mut client,
-            "problem",
-            &[status, "Fix its disk or database"],
-        );
+        wait_for_finding(&mut client, "problem", &[status, "Once that is fixed"]);
         server.set_disk("healthy");
         wait_for_finding(&mut client, "ok", &[]);
     }

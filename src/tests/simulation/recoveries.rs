@@ -1,6 +1,8 @@
 //! An operator runs `idgen-cli recover`, from the right server or from a wrong one. If the promoted replica accepts the
 //! records, it must then issue IDs, and none may repeat.
 
+use super::checker::DROPPED_DB;
+use super::clients::names;
 use super::disk::SimHealth;
 use super::failovers::FailoverMode;
 use super::node::Caller;
@@ -34,8 +36,12 @@ impl World {
             self.record_replies();
         }
         // The replica may have missed a DROP, and a recovery does not copy a DROP. The dropped generator then comes
-        // back, and may repeat its IDs.
-        self.allow_repeats_of_generators_dropped_on(old_primary);
+        // back, and may repeat its IDs. That is also so if its key has been given a new generator since.
+        for name in names().filter(|name| name.parts().0 == DROPPED_DB) {
+            let record = self.nodes[old_primary].record(&name).unwrap_or_default();
+            self.checker
+                .note_dropped(&name, |it| record.tombstones.contains(&it));
+        }
         let has_complete_file = !self.nodes[old_primary].machine.disk.lacks_records();
         self.restart(old_primary);
         self.promote(index);

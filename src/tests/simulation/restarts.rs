@@ -62,7 +62,7 @@ impl World {
         self.start(index, directory);
     }
 
-    pub fn allow_repeats_of_generators_dropped_on(&mut self, index: usize) {
+    fn allow_repeats_of_generators_dropped_on(&mut self, index: usize) {
         for name in names().filter(|name| name.parts().0 == DROPPED_DB) {
             if let Some(record) = self.nodes[index].record(&name).filter(|it| !it.is_live()) {
                 self.checker.note_dropped(&name, |incarnation| {
