@@ -67,7 +67,7 @@ impl ModuleCommand for BarrierCommand {
     fn run(host: &mut Host, ctx: Ctx, args: &[Arg]) -> Result<()> {
         ctx.redact(1);
         let (engine, mut driver) = host.in_context(ctx);
-        engine.receive(&mut driver, |it| {
+        engine.with_arrivals(&mut driver, |it| {
             it.legacy_barrier(args[0].bytes(), sent_by(ctx))
         })?;
         ctx.reply_ok();
@@ -85,7 +85,7 @@ fn receive_record(
     // A record can hold the secret key of SCRAMBLE, which must not appear in SLOWLOG or MONITOR.
     ctx.redact(2);
     let (engine, mut driver, name) = host.at_key(ctx, args[0]);
-    engine.receive(&mut driver, |it| take(it, &name, args[1].bytes()))?;
+    engine.with_arrivals(&mut driver, |it| take(it, &name, args[1].bytes()))?;
     ctx.reply_ok();
     Ok(())
 }

@@ -90,7 +90,7 @@ impl<'a> Context<'a> {
 
     /// False while this server waits for other primaries after a database failover or restore. The table may have lost
     /// their last reservations, and would give the same IDs out again until they have written them back.
-    pub fn may_reserve(&mut self) -> bool {
+    pub fn is_break_over(&mut self) -> bool {
         self.store().condition().awaited_primaries == 0
     }
 

@@ -86,7 +86,7 @@ fn plan_and_take(generator: &mut Generator, request: &Request, now_ms: i64) -> R
         grant = generator.plan(request, clock(now_ms))?;
     }
     let issued = generator.take(grant);
-    generator.count(&issued);
+    generator.add_to_daily_counts(&issued);
     if generator.is_running_low(grant.end, &HORIZON, now_ms) {
         // An error only means that the generator has no more IDs to reserve.
         let (Ok(()) | Err(_)) = reserve(generator, &[], now_ms);

@@ -9,7 +9,7 @@ use super::{format1, format2, format3, format4, format5};
 use crate::id::error::{Result, invalid};
 
 /// The format that this release writes.
-pub const FORMAT: u8 = 5;
+pub const FORMAT_NUMBER: u8 = 5;
 /// More than the largest valid record. A larger payload is refused before it is parsed.
 const MAX_BYTES: usize = 600 << 10;
 
@@ -31,7 +31,7 @@ impl Record {
             [unknown, ..] => {
                 return Err(invalid!(
                     "the generator's stored data has format {unknown}, and this version of idgen reads only formats \
-                     1 to {FORMAT}. If a newer version has written the data, upgrade idgen on this server"
+                     1 to {FORMAT_NUMBER}. If a newer version has written the data, upgrade idgen on this server"
                 ));
             }
         };
@@ -42,18 +42,18 @@ impl Record {
 
 /// A frozen type that is encoded directly, after one byte with its format number.
 pub trait Stored: Serialize + DeserializeOwned {
-    const FORMAT: u8 = FORMAT;
+    const FORMAT_NUMBER: u8 = FORMAT_NUMBER;
 
     fn encode(&self) -> Vec<u8> {
         let mut bytes = Vec::with_capacity(128);
-        bytes.push(Self::FORMAT);
+        bytes.push(Self::FORMAT_NUMBER);
         postcard::to_extend(self, bytes).expect("a frozen type has only sized fields")
     }
 
     /// `None` if the bytes are damaged, or have a later format.
     fn decode(bytes: &[u8]) -> Option<Self> {
         match bytes.split_first()? {
-            (&format, body) if format == Self::FORMAT => parse(body),
+            (&format, body) if format == Self::FORMAT_NUMBER => parse(body),
             (4, body) => Self::from_format4(body),
             _ => None,
         }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::format1::Position;
 use super::identity::{LedgerId, LedgerVersions};
 use super::message::{self, Message};
-use super::persistent_state::{self, EarlierLedger, LastPrimary, ListedKeys, Role};
+use super::persistent_state::{self, LastPrimary, ListedKeys, Role, UsedLedger};
 use super::{format2, format3, record as live_record, state as live};
 
 #[derive(Serialize, Deserialize)]
@@ -67,8 +67,8 @@ struct Stamp {
 #[derive(Deserialize)]
 struct PersistentState {
     file: LedgerId,
-    is_ledger: bool,
-    earlier_ledgers: Vec<EarlierLedger>,
+    is_marked_as_ledger: bool,
+    used_ledgers: Vec<UsedLedger>,
     taken_over: LedgerVersions,
     role: Role,
     primary: Option<LastPrimary>,
@@ -80,8 +80,8 @@ impl Header {
         let persistent = self.persistent;
         persistent_state::Header {
             persistent: persistent_state::PersistentState {
-                is_ledger: persistent.is_ledger,
-                earlier_ledgers: persistent.earlier_ledgers,
+                is_marked_as_ledger: persistent.is_marked_as_ledger,
+                used_ledgers: persistent.used_ledgers,
                 taken_over: persistent.taken_over,
                 role: persistent.role,
                 primary: persistent.primary,

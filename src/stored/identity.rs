@@ -109,5 +109,5 @@ impl Identity {
 }
 
 impl Stored for Identity {
-    const FORMAT: u8 = 4;
+    const FORMAT_NUMBER: u8 = 4;
 }

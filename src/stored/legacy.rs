@@ -137,9 +137,9 @@ pub fn is_legacy(encoded_record: &[u8]) -> bool {
 pub fn persistent_state(doubt_file: Option<&[u8]>, file: LedgerId) -> PersistentState {
     let mut persistent = PersistentState::new(file);
     match doubt_file {
-        None => persistent.is_ledger = true,
+        None => persistent.is_marked_as_ledger = true,
         Some(b"shared\n") => {
-            _ = persistent.add_earlier_ledger(LedgerVersion::LegacyTable, Evidence::Own)
+            _ = persistent.add_used_ledger(LedgerVersion::LegacyTable, Evidence::Own)
         }
         Some(_) => persistent.add_unknown_ledger(Evidence::LegacyDoubt, !file.0),
     }

@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use super::encoding::FORMAT;
+use super::encoding::FORMAT_NUMBER;
 use super::format5::Summary;
 use super::name::{Name, NameRef};
 use super::record::Record;
@@ -22,7 +22,7 @@ impl Packed {
     /// file's checksums have been checked. A record of an older format is converted.
     pub fn of_saved(name: NameRef, record: &[u8]) -> Result<Self> {
         match record {
-            [FORMAT, _, ..] => Ok(Self::of_parts(name, record)),
+            [FORMAT_NUMBER, _, ..] => Ok(Self::of_parts(name, record)),
             _ => Ok(Self::new(name, &Record::decode(record)?)),
         }
     }

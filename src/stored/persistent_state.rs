@@ -16,11 +16,11 @@ pub struct PersistentState {
     pub file: LedgerId,
     /// True if the file is the local ledger. False if it only holds copies of records, as on a replica or with an SQL
     /// ledger.
-    pub is_ledger: bool,
+    pub is_marked_as_ledger: bool,
     /// The other ledgers that have issued IDs of this server's generators. The server may issue only from a ledger that
     /// covers them all.
-    pub earlier_ledgers: Vec<EarlierLedger>,
-    /// The earlier ledgers that this server's ledger has taken over. Data that carries their versions causes no doubt.
+    pub used_ledgers: Vec<UsedLedger>,
+    /// The used ledgers that this server's ledger has taken over. Data that carries their versions causes no doubt.
     pub taken_over: LedgerVersions,
     pub role: Role,
     /// What this server's last primary has announced about itself.
@@ -60,12 +60,12 @@ pub struct ListedKeys {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct EarlierLedger {
+pub struct UsedLedger {
     pub ledger_version: LedgerVersion,
     pub evidence: Evidence,
 }
 
-/// How a server has learned of an earlier ledger.
+/// How a server has learned of a used ledger.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Evidence {
     /// This server has issued from that ledger itself.
@@ -90,7 +90,7 @@ pub enum Role {
     Primary,
     Replica,
     /// A former replica that has not had the authority to issue since.
-    Promoted,
+    PromotedWithoutAuthority,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -105,8 +105,8 @@ impl PersistentState {
     pub fn new(file: LedgerId) -> Self {
         Self {
             file,
-            is_ledger: false,
-            earlier_ledgers: Vec::new(),
+            is_marked_as_ledger: false,
+            used_ledgers: Vec::new(),
             taken_over: LedgerVersions::default(),
             role: Role::Primary,
             primary: None,
@@ -122,15 +122,10 @@ impl PersistentState {
 
     /// Returns true if the ledger was not known before. A known ledger keeps its evidence, and takes the later of the
     /// two versions.
-    pub fn add_earlier_ledger(
-        &mut self,
-        ledger_version: LedgerVersion,
-        evidence: Evidence,
-    ) -> bool {
-        let is_it =
-            |earlier: &&mut EarlierLedger| earlier.ledger_version.is_same_ledger(ledger_version);
-        let Some(known) = self.earlier_ledgers.iter_mut().find(is_it) else {
-            self.earlier_ledgers.push(EarlierLedger {
+    pub fn add_used_ledger(&mut self, ledger_version: LedgerVersion, evidence: Evidence) -> bool {
+        let is_it = |used: &&mut UsedLedger| used.ledger_version.is_same_ledger(ledger_version);
+        let Some(known) = self.used_ledgers.iter_mut().find(is_it) else {
+            self.used_ledgers.push(UsedLedger {
                 ledger_version,
                 evidence,
             });
@@ -142,17 +137,17 @@ impl PersistentState {
         false
     }
 
-    /// Adds an earlier ledger with a random identity. No real ledger covers it, so only IDGEN.RESUME or a new primary
+    /// Adds a used ledger with a random identity. No real ledger covers it, so only IDGEN.RESUME or a new primary
     /// ends the doubt.
     pub fn add_unknown_ledger(&mut self, evidence: Evidence, random: u64) {
-        self.add_earlier_ledger(LedgerVersion::File(LedgerId(random), 0), evidence);
+        self.add_used_ledger(LedgerVersion::File(LedgerId(random), 0), evidence);
     }
 
     /// The state to store in a file that replaces a lost file, until the new file has every record again. If the server
     /// crashes before then, it must not trust the incomplete file.
     pub fn after_loss(&self) -> Self {
         let mut persistent = self.clone();
-        if persistent.is_ledger {
+        if persistent.is_marked_as_ledger {
             persistent.add_unknown_ledger(Evidence::LostFile, !self.file.0);
         } else {
             // This server may be a former primary. The new identity keeps the incomplete file from being taken for the
@@ -163,13 +158,10 @@ impl PersistentState {
         persistent
     }
 
-    /// Records that this server's ledger covers every earlier ledger.
-    pub fn take_over_earlier_ledgers(&mut self) {
+    /// Records that this server's ledger covers every used ledger.
+    pub fn take_over_used_ledgers(&mut self) {
         self.has_lost_file = false;
-        let ledger_versions = self
-            .earlier_ledgers
-            .drain(..)
-            .map(|earlier| earlier.ledger_version);
+        let ledger_versions = self.used_ledgers.drain(..).map(|used| used.ledger_version);
         // All data from before 2.0 has the same ledger version. To take that version over would approve any such data
         // that arrives later.
         self.taken_over

@@ -8,12 +8,12 @@ use crate::id::definition::Kind;
 impl Record {
     /// Merges a record that has arrived. Its `origin` decides whether its releases and tombstones are trusted, and
     /// whether it brings back a generator that was dropped here.
-    pub fn receive(&mut self, mut arrived: Self, origin: Origin) {
+    pub fn merge_by_origin(&mut self, mut arrived: Self, origin: Origin) {
         // Only the SQL ledger and the primary know whether a release is still unused, so their word replaces this
         // record's. A release in an RDB, an AOF or a dump may be old, and its positions may have been issued since.
         let unconfirmed = match origin {
             Origin::Row | Origin::Primary => &mut self.states,
-            Origin::Snapshot | Origin::Log | Origin::Client => &mut arrived.states,
+            Origin::Snapshot | Origin::Replayed | Origin::Client => &mut arrived.states,
         };
         unconfirmed.iter_mut().for_each(State::forget_release);
         match origin {
@@ -23,7 +23,7 @@ impl Record {
                 self.remove_tombstones_of_used(&mut arrived);
                 self.remove_tombstones_of_unknown(&mut arrived);
             }
-            Origin::Log | Origin::Row => {}
+            Origin::Replayed | Origin::Row => {}
         }
         self.revive_dropped(&mut arrived, origin);
         self.merge(&arrived);
@@ -65,7 +65,7 @@ impl Record {
                 Origin::Primary => *dropped = dropped.stand_in(is_taken),
                 // These origins revive nothing. But if this record has a stand-in, a primary has used the generator
                 // after the DROP. `arrived` may then have the latest high-water mark, so it merges into the stand-in.
-                Origin::Snapshot | Origin::Log | Origin::Row => {
+                Origin::Snapshot | Origin::Replayed | Origin::Row => {
                     let stand_in = self
                         .all_incarnations()
                         .find(|it| it.stands_in_for(*dropped));

@@ -17,14 +17,14 @@ use crate::id::error::{Cause, Error, Result};
 
 const MAX_DEFINITIONS: usize = 8;
 
-/// Where an arriving record comes from. [`Record::receive`] decides by this whether the record can undo a DROP, and
+/// Where an arriving record comes from. [`Record::merge_by_origin`] decides by this whether the record can undo a DROP, and
 /// whether its tombstones and releases are trusted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Origin {
     /// An RDB file. It may be older than a DROP, or come from another server.
     Snapshot,
     /// This server's AOF, which may be older than a DROP.
-    Log,
+    Replayed,
     /// A row of the SQL ledger.
     Row,
     /// This replica's primary. If a failover has lost a DROP, the primary still uses a generator that this replica has
@@ -37,7 +37,7 @@ pub enum Origin {
 
 impl Origin {
     pub fn is_own_disk(self) -> bool {
-        matches!(self, Self::Snapshot | Self::Log)
+        matches!(self, Self::Snapshot | Self::Replayed)
     }
 }
 
@@ -160,7 +160,7 @@ impl Record {
     /// Adds all that `other` knows to this record. A merge lowers no high-water mark: only a tombstone removes a
     /// generator. So copies of a record can be merged in any order, and any number of times.
     ///
-    /// This trusts `other`'s tombstones and releases. For a record from outside, use [`Record::receive`].
+    /// This trusts `other`'s tombstones and releases. For a record from outside, use [`Record::merge_by_origin`].
     pub fn merge(&mut self, other: &Self) {
         // The tombstones come first, so that whatever either record has dropped stays out of the result.
         self.add_tombstones(&other.tombstones);

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::encoding::Stored;
 use super::identity::LedgerVersion;
-use super::persistent_state::EarlierLedger;
+use super::persistent_state::UsedLedger;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RecordPage {
@@ -29,7 +29,7 @@ pub struct Sender {
     /// The sender's local ledger, with the number of its latest write.
     pub file: LedgerVersion,
     /// Every ledger that the sender knows to have issued its generators' IDs.
-    pub earlier_ledgers: Vec<EarlierLedger>,
+    pub used_ledgers: Vec<UsedLedger>,
 }
 
 impl Stored for RecordPage {}

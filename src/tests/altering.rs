@@ -177,7 +177,7 @@ fn a_record_from_before_an_alter_merges_with_the_altered_record() {
     next(&mut old, START_MS);
     for [own, arrived] in [[&old, &altered], [&altered, &old]] {
         let mut merged = own.clone();
-        merged.receive(
+        merged.merge_arrival(
             Record::decode(&arrived.record().encode()).unwrap(),
             Origin::Client,
             0,

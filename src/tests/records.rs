@@ -85,22 +85,22 @@ proptest! {
         prop_assert_eq!(&Record::decode(&first.encode()), &Ok(first.clone()));
 
         first.drop_all();
-        first.receive(second.clone(), Origin::Log);
+        first.merge_by_origin(second.clone(), Origin::Replayed);
         prop_assert!(!first.is_in_use());
         // A primary whose DROP was lost in a failover still has the number.
-        first.receive(second.clone(), Origin::Primary);
+        first.merge_by_origin(second.clone(), Origin::Primary);
         prop_assert_eq!(first.summary().remembered, second.summary().remembered);
     }
 
     #[test]
     fn only_a_primary_or_a_restore_revives_a_dropped_generator(definition in definition(), calls in calls()) {
         let live = history(&definition, 1, &calls).0.record().clone();
-        for (origin, revives) in [(Origin::Log, false), (Origin::Row, false), (Origin::Primary, true), (Origin::Client, true)] {
+        for (origin, revives) in [(Origin::Replayed, false), (Origin::Row, false), (Origin::Primary, true), (Origin::Client, true)] {
             let mut record = live.clone();
             record.drop_all();
             let dropped = record.clone();
-            record.receive(live.clone(), origin);
-            record.receive(dropped, Origin::Log);
+            record.merge_by_origin(live.clone(), origin);
+            record.merge_by_origin(dropped, Origin::Replayed);
             prop_assert_eq!(record.is_live(), revives);
         }
     }
@@ -111,8 +111,8 @@ proptest! {
         let row = history(&definition, 1, &calls).0.record().clone();
         let mut record = old.clone();
         record.drop_all();
-        record.receive(old, Origin::Primary);
-        record.receive(row.clone(), Origin::Row);
+        record.merge_by_origin(old, Origin::Primary);
+        record.merge_by_origin(row.clone(), Origin::Row);
         prop_assert_eq!(record.high_water(), row.high_water());
     }
 

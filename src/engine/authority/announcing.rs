@@ -14,16 +14,16 @@ impl Authority {
     pub fn ledger_versions(&self) -> LedgerVersions {
         // A server that loads data which names no ledger would take that for a first start. So a server in doubt that
         // knows no ledger at least names its own file.
-        let knows_no_other = self.state.persistent.earlier_ledgers.is_empty() && !self.uses_table();
-        let own =
-            (self.state.persistent.is_ledger || knows_no_other).then(|| self.state.file_version());
-        let earlier_ledgers = self
+        let knows_no_other = self.state.persistent.used_ledgers.is_empty() && !self.uses_table();
+        let own = (self.state.persistent.is_marked_as_ledger || knows_no_other)
+            .then(|| self.state.file_version());
+        let used_ledgers = self
             .state
             .persistent
-            .earlier_ledgers
+            .used_ledgers
             .iter()
-            .map(|earlier| earlier.ledger_version);
-        own.into_iter().chain(earlier_ledgers).collect()
+            .map(|used| used.ledger_version);
+        own.into_iter().chain(used_ledgers).collect()
     }
 
     pub fn announcement(&self, settings: &Settings) -> Announcement {

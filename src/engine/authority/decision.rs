@@ -1,7 +1,7 @@
-//! The one rule for whether a server may issue IDs: its ledger must *cover* every *earlier ledger*. Otherwise the
+//! The one rule for whether a server may issue IDs: its ledger must *cover* every *used ledger*. Otherwise the
 //! server is in doubt.
 //!
-//! An earlier ledger is any ledger besides the server's own file that has issued IDs of its generators, such as a
+//! A used ledger is any ledger besides the server's own file that has issued IDs of its generators, such as a
 //! former primary's file. The table in use is listed as one too, so that the server is in doubt if it loses that table.
 //! One ledger covers another if it knows every ID that the other has issued.
 //!
@@ -11,7 +11,7 @@ use super::doubt::Doubt;
 use super::state::{AuthorityState, Link};
 use crate::engine::ports::store::Found;
 use crate::stored::identity::{Identity, LedgerId, LedgerVersion, LedgerVersions, Stage};
-use crate::stored::persistent_state::{EarlierLedger, Evidence, Role};
+use crate::stored::persistent_state::{Evidence, Role, UsedLedger};
 
 /// A first start on a table takes the most actions, and that is four.
 const MAX_ACTIONS: usize = 8;
@@ -63,15 +63,15 @@ pub struct Situation {
 pub enum Action {
     /// The server was promoted, but this is in fact the deployment's first start.
     ForgetPromotion,
-    /// Makes the file the ledger. Only for a first start, when there is no earlier ledger.
+    /// Makes the file the ledger. Only for a first start, when there is no used ledger.
     StartLedger,
-    /// Notes in the file that this table covers every earlier ledger, and that the server's IDs come from it.
+    /// Notes in the file that this table covers every used ledger, and that the server's IDs come from it.
     JoinTable {
         id: LedgerId,
         is_open: bool,
     },
     /// Notes that the table has been given every ledger write that went to the file, such as an ADVANCE during a doubt.
-    NoteFileCopied,
+    NoteTableRefilled,
     /// The table's identity says that it has all of the file's records, so the file stops being a ledger.
     RetireFile,
     Ask(TableRequest),
@@ -90,7 +90,10 @@ pub enum TableRequest {
 }
 
 /// Applies the rule's actions to `state`, until the rule asks for no more or asks for the database.
-pub fn settle(state: &mut AuthorityState, situation: Situation) -> (Access, Option<TableRequest>) {
+pub fn decide_and_apply(
+    state: &mut AuthorityState,
+    situation: Situation,
+) -> (Access, Option<TableRequest>) {
     for _ in 0..MAX_ACTIONS {
         let (access, action) = decide(state, situation);
         let file_version = state.file_version();
@@ -102,18 +105,18 @@ pub fn settle(state: &mut AuthorityState, situation: Situation) -> (Access, Opti
             None => return (access, None),
             Some(Action::Ask(request)) => return (access, Some(request)),
             Some(Action::ForgetPromotion) => persistent.role = Role::Primary,
-            Some(Action::StartLedger) => persistent.is_ledger = true,
+            Some(Action::StartLedger) => persistent.is_marked_as_ledger = true,
             Some(Action::JoinTable { id, is_open }) => {
                 persistent
-                    .earlier_ledgers
+                    .used_ledgers
                     .retain(|it| it.ledger_version != LedgerVersion::Table(id));
-                persistent.take_over_earlier_ledgers();
-                persistent.add_earlier_ledger(LedgerVersion::Table(id), Evidence::Own);
+                persistent.take_over_used_ledgers();
+                persistent.add_used_ledger(LedgerVersion::Table(id), Evidence::Own);
                 // The file stays a ledger until the table's identity says that the table has all of the file's records.
-                persistent.is_ledger |= !is_open;
+                persistent.is_marked_as_ledger |= !is_open;
             }
-            Some(Action::NoteFileCopied) => persistent.taken_over.extend([file_version]),
-            Some(Action::RetireFile) => persistent.is_ledger = false,
+            Some(Action::NoteTableRefilled) => persistent.taken_over.extend([file_version]),
+            Some(Action::RetireFile) => persistent.is_marked_as_ledger = false,
         }
     }
     unreachable!("each action changes the state so that the rule does not ask for it again")
@@ -133,26 +136,27 @@ pub fn decide(state: &AuthorityState, situation: Situation) -> (Access, Option<A
     if let Some(action) = first_start(state, situation) {
         return (Access::Pending, Some(action));
     }
-    let is_file_the_ledger = persistent.is_ledger && persistent.earlier_ledgers.is_empty();
+    let is_file_the_only_ledger =
+        persistent.is_marked_as_ledger && persistent.used_ledgers.is_empty();
     let covers_nothing = |_| false;
     let doubt = match state.link.found() {
-        None if is_file_the_ledger => return (Access::File, None),
+        None if is_file_the_only_ledger => return (Access::File, None),
         None => cause_of_doubt(state, covers_nothing, Doubt::UrlRemoved),
         Some(Found::Legacy)
             if persistent
-                .earlier_ledgers
+                .used_ledgers
                 .iter()
                 .all(|it| it.ledger_version.is_legacy()) =>
         {
             return make_table(Stage::Open, LedgerVersions::default());
         }
-        Some(Found::Missing | Found::Emptied) if is_file_the_ledger => {
+        Some(Found::Missing | Found::Emptied) if is_file_the_only_ledger => {
             return move_to_new_table(state, situation);
         }
         // This server has left that table before, so the table lacks what has been issued since and must be filled
         // anew.
         Some(Found::Table(table))
-            if is_file_the_ledger
+            if is_file_the_only_ledger
                 && persistent.taken_over.covers(LedgerVersion::Table(table.id)) =>
         {
             return move_to_new_table(state, situation);
@@ -172,7 +176,7 @@ pub fn decide(state: &AuthorityState, situation: Situation) -> (Access, Option<A
             Stage::Retired => Doubt::TableRetired,
         },
         Some(Found::Legacy) => cause_of_doubt(state, covers_nothing, Doubt::OtherTable),
-        Some(Found::Missing) if state.has_earlier_table() => Doubt::TableMissing,
+        Some(Found::Missing) if state.lists_used_table() => Doubt::TableMissing,
         Some(Found::Missing) => cause_of_doubt(state, covers_nothing, Doubt::TableMissing),
         Some(Found::Emptied) => Doubt::TableEmptied,
     };
@@ -184,11 +188,11 @@ fn first_start(state: &AuthorityState, situation: Situation) -> Option<Action> {
     let persistent = &state.persistent;
     let found = state.link.found();
     let finds_nothing = matches!(found, None | Some(Found::Missing));
-    if !finds_nothing || !persistent.earlier_ledgers.is_empty() || persistent.has_lost_file {
+    if !finds_nothing || !persistent.used_ledgers.is_empty() || persistent.has_lost_file {
         return None;
     }
     if persistent.role == Role::Primary {
-        return (!persistent.is_ledger && !situation.holds_first_start)
+        return (!persistent.is_marked_as_ledger && !situation.holds_first_start)
             .then_some(Action::StartLedger);
     }
     // A server can begin its life as a replica: of a primary without idgen, or because a Kubernetes operator starts
@@ -199,7 +203,7 @@ fn first_start(state: &AuthorityState, situation: Situation) -> Option<Action> {
     (has_heard_nothing && found.is_some()).then_some(Action::ForgetPromotion)
 }
 
-/// Picks the cause to report. `covers` says which earlier ledgers the present ledger covers. The result is
+/// Picks the cause to report. `covers` says which used ledgers the present ledger covers. The result is
 /// `default_cause` if no other evidence explains the doubt, as when a server has only lost the table that it used.
 fn cause_of_doubt(
     state: &AuthorityState,
@@ -208,11 +212,11 @@ fn cause_of_doubt(
 ) -> Doubt {
     let persistent = &state.persistent;
     let uncovered: Vec<_> = persistent
-        .earlier_ledgers
+        .used_ledgers
         .iter()
         .filter(|it| !covers(it.ledger_version))
         .collect();
-    let by_evidence = uncovered.iter().find_map(|earlier| match earlier.evidence {
+    let by_evidence = uncovered.iter().find_map(|used| match used.evidence {
         Evidence::Own | Evidence::Primary => None,
         Evidence::Data => Some(Doubt::OtherData),
         Evidence::CopiedFile => Some(Doubt::CopiedFile),
@@ -220,11 +224,10 @@ fn cause_of_doubt(
         Evidence::UnknownGenerators => Some(Doubt::UnknownGenerators),
         Evidence::LegacyDoubt => Some(Doubt::BeforeUpgrade),
     });
-    let is_own_file =
-        |earlier: &EarlierLedger| earlier.ledger_version.is_same_ledger(state.file_version());
+    let is_own_file = |used: &UsedLedger| used.ledger_version.is_same_ledger(state.file_version());
     // Whether this server's file was the ledger before its demotion. A file that has had no ledger write adds no
-    // earlier ledger at a demotion, so then only the ledgers that it has taken over show this.
-    let was_the_ledger = match &persistent.earlier_ledgers[..] {
+    // used ledger at a demotion, so then only the ledgers that it has taken over show this.
+    let was_the_ledger = match &persistent.used_ledgers[..] {
         [] => persistent.taken_over.iter().next().is_some(),
         [only] => is_own_file(only),
         _ => false,
@@ -232,14 +235,16 @@ fn cause_of_doubt(
     match (by_evidence, persistent.role) {
         (Some(doubt), _) => doubt,
         _ if persistent.has_lost_file => Doubt::LostFile,
-        (_, Role::Promoted) if was_the_ledger && persistent.primary.is_none() => {
+        (_, Role::PromotedWithoutAuthority) if was_the_ledger && persistent.primary.is_none() => {
             Doubt::FailoverRejected
         }
-        (_, Role::Promoted) if uncovered.iter().any(|it| it.ledger_version.is_table()) => {
+        (_, Role::PromotedWithoutAuthority)
+            if uncovered.iter().any(|it| it.ledger_version.is_table()) =>
+        {
             Doubt::PromotedWithoutTable
         }
-        (_, Role::Promoted) => Doubt::Promoted,
-        _ if persistent.earlier_ledgers.is_empty() => Doubt::NothingFound,
+        (_, Role::PromotedWithoutAuthority) => Doubt::Promoted,
+        _ if persistent.used_ledgers.is_empty() => Doubt::NothingFound,
         _ => default_cause,
     }
 }
@@ -250,7 +255,7 @@ fn use_table(
     table: &Identity,
     situation: Situation,
 ) -> (Access, Option<Action>) {
-    if state.has_earlier_legacy_ledger() {
+    if state.lists_used_legacy_ledger() {
         return (Access::Checking, None);
     }
     let has_every_record = situation.complete_table == Some(table.id);
@@ -262,7 +267,7 @@ fn use_table(
         TableUse::Filling if has_every_record => Some(open_table(state, table)),
         TableUse::Filled => Some(Action::RetireFile),
         TableUse::OnlyLedger if has_every_record && state.is_ahead_of_table() => {
-            Some(Action::NoteFileCopied)
+            Some(Action::NoteTableRefilled)
         }
         TableUse::Filling | TableUse::OnlyLedger => None,
     };
@@ -285,16 +290,16 @@ enum TableUse {
 fn table_use(state: &AuthorityState, table: &Identity) -> TableUse {
     let persistent = &state.persistent;
     let is_open = table.stage == Stage::Open;
-    let this_table = EarlierLedger {
+    let this_table = UsedLedger {
         ledger_version: LedgerVersion::Table(table.id),
         evidence: Evidence::Own,
     };
-    let has_noted_table = persistent.earlier_ledgers == [this_table] && !persistent.has_lost_file;
+    let has_noted_table = persistent.used_ledgers == [this_table] && !persistent.has_lost_file;
     // A demotion stops the file from being a ledger. If that has interrupted the filling, the server has to join again.
-    let must_resume_filling = !is_open && !persistent.is_ledger;
+    let must_resume_filling = !is_open && !persistent.is_marked_as_ledger;
     if !has_noted_table || must_resume_filling {
         TableUse::NotJoined
-    } else if !persistent.is_ledger {
+    } else if !persistent.is_marked_as_ledger {
         TableUse::OnlyLedger
     } else if is_open && table.covers(state.file_version()) {
         TableUse::Filled
@@ -359,11 +364,11 @@ mod tests {
     const OWN_TABLE: LedgerVersion = LedgerVersion::Table(TABLE);
     const OTHER_TABLE: LedgerVersion = LedgerVersion::Table(LedgerId(4));
 
-    fn state(role: Role, earlier: Option<(LedgerVersion, Evidence)>, link: Link) -> AuthorityState {
+    fn state(role: Role, used: Option<(LedgerVersion, Evidence)>, link: Link) -> AuthorityState {
         let mut persistent = PersistentState::new(LedgerId(1));
         persistent.role = role;
-        if let Some((ledger_version, evidence)) = earlier {
-            persistent.add_earlier_ledger(ledger_version, evidence);
+        if let Some((ledger_version, evidence)) = used {
+            persistent.add_used_ledger(ledger_version, evidence);
             let primary = LastPrimary {
                 node_id: 0,
                 has_url: ledger_version.is_table(),
@@ -388,7 +393,7 @@ mod tests {
     }
 
     fn access(mut state: AuthorityState) -> Access {
-        settle(&mut state, Situation::default()).0
+        decide_and_apply(&mut state, Situation::default()).0
     }
 
     #[test]
@@ -396,13 +401,13 @@ mod tests {
     fn each_cause_of_doubt() {
         use {Evidence as By, Link::NoUrl, Role::*};
         let (missing, open) = (|| Link::Reached(Found::Missing), || table(Stage::Open));
-        for (role, earlier, link, doubt) in [
-            (Promoted, Some((OTHER_FILE, By::Primary)), NoUrl, Doubt::Promoted),
-            (Promoted, Some((OTHER_FILE, By::Primary)), missing(), Doubt::Promoted),
-            (Promoted, None, NoUrl, Doubt::Promoted),
-            (Promoted, Some((OWN_TABLE, By::Primary)), NoUrl, Doubt::PromotedWithoutTable),
-            (Promoted, Some((OTHER_TABLE, By::Primary)), open(), Doubt::PromotedWithoutTable),
-            (Promoted, Some((OWN_FILE, By::Own)), NoUrl, Doubt::FailoverRejected),
+        for (role, used, link, doubt) in [
+            (PromotedWithoutAuthority, Some((OTHER_FILE, By::Primary)), NoUrl, Doubt::Promoted),
+            (PromotedWithoutAuthority, Some((OTHER_FILE, By::Primary)), missing(), Doubt::Promoted),
+            (PromotedWithoutAuthority, None, NoUrl, Doubt::Promoted),
+            (PromotedWithoutAuthority, Some((OWN_TABLE, By::Primary)), NoUrl, Doubt::PromotedWithoutTable),
+            (PromotedWithoutAuthority, Some((OTHER_TABLE, By::Primary)), open(), Doubt::PromotedWithoutTable),
+            (PromotedWithoutAuthority, Some((OWN_FILE, By::Own)), NoUrl, Doubt::FailoverRejected),
             (Primary, Some((OTHER_FILE, By::Data)), NoUrl, Doubt::OtherData),
             (Primary, Some((OTHER_FILE, By::UnknownGenerators)), open(), Doubt::UnknownGenerators),
             (Primary, Some((OTHER_FILE, By::CopiedFile)), NoUrl, Doubt::CopiedFile),
@@ -415,7 +420,7 @@ mod tests {
             (Primary, None, table(Stage::Filling(LedgerId(2))), Doubt::TableFilling),
             (Primary, Some((OTHER_TABLE, By::Own)), open(), Doubt::OtherTable),
         ] {
-            assert_eq!(access(state(role, earlier, link)), Access::Doubt(doubt));
+            assert_eq!(access(state(role, used, link)), Access::Doubt(doubt));
         }
     }
 
@@ -429,12 +434,12 @@ mod tests {
             access(state(Role::Primary, None, Link::NoUrl)),
             Access::File
         );
-        for role in [Role::Primary, Role::Promoted] {
+        for role in [Role::Primary, Role::PromotedWithoutAuthority] {
             let new = || state(role, None, Link::Reached(Found::Missing));
-            let (_, request) = settle(&mut new(), Situation::default());
+            let (_, request) = decide_and_apply(&mut new(), Situation::default());
             assert!(matches!(request, Some(TableRequest::Make { .. })));
             assert_eq!(
-                settle(&mut new(), holding),
+                decide_and_apply(&mut new(), holding),
                 (Access::Doubt(Doubt::NothingFound), None)
             );
         }
@@ -450,7 +455,10 @@ mod tests {
         ] {
             let mut state = state(Role::Primary, None, link);
             state.persistent.has_lost_file = true;
-            assert_eq!(settle(&mut state, Situation::default()), (expected, None));
+            assert_eq!(
+                decide_and_apply(&mut state, Situation::default()),
+                (expected, None)
+            );
         }
     }
 }

@@ -1,5 +1,5 @@
 //! Collects evidence about ledgers from loaded data, from a primary and from the database. The evidence takes effect at
-//! the next `settle`.
+//! the next `update_access`.
 
 use super::Authority;
 use super::hand_over::HandOver;
@@ -25,7 +25,7 @@ impl Authority {
                 && self
                     .state
                     .persistent
-                    .add_earlier_ledger(ledger_version, evidence)
+                    .add_used_ledger(ledger_version, evidence)
             {
                 self.end_reserve_generation();
                 // This data has not come from the primary, so the primary's sync-complete marker does not cover it.
@@ -40,7 +40,7 @@ impl Authority {
             _ = self
                 .state
                 .persistent
-                .add_earlier_ledger(ledger_version, Evidence::Primary)
+                .add_used_ledger(ledger_version, Evidence::Primary)
         });
     }
 
@@ -68,7 +68,7 @@ impl Authority {
     pub fn note_checked(&mut self, has_unknown_generators: bool, driver: &mut dyn Driver) {
         self.state
             .persistent
-            .earlier_ledgers
+            .used_ledgers
             .retain(|it| !it.ledger_version.is_legacy());
         if has_unknown_generators {
             self.state

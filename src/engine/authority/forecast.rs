@@ -36,7 +36,7 @@ impl Forecast {
     ) -> Self {
         let promoted = |promotion| {
             let mut state = replica.clone();
-            state.promote(promotion);
+            state.set_promoted_role(promotion);
             predict(state, situation, settings)
         };
         Self {
@@ -47,7 +47,7 @@ impl Forecast {
 }
 
 fn predict(mut state: AuthorityState, situation: Situation, settings: &Settings) -> Prediction {
-    match decision::settle(&mut state, situation) {
+    match decision::decide_and_apply(&mut state, situation) {
         (Access::File | Access::Table(_), _) | (_, Some(_)) => Prediction::Issues,
         (Access::Doubt(doubt), _) if skips_ahead(&state, doubt, settings) => Prediction::SkipsAhead,
         (Access::Doubt(doubt), _) if issues_with_own_node(&state, doubt, settings) => {

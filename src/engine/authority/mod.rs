@@ -16,8 +16,8 @@ mod listed_keys;
 mod moves;
 mod queries;
 mod roles;
-mod settling;
 mod state;
+mod updating;
 
 pub use decision::Access;
 #[cfg(test)]
@@ -90,22 +90,22 @@ impl Authority {
             last_file_write: driver.file().progress().last_write,
         };
         if is_copy {
-            // The original file may have issued IDs since the copy was made, so it counts as an earlier ledger. But if
+            // The original file may have issued IDs since the copy was made, so it counts as a used ledger. But if
             // the file only mirrored a table, the table knows all those IDs.
-            let has_table = configured == StoreKind::Table || state.has_earlier_table();
-            if state.persistent.is_ledger || !has_table {
+            let has_table = configured == StoreKind::Table || state.lists_used_table();
+            if state.persistent.is_marked_as_ledger || !has_table {
                 state
                     .persistent
-                    .add_earlier_ledger(state.file_version(), Evidence::CopiedFile);
+                    .add_used_ledger(state.file_version(), Evidence::CopiedFile);
             }
-            state.persistent.is_ledger = false;
+            state.persistent.is_marked_as_ledger = false;
             state.persistent.file = LedgerId(driver.random());
             state.persistent.lineage = state.persistent.file;
         }
         // A replica that is restarted without `replicaof` has in effect been promoted. If the server is still a
         // replica, `Engine::start` demotes it again.
         if state.persistent.role == Role::Replica {
-            state.promote(Promotion::WithoutHandOver);
+            state.set_promoted_role(Promotion::WithoutHandOver);
         }
         Self {
             state,

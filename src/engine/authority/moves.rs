@@ -20,7 +20,7 @@ pub fn plan_move(persistent: &PersistentState) -> Option<Move> {
         row_version: note.row_version,
         site: persistent.site,
         file: persistent.file,
-        is_filling: persistent.is_ledger,
+        is_filling: persistent.is_marked_as_ledger,
         taken_over: persistent.taken_over.clone(),
     })
 }
@@ -61,7 +61,7 @@ impl Authority {
             MoveProgress::Stranded => self.state.link = Link::Stranded,
             MoveProgress::NothingToCopy => self.end_move(driver),
             MoveProgress::Copied => {
-                // Making the file the ledger takes over every earlier ledger. If evidence of another one has come since
+                // Making the file the ledger takes over every used ledger. If evidence of another one has come since
                 // the last decision, that would hide a reason for doubt.
                 if !self.is_move_outdated() {
                     self.state.make_file_the_ledger();

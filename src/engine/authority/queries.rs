@@ -11,7 +11,7 @@ use crate::engine::ports::store::{FileProgress, Found};
 use crate::id::definition::Definition;
 use crate::id::error::{Cause, Result};
 use crate::stored::identity::{LedgerId, LedgerVersion};
-use crate::stored::persistent_state::{EarlierLedger, Role};
+use crate::stored::persistent_state::{Role, UsedLedger};
 
 impl Authority {
     pub fn access(&self) -> Access {
@@ -67,11 +67,11 @@ impl Authority {
         let has_other_ledger = self
             .state
             .persistent
-            .earlier_ledgers
+            .used_ledgers
             .iter()
             .any(|it| !it.ledger_version.is_legacy());
-        let is_ledger = self.state.persistent.is_ledger && !has_other_ledger;
-        !self.has_url() && (is_ledger || self.hand_over.has_sync_marker())
+        let has_file_every_record = self.state.persistent.is_marked_as_ledger && !has_other_ledger;
+        !self.has_url() && (has_file_every_record || self.hand_over.has_sync_marker())
     }
 
     pub fn is_filling_table(&self) -> bool {
@@ -125,7 +125,7 @@ impl Authority {
     }
 
     /// Refuses a new range for `request` if this server is in doubt.
-    pub fn check_may_reserve(
+    pub fn check_doubt_allows_range(
         &self,
         request: &Request,
         of: &Definition,
@@ -195,8 +195,8 @@ impl Authority {
         self.state.file_version()
     }
 
-    pub fn earlier_ledgers(&self) -> &[EarlierLedger] {
-        &self.state.persistent.earlier_ledgers
+    pub fn used_ledgers(&self) -> &[UsedLedger] {
+        &self.state.persistent.used_ledgers
     }
 
     /// Whether the last primary that this server has heard from could issue IDs.
@@ -226,6 +226,6 @@ impl Authority {
 
     /// Whether the file is the ledger, and has yet to be checked against data from before 2.0.
     pub fn must_check_file(&self) -> bool {
-        self.state.persistent.is_ledger && self.state.has_earlier_legacy_ledger()
+        self.state.persistent.is_marked_as_ledger && self.state.lists_used_legacy_ledger()
     }
 }

@@ -1,4 +1,4 @@
-//! Demotion, promotion, IDGEN.RESUME and shutdown. Each takes effect at the next `settle`.
+//! Demotion, promotion, IDGEN.RESUME and shutdown. Each takes effect at the next `update_access`.
 
 use super::decision::Access;
 use super::hand_over::FailoverRequest;
@@ -21,11 +21,11 @@ impl Authority {
 
     /// The file stops being a ledger, because the new primary will issue IDs that this file does not know. The caller
     /// must sync that before the server goes on.
-    pub fn demote(&mut self, now: Now) {
-        if self.state.persistent.is_ledger && self.state.last_file_write > 0 {
+    pub fn note_demotion(&mut self, now: Now) {
+        if self.state.persistent.is_marked_as_ledger && self.state.last_file_write > 0 {
             self.state
                 .persistent
-                .add_earlier_ledger(self.state.file_version(), Evidence::Own);
+                .add_used_ledger(self.state.file_version(), Evidence::Own);
         }
         // A server that uses the SQL ledger first releases its unused IDs. `Release` ends the reserve generation after
         // that.
@@ -35,7 +35,7 @@ impl Authority {
         if self.state.persistent.role == Role::Primary {
             self.state.persistent.primary = None;
         }
-        self.state.persistent.is_ledger = false;
+        self.state.persistent.is_marked_as_ledger = false;
         // REPLICAOF on a server that is already a replica is no change of role, so its proof for a hand-over stays.
         if std::mem::replace(&mut self.state.persistent.role, Role::Replica) != Role::Replica {
             self.note_new_role(now);
@@ -43,12 +43,12 @@ impl Authority {
     }
 
     /// `request` is there if a FAILOVER has caused the promotion.
-    pub fn promote(&mut self, request: Option<FailoverRequest>, driver: &mut dyn Driver) {
+    pub fn note_promotion(&mut self, request: Option<FailoverRequest>, driver: &mut dyn Driver) {
         let offset = driver.replication().offset;
         let has_handed_over =
             request.is_some_and(|request| self.hand_over.is_complete(&request, offset));
         self.state
-            .promote(Promotion::with_hand_over_if(has_handed_over));
+            .set_promoted_role(Promotion::with_hand_over_if(has_handed_over));
         // What this server found at the URL as a replica may be out of date: the table may have been created since. So
         // it looks again before it decides that it is in doubt.
         if self.table().is_none() {
@@ -61,7 +61,7 @@ impl Authority {
         self.note_new_role(driver.now());
     }
 
-    /// IDGEN.RESUME: the operator declares that this server's records cover every earlier ledger.
+    /// IDGEN.RESUME: the operator declares that this server's records cover every used ledger.
     pub fn resume(&mut self, driver: &mut dyn Driver) {
         self.state.make_file_the_ledger();
         self.state
@@ -79,7 +79,7 @@ impl Authority {
             {
                 self.state
                     .persistent
-                    .add_earlier_ledger(LedgerVersion::Table(table.id), Evidence::Own);
+                    .add_used_ledger(LedgerVersion::Table(table.id), Evidence::Own);
             }
             Some(Found::Table(table)) => self
                 .state

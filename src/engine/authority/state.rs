@@ -4,7 +4,7 @@
 use crate::engine::ports::store::{Found, StoreKind, WriteNumber};
 use crate::stored::identity::{Identity, LedgerId, LedgerVersion, Stage};
 use crate::stored::message::Announcement;
-use crate::stored::persistent_state::{EarlierLedger, Evidence, PersistentState, Role};
+use crate::stored::persistent_state::{Evidence, PersistentState, Role, UsedLedger};
 use crate::stored::site::Site;
 
 /// How far the server has come in reaching the table at its URL.
@@ -74,25 +74,25 @@ impl AuthorityState {
         LedgerVersion::File(self.persistent.file, self.last_file_write)
     }
 
-    pub fn has_earlier_table(&self) -> bool {
+    pub fn lists_used_table(&self) -> bool {
         self.persistent
-            .earlier_ledgers
+            .used_ledgers
             .iter()
             .any(|it| it.ledger_version.is_table())
     }
 
-    pub fn has_earlier_legacy_ledger(&self) -> bool {
+    pub fn lists_used_legacy_ledger(&self) -> bool {
         self.persistent
-            .earlier_ledgers
+            .used_ledgers
             .iter()
             .any(|it| it.ledger_version.is_legacy())
     }
 
     /// The table that a primary's IDs come from, if they come from no other ledger.
     pub fn table_to_move(&self) -> Option<LedgerId> {
-        match self.persistent.earlier_ledgers[..] {
+        match self.persistent.used_ledgers[..] {
             [
-                EarlierLedger {
+                UsedLedger {
                     ledger_version: LedgerVersion::Table(id),
                     ..
                 },
@@ -116,7 +116,7 @@ impl AuthorityState {
 
     /// Whether the file is still a ledger, because the table does not have all of the file's records yet.
     pub fn is_filling_table(&self) -> bool {
-        self.link.has_url() && self.persistent.is_ledger
+        self.link.has_url() && self.persistent.is_marked_as_ledger
     }
 
     /// Whether the file has ledger writes or a RESUME that the table may not have been given yet.
@@ -129,22 +129,22 @@ impl AuthorityState {
     pub fn can_use(&self, table: &Identity) -> bool {
         let PersistentState {
             file,
-            is_ledger,
-            earlier_ledgers,
+            is_marked_as_ledger,
+            used_ledgers,
             ..
         } = &self.persistent;
         // Only the server that began the copy may use a half-filled table. After a crash, its file must show that it
         // began the copy. Otherwise it may have lost the records that it was copying.
-        let has_begun = |it: &EarlierLedger| {
+        let has_begun = |it: &UsedLedger| {
             (it.ledger_version, it.evidence) == (LedgerVersion::Table(table.id), Evidence::Own)
         };
         let can_fill = table.stage == Stage::Filling(*file)
-            && (*is_ledger || earlier_ledgers.iter().any(has_begun));
-        let is_covered = |earlier: &EarlierLedger| {
-            earlier.ledger_version.is_legacy() || table.covers(earlier.ledger_version)
+            && (*is_marked_as_ledger || used_ledgers.iter().any(has_begun));
+        let is_covered = |used: &UsedLedger| {
+            used.ledger_version.is_legacy() || table.covers(used.ledger_version)
         };
         (table.stage == Stage::Open || can_fill)
-            && earlier_ledgers.iter().all(is_covered)
+            && used_ledgers.iter().all(is_covered)
             && !self.is_table_a_copy()
     }
 
@@ -159,7 +159,7 @@ impl AuthorityState {
             && persistent
                 .node_users
                 .is_only_user(node_id, persistent.lineage)
-            && !self.has_earlier_table()
+            && !self.lists_used_table()
     }
 
     /// Takes in what this replica's primary says about itself. If the primary has the authority to issue IDs, its
@@ -167,10 +167,10 @@ impl AuthorityState {
     pub fn take_announcement(&mut self, announcement: &Announcement) {
         let persistent = &mut self.persistent;
         if announcement.primary.is_some_and(|it| it.has_authority) {
-            persistent.take_over_earlier_ledgers();
+            persistent.take_over_used_ledgers();
         }
         for ledger_version in announcement.ledger_versions.iter() {
-            persistent.add_earlier_ledger(ledger_version, Evidence::Primary);
+            persistent.add_used_ledger(ledger_version, Evidence::Primary);
         }
         persistent.taken_over.extend(announcement.taken_over.iter());
         persistent.primary = announcement.primary;
@@ -186,15 +186,15 @@ impl AuthorityState {
         }
     }
 
-    pub fn promote(&mut self, promotion: Promotion) {
+    pub fn set_promoted_role(&mut self, promotion: Promotion) {
         if promotion == Promotion::WithHandOver {
             self.make_file_the_ledger();
         }
-        self.persistent.role = Role::Promoted;
+        self.persistent.role = Role::PromotedWithoutAuthority;
     }
 
     pub fn make_file_the_ledger(&mut self) {
-        self.persistent.take_over_earlier_ledgers();
-        self.persistent.is_ledger = true;
+        self.persistent.take_over_used_ledgers();
+        self.persistent.is_marked_as_ledger = true;
     }
 }

@@ -47,7 +47,7 @@ impl LedgerWork {
     pub fn is_refilling(&self, cx: &mut Context) -> bool {
         match cx.authority.access() {
             Access::Table(_) | Access::Checking => {
-                !self.is_table_complete() || cx.authority.is_filling_table() || !cx.may_reserve()
+                !self.is_table_complete() || cx.authority.is_filling_table() || !cx.is_break_over()
             }
             _ => {
                 !cx.authority.has_url()
@@ -68,7 +68,7 @@ impl LedgerWork {
     }
 
     /// Decides again whether this server may issue IDs.
-    pub fn settle(&mut self, data: &Dataset, cx: &mut Context) {
+    pub fn review_authority(&mut self, data: &Dataset, cx: &mut Context) {
         let before = cx.authority.access();
         let names = data.records.names();
         if before == Access::Checking && self.table_refill.has_read() {
@@ -77,15 +77,20 @@ impl LedgerWork {
             cx.authority.note_checked(has_unknown, cx.driver);
         }
         cx.authority
-            .settle(self.authority_inputs(data), cx.settings, cx.driver);
+            .update_access(self.authority_inputs(data), cx.settings, cx.driver);
         if cx.authority.access() != before {
             self.table_refill.restart();
         }
     }
 
-    /// Like [`Self::settle`], and then waits for the file to sync. Returns whether it has synced within `timeout`.
-    pub fn settle_and_sync(&mut self, timeout: Duration, data: &Dataset, cx: &mut Context) -> bool {
-        self.settle(data, cx);
+    /// Like [`Self::review_authority`], and then waits for the file to sync. Returns whether it has synced within `timeout`.
+    pub fn review_authority_and_sync(
+        &mut self,
+        timeout: Duration,
+        data: &Dataset,
+        cx: &mut Context,
+    ) -> bool {
+        self.review_authority(data, cx);
         cx.driver.file().sync(timeout)
     }
 
@@ -146,7 +151,7 @@ impl LedgerWork {
         }
         let mut has_more = taken == STEP;
         self.file_refill.step(&mut data.records, cx.driver);
-        self.settle(data, cx);
+        self.review_authority(data, cx);
         let names = data.records.names_mut();
         has_more |= self.table_refill.step(names, &mut self.writes, cx);
         has_more |= self.release.step(names, &mut self.writes, cx);
@@ -154,7 +159,7 @@ impl LedgerWork {
         has_more |= self.writes.run_parked(data, cx);
         let is_table_complete = self.is_table_complete();
         if is_table_complete {
-            self.settle(data, cx);
+            self.review_authority(data, cx);
         }
         if self
             .resume
@@ -162,7 +167,7 @@ impl LedgerWork {
         {
             self.table_refill.restart();
             data.strings.start_walk();
-            self.settle(data, cx);
+            self.review_authority(data, cx);
             has_more = true;
         }
         self.table_refill.update_presence(&self.writes, cx);
@@ -218,11 +223,11 @@ impl LedgerWork {
             StoreEvent::Outcome(outcome) => self.writes.handle_outcome(outcome, data, cx),
             StoreEvent::Found(found, site) => {
                 cx.authority.note_found(found, site);
-                self.settle(data, cx);
+                self.review_authority(data, cx);
             }
             StoreEvent::Move(progress) => {
                 cx.authority.note_move(progress, cx.driver);
-                self.settle(data, cx);
+                self.review_authority(data, cx);
             }
             StoreEvent::MayLackRecords(number) => self.table_refill.note_break(number),
             // A replica learns from its primary, and a server in doubt has no table of its own.

@@ -193,7 +193,7 @@ impl TableRefill {
         }
         for index in self.copying.step(names.len(), TABLE_STEP) {
             if self.has_all_records.get(index.number()) != Some(&true) {
-                writes.add_background_write(&names.name(index).into(), BackgroundWrite::Copy);
+                writes.add_background_write(&names.name(index).into(), BackgroundWrite::Refill);
             }
         }
         self.copying.is_running()

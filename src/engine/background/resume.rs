@@ -168,7 +168,8 @@ impl Resume {
                 && self.skip_some(&mut data.records, cx);
         };
         let is_synced = file.synced >= *last_write.get_or_insert(file.queued);
-        let is_in_table = is_table_complete && !cx.authority.is_filling_table() && cx.may_reserve();
+        let is_in_table =
+            is_table_complete && !cx.authority.is_filling_table() && cx.is_break_over();
         match cx.authority.access() {
             _ if !is_synced => {}
             Access::File => self.end(&Ok(Answer::Ok), cx),
@@ -252,7 +253,7 @@ impl Resume {
 
 /// The reply on a server that is not in doubt. OK promises that the server issues IDs, so a failing ledger is an error.
 pub fn reply_without_doubt(cx: &mut Context) -> Result<Answer> {
-    if cx.is_store_usable() && cx.may_reserve() {
+    if cx.is_store_usable() && cx.is_break_over() {
         Ok(Answer::Ok)
     } else {
         Err(cx.unconfirmed())

@@ -92,7 +92,8 @@ impl Arrivals<'_> {
             legacy::read_barrier(bytes).ok_or_else(|| self.note_unreadable(damaged()))?
         {
             self.note_legacy(record.is_live(), origin);
-            self.records.receive(&name, record, origin, &mut self.cx);
+            self.records
+                .receive_record(&name, record, origin, &mut self.cx);
         }
         Ok(())
     }
@@ -156,7 +157,8 @@ impl Arrivals<'_> {
         if self.records.same_as_loaded(name, record).is_none() {
             let record = self.decode(record)?;
             let origin = self.records.origin_of_value();
-            self.records.receive(name, record, origin, &mut self.cx);
+            self.records
+                .receive_record(name, record, origin, &mut self.cx);
         }
         Ok(())
     }
@@ -182,7 +184,7 @@ impl Arrivals<'_> {
     /// Where an IDGEN.SYNC, MERGE or BARRIER comes from. During a load of the disk, that is the AOF.
     fn origin_of_command(&self, sent_by: SentBy) -> Origin {
         match self.records.loading_from() {
-            Some(LoadSource::Disk) => Origin::Log,
+            Some(LoadSource::Disk) => Origin::Replayed,
             Some(LoadSource::Primary) => Origin::Primary,
             None if sent_by == SentBy::Primary => Origin::Primary,
             None => Origin::Client,
@@ -225,7 +227,7 @@ impl Arrivals<'_> {
                 return Err(wrong_type());
             }
         }
-        let for_key = records.receive(name, record, origin, cx);
+        let for_key = records.receive_record(name, record, origin, cx);
         records.change_key(name, key, &for_key, cx.driver);
         if !origin.is_own_disk() {
             // A replica needs this for its own AOF. The merged record is sent, because a client's record may have been

@@ -10,7 +10,7 @@ use crate::engine::context::Context;
 use crate::id::error::{Result, invalid, require};
 use crate::stored::message::KeyEffect;
 use crate::stored::name::Name;
-use crate::stored::persistent_state::{EarlierLedger, Evidence};
+use crate::stored::persistent_state::{Evidence, UsedLedger};
 use crate::stored::record::{Origin, Record};
 use crate::stored::recovery::{RecordPage, Sender};
 
@@ -41,7 +41,7 @@ impl Recovery {
                 process: self.process,
                 is_replica: authority.is_replica(),
                 file: authority.file_version(),
-                earlier_ledgers: authority.earlier_ledgers().to_vec(),
+                used_ledgers: authority.used_ledgers().to_vec(),
             },
             start: start as u64,
             end: start as u64,
@@ -82,7 +82,7 @@ impl Recovery {
         for (name, record) in &page.records {
             let name =
                 Name::from_bytes(name).ok_or_else(|| invalid!("the page of records is damaged"))?;
-            records.receive(&name, Record::decode(record)?, Origin::Client, cx);
+            records.receive_record(&name, Record::decode(record)?, Origin::Client, cx);
             let index = records
                 .names()
                 .find(name.parts())
@@ -118,26 +118,26 @@ pub fn check_sender(sender: &Sender, authority: &Authority) -> Result<()> {
 
     // A copy of a ledger file gets another identity, and an older snapshot of its disk has a lower write number. So
     // neither covers the ledger version that came with the primary's last records.
-    let is_in_senders_file = |earlier: &EarlierLedger| sender.file.covers(earlier.ledger_version);
-    let is_in_either_file = |earlier: &EarlierLedger| {
-        is_in_senders_file(earlier) || authority.file_version().covers(earlier.ledger_version)
+    let is_in_senders_file = |used: &UsedLedger| sender.file.covers(used.ledger_version);
+    let is_in_either_file = |used: &UsedLedger| {
+        is_in_senders_file(used) || authority.file_version().covers(used.ledger_version)
     };
     // A primary that was in doubt itself has sent its file's version too, although the IDs came from another ledger.
     let has_issued = authority.primary_had_authority()
         || sender
-            .earlier_ledgers
+            .used_ledgers
             .iter()
             .any(|it| it.evidence == Evidence::Own && is_in_senders_file(it));
-    let earlier_ledgers = authority.earlier_ledgers();
+    let used_ledgers = authority.used_ledgers();
     require!(
         has_issued
-            && earlier_ledgers.iter().any(is_in_senders_file)
-            && earlier_ledgers.iter().all(is_in_either_file),
+            && used_ledgers.iter().any(is_in_senders_file)
+            && used_ledgers.iter().all(is_in_either_file),
         "the ledger of the server at --from does not cover this doubt. That server was not the last primary that this \
          server has heard from, or its ledger file has been lost, copied or restored since. {OTHER_WAY}"
     );
     require!(
-        sender.earlier_ledgers.iter().all(is_in_either_file),
+        sender.used_ledgers.iter().all(is_in_either_file),
         "the server at --from knows that another ledger has issued IDs after its own, as when it has handed over to a \
          third server. It may lack those IDs. {OTHER_WAY}"
     );

@@ -34,7 +34,7 @@ impl Snapshot {
             .unwrap_or_default();
         let mut copy = value.record().into_generators();
         copy.withdraw_releases();
-        record.receive(copy, Origin::Client);
+        record.merge_by_origin(copy, Origin::Client);
         Packed::new(place, &record)
     }
 

@@ -103,7 +103,7 @@ impl Patterns {
     ///
     /// A primary's data gains a new pattern at once. It loses a pattern that the settings no longer have only when the
     /// strings of that pattern's counters have been raised, which the caller says with `removed`.
-    pub fn settle(
+    pub fn reconcile(
         &mut self,
         removed: RemovedPatterns,
         settings: &mut Settings,

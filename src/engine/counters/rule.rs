@@ -344,7 +344,7 @@ impl Counters<'_> {
             let issued = generator.take(grant);
             generator.note_string(number);
             if passing == Passing::Issued {
-                generator.count(&issued);
+                generator.add_to_daily_counts(&issued);
                 self.records.names_mut().note_issued(issued.ids);
             }
             self.records.names_mut().note_use(index);

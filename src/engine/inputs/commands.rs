@@ -34,7 +34,7 @@ impl Engine {
         let Self { ledger, data, .. } = self;
         upkeep::set_clock(data.records.names_mut(), cx.now.steady);
         if cx.authority.access() == Access::Pending {
-            ledger.settle(data, cx);
+            ledger.review_authority(data, cx);
         }
         let wait_mode = call.wait_mode;
         let id = ledger.writes.add_call(call, data, cx);
@@ -58,7 +58,7 @@ impl Engine {
         // these IDs.
         let is_theirs = |incarnation| Some(incarnation) == ids.incarnation;
         if generator.record().incarnations().any(is_theirs) {
-            generator.count(&ids.issued);
+            generator.add_to_daily_counts(&ids.issued);
         }
         names.note_use(ids.index);
         names.note_issued(ids.issued.ids);
@@ -77,7 +77,7 @@ impl Engine {
         driver.ask_for_turn();
         let cx = &mut Context::new(&self.settings, &mut self.authority, driver);
         let Self { ledger, data, .. } = self;
-        ledger.settle(data, cx);
+        ledger.review_authority(data, cx);
         if cx.authority.has_authority() && !ledger.resume.is_under_way() {
             return Some(resume::reply_without_doubt(cx));
         }
@@ -114,7 +114,7 @@ impl Engine {
     ) -> Option<Result<Answer>> {
         driver.ask_for_turn();
         let cx = &mut Context::new(&self.settings, &mut self.authority, driver);
-        self.ledger.settle(&self.data, cx);
+        self.ledger.review_authority(&self.data, cx);
         if let Err(error) = self.recovery.merge(page, &mut self.data.records, cx) {
             return Some(Err(error));
         }

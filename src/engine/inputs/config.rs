@@ -20,7 +20,7 @@ impl Engine {
         let has_added = !settings.listed.without(self.patterns.set()).is_empty();
         self.patterns.change(&settings.listed);
         self.settings = settings;
-        self.settle_patterns(RemovedPatterns::Keep, driver);
+        self.reconcile_patterns(RemovedPatterns::Keep, driver);
         if has_added {
             self.search_listed_keys();
         }
@@ -44,7 +44,7 @@ impl Engine {
     pub fn finish_url_change(&mut self, driver: &mut dyn Driver) {
         driver.ask_for_turn();
         let cx = &mut Context::new(&self.settings, &mut self.authority, driver);
-        self.ledger.settle(&self.data, cx);
+        self.ledger.review_authority(&self.data, cx);
         if cx.authority.is_moving() {
             cx.driver.file().sync(cx.settings.timeout);
         }

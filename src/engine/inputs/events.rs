@@ -10,7 +10,7 @@ use crate::engine::ports::driver::Driver;
 
 impl Engine {
     /// Runs `input`, which hands over records or evidence from an RDB, an AOF, the replication stream or RESTORE.
-    pub fn receive<R>(
+    pub fn with_arrivals<R>(
         &mut self,
         driver: &mut dyn Driver,
         input: impl FnOnce(&mut Arrivals) -> R,
@@ -38,10 +38,10 @@ impl Engine {
 
     pub fn handle(&mut self, event: ServerEvent, driver: &mut dyn Driver) {
         driver.ask_for_turn();
-        self.settle_patterns(RemovedPatterns::Keep, driver);
+        self.reconcile_patterns(RemovedPatterns::Keep, driver);
         match event {
-            ServerEvent::Demoted => self.demote(driver),
-            ServerEvent::Promoted(request) => self.promote(request, driver),
+            ServerEvent::Demoted => self.handle_demotion(driver),
+            ServerEvent::Promoted(request) => self.handle_promotion(request, driver),
             ServerEvent::ReplicaOnline => {
                 self.replicas
                     .note_attached(self.data.records.names(), &self.authority, driver)
@@ -70,10 +70,10 @@ impl Engine {
         }
     }
 
-    fn demote(&mut self, driver: &mut dyn Driver) {
+    fn handle_demotion(&mut self, driver: &mut dyn Driver) {
         let access = self.authority.access();
         let was_replica = self.authority.is_replica();
-        self.authority.demote(driver.now());
+        self.authority.note_demotion(driver.now());
         if was_replica {
             return;
         }
@@ -86,11 +86,12 @@ impl Engine {
         data.seen_numbers = SeenNumbers::default();
         let has_offered_file = self.replicas.take_file_offer();
         let may_hand_over = if let Access::Table(_) = access {
-            ledger.settle(data, cx);
+            ledger.review_authority(data, cx);
             ledger.start_release(data, cx);
             false
         } else {
-            ledger.settle_and_sync(cx.settings.timeout, data, cx) && access == Access::File
+            ledger.review_authority_and_sync(cx.settings.timeout, data, cx)
+                && access == Access::File
         };
         // The target of a FAILOVER is about to issue IDs from its own file. That would repeat IDs if this server has
         // switched to a table since its last announcement. It would also repeat IDs if this server crashed before its
@@ -105,10 +106,10 @@ impl Engine {
         }
     }
 
-    fn promote(&mut self, request: Option<FailoverRequest>, driver: &mut dyn Driver) {
+    fn handle_promotion(&mut self, request: Option<FailoverRequest>, driver: &mut dyn Driver) {
         let is_planned = request.is_some();
-        self.authority.promote(request, driver);
-        self.settle_patterns(RemovedPatterns::Keep, driver);
+        self.authority.note_promotion(request, driver);
+        self.reconcile_patterns(RemovedPatterns::Keep, driver);
         self.search_listed_keys();
         self.adopted_strings.start_after_promotion();
         let cx = &mut Context::new(&self.settings, &mut self.authority, driver);
@@ -118,7 +119,7 @@ impl Engine {
         }
         ledger.release.stop(&mut ledger.writes);
         data.strings.start_walk();
-        ledger.settle(data, cx);
+        ledger.review_authority(data, cx);
         // With no table, a later IDGEN.RESUME has only this file to go on from. So the records that came from the old
         // primary must be on disk.
         if !cx.authority.has_url() {
@@ -137,12 +138,12 @@ impl Engine {
         }
         // The evidence for a doubt goes to the file before the loaded records do. After a crash in between, a file with
         // only the records would seem to have known those generators all along.
-        ledger.settle(data, cx);
+        ledger.review_authority(data, cx);
         data.records.end_load(cx.driver);
         data.strings.start_walk();
         self.hot_generations.begin_next();
         self.survey.start_over();
         self.replicas.forget_announced();
-        ledger.settle_and_sync(LONG_TIMEOUT, data, cx);
+        ledger.review_authority_and_sync(LONG_TIMEOUT, data, cx);
     }
 }

@@ -66,7 +66,7 @@ impl Engine {
         engine.survey.start_over();
         // After MODULE LOAD, the keys are there already.
         engine.adopted_strings.start_after_load();
-        engine.settle_patterns(RemovedPatterns::Keep, driver);
+        engine.reconcile_patterns(RemovedPatterns::Keep, driver);
         engine.search_listed_keys();
         // No event tells of the role or the replicas that the server had before the module was loaded.
         if role == StartRole::Replica {
@@ -112,7 +112,7 @@ impl Engine {
                 break;
             }
         }
-        if !ledger.settle_and_sync(LONG_TIMEOUT, data, cx) {
+        if !ledger.review_authority_and_sync(LONG_TIMEOUT, data, cx) {
             cx.driver.warn(
                 "the ledger file could not be written at shutdown. No ID will repeat, but the next start may leave a \
                  gap in the IDs, as after a crash. Check the ledger's disk",

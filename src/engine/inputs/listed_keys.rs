@@ -55,7 +55,7 @@ impl Engine {
     /// Their reservations go out now, so that they all share one write to the ledger.
     pub fn reserve_in_advance(&mut self, increments: &[(Name, u64)], driver: &mut dyn Driver) {
         let cx = &mut Context::new(&self.settings, &mut self.authority, driver);
-        if cx.authority.has_authority() && cx.is_store_usable() && cx.may_reserve() {
+        if cx.authority.has_authority() && cx.is_store_usable() && cx.is_break_over() {
             for (name, ids) in increments {
                 self.ledger
                     .writes
@@ -79,15 +79,18 @@ impl Engine {
     }
 
     /// Brings the patterns in the settings and those in the persistent state in step, and saves any change.
-    pub(super) fn settle_patterns(&mut self, removed: RemovedPatterns, driver: &mut dyn Driver) {
+    pub(super) fn reconcile_patterns(&mut self, removed: RemovedPatterns, driver: &mut dyn Driver) {
         let Self {
             settings,
             authority,
             ..
         } = self;
-        if self.patterns.settle(removed, settings, authority, driver) {
+        if self
+            .patterns
+            .reconcile(removed, settings, authority, driver)
+        {
             let cx = &mut Context::new(settings, authority, driver);
-            self.ledger.settle(&self.data, cx);
+            self.ledger.review_authority(&self.data, cx);
             cx.driver.file().submit(Urgency::Awaited);
         }
     }

@@ -81,7 +81,7 @@ impl Engine {
         } else {
             RemovedPatterns::Keep
         };
-        self.settle_patterns(removed, driver);
+        self.reconcile_patterns(removed, driver);
         has_more
     }
 

@@ -79,7 +79,7 @@ impl FastPath<'_> {
 
     /// [`Self::issue`] for a listed key whose string holds `current`. `send` also writes the string.
     #[inline(always)]
-    pub fn count(
+    pub fn issue_for_listed_key(
         self,
         name: NameRef,
         current: i64,
@@ -187,7 +187,7 @@ impl FastPath<'_> {
             return false;
         }
         let issued = generator.take(grant);
-        generator.count(&issued);
+        generator.add_to_daily_counts(&issued);
         if conditions.is_listed {
             generator.note_string(generator.last_number().unwrap_or(0));
         }

@@ -80,7 +80,7 @@ fn on_key_arrived(ctx: Ctx, key: Arg) {
     if ctx.open(key).holds::<Generators>() {
         with_host(ctx.lock(), |host| {
             let (engine, mut driver, name) = host.at_key(ctx, key);
-            engine.receive(&mut driver, |arrivals| arrivals.key(&name));
+            engine.with_arrivals(&mut driver, |arrivals| arrivals.key(&name));
         });
     }
 }

@@ -105,7 +105,7 @@ impl DataType for Generators {
             return Some(());
         }
         let header = Announcement::decode(&header)?;
-        receive(io, |arrivals| arrivals.header(&header))
+        pass_to_engine(io, |arrivals| arrivals.header(&header))
     }
 
     fn load_after_keys(io: Io, version: c_int) -> Option<()> {
@@ -140,10 +140,10 @@ impl DataType for Generators {
     }
 }
 
-fn receive<R>(io: Io, input: impl FnOnce(&mut Arrivals) -> R) -> Option<R> {
+fn pass_to_engine<R>(io: Io, input: impl FnOnce(&mut Arrivals) -> R) -> Option<R> {
     with_host(io.lock(), |host| {
         let (engine, mut driver) = host.in_callback(io.lock());
-        engine.receive(&mut driver, input)
+        engine.with_arrivals(&mut driver, input)
     })
 }
 
@@ -165,7 +165,7 @@ fn load_record<R>(
     take: impl FnOnce(&mut Arrivals, &[u8]) -> Result<R>,
 ) -> Option<R> {
     let taken = io.load(|record| {
-        receive(io, |arrivals| {
+        pass_to_engine(io, |arrivals| {
             if version == LEGACY_VERSION {
                 arrivals.note_legacy_snapshot(record);
             }

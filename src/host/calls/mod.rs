@@ -83,7 +83,7 @@ pub fn count_at_once(
     let current = open.value;
     let name = (ctx.db(), key.bytes());
     let now_ms = host.command_clock.now_ms();
-    host.engine.fast_path().count(
+    host.engine.fast_path().issue_for_listed_key(
         name,
         current,
         request,

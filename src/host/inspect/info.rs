@@ -12,7 +12,7 @@ pub fn write(host: &mut Host, info: InfoSection) {
     let facts = ServerReport::of(host, info.1);
     let ServerReport { report, health, .. } = &facts;
     let address = host.config.address.as_ref();
-    let backend = address.map_or("file", Address::backend);
+    let backend = address.map_or("file", Address::backend_name);
     let table = database(host).map(Database::full_name).unwrap_or_default();
     info.field("generators", report.generators);
     info.field("dropped_names", report.dropped_names);

@@ -35,7 +35,7 @@ impl Address {
         match self.0 {}
     }
 
-    pub fn backend(&self) -> &'static str {
+    pub fn backend_name(&self) -> &'static str {
         match self.0 {}
     }
 }

@@ -6,8 +6,8 @@
 mod disk;
 mod failure;
 mod legacy;
+mod redb_file;
 mod stamp;
-mod store;
 mod writer;
 
 use std::path::{Path, PathBuf};
@@ -25,7 +25,7 @@ use crate::stored::identity::LedgerId;
 use crate::stored::name::Name;
 use crate::stored::persistent_state::PersistentState;
 use failure::{FileFailure, shown};
-use store::{Batch, LedgerFile};
+use redb_file::{Batch, LedgerFile};
 use writer::{Queue, WriterShared};
 
 #[derive(Clone, Copy)]

@@ -6,7 +6,7 @@ use std::sync::{Condvar, MutexGuard, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::store::{Batch, LedgerFile};
+use super::redb_file::{Batch, LedgerFile};
 use crate::engine::ports::store::{OutcomeKind, StoreEvent, WriteNumber, WriteOutcome};
 use crate::ledger::health::{Mail, Mailbox, Signals};
 use crate::stored::hashed_tombstone::TombstonePage;

@@ -31,7 +31,7 @@ impl World {
         self.settle();
         if self.nodes[index].has_authority() {
             self.demote(index, (index + 1) % SERVERS.end);
-            self.nodes[index].promote();
+            self.nodes[index].replicaof_no_one();
             self.check_and_resume(index, Doubt::FailoverRejected);
         }
     }

@@ -104,8 +104,8 @@ impl Disk {
 
     /// Whether the file replaces a lost file, and is still marked as lacking that file's records.
     pub fn lacks_records(&self) -> bool {
-        let earlier_ledgers = &self.contents.header.persistent.earlier_ledgers;
-        earlier_ledgers
+        let used_ledgers = &self.contents.header.persistent.used_ledgers;
+        used_ledgers
             .iter()
             .any(|it| it.evidence == Evidence::LostFile)
     }

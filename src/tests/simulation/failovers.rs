@@ -22,7 +22,7 @@ impl World {
             _ => Expected::Either,
         };
         self.interrupt(index);
-        self.nodes[index].promote();
+        self.nodes[index].replicaof_no_one();
     }
 
     /// Whether INFO promises that the replica would issue IDs at once after a promotion. INFO can lag behind a lost
@@ -86,7 +86,7 @@ impl World {
         self.nodes[primary].machine.has_aborted_failover = false;
         self.demote(primary, index);
         if std::mem::take(&mut self.nodes[primary].machine.has_aborted_failover) {
-            return self.nodes[primary].promote();
+            return self.nodes[primary].replicaof_no_one();
         }
         self.interrupt(index);
         self.nodes[index].take_over(request);

@@ -61,7 +61,8 @@ impl SimNode {
         self.remove(name);
         self.machine.keys.insert(name.clone(), value);
         if self.machine.config.reports_keys {
-            self.engine.receive(&mut self.machine, |it| it.key(name));
+            self.engine
+                .with_arrivals(&mut self.machine, |it| it.key(name));
         }
     }
 
@@ -75,7 +76,7 @@ impl SimNode {
         } else {
             RestoreReport::Missing
         };
-        let value = (self.engine).receive(&mut self.machine, |it| {
+        let value = (self.engine).with_arrivals(&mut self.machine, |it| {
             it.value(Some(name.parts()), home, record, restore)
         });
         SimValue::Generator(value.unwrap())
@@ -186,14 +187,14 @@ impl SimNode {
         self.handle(ServerEvent::LoadBegan(source));
         if let Some(header) = &snapshot.header {
             self.engine
-                .receive(&mut self.machine, |it| it.header(header));
+                .with_arrivals(&mut self.machine, |it| it.header(header));
         }
         for (name, dump) in &snapshot.keys {
             let value = self.load_value(name, dump);
             self.machine.keys.insert(name.clone(), value);
         }
         for (name, record) in &snapshot.keyless {
-            (self.engine).receive(&mut self.machine, |it| it.keyless(name, record).unwrap());
+            (self.engine).with_arrivals(&mut self.machine, |it| it.keyless(name, record).unwrap());
         }
         aof.iter()
             .for_each(|command| self.apply(command, LoadSource::Disk));

@@ -39,7 +39,7 @@ fn a_promoted_replica_goes_on_above_a_primary_that_had_no_idgen() {
         replica.turn();
         assert_eq!(replica.failover(), "unprotected");
 
-        replica.promote();
+        replica.replicaof_no_one();
         if world.random.bool() {
             world.nodes[REPLICA].save();
             (0..world.random.u32(..20)).for_each(|_| world.run_background(REPLICA));

@@ -274,9 +274,13 @@ impl SimNode {
             &mut note,
         ) && let Some(&SimValue::String(current)) = self.machine.keys.get(name)
             && engine.settings().listed.contains(name.parts().1)
-            && engine
-                .fast_path()
-                .count(name.parts(), current, &request, now_ms, note)
+            && engine.fast_path().issue_for_listed_key(
+                name.parts(),
+                current,
+                &request,
+                now_ms,
+                note,
+            )
         {
             (self.machine).raise_string(name, current + request.ids as i64);
         }

@@ -75,10 +75,9 @@ impl World {
                 self.trace(format_args!("{index} refuses to recover: {refusal}"));
                 // The replica may also have heard of a third server's ledger, for example while that server was in
                 // doubt. The old primary's ledger does not cover that ledger, so the refusal is then right.
-                let earlier_ledgers =
-                    |it: usize| self.nodes[it].engine.authority().earlier_ledgers().len();
-                let knows_other_ledger =
-                    earlier_ledgers(index) > 1 || earlier_ledgers(old_primary) > 2;
+                let used_ledgers =
+                    |it: usize| self.nodes[it].engine.authority().used_ledgers().len();
+                let knows_other_ledger = used_ledgers(index) > 1 || used_ledgers(old_primary) > 2;
                 let must_be_accepted = is_promotion && has_complete_file && !knows_other_ledger;
                 assert!(
                     self.flaw.is_some() || !must_be_accepted,

@@ -42,7 +42,7 @@ impl SimNode {
     }
 
     /// REPLICAOF NO ONE, or the end of a FAILOVER that has been aborted.
-    pub fn promote(&mut self) {
+    pub fn replicaof_no_one(&mut self) {
         self.become_primary(ServerEvent::Promoted(None));
     }
 
@@ -99,7 +99,7 @@ impl SimNode {
     /// The replica gets a message that it cannot decode, as when the primary runs a later release with a new format.
     pub fn miss_a_record(&mut self) {
         let name = Name::new(0, b"");
-        let taken = self.engine.receive(&mut self.machine, |it| {
+        let taken = self.engine.with_arrivals(&mut self.machine, |it| {
             it.message(&name, b"\x09", SentBy::Primary)
         });
         assert!(taken.is_err());
@@ -114,7 +114,7 @@ impl SimNode {
             StreamCommand::Ping => {}
             StreamCommand::Keys(command) => self.change_keys(command),
             StreamCommand::Sync(name, message) => (self.engine)
-                .receive(&mut self.machine, |it| it.message(name, message, sent_by))
+                .with_arrivals(&mut self.machine, |it| it.message(name, message, sent_by))
                 .unwrap(),
         }
     }

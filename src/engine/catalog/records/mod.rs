@@ -1,16 +1,16 @@
 //! Keeps each name's record in step in four places: memory, the ledger file, the Redis key and the replicas.
 //!
-//! This folder owns [`Records`]. `receiving` merges the records that arrive, `keys` reads and changes keys, and
+//! This folder owns [`Records`]. `loading_and_receiving` merges the records that arrive, `keys` reads and changes keys, and
 //! `tombstones` applies hashed tombstones. It may call `names`, `hashed_tombstones`, and the parts below the catalog.
 
 mod keys;
-mod load;
-mod receiving;
+mod load_state;
+mod loading_and_receiving;
 mod tombstones;
 mod trust;
 
 pub use keys::effect_on_own_key;
-pub use load::LoadSource;
+pub use load_state::LoadSource;
 
 use std::collections::BTreeSet;
 
@@ -24,7 +24,7 @@ use crate::stored::incarnation::Incarnation;
 use crate::stored::message::{KeyEffect, Message};
 use crate::stored::name::Name;
 use crate::stored::record::Record;
-use load::Load;
+use load_state::Load;
 
 #[derive(Default)]
 pub struct Records {

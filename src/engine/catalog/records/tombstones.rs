@@ -41,7 +41,7 @@ impl Records {
             return;
         };
         let before = self.names.record(index).into_owned();
-        self.merge(name, hashed_tombstone, Origin::Log, cx);
+        self.merge(name, hashed_tombstone, Origin::Replayed, cx);
         let may_publish =
             cx.authority.may_replicate() && self.load.is_none() && !cx.driver.is_paused();
         if may_publish && before.is_in_use() && !self.names.summary(index).is_in_use() {

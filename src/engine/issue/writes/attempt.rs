@@ -28,7 +28,7 @@ pub enum Purpose {
     /// Releases these unused positions, for the next reservation to take.
     Release(Range<Position>),
     /// Gives the SQL ledger what it lacks of the record.
-    Copy,
+    Refill,
     /// Only adds the daily counts to the ledger.
     Counts,
 }
@@ -112,7 +112,7 @@ impl Attempt {
             }
             Purpose::Change(..) => true,
             // The record may carry an ADVANCE that this server has made while it was in doubt.
-            Purpose::Copy => expected.is_some() && draft.generator.revision() > 0,
+            Purpose::Refill => expected.is_some() && draft.generator.revision() > 0,
             _ => false,
         };
         let proposal = (!record.is_empty()).then(|| Proposal {
@@ -149,7 +149,7 @@ impl Attempt {
     /// stream, cannot miss an ID.
     ///
     /// `key` comes from [`Dataset::key_to_update`].
-    pub fn win(
+    pub fn publish_then_use(
         mut self,
         name: &Name,
         row_version: Option<RowVersion>,

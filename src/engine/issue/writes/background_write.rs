@@ -12,8 +12,8 @@ pub enum BackgroundWrite {
     /// Reserves the next range, because the reserve is running low.
     Range,
     /// Gives the SQL ledger what it lacks of the record, as when it is first filled or has lost commits.
-    Copy,
-    /// Like `Copy`, for a record that has just changed outside a ledger write, as when a number is remembered.
+    Refill,
+    /// Like `Refill`, for a record that has just changed outside a ledger write, as when a number is remembered.
     Update,
     /// Releases the unused IDs, and writes the daily counts.
     Release,
@@ -39,10 +39,10 @@ impl BackgroundWrite {
                     .draft_range(&[], &cx.settings.horizon, cx.clock())
                     .ok()?,
             ),
-            Self::Copy | Self::Update
+            Self::Refill | Self::Update
                 if cx.authority.uses_table() && !draft.record().is_empty() =>
             {
-                Purpose::Copy
+                Purpose::Refill
             }
             Self::Release if doubt.is_none() && draft.can_release() => {
                 records.find(name, cx)?.give_up_ranges();

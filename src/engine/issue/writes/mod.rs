@@ -85,7 +85,7 @@ impl LedgerWrites {
     }
 
     pub fn copies_left(&self) -> usize {
-        self.background_writes_left[BackgroundWrite::Copy as usize]
+        self.background_writes_left[BackgroundWrite::Refill as usize]
     }
 
     pub fn updates_left(&self) -> usize {

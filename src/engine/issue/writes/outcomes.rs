@@ -50,9 +50,11 @@ impl LedgerWrites {
         let saves = data.records.names().saves(name);
         let is_overtaken = attempt.store == StoreKind::File && attempt.saves != saves;
         let result = match outcome.kind {
-            _ if is_overtaken => self.lose(name, attempt, OutcomeKind::NotRun, data, cx),
-            OutcomeKind::Won(row_version) => self.win(name, attempt, row_version, key, data, cx),
-            kind => self.lose(name, attempt, kind, data, cx),
+            _ if is_overtaken => self.handle_not_won(name, attempt, OutcomeKind::NotRun, data, cx),
+            OutcomeKind::Won(row_version) => {
+                self.handle_won(name, attempt, row_version, key, data, cx)
+            }
+            kind => self.handle_not_won(name, attempt, kind, data, cx),
         };
         if let Err(error) = result {
             while let Some(&(id, _)) = self.calls.first(name) {
@@ -65,7 +67,7 @@ impl LedgerWrites {
         self.run_calls(name, data, cx);
     }
 
-    fn win(
+    fn handle_won(
         &mut self,
         name: &Name,
         attempt: Attempt,
@@ -76,7 +78,7 @@ impl LedgerWrites {
     ) -> Result<()> {
         if attempt.store == StoreKind::Table {
             self.work_on(name).looked_up = attempt.last_call;
-            self.end_background_write(name, BackgroundWrite::Copy);
+            self.end_background_write(name, BackgroundWrite::Refill);
             // If the record has changed again while this write was under way, the update is still needed.
             if attempt.saves == data.records.names().saves(name) {
                 self.end_background_write(name, BackgroundWrite::Update);
@@ -100,15 +102,14 @@ impl LedgerWrites {
             _ => {}
         }
 
-        attempt.win(name, row_version, key, &self.calls, data, cx)?;
+        attempt.publish_then_use(name, row_version, key, &self.calls, data, cx)?;
         if let Some((id, answer)) = reply {
             self.calls.reply(id, Ok(answer));
         }
         Ok(())
     }
 
-    /// For any outcome but a win.
-    fn lose(
+    fn handle_not_won(
         &mut self,
         name: &Name,
         attempt: Attempt,
@@ -135,7 +136,7 @@ impl LedgerWrites {
         if let OutcomeKind::Lost(row) = kind {
             self.work_on(name).looked_up = attempt.last_call;
             if data.merge_row(name, row, cx)? {
-                self.end_background_write(name, BackgroundWrite::Copy);
+                self.end_background_write(name, BackgroundWrite::Refill);
                 self.end_background_write(name, BackgroundWrite::Update);
             }
         }

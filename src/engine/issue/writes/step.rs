@@ -84,7 +84,7 @@ pub fn try_call(
         return issue(call, draft, grant, key, data, cx).map(Step::Answer);
     }
     cx.authority
-        .check_may_reserve(&request, definition, cx.settings)?;
+        .check_doubt_allows_range(&request, definition, cx.settings)?;
     let known = data.records.find(name, cx);
     if known.is_some_and(Generator::enter_next_range) {
         return try_call(id, call, calls, data, cx);

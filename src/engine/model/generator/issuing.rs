@@ -78,7 +78,7 @@ impl Generator {
 
     /// Adds IDs to the daily counts. This is separate from [`Self::take`], so that IDs for a client that has
     /// disconnected are not counted.
-    pub fn count(&mut self, issued: &Issued) {
+    pub fn add_to_daily_counts(&mut self, issued: &Issued) {
         self.uncounted
             .add(issued.day.number(), issued.ids, MAX_RETAIN_DAYS);
     }

@@ -52,7 +52,12 @@ impl Generator {
     }
 
     /// Merges the generator's row of the SQL ledger, and gives the record as it was before.
-    pub fn receive_row(&mut self, record: Record, row_version: RowVersion, now_ms: i64) -> Record {
+    pub fn merge_ledger_row(
+        &mut self,
+        record: Record,
+        row_version: RowVersion,
+        now_ms: i64,
+    ) -> Record {
         let before = self.merge(record, Origin::Row, now_ms);
         self.notes.row_version = Some(row_version);
         // This server keeps its ranges after another primary's reservation. After an ADVANCE or an ALTER it gives them
@@ -71,7 +76,7 @@ impl Generator {
     }
 
     /// Merges a record from anywhere but the ledger. Says whether the record has changed.
-    pub fn receive(&mut self, record: Record, origin: Origin, now_ms: i64) -> bool {
+    pub fn merge_arrival(&mut self, record: Record, origin: Origin, now_ms: i64) -> bool {
         let before = self.merge(record, origin, now_ms);
         // This server may have been the primary, and have sent its counts in a ledger write whose outcome it never
         // learned. The new primary's totals may include those counts, so keeping them could count IDs twice.
@@ -105,7 +110,7 @@ impl Generator {
     fn merge(&mut self, arrived: Record, origin: Origin, now_ms: i64) -> Record {
         let before = self.record.clone();
         let was_stuck = self.reached_ms() > now_ms + MAX_LEAD_MS;
-        self.record.receive(arrived, origin);
+        self.record.merge_by_origin(arrived, origin);
         if self.record == before {
             return before;
         }

@@ -104,7 +104,7 @@ impl Address {
         self.accepts_lost_commits
     }
 
-    pub fn backend(&self) -> &'static str {
+    pub fn backend_name(&self) -> &'static str {
         match self.hosts[0] {
             HostOptions::Postgres(_) => "postgres",
             HostOptions::Mysql(_) => "mysql",

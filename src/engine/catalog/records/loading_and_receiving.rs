@@ -1,7 +1,7 @@
 //! Merging the records that arrive from outside: by a load, replication, RESTORE, RENAME or a row of the SQL ledger.
 
 use super::keys::has_own_key;
-use super::load::{Load, LoadSource};
+use super::load_state::{Load, LoadSource};
 use super::{Records, trust};
 use crate::engine::catalog::names::NameIndex;
 use crate::engine::context::Context;
@@ -86,7 +86,7 @@ impl Records {
         }
         // Redis 7.0 reports database 0 for every key of a diskless load.
         if name == home || origin == Origin::Primary && name.parts().1 == home.parts().1 {
-            let for_key = self.receive(home, record, origin, cx);
+            let for_key = self.receive_record(home, record, origin, cx);
             return self.names.pack_for_key(home, &for_key);
         }
         if self.names.check_name(name.parts()).is_err() {
@@ -94,7 +94,7 @@ impl Records {
         }
         let mut copy = record.into_generators();
         copy.withdraw_releases();
-        let for_key = self.receive(name, copy, origin, cx);
+        let for_key = self.receive_record(name, copy, origin, cx);
         if !origin.is_own_disk() {
             // The generator at `home` may have issued from anywhere below its high-water mark.
             let (index, ()) = self.update(name, cx, Generator::restart_above_high_water);
@@ -119,7 +119,7 @@ impl Records {
     ///
     /// During a load of the disk, the key gets the record as it was stored, because a later command of the AOF may
     /// rename the key. Otherwise the key gets the merged record.
-    pub fn receive(
+    pub fn receive_record(
         &mut self,
         name: &Name,
         record: Record,
@@ -130,7 +130,7 @@ impl Records {
             self.fetch_hashed_tombstone(name, &record, cx);
         }
         if let Some(hashed_tombstone) = self.hashed_tombstones.take(name) {
-            self.merge(name, hashed_tombstone, Origin::Log, cx);
+            self.merge(name, hashed_tombstone, Origin::Replayed, cx);
         }
         self.merge(name, record, origin, cx)
     }
@@ -146,7 +146,7 @@ impl Records {
     ) -> (NameIndex, Record) {
         self.prepare_for_merge(name, record, Origin::Row, cx);
         self.update(name, cx, |generator| {
-            let before = generator.receive_row(record.clone(), row_version, cx.now.wall_ms);
+            let before = generator.merge_ledger_row(record.clone(), row_version, cx.now.wall_ms);
             // The ledger file has writes that the SQL ledger may lack, such as an ADVANCE made in doubt. The row's
             // release could then offer positions that those writes have issued or skipped.
             let is_lowered = generator.record().reservable_from() < before.reservable_from();
@@ -168,7 +168,7 @@ impl Records {
         trust::remove_untrusted(name, record, origin, &self.names, cx);
     }
 
-    /// Gives the record for the key, as [`Self::receive`] describes.
+    /// Gives the record for the key, as [`Self::receive_record`] describes.
     pub(super) fn merge(
         &mut self,
         name: &Name,
@@ -179,7 +179,8 @@ impl Records {
         let as_stored = origin.is_own_disk().then(|| record.clone());
         self.prepare_for_merge(name, &mut record, origin, cx);
         let now_ms = cx.now.wall_ms;
-        let (index, is_changed) = self.update(name, cx, |it| it.receive(record, origin, now_ms));
+        let (index, is_changed) =
+            self.update(name, cx, |it| it.merge_arrival(record, origin, now_ms));
         let known = self.names.record(index);
         let is_outdated = as_stored.as_ref().is_some_and(|it| *it != *known);
         let for_key = as_stored.unwrap_or_else(|| known.into_owned());

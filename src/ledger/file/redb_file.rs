@@ -320,7 +320,14 @@ impl LedgerFile {
 /// the SQL ledger. A backup from just before still says that this file is the ledger, but misses all later IDs. So a
 /// new stamp has to outdate that backup before the change takes effect.
 fn changes_who_issues(before: &PersistentState, after: &PersistentState) -> bool {
-    let essence = |it: &PersistentState| (it.file, it.is_ledger, it.role, it.earlier_ledgers.len());
+    let essence = |it: &PersistentState| {
+        (
+            it.file,
+            it.is_marked_as_ledger,
+            it.role,
+            it.used_ledgers.len(),
+        )
+    };
     essence(before) != essence(after)
 }
 
@@ -370,7 +377,7 @@ fn begin(database: &Database) -> FileResult<WriteTransaction> {
 /// `None` for a file from before 2.0.
 fn read_header(transaction: &WriteTransaction) -> FileResult<Option<Header>> {
     let decode = |bytes: &[u8]| match Header::decode(bytes) {
-        None if bytes.first() > Some(&Header::FORMAT) => Err(FileFailure::LaterFormat),
+        None if bytes.first() > Some(&Header::FORMAT_NUMBER) => Err(FileFailure::LaterFormat),
         header => header.ok_or_else(|| FileFailure::damaged("its header cannot be read")),
     };
     let records = transaction.open_table(RECORDS)?;
@@ -478,7 +485,7 @@ mod tests {
             let path = directory.path().join("ledger");
             let open = || LedgerFile::open(&path, LedgerId(1)).ok().unwrap();
             let (mut file, mut saved) = open();
-            saved.persistent.is_ledger = true;
+            saved.persistent.is_marked_as_ledger = true;
             fs::remove_file(&path).unwrap();
             let mut batch = Batch {
                 persistent: Some((saved.persistent, losses_fixed)),
@@ -487,7 +494,7 @@ mod tests {
             assert!(file.commit(&mut batch).is_ok());
             drop(file);
             assert_eq!(
-                open().1.persistent.earlier_ledgers.is_empty(),
+                open().1.persistent.used_ledgers.is_empty(),
                 losses_fixed == 1
             );
         }

@@ -12,7 +12,7 @@ use crate::stored::identity::{Identity, LedgerId, LedgerVersion};
 
 impl Authority {
     /// Decides again whether this server may issue IDs. Saves and logs what has changed.
-    pub fn settle(
+    pub fn update_access(
         &mut self,
         inputs: AuthorityInputs,
         settings: &Settings,
@@ -22,7 +22,7 @@ impl Authority {
         self.state.last_file_write = progress.last_write;
         self.end_outdated_move(driver);
         let situation = self.situation(inputs, settings);
-        let (mut access, request) = decision::settle(&mut self.state, situation);
+        let (mut access, request) = decision::decide_and_apply(&mut self.state, situation);
         if let Some(request) = request {
             self.ask_database(request, driver);
         }
@@ -101,15 +101,11 @@ impl Authority {
         self.saved_ticket = file.save_persistent_state(self.saved.clone(), self.saved_losses);
         let is_new = |ledger_version: LedgerVersion| {
             before
-                .earlier_ledgers
+                .used_ledgers
                 .iter()
                 .all(|it| it.ledger_version != ledger_version)
         };
-        let mut ledger_versions = self
-            .saved
-            .earlier_ledgers
-            .iter()
-            .map(|it| it.ledger_version);
+        let mut ledger_versions = self.saved.used_ledgers.iter().map(|it| it.ledger_version);
         if ledger_versions.any(|ledger_version| ledger_version.is_table() && is_new(ledger_version))
         {
             self.new_table_ticket = self.saved_ticket;
