@@ -17,17 +17,19 @@
 //!
 //! # Adding a template field
 //!
-//! 1. In `template.rs`, add it to `Field` and `FIELDS`. If it is a date field that can tell one period from another,
-//!    add it to `identifies_period`. Both RESET and ALTER rely on that function to prevent repeated IDs.
+//! 1. In `template.rs`, add it to `Field` and `FIELDS`. If it shows the time of day, add it to `has_time_of_day`.
 //! 2. Give it a value in `Definition::time_values` in `render.rs`, and read it back in `time_shown` in `decode.rs`.
-//! 3. If IDs sort by it, add it to `sorting_fields` in `bounds.rs`.
-//! 4. Add it to the random templates in `src/tests/standard_fields.rs`, which compares ALTER with brute force.
+//! 3. If it is a date field, go through the functions that keep dates from repeating IDs:
+//!    - `identifies_period` in `template.rs`, if it can tell one period from another. RESET and ALTER rely on that.
+//!    - `years_shown` in `limits.rs`, if it is a year. That function stops a year of two digits after 2099.
+//!    - `can_be_another_century` in `collision.rs`, if it is a year. That function tells ALTER that 11 can be 2111.
+//! 4. If IDs sort by it, add it to `sorting_fields` in `bounds.rs`.
+//! 5. Add it to the random templates of `template_source` in `src/tests/arbitrary.rs`, and to those of
+//!    `src/tests/standard_fields.rs`, which compares ALTER with brute force.
+//! 6. A template is stored as text, and parsed again at each load. So follow "Change what is stored" in
+//!    CONTRIBUTING.md, which says when a new field needs a new format number.
 //!
 //! A new kind of check digit is not a new `Field`. Add it to `Standard` in `check.rs`, and its rules to `check_rules.rs`.
-//!
-//! A template is stored as text, and parsed again at each load. So never change what an existing field writes, and never
-//! refuse a template that a release has accepted. An earlier release cannot parse a new field, and calls the record
-//! damaged. If that release reads the present stored format, raise the format's number, so that it names the true cause.
 
 pub mod alphabet;
 pub mod alter;

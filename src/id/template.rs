@@ -7,9 +7,22 @@ use super::error::{Error, Result, invalid, quoted, require};
 
 pub const MAX_TEMPLATE_BYTES: usize = 128;
 
-/// A field of a template. The order matters: `Year` and all later variants are time fields.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Field {
+/// Declares [`Field`] and its count from one list, so that the count cannot miss a variant.
+macro_rules! declare_fields {
+    ($($(#[$doc:meta])* $variant:ident,)*) => {
+        /// A field of a template. The order matters: `Year` and all later variants are time fields.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Field {
+            $($(#[$doc])* $variant,)*
+        }
+
+        impl Field {
+            pub const COUNT: usize = [$(Self::$variant),*].len();
+        }
+    };
+}
+
+declare_fields! {
     /// `{seq}` or `{id}`.
     Number,
     Node,
@@ -29,13 +42,12 @@ pub enum Field {
     FiscalEnd,
 }
 
-impl Field {
-    pub const COUNT: usize = Self::FiscalEnd as usize + 1;
-}
+/// A bit for each [`Field`].
+type FieldBits = u16;
 
 const _: () = assert!(
-    Field::COUNT <= u16::BITS as usize,
-    "Template::present needs a bit for each field"
+    Field::COUNT <= FieldBits::BITS as usize,
+    "FieldBits needs a bit for each field"
 );
 
 /// Each field's name, and its width where it has one by default. The check fields are in [`CheckKind::ALL`].
@@ -88,7 +100,7 @@ pub struct Template {
     alphabet: Alphabet,
     pieces: Vec<Piece>,
     /// A bit for each [`Field`] that the template has.
-    present: u16,
+    present: FieldBits,
     number_field: NumberField,
     check: Option<CheckKind>,
 }
@@ -300,6 +312,12 @@ impl Template {
 
     pub fn has_time(&self) -> bool {
         self.present >> Field::Year as u16 != 0
+    }
+
+    /// Whether an ID depends on the time of day, and not only on the date.
+    #[inline(always)]
+    pub fn has_time_of_day(&self) -> bool {
+        self.has_any([Field::Hour, Field::Minute, Field::Second])
     }
 
     /// `None` if the field is missing or unpadded.

@@ -302,7 +302,7 @@ impl Grant {
     /// The fields that all of the grant's IDs share.
     #[inline(always)]
     fn values(&self, definition: &Definition, template: &Template) -> Values {
-        let second = if template.has_any([Field::Hour, Field::Minute, Field::Second]) {
+        let second = if template.has_time_of_day() {
             definition.zone().second_of_day(self.day.span, self.time_ms)
         } else {
             0
