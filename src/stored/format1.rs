@@ -161,7 +161,7 @@ impl<Defined: StoredDefinition> Record<Defined> {
                 .span
                 .map_or((0, 0), |span| (span.start_ms, span.end_ms)),
             floor_ms: state.floor_ms,
-            revision: state.tuning.revision,
+            revision: state.revision,
             reserve: state.tuning.reserve,
             retain_days: state.tuning.retain_days,
             counts: state.counts.days().collect(),
@@ -182,8 +182,8 @@ impl<Defined: StoredDefinition> Record<Defined> {
                 high_water: state.high_water.into(),
                 span: (state.span != (0, 0)).then_some(Span { start_ms, end_ms }),
                 floor_ms: state.floor_ms,
+                revision: state.revision,
                 tuning: live::Tuning {
-                    revision: state.revision,
                     reserve: state.reserve,
                     retain_days: state.retain_days,
                 },

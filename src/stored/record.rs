@@ -272,7 +272,8 @@ impl Record {
     /// True if both records have the same generators and tombstones, with the same definitions and high-water marks.
     pub fn has_same_high_water_marks(&self, other: &Self) -> bool {
         let is_same = |(a, b): (&State, &State)| {
-            (a.high_water, a.span, a.tuning) == (b.high_water, b.span, b.tuning)
+            (a.high_water, a.span) == (b.high_water, b.span)
+                && (a.revision, a.tuning) == (b.revision, b.tuning)
                 && a.incarnations == b.incarnations
                 && a.definition == b.definition
         };

@@ -24,10 +24,9 @@ pub struct Position {
     pub count: u64,
 }
 
-/// The options that do not affect what the IDs look like: RESERVE and RETAIN. In a merge, the higher `revision` wins.
+/// The options that do not affect what the IDs look like: RESERVE and RETAIN.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Tuning {
-    pub revision: u32,
     /// `None` is RESERVE AUTO, which follows the traffic.
     pub reserve: Option<u32>,
     pub retain_days: u16,
@@ -36,7 +35,6 @@ pub struct Tuning {
 impl Default for Tuning {
     fn default() -> Self {
         Self {
-            revision: 0,
             reserve: None,
             retain_days: DEFAULT_RETAIN_DAYS,
         }
@@ -56,6 +54,9 @@ pub struct State {
     pub span: Option<Span>,
     /// No future ID may show a time before this, even if the clock steps back.
     pub floor_ms: i64,
+    /// Rises at a change that other primaries must not issue past, and at a change of `tuning`. A primary that sees a
+    /// higher revision gives up its ranges. In a merge, the `tuning` of the higher revision wins.
+    pub revision: u32,
     pub tuning: Tuning,
     /// The figures of IDGEN.COUNT. Only totals that a ledger has confirmed are here.
     pub counts: Counts,
@@ -74,6 +75,7 @@ impl State {
             high_water: Position::default(),
             span: None,
             floor_ms: 0,
+            revision: 0,
             tuning: Tuning::default(),
             counts: Counts::default(),
             unused_from: None,
@@ -127,13 +129,13 @@ impl State {
     /// issued again. So `other` must show no sign of any write that this state has not seen.
     fn has_current_release(&self, other: &Self) -> bool {
         let has_every_write = self.high_water >= other.high_water
-            && self.tuning.revision >= other.tuning.revision
+            && self.revision >= other.revision
             && self.release_serial >= other.release_serial;
         // Another CREATE of the same generator has its own serials, and may have issued the released positions.
         let has_every_creation =
             (other.incarnations.iter()).all(|each| self.incarnations.contains(each));
         // Different releases under the same version: nothing shows which is the later, so neither can be trusted.
-        let version = |it: &Self| (it.high_water, it.tuning.revision, it.release_serial);
+        let version = |it: &Self| (it.high_water, it.revision, it.release_serial);
         let is_contradicted =
             version(self) == version(other) && self.unused_from != other.unused_from;
         has_every_write && has_every_creation && !is_contradicted
@@ -172,7 +174,8 @@ impl State {
         }
         self.raise_high_water(other.high_water, other.span);
         self.floor_ms = self.floor_ms.max(other.floor_ms);
-        self.tuning = self.tuning.max(other.tuning);
+        (self.revision, self.tuning) =
+            (self.revision, self.tuning).max((other.revision, other.tuning));
         self.counts.merge(&other.counts, self.tuning.retain_days);
         self.unused_from = unused_from;
         self.release_serial = self.release_serial.max(other.release_serial);

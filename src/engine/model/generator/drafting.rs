@@ -62,7 +62,7 @@ impl Generator {
     /// Makes every other primary that merges this record give up its ranges.
     pub fn outdate_ranges(&mut self) {
         for state in &mut self.record.states {
-            state.tuning.revision = state.tuning.revision.saturating_add(1);
+            state.revision = state.revision.saturating_add(1);
         }
     }
 

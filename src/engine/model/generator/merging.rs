@@ -63,7 +63,7 @@ impl Generator {
         // This server keeps its ranges after another primary's reservation. After an ADVANCE or an ALTER it gives them
         // up, since they may lie below the target or no longer fit the definition.
         if let (Ok(old), Ok(new)) = (before.sole(), self.record.sole())
-            && (old.tuning.revision < new.tuning.revision || old.definition != new.definition)
+            && (old.revision < new.revision || old.definition != new.definition)
         {
             self.start_afresh();
         }

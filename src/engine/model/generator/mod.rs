@@ -142,9 +142,9 @@ impl Generator {
         self.notes.last_node
     }
 
-    /// The tuning's revision, which [`Self::outdate_ranges`] raises.
+    /// The state's revision, which [`Self::outdate_ranges`] raises.
     pub fn revision(&self) -> u32 {
-        self.state().map_or(0, |state| state.tuning.revision)
+        self.state().map_or(0, |state| state.revision)
     }
 
     pub fn row_version(&self) -> Option<RowVersion> {

@@ -101,16 +101,16 @@ pub fn tune(draft: &mut Generator, change: TuningChange) -> Result<bool> {
         change.reserve.is_none() || !matches!(state.definition.kind(), Kind::Snowflake(_)),
         "RESERVE does not apply to a SNOWFLAKE, which reserves time and not a number of IDs. Leave RESERVE out"
     );
-    let mut tuning = Tuning {
+    let tuning = Tuning {
         reserve: change.reserve.unwrap_or(state.tuning.reserve),
         retain_days: change.retain_days.unwrap_or(state.tuning.retain_days),
-        ..state.tuning
     };
     if tuning == state.tuning {
         return Ok(false);
     }
-    tuning.revision = tuning.revision.saturating_add(1);
+    let revision = state.revision.saturating_add(1);
     draft.redefine(|state| {
+        state.revision = revision;
         state.tuning = tuning;
         state.counts.trim(tuning.retain_days);
     })?;
@@ -253,6 +253,7 @@ fn above_conflicting_alters(kept: &State, states: &[State]) -> State {
 /// `latest_ms`.
 fn without_future(stuck: &State, latest_ms: i64, inputs: &OperationInputs) -> State {
     let mut state = State {
+        revision: stuck.revision,
         tuning: stuck.tuning,
         counts: stuck.counts.clone(),
         ..State::new(stuck.definition.clone(), inputs.incarnation)

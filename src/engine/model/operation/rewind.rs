@@ -68,6 +68,7 @@ pub fn rewind(
 
     let target = AdvanceTarget::id(state, &to_id)?;
     let mut successor = State {
+        revision: state.revision,
         tuning: state.tuning,
         counts: state.counts.clone(),
         floor_ms: target.floor_ms,
