@@ -1,5 +1,5 @@
 //! The commands that a primary sends to its replicas and writes to its AOF. IDGEN.MERGE and IDGEN.BARRIER are only
-//! read: they come from releases before 2.0.
+//! read: they come from versions before 2.0.
 
 use super::command::ModuleCommand;
 use crate::engine::{Arrivals, SentBy};

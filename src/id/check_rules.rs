@@ -1,7 +1,7 @@
 //! Which templates may have `{check:luhn}`, `{check:gs1}` or `{check:rf}`.
 //!
 //! A bank or a scanner verifies these IDs, so a template is accepted only if every ID that it can give is valid.
-//! Stored generators pass through these rules at each load. A later release may relax a rule, but not tighten it.
+//! Stored generators pass through these rules at each load. A later version may relax a rule, but not tighten it.
 
 use super::alphabet::Alphabet;
 use super::check::{CheckKind, RF_PREFIX, Standard};

@@ -8,7 +8,7 @@ use super::record::Record;
 use super::{format1, format2, format3, format4, format5};
 use crate::id::error::{Result, invalid};
 
-/// The format that this release writes.
+/// The format that this version of idgen writes.
 pub const FORMAT_NUMBER: u8 = 5;
 /// More than the largest valid record. A larger payload is refused before it is parsed.
 const MAX_BYTES: usize = 600 << 10;

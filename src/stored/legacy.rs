@@ -1,4 +1,4 @@
-//! Reads what releases before 2.0 stored beside their records.
+//! Reads what versions before 2.0 stored beside their records.
 //! Frozen: the order of these fields and variants is the stored format.
 
 use serde::Deserialize;

@@ -11,7 +11,7 @@
 //! | `identity`, `site`, `node_users`, `persistent_state` | the facts that decide whether a server is in doubt |
 //! | `message`, `recovery` | what a server sends to its replicas, and to `idgen-cli recover` |
 //! | `encoding`, `packed`, `format1` to `format5` | the bytes of a record |
-//! | `legacy` | other data of releases before 2.0 |
+//! | `legacy` | other data of versions before 2.0 |
 //!
 //! A type that derives `Serialize` or `Deserialize` is *frozen*. The encoding has no field names, so the order and the
 //! types of the fields and variants are the format. To change them takes a new format number, and a reader for the old

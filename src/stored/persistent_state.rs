@@ -14,11 +14,11 @@ use super::site::Site;
 pub struct PersistentState {
     /// The identity of the file itself.
     pub file: LedgerId,
-    /// True if the file is the local ledger. False if it only holds copies of records, as on a replica or with an SQL
-    /// ledger.
+    /// True from when the file becomes a ledger until it is retired. The mark alone gives no authority, because
+    /// `used_ledgers` has to be covered too. False if the file is only a mirror, as on a replica or with an SQL ledger.
     pub is_marked_as_ledger: bool,
-    /// The other ledgers that have issued IDs of this server's generators. The server may issue only from a ledger that
-    /// covers them all.
+    /// The ledgers from which IDs of this server's generators may have been issued, and which the present ledger has to
+    /// cover. The file itself is not listed while it is the ledger in use.
     pub used_ledgers: Vec<UsedLedger>,
     /// The used ledgers that this server's ledger has taken over. Data that carries their versions causes no doubt.
     pub taken_over: LedgerVersions,
@@ -89,7 +89,7 @@ pub enum Evidence {
 pub enum Role {
     Primary,
     Replica,
-    /// A former replica that has not had the authority to issue since.
+    /// A former replica. It becomes `Primary` as soon as it has the authority to issue.
     PromotedWithoutAuthority,
 }
 

@@ -17,13 +17,14 @@ use crate::id::error::{Cause, Error, Result};
 
 const MAX_DEFINITIONS: usize = 8;
 
-/// Where an arriving record comes from. [`Record::merge_by_origin`] decides by this whether the record can undo a DROP, and
-/// whether its tombstones and releases are trusted.
+/// Where an arriving record comes from. [`Record::merge_by_origin`] decides by this whether the record can undo a
+/// DROP, and whether its tombstones and releases are trusted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Origin {
     /// An RDB file. It may be older than a DROP, or come from another server.
     Snapshot,
-    /// This server's AOF, which may be older than a DROP.
+    /// What this server has kept and merges again: a record in its AOF, which may be older than a DROP, or a hashed
+    /// tombstone.
     Replayed,
     /// A row of the SQL ledger.
     Row,

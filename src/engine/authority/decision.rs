@@ -1,9 +1,11 @@
-//! The one rule for whether a server may issue IDs: its ledger must *cover* every *used ledger*. Otherwise the
-//! server is in doubt.
+//! The rule for whether a server may issue IDs: its ledger must *cover* every *used ledger*. Otherwise the server is in
+//! doubt.
 //!
-//! A used ledger is any ledger besides the server's own file that has issued IDs of its generators, such as a
-//! former primary's file. The table in use is listed as one too, so that the server is in doubt if it loses that table.
-//! One ledger covers another if it knows every ID that the other has issued.
+//! A used ledger is a ledger from which IDs of the server's generators may have been issued, and which the present
+//! ledger therefore has to cover. It can be a former primary's file, the table in use, or the server's own file as it
+//! was before a demotion. One ledger covers another if it knows every ID that the other has issued.
+//!
+//! The check of a hand-over is not here. `Authority::note_promotion` makes it first, and the rule sees only its result.
 //!
 //! [`decide`] changes nothing, so IDGEN.DOCTOR can ask it about a promotion that has not happened.
 
@@ -283,7 +285,7 @@ enum TableUse {
     Filling,
     /// The table's identity says that the table has all of the file's records, but the file is still a ledger.
     Filled,
-    /// The usual state: the table is the ledger, and the file only keeps a copy of each record.
+    /// The usual state: the table is the ledger, and the file only mirrors its records.
     OnlyLedger,
 }
 

@@ -1,8 +1,8 @@
 //! May this server issue IDs, and from which ledger?
 //!
-//! A server that may issue IDs has the *authority*. `decision` has the rule for that. [`Authority`] gathers the
-//! evidence for the rule and carries out what the rule asks for. It saves the evidence in the ledger file, so that a
-//! doubt outlasts a restart.
+//! A server that may issue IDs has the *authority*. `decision` has the rule for that. Every server, even a replica, has
+//! an [`Authority`], which gathers the evidence for the rule and carries out what the rule asks for. It saves the
+//! evidence in the ledger file, so that a doubt outlasts a restart.
 //!
 //! This folder owns the server's role, its doubt and its persistent state. It may call `ports` and `model`.
 

@@ -120,6 +120,9 @@ impl Authority {
         match self.access {
             Access::Replica => false,
             Access::Doubt(Doubt::Promoted) => self.has_own_node(request, of, settings),
+            // A ledger has durably given the range to this process alone, and a later doubt, such as a missing table,
+            // does not take that back. A promotion, and data from a ledger that is not covered, do make ranges unsafe.
+            // Both end the reserve generation, so no range is left to use.
             _ => true,
         }
     }

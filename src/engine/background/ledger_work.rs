@@ -83,7 +83,8 @@ impl LedgerWork {
         }
     }
 
-    /// Like [`Self::review_authority`], and then waits for the file to sync. Returns whether it has synced within `timeout`.
+    /// Like [`Self::review_authority`], and then waits for the file to sync. Returns whether it has synced within
+    /// `timeout`.
     pub fn review_authority_and_sync(
         &mut self,
         timeout: Duration,

@@ -66,7 +66,7 @@ impl Arrivals<'_> {
         Ok(())
     }
 
-    /// IDGEN.MERGE, from the AOF or the replication stream of a release before 2.0.
+    /// IDGEN.MERGE, from the AOF or the replication stream of a version before 2.0.
     pub fn legacy_merge(&mut self, name: &Name, bytes: &[u8], sent_by: SentBy) -> Result<()> {
         let origin = self.origin_of_command(sent_by);
         let record = self.decode(bytes)?;
@@ -82,7 +82,7 @@ impl Arrivals<'_> {
         self.merge_and_pass_on(name, record, key, origin)
     }
 
-    /// IDGEN.BARRIER, from the AOF or the replication stream of a release before 2.0.
+    /// IDGEN.BARRIER, from the AOF or the replication stream of a version before 2.0.
     pub fn legacy_barrier(&mut self, bytes: &[u8], sent_by: SentBy) -> Result<()> {
         let origin = self.origin_of_command(sent_by);
         if origin == Origin::Client {

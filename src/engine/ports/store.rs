@@ -24,7 +24,7 @@ pub trait Store {
 }
 
 /// This server's own ledger file. Nobody else writes to the file, so a ledger write always wins once it is synced. A
-/// server that uses the SQL ledger keeps a copy of each record here. Writes reach the disk in the order in which they
+/// server that uses the SQL ledger mirrors each record here. Writes reach the disk in the order in which they
 /// are queued.
 pub trait File: Store {
     fn save(&mut self, name: &Name, record: Vec<u8>) -> Ticket;

@@ -18,7 +18,7 @@ use crate::stored::message::{Announcement, KeyEffect, Message};
 use crate::stored::name::{Name, NameRef};
 use crate::stored::packed::Packed;
 
-/// The encoding version of releases before 2.0, whose RDB had no header.
+/// The encoding version of idgen before 2.0, whose RDB had no header.
 const LEGACY_VERSION: c_int = 1;
 
 impl DataType for Generators {

@@ -27,7 +27,7 @@ pub fn row_id(name: &[u8]) -> RowId {
     Sha256::digest(name).into()
 }
 
-/// A hash that can be stored, since it is the same in every release.
+/// A hash that can be stored, since it is the same in every version of idgen.
 pub fn short_hash(text: &str) -> u64 {
     u64::from_le_bytes(
         *row_id(text.as_bytes())

@@ -1,7 +1,8 @@
-//! The ledger file. It is the local ledger, and beside the SQL ledger it keeps a copy of each record.
+//! The ledger file. It is the local ledger, and beside the SQL ledger it mirrors each record.
 //!
-//! This folder owns the file, its lock, its stamp and its thread, and implements the engine's trait `File`. It never
-//! calls `database`. The thread commits all that is queued in one transaction, so that no write can overtake another.
+//! This folder owns the file, its lock, its stamp and its thread, and implements the engine's traits `Store` and
+//! `File`. It never calls `database`. The thread commits all that is queued in one transaction, so that no write can
+//! overtake another.
 
 mod disk;
 mod failure;

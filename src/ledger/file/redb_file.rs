@@ -25,7 +25,7 @@ use crate::stored::packed::Packed;
 use crate::stored::persistent_state::{Header, PersistentState};
 
 const RECORDS: TableDefinition<&[u8], &[u8]> = TableDefinition::new("records");
-/// The header's key among the records. It sorts first, so a legacy release meets the header first, and refuses the
+/// The header's key among the records. It sorts first, so a legacy version meets the header first, and refuses the
 /// file.
 const HEADER: &[u8] = b"";
 /// The cache is small because it counts towards the server's `used_memory`, and the kernel caches the file too.
@@ -411,7 +411,7 @@ fn read(
             continue;
         }
         hashed_tombstones.add(name.hashed_tombstone(), record.value().into());
-        // A legacy release has stored the tombstones under the generator's name. They move to the hashed name below.
+        // A legacy version has stored the tombstones under the generator's name. They move to the hashed name below.
         dropped.extend((!name.is_hashed_tombstone()).then(|| (name, record.value().to_vec())));
     }
     for (name, record) in dropped {

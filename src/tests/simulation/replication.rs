@@ -96,7 +96,7 @@ impl SimNode {
         }
     }
 
-    /// The replica gets a message that it cannot decode, as when the primary runs a later release with a new format.
+    /// The replica gets a message that it cannot decode, as when the primary runs a later version with a new format.
     pub fn miss_a_record(&mut self) {
         let name = Name::new(0, b"");
         let taken = self.engine.with_arrivals(&mut self.machine, |it| {

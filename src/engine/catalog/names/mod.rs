@@ -112,7 +112,7 @@ impl Names {
             .unwrap_or_else(|| self.add(Packed::new(name, &Record::default())))
     }
 
-    /// Refuses a new key that is too long. A longer key that a legacy release has stored keeps working.
+    /// Refuses a new key that is too long. A longer key that a legacy version has stored keeps working.
     pub fn check_name(&self, name: NameRef) -> Result<()> {
         require!(
             name.1.len() <= MAX_KEY_BYTES || self.find(name).is_some(),

@@ -1,7 +1,8 @@
 //! Keeps each name's record in step in four places: memory, the ledger file, the Redis key and the replicas.
 //!
-//! This folder owns [`Records`]. `loading_and_receiving` merges the records that arrive, `keys` reads and changes keys, and
-//! `tombstones` applies hashed tombstones. It may call `names`, `hashed_tombstones`, and the parts below the catalog.
+//! This folder owns [`Records`]. `loading_and_receiving` merges the records that arrive, `keys` reads and changes keys,
+//! and `tombstones` applies hashed tombstones. It may call `names`, `hashed_tombstones`, and the parts below the
+//! catalog.
 
 mod keys;
 mod load_state;

@@ -8,7 +8,8 @@ use crate::stored::state::Position;
 /// Where a generator stands in this process, and how far the ledger lets it go.
 #[derive(Clone, Debug, Default)]
 pub struct Cursor {
-    /// The position after the last ID.
+    /// The position up to which IDs have been issued or skipped. After the first three IDs of a period, its count is 3,
+    /// and the fourth ID takes it from 3 to 4.
     position: Position,
     /// This process has reserved the IDs from `position` up to here. No other IDs may leave the server.
     range_end: Position,
