@@ -13,18 +13,28 @@ create_all() {
     cli IDGEN.CREATE coupon SEQUENCE FORMAT 'C-{seq:6}{check}' CHARACTERS 23456789BCDFGHJKMNPQRSTVWXZ SCRAMBLE $secret
     cli IDGEN.CREATE word SEQUENCE FORMAT '{node:1}{seq:3}{check}' CHARACTERS zyxwvutsrqA
     cli IDGEN.ALTER word FORMAT 'W{node:1}{seq:4}{check}'
+    cli IDGEN.CREATE reference SEQUENCE START 5200810 FORMAT 'RF{check:rf}{seq}'
+    cli IDGEN.CREATE lot SEQUENCE FORMAT '{yy}{doy}{seq:3}{check:luhn}' RESET DAILY
+    cli IDGEN.CREATE barcode SEQUENCE FORMAT '4012345{seq:5}{check:gs1}'
+    cli IDGEN.ADVANCE rewound 9000000 AS SEQUENCE
+    cli IDGEN.REWIND rewound FROM 9000000 TO 900
+    cli SET adopted 41000
+    cli IDGEN.CREATE adopted SEQUENCE ADOPT
     for name in "${names[@]}"; do cli IDGEN.NEXT "$name" COUNT 3; done
 }
 
-# A served counter whose key is gone, and a grave.
+# A remembered key and a protected counter whose strings are gone, and a hashed tombstone.
 use_and_delete() {
+    cli SET id:remembered 500
+    until cli IDGEN.SCAN 0 | grep -q id:remembered; do sleep 0.05; done
+    cli DEL id:remembered
     cli INCRBY id:gone 70
     cli DEL id:gone
     cli IDGEN.NEXT dropped
     cli IDGEN.DROP dropped
 }
 
-names=(coupon word)
+names=(coupon word reference lot barcode rewound adopted)
 mkdir "$2"
 start_server "$server" --appendonly yes --aof-use-rdb-preamble no --loadmodule "$(realpath "$1")" incr-prefixes id:
 create_all

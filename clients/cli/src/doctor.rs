@@ -1,6 +1,6 @@
 //! `idgen-cli doctor`: IDGEN.DOCTOR of every server, and what only a comparison of the servers shows.
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeSet, VecDeque};
 use std::io::{self, Write};
 
 use anyhow::{Result, ensure};
@@ -214,16 +214,15 @@ fn differences(checkups: &[Checkup]) -> Vec<String> {
     versions.into_iter().chain(ledgers).collect()
 }
 
-/// For each text, the addresses of its servers, separated by commas.
-fn addresses_by<'a>(
-    texts: impl Iterator<Item = (String, &'a Checkup)>,
-) -> BTreeMap<String, String> {
-    let mut groups = BTreeMap::<String, Vec<&str>>::new();
+/// For each text, the addresses of its servers, separated by commas. The texts keep their order, so a primary's problems
+/// come before the warnings of its replicas.
+fn addresses_by<'a>(texts: impl Iterator<Item = (String, &'a Checkup)>) -> Vec<(String, String)> {
+    let mut groups = Vec::<(String, String)>::new();
     for (text, checkup) in texts {
-        groups.entry(text).or_default().push(&checkup.address);
+        match groups.iter_mut().find(|group| group.0 == text) {
+            Some((_, addresses)) => *addresses += &format!(", {}", checkup.address),
+            None => groups.push((text, checkup.address.clone())),
+        }
     }
     groups
-        .into_iter()
-        .map(|(text, addresses)| (text, addresses.join(", ")))
-        .collect()
 }

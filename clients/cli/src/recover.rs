@@ -33,11 +33,11 @@ pub async fn run(deployment: &Deployment, options: RecoverOptions) -> Result<()>
 
     println!(
         "The ledger of {former} covers the doubt of {promoted}.\n\
-         This is safe only if no third server has issued IDs since {former} was the primary. No third server may have \
-         been resumed, by IDGEN.RESUME or failover-skip, or have taken over by FAILOVER."
+         This is safe only if no third server has issued IDs since {former} was the primary. A third server can \
+         have done so if it got IDGEN.RESUME, was promoted with failover-skip, or took over by the command FAILOVER."
     );
     if can_ask() && !options.yes {
-        confirm("Is that so?")?;
+        confirm(&format!("Was {former} the last server that issued IDs?"))?;
     }
 
     let generators = former.info(&mut source).await?.get("idgen_generators");

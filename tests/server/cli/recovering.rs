@@ -45,7 +45,7 @@ fn the_former_primarys_ledger_ends_the_doubt_with_no_repeat() {
     former.client().follow(promoted.port);
     let words = format!("recover --from {}", former.url());
     on_terminal(&promoted.url(), &words, "no\n")
-        .assert_fails(1, "No third server may have been resumed");
+        .assert_fails(1, "the last server that issued IDs?");
     promoted.assert_in_doubt("was promoted");
 
     assert!(

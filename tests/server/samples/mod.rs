@@ -4,6 +4,7 @@ mod format1;
 mod format2;
 mod format3;
 mod format4;
+mod format5;
 
 use std::fs;
 use std::path::Path;

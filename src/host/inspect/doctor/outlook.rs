@@ -7,7 +7,9 @@ use crate::host::state::Host;
 
 pub fn after_crash(host: &Host, facts: &ServerReport) -> &'static str {
     let report = &facts.report;
-    if host.config.address.is_none() && host.state.file.temporary_disk.is_some() {
+    if report.access.doubt().is_some() {
+        "This server is in doubt, and refuses every ID that it cannot be sure of"
+    } else if host.config.address.is_none() && host.state.file.temporary_disk.is_some() {
         "A crash can repeat IDs, because the ledger file may be lost with it"
     } else if report.failover == Failover::Unprotected {
         "The counters of this replica's primary are not protected yet"
@@ -41,13 +43,14 @@ pub fn after_failover(host: &Host, facts: &ServerReport) -> String {
         _ if planned == unplanned => format!("If promoted, {who} would {}", words(unplanned)),
         _ if report.access == Access::Replica => {
             format!(
-                "FAILOVER would hand over to this replica. After any other promotion, such as Sentinel's, it would {}",
+                "The command FAILOVER would hand over to this replica. After any other promotion, such as \
+                 SENTINEL FAILOVER, it would {}",
                 words(unplanned)
             )
         }
         _ => format!(
-            "FAILOVER would hand over to a replica, if IDGEN.DOCTOR on that replica says so too. After any other \
-             promotion, such as Sentinel's, {who} would {}",
+            "This server's command FAILOVER would hand over to a replica, if IDGEN.DOCTOR on that replica says so too. \
+             After any other promotion, such as SENTINEL FAILOVER, {who} would {}",
             words(unplanned)
         ),
     }

@@ -256,9 +256,9 @@ impl<S: System> Worker<S> {
             && found == Found::Missing
         {
             (self.signals.warn)(&format!(
-                "created the table {} as a new SQL ledger. If other servers of this deployment already have a \
-                 ledger, this server is not using it, and IDs can repeat. Check that idgen_ledger_table in INFO \
-                 is the same on all servers",
+                "created the table {} as a new SQL ledger. That is expected when a deployment first uses this \
+                 database. If your servers have already been using a ledger table, check idgen.ledger-url and \
+                 idgen.ledger-table, because two tables can give the same IDs",
                 backend.full_name().await?
             ));
         }
