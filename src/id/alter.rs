@@ -24,8 +24,7 @@ pub struct Change {
 
 /// The advice in an error about a change that ALTER cannot make.
 pub const NEW_GENERATOR_ADVICE: &str = "ALTER changes only MAX, FORMAT and TZ. For any other change, create a generator \
-    under a new key, and use IDGEN.ADVANCE to start it above the old generator's IDs. If the generator was created by \
-    mistake, and none of its IDs is in use, remove it with IDGEN.DROP";
+    under a new key, and use IDGEN.ADVANCE to start it above the old generator's IDs";
 
 impl Definition {
     /// The advice for a caller who asked for `wanted`, when the generator already has this other definition.

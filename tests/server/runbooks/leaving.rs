@@ -61,7 +61,7 @@ fn one_server_leaves_by_its_rdb_or_its_aof() {
         ]);
         // A first attempt gets as far as step 4. The restart lists the keys again.
         client.run_all(&["CONFIG SET idgen.incr-prefixes \"\"", "SAVE"]);
-        server.crash_and_restart();
+        server.restart();
         turn_into_plain_counters(&server);
         restart_without_module(&mut server, config);
         let replica = Server::new("").without_module().started();

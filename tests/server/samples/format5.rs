@@ -26,6 +26,8 @@ fn server_with(config: &str, files: &[&str]) -> Server {
 fn check_all_generators(client: &mut Client, next: u64) {
     check_generators(client, &next.to_string());
     for (name, first, before) in GENERATORS {
+        // A reserve takes a hundredth of a day's IDs at most, which is 9 of this generator's 999.
+        let next = if name == "lot" { next.min(13) } else { next };
         let id = client.retry(&format!("IDGEN.NEXT {name}"));
         let numbers =
             [first, &id].map(|id| client.map(&format!("IDGEN.DECODE {name} {id}"))["seq"].clone());
