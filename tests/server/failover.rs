@@ -464,7 +464,7 @@ fn a_replica_that_has_run_without_the_module_says_that_it_gets_no_authority() {
         replica
             .client()
             .run("IDGEN.DOCTOR")
-            .contains("Not even FAILOVER")
+            .contains("even the command FAILOVER")
     );
     client.fail_over();
     replica.assert_in_doubt(PROMOTED);

@@ -22,6 +22,7 @@ struct Checkup {
     verdict: String,
     findings: Vec<String>,
     neighbours: Vec<Server>,
+    is_cluster_node: bool,
 }
 
 struct Module {
@@ -113,7 +114,8 @@ impl Checkup {
         } else {
             "primary"
         };
-        if is_cluster_node(&info) {
+        self.is_cluster_node = is_cluster_node(&info);
+        if self.is_cluster_node {
             let nodes = server.cluster_nodes(&mut connection).await?;
             self.neighbours = nodes.into_iter().map(|node| node.server).collect();
         } else {
@@ -211,7 +213,24 @@ fn differences(checkups: &[Checkup]) -> Vec<String> {
              every server the same idgen.ledger-url and idgen.ledger-table."
         )
     });
-    versions.into_iter().chain(ledgers).collect()
+    (versions.into_iter().chain(ledgers))
+        .chain(second_primary(checkups))
+        .collect()
+}
+
+/// Outside a cluster, the servers that were found are one group, so only one of them should take writes.
+fn second_primary(checkups: &[Checkup]) -> Option<String> {
+    let primaries: Vec<_> = (checkups.iter())
+        .filter(|it| it.role == "primary" && !it.is_cluster_node)
+        .map(|it| it.address.as_str())
+        .collect();
+    (primaries.len() > 1).then(|| {
+        format!(
+            "This group has more than one primary: {}. That is normal for about 10 seconds after a failover, until \
+             Sentinel makes the old primary a replica. If it lasts, send the old primary REPLICAOF.",
+            primaries.join(", ")
+        )
+    })
 }
 
 /// For each text, the addresses of its servers, separated by commas. The texts keep their order, so a primary's problems

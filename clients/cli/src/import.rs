@@ -254,6 +254,12 @@ fn report(steps: &[Step], options: &ImportOptions) {
             all - raised
         );
     }
+    let plain = generators(|it| it.creation.is_some() && it.row.definition.is_none());
+    if plain > 0 {
+        println!(
+            "The file has no definition for {plain} of the new generators. Each of those is a plain SEQUENCE."
+        );
+    }
     if options.dry_run {
         println!("This was a dry run. Nothing was changed.");
     }

@@ -167,3 +167,22 @@ fn the_tool_works_over_tls_with_only_the_commands_that_the_manual_names() {
         assert_eq!(server.client().stat("generators"), 0);
     }
 }
+
+#[test]
+fn doctor_finds_a_second_primary_in_a_sentinel_group() {
+    let group = Watched::start("");
+    // Sentinel waits four of these periods before it makes a stray primary a replica again.
+    group
+        .sentinel
+        .client()
+        .run("SENTINEL DEBUG PUBLISH-PERIOD 600000");
+    let doctor = || {
+        CliOutput::of(
+            &mut cli_command(&group.sentinel.url(), &["--master", "ids", "doctor"]),
+            b"",
+        )
+    };
+    assert!(!doctor().stdout.contains("more than one primary"));
+    group.servers[1].client().run("REPLICAOF NO ONE");
+    doctor().assert_fails(1, "more than one primary");
+}

@@ -78,8 +78,8 @@ impl Operation {
                 if !was_live {
                     require!(
                         inputs.auto_create || self.is_incr(),
-                        "no such generator, and idgen.auto-create is off. Check the key, or define the generator with \
-                         IDGEN.CREATE"
+                        "no such generator, and idgen.auto-create is off. Check the key. For a new generator, add AS \
+                         and its definition, or use IDGEN.CREATE"
                     );
                     let is_segment = self.request().is_some_and(|request| request.is_segment);
                     if is_segment || is_listed {

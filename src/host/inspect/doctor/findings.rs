@@ -137,8 +137,8 @@ impl Findings {
             _ if !has_url => self.warn(
                 WarningKind::NoDatabase,
                 "There are replicas and no database, so a replica that Sentinel promotes is in doubt, and waits for \
-                 an operator. Until then it can issue only IDs that have its own idgen.node-id in them. For automatic \
-                 failover, set idgen.ledger-url on every server. See docs/moving-the-ledger.md",
+                 an operator. For automatic failover, set idgen.ledger-url on every server. See \
+                 docs/moving-the-ledger.md, and docs/guarantees.md for the ways without a database",
             ),
             _ => {}
         }
@@ -148,10 +148,10 @@ impl Findings {
         {
             self.warn(
                 WarningKind::LacksRecords,
-                "Not even FAILOVER would hand over to this replica, because the primary has not confirmed that this \
-                 replica has every generator. That is normal for a moment after the replica connects, for a replica \
-                 of a replica, and while the primary is in doubt. In any other case, restart this replica without its \
-                 RDB, so that it takes a full sync",
+                "The primary has not confirmed that this replica has every generator, so even the command FAILOVER \
+                 would leave this replica in doubt. If the primary is in doubt, end that doubt, and this warning goes \
+                 away. The warning is also normal just after connecting, and on a replica of a replica. Only if it \
+                 lasts under a healthy primary, restart this replica without its RDB, so that it takes a full sync",
             );
         }
         if report.is_node_id_used_elsewhere && !has_url {

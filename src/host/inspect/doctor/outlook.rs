@@ -31,7 +31,7 @@ pub fn after_failover(host: &Host, facts: &ServerReport) -> String {
     let who = match report.access {
         Access::Replica => "this replica",
         _ if host.config.address.is_some() => "a replica with the same ledger-url",
-        _ => "a replica with the same settings",
+        _ => "a replica of this server with the same settings",
     };
     match report.failover {
         Failover::Unprotected => {
@@ -43,14 +43,13 @@ pub fn after_failover(host: &Host, facts: &ServerReport) -> String {
         _ if planned == unplanned => format!("If promoted, {who} would {}", words(unplanned)),
         _ if report.access == Access::Replica => {
             format!(
-                "The command FAILOVER would hand over to this replica. After any other promotion, such as \
-                 SENTINEL FAILOVER, it would {}",
+                "If promoted by Sentinel, this replica would {}. The command FAILOVER would hand over to it safely",
                 words(unplanned)
             )
         }
         _ => format!(
-            "This server's command FAILOVER would hand over to a replica, if IDGEN.DOCTOR on that replica says so too. \
-             After any other promotion, such as SENTINEL FAILOVER, {who} would {}",
+            "If promoted by Sentinel, {who} would {}. A planned switch by the command FAILOVER avoids that, if the \
+             replica's own IDGEN.DOCTOR says so",
             words(unplanned)
         ),
     }
