@@ -17,8 +17,14 @@
 //!
 //! # Adding a template field
 //!
-//! 1. In `template.rs`, add it to `Field` and `FIELDS`. If it shows the time of day, add it to `has_time_of_day`.
-//! 2. Give it a value in `Definition::time_values` in `render.rs`, and read it back in `time_shown` in `decode.rs`.
+//! 1. In `template.rs`, add it to `Field` and `FIELDS`. Its place in `Field` matters: `Year` and every later variant
+//!    count as time fields, so put any other field before `Year`. If it takes a width, allow that in `push_field`.
+//! 2. Give it a value, and read the value back in `decode.rs`. A field that is given no value is written as 0.
+//!    - A time field gets its value in `Definition::time_values` in `render.rs`, and `time_shown` reads it back. If it
+//!      shows the time of day, add it to `has_time_of_day` in `template.rs`.
+//!    - Any other field gets its value outside this folder, as `{node}` does in `Grant::values` in
+//!      `engine/model/generator/grant.rs`. Search for `Field::Node` to find the other places that may need it, such as
+//!      its limit in `limits.rs` and the proof for ALTER in `collision.rs`.
 //! 3. If it is a date field, go through the functions that keep dates from repeating IDs:
 //!    - `identifies_period` in `template.rs`, if it can tell one period from another. RESET and ALTER rely on that.
 //!    - `years_shown` in `limits.rs`, if it is a year. That function stops a year of two digits after 2099.
@@ -28,6 +34,7 @@
 //!    `src/tests/standard_fields.rs`, which compares ALTER with brute force.
 //! 6. A template is stored as text, and parsed again at each load. So follow "Change what is stored" in
 //!    CONTRIBUTING.md, which says when a new field needs a new format number.
+//! 7. Add it to the table of fields under "Templates" in docs/definitions.md.
 //!
 //! A new kind of check digit is not a new `Field`. Add it to `Standard` in `check.rs`, and its rules to `check_rules.rs`.
 

@@ -32,14 +32,26 @@
 //!
 //! # Adding another kind of ledger
 //!
-//! A shared store, such as etcd, can be a `Backend` too. It has to read rows in the order of their ids, and to write a
-//! row durably on the condition that neither that row nor the identity row has changed. This is by far the shortest
-//! way, because moves, restores and failovers of the store are then handled already.
+//! A shared store, such as etcd, can be a `Backend` too, by the steps above. This is the shortest way, because moves,
+//! restores and failovers of the store are then handled already. But the store needs all 11 methods of that trait, and
+//! they were designed for SQL. It has to:
+//!
+//! - write a row durably, on the condition that neither that row nor the identity row has changed (`write`)
+//! - read rows by id, and in the order of their ids (`read`, `read_after`)
+//! - change a row's version without its record, and keep the previous version (`take_priority`)
+//! - tell itself from a restored copy (`fingerprint`), and report settings that lose commits (`cause_of_lost_commits`)
+//! - show that it takes writes, without keeping any (`probe`, `try_to_add_row`)
+//! - create and name its table, and end a running request (`create_table`, `full_name`, `cancel`)
 //!
 //! Any other shared store gets a folder beside `database`, and implements the traits `Store` and `Table` of
 //! `engine::ports::store`. `host::settings` parses its URL, `host::callbacks` starts it, `host::driver` hands it to the
-//! engine, and `host::inspect` reports on it. The engine knows only one file and one table, so a ledger that acts like
-//! neither also needs new rules in `engine::authority`.
+//! engine, and `host::inspect` reports on it. The engine takes such a store for a table, so the store has to do the
+//! work of the `Worker` itself, including breaks and moves.
+//!
+//! A ledger that acts like neither a file nor a table is a much larger change. It needs a variant of `StoreKind`, new
+//! rules in `engine::authority`, and a variant of `LedgerVersion`. That type is frozen, because ledger files, RDBs,
+//! replicated messages and the identity row hold it. So this also needs a new stored format: see "Change what is
+//! stored" in CONTRIBUTING.md.
 
 pub mod database;
 pub mod file;

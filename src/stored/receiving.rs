@@ -8,6 +8,10 @@ use crate::id::definition::Kind;
 impl Record {
     /// Merges a record that has arrived. Its `origin` decides whether its releases and tombstones are trusted, and
     /// whether it brings back a generator that was dropped here.
+    ///
+    /// These are the rules that need only the two records and the origin. The engine first calls `remove_untrusted`, in
+    /// `catalog/records/trust.rs`, for the rules that need the server's settings and authority. That function can
+    /// remove even a release of a row or of the primary, if the IDs have a node field. It also removes a client's.
     pub fn merge_by_origin(&mut self, mut arrived: Self, origin: Origin) {
         // Only the SQL ledger and the primary know whether a release is still unused, so their word replaces this
         // record's. A release in an RDB, an AOF or a dump may be old, and its positions may have been issued since.

@@ -5,7 +5,9 @@
 //! ledger therefore has to cover. It can be a former primary's file, the table in use, or the server's own file as it
 //! was before a demotion. One ledger covers another if it knows every ID that the other has issued.
 //!
-//! The check of a hand-over is not here. `Authority::note_promotion` makes it first, and the rule sees only its result.
+//! Two checks come first, and the rule sees only their results. `Authority::note_promotion` checks a hand-over.
+//! `Authority::note_data` compares the ledger versions in loaded data with the file, and lists only those that the file
+//! does not cover. So for a local ledger, the rule only tests that no used ledger is left.
 //!
 //! [`decide`] changes nothing, so IDGEN.DOCTOR can ask it about a promotion that has not happened.
 
@@ -100,6 +102,9 @@ pub fn decide_and_apply(
         let (access, action) = decide(state, situation);
         let file_version = state.file_version();
         let persistent = &mut state.persistent;
+        // Every promotion, even a complete hand-over, begins in the role `PromotedWithoutAuthority`. That role ends
+        // here, so that a later doubt is not blamed on the promotion. This is no `Action`, because it goes with any
+        // result that has authority, and such a result may already carry an action.
         if access.has_authority() {
             persistent.role = Role::Primary;
         }

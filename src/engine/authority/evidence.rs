@@ -12,7 +12,8 @@ use crate::stored::persistent_state::{Evidence, Role};
 use crate::stored::site::Site;
 
 impl Authority {
-    /// Notes the ledgers that this server's own RDB or AOF names.
+    /// Notes the ledgers that this server's own RDB or AOF names. A version that the file does not cover becomes a used
+    /// ledger. This is where a file that is older than the data is noticed: `decide` does not repeat the comparison.
     pub fn note_data(&mut self, ledger_versions: impl Iterator<Item = LedgerVersion>) {
         let evidence = match self.state.persistent.role {
             Role::Replica => Evidence::Primary,

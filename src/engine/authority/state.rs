@@ -186,6 +186,9 @@ impl AuthorityState {
         }
     }
 
+    /// The role is `PromotedWithoutAuthority` even after a complete hand-over, because only the rule grants authority.
+    /// A hand-over makes the file the ledger. `decide_and_apply` then finds no used ledger left, and sets the role to
+    /// `Primary`.
     pub fn set_promoted_role(&mut self, promotion: Promotion) {
         if promotion == Promotion::WithHandOver {
             self.make_file_the_ledger();

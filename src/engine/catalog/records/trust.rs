@@ -1,4 +1,8 @@
 //! Removes from an arriving record the parts that could make this server repeat an ID.
+//!
+//! The rules here depend on the server's settings and authority. `Record::merge_by_origin`, in `stored/receiving.rs`,
+//! runs afterwards and judges by the origin alone. It ignores a release in an RDB, an AOF or a dump, and lets a row or
+//! the primary replace this server's own release.
 
 use crate::engine::catalog::names::Names;
 use crate::engine::context::Context;
@@ -28,6 +32,10 @@ pub fn remove_untrusted(
             && state.definition.limits().max_node.is_some()
             && !is_own_release(name, state, names);
         if origin == Origin::Client || may_be_used && !origin.is_own_disk() {
+            // The release's serial has to stay as it is. A merge then sees two states that disagree under one serial,
+            // and cancels any other copy of this release too. `forget_release` would lower the serial, so such a copy
+            // would win the merge. `withdraw_release` would raise the serial to that of the ledger's next release, and
+            // a merge would cancel that release as well.
             state.unused_from = None;
         }
     }

@@ -32,8 +32,9 @@ impl BackgroundWrite {
         let mut draft = records.draft(name, cx);
         let doubt = cx.authority.doubt();
         let purpose = match self {
-            // In doubt after a promotion, only calls with this server's own node ID get IDs. Such a call has asked for
-            // this range, so it may be reserved.
+            // In `Doubt::Promoted`, any range may be reserved here, although another server may hold its positions.
+            // `Authority::may_use_range` gives the range only to calls with this server's own node ID, and the range is
+            // given up when that doubt ends.
             Self::Range if matches!(doubt, None | Some(Doubt::Promoted)) => Purpose::Range(
                 draft
                     .draft_range(&[], &cx.settings.horizon, cx.clock())
