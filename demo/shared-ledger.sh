@@ -16,10 +16,10 @@ start_on_an_empty_disk() {
 
 # Takes three numbers from a listed key, and three from a key that is not listed.
 take_ids() {
-    local served plain
-    served=$(for _ in 1 2 3; do cli INCR id:order; done | tee -a "$dir/served" | xargs)
+    local protected plain
+    protected=$(for _ in 1 2 3; do cli INCR id:order; done | tee -a "$dir/protected" | xargs)
     plain=$(for _ in 1 2 3; do cli INCR plain; done | tee -a "$dir/plain" | xargs)
-    printf '  %-4s INCR id:order  %-18s INCR plain  %s\n' "$1" "$served" "$plain"
+    printf '  %-4s INCR id:order  %-18s INCR plain  %s\n' "$1" "$protected" "$plain"
 }
 
 start_database
@@ -45,5 +45,5 @@ for _ in 1 2; do
 done
 
 repeats() { sort "$dir/$1" | uniq -d | wc -l; }
-echo "Numbers that were issued more than once: $(repeats served) with idgen, and $(repeats plain) without."
-(($(repeats served) == 0))
+echo "Numbers that were issued more than once: $(repeats protected) with idgen, and $(repeats plain) without."
+(($(repeats protected) == 0))
