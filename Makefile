@@ -101,9 +101,10 @@ bench: $(LIBRARY) $(CLI)
 	cargo build --locked --release --example idle_module
 	IDGEN_MODULE=$(LIBRARY) IDGEN_CLI=$(CLI) cargo bench --locked --profile dev $(BENCH:%=--bench %) -- $(SECTIONS)
 
+# LANGUAGES picks some of python, node, go and java.
 bench-clients: $(LIBRARY) $(PACKAGE_TOOLS)
 	$(SETUP) server go java maven
-	IDGEN_MODULE=$(LIBRARY) tests/clients/with-packages.sh cargo bench --locked --profile dev --bench clients
+	IDGEN_MODULE=$(LIBRARY) benches/clients/run.sh $(LANGUAGES)
 
 # `cargo check` can deny warnings only by flags that would build every dependency again.
 # --all-targets leaves out those that run only when they are named, even if they are.
@@ -115,14 +116,15 @@ lint: $(PACKAGE_TOOLS)
 			|| { cat target/check.log; exit 1; }; \
 		cargo clippy --locked $$targets -- -D warnings; done
 	shellcheck .ci/run $$(git ls-files '*.sh')
-	$(VENV)/bin/ruff check --no-cache clients tests
+	$(VENV)/bin/ruff check --no-cache clients tests benches
 	$(VENV)/bin/ruff format --no-cache --check $$(git ls-files '*.py')
 	$(VENV)/bin/mypy --strict --allow-untyped-calls --cache-dir target/mypy clients/python/src clients/python/examples
 	npm --prefix clients/node run --silent lint
 	checkstyle -c tests/clients/checkstyle.xml $$(git ls-files '*.java')
-	! gofmt -l clients/go tests/clients | grep .
+	! gofmt -l clients/go tests/clients benches/clients | grep .
 	go -C clients/go vet ./...
 	go -C clients/go vet $(CURDIR)/tests/clients/drive.go
+	go -C clients/go vet $(CURDIR)/benches/clients/bench.go
 	luacheck --quiet --std lua51 --read-globals redis -- packaging/monitoring
 
 package: target/zig

@@ -14,7 +14,6 @@ import java.util.List;
 import java.util.Map;
 import java.util.Scanner;
 import java.util.function.Function;
-import java.util.function.LongSupplier;
 import java.util.function.Supplier;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
@@ -94,9 +93,6 @@ public record Drive(Transport transport, Function<String, List<String>> rawSegme
                 var age = Duration.ofMillis(Long.parseLong(rest[0]));
                 yield AGING.computeIfAbsent(name, it -> ids.batchAllocator(it, 2, age)).next();
             }
-            case "rate-next" -> rate(() -> ids.next(name));
-            case "rate-allocate" -> rate(ids.segmentAllocator(name, 100_000)::next);
-            case "rate-batch" -> rate(ids.batchAllocator(name, 1000, Duration.ofSeconds(1))::next);
             default -> throw new IllegalArgumentException(verb);
         };
     }
@@ -104,13 +100,5 @@ public record Drive(Transport transport, Function<String, List<String>> rawSegme
     static String together(Supplier<Object> take) {
         var ids = IntStream.range(0, 280).parallel().mapToObj(index -> take.get().toString());
         return ids.collect(Collectors.joining(" "));
-    }
-
-    static long rate(LongSupplier take) {
-        long count = 0;
-        for (long start = System.nanoTime(); count % 100 != 0 || System.nanoTime() - start < 1e9; count++) {
-            take.getAsLong();
-        }
-        return count;
     }
 }

@@ -94,12 +94,6 @@ func run(client redis.UniversalClient, verb, name string, rest []string) (any, e
 		}
 		aging[name] = cmp.Or(aging[name], ids.BatchAllocator(name, 2, age))
 		return aging[name].Next(ctx)
-	case "rate-next":
-		return rate(func(ctx context.Context) (int64, error) { return ids.Next(ctx, name) })
-	case "rate-allocate":
-		return rate(ids.SegmentAllocator(name, 100_000).Next)
-	case "rate-batch":
-		return rate(ids.BatchAllocator(name, 1000, time.Second).Next)
 	}
 	panic(verb)
 }
@@ -112,11 +106,4 @@ func together[ID any](take func(context.Context) (ID, error)) (any, error) {
 	}
 	group.Wait()
 	return strings.Trim(fmt.Sprint(ids), "[]"), cmp.Or(errs...)
-}
-
-func rate(take func(context.Context) (int64, error)) (count int, err error) {
-	for end := time.Now().Add(time.Second); err == nil && (count%100 != 0 || time.Now().Before(end)); count++ {
-		_, err = take(ctx)
-	}
-	return count, err
 }

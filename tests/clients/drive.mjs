@@ -19,12 +19,6 @@ if (library === "ioredis") {
 const [ids, aging] = [new Idgen(send), {}];
 const together = (allocator) => Promise.all(Array.from({ length: 280 }, () => allocator.next()));
 
-async function rate(allocator) {
-  let count = 0;
-  for (const end = performance.now() + 1000; count % 100 || performance.now() < end; count++) await allocator.next();
-  return count;
-}
-
 const verbs = {
   create: (...args) => ids.create(...args),
   next: (...args) => ids.next(...args),
@@ -50,9 +44,6 @@ const verbs = {
     return Array.from({ length: 280 }, (_, index) => `7_${Number(first) + index}`);
   },
   aging: (name, ms) => (aging[name] ??= ids.batchAllocator(name, 2, Number(ms))).next(),
-  "rate-next": (name) => rate({ next: () => ids.next(name) }),
-  "rate-allocate": (name) => rate(ids.segmentAllocator(name, 100_000)),
-  "rate-batch": (name) => rate(ids.batchAllocator(name, 1000, 1000)),
 };
 
 for await (const line of createInterface({ input: process.stdin })) {

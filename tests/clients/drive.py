@@ -4,7 +4,6 @@ import asyncio
 import functools
 import inspect
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import async_example
@@ -29,15 +28,6 @@ async def together(take):
         return await asyncio.gather(*(take() for _ in range(280)))
     with ThreadPoolExecutor(8) as threads:
         return list(threads.map(lambda _: take(), range(280)))
-
-
-async def rate(take):
-    count, end = 0, time.monotonic() + 1
-    while time.monotonic() < end:
-        for _ in range(100):
-            await take() if is_async else take()
-        count += 100
-    return count
 
 
 async def decode(name, id):
@@ -79,9 +69,6 @@ VERBS = {
         Segments(client, name, step=100, node=7).next_id
     ),
     "aging": lambda name, ms: aging(name, ms).next(),
-    "rate-next": lambda name: rate(lambda: ids.next(name)),
-    "rate-allocate": lambda name: rate(ids.segment_allocator(name, 100_000).next),
-    "rate-batch": lambda name: rate(ids.batch_allocator(name, 1000, 1).next),
 }
 
 

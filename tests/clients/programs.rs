@@ -16,7 +16,6 @@
 //!   `with-node` does the same with `Segments`.
 //! - `aging` takes one ID from a batch allocator that the driver keeps for the key, and that fetches 2 IDs at a time.
 //!   The next word is the maximum age of a batch in milliseconds.
-//! - `rate-next`, `rate-allocate` and `rate-batch` count how many IDs they get in one second.
 
 use std::ffi::OsStr;
 use std::io::{BufRead, BufReader, Write};
@@ -43,7 +42,7 @@ fn directory_of(project: &str) -> PathBuf {
     PathBuf::from(projects).join(project)
 }
 
-fn in_project(project: &str, program: &str, args: &str) -> Command {
+pub fn in_project(project: &str, program: &str, args: &str) -> Command {
     let directory = directory_of(project);
     let mut command = if program.contains('/') {
         command(directory.join(program), args)
@@ -72,7 +71,12 @@ pub fn java(args: &str) -> Command {
 }
 
 pub fn java_in(project: &str, args: &str) -> Command {
-    let mut java = in_project(project, "java", &format!("{JAVA_OPTIONS} {args}"));
+    optimizing_java_in(project, &format!("{JAVA_OPTIONS} {args}"))
+}
+
+/// With the JVM's default compilers and collector, as an application runs.
+pub fn optimizing_java_in(project: &str, args: &str) -> Command {
+    let mut java = in_project(project, "java", args);
     let (directory, jars) = (directory_of(project), jars_of(project));
     java.env(
         "CLASSPATH",
@@ -140,27 +144,28 @@ pub struct Driver {
 }
 
 impl Driver {
+    pub fn start(name: &'static str, mut command: Command, mode: &str, port: u16) -> Self {
+        command
+            .args([mode, &port.to_string()])
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null());
+        let (mut process, (sender, lines)) = (Running(command.spawn().unwrap()), mpsc::channel());
+        let output = BufReader::new(process.0.stdout.take().unwrap());
+        thread::spawn(move || {
+            output
+                .lines()
+                .try_for_each(|line| sender.send(line.ok()?).ok())
+        });
+        Self {
+            name,
+            process,
+            lines,
+        }
+    }
+
     pub fn start_all(mode: &str, port: u16) -> Vec<Self> {
-        let start = |(name, mut command): (_, Command)| {
-            command
-                .args([mode, &port.to_string()])
-                .stdin(Stdio::piped())
-                .stdout(Stdio::piped())
-                .stderr(Stdio::null());
-            let (mut process, (sender, lines)) =
-                (Running(command.spawn().unwrap()), mpsc::channel());
-            let output = BufReader::new(process.0.stdout.take().unwrap());
-            thread::spawn(move || {
-                output
-                    .lines()
-                    .try_for_each(|line| sender.send(line.ok()?).ok())
-            });
-            Self {
-                name,
-                process,
-                lines,
-            }
-        };
+        let start = |(name, command)| Self::start(name, command, mode, port);
         let drivers = [
             ("jedis", java("Drive jedis")),
             ("jedis-7", java_in("older-java", "Drive jedis")),
