@@ -1,20 +1,22 @@
 """The module's commands on a redis-py client."""
 
+import copy
 from datetime import date
 from typing import Any
 
 from .allocators import Allocator
-from .retry import PATIENCE_SECONDS, Client, refuse_if_names_move, send
+from .retry import PATIENCE_SECONDS, send
+from .transport import Client, refuse_if_names_move
 from .words import (
     Decoded,
     Word,
+    options,
     to_day,
     to_decoded,
     to_fields,
     to_integer,
     to_range,
     to_text,
-    with_as,
 )
 
 
@@ -31,6 +33,15 @@ class Idgen:
     def __init__(self, client: Client, patience: float = PATIENCE_SECONDS) -> None:
         refuse_if_names_move(client)
         self._client, self._patience = client, patience
+        self._node: int | None = None
+
+    def with_node(self, node: int) -> "Idgen":
+        """Returns a copy that sends `NODE node`. Its IDs have that node number, in place
+        of the server's setting `node-id`.
+        """
+        other = copy.copy(self)
+        other._node = node
+        return other
 
     def create(self, name: str, *definition: Word) -> None:
         self._send("IDGEN.CREATE", name, *definition)
@@ -40,18 +51,20 @@ class Idgen:
 
     def next_text(self, name: str, *definition: Word) -> str:
         """Returns one ID as text. Use this for a generator with a FORMAT."""
-        return to_text(self._send("IDGEN.NEXT", name, *with_as(definition)))
+        return to_text(self._send("IDGEN.NEXT", name, *options(self._node, definition)))
 
     def segment(self, name: str, step: int, *definition: Word) -> tuple[int, int]:
         """Takes `step` IDs, and returns the first and the last of them."""
-        first, last = self._send("IDGEN.SEGMENT", name, step, *with_as(definition))
+        first, last = self._send(
+            "IDGEN.SEGMENT", name, step, *options(self._node, definition)
+        )
         return to_integer(first), to_integer(last)
 
     def peek(self, name: str, *definition: Word) -> str:
         """Returns the likely next ID, without taking it. Use it only for display,
         because another client may take it.
         """
-        return to_text(self._send("IDGEN.PEEK", name, *with_as(definition)))
+        return to_text(self._send("IDGEN.PEEK", name, *options(self._node, definition)))
 
     def decode(self, name: str, id: Word) -> Decoded:
         return to_decoded(self._send("IDGEN.DECODE", name, id))
@@ -70,8 +83,8 @@ class Idgen:
 
         This package does not repeat the call after an error, because a second DROP
         could erase a generator that another client has just created on the same key.
-        But redis-py may send the command again by itself after a lost connection,
-        unless its own retries are switched off.
+        But a client with a single connection, or with an `execute_command` of your own,
+        may send the command again by itself after a lost connection.
         """
         return bool(self._send("IDGEN.DROP", name, repeats=False))
 
@@ -92,7 +105,13 @@ class Idgen:
         time. It discards IDs that are older than `max_age` seconds, so that the time
         in an ID stays close to the time of its use.
         """
-        command = ["IDGEN.NEXT", name, "COUNT", str(count), *with_as(definition)]
+        command = [
+            "IDGEN.NEXT",
+            name,
+            "COUNT",
+            str(count),
+            *options(self._node, definition),
+        ]
 
         def fetch() -> list[int]:
             return list(map(to_integer, self._send(*command)))
@@ -105,4 +124,4 @@ class Idgen:
         return words[0] == "SEQUENCE" and "FORMAT" not in words
 
     def _send(self, *command: Word, repeats: bool = True) -> Any:
-        return send(self._client, list(command), self._patience, repeats)
+        return send(self._client, command, self._patience, repeats)

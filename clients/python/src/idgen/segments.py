@@ -2,7 +2,8 @@
 
 from .async_client import AsyncIdgen
 from .client import Idgen
-from .retry import AsyncClient, Client, ExhaustedError, UnavailableError
+from .retry import ExhaustedError, UnavailableError
+from .transport import AsyncClient, Client
 
 
 class Segments:

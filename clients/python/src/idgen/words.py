@@ -7,6 +7,7 @@ from datetime import date, datetime, timedelta, timezone
 from typing import Any
 
 Word = str | int
+Command = tuple[Word, ...]
 
 _INTEGER = re.compile("0|[1-9][0-9]*")
 _UNIX_EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
@@ -26,8 +27,10 @@ def literal(text: str) -> str:
     return text.replace("{", "{{").replace("}", "}}")
 
 
-def with_as(definition: Sequence[Word]) -> list[Word]:
-    return ["AS", *definition] if definition else []
+def options(node: int | None, definition: Command) -> Command:
+    """The last arguments of NEXT, SEGMENT and PEEK."""
+    words: Command = () if node is None else ("NODE", node)
+    return (*words, "AS", *definition) if definition else words
 
 
 def to_text(reply: Any) -> str:
