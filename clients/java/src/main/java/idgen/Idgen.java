@@ -29,6 +29,8 @@ public final class Idgen {
 
     private final Transport transport;
     private final Duration patience;
+    /** Either empty, or NODE and its number. */
+    private final List<String> node;
 
     /** Repeats each call for up to 30 seconds. */
     public Idgen(Transport transport) {
@@ -40,8 +42,21 @@ public final class Idgen {
      * tried once.
      */
     public Idgen(Transport transport, Duration patience) {
+        this(transport, patience, List.of());
+    }
+
+    private Idgen(Transport transport, Duration patience, List<String> node) {
         this.transport = transport;
         this.patience = patience;
+        this.node = node;
+    }
+
+    /**
+     * Returns a copy that sends NODE with this number. Its IDs have that node number, in place of the server's setting
+     * {@code node-id}.
+     */
+    public Idgen withNode(long number) {
+        return new Idgen(transport, patience, List.of("NODE", Long.toString(number)));
     }
 
     /** Escapes text for use in a FORMAT, where a brace would otherwise begin a field. */
@@ -59,17 +74,17 @@ public final class Idgen {
 
     /** Returns one ID as text. Use this for a generator with a FORMAT. */
     public String nextText(String name, String... definition) {
-        return send("IDGEN.NEXT", name, withAs(definition)).get(0);
+        return send("IDGEN.NEXT", name, options(definition)).get(0);
     }
 
     public Segment segment(String name, long step, String... definition) {
-        List<String> ends = send("IDGEN.SEGMENT", name, withAs(definition, Long.toString(step)));
+        List<String> ends = send("IDGEN.SEGMENT", name, options(definition, Long.toString(step)));
         return new Segment(toInteger(ends.get(0)), toInteger(ends.get(1)));
     }
 
     /** Returns the likely next ID, without taking it. Use it only for display, because another client may take it. */
     public String peek(String name, String... definition) {
-        return send("IDGEN.PEEK", name, withAs(definition)).get(0);
+        return send("IDGEN.PEEK", name, options(definition)).get(0);
     }
 
     public Decoded decode(String name, String id) {
@@ -106,7 +121,7 @@ public final class Idgen {
      *
      * <p>This package does not repeat the call after an error, because a second DROP could erase a generator that
      * another client has just created on the same key. But your Redis client may send the command again by itself after
-     * a lost connection, as Lettuce does.
+     * a lost connection, as Lettuce does, and Jedis in a cluster.
      */
     public boolean drop(String name) {
         return send("IDGEN.DROP", name, List.of(), false).get(0).equals("1");
@@ -127,10 +142,10 @@ public final class Idgen {
      * older than {@code maxAge}, so that the time in an ID stays close to the time of its use.
      */
     public Allocator batchAllocator(String name, int count, Duration maxAge, String... definition) {
-        List<String> args = withAs(definition, "COUNT", Integer.toString(count));
+        List<String> args = options(definition, "COUNT", Integer.toString(count));
         return new Allocator(() -> {
-            long[] ids = send("IDGEN.NEXT", name, args).stream().mapToLong(Idgen::toInteger).toArray();
-            return new Allocator.Batch(ids.length, index -> ids[(int) index]);
+            List<String> ids = send("IDGEN.NEXT", name, args);
+            return Allocator.Batch.of(ids.stream().mapToLong(Idgen::toInteger).toArray());
         }, Objects.requireNonNull(maxAge, "maxAge"));
     }
 
@@ -149,17 +164,26 @@ public final class Idgen {
     }
 
     private List<String> send(String command, String name, List<String> args, boolean repeats) {
-        List<?> reply = Retry.repeat(() -> transport.send(command, name, args), patience, repeats);
-        return reply.stream()
-                .flatMap(item -> item instanceof Map.Entry<?, ?> pair
-                        ? Stream.of(pair.getKey(), pair.getValue())
-                        : Stream.of(item))
-                .map(item -> item instanceof byte[] bytes ? new String(bytes, UTF_8) : String.valueOf(item))
-                .toList();
+        var words = new ArrayList<String>();
+        for (Object item : Retry.repeat(left -> transport.send(command, name, args, left), patience, repeats)) {
+            if (item instanceof Map.Entry<?, ?> pair) {
+                words.add(toText(pair.getKey()));
+                words.add(toText(pair.getValue()));
+            } else {
+                words.add(toText(item));
+            }
+        }
+        return words;
     }
 
-    private static List<String> withAs(String[] definition, String... before) {
+    private static String toText(Object item) {
+        return item instanceof byte[] bytes ? new String(bytes, UTF_8) : String.valueOf(item);
+    }
+
+    /** The arguments of NEXT, SEGMENT and PEEK after the key. */
+    private List<String> options(String[] definition, String... before) {
         var words = new ArrayList<>(List.of(before));
+        words.addAll(node);
         if (definition.length > 0) {
             words.add("AS");
             words.addAll(List.of(definition));

@@ -3,25 +3,15 @@ package idgen;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.Objects;
-import java.util.concurrent.Callable;
-import java.util.concurrent.ExecutionException;
-import java.util.concurrent.ExecutorService;
-import java.util.concurrent.Executors;
-import java.util.concurrent.Future;
 import java.util.concurrent.TimeUnit;
-import java.util.concurrent.TimeoutException;
 import java.util.concurrent.locks.LockSupport;
+import java.util.function.Function;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
 
 /** Repeats a call after a temporary error, and converts the other errors. */
 final class Retry {
     static final Duration PATIENCE = Duration.ofSeconds(30);
-    static final ExecutorService THREADS = Executors.newCachedThreadPool(task -> {
-        var thread = new Thread(task, "idgen");
-        thread.setDaemon(true);
-        return thread;
-    });
     private static final long PAUSE_NANOS = TimeUnit.MILLISECONDS.toNanos(50);
     private static final Pattern PASSING_REPLY =
             Pattern.compile("\\b(TRYAGAIN|READONLY|LOADING|CLUSTERDOWN|MASTERDOWN|UNBLOCKED)\\b");
@@ -36,47 +26,43 @@ final class Retry {
 
     private Retry() {}
 
-    /** If {@code patience} is zero, there is one attempt, to which only the Redis client's own timeouts apply. */
-    static <T> T repeat(Callable<T> call, Duration patience, boolean repeats) {
+    /**
+     * Makes each attempt on the caller's thread, and gives it the time that is left. If {@code patience} is zero, there
+     * is one attempt, to which only the Redis client's own timeouts apply.
+     */
+    static <T> T repeat(Function<Duration, T> attempt, Duration patience, boolean repeats) {
         long start = System.nanoTime();
         long patienceNanos = TimeUnit.NANOSECONDS.convert(patience);
+        long leftNanos = patienceNanos > 0 ? patienceNanos : Long.MAX_VALUE;
         RuntimeException last = null;
         while (true) {
-            // A blocked read of a socket cannot be interrupted. So the attempt runs on another thread, and this thread
-            // can stop waiting at the deadline.
-            Future<T> reply = THREADS.submit(call);
             try {
-                long left = patienceNanos - (System.nanoTime() - start);
-                return patienceNanos > 0 ? reply.get(left, TimeUnit.NANOSECONDS) : reply.get();
-            } catch (ExecutionException failure) {
-                last = passing(failure.getCause());
-            } catch (TimeoutException | InterruptedException end) {
-                reply.cancel(false);
-                if (end instanceof InterruptedException) {
-                    Thread.currentThread().interrupt();
+                return attempt.apply(Duration.ofNanos(leftNanos));
+            } catch (RuntimeException error) {
+                if (Thread.currentThread().isInterrupted()) {
+                    throw unavailable(error);
                 }
-                throw last == null ? new UnavailableException("no reply in " + patience, end) : unavailable(last);
+                throwUnlessTemporary(error);
+                // If the deadline has cut this attempt short, the error before it says more.
+                if (last == null || System.nanoTime() - start < patienceNanos) {
+                    last = error;
+                }
             }
             if (!repeats || System.nanoTime() - start + PAUSE_NANOS >= patienceNanos) {
                 throw unavailable(last);
             }
             LockSupport.parkNanos(PAUSE_NANOS);
+            leftNanos = Math.max(patienceNanos - (System.nanoTime() - start), 1);
         }
     }
 
-    /** Returns the error if it is temporary, and otherwise throws it. */
-    private static RuntimeException passing(Throwable failure) {
-        if (failure instanceof Error error) {
-            throw error;
-        }
-        var error = (RuntimeException) failure;
+    private static void throwUnlessTemporary(RuntimeException error) {
         if (reply(error).startsWith("EXHAUSTED ")) {
             throw new ExhaustedException(reply(error), error);
         }
         if (!mayPass(error)) {
             throw error;
         }
-        return error;
     }
 
     private static UnavailableException unavailable(RuntimeException error) {

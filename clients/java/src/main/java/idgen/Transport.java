@@ -1,5 +1,6 @@
 package idgen;
 
+import java.time.Duration;
 import java.util.List;
 
 /** Sends one command through a connection that the application has. */
@@ -10,4 +11,12 @@ public interface Transport {
      * string may be a {@code byte[]}.
      */
     List<?> send(String command, String key, List<String> args);
+
+    /**
+     * The same, but fails after {@code timeout} if the Redis client has a way to do that. By default only the client's
+     * own timeouts apply.
+     */
+    default List<?> send(String command, String key, List<String> args, Duration timeout) {
+        return send(command, key, args);
+    }
 }
