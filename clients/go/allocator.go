@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -12,17 +13,27 @@ import (
 type Allocator struct {
 	fetch func() (*batch, error)
 	// True if batches expire. Otherwise Next does not read the clock.
-	ages bool
+	ages   bool
+	maxAge time.Duration
+	// Callers take IDs from the current batch with no lock. Replacing the batch needs the lock.
+	current atomic.Pointer[batch]
 
 	lock  sync.Mutex
-	batch *batch
 	ahead *fetching
 }
 
+// batch has the IDs of one fetch. They are in list, or else they are the numbers from first on.
 type batch struct {
-	at          func(index int64) int64
-	size, taken int64
-	expires     time.Time
+	list        []int64
+	first, size int64
+	// The value of clock() when the batch was requested.
+	asked time.Duration
+	// The padding gives taken a cache line of its own. Otherwise each add would slow down the other cores' reads of the
+	// fields above.
+	_ [64]byte
+	// Each caller gets an index of its own by adding 1. The count goes past size when the batch is used up.
+	taken atomic.Int64
+	_     [64]byte
 }
 
 type fetching struct {
@@ -31,59 +42,83 @@ type fetching struct {
 	err   error
 }
 
+var loaded = time.Now()
+
+// clock reads only the monotonic clock. time.Now would read the wall clock too.
+func clock() time.Duration { return time.Since(loaded) }
+
 func consecutive(name string, step, first, last int64) (*batch, error) {
 	if last-first+1 != step {
 		return nil, fmt.Errorf("the generator %s must have INCREMENT 1 for a segment allocator", name)
 	}
-	return &batch{at: func(index int64) int64 { return first + index }, size: step}, nil
+	return &batch{first: first, size: step}, nil
 }
 
 // Next returns one ID. It waits only if the IDs in memory are used up or too old, and the next fetch has not finished.
 func (a *Allocator) Next(ctx context.Context) (int64, error) {
-	var began time.Time
+	var began time.Duration
 	if a.ages {
-		began = time.Now()
+		began = clock()
 	}
 	for {
-		id, pending := a.take(began)
-		if pending == nil {
-			return id, nil
+		b := a.current.Load()
+		if b != nil && !(a.ages && began-b.asked > a.maxAge) {
+			if index := b.taken.Add(1) - 1; index < b.size {
+				if index == (b.size-1)/2 {
+					a.fetchAfter(b)
+				}
+				if b.list != nil {
+					return b.list[index], nil
+				}
+				return b.first + index, nil
+			}
 		}
-		select {
-		case <-ctx.Done():
-			return 0, ctx.Err()
-		case <-pending.done:
-		}
-		if pending.err != nil {
-			return 0, pending.err
+		if pending := a.replace(b); pending != nil {
+			if err := pending.wait(ctx); err != nil {
+				return 0, err
+			}
 		}
 	}
 }
 
-// take returns an ID that had not expired when the call began, or else the fetch to wait for.
-func (a *Allocator) take(began time.Time) (int64, *fetching) {
+// fetchAfter starts to fetch the batch that follows b, unless another caller has already done so.
+func (a *Allocator) fetchAfter(b *batch) {
 	a.lock.Lock()
 	defer a.lock.Unlock()
-	for {
-		if b := a.batch; b != nil && b.taken < b.size && !(a.ages && began.After(b.expires)) {
-			b.taken++
-			if a.ahead == nil && b.size-b.taken <= b.size/2 {
-				a.start()
-			}
-			return b.at(b.taken - 1), nil
-		}
-		if a.ahead == nil {
-			return 0, a.start()
-		}
-		select {
-		case <-a.ahead.done:
-		default:
-			return 0, a.ahead
-		}
-		if a.ahead.err != nil {
-			return 0, a.start()
-		}
-		a.batch, a.ahead = a.ahead.batch, nil
+	if a.current.Load() == b && a.ahead == nil {
+		a.start()
+	}
+}
+
+// replace makes the next batch current in place of old. If that batch has not arrived, it returns the fetch to wait for.
+func (a *Allocator) replace(old *batch) *fetching {
+	a.lock.Lock()
+	defer a.lock.Unlock()
+	if a.current.Load() != old {
+		return nil
+	}
+	if a.ahead == nil {
+		return a.start()
+	}
+	select {
+	case <-a.ahead.done:
+	default:
+		return a.ahead
+	}
+	if a.ahead.err != nil {
+		return a.start()
+	}
+	a.current.Store(a.ahead.batch)
+	a.ahead = nil
+	return nil
+}
+
+func (f *fetching) wait(ctx context.Context) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-f.done:
+		return f.err
 	}
 }
 

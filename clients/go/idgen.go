@@ -21,6 +21,8 @@ type Client struct {
 	// is tried once.
 	Patience time.Duration
 	redis    redis.UniversalClient
+	// Either empty, or NODE and its number.
+	node []string
 }
 
 // Decoded has the fields of an ID. A field that the ID does not have is nil.
@@ -34,6 +36,14 @@ type Decoded struct {
 // clients can move a key to an unrelated server, where its IDs could start again.
 func New(client redis.UniversalClient) *Client {
 	return &Client{Patience: defaultPatience, redis: client}
+}
+
+// WithNode returns a copy that sends NODE with this number. Its IDs have that node number, in place of the server's
+// setting node-id.
+func (c *Client) WithNode(node int64) *Client {
+	other := *c
+	other.node = []string{"NODE", fmt.Sprint(node)}
+	return &other
 }
 
 // Literal escapes text for use in a FORMAT, where a brace would otherwise begin a field.
@@ -57,12 +67,12 @@ func (c *Client) Next(ctx context.Context, name string, definition ...string) (i
 
 // NextText returns one ID as text. Use this for a generator with a FORMAT.
 func (c *Client) NextText(ctx context.Context, name string, definition ...string) (string, error) {
-	return c.send(ctx, []string{"IDGEN.NEXT", name}, withAs(definition)).Text()
+	return c.send(ctx, []string{"IDGEN.NEXT", name}, c.options(definition)).Text()
 }
 
 // Segment takes step IDs, and returns the first and the last of them.
 func (c *Client) Segment(ctx context.Context, name string, step int64, definition ...string) (first, last int64, err error) {
-	ends, err := toIntegers(c.send(ctx, []string{"IDGEN.SEGMENT", name, fmt.Sprint(step)}, withAs(definition)))
+	ends, err := toIntegers(c.send(ctx, []string{"IDGEN.SEGMENT", name, fmt.Sprint(step)}, c.options(definition)))
 	if err != nil {
 		return 0, 0, err
 	}
@@ -71,7 +81,7 @@ func (c *Client) Segment(ctx context.Context, name string, step int64, definitio
 
 // Peek returns the likely next ID, without taking it. Use it only for display, because another client may take it.
 func (c *Client) Peek(ctx context.Context, name string, definition ...string) (string, error) {
-	return c.send(ctx, []string{"IDGEN.PEEK", name}, withAs(definition)).Text()
+	return c.send(ctx, []string{"IDGEN.PEEK", name}, c.options(definition)).Text()
 }
 
 // Decode takes an ID apart.
@@ -137,31 +147,31 @@ func (c *Client) SegmentAllocator(name string, step int64, definition ...string)
 // older than maxAge, so that the time in an ID stays close to the time of its use.
 func (c *Client) BatchAllocator(name string, count int, maxAge time.Duration, definition ...string) *Allocator {
 	command := []string{"IDGEN.NEXT", name, "COUNT", fmt.Sprint(count)}
-	return &Allocator{ages: true, fetch: func() (*batch, error) {
+	return &Allocator{ages: true, maxAge: maxAge, fetch: func() (*batch, error) {
 		if maxAge < 0 {
 			return nil, fmt.Errorf("the age must be 0 or more, not %v", maxAge)
 		}
 		// The age counts from the request, because the reply may lie unread for a long time.
-		expires := time.Now().Add(maxAge)
-		ids, err := toIntegers(c.send(context.Background(), command, withAs(definition)))
-		at := func(index int64) int64 { return ids[index] }
-		return &batch{at: at, size: int64(len(ids)), expires: expires}, err
+		asked := clock()
+		ids, err := toIntegers(c.send(context.Background(), command, c.options(definition)))
+		return &batch{list: ids, size: int64(len(ids)), asked: asked}, err
 	}}
 }
 
 func (c *Client) send(ctx context.Context, start, rest []string) *redis.Cmd {
-	var command []any
+	command := make([]any, 0, len(start)+len(rest))
 	for _, word := range slices.Concat(start, rest) {
 		command = append(command, word)
 	}
 	return c.repeat(ctx, command, true)
 }
 
-func withAs(definition []string) []string {
+// options returns the last arguments of NEXT, SEGMENT and PEEK.
+func (c *Client) options(definition []string) []string {
 	if len(definition) == 0 {
-		return nil
+		return c.node
 	}
-	return append([]string{"AS"}, definition...)
+	return slices.Concat(c.node, []string{"AS"}, definition)
 }
 
 // ParseInt alone would read the IDs "07" and "7" as the same number.

@@ -44,21 +44,15 @@ func (c *Client) repeat(ctx context.Context, command []any, repeats bool) *redis
 	}
 	var last error
 	for ctx.Err() == nil {
-		// By default go-redis goes on reading after its context has ended. So the attempt runs on another goroutine, and this
-		// one can stop waiting at the deadline.
-		replies := make(chan *redis.Cmd, 1)
-		go func() { replies <- c.redis.Do(ctx, command...) }()
-		select {
-		case <-ctx.Done():
-			continue
-		case reply := <-replies:
-			if code, _ := replyCode(reply.Err()); code == "EXHAUSTED" {
-				return redis.NewCmdResult(nil, fmt.Errorf("%w: %w", ErrExhausted, reply.Err()))
-			} else if !mayPass(reply.Err()) {
-				return reply
-			} else if ctx.Err() == nil {
-				last = reply.Err()
-			}
+		reply := c.attempt(ctx, command)
+		if reply.Err() == nil {
+			return reply
+		} else if code, _ := replyCode(reply.Err()); code == "EXHAUSTED" {
+			return redis.NewCmdResult(nil, fmt.Errorf("%w: %w", ErrExhausted, reply.Err()))
+		} else if !mayPass(reply.Err()) {
+			return reply
+		} else if ctx.Err() == nil {
+			last = reply.Err()
 		}
 		if !repeats || c.Patience <= 0 {
 			break
@@ -69,6 +63,34 @@ func (c *Client) repeat(ctx context.Context, command []any, repeats bool) *redis
 		}
 	}
 	return redis.NewCmdResult(nil, fmt.Errorf("%w: %w", ErrUnavailable, errors.Join(last, ctx.Err())))
+}
+
+// attempt sends a command once. By default go-redis goes on reading after its context has ended. So if that read could
+// outlast the deadline, it runs on another goroutine, and this one stops waiting when the context ends.
+func (c *Client) attempt(ctx context.Context, command []any) *redis.Cmd {
+	if c.endsInTime(ctx) {
+		return c.redis.Do(ctx, command...)
+	}
+	replies := make(chan *redis.Cmd, 1)
+	go func() { replies <- c.redis.Do(ctx, command...) }()
+	select {
+	case <-ctx.Done():
+		return redis.NewCmdResult(nil, ctx.Err())
+	case reply := <-replies:
+		return reply
+	}
+}
+
+// endsInTime is true if go-redis stops waiting for a reply by itself, no later than the context's deadline.
+func (c *Client) endsInTime(ctx context.Context) bool {
+	client, isPlain := c.redis.(*redis.Client)
+	if !isPlain {
+		return false
+	}
+	deadline, _ := ctx.Deadline()
+	options := client.Options()
+	longest := time.Duration(options.MaxRetries+1) * options.ReadTimeout
+	return options.ReadTimeout > 0 && (options.ContextTimeoutEnabled || longest < time.Until(deadline))
 }
 
 // replyCode is the first word of an error that the server has sent.
@@ -85,5 +107,5 @@ func mayPass(err error) bool {
 	if code, isReply := replyCode(err); isReply {
 		return slices.Contains(passingReplies, code)
 	}
-	return err != nil && !errors.Is(err, redis.ErrClosed)
+	return !errors.Is(err, redis.ErrClosed)
 }
