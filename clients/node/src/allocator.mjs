@@ -27,7 +27,8 @@ export class Allocator {
 
   /** @returns {Promise<bigint>} */
   async next() {
-    for (const began = performance.now(); ; ) {
+    // Reading the clock would take much of a call's time, and a segment never expires.
+    for (const began = this.#maxAgeMs === Infinity ? 0 : performance.now(); ; ) {
       const batch = this.#batch;
       if (batch && batch.taken < batch.size && began <= batch.expires) {
         if (2 * ++batch.taken >= batch.size) this.#ahead ??= this.#start();

@@ -26,6 +26,8 @@ export function literal(text) {
 export class Idgen {
   #send;
   #patienceMs;
+  /** @type {Word[]} either empty, or NODE and its number */
+  #node = [];
 
   /**
    * @param {Send} send from `fromNodeRedis` or `fromIoredis`
@@ -34,6 +36,16 @@ export class Idgen {
   constructor(send, patienceMs = PATIENCE_MS) {
     this.#send = send;
     this.#patienceMs = patienceMs;
+  }
+
+  /**
+   * Returns a copy that sends `NODE node`. Its IDs have that node number, in place of the server's setting `node-id`.
+   * @param {number} node
+   */
+  withNode(node) {
+    const other = new Idgen(this.#send, this.#patienceMs);
+    other.#node = ["NODE", node];
+    return other;
   }
 
   /** @param {string} name @param {Word[]} definition */
@@ -46,7 +58,7 @@ export class Idgen {
    * @param {string} name @param {Word[]} definition
    */
   async next(name, ...definition) {
-    return toInteger(await this.nextText(name, ...definition));
+    return toInteger(await this.#call("IDGEN.NEXT", name, this.#options(definition)));
   }
 
   /**
@@ -54,7 +66,7 @@ export class Idgen {
    * @param {string} name @param {Word[]} definition
    */
   async nextText(name, ...definition) {
-    return String(await this.#call("IDGEN.NEXT", name, withAs(definition)));
+    return String(await this.#call("IDGEN.NEXT", name, this.#options(definition)));
   }
 
   /**
@@ -63,7 +75,7 @@ export class Idgen {
    * @returns {Promise<[bigint, bigint]>}
    */
   async segment(name, step, ...definition) {
-    return (await this.#call("IDGEN.SEGMENT", name, [step, ...withAs(definition)])).map(toInteger);
+    return (await this.#call("IDGEN.SEGMENT", name, [step, ...this.#options(definition)])).map(toInteger);
   }
 
   /**
@@ -71,7 +83,7 @@ export class Idgen {
    * @param {string} name @param {Word[]} definition
    */
   async peek(name, ...definition) {
-    return String(await this.#call("IDGEN.PEEK", name, withAs(definition)));
+    return String(await this.#call("IDGEN.PEEK", name, this.#options(definition)));
   }
 
   /**
@@ -114,7 +126,7 @@ export class Idgen {
    *
    * This package does not repeat the call after an error, because a second DROP could erase a generator that another
    * client has just created on the same key. But ioredis may send the command again by itself after a lost connection.
-   * node-redis does not.
+   * node-redis does that only with Sentinel.
    * @param {string} name
    */
   async drop(name) {
@@ -140,13 +152,21 @@ export class Idgen {
    */
   batchAllocator(name, count, maxAgeMs, ...definition) {
     return new Allocator(async () => {
-      const ids = (await this.#call("IDGEN.NEXT", name, ["COUNT", count, ...withAs(definition)])).map(toInteger);
+      const ids = (await this.#call("IDGEN.NEXT", name, ["COUNT", count, ...this.#options(definition)])).map(toInteger);
       return { size: ids.length, at: (index) => ids[index] };
     }, maxAgeMs);
   }
 
+  /**
+   * The last arguments of NEXT, SEGMENT and PEEK.
+   * @param {Word[]} definition
+   */
+  #options(definition) {
+    return definition.length ? [...this.#node, "AS", ...definition] : this.#node;
+  }
+
   /** @param {string} command @param {string} name @param {Word[]} args */
-  async #call(command, name, args, repeats = true) {
+  #call(command, name, args, repeats = true) {
     // Without this check, a missing value would become the text "undefined". All callers with that mistake would then
     // share one generator, or one template.
     if (typeof name !== "string" || args.some((word) => !["string", "number", "bigint"].includes(typeof word))) {
@@ -154,11 +174,6 @@ export class Idgen {
     }
     return retry(() => this.#send(command, name, ...args.map(String)), this.#patienceMs, repeats);
   }
-}
-
-/** @param {Word[]} definition */
-function withAs(definition) {
-  return definition.length ? ["AS", ...definition] : [];
 }
 
 /**

@@ -28,15 +28,19 @@ export class UnavailableError extends Error {
 export function retry(call, patienceMs, repeats) {
   return new Promise((resolve, reject) => {
     let [cause, isOver] = [/** @type {Error | undefined} */ (undefined), false];
-    const giveUp = () => {
+    /** @param {unknown} error */
+    const fail = (error) => {
       isOver = true;
-      reject(new UnavailableError(cause?.message ?? `no reply in ${patienceMs} ms`, { cause }));
+      clearTimeout(timer);
+      reject(error);
     };
+    const giveUp = () => fail(new UnavailableError(cause?.message ?? `no reply in ${patienceMs} ms`, { cause }));
     const timer = patienceMs > 0 ? setTimeout(giveUp, Math.min(patienceMs, LONGEST_TIMER_MS)) : undefined;
     const attempts = async () => {
       while (!isOver) {
         try {
-          return resolve(await call());
+          resolve(await call());
+          return clearTimeout(timer);
         } catch (error) {
           cause = /** @type {Error} */ (error);
           if (cause.message.startsWith("EXHAUSTED ")) throw new ExhaustedError(cause.message, { cause });
@@ -46,8 +50,6 @@ export function retry(call, patienceMs, repeats) {
         }
       }
     };
-    attempts()
-      .catch(reject)
-      .finally(() => clearTimeout(timer));
+    attempts().catch(fail);
   });
 }
