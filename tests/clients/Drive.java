@@ -13,11 +13,20 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Scanner;
+import java.util.concurrent.CompletableFuture;
 import java.util.function.Function;
 import java.util.function.Supplier;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
+import java.util.stream.LongStream;
+import java.util.stream.Stream;
+import org.springframework.data.redis.connection.RedisStandaloneConfiguration;
+import org.springframework.data.redis.connection.lettuce.LettuceClientConfiguration;
+import org.springframework.data.redis.connection.lettuce.LettuceConnectionFactory;
 import org.springframework.data.redis.core.StringRedisTemplate;
+import redis.clients.jedis.DefaultJedisClientConfig;
+import redis.clients.jedis.RedisClient;
+import redis.clients.jedis.UnifiedJedis;
 import redis.clients.jedis.util.PrefixedKeyArgumentPreProcessor;
 
 /** The driver for Java: Drive jedis|spring MODE PORT. programs.rs has the protocol. */
@@ -28,21 +37,35 @@ public record Drive(Transport transport, Function<String, List<String>> rawSegme
     public static void main(String[] args) {
         arguments = args;
         int port = Integer.parseInt(args[2]);
+        boolean isUntimed = args[1].equals("untimed");
         if (args[0].equals("jedis")) {
-            var jedis = JedisExample.connect(args[1], port);
+            var jedis = isUntimed ? untimedJedis(port) : JedisExample.connect(args[1], port);
             new Drive(new JedisTransport(jedis), name -> JedisExample.segment(jedis, name, 100)).serve();
         } else {
-            var factory = SpringExample.connect(args[1], port);
+            var factory = isUntimed ? untimedLettuce(port) : SpringExample.connect(args[1], port);
             var redis = new StringRedisTemplate(factory);
             new Drive(new LettuceTransport(factory), name -> SpringExample.segment(redis, name, 100)).serve();
         }
+    }
+
+    static UnifiedJedis untimedJedis(int port) {
+        var config = DefaultJedisClientConfig.builder().socketTimeoutMillis(0).build();
+        return RedisClient.builder().hostAndPort("127.0.0.1", port).clientConfig(config).build();
+    }
+
+    static LettuceConnectionFactory untimedLettuce(int port) {
+        var config = LettuceClientConfiguration.builder().commandTimeout(Duration.ofDays(1)).build();
+        var factory = new LettuceConnectionFactory(new RedisStandaloneConfiguration("127.0.0.1", port), config);
+        factory.afterPropertiesSet();
+        return factory;
     }
 
     void serve() {
         for (var input = new Scanner(System.in); input.hasNextLine();) {
             String[] words = input.nextLine().split("\t");
             try {
-                System.out.println(run(words[0], words[1], Arrays.copyOfRange(words, 2, words.length)));
+                String[] rest = Arrays.copyOfRange(words, 2, words.length);
+                System.out.println(run(new Idgen(transport), words[0], words[1], rest));
             } catch (ExhaustedException error) {
                 System.out.println("error exhausted " + error.getMessage());
             } catch (UnavailableException error) {
@@ -53,8 +76,7 @@ public record Drive(Transport transport, Function<String, List<String>> rawSegme
         }
     }
 
-    Object run(String verb, String name, String[] rest) {
-        var ids = new Idgen(transport);
+    Object run(Idgen ids, String verb, String name, String[] rest) {
         return switch (verb) {
             case "create" -> {
                 ids.create(name, rest);
@@ -89,12 +111,27 @@ public record Drive(Transport transport, Function<String, List<String>> rawSegme
             case "allocate" -> together(ids.segmentAllocator(name, 100, rest)::next);
             case "batch" -> together(ids.batchAllocator(name, 100, Duration.ofHours(1), rest)::next);
             case "with-node" -> together(new Segments(() -> rawSegment.apply(name), 100, 7)::nextId);
+            case "node" ->
+                run(ids.withNode(Long.parseLong(rest[0])), rest[1], name, Arrays.copyOfRange(rest, 2, rest.length));
+            case "crowd" -> crowd(rest[0].equals("segment")
+                    ? ids.segmentAllocator(name, Long.parseLong(rest[1]))
+                    : ids.batchAllocator(name, Integer.parseInt(rest[1]), Duration.ofHours(1)));
+            case "thread" ->
+                new Idgen((command, key, args) -> List.of(Thread.currentThread().getName())).nextText(name);
             case "aging" -> {
                 var age = Duration.ofMillis(Long.parseLong(rest[0]));
                 yield AGING.computeIfAbsent(name, it -> ids.batchAllocator(it, 2, age)).next();
             }
             default -> throw new IllegalArgumentException(verb);
         };
+    }
+
+    static String crowd(Allocator allocator) {
+        Supplier<long[]> caller = () -> LongStream.generate(allocator::next).limit(5000).toArray();
+        var callers = Stream.generate(() -> CompletableFuture.supplyAsync(caller, task -> new Thread(task).start()));
+        return callers.limit(8).toList().stream()
+                .map(ids -> Arrays.toString(ids.join()).replaceAll("[^0-9 ]", "") + ",")
+                .collect(Collectors.joining());
     }
 
     static String together(Supplier<Object> take) {

@@ -5,7 +5,7 @@ use std::thread;
 use std::time::Duration;
 
 use crate::harness::{Server, wait_until};
-use crate::programs::Driver;
+use crate::programs::{Driver, java};
 
 fn drivers(server: &Server) -> Vec<Driver> {
     Driver::start_all("server", server.port)
@@ -118,6 +118,60 @@ fn every_call_gives_the_same_answer_in_each_package() {
 }
 
 #[test]
+fn every_package_sends_a_node_number() {
+    let server = Server::start("idgen.node-id 5");
+    let definition = ["SEQUENCE", "FORMAT", "{node}{seq:4}"];
+    for driver in drivers(&server) {
+        let on_node_7 = |verb, suffix, words: &[&str]| {
+            driver.ask("node", suffix, &[&["7", verb], words].concat())
+        };
+        let answers = [
+            on_node_7("next", "", &definition),
+            on_node_7("peek", "", &[]),
+            on_node_7("text", "", &[]),
+            on_node_7("segment", "", &definition),
+            driver.ask("next", "", &[]),
+        ];
+        let expected = ["70001", "70002", "70002", "70003 70102", "50103"];
+        assert_eq!(answers, expected, "{}", driver.name);
+        for verb in ["allocate", "batch"] {
+            let line = on_node_7(verb, verb, &definition);
+            let ids: BTreeSet<_> = line.split(' ').map(|id| id.parse().ok()).collect();
+            let expected = (70_001..=70_280).map(Some);
+            assert!(ids.into_iter().eq(expected), "{}: {line}", driver.name);
+        }
+    }
+}
+
+#[test]
+fn many_callers_of_one_allocator_get_rising_ids_and_each_id_once() {
+    let server = Server::start("");
+    for driver in drivers(&server) {
+        for words in [["segment", "97"], ["segment", "9001"], ["batch", "301"]] {
+            let suffix = words.concat();
+            driver.ask("create", &suffix, &["SEQUENCE"]);
+            let (line, mut all) = (driver.ask("crowd", &suffix, &words), Vec::new());
+            assert!(!line.starts_with("error"), "{}: {line}", driver.name);
+            for caller in line.split(',') {
+                let ids = caller.split_whitespace();
+                let ids: Vec<u64> = ids.map(|id| id.parse().unwrap()).collect();
+                assert!(ids.is_sorted(), "{} {suffix}", driver.name);
+                all.extend(ids);
+            }
+            all.sort_unstable();
+            assert!(all.into_iter().eq(1..=40_000), "{} {suffix}", driver.name);
+        }
+    }
+}
+
+#[test]
+fn java_sends_a_command_on_the_callers_thread() {
+    let server = Server::start("");
+    let driver = Driver::start("jedis", java("Drive jedis"), "server", server.port);
+    assert_eq!(driver.ask("thread", "", &[]), "main");
+}
+
+#[test]
 fn a_batch_allocator_drops_ids_that_are_too_old() {
     let server = Server::start("");
     let drivers = drivers(&server);
@@ -199,6 +253,16 @@ fn a_call_that_gets_no_reply_ends_when_its_patience_runs_out() {
     for driver in &drivers {
         assert_eq!(driver.ask("next", "-b", &["SEQUENCE", "START", "70"]), "70");
     }
+}
+
+#[test]
+fn patience_ends_a_call_on_a_client_that_has_no_timeout_of_its_own() {
+    let server = Server::start("");
+    let drivers = Driver::start_all("untimed", server.port);
+    for driver in &drivers {
+        assert_eq!(driver.ask("create", "", &["SEQUENCE"]), "");
+    }
+    server.while_frozen(|| all_fail(&drivers, ["impatient", "200"], "unavailable", ""));
 }
 
 #[test]

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -26,10 +27,13 @@ func main() {
 	if os.Args[1] == "sentinel" {
 		options.MasterName = "ids"
 	}
+	if os.Args[1] == "untimed" {
+		options.ReadTimeout = -1
+	}
 	client := redis.NewUniversalClient(options)
 	for input := bufio.NewScanner(os.Stdin); input.Scan(); {
 		words := strings.Split(input.Text(), "\t")
-		switch answer, err := run(client, words[0], words[1], words[2:]); {
+		switch answer, err := run(client, idgen.New(client), words[0], words[1], words[2:]); {
 		case errors.Is(err, idgen.ErrExhausted):
 			fmt.Printf("error exhausted %q\n", err)
 		case errors.Is(err, idgen.ErrUnavailable):
@@ -42,8 +46,7 @@ func main() {
 	}
 }
 
-func run(client redis.UniversalClient, verb, name string, rest []string) (any, error) {
-	ids := idgen.New(client)
+func run(client redis.UniversalClient, ids *idgen.Client, verb, name string, rest []string) (any, error) {
 	switch verb {
 	case "create":
 		return "", ids.Create(ctx, name, rest...)
@@ -87,6 +90,15 @@ func run(client redis.UniversalClient, verb, name string, rest []string) (any, e
 		return together(ids.BatchAllocator(name, 100, time.Hour, rest...).Next)
 	case "with-node":
 		return together(idgen.NewSegments(client, name, 100, 7).NextID)
+	case "node":
+		node, _ := strconv.ParseInt(rest[0], 10, 64)
+		return run(client, ids.WithNode(node), rest[1], name, rest[2:])
+	case "crowd":
+		size, _ := strconv.Atoi(rest[1])
+		if rest[0] == "segment" {
+			return crowd(ids.SegmentAllocator(name, int64(size)))
+		}
+		return crowd(ids.BatchAllocator(name, size, time.Hour))
 	case "aging":
 		age, err := time.ParseDuration(rest[0] + "ms")
 		if err != nil {
@@ -96,6 +108,22 @@ func run(client redis.UniversalClient, verb, name string, rest []string) (any, e
 		return aging[name].Next(ctx)
 	}
 	panic(verb)
+}
+
+func crowd(allocator *idgen.Allocator) (any, error) {
+	lines, errs := make([]string, 8), make([]error, 8)
+	var group sync.WaitGroup
+	for caller := range lines {
+		group.Go(func() {
+			ids := make([]int64, 5000)
+			for index := 0; index < len(ids) && errs[caller] == nil; index++ {
+				ids[index], errs[caller] = allocator.Next(ctx)
+			}
+			lines[caller] = strings.Trim(fmt.Sprint(ids), "[]") + ","
+		})
+	}
+	group.Wait()
+	return strings.Join(lines, ""), cmp.Or(errs...)
 }
 
 func together[ID any](take func(context.Context) (ID, error)) (any, error) {

@@ -16,7 +16,8 @@ if (library === "ioredis") {
   send = fromNodeRedis(await nodeRedis.connect(mode, Number(port)));
 }
 
-const [ids, aging] = [new Idgen(send), {}];
+let ids = new Idgen(send);
+const aging = {};
 const together = (allocator) => Promise.all(Array.from({ length: 280 }, () => allocator.next()));
 
 const verbs = {
@@ -42,6 +43,20 @@ const verbs = {
   "with-node": async (name) => {
     const [first] = await ids.segment(name, 400);
     return Array.from({ length: 280 }, (_, index) => `7_${Number(first) + index}`);
+  },
+  node: async (name, node, verb, ...rest) => {
+    const plain = ids;
+    ids = plain.withNode(Number(node));
+    return verbs[verb](name, ...rest).finally(() => (ids = plain));
+  },
+  crowd: async (name, kind, size) => {
+    const allocator = kind === "segment" ? ids.segmentAllocator(name, Number(size)) : ids.batchAllocator(name, Number(size), 3_600_000);
+    const caller = async () => {
+      const taken = [];
+      while (taken.length < 5000) taken.push(await allocator.next());
+      return `${taken.join(" ")},`;
+    };
+    return Promise.all(Array.from({ length: 8 }, caller));
   },
   aging: (name, ms) => (aging[name] ??= ids.batchAllocator(name, 2, Number(ms))).next(),
 };

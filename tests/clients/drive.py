@@ -9,9 +9,14 @@ from concurrent.futures import ThreadPoolExecutor
 import async_example
 import example
 import idgen
+import redis.asyncio
 
 is_async, mode, port = sys.argv[1] == "asyncio", sys.argv[2], int(sys.argv[3])
-client = (async_example if is_async else example).connect(mode, port)
+if mode == "untimed":
+    library = redis.asyncio if is_async else redis
+    client = library.Redis(host="127.0.0.1", port=port, socket_timeout=None)
+else:
+    client = (async_example if is_async else example).connect(mode, port)
 Idgen = idgen.AsyncIdgen if is_async else idgen.Idgen
 Segments = idgen.AsyncSegments if is_async else idgen.Segments
 ids = Idgen(client)
@@ -28,6 +33,34 @@ async def together(take):
         return await asyncio.gather(*(take() for _ in range(280)))
     with ThreadPoolExecutor(8) as threads:
         return list(threads.map(lambda _: take(), range(280)))
+
+
+async def crowd(name, kind, size):
+    if kind == "segment":
+        take = ids.segment_allocator(name, int(size)).next
+    else:
+        take = ids.batch_allocator(name, int(size), 3600).next
+
+    async def task():
+        return [await take() for _ in range(5000)]
+
+    if is_async:
+        lists = await asyncio.gather(*(task() for _ in range(8)))
+    else:
+        # By default a thread would take thousands of IDs before the next thread runs.
+        sys.setswitchinterval(1e-6)
+        with ThreadPoolExecutor(8) as threads:
+            lists = list(threads.map(lambda _: [take() for _ in range(5000)], range(8)))
+    return "".join(" ".join(map(str, each)) + "," for each in lists)
+
+
+async def on_node(name, node, verb, *rest):
+    global ids
+    plain, ids = ids, ids.with_node(int(node))
+    try:
+        return await result(VERBS[verb](name, *rest))
+    finally:
+        ids = plain
 
 
 async def decode(name, id):
@@ -48,10 +81,10 @@ def moving(*_):
 
 VERBS = {
     "create": ids.create,
-    "next": ids.next,
-    "text": ids.next_text,
+    "next": lambda *args: ids.next(*args),
+    "text": lambda *args: ids.next_text(*args),
     "segment": lambda name, *rest: ids.segment(name, 100, *rest),
-    "peek": ids.peek,
+    "peek": lambda *args: ids.peek(*args),
     "decode": decode,
     "literal": idgen.literal,
     "impatient": lambda name, ms: Idgen(client, patience=int(ms) / 1000).next(name),
@@ -59,6 +92,8 @@ VERBS = {
     "count": ids.count,
     "drop": drop,
     "moving": moving,
+    "node": on_node,
+    "crowd": crowd,
     "allocate": lambda name, *rest: together(
         ids.segment_allocator(name, 100, *rest).next
     ),

@@ -34,6 +34,15 @@ fn the_python_allocators_repeat_nothing_after_a_fork() {
 }
 
 #[test]
+fn the_python_package_works_under_gevent() {
+    let server = Server::start("");
+    for threads in ["real-threads", "patched-threads"] {
+        let ids = output(python(&format!("greenlets.py {threads}")), server.port);
+        assert_eq!(ids.iter().collect::<HashSet<_>>().len(), 1500, "{threads}");
+    }
+}
+
+#[test]
 fn django_fills_a_key_above_the_rows_that_exist() {
     let server = Server::start("");
     server

@@ -126,6 +126,34 @@ impl Clients {
         }
     }
 
+    /// Breaks each client's connection while its DROP waits for a reply. The libraries in `resending` send the command
+    /// again by themselves, and the others fail. docs/clients.md has the same list.
+    fn lose_a_drop(&self, primary: &Server, resending: &[&str]) {
+        let mut client = primary.client();
+        for driver in &self.drivers {
+            assert_eq!(driver.ask("create", "-dropped", &["SEQUENCE"]), "");
+            client.run("CLIENT PAUSE 600000 WRITE");
+            driver.send("drop", "-dropped", &[]);
+            let mut waiting = None;
+            wait_until("the DROP waits", || {
+                let list = client.run("CLIENT LIST");
+                let is_drop = |line: &&str| line.to_lowercase().contains("cmd=idgen.drop");
+                let line = list
+                    .lines()
+                    .filter(is_drop)
+                    .find(|it| it.contains("flags=b"));
+                waiting = line.and_then(|it| Some(it.split(' ').next()?.replace("id=", "")));
+                waiting.is_some()
+            });
+            client.run(&format!("CLIENT KILL ID {}", waiting.unwrap()));
+            client.run("CLIENT UNPAUSE");
+            let line = driver.receive();
+            let resends = resending.iter().any(|it| driver.name.starts_with(it));
+            let expected = if resends { "1" } else { "error unavailable" };
+            assert!(line.starts_with(expected), "{}: {line}", driver.name);
+        }
+    }
+
     fn go_through_doubt(&self, primary: &Server, database: &Database) {
         database.sql("ALTER TABLE idgen_ledger RENAME TO away");
         primary.client().wait_for("idgen_in_doubt", "1");
@@ -152,6 +180,7 @@ fn every_client_goes_through_errors_and_a_restart_of_one_server() {
     let mut clients = Clients::start("server", server.port, &server);
     clients.go_through_errors(&server, &mut database);
     clients.use_a_key_prefix(&server);
+    clients.lose_a_drop(&server, &["spring", "go-redis", "ioredis"]);
     server.kill();
     clients.go_through_a_failover(|| server.wipe_and_restart());
 }
@@ -163,6 +192,10 @@ fn every_client_goes_through_errors_and_a_sentinel_failover() {
     let mut clients = Clients::start("sentinel", group.sentinel.port, &group.servers[0]);
     clients.go_through_errors(&group.servers[0], &mut database);
     clients.use_a_key_prefix(&group.servers[0]);
+    clients.lose_a_drop(
+        &group.servers[0],
+        &["spring", "go-redis", "ioredis", "node-redis"],
+    );
     group.servers[0].kill();
     clients.go_through_a_failover(|| group.lose_primary());
 }
@@ -186,6 +219,10 @@ fn every_client_goes_through_errors_and_a_cluster_failover() {
         );
     }
     clients.use_a_key_prefix(&cluster.primaries[0]);
+    clients.lose_a_drop(
+        &cluster.primaries[0],
+        &["spring", "go-redis", "ioredis", "jedis", "asyncio"],
+    );
     clients.go_through_doubt(&cluster.primaries[0], &database);
     cluster.primaries[0].kill();
     clients.go_through_a_failover(|| cluster.lose_primary());

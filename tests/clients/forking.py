@@ -1,8 +1,13 @@
-"""Takes IDs from every allocator before a fork, and then in the parent and two children."""
+"""Takes IDs from every allocator before a fork, and then in the parent and two children.
+
+The second child is forked from C, as uWSGI does, so it runs none of Python's fork hooks.
+"""
 
 import asyncio
+import ctypes
 import os
 import sys
+import threading
 
 import async_example
 import example
@@ -34,9 +39,13 @@ async def take(count):
 
 
 asyncio.run(take(3))
+# With no hook, a child cannot recover from another thread that was running at the fork.
+for thread in threading.enumerate():
+    if thread is not threading.current_thread():
+        thread.join()
 children = []
-for _ in range(2):
-    children.append(os.fork())
+for fork in os.fork, ctypes.PyDLL(None).fork:
+    children.append(fork())
     if children[-1] == 0:
         asyncio.run(take(600))
         os._exit(0)

@@ -3,7 +3,7 @@
 //! A *driver* is a small program that exposes one client package to the tests. Its arguments are a mode (`server`,
 //! `sentinel` or `cluster`) and a port. It answers each line of its input with one line. An input line has a verb, a
 //! generator's key and perhaps more words, such as a definition, with tabs between them. The answer to a failed call is
-//! `error`, the error's kind and its text.
+//! `error`, the error's kind and its text. The mode `untimed` is like `server`, but the Redis client's own timeouts are off.
 //!
 //! - `create`, `next`, `text`, `segment` (of 100), `peek`, `decode`, `advance`, `count`, `drop` and `literal` are the
 //!   package's calls.
@@ -14,6 +14,10 @@
 //!   package must refuse that client.
 //! - `allocate` and `batch` take 280 IDs at the same time from a new allocator, which fetches 100 IDs at a time.
 //!   `with-node` does the same with `Segments`.
+//! - `node` makes another call on a copy that sends NODE. The next words are the node number and that call's verb.
+//! - `crowd` starts 8 callers, which each take 5,000 IDs from one new allocator. The next words are `segment` or `batch`,
+//!   and how many IDs the allocator fetches at a time. The answer has a comma after each caller's IDs.
+//! - `thread` gives the name of the thread that sends a command. Only Java has it.
 //! - `aging` takes one ID from a batch allocator that the driver keeps for the key, and that fetches 2 IDs at a time.
 //!   The next word is the maximum age of a batch in milliseconds.
 

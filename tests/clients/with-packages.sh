@@ -7,7 +7,7 @@ cd "$(dirname "$0")/../.."
 source tests/clients/projects.sh
 
 python_project() (
-    project "$1" clients/python/examples/*.py tests/clients/{drive,forking}.py
+    project "$1" clients/python/examples/*.py tests/clients/{drive,forking,greenlets}.py
     install_python "${@:2}"
 )
 
@@ -53,7 +53,7 @@ shop_without() (
     compile_java
 )
 
-python_project python "$clone/clients/python" -c "$clone/tests/clients/requirements.txt" django pybreaker
+python_project python "$clone/clients/python" -c "$clone/tests/clients/requirements.txt" django gevent pybreaker
 python_project older-python "git+file://$clone#subdirectory=clients/python" redis==5.2.0
 pack_node
 node_project
