@@ -16,14 +16,9 @@ if (library === "ioredis") {
   send = fromNodeRedis(await nodeRedis.connect(mode, Number(port)));
 }
 
-const [ids, aging] = [new Idgen(send), {}];
+let ids = new Idgen(send);
+const aging = {};
 const together = (allocator) => Promise.all(Array.from({ length: 280 }, () => allocator.next()));
-
-async function rate(allocator) {
-  let count = 0;
-  for (const end = performance.now() + 1000; count % 100 || performance.now() < end; count++) await allocator.next();
-  return count;
-}
 
 const verbs = {
   create: (...args) => ids.create(...args),
@@ -49,10 +44,21 @@ const verbs = {
     const [first] = await ids.segment(name, 400);
     return Array.from({ length: 280 }, (_, index) => `7_${Number(first) + index}`);
   },
+  node: async (name, node, verb, ...rest) => {
+    const plain = ids;
+    ids = plain.withNode(Number(node));
+    return verbs[verb](name, ...rest).finally(() => (ids = plain));
+  },
+  crowd: async (name, kind, size) => {
+    const allocator = kind === "segment" ? ids.segmentAllocator(name, Number(size)) : ids.batchAllocator(name, Number(size), 3_600_000);
+    const caller = async () => {
+      const taken = [];
+      while (taken.length < 5000) taken.push(await allocator.next());
+      return `${taken.join(" ")},`;
+    };
+    return Promise.all(Array.from({ length: 8 }, caller));
+  },
   aging: (name, ms) => (aging[name] ??= ids.batchAllocator(name, 2, Number(ms))).next(),
-  "rate-next": (name) => rate({ next: () => ids.next(name) }),
-  "rate-allocate": (name) => rate(ids.segmentAllocator(name, 100_000)),
-  "rate-batch": (name) => rate(ids.batchAllocator(name, 1000, 1000)),
 };
 
 for await (const line of createInterface({ input: process.stdin })) {

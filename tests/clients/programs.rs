@@ -3,7 +3,7 @@
 //! A *driver* is a small program that exposes one client package to the tests. Its arguments are a mode (`server`,
 //! `sentinel` or `cluster`) and a port. It answers each line of its input with one line. An input line has a verb, a
 //! generator's key and perhaps more words, such as a definition, with tabs between them. The answer to a failed call is
-//! `error`, the error's kind and its text.
+//! `error`, the error's kind and its text. The mode `untimed` is like `server`, but the Redis client's own timeouts are off.
 //!
 //! - `create`, `next`, `text`, `segment` (of 100), `peek`, `decode`, `advance`, `count`, `drop` and `literal` are the
 //!   package's calls.
@@ -14,9 +14,12 @@
 //!   package must refuse that client.
 //! - `allocate` and `batch` take 280 IDs at the same time from a new allocator, which fetches 100 IDs at a time.
 //!   `with-node` does the same with `Segments`.
+//! - `node` makes another call on a copy that sends NODE. The next words are the node number and that call's verb.
+//! - `crowd` starts 8 callers, which each take 5,000 IDs from one new allocator. The next words are `segment` or `batch`,
+//!   and how many IDs the allocator fetches at a time. The answer has a comma after each caller's IDs.
+//! - `thread` gives the name of the thread that sends a command. Only Java has it.
 //! - `aging` takes one ID from a batch allocator that the driver keeps for the key, and that fetches 2 IDs at a time.
 //!   The next word is the maximum age of a batch in milliseconds.
-//! - `rate-next`, `rate-allocate` and `rate-batch` count how many IDs they get in one second.
 
 use std::ffi::OsStr;
 use std::io::{BufRead, BufReader, Write};
@@ -43,7 +46,7 @@ fn directory_of(project: &str) -> PathBuf {
     PathBuf::from(projects).join(project)
 }
 
-fn in_project(project: &str, program: &str, args: &str) -> Command {
+pub fn in_project(project: &str, program: &str, args: &str) -> Command {
     let directory = directory_of(project);
     let mut command = if program.contains('/') {
         command(directory.join(program), args)
@@ -72,7 +75,12 @@ pub fn java(args: &str) -> Command {
 }
 
 pub fn java_in(project: &str, args: &str) -> Command {
-    let mut java = in_project(project, "java", &format!("{JAVA_OPTIONS} {args}"));
+    optimizing_java_in(project, &format!("{JAVA_OPTIONS} {args}"))
+}
+
+/// With the JVM's default compilers and collector, as an application runs.
+pub fn optimizing_java_in(project: &str, args: &str) -> Command {
+    let mut java = in_project(project, "java", args);
     let (directory, jars) = (directory_of(project), jars_of(project));
     java.env(
         "CLASSPATH",
@@ -140,27 +148,28 @@ pub struct Driver {
 }
 
 impl Driver {
+    pub fn start(name: &'static str, mut command: Command, mode: &str, port: u16) -> Self {
+        command
+            .args([mode, &port.to_string()])
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null());
+        let (mut process, (sender, lines)) = (Running(command.spawn().unwrap()), mpsc::channel());
+        let output = BufReader::new(process.0.stdout.take().unwrap());
+        thread::spawn(move || {
+            output
+                .lines()
+                .try_for_each(|line| sender.send(line.ok()?).ok())
+        });
+        Self {
+            name,
+            process,
+            lines,
+        }
+    }
+
     pub fn start_all(mode: &str, port: u16) -> Vec<Self> {
-        let start = |(name, mut command): (_, Command)| {
-            command
-                .args([mode, &port.to_string()])
-                .stdin(Stdio::piped())
-                .stdout(Stdio::piped())
-                .stderr(Stdio::null());
-            let (mut process, (sender, lines)) =
-                (Running(command.spawn().unwrap()), mpsc::channel());
-            let output = BufReader::new(process.0.stdout.take().unwrap());
-            thread::spawn(move || {
-                output
-                    .lines()
-                    .try_for_each(|line| sender.send(line.ok()?).ok())
-            });
-            Self {
-                name,
-                process,
-                lines,
-            }
-        };
+        let start = |(name, command)| Self::start(name, command, mode, port);
         let drivers = [
             ("jedis", java("Drive jedis")),
             ("jedis-7", java_in("older-java", "Drive jedis")),
