@@ -117,7 +117,7 @@ impl Connection {
 /// The generators that match `pattern`, in the order of their bytes. In a cluster several nodes may list the same one.
 pub async fn matching_names(primaries: &Primaries, pattern: &OsStr) -> Result<BTreeSet<Vec<u8>>> {
     let primaries = match primaries {
-        Primaries::One(primary) => std::slice::from_ref(primary),
+        Primaries::One(primary) => std::slice::from_ref(&**primary),
         Primaries::Cluster(nodes) => nodes,
     };
     let bar = progress("Searching", 0);

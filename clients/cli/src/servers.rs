@@ -32,7 +32,7 @@ pub struct Deployment {
 pub struct Server(pub ConnectionInfo);
 
 pub enum Primaries {
-    One(Server),
+    One(Box<Server>),
     Cluster(Vec<Server>),
 }
 
@@ -103,7 +103,7 @@ impl Deployment {
             }
             match server.followed(&info) {
                 Some(followed) => server = followed,
-                None => return Ok(Primaries::One(server)),
+                None => return Ok(Primaries::One(Box::new(server))),
             }
         }
         bail!("the replicas follow each other in a circle, and there is no primary")
