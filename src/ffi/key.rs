@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::ffi::{c_int, c_void};
 use std::ptr::NonNull;
+use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 use redis_module::raw;
@@ -33,12 +34,17 @@ pub enum Value<T> {
     Other,
 }
 
-/// No command may run while the key is open.
+/// Only one key may be open at a time, and no command may run meanwhile. The server's handle points to the key's value,
+/// and reads that value when it is closed. So if a second handle replaced the value, closing the first could crash the
+/// server. Mind that a temporary, as in `(ctx.open(key).exists(), write(key))`, stays open to the end of its statement.
 pub struct OpenKey<'call> {
     key: *mut raw::RedisModuleKey,
     ctx: Ctx<'call>,
     is_changed: Cell<bool>,
 }
+
+/// Lets a debug build, and so the tests, check the rule of [`OpenKey`].
+static OPEN_KEYS: AtomicUsize = AtomicUsize::new(0);
 
 impl<'call> Ctx<'call> {
     #[inline]
@@ -53,8 +59,12 @@ impl<'call> Ctx<'call> {
 
     #[inline]
     fn open_as(self, name: Arg, mode: c_int) -> OpenKey<'call> {
+        debug_assert_eq!(OPEN_KEYS.load(Relaxed), 0, "another key is still open");
         // SAFETY: the context and the name are valid. In a mode for writing the result is never null.
         let key = unsafe { api!(RedisModule_OpenKey)(self.0, name.0, mode) };
+        if cfg!(debug_assertions) {
+            OPEN_KEYS.fetch_add(1, Relaxed);
+        }
         OpenKey {
             key,
             ctx: self,
@@ -66,6 +76,9 @@ impl<'call> Ctx<'call> {
 impl Drop for OpenKey<'_> {
     #[inline]
     fn drop(&mut self) {
+        if cfg!(debug_assertions) {
+            OPEN_KEYS.fetch_sub(1, Relaxed);
+        }
         // Closing a key tells WATCH and client-side caches of a change, so that is switched off for an unchanged key.
         // To leave it off and call SignalModifiedKey after each change would cost a second lookup of the key.
         let is_changed = self.is_changed.get();

@@ -292,8 +292,10 @@ impl Driver for ServerDriver<'_, '_> {
     }
 
     fn raise_string(&mut self, name: &Name, to: i64) {
-        let raise =
-            |ctx: Ctx, key: Arg| (ctx.open(key).exists(), strings::write_number(ctx, key, to));
+        let raise = |ctx: Ctx, key: Arg| {
+            let has_existed = ctx.open(key).exists();
+            (has_existed, strings::write_number(ctx, key, to))
+        };
         let (has_existed, is_raised) = self.at_key(name, raise).unwrap_or_default();
         assert!(is_raised, "a string is raised");
         self.state.has_remade_key |= !has_existed;
