@@ -21,6 +21,7 @@ type Client struct {
 	// is tried once.
 	Patience time.Duration
 	redis    redis.UniversalClient
+	timer    *sharedTimer
 	// Either empty, or NODE and its number.
 	node []string
 }
@@ -35,7 +36,7 @@ type Decoded struct {
 // New returns a Client whose Patience is 30 seconds. With a Ring or a MultiDBClient every call fails, because those
 // clients can move a key to an unrelated server, where its IDs could start again.
 func New(client redis.UniversalClient) *Client {
-	return &Client{Patience: defaultPatience, redis: client}
+	return &Client{Patience: defaultPatience, redis: client, timer: new(sharedTimer)}
 }
 
 // WithNode returns a copy that sends NODE with this number. Its IDs have that node number, in place of the server's
@@ -53,7 +54,7 @@ func Literal(text string) string {
 
 // Create defines a generator. The same call again changes nothing.
 func (c *Client) Create(ctx context.Context, name string, definition ...string) error {
-	return c.send(ctx, []string{"IDGEN.CREATE", name}, definition).Err()
+	return c.send(ctx, []any{"IDGEN.CREATE", name}, definition).Err()
 }
 
 // Next returns one ID.
@@ -67,12 +68,12 @@ func (c *Client) Next(ctx context.Context, name string, definition ...string) (i
 
 // NextText returns one ID as text. Use this for a generator with a FORMAT.
 func (c *Client) NextText(ctx context.Context, name string, definition ...string) (string, error) {
-	return c.send(ctx, []string{"IDGEN.NEXT", name}, c.options(definition)).Text()
+	return c.send(ctx, []any{"IDGEN.NEXT", name}, c.options(definition)).Text()
 }
 
 // Segment takes step IDs, and returns the first and the last of them.
 func (c *Client) Segment(ctx context.Context, name string, step int64, definition ...string) (first, last int64, err error) {
-	ends, err := toIntegers(c.send(ctx, []string{"IDGEN.SEGMENT", name, fmt.Sprint(step)}, c.options(definition)))
+	ends, err := toIntegers(c.send(ctx, []any{"IDGEN.SEGMENT", name, step}, c.options(definition)))
 	if err != nil {
 		return 0, 0, err
 	}
@@ -81,12 +82,12 @@ func (c *Client) Segment(ctx context.Context, name string, step int64, definitio
 
 // Peek returns the likely next ID, without taking it. Use it only for display, because another client may take it.
 func (c *Client) Peek(ctx context.Context, name string, definition ...string) (string, error) {
-	return c.send(ctx, []string{"IDGEN.PEEK", name}, c.options(definition)).Text()
+	return c.send(ctx, []any{"IDGEN.PEEK", name}, c.options(definition)).Text()
 }
 
 // Decode takes an ID apart.
 func (c *Client) Decode(ctx context.Context, name, id string) (Decoded, error) {
-	reply, err := c.send(ctx, []string{"IDGEN.DECODE", name, id}, nil).Result()
+	reply, err := c.send(ctx, []any{"IDGEN.DECODE", name, id}, nil).Result()
 	if err != nil {
 		return Decoded{}, err
 	}
@@ -110,12 +111,12 @@ func (c *Client) Decode(ctx context.Context, name, id string) (Decoded, error) {
 
 // Advance raises the generator, so that every later ID is higher than id.
 func (c *Client) Advance(ctx context.Context, name, id string) error {
-	return c.send(ctx, []string{"IDGEN.ADVANCE", name, id}, nil).Err()
+	return c.send(ctx, []any{"IDGEN.ADVANCE", name, id}, nil).Err()
 }
 
 // Count returns the number of IDs issued on a day such as "2026-12-25". The day "" means today.
 func (c *Client) Count(ctx context.Context, name, day string) (int64, error) {
-	command := []string{"IDGEN.COUNT", name}
+	command := []any{"IDGEN.COUNT", name}
 	if day != "" {
 		command = append(command, day)
 	}
@@ -128,7 +129,7 @@ func (c *Client) Count(ctx context.Context, name, day string) (int64, error) {
 // client has just created on the same key. But go-redis may send the command again by itself after a lost connection,
 // unless its own retries are switched off.
 func (c *Client) Drop(ctx context.Context, name string) (bool, error) {
-	return c.repeat(ctx, []any{"IDGEN.DROP", name}, false).Bool()
+	return c.repeat(ctx, []any{"IDGEN.DROP", name}, nil, false).Bool()
 }
 
 // SegmentAllocator returns an allocator that fetches step numbers at a time from a SEQUENCE with INCREMENT 1 and no
@@ -146,7 +147,7 @@ func (c *Client) SegmentAllocator(name string, step int64, definition ...string)
 // BatchAllocator returns an allocator that fetches count timestamp or snowflake IDs at a time. It discards IDs that are
 // older than maxAge, so that the time in an ID stays close to the time of its use.
 func (c *Client) BatchAllocator(name string, count int, maxAge time.Duration, definition ...string) *Allocator {
-	command := []string{"IDGEN.NEXT", name, "COUNT", fmt.Sprint(count)}
+	command := []any{"IDGEN.NEXT", name, "COUNT", count}
 	return &Allocator{ages: true, maxAge: maxAge, fetch: func() (*batch, error) {
 		if maxAge < 0 {
 			return nil, fmt.Errorf("the age must be 0 or more, not %v", maxAge)
@@ -158,12 +159,8 @@ func (c *Client) BatchAllocator(name string, count int, maxAge time.Duration, de
 	}}
 }
 
-func (c *Client) send(ctx context.Context, start, rest []string) *redis.Cmd {
-	command := make([]any, 0, len(start)+len(rest))
-	for _, word := range slices.Concat(start, rest) {
-		command = append(command, word)
-	}
-	return c.repeat(ctx, command, true)
+func (c *Client) send(ctx context.Context, start []any, rest []string) *redis.Cmd {
+	return c.repeat(ctx, start, rest, true)
 }
 
 // options returns the last arguments of NEXT, SEGMENT and PEEK.
@@ -174,10 +171,10 @@ func (c *Client) options(definition []string) []string {
 	return slices.Concat(c.node, []string{"AS"}, definition)
 }
 
-// ParseInt alone would read the IDs "07" and "7" as the same number.
+// ParseInt alone would read the IDs "07", "+7" and "7" as the same number.
 func toInteger(id string) (int64, error) {
 	number, err := strconv.ParseInt(id, 10, 64)
-	if err != nil || number < 0 || strconv.FormatInt(number, 10) != id {
+	if err != nil || (id != "0" && strings.ContainsAny(id[:1], "0+-")) {
 		return 0, fmt.Errorf("the ID %q is not an integer. Use NextText for this generator", id)
 	}
 	return number, nil

@@ -32,19 +32,19 @@ var passingReplies = []string{"TRYAGAIN", "READONLY", "LOADING", "CLUSTERDOWN", 
 
 // repeat sends a command until it succeeds, fails for good, or runs out of time. If Patience is 0, it makes one
 // attempt, to which only go-redis's own timeouts apply.
-func (c *Client) repeat(ctx context.Context, command []any, repeats bool) *redis.Cmd {
+func (c *Client) repeat(ctx context.Context, start []any, rest []string, repeats bool) *redis.Cmd {
 	switch c.redis.(type) {
 	case *redis.Ring, *redis.MultiDBClient:
 		return redis.NewCmdResult(nil, errNamesMove)
 	}
 	if c.Patience > 0 {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, c.Patience)
+		ctx, cancel = c.timer.limit(ctx, c.Patience)
 		defer cancel()
 	}
 	var last error
 	for ctx.Err() == nil {
-		reply := c.attempt(ctx, command)
+		reply := c.attempt(ctx, newCommand(start, rest))
 		if reply.Err() == nil {
 			return reply
 		} else if code, _ := replyCode(reply.Err()); code == "EXHAUSTED" {
@@ -63,6 +63,16 @@ func (c *Client) repeat(ctx context.Context, command []any, repeats bool) *redis
 		}
 	}
 	return redis.NewCmdResult(nil, fmt.Errorf("%w: %w", ErrUnavailable, errors.Join(last, ctx.Err())))
+}
+
+// newCommand makes the arguments for one attempt. Attempts must not share them, because a hook may rewrite them in
+// place. A key that got its prefix twice would name another generator.
+func newCommand(start []any, rest []string) []any {
+	command := append(make([]any, 0, len(start)+len(rest)), start...)
+	for _, word := range rest {
+		command = append(command, word)
+	}
+	return command
 }
 
 // attempt sends a command once. By default go-redis goes on reading after its context has ended. So if that read could

@@ -5,7 +5,7 @@ use std::thread;
 use std::time::Duration;
 
 use crate::harness::{Server, wait_until};
-use crate::programs::{Driver, java};
+use crate::programs::{Driver, go, java};
 
 fn drivers(server: &Server) -> Vec<Driver> {
     Driver::start_all("server", server.port)
@@ -263,6 +263,40 @@ fn patience_ends_a_call_on_a_client_that_has_no_timeout_of_its_own() {
         assert_eq!(driver.ask("create", "", &["SEQUENCE"]), "");
     }
     server.while_frozen(|| all_fail(&drivers, ["impatient", "200"], "unavailable", ""));
+}
+
+fn go_driver(server: &Server, mode: &str) -> Driver {
+    Driver::start("go-redis", go("drive", ""), mode, server.port)
+}
+
+#[test]
+fn a_go_call_ends_in_time_with_each_kind_of_context() {
+    let server = Server::start("");
+    let drivers = [go_driver(&server, "untimed")];
+    // This call leaves a timer that would end the next calls an hour late.
+    assert_eq!(drivers[0].ask("create", "", &["SEQUENCE"]), "");
+    assert_eq!(drivers[0].ask("impatient", "", &["3600000"]), "1");
+    server.while_frozen(|| {
+        for verb in ["impatient", "cancellable", "deadline"] {
+            all_fail(&drivers, [verb, "200"], "unavailable", "deadline exceeded");
+        }
+    });
+    // By now the shared timer has run out, and must not end a new call.
+    assert_eq!(drivers[0].ask("next", "-b", &["SEQUENCE"]), "1");
+}
+
+#[test]
+fn a_go_hook_that_rewrites_the_key_gets_the_original_key_in_each_attempt() {
+    let server = Server::start("idgen.on-lost-ledger hold");
+    let (driver, mut client) = (go_driver(&server, "server"), server.client());
+    driver.send("hooked", "", &["app:"]);
+    // go-redis makes four attempts by itself, below its hooks, before the package makes its second one.
+    wait_until("the package has repeated the call", || {
+        client.info("idgen_refused_doubt").parse::<u32>().unwrap() > 4
+    });
+    client.run("IDGEN.RESUME");
+    assert_eq!(driver.receive(), "1");
+    assert_eq!(client.run("KEYS *"), "app:go-redis");
 }
 
 #[test]

@@ -31,9 +31,12 @@ func main() {
 		options.ReadTimeout = -1
 	}
 	client := redis.NewUniversalClient(options)
+	// Each command gets a copy, so the copies share one timer although their Patience differs.
+	original := idgen.New(client)
 	for input := bufio.NewScanner(os.Stdin); input.Scan(); {
 		words := strings.Split(input.Text(), "\t")
-		switch answer, err := run(client, idgen.New(client), words[0], words[1], words[2:]); {
+		ids := *original
+		switch answer, err := run(client, &ids, words[0], words[1], words[2:]); {
 		case errors.Is(err, idgen.ErrExhausted):
 			fmt.Printf("error exhausted %q\n", err)
 		case errors.Is(err, idgen.ErrUnavailable):
@@ -74,6 +77,21 @@ func run(client redis.UniversalClient, ids *idgen.Client, verb, name string, res
 	case "impatient":
 		ids.Patience, _ = time.ParseDuration(rest[0] + "ms")
 		return ids.Next(ctx, name)
+	case "cancellable":
+		own, cancel := context.WithCancel(ctx)
+		defer cancel()
+		ids.Patience, _ = time.ParseDuration(rest[0] + "ms")
+		return ids.Next(own, name)
+	case "deadline":
+		limit, _ := time.ParseDuration(rest[0] + "ms")
+		own, cancel := context.WithTimeout(ctx, limit)
+		defer cancel()
+		ids.Patience = time.Hour
+		return ids.Next(own, name)
+	case "hooked":
+		hooked := redis.NewClient(&redis.Options{Addr: "127.0.0.1:" + os.Args[2]})
+		hooked.AddHook(prefixHook{})
+		return idgen.New(hooked).Next(context.WithValue(ctx, prefixHook{}, rest[0]), name, "SEQUENCE")
 	case "advance":
 		return "", ids.Advance(ctx, name, rest[0])
 	case "count":
@@ -108,6 +126,25 @@ func run(client redis.UniversalClient, ids *idgen.Client, verb, name string, res
 		return aging[name].Next(ctx)
 	}
 	panic(verb)
+}
+
+// prefixHook rewrites a command's key in place, which is the usual way to get a key prefix with go-redis. It takes the
+// prefix from the caller's context.
+type prefixHook struct{}
+
+func (prefixHook) DialHook(next redis.DialHook) redis.DialHook { return next }
+
+func (prefixHook) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
+	return next
+}
+
+func (hook prefixHook) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
+	return func(ctx context.Context, command redis.Cmder) error {
+		if command.Name() == "idgen.next" {
+			command.Args()[1] = fmt.Sprint(ctx.Value(hook), command.Args()[1])
+		}
+		return next(ctx, command)
+	}
 }
 
 func crowd(allocator *idgen.Allocator) (any, error) {
