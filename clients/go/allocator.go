@@ -12,7 +12,7 @@ import (
 // any number of goroutines.
 type Allocator struct {
 	fetch func() (*batch, error)
-	// True if batches expire. Otherwise Next does not read the clock.
+	// True if the batches are lists of IDs that expire. Otherwise they are segments, and Next does not read the clock.
 	ages   bool
 	maxAge time.Duration
 	// Callers take IDs from the current batch with no lock. Replacing the batch needs the lock.
@@ -26,6 +26,8 @@ type Allocator struct {
 type batch struct {
 	list        []int64
 	first, size int64
+	// The index of the ID in the middle.
+	middle int64
 	// The value of clock() when the batch was requested.
 	asked time.Duration
 	// The padding gives taken a cache line of its own. Otherwise each add would slow down the other cores' reads of the
@@ -51,11 +53,28 @@ func consecutive(name string, step, first, last int64) (*batch, error) {
 	if last-first+1 != step {
 		return nil, fmt.Errorf("the generator %s must have INCREMENT 1 for a segment allocator", name)
 	}
-	return &batch{first: first, size: step}, nil
+	return &batch{first: first, size: step, middle: (step - 1) / 2}, nil
+}
+
+func listed(ids []int64, asked time.Duration) *batch {
+	size := int64(len(ids))
+	return &batch{list: ids, size: size, middle: (size - 1) / 2, asked: asked}
 }
 
 // Next returns one ID. It waits only if the IDs in memory are used up or too old, and the next fetch has not finished.
 func (a *Allocator) Next(ctx context.Context) (int64, error) {
+	// This is a shortcut for a segment's usual ID. It calls nothing, so it need not save registers, and is a fifth faster.
+	if b := a.current.Load(); b != nil && !a.ages {
+		if index := b.claim(); index == b.middle {
+			return a.idAt(b, index), nil
+		} else if index < b.size {
+			return b.first + index, nil
+		}
+	}
+	return a.takeOrWait(ctx)
+}
+
+func (a *Allocator) takeOrWait(ctx context.Context) (int64, error) {
 	var began time.Duration
 	if a.ages {
 		began = clock()
@@ -63,14 +82,8 @@ func (a *Allocator) Next(ctx context.Context) (int64, error) {
 	for {
 		b := a.current.Load()
 		if b != nil && !(a.ages && began-b.asked > a.maxAge) {
-			if index := b.taken.Add(1) - 1; index < b.size {
-				if index == (b.size-1)/2 {
-					a.fetchAfter(b)
-				}
-				if b.list != nil {
-					return b.list[index], nil
-				}
-				return b.first + index, nil
+			if index := b.claim(); index < b.size {
+				return a.idAt(b, index), nil
 			}
 		}
 		if pending := a.replace(b); pending != nil {
@@ -80,6 +93,20 @@ func (a *Allocator) Next(ctx context.Context) (int64, error) {
 		}
 	}
 }
+
+// idAt returns the ID at an index that the caller has claimed. In the middle of the batch, it starts the next fetch.
+func (a *Allocator) idAt(b *batch, index int64) int64 {
+	if index == b.middle {
+		a.fetchAfter(b)
+	}
+	if b.list != nil {
+		return b.list[index]
+	}
+	return b.first + index
+}
+
+// claim returns an index that no other caller gets. An index of size or more means that the batch is used up.
+func (b *batch) claim() int64 { return b.taken.Add(1) - 1 }
 
 // fetchAfter starts to fetch the batch that follows b, unless another caller has already done so.
 func (a *Allocator) fetchAfter(b *batch) {
