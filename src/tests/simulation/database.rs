@@ -326,6 +326,9 @@ pub struct Thread {
     pub handle: Handle<Simulated>,
     /// Whether the worker has woken the server since the last turn.
     pub has_woken: bool,
+    /// Whether the engine has been told of [`StoreEvent::MissedChanges`] since `World::record_replies` last cleared this
+    /// flag. The engine then gives up its reserves, which leaves a gap.
+    pub has_missed_changes: bool,
     worker: Pin<Box<dyn Future<Output = ()>>>,
 }
 
@@ -340,6 +343,7 @@ impl Thread {
             worker: Box::pin(Worker::new(&handle, String::new(), signals).run()),
             handle,
             has_woken: false,
+            has_missed_changes: false,
         }
     }
 
@@ -357,6 +361,12 @@ impl Thread {
         }
         assert!(steps < 10_000, "the worker never rests");
     }
+
+    fn take_ready_event(&mut self, awaited: Awaited) -> Option<StoreEvent> {
+        let event = self.handle.take_event(awaited, Duration::ZERO)?;
+        self.has_missed_changes |= matches!(event, StoreEvent::MissedChanges);
+        Some(event)
+    }
 }
 
 impl Store for Thread {
@@ -372,12 +382,12 @@ impl Store for Thread {
         let pauses = (0..10).map(|step| Duration::from_millis(1 << step));
         for pause in pauses.take_while(|&pause| pause < timeout) {
             self.run(usize::MAX);
-            if let Some(store_event) = self.handle.take_event(awaited, Duration::ZERO) {
+            if let Some(store_event) = self.take_ready_event(awaited) {
                 return Some(store_event);
             }
             pass_workers_time(pause);
         }
-        self.handle.take_event(awaited, Duration::ZERO)
+        self.take_ready_event(awaited)
     }
 
     fn condition(&self) -> Condition {

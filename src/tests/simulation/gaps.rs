@@ -22,9 +22,9 @@ pub struct Gaps {
     /// By node, how many interruptions had come before the node's last ID.
     last_issued: BTreeMap<usize, u64>,
     interruptions: u64,
-    /// Reservations whose outcome was lost, and whose gap has not shown yet. Such a gap shows only when the server has
-    /// used up the reserve below it.
-    lost_writes: u64,
+    /// Reserves that a running server has lost, and whose gap has not shown yet. The server has lost a reservation's
+    /// outcome, or has missed too many changes. It may still issue IDs below such a gap.
+    lost_reserves: u64,
     /// The servers that have been asked for IDs as primaries of a table.
     issuers: BTreeSet<usize>,
 }
@@ -57,23 +57,23 @@ impl Gaps {
         self.interruptions += 1;
     }
 
-    pub fn note_lost_write(&mut self) {
-        self.lost_writes += 1;
+    pub fn note_lost_reserve(&mut self) {
+        self.lost_reserves += 1;
     }
 
     /// Checks the gap below `counts`, which `node` has just issued. One reserve may be missing for each interruption,
-    /// for each lost outcome, and for each other primary of the table, which may still hold that reserve.
+    /// for each lost reserve, and for each other primary of the table, which may still hold that reserve.
     pub fn check_issued(&mut self, node: usize, counts: Range<u64>, now_ms: i64) {
         let own_last = self.last_issued.insert(node, self.interruptions);
         let interruptions = self.interruptions - self.highest.1.min(own_last.unwrap_or(0));
         let others = self.issuers.iter().filter(|&&other| other != node).count() as u64;
         let gap = counts.start.saturating_sub(self.highest.0);
-        let lost_writes = if gap > 0 {
-            std::mem::take(&mut self.lost_writes)
+        let lost_reserves = if gap > 0 {
+            std::mem::take(&mut self.lost_reserves)
         } else {
             0
         };
-        let allowed = (interruptions + lost_writes + others) * self.largest_gap();
+        let allowed = (interruptions + lost_reserves + others) * self.largest_gap();
         assert!(
             gap <= allowed,
             "a gap of {gap} exceeds the formula's {allowed}"

@@ -365,16 +365,24 @@ impl World {
         self.gaps.values_mut().for_each(Gaps::note_interruption);
     }
 
-    /// Passes the IDs that the servers have sent to the checks. It also allows a gap if a broken connection may have
-    /// lost the outcome of a reservation.
+    /// Passes the IDs that the servers have sent to the checks. It also allows a gap if a primary has missed too many
+    /// changes, or if a broken connection may have lost the outcome of a reservation.
     pub fn record_replies(&mut self) {
+        for node in &mut self.nodes {
+            let thread = node.machine.thread.as_mut();
+            if thread.is_some_and(|it| std::mem::take(&mut it.has_missed_changes))
+                && !node.is_replica()
+            {
+                self.gaps.values_mut().for_each(Gaps::note_lost_reserve);
+            }
+        }
         self.check_replies();
         let databases = self.nodes[0].machine.config.databases.iter();
         let is_cut = |it: &&Rc<RefCell<SimDatabase>>| {
             std::mem::take(&mut it.borrow_mut().has_cut_a_statement)
         };
         if databases.filter(is_cut).count() > 0 {
-            self.gaps.values_mut().for_each(Gaps::note_lost_write);
+            self.gaps.values_mut().for_each(Gaps::note_lost_reserve);
         }
     }
 
