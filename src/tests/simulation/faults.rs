@@ -198,18 +198,9 @@ impl World {
             // Every server must have synced which ledger it uses. A server that has not would take the missing table
             // for a first start, as after the loss of all state at once.
             Fault::LoseTable => {
-                let has_evidence = |node: &SimNode| {
-                    node.engine
-                        .authority()
-                        .ledger_versions()
-                        .iter()
-                        .next()
-                        .is_some()
-                        && !node.machine.disk.has_unsynced_state()
-                };
                 self.lost_table.is_none()
                     && self.table_has_rows(self.url)
-                    && SERVERS.into_iter().all(|it| has_evidence(&self.nodes[it]))
+                    && SERVERS.into_iter().all(|it| self.remembers_a_ledger(it))
             }
             Fault::RestoreTable => self.lost_table.is_some(),
             Fault::LoseCommits => {
@@ -225,8 +216,14 @@ impl World {
                     && node.config.url == self.url
                     && self.lost_table.is_none()
             }
+            // A server on a new disk that finds no table would take that for a first start. So the manual has the primary
+            // create the table before any other server gets the URL.
             Fault::FollowUrl => {
-                node.config.url != self.url && self.lost_table.is_none() && !has_authority
+                let finds_no_table = self.url.is_some() && !self.table_has_rows(self.url);
+                node.config.url != self.url
+                    && self.lost_table.is_none()
+                    && !has_authority
+                    && (self.remembers_a_ledger(index) || !finds_no_table)
             }
             Fault::RemoveUrl => is_changing && node.config.url.is_some(),
             Fault::IssueAlone => has_authority && node.config.url.is_none() && !node.is_paused,
@@ -236,6 +233,13 @@ impl World {
             }
             _ => true,
         }
+    }
+
+    /// Whether the server knows of any ledger, and would still know of it after a crash.
+    fn remembers_a_ledger(&self, index: usize) -> bool {
+        let node = &self.nodes[index];
+        let ledger_versions = node.engine.authority().ledger_versions();
+        ledger_versions.iter().next().is_some() && !node.machine.disk.has_unsynced_state()
     }
 
     fn inflict(&mut self, fault: Fault, index: usize) {
