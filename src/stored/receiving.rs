@@ -29,6 +29,7 @@ impl Record {
             }
             Origin::Replayed | Origin::Row => {}
         }
+        self.take_stand_ins_of(&arrived);
         self.revive_dropped(&mut arrived, origin);
         self.merge(&arrived);
     }
@@ -53,17 +54,41 @@ impl Record {
         (arrived.tombstones).retain(|each| self.incarnations().any(|own| own == *each));
     }
 
+    /// Where `arrived` has a stand-in for a generator of this record, moves that generator to the stand-in.
+    ///
+    /// Suppose that a failover has lost a DROP or a REWIND, and that this server has gone on issuing from the generator.
+    /// A replica that had seen the tombstone keeps the generator under a stand-in, and later becomes this server's
+    /// primary. Its tombstone would erase this server's high-water mark, which may be the only copy.
+    fn take_stand_ins_of(&mut self, arrived: &Self) {
+        if arrived.tombstones.is_empty() {
+            return;
+        }
+        let known: Vec<_> = (self.all_incarnations().chain(self.tombstones.clone())).collect();
+        for own in self.all_incarnations_mut() {
+            let is_new_stand_in = |it: &Incarnation| it.stands_in_for(*own) && !known.contains(it);
+            if arrived.tombstones.contains(own)
+                && let Some(stand_in) = arrived.all_incarnations().find(is_new_stand_in)
+            {
+                *own = stand_in;
+            }
+        }
+    }
+
+    fn all_incarnations_mut(&mut self) -> impl Iterator<Item = &mut Incarnation> {
+        let of_states = self.states.iter_mut().flat_map(|it| &mut it.incarnations);
+        of_states.chain(self.remembered.iter_mut().map(|it| &mut it.incarnation))
+    }
+
     /// Replaces those incarnations of `arrived` that were dropped here and have to come back. The merge discards any
     /// dropped incarnation that is left as it is.
     fn revive_dropped(&self, arrived: &mut Self, origin: Origin) {
         let is_dropped = |each: &Incarnation| self.tombstones.contains(each);
-        let is_taken = |each: &Incarnation| is_dropped(each) || arrived.tombstones.contains(each);
-        let incarnations = arrived
-            .states
-            .iter_mut()
-            .flat_map(|state| state.incarnations.iter_mut())
-            .chain(arrived.remembered.iter_mut().map(|it| &mut it.incarnation));
-        for dropped in incarnations.filter(|each| is_dropped(each)) {
+        let arrived_tombstones = arrived.tombstones.clone();
+        let is_taken = |each: &Incarnation| is_dropped(each) || arrived_tombstones.contains(each);
+        for dropped in arrived
+            .all_incarnations_mut()
+            .filter(|each| is_dropped(each))
+        {
             match origin {
                 Origin::Client => *dropped = dropped.revived(is_taken),
                 Origin::Primary => *dropped = dropped.stand_in(is_taken),

@@ -221,7 +221,11 @@ impl World {
             // An ID must not lie below the number in the key's string. The database with DROP is exempt: this server
             // may adopt the string's number, and another primary may drop the generator before the ID is issued. So
             // is a rewound generator, because this server may learn of the REWIND only during this call.
-            Some(number) if name.parts().0 != DROPPED_DB && !self.checker.has_been_rewound(name) => number as u64,
+            Some(number)
+                if name.parts().0 != DROPPED_DB && !self.checker.has_been_rewound(name) =>
+            {
+                number as u64
+            }
             _ => 0,
         };
         let (sent, blocked) = (node.sent.len(), node.call(name, operation, caller));

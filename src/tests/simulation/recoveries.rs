@@ -88,7 +88,7 @@ impl World {
     }
 
     /// Copies the records page by page, as `idgen-cli recover` does. The servers go on between the pages.
-    fn copy_records(&mut self, from: usize, to: usize) -> Result<()> {
+    pub fn copy_records(&mut self, from: usize, to: usize) -> Result<()> {
         let mut start = 0;
         while !self.copy_page(from, to, &mut start)? {
             let any = self.random.usize(SERVERS);

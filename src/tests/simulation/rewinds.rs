@@ -132,3 +132,25 @@ fn a_server_in_doubt_refuses_a_rewind() {
     let refusal = world.complete(1, &name, rewind(MARGIN, 500)).unwrap_err();
     assert_eq!(refusal.cause, Cause::Doubt);
 }
+
+#[test]
+fn a_rewind_that_a_failover_has_lost_does_not_erase_later_reservations() {
+    let (mut world, name) = (World::new(0), name("plain"));
+    world.advance_by_mistake(0, &name);
+    // Server 2 takes over, so only the other servers hear of the REWIND.
+    world.promote(2);
+    world.complete(0, &name, rewind(MARGIN, 500)).unwrap();
+    world.settle_slowly();
+    world.restore_service(2);
+
+    // Server 1 misses server 2's last reservation, and takes over.
+    world.promote(1);
+    let last: u64 = next_number(&mut world, 2, &name).parse().unwrap();
+    for index in [0, 2, 3] {
+        world.demote(index, 1);
+    }
+    world.settle_slowly();
+    world.copy_records(2, 1).unwrap();
+    let next: u64 = next_number(&mut world, 1, &name).parse().unwrap();
+    assert!(next > last, "{next} after {last}");
+}
