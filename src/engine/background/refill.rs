@@ -171,7 +171,7 @@ impl TableRefill {
                 expected: None,
                 record,
                 is_change: false,
-                reserves: false,
+                needs_every_commit: false,
             };
             let store = driver.table().expect("a server with a URL has a table");
             store.queue_write(LedgerWrite {

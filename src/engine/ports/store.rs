@@ -143,8 +143,8 @@ pub struct Proposal {
     pub record: Vec<u8>,
     /// Whether this is a change such as ADVANCE, ALTER or DROP, of which the other primaries have to hear.
     pub is_change: bool,
-    /// Whether the proposal reserves IDs.
-    pub reserves: bool,
+    /// Whether the proposal must not be written after a break, until the other primaries have written back.
+    pub needs_every_commit: bool,
 }
 
 #[derive(Clone, Debug)]

@@ -91,15 +91,15 @@ impl Groups {
         !self.ready.is_empty()
     }
 
-    /// Gives up the ready writes that would reserve IDs, and returns their outcomes.
-    pub fn give_up_reserving(&mut self) -> Vec<WriteOutcome> {
-        let reserves = |it: &Pending| {
+    /// Gives up the ready writes that must wait for the other primaries after a break, and returns their outcomes.
+    pub fn give_up_those_needing_every_commit(&mut self) -> Vec<WriteOutcome> {
+        let must_wait = |it: &Pending| {
             it.ledger_write
                 .proposal
                 .as_ref()
-                .is_some_and(|it| it.reserves)
+                .is_some_and(|it| it.needs_every_commit)
         };
-        let (refused, others): (VecDeque<_>, _) = self.ready.drain(..).partition(reserves);
+        let (refused, others): (VecDeque<_>, _) = self.ready.drain(..).partition(must_wait);
         self.ready = others;
         refused
             .into_iter()

@@ -5,12 +5,14 @@
 
 use std::time::Duration;
 
+use super::clients::repair;
 use super::database::SimRows;
 use super::disk::SimHealth;
+use super::keyspace::SimKeyCommand;
 use super::machine::Directory;
 use super::node::Caller;
 use super::scenarios::{NEXT, begin, name, next, next_number, segment, two_primaries};
-use super::world::{Flaw, SERVERS, World};
+use super::world::{Flaw, OUTSIDER, SERVERS, World};
 use crate::engine::testing::Doubt;
 
 impl World {
@@ -209,4 +211,32 @@ fn a_copy_of_the_table_at_another_url_causes_a_doubt_that_its_advice_ends() {
         next(&mut world, 0, &name("plain"));
     }
     assert_eq!(world.nodes[2].access().doubt(), Some(Doubt::TableRetired));
+}
+
+#[test]
+fn a_repair_after_a_break_waits_for_the_other_primaries_reservations() {
+    let (mut world, name) = (acquainted_primaries(), name("plain"));
+    next(&mut world, 0, &name);
+    world.settle_slowly();
+    let standby = world.rows_of(0);
+    world.complete(2, &name, segment(1000)).unwrap();
+    // On the outsider, NEXT creates a TIMESTAMP generator. Server 0 then has two definitions, and needs a REPAIR.
+    let outsider = &mut world.nodes[OUTSIDER];
+    outsider.call(&name, NEXT, Caller::Script).unwrap();
+    let other_definition = outsider.dump(&name).unwrap();
+    world.nodes[0].machine.config.databases[0]
+        .borrow_mut()
+        .fail_over_to(standby);
+    break_connections(&mut world);
+    world.nodes[0].run_key_command(SimKeyCommand::Restore(name.clone(), other_definition));
+
+    let call = begin(&mut world, 0, &name, repair(&name));
+    world.run_alone(0);
+    for _ in 0..20 {
+        world.pass_time(10);
+        [0, 2].into_iter().for_each(|it| world.run_alone(it));
+    }
+    world.wait_for_reply(0, call).unwrap();
+    let number: u64 = next(&mut world, 0, &name).parse().unwrap();
+    assert!(number > 1000, "{number}");
 }

@@ -49,8 +49,11 @@ impl Draft {
         })
     }
 
-    pub fn reserves(&self) -> bool {
+    /// Whether this write could repeat IDs if the SQL ledger has lost another primary's reservation. A reservation could
+    /// take the same IDs. REPAIR and REWIND drop the incarnation, so the lost reservation could no longer be written back.
+    pub fn needs_every_commit(&self) -> bool {
         matches!(self.purpose, Purpose::Range(_))
+            || matches!(self.event, Some(KeyEvent::Repair | KeyEvent::Rewind))
     }
 
     /// Refuses a record that could not be read back. Once stored, such a record would make the whole ledger unreadable.
@@ -119,7 +122,7 @@ impl Attempt {
             expected,
             record: record.encode(),
             is_change,
-            reserves: draft.reserves(),
+            needs_every_commit: draft.needs_every_commit(),
         });
         let table = cx.authority.table();
         let store = table.map_or(StoreKind::File, |_| StoreKind::Table);

@@ -26,7 +26,8 @@ impl LedgerWrites {
         self.waiting_to_reserve.remove(name);
         let mut must_wait = false;
         if !self.is_under_way(name) && cx.can_write_ledger() {
-            must_wait = draft.as_ref().is_some_and(|it| it.reserves()) && !cx.is_break_over();
+            must_wait =
+                draft.as_ref().is_some_and(|it| it.needs_every_commit()) && !cx.is_break_over();
             // While the calls wait for other primaries, the generator's background writes still run. One of them writes
             // its record back to the SQL ledger, and the other primaries are waiting for that write.
             if must_wait || !self.calls.has_any_for(name) {
@@ -115,7 +116,7 @@ impl LedgerWrites {
     ) -> Option<Box<Draft>> {
         while let Some(background_write) = self.next_background_write(name) {
             if let Some(draft) = background_write.draft(name, &mut data.records, cx)
-                && (!draft.reserves() || cx.is_break_over())
+                && (!draft.needs_every_commit() || cx.is_break_over())
             {
                 return Some(draft);
             }

@@ -218,7 +218,7 @@ impl<S: System> Worker<S> {
             // No IDs may be reserved until the other primaries have written back. The engine may have queued
             // reservations before it heard of the break.
             if self.primaries.awaited() > 0 && self.groups.is_ready() {
-                let outcomes = self.groups.give_up_reserving();
+                let outcomes = self.groups.give_up_those_needing_every_commit();
                 self.mail().health.done += outcomes.len() as u64;
                 self.end_step(outcomes.into_iter().map(StoreEvent::Outcome));
             }
