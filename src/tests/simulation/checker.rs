@@ -3,6 +3,7 @@
 //! The header of this folder lists the exemptions.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 
 use super::node::Sent;
 use crate::id::definition::Kind;
@@ -18,7 +19,7 @@ type Id = (Order, Vec<u8>);
 
 #[derive(Default)]
 pub struct Checker {
-    /// Every ID so far. Only an ID in [`DROPPED_DB`] is stored with its incarnation.
+    /// Every ID so far. Only an ID in [`DROPPED_DB`] or a mistaken ID is stored with its incarnation.
     seen: BTreeSet<(Name, Option<Incarnation>, Vec<u8>)>,
     ids_by_name: BTreeMap<Name, u64>,
     /// The highest ID of each generator, which an operator would find in the application's tables.
@@ -27,6 +28,7 @@ pub struct Checker {
     /// number.
     set: BTreeMap<(usize, Name), u64>,
     rewound: BTreeSet<Name>,
+    mistaken: Vec<(Name, Range<u64>)>,
     highest_rewound_to: u64,
     /// The last ID of each incarnation, by node. For a TIMESTAMP generator the tenure stands in place of the node.
     last: BTreeMap<(usize, Name, Option<Incarnation>), Id>,
@@ -42,7 +44,11 @@ impl Checker {
             issued,
             ..
         } = sent;
-        let incarnation = sent.incarnation.filter(|_| name.parts().0 == DROPPED_DB);
+        let is_mistaken = |(own, numbers): &(Name, Range<u64>)| {
+            own == name && numbers.contains(&issued.number(definition, 0))
+        };
+        let may_come_again = name.parts().0 == DROPPED_DB || self.mistaken.iter().any(is_mistaken);
+        let incarnation = sent.incarnation.filter(|_| may_come_again);
         *self.ids_by_name.entry(name.clone()).or_default() += issued.ids;
         for index in 0..issued.ids {
             let id = issued.text(definition, index);
@@ -98,6 +104,12 @@ impl Checker {
     pub fn note_rewound(&mut self, name: &Name, to: u64) {
         self.highest_rewound_to = self.highest_rewound_to.max(to);
         self.rewound.insert(name.clone());
+    }
+
+    /// These numbers follow a mistaken ADVANCE of a listed key. An older string can bring them back after the REWIND, so
+    /// they have to be unique only within one incarnation.
+    pub fn note_mistaken(&mut self, name: &Name, numbers: Range<u64>) {
+        self.mistaken.push((name.clone(), numbers));
     }
 
     pub fn has_been_rewound(&self, name: &Name) -> bool {

@@ -14,8 +14,8 @@ use async_trait::async_trait;
 
 use super::disk::SimHealth;
 use crate::engine::ports::store::{
-    Awaited, Condition, Found, LedgerWrite, Presence, ReadingNumber, Store, StoreEvent, Table,
-    Urgency,
+    Awaited, Condition, Found, LedgerWrite, OutcomeKind, Presence, ReadingNumber, Store,
+    StoreEvent, Table, Urgency,
 };
 use crate::ledger::Signals;
 use crate::ledger::database::row::{IDENTITY_ROW, NewRow, RowId, StoredRow, row_id};
@@ -326,9 +326,9 @@ pub struct Thread {
     pub handle: Handle<Simulated>,
     /// Whether the worker has woken the server since the last turn.
     pub has_woken: bool,
-    /// Whether the engine has been told of [`StoreEvent::MissedChanges`] since `World::record_replies` last cleared this
-    /// flag. The engine then gives up its reserves, which leaves a gap.
-    pub has_missed_changes: bool,
+    /// Whether the engine has been told of missed changes or of an unknown outcome, since `World::record_replies` last
+    /// cleared this flag. Either can cost a reserve, which leaves a gap.
+    pub may_have_lost_reserve: bool,
     worker: Pin<Box<dyn Future<Output = ()>>>,
 }
 
@@ -343,7 +343,7 @@ impl Thread {
             worker: Box::pin(Worker::new(&handle, String::new(), signals).run()),
             handle,
             has_woken: false,
-            has_missed_changes: false,
+            may_have_lost_reserve: false,
         }
     }
 
@@ -364,7 +364,10 @@ impl Thread {
 
     fn take_ready_event(&mut self, awaited: Awaited) -> Option<StoreEvent> {
         let event = self.handle.take_event(awaited, Duration::ZERO)?;
-        self.has_missed_changes |= matches!(event, StoreEvent::MissedChanges);
+        self.may_have_lost_reserve |= match &event {
+            StoreEvent::Outcome(outcome) => matches!(outcome.kind, OutcomeKind::Unknown),
+            other => matches!(other, StoreEvent::MissedChanges),
+        };
         Some(event)
     }
 }

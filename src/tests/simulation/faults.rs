@@ -238,8 +238,9 @@ impl World {
     /// Whether the server knows of any ledger, and would still know of it after a crash.
     fn remembers_a_ledger(&self, index: usize) -> bool {
         let node = &self.nodes[index];
-        let ledger_versions = node.engine.authority().ledger_versions();
-        ledger_versions.iter().next().is_some() && !node.machine.disk.has_unsynced_state()
+        let authority = node.engine.authority();
+        (authority.access().has_authority() || !authority.used_ledgers().is_empty())
+            && !node.machine.disk.has_unsynced_state()
     }
 
     fn inflict(&mut self, fault: Fault, index: usize) {

@@ -23,7 +23,7 @@ pub struct Gaps {
     last_issued: BTreeMap<usize, u64>,
     interruptions: u64,
     /// Reserves that a running server has lost, and whose gap has not shown yet. The server has lost a reservation's
-    /// outcome, or has missed too many changes. It may still issue IDs below such a gap.
+    /// outcome, has missed too many changes, or is moving to another ledger. It may still issue IDs below such a gap.
     lost_reserves: u64,
     /// The servers that have been asked for IDs as primaries of a table.
     issuers: BTreeSet<usize>,
@@ -68,7 +68,7 @@ impl Gaps {
         let interruptions = self.interruptions - self.highest.1.min(own_last.unwrap_or(0));
         let others = self.issuers.iter().filter(|&&other| other != node).count() as u64;
         let gap = counts.start.saturating_sub(self.highest.0);
-        let lost_reserves = if gap > 0 {
+        let lost_reserves = if gap > (interruptions + others) * self.largest_gap() {
             std::mem::take(&mut self.lost_reserves)
         } else {
             0

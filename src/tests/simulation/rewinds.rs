@@ -2,7 +2,7 @@
 
 use super::failovers::FailoverMode;
 use super::keyspace::SimKeyCommand;
-use super::node::Caller;
+use super::node::{Caller, SimNode};
 use super::scenarios::{name, next_number, two_primaries};
 use super::world::{Flaw, SERVERS, World};
 use crate::engine::{AdvanceTo, Operation};
@@ -27,7 +27,11 @@ impl World {
         let name = Name::new(1, self.random.choice(&self.names).unwrap().parts().1);
         let has_plain_numbers =
             [&b"plain"[..], b"busy", b"counter", b"served"].contains(&name.parts().1);
-        if !has_plain_numbers {
+        // A generator remembers only its last REWIND. So the operator waits for the replies to an earlier one.
+        let has_waiting_call = |node: &SimNode| node.waiting.values().any(|call| call.0 == name);
+        if !has_plain_numbers
+            || self.checker.has_been_rewound(&name) && self.nodes.iter().any(has_waiting_call)
+        {
             return;
         }
         self.record_replies();
@@ -36,6 +40,9 @@ impl World {
             _ => self.checker.highest_ever() + 2 * MARGIN,
         };
         let mistake = last_good + MARGIN;
+        if self.nodes[index].is_listed(&name) {
+            self.checker.note_mistaken(&name, mistake..mistake + MARGIN);
+        }
         let advance = Operation::Advance(AdvanceTo::Seq(mistake));
         _ = self.call(index, &name, advance, Caller::Client);
         self.run_for_a_moment();

@@ -370,7 +370,7 @@ impl World {
     pub fn record_replies(&mut self) {
         for node in &mut self.nodes {
             let thread = node.machine.thread.as_mut();
-            if thread.is_some_and(|it| std::mem::take(&mut it.has_missed_changes))
+            if thread.is_some_and(|it| std::mem::take(&mut it.may_have_lost_reserve))
                 && !node.is_replica()
             {
                 self.gaps.values_mut().for_each(Gaps::note_lost_reserve);
