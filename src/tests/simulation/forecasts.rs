@@ -4,6 +4,7 @@ use super::clients::{Verb, issue};
 use super::failovers::FailoverMode;
 use super::world::{Flaw, SERVERS, World};
 use crate::engine::Prediction;
+use crate::engine::testing::Doubt;
 use crate::stored::name::Name;
 
 impl World {
@@ -13,8 +14,11 @@ impl World {
         SERVERS.for_each(|it| self.fix(it));
         self.settle_slowly();
         // The simulation may hardly have run the replica's database thread, which can then be in a long pause between
-        // two tries to connect.
-        if self.nodes[index].forecast().unplanned == Prediction::WaitsForTable {
+        // two tries to connect. Or a move has only just reached a table that the replica last found empty.
+        if matches!(
+            self.nodes[index].forecast().unplanned,
+            Prediction::WaitsForTable | Prediction::InDoubt(Doubt::TableEmptied)
+        ) {
             self.settle_slowly();
         }
         let primary = self.nodes[index].machine.config.primary.unwrap();
