@@ -56,9 +56,9 @@ impl Record {
 
     /// Where `arrived` has a stand-in for a generator of this record, moves that generator to the stand-in.
     ///
-    /// Suppose that a failover has lost a DROP or a REWIND, and that this server has gone on issuing from the generator.
-    /// A replica that had seen the tombstone keeps the generator under a stand-in, and later becomes this server's
-    /// primary. Its tombstone would erase this server's high-water mark, which may be the only copy.
+    /// Suppose that a failover has lost a DROP or a REWIND, and that this server has gone on issuing from the
+    /// generator. A replica that had seen the tombstone keeps the generator under a stand-in, and later becomes this
+    /// server's primary. Its tombstone would erase this server's high-water mark, which may be the only copy.
     fn take_stand_ins_of(&mut self, arrived: &Self) {
         if arrived.tombstones.is_empty() {
             return;

@@ -106,8 +106,8 @@ impl Checker {
         self.rewound.insert(name.clone());
     }
 
-    /// These numbers follow a mistaken ADVANCE of a listed key. An older string can bring them back after the REWIND, so
-    /// they have to be unique only within one incarnation.
+    /// These numbers follow a mistaken ADVANCE of a listed key. An older string can bring them back after the REWIND,
+    /// so they have to be unique only within one incarnation.
     pub fn note_mistaken(&mut self, name: &Name, numbers: Range<u64>) {
         self.mistaken.push((name.clone(), numbers));
     }

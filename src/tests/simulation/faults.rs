@@ -216,8 +216,8 @@ impl World {
                     && node.config.url == self.url
                     && self.lost_table.is_none()
             }
-            // A server on a new disk that finds no table would take that for a first start. So the manual has the primary
-            // create the table before any other server gets the URL.
+            // A server on a new disk that finds no table would take that for a first start. So the manual has the
+            // primary create the table before any other server gets the URL.
             Fault::FollowUrl => {
                 let finds_no_table = self.url.is_some() && !self.table_has_rows(self.url);
                 node.config.url != self.url

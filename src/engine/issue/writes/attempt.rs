@@ -49,8 +49,9 @@ impl Draft {
         })
     }
 
-    /// Whether this write could repeat IDs if the SQL ledger has lost another primary's reservation. A reservation could
-    /// take the same IDs. REPAIR and REWIND drop the incarnation, so the lost reservation could no longer be written back.
+    /// Whether this write could repeat IDs if the SQL ledger has lost another primary's reservation. A new reservation
+    /// could take the same IDs. REPAIR and REWIND drop the incarnation, so the lost reservation could no longer be
+    /// written back.
     pub fn needs_every_commit(&self) -> bool {
         matches!(self.purpose, Purpose::Range(_))
             || matches!(self.event, Some(KeyEvent::Repair | KeyEvent::Rewind))
