@@ -26,7 +26,7 @@ type Allocator struct {
 type batch struct {
 	list        []int64
 	first, size int64
-	// The index of the ID in the middle.
+	// The caller that gets this index starts the next fetch. It is stored so that Next need not calculate it for each ID.
 	middle int64
 	// The value of clock() when the batch was requested.
 	asked time.Duration
@@ -56,14 +56,15 @@ func consecutive(name string, step, first, last int64) (*batch, error) {
 	return &batch{first: first, size: step, middle: (step - 1) / 2}, nil
 }
 
-func listed(ids []int64, asked time.Duration) *batch {
+func batchOf(ids []int64, asked time.Duration) *batch {
 	size := int64(len(ids))
 	return &batch{list: ids, size: size, middle: (size - 1) / 2, asked: asked}
 }
 
 // Next returns one ID. It waits only if the IDs in memory are used up or too old, and the next fetch has not finished.
 func (a *Allocator) Next(ctx context.Context) (int64, error) {
-	// This is a shortcut for a segment's usual ID. It calls nothing, so it need not save registers, and is a fifth faster.
+	// Nearly every ID of a segment takes this shortcut. The loop in takeOrWait gives the same IDs, but takes half as long
+	// again, because it saves registers for the calls that it may make.
 	if b := a.current.Load(); b != nil && !a.ages {
 		if index := b.claim(); index == b.middle {
 			return a.idAt(b, index), nil

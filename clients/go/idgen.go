@@ -155,7 +155,7 @@ func (c *Client) BatchAllocator(name string, count int, maxAge time.Duration, de
 		// The age counts from the request, because the reply may lie unread for a long time.
 		asked := clock()
 		ids, err := toIntegers(c.send(context.Background(), command, c.options(definition)))
-		return listed(ids, asked), err
+		return batchOf(ids, asked), err
 	}}
 }
 

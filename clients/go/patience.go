@@ -9,14 +9,14 @@ import (
 // sharedTimer gives one timer to all calls that begin at about the same time. A timer for each call costs about a
 // tenth of the call's time.
 type sharedTimer struct {
-	latest atomic.Pointer[expiry]
+	current atomic.Pointer[expiry]
 }
 
 // expiry is a context that ends at a fixed time. It is never cancelled earlier, because several calls use it.
 type expiry struct {
 	context.Context
 	at time.Time
-	// Kept only to show `go vet` that it is not forgotten.
+	// Never called. `go vet` rejects code that discards the cancel function of a context.
 	cancel context.CancelFunc
 }
 
@@ -38,11 +38,12 @@ func (t *sharedTimer) limit(ctx context.Context, patience time.Duration) (contex
 		// The caller can cancel this call, so it needs a context of its own.
 		return context.WithDeadline(ctx, deadline)
 	}
-	latest, tooLate := t.latest.Load(), deadline.Add(patience/100)
-	if latest == nil || latest.at.Before(deadline) || latest.at.After(tooLate) {
-		latest = &expiry{at: tooLate}
-		latest.Context, latest.cancel = context.WithDeadline(context.Background(), tooLate)
-		t.latest.Store(latest)
+	// The current timer is used only if it ends between this call's deadline and 1% after it.
+	shared, latestEnd := t.current.Load(), deadline.Add(patience/100)
+	if shared == nil || shared.at.Before(deadline) || shared.at.After(latestEnd) {
+		shared = &expiry{at: latestEnd}
+		shared.Context, shared.cancel = context.WithDeadline(context.Background(), latestEnd)
+		t.current.Store(shared)
 	}
-	return withValues{latest.Context, ctx}, func() {}
+	return withValues{shared.Context, ctx}, func() {}
 }

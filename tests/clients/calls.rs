@@ -273,8 +273,8 @@ fn go_driver(server: &Server, mode: &str) -> Driver {
 fn a_go_call_ends_in_time_with_each_kind_of_context() {
     let server = Server::start("");
     let drivers = [go_driver(&server, "untimed")];
-    // This call leaves a timer that would end the next calls an hour late.
     assert_eq!(drivers[0].ask("create", "", &["SEQUENCE"]), "");
+    // This call leaves a shared timer of one hour. The calls with a patience of 200 ms must not use that timer.
     assert_eq!(drivers[0].ask("impatient", "", &["3600000"]), "1");
     server.while_frozen(|| {
         for verb in ["impatient", "cancellable", "deadline"] {

@@ -28,6 +28,7 @@ pub struct Checker {
     /// number.
     set: BTreeMap<(usize, Name), u64>,
     rewound: BTreeSet<Name>,
+    /// The numbers that follow each mistaken ADVANCE of a listed key. See [`Self::note_mistaken`].
     mistaken: Vec<(Name, Range<u64>)>,
     highest_rewound_to: u64,
     /// The last ID of each incarnation, by node. For a TIMESTAMP generator the tenure stands in place of the node.
