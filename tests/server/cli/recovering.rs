@@ -3,9 +3,7 @@
 use std::fs;
 
 use super::on_terminal;
-use crate::harness::{
-    CliOutput, Issued, Pair, Server, Watched, cli_command, copy_directory, wait_until,
-};
+use crate::harness::{CliOutput, Issued, Pair, Server, Watched, cli_command, copy_directory};
 
 const LISTED: &str = "idgen.incr-prefixes id:";
 
@@ -92,22 +90,11 @@ fn under_sentinel_recover_finds_the_promoted_replica() {
     let mut group = Watched::start("");
     let mut issued = Issued::default();
     issued.burst(&mut group.servers[0].client());
-    let former_port = group.servers[0].port;
+    let (former_port, former_url) = (group.servers[0].port, group.servers[0].url());
     group.lose_primary();
-    let promoted_port = group.servers[0].port;
-    let former = group
-        .servers
-        .iter_mut()
-        .find(|it| it.port == former_port)
-        .unwrap();
-    former.launch();
-    // The command can fail, because Sentinel closes every connection of a server that it makes a replica.
-    wait_until("Sentinel has made it a replica", || {
-        let role = former.client().try_run("ROLE");
-        role.is_ok_and(|it| it.contains(&format!("{promoted_port} connected")))
-    });
+    group.bring_back(former_port);
 
-    let words = ["--master", "ids", "recover", "--from", &former.url()];
+    let words = ["--master", "ids", "recover", "--from", &former_url];
     CliOutput::of(&mut cli_command(&group.sentinel.url(), &words), b"").success();
     issued.burst(&mut group.servers[0].client());
     // The replica may have received every write, and then INCR repeats nothing either.

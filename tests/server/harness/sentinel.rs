@@ -107,4 +107,13 @@ impl Watched {
         self.servers[0].kill();
         self.wait_for_new_primary();
     }
+
+    /// Starts a lost primary with its old configuration, and waits until Sentinel has made it a replica.
+    pub fn bring_back(&mut self, port: u16) {
+        let lost = self.servers.iter_mut().find(|it| it.port == port);
+        lost.unwrap().launch();
+        // Ask Sentinel, and not the server. Sentinel closes every connection of a server that it reconfigures, even one
+        // that is still being opened.
+        self.settle();
+    }
 }
