@@ -178,7 +178,7 @@ impl World {
                 let command = self.key_command(index, name.clone());
                 self.trace(format_args!("{index} {command:?}"));
                 match command {
-                    SimKeyCommand::SwapDb => self.allow_gap(),
+                    SimKeyCommand::SwapDb => self.allow_later_gap(),
                     _ => self.record_replies(),
                 }
                 self.nodes[index].run_noted_command(command);

@@ -53,9 +53,6 @@ pub struct SimDatabase {
     /// Rises whenever all connections break, as at a failover.
     generation: u64,
     pub is_down: bool,
-    /// Whether some server has met a broken connection since `World::record_replies` last cleared this flag. That
-    /// server may have lost the outcome of a reservation, which leaves a gap.
-    pub has_cut_a_statement: bool,
     pub refuses_create: bool,
     /// Whether a write reports only how many rows it has changed, and not which rows, as in MySQL.
     pub is_terse: bool,
@@ -137,10 +134,7 @@ impl SimLink {
     async fn travel(&self) -> Result<(), Failure> {
         let mut has_left = false;
         poll_fn(|_| match self.health.get() {
-            _ if self.is_broken() => {
-                self.database.borrow_mut().has_cut_a_statement = true;
-                Poll::Ready(Err("the database has gone".into()))
-            }
+            _ if self.is_broken() => Poll::Ready(Err("the database has gone".into())),
             SimHealth::Hangs => Poll::Pending,
             SimHealth::Fails => Poll::Ready(Err("the connection is broken".into())),
             SimHealth::Works => {

@@ -31,6 +31,7 @@ impl World {
         self.nodes[0].machine.config.databases[0]
             .borrow_mut()
             .fail_over_to(standby);
+        self.allow_later_gap();
         let first = self.random.usize(SERVERS);
         for _ in 0..20 {
             self.pass_time(50);
@@ -57,7 +58,7 @@ impl World {
         // The database has restarted, so every connection is broken. The primary may restart too.
         self.nodes[index].machine.network.set(SimHealth::Fails);
         self.settle_slowly();
-        self.allow_gap();
+        self.allow_later_gap();
         if self.random.bool() {
             self.restart(index);
         }

@@ -22,8 +22,8 @@ pub struct Gaps {
     /// By node, how many interruptions had come before the node's last ID.
     last_issued: BTreeMap<usize, u64>,
     interruptions: u64,
-    /// Reserves that a running server has lost, and whose gap has not shown yet. The server has lost a reservation's
-    /// outcome, has missed too many changes, or is moving to another ledger. It may still issue IDs below such a gap.
+    /// Reserves that a running server has lost, and whose gap has not shown yet. The server may still issue IDs below
+    /// such a gap. See [`Self::note_lost_reserve`].
     lost_reserves: u64,
     /// The servers that have been asked for IDs as primaries of a table.
     issuers: BTreeSet<usize>,
@@ -51,12 +51,14 @@ impl Gaps {
         self.asked = self.asked.max(ids);
     }
 
-    /// An interruption is anything that can lose a reserve: a crash, a restart, a change of role or of ledger, a key
-    /// that moves, or a failure of the database.
+    /// An interruption can lose a reserve, and the next ID then shows the gap. It is a crash, a restart, a change of
+    /// role or of ledger, or a failure of the database.
     pub fn note_interruption(&mut self) {
         self.interruptions += 1;
     }
 
+    /// Allows one gap at any later time. A server has lost a reservation's outcome, has missed too many changes, or is
+    /// moving to another ledger. Or a release may be withdrawn, because a key has moved or a row has gone back.
     pub fn note_lost_reserve(&mut self) {
         self.lost_reserves += 1;
     }
@@ -68,16 +70,13 @@ impl Gaps {
         let interruptions = self.interruptions - self.highest.1.min(own_last.unwrap_or(0));
         let others = self.issuers.iter().filter(|&&other| other != node).count() as u64;
         let gap = counts.start.saturating_sub(self.highest.0);
-        let lost_reserves = if gap > (interruptions + others) * self.largest_gap() {
-            std::mem::take(&mut self.lost_reserves)
-        } else {
-            0
-        };
-        let allowed = (interruptions + lost_reserves + others) * self.largest_gap();
+        let allowed = (interruptions + self.lost_reserves + others) * self.largest_gap();
         assert!(
             gap <= allowed,
             "a gap of {gap} exceeds the formula's {allowed}"
         );
+        let reserves_in_gap = gap.div_ceil(self.largest_gap());
+        self.lost_reserves -= reserves_in_gap.saturating_sub(interruptions + others);
         self.highest = self.highest.max((counts.end, self.interruptions));
         self.calls.push((now_ms, counts.end - counts.start));
         let recent = (self.calls.iter()).filter(|call| call.0 >= now_ms - self.reserve_ms);

@@ -2,7 +2,6 @@
 //!
 //! After an interrupted move, the server must issue IDs again without IDGEN.RESUME.
 
-use super::gaps::Gaps;
 use super::scenarios::{name, next_number, two_primaries};
 use super::world::{SERVERS, World};
 use crate::engine::Access;
@@ -31,7 +30,7 @@ impl World {
         let must_issue = self.nodes[index].has_authority() && !self.is_retired_by_a_stranger(index);
         self.nodes[index].set_url(self.url);
         // The gap comes when the new table takes over, and the server may issue many IDs before that.
-        self.gaps.values_mut().for_each(Gaps::note_lost_reserve);
+        self.allow_later_gap();
         self.totals.moves += 1;
         for _ in 0..if is_undisturbed { 60 } else { 0 } {
             self.run_client();

@@ -125,6 +125,9 @@ impl SimNode {
         if let Some(rdb) = node.machine.rdb.clone() {
             node.load(&rdb, &node.machine.aof.clone(), LoadSource::Disk);
         }
+        if role == StartRole::Primary {
+            node.begin_own_stream();
+        }
         node.turn();
         node
     }

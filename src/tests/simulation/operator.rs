@@ -37,6 +37,7 @@ impl World {
             }
         }
         self.settle_slowly();
+        self.drop_table_that_holds_back_move(primary);
         self.check_table_advice(primary, first_doubt, has_kept_table);
         if let Some(doubt) = self.nodes[primary].access().doubt() {
             self.has_resumed = true;
@@ -64,6 +65,20 @@ impl World {
             "service has not resumed"
         );
         self.expected[primary] = Expected::Issues;
+    }
+
+    /// A move cannot begin if the new URL leads to a table that other servers have retired. IDGEN.DOCTOR then says to
+    /// drop that table, and the operator does so.
+    fn drop_table_that_holds_back_move(&mut self, primary: usize) {
+        let machine = &self.nodes[primary].machine;
+        let health = machine.thread.as_ref().map(|it| it.handle.health());
+        let trouble = health.and_then(|it| it.move_trouble);
+        if trouble.is_some_and(|it| it.contains("Drop that table")) {
+            let database = &machine.config.databases[self.url.unwrap()];
+            database.borrow_mut().table = None;
+            self.trace(format_args!("the operator drops the retired table"));
+            (0..2).for_each(|_| self.settle_slowly());
+        }
     }
 
     fn advance_past_highest(&mut self, index: usize, name: &Name) {

@@ -56,8 +56,12 @@ impl SimNode {
         self.machine.followers.clear();
         self.machine.replication_id = self.machine.random.u64(..);
         self.handle(event);
-        // The server has a new replication ID, so it can no longer join its old primary by a partial resync. This entry
-        // makes the two streams differ.
+        self.begin_own_stream();
+    }
+
+    /// A server that is promoted, or that starts as a primary, gets a new replication ID. So it can no longer join its
+    /// old primary by a partial resync. This entry makes the two streams differ.
+    pub fn begin_own_stream(&mut self) {
         self.machine.stream.push(Rc::new(StreamCommand::Ping));
     }
 

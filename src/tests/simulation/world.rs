@@ -1,15 +1,13 @@
 //! The state of one run, and its random steps: four servers that replicate to each other, one unrelated server, and
 //! time.
 
-use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
-use std::rc::Rc;
 use std::time::Duration;
 
 use super::checker::Checker;
 use super::clients::{measured_names, names, names_of_run};
-use super::database::{SimDatabase, SimRows, pass_workers_time, seed_workers};
+use super::database::{SimRows, pass_workers_time, seed_workers};
 use super::faults::{Fault, faults_of_run};
 use super::gaps::Gaps;
 use super::keyspace::Dump;
@@ -365,8 +363,14 @@ impl World {
         self.gaps.values_mut().for_each(Gaps::note_interruption);
     }
 
+    /// Like [`Self::allow_gap`], for a gap that may show only after further IDs.
+    pub fn allow_later_gap(&mut self) {
+        self.record_replies();
+        self.gaps.values_mut().for_each(Gaps::note_lost_reserve);
+    }
+
     /// Passes the IDs that the servers have sent to the checks. It also allows a gap if a primary has missed too many
-    /// changes, or if a broken connection may have lost the outcome of a reservation.
+    /// changes, or has lost the outcome of a reservation.
     pub fn record_replies(&mut self) {
         for node in &mut self.nodes {
             let thread = node.machine.thread.as_mut();
@@ -377,13 +381,6 @@ impl World {
             }
         }
         self.check_replies();
-        let databases = self.nodes[0].machine.config.databases.iter();
-        let is_cut = |it: &&Rc<RefCell<SimDatabase>>| {
-            std::mem::take(&mut it.borrow_mut().has_cut_a_statement)
-        };
-        if databases.filter(is_cut).count() > 0 {
-            self.gaps.values_mut().for_each(Gaps::note_lost_reserve);
-        }
     }
 
     fn check_replies(&mut self) {
