@@ -42,14 +42,14 @@ fn half_upgraded_pair(ledger: &str) -> (Server, Server, Load) {
     let [first, mut second] = [(); 2].map(|()| released(&config));
     second.client().follow(first.port);
     create_every_kind(&mut first.client());
-    assert_eq!(first.client().retry("INCRBY served-idle 70"), "70");
+    assert_eq!(first.client().retry("INCRBY listed-idle 70"), "70");
     let load = Load::default().with_listed_key();
     let load = load.on(&[first.port, second.port]);
     load.wait_for_successes(first.port);
 
     upgrade_replica(&mut second, first.port);
     load.wait_for_successes(first.port);
-    assert!(second.client().number("GET served-idle") >= 70);
+    assert!(second.client().number("GET listed-idle") >= 70);
     (first, second, load)
 }
 
@@ -57,7 +57,7 @@ fn assert_unique_and_level(load: Load, primary: &Server, replica: &Server) {
     load.wait_for_successes(primary.port);
     load.finish().assert_unique();
     primary.client().wait_for_replica();
-    let read = format!("MGET {LISTED_KEY} served-idle");
+    let read = format!("MGET {LISTED_KEY} listed-idle");
     let [own, copy] = [primary, replica].map(|it| it.client().run(&read));
     assert!(own == copy && !own.contains("nil"), "{own} {copy}");
 }

@@ -3,7 +3,7 @@
 use crate::harness::{Backend, Cluster, Database, KINDS, LISTED_KEY, Proxy, Server, wait_until};
 
 /// A protected counter that gets no INCR while it moves.
-const IDLE_KEY: &str = "served-idle";
+const IDLE_KEY: &str = "listed-idle";
 
 /// Moves the generators to the second shard and back, twice, under load.
 fn migrate_there_and_back(cluster: &Cluster, migrate: impl Fn(&Server, &Server)) {

@@ -16,7 +16,7 @@ pub struct SampleGenerator {
     old_id: &'static str,
 }
 
-/// The keys `served` and `served-blocks` are listed keys. `counter` is a counter that is not listed. The two keys that
+/// The pattern `listed*` lists two of these keys. `counter` is a counter that is not listed. The two keys that
 /// begin with `gaps` are the [`measured_names`].
 pub const SAMPLES: [SampleGenerator; 12] = [
     SampleGenerator {
@@ -25,12 +25,12 @@ pub const SAMPLES: [SampleGenerator; 12] = [
         old_id: "00-5",
     },
     SampleGenerator {
-        key: "served",
+        key: "listed",
         definition: "SEQUENCE",
         old_id: "5",
     },
     SampleGenerator {
-        key: "served-blocks",
+        key: "listed-blocks",
         definition: "SEQUENCE",
         old_id: "5",
     },
@@ -103,7 +103,7 @@ pub fn is_measured(name: &Name) -> bool {
 }
 
 pub fn is_counter(name: &Name) -> bool {
-    name.parts().1 == b"counter" || name.parts().1.starts_with(b"served")
+    name.parts().1 == b"counter" || name.parts().1.starts_with(b"listed")
 }
 
 fn sample_index(name: &Name) -> usize {
@@ -172,8 +172,8 @@ impl World {
         }
         match self.random.u32(..100) {
             0..3 if !is_measured(&name) => self.use_outsider(&name),
-            15.. if name.parts().1 == b"served-blocks" => self.use_library(index, &name),
-            15..40 if name.parts().1 == b"served" => self.use_library(index, &name),
+            15.. if name.parts().1 == b"listed-blocks" => self.use_library(index, &name),
+            15..40 if name.parts().1 == b"listed" => self.use_library(index, &name),
             3..15 if !(self.nodes[index].is_replica() || is_measured(&name)) => {
                 let command = self.key_command(index, name.clone());
                 self.trace(format_args!("{index} {command:?}"));

@@ -12,14 +12,14 @@ impl World {
     /// Needs a healthy `primary`. Returns the server that is the primary at the end.
     pub fn check_listed_keys_are_remembered(&mut self, mut primary: usize) -> usize {
         let [existing, written] =
-            ["served", "served-blocks"].map(|key| Name::new(2, key.as_bytes()));
+            ["listed", "listed-blocks"].map(|key| Name::new(2, key.as_bytes()));
         // The first key exists before its prefix is listed, so the engine has to find the key by its search of the
         // keyspace. A restart may interrupt that search.
         let node = &mut self.nodes[primary];
         node.run_key_command(SimKeyCommand::Set(existing.clone(), HIGHEST));
         node.save();
         let mut settings = node.machine.config.settings.clone();
-        settings.listed.prefixes.push(b"served".into());
+        settings.listed.prefixes.push(b"listed".into());
         node.engine.configure(settings, &mut node.machine);
         (0..self.random.u32(..20)).for_each(|_| self.run_background(primary));
         if self.random.bool() {

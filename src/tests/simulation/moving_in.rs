@@ -17,7 +17,7 @@ fn a_promoted_replica_goes_on_above_a_primary_that_had_no_idgen() {
     // The seeds cover each kind of ledger, with and without `on-lost-ledger hold`.
     for seed in 0..72 {
         let mut world = World::new(seed);
-        let name = Name::new(2, b"served");
+        let name = Name::new(2, b"listed");
         // The replica gets an empty disk and, if it has a URL, a database with no table. Its primary sends only Redis's
         // own commands.
         let config = &mut world.nodes[REPLICA].machine.config;

@@ -26,7 +26,7 @@ impl World {
     pub fn make_and_take_back_mistake(&mut self, index: usize) {
         let name = Name::new(1, self.random.choice(&self.names).unwrap().parts().1);
         let has_plain_numbers =
-            [&b"plain"[..], b"busy", b"counter", b"served"].contains(&name.parts().1);
+            [&b"plain"[..], b"busy", b"counter", b"listed"].contains(&name.parts().1);
         // A generator remembers only its last REWIND. So the operator waits for the replies to an earlier one.
         let has_waiting_call = |node: &SimNode| node.waiting.values().any(|call| call.0 == name);
         if !has_plain_numbers
@@ -117,7 +117,7 @@ fn no_older_rdb_aof_or_dump_undoes_a_rewind() {
 
 #[test]
 fn a_rewind_lowers_the_string_on_every_primary() {
-    let (mut world, name) = (two_primaries(), name("served"));
+    let (mut world, name) = (two_primaries(), name("listed"));
     for index in [0, 2] {
         world.take_one(index, &name);
     }

@@ -424,7 +424,7 @@ fn a_server_that_may_have_issued_from_a_table_does_not_issue_in_doubt_under_its_
 
 #[test]
 fn a_script_is_refused_if_another_clients_advance_moves_the_counter_after_its_get() {
-    let (mut world, name) = (two_primaries(), name("served"));
+    let (mut world, name) = (two_primaries(), name("listed"));
     for index in PRIMARIES {
         world
             .complete(index, &name, issue(&name, 1, Verb::Segment))
@@ -463,7 +463,7 @@ fn a_persistent_state_that_was_queued_before_the_file_was_lost_does_not_hide_the
 /// no rows, and that must not count as a reading.
 #[test]
 fn a_key_stays_listed_while_the_table_is_emptied() {
-    let (mut world, name) = (two_primaries(), name("served"));
+    let (mut world, name) = (two_primaries(), name("listed"));
     for index in PRIMARIES {
         world
             .complete(index, &name, issue(&name, 1, Verb::Segment))

@@ -186,7 +186,7 @@ impl World {
                 },
                 listed: ListedKeys {
                     prefixes: Vec::new(),
-                    patterns: vec![b"served*".into()],
+                    patterns: vec![b"listed*".into()],
                 },
                 ..Settings::default()
             },

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use super::Client;
 
 /// The key of a protected counter, for the tests that list it in `incr-prefixes`.
-pub const LISTED_KEY: &str = "served";
+pub const LISTED_KEY: &str = "listed";
 
 /// A generator of every kind. The fault tests run on all of them.
 pub const KINDS: [(&str, &str); 7] = [
