@@ -266,6 +266,10 @@ impl Record {
         matches!((&self.states[..], &other.states[..]), ([a], [b]) if a.is_same_generator(b))
     }
 
+    pub fn has_release(&self) -> bool {
+        self.states.iter().any(|state| state.unused_from.is_some())
+    }
+
     pub fn withdraw_releases(&mut self) {
         self.states.iter_mut().for_each(State::withdraw_release);
     }

@@ -45,7 +45,8 @@ impl Default for Tuning {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct State {
     pub definition: Arc<Definition>,
-    /// One for each CREATE that has merged into this state. The generator lives until all of them are dropped.
+    /// One for each CREATE that has merged into this state, and for each ADVANCE on a server in doubt. The generator
+    /// lives until all of them are dropped.
     pub incarnations: SmallVec<[Incarnation; 1]>,
     /// No ID above this position has been issued.
     pub high_water: Position,
@@ -81,6 +82,10 @@ impl State {
             unused_from: None,
             release_serial: 0,
         }
+    }
+
+    pub fn add_incarnation(&mut self, incarnation: Incarnation) {
+        self.incarnations = union(&self.incarnations, &[incarnation], MAX_INCARNATIONS);
     }
 
     /// Where the next reservation begins.

@@ -28,7 +28,7 @@ pub struct Checker {
     /// number.
     set: BTreeMap<(usize, Name), u64>,
     rewound: BTreeSet<Name>,
-    /// The numbers that follow each mistaken ADVANCE of a listed key. See [`Self::note_mistaken`].
+    /// The numbers that follow each mistaken ADVANCE. See [`Self::note_mistaken`].
     mistaken: Vec<(Name, Range<u64>)>,
     highest_rewound_to: u64,
     /// The last ID of each incarnation, by node. For a TIMESTAMP generator the tenure stands in place of the node.
@@ -107,8 +107,8 @@ impl Checker {
         self.rewound.insert(name.clone());
     }
 
-    /// These numbers follow a mistaken ADVANCE of a listed key. An older string can bring them back after the REWIND,
-    /// so they have to be unique only within one incarnation.
+    /// These numbers follow a mistaken ADVANCE. An older string, or a copy that has had another name, can bring them
+    /// back after the REWIND. So they have to be unique only within one incarnation.
     pub fn note_mistaken(&mut self, name: &Name, numbers: Range<u64>) {
         self.mistaken.push((name.clone(), numbers));
     }

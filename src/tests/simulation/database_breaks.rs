@@ -12,8 +12,9 @@ use super::keyspace::SimKeyCommand;
 use super::machine::Directory;
 use super::node::Caller;
 use super::scenarios::{NEXT, begin, name, next, next_number, segment, two_primaries};
-use super::world::{Flaw, OUTSIDER, SERVERS, World};
+use super::world::{Flaw, IDLE, OUTSIDER, SERVERS, World};
 use crate::engine::testing::Doubt;
+use crate::engine::{AdvanceTo, Operation};
 
 impl World {
     /// A standby that lacks the last commits takes over. One server notices first, and its clients keep calling while
@@ -240,4 +241,46 @@ fn a_repair_after_a_break_waits_for_the_other_primaries_reservations() {
     world.wait_for_reply(0, call).unwrap();
     let number: u64 = next(&mut world, 0, &name).parse().unwrap();
     assert!(number > 1000, "{number}");
+}
+
+/// The standby's row still offers released IDs that server 0 has issued since. If server 2 built on that row, its
+/// release would look newer than server 0's reservation, and would win the merge.
+#[test]
+fn a_change_after_a_break_does_not_keep_a_release_that_another_primary_has_used() {
+    let (mut world, name) = (acquainted_primaries(), name("idle"));
+    // Many calls make the reserve grow, so that server 0 takes only a part of the release.
+    (0..20).for_each(|_| world.complete(2, &name, segment(50)).unwrap());
+    assert_eq!(next_number(&mut world, 2, &name), "1001");
+    world.wait_ms(IDLE.as_millis() as u64 + 1000);
+    let standby = world.rows_of(0);
+    world.complete(0, &name, segment(20)).unwrap();
+    assert_eq!(next_number(&mut world, 0, &name), "1022");
+    world.nodes[0].machine.config.databases[0]
+        .borrow_mut()
+        .fail_over_to(standby);
+    for _ in 0..2 {
+        world.pass_time(500);
+        world.run_alone(2);
+    }
+
+    // Each ADVANCE into the release raises its serial.
+    let advance = |seq| {
+        begin(
+            &mut world,
+            2,
+            &name,
+            Operation::Advance(AdvanceTo::Seq(seq)),
+        )
+    };
+    let calls = [1002, 1003, 1004, 1005].map(advance);
+    calls.iter().for_each(|_| world.run_alone(2));
+    for _ in 0..20 {
+        world.pass_time(10);
+        [0, 2].into_iter().for_each(|it| world.run_alone(it));
+    }
+    for call in calls {
+        world.wait_for_reply(2, call).unwrap();
+    }
+    let number: u64 = next_number(&mut world, 2, &name).parse().unwrap();
+    assert!(number > 1022, "{number}");
 }

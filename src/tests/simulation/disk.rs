@@ -110,9 +110,10 @@ impl Disk {
             .any(|it| it.evidence == Evidence::LostFile)
     }
 
-    /// The file is deleted while in use. Its thread makes an empty file, and tells the engine of the loss.
+    /// The file is deleted while in use. Its thread makes a new file with only the hashed tombstones, and tells the
+    /// engine of the loss.
     pub fn lose_file(&mut self) {
-        self.contents.records.clear();
+        (self.contents.records).retain(|name, _| name.is_hashed_tombstone());
         self.contents.header.persistent = self.contents.header.persistent.after_loss();
         self.progress.losses += 1;
         self.has_woken = true;

@@ -34,7 +34,7 @@
 //!   IDs within one incarnation. It also forgets a dropped incarnation's IDs wherever a fault may lose the DROP. In the
 //!   other databases no ID may ever repeat.
 //! - **IDs fall after IDGEN.REWIND.** So they have to rise only within one incarnation, and a REWIND begins a new one.
-//!   They must still not repeat, except for a listed key's IDs between the mistake and the REWIND.
+//!   They must still not repeat, except for the IDs between the mistake and the REWIND.
 //! - **A TIMESTAMP ID may step back with the clock** across a restart or a change of role. It must still be unique.
 //! - **Only two generators are checked for gaps.** The others get commands such as ADVANCE and RESTORE, which skip IDs
 //!   on purpose. IDGEN.RESUME SKIP does so for all generators, so it ends the check of gaps for that run.
@@ -172,7 +172,6 @@ fn the_checks_find_each_deliberate_flaw() {
         (Flaw::MissedRecordSync, "was issued twice"),
         (Flaw::NoOffsetCheck, "was issued twice"),
         (Flaw::NoStamp, "was issued twice"),
-        (Flaw::WritesToRetiredTable, "was issued twice"),
         (Flaw::NoWaitForWriteBack, "was issued twice"),
         (Flaw::UnnotedGet, "was issued twice"),
         (Flaw::UnnotedWatch, "was issued twice"),

@@ -2,7 +2,8 @@
 //!
 //! After an interrupted move, the server must issue IDs again without IDGEN.RESUME.
 
-use super::scenarios::{name, next_number, two_primaries};
+use super::node::Caller;
+use super::scenarios::{name, next_number, segment, two_primaries};
 use super::world::{SERVERS, World};
 use crate::engine::Access;
 use crate::engine::testing::Doubt;
@@ -27,7 +28,7 @@ impl World {
             self.fix(index);
             self.settle_slowly();
         }
-        let must_issue = self.nodes[index].has_authority() && !self.is_retired_by_a_stranger(index);
+        let must_issue = self.nodes[index].has_authority() && !self.is_table_of_a_stranger(index);
         self.nodes[index].set_url(self.url);
         // The gap comes when the new table takes over, and the server may issue many IDs before that.
         self.allow_later_gap();
@@ -46,18 +47,21 @@ impl World {
         }
     }
 
-    /// Whether the wanted table was retired by a move that is not in this server's own history, as can happen after a
-    /// RESUME. The table's records then went to a ledger that this server does not know, so a doubt is right.
-    fn is_retired_by_a_stranger(&self, index: usize) -> bool {
+    /// Whether the wanted table was retired or left half filled by a move that is not in this server's own history, as
+    /// can happen after a RESUME. A ledger that this server does not know then has the table's records, so a doubt is
+    /// right.
+    fn is_table_of_a_stranger(&self, index: usize) -> bool {
         let node = &self.nodes[index];
         let identity = self.url.and_then(|url| {
             let database = node.machine.config.databases[url].borrow();
             Identity::decode(&database.table.as_ref()?.get(&IDENTITY_ROW)?.record)
         });
+        let own_file = node.machine.disk.contents.header.persistent.file;
         identity
             .zip(node.engine.snapshot_header())
             .is_some_and(|(table, own)| {
-                table.stage == Stage::Retired
+                !matches!(table.stage, Stage::Open)
+                    && table.stage != Stage::Filling(own_file)
                     && !own.taken_over.covers(LedgerVersion::Table(table.id))
             })
     }
@@ -251,4 +255,28 @@ fn of_two_primaries_that_move_at_once_only_one_gets_the_records() {
             world.nodes[OTHER].has_authority()
         );
     }
+}
+
+/// The other primary reserves right after the move has read the old table, and before its own next check of that table.
+fn reserve_on_both_sides_of_a_move(mut world: World) {
+    world.settle_slowly();
+    next_number(&mut world, OTHER, &unmet());
+    assert!(move_for(1000, None, &mut world));
+    _ = world.call(OTHER, &unmet(), segment(1000), Caller::Script);
+    next_number(&mut world, MOVER, &unmet());
+}
+
+#[test]
+fn no_reservation_commits_in_a_retired_table() {
+    reserve_on_both_sides_of_a_move(two_primaries());
+}
+
+/// Random runs meet this moment too rarely to show that the checker would notice.
+#[test]
+#[should_panic(expected = "was issued twice")]
+fn a_reservation_in_a_retired_table_would_repeat_ids() {
+    let world = two_primaries();
+    let database = world.nodes[MOVER].machine.config.databases[0].clone();
+    database.borrow_mut().ignores_guards = true;
+    reserve_on_both_sides_of_a_move(world);
 }

@@ -148,6 +148,12 @@ impl SimNode {
         self.access().has_authority()
     }
 
+    /// Whether the server is leaving a table, or is still filling one.
+    pub fn is_changing_ledger(&self) -> bool {
+        let authority = self.engine.authority();
+        authority.is_moving() || authority.is_filling_table()
+    }
+
     /// The INFO field `idgen_failover`.
     pub fn failover(&mut self) -> &'static str {
         self.engine.report(&mut self.machine).failover.word()

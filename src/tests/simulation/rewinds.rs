@@ -5,6 +5,7 @@ use super::keyspace::SimKeyCommand;
 use super::node::{Caller, SimNode};
 use super::scenarios::{name, next_number, two_primaries};
 use super::world::{Flaw, SERVERS, World};
+use crate::engine::testing::Doubt;
 use crate::engine::{AdvanceTo, Operation};
 use crate::id::error::Cause;
 use crate::stored::name::Name;
@@ -40,9 +41,7 @@ impl World {
             _ => self.checker.highest_ever() + 2 * MARGIN,
         };
         let mistake = last_good + MARGIN;
-        if self.nodes[index].is_listed(&name) {
-            self.checker.note_mistaken(&name, mistake..mistake + MARGIN);
-        }
+        self.checker.note_mistaken(&name, mistake..mistake + MARGIN);
         let advance = Operation::Advance(AdvanceTo::Seq(mistake));
         _ = self.call(index, &name, advance, Caller::Client);
         self.run_for_a_moment();
@@ -160,4 +159,33 @@ fn a_rewind_that_a_failover_has_lost_does_not_erase_later_reservations() {
     world.copy_records(2, 1).unwrap();
     let next: u64 = next_number(&mut world, 1, &name).parse().unwrap();
     assert!(next > last, "{next} after {last}");
+}
+
+/// Server 2 has missed the REWIND, and so raises the incarnation that the REWIND has dropped. The table that it joins
+/// has the tombstone, but lacks the last IDs of the new incarnation.
+#[test]
+fn a_rewind_that_a_server_in_doubt_has_missed_does_not_undo_the_operators_advance() {
+    for has_seen_mistake in [false, true] {
+        let (mut world, name) = (two_primaries(), name("plain"));
+        if has_seen_mistake {
+            world.advance_by_mistake(0, &name);
+        }
+        world.nodes[2].machine.config.url = None;
+        world.restart(2);
+        world.advance_by_mistake(0, &name);
+        world.complete(0, &name, rewind(MARGIN, 500)).unwrap();
+        world.nodes[0].set_url(None);
+        world.settle_slowly();
+        assert_eq!(next_number(&mut world, 0, &name), "501");
+
+        world.nodes[2].set_url(Some(0));
+        world.settle_slowly();
+        assert_eq!(world.nodes[2].access().doubt(), Some(Doubt::TableRetired));
+        let advance = Operation::Advance(AdvanceTo::Seq(501));
+        world.complete(2, &name, advance).unwrap();
+        let call = world.nodes[2].resume(0);
+        world.wait_for_reply(2, call).unwrap();
+        let next: u64 = next_number(&mut world, 2, &name).parse().unwrap();
+        assert!(next > 501, "{next}");
+    }
 }

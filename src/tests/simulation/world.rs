@@ -53,8 +53,6 @@ pub enum Flaw {
     NoOffsetCheck,
     /// A server cannot tell that its ledger file has been restored from a backup.
     NoStamp,
-    /// A ledger write commits in a table that has been retired.
-    WritesToRetiredTable,
     /// After a break, a primary does not wait for the other primaries to write back what the table has lost.
     NoWaitForWriteBack,
     /// The engine is not told what a script's GET has read.
@@ -199,7 +197,6 @@ impl World {
             database.borrow_mut().hides_primaries = flaw == Some(Flaw::NoWaitForWriteBack);
             database.borrow_mut().is_terse = random.bool();
             database.borrow_mut().denies_commits = flaw == Some(Flaw::DatabaseDenies);
-            database.borrow_mut().ignores_guards = flaw == Some(Flaw::WritesToRetiredTable);
         }
         let mut start = |index: usize| {
             let mut config = common.clone();

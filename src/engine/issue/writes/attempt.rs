@@ -49,12 +49,21 @@ impl Draft {
         })
     }
 
-    /// Whether this write could repeat IDs if the SQL ledger has lost another primary's reservation. A new reservation
-    /// could take the same IDs. REPAIR and REWIND drop the incarnation, so the lost reservation could no longer be
-    /// written back.
+    /// Whether this write could repeat IDs if the SQL ledger has lost another primary's reservation.
+    ///
+    /// - A new reservation could take the same IDs.
+    /// - REPAIR and REWIND drop the incarnation, so the lost reservation could no longer be written back.
+    /// - The lost reservation may have taken IDs that the row offers as released. A release or a change would give that
+    ///   offer a higher serial or revision, and the offer would then win the merge with the lost reservation.
     pub fn needs_every_commit(&self) -> bool {
-        matches!(self.purpose, Purpose::Range(_))
-            || matches!(self.event, Some(KeyEvent::Repair | KeyEvent::Rewind))
+        match self.purpose {
+            Purpose::Range(_) | Purpose::Release(_) => true,
+            Purpose::Change(..) => {
+                matches!(self.event, Some(KeyEvent::Repair | KeyEvent::Rewind))
+                    || self.generator.record().has_release()
+            }
+            Purpose::LookUp | Purpose::Refill | Purpose::Counts => false,
+        }
     }
 
     /// Refuses a record that could not be read back. Once stored, such a record would make the whole ledger unreadable.

@@ -53,8 +53,8 @@ pub struct LedgerWrites {
     /// Generators that have calls or background writes to run, and no write under way. A later turn runs them, once the
     /// ledger takes writes.
     parked: BTreeSet<Name>,
-    /// Generators whose calls need new IDs, a REPAIR or a REWIND, while the other primaries are still writing back what
-    /// the database may have lost. They are not parked, because every turn would then try them in vain.
+    /// Generators whose calls have to wait, because the other primaries are still writing back what the database may
+    /// have lost. They are not parked, because every turn would then try them in vain.
     waiting_to_reserve: BTreeSet<Name>,
     last_number: WriteNumber,
     /// Whether writes have been queued that the store has not been told to start on.

@@ -42,7 +42,8 @@ pub fn try_call(
     let before = draft.record().clone();
     let imposed = operation.imposed_number(key);
     let is_jump = imposed.is_some_and(|it| draft.is_jump_to(it));
-    let event = operation.apply(&mut draft, &cx.operation_inputs(key))?;
+    let inputs = cx.operation_inputs(key);
+    let event = operation.apply(&mut draft, &inputs)?;
     // REPAIR and REWIND drop a generator's incarnation. A server in doubt must not do that, because another server may
     // be issuing from that incarnation, far above the IDs that this server knows of.
     let is_rewind = matches!(operation, Operation::Rewind { .. });
@@ -71,6 +72,9 @@ pub fn try_call(
         );
         if is_jump || has_target {
             draft.outdate_ranges();
+        }
+        if has_target && cx.authority.doubt().is_some() {
+            draft.insist_on_position(inputs.incarnation);
         }
         return propose_change(id, operation, draft, event);
     };

@@ -66,6 +66,20 @@ impl Generator {
         }
     }
 
+    /// Makes the generator's present position count in every later merge, whatever the other record holds. A server in
+    /// doubt does this for an ADVANCE, because its operator is about to rely on that position.
+    ///
+    /// Suppose that this server has missed a REWIND, a REPAIR, or a DROP and a CREATE. The operator raises the dropped
+    /// incarnation to 900 and resumes. The server then reads a row with the tombstone, and with a successor at 500. It
+    /// would go on from 500, but no tombstone can name the new `incarnation`. The release goes too, because another
+    /// server may have used it.
+    pub fn insist_on_position(&mut self, incarnation: Incarnation) {
+        for state in &mut self.record.states {
+            state.add_incarnation(incarnation);
+        }
+        self.withdraw_release();
+    }
+
     /// Raises the record over the IDs for `requests` and a reserve after them, and gives the range to be reserved.
     ///
     /// If the first request would be refused, its error is returned. A later request that would be refused only ends
