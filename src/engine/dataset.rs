@@ -152,11 +152,15 @@ impl Dataset {
             None if effect == KeyEffect::Leave => {}
             None => self.records.publish(index, &Record::default(), effect, cx),
         }
-        // INCR writes the string when it takes its number, and SET writes the string itself.
-        let is_written_later = key != KeyState::Generator
-            && publication.operation().is_none_or(Operation::needs_range);
-        if is_protected_counter && !is_written_later {
+        // Only a client's own change raises the string here. INCR writes the string when it takes its number, and SET
+        // writes the string itself. Anything else may happen in the middle of a script that has read the key, and a
+        // raised string would hide from that script's next write that the counter has jumped.
+        let is_own_change = publication.operation().is_some_and(|it| !it.needs_range());
+        if is_protected_counter && is_own_change {
             self.strings.raise(&name, &mut self.records, cx);
+        } else if is_protected_counter && key == KeyState::Generator {
+            self.strings.note_moved(index);
+            cx.driver.ask_for_turn();
         }
         let event = publication.event();
         if let Some(event) = event {

@@ -2,7 +2,6 @@
 
 use super::clients::{Verb, issue};
 use super::failovers::FailoverMode;
-use super::node::SimNode;
 use super::world::{Flaw, SERVERS, World};
 use crate::engine::Prediction;
 use crate::engine::testing::Doubt;
@@ -13,15 +12,8 @@ impl World {
     /// FAILOVER.
     pub fn promote_as_forecast(&mut self, index: usize) {
         SERVERS.for_each(|it| self.fix(it));
-        // A forecast is for the present moment, so a move of the ledger has to end first, and the replica has to see
-        // that. The rounds are limited, because a move can also be held back.
-        for _ in 0..4 {
-            let was_changing = self.nodes.iter().any(SimNode::is_changing_ledger);
-            self.settle_slowly();
-            if !was_changing {
-                break;
-            }
-        }
+        // A forecast is for the present moment, so it cannot foresee the end of a move.
+        self.settle_until_moves_end();
         // The simulation may hardly have run the replica's database thread, which can then be in a long pause between
         // two tries to connect. Or a move has only just reached a table that the replica last found empty.
         if matches!(

@@ -2,7 +2,7 @@
 //!
 //! After an interrupted move, the server must issue IDs again without IDGEN.RESUME.
 
-use super::node::Caller;
+use super::node::{Caller, SimNode};
 use super::scenarios::{name, next_number, segment, two_primaries};
 use super::world::{SERVERS, World};
 use crate::engine::Access;
@@ -44,6 +44,18 @@ impl World {
                 self.flaw.is_some() || !must_issue || self.nodes[index].has_authority(),
                 "a move has ended in doubt"
             );
+        }
+    }
+
+    /// Settles until no server is moving its ledger, and the others have seen the result. It gives up after a while,
+    /// because a move can also be held back.
+    pub fn settle_until_moves_end(&mut self) {
+        for _ in 0..6 {
+            let was_changing = self.nodes.iter().any(SimNode::is_changing_ledger);
+            self.settle_slowly();
+            if !was_changing {
+                return;
+            }
         }
     }
 

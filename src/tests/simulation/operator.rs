@@ -36,7 +36,7 @@ impl World {
                 self.nodes[index].set_url(self.url);
             }
         }
-        self.settle_slowly();
+        self.settle_until_moves_end();
         self.drop_table_that_holds_back_move(primary);
         self.check_table_advice(primary, first_doubt, has_kept_table);
         if let Some(doubt) = self.nodes[primary].access().doubt() {
@@ -77,7 +77,7 @@ impl World {
             let database = &machine.config.databases[self.url.unwrap()];
             database.borrow_mut().table = None;
             self.trace(format_args!("the operator drops the retired table"));
-            (0..2).for_each(|_| self.settle_slowly());
+            self.settle_until_moves_end();
         }
     }
 

@@ -11,7 +11,7 @@ use super::disk::SimHealth;
 use super::failovers::FailoverMode;
 use super::keyspace::SimKeyCommand;
 use super::node::Caller;
-use super::world::{OUTSIDER, World};
+use super::world::{IDLE, OUTSIDER, World};
 use crate::engine::testing::Doubt;
 use crate::engine::{AdvanceTo, CallId, Operation, Request};
 use crate::id::error::Cause;
@@ -439,6 +439,32 @@ fn a_script_is_refused_if_another_clients_advance_moves_the_counter_after_its_ge
     assert!(refusal.message.contains("has moved"), "{refusal}");
     world.settle();
     assert_eq!(world.get_and_incrby(0, &name, 100), Ok(71..=170));
+}
+
+/// The key was listed a moment ago, so it still holds a generator. Turning that into a string in the middle of the
+/// script would hide that the counter has jumped over the other primary's numbers.
+#[test]
+fn a_script_notices_a_jump_while_its_listed_key_still_holds_a_generator() {
+    let (mut world, name) = (two_primaries(), name("listed"));
+    let configure = |world: &mut World, settings| {
+        let node = &mut world.nodes[0];
+        node.engine.configure(settings, &mut node.machine);
+    };
+    let with_pattern = world.nodes[0].machine.config.settings.clone();
+    let mut without_pattern = with_pattern.clone();
+    without_pattern.listed.patterns.clear();
+    world.nodes[0].run_key_command(SimKeyCommand::Delete(name.clone()));
+    configure(&mut world, without_pattern);
+    world.settle_slowly();
+    world.take_one(0, &name);
+    world.wait_ms(IDLE.as_millis() as u64 + 1000);
+    world.take_one(2, &name);
+    assert_eq!(world.nodes[0].machine.string(&name), None);
+
+    configure(&mut world, with_pattern);
+    let refusal = world.get_and_incrby(0, &name, 100).unwrap_err();
+    assert!(refusal.message.contains("has moved"), "{refusal}");
+    assert!(world.get_and_incrby(0, &name, 100).is_ok());
 }
 
 /// A change of settings queues a persistent state, and then the ledger file is deleted. That state is written to the

@@ -219,7 +219,8 @@ impl Attempt {
             }
             // Another client's script or MULTI is running and may have read the string, so the string is raised only at
             // the end of the turn.
-            if calls.is_inside_another(*id) && matches!(key, Some(KeyState::Listed(_))) {
+            let may_be_read = matches!(key, Some(KeyState::Listed(_) | KeyState::Generator));
+            if calls.is_inside_another(*id) && may_be_read && cx.is_listed(name) {
                 data.strings.note_moved(index);
             } else {
                 applied = Some(operation);
