@@ -4,7 +4,6 @@ use super::clients::{Verb, issue};
 use super::failovers::FailoverMode;
 use super::world::{Flaw, SERVERS, World};
 use crate::engine::Prediction;
-use crate::engine::testing::Doubt;
 use crate::stored::name::Name;
 
 impl World {
@@ -14,14 +13,9 @@ impl World {
         SERVERS.for_each(|it| self.fix(it));
         // A forecast is for the present moment, so it cannot foresee the end of a move.
         self.settle_until_moves_end();
-        // The simulation may hardly have run the replica's database thread, which can then be in a long pause between
-        // two tries to connect. Or a move has only just reached a table that the replica last found empty.
-        if matches!(
-            self.nodes[index].forecast().unplanned,
-            Prediction::WaitsForTable | Prediction::InDoubt(Doubt::TableEmptied)
-        ) {
-            self.settle_slowly();
-        }
+        // The simulation may hardly have run the replica's database thread, which can then be in a long pause before it
+        // looks at the table again.
+        self.settle_slowly();
         let primary = self.nodes[index].machine.config.primary.unwrap();
         let is_planned = self.random.bool()
             && !self.nodes[primary].is_replica()

@@ -2,6 +2,8 @@
 //!
 //! After an interrupted move, the server must issue IDs again without IDGEN.RESUME.
 
+use super::checker::DROPPED_DB;
+use super::clients::names;
 use super::node::{Caller, SimNode};
 use super::scenarios::{name, next_number, segment, two_primaries};
 use super::world::{SERVERS, World};
@@ -22,6 +24,9 @@ impl World {
         if let (true, Some(from), Some(to)) = (has_dump, from, self.url) {
             databases[to].borrow_mut().table = databases[from].borrow().table.clone();
             (0..10).for_each(|_| self.run_client());
+        }
+        if self.table_has_rows(self.url) {
+            self.allow_dropped_generators_back(index);
         }
         let is_undisturbed = has_dump || self.random.bool();
         if is_undisturbed {
@@ -44,6 +49,17 @@ impl World {
                 self.flaw.is_some() || !must_issue || self.nodes[index].has_authority(),
                 "a move has ended in doubt"
             );
+        }
+    }
+
+    /// An old table has the rows of generators that were dropped after it was retired. A move back to that table can
+    /// bring them back, and their IDs may then repeat as after any DROP.
+    fn allow_dropped_generators_back(&mut self, index: usize) {
+        self.record_replies();
+        for name in names().filter(|name| name.parts().0 == DROPPED_DB) {
+            let record = self.nodes[index].record(&name).unwrap_or_default();
+            let is_dropped = |other| record.incarnations().all(|live| live != other);
+            self.checker.note_dropped(&name, is_dropped);
         }
     }
 
