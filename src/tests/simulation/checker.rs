@@ -45,10 +45,8 @@ impl Checker {
             issued,
             ..
         } = sent;
-        let is_mistaken = |(own, numbers): &(Name, Range<u64>)| {
-            own == name && numbers.contains(&issued.number(definition, 0))
-        };
-        let may_come_again = name.parts().0 == DROPPED_DB || self.mistaken.iter().any(is_mistaken);
+        let may_come_again =
+            name.parts().0 == DROPPED_DB || self.is_mistaken(name, issued.number(definition, 0));
         let incarnation = sent.incarnation.filter(|_| may_come_again);
         *self.ids_by_name.entry(name.clone()).or_default() += issued.ids;
         for index in 0..issued.ids {
@@ -83,7 +81,10 @@ impl Checker {
     /// Records a number that a library has taken from a protected counter, and hands out as an ID by itself.
     pub fn record_set(&mut self, node: usize, name: &Name, number: u64) {
         let is_new = (self.seen).insert((name.clone(), None, number.to_string().into()));
-        assert!(is_new, "{number} of {name:?} was issued twice");
+        assert!(
+            is_new || self.is_mistaken(name, number),
+            "{number} of {name:?} was issued twice"
+        );
         self.set.insert((node, name.clone()), number);
         let highest = self.highest.entry(name.clone()).or_default();
         *highest = (highest.clone()).max(((None, number), number.to_string().into()));
@@ -113,6 +114,10 @@ impl Checker {
         self.mistaken.push((name.clone(), numbers));
     }
 
+    fn is_mistaken(&self, name: &Name, number: u64) -> bool {
+        (self.mistaken.iter()).any(|(own, numbers)| own == name && numbers.contains(&number))
+    }
+
     pub fn has_been_rewound(&self, name: &Name) -> bool {
         self.rewound.contains(name)
     }
@@ -125,6 +130,14 @@ impl Checker {
 
     pub fn highest(&self, name: &Name) -> Option<Vec<u8>> {
         self.highest.get(name).map(|highest| highest.1.clone())
+    }
+
+    /// The highest ID that is a bare number. A key can also have had a generator with a FORMAT, which another key has
+    /// brought.
+    pub fn highest_integer(&self, name: &Name) -> Option<u64> {
+        let ids = self.seen.iter().filter(|id| id.0 == *name);
+        ids.filter_map(|id| str::from_utf8(&id.2).ok()?.parse().ok())
+            .max()
     }
 
     pub fn highest_number(&self, name: &Name) -> u64 {
