@@ -132,9 +132,9 @@ impl Checker {
         self.highest.get(name).map(|highest| highest.1.clone())
     }
 
-    /// The highest ID that is a bare number. A key can also have had a generator with a FORMAT, which another key has
-    /// brought.
-    pub fn highest_integer(&self, name: &Name) -> Option<u64> {
+    /// The highest ID that consists only of digits. [`Self::highest`] can be an ID such as `D20260905-7` instead, if
+    /// RENAME or COPY has once put a generator with a FORMAT into the key.
+    pub fn highest_unformatted_id(&self, name: &Name) -> Option<u64> {
         let ids = self.seen.iter().filter(|id| id.0 == *name);
         ids.filter_map(|id| str::from_utf8(&id.2).ok()?.parse().ok())
             .max()

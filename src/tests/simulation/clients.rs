@@ -16,7 +16,7 @@ pub struct SampleGenerator {
     old_id: &'static str,
 }
 
-/// The pattern `listed*` lists two of these keys. `counter` is a counter that is not listed. The two keys that
+/// `listed` and `listed-blocks` match the setting `incr-keys`, and the counter `counter` does not. The two keys that
 /// begin with `gaps` are the [`measured_names`].
 pub const SAMPLES: [SampleGenerator; 12] = [
     SampleGenerator {

@@ -124,9 +124,21 @@ fn break_connections(world: &mut World) {
     world.nodes[0].machine.config.databases[0]
         .borrow_mut()
         .drop_connections();
+    let_notice_break(world, 0);
+}
+
+/// Gives one server the time to find its connection broken and to connect again, while the others stand still.
+fn let_notice_break(world: &mut World, index: usize) {
     for _ in 0..2 {
         world.pass_time(500);
-        world.run_alone(0);
+        world.run_alone(index);
+    }
+}
+
+fn let_both_primaries_write_back(world: &mut World) {
+    for _ in 0..20 {
+        world.pass_time(10);
+        [0, 2].into_iter().for_each(|it| world.run_alone(it));
     }
 }
 
@@ -234,10 +246,7 @@ fn a_repair_after_a_break_waits_for_the_other_primaries_reservations() {
 
     let call = begin(&mut world, 0, &name, repair(&name));
     world.run_alone(0);
-    for _ in 0..20 {
-        world.pass_time(10);
-        [0, 2].into_iter().for_each(|it| world.run_alone(it));
-    }
+    let_both_primaries_write_back(&mut world);
     world.wait_for_reply(0, call).unwrap();
     let number: u64 = next(&mut world, 0, &name).parse().unwrap();
     assert!(number > 1000, "{number}");
@@ -258,10 +267,7 @@ fn a_change_after_a_break_does_not_keep_a_release_that_another_primary_has_used(
     world.nodes[0].machine.config.databases[0]
         .borrow_mut()
         .fail_over_to(standby);
-    for _ in 0..2 {
-        world.pass_time(500);
-        world.run_alone(2);
-    }
+    let_notice_break(&mut world, 2);
 
     // Each ADVANCE into the release raises its serial.
     let advance = |seq| {
@@ -274,10 +280,7 @@ fn a_change_after_a_break_does_not_keep_a_release_that_another_primary_has_used(
     };
     let calls = [1002, 1003, 1004, 1005].map(advance);
     calls.iter().for_each(|_| world.run_alone(2));
-    for _ in 0..20 {
-        world.pass_time(10);
-        [0, 2].into_iter().for_each(|it| world.run_alone(it));
-    }
+    let_both_primaries_write_back(&mut world);
     for call in calls {
         world.wait_for_reply(2, call).unwrap();
     }

@@ -88,9 +88,12 @@ impl World {
         identity
             .zip(node.engine.snapshot_header())
             .is_some_and(|(table, own)| {
-                !matches!(table.stage, Stage::Open)
-                    && table.stage != Stage::Filling(own_file)
-                    && !own.taken_over.covers(LedgerVersion::Table(table.id))
+                let is_unusable = match table.stage {
+                    Stage::Open => false,
+                    Stage::Filling(by_file) => by_file != own_file,
+                    Stage::Retired => true,
+                };
+                is_unusable && !own.taken_over.covers(LedgerVersion::Table(table.id))
             })
     }
 }

@@ -107,14 +107,14 @@ impl World {
             self.complete(index, name, Operation::Drop).unwrap();
             for operation in operations {
                 // The highest ID may itself come from another key's definition. ADVANCE then refuses that ID, and the
-                // operator tries the highest bare number.
+                // operator tries the highest ID that has no FORMAT.
                 if let Err(error) = self.complete(index, name, operation) {
                     let causes = ["does not match the FORMAT", "is not an ID of"];
                     assert!(
                         causes.iter().any(|it| error.message.contains(it)),
                         "{error}"
                     );
-                    if let Some(number) = self.checker.highest_integer(name) {
+                    if let Some(number) = self.checker.highest_unformatted_id(name) {
                         let id = AdvanceTo::Id(number.to_string().into());
                         _ = self.complete(index, name, Operation::Advance(id));
                     }
